@@ -1,0 +1,78 @@
+//! MemberCluster.
+
+use serde::Deserialize;
+
+use crate::api::{Conditions, Meta, Name, Time, null_as_default, time};
+
+/// The scheduler stops trusting a cluster whose heartbeat is older than this.
+pub const HEARTBEAT_STALE_SECONDS: i64 = 300;
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct MemberCluster {
+    #[serde(rename = "metadata")]
+    pub meta: Meta,
+    #[serde(default)]
+    pub spec: MemberSpec,
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub status: MemberStatus,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct MemberSpec {
+    pub heartbeat_period_seconds: Option<i64>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct MemberStatus {
+    pub conditions: Conditions,
+    #[serde(deserialize_with = "null_as_default")]
+    pub agent_status: Vec<AgentStatus>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct AgentStatus {
+    #[serde(rename = "type")]
+    pub agent: Name,
+    pub conditions: Conditions,
+    pub last_received_heartbeat: Option<Time>,
+}
+
+/// Nothing flips when an agent dies, so the age of its heartbeat is the only sign.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Heartbeat {
+    Never,
+    Fresh(Time),
+    Late(Time),
+    Stale(Time),
+}
+
+impl MemberCluster {
+    pub fn agent(&self) -> Option<&AgentStatus> {
+        self.status.agent_status.iter().find(|status| status.agent == "MemberAgent")
+    }
+
+    pub fn last_heartbeat(&self) -> Option<Time> {
+        self.agent()?.last_received_heartbeat
+    }
+
+    pub fn heartbeat_period(&self) -> i64 {
+        self.spec.heartbeat_period_seconds.unwrap_or(60).clamp(1, 600)
+    }
+
+    pub fn heartbeat(&self, now: Time) -> Heartbeat {
+        match self.last_heartbeat() {
+            None => Heartbeat::Never,
+            Some(at) if now > time::after(at, HEARTBEAT_STALE_SECONDS) => Heartbeat::Stale(at),
+            Some(at) if now > time::after(at, 2 * self.heartbeat_period()) => Heartbeat::Late(at),
+            Some(at) => Heartbeat::Fresh(at),
+        }
+    }
+
+    /// One of the member agent's own conditions, `Joined` or `Healthy`.
+    pub fn agent_says(&self, condition: &str) -> Option<crate::api::Truth> {
+        Some(self.agent()?.conditions.get(condition)?.status)
+    }
+}

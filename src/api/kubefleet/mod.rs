@@ -1,0 +1,87 @@
+//! KubeFleet's objects, reduced to the fields that decisions and screens use.
+
+mod binding;
+mod identity;
+mod member;
+mod overrides;
+mod placement;
+mod policy;
+mod snapshot;
+mod work;
+
+pub use binding::*;
+pub use identity::*;
+pub use member::*;
+pub use overrides::*;
+pub use placement::*;
+pub use policy::*;
+pub use snapshot::*;
+pub use work::*;
+
+use super::{Key, Kind};
+
+pub mod label {
+    pub const PARENT: &str = "kubernetes-fleet.io/parent-CRP";
+    pub const IS_LATEST: &str = "kubernetes-fleet.io/is-latest-snapshot";
+    pub const POLICY_INDEX: &str = "kubernetes-fleet.io/policy-index";
+    pub const RESOURCE_INDEX: &str = "kubernetes-fleet.io/resource-index";
+    pub const PARENT_BINDING: &str = "kubernetes-fleet.io/parent-resource-binding";
+    pub const PARENT_NAMESPACE: &str = "kubernetes-fleet.io/parent-placement-namespace";
+    pub const PARENT_SNAPSHOT_INDEX: &str = "kubernetes-fleet.io/parent-resource-snapshot-index";
+}
+
+pub mod annotation {
+    pub const PLACEMENT_GENERATION: &str = "kubernetes-fleet.io/CRP-generation";
+    pub const NUMBER_OF_CLUSTERS: &str = "kubernetes-fleet.io/number-of-clusters";
+    pub const RESOURCE_HASH: &str = "kubernetes-fleet.io/resource-hash";
+    pub const NUMBER_OF_SNAPSHOTS: &str = "kubernetes-fleet.io/number-of-resource-snapshots";
+    pub const CHANGE_DETECTED: &str = "kubernetes-fleet.io/next-resource-snapshot-candidate-detection-time";
+    pub const PREVIOUS_STATE: &str = "kubernetes-fleet.io/previous-binding-state";
+}
+
+/// Condition types shared by bindings, Works and manifests.
+pub mod condition {
+    pub const SCHEDULED: &str = "Scheduled";
+    pub const ROLLOUT_STARTED: &str = "RolloutStarted";
+    pub const OVERRIDDEN: &str = "Overridden";
+    pub const WORK_SYNCHRONIZED: &str = "WorkSynchronized";
+    pub const APPLIED: &str = "Applied";
+    pub const AVAILABLE: &str = "Available";
+    pub const DIFF_REPORTED: &str = "DiffReported";
+}
+
+/// The kinds that make up one placement. Each has a cluster-scoped and a namespaced twin.
+#[derive(Debug, Clone, Copy)]
+pub struct Kinds {
+    pub placement: Kind,
+    pub policy_snapshot: Kind,
+    pub resource_snapshot: Kind,
+    pub binding: Kind,
+}
+
+impl Kinds {
+    pub const GLOBAL: Self = Self {
+        placement: Kind::ClusterPlacement,
+        policy_snapshot: Kind::ClusterPolicySnapshot,
+        resource_snapshot: Kind::ClusterResourceSnapshot,
+        binding: Kind::ClusterBinding,
+    };
+    pub const NAMESPACED: Self = Self {
+        placement: Kind::Placement,
+        policy_snapshot: Kind::PolicySnapshot,
+        resource_snapshot: Kind::ResourceSnapshot,
+        binding: Kind::Binding,
+    };
+
+    /// The family of a placement, or of any of its snapshots or bindings.
+    pub fn of(key: &Key) -> Self {
+        if key.is_namespaced() { Self::NAMESPACED } else { Self::GLOBAL }
+    }
+}
+
+pub const MEMBER_NAMESPACE_PREFIX: &str = "fleet-member-";
+
+/// The hub namespace that holds a cluster's Works.
+pub fn member_namespace(cluster: &str) -> String {
+    format!("{MEMBER_NAMESPACE_PREFIX}{cluster}")
+}

@@ -1,0 +1,84 @@
+//! Override snapshots. Their patch values are not kept: they can be a Secret's.
+
+use serde::Deserialize;
+
+use super::{ClusterSelector, Identity};
+use crate::api::{Key, Labels, Meta, Name, null_as_default};
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct OverrideSnapshot {
+    #[serde(rename = "metadata")]
+    pub meta: Meta,
+    pub spec: OverrideSnapshotSpec,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct OverrideSnapshotSpec {
+    pub override_spec: OverrideSpec,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct OverrideSpec {
+    pub placement: Option<PlacementLink>,
+    #[serde(alias = "clusterResourceSelectors", deserialize_with = "null_as_default")]
+    pub resource_selectors: Vec<Identity>,
+    #[serde(deserialize_with = "null_as_default")]
+    pub policy: OverridePolicy,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct PlacementLink {
+    pub name: Name,
+    pub scope: Name,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct OverridePolicy {
+    #[serde(deserialize_with = "null_as_default")]
+    pub override_rules: Vec<OverrideRule>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct OverrideRule {
+    pub cluster_selector: Option<ClusterSelector>,
+}
+
+impl OverrideRule {
+    /// A rule without a selector matches nothing, and so does a term without labels.
+    pub fn matches(&self, cluster: &Labels) -> bool {
+        self.cluster_selector.as_ref().is_some_and(|selector| {
+            selector.admits(|term| term.label_selector.as_ref().is_some_and(|labels| labels.matches(cluster)))
+        })
+    }
+}
+
+impl OverrideSnapshot {
+    /// The placement that this override is confined to, if any.
+    pub fn placement(&self) -> Option<Key> {
+        let link = self.spec.override_spec.placement.as_ref()?;
+        Some(if link.scope == "Namespaced" {
+            Key::new(&self.meta.namespace, &link.name)
+        } else {
+            Key::global(&link.name)
+        })
+    }
+
+    pub fn rules(&self) -> &[OverrideRule] {
+        &self.spec.override_spec.policy.override_rules
+    }
+
+    pub fn selects(&self, manifest: &Identity) -> bool {
+        self.spec.override_spec.resource_selectors.iter().any(|selector| {
+            let whole_namespace = self.meta.namespace.is_empty()
+                && selector.is_namespace()
+                && !manifest.namespace.is_empty()
+                && selector.name == manifest.namespace;
+            whole_namespace || *manifest == Identity { namespace: self.meta.namespace.clone(), ..selector.clone() }
+        })
+    }
+}

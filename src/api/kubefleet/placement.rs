@@ -1,0 +1,198 @@
+//! ClusterResourcePlacement and ResourcePlacement.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::{Kinds, Policy};
+use crate::api::{Amount, Condition, Conditions, Meta, Name, is_default, null_as_default};
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Placement {
+    #[serde(rename = "metadata")]
+    pub meta: Meta,
+    pub spec: PlacementSpec,
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub status: PlacementStatus,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PlacementSpec {
+    pub policy: Option<Policy>,
+    pub strategy: Option<Strategy>,
+    pub revision_history_limit: Option<usize>,
+}
+
+/// The per-cluster entries are left out: they are large, and wrong for clusters that are held back.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PlacementStatus {
+    pub conditions: Conditions,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Strategy {
+    #[serde(rename = "type")]
+    pub method: StrategyType,
+    pub rolling_update: Option<RollingUpdate>,
+    pub apply_strategy: Option<ApplyStrategy>,
+    #[serde(flatten)]
+    pub rest: Map<String, Value>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
+pub enum StrategyType {
+    #[default]
+    RollingUpdate,
+    External,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct RollingUpdate {
+    pub max_unavailable: Option<Amount>,
+    pub max_surge: Option<Amount>,
+    pub unavailable_period_seconds: Option<i64>,
+    #[serde(flatten)]
+    pub rest: Map<String, Value>,
+}
+
+/// The limits of a rolling update, with defaults filled in.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Budget {
+    pub max_unavailable: Amount,
+    pub max_surge: Amount,
+    /// Seconds to wait on a cluster whose availability cannot be tracked.
+    pub unavailable_period: i64,
+}
+
+impl Budget {
+    pub const DEFAULT: Self =
+        Self { max_unavailable: Amount::Percent(25), max_surge: Amount::Percent(25), unavailable_period: 60 };
+
+    pub fn is_zero(&self) -> bool {
+        self.max_unavailable.is_zero() && self.max_surge.is_zero()
+    }
+
+    pub fn zeroed(self) -> Self {
+        Self { max_unavailable: Amount::Count(0), max_surge: Amount::Count(0), ..self }
+    }
+}
+
+impl std::fmt::Display for Budget {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "maxUnavailable {}, maxSurge {}", self.max_unavailable, self.max_surge)
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ApplyStrategy {
+    #[serde(rename = "type")]
+    pub method: ApplyMethod,
+    pub comparison_option: Comparison,
+    pub when_to_apply: WhenToApply,
+    pub when_to_take_over: WhenToTakeOver,
+    #[serde(skip_serializing_if = "is_default")]
+    pub allow_co_ownership: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub server_side_apply_config: Option<ServerSideApplyConfig>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub enum ApplyMethod {
+    #[default]
+    ClientSideApply,
+    ServerSideApply,
+    ReportDiff,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub enum Comparison {
+    #[default]
+    #[serde(rename = "PartialComparison")]
+    Partial,
+    #[serde(rename = "FullComparison")]
+    Full,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub enum WhenToApply {
+    #[default]
+    Always,
+    IfNotDrifted,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub enum WhenToTakeOver {
+    #[default]
+    Always,
+    IfNoDiff,
+    Never,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ServerSideApplyConfig {
+    pub force: bool,
+}
+
+impl ApplyStrategy {
+    /// A merge patch that leaves exactly this strategy, whatever was there.
+    pub fn as_patch(&self) -> Value {
+        let mut patch = serde_json::json!({ "allowCoOwnership": null, "serverSideApplyConfig": null });
+        if let (Value::Object(patch), Ok(Value::Object(fields))) = (&mut patch, serde_json::to_value(self)) {
+            patch.extend(fields);
+        }
+        patch
+    }
+}
+
+impl Placement {
+    pub fn kinds(&self) -> Kinds {
+        Kinds::of(&self.meta.key())
+    }
+
+    pub fn rolling_update(&self) -> Option<&RollingUpdate> {
+        self.spec.strategy.as_ref()?.rolling_update.as_ref()
+    }
+
+    pub fn budget(&self) -> Budget {
+        let Some(given) = self.rolling_update() else { return Budget::DEFAULT };
+        Budget {
+            max_unavailable: given.max_unavailable.unwrap_or(Budget::DEFAULT.max_unavailable),
+            max_surge: given.max_surge.unwrap_or(Budget::DEFAULT.max_surge),
+            unavailable_period: given.unavailable_period_seconds.unwrap_or(Budget::DEFAULT.unavailable_period),
+        }
+    }
+
+    pub fn is_external(&self) -> bool {
+        self.spec.strategy.as_ref().is_some_and(|strategy| strategy.method == StrategyType::External)
+    }
+
+    pub fn apply_strategy(&self) -> ApplyStrategy {
+        let mut strategy = self.spec.strategy.as_ref().and_then(|strategy| strategy.apply_strategy).unwrap_or_default();
+        if strategy.method == ApplyMethod::ServerSideApply {
+            strategy.server_side_apply_config.get_or_insert_default();
+        }
+        strategy
+    }
+
+    pub fn policy(&self) -> &Policy {
+        self.spec.policy.as_ref().unwrap_or(Policy::PICK_ALL)
+    }
+
+    pub fn history_limit(&self) -> usize {
+        self.spec.revision_history_limit.unwrap_or(10).max(1)
+    }
+
+    /// A placement's condition types are its kind followed by the name that bindings use.
+    pub fn condition_type(&self, suffix: &str) -> Name {
+        format!("{}{suffix}", self.kinds().placement).into()
+    }
+
+    pub fn fresh(&self, suffix: &str) -> Option<&Condition> {
+        self.status.conditions.fresh(&self.condition_type(suffix), self.meta.generation)
+    }
+}

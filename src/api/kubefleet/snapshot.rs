@@ -1,0 +1,142 @@
+//! Policy snapshots and resource snapshots.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::{Identity, Policy, annotation, label};
+use crate::api::{Conditions, Key, Meta, Name, Time, null_as_default, time};
+
+pub fn is_latest(meta: &Meta) -> bool {
+    meta.labels.has(label::IS_LATEST, "true")
+}
+
+pub fn index_of(meta: &Meta, label: &str) -> Option<u64> {
+    meta.labels.get(label)?.parse().ok()
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct PolicySnapshot {
+    #[serde(rename = "metadata")]
+    pub meta: Meta,
+    pub spec: PolicySnapshotSpec,
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub status: PolicySnapshotStatus,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PolicySnapshotSpec {
+    pub policy: Option<Policy>,
+    /// Base64 of the hash's 64 hex characters.
+    pub policy_hash: Name,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PolicySnapshotStatus {
+    pub conditions: Conditions,
+    /// The clusters that the scheduler passed over. Those it chose have bindings that say why.
+    #[serde(rename = "targetClusters", deserialize_with = "unselected")]
+    pub passed_over: Vec<ClusterDecision>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ClusterDecision {
+    pub cluster_name: Name,
+    pub selected: bool,
+    pub reason: Name,
+}
+
+fn unselected<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<ClusterDecision>, D::Error> {
+    let mut decisions: Vec<ClusterDecision> = null_as_default(deserializer)?;
+    decisions.retain(|decision| !decision.selected);
+    decisions.shrink_to_fit();
+    Ok(decisions)
+}
+
+/// A master snapshot or one of its parts, without the manifests themselves.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(from = "WireSnapshot")]
+pub struct ResourceSnapshot {
+    pub meta: Meta,
+    /// What an override could select: every manifest, with envelopes opened.
+    pub contents: Vec<Identity>,
+}
+
+impl ResourceSnapshot {
+    pub fn is_master(&self) -> bool {
+        self.meta.annotations.get(annotation::RESOURCE_HASH).is_some()
+    }
+
+    pub fn index(&self) -> Option<u64> {
+        index_of(&self.meta, label::RESOURCE_INDEX)
+    }
+
+    /// How many objects make up this master's group, itself included.
+    pub fn group_size(&self) -> usize {
+        self.meta.annotations.get(annotation::NUMBER_OF_SNAPSHOTS).and_then(|count| count.parse().ok()).unwrap_or(1)
+    }
+
+    /// When the hub saw an edit that it has not snapshotted yet.
+    pub fn change_detected(&self) -> Option<Time> {
+        time::parse(self.meta.annotations.get(annotation::CHANGE_DETECTED)?)
+    }
+}
+
+/// The index in a master's name, `<placement>-<index>-snapshot`. It outlives a pruned snapshot.
+pub fn index_in_name(snapshot: &str) -> Option<&str> {
+    Some(snapshot.strip_suffix("-snapshot")?.rsplit_once('-')?.1)
+}
+
+#[derive(Deserialize)]
+struct WireSnapshot {
+    metadata: Meta,
+    spec: WireSelection,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct WireSelection {
+    #[serde(default, deserialize_with = "null_as_default")]
+    selected_resources: Vec<ManifestHead>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ManifestHead {
+    api_version: Name,
+    kind: Name,
+    metadata: Key,
+    data: Option<Box<RawValue>>,
+}
+
+impl ManifestHead {
+    fn identity(&self) -> Identity {
+        Identity::new(&self.api_version, &self.kind, self.metadata.clone())
+    }
+
+    /// An entry that is malformed or outside the envelope's scope is never placed, so never overridden.
+    fn enclosed(&self) -> Vec<Identity> {
+        let entries: BTreeMap<String, &RawValue> =
+            self.data.as_ref().and_then(|data| serde_json::from_str(data.get()).ok()).unwrap_or_default();
+        let heads = entries.values().filter_map(|entry| serde_json::from_str::<Self>(entry.get()).ok());
+        heads.filter(|head| head.metadata.namespace == self.metadata.namespace).map(|head| head.identity()).collect()
+    }
+}
+
+impl From<WireSnapshot> for ResourceSnapshot {
+    fn from(wire: WireSnapshot) -> Self {
+        let mut contents = Vec::with_capacity(wire.spec.selected_resources.len());
+        for head in &wire.spec.selected_resources {
+            let identity = head.identity();
+            if identity.is_envelope() {
+                contents.extend(head.enclosed());
+            }
+            contents.push(identity);
+        }
+        Self { meta: wire.metadata, contents }
+    }
+}

@@ -1,0 +1,49 @@
+//! The objects that rollscope reads and the writes that it makes. No I/O and no clock.
+
+mod condition;
+pub mod crds;
+mod discovery;
+pub mod go_json;
+pub mod karmada;
+mod kind;
+pub mod kruise;
+pub mod kubefleet;
+mod meta;
+mod name;
+pub mod pause;
+mod problem;
+mod query;
+mod record;
+mod reference;
+pub mod secrets;
+mod selector;
+pub mod text;
+pub mod time;
+mod write;
+
+pub use condition::{Condition, Conditions, Truth};
+pub use discovery::{Discovery, Served};
+pub use kind::{Kind, OWN_GROUP, ResourceType, join_api_version, split_api_version};
+pub use meta::{Key, Labels, Meta, Owner};
+pub use name::Name;
+pub use problem::Problem;
+pub use query::{Change, Detail, Failure, Query};
+pub use record::{Modelled, Object, Plain, Record, Unreadable, salvage_meta};
+pub use reference::{RolloutKind, RolloutRef, RolloutSearch};
+pub use selector::{Amount, LabelSelector};
+pub use time::Time;
+pub use write::{Cascade, Guard, Operation, Write};
+
+/// Reads JSON `null` as the type's default, which is how Go writes an empty list.
+pub fn null_as_default<'de, D, T>(deserializer: D) -> Result<T, D::Error>
+where
+    D: serde::Deserializer<'de>,
+    T: serde::Deserialize<'de> + Default,
+{
+    Ok(<Option<T> as serde::Deserialize>::deserialize(deserializer)?.unwrap_or_default())
+}
+
+/// For `skip_serializing_if`: the meaning of Go's `omitempty`.
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

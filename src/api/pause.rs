@@ -1,0 +1,92 @@
+//! The annotation that records a pause on the paused object. `docs/pausing.md` gives its format.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::{Meta, Name, Problem, Time, time};
+
+pub const ANNOTATION: &str = "rollscope/pause";
+const VERSION: u64 = 1;
+/// How long a step's claim on a target binds other operators.
+pub const CLAIM_SECONDS: i64 = 30;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Pause {
+    version: u64,
+    /// The settings that `resume` puts back. Each system has its own shape.
+    pub restore: Value,
+    pub by: String,
+    pub at: Time,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub reason: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub claims: Vec<Claim>,
+    /// Keys that a later release added, kept when this one rewrites the annotation.
+    #[serde(flatten)]
+    rest: Map<String, Value>,
+}
+
+/// A step's notice that it is about to write a target.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Claim {
+    pub target: Name,
+    /// The target's generation before the write. Once that has moved, the claim is spent.
+    pub generation: i64,
+    pub at: Time,
+    /// Tells a step its own claims when it plans again.
+    pub step: Name,
+}
+
+impl Claim {
+    pub fn holds(&self, target: &Meta, now: Time) -> bool {
+        self.target == target.name && self.generation == target.generation && now < time::after(self.at, CLAIM_SECONDS)
+    }
+}
+
+impl Pause {
+    pub fn new(restore: Value, by: &str, reason: &str, now: Time) -> Self {
+        Self {
+            version: VERSION,
+            restore,
+            by: by.to_owned(),
+            at: time::whole(now),
+            reason: reason.to_owned(),
+            claims: Vec::new(),
+            rest: Map::new(),
+        }
+    }
+
+    /// An annotation that cannot be read is an error, since overwriting it would lose the settings.
+    pub fn read(meta: &Meta) -> Result<Option<Self>, Problem> {
+        let Some(text) = meta.annotations.get(ANNOTATION) else { return Ok(None) };
+        let value: Value = serde_json::from_str(text).map_err(|error| damaged(meta, &error))?;
+        if let Some(version) = value["version"].as_u64().filter(|version| *version > VERSION) {
+            return Err(Problem::new(
+                format!("the pause on {} was made by a newer rollscope (format {version})", meta.key()),
+                "upgrade rollscope; the pause has been left as it is",
+            ));
+        }
+        serde_json::from_value(value).map(Some).map_err(|error| damaged(meta, &error))
+    }
+
+    pub fn saved<T: serde::de::DeserializeOwned>(&self, meta: &Meta) -> Result<T, Problem> {
+        T::deserialize(&self.restore).map_err(|error| damaged(meta, &error))
+    }
+
+    /// The `metadata` of a merge patch that stores the pause, or with `None` removes it.
+    pub fn metadata_patch(pause: Option<&Self>) -> Value {
+        json!({ "annotations": { ANNOTATION: pause.and_then(|pause| serde_json::to_string(pause).ok()) } })
+    }
+
+    /// `by dana: bad canary`.
+    pub fn attribution(&self) -> String {
+        if self.reason.is_empty() { format!("by {}", self.by) } else { format!("by {}: {}", self.by, self.reason) }
+    }
+}
+
+fn damaged(meta: &Meta, error: &serde_json::Error) -> Problem {
+    Problem::new(
+        format!("the {ANNOTATION} annotation on {} cannot be read: {error}", meta.key()),
+        format!("put the paused settings back by hand, then remove it with `kubectl annotate … {ANNOTATION}-`"),
+    )
+}

@@ -1,0 +1,98 @@
+//! What can be asked of a cluster, and what comes back.
+
+use super::{Kind, Meta, Name, Record};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Detail {
+    Summary,
+    Full,
+}
+
+/// A set of objects of one kind.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Query {
+    pub kind: Kind,
+    pub namespace: Option<Name>,
+    pub name: Option<Name>,
+    /// Each label must be present, and have the value if one is given.
+    pub labels: Vec<(Name, Option<Name>)>,
+    pub detail: Detail,
+}
+
+impl Query {
+    pub fn all(kind: Kind) -> Self {
+        Self { kind, namespace: None, name: None, labels: Vec::new(), detail: Detail::Summary }
+    }
+
+    pub fn one(kind: Kind, key: &super::Key) -> Self {
+        Self { name: Some(key.name.clone()), ..Self::all(kind).within(&key.namespace) }
+    }
+
+    /// An empty namespace, or a kind that has none, leaves the query as it is.
+    pub fn within(mut self, namespace: &str) -> Self {
+        if self.kind.is_namespaced() && !namespace.is_empty() {
+            self.namespace = Some(namespace.into());
+        }
+        self
+    }
+
+    pub fn labelled(mut self, key: &str, value: &str) -> Self {
+        self.labels.push((key.into(), Some(value.into())));
+        self
+    }
+
+    pub fn with_label(mut self, key: &str) -> Self {
+        self.labels.push((key.into(), None));
+        self
+    }
+
+    pub fn full(self) -> Self {
+        Self { detail: Detail::Full, ..self }
+    }
+
+    pub fn matches(&self, meta: &Meta) -> bool {
+        self.namespace.as_ref().is_none_or(|namespace| *namespace == meta.namespace)
+            && self.name.as_ref().is_none_or(|name| *name == meta.name)
+            && self.labels.iter().all(|(key, wanted)| {
+                meta.labels.get(key).is_some_and(|value| wanted.as_ref().is_none_or(|wanted| wanted == value))
+            })
+    }
+}
+
+/// One event of a subscription. A list always arrives whole, so no one sees half of it.
+#[derive(Debug, Clone)]
+pub enum Change {
+    Listed(Vec<Record>),
+    Upserted(Record),
+    Deleted(Record),
+    /// The subscription is retrying; what it delivered before may be out of date.
+    Interrupted(Failure),
+    /// It has caught up again without needing a new list.
+    Resumed,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Failure {
+    #[error("the server does not serve this kind")]
+    NotServed,
+    #[error("not in the dump")]
+    NotInDump,
+    #[error("not found")]
+    NotFound,
+    #[error("forbidden: {0}")]
+    Forbidden(String),
+    #[error("not logged in: {0}")]
+    Unauthorized(String),
+    #[error("changed by someone else in the meantime")]
+    Conflict,
+    #[error("already exists")]
+    AlreadyExists,
+    #[error("rejected as invalid: {0}")]
+    Invalid(String),
+    #[error("the server no longer has that version")]
+    Expired,
+    #[error("{0}")]
+    Unreachable(String),
+    #[error("HTTP {code}: {message}")]
+    Server { code: u16, message: String, retry_after: Option<u64> },
+}

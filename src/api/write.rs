@@ -1,0 +1,159 @@
+//! A write as data. Each one is guarded, and none replaces an object, so unmodelled fields survive.
+
+use serde::{Serialize, ser::SerializeMap};
+use serde_json::Value;
+
+use super::{Key, Kind, Meta, Name, secrets};
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Guard {
+    /// The object must still be at this `resourceVersion`.
+    Version(Name),
+    /// It must still be this object, and not a later one of the same name.
+    Uid(Name),
+    /// It must be as the write before this one, to the same object, left it.
+    PreviousWrite,
+}
+
+impl From<&Meta> for Guard {
+    fn from(meta: &Meta) -> Self {
+        Self::Version(meta.resource_version.clone())
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Operation {
+    Create(Value),
+    /// A JSON merge patch.
+    Patch(Guard, Value),
+    PatchStatus(Guard, Value),
+    Delete(Guard, Cascade),
+    /// Server-side apply. It creates the object if there is none, so the guard is for one that exists.
+    Apply {
+        guard: Option<Guard>,
+        object: Value,
+        force: bool,
+    },
+    /// A POST to a subresource, such as a pod's `binding`.
+    Post(&'static str, Value),
+}
+
+/// When the objects that a deleted one owns are removed.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Cascade {
+    Background,
+    Foreground,
+    /// In the background and with no grace period, the way a kubelet finishes off a pod.
+    Immediate,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Write {
+    pub kind: Kind,
+    pub key: Key,
+    pub operation: Operation,
+    pub reason: String,
+    /// The API version to write through, where it must not be the newest that is served.
+    pub version: Option<&'static str>,
+    /// The field manager that the server records.
+    pub manager: &'static str,
+    /// Ask the server what the result would be, and store nothing.
+    pub dry_run: bool,
+}
+
+impl Write {
+    pub fn new(kind: Kind, key: Key, operation: Operation, reason: impl Into<String>) -> Self {
+        Self { kind, key, operation, reason: reason.into(), version: None, manager: "rollscope", dry_run: false }
+    }
+
+    /// Fills in the object's type and name.
+    pub fn create(kind: Kind, key: Key, mut object: Value, reason: impl Into<String>) -> Self {
+        object["apiVersion"] = kind.api_version().into();
+        object["kind"] = kind.name().into();
+        object["metadata"]["name"] = key.name.as_str().into();
+        if key.is_namespaced() {
+            object["metadata"]["namespace"] = key.namespace.as_str().into();
+        }
+        Self::new(kind, key, Operation::Create(object), reason)
+    }
+
+    pub fn patch(kind: Kind, meta: &Meta, patch: Value, reason: impl Into<String>) -> Self {
+        Self::new(kind, meta.key(), Operation::Patch(meta.into(), patch), reason)
+    }
+
+    pub fn patch_status(kind: Kind, meta: &Meta, status: Value, reason: impl Into<String>) -> Self {
+        Self::new(
+            kind,
+            meta.key(),
+            Operation::PatchStatus(meta.into(), serde_json::json!({ "status": status })),
+            reason,
+        )
+    }
+
+    pub fn delete(kind: Kind, meta: &Meta, reason: impl Into<String>) -> Self {
+        Self::new(kind, meta.key(), Operation::Delete(meta.into(), Cascade::Background), reason)
+    }
+
+    /// Marks this as the second of two writes to one object.
+    pub fn after_previous(mut self) -> Self {
+        if let Some(guard) = self.guard_mut() {
+            *guard = Guard::PreviousWrite;
+        }
+        self
+    }
+
+    pub fn guard_mut(&mut self) -> Option<&mut Guard> {
+        match &mut self.operation {
+            Operation::Create(_) | Operation::Post(..) => None,
+            Operation::Apply { guard, .. } => guard.as_mut(),
+            Operation::Patch(guard, _) | Operation::PatchStatus(guard, _) | Operation::Delete(guard, _) => Some(guard),
+        }
+    }
+
+    pub fn is_status(&self) -> bool {
+        matches!(self.operation, Operation::PatchStatus(..))
+    }
+
+    pub fn verb(&self) -> &'static str {
+        match self.operation {
+            Operation::Create(_) | Operation::Post(..) => "create",
+            Operation::Apply { .. } => "apply",
+            Operation::Patch(..) | Operation::PatchStatus(..) => "patch",
+            Operation::Delete(..) => "delete",
+        }
+    }
+
+    /// `patch ClusterResourceBinding checkout-a status`.
+    pub fn title(&self) -> String {
+        format!("{} {} {}{}", self.verb(), self.kind, self.key, if self.is_status() { " status" } else { "" })
+    }
+
+    /// What is sent, fit to be shown.
+    pub fn masked_body(&self) -> Option<Value> {
+        match &self.operation {
+            Operation::Create(body) | Operation::Patch(_, body) | Operation::PatchStatus(_, body) => {
+                Some(secrets::masked(body.clone()))
+            }
+            Operation::Apply { object: body, .. } | Operation::Post(_, body) => Some(secrets::masked(body.clone())),
+            Operation::Delete(..) => None,
+        }
+    }
+}
+
+impl Serialize for Write {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("verb", self.verb())?;
+        map.serialize_entry("kind", self.kind.name())?;
+        map.serialize_entry("namespace", &self.key.namespace)?;
+        map.serialize_entry("name", &self.key.name)?;
+        if self.is_status() {
+            map.serialize_entry("subresource", "status")?;
+        }
+        map.serialize_entry("reason", &self.reason)?;
+        if let Some(body) = self.masked_body() {
+            map.serialize_entry("body", &body)?;
+        }
+        map.end()
+    }
+}

@@ -1,0 +1,1 @@
+//! An API server in memory, for the demo and for simulations.

@@ -1,0 +1,1 @@
+//! Asking member clusters how many replicas they cannot schedule.

@@ -1,0 +1,61 @@
+//! The port through which everything reads and writes a cluster, and its adapters.
+
+mod clock;
+pub mod dump;
+pub mod embedded;
+pub mod estimator;
+mod items;
+pub mod live;
+
+use std::sync::Arc;
+
+pub use clock::Clock;
+use futures::{future::BoxFuture, stream::BoxStream};
+use serde_json::Value;
+
+use crate::api::{Change, Discovery, Failure, Key, Kind, Query, Record, Write};
+
+pub type Reply<'a, T> = BoxFuture<'a, Result<T, Failure>>;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Freshness {
+    /// From the server's watch cache: several times faster, and possibly a moment behind.
+    Cached,
+    /// Shows every write that has been acknowledged.
+    Consistent,
+}
+
+/// All that watching gets. It has no way to write.
+pub trait Reader: Send + Sync {
+    fn list<'a>(&'a self, query: &'a Query, freshness: Freshness) -> Reply<'a, Vec<Record>>;
+
+    /// A `Listed`, then every change. It recovers by itself and ends only when dropped.
+    fn watch(&self, query: Query) -> BoxStream<'static, Change>;
+
+    /// One whole object, read consistently.
+    fn get<'a>(&'a self, kind: Kind, key: &'a Key) -> Reply<'a, Option<Value>>;
+
+    fn discover(&self) -> Reply<'_, Discovery>;
+
+    /// Whether the server says that it is ready.
+    fn probe(&self) -> Reply<'_, ()>;
+}
+
+pub trait Writer: Send + Sync {
+    /// Returns the object as the server now has it. The caller has resolved any `Guard::PreviousWrite`.
+    fn write<'a>(&'a self, write: &'a Write) -> Reply<'a, Value>;
+}
+
+/// A cluster that may be written to.
+#[derive(Clone)]
+pub struct Cluster {
+    pub reader: Arc<dyn Reader>,
+    pub writer: Arc<dyn Writer>,
+    pub clock: Clock,
+}
+
+impl Cluster {
+    pub fn new<A: Reader + Writer + 'static>(adapter: Arc<A>, clock: Clock) -> Self {
+        Self { reader: adapter.clone(), writer: adapter, clock }
+    }
+}

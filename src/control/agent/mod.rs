@@ -1,0 +1,1 @@
+//! The member side of a KubeFleet cluster.

@@ -1,0 +1,9 @@
+//! Everything that writes.
+
+pub mod agent;
+pub mod engine;
+mod panel;
+mod sequence;
+
+pub use panel::{Panel, PanelKey, Selection};
+pub use sequence::Sequence;

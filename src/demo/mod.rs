@@ -1,0 +1,1 @@
+//! An embedded fleet to try everything on: scenarios, and stand-ins for kubelets and workload controllers.

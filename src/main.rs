@@ -1,0 +1,29 @@
+//! rollscope: a terminal dashboard and debugger for multi-cluster Kubernetes rollouts.
+//!
+//! Each module may import only those listed after it; `docs/architecture.md` says why.
+
+mod cli;
+
+mod ui;
+
+mod demo;
+
+mod control;
+
+mod observe;
+
+mod explain;
+
+mod reconcile;
+
+mod state;
+
+mod cluster;
+
+mod api;
+
+#[cfg(test)]
+#[path = "../tests/support/server.rs"]
+mod test_server;
+
+fn main() {}

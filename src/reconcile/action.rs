@@ -1,0 +1,87 @@
+//! What an operator can ask of a rollout, and the answer that they confirm.
+
+use crate::api::{Key, Kind, Meta, Name, Time, Write};
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Action {
+    Pause { reason: String },
+    Step(Reach),
+    Resume,
+    Approve,
+}
+
+/// How far a step goes. Each stays within the saved budget.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Reach {
+    One,
+    Wave,
+    /// These clusters or pods and no others.
+    Only(Vec<Name>),
+}
+
+impl Action {
+    pub fn verb(&self) -> &'static str {
+        match self {
+            Self::Pause { .. } => "pause",
+            Self::Step(_) => "step",
+            Self::Resume => "resume",
+            Self::Approve => "approve",
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Request {
+    pub action: Action,
+    /// The operator's name, for the annotation and the Event.
+    pub by: String,
+    /// The same for every attempt at one request, and different between requests.
+    pub id: Name,
+    pub now: Time,
+}
+
+/// Everything that an action will do, worked out before anything is written.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Proposal {
+    /// One sentence in the imperative: `Update us-east-1 to snapshot 1`.
+    pub summary: String,
+    /// Empty when the rollout is already as asked.
+    pub writes: Vec<Write>,
+    /// The clusters or pods that the writes move.
+    pub moves: Vec<Name>,
+    /// What will move anyway, and anything else to know before confirming.
+    pub notes: Vec<String>,
+    /// A step that wakes the stock controller afterwards. It is skipped if that controller moves first.
+    pub wake_up: Vec<Write>,
+    /// The object that the action's Event is left on.
+    pub subject: Subject,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Subject {
+    pub kind: Kind,
+    pub key: Key,
+    pub uid: Name,
+}
+
+impl Proposal {
+    pub fn new(kind: Kind, subject: &Meta, summary: impl Into<String>) -> Self {
+        let subject = Subject { kind, key: subject.key(), uid: subject.uid.clone() };
+        Self {
+            summary: summary.into(),
+            writes: Vec::new(),
+            moves: Vec::new(),
+            notes: Vec::new(),
+            wake_up: Vec::new(),
+            subject,
+        }
+    }
+
+    /// Whether confirming `self` also covers `other`, which was planned again from newer data.
+    pub fn covers(&self, other: &Self) -> bool {
+        self.summary == other.summary
+            && self.moves == other.moves
+            && self.notes == other.notes
+            && self.subject == other.subject
+    }
+}

@@ -1,0 +1,1 @@
+//! Karmada's descheduling, and pausing through its policies.

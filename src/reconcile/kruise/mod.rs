@@ -1,0 +1,1 @@
+//! OpenKruise's CloneSet updates.

@@ -1,0 +1,1 @@
+//! The stages of a KubeFleet hub, as one loop.

@@ -1,0 +1,1 @@
+//! The decisions of a KubeFleet member agent.

@@ -1,0 +1,129 @@
+//! One placement with everything that its decisions read.
+
+use std::sync::Arc;
+
+use super::{Feed, Gap, State};
+use crate::api::{Failure, Key, Kind, Name, Record, RolloutRef, kubefleet::*};
+
+#[derive(Debug, Clone)]
+pub struct Family<'a> {
+    pub state: &'a State,
+    pub placement: Arc<Placement>,
+    /// Sorted by name, the order in which the stock controller spends its budget.
+    pub bindings: Vec<Arc<Binding>>,
+    /// The master of the latest resource snapshot.
+    pub latest: Option<&'a Arc<ResourceSnapshot>>,
+    /// What could not be read. With any of these, no plan is to be trusted.
+    pub gaps: Vec<Gap>,
+}
+
+impl<'a> Family<'a> {
+    pub fn of(state: &'a State, key: &Key) -> Result<Self, Gap> {
+        let kinds = Kinds::of(key);
+        let missing = || Gap::Missing { kind: kinds.placement, key: key.clone() };
+        let record = state
+            .record(kinds.placement, key)
+            .ok_or_else(|| state.feed(kinds.placement).gap(kinds.placement).unwrap_or_else(missing))?;
+        let placement = record.as_model::<Placement>().ok_or_else(|| Gap::in_record(record).unwrap_or_else(missing))?;
+        let mut family = Self {
+            state,
+            placement: placement.clone(),
+            bindings: state.children(kinds.binding, key).cloned().collect(),
+            latest: state
+                .children::<ResourceSnapshot>(kinds.resource_snapshot, key)
+                .filter(|snapshot| is_latest(&snapshot.meta) && snapshot.is_master())
+                .max_by_key(|snapshot| snapshot.index()),
+            gaps: Vec::new(),
+        };
+        family.gaps = family.find_gaps(kinds, key);
+        Ok(family)
+    }
+
+    pub fn reference(&self) -> RolloutRef {
+        RolloutRef::placement(self.placement.meta.key())
+    }
+
+    pub fn cluster(&self, name: &Name) -> Option<&'a Arc<MemberCluster>> {
+        self.state.get(Kind::MemberCluster, &Key::global(name))
+    }
+
+    pub fn policy_snapshots(&self) -> impl Iterator<Item = &'a Arc<PolicySnapshot>> + use<'a> {
+        self.state.children(self.placement.kinds().policy_snapshot, &self.placement.meta.key())
+    }
+
+    pub fn latest_policy(&self) -> Option<&'a Arc<PolicySnapshot>> {
+        self.policy_snapshots().find(|snapshot| is_latest(&snapshot.meta))
+    }
+
+    pub fn resource_snapshots(&self) -> impl Iterator<Item = &'a Arc<ResourceSnapshot>> + use<'a> {
+        self.state.children(self.placement.kinds().resource_snapshot, &self.placement.meta.key())
+    }
+
+    /// A master with its parts, once they all exist.
+    pub fn snapshot_group(&self, master: &ResourceSnapshot) -> Option<Vec<&'a Arc<ResourceSnapshot>>> {
+        let group: Vec<_> = self.resource_snapshots().filter(|snapshot| snapshot.index() == master.index()).collect();
+        (group.len() >= master.group_size()).then_some(group)
+    }
+
+    /// The latest override snapshots that select something in the latest resource snapshot.
+    pub fn overrides(&self) -> Vec<&'a Arc<OverrideSnapshot>> {
+        let key = self.placement.meta.key();
+        let Some(latest) = self.latest else { return Vec::new() };
+        let group: Vec<_> = self.resource_snapshots().filter(|snapshot| snapshot.index() == latest.index()).collect();
+        self.override_records()
+            .filter_map(Record::as_model::<OverrideSnapshot>)
+            .filter(|snapshot| snapshot.placement().is_none_or(|named| named == key))
+            .filter(|snapshot| group.iter().flat_map(|part| &part.contents).any(|manifest| snapshot.selects(manifest)))
+            .collect()
+    }
+
+    pub fn override_records(&self) -> impl Iterator<Item = &'a Record> + use<'a> {
+        let state = self.state;
+        OVERRIDE_KINDS
+            .into_iter()
+            .flat_map(|kind| state.table(kind).records())
+            .filter(|record| is_latest(record.meta()))
+    }
+
+    fn find_gaps(&self, kinds: Kinds, key: &Key) -> Vec<Gap> {
+        let state = self.state;
+        let mut gaps = Vec::new();
+        for kind in [kinds.binding, kinds.resource_snapshot] {
+            gaps.extend(state.feed(kind).gap(kind).filter(|_| !self.status_explains_absence(kind)));
+            gaps.extend(state.table(kind).children(key).filter_map(Gap::in_record));
+        }
+        for kind in OVERRIDE_KINDS {
+            gaps.extend(state.feed(kind).gap(kind).filter(|_| !state.feed(kind).is_absent()));
+        }
+        gaps.extend(self.override_records().filter_map(Gap::in_record));
+        // A binding that names an override shows that the dump left them out, rather than that none exist.
+        let names = |kind, named: fn(&BindingSpec) -> bool| {
+            let left_out = *state.feed(kind) == Feed::Unavailable(Failure::NotInDump)
+                && self.bindings.iter().any(|binding| named(&binding.spec));
+            left_out.then_some(Gap::Unavailable(kind, Failure::NotInDump))
+        };
+        gaps.extend(names(Kind::ClusterOverrideSnapshot, |spec| !spec.cluster_resource_override_snapshots.is_empty()));
+        gaps.extend(names(Kind::OverrideSnapshot, |spec| !spec.resource_override_snapshots.is_empty()));
+        if !self.overrides().is_empty() {
+            gaps.extend(state.feed(Kind::MemberCluster).gap(Kind::MemberCluster));
+            let clusters = self
+                .bindings
+                .iter()
+                .filter_map(|binding| state.record(Kind::MemberCluster, &Key::global(binding.cluster())));
+            gaps.extend(clusters.filter_map(Gap::in_record));
+        }
+        gaps
+    }
+
+    /// A dump of a placement that could not be scheduled at all rightly holds no bindings.
+    fn status_explains_absence(&self, kind: Kind) -> bool {
+        let refused = self.placement.fresh(condition::SCHEDULED).filter(|scheduled| scheduled.is_false());
+        *self.state.feed(kind) == Feed::Unavailable(Failure::NotInDump)
+            && refused.is_some_and(|scheduled| {
+                let never_started = self.placement.fresh(condition::ROLLOUT_STARTED).is_none();
+                scheduled.reason == "InvalidResourceSelectors" || (never_started && self.latest.is_some())
+            })
+    }
+}
+
+const OVERRIDE_KINDS: [Kind; 2] = [Kind::ClusterOverrideSnapshot, Kind::OverrideSnapshot];

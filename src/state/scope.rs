@@ -1,0 +1,65 @@
+//! Which objects must be read to answer for a set of rollouts.
+
+use crate::api::{
+    Kind, Name, Query, RolloutKind, RolloutRef,
+    kubefleet::{Kinds, label},
+};
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Scope {
+    Everything,
+    Namespace(Name),
+    One(RolloutRef),
+}
+
+impl Scope {
+    pub fn within(namespace: Option<&str>) -> Self {
+        namespace.map_or(Self::Everything, |namespace| Self::Namespace(namespace.into()))
+    }
+
+    pub fn rollout_kinds(&self) -> Vec<RolloutKind> {
+        match self {
+            Self::Everything => RolloutKind::ALL.to_vec(),
+            Self::Namespace(_) => RolloutKind::ALL.into_iter().filter(|kind| kind.kind().is_namespaced()).collect(),
+            Self::One(rollout) => vec![rollout.kind],
+        }
+    }
+
+    pub fn namespace(&self) -> &str {
+        match self {
+            Self::Everything => "",
+            Self::Namespace(namespace) => namespace,
+            Self::One(rollout) => &rollout.key.namespace,
+        }
+    }
+
+    /// The rollouts' own objects.
+    pub fn root(&self, kind: RolloutKind) -> Query {
+        match self {
+            Self::One(rollout) => Query::one(kind.kind(), &rollout.key),
+            _ => Query::all(kind.kind()).within(self.namespace()),
+        }
+    }
+
+    /// Everything else that their decisions read, which is asked for only where the root kind is
+    /// served. The state holds one table a kind, so a dependency on the root's kind replaces the root.
+    pub fn dependencies(&self, kind: RolloutKind) -> Vec<Query> {
+        match kind {
+            RolloutKind::ClusterPlacement => self.placement_dependencies(Kinds::GLOBAL),
+            RolloutKind::Placement => self.placement_dependencies(Kinds::NAMESPACED),
+            RolloutKind::KarmadaBinding | RolloutKind::KarmadaClusterBinding => {
+                super::karmada::dependencies(self, kind)
+            }
+            RolloutKind::CloneSet => super::kruise::dependencies(self),
+        }
+    }
+
+    fn placement_dependencies(&self, kinds: Kinds) -> Vec<Query> {
+        let owned = [kinds.policy_snapshot, kinds.resource_snapshot, kinds.binding].map(|kind| match self {
+            Self::One(rollout) => Query::all(kind).labelled(label::PARENT, &rollout.key.name),
+            _ => Query::all(kind),
+        });
+        let shared = [Kind::ClusterOverrideSnapshot, Kind::OverrideSnapshot, Kind::MemberCluster].map(Query::all);
+        owned.into_iter().chain(shared).map(|query| query.within(self.namespace())).collect()
+    }
+}

@@ -1,0 +1,121 @@
+//! The objects of one kind, and how far they can be trusted.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Gap;
+use crate::api::{Change, Failure, Key, Kind, Record, Time, Unreadable};
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Feed {
+    Loading,
+    Synced,
+    /// It was synced until `since`. The objects are the last that were seen.
+    Stale {
+        since: Time,
+        failure: Failure,
+    },
+    /// It holds nothing, which is not the same as there being nothing.
+    Unavailable(Failure),
+}
+
+impl Feed {
+    pub fn has_data(&self) -> bool {
+        matches!(self, Self::Synced | Self::Stale { .. })
+    }
+
+    /// The kind is not installed, or a dump has none of it.
+    pub fn is_absent(&self) -> bool {
+        matches!(self, Self::Unavailable(Failure::NotServed | Failure::NotInDump))
+    }
+
+    pub fn gap(&self, kind: Kind) -> Option<Gap> {
+        match self {
+            Self::Loading => Some(Gap::Loading(kind)),
+            Self::Unavailable(failure) => Some(Gap::Unavailable(kind, failure.clone())),
+            Self::Synced | Self::Stale { .. } => None,
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Table {
+    pub feed: Feed,
+    records: BTreeMap<Key, Record>,
+    by_parent: BTreeMap<Key, BTreeSet<Key>>,
+}
+
+impl Table {
+    pub const fn new() -> Self {
+        Self { feed: Feed::Loading, records: BTreeMap::new(), by_parent: BTreeMap::new() }
+    }
+
+    pub fn apply(&mut self, change: Change, now: Time) {
+        match change {
+            Change::Listed(records) => {
+                *self = Self { feed: Feed::Synced, ..Self::new() };
+                records.into_iter().for_each(|record| self.insert(record));
+            }
+            Change::Upserted(record) => self.insert(record),
+            Change::Deleted(record) => self.remove(&record.key()),
+            Change::Resumed => self.feed = Feed::Synced,
+            Change::Interrupted(Failure::NotServed) => {
+                *self = Self { feed: Feed::Unavailable(Failure::NotServed), ..Self::new() }
+            }
+            Change::Interrupted(failure) => {
+                self.feed = match self.feed {
+                    Feed::Synced => Feed::Stale { since: now, failure },
+                    Feed::Stale { since, .. } => Feed::Stale { since, failure },
+                    // An outage says nothing new about a kind that is not installed.
+                    Feed::Unavailable(Failure::NotServed) if !matches!(failure, Failure::Forbidden(_)) => return,
+                    Feed::Loading | Feed::Unavailable(_) => Feed::Unavailable(failure),
+                }
+            }
+        }
+    }
+
+    fn insert(&mut self, record: Record) {
+        let key = record.key();
+        self.remove(&key);
+        if let Some(parent) = record.parent() {
+            self.by_parent.entry(parent).or_default().insert(key.clone());
+        }
+        self.records.insert(key, record);
+    }
+
+    fn remove(&mut self, key: &Key) {
+        let Some(parent) = self.records.remove(key).and_then(|old| old.parent()) else { return };
+        if let Some(siblings) = self.by_parent.get_mut(&parent) {
+            siblings.remove(key);
+            if siblings.is_empty() {
+                self.by_parent.remove(&parent);
+            }
+        }
+    }
+
+    pub fn get(&self, key: &Key) -> Option<&Record> {
+        self.records.get(key)
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &Key> {
+        self.records.keys()
+    }
+
+    pub fn records(&self) -> impl Iterator<Item = &Record> {
+        self.records.values()
+    }
+
+    pub fn parents(&self) -> impl Iterator<Item = &Key> {
+        self.by_parent.keys()
+    }
+
+    pub fn children<'a>(&'a self, parent: &Key) -> impl Iterator<Item = &'a Record> + use<'a> {
+        self.by_parent.get(parent).into_iter().flatten().filter_map(|key| self.records.get(key))
+    }
+}
+
+impl Gap {
+    pub fn in_record(record: &Record) -> Option<Self> {
+        let unreadable = record.as_model::<Unreadable>()?;
+        Some(Self::Unreadable { kind: record.kind, key: record.key(), error: unreadable.error.clone() })
+    }
+}

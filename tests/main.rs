@@ -1,0 +1,10 @@
+//! Tests of the built program. They form one program, since linking is the slow part.
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
+mod agent;
+mod demo;
+mod fleet;
+mod karmada;
+mod kruise;
+mod reconciler;
+mod support;
