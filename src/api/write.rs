@@ -128,6 +128,10 @@ impl Write {
         format!("{} {} {}{}", self.verb(), self.kind, self.key, if self.is_status() { " status" } else { "" })
     }
 
+    pub fn carries_secret(&self) -> bool {
+        self.kind == Kind::Secret || self.masked_body().is_some_and(|body| body.to_string().contains(secrets::MASK))
+    }
+
     /// What is sent, fit to be shown.
     pub fn masked_body(&self) -> Option<Value> {
         match &self.operation {

@@ -4,6 +4,8 @@ pub mod agent;
 pub mod engine;
 mod panel;
 mod sequence;
+#[cfg(test)]
+mod simulation;
 
 pub use panel::{Panel, PanelKey, Selection};
 pub use sequence::Sequence;

@@ -1,0 +1,109 @@
+//! An authenticated HTTP client that renews its credentials.
+
+use std::{
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
+};
+
+use chrono::Utc;
+use kube::{Client, client::Body};
+use tokio::{sync::Mutex, time::Instant};
+
+use super::{Access, PATIENCE, kubeconfig::Target, plugin, reply, request::Request};
+use crate::api::{Failure, Problem, Time};
+
+/// Every watch hits an expired token at once, and one run of the plugin serves them all.
+const LOGIN_SPACING: Duration = Duration::from_secs(10);
+
+pub struct Connection {
+    pub target: Target,
+    session: Mutex<Session>,
+    may_prompt: AtomicBool,
+}
+
+struct Session {
+    client: Result<Client, Failure>,
+    expires: Option<Time>,
+    opened: Instant,
+}
+
+impl Connection {
+    pub async fn open(access: &Access) -> Result<Self, Problem> {
+        // Fails only if a provider is already installed.
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let target = Target::choose(access).await?;
+        let session = Session::open(&target, true).await;
+        if let Err(failure) = &session.client {
+            return Err(Problem::new(
+                format!("context {}: {failure}", target.context),
+                format!("check that `kubectl --context {} version` works", target.context),
+            ));
+        }
+        Ok(Self { target, session: Mutex::new(session), may_prompt: AtomicBool::new(true) })
+    }
+
+    pub fn allow_prompts(&self, allowed: bool) {
+        self.may_prompt.store(allowed, Ordering::Relaxed);
+    }
+
+    pub async fn log_in(&self) -> Result<(), Failure> {
+        let mut session = self.session.lock().await;
+        *session = Session::open(&self.target, true).await;
+        session.client.clone().map(drop)
+    }
+
+    /// `refused` is when the session that the server has just turned down was opened.
+    async fn client(&self, refused: Option<Instant>) -> Result<(Client, Instant), Failure> {
+        let mut session = self.session.lock().await;
+        let expired = session.expires.is_some_and(|expires| expires <= Utc::now());
+        let rejected = session.client.is_err() || refused == Some(session.opened);
+        let spacing = if expired { Duration::from_secs(1) } else { LOGIN_SPACING };
+        if (expired || rejected) && session.opened.elapsed() >= spacing {
+            *session = Session::open(&self.target, self.may_prompt.load(Ordering::Relaxed)).await;
+        }
+        Ok((session.client.clone()?, session.opened))
+    }
+
+    /// The body of a successful reply.
+    pub async fn send(&self, request: &Request) -> Result<Body, Failure> {
+        let (client, opened) = self.client(None).await?;
+        match self.send_once(&client, request).await {
+            // The server did nothing with it, so even a write can be sent again.
+            Err(refusal @ Failure::Unauthorized(_)) => match self.client(Some(opened)).await? {
+                (renewed, since) if since != opened => self.send_once(&renewed, request).await,
+                _ => Err(refusal),
+            },
+            reply => reply,
+        }
+    }
+
+    async fn send_once(&self, client: &Client, request: &Request) -> Result<Body, Failure> {
+        let unreachable =
+            |what: String| Failure::Unreachable(format!("cannot reach {}: {what}", self.target.address()));
+        let response = tokio::time::timeout(PATIENCE, client.send(request.to_http()?))
+            .await
+            .map_err(|_| unreachable(format!("no answer in {}s", PATIENCE.as_secs())))?
+            .map_err(|error| match error {
+                kube::Error::Auth(error) => Failure::Unauthorized(error.to_string()),
+                error => unreachable(reply::root_cause(&error)),
+            })?;
+        if response.status().is_success() { Ok(response.into_body()) } else { Err(reply::refusal(response).await) }
+    }
+}
+
+impl Session {
+    async fn open(target: &Target, may_prompt: bool) -> Self {
+        let mut config = target.config.clone();
+        let mut expires = None;
+        let client = async {
+            if let Some(exec) = config.auth_info.exec.take() {
+                let credential = plugin::run(&exec, may_prompt).await?;
+                expires = credential.expiration_timestamp;
+                credential.put_in(&mut config.auth_info);
+            }
+            Client::try_from(config).map_err(|error| Failure::Unauthorized(reply::root_cause(&error)))
+        }
+        .await;
+        Self { client, expires, opened: Instant::now() }
+    }
+}

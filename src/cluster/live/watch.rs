@@ -1,0 +1,204 @@
+//! List, then watch, for ever.
+//!
+//! kube's watcher pages through etcd, decodes a list whole and fails it on one bad object. This one
+//! starts from the watch cache, decodes as bytes arrive, and says when it has lost touch.
+
+use std::time::Duration;
+
+use futures::{
+    StreamExt,
+    stream::{self, BoxStream},
+};
+use kube::client::Body;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::time::Instant;
+
+use super::{Live, reply, request};
+use crate::api::{Change, Failure, OWN_GROUP, Query, Record, salvage_meta};
+
+/// Short watches get past load balancers that drop quiet connections, and bound how long a dead
+/// connection can look alive: the server must end each one on time.
+const WATCH_SECONDS: std::ops::Range<u64> = 20..30;
+const GRACE: Duration = Duration::from_secs(5);
+const LONGEST_RETRY: Duration = Duration::from_secs(8);
+/// For kinds that are missing or forbidden, which seldom changes.
+const LONGEST_RECHECK: Duration = Duration::from_secs(30);
+
+pub fn subscribe(live: Live, query: Query) -> BoxStream<'static, Change> {
+    if query.kind.resource().group == OWN_GROUP {
+        return stream::iter([Change::Interrupted(Failure::NotServed)]).chain(stream::pending()).boxed();
+    }
+    let subscription =
+        Subscription { live, query, seen: None, step: Step::List, failure: None, strikes: 0, delay: Duration::ZERO };
+    stream::unfold(subscription, |mut subscription| async move { Some((subscription.next().await, subscription)) })
+        .boxed()
+}
+
+struct Subscription {
+    live: Live,
+    query: Query,
+    /// The newest `resourceVersion` seen. Nothing older is ever shown after it.
+    seen: Option<String>,
+    step: Step,
+    /// The failure last reported, until the subscription has recovered.
+    failure: Option<Failure>,
+    strikes: u32,
+    delay: Duration,
+}
+
+enum Step {
+    List,
+    Open,
+    Read(Events),
+}
+
+struct Events {
+    body: Body,
+    buffer: Vec<u8>,
+    start: usize,
+    opened: Instant,
+    patience: Duration,
+}
+
+#[derive(Deserialize)]
+struct Event<'a> {
+    #[serde(rename = "type")]
+    what: &'a str,
+    #[serde(borrow)]
+    object: &'a RawValue,
+}
+
+impl Subscription {
+    async fn next(&mut self) -> Change {
+        loop {
+            let delay = std::mem::take(&mut self.delay);
+            if !delay.is_zero() {
+                tokio::time::sleep(delay).await;
+            }
+            let outcome = match self.step {
+                Step::List => self.list().await,
+                Step::Open => self.open().await,
+                Step::Read(_) => self.read().await,
+            };
+            if let Some(change) = outcome.unwrap_or_else(|failure| self.fail(failure)) {
+                return change;
+            }
+        }
+    }
+
+    async fn list(&mut self) -> Result<Option<Change>, Failure> {
+        let listing = match self.live.fetch(&self.query, Some(self.seen.as_deref().unwrap_or("0"))).await {
+            // The cache is behind what we have seen, as after a restore of etcd.
+            Err(Failure::Expired | Failure::Server { code: 504, .. }) if self.seen.is_some() => {
+                self.live.fetch(&self.query, None).await
+            }
+            listing => listing,
+        }?;
+        (self.seen, self.step, self.failure) = (Some(listing.resource_version), Step::Open, None);
+        Ok(Some(Change::Listed(listing.records)))
+    }
+
+    async fn open(&mut self) -> Result<Option<Change>, Failure> {
+        let seconds = fastrand::u64(WATCH_SECONDS);
+        let version = self.live.version_of(self.query.kind).await?;
+        let body = self
+            .live
+            .connection
+            .send(&request::watch(&self.query, version, self.seen.as_deref().unwrap_or("0"), seconds))
+            .await?;
+        self.step = Step::Read(Events {
+            body,
+            buffer: Vec::new(),
+            start: 0,
+            opened: Instant::now(),
+            patience: Duration::from_secs(seconds) + GRACE,
+        });
+        Ok(None)
+    }
+
+    async fn read(&mut self) -> Result<Option<Change>, Failure> {
+        let Step::Read(events) = &mut self.step else { return Ok(None) };
+        if self.failure.is_some() {
+            // A refusal can arrive inside a stream that opened well, so give it a moment to.
+            if tokio::time::timeout(Duration::from_millis(300), events.fill()).await.is_err() || events.starts_well() {
+                self.failure = None;
+                return Ok(Some(Change::Resumed));
+            }
+        }
+        let opened = events.opened;
+        let Some(line) = events.line().await? else {
+            // A server that ends every watch at once must not be asked in a tight loop.
+            if opened.elapsed() < Duration::from_secs(1) {
+                self.delay = Duration::from_secs(1);
+            } else {
+                self.strikes = 0;
+            }
+            self.step = Step::Open;
+            return Ok(None);
+        };
+        let event: Event = serde_json::from_slice(line).map_err(|_| reply::not_kubernetes())?;
+        let json = event.object.get();
+        let wrap = match event.what {
+            "ADDED" | "MODIFIED" => Change::Upserted,
+            "DELETED" => Change::Deleted,
+            "BOOKMARK" => {
+                self.seen = Some(salvage_meta(json).resource_version.to_string());
+                return Ok(None);
+            }
+            _ => return Err(reply::from_status(&serde_json::from_str(json).unwrap_or_default(), None)),
+        };
+        let record = Record::decode(self.query.kind, json, self.query.detail);
+        self.seen = Some(record.meta().resource_version.to_string());
+        Ok(Some(wrap(record)))
+    }
+
+    fn fail(&mut self, failure: Failure) -> Option<Change> {
+        let was_listing = matches!(self.step, Step::List);
+        let must_list = was_listing
+            || matches!(
+                failure,
+                Failure::Expired | Failure::NotFound | Failure::NotServed | Failure::Server { code: 504, .. }
+            );
+        self.step = if must_list { Step::List } else { Step::Open };
+        let (first, longest) = match failure {
+            Failure::NotServed | Failure::Forbidden(_) => (Duration::from_secs(2), LONGEST_RECHECK),
+            _ => (Duration::from_millis(250), LONGEST_RETRY),
+        };
+        self.delay = first.saturating_mul(1 << self.strikes.min(8)).min(longest).mul_f64(0.75 + fastrand::f64() / 2.0);
+        if let Failure::Server { retry_after: Some(seconds), .. } = failure {
+            self.delay = self.delay.max(Duration::from_secs(seconds).min(LONGEST_RECHECK));
+        }
+        self.strikes = self.strikes.saturating_add(1);
+        (self.failure.replace(failure.clone()).as_ref() != Some(&failure)).then_some(Change::Interrupted(failure))
+    }
+}
+
+impl Events {
+    /// Reads until a whole line is buffered. False at the end of the stream.
+    async fn fill(&mut self) -> Result<bool, Failure> {
+        let mut searched = self.start;
+        while memchr::memchr(b'\n', &self.buffer[searched..]).is_none() {
+            self.buffer.drain(..std::mem::take(&mut self.start));
+            self.buffer.shrink_to(self.buffer.len().max(64 * 1024) * 2);
+            searched = self.buffer.len();
+            let Some(chunk) = reply::chunk(&mut self.body, self.patience).await? else { return Ok(false) };
+            self.buffer.extend_from_slice(&chunk);
+        }
+        Ok(true)
+    }
+
+    fn starts_well(&self) -> bool {
+        let first = self.buffer[self.start..].split(|byte| *byte == b'\n').next().unwrap_or_default();
+        serde_json::from_slice::<Event>(first).is_ok_and(|event| event.what != "ERROR")
+    }
+
+    async fn line(&mut self) -> Result<Option<&[u8]>, Failure> {
+        if !self.fill().await? {
+            return if self.buffer.trim_ascii().is_empty() { Ok(None) } else { Err(reply::not_kubernetes()) };
+        }
+        let start = self.start;
+        self.start += memchr::memchr(b'\n', &self.buffer[start..]).map_or(0, |end| end + 1);
+        Ok(Some(&self.buffer[start..self.start]))
+    }
+}

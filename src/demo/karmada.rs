@@ -1,0 +1,1 @@
+//! Stand-ins for Karmada's own controllers and members.
