@@ -26,6 +26,8 @@ pub enum BindingState {
 pub struct BindingSpec {
     pub state: BindingState,
     pub target_cluster: Name,
+    #[serde(default, rename = "schedulingPolicySnapshotName")]
+    pub policy_snapshot_name: Name,
     #[serde(default)]
     pub resource_snapshot_name: Name,
     #[serde(default, deserialize_with = "null_as_default")]

@@ -36,6 +36,7 @@ pub mod annotation {
     pub const RESOURCE_HASH: &str = "kubernetes-fleet.io/resource-hash";
     pub const NUMBER_OF_SNAPSHOTS: &str = "kubernetes-fleet.io/number-of-resource-snapshots";
     pub const CHANGE_DETECTED: &str = "kubernetes-fleet.io/next-resource-snapshot-candidate-detection-time";
+    pub const SUBINDEX: &str = "kubernetes-fleet.io/subindex-of-resource-snapshot";
     pub const PREVIOUS_STATE: &str = "kubernetes-fleet.io/previous-binding-state";
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -10,6 +11,11 @@ use crate::api::{Conditions, Key, Meta, Name, Time, null_as_default, time};
 
 pub fn is_latest(meta: &Meta) -> bool {
     meta.labels.has(label::IS_LATEST, "true")
+}
+
+/// A hash as a snapshot's spec holds it: base64 of the hex text, not of the digest.
+pub fn stored_hash(hex: &str) -> String {
+    STANDARD.encode(hex)
 }
 
 pub fn index_of(meta: &Meta, label: &str) -> Option<u64> {

@@ -1,1 +1,3 @@
-//! The stages of a KubeFleet hub, as one loop.
+//! The hub's loops.
+
+pub mod history;
