@@ -1,0 +1,114 @@
+//! Who owns which fields of an object, and server-side apply.
+//!
+//! Fields are tracked only from an object's first apply, since most objects never get one. Until
+//! then `managedFields` says just who wrote and when.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use super::{
+    fields::{self, Path, Shape},
+    items, set, text,
+};
+use crate::api::{Failure, Operation, Time, Write, time};
+
+const APPLY: &str = "Apply";
+const UPDATE: &str = "Update";
+
+struct Manager {
+    entry: Value,
+    owned: BTreeSet<Path>,
+}
+
+/// The object after `applied`: merged in, less the fields that this manager alone set and has dropped.
+pub fn apply(write: &Write, live: &Value, applied: &Value, force: bool, now: Time) -> Result<Value, Failure> {
+    let shape = Shape::of(write.kind);
+    let (held, wanted) = (shape.fields(live), shape.fields(applied));
+    let mut managers = read(live);
+    if let Some(creator) = managers.first_mut().filter(|_| !is_tracked(live)) {
+        creator.owned = held.keys().cloned().collect();
+    }
+    let changed: BTreeSet<_> = wanted
+        .iter()
+        .filter(|(path, value)| held.get(*path).is_some_and(|old| old != *value))
+        .map(|(path, _)| path)
+        .collect();
+    let position = managers.iter().position(|manager| is_entry_of(&manager.entry, write.manager, APPLY));
+    let mut own = position.map_or_else(
+        || Manager { entry: entry(write, APPLY, now), owned: BTreeSet::new() },
+        |position| managers.remove(position),
+    );
+    for other in &mut managers {
+        if !force && changed.iter().any(|path| other.owned.contains(*path)) {
+            return Err(Failure::Conflict);
+        }
+        other.owned.retain(|path| !changed.contains(path));
+    }
+    let is_dropped =
+        |path: &Path| !wanted.contains_key(path) && !managers.iter().any(|other| other.owned.contains(path));
+    let dropped = std::mem::take(&mut own.owned).into_iter().filter(is_dropped).collect();
+    let mut new = live.clone();
+    shape.prune("", &mut new, &dropped);
+    shape.merge("", &mut new, applied);
+    if new != *live {
+        own.entry["time"] = time::stamp(now).into();
+    }
+    own.owned = wanted.into_keys().collect();
+    managers.insert(position.unwrap_or(managers.len()), own);
+    store(&mut new, managers);
+    Ok(new)
+}
+
+/// Gives the fields that a create or a patch has changed to its manager.
+pub fn record_update(write: &Write, old: &Value, new: &mut Value, now: Time) {
+    if write.is_status() || matches!(write.operation, Operation::Apply { .. }) {
+        return;
+    }
+    let mut entries = items(&new["metadata"]["managedFields"]).to_vec();
+    match entries.iter_mut().find(|entry| is_entry_of(entry, write.manager, UPDATE)) {
+        Some(entry) => entry["time"] = time::stamp(now).into(),
+        None => entries.push(entry(write, UPDATE, now)),
+    }
+    new["metadata"]["managedFields"] = entries.into();
+    if !is_tracked(new) {
+        return;
+    }
+    let shape = Shape::of(write.kind);
+    let (before, after) = (shape.fields(old), shape.fields(new));
+    let mut managers = read(new);
+    for manager in &mut managers {
+        manager.owned.retain(|path| before.get(path) == after.get(path));
+        if is_entry_of(&manager.entry, write.manager, UPDATE) {
+            manager.owned.extend(after.keys().filter(|path| before.get(*path) != after.get(*path)).cloned());
+        }
+    }
+    store(new, managers);
+}
+
+fn entry(write: &Write, operation: &str, now: Time) -> Value {
+    json!({"manager": write.manager, "operation": operation, "apiVersion": write.kind.api_version(), "time": time::stamp(now)})
+}
+
+fn is_entry_of(entry: &Value, manager: &str, operation: &str) -> bool {
+    text(&entry["manager"]) == manager && entry["operation"] == operation
+}
+
+fn is_tracked(object: &Value) -> bool {
+    items(&object["metadata"]["managedFields"]).iter().any(|entry| entry.get("fieldsV1").is_some())
+}
+
+fn read(object: &Value) -> Vec<Manager> {
+    let entries = items(&object["metadata"]["managedFields"]).iter().filter(|entry| entry.is_object());
+    entries.map(|entry| Manager { owned: fields::from_tree(&entry["fieldsV1"]), entry: entry.clone() }).collect()
+}
+
+fn store(object: &mut Value, managers: Vec<Manager>) {
+    let entries =
+        managers.into_iter().filter(|manager| !manager.owned.is_empty()).map(|Manager { mut entry, owned }| {
+            entry["fieldsType"] = "FieldsV1".into();
+            entry["fieldsV1"] = fields::to_tree(&owned);
+            entry
+        });
+    set(&mut object["metadata"], "managedFields", Some(entries.collect()));
+}
