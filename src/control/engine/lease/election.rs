@@ -1,0 +1,238 @@
+//! The Lease rules, as decisions on what has been read.
+
+use chrono::SecondsFormat;
+use serde_json::{Value, json};
+
+use crate::api::{Guard, Key, Kind, Name, Operation, Problem, Time, Write, time};
+
+pub const HOLDER_PREFIX: &str = "rollscope/";
+/// The timings of the stock controllers. The gap between them lets a write in flight land.
+const DURATION_SECONDS: i64 = 15;
+pub const RENEW_DEADLINE_SECONDS: i64 = 10;
+/// A released Lease has no holder, so this tells our releases from a stock controller's. Its value
+/// is the `renewTime` of the release, which any later holder changes.
+const RELEASED: &str = "rollscope/released";
+
+/// The Leases that govern one loop, each as a namespace and a name.
+#[derive(Debug, Clone, Copy)]
+pub struct Rules {
+    own: (&'static str, &'static str),
+    stock: (&'static str, &'static str),
+    /// The stock controller, in words.
+    pub rival: &'static str,
+    /// The kind without which the loop has nothing to do.
+    pub subject: Kind,
+}
+
+impl Rules {
+    pub const KUBEFLEET: Self = Self {
+        own: ("kube-system", "rollscope-kubefleet"),
+        stock: ("fleet-system", "136224848560.hub.fleet.azure.com"),
+        rival: "KubeFleet's hub agent",
+        subject: Kind::ClusterPlacement,
+    };
+    pub const CLONESET: Self = Self {
+        own: ("kube-system", "rollscope-cloneset"),
+        stock: ("kruise-system", "kruise-manager"),
+        rival: "kruise-manager",
+        subject: Kind::CloneSet,
+    };
+    /// The descheduler's Lease governs nothing else, so it is the one that is taken.
+    pub const DESCHEDULER: Self = Self {
+        own: ("karmada-system", "karmada-descheduler"),
+        stock: ("karmada-system", "karmada-descheduler"),
+        rival: "karmada-descheduler",
+        subject: Kind::KarmadaBinding,
+    };
+
+    pub fn own(self) -> Key {
+        Key::new(self.own.0, self.own.1)
+    }
+
+    pub fn stock(self) -> Key {
+        Key::new(self.stock.0, self.stock.1)
+    }
+
+    pub fn is_shared(self) -> bool {
+        self.own == self.stock
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Lease {
+    key: Key,
+    version: Name,
+    holder: String,
+    renewed: Option<Time>,
+    seconds: i64,
+    transitions: i64,
+    released_by_us: bool,
+}
+
+impl From<&Value> for Lease {
+    fn from(object: &Value) -> Self {
+        let (metadata, spec) = (&object["metadata"], &object["spec"]);
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let instant = |value: &Value| value.as_str().and_then(time::parse);
+        let renewed = instant(&spec["renewTime"]).or_else(|| instant(&spec["acquireTime"]));
+        Self {
+            key: Key::new(text(&metadata["namespace"]), text(&metadata["name"])),
+            version: text(&metadata["resourceVersion"]).into(),
+            holder: text(&spec["holderIdentity"]),
+            renewed,
+            seconds: spec["leaseDurationSeconds"].as_i64().unwrap_or(DURATION_SECONDS),
+            transitions: spec["leaseTransitions"].as_i64().unwrap_or(0),
+            released_by_us: renewed.is_some() && instant(&metadata["annotations"][RELEASED]) == renewed,
+        }
+    }
+}
+
+impl Lease {
+    fn is_ours(&self) -> bool {
+        self.holder.starts_with(HOLDER_PREFIX) || (self.holder.is_empty() && self.released_by_us)
+    }
+
+    fn looks_live(&self, now: Time) -> bool {
+        !self.holder.is_empty() && self.renewed.is_some_and(|renewed| now < time::after(renewed, self.seconds))
+    }
+
+    fn last_renewal(&self, now: Time) -> String {
+        self.renewed
+            .map_or_else(|| "was never renewed".to_owned(), |at| format!("was last renewed {} ago", time::age(at, now)))
+    }
+}
+
+pub struct Leases {
+    pub stock: Option<Lease>,
+    pub own: Option<Lease>,
+}
+
+impl Leases {
+    /// Those that a stranger holds or has held. Our own with no holder is simply free.
+    fn foreign(&self) -> impl Iterator<Item = &Lease> {
+        self.stock.iter().chain(self.own.iter().filter(|own| !own.holder.is_empty())).filter(|lease| !lease.is_ours())
+    }
+}
+
+#[derive(Debug)]
+pub enum Move {
+    /// Take or renew the Lease.
+    Claim(Write),
+    /// Another rollscope, this one, holds it.
+    Wait(String),
+    Yield(Problem),
+}
+
+pub struct Election {
+    pub rules: Rules,
+    identity: String,
+    /// The lapsed Leases that the operator chose to take over from.
+    lapsed: Vec<Lease>,
+    /// The holder's version of our Lease, and when it was first seen. Expiry is timed from that, on
+    /// our own clock, so two clocks need not agree.
+    observed: Option<(Name, Time)>,
+}
+
+impl Election {
+    pub fn open(rules: Rules, identity: &str, leases: &Leases, take_over: bool, now: Time) -> Result<Self, Problem> {
+        let rival = rules.rival;
+        if let Some(live) = leases.foreign().find(|lease| lease.looks_live(now)) {
+            return Err(Problem::new(
+                format!(
+                    "{rival} is running: {} holds the Lease {}, which {}",
+                    live.holder,
+                    live.key,
+                    live.last_renewal(now)
+                ),
+                "use `rollscope control` without --reconcile, or stop that controller and add --take-over once its Lease has lapsed",
+            ));
+        }
+        if let Some(lapsed) = leases.foreign().next().filter(|_| !take_over) {
+            return Err(Problem::new(
+                format!(
+                    "{rival} may only be restarting: its Lease {} has lapsed, and {}",
+                    lapsed.key,
+                    lapsed.last_renewal(now)
+                ),
+                "make sure that it is stopped, then add --take-over",
+            ));
+        }
+        Ok(Self { rules, identity: identity.to_owned(), lapsed: leases.foreign().cloned().collect(), observed: None })
+    }
+
+    pub fn takes_over(&self) -> bool {
+        !self.lapsed.is_empty()
+    }
+
+    pub fn notice(&self) -> String {
+        let (rival, stock) = (self.rules.rival, self.rules.stock());
+        if self.takes_over() {
+            return format!("taking over from {rival}, whose Lease {stock} has lapsed");
+        }
+        format!("{rival} holds no Lease {stock}, which does not prove that it is stopped: it can run without one")
+    }
+
+    pub fn decide(&mut self, leases: &Leases, now: Time) -> Move {
+        // Any renewal is a sign of life, whatever the time in it says.
+        let is_known = |lease: &Lease| {
+            self.lapsed
+                .iter()
+                .any(|old| (&old.key, &old.holder, old.renewed) == (&lease.key, &lease.holder, lease.renewed))
+        };
+        if let Some(alive) = leases.foreign().find(|lease| !is_known(lease)) {
+            return Move::Yield(Problem::new(
+                format!("{} has come alive: the Lease {} has been renewed", self.rules.rival, alive.key),
+                "leave the work to it, or stop it and start rollscope again with --take-over",
+            ));
+        }
+        let mut spec =
+            json!({"holderIdentity": self.identity, "leaseDurationSeconds": DURATION_SECONDS, "renewTime": micro(now)});
+        let Some(own) = &leases.own else {
+            // Whoever held a Lease that has been deleted goes on writing until it would have lapsed.
+            if self.observed.as_ref().is_some_and(|(_, since)| now < time::after(*since, DURATION_SECONDS)) {
+                return Move::Wait("the holder of the deleted Lease".to_owned());
+            }
+            spec["acquireTime"] = micro(now).into();
+            return Move::Claim(Write::create(
+                Kind::Lease,
+                self.rules.own(),
+                json!({ "spec": spec }),
+                "take the Lease",
+            ));
+        };
+        if own.holder != self.identity {
+            if own.holder.starts_with(HOLDER_PREFIX) && !self.has_expired(own, now) {
+                return Move::Wait(own.holder.clone());
+            }
+            spec["acquireTime"] = micro(now).into();
+            spec["leaseTransitions"] = own.transitions.saturating_add(1).into();
+        }
+        Move::Claim(patch(own, json!({"metadata": {"annotations": {RELEASED: null}}, "spec": spec})))
+    }
+
+    pub fn release(&self, leases: &Leases, now: Time) -> Option<Write> {
+        let own = leases.own.as_ref().filter(|own| own.holder == self.identity)?;
+        let spec = json!({"holderIdentity": "", "leaseDurationSeconds": 1, "renewTime": micro(now)});
+        Some(patch(own, json!({"metadata": {"annotations": {RELEASED: micro(now)}}, "spec": spec})))
+    }
+
+    fn has_expired(&mut self, lease: &Lease, now: Time) -> bool {
+        self.observed.take_if(|(version, _)| *version != lease.version);
+        let (_, since) = self.observed.get_or_insert_with(|| (lease.version.clone(), now));
+        now >= time::after(*since, lease.seconds)
+    }
+}
+
+fn patch(lease: &Lease, patch: Value) -> Write {
+    Write::new(
+        Kind::Lease,
+        lease.key.clone(),
+        Operation::Patch(Guard::Version(lease.version.clone()), patch),
+        "hold the Lease",
+    )
+}
+
+/// A server refuses a Lease's times unless they have exactly six decimals.
+fn micro(at: Time) -> String {
+    at.to_rfc3339_opts(SecondsFormat::Micros, true)
+}

@@ -1,0 +1,107 @@
+//! `/metrics` for Prometheus, and `/healthz`.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{Router, extract::State, routing::get};
+use http::{StatusCode, header::CONTENT_TYPE};
+use prometheus_client::{
+    encoding::text::encode,
+    metrics::{
+        counter::Counter,
+        family::Family,
+        gauge::Gauge,
+        histogram::{Histogram, exponential_buckets},
+    },
+    registry::{Registry, Unit},
+};
+use tokio::net::TcpListener;
+
+use super::board::{Board, Health, Status};
+use crate::api::{Time, text};
+
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+type Labels<const N: usize> = [(&'static str, &'static str); N];
+type Reading = fn(&Status, Time) -> usize;
+
+/// Each is read from a loop's status when the metrics are asked for.
+const GAUGES: [(&str, &str, Reading); 5] = [
+    ("leader", "1 while the loop holds its Lease", |status, now| status.standing.permits(now).into()),
+    ("healthy", "1 while the loop is running or standing by", |status, now| {
+        (status.health(now).0 <= Health::Standby).into()
+    }),
+    ("queued_tasks", "Tasks waiting to be planned", |status, _| status.scheduler.queued()),
+    ("blocked_tasks", "Tasks whose last plan could not do its job", |status, _| status.scheduler.blocked().len()),
+    ("failing_tasks", "Tasks whose last write failed", |status, _| status.scheduler.setbacks().len()),
+];
+
+pub struct Metrics {
+    registry: Registry,
+    plans: Family<Labels<1>, Histogram, fn() -> Histogram>,
+    writes: Family<Labels<3>, Counter>,
+    gauges: Vec<(Family<Labels<1>, Gauge>, Reading)>,
+}
+
+impl Metrics {
+    pub fn new() -> Self {
+        let mut registry = Registry::with_prefix("rollscope");
+        let buckets: fn() -> Histogram = || Histogram::new(exponential_buckets(0.000_025, 4.0, 9));
+        let (plans, writes) = (Family::new_with_constructor(buckets), Family::default());
+        registry.register_with_unit("plan_duration", "Time taken to plan one task", Unit::Seconds, plans.clone());
+        registry.register("api_writes", "Planned writes that were sent to the API server", writes.clone());
+        let gauges = GAUGES.map(|(name, help, reading)| {
+            let gauge = Family::default();
+            registry.register(name, help, gauge.clone());
+            (gauge, reading)
+        });
+        Self { registry, plans, writes, gauges: gauges.into() }
+    }
+
+    pub fn planned(&self, name: &'static str, took: Duration) {
+        self.plans.get_or_create(&[("loop", name)]).observe(took.as_secs_f64());
+    }
+
+    pub fn wrote(&self, name: &'static str, verb: &'static str, result: &'static str) {
+        self.writes.get_or_create(&[("loop", name), ("verb", verb), ("result", result)]).inc();
+    }
+}
+
+pub async fn serve(listener: TcpListener, board: Arc<Board>) {
+    let routes = Router::new()
+        .route(
+            "/metrics",
+            get(async |State(board): State<Arc<Board>>| ([(CONTENT_TYPE, OPEN_METRICS)], exposition(&board))),
+        )
+        .route("/healthz", get(async |State(board): State<Arc<Board>>| health(&board)))
+        .with_state(board.clone());
+    tokio::select! {
+        _ = axum::serve(listener, routes).into_future() => {}
+        () = board.stop_requested() => {}
+    }
+}
+
+fn exposition(board: &Board) -> String {
+    for running in &board.loops {
+        let (status, labels) = (running.lock(), [("loop", running.name)]);
+        drop(board.metrics.plans.get_or_create(&labels));
+        for (gauge, reading) in &board.metrics.gauges {
+            gauge.get_or_create(&labels).set(reading(&status, board.clock.now()).try_into().unwrap_or(i64::MAX));
+        }
+    }
+    let mut page = String::new();
+    // Writing to a string cannot fail.
+    let _ = encode(&mut page, &board.metrics.registry);
+    page
+}
+
+fn health(board: &Board) -> (StatusCode, String) {
+    let (mut code, mut page) = (StatusCode::OK, String::new());
+    for running in &board.loops {
+        let (health, words) = running.lock().health(board.clock.now());
+        if health > Health::Standby {
+            code = StatusCode::SERVICE_UNAVAILABLE;
+        }
+        page += &format!("{}: {}\n", running.name, text::printable(&words));
+    }
+    (code, page)
+}

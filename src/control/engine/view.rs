@@ -1,0 +1,203 @@
+//! The state that plans are made from: what the watches have shown, plus what our own writes have.
+//!
+//! A write's reply is taken in at once, ahead of the watch. The watch's older events for that object
+//! are then dropped, which relies on one kind's resource versions being ordered numbers.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use crate::{
+    api::{Change, Failure, Key, Kind, Name, OWN_GROUP, Query, Record, Time},
+    state::{Feed, State},
+};
+
+#[derive(Default)]
+pub struct View {
+    pub state: State,
+    follows: BTreeMap<Kind, Follow>,
+}
+
+struct Follow {
+    query: Query,
+    /// The subscription for `query` has given a list or a failure.
+    answered: bool,
+    /// The query of the last list, which the state answers until the next one.
+    listed: Option<Query>,
+    /// The newest version that the subscription has delivered.
+    seen: u64,
+    ahead: BTreeMap<Key, Ahead>,
+}
+
+/// What is known of an object that its watch has not caught up with.
+struct Ahead {
+    version: u64,
+    /// The UID of an object that is known to be gone. A deletion's reply has no version.
+    gone: Option<Name>,
+}
+
+impl Ahead {
+    fn outdates(&self, record: &Record) -> bool {
+        version(record) <= self.version || self.gone.as_ref() == Some(&record.meta().uid)
+    }
+}
+
+/// One object, before and after.
+pub type Delta = (Option<Record>, Option<Record>);
+
+impl View {
+    pub fn queries(&self) -> impl Iterator<Item = &Query> {
+        self.follows.values().map(|follow| &follow.query)
+    }
+
+    /// Whether writes to this kind show in the state.
+    pub fn shows(&self, kind: Kind) -> bool {
+        self.follows.get(&kind).is_some_and(|follow| !follow.answered || self.state.feed(kind).has_data())
+    }
+
+    pub fn unanswered(&self) -> Option<Kind> {
+        self.follows.values().find(|follow| !follow.answered).map(|follow| follow.query.kind)
+    }
+
+    pub fn stale(&self) -> Option<(Kind, &Failure)> {
+        self.follows.keys().find_map(|kind| match self.state.feed(*kind) {
+            Feed::Stale { failure, .. } => Some((*kind, failure)),
+            _ => None,
+        })
+    }
+
+    /// Says whether the query is a new one.
+    pub fn follow(&mut self, query: &Query) -> bool {
+        match self.follows.get_mut(&query.kind) {
+            Some(follow) if follow.query == *query => return false,
+            Some(follow) => (follow.query, follow.answered) = (query.clone(), false),
+            None => {
+                let follow =
+                    Follow { query: query.clone(), answered: false, listed: None, seen: 0, ahead: BTreeMap::new() };
+                self.follows.insert(query.kind, follow);
+            }
+        }
+        true
+    }
+
+    /// The kinds go back to loading: a table that nothing updates must not pass for synced.
+    pub fn forget(&mut self, kinds: &[Kind], now: Time) {
+        self.follows.retain(|kind, _| !kinds.contains(kind));
+        let old = std::mem::take(&mut self.state);
+        for &kind in self.follows.keys() {
+            let table = old.table(kind);
+            if table.feed.has_data() {
+                self.state.apply(kind, Change::Listed(table.records().cloned().collect()), now);
+            } else {
+                table.records().for_each(|record| drop(self.state.apply(kind, Change::Upserted(record.clone()), now)));
+            }
+            if let Feed::Stale { failure, .. } | Feed::Unavailable(failure) = &table.feed {
+                self.state.apply(kind, Change::Interrupted(failure.clone()), now);
+            }
+        }
+    }
+
+    /// Takes in an interruption or a recovery.
+    pub fn signal(&mut self, kind: Kind, change: Change, now: Time) {
+        if let Some(follow) = self.follows.get_mut(&kind) {
+            follow.answered = true;
+            self.state.apply(kind, change, now);
+        }
+    }
+
+    /// Takes in a watch event, unless something newer is known of its object.
+    pub fn event(&mut self, record: Record, exists: bool, now: Time) -> Option<Delta> {
+        let (kind, key) = (record.kind, record.key());
+        let follow = self.follows.get_mut(&kind)?;
+        follow.seen = follow.seen.max(version(&record));
+        if let Some(ahead) = follow.ahead.get(&key) {
+            let outdated = ahead.outdates(&record);
+            let caught_up = match &ahead.gone {
+                Some(uid) => !exists && *uid == record.meta().uid,
+                None => version(&record) >= ahead.version,
+            };
+            if caught_up || !outdated {
+                follow.ahead.remove(&key);
+            }
+            if outdated {
+                return None;
+            }
+        }
+        self.replace(kind, &key, exists.then_some(record), now)
+    }
+
+    /// Takes in a list. It may come from a cache that is behind us, so wherever it looks like a step
+    /// back the state keeps what it has, and the object's key is returned to be read again.
+    pub fn list(&mut self, kind: Kind, records: Vec<Record>, now: Time) -> Vec<Key> {
+        let Some(follow) = self.follows.get_mut(&kind) else { return Vec::new() };
+        let table = self.state.table(kind);
+        let newest = records.iter().map(version).max().unwrap_or(0);
+        let mut listed: BTreeMap<_, _> = records.into_iter().map(|record| (record.key(), record)).collect();
+        let mut disputed = BTreeMap::new();
+        for (key, record) in listed.iter().filter(|(key, record)| table.get(key).is_none() && version(record) > 0) {
+            let was_covered = follow.listed.as_ref().is_some_and(|query| query.matches(record.meta()));
+            if (was_covered && version(record) <= follow.seen)
+                || follow.ahead.get(key).is_some_and(|ahead| ahead.outdates(record))
+            {
+                disputed.insert(key.clone(), Ahead { version: version(record), gone: Some(record.meta().uid.clone()) });
+            }
+        }
+        listed.retain(|key, _| !disputed.contains_key(key));
+        for held in table.records().filter(|held| follow.query.matches(held.meta())) {
+            if version(held) > listed.get(&held.key()).map_or(newest, version) {
+                disputed.insert(held.key(), Ahead { version: version(held), gone: None });
+                listed.insert(held.key(), held.clone());
+            }
+        }
+        let doubts = disputed.keys().cloned().collect();
+        follow.ahead.retain(|_, ahead| ahead.gone.is_some() && ahead.version > newest);
+        follow.ahead.append(&mut disputed);
+        (follow.seen, follow.answered, follow.listed) = (newest, true, Some(follow.query.clone()));
+        self.state.apply(kind, Change::Listed(listed.into_values().collect()), now);
+        doubts
+    }
+
+    /// Takes in an object that the server has returned, unless something newer is known of it.
+    /// `is_latest` says that nothing newer can be: it was read after all that the state holds of it.
+    pub fn learn(&mut self, kind: Kind, object: &Value, is_latest: bool, now: Time) -> Option<Delta> {
+        let follow = self.follows.get_mut(&kind)?;
+        let record = Record::decode(kind, &serde_json::to_string(object).ok()?, follow.query.detail);
+        let key = record.key();
+        let held = self.state.record(kind, &key);
+        let outdated = version(&record) <= follow.seen.max(held.map_or(0, version))
+            || follow.ahead.get(&key).is_some_and(|ahead| ahead.outdates(&record));
+        if (outdated && !is_latest) || held.is_some_and(|held| version(held) == version(&record)) {
+            return None;
+        }
+        let matches = follow.query.matches(record.meta());
+        follow.ahead.remove(&key);
+        if version(&record) > follow.seen && (matches || held.is_some()) {
+            follow.ahead.insert(key.clone(), Ahead { version: version(&record), gone: None });
+        }
+        self.replace(kind, &key, matches.then_some(record), now)
+    }
+
+    /// Takes in that the object with this UID is gone.
+    pub fn bury(&mut self, kind: Kind, key: &Key, uid: &Name, now: Time) -> Option<Delta> {
+        let held = self.state.record(kind, key).filter(|held| held.meta().uid == *uid)?;
+        let ahead = Ahead { version: version(held), gone: Some(uid.clone()) };
+        self.follows.get_mut(&kind)?.ahead.insert(key.clone(), ahead);
+        self.replace(kind, key, None, now)
+    }
+
+    pub fn uid(&self, kind: Kind, key: &Key) -> Option<Name> {
+        self.state.record(kind, key).map(|record| record.meta().uid.clone())
+    }
+
+    fn replace(&mut self, kind: Kind, key: &Key, new: Option<Record>, now: Time) -> Option<Delta> {
+        let old = self.state.record(kind, key).cloned();
+        let change = new.clone().map(Change::Upserted).or_else(|| old.clone().map(Change::Deleted))?;
+        self.state.apply(kind, change, now);
+        Some((old, new))
+    }
+}
+
+/// Zero for objects that no server has versioned.
+fn version(record: &Record) -> u64 {
+    record.meta().resource_version.parse().ok().filter(|_| record.kind.resource().group != OWN_GROUP).unwrap_or(0)
+}
