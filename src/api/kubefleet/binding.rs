@@ -35,6 +35,27 @@ pub struct BindingSpec {
     #[serde(default, deserialize_with = "null_as_default")]
     pub resource_override_snapshots: Vec<Key>,
     pub apply_strategy: Option<ApplyStrategy>,
+    #[serde(default, rename = "clusterDecision", deserialize_with = "null_as_default")]
+    pub decision: Choice,
+}
+
+/// Why the scheduler chose a binding's cluster.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Choice {
+    pub reason: Name,
+    #[serde(rename = "clusterScore")]
+    pub score: Option<Score>,
+}
+
+/// Ordered as the scheduler ranks: spread counts before affinity.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Score {
+    #[serde(rename = "priorityScore")]
+    pub spread: i32,
+    #[serde(rename = "affinityScore")]
+    pub affinity: i32,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -49,10 +70,22 @@ pub struct BindingStatus {
     pub diffed_placements: Box<[DifferingManifest]>,
 }
 
+/// The envelope that a manifest came in.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Enclosure {
+    #[serde(rename = "type")]
+    pub kind: Name,
+    #[serde(skip_serializing_if = "Name::is_empty")]
+    pub namespace: Name,
+    pub name: Name,
+}
+
 #[derive(Debug, Clone, Deserialize)]
 pub struct FailedManifest {
     #[serde(flatten)]
     pub identity: Identity,
+    pub envelope: Option<Box<Enclosure>>,
     #[serde(default)]
     pub condition: Condition,
 }
@@ -61,6 +94,7 @@ pub struct FailedManifest {
 pub struct DifferingManifest {
     #[serde(flatten)]
     pub identity: Identity,
+    pub envelope: Option<Box<Enclosure>>,
     #[serde(flatten)]
     pub findings: Findings,
 }

@@ -1,8 +1,11 @@
 //! MemberCluster.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 
-use crate::api::{Conditions, Meta, Name, Time, null_as_default, time};
+use super::Quantity;
+use crate::api::{Conditions, Labels, Meta, Name, Time, null_as_default, time};
 
 /// The scheduler stops trusting a cluster whose heartbeat is older than this.
 pub const HEARTBEAT_STALE_SECONDS: i64 = 300;
@@ -21,6 +24,16 @@ pub struct MemberCluster {
 #[serde(default, rename_all = "camelCase")]
 pub struct MemberSpec {
     pub heartbeat_period_seconds: Option<i64>,
+    #[serde(deserialize_with = "null_as_default")]
+    pub taints: Vec<Taint>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Taint {
+    pub key: Name,
+    pub value: Name,
+    pub effect: Name,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -29,6 +42,30 @@ pub struct MemberStatus {
     pub conditions: Conditions,
     #[serde(deserialize_with = "null_as_default")]
     pub agent_status: Vec<AgentStatus>,
+    #[serde(deserialize_with = "property_values")]
+    pub properties: Labels,
+    #[serde(deserialize_with = "null_as_default")]
+    pub resource_usage: ResourceUsage,
+    /// Absent unless the agent reports its namespaces.
+    pub namespaces: Option<Labels>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct ResourceUsage {
+    pub capacity: Labels,
+    pub allocatable: Labels,
+    pub available: Labels,
+}
+
+fn property_values<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Labels, D::Error> {
+    #[derive(Deserialize)]
+    struct Property {
+        #[serde(default)]
+        value: Name,
+    }
+    let properties: BTreeMap<Name, Property> = null_as_default(deserializer)?;
+    Ok(properties.into_iter().map(|(name, property)| (name, property.value)).collect())
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -52,6 +89,18 @@ pub enum Heartbeat {
 impl MemberCluster {
     pub fn agent(&self) -> Option<&AgentStatus> {
         self.status.agent_status.iter().find(|status| status.agent == "MemberAgent")
+    }
+
+    /// A property as a scheduling policy names it.
+    pub fn property(&self, name: &str) -> Option<Quantity> {
+        let usage = &self.status.resource_usage;
+        let value = match name.strip_prefix("resources.kubernetes-fleet.io/").and_then(|rest| rest.split_once('-')) {
+            Some(("total", resource)) => usage.capacity.get(resource),
+            Some(("allocatable", resource)) => usage.allocatable.get(resource),
+            Some(("available", resource)) => usage.available.get(resource),
+            _ => self.status.properties.get(name),
+        };
+        Quantity::parse(value?)
     }
 
     pub fn last_heartbeat(&self) -> Option<Time> {

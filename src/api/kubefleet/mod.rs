@@ -6,6 +6,7 @@ mod member;
 mod overrides;
 mod placement;
 mod policy;
+mod quantity;
 mod snapshot;
 mod work;
 
@@ -15,6 +16,7 @@ pub use member::*;
 pub use overrides::*;
 pub use placement::*;
 pub use policy::*;
+pub use quantity::*;
 pub use snapshot::*;
 pub use work::*;
 
@@ -25,6 +27,13 @@ pub mod label {
     pub const IS_LATEST: &str = "kubernetes-fleet.io/is-latest-snapshot";
     pub const POLICY_INDEX: &str = "kubernetes-fleet.io/policy-index";
     pub const RESOURCE_INDEX: &str = "kubernetes-fleet.io/resource-index";
+    pub const PARENT_OVERRIDE: &str = "kubernetes-fleet.io/parent-resource-override";
+    pub const OVERRIDE_INDEX: &str = "kubernetes-fleet.io/override-index";
+    pub const ENVELOPE_KIND: &str = "kubernetes-fleet.io/envelope-work";
+    pub const ENVELOPE_NAME: &str = "kubernetes-fleet.io/envelope-name";
+    pub const ENVELOPE_NAMESPACE: &str = "kubernetes-fleet.io/envelope-namespace";
+    pub const MEMBER_NAME: &str = "kubernetes-fleet.io/member-name";
+    pub const FLEET_RESOURCE: &str = "kubernetes-fleet.io/is-fleet-resource";
     pub const PARENT_BINDING: &str = "kubernetes-fleet.io/parent-resource-binding";
     pub const PARENT_NAMESPACE: &str = "kubernetes-fleet.io/parent-placement-namespace";
     pub const PARENT_SNAPSHOT_INDEX: &str = "kubernetes-fleet.io/parent-resource-snapshot-index";
@@ -37,7 +46,20 @@ pub mod annotation {
     pub const NUMBER_OF_SNAPSHOTS: &str = "kubernetes-fleet.io/number-of-resource-snapshots";
     pub const CHANGE_DETECTED: &str = "kubernetes-fleet.io/next-resource-snapshot-candidate-detection-time";
     pub const SUBINDEX: &str = "kubernetes-fleet.io/subindex-of-resource-snapshot";
+    pub const NUMBER_OF_ENVELOPES: &str = "kubernetes-fleet.io/number-of-enveloped-object";
+    pub const PARENT_SNAPSHOT: &str = "kubernetes-fleet.io/parent-resource-snapshot-name";
+    pub const CLUSTER_OVERRIDES_HASH: &str = "kubernetes-fleet.io/parent-cluster-resource-override-snapshot-hash";
+    pub const OVERRIDES_HASH: &str = "kubernetes-fleet.io/parent-resource-override-snapshot-hash";
     pub const PREVIOUS_STATE: &str = "kubernetes-fleet.io/previous-binding-state";
+}
+
+pub mod finalizer {
+    pub const PLACEMENT: &str = "kubernetes-fleet.io/crp-cleanup";
+    pub const SCHEDULER: &str = "kubernetes-fleet.io/scheduler-cleanup";
+    pub const SCHEDULED_BINDING: &str = "kubernetes-fleet.io/scheduler-crb-cleanup";
+    pub const WORKS: &str = "kubernetes-fleet.io/work-cleanup";
+    pub const OVERRIDE: &str = "kubernetes-fleet.io/override-cleanup";
+    pub const MEMBER: &str = "kubernetes-fleet.io/membercluster-finalizer";
 }
 
 /// Condition types shared by bindings, Works and manifests.

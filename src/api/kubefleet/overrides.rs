@@ -16,6 +16,9 @@ pub struct OverrideSnapshot {
 #[serde(rename_all = "camelCase")]
 pub struct OverrideSnapshotSpec {
     pub override_spec: OverrideSpec,
+    /// Base64 of the hash's 64 hex characters.
+    #[serde(default)]
+    pub override_hash: Name,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{Kinds, Policy};
-use crate::api::{Amount, Condition, Conditions, Meta, Name, is_default, null_as_default};
+use crate::api::{Amount, Condition, Conditions, LabelSelector, Meta, Name, is_default, null_as_default};
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct Placement {
@@ -21,6 +21,51 @@ pub struct PlacementSpec {
     pub policy: Option<Policy>,
     pub strategy: Option<Strategy>,
     pub revision_history_limit: Option<usize>,
+    #[serde(deserialize_with = "null_as_default")]
+    pub resource_selectors: Vec<ResourceSelector>,
+    pub status_reporting_scope: Name,
+}
+
+/// Field order and omission mirror the wire form, which is hashed as part of an override.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ResourceSelector {
+    pub group: Name,
+    pub version: Name,
+    pub kind: Name,
+    #[serde(skip_serializing_if = "is_default")]
+    pub name: Name,
+    #[serde(skip_serializing_if = "is_default")]
+    pub label_selector: Option<LabelSelector>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub selection_scope: Option<SelectionScope>,
+}
+
+/// How much of a selected namespace is placed.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub enum SelectionScope {
+    #[default]
+    #[serde(rename = "NamespaceWithResources")]
+    Everything,
+    #[serde(rename = "NamespaceOnly")]
+    Itself,
+    #[serde(rename = "NamespaceWithResourceSelectors")]
+    Selected,
+}
+
+impl ResourceSelector {
+    /// `None` unless this selects namespaces.
+    pub fn scope(&self) -> Option<SelectionScope> {
+        (self.group.is_empty() && self.kind == "Namespace").then(|| self.selection_scope.unwrap_or_default())
+    }
+
+    pub fn matches(&self, meta: &Meta) -> bool {
+        if self.name.is_empty() {
+            self.label_selector.as_ref().is_none_or(|selector| selector.matches(&meta.labels))
+        } else {
+            self.name == meta.name
+        }
+    }
 }
 
 /// The per-cluster entries are left out: they are large, and wrong for clusters that are held back.

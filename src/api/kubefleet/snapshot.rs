@@ -42,6 +42,8 @@ pub struct PolicySnapshotSpec {
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct PolicySnapshotStatus {
+    #[serde(rename = "observedCRPGeneration")]
+    pub placement_generation: i64,
     pub conditions: Conditions,
     /// The clusters that the scheduler passed over. Those it chose have bindings that say why.
     #[serde(rename = "targetClusters", deserialize_with = "unselected")]
@@ -70,9 +72,16 @@ pub struct ResourceSnapshot {
     pub meta: Meta,
     /// What an override could select: every manifest, with envelopes opened.
     pub contents: Vec<Identity>,
+    /// How many of `contents`, from the front, were selected themselves.
+    selected: usize,
 }
 
 impl ResourceSnapshot {
+    /// The manifests in order, with envelopes closed.
+    pub fn selected(&self) -> impl Iterator<Item = &Identity> {
+        self.contents.iter().take(self.selected)
+    }
+
     pub fn is_master(&self) -> bool {
         self.meta.annotations.get(annotation::RESOURCE_HASH).is_some()
     }
@@ -135,14 +144,9 @@ impl ManifestHead {
 
 impl From<WireSnapshot> for ResourceSnapshot {
     fn from(wire: WireSnapshot) -> Self {
-        let mut contents = Vec::with_capacity(wire.spec.selected_resources.len());
-        for head in &wire.spec.selected_resources {
-            let identity = head.identity();
-            if identity.is_envelope() {
-                contents.extend(head.enclosed());
-            }
-            contents.push(identity);
-        }
-        Self { meta: wire.metadata, contents }
+        let heads = &wire.spec.selected_resources;
+        let enclosed = heads.iter().filter(|head| head.identity().is_envelope()).flat_map(ManifestHead::enclosed);
+        let contents = heads.iter().map(ManifestHead::identity).chain(enclosed).collect();
+        Self { meta: wire.metadata, contents, selected: heads.len() }
     }
 }

@@ -1,0 +1,76 @@
+//! Small writes that several stages make. None would leave its object unchanged.
+
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::hold::{Hold, read};
+use crate::api::{Cascade, Condition, Conditions, Guard, Kind, Meta, Operation, Record, Time, Write};
+
+pub fn add_finalizers(kind: Kind, meta: &Meta, wanted: &[&str]) -> Option<Write> {
+    let missing = wanted.iter().copied().filter(|finalizer| !meta.has_finalizer(finalizer));
+    let all = meta.finalizers.iter().map(|held| held.as_str()).chain(missing).collect();
+    set_finalizers(kind, meta, all, "clean up after it when it is deleted")
+}
+
+pub fn release_finalizers(kind: Kind, meta: &Meta, ours: &[&str]) -> Option<Write> {
+    let rest = meta.finalizers.iter().map(|held| held.as_str()).filter(|held| !ours.contains(held)).collect();
+    set_finalizers(kind, meta, rest, "nothing is left to clean up")
+}
+
+fn set_finalizers(kind: Kind, meta: &Meta, finalizers: Vec<&str>, reason: &str) -> Option<Write> {
+    (finalizers.len() != meta.finalizers.len())
+        .then(|| Write::patch(kind, meta, json!({ "metadata": { "finalizers": finalizers } }), reason))
+}
+
+/// Deletes an object that must go whatever has happened to it since it was seen.
+pub fn discard(record: &Record, reason: &str) -> Option<Write> {
+    let delete = Operation::Delete(Guard::Uid(record.meta().uid.clone()), Cascade::Background);
+    (!record.meta().is_deleting()).then(|| Write::new(record.kind, record.key(), delete, reason))
+}
+
+/// The merge patch that turns `old` into `new`. A null in `new` stands for an absent field.
+pub fn merge_patch(old: &Value, new: &Value) -> Option<Value> {
+    let (Value::Object(old), Value::Object(new)) = (old, new) else { return (old != new).then(|| new.clone()) };
+    let dropped = old.keys().filter(|key| !new.contains_key(*key)).map(|key| (key.clone(), Value::Null));
+    let changed = new
+        .iter()
+        .filter_map(|(key, value)| Some((key.clone(), merge_patch(old.get(key).unwrap_or(&Value::Null), value)?)));
+    let patch: Map<_, _> = dropped.chain(changed).collect();
+    (!patch.is_empty()).then_some(patch.into())
+}
+
+/// Null for an empty list, which Go leaves out.
+pub fn list<T: serde::Serialize>(items: &[T]) -> Value {
+    if items.is_empty() { Value::Null } else { json!(items) }
+}
+
+/// An object's status as it stands, from which the next one is patched.
+#[derive(Deserialize)]
+pub struct Status {
+    #[serde(default, rename = "status")]
+    pub fields: Value,
+}
+
+impl Status {
+    pub fn of(record: &Record) -> Result<Self, Hold> {
+        read(record)
+    }
+
+    pub fn conditions(&self) -> Conditions {
+        Conditions::deserialize(&self.fields["conditions"]).unwrap_or_default()
+    }
+
+    /// Sets the fields of `wanted`, and leaves the others.
+    pub fn write(&self, record: &Record, wanted: &Value, reason: impl Into<String>) -> Option<Write> {
+        let changed = |(key, value): (&String, _)| Some((key.clone(), merge_patch(&self.fields[key], value)?));
+        let patch: Map<_, _> = wanted.as_object()?.iter().filter_map(changed).collect();
+        (!patch.is_empty()).then(|| Write::patch_status(record.kind, record.meta(), patch.into(), reason))
+    }
+}
+
+/// Stamps a condition, which keeps the time it had in `old` unless its status has flipped.
+pub fn continuing(old: &Conditions, condition: Condition, meta: &Meta, now: Time) -> Condition {
+    let since =
+        old.get(&condition.name).filter(|old| old.status == condition.status).and_then(|old| old.last_transition_time);
+    condition.observed(meta.generation, since.unwrap_or(now))
+}

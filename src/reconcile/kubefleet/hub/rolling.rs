@@ -1,0 +1,49 @@
+//! Carries out the rollout decision.
+
+use chrono::TimeDelta;
+
+use super::{
+    OVERRIDES,
+    hold::{self, Hold, doing},
+    overrides,
+};
+use crate::{
+    api::{Key, Kind, pause},
+    reconcile::{
+        Context, Plan,
+        kubefleet::{
+            rollout::{Decision, Gate, Role},
+            rollout_writes,
+        },
+    },
+    state::State,
+};
+
+pub fn plan(state: &State, key: &Key, Context { now, .. }: Context) -> Result<Plan, Hold> {
+    let family = hold::family(state, key)?;
+    let placement = &family.placement;
+    if placement.meta.is_deleting() || placement.is_external() {
+        return Err(Hold::Idle);
+    }
+    hold::synced(state, &[Kind::MemberCluster])?;
+    hold::synced_if_served(state, OVERRIDES)?;
+    hold::synced_if_served(state, &overrides::SNAPSHOT_KINDS)?;
+    let contents = family.latest.and_then(|latest| family.snapshot_group(latest)).ok_or(Hold::Idle)?;
+    if let Some(pending) = overrides::between_snapshots(&family, &contents) {
+        return Err(format!("{} {} has no latest snapshot yet", pending.kind, pending.key()).into());
+    }
+    let mut decision = Decision::of(&family, placement.budget(), now);
+    // Even a pause that cannot be read holds. The status writes move nothing, and let a stepped binding have its Works.
+    if placement.meta.annotations.get(pause::ANNOTATION).is_some() {
+        let picked = std::mem::take(&mut decision.picked);
+        decision.stale.extend(picked.into_iter().filter(|index| decision.slots[*index].role != Role::Remove));
+        return Ok(doing(rollout_writes::status_only(&decision, now)));
+    }
+    let needs_person = |gate: &&Gate| matches!(gate, Gate::Cleanup { conflict: true, .. } | Gate::Overrides { .. });
+    let next_timer = decision.timers().first().map(|(until, _)| *until + TimeDelta::milliseconds(1));
+    Ok(Plan {
+        writes: rollout_writes::for_pass(placement, &decision, now),
+        recheck: next_timer.filter(|_| decision.needs_roll()),
+        blocked: decision.gate.as_ref().filter(needs_person).map(Gate::explain),
+    })
+}

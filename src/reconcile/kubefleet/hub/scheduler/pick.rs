@@ -1,0 +1,111 @@
+//! Which clusters a policy picks, with the reason for each that it does not.
+
+use std::collections::BTreeMap;
+
+use super::{
+    filter,
+    score::{Spread, affinities},
+};
+use crate::api::{Name, Time, kubefleet::*};
+
+#[derive(Debug, Default)]
+pub struct Picks {
+    pub chosen: BTreeMap<Name, Choice>,
+    pub passed_over: BTreeMap<Name, String>,
+}
+
+pub struct Round<'a> {
+    pub placement: &'a Placement,
+    pub fleet: Vec<&'a MemberCluster>,
+    /// The bindings that this very policy has picked. The filters do not apply to them again.
+    pub kept: Vec<&'a Binding>,
+    /// Those that an earlier policy picked.
+    pub earlier: Vec<&'a Binding>,
+    pub now: Time,
+}
+
+impl<'a> Round<'a> {
+    pub fn pick(&self) -> Picks {
+        let chosen = self.kept.iter().map(|binding| (binding.cluster().clone(), binding.spec.decision.clone()));
+        let mut picks = Picks { chosen: chosen.collect(), ..Picks::default() };
+        let policy = self.placement.policy();
+        match policy.method() {
+            PlacementType::Fixed => self.named(&mut picks),
+            PlacementType::All => {
+                for cluster in self.candidates(&mut picks) {
+                    let choice = Choice { reason: "It passes every filter".into(), score: Some(Score::default()) };
+                    picks.chosen.insert(cluster.meta.name.clone(), choice);
+                }
+            }
+            PlacementType::N => self.best(policy.wanted_clusters().unwrap_or(0) as usize, &mut picks),
+        }
+        picks
+    }
+
+    fn named(&self, picks: &mut Picks) {
+        for name in &self.placement.policy().cluster_names {
+            let cluster = self.fleet.iter().find(|cluster| cluster.meta.name == *name);
+            match cluster.map_or(Some("There is no such cluster"), |cluster| filter::ineligible(cluster, self.now)) {
+                _ if picks.chosen.contains_key(name) => {}
+                Some(reason) => drop(picks.passed_over.insert(name.clone(), reason.to_owned())),
+                None => drop(
+                    picks.chosen.insert(name.clone(), Choice { reason: "The policy names it".into(), score: None }),
+                ),
+            }
+        }
+    }
+
+    /// The clusters that are not chosen yet and pass the filters.
+    fn candidates(&self, picks: &mut Picks) -> Vec<&'a MemberCluster> {
+        let mut candidates = Vec::new();
+        for cluster in self.fleet.iter().filter(|cluster| !picks.chosen.contains_key(&cluster.meta.name)) {
+            match filter::objection(cluster, self.placement.policy(), &self.placement.meta.namespace, self.now) {
+                Some(reason) => drop(picks.passed_over.insert(cluster.meta.name.clone(), reason)),
+                None => candidates.push(*cluster),
+            }
+        }
+        candidates
+    }
+
+    fn best(&self, wanted: usize, picks: &mut Picks) {
+        let mut weakest = self.kept.clone();
+        weakest.sort_by_key(|binding| {
+            (
+                binding.spec.state == BindingState::Bound,
+                binding.spec.decision.score.unwrap_or_default(),
+                binding.cluster(),
+            )
+        });
+        for binding in weakest.iter().take(self.kept.len().saturating_sub(wanted)) {
+            picks.chosen.remove(binding.cluster());
+        }
+        let mut candidates = self.candidates(picks);
+        let affinities = affinities(self.placement.policy(), &self.fleet);
+        let mut spread = Spread::new(self.placement.policy(), &self.fleet);
+        self.fleet
+            .iter()
+            .filter(|cluster| picks.chosen.contains_key(&cluster.meta.name))
+            .for_each(|cluster| spread.add(cluster));
+        let had_binding: std::collections::BTreeSet<_> = self.earlier.iter().map(|binding| binding.cluster()).collect();
+        while picks.chosen.len() < wanted {
+            let ranked = candidates.iter().enumerate().filter_map(|(index, cluster)| {
+                let name = &cluster.meta.name;
+                let score =
+                    Score { spread: spread.score(cluster).ok()?, affinity: affinities.get(name).copied().unwrap_or(0) };
+                Some((score, had_binding.contains(name), name, index))
+            });
+            let Some((score, _, name, index)) = ranked.max() else { break };
+            let reason =
+                format!("It ranked highest, with spread score {} and affinity score {}", score.spread, score.affinity);
+            picks.chosen.insert(name.clone(), Choice { reason: reason.into(), score: Some(score) });
+            spread.add(candidates.swap_remove(index));
+        }
+        for cluster in candidates {
+            let reason = match spread.score(cluster) {
+                Err(key) if picks.chosen.len() < wanted => format!("Picking it would exceed the maxSkew of {key}"),
+                _ => "Enough other clusters were picked first".to_owned(),
+            };
+            picks.passed_over.insert(cluster.meta.name.clone(), reason);
+        }
+    }
+}
