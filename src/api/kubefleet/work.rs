@@ -1,9 +1,10 @@
 //! Work: the manifests for one cluster, and what its agent reports about each.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::{Value, json};
 
 use super::{FindingType, Findings, Identity, label};
-use crate::api::{Conditions, Key, Meta, null_as_default};
+use crate::api::{Conditions, Key, Meta, Name, Time, is_default, null_as_default};
 
 /// The manifests are not part of the summary; they are read from the full object when needed.
 #[derive(Debug, Clone, Deserialize)]
@@ -14,7 +15,7 @@ pub struct Work {
     pub status: WorkStatus,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct WorkStatus {
     pub conditions: Conditions,
@@ -22,22 +23,54 @@ pub struct WorkStatus {
     pub manifest_conditions: Vec<ManifestStatus>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ManifestStatus {
     pub identifier: ManifestIdentifier,
     /// Their `observedGeneration` is the member object's, never the Work's.
     pub conditions: Conditions,
+    #[serde(skip_serializing_if = "is_default", serialize_with = "as_drifts")]
     pub drift_details: Option<Findings>,
+    #[serde(skip_serializing_if = "is_default", serialize_with = "as_diffs")]
     pub diff_details: Option<Findings>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub back_reported_status: Option<Box<MirroredStatus>>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+/// A member object's own status, copied to the hub under the `Mirror` strategy.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct MirroredStatus {
+    pub observation_time: Option<Time>,
+    pub observed_status: Value,
+}
+
+fn as_drifts<S: Serializer>(found: &Option<Findings>, serializer: S) -> Result<S::Ok, S::Error> {
+    found.as_ref().map(|found| details(found, "firstDriftedObservedTime", "observedDrifts")).serialize(serializer)
+}
+
+fn as_diffs<S: Serializer>(found: &Option<Findings>, serializer: S) -> Result<S::Ok, S::Error> {
+    found.as_ref().map(|found| details(found, "firstDiffedObservedTime", "observedDiffs")).serialize(serializer)
+}
+
+fn details(found: &Findings, first_seen: &str, list: &str) -> Value {
+    let mut details =
+        json!({ "observationTime": found.observed, first_seen: found.first_seen, list: found.differences });
+    if let Some(generation) = found.member_generation {
+        details["observedInMemberClusterGeneration"] = generation.into();
+    }
+    details
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ManifestIdentifier {
     pub ordinal: usize,
     #[serde(flatten)]
     pub identity: Identity,
+    /// The plural that addresses the kind on the member. Empty if the member does not know the kind.
+    #[serde(skip_serializing_if = "is_default")]
+    pub resource: Name,
 }
 
 impl ManifestStatus {

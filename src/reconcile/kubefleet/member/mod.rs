@@ -1,1 +1,17 @@
-//! The decisions of a KubeFleet member agent.
+//! The member agent's decisions. `control::agent` does the reading and writing around them.
+
+pub mod availability;
+pub mod compare;
+pub mod handover;
+pub mod left_overs;
+pub mod manifest;
+pub mod membership;
+pub mod outcome;
+pub mod ownership;
+pub mod pacing;
+pub mod status;
+pub mod waves;
+
+/// The stock agent's field manager. Sharing it lets either agent carry on from the other.
+pub const FIELD_MANAGER: &str = "work-api-agent";
+pub const WORK_FINALIZER: &str = "kubernetes-fleet.io/work-cleanup";

@@ -1,0 +1,115 @@
+//! What it takes for a server-side apply to stand in for the stock agent's client-side one.
+
+use serde_json::{Map, Value, json};
+
+use super::{FIELD_MANAGER, manifest::LAST_APPLIED};
+use crate::api::kubefleet::{ApplyMethod, ApplyStrategy};
+
+fn managers(live: &Value) -> &[Value] {
+    live["metadata"]["managedFields"].as_array().map_or(&[], Vec::as_slice)
+}
+
+/// A client-side apply overwrites whoever else set a field, so its stand-in is always forced.
+pub fn is_forced(strategy: &ApplyStrategy, live: &Value) -> bool {
+    strategy.method == ApplyMethod::ClientSideApply
+        || strategy.server_side_apply_config.is_some_and(|config| config.force)
+        || managers(live)
+            .iter()
+            .all(|entry| entry["manager"] == FIELD_MANAGER || entry["manager"] == "before-first-apply")
+}
+
+/// `managedFields` in which all that an agent created or patched counts as applied, or `None` if it
+/// already does. A server-side apply removes only fields that it owns in that sense.
+pub fn adopted_fields(live: &Value) -> Option<Vec<Value>> {
+    let (ours, mut entries): (Vec<_>, Vec<_>) = managers(live).iter().cloned().partition(|entry| {
+        entry["manager"] == FIELD_MANAGER
+            && entry["subresource"].is_null()
+            && (entry["apiVersion"] == live["apiVersion"] || entry["operation"] == "Apply")
+    });
+    let mut merged = ours.iter().find(|entry| entry["operation"] == "Update")?.clone();
+    merged["operation"] = "Apply".into();
+    ours.iter().for_each(|entry| unite(&mut merged["fieldsV1"], &entry["fieldsV1"]));
+    entries.push(merged);
+    Some(entries)
+}
+
+fn unite(set: &mut Value, other: &Value) {
+    let (Value::Object(set), Value::Object(other)) = (set, other) else { return };
+    // An empty set means the field itself, which is spelled "." once it has members.
+    if set.is_empty() != other.is_empty() {
+        set.insert(".".to_owned(), json!({}));
+    }
+    for (name, members) in other {
+        unite(set.entry(name).or_insert_with(|| members.clone()), members);
+    }
+}
+
+/// A merge patch for the fields that the manifest has dropped and the apply has left, because
+/// another manager had set them to the same value. One that was changed since is its changer's.
+pub fn dropped_fields(before: &Value, sent: &Value, after: &Value) -> Option<Value> {
+    let last_applied = serde_json::from_str(before["metadata"]["annotations"][LAST_APPLIED].as_str()?).ok()?;
+    dropped(&last_applied, sent, after)
+}
+
+fn dropped(last: &Value, sent: &Value, live: &Value) -> Option<Value> {
+    let removal = |(name, old): (&String, &Value)| {
+        let present = live.get(name).filter(|value| !value.is_null())?;
+        let patch =
+            if sent.get(name).is_none() && present == old { Value::Null } else { dropped(old, &sent[name], present)? };
+        Some((name.clone(), patch))
+    };
+    let patch: Map<_, _> = last.as_object()?.iter().filter_map(removal).collect();
+    (!patch.is_empty()).then(|| patch.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn entry(manager: &str, operation: &str, fields: Value) -> Value {
+        json!({"manager": manager, "operation": operation, "apiVersion": "v1", "fieldsV1": fields})
+    }
+
+    fn managed(entries: &[Value]) -> Value {
+        json!({"apiVersion": "v1", "metadata": {"managedFields": entries}})
+    }
+
+    #[test]
+    fn patched_fields_join_the_applied_ones() {
+        let theirs = entry("kubectl", "Update", json!({"f:x": {}}));
+        let live = managed(&[
+            entry(FIELD_MANAGER, "Apply", json!({"f:data": {"f:a": {}}})),
+            theirs.clone(),
+            entry(FIELD_MANAGER, "Update", json!({"f:data": {}, "f:b": {}})),
+        ]);
+        let adopted = adopted_fields(&live).unwrap();
+        assert_eq!(
+            adopted,
+            [theirs, entry(FIELD_MANAGER, "Apply", json!({"f:data": {".": {}, "f:a": {}}, "f:b": {}}))]
+        );
+        assert_eq!(adopted_fields(&managed(&adopted)), None);
+    }
+
+    #[test]
+    fn a_server_side_apply_is_forced_only_against_ourselves() {
+        let strategy = ApplyStrategy { method: ApplyMethod::ServerSideApply, ..ApplyStrategy::default() };
+        let [ours, theirs] = [FIELD_MANAGER, "kubectl"].map(|manager| managed(&[entry(manager, "Update", json!({}))]));
+        assert!(
+            is_forced(&strategy, &ours)
+                && !is_forced(&strategy, &theirs)
+                && is_forced(&ApplyStrategy::default(), &theirs)
+        );
+    }
+
+    #[test]
+    fn a_dropped_field_goes_unless_someone_has_changed_it() {
+        let last = json!({"data": {"kept": "1", "dropped": "2", "changed": "3"}, "labels": {"ours": "x"}});
+        let live =
+            json!({"data": {"kept": "1", "dropped": "2", "changed": "9"}, "labels": {"ours": "x", "theirs": "y"}});
+        assert_eq!(
+            dropped(&last, &json!({"data": {"kept": "1"}}), &live),
+            Some(json!({"data": {"dropped": null}, "labels": {"ours": null}}))
+        );
+        assert_eq!(dropped(&last, &last, &live), None);
+    }
+}

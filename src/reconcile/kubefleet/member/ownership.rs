@@ -1,0 +1,133 @@
+//! Who owns an object on the member, and whether a Work may take it over or let it go.
+
+use serde_json::{Value, json};
+
+use crate::api::{Kind, Name, text};
+
+/// The object on the member that stands for a Work, and owns all that the Work placed.
+#[derive(Debug, Clone, PartialEq)]
+pub struct AppliedWork {
+    pub name: Name,
+    pub uid: Name,
+}
+
+/// How to let go of an object that the Work no longer lists.
+#[derive(Debug, PartialEq)]
+pub enum Release {
+    Delete,
+    /// Leave it to these owners.
+    Disown(Vec<Value>),
+}
+
+fn owners(live: &Value) -> &[Value] {
+    live["metadata"]["ownerReferences"].as_array().map_or(&[], Vec::as_slice)
+}
+
+fn work_name(reference: &Value) -> Option<&str> {
+    let kind = Kind::of(reference["apiVersion"].as_str()?, reference["kind"].as_str()?);
+    reference["name"].as_str().filter(|_| kind == Some(Kind::AppliedWork))
+}
+
+/// The Works that have a claim on the object.
+pub fn claimants(live: &Value) -> impl Iterator<Item = &str> {
+    owners(live).iter().filter_map(work_name)
+}
+
+impl AppliedWork {
+    pub fn reference(&self) -> Value {
+        let kind = Kind::AppliedWork;
+        json!({"apiVersion": kind.api_version(), "kind": kind.name(), "name": self.name, "uid": self.uid, "blockOwnerDeletion": true})
+    }
+
+    fn is(&self, reference: &Value) -> bool {
+        work_name(reference) == Some(&self.name) && reference["uid"] == *self.uid
+    }
+
+    pub fn owns(&self, live: &Value) -> bool {
+        owners(live).iter().any(|reference| self.is(reference))
+    }
+
+    fn others(&self, live: &Value) -> Vec<Value> {
+        owners(live).iter().filter(|reference| !self.is(reference)).cloned().collect()
+    }
+
+    /// The owners after a takeover, or why there cannot be one. The claims of `gone` Works are
+    /// void, and so is that of an earlier AppliedWork of this name.
+    pub fn take_over(&self, live: &Value, gone: &[&str], allow_co_ownership: bool) -> Result<Vec<Value>, String> {
+        let mut kept = self.others(live);
+        kept.retain(|reference| work_name(reference).is_none_or(|work| self.name != work && !gone.contains(&work)));
+        tolerate(&kept, allow_co_ownership)?;
+        kept.push(self.reference());
+        Ok(kept)
+    }
+
+    pub fn may_write(&self, live: &Value, allow_co_ownership: bool) -> Result<(), String> {
+        tolerate(&self.others(live), allow_co_ownership)
+    }
+
+    pub fn release(&self, live: &Value) -> Option<Release> {
+        let others = self.others(live);
+        let release = if others.is_empty() { Release::Delete } else { Release::Disown(others) };
+        (self.owns(live) && live["metadata"]["deletionTimestamp"].is_null()).then_some(release)
+    }
+
+    /// The owners of a shared object, changed so that it no longer holds up this one's deletion.
+    pub fn unblocked(&self, live: &Value) -> Option<Vec<Value>> {
+        let mut owners = owners(live).to_vec();
+        let shared = owners.len() > 1;
+        let ours = owners
+            .iter_mut()
+            .find(|reference| shared && self.is(reference) && reference["blockOwnerDeletion"] == true)?;
+        ours["blockOwnerDeletion"] = false.into();
+        Some(owners)
+    }
+}
+
+fn tolerate(others: &[Value], allow_co_ownership: bool) -> Result<(), String> {
+    if let Some(work) = others.iter().find_map(work_name) {
+        return Err(format!("The Work {work} has already placed this object"));
+    }
+    if others.is_empty() || allow_co_ownership {
+        return Ok(());
+    }
+    let named =
+        others.iter().map(|owner| ["kind", "name"].map(|field| owner[field].as_str().unwrap_or_default()).join(" "));
+    Err(format!("The object is owned by {}, and allowCoOwnership is not set", text::some_of(named, 3)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn work(name: &str, uid: &str) -> AppliedWork {
+        AppliedWork { name: name.into(), uid: uid.into() }
+    }
+
+    fn owned_by(owners: &[&Value]) -> Value {
+        json!({"metadata": {"ownerReferences": owners}})
+    }
+
+    #[test]
+    fn a_takeover_respects_other_owners() {
+        let (ours, rival, release) =
+            (work("a", "1"), work("b", "2").reference(), json!({"apiVersion": "x/v1", "kind": "Release", "name": "r"}));
+        assert!(ours.take_over(&owned_by(&[&rival]), &[], true).unwrap_err().contains("Work b"));
+        assert_eq!(ours.take_over(&owned_by(&[&rival]), &["b"], false), Ok(vec![ours.reference()]));
+        assert_eq!(ours.take_over(&owned_by(&[&work("a", "0").reference()]), &[], false), Ok(vec![ours.reference()]));
+        assert!(ours.take_over(&owned_by(&[&release]), &[], false).unwrap_err().contains("Release r"));
+        assert_eq!(ours.take_over(&owned_by(&[&release]), &[], true), Ok(vec![release, ours.reference()]));
+    }
+
+    #[test]
+    fn only_what_is_ours_alone_is_deleted() {
+        let (ours, other) = (work("a", "1"), json!({"kind": "Release"}));
+        let (mut alone, shared) = (owned_by(&[&ours.reference()]), owned_by(&[&ours.reference(), &other]));
+        assert_eq!(ours.release(&alone), Some(Release::Delete));
+        assert_eq!(ours.release(&shared), Some(Release::Disown(vec![other])));
+        assert_eq!(work("a", "2").release(&alone), None);
+        assert_eq!(ours.unblocked(&alone), None);
+        assert_eq!(ours.unblocked(&shared).unwrap()[0]["blockOwnerDeletion"], false);
+        alone["metadata"]["deletionTimestamp"] = "2026-03-02T12:00:00Z".into();
+        assert_eq!(ours.release(&alone), None);
+    }
+}

@@ -1,0 +1,56 @@
+//! How soon the agent tries again, so that neither a fault nor a rival writer becomes a hot loop.
+
+use crate::api::{Time, time};
+
+const LONGEST_RETRY_SECONDS: i64 = 60;
+const LONGEST_HOLD_SECONDS: i64 = 300;
+/// A person's edit is undone at once. Only a change that keeps coming back is held off.
+const FREE_REVERTS: u32 = 3;
+
+fn doubling(times: u32, longest: i64) -> i64 {
+    2i64.saturating_pow(times).min(longest)
+}
+
+/// 1, 2, 4 … 60 seconds after the first, second, third … failure in a row.
+pub fn retry_at(failures: u32, now: Time) -> Time {
+    time::after(now, doubling(failures.saturating_sub(1), LONGEST_RETRY_SECONDS))
+}
+
+/// How often, of late, the agent has undone someone's change to one object.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Reverts {
+    count: u32,
+    last: Option<Time>,
+}
+
+impl Reverts {
+    pub fn record(&mut self, now: Time) {
+        let quiet = self.last.is_none_or(|last| now > time::after(last, 2 * LONGEST_HOLD_SECONDS));
+        *self = Self { count: if quiet { 1 } else { self.count.saturating_add(1) }, last: Some(now) };
+    }
+
+    pub fn held_until(&self, now: Time) -> Option<Time> {
+        let hold = doubling(self.count.checked_sub(FREE_REVERTS)? + 2, LONGEST_HOLD_SECONDS);
+        Some(time::after(self.last?, hold)).filter(|until| now < *until)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_change_that_keeps_returning_is_undone_ever_more_slowly() {
+        let (mut reverts, mut now) = (Reverts::default(), Time::UNIX_EPOCH);
+        let holds = [0; 11].map(|_| {
+            reverts.record(now);
+            let since = now;
+            now = reverts.held_until(now).unwrap_or(now);
+            (now - since).num_seconds()
+        });
+        assert_eq!(holds, [0, 0, 4, 8, 16, 32, 64, 128, 256, 300, 300]);
+        now = time::after(now, 601);
+        reverts.record(now);
+        assert_eq!(reverts.held_until(now), None);
+    }
+}
