@@ -1,36 +1,104 @@
 //! Karmada's objects, reduced to the fields that decisions and screens use.
 
+mod binding;
+mod estimate;
+mod policy;
+mod work;
+
+pub use binding::*;
+pub use estimate::*;
+pub use policy::*;
 use serde::Deserialize;
+pub use work::*;
 
-use super::{Key, Kind, Meta};
+use super::{Condition, Conditions, Key, Kind, Meta, Name, null_as_default};
 
-#[derive(Debug, Clone, Deserialize)]
-pub struct Binding {
-    #[serde(rename = "metadata")]
-    pub meta: Meta,
+pub mod label {
+    pub const BINDING_ID: &str = "resourcebinding.karmada.io/permanent-id";
+    pub const CLUSTER_BINDING_ID: &str = "clusterresourcebinding.karmada.io/permanent-id";
 }
-#[derive(Debug, Clone, Deserialize)]
-pub struct Work {
-    #[serde(rename = "metadata")]
-    pub meta: Meta,
+
+pub mod annotation {
+    pub const POLICY_NAMESPACE: &str = "propagationpolicy.karmada.io/namespace";
+    pub const POLICY_NAME: &str = "propagationpolicy.karmada.io/name";
+    pub const CLUSTER_POLICY_NAME: &str = "clusterpropagationpolicy.karmada.io/name";
+    pub const BINDING_NAMESPACE: &str = "resourcebinding.karmada.io/namespace";
+    pub const BINDING_NAME: &str = "resourcebinding.karmada.io/name";
+    pub const CLUSTER_BINDING_NAME: &str = "clusterresourcebinding.karmada.io/name";
+    pub const APPLIED_PLACEMENT: &str = "policy.karmada.io/applied-placement";
+    pub const TEMPLATE_GENERATION: &str = "resourcetemplate.karmada.io/generation";
 }
-#[derive(Debug, Clone, Deserialize)]
-pub struct Policy {
-    #[serde(rename = "metadata")]
-    pub meta: Meta,
+
+pub const BINDING_KINDS: [Kind; 2] = [Kind::KarmadaBinding, Kind::KarmadaClusterBinding];
+
+pub fn binding_kind(key: &Key) -> Kind {
+    if key.is_namespaced() { Kind::KarmadaBinding } else { Kind::KarmadaClusterBinding }
 }
-#[derive(Debug, Clone, Deserialize)]
+
+pub fn policy_kind(key: &Key) -> Kind {
+    if key.is_namespaced() { Kind::KarmadaPolicy } else { Kind::KarmadaClusterPolicy }
+}
+
+/// The namespace that holds a cluster's Works.
+pub fn execution_namespace(cluster: &str) -> String {
+    format!("karmada-es-{cluster}")
+}
+
+/// What an object is filed under in the state: a binding under its policy, a Work under its binding.
+pub fn parent(kind: Kind, meta: &Meta) -> Option<Key> {
+    use annotation::*;
+    let [namespace, name, global_name] = match kind {
+        Kind::KarmadaBinding | Kind::KarmadaClusterBinding => [POLICY_NAMESPACE, POLICY_NAME, CLUSTER_POLICY_NAME],
+        Kind::KarmadaWork => [BINDING_NAMESPACE, BINDING_NAME, CLUSTER_BINDING_NAME],
+        _ => return None,
+    }
+    .map(|key| meta.annotations.get(key));
+    name.map(|name| Key::new(namespace.unwrap_or(&meta.namespace), name)).or_else(|| global_name.map(Key::global))
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
 pub struct Cluster {
     #[serde(rename = "metadata")]
     pub meta: Meta,
-}
-#[derive(Debug, Clone, Deserialize)]
-pub struct Estimate {
-    #[serde(rename = "metadata")]
-    pub meta: Meta,
+    pub spec: ClusterSpec,
+    #[serde(deserialize_with = "null_as_default")]
+    pub status: ClusterStatus,
 }
 
-/// What an object is filed under in the state.
-pub fn parent(_kind: Kind, _meta: &Meta) -> Option<Key> {
-    None
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ClusterSpec {
+    pub sync_mode: Name,
+    #[serde(deserialize_with = "null_as_default")]
+    pub taints: Vec<Taint>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Taint {
+    pub key: Name,
+    pub effect: Name,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ClusterStatus {
+    pub conditions: Conditions,
+    pub kubernetes_version: Name,
+    pub node_summary: Option<Nodes>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Nodes {
+    pub ready_num: i32,
+    pub total_num: i32,
+}
+
+impl Cluster {
+    /// Its `Ready` condition, when that is not true.
+    pub fn outage(&self) -> Option<&Condition> {
+        self.status.conditions.get("Ready").filter(|ready| !ready.is_true())
+    }
 }

@@ -1,0 +1,241 @@
+//! A ResourceBinding or ClusterResourceBinding: one template, and each cluster's share of it.
+
+use std::fmt;
+
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Map, Value};
+
+use super::{Suspension, annotation, label};
+use crate::api::{Conditions, Key, Kind, Meta, Name, RolloutKind, RolloutRef, Time, is_default, null_as_default};
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Binding {
+    #[serde(rename = "metadata")]
+    pub meta: Meta,
+    pub spec: BindingSpec,
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub status: BindingStatus,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct BindingSpec {
+    pub resource: Template,
+    pub replicas: i32,
+    #[serde(deserialize_with = "null_as_default")]
+    pub clusters: Box<[Share]>,
+    #[serde(deserialize_with = "null_as_default")]
+    pub required_by: Box<[Dependent]>,
+    #[serde(deserialize_with = "null_as_default")]
+    pub graceful_eviction_tasks: Box<[Eviction]>,
+    #[serde(deserialize_with = "null_as_default")]
+    pub suspension: Suspension,
+}
+
+/// The object that is propagated.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Template {
+    pub api_version: Name,
+    pub kind: Name,
+    pub namespace: Name,
+    pub name: Name,
+    pub uid: Name,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Share {
+    pub name: Name,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub replicas: i32,
+    /// A patch replaces the whole list, so each entry carries the fields that are not modelled.
+    #[serde(flatten)]
+    pub rest: Map<String, Value>,
+}
+
+/// A binding that needs this one's template wherever it runs itself.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Dependent {
+    #[serde(deserialize_with = "null_as_default")]
+    pub clusters: Box<[Share]>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Eviction {
+    pub from_cluster: Name,
+    pub reason: Name,
+    pub message: Name,
+    pub creation_timestamp: Option<Time>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct BindingStatus {
+    pub conditions: Conditions,
+    pub scheduler_observed_generation: Option<i64>,
+    pub last_scheduled_time: Option<Time>,
+    #[serde(deserialize_with = "null_as_default")]
+    pub aggregated_status: Box<[ClusterReport]>,
+}
+
+/// What one cluster says of its copy.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ClusterReport {
+    pub cluster_name: Name,
+    pub applied: bool,
+    pub applied_message: Name,
+    pub health: Health,
+    pub status: Option<Figures>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Health {
+    Healthy,
+    Unhealthy,
+    #[default]
+    Unknown,
+}
+
+impl<'de> Deserialize<'de> for Health {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(match Name::deserialize(deserializer)?.as_str() {
+            "Healthy" => Self::Healthy,
+            "Unhealthy" => Self::Unhealthy,
+            _ => Self::Unknown,
+        })
+    }
+}
+
+/// The numbers in a copy's free-form status. Whatever is missing or malformed is unknown.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Figures {
+    pub ready: Option<i32>,
+    pub replicas: Option<i32>,
+    pub updated: Option<i32>,
+    pub template_generation: Option<i64>,
+}
+
+impl From<&Value> for Figures {
+    fn from(status: &Value) -> Self {
+        let count = |field: &str| status[field].as_f64().map(|number| number as i32).filter(|count| *count >= 0);
+        Self {
+            ready: count("readyReplicas"),
+            replicas: count("replicas"),
+            updated: count("updatedReplicas"),
+            template_generation: status["resourceTemplateGeneration"].as_i64(),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Figures {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Value::deserialize(deserializer).map(|status| Self::from(&status))
+    }
+}
+
+/// How the scheduler last spread the replicas.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Division {
+    Duplicated,
+    StaticWeights,
+    DynamicWeights,
+    Aggregated,
+}
+
+impl Division {
+    pub fn of(placement: &Value) -> Self {
+        let scheduling = &placement["replicaScheduling"];
+        let dynamic = scheduling["weightPreference"]["dynamicWeight"].as_str().is_some_and(|factor| !factor.is_empty());
+        match scheduling["replicaDivisionPreference"].as_str() {
+            _ if scheduling["replicaSchedulingType"] != "Divided" => Self::Duplicated,
+            Some("Aggregated") => Self::Aggregated,
+            Some("Weighted") if dynamic => Self::DynamicWeights,
+            _ => Self::StaticWeights,
+        }
+    }
+
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Duplicated => "duplicated",
+            Self::StaticWeights => "divided by static weights",
+            Self::DynamicWeights => "divided by free capacity",
+            Self::Aggregated => "divided over as few clusters as fit",
+        }
+    }
+}
+
+impl Template {
+    pub fn key(&self) -> Key {
+        Key::new(&self.namespace, &self.name)
+    }
+
+    pub fn is_deployment(&self) -> bool {
+        self.api_version == "apps/v1" && self.kind == "Deployment"
+    }
+}
+
+impl fmt::Display for Template {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.kind, self.key())
+    }
+}
+
+pub fn rollout(key: Key) -> RolloutRef {
+    let kind = if key.is_namespaced() { RolloutKind::KarmadaBinding } else { RolloutKind::KarmadaClusterBinding };
+    RolloutRef { kind, key }
+}
+
+/// The key of the binding that Karmada makes for a Deployment.
+pub fn deployment_binding(deployment: &Key) -> Key {
+    deployment.sibling(format!("{}-deployment", deployment.name))
+}
+
+impl Binding {
+    pub fn kind(&self) -> Kind {
+        super::binding_kind(&self.meta.key())
+    }
+
+    pub fn policy(&self) -> Option<Key> {
+        super::parent(self.kind(), &self.meta)
+    }
+
+    /// The label that this binding's Works carry.
+    pub fn id_label(&self) -> Option<(&'static str, &Name)> {
+        let key = if self.meta.namespace.is_empty() { label::CLUSTER_BINDING_ID } else { label::BINDING_ID };
+        Some((key, self.meta.labels.get(key)?))
+    }
+
+    /// From the placement that the scheduler applied, which `spec.placement` can be ahead of.
+    pub fn division(&self) -> Option<Division> {
+        let placement: Value = serde_json::from_str(self.meta.annotations.get(annotation::APPLIED_PLACEMENT)?).ok()?;
+        placement.is_object().then(|| Division::of(&placement))
+    }
+
+    /// Every cluster that should have a copy: the scheduled ones, then those of its dependents.
+    pub fn targets(&self) -> Vec<&Name> {
+        let mut names: Vec<_> = self.spec.clusters.iter().map(|share| &share.name).collect();
+        for share in self.spec.required_by.iter().flat_map(|dependent| &dependent.clusters) {
+            if !names.contains(&&share.name) {
+                names.push(&share.name);
+            }
+        }
+        names
+    }
+
+    /// The latest first.
+    pub fn reports<'a>(&'a self, cluster: &str) -> impl Iterator<Item = &'a ClusterReport> {
+        self.status.aggregated_status.iter().rev().filter(move |report| report.cluster_name == cluster)
+    }
+
+    /// The last usable value of one figure.
+    pub fn figure<T>(&self, cluster: &str, pick: impl Fn(Figures) -> Option<T>) -> Option<T> {
+        self.reports(cluster).find_map(|report| pick(report.status?))
+    }
+
+    pub fn assigned(&self) -> i64 {
+        self.spec.clusters.iter().map(|share| i64::from(share.replicas)).sum()
+    }
+}
