@@ -1,38 +1,84 @@
 //! Karmada in the shared vocabulary.
 
+mod causes;
+mod pages;
+mod propose;
+mod reading;
+mod report;
+#[cfg(test)]
+mod tests;
+
+use serde_json::{Map, Value, json};
+
 use super::{
     Moment, PlanReport, System, WhatIf,
     page::{Page, Part},
-    report::{Forecast, Report},
+    report::{Cause, Forecast, Report, Wave},
 };
 use crate::{
     api::{Problem, Query, RolloutRef},
-    reconcile::action::{Proposal, Request},
-    state::{State, Table},
+    reconcile::{
+        action::{Proposal, Request},
+        karmada::deschedule::{Decision, Ineligible},
+    },
+    state::{Gap, State, Table, karmada::Family},
 };
+use reading::Reading;
 
 pub struct Karmada;
 
+fn problem(gap: &Gap) -> Problem {
+    let cause = Cause::from_gap(gap);
+    Problem::new(cause.title, cause.next)
+}
+
 impl System for Karmada {
-    fn report(&self, _: Moment, rollout: &RolloutRef) -> Report {
-        Report::unknown(rollout, &[])
+    fn report(&self, moment: Moment, rollout: &RolloutRef) -> Report {
+        match Reading::of(moment, rollout) {
+            Ok(reading) => report::report(&reading),
+            Err(gap) => Report::unknown(rollout, &[gap]),
+        }
     }
-    fn plan(&self, _: Moment, _: &RolloutRef, _: WhatIf) -> PlanReport {
-        PlanReport::default()
+
+    fn plan(&self, moment: Moment, rollout: &RolloutRef, _: WhatIf) -> PlanReport {
+        let fields = |deschedule| Map::from_iter([("deschedule".to_owned(), deschedule)]);
+        let Ok(family) = Family::of(moment.state, &rollout.key) else {
+            return PlanReport { writes: Vec::new(), fields: fields(Value::Null) };
+        };
+        let decision = Decision::of(&family, moment.now);
+        let deschedule = json!({
+            "eligible": decision.ineligible.is_none(),
+            "whyNot": decision.ineligible.map(Ineligible::words),
+            "suspended": decision.suspended,
+            "clusters": decision.rows,
+        });
+        PlanReport { writes: decision.write(family.binding).into_iter().collect(), fields: fields(deschedule) }
     }
-    fn forecast(&self, _: Moment, _: &RolloutRef, _: WhatIf) -> Option<Forecast> {
-        None
+
+    fn forecast(&self, moment: Moment, rollout: &RolloutRef, _: WhatIf) -> Option<Forecast> {
+        let order = Reading::of(moment, rollout).ok()?.step_order;
+        let waves: Vec<_> = order.into_iter().map(|name| Wave { starts: None, targets: vec![name.clone()] }).collect();
+        (!waves.is_empty()).then(|| Forecast {
+            waves,
+            eta: None,
+            basis: "paused: each step releases one cluster".to_owned(),
+        })
     }
+
+    /// Karmada dispatches to every cluster at once, so there is no budget to vary.
     fn settings(&self, _: &State, _: &RolloutRef) -> WhatIf {
         WhatIf::default()
     }
-    fn needs(&self, _: &State, _: &RolloutRef, _: &Part) -> Vec<Query> {
-        Vec::new()
+
+    fn needs(&self, state: &State, rollout: &RolloutRef, part: &Part) -> Vec<Query> {
+        pages::needs(state, rollout, part)
     }
-    fn page(&self, _: Moment, _: &RolloutRef, _: &Part, _: &[&Table]) -> Page {
-        Page::default()
+
+    fn page(&self, moment: Moment, rollout: &RolloutRef, part: &Part, opened: &[&Table]) -> Page {
+        pages::page(moment, rollout, part, opened)
     }
-    fn propose(&self, _: &State, _: &RolloutRef, _: &Request) -> Result<Proposal, Problem> {
-        Err(Problem::new("not supported yet", ""))
+
+    fn propose(&self, state: &State, rollout: &RolloutRef, request: &Request) -> Result<Proposal, Problem> {
+        propose::propose(&Family::of(state, &rollout.key).map_err(|gap| problem(&gap))?, request)
     }
 }
