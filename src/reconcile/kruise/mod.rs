@@ -1,1 +1,25 @@
-//! OpenKruise's CloneSet updates.
+//! OpenKruise's CloneSet controller: what one pass decides, and the writes that carry it out.
+
+mod budget;
+mod controller;
+#[cfg(test)]
+pub mod fixture;
+mod json;
+mod order;
+mod pass;
+mod pod_edits;
+mod refresh;
+mod revisions;
+mod scale;
+mod status;
+#[cfg(test)]
+mod tests;
+mod update;
+mod writes;
+
+pub use budget::Figures;
+pub use controller::CloneSets;
+pub use pass::{Decision, Situation, Step};
+pub use revisions::Revisions;
+pub use update::{How, Pick};
+pub use writes::{Bodies, writes};

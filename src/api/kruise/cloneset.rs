@@ -1,0 +1,254 @@
+//! A CloneSet of either API version, with the defaults that Kruise's webhook would apply.
+
+use serde::Deserialize;
+use serde_json::{Value, json, value::RawValue};
+
+use super::{Hooks, Status, Template, label};
+use crate::api::{Amount, Kind, LabelSelector, Meta, Name, Write, join_api_version, null_as_default};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Version {
+    Alpha,
+    Beta,
+}
+
+impl Version {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Alpha => "v1alpha1",
+            Self::Beta => "v1beta1",
+        }
+    }
+
+    pub fn api_version(self) -> String {
+        join_api_version(Kind::CloneSet.resource().group, self.word())
+    }
+
+    /// A `spec` that holds these rolling update settings.
+    pub fn spec_with(self, settings: Value) -> Value {
+        match self {
+            Self::Alpha => json!({"updateStrategy": settings}),
+            Self::Beta => json!({"updateStrategy": {"rollingUpdate": settings}}),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
+pub enum Policy {
+    #[default]
+    ReCreate,
+    InPlaceIfPossible,
+    InPlaceOnly,
+    OnDelete,
+}
+
+/// What sets the pace of an update.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Settings {
+    pub partition: Amount,
+    pub max_unavailable: Amount,
+    pub max_surge: Amount,
+    pub min_ready_seconds: i64,
+    pub paused: bool,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Order {
+    pub weights: Vec<(i32, LabelSelector)>,
+    pub ordered_keys: Vec<Name>,
+    pub scatter: Vec<(Name, Name)>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "Wire")]
+pub struct CloneSet {
+    pub meta: Meta,
+    pub version: Version,
+    /// The version through which its spec can be written.
+    pub writable_version: Version,
+    pub replicas: i64,
+    pub selector: LabelSelector,
+    pub template: Template,
+    pub claim_templates: Vec<Name>,
+    pub policy: Policy,
+    pub settings: Settings,
+    /// `partition` and `paused` exactly as written, null where absent.
+    pub written_partition: Value,
+    pub written_paused: Value,
+    pub order: Order,
+    pub grace_seconds: i64,
+    pub history_limit: usize,
+    pub progress_deadline_seconds: Option<i64>,
+    pub hooks: Option<Hooks>,
+    pub pods_to_delete: Vec<Name>,
+    pub scale_max_unavailable: Option<Amount>,
+    pub reuses_claims: bool,
+    pub excludes_preparing_delete: bool,
+    pub status: Status,
+}
+
+impl CloneSet {
+    /// Whether the status describes the present spec.
+    pub fn is_observed(&self) -> bool {
+        self.status.observed_generation >= self.meta.generation && !self.status.update_revision.is_empty()
+    }
+
+    /// A merge patch of the spec or the metadata, laid out for `writable_version`.
+    pub fn patch(&self, mut patch: Value, reason: impl Into<String>) -> Write {
+        // Conversion from v1alpha1 takes this setting from the label alone.
+        if self.writable_version != self.version && self.excludes_preparing_delete {
+            patch["metadata"]["labels"][label::EXCLUDE_PREPARING_DELETE] = "true".into();
+        }
+        Write { version: Some(self.writable_version.word()), ..Write::patch(Kind::CloneSet, &self.meta, patch, reason) }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Wire {
+    #[serde(default)]
+    api_version: Name,
+    metadata: Box<RawValue>,
+    #[serde(default, deserialize_with = "null_as_default")]
+    spec: WireSpec,
+    #[serde(default, deserialize_with = "null_as_default")]
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WireSpec {
+    replicas: Option<i32>,
+    selector: Option<LabelSelector>,
+    template: Value,
+    volume_claim_templates: Option<Vec<Value>>,
+    update_strategy: Value,
+    scale_strategy: Option<WireScale>,
+    min_ready_seconds: Option<i32>,
+    revision_history_limit: Option<i32>,
+    progress_deadline_seconds: Option<i32>,
+    lifecycle: Option<Hooks>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WireScale {
+    pods_to_delete: Option<Vec<Name>>,
+    max_unavailable: Option<Amount>,
+    #[serde(rename = "disablePVCReuse")]
+    disable_reuse: bool,
+    #[serde(rename = "enablePVCReuse")]
+    enable_reuse: bool,
+    exclude_preparing_delete: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WireRolling {
+    partition: Value,
+    paused: Option<bool>,
+    max_unavailable: Option<Amount>,
+    max_surge: Option<Amount>,
+    priority_strategy: Option<WirePriority>,
+    scatter_strategy: Option<Vec<WireTerm>>,
+    in_place_update_strategy: Option<WireInPlace>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WirePriority {
+    weight_priority: Option<Vec<WireTerm>>,
+    order_priority: Option<Vec<WireTerm>>,
+}
+
+/// An entry of any of the three ordering lists.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WireTerm {
+    weight: i32,
+    match_selector: LabelSelector,
+    ordered_key: Name,
+    key: Name,
+    value: Name,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WireInPlace {
+    grace_period_seconds: i32,
+}
+
+/// Kruise's v1beta1 webhook refuses every write to a set with `maxUnavailable: 0`, so such a set must
+/// be written as v1alpha1. Without a conversion webhook that would erase its strategy, so it is done
+/// only on proof that conversion works: the setting, read as v1beta1, was itself written as v1alpha1.
+fn budget_was_written_as_alpha(metadata: &RawValue) -> bool {
+    let metadata: Value = serde_json::from_str(metadata.get()).unwrap_or_default();
+    metadata["managedFields"].as_array().into_iter().flatten().any(|entry| {
+        entry["apiVersion"] == Version::Alpha.api_version()
+            && entry.pointer("/fieldsV1/f:spec/f:updateStrategy/f:maxUnavailable").is_some()
+    })
+}
+
+impl TryFrom<Wire> for CloneSet {
+    type Error = serde_json::Error;
+
+    fn try_from(Wire { api_version, metadata, spec, status }: Wire) -> Result<Self, Self::Error> {
+        let meta: Meta = serde_json::from_str(metadata.get())?;
+        let version = if api_version.ends_with(Version::Alpha.word()) { Version::Alpha } else { Version::Beta };
+        let strategy = &spec.update_strategy;
+        let block = if version == Version::Alpha { strategy } else { &strategy["rollingUpdate"] };
+        let policy = if version == Version::Alpha || strategy["type"] == "OnDelete" {
+            &strategy["type"]
+        } else {
+            &block["podUpdatePolicy"]
+        };
+        let rolling: WireRolling = null_as_default(block)?;
+        let (priority, scale) =
+            (rolling.priority_strategy.unwrap_or_default(), spec.scale_strategy.unwrap_or_default());
+        let settings = Settings {
+            partition: Amount::deserialize(&rolling.partition).unwrap_or(Amount::Count(0)),
+            max_unavailable: rolling.max_unavailable.unwrap_or(Amount::Percent(20)),
+            max_surge: rolling.max_surge.unwrap_or(Amount::Count(0)),
+            min_ready_seconds: spec.min_ready_seconds.unwrap_or(0).max(0).into(),
+            paused: rolling.paused.unwrap_or(false),
+        };
+        let needs_alpha = settings.max_unavailable.is_zero() && budget_was_written_as_alpha(&metadata);
+        let claim_name = |claim: Value| claim["metadata"]["name"].as_str().unwrap_or_default().into();
+        Ok(Self {
+            version,
+            writable_version: if needs_alpha { Version::Alpha } else { version },
+            replicas: spec.replicas.unwrap_or(1).max(0).into(),
+            selector: spec.selector.unwrap_or_default(),
+            template: Template::of(&spec.template),
+            claim_templates: spec.volume_claim_templates.into_iter().flatten().map(claim_name).collect(),
+            policy: if policy == "" { Policy::default() } else { null_as_default(policy)? },
+            settings,
+            written_partition: rolling.partition,
+            written_paused: rolling.paused.into(),
+            order: Order {
+                weights: priority
+                    .weight_priority
+                    .into_iter()
+                    .flatten()
+                    .map(|term| (term.weight, term.match_selector))
+                    .collect(),
+                ordered_keys: priority.order_priority.into_iter().flatten().map(|term| term.ordered_key).collect(),
+                scatter: rolling.scatter_strategy.into_iter().flatten().map(|term| (term.key, term.value)).collect(),
+            },
+            grace_seconds: rolling.in_place_update_strategy.unwrap_or_default().grace_period_seconds.max(0).into(),
+            history_limit: spec.revision_history_limit.unwrap_or(10).try_into().unwrap_or(0),
+            progress_deadline_seconds: spec
+                .progress_deadline_seconds
+                .filter(|seconds| *seconds != i32::MAX)
+                .map(i64::from),
+            hooks: spec.lifecycle,
+            pods_to_delete: scale.pods_to_delete.unwrap_or_default(),
+            scale_max_unavailable: scale.max_unavailable,
+            reuses_claims: if version == Version::Alpha { !scale.disable_reuse } else { scale.enable_reuse },
+            excludes_preparing_delete: scale.exclude_preparing_delete
+                || meta.labels.has(label::EXCLUDE_PREPARING_DELETE, "true"),
+            status,
+            meta,
+        })
+    }
+}

@@ -1,0 +1,53 @@
+//! A CloneSet's status, which is the same in both API versions.
+
+use serde::{Deserialize, Serialize};
+
+use crate::api::{Name, Time, Truth, null_as_default};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Status {
+    pub observed_generation: i64,
+    #[serde(flatten)]
+    pub counters: Counters,
+    pub update_revision: Name,
+    pub current_revision: Name,
+    pub collision_count: i32,
+    pub label_selector: Name,
+    #[serde(deserialize_with = "null_as_default")]
+    pub conditions: Vec<SetCondition>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Counters {
+    pub replicas: i64,
+    pub ready_replicas: i64,
+    pub available_replicas: i64,
+    pub updated_replicas: i64,
+    pub updated_ready_replicas: i64,
+    pub updated_available_replicas: i64,
+    pub expected_updated_replicas: i64,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SetCondition {
+    #[serde(rename = "type")]
+    pub name: Name,
+    pub status: Truth,
+    #[serde(skip_serializing_if = "Name::is_empty")]
+    pub reason: Name,
+    #[serde(skip_serializing_if = "Name::is_empty")]
+    pub message: Name,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_update_time: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_transition_time: Option<Time>,
+}
+
+impl Status {
+    pub fn condition(&self, name: &str) -> Option<&SetCondition> {
+        self.conditions.iter().find(|condition| condition.name == name)
+    }
+}

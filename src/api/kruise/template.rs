@@ -1,0 +1,243 @@
+//! A pod template as fingerprints, which tell two templates apart without holding their values.
+
+mod meaning;
+
+use std::{
+    collections::BTreeMap,
+    hash::{DefaultHasher, Hash, Hasher},
+};
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{hash_of, parent};
+use crate::api::{Labels, Meta, Name, go_json};
+
+#[derive(Debug, Clone, Default)]
+pub struct Template {
+    pub labels: Labels,
+    pub containers: Vec<Slot>,
+    metadata: u64,
+    /// Each field that cannot change in place, by path.
+    fixed: BTreeMap<Name, u64>,
+    /// Kruise's hash of the revision's data, before the collision count is added.
+    hashed: u32,
+}
+
+#[derive(Debug, Clone)]
+pub struct Slot {
+    pub name: Name,
+    pub image: Name,
+    pull_policy: Name,
+}
+
+impl Slot {
+    fn effective_pull_policy(&self) -> &str {
+        if self.pull_policy.is_empty() { meaning::default_pull_policy(&self.image) } else { &self.pull_policy }
+    }
+}
+
+impl Template {
+    pub fn of(template: &Value) -> Self {
+        let plain = meaning::of(template);
+        let text = |value: &Value| Name::from(value.as_str().unwrap_or_default());
+        let (mut fixed, mut containers) = (BTreeMap::new(), Vec::new());
+        for (field, value) in
+            plain["spec"].as_object().into_iter().flatten().filter(|(field, _)| *field != "containers")
+        {
+            fixed.insert(format!("spec.{field}").into(), fingerprint(value));
+        }
+        for (index, container) in plain["spec"]["containers"].as_array().into_iter().flatten().enumerate() {
+            containers.push(Slot {
+                name: text(&container["name"]),
+                image: text(&container["image"]),
+                pull_policy: text(&container["imagePullPolicy"]),
+            });
+            for (field, value) in container.as_object().into_iter().flatten() {
+                if !matches!(field.as_str(), "name" | "image" | "imagePullPolicy") {
+                    fixed.insert(format!("spec.containers[{index}].{field}").into(), fingerprint(value));
+                }
+            }
+        }
+        Self {
+            labels: Labels::deserialize(&plain["metadata"]["labels"]).unwrap_or_default(),
+            containers,
+            metadata: fingerprint(&plain["metadata"]),
+            fixed,
+            hashed: fnv1(0x811c_9dc5, &go_json::to_string(&revision_data(template))),
+        }
+    }
+
+    /// The hash in the name of a new revision of this template.
+    pub fn revision_hash(&self, collisions: i32) -> String {
+        let digits = fnv1(self.hashed, &collisions.to_string()).to_string();
+        digits.bytes().filter_map(|digit| "456789bcdf".chars().nth(usize::from(digit - b'0'))).collect()
+    }
+
+    pub fn means_the_same(&self, other: &Self) -> bool {
+        self.metadata == other.metadata && self.has_images_of(other) && self.obstacle(other).is_none()
+    }
+
+    pub fn has_images_of(&self, other: &Self) -> bool {
+        self.containers.iter().map(|slot| &slot.image).eq(other.containers.iter().map(|slot| &slot.image))
+    }
+
+    /// A field whose change from `self` to `new` rules out an update in place.
+    pub fn obstacle(&self, new: &Self) -> Option<String> {
+        if !self.containers.iter().map(|slot| &slot.name).eq(new.containers.iter().map(|slot| &slot.name)) {
+            return Some("spec.containers".to_owned());
+        }
+        let differs = |path: &&Name| self.fixed.get(*path) != new.fixed.get(*path);
+        let changed = self.fixed.keys().chain(new.fixed.keys()).filter(differs).min().map(Name::to_string);
+        changed.or_else(|| {
+            let index = self.containers.iter().zip(&new.containers).position(|(old, new)| {
+                old.pull_policy != new.pull_policy && old.effective_pull_policy() != new.effective_pull_policy()
+            })?;
+            Some(format!("spec.containers[{index}].imagePullPolicy"))
+        })
+    }
+
+    /// The position, the old and the new of each container whose image differs.
+    pub fn image_changes<'a>(&'a self, new: &'a Self) -> impl Iterator<Item = (usize, &'a Slot, &'a Slot)> {
+        let pairs = self.containers.iter().zip(&new.containers).enumerate();
+        pairs
+            .filter(|(_, (old, new))| old.name == new.name && old.image != new.image)
+            .map(|(index, (old, new))| (index, old, new))
+    }
+
+    pub fn has_metadata_of(&self, other: &Self) -> bool {
+        self.metadata == other.metadata
+    }
+
+    /// The part of the template that this summary can vouch for.
+    pub fn outline(&self) -> Value {
+        let containers: Vec<_> =
+            self.containers.iter().map(|slot| json!({"name": slot.name, "image": slot.image})).collect();
+        json!({"metadata": {"labels": self.labels}, "spec": {"containers": containers}})
+    }
+}
+
+fn fingerprint(value: &Value) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+fn fnv1(start: u32, text: &str) -> u32 {
+    text.bytes().fold(start, |hash, byte| hash.wrapping_mul(0x0100_0193) ^ u32::from(byte))
+}
+
+/// A revision's `data`, with the empty fields that Go's types add, so that Kruise finds it equal.
+pub fn revision_data(template: &Value) -> Value {
+    let mut template = template.as_object().cloned().unwrap_or_default();
+    template.insert("$patch".into(), "replace".into());
+    if let Some(metadata) = template.entry("metadata").or_insert_with(|| json!({})).as_object_mut() {
+        metadata.entry("creationTimestamp").or_insert(Value::Null);
+    }
+    for list in ["containers", "initContainers"] {
+        let containers = template.get_mut("spec").and_then(|spec| spec.get_mut(list)?.as_array_mut());
+        for container in containers.into_iter().flatten().filter_map(Value::as_object_mut) {
+            container.entry("resources").or_insert_with(|| json!({}));
+        }
+    }
+    json!({"spec": {"template": template}})
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(from = "WireRevision")]
+pub struct Revision {
+    pub meta: Meta,
+    pub number: i64,
+    /// `None` when its data holds no template, or it is not a CloneSet's.
+    pub template: Option<Template>,
+}
+
+impl Revision {
+    pub fn hash(&self) -> &str {
+        hash_of(&self.meta.name)
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WireRevision {
+    metadata: Meta,
+    revision: i64,
+    data: Value,
+}
+
+impl From<WireRevision> for Revision {
+    fn from(WireRevision { metadata: meta, revision, data }: WireRevision) -> Self {
+        let template =
+            Some(&data["spec"]["template"]).filter(|template| template.is_object() && parent(&meta).is_some());
+        Self { number: revision, template: template.map(Template::of), meta }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn web(patch: Value) -> Template {
+        let mut template = json!({"metadata": {"labels": {"app": "web"}}, "spec": {"containers": [{"name": "main", "image": "web:1"}]}});
+        json_patch::merge(&mut template, &patch);
+        Template::of(&template)
+    }
+
+    fn with_container(mut fields: Value) -> Template {
+        fields.as_object_mut().unwrap().entry("image").or_insert("web:1".into());
+        fields["name"] = "main".into();
+        web(json!({"spec": {"containers": [fields]}}))
+    }
+
+    #[test]
+    fn a_new_revision_gets_the_name_that_kruise_would_give_it() {
+        assert_eq!(web(json!({})).revision_hash(0), "646b968c57");
+        assert_ne!(web(json!({})).revision_hash(1), "646b968c57");
+    }
+
+    #[test]
+    fn defaults_and_spellings_do_not_make_a_new_revision() {
+        let written =
+            with_container(json!({"ports": [{"containerPort": 80}], "env": [{"name": "A", "value": ""}], "tty": false,
+            "resources": {"limits": {"cpu": 0.5, "memory": "1024Mi"}}}));
+        let stored = web(
+            json!({"$patch": "replace", "spec": {"dnsPolicy": "ClusterFirst", "restartPolicy": "Always", "securityContext": {},
+            "containers": [{"name": "main", "image": "web:1", "imagePullPolicy": "IfNotPresent", "terminationMessagePolicy": "File", "env": [{"name": "A"}],
+                "ports": [{"containerPort": 80, "protocol": "TCP"}], "resources": {"limits": {"cpu": "500m", "memory": "1Gi"}}}]}}),
+        );
+        assert!(written.means_the_same(&stored));
+    }
+
+    #[test]
+    fn an_empty_or_false_value_that_means_something_is_a_change() {
+        let changes = [
+            web(json!({"metadata": {"labels": {"canary": ""}}})),
+            web(json!({"spec": {"automountServiceAccountToken": false}})),
+            web(json!({"spec": {"nodeSelector": {"gpu": ""}}})),
+            with_container(json!({"args": [""]})),
+            with_container(json!({"imagePullPolicy": "Always"})),
+        ];
+        for changed in changes {
+            assert!(!changed.means_the_same(&web(json!({}))), "{changed:?}");
+        }
+    }
+
+    #[test]
+    fn only_images_and_metadata_change_in_place() {
+        let obstacle = |new: Template| web(json!({})).obstacle(&new);
+        assert_eq!(obstacle(with_container(json!({"image": "web:latest"}))), None);
+        assert_eq!(obstacle(web(json!({"metadata": {"annotations": {"a": "b"}}}))), None);
+        assert_eq!(obstacle(with_container(json!({"env": [{"name": "A"}]}))).unwrap(), "spec.containers[0].env");
+        assert_eq!(obstacle(web(json!({"spec": {"initContainers": [{"name": "i"}]}}))).unwrap(), "spec.initContainers");
+        assert_eq!(obstacle(web(json!({"spec": {"containers": [{"name": "other"}]}}))).unwrap(), "spec.containers");
+    }
+
+    #[test]
+    fn a_summary_holds_no_value_from_a_pod_spec() {
+        let spec = json!({"containers": [{"name": "main", "args": ["hunter2"], "env": [{"name": "PASSWORD", "value": "hunter2"}]}]});
+        let pod = json!({"metadata": {"name": "p", "annotations": {"token": "hunter2"}}, "spec": spec});
+        let summary: super::super::Pod = serde_json::from_str(&pod.to_string()).unwrap();
+        assert!(!format!("{summary:?} {:?}", Template::of(&pod)).contains("hunter2"));
+    }
+}

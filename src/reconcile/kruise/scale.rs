@@ -1,0 +1,104 @@
+//! Creating and deleting pods: to reach `replicas`, to surge, and to replace those that are marked.
+
+use super::{Figures, Situation, Step, order};
+use crate::api::kruise::{Lifecycle, Pod};
+
+/// `replicas` can be any number, and the next pass creates the rest.
+const MOST_CREATED: i64 = 1000;
+
+/// The steps of the first rule that has anything to do.
+pub fn steps<'a>(situation: &Situation<'a>, figures: &Figures) -> Vec<Step<'a>> {
+    [take_back, create, delete_released, delete_marked, delete_surplus]
+        .into_iter()
+        .map(|rule| rule(situation, figures))
+        .find(|steps| !steps.is_empty())
+        .unwrap_or_default()
+}
+
+fn leaving<'a>(situation: &Situation<'a>) -> impl Iterator<Item = &'a Pod> {
+    situation.pods.iter().copied().filter(|pod| pod.is_in(Lifecycle::PreparingDelete))
+}
+
+fn as_count(number: i64) -> usize {
+    number.try_into().unwrap_or(0)
+}
+
+/// A pod that was being scaled in is needed again.
+fn take_back<'a>(situation: &Situation<'a>, figures: &Figures) -> Vec<Step<'a>> {
+    if situation.hooks.is_some_and(|hooks| hooks.mark_pods_not_ready()) {
+        return Vec::new();
+    }
+    let short = figures.replicas - (figures.active - figures.leaving - figures.marked);
+    let unmarked = leaving(situation).filter(|pod| !situation.is_marked(pod));
+    unmarked.take(as_count(short)).map(|pod| Step::Enter(pod, Lifecycle::PreparingNormal)).collect()
+}
+
+fn create<'a>(situation: &Situation<'a>, figures: &Figures) -> Vec<Step<'a>> {
+    let (set, revisions) = (situation.set, &situation.revisions);
+    let (total, old) = if set.excludes_preparing_delete {
+        (figures.active - figures.leaving, figures.old)
+    } else {
+        (figures.active, figures.old + figures.leaving_old)
+    };
+    let limit = set.scale_max_unavailable.map_or(i64::MAX, |limit| limit.rounded_up(figures.replicas) - figures.lost);
+    let wanted = (figures.replicas + figures.surge() - total).min(limit).min(MOST_CREATED);
+    let revision = |made| if old + made < figures.partition { &revisions.current } else { &revisions.update };
+    (0..wanted).map(|made| Step::Create { revision: revision(made).clone() }).collect()
+}
+
+fn delete_released<'a>(situation: &Situation<'a>, _: &Figures) -> Vec<Step<'a>> {
+    leaving(situation)
+        .filter(|pod| !is_hooked(situation, pod))
+        .map(|pod| Step::Delete(pod, "its preDelete hook has let go"))
+        .collect()
+}
+
+fn delete_marked<'a>(situation: &Situation<'a>, figures: &Figures) -> Vec<Step<'a>> {
+    let held = |pod: &Pod| situation.pause_is_firm && pod.labelled_for_deletion && !situation.is_updated(pod);
+    let due = |pod: &&Pod| situation.is_marked(pod) && !pod.is_in(Lifecycle::PreparingDelete) && !held(pod);
+    within_budget(situation, figures, situation.pods.iter().copied().filter(due), "it is marked for deletion")
+}
+
+fn delete_surplus<'a>(situation: &Situation<'a>, figures: &Figures) -> Vec<Step<'a>> {
+    let surge = if situation.pause_is_firm && figures.old > figures.partition {
+        situation.settings.max_surge.rounded_up(figures.replicas).max(0)
+    } else {
+        figures.surge()
+    };
+    let surplus = figures.active - figures.replicas - surge;
+    if surplus <= 0 || figures.marked + figures.leaving > 0 {
+        return Vec::new();
+    }
+    let mut pods = situation.pods.clone();
+    order::for_scale_in(&mut pods, situation);
+    let (new, old): (Vec<&Pod>, Vec<&Pod>) = pods.into_iter().partition(|pod| situation.is_updated(pod));
+    let chosen = old.into_iter().take(as_count(figures.old - figures.partition)).chain(new).take(as_count(surplus));
+    within_budget(situation, figures, chosen, "the set has more pods than it wants")
+}
+
+/// Pods that are out of service go freely, and the others as far as the budget reaches.
+fn within_budget<'a>(
+    situation: &Situation,
+    figures: &Figures,
+    pods: impl Iterator<Item = &'a Pod>,
+    why: &'static str,
+) -> Vec<Step<'a>> {
+    let mut allowance = figures.budget() - figures.lost;
+    let affordable = pods.filter(|pod| {
+        allowance -= i64::from(pod.is_in_service());
+        !pod.is_in_service() || allowance >= 0
+    });
+    affordable
+        .map(|pod| {
+            if is_hooked(situation, pod) {
+                Step::Enter(pod, Lifecycle::PreparingDelete)
+            } else {
+                Step::Delete(pod, why)
+            }
+        })
+        .collect()
+}
+
+fn is_hooked(situation: &Situation, pod: &Pod) -> bool {
+    situation.delete_hook().is_some_and(|hook| hook.any_on(&pod.meta))
+}

@@ -1,0 +1,137 @@
+//! The status that a pass leaves on its set.
+
+use serde_json::{Value, json};
+
+use super::{Decision, Situation};
+use crate::api::{
+    Kind, LabelSelector, Time, Write,
+    kruise::{Counters, SetCondition, Status},
+    time,
+};
+
+const FAILED_UPDATE: &str = "FailedUpdate";
+const PROGRESSING: &str = "Progressing";
+const UNDER_WAY: &str = "CloneSetUpdated";
+const OVERDUE: &str = "ProgressDeadlineExceeded";
+
+pub fn wanted(situation: &Situation, decision: &Decision) -> Status {
+    let (set, revisions) = (situation.set, &situation.revisions);
+    let mut counters =
+        Counters { expected_updated_replicas: set.replicas - decision.figures.partition, ..Counters::default() };
+    for pod in &situation.pods {
+        let (ready, available, updated) = (pod.is_ready(), situation.is_available(pod), situation.is_updated(pod));
+        counters.replicas += 1;
+        counters.ready_replicas += i64::from(ready);
+        counters.available_replicas += i64::from(available);
+        counters.updated_replicas += i64::from(updated);
+        counters.updated_ready_replicas += i64::from(updated && ready);
+        counters.updated_available_replicas += i64::from(updated && available);
+    }
+    let caught_up = counters.replicas == set.replicas && counters.updated_replicas == set.replicas;
+    let mut status = Status {
+        observed_generation: set.meta.generation,
+        counters,
+        update_revision: revisions.update.clone(),
+        current_revision: if caught_up { &revisions.update } else { &revisions.current }.clone(),
+        collision_count: revisions.collisions,
+        label_selector: selector_text(&set.selector).into(),
+        conditions: set.status.conditions.clone(),
+    };
+    let failure = decision.error.as_ref().map(|error| condition(situation, FAILED_UPDATE, true, "", error));
+    for (name, new) in [(FAILED_UPDATE, failure), (PROGRESSING, progress(situation, &status))] {
+        match (status.conditions.iter_mut().find(|old| old.name == name), new) {
+            (Some(old), Some(new)) => *old = new,
+            (None, new) => status.conditions.extend(new),
+            (Some(_), None) => status.conditions.retain(|old| old.name != name),
+        }
+    }
+    status
+}
+
+/// When the update counts as overdue, unless it gets further first.
+pub fn deadline(situation: &Situation, status: &Status) -> Option<Time> {
+    let progressed =
+        status.condition(PROGRESSING).filter(|condition| condition.reason == UNDER_WAY)?.last_update_time?;
+    Some(time::after(progressed, situation.set.progress_deadline_seconds?))
+}
+
+pub fn write(situation: &Situation, status: &Status) -> Option<Write> {
+    let set = situation.set;
+    (*status != set.status).then(|| {
+        let mut patch = json!(status);
+        for left_out in ["updatedAvailableReplicas", "expectedUpdatedReplicas", "conditions"] {
+            if patch[left_out] == 0 || patch[left_out] == json!([]) {
+                patch[left_out] = Value::Null;
+            }
+        }
+        let reason = format!(
+            "{} of {} pods are updated and available",
+            status.counters.updated_available_replicas, set.replicas
+        );
+        Write { version: Some(set.version.word()), ..Write::patch_status(Kind::CloneSet, &set.meta, patch, reason) }
+    })
+}
+
+/// Keeps the condition that is there, with its times, if it says the same.
+fn condition(situation: &Situation, name: &str, holds: bool, reason: &str, message: &str) -> SetCondition {
+    let now = Some(time::whole(situation.now));
+    match situation.set.status.condition(name).filter(|old| old.status == holds.into()) {
+        Some(old) if old.reason == reason && (!reason.is_empty() || old.message == message) => old.clone(),
+        old => SetCondition {
+            name: name.into(),
+            status: holds.into(),
+            reason: reason.into(),
+            message: message.into(),
+            last_update_time: now,
+            last_transition_time: old.map_or(now, |old| old.last_transition_time),
+        },
+    }
+}
+
+fn progress(situation: &Situation, status: &Status) -> Option<SetCondition> {
+    let set = situation.set;
+    set.progress_deadline_seconds?;
+    let (before, after) = (set.status.counters, status.counters);
+    let advanced = status.update_revision != set.status.update_revision
+        || after.updated_replicas > before.updated_replicas
+        || after.updated_ready_replicas > before.updated_ready_replicas
+        || after.updated_available_replicas > before.updated_available_replicas;
+    let overdue = set.status.condition(PROGRESSING).is_some_and(|old| old.reason == OVERDUE)
+        || deadline(situation, &set.status).is_some_and(|deadline| deadline <= situation.now);
+    let (reason, message) = match after.updated_available_replicas {
+        done if done == set.replicas && after.replicas == done => {
+            ("CloneSetAvailable", "every pod is updated and available")
+        }
+        _ if situation.settings.paused => ("CloneSetPaused", "the update is paused"),
+        done if done >= after.expected_updated_replicas => {
+            ("ProgressPartitionAvailable", "the update has reached its partition")
+        }
+        _ if overdue && !advanced => (OVERDUE, "no pod has got further within progressDeadlineSeconds"),
+        _ => (UNDER_WAY, "the update is under way"),
+    };
+    let mut progressing = condition(situation, PROGRESSING, reason != OVERDUE, reason, message);
+    if advanced && reason == UNDER_WAY {
+        progressing.last_update_time = Some(time::whole(situation.now));
+    }
+    Some(progressing)
+}
+
+/// The selector as kubectl's `-l` takes it, which is how the `scale` subresource hands it to autoscalers.
+fn selector_text(selector: &LabelSelector) -> String {
+    let mut terms: Vec<_> = selector.match_labels.iter().map(|(key, value)| (key, format!("{key}={value}"))).collect();
+    for requirement in &selector.match_expressions {
+        let (key, mut values) = (&requirement.key, requirement.values.clone());
+        values.sort();
+        terms.push((
+            key,
+            match json!(requirement.operator).as_str() {
+                Some("In") => format!("{key} in ({})", values.join(",")),
+                Some("NotIn") => format!("{key} notin ({})", values.join(",")),
+                Some("Exists") => key.to_string(),
+                _ => format!("!{key}"),
+            },
+        ));
+    }
+    terms.sort_by_key(|(key, _)| *key);
+    terms.into_iter().map(|(_, term)| term).collect::<Vec<_>>().join(",")
+}

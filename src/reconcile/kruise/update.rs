@@ -1,0 +1,100 @@
+//! Which pods move to the update revision now, and how.
+
+use super::{Decision, Figures, Situation, Step, order};
+use crate::api::{
+    kruise::{Lifecycle, Pod, Policy},
+    time,
+};
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum How {
+    InPlace,
+    /// With the reason that it is not done in place.
+    Recreate(String),
+    /// The change rules out an update in place, and the policy allows no other.
+    Refused(String),
+}
+
+#[derive(Debug, Clone)]
+pub struct Pick<'a> {
+    pub pod: &'a Pod,
+    pub how: How,
+}
+
+impl How {
+    /// For a pod at the revision with this hash. It compares revisions, never the live pod.
+    pub fn from_revision(hash: &str, situation: &Situation) -> Self {
+        let policy = situation.set.policy;
+        if matches!(policy, Policy::ReCreate | Policy::OnDelete) {
+            return Self::Recreate(format!("the policy is {policy:?}"));
+        }
+        let old = situation.revisions.with_hash(hash).and_then(|revision| revision.template.as_ref());
+        let obstacle = match (old, situation.revisions.target) {
+            (Some(old), Some(new)) => old.obstacle(new).map(|field| format!("{field} changes")),
+            (None, _) => Some("the pod's revision is missing or unreadable".to_owned()),
+            (_, None) => Some("the update revision is unreadable".to_owned()),
+        };
+        obstacle.map_or(Self::InPlace, if policy == Policy::InPlaceOnly { Self::Refused } else { Self::Recreate })
+    }
+}
+
+pub fn waiting<'a>(situation: &Situation<'a>) -> Vec<&'a Pod> {
+    let waits = |pod: &&Pod| {
+        !situation.is_updated(pod)
+            && !pod.is_in(Lifecycle::PreparingDelete)
+            && (pod.grace.is_none() || pod.is_in(Lifecycle::Updated))
+    };
+    order::for_update(situation.pods.iter().copied().filter(waits).collect(), &situation.set.order, &situation.pods)
+}
+
+pub fn picks<'a>(situation: &Situation<'a>, figures: &Figures, waiting: &[&'a Pod]) -> Vec<Pick<'a>> {
+    if situation.settings.paused || situation.set.policy == Policy::OnDelete {
+        return Vec::new();
+    }
+    let (budget, mut down) = (figures.budget(), figures.down);
+    let mut picks: Vec<Pick> = Vec::new();
+    for (taken, pod) in (0..figures.to_update()).zip(waiting) {
+        let available = situation.is_available(pod);
+        // New pods that are down count even against old ones that are down too, so a bad release stops.
+        if figures.down_new + taken >= budget || (available && down >= budget) {
+            break;
+        }
+        down += i64::from(available);
+        let alike = picks.last().filter(|last| last.pod.revision == pod.revision);
+        let how = alike.map_or_else(|| How::from_revision(&pod.revision, situation), |last| last.how.clone());
+        let refused = matches!(how, How::Refused(_));
+        picks.push(Pick { pod, how });
+        if refused {
+            break;
+        }
+    }
+    picks
+}
+
+pub fn carry_out<'a>(situation: &Situation<'a>, decision: &mut Decision<'a>) {
+    for Pick { pod, how } in &decision.picks {
+        match how {
+            How::InPlace => decision.steps.extend(in_place(situation, pod)),
+            How::Recreate(_) if pod.labelled_for_deletion => {}
+            How::Recreate(why) => decision.steps.push(Step::Recreate(pod, why.clone())),
+            How::Refused(why) => {
+                decision.error =
+                    Some(format!("the policy is InPlaceOnly, and {} cannot be updated in place: {why}", pod.meta.name))
+            }
+        }
+    }
+    let grace = situation.set.grace_seconds;
+    if grace > 0 && decision.steps.iter().any(|step| matches!(step, Step::UpdateInPlace(_))) {
+        decision.recheck_at(Some(time::after(time::whole(situation.now), grace)));
+    }
+}
+
+fn in_place<'a>(situation: &Situation, pod: &'a Pod) -> Option<Step<'a>> {
+    let hooked = situation.update_hook().is_some_and(|hook| hook.any_on(&pod.meta));
+    match pod.lifecycle {
+        Some(Lifecycle::PreparingUpdate) if hooked => None,
+        Some(Lifecycle::PreparingUpdate | Lifecycle::Updating) => Some(Step::UpdateInPlace(pod)),
+        state if hooked || state == Some(Lifecycle::Updated) => Some(Step::Enter(pod, Lifecycle::PreparingUpdate)),
+        _ => Some(Step::UpdateInPlace(pod)),
+    }
+}
