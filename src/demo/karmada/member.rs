@@ -1,0 +1,165 @@
+//! A Work, and the make-believe cluster that runs it.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::Pass;
+use crate::{
+    api::{Condition, Key, Kind, Name, Time, Write, karmada::*, time},
+    state::State,
+};
+
+/// On a Cluster: how many pods of any one workload fit.
+const CAPACITY: &str = "rollscope/demo-capacity";
+/// On a Work: what its cluster runs.
+const RUNNING: &str = "rollscope/demo-running";
+const START_SECONDS: i64 = 8;
+pub const THRESHOLD_SECONDS: i64 = 20;
+
+pub fn capacity(state: &State, cluster: &Name) -> i32 {
+    let cluster = state.record(Kind::KarmadaCluster, &Key::global(cluster));
+    cluster.and_then(|cluster| cluster.meta().annotations.get(CAPACITY)?.parse().ok()).unwrap_or(i32::MAX)
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Running {
+    generation: i64,
+    replicas: i32,
+    since: Time,
+    /// The pods that stay ready while the others start.
+    kept: i32,
+    /// Its image never starts.
+    broken: bool,
+}
+
+pub struct Member<'a> {
+    pass: &'a Pass<'a>,
+    share: &'a Share,
+    key: Key,
+    work: Option<&'a Work>,
+    running: Option<Running>,
+    reachable: bool,
+}
+
+impl<'a> Member<'a> {
+    pub fn of(pass: &'a Pass<'a>, share: &'a Share) -> Self {
+        let key =
+            Key::new(execution_namespace(&share.name), format!("{}-{}", pass.binding.name, pass.binding.namespace));
+        let work = pass.state.get::<Work>(Kind::KarmadaWork, &key).map(|work| &**work);
+        let running = work.and_then(|work| serde_json::from_str(work.meta.annotations.get(RUNNING)?).ok());
+        let cluster = pass.state.get::<Cluster>(Kind::KarmadaCluster, &Key::global(&share.name));
+        Self { pass, share, key, work, running, reachable: cluster.is_some_and(|cluster| cluster.outage().is_none()) }
+    }
+
+    pub fn name(&self) -> &Name {
+        &self.share.name
+    }
+
+    fn generation(&self) -> i64 {
+        self.pass.template["metadata"]["generation"].as_i64().unwrap_or(1)
+    }
+
+    fn is_held(&self) -> bool {
+        let binding = self.pass.state.get::<Binding>(Kind::KarmadaBinding, self.pass.binding);
+        binding.is_some_and(|binding| binding.spec.suspension.holds(self.name()))
+    }
+
+    fn wanted_work(&self) -> Value {
+        let Pass { template, binding, .. } = self.pass;
+        let mut spec = template["spec"].clone();
+        json_patch::merge(&mut spec, &json!({"replicas": self.share.replicas}));
+        let metadata = json!({
+            "namespace": binding.namespace, "name": template["metadata"]["name"],
+            "annotations": {annotation::TEMPLATE_GENERATION: self.generation().to_string()},
+        });
+        let manifest = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec});
+        json!({
+            "metadata": {
+                "labels": {label::BINDING_ID: self.pass.id()},
+                "annotations": {annotation::BINDING_NAMESPACE: binding.namespace, annotation::BINDING_NAME: binding.name},
+            },
+            "spec": {"suspendDispatching": self.is_held(), "workload": {"manifests": [manifest]}},
+        })
+    }
+
+    pub fn next_write(&self) -> Option<Write> {
+        let namespace = Key::global(&self.key.namespace);
+        if self.pass.state.record(Kind::Namespace, &namespace).is_none() {
+            return Some(Write::create(Kind::Namespace, namespace, json!({}), "make room for a cluster's Works"));
+        }
+        let Some(work) = self.work else {
+            return Some(Write::create(
+                Kind::KarmadaWork,
+                self.key.clone(),
+                self.wanted_work(),
+                "give a cluster its share",
+            ));
+        };
+        let change = |patch, reason| self.pass.change(Kind::KarmadaWork, &self.key, patch, reason);
+        change(self.wanted_work(), "follow the binding")
+            .or_else(|| change(self.dispatched()?, "dispatch"))
+            .or_else(|| change(self.work_status(work)?, "report the member's status"))
+    }
+
+    /// A first copy is up at once, so that a scenario opens on a fleet that is already running.
+    fn dispatched(&self) -> Option<Value> {
+        let (generation, replicas) = (self.generation(), self.share.replicas);
+        let kept = match self.running {
+            _ if self.is_held() || !self.reachable => return None,
+            Some(old) if (old.generation, old.replicas) == (generation, replicas) => return None,
+            Some(old) => (self.ready(old) - i32::from(old.generation != generation)).max(0),
+            None => replicas,
+        };
+        let image =
+            self.pass.template["spec"]["template"]["spec"]["containers"][0]["image"].as_str().unwrap_or_default();
+        let broken = ["bad", "broken"].iter().any(|word| image.contains(word));
+        let running = Running { generation, replicas, since: time::whole(self.pass.now), kept, broken };
+        Some(json!({"metadata": {"annotations": {RUNNING: json!(running).to_string()}}}))
+    }
+
+    fn fitting(&self, running: Running) -> i32 {
+        running.replicas.min(capacity(self.pass.state, self.name()))
+    }
+
+    fn ready(&self, running: Running) -> i32 {
+        let started = !running.broken && self.pass.now >= time::after(running.since, START_SECONDS);
+        self.fitting(running).min(if started { i32::MAX } else { running.kept })
+    }
+
+    fn work_status(&self, work: &Work) -> Option<Value> {
+        let (running, held) = (self.running.filter(|_| self.reachable)?, self.is_held());
+        let ready = self.ready(running);
+        let mut status = json!({"replicas": running.replicas, "updatedReplicas": running.replicas, "resourceTemplateGeneration": running.generation});
+        json_patch::merge(&mut status, &json!({"readyReplicas": Some(ready).filter(|ready| *ready > 0)}));
+        let conditions = [
+            Condition::new("Dispatching", !held, if held { "SuspendDispatching" } else { "Dispatching" }, ""),
+            Condition::new("Applied", true, "AppliedSuccessful", ""),
+        ];
+        let health = if ready == running.replicas { "Healthy" } else { "Unhealthy" };
+        Some(json!({"status": {
+            "conditions": self.pass.conditions(&work.status.conditions, conditions),
+            "manifestStatuses": [{"identifier": {"ordinal": 0}, "health": health, "status": status}],
+        }}))
+    }
+
+    /// Its item of the binding's aggregated status.
+    pub fn report(&self) -> Option<Value> {
+        let manifest = self.work?.manifest_status(0)?;
+        let health = if manifest.health == Health::Healthy { "Healthy" } else { "Unhealthy" };
+        Some(json!({"clusterName": self.name(), "applied": true, "health": health, "status": manifest.status}))
+    }
+
+    pub fn unschedulable(&self) -> Option<i32> {
+        let running = self.running.filter(|_| self.reachable)?;
+        let overdue = self.pass.now >= time::after(running.since, THRESHOLD_SECONDS);
+        Some(if overdue { running.replicas - self.fitting(running) } else { 0 })
+    }
+
+    pub fn next_change(&self) -> Option<Time> {
+        let since = self.running?.since;
+        [START_SECONDS, THRESHOLD_SECONDS]
+            .map(|seconds| time::after(since, seconds))
+            .into_iter()
+            .find(|at| *at > self.pass.now)
+    }
+}
