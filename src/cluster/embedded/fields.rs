@@ -135,6 +135,11 @@ fn field(path: &str, name: &str) -> Path {
     [path, "\0f:", name].concat()
 }
 
+/// A path as an error message spells it.
+pub fn dotted(path: &str) -> String {
+    path.replace("\0f:", ".").replace("\0k:", "").replace("\0v:", "=")
+}
+
 /// The `fieldsV1` form of a set of paths.
 pub fn to_tree(paths: &BTreeSet<Path>) -> Value {
     let mut tree = json!({});

@@ -40,8 +40,9 @@ pub fn apply(write: &Write, live: &Value, applied: &Value, force: bool, now: Tim
         |position| managers.remove(position),
     );
     for other in &mut managers {
-        if !force && changed.iter().any(|path| other.owned.contains(*path)) {
-            return Err(Failure::Conflict);
+        if let Some(path) = changed.iter().find(|path| !force && other.owned.contains(**path)) {
+            let message = format!("Apply failed: conflict with {}: {}", other.entry["manager"], fields::dotted(path));
+            return Err(Failure::Server { code: 409, message, retry_after: None });
         }
         other.owned.retain(|path| !changed.contains(path));
     }

@@ -4,6 +4,8 @@
 //! It checks no schemas, defaults next to nothing, and serves each kind at one version.
 
 mod catalog;
+#[cfg(test)]
+mod contract;
 mod deletion;
 mod fields;
 mod managers;

@@ -13,6 +13,8 @@ mod metrics;
 mod panel;
 mod preview;
 mod scheduler;
+#[cfg(test)]
+mod tests;
 mod view;
 
 use std::sync::Arc;
