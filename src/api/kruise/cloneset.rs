@@ -24,6 +24,11 @@ impl Version {
         join_api_version(Kind::CloneSet.resource().group, self.word())
     }
 
+    /// The rolling update settings within an `updateStrategy`.
+    pub fn settings_in(self, strategy: &Value) -> &Value {
+        if self == Self::Alpha { strategy } else { &strategy["rollingUpdate"] }
+    }
+
     /// A `spec` that holds these rolling update settings.
     pub fn spec_with(self, settings: Value) -> Value {
         match self {
@@ -72,9 +77,8 @@ pub struct CloneSet {
     pub claim_templates: Vec<Name>,
     pub policy: Policy,
     pub settings: Settings,
-    /// `partition` and `paused` exactly as written, null where absent.
-    pub written_partition: Value,
-    pub written_paused: Value,
+    /// `updateStrategy` exactly as written, so that a pause can be undone exactly.
+    pub strategy: Value,
     pub order: Order,
     pub grace_seconds: i64,
     pub history_limit: usize,
@@ -91,6 +95,11 @@ impl CloneSet {
     /// Whether the status describes the present spec.
     pub fn is_observed(&self) -> bool {
         self.status.observed_generation >= self.meta.generation && !self.status.update_revision.is_empty()
+    }
+
+    /// Whether Karmada overwrites it from a template on another server.
+    pub fn is_propagated(&self) -> bool {
+        self.meta.labels.has("karmada.io/managed", "true")
     }
 
     /// A merge patch of the spec or the metadata, laid out for `writable_version`.
@@ -196,7 +205,7 @@ impl TryFrom<Wire> for CloneSet {
         let meta: Meta = serde_json::from_str(metadata.get())?;
         let version = if api_version.ends_with(Version::Alpha.word()) { Version::Alpha } else { Version::Beta };
         let strategy = &spec.update_strategy;
-        let block = if version == Version::Alpha { strategy } else { &strategy["rollingUpdate"] };
+        let block = version.settings_in(strategy);
         let policy = if version == Version::Alpha || strategy["type"] == "OnDelete" {
             &strategy["type"]
         } else {
@@ -223,8 +232,7 @@ impl TryFrom<Wire> for CloneSet {
             claim_templates: spec.volume_claim_templates.into_iter().flatten().map(claim_name).collect(),
             policy: if policy == "" { Policy::default() } else { null_as_default(policy)? },
             settings,
-            written_partition: rolling.partition,
-            written_paused: rolling.paused.into(),
+
             order: Order {
                 weights: priority
                     .weight_priority
@@ -247,6 +255,7 @@ impl TryFrom<Wire> for CloneSet {
             reuses_claims: if version == Version::Alpha { !scale.disable_reuse } else { scale.enable_reuse },
             excludes_preparing_delete: scale.exclude_preparing_delete
                 || meta.labels.has(label::EXCLUDE_PREPARING_DELETE, "true"),
+            strategy: spec.update_strategy,
             status,
             meta,
         })

@@ -6,13 +6,15 @@ mod lifecycle;
 mod pod;
 mod status;
 mod template;
+mod trouble;
 
 pub use cloneset::{CloneSet, Order, Policy, Settings, Version};
 pub use in_place::{Grace, Noted, UpdateState};
 pub use lifecycle::{Hook, Hooks, Lifecycle};
 pub use pod::{Container, Pod, PodPhase};
 pub use status::{Counters, SetCondition, Status};
-pub use template::{Revision, Template, revision_data};
+pub use template::{Revision, Slot, Template, revision_data};
+pub use trouble::{Fault, Trouble};
 
 use super::{Key, Meta};
 

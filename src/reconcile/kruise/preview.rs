@@ -1,0 +1,173 @@
+//! Runs the decision forward on a copy of the pods, supposing that each takes the same time to start.
+
+use std::{borrow::Cow, collections::HashMap};
+
+use super::{Figures, How, Situation, Step, scale};
+use crate::api::{
+    Meta, Name, Time,
+    kruise::{Lifecycle, Pod, PodPhase, hash_of},
+    time,
+};
+
+/// How many pods the passes may look at in all. The rest of a longer update is extrapolated.
+const MOST_WORK: usize = 200_000;
+
+#[derive(Debug, Default)]
+pub struct Preview {
+    /// When each pod leaves its old revision, in order.
+    pub moves: Vec<(Time, Name)>,
+    /// When the set reaches its partition with every updated pod available, if it ever does.
+    pub end: Option<Time>,
+}
+
+struct Twin<'a> {
+    pod: Cow<'a, Pod>,
+    available_at: Option<Time>,
+}
+
+#[derive(Clone, Copy)]
+enum Effect {
+    Mark,
+    Remove,
+    Restart,
+    Update,
+}
+
+impl Preview {
+    /// Hooks are taken to let go at once. A pod that `is_hopeless` stays down until it is updated.
+    pub fn of(situation: &Situation, start_seconds: i64, is_hopeless: impl Fn(&Pod) -> bool) -> Self {
+        let mut base = situation.clone();
+        let mut twins: Vec<_> = base
+            .pods
+            .drain(..)
+            .map(|pod| {
+                let held = pod.is_in(Lifecycle::PreparingUpdate) || pod.is_in(Lifecycle::PreparingDelete);
+                let coming = !situation.is_available(pod) && !held && !is_hopeless(pod);
+                Twin { pod: Cow::Borrowed(pod), available_at: coming.then(|| expected(situation, pod, start_seconds)) }
+            })
+            .collect();
+        base.hooks = None;
+        let cycle = (start_seconds + base.settings.min_ready_seconds).max(1);
+        let (mut preview, mut work) = (Self::default(), 0);
+        loop {
+            twins
+                .iter_mut()
+                .filter(|twin| twin.available_at.is_some_and(|at| at <= base.now))
+                .for_each(Twin::become_available);
+            let mut pass = base.clone();
+            pass.pods = twins.iter().map(|twin| &*twin.pod).collect();
+            work += twins.len() + 1;
+            let (effects, created) = effects_of(&pass);
+            let at_rest = effects.is_empty() && created.is_empty();
+            // Extrapolation is truest from a moment at which the whole budget is in use.
+            if work > MOST_WORK * if at_rest { 1 } else { 2 } {
+                let stuck = twins.iter().filter(|twin| twin.available_at.is_none() && !pass.is_available(&twin.pod));
+                preview.extrapolate(&pass, stuck.map(|twin| pass.is_updated(&twin.pod)).collect(), cycle);
+                return preview;
+            }
+            if !at_rest {
+                preview.apply(&mut twins, &effects, &base, cycle);
+                for (serial, revision) in created.into_iter().enumerate() {
+                    let meta = Meta { name: format!("+{work}.{serial}").into(), ..Meta::default() };
+                    twins.push(Twin {
+                        pod: Cow::Owned(Pod { meta, revision, ..Pod::default() }),
+                        available_at: Some(time::after(base.now, cycle)),
+                    });
+                }
+            } else if let Some(next) = twins.iter().filter_map(|twin| twin.available_at).min() {
+                base.now = next;
+            } else {
+                let figures = Figures::of(&pass);
+                let arrived =
+                    figures.old <= figures.partition && figures.down_new == 0 && figures.active == figures.replicas;
+                preview.end = arrived.then_some(base.now);
+                return preview;
+            }
+        }
+    }
+
+    fn apply(&mut self, twins: &mut Vec<Twin>, effects: &HashMap<Name, Effect>, base: &Situation, cycle: i64) {
+        let already = self.moves.len();
+        twins.retain_mut(|twin| {
+            let Some(effect) = effects.get(&twin.pod.meta.name) else { return true };
+            if matches!(effect, Effect::Remove | Effect::Update) && !base.is_updated(&twin.pod) {
+                self.moves.push((base.now, twin.pod.meta.name.clone()));
+            }
+            match effect {
+                Effect::Remove => return false,
+                Effect::Mark => twin.pod.to_mut().labelled_for_deletion = true,
+                Effect::Restart | Effect::Update => {
+                    let pod = twin.pod.to_mut();
+                    pod.lifecycle = Some(Lifecycle::Updating);
+                    if matches!(effect, Effect::Update) {
+                        pod.revision = base.revisions.update_hash.clone();
+                    }
+                    twin.available_at = Some(time::after(base.now, cycle));
+                }
+            }
+            true
+        });
+        // Pods that this preview made up are no one's to ask about.
+        let made = self.moves.split_off(already);
+        self.moves.extend(made.into_iter().filter(|(_, name)| !name.starts_with('+')));
+    }
+
+    /// `stuck` says of each pod that is down for good whether it is at the update revision.
+    fn extrapolate(&mut self, pass: &Situation, stuck: Vec<bool>, cycle: i64) {
+        let decision = pass.choose();
+        let figures = decision.figures;
+        let width = figures.max_unavailable + figures.max_surge - stuck.len() as i64;
+        if width <= 0 || figures.active < figures.replicas - width {
+            return;
+        }
+        let left = (0..figures.old - figures.partition).zip(decision.waiting);
+        self.moves.extend(
+            left.map(|(place, pod)| (time::after(pass.now, (place / width + 1) * cycle), pod.meta.name.clone())),
+        );
+        let last = self.moves.last().map_or(pass.now, |(at, _)| *at);
+        self.end = (!stuck.contains(&true)).then(|| time::after(last, cycle));
+    }
+}
+
+impl Twin<'_> {
+    fn become_available(&mut self) {
+        let pod = self.pod.to_mut();
+        (pod.phase, pod.serving, pod.serving_changed) = (PodPhase::Running, true, Some(Time::UNIX_EPOCH));
+        (pod.lifecycle, pod.gate_open, pod.grace) = (None, None, None);
+        self.available_at = None;
+    }
+}
+
+/// When a pod that is on its way should be available. Nearby times are made equal, to save passes.
+fn expected(situation: &Situation, pod: &Pod, start_seconds: i64) -> Time {
+    let (now, min_ready) = (situation.now, situation.settings.min_ready_seconds);
+    let left = situation.matures_at(pod).map_or_else(
+        || {
+            let usual = time::seconds_until(time::after(pod.started().unwrap_or(now), start_seconds), now);
+            usual.max(start_seconds / 4) + min_ready
+        },
+        |at| time::seconds_until(at, now),
+    );
+    let grain = ((start_seconds + min_ready) / 8).max(1);
+    time::after(now, (left + grain / 2) / grain * grain)
+}
+
+/// What one pass does to the pods that there are, and the revision hash of each that it creates.
+fn effects_of(pass: &Situation) -> (HashMap<Name, Effect>, Vec<Name>) {
+    let (mut effects, mut created) = (HashMap::new(), Vec::new());
+    for step in scale::steps(pass, &Figures::of(pass)) {
+        match step {
+            Step::Create { revision } => created.push(hash_of(&revision).into()),
+            Step::Delete(pod, _) => effects.extend([(pod.meta.name.clone(), Effect::Remove)]),
+            other => effects.extend(other.pod().map(|pod| (pod.meta.name.clone(), Effect::Restart))),
+        }
+    }
+    if effects.is_empty() && created.is_empty() {
+        effects.extend(pass.choose().picks.into_iter().filter_map(|pick| match pick.how {
+            How::InPlace => Some((pick.pod.meta.name.clone(), Effect::Update)),
+            How::Recreate(_) if !pick.pod.labelled_for_deletion => Some((pick.pod.meta.name.clone(), Effect::Mark)),
+            How::Recreate(_) | How::Refused(_) => None,
+        }));
+    }
+    (effects, created)
+}
