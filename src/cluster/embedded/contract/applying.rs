@@ -35,7 +35,8 @@ async fn a_changed_field_is_taken_only_by_force(api: &Api) {
     let write = |data, force| applying("agent", kind, "contested", json!({ "data": data }), force);
     let send = async |write| api.0.writer.write(&write).await;
     let wanted = json!({"a": "2", "same": "1"});
-    let is_contested = |reply| matches!(reply, Err(Failure::Server { code: 409, message, .. }) if message.ends_with(": .data.a"));
+    let is_contested =
+        |reply| matches!(reply, Err(Failure::Server { code: 409, message, .. }) if message.ends_with(": .data.a"));
     assert!(is_contested(send(write(wanted.clone(), false)).await));
     assert_eq!(send(Write { dry_run: true, ..write(wanted.clone(), true) }).await.unwrap()["data"], wanted);
     assert_eq!(api.get(kind, "contested").await.as_ref(), Some(&created));
