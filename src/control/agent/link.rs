@@ -9,11 +9,12 @@ use tokio::sync::Mutex;
 use super::Agent;
 use crate::{
     api::{
-        Discovery, Failure, Key, Kind, Meta, Name, Problem, Time, Write,
+        Discovery, Failure, Key, Kind, Meta, Name, Problem, Query, Record, Time, Write,
         kubefleet::{Identity, member_namespace},
         time,
     },
-    reconcile::kubefleet::member::{FIELD_MANAGER, WORK_FINALIZER, manifest::served_kind},
+    cluster::Freshness,
+    reconcile::kubefleet::member::{FIELD_MANAGER, WORK_FINALIZER, capacity, manifest::served_kind},
 };
 
 pub struct Link {
@@ -118,6 +119,15 @@ impl Link {
             Err(Failure::NotServed) => Ok(None),
             read => Ok(read?.map(|live| (kind, live))),
         }
+    }
+
+    /// A status patch that says how large the member is.
+    pub async fn measure_member(&self) -> Result<Value, Failure> {
+        let (reader, [nodes, pods]) =
+            (&self.agent.member.reader, [Kind::Node, Kind::Pod].map(|kind| Query::all(kind).full()));
+        let (nodes, pods) =
+            futures::try_join!(reader.list(&nodes, Freshness::Cached), reader.list(&pods, Freshness::Cached))?;
+        Ok(capacity::report(nodes.iter().filter_map(Record::body), pods.iter().filter_map(Record::body), self.now()))
     }
 
     /// Catches the mistakes that no amount of retrying would mend.

@@ -51,3 +51,6 @@ async fn serve(link: &Link, presence: &mut Presence<'_>) -> Result<(), Problem> 
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

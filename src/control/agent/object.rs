@@ -292,8 +292,8 @@ impl Placing<'_> {
         let written =
             self.link.write_member(self.apply(guard, object.clone(), force)).await.map_err(
                 |failure| match failure {
-                    Failure::Conflict if !force => {
-                        Setback { raced: true, verdict: Verdict::new(Processing::ManifestApplyFailed, FIELD_CONFLICT) }
+                    Failure::Server { code: 409, message, .. } => {
+                        failed(Failure::Invalid(format!("{FIELD_CONFLICT}: {message}")))
                     }
                     failure => failed(failure),
                 },
@@ -346,7 +346,7 @@ impl Placing<'_> {
 struct Degraded(bool);
 
 const DEGRADED: &str = "The manifest cannot be applied to the object as it is, so every field was compared";
-const FIELD_CONFLICT: &str = "Another manager has set a field of the manifest to a different value; serverSideApplyConfig.force would overrule it";
+const FIELD_CONFLICT: &str = "another manager holds a field, and serverSideApplyConfig.force is not set";
 
 fn applied() -> Verdict {
     Verdict::new(Processing::Applied, "The manifest is applied")

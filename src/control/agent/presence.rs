@@ -19,6 +19,8 @@ use crate::{
 const KIND: Kind = Kind::InternalMemberCluster;
 const SIGN_OFF_PATIENCE: Duration = Duration::from_secs(5);
 const IDLE_SECONDS: i64 = 60;
+/// Measuring the member lists all its pods, which is too much for every heartbeat of a short period.
+const MEASURE_SECONDS: i64 = 60;
 
 pub struct Presence<'a> {
     link: &'a Link,
@@ -29,6 +31,7 @@ pub struct Presence<'a> {
     beat: Option<(Time, i64)>,
     /// A heartbeat that is being waited out, and when the wait ends.
     vigil: Option<(Rival, Time)>,
+    measured: Time,
     failures: u32,
     said: String,
 }
@@ -42,7 +45,16 @@ enum Step {
 impl<'a> Presence<'a> {
     pub fn new(link: &'a Link) -> Self {
         let changes = link.agent.hub.reader.watch(Query::one(KIND, &link.membership_key()));
-        Self { link, changes, version: Name::default(), beat: None, vigil: None, failures: 0, said: String::new() }
+        Self {
+            link,
+            changes,
+            version: Name::default(),
+            beat: None,
+            vigil: None,
+            measured: Time::default(),
+            failures: 0,
+            said: String::new(),
+        }
     }
 
     /// Returns once the first heartbeat is stored. Meanwhile it answers a request to leave.
@@ -176,9 +188,19 @@ impl<'a> Presence<'a> {
             .probe()
             .await
             .map_err(|failure| format!("The member's API server is not ready: {failure}"));
+        let size = match health.is_ok() && self.link.now() >= time::after(self.measured, MEASURE_SECONDS) {
+            true => Some(self.link.measure_member().await),
+            false => None,
+        };
         let now = self.link.now();
-        let status = membership.heartbeat(&agent.instance, health, now);
+        let mut status = membership.heartbeat(&agent.instance, health, now);
+        match &size {
+            Some(Ok(size)) => json_patch::merge(&mut status, size),
+            Some(Err(failure)) => self.say(format!("cannot report the cluster's size: {failure}")),
+            None => {}
+        }
         self.report(membership, status).await?;
+        self.measured = size.map_or(self.measured, |_| now);
         (self.beat, self.vigil) = (Some((now, membership.meta.generation)), None);
         Ok(now)
     }

@@ -24,6 +24,7 @@ pub fn adopted_fields(live: &Value) -> Option<Vec<Value>> {
     let (ours, mut entries): (Vec<_>, Vec<_>) = managers(live).iter().cloned().partition(|entry| {
         entry["manager"] == FIELD_MANAGER
             && entry["subresource"].is_null()
+            && entry["fieldsV1"].is_object()
             && (entry["apiVersion"] == live["apiVersion"] || entry["operation"] == "Apply")
     });
     let mut merged = ours.iter().find(|entry| entry["operation"] == "Update")?.clone();

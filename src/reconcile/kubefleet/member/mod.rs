@@ -1,6 +1,7 @@
 //! The member agent's decisions. `control::agent` does the reading and writing around them.
 
 pub mod availability;
+pub mod capacity;
 pub mod compare;
 pub mod handover;
 pub mod left_overs;
