@@ -1,4 +1,76 @@
 //! An embedded fleet to try everything on: scenarios, and stand-ins for kubelets and workload controllers.
 
+mod deeds;
+mod fleet;
 mod karmada;
 mod kubelet;
+mod panel;
+mod scenario;
+mod simulation;
+mod workloads;
+
+use std::{
+    sync::{Arc, Weak},
+    thread,
+    time::Duration,
+};
+
+use chrono::TimeDelta;
+pub use scenario::Scenario;
+use tokio::sync::oneshot;
+
+use self::{panel::Stage, simulation::Simulation};
+use crate::{
+    api::{Problem, Time},
+    cluster::Cluster,
+    control::Panel,
+};
+
+pub const SPEEDS: std::ops::RangeInclusive<f64> = 0.25..=64.0;
+/// Time moves in fixed steps at any speed, so that a seed repeats a run.
+const TICK: TimeDelta = TimeDelta::milliseconds(250);
+
+#[derive(Debug, Clone, Copy)]
+pub struct Settings {
+    pub seed: u64,
+    pub speed: f64,
+    /// What the fleet's clock reads when the warm-up ends.
+    pub opening: Time,
+}
+
+/// A running fleet. It stops when this and its panels are dropped.
+pub struct Demo {
+    pub hub: Cluster,
+    pub panels: Vec<Arc<dyn Panel>>,
+}
+
+impl Demo {
+    /// Returns once the scenario's warm-up has been played.
+    pub async fn start(scenario: Scenario, settings: Settings) -> Result<Self, Problem> {
+        let (started, result) = oneshot::channel();
+        thread::spawn(move || match Simulation::warmed_up(&scenario, settings) {
+            Err(problem) => drop(started.send(Err(problem))),
+            Ok(simulation) => {
+                let stage = Arc::new(Stage::new(scenario.description, settings, simulation.fleet.clone()));
+                let watched = Arc::downgrade(&stage);
+                let _ = started
+                    .send(Ok(Self { hub: simulation.hub.clone(), panels: vec![stage, simulation.reconciler()] }));
+                keep_time(&simulation, &watched);
+            }
+        });
+        result.await.unwrap_or_else(|_| {
+            Err(Problem::new("the demo's fleet stopped while starting", "please report this as a bug"))
+        })
+    }
+}
+
+/// On a slow machine the fleet's time slows down too, so nothing in it times out.
+fn keep_time(simulation: &Simulation, stage: &Weak<Stage>) {
+    while let Some(speed) = stage.upgrade().map(|stage| stage.speed()) {
+        let length = TICK.to_std().unwrap_or(Duration::ZERO).div_f64(speed);
+        simulation.advance_slowly(TICK, length);
+    }
+}
+
+#[cfg(test)]
+mod tests;

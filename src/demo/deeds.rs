@@ -1,0 +1,212 @@
+//! What people do to a fleet, as ordinary writes to its API servers.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::fleet::{Fleet, Told};
+use crate::{
+    api::{
+        Cascade, Condition, Conditions, Guard, Key, Kind, Name, Operation, Query, RolloutKind, RolloutRef,
+        RolloutSearch, Time, Write,
+        kubefleet::{Identity, Kinds, MEMBER_NAMESPACE_PREFIX, WhenToApply, Work, label},
+        text,
+    },
+    cluster::embedded::Embedded,
+    reconcile::kubefleet::member::manifest::{WorkSpec, served_kind},
+};
+
+const CONTAINER_LISTS: [&str; 2] =
+    ["/spec/template/spec/containers", "/spec/jobTemplate/spec/template/spec/containers"];
+
+struct Found<'a> {
+    server: &'a Embedded,
+    kind: Kind,
+    key: Key,
+    object: Value,
+}
+
+impl<'a> Found<'a> {
+    fn on(server: &'a Embedded, identity: &Identity) -> Result<Self, String> {
+        let kind = served_kind(identity, &server.discover_now())
+            .ok_or_else(|| format!("{} is not served at that version", identity.kind))?;
+        let object = server.get_now(kind, &identity.key()).ok_or_else(|| format!("there is no {identity}"))?;
+        Ok(Self { server, kind, key: identity.key(), object })
+    }
+
+    fn write(&self, operation: impl FnOnce(Guard) -> Operation) -> Result<(), String> {
+        let guard = Guard::Uid(self.object["metadata"]["uid"].as_str().unwrap_or_default().into());
+        let write = Write { manager: "kubectl", ..Write::new(self.kind, self.key.clone(), operation(guard), "demo") };
+        self.server.write_now(&write).map(drop).map_err(|failure| failure.to_string())
+    }
+
+    fn patch(&self, patch: Value) -> Result<(), String> {
+        self.write(|guard| Operation::Patch(guard, patch))
+    }
+}
+
+pub fn patch(server: &Embedded, patch: &Value) -> Result<(), String> {
+    let found = Found::on(server, &Identity::of(patch))?;
+    found.patch(patch.clone())?;
+    patch
+        .get("status")
+        .map_or(Ok(()), |status| found.write(|guard| Operation::PatchStatus(guard, json!({"status": status}))))
+}
+
+pub fn delete(server: &Embedded, object: &Value) -> Result<(), String> {
+    Found::on(server, &Identity::of(object))?.write(|guard| Operation::Delete(guard, Cascade::Background))
+}
+
+pub fn resolve(hub: &Embedded, typed: &str) -> Result<RolloutRef, String> {
+    let of_kind = |kind: RolloutKind| {
+        hub.list_now(&Query::all(kind.kind())).into_iter().map(move |record| RolloutRef { kind, key: record.key() })
+    };
+    let known: Vec<_> = RolloutKind::ALL.into_iter().flat_map(of_kind).collect();
+    RolloutSearch::parse(typed, None).and_then(|search| search.resolve(&known)).map_err(|problem| problem.cause)
+}
+
+/// The objects on the hub that a rollout rolls out.
+fn subjects<'a>(hub: &'a Embedded, rollout: &RolloutRef) -> Vec<Found<'a>> {
+    let root = hub.get_now(rollout.kind.kind(), &rollout.key).unwrap_or_default();
+    let identities = match rollout.kind {
+        RolloutKind::CloneSet => vec![Identity::of(&root)],
+        RolloutKind::ClusterPlacement | RolloutKind::Placement => {
+            Vec::deserialize(&root["status"]["selectedResources"]).unwrap_or_default()
+        }
+        RolloutKind::KarmadaBinding | RolloutKind::KarmadaClusterBinding => {
+            let resource = &root["spec"]["resource"];
+            vec![Identity::of(
+                &json!({"apiVersion": resource["apiVersion"], "kind": resource["kind"], "metadata": resource}),
+            )]
+        }
+    };
+    identities.iter().filter_map(|identity| Found::on(hub, identity).ok()).collect()
+}
+
+/// Raises the image tag of the rollout's workload. `flaw` is appended to the tag.
+pub fn ship(hub: &Embedded, rollout: &RolloutRef, flaw: &str) -> Told {
+    let subjects = subjects(hub, rollout);
+    for subject in &subjects {
+        let mut object = json!({"spec": subject.object["spec"]});
+        let pointer = CONTAINER_LISTS
+            .iter()
+            .map(|list| format!("{list}/0/image"))
+            .find(|pointer| object.pointer(pointer).is_some());
+        let Some(Value::String(image)) = pointer.and_then(|pointer| object.pointer_mut(&pointer)) else { continue };
+        *image = next_image(image) + flaw;
+        let told = format!("Shipped {image} to {rollout}");
+        return subject.patch(object).map(|()| told);
+    }
+    let settings = subjects
+        .iter()
+        .find(|subject| subject.kind == Kind::ConfigMap)
+        .ok_or_else(|| format!("{rollout} has no workload or ConfigMap to change"))?;
+    let version = next_version(settings.object["data"]["version"].as_str().unwrap_or_default());
+    settings.patch(json!({"data": {"version": version}}))?;
+    Ok(format!("Shipped version {version} of ConfigMap {} to {rollout}", settings.key.name))
+}
+
+fn next_image(image: &str) -> String {
+    let (name, tag) = image.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).unwrap_or((image, ""));
+    format!("{name}:{}", next_version(tag))
+}
+
+/// Raises the last number and drops whatever follows it, so that `1.4-typo` is followed by `1.5`.
+fn next_version(version: &str) -> String {
+    let numbered = version.trim_end_matches(|c: char| !c.is_ascii_digit());
+    let stem = numbered.trim_end_matches(|c: char| c.is_ascii_digit());
+    format!("{stem}{}", numbered[stem.len()..].parse::<u64>().unwrap_or(1).saturating_add(1))
+}
+
+/// Flips the Ready condition that Karmada's stand-ins go by.
+pub fn break_or_heal_karmada(hub: &Embedded, name: &Name, now: Time) -> Told {
+    let kind = Kind::KarmadaCluster;
+    let cluster = Found::on(hub, &Identity::new(&kind.api_version(), kind.name(), Key::global(name)))?;
+    let mut conditions = Conditions::deserialize(&cluster.object["status"]["conditions"]).unwrap_or_default();
+    let heal = conditions.get("Ready").is_some_and(Condition::is_false);
+    let (reason, told) = if heal {
+        ("ClusterReady", format!("Healed {name}"))
+    } else {
+        ("ClusterNotReachable", format!("Broke {name}: it is not reachable"))
+    };
+    conditions.set(Condition::new("Ready", heal, reason, "").observed(0, now));
+    cluster.write(|guard| Operation::PatchStatus(guard, json!({"status": {"conditions": conditions}})))?;
+    Ok(told)
+}
+
+/// A placement's Works, each with the name of its cluster.
+pub fn works_of(hub: &Embedded, rollout: &RolloutRef) -> Vec<(Name, WorkSpec)> {
+    if rollout.kind.kind() != Kinds::of(&rollout.key).placement {
+        return Vec::new();
+    }
+    let works = hub.list_now(&Query::all(Kind::Work).labelled(label::PARENT, &rollout.key.name).full());
+    works
+        .iter()
+        .filter(|work| Work::binding_of(work.meta()).is_some_and(|binding| binding.namespace == rollout.key.namespace))
+        .filter_map(|work| {
+            Some((
+                work.meta().namespace.strip_prefix(MEMBER_NAMESPACE_PREFIX)?.into(),
+                WorkSpec::deserialize(&work.body()?["spec"]).ok()?,
+            ))
+        })
+        .collect()
+}
+
+/// Edits a placed object on a member, as someone with kubectl there would.
+pub fn meddle(fleet: &Fleet, rollout: &RolloutRef, cluster: Option<&Name>) -> Told {
+    let works = works_of(&fleet.hub, rollout);
+    if works.is_empty() {
+        return Err(format!("{rollout} has no Works: only a KubeFleet placement can drift"));
+    }
+    for (name, spec) in works.iter().filter(|(name, _)| cluster.is_none_or(|cluster| cluster == name)) {
+        let Some(member) = fleet.members.get(name) else { continue };
+        let placed = spec.identities().filter_map(|identity| Found::on(&member.server, &identity).ok());
+        let Some(target) =
+            placed.max_by_key(|found| (found.object["spec"]["replicas"].is_i64(), found.kind != Kind::Namespace))
+        else {
+            continue;
+        };
+        let (patch, what) = match target.object["spec"]["replicas"].as_i64().map(|replicas| replicas.saturating_add(2))
+        {
+            Some(replicas) => (
+                json!({"spec": {"replicas": replicas}}),
+                format!("Scaled {} {} to {replicas}", target.kind, target.key.name),
+            ),
+            None => edit(&target),
+        };
+        target.patch(patch)?;
+        let undone = !spec.reports_diff() && spec.apply_strategy.when_to_apply == WhenToApply::Always;
+        return Ok(format!(
+            "{what} on {name}{}",
+            if undone { "; its agent will undo that, as whenToApply is Always" } else { "" }
+        ));
+    }
+    Err(format!(
+        "{rollout} has placed nothing on {}",
+        cluster.map_or_else(|| text::some_of(works.iter().map(|(name, _)| name), 3), Name::to_string)
+    ))
+}
+
+/// Changes a field that the manifest sets, since a partial comparison overlooks any other.
+fn edit(target: &Found) -> (Value, String) {
+    let setting = target.object["data"]
+        .as_object()
+        .filter(|_| target.kind == Kind::ConfigMap)
+        .and_then(|data| data.iter().next());
+    let patch = match setting {
+        Some((key, value)) => json!({"data": {key: next_version(value.as_str().unwrap_or_default())}}),
+        None if target.kind.name() == "CronJob" => json!({"spec": {"schedule": "* * * * *"}}),
+        None => json!({"metadata": {"labels": {"meddled": "true"}}}),
+    };
+    (patch, format!("Edited {} {}", target.kind, target.key.name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_new_version_drops_the_flaw() {
+        let next = ["shop/web:1.9", "shop/web:v4-typo", "host:5000/web", "web:latest"].map(next_image);
+        assert_eq!(next, ["shop/web:1.10", "shop/web:v5", "host:5000/web:2", "web:2"]);
+    }
+}

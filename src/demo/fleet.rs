@@ -1,0 +1,195 @@
+//! The demo's clusters, and the timetable of what happens to them.
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use serde_json::json;
+use tokio::{runtime::Handle, sync::watch, task::AbortHandle};
+
+use super::{
+    Scenario, Settings, deeds,
+    scenario::{ClusterSpec, Deed, Event},
+    workloads::{self, Workloads},
+};
+use crate::{
+    api::{Key, Kind, Name, Problem, Time, Write, time},
+    cluster::{Clock, Cluster, embedded::Embedded},
+    control::{
+        agent::Agent,
+        engine::{Engine, Loop},
+    },
+};
+
+const HEARTBEAT_SECONDS: i64 = 60;
+const DIARY_ENTRIES: usize = 50;
+
+pub struct Member {
+    pub spec: ClusterSpec,
+    pub server: Arc<Embedded>,
+    agent: Option<AbortHandle>,
+    _workloads: Engine,
+}
+
+impl Member {
+    pub fn has_agent(&self) -> bool {
+        self.agent.is_some()
+    }
+
+    pub fn is_broken(&self) -> bool {
+        self.server.get_now(Kind::Node, &Key::global(workloads::NODE)).is_some_and(|node| !workloads::is_ready(&node))
+    }
+}
+
+/// What was done, or why it could not be.
+pub type Told = Result<String, String>;
+
+pub struct Fleet {
+    pub hub: Arc<Embedded>,
+    pub members: BTreeMap<Name, Member>,
+    /// By time, and then in the order of the scenario's file.
+    pub timetable: BTreeMap<(Time, usize), Event>,
+    /// Newest first.
+    pub diary: VecDeque<(Time, Told)>,
+    pub first_failure: Option<String>,
+    pub news: watch::Sender<()>,
+    pub clock: Clock,
+    runtime: Handle,
+}
+
+#[derive(Clone)]
+pub struct SharedFleet(Arc<Mutex<Fleet>>);
+
+impl SharedFleet {
+    pub fn lock(&self) -> MutexGuard<'_, Fleet> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Fleet {
+    /// The members run on the runtime that this is called in.
+    pub fn assemble(
+        scenario: &Scenario,
+        settings: Settings,
+        hub: Arc<Embedded>,
+        clock: Clock,
+    ) -> Result<SharedFleet, Problem> {
+        let timetable = scenario
+            .events
+            .iter()
+            .enumerate()
+            .map(|(order, event)| ((time::after(settings.opening, event.at.into()), order), event.clone()))
+            .collect();
+        let mut fleet = Self {
+            hub,
+            members: BTreeMap::new(),
+            timetable,
+            diary: VecDeque::new(),
+            first_failure: None,
+            news: watch::Sender::new(()),
+            clock,
+            runtime: Handle::current(),
+        };
+        let mut seeds = fastrand::Rng::with_seed(settings.seed);
+        for spec in &scenario.clusters {
+            fleet.add(spec, seeds.u64(..)).map_err(|why| {
+                Problem::new(
+                    format!("the scenario cannot add the cluster {}: {why}", spec.name),
+                    "give each cluster a name of its own, in lower case",
+                )
+            })?;
+        }
+        Ok(SharedFleet(Arc::new(Mutex::new(fleet))))
+    }
+
+    fn add(&mut self, spec: &ClusterSpec, seed: u64) -> Told {
+        let server = Embedded::new(self.clock.clone(), seed);
+        let member_cluster = json!({"metadata": {"labels": spec.labels}, "spec": {"heartbeatPeriodSeconds": HEARTBEAT_SECONDS, "identity": {"kind": "User", "name": spec.name}}});
+        let create =
+            Write::create(Kind::MemberCluster, Key::global(&spec.name), member_cluster, "the scenario lists it");
+        self.hub
+            .write_now(&create)
+            .and_then(|_| server.load(&workloads::node(true)))
+            .map_err(|failure| failure.to_string())?;
+        let stand_in = Loop::new("workloads", Workloads { start_seconds: spec.start_seconds.into(), seed });
+        let workloads = Engine::spawn(&Cluster::new(server.clone(), self.clock.clone()), &[stand_in], seed);
+        self.members
+            .insert(spec.name.clone(), Member { spec: spec.clone(), server, agent: None, _workloads: workloads });
+        self.heal(&spec.name)
+    }
+
+    pub fn play_due_events(&mut self) {
+        let now = self.clock.now();
+        while let Some(due) = self.timetable.first_entry().filter(|entry| entry.key().0 <= now) {
+            let ((at, order), event) = due.remove_entry();
+            match self.play(&event) {
+                Ok(_) if event.note.is_none() && matches!(event.deed, Deed::Create(_)) => {}
+                Ok(done) => self.record(Ok(event.note.clone().unwrap_or(done))),
+                Err(why) => {
+                    let failure = format!("{}: {why}", event.title());
+                    self.first_failure.get_or_insert_with(|| failure.clone());
+                    self.record(Err(failure));
+                }
+            }
+            if let Some(every) = event.every {
+                self.timetable.insert((time::after(at, every.get().into()), order), event);
+            }
+        }
+    }
+
+    fn play(&mut self, event: &Event) -> Told {
+        let cluster = event.cluster.clone().unwrap_or_default();
+        let server = self.members.get(&cluster).map_or(&self.hub, |member| &member.server);
+        let done = |_| format!("Carried out: {}", event.title());
+        match &event.deed {
+            Deed::Create(object) => server.load(object).map(drop).map_err(|failure| failure.to_string()).map(done),
+            Deed::Patch(patch) => deeds::patch(server, patch).map(done),
+            Deed::Delete(object) => deeds::delete(server, object).map(done),
+            Deed::Ship(rollout) => deeds::ship(&self.hub, &deeds::resolve(&self.hub, rollout)?, ""),
+            Deed::ShipBroken(rollout) => deeds::ship(&self.hub, &deeds::resolve(&self.hub, rollout)?, "-typo"),
+            Deed::Meddle(rollout) => deeds::meddle(self, &deeds::resolve(&self.hub, rollout)?, event.cluster.as_ref()),
+            Deed::Break => self.break_nodes(&cluster),
+            Deed::StopAgent => self.stop_agent(&cluster),
+            Deed::Heal => self.heal(&cluster),
+        }
+    }
+
+    pub fn record(&mut self, told: Told) {
+        self.diary.push_front((self.clock.now(), told));
+        self.diary.truncate(DIARY_ENTRIES);
+        self.news.send_replace(());
+    }
+
+    fn member(&mut self, name: &Name) -> Result<&mut Member, String> {
+        self.members.get_mut(name).ok_or_else(|| format!("{name} is not one of the demo's KubeFleet members"))
+    }
+
+    pub fn break_nodes(&mut self, name: &Name) -> Told {
+        deeds::patch(&self.member(name)?.server, &workloads::node(false))?;
+        Ok(format!("Broke {name}: its nodes are down"))
+    }
+
+    /// As in a crash, the agent says nothing to the hub.
+    fn stop_agent(&mut self, name: &Name) -> Told {
+        self.member(name)?.agent.take().inspect(AbortHandle::abort);
+        Ok(format!("The agent on {name} has died"))
+    }
+
+    pub fn heal(&mut self, name: &Name) -> Told {
+        let (hub, clock, runtime) =
+            (Cluster::new(self.hub.clone(), self.clock.clone()), self.clock.clone(), self.runtime.clone());
+        let member = self.member(name)?;
+        deeds::patch(&member.server, &workloads::node(true))?;
+        if member.agent.is_none() {
+            let agent = Agent {
+                name: name.clone(),
+                hub,
+                member: Cluster::new(member.server.clone(), clock),
+                instance: "demo".to_owned(),
+            };
+            member.agent = Some(runtime.spawn(agent.run(std::future::pending())).abort_handle());
+        }
+        Ok(format!("Healed {name}: its nodes and its agent are running"))
+    }
+}

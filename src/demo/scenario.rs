@@ -1,0 +1,177 @@
+//! A scenario file: the clusters of a fleet, what is on its hub, and what happens when.
+
+use std::{collections::BTreeMap, fs, num::NonZeroU32, path::Path};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::api::{Name, Problem, RolloutSearch, kubefleet::Identity, text};
+
+const BUILT_IN: &[(&str, &str)] = &[
+    ("default", include_str!("../../assets/scenarios/default.yaml")),
+    ("kubefleet", include_str!("../../assets/scenarios/kubefleet.yaml")),
+];
+const LONGEST_WARM_UP: u32 = 3600;
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Scenario {
+    pub description: String,
+    /// Built-in scenarios that play alongside this one.
+    #[serde(default)]
+    include: Vec<String>,
+    /// Seconds that are played, as fast as can be, before the screen opens.
+    #[serde(default)]
+    pub warm_up: u32,
+    #[serde(default)]
+    pub clusters: Vec<ClusterSpec>,
+    /// Created on the hub when the warm-up begins.
+    #[serde(default)]
+    objects: Vec<Value>,
+    #[serde(default)]
+    pub events: Vec<Event>,
+}
+
+/// A KubeFleet member, with an API server and an agent of its own.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct ClusterSpec {
+    pub name: Name,
+    #[serde(default)]
+    pub labels: BTreeMap<Name, Name>,
+    /// About how long a workload takes to come up there.
+    pub start_seconds: u32,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Event {
+    /// Seconds after the screen opens. It is negative during the warm-up.
+    pub at: i32,
+    /// Seconds between repeats.
+    pub every: Option<NonZeroU32>,
+    /// The member that it happens to, if not the hub.
+    pub cluster: Option<Name>,
+    /// Shown on the demo's screen in place of a bare description.
+    pub note: Option<String>,
+    #[serde(rename = "do")]
+    pub deed: Deed,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Deed {
+    Create(Value),
+    /// A merge patch that carries its object's type and name.
+    Patch(Value),
+    Delete(Value),
+    Ship(String),
+    ShipBroken(String),
+    Meddle(String),
+    Break,
+    StopAgent,
+    Heal,
+}
+
+impl Scenario {
+    pub fn built_in() -> impl Iterator<Item = &'static str> {
+        BUILT_IN.iter().map(|(name, _)| *name)
+    }
+
+    /// `source` is a built-in scenario's name or a file's path.
+    pub fn load(source: &str) -> Result<Self, Problem> {
+        if let Some((_, text)) = BUILT_IN.iter().find(|(name, _)| *name == source) {
+            return Self::parse(source, text);
+        }
+        match fs::read_to_string(source) {
+            Ok(text) => Self::parse(source, &text),
+            Err(error) if Path::new(source).exists() || source.contains(['/', '.']) => Err(Problem::new(
+                format!("cannot read the scenario {source}: {error}"),
+                "check the path, or choose one from `rollscope demo --list`",
+            )),
+            Err(_) => Err(unknown(source)),
+        }
+    }
+
+    pub fn parse(source: &str, text: &str) -> Result<Self, Problem> {
+        let invalid = |why: String| {
+            Problem::new(format!("the scenario {source} is not valid: {why}"), "docs/demo.md describes the format")
+        };
+        let options = serde_saphyr::options! { with_snippet: false };
+        let mut scenario: Self =
+            serde_saphyr::from_str_with_options(text, options).map_err(|error| invalid(error.to_string()))?;
+        if scenario.warm_up > LONGEST_WARM_UP {
+            return Err(invalid(format!("warmUp is more than {LONGEST_WARM_UP} seconds")));
+        }
+        let at = -scenario.warm_up.cast_signed();
+        let creations = std::mem::take(&mut scenario.objects).into_iter().map(|object| Event {
+            at,
+            every: None,
+            cluster: None,
+            note: None,
+            deed: Deed::Create(object),
+        });
+        scenario.events.splice(..0, creations);
+        for name in std::mem::take(&mut scenario.include) {
+            let (_, text) = BUILT_IN.iter().find(|(known, _)| *known == name).ok_or_else(|| unknown(&name))?;
+            let included = Self::parse(&name, text)?;
+            scenario.warm_up = scenario.warm_up.max(included.warm_up);
+            scenario.clusters.splice(..0, included.clusters);
+            scenario.events.splice(..0, included.events);
+        }
+        scenario
+            .events
+            .iter()
+            .try_for_each(|event| scenario.check(event).map_err(|why| invalid(format!("at {} s: {why}", event.at))))?;
+        Ok(scenario)
+    }
+
+    fn check(&self, event: &Event) -> Result<(), String> {
+        if event.at < -self.warm_up.cast_signed() {
+            return Err("that is before the warm-up begins".to_owned());
+        }
+        if let Some(name) =
+            event.cluster.as_ref().filter(|name| self.clusters.iter().all(|cluster| cluster.name != **name))
+        {
+            return Err(format!("{name} is not among its clusters"));
+        }
+        match &event.deed {
+            Deed::Create(object) | Deed::Patch(object) | Deed::Delete(object) => {
+                let Identity { version, kind, name, .. } = Identity::of(object);
+                let complete = ![version, kind, name].iter().any(Name::is_empty);
+                complete.then_some(()).ok_or("an object needs an apiVersion, a kind and a metadata.name".to_owned())
+            }
+            Deed::Ship(rollout) | Deed::ShipBroken(rollout) | Deed::Meddle(rollout) => {
+                RolloutSearch::parse(rollout, None).map(drop).map_err(|problem| problem.cause)
+            }
+            Deed::Break | Deed::StopAgent | Deed::Heal => {
+                event.cluster.as_ref().map(drop).ok_or("the event needs a cluster".to_owned())
+            }
+        }
+    }
+}
+
+fn unknown(name: &str) -> Problem {
+    Problem::new(
+        format!("there is no scenario {name}"),
+        format!("choose one of {}, or give the path of a file", text::some_of(Scenario::built_in(), 10)),
+    )
+}
+
+impl Event {
+    /// What is to be done, in the imperative.
+    pub fn title(&self) -> String {
+        let place = self.cluster.as_ref().map(|cluster| format!(" on {cluster}")).unwrap_or_default();
+        match &self.deed {
+            Deed::Create(object) => format!("create {}{place}", Identity::of(object)),
+            Deed::Patch(object) => format!("patch {}{place}", Identity::of(object)),
+            Deed::Delete(object) => format!("delete {}{place}", Identity::of(object)),
+            Deed::Ship(rollout) => format!("ship a new version of {rollout}"),
+            Deed::ShipBroken(rollout) => format!("ship a broken version of {rollout}"),
+            Deed::Meddle(rollout) => format!("meddle with {rollout}{place}"),
+            Deed::Break => format!("break the nodes{place}"),
+            Deed::StopAgent => format!("stop the agent{place}"),
+            Deed::Heal => format!("heal everything{place}"),
+        }
+    }
+}

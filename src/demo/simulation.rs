@@ -1,0 +1,104 @@
+//! Runs a fleet on one thread, and moves its clock only when every loop and agent is at rest.
+
+use std::{sync::Arc, time::Duration};
+
+use chrono::TimeDelta;
+use tokio::{runtime::Runtime, sync::Notify};
+
+use super::{
+    Scenario, Settings,
+    fleet::{Fleet, SharedFleet},
+    karmada::StandIns,
+    kubelet::Kubelet,
+};
+use crate::{
+    api::{Kind, Problem, time},
+    cluster::{Clock, Cluster, embedded::Embedded},
+    control::{
+        Panel,
+        engine::{Engine, Loop},
+    },
+    reconcile::{karmada::Descheduler, kruise::CloneSets, kubefleet::hub::Hub},
+};
+
+const WARM_UP_STEP: TimeDelta = TimeDelta::seconds(1);
+/// Loops that never come to rest must not stop time for good.
+const LONGEST_STEP: Duration = Duration::from_secs(30);
+
+pub struct Simulation {
+    pub hub: Cluster,
+    pub fleet: SharedFleet,
+    reconciler: Engine,
+    /// An engine of their own keeps them out of the reconciler's journal, and running while it is frozen.
+    _stand_ins: Engine,
+    at_rest: Arc<Notify>,
+    runtime: Runtime,
+}
+
+impl Simulation {
+    pub fn warmed_up(scenario: &Scenario, settings: Settings) -> Result<Self, Problem> {
+        let simulation = Self::new(scenario, settings)?;
+        while simulation.hub.clock.now() < settings.opening {
+            simulation.advance(WARM_UP_STEP);
+            if let Some(failure) = simulation.fleet.lock().first_failure.clone() {
+                return Err(Problem::new(
+                    format!("the scenario cannot {failure}"),
+                    "correct that object or event in the scenario's file",
+                ));
+            }
+        }
+        Ok(simulation)
+    }
+
+    fn new(scenario: &Scenario, settings: Settings) -> Result<Self, Problem> {
+        let at_rest = Arc::new(Notify::new());
+        let signal = at_rest.clone();
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_time()
+            .on_thread_park(move || signal.notify_waiters())
+            .build()
+            .map_err(|error| {
+                Problem::new(format!("cannot start the demo's fleet: {error}"), "check this process's resource limits")
+            })?;
+        let entered = runtime.enter();
+        let clock = Clock::stopped_at(time::after(settings.opening, -i64::from(scenario.warm_up) - 1));
+        let server = Embedded::new(clock.clone(), settings.seed);
+        server.serve(Kind::Estimate);
+        let hub = Cluster::new(server.clone(), clock.clone());
+        let loops = [
+            Loop::new("kubefleet", Hub::default()),
+            Loop::new("descheduler", Descheduler),
+            Loop::new("cloneset", CloneSets),
+        ];
+        let reconciler = Engine::spawn(&hub, &loops, settings.seed);
+        let stand_ins =
+            Engine::spawn(&hub, &[Loop::new("kubelet", Kubelet), Loop::new("karmada", StandIns)], settings.seed);
+        let fleet = Fleet::assemble(scenario, settings, server, clock)?;
+        drop(entered);
+        Ok(Self { hub, fleet, reconciler, _stand_ins: stand_ins, at_rest, runtime })
+    }
+
+    pub fn reconciler(&self) -> Arc<dyn Panel> {
+        self.reconciler.panel()
+    }
+
+    pub fn advance(&self, step: TimeDelta) {
+        self.runtime.block_on(self.step(step));
+    }
+
+    /// Takes at least `length` of real time, during which the loops answer the operator's writes.
+    pub fn advance_slowly(&self, step: TimeDelta, length: Duration) {
+        self.runtime.block_on(async {
+            let end = tokio::time::Instant::now() + length;
+            self.step(step).await;
+            tokio::time::sleep_until(end).await;
+        });
+    }
+
+    async fn step(&self, step: TimeDelta) {
+        let at_rest = self.at_rest.notified();
+        self.hub.clock.set(self.hub.clock.now() + step, 0.0);
+        self.fleet.lock().play_due_events();
+        let _ = tokio::time::timeout(LONGEST_STEP, at_rest).await;
+    }
+}
