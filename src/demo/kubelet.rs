@@ -87,7 +87,9 @@ impl Run {
         let seen = [Self::Starting, Self::Running, Self::Unpullable, Self::Crashing]
             .into_iter()
             .find(|run| run.reason() == reason)?;
-        (seen != Self::Running || container.reports_its_image()).then_some(seen)
+        let is_current =
+            seen == Self::outcome(&container.image) && (seen != Self::Running || container.reports_its_image());
+        (seen == Self::Starting || is_current).then_some(seen)
     }
 
     fn reason(self) -> Option<&'static str> {
@@ -126,7 +128,7 @@ fn run(pod: &Pod, now: Time) -> Plan {
     let stopping = pod.meta.is_deleting();
     let down = pod.conditions.get(condition::CONTAINERS_READY).filter(|ready| ready.is_false());
     let takes = if stopping { STOP_SECONDS } else { start_seconds(pod) };
-    let due = down.and_then(|down| down.last_transition_time).map(|since| time::after(since, takes));
+    let due = down.and_then(|down| down.last_transition_time.max(pod.started())).map(|since| time::after(since, takes));
     let is_due = due.is_some_and(|due| due <= now);
     if stopping && is_due {
         let finish = Operation::Delete(Guard::Uid(pod.meta.uid.clone()), Cascade::Immediate);
@@ -167,21 +169,69 @@ fn start_seconds(pod: &Pod) -> i64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::reconcile::kruise::fixture::{World, image, rolling};
+    use crate::{
+        api::{RolloutKind, RolloutRef},
+        explain::{Moment, WhatIf, report::Phase, system},
+        reconcile::kruise::fixture::{World, image, rolling},
+    };
 
     fn run_for(world: &mut World, seconds: i64) {
         for _ in 0..seconds {
-            world.settle();
-            for task in Kubelet.tasks(&world.state) {
-                let plan = Kubelet.plan(
-                    &world.state,
-                    &task,
-                    Context { now: world.now(), discovery: &Discovery::default(), seed: 0 },
-                );
-                world.apply(&plan.writes);
-            }
             world.wait(1);
+            let mut busy = true;
+            while std::mem::take(&mut busy) {
+                world.settle();
+                for task in Kubelet.tasks(&world.state) {
+                    let plan = Kubelet.plan(
+                        &world.state,
+                        &task,
+                        Context { now: world.now(), discovery: &Discovery::default(), seed: 0 },
+                    );
+                    busy |= !plan.writes.is_empty();
+                    world.apply(&plan.writes);
+                }
+            }
         }
+    }
+
+    /// The error of the ETA at each second after the first wave, as a percentage of the time that was left.
+    fn forecast_errors(replicas: i64, strategy: &Value) -> Vec<i64> {
+        let mut world = World::running(replicas, rolling(strategy.clone()));
+        let rollout = RolloutRef { kind: RolloutKind::CloneSet, key: world.key.clone() };
+        let mut forecasts = Vec::new();
+        // The image seeds the start times, so each size gets its own.
+        world.edit(image(&format!("web:{replicas}")));
+        loop {
+            run_for(&mut world, 1);
+            let moment = Moment { state: &world.state, now: world.now(), stuck_after: 300 };
+            let summary = system(&rollout).report(moment, &rollout).summary;
+            if summary.phase == Phase::Complete {
+                let error = |(made, eta): (Time, Time)| {
+                    100 * (eta - moment.now).num_seconds().abs() / (moment.now - made).num_seconds()
+                };
+                return forecasts.into_iter().map(error).collect();
+            }
+            assert_ne!(summary.phase, Phase::Stuck, "{summary:?}");
+            if summary.counts.unwrap().done >= 3 {
+                let eta = system(&rollout).forecast(moment, &rollout, WhatIf::default()).unwrap().eta;
+                forecasts.push((moment.now, eta.unwrap()));
+            }
+        }
+    }
+
+    #[test]
+    fn the_median_forecast_is_within_a_fifth_of_the_time_left() {
+        let strategies = [
+            json!({"podUpdatePolicy": "InPlaceIfPossible", "maxUnavailable": 3, "inPlaceUpdateStrategy": {"gracePeriodSeconds": 5}}),
+            json!({"maxUnavailable": 0, "maxSurge": 3}),
+            json!({"maxUnavailable": 3}),
+        ];
+        let runs = strategies.iter().flat_map(|strategy| [11, 14, 18, 25].map(|replicas| (replicas, strategy)));
+        let mut errors: Vec<_> = runs.flat_map(|(replicas, strategy)| forecast_errors(replicas, strategy)).collect();
+        errors.sort_unstable();
+        let (median, tail) = (errors[errors.len() / 2], errors[errors.len() * 9 / 10]);
+        eprintln!("{} forecasts: median error {median}%, 90th percentile {tail}%", errors.len());
+        assert!(median < 20);
     }
 
     #[test]

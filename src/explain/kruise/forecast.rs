@@ -25,7 +25,7 @@ const NOMINAL_SECONDS: i64 = 60;
 pub fn of(reading: &Reading, what_if: WhatIf) -> Forecast {
     let situation = supposing(pause::resumed(&reading.situation), what_if);
     let pace = pace(reading);
-    let start_seconds = pace.map_or(NOMINAL_SECONDS, |(seconds, _)| seconds);
+    let start_seconds = pace.map_or(NOMINAL_SECONDS, |pace| pace.seconds);
     let is_hopeless = |pod: &Pod| {
         reading.find_down(pod).is_some_and(|down| {
             down.progress.timer().is_none() && (!down.progress.is_in_flight() || reading.is_overdue(down.since))
@@ -33,10 +33,14 @@ pub fn of(reading: &Reading, what_if: WhatIf) -> Forecast {
     };
     let preview = Preview::of(&situation, start_seconds, is_hopeless);
     let figures = Figures::of(&situation);
-    let measured = pace.map(|(seconds, samples)| {
+    let measured = pace.map(|Pace { seconds, samples, .. }| {
         format!("{} took {} on average to become ready", text::count(samples, "pod"), span(seconds))
     });
-    let (eta, basis) = match (preview.end, measured) {
+    // A rollout ends with the slowest of its last pods, not the average one.
+    let overlap = figures.max_unavailable + figures.max_surge > 1 && preview.moves.len() + reading.down.len() > 1;
+    let tail = pace.filter(|_| overlap).map_or(0, |pace| pace.spread);
+    let end = preview.end.map(|end| if end > reading.now { time::after(end, tail) } else { end });
+    let (eta, basis) = match (end, measured) {
         _ if reading.set.meta.is_deleting() => {
             return Forecast { basis: "the set is being deleted".to_owned(), ..Forecast::default() };
         }
@@ -78,8 +82,16 @@ fn waves(preview: Preview, cycle: i64, timed: bool) -> Vec<Wave> {
     waves.into_iter().map(|(_, wave)| wave).collect()
 }
 
-/// The mean seconds from being picked or created to being ready, and how many pods that rests on.
-fn pace(reading: &Reading) -> Option<(i64, usize)> {
+/// How long this rollout's pods take from being picked or created to being ready.
+#[derive(Clone, Copy)]
+struct Pace {
+    seconds: i64,
+    /// The mean distance from that.
+    spread: i64,
+    samples: usize,
+}
+
+fn pace(reading: &Reading) -> Option<Pace> {
     let situation = &reading.situation;
     // After going back to a revision, the pods that never left it say nothing of this rollout.
     let made = situation.revisions.stored.and_then(|revision| revision.meta.creation_timestamp);
@@ -99,7 +111,16 @@ fn pace(reading: &Reading) -> Option<(i64, usize)> {
     let mut took: Vec<_> = samples.into_iter().take(MOST_SAMPLES).map(|(_, seconds)| seconds).collect();
     took.sort_unstable();
     // A pod that lost readiness long after its update would otherwise pass for a slow one.
-    let ceiling = 3 * took.get(took.len().saturating_sub(1) / 2)?.max(&1);
-    let (total, count) = (took.iter().map(|seconds| ceiling.min(*seconds)).sum::<i64>(), took.len() as i64);
-    Some((((total + count / 2) / count).max(1), took.len()))
+    let (samples, median) = (took.len(), *took.get(took.len().saturating_sub(1) / 2)?);
+    let ceiling = 3 * median.max(1);
+    // The quick pods finish first, so those that have already taken longer count too.
+    let under_way = reading.down.iter().filter(|down| situation.is_updated(down.pod) && down.progress.is_in_flight());
+    let so_far = under_way.filter_map(|down| Some((reading.now - down.pod.started()?).num_seconds()));
+    took.extend(so_far.filter(|seconds| *seconds > median).map(|seconds| seconds + median / 4));
+    let mean = |each: &dyn Fn(i64) -> i64| {
+        let count = took.len() as i64;
+        (took.iter().map(|seconds| each(ceiling.min(*seconds))).sum::<i64>() + count / 2) / count
+    };
+    let seconds = mean(&|seconds| seconds).max(1);
+    Some(Pace { seconds, spread: mean(&|one| (one - seconds).abs()), samples })
 }
