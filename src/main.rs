@@ -26,4 +26,8 @@ mod api;
 #[path = "../tests/support/server.rs"]
 mod test_server;
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    // Backtrace reports are for our own bugs. What a user can fix is a `Problem`.
+    let _ = color_eyre::install();
+    cli::main()
+}

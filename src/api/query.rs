@@ -51,10 +51,14 @@ impl Query {
     }
 
     pub fn matches(&self, meta: &Meta) -> bool {
-        self.namespace.as_ref().is_none_or(|namespace| *namespace == meta.namespace)
-            && self.name.as_ref().is_none_or(|name| *name == meta.name)
+        self.selects(&meta.key(), &meta.labels)
+    }
+
+    pub fn selects(&self, key: &super::Key, labels: &super::Labels) -> bool {
+        self.namespace.as_ref().is_none_or(|namespace| *namespace == key.namespace)
+            && self.name.as_ref().is_none_or(|name| *name == key.name)
             && self.labels.iter().all(|(key, wanted)| {
-                meta.labels.get(key).is_some_and(|value| wanted.as_ref().is_none_or(|wanted| wanted == value))
+                labels.get(key).is_some_and(|value| wanted.as_ref().is_none_or(|wanted| wanted == value))
             })
     }
 }

@@ -13,6 +13,20 @@ pub fn masked(mut value: Value) -> Value {
     value
 }
 
+/// An object as a dump or a recording keeps it: masked, and without the bulk of `managedFields`.
+pub fn for_saving(mut object: Value) -> Value {
+    for entry in object
+        .pointer_mut("/metadata/managedFields")
+        .and_then(Value::as_array_mut)
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_object_mut)
+    {
+        entry.remove("fieldsV1");
+    }
+    masked(object)
+}
+
 /// `about_secret` says that an enclosing object has named a Secret as its subject.
 fn mask(value: &mut Value, about_secret: bool) {
     match value {

@@ -47,6 +47,50 @@ impl LabelSelector {
     }
 }
 
+/// kubectl's syntax: `env=prod,tier!=edge,gpu,!spot,region in (eu,us)`.
+impl std::str::FromStr for LabelSelector {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let mut depth = 0i32;
+        let terms = text.split(|c| {
+            depth += i32::from(c == '(') - i32::from(c == ')');
+            c == ',' && depth == 0
+        });
+        let match_expressions = terms.map(|term| requirement(term.trim())).collect::<Option<_>>();
+        match_expressions
+            .map(|match_expressions| Self { match_expressions, ..Self::default() })
+            .ok_or_else(|| format!("{text} is not a label selector such as env=prod"))
+    }
+}
+
+fn requirement(term: &str) -> Option<Requirement> {
+    let operators = [
+        ("!=", Operator::NotIn),
+        ("==", Operator::In),
+        ("=", Operator::In),
+        (" notin ", Operator::NotIn),
+        (" in ", Operator::In),
+    ];
+    let (key, operator, values) =
+        match operators.iter().find_map(|(sign, operator)| Some((term.split_once(sign)?, *operator))) {
+            Some(((key, values), operator)) => (
+                key.trim(),
+                operator,
+                values.trim_matches([' ', '(', ')']).split(',').map(|value| value.trim().into()).collect(),
+            ),
+            None => term
+                .strip_prefix('!')
+                .map_or((term, Operator::Exists, Vec::new()), |key| (key, Operator::DoesNotExist, Vec::new())),
+        };
+    let is_word = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
+    (!key.is_empty() && is_word(key) && values.iter().all(|value: &Name| is_word(value))).then(|| Requirement {
+        key: key.into(),
+        operator,
+        values,
+    })
+}
+
 /// A count of targets, given outright or as a share of their total.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Amount {
@@ -110,6 +154,26 @@ impl Serialize for Amount {
         match self {
             Self::Count(count) => serializer.serialize_i32(*count),
             Self::Percent(_) => serializer.collect_str(self),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn selectors_read_as_in_kubectl() {
+        let labels: Labels = [("env".into(), "prod".into()), ("region".into(), "eu".into())].into_iter().collect();
+        let matches = |text: &str| text.parse::<LabelSelector>().map(|selector| selector.matches(&labels));
+        for text in ["env=prod", "env==prod,region in (us, eu)", "env,!gpu", "tier!=edge"] {
+            assert_eq!(matches(text), Ok(true), "{text}");
+        }
+        for text in ["env=dev", "env=prod,gpu", "region notin (eu)"] {
+            assert_eq!(matches(text), Ok(false), "{text}");
+        }
+        for text in ["", "=prod", "env prod", "a=b=c"] {
+            assert!(matches(text).is_err(), "{text}");
         }
     }
 }

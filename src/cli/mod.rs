@@ -1,1 +1,175 @@
+//! The command line: parse, wire up, print.
 
+mod act;
+mod agent;
+mod config;
+mod dashboard;
+mod demo;
+mod drift;
+mod dump;
+mod estimators;
+mod get;
+mod globals;
+mod output;
+mod plan;
+mod reconcile;
+mod wait;
+mod why;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use globals::Globals;
+
+use crate::api::{Problem, crds};
+
+const EXAMPLES: &str = "\
+A REF is crp/NAME, rp/NAMESPACE/NAME, karmada/NAMESPACE/NAME, karmada/NAME or cloneset/NAMESPACE/NAME.
+kubectl's spellings work too, and so does a bare name that is unique.
+
+Examples:
+  rollscope demo                       try it with no cluster
+  rollscope --context hub              watch a hub; nothing is written
+  rollscope why checkout               why is it stuck?
+  rollscope pause checkout --dry-run   what would a pause stop?";
+
+/// A terminal dashboard and debugger for multi-cluster Kubernetes rollouts
+#[derive(Parser)]
+#[command(name = "rollscope", version, after_help = EXAMPLES)]
+struct Cli {
+    /// Open the read-only dashboard at this rollout
+    #[arg(value_name = "REF")]
+    rollout: Option<String>,
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    globals: Globals,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// The dashboard with keys that pause, step and resume; can also run the reconcile loops
+    Control {
+        #[arg(value_name = "REF")]
+        rollout: Option<String>,
+        #[command(flatten)]
+        reconcile: reconcile::Args,
+    },
+    /// Control mode on an embedded fleet, with no cluster
+    Demo(demo::Args),
+    /// One row for each rollout
+    Get(Selection),
+    /// Categories, budget, coming waves and the next writes; changes nothing
+    Plan(plan::Args),
+    /// Causes, and what to do next
+    Why(why::Args),
+    /// Drifts and diffs, grouped by field
+    Drift(Selection),
+    /// Wait until a rollout is complete: exits 0, or 3 stuck, 4 timed out, 5 needs a person
+    Wait(wait::Args),
+    /// Hold a rollout, remembering its settings
+    Pause(act::Pause),
+    /// Move a paused rollout on, within its saved budget
+    Step(act::Step),
+    /// Restore a paused rollout's settings
+    Resume(act::Args),
+    /// Approve the gate that a staged update run waits at
+    Approve(act::Args),
+    /// Run the member side of a KubeFleet cluster
+    Agent(agent::Args),
+    /// Print everything that --from needs, with Secret values masked
+    Dump(Selection),
+    /// Print CRDs for `kubectl create -f -` on an empty cluster; never apply them to a real hub
+    Crds,
+    /// Print a completion script
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page
+    Man,
+}
+
+#[derive(clap::Args)]
+struct Selection {
+    /// Only this rollout
+    #[arg(value_name = "REF")]
+    rollout: Option<String>,
+}
+
+/// How a command ends. Bad usage, which is 2, is clap's to report.
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Status {
+    Done = 0,
+    Failed = 1,
+    Stuck = 3,
+    TimedOut = 4,
+    NeedsPerson = 5,
+}
+
+pub fn main() -> ExitCode {
+    // kubectl runs a plugin under the name kubectl-rollscope.
+    let as_plugin =
+        std::env::args_os().next().is_some_and(|program| program.to_string_lossy().ends_with("kubectl-rollscope"));
+    let mut definition = Cli::command().bin_name(if as_plugin { "kubectl rollscope" } else { "rollscope" });
+    let cli = Cli::from_arg_matches(&definition.get_matches_mut()).unwrap_or_else(|error| error.exit());
+    if let (Some(extra), Some(_)) = (&cli.rollout, &cli.command) {
+        definition
+            .error(clap::error::ErrorKind::ArgumentConflict, format!("{extra} must come after the command"))
+            .exit();
+    }
+    let status = run_to_end(cli).unwrap_or_else(|problem| {
+        output::problem(&problem);
+        Status::Failed
+    });
+    ExitCode::from(status as u8)
+}
+
+fn run_to_end(cli: Cli) -> Result<Status, Problem> {
+    // The work is mostly waiting, and every thread costs an allocator arena.
+    let threads = std::thread::available_parallelism().map_or(2, usize::from).clamp(2, 4);
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build().map_err(|error| {
+            Problem::new(
+                format!("cannot start: {error}"),
+                "check the limits on threads and open files with `ulimit -a`",
+            )
+        })?;
+    let status = runtime.block_on(run(cli));
+    runtime.shutdown_background();
+    status
+}
+
+async fn run(Cli { rollout, command, mut globals }: Cli) -> Result<Status, Problem> {
+    globals.config = config::Config::load(globals.config_file.as_deref())?;
+    let globals = &globals;
+    let done = match command {
+        None => dashboard::watch(globals, rollout.as_deref()).await,
+        Some(Command::Control { rollout, reconcile }) if reconcile.is_wanted() => {
+            reconcile::run(globals, rollout.as_deref(), reconcile).await
+        }
+        Some(Command::Control { rollout, .. }) => dashboard::control(globals, rollout.as_deref()).await,
+        Some(Command::Demo(args)) => demo::run(globals, args).await,
+        Some(Command::Get(only)) => get::run(globals, only.rollout.as_deref()).await,
+        Some(Command::Plan(args)) => plan::run(globals, args).await,
+        Some(Command::Why(args)) => why::run(globals, args).await,
+        Some(Command::Drift(only)) => drift::run(globals, only.rollout.as_deref()).await,
+        Some(Command::Wait(args)) => return wait::run(globals, args).await,
+        Some(Command::Pause(args)) => act::pause(globals, args).await,
+        Some(Command::Step(args)) => act::step(globals, args).await,
+        Some(Command::Resume(args)) => act::run(globals, args, crate::reconcile::action::Action::Resume).await,
+        Some(Command::Approve(args)) => act::run(globals, args, crate::reconcile::action::Action::Approve).await,
+        Some(Command::Agent(args)) => agent::run(globals, args).await,
+        Some(Command::Dump(only)) => dump::run(globals, only.rollout.as_deref()).await,
+        Some(Command::Crds) => output::bytes(crds::as_yaml().as_bytes()),
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "rollscope", &mut script);
+            output::bytes(&script)
+        }
+        Some(Command::Man) => {
+            let mut page = Vec::new();
+            // Writing to memory cannot fail.
+            let _ = clap_mangen::Man::new(Cli::command()).render(&mut page);
+            output::bytes(&page)
+        }
+    };
+    done.map(|()| Status::Done)
+}

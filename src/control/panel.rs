@@ -35,6 +35,11 @@ pub trait Panel: Send + Sync {
     /// Must not block. Returns a line for the status bar.
     fn press(&self, key: char, selection: &Selection) -> Line;
 
+    /// Takes a `:` command that the dashboard does not know, or leaves it with `None`.
+    fn command(&self, _name: &str, _argument: &str) -> Option<Line> {
+        None
+    }
+
     /// Fires when the page or the status has changed.
     fn changes(&self) -> watch::Receiver<()>;
 }

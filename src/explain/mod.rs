@@ -1,10 +1,15 @@
 //! What the decisions mean to a person. The screens and the commands render the same reports.
 
+pub mod clusters;
+pub mod drift;
+pub mod fleet;
 pub mod karmada;
 pub mod kruise;
 pub mod kubefleet;
 pub mod page;
 pub mod report;
+pub mod timeline;
+mod what_if;
 
 use serde_json::{Map, Value};
 
@@ -62,6 +67,11 @@ pub trait System: Sync {
     fn page(&self, moment: Moment, rollout: &RolloutRef, part: &Part, opened: &[&Table]) -> Page;
 
     fn propose(&self, state: &State, rollout: &RolloutRef, request: &Request) -> Result<Proposal, Problem>;
+
+    /// The staged run that drives it.
+    fn run_page(&self, _moment: Moment, rollout: &RolloutRef) -> Page {
+        Page::titled(page::Line::faint(format!("{rollout} is not driven by staged runs")))
+    }
 }
 
 pub fn system(rollout: &RolloutRef) -> &'static dyn System {

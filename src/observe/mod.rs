@@ -1,1 +1,7 @@
+//! The read-only event loop: subscriptions in, fresh reports out.
 
+mod load;
+mod observer;
+
+pub use load::{check_access, find, load, load_dependencies};
+pub use observer::{Health, Observer};

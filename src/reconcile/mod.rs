@@ -49,4 +49,16 @@ pub trait Controller: Send + Sync {
 
     /// Plans nothing from a kind that has not synced.
     fn plan(&self, state: &State, task: &Task, context: Context) -> Plan;
+
+    /// Writes that tell of a write that failed, such as an Event.
+    fn on_failure(
+        &self,
+        _state: &State,
+        _task: &Task,
+        _write: &Write,
+        _failure: &crate::api::Failure,
+        _context: Context,
+    ) -> Vec<Write> {
+        Vec::new()
+    }
 }

@@ -1,7 +1,8 @@
 //! Which objects must be read to answer for a set of rollouts.
 
+use super::{Feed, State};
 use crate::api::{
-    Kind, Name, Query, RolloutKind, RolloutRef,
+    Failure, Kind, Name, Query, RolloutKind, RolloutRef,
     kubefleet::{Kinds, label},
 };
 
@@ -22,6 +23,14 @@ impl Scope {
             Self::Everything => RolloutKind::ALL.to_vec(),
             Self::Namespace(_) => RolloutKind::ALL.into_iter().filter(|kind| kind.kind().is_namespaced()).collect(),
             Self::One(rollout) => vec![rollout.kind],
+        }
+    }
+
+    pub fn covers(&self, rollout: &RolloutRef) -> bool {
+        match self {
+            Self::Everything => true,
+            Self::Namespace(namespace) => rollout.key.namespace == *namespace,
+            Self::One(only) => only == rollout,
         }
     }
 
@@ -52,6 +61,45 @@ impl Scope {
             }
             RolloutKind::CloneSet => super::kruise::dependencies(self),
         }
+    }
+
+    /// The dependencies of the systems that `state` shows to be there, at most one query for each kind.
+    pub fn wanted(&self, state: &State) -> Vec<Query> {
+        let present = |kind: &RolloutKind| {
+            matches!(
+                state.feed(kind.kind()),
+                Feed::Synced | Feed::Stale { .. } | Feed::Unavailable(Failure::NotInDump | Failure::Forbidden(_))
+            )
+        };
+        let mut queries: Vec<_> =
+            self.rollout_kinds().into_iter().filter(present).flat_map(|kind| self.dependencies(kind)).collect();
+        queries.sort();
+        queries.dedup_by_key(|query| query.kind);
+        queries
+    }
+
+    /// What a dump or a recording must hold for every screen to work: full objects, and the Works too.
+    pub fn everything(&self, state: &State) -> Vec<Query> {
+        let mut queries = self.wanted(state);
+        for kind in self.rollout_kinds().into_iter().filter(|kind| state.feed(kind.kind()).has_data()) {
+            queries.push(self.root(kind));
+            queries.extend(match (kind, self) {
+                (RolloutKind::ClusterPlacement | RolloutKind::Placement, Self::One(rollout)) => {
+                    Some(Query::all(Kind::Work).labelled(label::PARENT, &rollout.key.name))
+                }
+                (RolloutKind::Placement, Self::Namespace(namespace)) => {
+                    Some(Query::all(Kind::Work).labelled(label::PARENT_NAMESPACE, namespace))
+                }
+                (RolloutKind::ClusterPlacement | RolloutKind::Placement, _) => Some(Query::all(Kind::Work)),
+                (RolloutKind::KarmadaBinding | RolloutKind::KarmadaClusterBinding, _) => {
+                    Some(Query::all(Kind::KarmadaWork))
+                }
+                (RolloutKind::CloneSet, _) => None,
+            });
+        }
+        queries.sort_by_key(|query| query.kind);
+        queries.dedup_by_key(|query| query.kind);
+        queries.into_iter().map(Query::full).collect()
     }
 
     fn placement_dependencies(&self, kinds: Kinds) -> Vec<Query> {

@@ -104,6 +104,13 @@ impl Table {
         self.records.values()
     }
 
+    pub fn within<'a>(&'a self, namespace: &'a str) -> impl Iterator<Item = &'a Record> {
+        self.records
+            .range(Key::new(namespace, "")..)
+            .take_while(move |(key, _)| key.namespace == namespace)
+            .map(|(_, record)| record)
+    }
+
     pub fn parents(&self) -> impl Iterator<Item = &Key> {
         self.by_parent.keys()
     }

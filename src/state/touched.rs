@@ -65,7 +65,8 @@ fn of_other_systems(state: &State, kind: Kind, record: &Record) -> Touched {
         | Kind::KarmadaPolicy
         | Kind::KarmadaClusterPolicy
         | Kind::KarmadaCluster
-        | Kind::Estimate => super::karmada::touched(state, record),
+        | Kind::Estimate
+        | Kind::Deployment => super::karmada::touched(state, record),
         _ => Touched::Rollouts(Vec::new()),
     }
 }

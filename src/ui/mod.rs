@@ -1,1 +1,128 @@
+//! The dashboard: draws reports, and turns keys into intents.
 
+mod acting;
+mod app;
+mod chrome;
+mod filter;
+mod input;
+mod keys;
+mod overview;
+mod pager;
+mod terminal;
+mod theme;
+mod view;
+
+use std::{sync::Arc, time::Duration};
+
+use app::App;
+use crossterm::event::{Event, EventStream};
+use futures::{StreamExt, future::select_all};
+pub use keys::Keymap;
+use terminal::Screen;
+pub use theme::Theme;
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    sync::watch,
+    time::{Instant, sleep_until},
+};
+
+use crate::{
+    api::{Problem, RolloutRef},
+    control::{Operator, Panel},
+    observe::Observer,
+};
+
+/// Under a storm of events, frames are at least this far apart. Keys never wait for it.
+const FRAME: Duration = Duration::from_millis(30);
+/// Planning done between two looks at the keyboard.
+const SLICE: Duration = Duration::from_millis(4);
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Origin {
+    Live,
+    Dump,
+    Recording,
+    Demo,
+}
+
+pub struct Dashboard {
+    pub observer: Observer,
+    /// The context or the file, as the header and confirmations name it.
+    pub name: String,
+    pub origin: Origin,
+    /// Without one, nothing in the dashboard can write.
+    pub operator: Option<Operator>,
+    pub panels: Vec<Arc<dyn Panel>>,
+    /// Those that `:ctx` can switch to.
+    pub contexts: Vec<String>,
+    pub open: Option<RolloutRef>,
+    /// Shown in the status bar at the start.
+    pub notice: Option<String>,
+    pub theme: Theme,
+    pub keymap: Keymap,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Exit {
+    Quit,
+    /// Log in to this context on the plain terminal, and come back.
+    Connect {
+        context: String,
+        open: Option<RolloutRef>,
+    },
+}
+
+pub async fn run(dashboard: Dashboard) -> Result<Exit, Problem> {
+    event_loop(App::new(dashboard))
+        .await
+        .map_err(|error| Problem::new(format!("the terminal failed: {error}"), "use `rollscope get`, which needs none"))
+}
+
+async fn event_loop(mut app: App) -> std::io::Result<Exit> {
+    let mut signals = [SignalKind::terminate(), SignalKind::hangup(), SignalKind::interrupt(), SignalKind::quit()]
+        .map(signal)
+        .into_iter()
+        .collect::<Result<Vec<_>, _>>()?;
+    let mut panels: Vec<_> = app.panels.iter().map(|panel| panel.changes()).collect();
+    let mut screen = Screen::enter()?;
+    let mut keys = EventStream::new();
+    let mut next_frame = Instant::now();
+    loop {
+        let urgent = std::mem::take(&mut app.pressed);
+        if urgent || (app.is_outdated() && Instant::now() >= next_frame) {
+            let started = Instant::now();
+            screen.draw(&mut app)?;
+            // A heavy page is drawn less often, so that it never takes most of the time.
+            next_frame = Instant::now() + FRAME.max(started.elapsed() * 3);
+        }
+        let (clock, tick, outdated) = (app.observer.clock.clone(), app.next_tick(), app.is_outdated());
+        tokio::select! {
+            biased;
+            _ = select_all(signals.iter_mut().map(|signal| Box::pin(signal.recv()))) => return Ok(Exit::Quit),
+            event = keys.next() => match event {
+                Some(Ok(Event::Key(key))) if keys::is_suspend(key) => {
+                    drop((keys, screen));
+                    signal_hook::low_level::raise(signal_hook::consts::SIGTSTP)?;
+                    (screen, keys, app.pressed) = (Screen::enter()?, EventStream::new(), true);
+                }
+                Some(Ok(event)) => if let Some(exit) = app.handle(event) { return Ok(exit) },
+                // The terminal has gone away.
+                Some(Err(_)) | None => return Ok(Exit::Quit),
+            },
+            Some(news) = app.news.recv() => app.hear(news),
+            () = sleep_until(next_frame), if outdated => {}
+            () = clock.sleep_until(tick), if !outdated => app.refresh(),
+            () = any_change(&mut panels), if !outdated => app.refresh(),
+            () = app.observer.wait() => app.catch_up(SLICE),
+        }
+    }
+}
+
+async fn any_change(panels: &mut [watch::Receiver<()>]) {
+    if panels.is_empty() || select_all(panels.iter_mut().map(|panel| Box::pin(panel.changed()))).await.0.is_err() {
+        std::future::pending().await
+    }
+}
+
+#[cfg(test)]
+mod tests;

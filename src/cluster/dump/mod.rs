@@ -1,1 +1,219 @@
+//! A saved copy of a hub. A plain JSON file is only indexed: its objects stay on disk until asked for.
 
+mod index;
+mod paste;
+mod yaml;
+
+use std::{
+    fs::{self, File},
+    io::{self, BufRead, BufReader, Read},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use futures::{
+    FutureExt, StreamExt,
+    stream::{self, BoxStream},
+};
+use index::Index;
+pub use index::KINDS_FIELD;
+use serde_json::Value;
+
+use super::{Freshness, Reader, Reply, items::Splitter};
+use crate::api::{Change, Discovery, Failure, Key, Kind, Problem, Query, Record, Served, Time};
+
+/// Anything but a plain JSON file is read into memory, so it has a limit.
+const MOST_TEXT_BYTES: u64 = 512 << 20;
+const COLLECT: &str = "collect whole objects with `rollscope dump > hub.json`, or with `kubectl get … -A -o yaml`";
+
+#[derive(Clone)]
+pub struct Dump(Arc<Index>);
+
+impl Dump {
+    /// A file, a folder of them, or `-` for standard input.
+    pub fn open(path: &Path) -> Result<Self, Problem> {
+        let mut index = Index::default();
+        if path == Path::new("-") {
+            read_text(&mut index, "standard input", io::stdin().lock())?;
+        } else if path.is_dir() {
+            files_under(path)
+                .map_err(|error| unreadable(path, &error))?
+                .iter()
+                .try_for_each(|file| read_file(&mut index, file))?;
+        } else {
+            read_file(&mut index, path)?;
+        }
+        Self::of(index, &if path == Path::new("-") { "standard input".to_owned() } else { path.display().to_string() })
+    }
+
+    #[cfg(test)]
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, Problem> {
+        let mut index = Index::default();
+        read_text(&mut index, "dump", bytes)?;
+        Self::of(index, "dump")
+    }
+
+    fn of(index: Index, name: &str) -> Result<Self, Problem> {
+        if index.kinds().next().is_some() {
+            return Ok(Self(Arc::new(index)));
+        }
+        let found = match index.foreign_objects {
+            0 => {
+                "no whole Kubernetes objects; tables, `kubectl describe` text and bare status blocks leave too much out"
+            }
+            _ => "no KubeFleet, Karmada or OpenKruise objects",
+        };
+        Err(Problem::new(format!("{name} holds {found}"), COLLECT))
+    }
+
+    /// The newest timestamp in it, which is as near as one can get to when it was taken.
+    pub fn taken(&self) -> Option<Time> {
+        self.0.newest
+    }
+
+    pub fn select(&self, query: &Query) -> Result<Vec<Record>, Failure> {
+        self.0.select(query)
+    }
+}
+
+fn unreadable(path: &Path, error: &io::Error) -> Problem {
+    Problem::new(
+        format!("cannot read {}: {error}", path.display()),
+        "give --from a file, a folder of .yaml or .json files, or - for standard input",
+    )
+}
+
+fn files_under(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let (path, kind) = entry.and_then(|entry| Ok((entry.path(), entry.file_type()?)))?;
+        let hidden = path.file_name().is_some_and(|name| name.to_string_lossy().starts_with('.'));
+        let wanted = path
+            .extension()
+            .is_some_and(|ending| ["yaml", "yml", "json"].iter().any(|known| ending.eq_ignore_ascii_case(known)));
+        match kind {
+            _ if hidden => {}
+            kind if kind.is_dir() => files.extend(files_under(&path)?),
+            _ if wanted => files.push(path),
+            _ => {}
+        }
+    }
+    files.sort();
+    Ok(files)
+}
+
+fn read_file(index: &mut Index, path: &Path) -> Result<(), Problem> {
+    let open = || File::open(path).map_err(|error| unreadable(path, &error));
+    let name = path.display().to_string();
+    // A pipe can be read only once, and has no offsets to come back to.
+    if path.is_file() {
+        let mut indexed = Index::default();
+        let size = path.metadata().map_or(0, |metadata| metadata.len());
+        match index_json(&mut indexed, open()?, path) {
+            Ok(()) => {
+                index.merge(indexed);
+                return Ok(());
+            }
+            Err(what) if size > MOST_TEXT_BYTES => {
+                return Err(Problem::new(
+                    format!("{name} is over {} MiB and is not plain JSON: {what}", MOST_TEXT_BYTES >> 20),
+                    COLLECT,
+                ));
+            }
+            Err(_) => {}
+        }
+    }
+    read_text(index, &name, open()?)
+}
+
+fn index_json(index: &mut Index, file: File, path: &Path) -> Result<(), String> {
+    let (mut file, path) = (BufReader::with_capacity(1 << 18, file), Arc::from(path));
+    let mut splitter = Splitter::default();
+    let mut take = |piece: super::items::Piece| index.take(piece, Some(&path));
+    let located = |broken: super::items::Broken| format!("{} at byte {}", broken.what, broken.offset);
+    loop {
+        let chunk = file.fill_buf().map_err(|error| error.to_string())?;
+        if chunk.is_empty() {
+            return splitter.finish(&mut take).map_err(located);
+        }
+        let length = chunk.len();
+        splitter.feed(chunk, &mut take).map_err(located)?;
+        file.consume(length);
+    }
+}
+
+fn read_text(index: &mut Index, name: &str, source: impl Read) -> Result<(), Problem> {
+    let mut bytes = Vec::new();
+    let decoded = encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(source);
+    decoded.take(MOST_TEXT_BYTES + 1).read_to_end(&mut bytes).map_err(|error| unreadable(Path::new(name), &error))?;
+    if bytes.len() as u64 > MOST_TEXT_BYTES {
+        return Err(Problem::new(
+            format!("{name} is over {} MiB", MOST_TEXT_BYTES >> 20),
+            "save it as a plain UTF-8 JSON file, which has no limit",
+        ));
+    }
+    if bytes.contains(&0) {
+        return Err(Problem::new(
+            format!("{name} is not text"),
+            "unpack it if it is compressed; if it is UTF-16 with no byte order mark, save it as UTF-8",
+        ));
+    }
+    for block in paste::blocks(&String::from_utf8_lossy(&bytes)) {
+        let is_json = block.text.trim_start().starts_with(['{', '[']);
+        // YAML's flow style starts like JSON, so that gets a second chance.
+        let read = if is_json {
+            read_json(index, block.text).or_else(|json| yaml::read(index, block.text).map_err(|_| json))
+        } else {
+            yaml::read(index, block.text)
+        };
+        if let Err((line, what)) = read {
+            let next = if block.text.contains("apiVersion") {
+                "mend that line, or take the dump again with `rollscope dump > hub.json`"
+            } else {
+                COLLECT
+            };
+            return Err(Problem::new(format!("{name}, line {}: {what}", block.lines_before + line), next));
+        }
+    }
+    Ok(())
+}
+
+/// On failure, the line and what is wrong there.
+fn read_json(index: &mut Index, text: &str) -> Result<(), (usize, String)> {
+    let mut splitter = Splitter::default();
+    let mut take = |piece: super::items::Piece| index.take(piece, None);
+    let fed = text.as_bytes().chunks(1 << 18).try_for_each(|chunk| splitter.feed(chunk, &mut take));
+    fed.and_then(|()| splitter.finish(&mut take)).map_err(|broken| {
+        (1 + text.trim_end().bytes().take(broken.offset as usize).filter(|byte| *byte == b'\n').count(), broken.what)
+    })
+}
+
+impl Reader for Dump {
+    fn list<'a>(&'a self, query: &'a Query, _: Freshness) -> Reply<'a, Vec<Record>> {
+        async move { self.select(query) }.boxed()
+    }
+
+    fn watch(&self, query: Query) -> BoxStream<'static, Change> {
+        let dump = self.clone();
+        stream::once(async move { dump.select(&query).map_or_else(Change::Interrupted, Change::Listed) })
+            .chain(stream::pending())
+            .boxed()
+    }
+
+    fn get<'a>(&'a self, kind: Kind, key: &'a Key) -> Reply<'a, Option<Value>> {
+        async move { Ok(self.select(&Query::one(kind, key).full())?.first().and_then(Record::body)) }.boxed()
+    }
+
+    fn discover(&self) -> Reply<'_, Discovery> {
+        let served = self.0.kinds().map(|kind| Served { kind, preferred: true, watchable: true }).collect();
+        // What a dump leaves out cannot be told from what does not exist.
+        async move { Ok(Discovery { served, incomplete: vec!["whatever the dump leaves out".into()] }) }.boxed()
+    }
+
+    fn probe(&self) -> Reply<'_, ()> {
+        async { Ok(()) }.boxed()
+    }
+}
+
+#[cfg(test)]
+mod tests;

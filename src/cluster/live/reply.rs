@@ -93,6 +93,8 @@ pub fn from_status(status: &Value, retry_after: Option<u64>) -> Failure {
         409 if message.starts_with("Apply failed") => Failure::Server { code: 409, message, retry_after },
         409 => Failure::Conflict,
         410 => Failure::Expired,
+        // How a patch's UID guard fails.
+        422 if message.contains("metadata.uid: Invalid value") => Failure::Conflict,
         422 => Failure::Invalid(message),
         code => Failure::Server { code, message, retry_after },
     }

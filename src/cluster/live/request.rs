@@ -25,9 +25,10 @@ impl Request {
             .header("Accept", JSON)
             .header("User-Agent", concat!("rollscope/", env!("CARGO_PKG_VERSION")));
         match &self.body {
-            Some((content_type, body)) => {
-                request.header("Content-Type", *content_type).body(body.to_string().into_bytes().into())
-            }
+            // Some fields are stored as raw bytes, which the stock controllers compare with Go's.
+            Some((content_type, body)) => request
+                .header("Content-Type", *content_type)
+                .body(crate::api::go_json::to_string(body).into_bytes().into()),
             None => request.body(Vec::new().into()),
         }
         .map_err(|error| Failure::Invalid(error.to_string()))

@@ -2,7 +2,11 @@
 //!
 //! The dashboard draws any page with one routine, and the commands print the same pages as text.
 
+pub mod layout;
+pub mod look;
 pub mod parts;
+pub mod rollout;
+pub mod why;
 
 use crate::api::{Key, Kind, Name, RolloutRef, text};
 

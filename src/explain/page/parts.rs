@@ -112,3 +112,33 @@ pub fn diff(page: &mut Page, old: Option<&Value>, new: Option<&Value>) {
         }
     }
 }
+
+/// `bodies` adds what each write sends.
+pub fn writes(page: &mut Page, writes: &[crate::api::Write], bodies: bool) {
+    for write in writes {
+        page.rows.push(Row::Text(
+            Line::plain(format!("  {}", write.title())).and(Tone::Faint, format!(": {}", write.reason)),
+        ));
+        if let Some(body) = write.masked_body().filter(|_| bodies) {
+            page.text(Tone::Faint, format!("    {body}"));
+        }
+    }
+}
+
+/// What a confirmation and a dry run both show.
+pub fn proposal(page: &mut Page, proposal: &crate::reconcile::action::Proposal, bodies: bool) {
+    for note in &proposal.notes {
+        page.text(Tone::Warning, note);
+    }
+    if proposal.writes.is_empty() {
+        return;
+    }
+    page.heading("Writes");
+    writes(page, &proposal.writes, bodies);
+    page.text(Tone::Plain, format!("  create an Event on {} {}", proposal.subject.kind, proposal.subject.key));
+    if proposal.wake_up.is_empty() {
+        return;
+    }
+    page.heading("Then, to wake the controller if it has not moved by itself");
+    writes(page, &proposal.wake_up, bodies);
+}

@@ -1,0 +1,135 @@
+//! `rollscope pause`, `step`, `resume` and `approve`.
+
+use serde_json::json;
+
+use super::{
+    globals::{Format, Globals},
+    output,
+};
+use crate::{
+    api::{LabelSelector, Name, Problem, RolloutRef, Time, text},
+    control::{self, Breakpoint, Operator, Outcome, Stop},
+    explain::page::{Line, Page, Tone, parts},
+    reconcile::action::{Action, Proposal, Reach},
+};
+
+#[derive(clap::Args)]
+#[group(id = "action")]
+pub struct Args {
+    #[arg(value_name = "REF")]
+    rollout: String,
+    /// Show the writes and make none
+    #[arg(long)]
+    dry_run: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Pause {
+    #[command(flatten)]
+    common: Args,
+    /// Kept with the pause, for whoever finds it
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct Step {
+    #[command(flatten)]
+    common: Args,
+    /// Move as many as the saved budget allows, not just one
+    #[arg(long, group = "reach")]
+    wave: bool,
+    /// Move this cluster, if the saved budget allows
+    #[arg(long, group = "reach", value_name = "NAME")]
+    cluster: Option<String>,
+    /// Go wave by wave through every target that does not match, and stop early at a failure or new drift
+    #[arg(long, group = "reach", value_name = "SELECTOR")]
+    until: Option<LabelSelector>,
+}
+
+pub async fn pause(globals: &Globals, args: Pause) -> Result<(), Problem> {
+    run(globals, args.common, Action::Pause { reason: args.reason.unwrap_or_default() }).await
+}
+
+pub async fn step(globals: &Globals, args: Step) -> Result<(), Problem> {
+    let reach = match (args.until, args.cluster) {
+        (Some(selector), _) => return step_until(globals, args.common, selector).await,
+        (_, Some(cluster)) => Reach::Only(vec![Name::from(cluster)]),
+        _ if args.wave => Reach::Wave,
+        _ => Reach::One,
+    };
+    run(globals, args.common, Action::Step(reach)).await
+}
+
+async fn operator(globals: &Globals) -> Result<(Operator, String), Problem> {
+    let live = globals.connect(&globals.access()).await?;
+    Ok((Operator { cluster: globals.writing(&live).await?, user: live.user().await }, live.context().to_owned()))
+}
+
+pub async fn run(globals: &Globals, args: Args, action: Action) -> Result<(), Problem> {
+    if args.dry_run {
+        let source = globals.source().await?;
+        let rollout = globals.find(&*source.reader, &args.rollout, source.clock.now()).await?;
+        let proposal = control::preview(&*source.reader, &source.clock, "(you)", &rollout, &action).await?;
+        return print(globals, &rollout, &proposal, &source.name, None, source.clock.now());
+    }
+    let (operator, context) = operator(globals).await?;
+    let clock = &operator.cluster.clock;
+    let rollout = globals.find(&*operator.cluster.reader, &args.rollout, clock.now()).await?;
+    match operator.carry_out(&rollout, action, None).await? {
+        Outcome::Done { proposal, remarks } => {
+            print(globals, &rollout, &proposal, &context, Some(&remarks), clock.now())
+        }
+        Outcome::Changed(_) => Err(Problem::new(format!("{rollout} changed, so nothing was written"), "run it again")),
+    }
+}
+
+/// `remarks` is `None` for a dry run.
+fn print(
+    globals: &Globals,
+    rollout: &RolloutRef,
+    proposal: &Proposal,
+    context: &str,
+    remarks: Option<&[String]>,
+    now: Time,
+) -> Result<(), Problem> {
+    if globals.format() != Format::Table {
+        let writes: Vec<_> = proposal.writes.iter().chain(&proposal.wake_up).collect();
+        let item = json!({ "ref": rollout, "summary": proposal.summary, "dryRun": remarks.is_none(), "moves": proposal.moves, "writes": writes, "notes": proposal.notes, "remarks": remarks.unwrap_or_default() });
+        return output::document(globals.format(), &output::envelope(now, [item]));
+    }
+    let outcome = match remarks {
+        _ if proposal.writes.is_empty() => "nothing to do",
+        None => "dry run, nothing written",
+        Some(_) => "done",
+    };
+    let mut page = Page::titled(Line::plain(format!("{} ({context}: {outcome})", proposal.summary)));
+    parts::proposal(&mut page, proposal, remarks.is_none());
+    remarks.into_iter().flatten().for_each(|remark| page.text(Tone::Warning, remark));
+    output::pages([page])
+}
+
+async fn step_until(globals: &Globals, args: Args, selector: LabelSelector) -> Result<(), Problem> {
+    let reading = globals.read(Some(&args.rollout)).await?;
+    let rollout = reading.rollouts.first().cloned().ok_or_else(|| {
+        Problem::new(format!("{} has been deleted", args.rollout), "list what is there with `rollscope get`")
+    })?;
+    let breakpoint = Breakpoint { rollout: rollout.clone(), selector, stuck_after: globals.stuck_after() };
+    let targets = breakpoint.targets(&reading.report(&rollout))?;
+    let plan = format!(
+        "{} of {rollout}, wave by wave within the saved budget: {}",
+        text::count(targets.len(), "target"),
+        text::some_of(&targets, 30)
+    );
+    if args.dry_run {
+        return output::pages([Page::titled(Line::plain(format!("Would step {plan}")))]);
+    }
+    output::remark(&format!("Stepping {plan}"));
+    match breakpoint.run(&operator(globals).await?.0, |step| output::remark(&step)).await? {
+        Stop::Reached(words) => output::pages([Page::titled(Line::plain(format!("Stopped: {words}")))]),
+        Stop::Interrupted(words) => Err(Problem::new(
+            format!("stopped early: {words}"),
+            format!("it is still paused; see `rollscope why {rollout}`"),
+        )),
+    }
+}

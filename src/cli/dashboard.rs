@@ -1,0 +1,115 @@
+//! `rollscope` and `rollscope control`.
+
+use std::{io::IsTerminal, sync::Arc};
+
+use super::globals::{Globals, Source};
+use crate::{
+    api::{Problem, RolloutRef},
+    cluster::live::{Access, Live},
+    control::{Operator, Panel},
+    observe::{self, Observer},
+    state::Scope,
+    ui::{self, Dashboard, Exit, Keymap},
+};
+
+pub fn require_terminal() -> Result<(), Problem> {
+    if std::io::stdout().is_terminal() {
+        return Ok(());
+    }
+    Err(Problem::new(
+        "the dashboard needs a terminal, and the output is not one",
+        "use `rollscope get`, `rollscope plan` or `rollscope why`",
+    ))
+}
+
+/// Starts watching, and fails on the plain terminal if there is nothing that can be shown.
+pub async fn prepare(globals: &Globals, source: Source, open: Option<&str>) -> Result<Dashboard, Problem> {
+    let keymap = Keymap::with(&globals.config.keys)?;
+    let open = match open {
+        Some(typed) => Some(globals.find(&*source.reader, typed, source.clock.now()).await?),
+        None => None,
+    };
+    let scope = match &open {
+        Some(RolloutRef { key, .. }) if globals.namespace().is_some() => {
+            Scope::within(key.is_namespaced().then_some(&key.namespace))
+        }
+        _ => Scope::within(globals.namespace()),
+    };
+    let mut observer = Observer::start(source.reader, source.clock, scope, globals.stuck_after());
+    while !observer.has_answered() {
+        observer.advance().await;
+    }
+    observe::check_access(observer.state(), &observer.scope().rollout_kinds())?;
+    require_terminal()?;
+    Ok(Dashboard {
+        observer,
+        name: source.name,
+        origin: source.origin,
+        operator: None,
+        panels: Vec::new(),
+        contexts: Vec::new(),
+        open,
+        notice: None,
+        theme: globals.theme(),
+        keymap,
+    })
+}
+
+/// A dashboard that stays on one source until the user quits.
+pub async fn show(
+    globals: &Globals,
+    source: Source,
+    open: Option<&str>,
+    operator: Option<Operator>,
+    panels: Vec<Arc<dyn Panel>>,
+) -> Result<(), Problem> {
+    ui::run(Dashboard { operator, panels, ..prepare(globals, source, open).await? }).await.map(drop)
+}
+
+pub async fn watch(globals: &Globals, open: Option<&str>) -> Result<(), Problem> {
+    if globals.from.is_some() {
+        show(globals, globals.source().await?, open, None, Vec::new()).await
+    } else {
+        follow_contexts(globals, open, false).await
+    }
+}
+
+pub async fn control(globals: &Globals, open: Option<&str>) -> Result<(), Problem> {
+    follow_contexts(globals, open, true).await
+}
+
+async fn connect(globals: &Globals, access: &Access, open: Option<&str>, control: bool) -> Result<Dashboard, Problem> {
+    let live: Live = globals.connect(access).await?;
+    let mut dashboard = prepare(globals, globals.watching(&live).await?, open).await?;
+    dashboard.contexts = live.contexts().to_vec();
+    if control {
+        match globals.writing(&live).await {
+            Ok(cluster) => dashboard.operator = Some(Operator { cluster, user: live.user().await }),
+            Err(problem) => dashboard.notice = Some(format!("Watching only: {problem}")),
+        }
+    }
+    live.allow_prompts(false);
+    Ok(dashboard)
+}
+
+/// Each switch happens on the plain terminal, where a credential plugin can prompt.
+async fn follow_contexts(globals: &Globals, open: Option<&str>, control: bool) -> Result<(), Problem> {
+    let mut dashboard = connect(globals, &globals.access(), open, control).await?;
+    loop {
+        let access = |context| Access { context: Some(context), ..globals.access() };
+        let previous = access(dashboard.name.clone());
+        let Exit::Connect { context, open } = ui::run(dashboard).await? else { return Ok(()) };
+        super::output::remark(&format!("Connecting to {context}…"));
+        let switching = async {
+            match connect(globals, &access(context), None, control).await {
+                Ok(dashboard) => Ok(Dashboard { open, ..dashboard }),
+                Err(problem) => Ok(Dashboard {
+                    notice: Some(format!("{problem} → {}", problem.next)),
+                    ..connect(globals, &previous, None, control).await?
+                }),
+            }
+        };
+        // The dashboard's signal handlers stay installed, so Ctrl-C no longer ends the process by itself.
+        dashboard = tokio::select! { next = switching => next?, _ = tokio::signal::ctrl_c() => return Ok(()) };
+    }
+}

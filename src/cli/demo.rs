@@ -1,0 +1,12 @@
+//! `rollscope demo`.
+
+use super::globals::Globals;
+use crate::api::Problem;
+
+#[derive(clap::Args)]
+#[group(id = "demo")]
+pub struct Args {}
+
+pub async fn run(_globals: &Globals, _args: Args) -> Result<(), Problem> {
+    Err(Problem::new("not wired yet", ""))
+}

@@ -1,0 +1,56 @@
+//! `rollscope get`.
+
+use serde_json::{Value, json};
+
+use super::{
+    globals::{Format, Globals},
+    output,
+};
+use crate::{
+    api::{Problem, time},
+    explain::{
+        page::look,
+        report::{Next, Summary},
+    },
+};
+
+pub async fn run(globals: &Globals, only: Option<&str>) -> Result<(), Problem> {
+    let reading = globals.read(only).await?;
+    let now = reading.moment().now;
+    let mut summaries: Vec<_> = reading.rollouts.iter().map(|rollout| reading.report(rollout).summary).collect();
+    match globals.format() {
+        Format::Table if summaries.is_empty() => output::remark("No rollouts found."),
+        Format::Table => {
+            summaries.sort_by_key(|summary| summary.phase);
+            let rows = summaries.iter().map(|summary| {
+                let count = |count: Option<usize>| count.map_or("?".to_owned(), |count| count.to_string());
+                let next = Some(look::next(&summary.next, now).text())
+                    .filter(|next| !next.is_empty())
+                    .unwrap_or("-".to_owned());
+                vec![
+                    summary.rollout.to_string(),
+                    summary.phase.word().to_owned(),
+                    look::fraction(summary.counts),
+                    count(summary.counts.map(|counts| counts.updated)),
+                    count(summary.counts.map(|counts| counts.drifted)),
+                    next,
+                    look::reason(summary, now),
+                ]
+            });
+            output::table(&["ROLLOUT", "PHASE", "DONE", "UPDATED", "DRIFTED", "NEXT", "WHY"], rows.collect())?;
+        }
+        format => output::document(format, &output::envelope(now, summaries.iter().map(item).collect::<Vec<_>>()))?,
+    }
+    reading.finish(summaries.iter().flat_map(|summary| &summary.causes))
+}
+
+/// A count that cannot be known is `null`.
+fn item(summary: &Summary) -> Value {
+    let counts = summary.counts;
+    json!({
+        "ref": summary.rollout, "phase": summary.phase, "reason": summary.reason, "since": summary.since.map(time::stamp),
+        "total": counts.map(|counts| counts.total), "updated": counts.map(|counts| counts.updated),
+        "done": counts.map(|counts| counts.done), "drifted": counts.map(|counts| counts.drifted),
+        "nextAt": match summary.next { Next::At(at) => Some(time::stamp(at)), _ => None },
+    })
+}

@@ -1,0 +1,225 @@
+//! The flags that every command takes, and the source that they name.
+
+use std::{env, path::PathBuf, sync::Arc, time::Duration};
+
+use clap::ValueEnum;
+
+use super::{
+    config::{Config, When},
+    estimators, output,
+};
+use crate::{
+    api::{Failure, Problem, RolloutRef, RolloutSearch, Time},
+    cluster::{
+        Clock, Cluster, Freshness, Reader,
+        dump::Dump,
+        live::{Access, Live},
+    },
+    explain::{
+        self, Moment,
+        report::{Cause, Report},
+    },
+    observe,
+    state::{Feed, Scope, State},
+    ui::{Origin, Theme},
+};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Globals {
+    /// As for kubectl
+    #[arg(long, global = true, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+    /// As for kubectl
+    #[arg(long, global = true, value_name = "NAME")]
+    pub context: Option<String>,
+    /// Only the rollouts in this namespace
+    #[arg(short, long, global = true)]
+    namespace: Option<String>,
+    /// Every namespace, which is the default
+    #[arg(short = 'A', long, global = true)]
+    all_namespaces: bool,
+    /// Read a dump or a recording instead of a cluster: a file, a folder, or - for standard input
+    #[arg(long, global = true, value_name = "PATH")]
+    pub from: Option<PathBuf>,
+    /// With --from, the moment to read it at [default: its newest timestamp]
+    #[arg(long, global = true, value_name = "TIME", value_parser = moment)]
+    pub now: Option<Time>,
+    /// [default: table]
+    #[arg(short, long, global = true, value_name = "FORMAT")]
+    pub output: Option<Format>,
+    /// How long without progress counts as stuck
+    #[arg(long, global = true, value_name = "DURATION", default_value = "5m", value_parser = duration)]
+    stuck_after: Duration,
+    /// [default: auto, which honours NO_COLOR]
+    #[arg(long, global = true, value_name = "WHEN")]
+    color: Option<When>,
+    /// Draw with ASCII characters only
+    #[arg(long, global = true)]
+    ascii: bool,
+    /// Settings [default: ~/.config/rollscope/config.toml]
+    #[arg(long = "config", global = true, value_name = "FILE", env = "ROLLSCOPE_CONFIG")]
+    pub config_file: Option<PathBuf>,
+    #[command(flatten)]
+    estimators: estimators::Args,
+    #[arg(skip)]
+    pub config: Config,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, ValueEnum)]
+pub enum Format {
+    #[default]
+    Table,
+    Json,
+    Yaml,
+}
+
+fn moment(text: &str) -> Result<Time, String> {
+    text.parse().map_err(|_| "write it like 2026-03-02T10:00:00Z".to_owned())
+}
+
+pub fn duration(text: &str) -> Result<Duration, String> {
+    const YEAR: Duration = Duration::from_secs(365 * 86_400);
+    humantime::parse_duration(text)
+        .map(|length| length.min(YEAR))
+        .map_err(|_| "write it like 90s, 10m or 1h30m".to_owned())
+}
+
+/// Somewhere to read from. It has no way to write.
+pub struct Source {
+    pub reader: Arc<dyn Reader>,
+    pub clock: Clock,
+    pub name: String,
+    pub origin: Origin,
+}
+
+/// The state read once, and the rollouts that were asked about.
+pub struct Reading {
+    pub source: Source,
+    pub scope: Scope,
+    pub state: State,
+    pub rollouts: Vec<RolloutRef>,
+    now: Time,
+    stuck_after: i64,
+}
+
+impl Globals {
+    pub fn namespace(&self) -> Option<&str> {
+        self.namespace.as_deref().filter(|namespace| !self.all_namespaces && !namespace.is_empty())
+    }
+
+    pub fn stuck_after(&self) -> i64 {
+        self.stuck_after.as_secs() as i64
+    }
+
+    pub fn format(&self) -> Format {
+        self.output.unwrap_or_default()
+    }
+
+    pub fn theme(&self) -> Theme {
+        let theme = &self.config.theme;
+        let colour = match self.color.or(theme.color).unwrap_or(When::Auto) {
+            When::Auto => env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
+            when => when == When::Always,
+        };
+        // Some terminals tell their background as the last field of COLORFGBG.
+        let light = theme.light.unwrap_or_else(|| {
+            env::var("COLORFGBG").is_ok_and(|colours| colours.ends_with(";15") || colours.ends_with(";7"))
+        });
+        Theme { colour, ascii: self.ascii || theme.ascii, light }
+    }
+
+    pub fn access(&self) -> Access {
+        Access { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() }
+    }
+
+    pub async fn source(&self) -> Result<Source, Problem> {
+        let Some(path) = &self.from else { return self.watching(&self.connect(&self.access()).await?).await };
+        let name = path
+            .file_name()
+            .filter(|name| *name != "-")
+            .map_or("stdin".into(), |name| name.to_string_lossy())
+            .into_owned();
+        let dump = Dump::open(path)?;
+        let now = self.now.or(dump.taken()).unwrap_or_else(|| Clock::wall().now());
+        Ok(Source { reader: Arc::new(dump), clock: Clock::stopped_at(now), name, origin: Origin::Dump })
+    }
+
+    pub async fn connect(&self, access: &Access) -> Result<Live, Problem> {
+        match (&self.from, self.now) {
+            (Some(_), _) => Err(Problem::new(
+                "this needs a cluster, and --from names a file",
+                "leave --from out, or see what would happen with --dry-run or `rollscope plan`",
+            )),
+            (_, Some(_)) => {
+                Err(Problem::new("--now needs --from: a live cluster can only be read as it is", "leave --now out"))
+            }
+            _ => Live::connect(access).await,
+        }
+    }
+
+    pub async fn watching(&self, live: &Live) -> Result<Source, Problem> {
+        let reader = self.estimators.wrap(Arc::new(live.clone()), self, live.context()).await?;
+        Ok(Source { reader, clock: Clock::wall(), name: live.context().to_owned(), origin: Origin::Live })
+    }
+
+    /// The one way from a connection to a handle that can write.
+    pub async fn writing(&self, live: &Live) -> Result<Cluster, Problem> {
+        if self.config.is_read_only(live.context()) {
+            return Err(Problem::new(
+                format!("context {} is read-only in your rollscope config", live.context()),
+                "choose another with --context, or take it out of read-only-contexts",
+            ));
+        }
+        let Source { reader, clock, .. } = self.watching(live).await?;
+        Ok(Cluster { reader, writer: Arc::new(live.clone()), clock })
+    }
+
+    pub async fn find(&self, reader: &dyn Reader, typed: &str, now: Time) -> Result<RolloutRef, Problem> {
+        observe::find(reader, &RolloutSearch::parse(typed, self.namespace())?, now).await
+    }
+
+    pub async fn read(&self, only: Option<&str>) -> Result<Reading, Problem> {
+        let source = self.source().await?;
+        let (reader, clock) = (&*source.reader, &source.clock);
+        let scope = match only {
+            Some(typed) => Scope::One(self.find(reader, typed, clock.now()).await?),
+            None => Scope::within(self.namespace()),
+        };
+        let state = observe::load(reader, &scope, Freshness::Cached, clock.now()).await;
+        observe::check_access(&state, &scope.rollout_kinds())?;
+        let rollouts = state.rollouts().into_iter().filter(|rollout| scope.covers(rollout)).collect();
+        Ok(Reading { now: clock.now(), stuck_after: self.stuck_after(), source, scope, state, rollouts })
+    }
+}
+
+impl Reading {
+    pub fn moment(&self) -> Moment<'_> {
+        Moment { state: &self.state, now: self.now, stuck_after: self.stuck_after }
+    }
+
+    pub fn report(&self, rollout: &RolloutRef) -> Report {
+        explain::system(rollout).report(self.moment(), rollout)
+    }
+
+    /// Called after printing, with the causes of what was printed. A server that withheld something
+    /// is an error; a dump that lacks something gets a hint.
+    pub fn finish<'a>(&self, causes: impl IntoIterator<Item = &'a Cause>) -> Result<(), Problem> {
+        for kind in self.scope.rollout_kinds() {
+            if let Feed::Unavailable(failure) = self.state.feed(kind.kind())
+                && !matches!(failure, Failure::NotServed | Failure::NotInDump)
+            {
+                output::remark(&format!("warning: {} are left out: {failure}", kind.kind().qualified()));
+            }
+        }
+        let withheld = causes.into_iter().filter(|cause| matches!(cause.code, "forbidden" | "missing-data"));
+        let gaps: std::collections::BTreeMap<_, _> = withheld.map(|cause| (&cause.title, &cause.next)).collect();
+        for (title, next) in gaps {
+            if self.source.origin == Origin::Live {
+                return Err(Problem::new(title, next));
+            }
+            output::remark(&format!("warning: {title}; {next}"));
+        }
+        Ok(())
+    }
+}

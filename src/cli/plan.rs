@@ -1,0 +1,127 @@
+//! `rollscope plan`.
+
+use serde_json::{Value, json};
+
+use super::{
+    globals::{Format, Globals, Reading, duration},
+    output, reconcile,
+};
+use crate::{
+    api::{Amount, Problem, RolloutRef},
+    explain::{
+        self, PlanReport, WhatIf,
+        page::{self, Page, Tone, parts},
+        report::{Forecast, Report},
+    },
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only this rollout
+    #[arg(value_name = "REF")]
+    rollout: Option<String>,
+    /// What if maxUnavailable were this?
+    #[arg(long, value_name = "N|N%", value_parser = WhatIf::amount)]
+    max_unavailable: Option<Amount>,
+    /// What if maxSurge were this?
+    #[arg(long, value_name = "N|N%", value_parser = WhatIf::amount)]
+    max_surge: Option<Amount>,
+    /// What if unavailablePeriodSeconds, or a CloneSet's minReadySeconds, were this?
+    #[arg(long, value_name = "DURATION", value_parser = seconds)]
+    wait_period: Option<i64>,
+    /// What if a CloneSet's partition were this?
+    #[arg(long, value_name = "N|N%", value_parser = WhatIf::amount)]
+    partition: Option<Amount>,
+    /// Show instead what every stage of these loops would write
+    #[arg(long, value_name = "LOOPS", value_delimiter = ',', conflicts_with_all = ["max_unavailable", "max_surge", "wait_period", "partition"])]
+    reconcile: Vec<reconcile::LoopName>,
+}
+
+fn seconds(text: &str) -> Result<i64, String> {
+    text.parse::<u32>().map(i64::from).or_else(|_| duration(text).map(|length| length.as_secs() as i64))
+}
+
+pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
+    if !args.reconcile.is_empty() {
+        return reconcile::plan(globals, args.rollout.as_deref(), &args.reconcile).await;
+    }
+    let what_if = WhatIf {
+        max_unavailable: args.max_unavailable,
+        max_surge: args.max_surge,
+        wait_seconds: args.wait_period,
+        partition: args.partition,
+    };
+    let reading = globals.read(args.rollout.as_deref()).await?;
+    if let (Some(_), [only]) = (&args.rollout, &reading.rollouts[..])
+        && let Some(setting) = what_if.foreign_to(explain::system(only).settings(&reading.state, only))
+    {
+        return Err(Problem::new(format!("{only} has no {setting} setting"), "leave that flag out"));
+    }
+    let (mut causes, mut pages, mut items) = (Vec::new(), Vec::new(), Vec::new());
+    for rollout in &reading.rollouts {
+        let planned = Planned::of(&reading, rollout, what_if);
+        if globals.format() == Format::Table {
+            pages.push(planned.page(&reading, what_if))
+        } else {
+            items.push(planned.item())
+        }
+        causes.extend(planned.report.summary.causes);
+    }
+    match globals.format() {
+        Format::Table if pages.is_empty() => output::remark("No rollouts found."),
+        Format::Table => output::pages(pages)?,
+        format => {
+            let mut document = output::envelope(reading.moment().now, ());
+            document["items"] = Value::Array(items);
+            output::document(format, &document)?;
+        }
+    }
+    reading.finish(&causes)
+}
+
+struct Planned {
+    report: Report,
+    plan: PlanReport,
+    forecast: Option<Forecast>,
+}
+
+impl Planned {
+    fn of(reading: &Reading, rollout: &RolloutRef, what_if: WhatIf) -> Self {
+        let (system, moment) = (explain::system(rollout), reading.moment());
+        Self {
+            report: reading.report(rollout),
+            plan: system.plan(moment, rollout, what_if),
+            forecast: system.forecast(moment, rollout, what_if),
+        }
+    }
+
+    fn item(&self) -> Value {
+        let summary = &self.report.summary;
+        let mut item = self.plan.fields.clone();
+        item.extend(
+            [
+                ("ref", json!(summary.rollout)),
+                ("phase", json!(summary.phase)),
+                ("writes", json!(self.plan.writes)),
+                ("forecast", json!(self.forecast)),
+            ]
+            .map(|(key, value)| (key.to_owned(), value)),
+        );
+        item.into()
+    }
+
+    fn page(&self, reading: &Reading, what_if: WhatIf) -> Page {
+        let now = reading.moment().now;
+        let mut page = page::rollout::page(&self.report, now);
+        let under = if what_if == WhatIf::default() { String::new() } else { format!(" with {what_if}") };
+        if let Some(forecast) = self.forecast.as_ref().filter(|forecast| !forecast.waves.is_empty()) {
+            page::rollout::waves(&mut page, &format!("Forecast{under}"), forecast, now);
+        }
+        page.heading(format!("Next writes{under}"));
+        if self.plan.writes.is_empty() {
+            page.text(Tone::Faint, if self.report.summary.counts.is_some() { "  none" } else { "  unknown" });
+        }
+        parts::writes(&mut page, &self.plan.writes, false);
+        page
+    }
+}

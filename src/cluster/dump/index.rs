@@ -1,0 +1,196 @@
+//! Where each object of a dump is.
+
+use std::{
+    collections::BTreeMap,
+    fs::File,
+    io::{self, Read, Seek, SeekFrom},
+    path::Path,
+    sync::{Arc, LazyLock},
+};
+
+use memchr::memmem::Finder;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{
+    api::{Failure, Key, Kind, Meta, Name, Query, Record, Time, salvage_meta, time},
+    cluster::items::Piece,
+};
+
+/// On a List from `rollscope dump`: the kinds that were read, so that none of a kind means none.
+pub const KINDS_FIELD: &str = "rollscopeKinds";
+
+#[derive(Default)]
+pub struct Index {
+    objects: BTreeMap<Kind, BTreeMap<Key, Entry>>,
+    pub newest: Option<Time>,
+    pub foreign_objects: usize,
+}
+
+struct Entry {
+    labels: crate::api::Labels,
+    version: Option<u64>,
+    body: Body,
+}
+
+enum Body {
+    InMemory(Box<str>),
+    OnDisk { file: Arc<Path>, offset: u64, length: usize },
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Head {
+    api_version: Name,
+    kind: Name,
+    metadata: Meta,
+    rollscope_kinds: Vec<String>,
+    rollscope_taken: Option<Time>,
+}
+
+impl Head {
+    fn of(json: &str) -> Self {
+        serde_json::from_str(json).unwrap_or_else(|_| {
+            let object: Value = serde_json::from_str(json).unwrap_or_default();
+            let text = |field: &str| object[field].as_str().unwrap_or_default().into();
+            Self {
+                api_version: text("apiVersion"),
+                kind: text("kind"),
+                metadata: salvage_meta(json),
+                ..Self::default()
+            }
+        })
+    }
+
+    /// The kind that a typed list such as `WorkList` holds.
+    fn listed_kind(&self) -> Option<Kind> {
+        Kind::of(&self.api_version, self.kind.strip_suffix("List")?)
+    }
+}
+
+impl Index {
+    pub fn take(&mut self, piece: Piece, file: Option<&Arc<Path>>) {
+        match piece {
+            Piece::Item { json, offset, list } => self.add(json, list, file.map(|file| (file, offset))),
+            Piece::Document { json, is_list: false } => self.add(json, "{}", None),
+            Piece::Document { json, is_list: true } => {
+                let head = Head::of(json);
+                let declared =
+                    Kind::KNOWN.iter().copied().filter(|kind| head.rollscope_kinds.contains(&kind.qualified()));
+                for kind in declared.chain(head.listed_kind()) {
+                    self.objects.entry(kind).or_default();
+                }
+                self.newest = self.newest.max(head.rollscope_taken);
+            }
+        }
+    }
+
+    fn add(&mut self, json: &str, list: &str, place: Option<(&Arc<Path>, u64)>) {
+        let head = Head::of(json);
+        if head.kind.ends_with("List") && head.metadata.name.is_empty() {
+            // `jq -s` over several lists nests them.
+            let nested: Value = serde_json::from_str(json).unwrap_or_default();
+            return nested["items"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .for_each(|item| self.add(&item.to_string(), "{}", None));
+        }
+        let kind =
+            if head.kind.is_empty() { Head::of(list).listed_kind() } else { Kind::of(&head.api_version, &head.kind) };
+        let Some(kind) =
+            kind.filter(|kind| !matches!(kind, Kind::Secret | Kind::ConfigMap | Kind::Namespace | Kind::Event))
+        else {
+            self.foreign_objects += usize::from(!head.kind.is_empty());
+            return;
+        };
+        self.newest = self.newest.max(newest_in(json));
+        let body = place.map_or_else(
+            || Body::InMemory(json.into()),
+            |(file, offset)| Body::OnDisk { file: file.clone(), offset, length: json.len() },
+        );
+        let meta = head.metadata;
+        self.insert(kind, meta.key(), Entry { version: meta.resource_version.parse().ok(), labels: meta.labels, body });
+    }
+
+    /// Of two copies of an object, the newer one counts.
+    fn insert(&mut self, kind: Kind, key: Key, entry: Entry) {
+        let objects = self.objects.entry(kind).or_default();
+        if objects.get(&key).is_none_or(|earlier| earlier.version <= entry.version) {
+            objects.insert(key, entry);
+        }
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.newest = self.newest.max(other.newest);
+        self.foreign_objects += other.foreign_objects;
+        for (kind, objects) in other.objects {
+            if self.objects.entry(kind).or_default().is_empty() {
+                self.objects.insert(kind, objects);
+            } else {
+                objects.into_iter().for_each(|(key, entry)| self.insert(kind, key, entry));
+            }
+        }
+    }
+
+    pub fn kinds(&self) -> impl Iterator<Item = Kind> {
+        self.objects.keys().copied()
+    }
+
+    pub fn select(&self, query: &Query) -> Result<Vec<Record>, Failure> {
+        let mut disk = Disk::default();
+        // Asking only that a label be there spares a server; a trimmed dump may have lost the label.
+        let query = &Query {
+            labels: query.labels.iter().filter(|(_, value)| value.is_some()).cloned().collect(),
+            ..query.clone()
+        };
+        let objects = self.objects.get(&query.kind).ok_or(Failure::NotInDump)?;
+        objects
+            .iter()
+            .filter(|(key, entry)| query.selects(key, &entry.labels))
+            .map(|(key, entry)| {
+                let json = match &entry.body {
+                    Body::InMemory(json) => Ok(&**json),
+                    Body::OnDisk { file, offset, length } => disk.read(file, *offset, *length),
+                };
+                let record = json
+                    .ok()
+                    .map(|json| Record::decode(query.kind, json, query.detail))
+                    .filter(|record| record.meta().name == key.name);
+                record
+                    .ok_or_else(|| Failure::Unreachable("the dump has changed on disk since it was opened".to_owned()))
+            })
+            .collect()
+    }
+}
+
+#[derive(Default)]
+struct Disk {
+    open: Option<(Arc<Path>, File)>,
+    buffer: Vec<u8>,
+}
+
+impl Disk {
+    fn read(&mut self, path: &Arc<Path>, offset: u64, length: usize) -> io::Result<&str> {
+        let (_, file) = match self.open.take().filter(|(open, _)| open == path) {
+            Some(open) => self.open.insert(open),
+            None => self.open.insert((path.clone(), File::open(path)?)),
+        };
+        self.buffer.resize(length, 0);
+        file.seek(SeekFrom::Start(offset))?;
+        file.read_exact(&mut self.buffer)?;
+        str::from_utf8(&self.buffer).map_err(io::Error::other)
+    }
+}
+
+/// Only fields that record something that has happened count; a deletion timestamp can lie ahead.
+fn newest_in(json: &str) -> Option<Time> {
+    static FIELDS: LazyLock<[Finder; 4]> = LazyLock::new(|| {
+        ["\"lastTransitionTime\"", "\"observationTime\"", "\"lastReceivedHeartbeat\"", "\"creationTimestamp\""]
+            .map(Finder::new)
+    });
+    let values = FIELDS.iter().flat_map(|field| field.find_iter(json.as_bytes()).map(|at| at + field.needle().len()));
+    let stamps = values.filter_map(|at| json[at..].trim_start_matches([':', ' ']).strip_prefix('"')?.split('"').next());
+    // Kubernetes writes UTC in one format, which sorts as text.
+    stamps.filter(|stamp| stamp.starts_with(|c: char| c.is_ascii_digit())).max().and_then(time::parse)
+}

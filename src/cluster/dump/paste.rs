@@ -1,0 +1,44 @@
+//! Finds the data in what people paste: inside Markdown fences, and between shell prompts.
+
+pub struct Block<'a> {
+    pub text: &'a str,
+    pub lines_before: usize,
+}
+
+pub fn blocks(text: &str) -> Vec<Block<'_>> {
+    let fenced = text.lines().any(is_fence);
+    let mut blocks = Vec::new();
+    let (mut inside, mut continued) = (!fenced, false);
+    let (mut start, mut lines_before, mut end) = (0, 0, 0);
+    for (number, line) in text.split_inclusive('\n').enumerate() {
+        if is_fence(line) || continued || is_shell(line) {
+            if inside {
+                blocks.push(Block { text: &text[start..end], lines_before });
+            }
+            inside ^= is_fence(line);
+            continued = !is_fence(line) && line.trim_end().ends_with(['\\', '`']);
+            (start, lines_before) = (end + line.len(), number + 1);
+        }
+        end += line.len();
+    }
+    if inside {
+        blocks.push(Block { text: &text[start..], lines_before });
+    }
+    blocks
+}
+
+/// Only at the margin: an indented fence is the content of some ConfigMap.
+fn is_fence(line: &str) -> bool {
+    line.starts_with("```") || line.starts_with("~~~")
+}
+
+/// A prompt, a command, or one of kubectl's own remarks.
+fn is_shell(line: &str) -> bool {
+    const OPENINGS: [&str; 10] =
+        ["$ ", "% ", "> ", "❯", "➜", "PS ", "kubectl ", "rollscope ", "Warning: ", "No resources found"];
+    let line = line.trim_end();
+    let is_data = line.starts_with([' ', '\t', '#', '-', '{', '"']) || line.starts_with("[{");
+    let prompt = line.split_once(['$', '#', '%', '>']).map(|(prompt, _)| prompt);
+    OPENINGS.iter().any(|opening| line.starts_with(opening))
+        || (!is_data && prompt.is_some_and(|prompt| !prompt.contains(": ") && !prompt.contains('"')))
+}

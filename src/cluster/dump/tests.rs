@@ -1,0 +1,120 @@
+use proptest::prelude::*;
+use serde_json::json;
+
+use super::*;
+use crate::api::{Unreadable, kubefleet::Binding, time};
+
+fn binding(name: &str) -> Value {
+    json!({"apiVersion": "placement.kubernetes-fleet.io/v1beta1", "kind": "ClusterResourceBinding",
+        "metadata": {"name": name, "creationTimestamp": "2026-03-02T10:00:00Z"}, "spec": {"state": "Bound", "targetCluster": "oslo", "newField": 1}})
+}
+
+fn names(dump: &Dump) -> Vec<String> {
+    let records = dump.select(&Query::all(Kind::ClusterBinding)).unwrap();
+    records.iter().map(|record| record.as_model::<Binding>().unwrap().meta.name.to_string()).collect()
+}
+
+fn forms() -> Vec<Vec<u8>> {
+    let (a, b) = (binding("a"), binding("b"));
+    let to_yaml = |value: &Value| serde_saphyr::to_string(value).unwrap();
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": [a, {"apiVersion": "x/v1", "kind": "Unheard"}, b]});
+    let yaml = to_yaml(&list);
+    let texts = [
+        list.to_string(),
+        format!("{list:#}"),
+        json!([a, b]).to_string(),
+        format!("{a}\n{b}\n"),
+        json!([list]).to_string(),
+        yaml.clone(),
+        yaml.replace("/v1beta1", "/v1"),
+        yaml.replace('\n', "\r\n"),
+        format!("\u{feff}{yaml}"),
+        format!("\u{feff}{list}"),
+        format!("---\n{}---\n# note\n---\n{}", to_yaml(&a), to_yaml(&b)),
+        to_yaml(&json!([a, b])),
+        format!("Seen at 10:00: this\n```yaml\n{yaml}```\nAny ideas?"),
+        format!("```json\n{a:#}\n```\nand\n```\n{b}\n```"),
+        format!("$ kubectl get crb \\\n  -o yaml\n{yaml}$ "),
+        format!("[sre@bastion ~]$ k get crb -o json\n{list:#}\n[sre@bastion ~]$"),
+        format!(
+            "PS C:\\> kubectl get crb a -o yaml\n{}sre@host:~$ kubectl get crb b -o yaml\n{}",
+            to_yaml(&a),
+            to_yaml(&b)
+        ),
+    ];
+    let utf16 = format!("\u{feff}{}", yaml.replace('\n', "\r\n")).encode_utf16().flat_map(u16::to_le_bytes).collect();
+    texts.into_iter().map(String::into_bytes).chain([utf16]).collect()
+}
+
+#[test]
+fn every_form_gives_the_same_objects_from_a_file_and_from_a_stream() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("hub.yaml");
+    for form in forms() {
+        fs::write(&path, &form).unwrap();
+        for dump in [Dump::from_bytes(&form), Dump::open(&path), Dump::open(folder.path())] {
+            let dump = dump.unwrap_or_else(|problem| panic!("{problem}\n{}", String::from_utf8_lossy(&form)));
+            assert_eq!(names(&dump), ["a", "b"]);
+            assert_eq!(dump.taken(), time::parse("2026-03-02T10:00:00Z"));
+        }
+    }
+}
+
+fn refusal(text: &str) -> String {
+    Dump::from_bytes(text.as_bytes()).err().unwrap().cause
+}
+
+#[test]
+fn damage_is_reported_by_line_without_quoting_the_file() {
+    assert!(refusal("```\napiVersion: v1\nitems:\n- a: hunter2\n  b: [1\n c: 2\n```").starts_with("dump, line "));
+    let json = refusal("$ cat hub.json\n{\"items\": [\n{\"password\": \"hunter2\" \"b\": 1}]}");
+    assert!(json.starts_with("dump, line 3: ") && !json.contains("hunter2"), "{json}");
+    assert!(refusal("NAME  GEN  SCHEDULED\nweb   1    True\n").contains("no whole Kubernetes objects"));
+    assert!(refusal("status:\n  conditions: []\n").contains("no whole Kubernetes objects"));
+}
+
+#[test]
+fn bombs_are_refused() {
+    let levels: String =
+        (1..12).map(|n| format!("l{n}: &l{n} [{}]\n", vec![format!("*l{}", n - 1); 9].join(","))).collect();
+    assert!(refusal(&format!("l0: &l0 [x]\n{levels}")).contains("expand too far"));
+    assert!(
+        refusal(&format!("a: &a {}\nb: [{}]\n", "x".repeat(100_000), vec!["*a"; 90].join(",")))
+            .contains("expand too far")
+    );
+    assert!(refusal(&format!("a: {}{}", "[".repeat(5000), "]".repeat(5000))).contains("deep"));
+}
+
+#[test]
+fn one_undecodable_object_hides_no_other() {
+    let mut odd = binding("odd");
+    odd["spec"]["state"] = 7.into();
+    odd["metadata"]["generation"] = "many".into();
+    let dump = Dump::from_bytes(json!([odd, binding("fine")]).to_string().as_bytes()).unwrap();
+    let records = dump.select(&Query::all(Kind::ClusterBinding)).unwrap();
+    assert!(records[0].as_model::<Binding>().is_some());
+    assert_eq!(records[1].as_model::<Unreadable>().unwrap().meta.name, "odd");
+}
+
+#[test]
+fn an_absent_kind_is_not_an_empty_one() {
+    let empty = json!({"apiVersion": "placement.kubernetes-fleet.io/v1beta1", "kind": "WorkList", "items": []});
+    let dump = Dump::from_bytes(empty.to_string().as_bytes()).unwrap();
+    assert_eq!(dump.select(&Query::all(Kind::Work)).map(|works| works.len()), Ok(0));
+    assert_eq!(dump.select(&Query::all(Kind::ClusterBinding)).err(), Some(Failure::NotInDump));
+}
+
+proptest! {
+    #![proptest_config(crate::reconcile::kubefleet::fixture::seeded(300))]
+
+    #[test]
+    fn damaged_input_is_read_or_refused_with_a_next_step(form in 0..18usize, edits in prop::collection::vec((any::<prop::sample::Index>(), any::<u8>()), 1..4), cut in any::<Option<prop::sample::Index>>()) {
+        let mut bytes = forms().swap_remove(form);
+        for (at, byte) in edits { *at.get_mut(&mut bytes) = byte; }
+        if let Some(cut) = cut { bytes.truncate(cut.index(bytes.len())); }
+        match Dump::from_bytes(&bytes) {
+            Ok(dump) => prop_assert!(dump.select(&Query::all(Kind::ClusterBinding)).map_or(true, |records| records.len() <= 2)),
+            Err(problem) => prop_assert!(problem.cause.starts_with("dump") && !problem.next.is_empty()),
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! Fits a page to a width, for the screen and for standard output alike.
+
+use unicode_segmentation::UnicodeSegmentation;
+use unicode_width::UnicodeWidthStr;
+
+use super::{Line, Link, Row, Tone};
+
+const INDENT: usize = 2;
+const GAP: usize = 2;
+
+pub struct Laid {
+    pub line: Line,
+    pub link: Option<Link>,
+}
+
+impl Line {
+    pub fn width(&self) -> usize {
+        self.0.iter().map(|(_, text)| text.width()).sum()
+    }
+
+    fn graphemes(&self) -> impl Iterator<Item = (Tone, &str)> {
+        self.0.iter().flat_map(|(tone, text)| text.graphemes(true).map(|grapheme| (*tone, grapheme)))
+    }
+
+    /// At most `width` cells, with a mark where it was cut.
+    pub fn cut(self, width: usize) -> Self {
+        if self.width() <= width {
+            return self;
+        }
+        let (mut cut, mut used) = (Self::default(), 1);
+        for (tone, grapheme) in self.graphemes() {
+            used += grapheme.width();
+            if used > width {
+                break;
+            }
+            cut.push(tone, grapheme);
+        }
+        if width > 0 {
+            cut.push(Tone::Faint, "…");
+        }
+        cut
+    }
+
+    /// Exactly `width` cells.
+    pub fn fit(self, width: usize) -> Self {
+        let cut = self.cut(width);
+        let room = width.saturating_sub(cut.width());
+        cut.and(Tone::Plain, " ".repeat(room))
+    }
+
+    /// Breaks at spaces where it can. Later lines keep the first one's indent.
+    pub fn wrap(self, width: usize) -> Vec<Self> {
+        if self.width() <= width {
+            return vec![self];
+        }
+        let graphemes: Vec<_> = self.graphemes().collect();
+        let indent = graphemes.iter().take_while(|(_, grapheme)| *grapheme == " ").count().min(width / 2);
+        let (mut lines, mut rest) = (Vec::new(), &graphemes[..]);
+        while !rest.is_empty() {
+            let margin = if lines.is_empty() { 0 } else { indent };
+            let mut used = margin;
+            let fitting = rest
+                .iter()
+                .take_while(|(_, grapheme)| {
+                    used += grapheme.width();
+                    used <= width
+                })
+                .count()
+                .max(1);
+            let space =
+                || rest[..=fitting].iter().rposition(|(_, grapheme)| *grapheme == " ").filter(|at| *at > fitting / 2);
+            let end = if fitting < rest.len() { space().unwrap_or(fitting) } else { fitting };
+            lines.push(
+                rest[..end]
+                    .iter()
+                    .fold(Self::plain(" ".repeat(margin)), |line, (tone, grapheme)| line.and(*tone, grapheme)),
+            );
+            rest = &rest[end + usize::from(rest.get(end).is_some_and(|(_, grapheme)| *grapheme == " "))..];
+        }
+        lines
+    }
+}
+
+pub fn lay_out(rows: Vec<Row>, width: usize) -> Vec<Laid> {
+    let mut laid = Vec::with_capacity(rows.len());
+    let tables: Vec<_> = rows
+        .chunk_by(|_, next| !matches!(next, Row::Columns(_)))
+        .map(|table| (table.len(), column_widths(table, width)))
+        .collect();
+    let mut rows = rows.into_iter();
+    for (length, widths) in tables {
+        for row in rows.by_ref().take(length) {
+            let lines = match row {
+                Row::Blank => vec![Line::default()],
+                Row::Heading(line) | Row::Text(line) => line.wrap(width),
+                Row::Columns(titles) if titles.is_empty() => continue,
+                Row::Columns(titles) => vec![
+                    align(titles.into_iter().map(Line::faint).collect(), &widths, usize::MAX / 2).remove(0).cut(width),
+                ],
+                Row::Cells(cells, None) => align(cells, &widths, width),
+                Row::Cells(cells, link) => {
+                    laid.push(Laid { line: align(cells, &widths, usize::MAX / 2).remove(0).cut(width), link });
+                    continue;
+                }
+            };
+            laid.extend(lines.into_iter().map(|line| Laid { line, link: None }));
+        }
+    }
+    laid
+}
+
+/// Of every column but the last. The widest give way until the last has a third of the room.
+fn column_widths(table: &[Row], width: usize) -> Vec<usize> {
+    let mut widths = Vec::<usize>::new();
+    for row in table {
+        let cells: Vec<_> = match row {
+            Row::Columns(titles) => titles.iter().map(|title| title.width()).collect(),
+            Row::Cells(cells, _) => cells.iter().map(Line::width).collect(),
+            _ => continue,
+        };
+        widths.resize(widths.len().max(cells.len()), 0);
+        widths.iter_mut().zip(cells).for_each(|(widest, cell)| *widest = cell.max(*widest));
+    }
+    let last = widths.pop().unwrap_or(0).min(width / 3);
+    let room = width.saturating_sub(INDENT + last + GAP * widths.len());
+    widths.iter_mut().for_each(|column| *column = room.min(*column));
+    while widths.iter().sum::<usize>() > room
+        && let Some(widest) = widths.iter_mut().max()
+    {
+        *widest -= 1;
+    }
+    widths
+}
+
+fn align(mut cells: Vec<Line>, widths: &[usize], width: usize) -> Vec<Line> {
+    let last = cells.pop().unwrap_or_default();
+    let margin = |width| Line::plain(" ".repeat(width));
+    let start = cells
+        .into_iter()
+        .zip(widths)
+        .filter(|(_, width)| **width > 0)
+        .fold(margin(INDENT), |line, (cell, width)| line.then(cell.fit(*width)).then(margin(GAP)));
+    let used = start.width();
+    let starts = [start].into_iter().chain(std::iter::repeat_with(|| margin(used)));
+    starts.zip(last.wrap(width.saturating_sub(used).max(8))).map(|(start, rest)| start.then(rest)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_is_cut_and_wrapped_by_cells() {
+        assert_eq!(Line::plain("日本語テキスト").fit(6).text(), "日本… ");
+        let wrapped: Vec<_> = Line::plain("  one two three four").wrap(11).iter().map(Line::text).collect();
+        assert_eq!(wrapped, ["  one two", "  three", "  four"]);
+    }
+
+    #[test]
+    fn a_table_is_aligned_and_its_last_column_wraps() {
+        let row = |name: &str, words: &str| Row::Cells(vec![Line::plain(name), Line::plain(words)], None);
+        let laid = lay_out(vec![Row::Columns(vec!["A", "B"]), row("abc", "first words then more"), row("d", "x")], 20);
+        assert_eq!(
+            laid.iter().map(|laid| laid.line.text()).collect::<Vec<_>>(),
+            ["  A    B", "  abc  first words", "       then more", "  d    x"]
+        );
+    }
+}

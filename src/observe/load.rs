@@ -1,0 +1,116 @@
+//! Reading the state once, for commands.
+
+use futures::future::join_all;
+
+use crate::{
+    api::{Change, Failure, Kind, Problem, Query, RolloutKind, RolloutRef, RolloutSearch, Time},
+    cluster::{Freshness, Reader},
+    state::{Feed, Scope, State},
+};
+
+async fn read(state: &mut State, reader: &dyn Reader, queries: &[Query], freshness: Freshness, now: Time) {
+    let lists = join_all(queries.iter().map(|query| reader.list(query, freshness))).await;
+    for (query, list) in queries.iter().zip(lists) {
+        state.apply(query.kind, list.map_or_else(Change::Interrupted, Change::Listed), now);
+    }
+}
+
+/// The rollouts' own objects are read first, and consistently when there is only one: a step's
+/// claim is safe only if its bindings are at least as new as the placement that guards it.
+pub async fn load(reader: &dyn Reader, scope: &Scope, freshness: Freshness, now: Time) -> State {
+    let mut state = State::default();
+    let roots: Vec<_> = scope.rollout_kinds().into_iter().map(|kind| scope.root(kind)).collect();
+    read(
+        &mut state,
+        reader,
+        &roots,
+        if matches!(scope, Scope::One(_)) { Freshness::Consistent } else { freshness },
+        now,
+    )
+    .await;
+    let wanted = scope.wanted(&state);
+    load_dependencies(&mut state, reader, &wanted, freshness, now).await;
+    state
+}
+
+pub async fn load_dependencies(
+    state: &mut State,
+    reader: &dyn Reader,
+    queries: &[Query],
+    freshness: Freshness,
+    now: Time,
+) {
+    read(state, reader, queries, freshness, now).await;
+}
+
+/// The rollout that a user's spelling names.
+pub async fn find(reader: &dyn Reader, search: &RolloutSearch, now: Time) -> Result<RolloutRef, Problem> {
+    let mut state = State::default();
+    let scope = Scope::within(search.namespace.as_deref());
+    let roots: Vec<_> = search.kinds.iter().map(|kind| scope.root(*kind)).collect();
+    read(&mut state, reader, &roots, Freshness::Cached, now).await;
+    if let Ok(found) = search.resolve(&state.rollouts()) {
+        return Ok(found);
+    }
+    // It may be newer than the cache, or known only by its bindings.
+    read(&mut state, reader, &roots, Freshness::Consistent, now).await;
+    let placements = [Kind::ClusterPlacement, Kind::Placement]
+        .map(|kind| *state.feed(kind) == Feed::Unavailable(Failure::NotInDump));
+    let bindings: Vec<_> = [Kind::ClusterBinding, Kind::Binding]
+        .into_iter()
+        .zip(placements)
+        .filter(|(_, absent)| *absent)
+        .map(|(kind, _)| Query::all(kind))
+        .collect();
+    read(&mut state, reader, &bindings, Freshness::Cached, now).await;
+    check_access(&state, &search.kinds)?;
+    search.resolve(&state.rollouts())
+}
+
+/// Fails when there is nothing to show, and that is not because there are no rollouts.
+pub fn check_access(state: &State, kinds: &[RolloutKind]) -> Result<(), Problem> {
+    if !state.rollouts().is_empty() {
+        return Ok(());
+    }
+    let failures: Vec<_> = kinds
+        .iter()
+        .filter_map(|kind| match state.feed(kind.kind()) {
+            Feed::Unavailable(failure) => Some((kind.kind(), failure)),
+            _ => None,
+        })
+        .collect();
+    let any_readable = kinds.iter().any(|kind| state.feed(kind.kind()).has_data());
+    let names = || crate::api::text::some_of(kinds.iter().map(|kind| kind.kind().qualified()), 5);
+    let Some((kind, failure)) =
+        failures.iter().find(|(_, failure)| !matches!(failure, Failure::NotServed | Failure::NotInDump))
+    else {
+        return match failures.first() {
+            _ if any_readable => Ok(()),
+            Some((_, Failure::NotInDump)) => Err(Problem::new(
+                format!("the dump has no rollouts: none of {}", names()),
+                "collect everything with `rollscope dump > hub.json`",
+            )),
+            Some(_) => Err(Problem::new(
+                format!("the server has no CRD for {}", names()),
+                "choose the hub with --context; on an empty test cluster, run `rollscope crds | kubectl create -f -`",
+            )),
+            None => Ok(()),
+        };
+    };
+    Err(match failure {
+        Failure::Forbidden(message) => Problem::new(
+            format!("forbidden: {message}"),
+            format!(
+                "check with `kubectl auth can-i list {}`; if you may read only one namespace, pass -n NAMESPACE",
+                kind.qualified()
+            ),
+        ),
+        Failure::Unauthorized(_) => {
+            Problem::new(failure.to_string(), "log in again, and check with `kubectl auth whoami`")
+        }
+        _ => Problem::new(
+            failure.to_string(),
+            "check the network and the context with `kubectl cluster-info`, or choose another with --context",
+        ),
+    })
+}

@@ -1,0 +1,283 @@
+//! Keeps a summary of every rollout current, planning again only those that an event touched.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use futures::StreamExt;
+use tokio::{
+    sync::mpsc,
+    task::{AbortHandle, JoinSet},
+};
+
+use crate::{
+    api::{Change, Failure, Kind, Query, RolloutRef, Time},
+    cluster::{Clock, Reader},
+    explain::{self, Moment, report::Summary, timeline::Timeline},
+    state::{Feed, Scope, State, Table, Touched},
+};
+
+/// How far the whole picture can be trusted.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Health {
+    Loading,
+    Current,
+    Stale { since: Time, failure: Failure },
+}
+
+/// Events name their subscription by a number that is never reused, so those of a closed one are ignored.
+struct Subscription {
+    query: Query,
+    id: u64,
+    task: AbortHandle,
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+pub struct Observer {
+    reader: Arc<dyn Reader>,
+    pub clock: Clock,
+    scope: Scope,
+    stuck_after: i64,
+    state: State,
+    shared: BTreeMap<Kind, Subscription>,
+    /// Full objects that only the open page needs.
+    opened: Vec<(Subscription, Table)>,
+    tasks: JoinSet<()>,
+    next_id: u64,
+    sender: mpsc::Sender<(u64, Change)>,
+    events: mpsc::Receiver<(u64, Change)>,
+    dirty: BTreeSet<RolloutRef>,
+    /// Where the last partial sweep of `dirty` stopped, so that busy rollouts cannot starve the rest.
+    resume_at: Option<RolloutRef>,
+    all_dirty: bool,
+    reviews: BTreeSet<(Time, RolloutRef)>,
+    summaries: BTreeMap<RolloutRef, Summary>,
+    timelines: BTreeMap<RolloutRef, Timeline>,
+    last_planned: Time,
+}
+
+impl Observer {
+    pub fn start(reader: Arc<dyn Reader>, clock: Clock, scope: Scope, stuck_after: i64) -> Self {
+        let (sender, events) = mpsc::channel(1024);
+        let mut observer = Self {
+            last_planned: clock.now(),
+            reader,
+            clock,
+            scope,
+            stuck_after,
+            sender,
+            events,
+            state: State::default(),
+            shared: BTreeMap::new(),
+            opened: Vec::new(),
+            tasks: JoinSet::new(),
+            next_id: 0,
+            dirty: BTreeSet::new(),
+            resume_at: None,
+            all_dirty: false,
+            reviews: BTreeSet::new(),
+            summaries: BTreeMap::new(),
+            timelines: BTreeMap::new(),
+        };
+        for kind in observer.scope.rollout_kinds() {
+            observer.share(observer.scope.root(kind));
+        }
+        observer
+    }
+
+    fn subscribe(&mut self, query: Query) -> Subscription {
+        while self.tasks.try_join_next().is_some() {}
+        self.next_id += 1;
+        let (id, sender, mut changes) = (self.next_id, self.sender.clone(), self.reader.watch(query.clone()));
+        let task = self.tasks.spawn(async move {
+            while let Some(change) = changes.next().await {
+                if sender.send((id, change)).await.is_err() {
+                    return;
+                }
+            }
+        });
+        Subscription { query, id, task }
+    }
+
+    fn share(&mut self, query: Query) {
+        if self.shared.get(&query.kind).is_none_or(|subscription| subscription.query != query) {
+            let subscription = self.subscribe(query);
+            self.shared.insert(subscription.query.kind, subscription);
+        }
+    }
+
+    /// Watches exactly these for the open page.
+    pub fn open(&mut self, queries: &[Query]) {
+        let mut before = std::mem::take(&mut self.opened);
+        for query in queries {
+            let kept = before
+                .iter()
+                .position(|(subscription, _)| subscription.query == *query)
+                .map(|at| before.swap_remove(at));
+            let entry = kept.unwrap_or_else(|| (self.subscribe(query.clone()), Table::new()));
+            self.opened.push(entry);
+        }
+    }
+
+    pub fn opened(&self) -> Vec<&Table> {
+        self.opened.iter().map(|(_, table)| table).collect()
+    }
+
+    /// Returns when `catch_up` has something to do. Safe to cancel.
+    pub async fn wait(&mut self) {
+        if self.is_behind() {
+            return tokio::task::yield_now().await;
+        }
+        let (clock, review) = (self.clock.clone(), self.reviews.first().map(|(at, _)| *at));
+        let due = async {
+            match review {
+                Some(at) => clock.sleep_until(at).await,
+                None => std::future::pending().await,
+            }
+        };
+        tokio::select! {
+            Some((id, change)) = self.events.recv() => self.take(id, change),
+            () = due => {}
+        }
+    }
+
+    fn take(&mut self, id: u64, change: Change) {
+        let now = self.clock.now();
+        if let Some((_, table)) = self.opened.iter_mut().find(|(subscription, _)| subscription.id == id) {
+            return table.apply(change, now);
+        }
+        let Some(kind) = self.shared.iter().find(|(_, subscription)| subscription.id == id).map(|(kind, _)| *kind)
+        else {
+            return;
+        };
+        let whole = !matches!(change, Change::Upserted(_) | Change::Deleted(_));
+        match self.state.apply(kind, change, now) {
+            Touched::Rollouts(rollouts) => self.dirty.extend(rollouts),
+            Touched::Everything => self.all_dirty = true,
+        }
+        if whole {
+            for query in self.scope.wanted(&self.state) {
+                self.share(query);
+            }
+        }
+    }
+
+    pub fn is_behind(&self) -> bool {
+        self.all_dirty || !self.dirty.is_empty()
+    }
+
+    /// Takes in waiting events and plans again, for about `allowance`. Says whether a summary changed.
+    pub fn catch_up(&mut self, allowance: Duration) -> bool {
+        let started = Instant::now();
+        while started.elapsed() < allowance / 2
+            && let Ok((id, change)) = self.events.try_recv()
+        {
+            self.take(id, change);
+        }
+        let now = self.clock.now();
+        // A replay can move the clock backwards, and then no reading of it holds.
+        if now < std::mem::replace(&mut self.last_planned, now) {
+            self.timelines.values_mut().for_each(|timeline| timeline.rewind(now));
+            self.all_dirty = true;
+        }
+        if std::mem::take(&mut self.all_dirty) {
+            self.dirty.extend(self.state.rollouts().into_iter().chain(self.summaries.keys().cloned()));
+        }
+        self.dirty.extend(self.reviews.iter().take_while(|(at, _)| *at <= now).map(|(_, rollout)| rollout.clone()));
+        let mut changed = false;
+        while let Some(rollout) = self
+            .resume_at
+            .as_ref()
+            .and_then(|at| self.dirty.range(at..).find(|next| *next != at))
+            .or(self.dirty.first())
+            .cloned()
+        {
+            self.dirty.remove(&rollout);
+            changed |= self.summarize(&rollout, now);
+            self.resume_at = Some(rollout);
+            if started.elapsed() > allowance {
+                break;
+            }
+        }
+        changed
+    }
+
+    /// Waits for a change, then brings every summary up to date.
+    pub async fn advance(&mut self) {
+        self.wait().await;
+        self.catch_up(Duration::from_secs(60));
+    }
+
+    fn summarize(&mut self, rollout: &RolloutRef, now: Time) -> bool {
+        let old = self.summaries.remove(rollout);
+        if let Some(at) = old.as_ref().and_then(|old| old.review_at) {
+            self.reviews.remove(&(at, rollout.clone()));
+        }
+        if !self.state.has_rollout(rollout) || !self.scope.covers(rollout) {
+            self.timelines.remove(rollout);
+            return old.is_some();
+        }
+        let mut report = explain::system(rollout).report(Moment { now, ..self.moment() }, rollout);
+        self.timelines.entry(rollout.clone()).or_default().record(&report, now);
+        // Deadlines are often "strictly after", so one that is already due is tried again a little later.
+        report.summary.review_at =
+            report.summary.review_at.map(|at| at.max(now + chrono::TimeDelta::milliseconds(100)));
+        self.reviews.extend(report.summary.review_at.map(|at| (at, rollout.clone())));
+        let changed = old.as_ref() != Some(&report.summary);
+        self.summaries.insert(rollout.clone(), report.summary);
+        changed
+    }
+
+    pub fn state(&self) -> &State {
+        &self.state
+    }
+
+    pub fn scope(&self) -> &Scope {
+        &self.scope
+    }
+
+    pub fn moment(&self) -> Moment<'_> {
+        Moment { state: &self.state, now: self.clock.now(), stuck_after: self.stuck_after }
+    }
+
+    pub fn summaries(&self) -> &BTreeMap<RolloutRef, Summary> {
+        &self.summaries
+    }
+
+    pub fn timeline(&self, rollout: &RolloutRef) -> Option<&Timeline> {
+        self.timelines.get(rollout)
+    }
+
+    /// Whether the server has said of each kind of rollout that it has some, or cannot give any.
+    pub fn has_answered(&self) -> bool {
+        self.scope.rollout_kinds().iter().all(|kind| *self.state.feed(kind.kind()) != Feed::Loading)
+            || !self.state.rollouts().is_empty()
+    }
+
+    pub fn health(&self) -> Health {
+        let feeds = || {
+            self.shared
+                .keys()
+                .map(|kind| self.state.feed(*kind))
+                .chain(self.opened.iter().map(|(_, table)| &table.feed))
+        };
+        let stale = feeds()
+            .filter_map(|feed| match feed {
+                Feed::Stale { since, failure } => Some((*since, failure)),
+                _ => None,
+            })
+            .min_by_key(|(since, _)| *since);
+        match stale {
+            Some((since, failure)) => Health::Stale { since, failure: failure.clone() },
+            None if feeds().any(|feed| *feed == Feed::Loading) => Health::Loading,
+            None => Health::Current,
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! What a pause remembers of a placement, and whether the pause still holds.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::api::{
+    Amount, Problem,
+    kubefleet::{Budget, Placement, StrategyType},
+    pause::Pause,
+};
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Hold {
+    Running,
+    /// `budget` is the saved one.
+    Paused {
+        pause: Pause,
+        budget: Budget,
+    },
+    /// The annotation is there, but someone has changed the budget since.
+    Overridden(Pause),
+    /// The budget is 0/0 and no annotation says what it was.
+    ByHand,
+}
+
+pub fn hold(placement: &Placement) -> Result<Hold, Problem> {
+    let live = placement.budget();
+    Ok(match (Pause::read(&placement.meta)?, live.is_zero() && !placement.is_external()) {
+        (None, false) => Hold::Running,
+        (None, true) => Hold::ByHand,
+        (Some(pause), false) => Hold::Overridden(pause),
+        (Some(pause), true) => {
+            let saved: Saved = pause.saved(&placement.meta)?;
+            let budget = Budget {
+                max_unavailable: saved.max_unavailable.unwrap_or(Budget::DEFAULT.max_unavailable),
+                max_surge: saved.max_surge.unwrap_or(Budget::DEFAULT.max_surge),
+                ..live
+            };
+            Hold::Paused { pause, budget }
+        }
+    })
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Saved {
+    max_unavailable: Option<Amount>,
+    max_surge: Option<Amount>,
+    /// The highest key that the pause had to create. The server fills defaults in below it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    absent: Option<Absent>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Absent {
+    Strategy,
+    RollingUpdate,
+}
+
+impl From<&Placement> for Saved {
+    fn from(placement: &Placement) -> Self {
+        let given = placement.rolling_update();
+        Self {
+            max_unavailable: given.and_then(|given| given.max_unavailable),
+            max_surge: given.and_then(|given| given.max_surge),
+            absent: given.is_none().then_some(if placement.spec.strategy.is_none() {
+                Absent::Strategy
+            } else {
+                Absent::RollingUpdate
+            }),
+        }
+    }
+}
+
+impl Saved {
+    /// A `spec` patch that undoes the pause, and keeps whatever else has been set since.
+    pub fn restoring_patch(&self, placement: &Placement) -> Value {
+        let limits_only = placement.budget().unavailable_period == Budget::DEFAULT.unavailable_period
+            && placement.rolling_update().is_some_and(|given| given.rest.is_empty());
+        let nothing_else = placement.spec.strategy.as_ref().is_some_and(|strategy| {
+            strategy.method == StrategyType::RollingUpdate
+                && strategy.apply_strategy.is_none()
+                && strategy.rest.is_empty()
+        });
+        match self.absent {
+            Some(Absent::Strategy) if limits_only && nothing_else => json!({ "strategy": null }),
+            Some(_) if limits_only => json!({ "strategy": { "rollingUpdate": null } }),
+            _ => {
+                json!({ "strategy": { "rollingUpdate": { "maxUnavailable": self.max_unavailable, "maxSurge": self.max_surge } } })
+            }
+        }
+    }
+}

@@ -1,0 +1,375 @@
+//! Keys, the mouse and the prompt line.
+
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers, MouseEventKind};
+use tui_input::{Input, InputRequest, backend::crossterm::EventHandler};
+
+use super::{
+    Exit,
+    app::{App, Signal},
+    keys::{Command, Needs, binding},
+    overview::Sort,
+    pager::Motion,
+    view::View,
+};
+use crate::{
+    api::{Problem, RolloutRef, RolloutSearch, text},
+    control::Selection,
+    explain::{
+        self, WhatIf,
+        page::{Line, Link, Part, Tone},
+    },
+    reconcile::action::{Action, Reach},
+};
+
+pub enum Purpose {
+    Filter,
+    Command,
+    WhatIf(RolloutRef),
+    Until(RolloutRef),
+}
+
+pub struct Prompt {
+    purpose: Purpose,
+    input: Input,
+}
+
+impl Prompt {
+    fn label(&self) -> &'static str {
+        match self.purpose {
+            Purpose::Filter => "/",
+            Purpose::Command => ":",
+            Purpose::WhatIf(_) => "what if ",
+            Purpose::Until(_) => "step until ",
+        }
+    }
+
+    pub fn hint(&self) -> &'static str {
+        match self.purpose {
+            Purpose::Filter => "words, a|b, !inverse, -f fuzzy, -l env=prod · enter keeps · esc clears",
+            Purpose::Command => "rollouts clusters drift causes · a rollout · ctx NAME · pause REASON · q",
+            Purpose::WhatIf(_) => "edit the values · enter shows the waves · nothing is written",
+            Purpose::Until(_) => "a label selector for the targets to stop before, such as env=prod",
+        }
+    }
+
+    fn scroll(&self, width: usize) -> usize {
+        self.input.visual_scroll(width.saturating_sub(self.label().len() + 1))
+    }
+
+    pub fn line(&self, width: usize) -> Line {
+        Line::of(Tone::Accent, self.label())
+            .and(Tone::Plain, self.input.value().chars().skip(self.scroll(width)).collect::<String>())
+    }
+
+    pub fn cursor(&self, width: u16) -> u16 {
+        (self.label().len() + self.input.visual_cursor().saturating_sub(self.scroll(width.into()))).min(width.into())
+            as u16
+    }
+}
+
+impl App {
+    pub(super) fn handle(&mut self, event: Event) -> Option<Exit> {
+        self.pressed = true;
+        match event {
+            Event::Key(key) if !key.is_release() => return self.press(key),
+            Event::Mouse(mouse) if mouse.kind == MouseEventKind::ScrollUp => self.shift(Motion::Lines(-3)),
+            Event::Mouse(mouse) if mouse.kind == MouseEventKind::ScrollDown => self.shift(Motion::Lines(3)),
+            // Outside the prompt a paste is dropped, so that its letters never act as keys.
+            Event::Paste(pasted) => {
+                if let Some(prompt) = &mut self.prompt {
+                    for c in pasted.chars().filter(|c| !text::is_control(*c)) {
+                        prompt.input.handle(InputRequest::InsertChar(c));
+                    }
+                }
+                self.follow_filter();
+            }
+            _ => {}
+        }
+        None
+    }
+
+    fn press(&mut self, key: KeyEvent) -> Option<Exit> {
+        let command = self.keymap.command(key);
+        if command == Some(Command::Quit) && (self.prompt.is_none() || key.modifiers.contains(KeyModifiers::CONTROL)) {
+            return Some(Exit::Quit);
+        }
+        self.status = Line::default();
+        if self.prompt.is_some() {
+            return self.type_in(key);
+        }
+        match (command, key.code) {
+            (Some(command), _) if motion(command).is_some() => return self.run(command),
+            _ if self.dialog.is_some() => self.answer(key.code, command),
+            (Some(Command::Back), KeyCode::Char('q')) if self.stack.is_empty() && self.overview.filter.is_empty() => {
+                return Some(Exit::Quit);
+            }
+            (Some(command), _) => return self.run(command),
+            (None, KeyCode::Char(c)) if !key.modifiers.contains(KeyModifiers::CONTROL) => {
+                if let Some(panel) = self.panels.iter().find(|panel| panel.keys().iter().any(|key| key.key == c)) {
+                    self.status = panel.press(c, &Selection { rollout: self.rollout(), cluster: self.cluster() });
+                    self.hold_selection();
+                }
+            }
+            _ => {}
+        }
+        None
+    }
+
+    fn hold_selection(&mut self) {
+        if self.stack.is_empty() {
+            self.overview.hold();
+        }
+    }
+
+    fn shift(&mut self, motion: Motion) {
+        match (&mut self.dialog, self.stack.last_mut()) {
+            (Some(dialog), _) => dialog.pager.shift(motion),
+            (None, Some((_, pager))) => pager.shift(motion),
+            (None, None) => self.overview.shift(motion),
+        }
+    }
+
+    fn filter(&mut self) -> &mut String {
+        (self.rows_outdated, self.page_outdated) = (true, true);
+        self.stack.last_mut().map_or(&mut self.overview.filter, |(_, pager)| &mut pager.filter)
+    }
+
+    fn follow_filter(&mut self) {
+        if let Some(Prompt { purpose: Purpose::Filter, input }) = &self.prompt {
+            *self.filter() = input.value().to_owned();
+        }
+    }
+
+    fn ask(&mut self, purpose: Purpose, text: String) {
+        self.prompt = Some(Prompt { purpose, input: Input::new(text) });
+    }
+
+    fn show(&mut self, view: Option<View>) {
+        self.stack.clear();
+        self.refresh();
+        if let Some(view) = view {
+            self.open(view);
+        }
+    }
+
+    pub(super) fn complain(&mut self, problem: &Problem) {
+        self.status = Line::of(Tone::Bad, &problem.cause).and(Tone::Plain, format!(" → {}", problem.next));
+    }
+
+    fn run(&mut self, command: Command) -> Option<Exit> {
+        match command {
+            Command::Open => {
+                self.hold_selection();
+                let link = if self.stack.is_empty() {
+                    self.overview.selected().cloned().map(Link::Rollout)
+                } else {
+                    self.selected_link().cloned()
+                };
+                self.open(View::Linked(link?));
+            }
+            Command::Back => {
+                if std::mem::take(self.filter()).is_empty() {
+                    self.stack.pop();
+                }
+            }
+            Command::Help if self.view() == Some(&View::Help) => return self.run(Command::Back),
+            Command::Help => self.open(View::Help),
+            Command::Filter => {
+                let text = self.filter().clone();
+                self.ask(Purpose::Filter, text);
+            }
+            Command::Prompt => self.ask(Purpose::Command, String::new()),
+            Command::Rollouts => self.show(None),
+            Command::Clusters => self.show(Some(View::Clusters)),
+            Command::Drift => self.show(Some(View::Drift)),
+            Command::Causes => self.show(Some(View::Causes)),
+            Command::NextPanel => {
+                let next = match self.view() {
+                    Some(View::Panel(index)) => index + 1,
+                    _ => 0,
+                };
+                self.show(Some(View::Panel(next.checked_rem(self.panels.len())?)));
+            }
+            Command::Yaml => {
+                let (kind, key) = self.object()?;
+                self.hold_selection();
+                self.open(View::Linked(Link::Yaml(kind, key)));
+            }
+            Command::Copy => {
+                let name = self
+                    .cluster()
+                    .map(|name| name.to_string())
+                    .or(self.rollout().map(|rollout| rollout.to_string()))?;
+                self.status = Line::plain(format!("Sent {name} to the clipboard"));
+                self.signals.push(Signal::Copy(text::printable(&name).into_owned()));
+            }
+            Command::Reconnect => return self.connect(self.name.clone()),
+            Command::SortName | Command::SortPhase | Command::SortAge | Command::SortProgress => {
+                self.overview.sort_by(match command {
+                    Command::SortName => Sort::Name,
+                    Command::SortAge => Sort::Age,
+                    Command::SortProgress => Sort::Progress,
+                    _ => Sort::Phase,
+                });
+                (self.rows_outdated, self.page_outdated) = (true, true);
+            }
+            _ => match motion(command) {
+                Some(motion) => self.shift(motion),
+                None => {
+                    self.hold_selection();
+                    self.run_on(self.rollout()?, command);
+                }
+            },
+        }
+        None
+    }
+
+    fn object(&self) -> Option<(crate::api::Kind, crate::api::Key)> {
+        let Some((view, pager)) = self.stack.last() else {
+            return self.rollout().map(|rollout| (rollout.kind.kind(), rollout.key));
+        };
+        match (view, pager.selected()) {
+            (View::Clusters, Some(Link::Cluster(name))) => {
+                explain::clusters::record(self.observer.state(), name).map(|record| (record.kind, record.key()))
+            }
+            _ => pager.object.clone().or_else(|| self.target().map(|target| target.object)),
+        }
+    }
+
+    fn run_on(&mut self, rollout: RolloutRef, command: Command) {
+        if binding(command).needs == Needs::Control
+            && let Err(problem) = self.writable()
+        {
+            return self.complain(&problem);
+        }
+        let within = |part| View::Linked(Link::Within(rollout.clone(), part));
+        match command {
+            Command::Why => self.open(View::Why(rollout)),
+            Command::Timeline => self.open(View::Timeline(rollout)),
+            Command::Forecast => self.open(View::Forecast(rollout, WhatIf::default())),
+            Command::History => self.open(within(Part::History)),
+            Command::Run => self.open(View::Run(rollout)),
+            Command::Changes => {
+                self.open(within(Part::Changes(self.target().filter(|target| !target.updated).map(|target| target.id))))
+            }
+            Command::WhatIf => {
+                let own = explain::system(&rollout).settings(self.observer.state(), &rollout);
+                let tried = match self.view() {
+                    Some(View::Forecast(_, tried)) => tried.over(own),
+                    _ => own,
+                };
+                if own == WhatIf::default() {
+                    self.status = Line::plain(format!("{rollout} has no limits to try"))
+                } else {
+                    self.ask(Purpose::WhatIf(rollout), tried.to_string())
+                }
+            }
+            Command::Pause => self.propose(rollout, Action::Pause { reason: String::new() }),
+            Command::Resume => self.propose(rollout, Action::Resume),
+            Command::Approve => self.propose(rollout, Action::Approve),
+            Command::Step => self.propose(rollout, Action::Step(Reach::One)),
+            Command::StepWave => self.propose(rollout, Action::Step(Reach::Wave)),
+            Command::StepUntil => self.ask(Purpose::Until(rollout), String::new()),
+            Command::StepHere => match self.target() {
+                Some(target) => self.propose(rollout, Action::Step(Reach::Only(vec![target.name]))),
+                None => self.complain(&Problem::new("no target is selected", "open the rollout and move to one")),
+            },
+            _ => {}
+        }
+    }
+
+    fn type_in(&mut self, key: KeyEvent) -> Option<Exit> {
+        if !matches!(key.code, KeyCode::Enter | KeyCode::Esc) {
+            self.prompt.as_mut()?.input.handle_event(&Event::Key(key));
+            self.follow_filter();
+            return None;
+        }
+        let Prompt { purpose, input } = self.prompt.take()?;
+        let typed = input.value().trim();
+        match (purpose, key.code) {
+            (Purpose::Filter, KeyCode::Esc) => self.filter().clear(),
+            (Purpose::Filter, _) | (_, KeyCode::Esc) => {}
+            (Purpose::Command, _) => return self.execute(typed),
+            (Purpose::Until(rollout), _) => self.propose_breakpoint(rollout, typed),
+            (Purpose::WhatIf(rollout), _) => self.try_settings(rollout, typed),
+        }
+        None
+    }
+
+    fn try_settings(&mut self, rollout: RolloutRef, typed: &str) {
+        let own = explain::system(&rollout).settings(self.observer.state(), &rollout);
+        match typed.parse::<WhatIf>().and_then(|tried| {
+            tried.foreign_to(own).map_or(Ok(tried), |setting| Err(format!("{rollout} has no {setting}")))
+        }) {
+            Ok(tried) => {
+                self.stack.pop_if(|(view, _)| matches!(view, View::Forecast(..)));
+                self.open(View::Forecast(rollout, tried));
+            }
+            Err(cause) => self.complain(&Problem::new(cause, format!("write it like {own}"))),
+        }
+    }
+
+    fn connect(&mut self, context: String) -> Option<Exit> {
+        if self.contexts.contains(&context) {
+            return Some(Exit::Connect {
+                open: self.view().and_then(View::rollout).filter(|_| context == self.name).cloned(),
+                context,
+            });
+        }
+        self.complain(&match self.contexts[..] {
+            [] => Problem::new("this dashboard cannot switch or reconnect", "quit, and start it with --context"),
+            _ => Problem::new(
+                if context.is_empty() { "which context?".to_owned() } else { format!("there is no context {context}") },
+                format!(":ctx with one of {}", text::some_of(&self.contexts, 12)),
+            ),
+        });
+        None
+    }
+
+    fn execute(&mut self, typed: &str) -> Option<Exit> {
+        let (name, argument) = typed.split_once(' ').map_or((typed, ""), |(name, argument)| (name, argument.trim()));
+        if let Some(index) = self.panels.iter().position(|panel| panel.name() == name) {
+            self.show(Some(View::Panel(index)));
+            return None;
+        }
+        if let Some(answer) = self.panels.iter().find_map(|panel| panel.command(name, argument)) {
+            self.status = answer;
+            return None;
+        }
+        match name {
+            "" => {}
+            "q" | "q!" | "quit" | "exit" => return Some(Exit::Quit),
+            "ctx" | "context" => return self.connect(argument.to_owned()),
+            "pause" => {
+                self.hold_selection();
+                self.propose(self.rollout()?, Action::Pause { reason: argument.to_owned() });
+            }
+            _ => {
+                let known: Vec<_> = self.observer.summaries().keys().cloned().collect();
+                let command = super::keys::BINDINGS.iter().find(|binding| binding.name == name);
+                match (command, RolloutSearch::parse(name, None).and_then(|search| search.resolve(&known))) {
+                    (Some(binding), _) if binding.command != Command::Quit => return self.run(binding.command),
+                    (_, Ok(rollout)) => {
+                        self.overview.select(&rollout);
+                        self.rows_outdated = true;
+                        self.show(Some(View::Linked(Link::Rollout(rollout))));
+                    }
+                    (_, Err(problem)) => self.complain(&problem),
+                }
+            }
+        }
+        None
+    }
+}
+
+fn motion(command: Command) -> Option<Motion> {
+    Some(match command {
+        Command::Up => Motion::Lines(-1),
+        Command::Down => Motion::Lines(1),
+        Command::PageUp => Motion::Pages(-1),
+        Command::PageDown => Motion::Pages(1),
+        Command::Top => Motion::Top,
+        Command::Bottom => Motion::Bottom,
+        _ => return None,
+    })
+}

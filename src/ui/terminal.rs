@@ -1,0 +1,90 @@
+//! Taking the terminal, and giving it back on every way out.
+
+use std::{
+    io::{self, BufWriter, Stdout, Write},
+    sync::{
+        Once,
+        atomic::{AtomicBool, Ordering},
+    },
+};
+
+use crossterm::{
+    clipboard::CopyToClipboard,
+    cursor,
+    event::{DisableBracketedPaste, EnableBracketedPaste},
+    execute,
+    style::Print,
+    terminal,
+};
+use ratatui::{Terminal, backend::CrosstermBackend};
+
+use super::app::{App, Signal};
+
+/// Buttons and the wheel only. crossterm's own command also reports every movement of the mouse.
+const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1006h";
+const MOUSE_OFF: &str = "\x1b[?1006l\x1b[?1000l";
+
+static TAKEN: AtomicBool = AtomicBool::new(false);
+
+pub struct Screen(Terminal<CrosstermBackend<BufWriter<Stdout>>>);
+
+impl Screen {
+    pub fn enter() -> io::Result<Self> {
+        static HOOK: Once = Once::new();
+        HOOK.call_once(|| {
+            let report = std::panic::take_hook();
+            std::panic::set_hook(Box::new(move |panic| {
+                restore();
+                report(panic);
+                // A dashboard that has lost a background task would go on showing old data as live.
+                std::process::exit(101);
+            }));
+        });
+        // The theme decides about colour. crossterm's handling of NO_COLOR would drop bold and reverse too.
+        crossterm::style::force_color_output(true);
+        let screen = Self(Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout())))?);
+        TAKEN.store(true, Ordering::SeqCst);
+        terminal::enable_raw_mode()?;
+        execute!(
+            io::stdout(),
+            terminal::EnterAlternateScreen,
+            terminal::Clear(terminal::ClearType::All),
+            EnableBracketedPaste,
+            Print(MOUSE_ON)
+        )?;
+        Ok(screen)
+    }
+
+    pub fn draw(&mut self, app: &mut App) -> io::Result<()> {
+        self.0.draw(|frame| app.draw(frame))?;
+        for signal in std::mem::take(&mut app.signals) {
+            match signal {
+                Signal::Bell => execute!(io::stdout(), Print('\x07'))?,
+                Signal::Copy(text) => execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text))?,
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        // ratatui's own drop would print if showing the cursor failed, which panics on a closed terminal.
+        let _ = self.0.show_cursor();
+        restore();
+    }
+}
+
+fn restore() {
+    if TAKEN.swap(false, Ordering::SeqCst) {
+        let _ = execute!(
+            io::stdout(),
+            Print(MOUSE_OFF),
+            DisableBracketedPaste,
+            terminal::LeaveAlternateScreen,
+            cursor::Show
+        );
+        let _ = terminal::disable_raw_mode();
+        let _ = io::stdout().flush();
+    }
+}
