@@ -1,7 +1,23 @@
 //! `rollscope control --reconcile` and `rollscope plan --reconcile`.
 
-use super::globals::Globals;
-use crate::api::Problem;
+mod headless;
+mod preview;
+
+use std::net::SocketAddr;
+
+pub use preview::plan;
+
+use super::{dashboard, globals::Globals};
+use crate::{
+    api::Problem,
+    cluster::{Cluster, live::Live},
+    control::{
+        Operator,
+        engine::{Engine, Loop, Options, Rules},
+    },
+    reconcile::{karmada::Descheduler, kruise::CloneSets, kubefleet::hub::Hub},
+    ui::{self, Dashboard},
+};
 
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum LoopName {
@@ -10,20 +26,73 @@ pub enum LoopName {
     Cloneset,
 }
 
+/// Each loop once, however often it was named.
+fn loops(names: &[LoopName]) -> Vec<Loop> {
+    let all = [
+        (LoopName::Kubefleet, Loop::new("kubefleet", Hub::default()).under(Rules::KUBEFLEET)),
+        (LoopName::Descheduler, Loop::new("descheduler", Descheduler::default()).under(Rules::DESCHEDULER)),
+        (LoopName::Cloneset, Loop::new("cloneset", CloneSets::default()).under(Rules::CLONESET)),
+    ];
+    all.into_iter().filter(|(name, _)| names.contains(name)).map(|(_, chosen)| chosen).collect()
+}
+
 #[derive(clap::Args)]
 #[group(id = "loops")]
-pub struct Args {}
+pub struct Args {
+    /// Also run these controllers, on a cluster where the stock ones do not run
+    #[arg(long, value_name = "LOOPS", value_delimiter = ',')]
+    reconcile: Vec<LoopName>,
+    /// Reconcile although a stock controller has left a lapsed Lease
+    #[arg(long, requires = "reconcile")]
+    take_over: bool,
+    /// No screen: JSON logs on stderr, /metrics and /healthz
+    #[arg(long, requires = "reconcile", conflicts_with = "rollout")]
+    headless: bool,
+    /// Where to serve /metrics and /healthz [default: 127.0.0.1:9464, or a free port if that is taken]
+    #[arg(long, value_name = "IP:PORT", requires = "headless")]
+    listen: Option<SocketAddr>,
+}
 
 impl Args {
     pub fn is_wanted(&self) -> bool {
-        false
+        !self.reconcile.is_empty()
     }
 }
 
-pub async fn run(_globals: &Globals, _open: Option<&str>, _args: Args) -> Result<(), Problem> {
-    Err(Problem::new("not wired yet", ""))
+pub async fn run(globals: &Globals, open: Option<&str>, args: Args) -> Result<(), Problem> {
+    if let Some(namespace) = globals.namespace() {
+        return Err(Problem::new(
+            format!("--reconcile writes in every namespace, and cannot be kept to {namespace}"),
+            "leave -n out",
+        ));
+    }
+    let live = globals.connect(&globals.access()).await?;
+    let cluster = globals.writing(&live).await?;
+    let (loops, options) = (loops(&args.reconcile), Options { take_over: args.take_over, attended: !args.headless });
+    if args.headless {
+        live.allow_prompts(false);
+        return headless::run(&cluster, &loops, options, args.listen).await;
+    }
+    dashboard::require_terminal().map_err(|problem| Problem::new(problem.cause, "add --headless"))?;
+    attend(globals, open, &live, cluster, &loops, options).await
 }
 
-pub async fn plan(_globals: &Globals, _only: Option<&str>, _loops: &[LoopName]) -> Result<(), Problem> {
-    Err(Problem::new("not wired yet", ""))
+async fn attend(
+    globals: &Globals,
+    open: Option<&str>,
+    live: &Live,
+    cluster: Cluster,
+    loops: &[Loop],
+    options: Options,
+) -> Result<(), Problem> {
+    // Whatever can stop the dashboard from opening must do so before the first write.
+    let dashboard = dashboard::prepare(globals, globals.watching(live).await?, open).await?;
+    let user = live.user().await;
+    let engine = Engine::start(&cluster, loops, options).await?;
+    live.allow_prompts(false);
+    let operator = Some(Operator { cluster, user });
+    let shown =
+        ui::run(Dashboard { operator, panels: vec![engine.panel()], notice: Some(engine.notice()), ..dashboard }).await;
+    engine.stop().await;
+    shown.map(drop)
 }

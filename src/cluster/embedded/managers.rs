@@ -1,9 +1,9 @@
 //! Who owns which fields of an object, and server-side apply.
 //!
-//! Fields are tracked only from an object's first apply, since most objects never get one. Until
-//! then `managedFields` says just who wrote and when.
+//! Fields are tracked only from an object's first apply or second manager, since most objects get
+//! neither. Until then `managedFields` says just who wrote and when, and that manager owns everything.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
@@ -25,10 +25,7 @@ struct Manager {
 pub fn apply(write: &Write, live: &Value, applied: &Value, force: bool, now: Time) -> Result<Value, Failure> {
     let shape = Shape::of(write.kind);
     let (held, wanted) = (shape.fields(live), shape.fields(applied));
-    let mut managers = read(live);
-    if let Some(creator) = managers.first_mut().filter(|_| !is_tracked(live)) {
-        creator.owned = held.keys().cloned().collect();
-    }
+    let mut managers = read(live, &held);
     let changed: BTreeSet<_> = wanted
         .iter()
         .filter(|(path, value)| held.get(*path).is_some_and(|old| old != *value))
@@ -71,13 +68,14 @@ pub fn record_update(write: &Write, old: &Value, new: &mut Value, now: Time) {
         Some(entry) => entry["time"] = time::stamp(now).into(),
         None => entries.push(entry(write, UPDATE, now)),
     }
+    let is_shared = entries.len() > 1;
     new["metadata"]["managedFields"] = entries.into();
-    if !is_tracked(new) {
+    if !is_shared && !is_tracked(new) {
         return;
     }
     let shape = Shape::of(write.kind);
     let (before, after) = (shape.fields(old), shape.fields(new));
-    let mut managers = read(new);
+    let mut managers = read(new, &before);
     for manager in &mut managers {
         manager.owned.retain(|path| before.get(path) == after.get(path));
         if is_entry_of(&manager.entry, write.manager, UPDATE) {
@@ -99,9 +97,15 @@ fn is_tracked(object: &Value) -> bool {
     items(&object["metadata"]["managedFields"]).iter().any(|entry| entry.get("fieldsV1").is_some())
 }
 
-fn read(object: &Value) -> Vec<Manager> {
+/// `held` is what the object had before this write.
+fn read(object: &Value, held: &BTreeMap<Path, &Value>) -> Vec<Manager> {
     let entries = items(&object["metadata"]["managedFields"]).iter().filter(|entry| entry.is_object());
-    entries.map(|entry| Manager { owned: fields::from_tree(&entry["fieldsV1"]), entry: entry.clone() }).collect()
+    let mut managers: Vec<_> =
+        entries.map(|entry| Manager { owned: fields::from_tree(&entry["fieldsV1"]), entry: entry.clone() }).collect();
+    if let Some(creator) = managers.first_mut().filter(|_| !is_tracked(object)) {
+        creator.owned = held.keys().cloned().collect();
+    }
+    managers
 }
 
 fn store(object: &mut Value, managers: Vec<Manager>) {

@@ -98,6 +98,11 @@ impl Engine {
         Self { board, tasks }
     }
 
+    /// What the operator should know of the stock controllers at the start.
+    pub fn notice(&self) -> String {
+        self.board.loops.iter().filter_map(|running| running.lock().notice.clone()).collect::<Vec<_>>().join("; ")
+    }
+
     pub fn panel(&self) -> Arc<dyn Panel> {
         self.board.clone()
     }

@@ -67,9 +67,21 @@ pub struct Pass {
     sequence: Option<Sequence>,
     started: bool,
     changed_state: bool,
+    /// It only tells of a write that failed, so how it ends says nothing about the task.
+    is_report: bool,
 }
 
 impl Pass {
+    fn new(writes: Vec<Write>, since: Time) -> Self {
+        Self {
+            writes: writes.into(),
+            since,
+            sequence: Some(Sequence::default()),
+            started: false,
+            changed_state: false,
+            is_report: false,
+        }
+    }
     fn is_in_flight(&self) -> bool {
         self.sequence.is_none()
     }
@@ -273,14 +285,7 @@ impl Scheduler {
         if plan.writes.is_empty() {
             self.agenda.setbacks.remove(&task);
         } else {
-            let pass = Pass {
-                writes: plan.writes.into(),
-                since,
-                sequence: Some(Sequence::default()),
-                started: false,
-                changed_state: false,
-            };
-            self.passes.insert(task.clone(), pass);
+            self.passes.insert(task.clone(), Pass::new(plan.writes, since));
         }
         let before = self.blocked.remove(&task);
         let reason = plan.blocked?;

@@ -66,6 +66,10 @@ impl Controller for Copier {
         let surplus = held.iter().rev().skip(wanted).map(|meta| Write::delete(COPY, meta, "one too many"));
         Plan { writes: (held.len()..wanted).map(create).chain(surplus).collect(), ..Plan::default() }
     }
+
+    fn on_failure(&self, _: &State, task: &Task, _: &Write, _: &Failure, context: Context) -> Vec<Write> {
+        vec![Write::create(Kind::Event, task.key.sibling(format!("failed-{:x}", context.seed)), json!({}), "report it")]
+    }
 }
 
 fn task(name: &str) -> Task {

@@ -6,6 +6,7 @@ pub async fn check(api: &Api) {
     a_dropped_field_goes_unless_another_manager_has_it(api).await;
     a_changed_field_is_taken_only_by_force(api).await;
     containers_are_merged_by_name(api).await;
+    a_patch_before_any_apply_keeps_its_own_manager(api).await;
 }
 
 fn applying(manager: &'static str, kind: Kind, name: &str, object: Value, force: bool) -> Write {
@@ -68,4 +69,21 @@ async fn containers_are_merged_by_name(api: &Api) {
     let annotated =
         api.patch(Kind::Deployment, &deployment, json!({"metadata": {"annotations": {"a": "b"}}})).await.unwrap();
     assert_eq!(annotated["metadata"]["generation"], 4);
+}
+
+async fn a_patch_before_any_apply_keeps_its_own_manager(api: &Api) {
+    let kind = Kind::ConfigMap;
+    let created = api.create(kind, "edited", json!({"data": {"a": "1"}})).await;
+    let patch = Operation::Patch(version(&created), json!({"data": {"b": "1"}}));
+    let edited = api
+        .0
+        .writer
+        .write(&Write { manager: "editor", ..Write::new(kind, key(kind, "edited"), patch, "") })
+        .await
+        .unwrap();
+    let owner_of = |name: &str| {
+        let mut managers = edited["metadata"]["managedFields"].as_array().unwrap().iter();
+        managers.find(|entry| entry["fieldsV1"]["f:data"][name].is_object()).unwrap()["manager"].clone()
+    };
+    assert_eq!([owner_of("f:a"), owner_of("f:b")], ["rollscope", "editor"]);
 }

@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use super::{Job, Scheduler};
+use super::{Job, Pass, Scheduler};
 use crate::{
     api::{Change, Discovery, Failure, Kind, Operation, Record, Time, Write},
     control::engine::{agenda::is_conflict, doubts::Read, view::Delta},
-    reconcile::Task,
+    reconcile::{Context, Task},
 };
 
 impl Scheduler {
@@ -56,13 +56,16 @@ impl Scheduler {
         let Some(mut pass) = self.passes.remove(&job.task) else { return };
         match result {
             Ok(reply) => pass.changed_state |= self.acknowledge(&job, &reply, now),
+            Err(_) if pass.is_report => return,
             Err(failure) => return self.fail(&job.task, &job.write, failure, now),
         }
         pass.sequence = Some(job.sequence);
         // An Event, say: planning again would lose it, since nothing in the state calls for it.
         let cannot_be_replanned = pass.writes.iter().all(|write| !self.view.shows(write.kind));
         if pass.writes.is_empty() {
-            self.agenda.setbacks.remove(&job.task);
+            if !pass.is_report {
+                self.agenda.setbacks.remove(&job.task);
+            }
             // After writes that changed nothing, the same plan would be made for ever.
             if pass.changed_state {
                 self.agenda.trigger(job.task);
@@ -106,6 +109,13 @@ impl Scheduler {
                 self.doubts.raise(write.kind, &write.key, None, now);
             } else if is_conflict(&failure) {
                 self.doubts.raise(write.kind, &write.key, Some(task), now);
+            }
+        }
+        if let Some(discovery) = &self.discovery {
+            let context = Context { now, discovery, seed: self.random.u64(..) };
+            let report = self.controller.on_failure(&self.view.state, task, write, &failure, context);
+            if !report.is_empty() {
+                self.passes.insert(task.clone(), Pass { started: true, is_report: true, ..Pass::new(report, now) });
             }
         }
         self.agenda.retry(task, write.title(), failure, now);

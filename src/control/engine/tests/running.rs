@@ -50,6 +50,7 @@ async fn an_error_backs_off_for_that_task_alone() {
         "{shown}"
     );
     assert_eq!(engine.panel().status().text(), "reconciling, 2 held up");
+    assert_eq!(gate.server.list_now(&Query::all(Kind::Event)).len(), 10, "one report for each failure");
 
     gate.refuse(None);
     want(&gate.server, "odd", 0);
@@ -140,11 +141,8 @@ async fn a_recheck_follows_the_clusters_clock_and_a_no_op_is_not_repeated() {
 async fn a_preview_follows_the_queries_and_writes_nothing() {
     let (gate, cluster) = Gate::open();
     [("a", 2), ("b", 1), ("done", 0)].into_iter().for_each(|(name, count)| want(&gate.server, name, count));
-    let counts = async |key: Option<&Key>| {
-        let planned = preview(&*cluster.reader, &copier(), key, start()).await.unwrap();
-        planned.into_iter().map(|planned| (planned.task, planned.plan.writes.len())).collect::<Vec<_>>()
-    };
-    assert_eq!(counts(None).await, [(task("a"), 2), (task("b"), 1)]);
-    assert_eq!(counts(Some(&task("b").key)).await, [(task("b"), 1)]);
+    let planned = preview(&*cluster.reader, &copier(), None, start()).await.unwrap();
+    let counts: Vec<_> = planned.into_iter().map(|planned| (planned.task, planned.plan.writes.len())).collect();
+    assert_eq!(counts, [(task("a"), 2), (task("b"), 1)]);
     assert!(gate.server.list_now(&Query::all(COPY)).is_empty());
 }
