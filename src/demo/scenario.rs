@@ -10,6 +10,7 @@ use crate::api::{Name, Problem, RolloutSearch, kubefleet::Identity, text};
 const BUILT_IN: &[(&str, &str)] = &[
     ("default", include_str!("../../assets/scenarios/default.yaml")),
     ("kubefleet", include_str!("../../assets/scenarios/kubefleet.yaml")),
+    ("cloneset", include_str!("../../assets/scenarios/cloneset.yaml")),
 ];
 const LONGEST_WARM_UP: u32 = 3600;
 
