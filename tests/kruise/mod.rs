@@ -1,1 +1,5 @@
+//! CloneSets through the built program: from a dump, and reconciled on a real API server.
 
+mod dumps;
+mod kubelet;
+mod reconciling;

@@ -69,7 +69,8 @@ fn verdict(reading: &Reading, causes: &[Cause]) -> Verdict {
     if let Some(hold) = causes.iter().find(|cause| matches!(cause.code, causes::PAUSED | causes::AT_PARTITION)) {
         let underway = in_flight(reading).map(|(words, _)| words).or_else(|| timer(reading).map(|(words, _)| words));
         let reason = underway.map_or_else(|| hold.title.clone(), |underway| format!("{}; {underway}", hold.title));
-        return Verdict { next: Next::Person, ..plain(Phase::Paused, reason, hold.since) };
+        let next = if reading.has_moves() { next_moves(reading) } else { Next::Person };
+        return Verdict { next, ..plain(Phase::Paused, reason, hold.since) };
     }
     if !reading.has_moves()
         && figures.new == figures.replicas
@@ -82,8 +83,10 @@ fn verdict(reading: &Reading, causes: &[Cause]) -> Verdict {
         return stuck();
     }
     if reading.has_moves() {
-        let pods = reading.decision.steps.iter().filter_map(Step::pod).map(|pod| pod.meta.name.clone());
-        return Verdict { next: Next::Moves(pods.collect()), ..plain(Phase::Progressing, moves(reading), None) };
+        return Verdict {
+            next: next_moves(reading),
+            ..plain(Phase::Progressing, format!("about to {}", due(reading)), None)
+        };
     }
     if let Some((words, until)) = timer(reading) {
         return Verdict { next: Next::At(until), ..plain(Phase::Waiting, words, None) };
@@ -112,8 +115,8 @@ pub fn due(reading: &Reading) -> String {
     }
 }
 
-fn moves(reading: &Reading) -> String {
-    format!("about to {}", due(reading))
+fn next_moves(reading: &Reading) -> Next {
+    Next::Moves(reading.decision.steps.iter().filter_map(Step::pod).map(|pod| pod.meta.name.clone()).collect())
 }
 
 fn timer(reading: &Reading) -> Option<(String, Time)> {

@@ -1,8 +1,8 @@
 //! The loop of `--reconcile cloneset`.
 
-use super::{Bodies, Situation, writes};
+use super::{Bodies, Situation, events, writes};
 use crate::{
-    api::{Discovery, Kind, Query, Record, pause},
+    api::{Discovery, Failure, Kind, Query, Record, Write, kruise::CloneSet, pause},
     reconcile::{Context, Controller, Plan, Task},
     state::{
         Feed, Gap, State,
@@ -61,6 +61,11 @@ impl Controller for CloneSets {
         let mut decision = situation.decide();
         decision.steps.truncate(MOST_STEPS);
         writes(&family, &situation, &decision, Bodies::Whole, context.seed)
+    }
+
+    fn on_failure(&self, state: &State, task: &Task, write: &Write, failure: &Failure, context: Context) -> Vec<Write> {
+        let set = state.get::<CloneSet>(Kind::CloneSet, &task.key);
+        set.map(|set| events::after_failure(set, write, failure, context.now, context.seed)).unwrap_or_default()
     }
 }
 

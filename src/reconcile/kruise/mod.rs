@@ -2,6 +2,7 @@
 
 mod budget;
 mod controller;
+mod events;
 #[cfg(test)]
 pub mod fixture;
 mod json;

@@ -2,14 +2,15 @@
 
 use serde_json::{Value, json};
 
-use super::{Decision, Situation};
+use super::{Decision, Situation, Step};
 use crate::api::{
     Kind, LabelSelector, Time, Write,
-    kruise::{Counters, SetCondition, Status},
+    kruise::{CloneSet, Counters, SetCondition, Status},
     time,
 };
 
 const FAILED_UPDATE: &str = "FailedUpdate";
+const FAILED_SCALE: &str = "FailedScale";
 const PROGRESSING: &str = "Progressing";
 const UNDER_WAY: &str = "CloneSetUpdated";
 const OVERDUE: &str = "ProgressDeadlineExceeded";
@@ -37,6 +38,9 @@ pub fn wanted(situation: &Situation, decision: &Decision) -> Status {
         label_selector: selector_text(&set.selector).into(),
         conditions: set.status.conditions.clone(),
     };
+    if !decision.steps.iter().any(|step| matches!(step, Step::Create { .. } | Step::Delete(..))) {
+        status.conditions.retain(|condition| condition.name != FAILED_SCALE);
+    }
     let failure = decision.error.as_ref().map(|error| condition(situation, FAILED_UPDATE, true, "", error));
     for (name, new) in [(FAILED_UPDATE, failure), (PROGRESSING, progress(situation, &status))] {
         match (status.conditions.iter_mut().find(|old| old.name == name), new) {
@@ -70,6 +74,20 @@ pub fn write(situation: &Situation, status: &Status) -> Option<Write> {
         );
         Write { version: Some(set.version.word()), ..Write::patch_status(Kind::CloneSet, &set.meta, patch, reason) }
     })
+}
+
+/// Only the first failure is recorded: each write to the set calls another pass, ahead of its backoff.
+pub fn scale_failed(set: &CloneSet, message: &str, now: Time) -> Option<Write> {
+    let failed = SetCondition {
+        name: FAILED_SCALE.into(),
+        status: true.into(),
+        message: message.into(),
+        last_transition_time: Some(time::whole(now)),
+        ..SetCondition::default()
+    };
+    let conditions: Vec<_> = set.status.conditions.iter().chain([&failed]).collect();
+    let write = Write::patch_status(Kind::CloneSet, &set.meta, json!({"conditions": conditions}), "scaling has failed");
+    set.status.condition(FAILED_SCALE).is_none().then_some(Write { version: Some(set.version.word()), ..write })
 }
 
 /// Keeps the condition that is there, with its times, if it says the same.

@@ -6,16 +6,11 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::{
-    Decision, Situation, Step,
-    json::{difference, put},
-    pod_edits, status,
-};
+use super::{Decision, Situation, Step, events, json::difference, pod_edits, status};
 use crate::{
     api::{
         Key, Kind, Name, Write,
         kruise::{Pod, hash_of, label, revision_data},
-        time,
     },
     reconcile::Plan,
     state::kruise::Family,
@@ -229,13 +224,6 @@ impl Drafts<'_> {
     }
 
     fn event(&mut self, reason: &str, message: String) {
-        let (set, now) = (self.family.set, time::stamp(self.situation.now));
-        let mut event = json!({
-            "type": "Normal", "reason": reason, "message": message, "count": 1, "firstTimestamp": now, "lastTimestamp": now,
-            "involvedObject": {"apiVersion": set.version.api_version(), "kind": "CloneSet", "namespace": set.meta.namespace, "name": set.meta.name, "uid": set.meta.uid},
-        });
-        put(&mut event, &["source", "component"], "cloneset-controller");
-        let name = format!("{:.200}.{:016x}", set.meta.name.as_str(), self.random.u64(..));
-        self.events.push(Write::create(Kind::Event, set.meta.key().sibling(name), event, message));
+        self.events.push(events::about(self.family.set, reason, message, self.situation.now, self.random.u64(..)));
     }
 }

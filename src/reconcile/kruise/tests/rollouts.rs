@@ -4,11 +4,17 @@ use serde_json::{Value, json};
 
 use crate::{
     api::{
-        Kind, Write,
+        Discovery, Failure, Kind, Write,
         kruise::{Lifecycle, annotation, label},
         pause, time,
     },
-    reconcile::kruise::fixture::{World, image, merged, rolling},
+    reconcile::{
+        Context, Controller,
+        kruise::{
+            CloneSets,
+            fixture::{World, image, merged, rolling},
+        },
+    },
 };
 
 fn in_place(settings: Value) -> Value {
@@ -241,4 +247,23 @@ fn a_template_that_the_selector_misses_creates_nothing() {
     world.edit(json!({"template": {"metadata": {"labels": {"app": "other"}}}}));
     let plan = world.pass();
     assert!(plan.writes.is_empty() && plan.blocked.unwrap().contains("selector"));
+}
+
+#[test]
+fn a_refused_pod_shows_on_the_set_until_scaling_works_again() {
+    let mut world = World::running(1, json!({}));
+    world.edit(json!({"replicas": 2}));
+    let (task, context) = (
+        CloneSets.tasks(&world.state).remove(0),
+        Context { now: world.now(), discovery: &Discovery::default(), seed: 99 },
+    );
+    let create = CloneSets.plan(&world.state, &task, context).writes.pop().unwrap();
+    let after = |world: &World, failure| CloneSets.on_failure(&world.state, &task, &create, &failure, context);
+    assert!(after(&world, Failure::Conflict).is_empty());
+    assert!(!json!(after(&world, Failure::Invalid("value: hunter2".into()))).to_string().contains("hunter2"));
+    world.apply(&after(&world, Failure::Forbidden("exceeded quota".into())));
+    assert!(status(&world)["conditions"][0]["message"].as_str().unwrap().contains("exceeded quota"));
+    assert_eq!(world.get(Kind::Event, &world.list(Kind::Event)[0])["reason"], "FailedCreate");
+    world.finish();
+    assert_eq!(status(&world)["conditions"], Value::Null);
 }

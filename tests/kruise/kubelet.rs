@@ -1,0 +1,51 @@
+//! The least that a scheduler and a kubelet do to a pod, done at once.
+
+use serde_json::{Value, json};
+
+use crate::support::server::Server;
+
+pub const PODS: &str = "/api/v1/namespaces/shop/pods";
+
+pub fn name(object: &Value) -> &str {
+    object["metadata"]["name"].as_str().unwrap()
+}
+
+pub fn image(pod: &Value) -> &str {
+    pod["spec"]["containers"][0]["image"].as_str().unwrap()
+}
+
+pub fn condition<'a>(pod: &'a Value, name: &str) -> Option<&'a Value> {
+    pod["status"]["conditions"].as_array()?.iter().find(|condition| condition["type"] == name)
+}
+
+pub fn holds(pod: &Value, name: &str) -> bool {
+    condition(pod, name).is_some_and(|condition| condition["status"] == "True")
+}
+
+/// Its writes are guarded and may lose to the controller's. The next call makes up for that.
+pub fn tend(server: &Server, pod: &Value) {
+    let path = format!("{PODS}/{}", name(pod));
+    if !pod["metadata"]["deletionTimestamp"].is_null() {
+        server.call("DELETE", &format!("{path}?gracePeriodSeconds=0"), None);
+    } else if pod["spec"]["nodeName"].is_null() {
+        server.call(
+            "POST",
+            &format!("{path}/binding"),
+            Some(&json!({"metadata": {"name": name(pod)}, "target": {"name": "node-1"}})),
+        );
+    } else {
+        let ready = holds(pod, "InPlaceUpdateReady");
+        if pod["status"]["containerStatuses"][0]["image"] == image(pod) && holds(pod, "Ready") == ready {
+            return;
+        }
+        let mut conditions = pod["status"]["conditions"].as_array().cloned().unwrap_or_default();
+        conditions.retain(|condition| condition["type"] != "Ready" && condition["type"] != "ContainersReady");
+        for (name, status) in [("ContainersReady", "True"), ("Ready", if ready { "True" } else { "False" })] {
+            conditions.push(json!({"type": name, "status": status, "lastTransitionTime": chrono::Utc::now()}));
+        }
+        let container = json!({"name": "main", "image": image(pod), "imageID": format!("id-{}", image(pod)), "ready": true, "restartCount": 0, "state": {"running": {}}});
+        let status = json!({"phase": "Running", "conditions": conditions, "containerStatuses": [container]});
+        let patch = json!({"metadata": {"resourceVersion": pod["metadata"]["resourceVersion"]}, "status": status});
+        server.call("PATCH", &format!("{path}/status"), Some(&patch));
+    }
+}
