@@ -107,7 +107,10 @@ fn scheduling(reading: &Reading) -> Vec<Cause> {
     }
     let (code, title) = match reading.unassigned() {
         _ if reading.binding.spec.suspension.scheduling => return Vec::new(),
-        // The same words for every binding, so that a backlog shows as one cause across the fleet.
+        // This code is merged across the fleet, so that a backlog shows as one cause.
+        _ if reading.scheduler_is_behind() && reading.is_overdue() => {
+            ("controller-idle", "karmada-scheduler has not seen the latest change".to_owned())
+        }
         _ if reading.scheduler_is_behind() => ("scheduler-behind", "waiting for karmada-scheduler".to_owned()),
         0 => return Vec::new(),
         count => {

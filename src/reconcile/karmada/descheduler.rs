@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::deschedule::{Decision, question};
 use crate::{
-    api::{Discovery, Kind, Query, Record, Write, karmada::Binding, text, time},
+    api::{Discovery, Failure, Kind, Query, Record, Write, karmada::Binding, text, time},
     reconcile::{Context, Controller, Plan, Task},
     state::{Feed, State, karmada::Family},
 };
@@ -49,6 +49,13 @@ impl Controller for Descheduler {
         let Some(write) = decision.write(family.binding) else { return Plan::default() };
         let events = events(family.binding, "Normal", "DescheduleBindingSucceed", &decision.event_message(), context);
         Plan { writes: [write].into_iter().chain(events).collect(), ..Plan::default() }
+    }
+
+    fn on_failure(&self, state: &State, task: &Task, write: &Write, failure: &Failure, context: Context) -> Vec<Write> {
+        let binding =
+            state.get::<Binding>(Kind::KarmadaBinding, &task.key).filter(|_| write.kind == Kind::KarmadaBinding);
+        let failed = |binding| events(binding, "Warning", "DescheduleBindingFailed", &failure.to_string(), context);
+        binding.map(|binding| failed(binding).to_vec()).unwrap_or_default()
     }
 }
 

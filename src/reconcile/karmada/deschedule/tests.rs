@@ -245,6 +245,25 @@ fn the_patch_is_guarded_and_keeps_what_is_not_modelled() {
     assert_eq!(subjects, ["b-1", "d-1"]);
 }
 
+#[test]
+fn a_refused_patch_leaves_warnings_and_a_refused_event_does_not() {
+    let plane = short_of_two();
+    let context = Context { now: now(), discovery: &Discovery::default(), seed: 2 };
+    let after = |write| {
+        let events = Descheduler.on_failure(
+            &plane.state,
+            &Task { stage: "deschedule", key: key() },
+            write,
+            &Failure::Conflict,
+            context,
+        );
+        events.iter().map(|event| event.masked_body().unwrap()["reason"].clone()).collect::<Vec<_>>()
+    };
+    let writes = plan(&plane).writes;
+    assert_eq!(after(&writes[0]), ["DescheduleBindingFailed"; 2]);
+    assert!(after(&writes[1]).is_empty());
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..ProptestConfig::default() })]
 
