@@ -63,7 +63,7 @@ impl Controller for StandIns {
     }
 
     fn plan(&self, state: &State, task: &Task, context: Context) -> Plan {
-        let Some(pass) = Pass::of(state, &task.key, context.now) else { return Plan::default() };
+        let Some(pass) = Pass::of(state, &task.key, context.now) else { return sweep(state, &task.key) };
         let Some(binding) = state.get::<Binding>(Kind::KarmadaBinding, &task.key) else {
             let create = Write::create(
                 Kind::KarmadaBinding,
@@ -84,6 +84,16 @@ impl Controller for StandIns {
         let refresh = pass.findings().map(|findings| time::after(findings.asked_at, ESTIMATE_EVERY_SECONDS));
         let recheck = members.iter().filter_map(Member::next_change).chain(refresh).min();
         Plan { writes: write.into_iter().collect(), recheck, blocked: None }
+    }
+}
+
+/// Removes what was left behind when a template went, and its binding with it.
+fn sweep(state: &State, binding: &Key) -> Plan {
+    let left = state.table(Kind::KarmadaWork).children(binding).chain(state.record(Kind::Estimate, binding));
+    let left = left.filter(|_| state.record(Kind::KarmadaBinding, binding).is_none());
+    Plan {
+        writes: left.map(|record| Write::delete(record.kind, record.meta(), "its binding is gone")).collect(),
+        ..Plan::default()
     }
 }
 
