@@ -17,6 +17,7 @@ mod record;
 mod reference;
 pub mod secrets;
 mod selector;
+pub mod staged;
 pub mod text;
 pub mod time;
 mod write;

@@ -9,6 +9,8 @@ pub const ANNOTATION: &str = "rollscope/pause";
 const VERSION: u64 = 1;
 /// How long a step's claim on a target binds other operators.
 pub const CLAIM_SECONDS: i64 = 30;
+/// Keeps the annotation well inside the 256 KiB that an object's annotations may take.
+pub const MOST_HELD: usize = 1000;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Pause {
@@ -21,6 +23,13 @@ pub struct Pause {
     pub reason: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub claims: Vec<Claim>,
+    /// The targets that were outdated when it was paused, up to [`MOST_HELD`]. With `stepped`, this
+    /// tells afterwards what moved by itself.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub held: Vec<Name>,
+    /// Those of `held` that a step has claimed since.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stepped: Vec<Name>,
     /// Keys that a later release added, kept when this one rewrites the annotation.
     #[serde(flatten)]
     rest: Map<String, Value>,
@@ -51,7 +60,7 @@ impl Pause {
             by: by.to_owned(),
             at: time::whole(now),
             reason: reason.to_owned(),
-            claims: Vec::new(),
+            claims: Vec::new(), held: Vec::new(), stepped: Vec::new(),
             rest: Map::new(),
         }
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Feed, Gap, State};
-use crate::api::{Failure, Key, Kind, Name, Record, RolloutRef, kubefleet::*};
+use crate::api::{Failure, Key, Kind, Name, Record, RolloutRef, kubefleet::*, staged::{self, Approval, UpdateRun}};
 
 #[derive(Debug, Clone)]
 pub struct Family<'a> {
@@ -75,6 +75,24 @@ impl<'a> Family<'a> {
             .filter(|snapshot| snapshot.placement().is_none_or(|named| named == key))
             .filter(|snapshot| group.iter().flat_map(|part| &part.contents).any(|manifest| snapshot.selects(manifest)))
             .collect()
+    }
+
+    /// The staged run that is driving the placement, or failing that the last that did.
+    pub fn run(&self) -> Option<&'a Arc<UpdateRun>> {
+        let key = self.placement.meta.key();
+        self.state.children::<UpdateRun>(staged::run_kind(&key), &key).max_by_key(|run| (!run.is_over(), run.meta.creation_timestamp))
+    }
+
+    pub fn approval(&self, name: &Name) -> Option<&'a Arc<Approval>> {
+        let key = self.placement.meta.key().sibling(name);
+        self.state.get(staged::approval_kind(&key), &key)
+    }
+
+    /// Why it cannot be said which run drives an External placement.
+    pub fn run_gap(&self) -> Option<Gap> {
+        let kind = staged::run_kind(&self.placement.meta.key());
+        let table = self.state.table(kind);
+        table.feed.gap(kind).filter(|_| !table.feed.is_absent()).or_else(|| table.records().find_map(Gap::in_record)).filter(|_| self.placement.is_external() && self.run().is_none())
     }
 
     pub fn override_records(&self) -> impl Iterator<Item = &'a Record> + use<'a> {

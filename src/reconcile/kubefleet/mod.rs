@@ -10,3 +10,4 @@ pub mod readiness;
 pub mod revision;
 pub mod rollout;
 pub mod rollout_writes;
+pub mod staged;

@@ -1,0 +1,144 @@
+//! KubeFleet's staged update runs and their approval requests.
+
+use serde::Deserialize;
+
+use super::{Condition, Conditions, Key, Kind, Meta, Name, Time, null_as_default, time};
+
+pub fn run_kind(key: &Key) -> Kind { if key.is_namespaced() { Kind::UpdateRun } else { Kind::ClusterUpdateRun } }
+
+pub fn approval_kind(key: &Key) -> Kind { if key.is_namespaced() { Kind::Approval } else { Kind::ClusterApproval } }
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct UpdateRun {
+    #[serde(rename = "metadata")]
+    pub meta: Meta,
+    pub spec: RunSpec,
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub status: RunStatus,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct RunSpec { pub placement_name: Name, state: Name }
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum RunState { Initialize, Run, Stop, Abandoned }
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct RunStatus {
+    pub conditions: Conditions,
+    #[serde(rename = "stagesStatus", deserialize_with = "null_as_default")]
+    pub stages: Vec<Stage>,
+    #[serde(rename = "stagedUpdateStrategySnapshot", deserialize_with = "null_as_default")]
+    strategy: RunStrategy,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+struct RunStrategy { #[serde(deserialize_with = "null_as_default")] stages: Vec<StageSpec> }
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct StageSpec { name: Name, #[serde(deserialize_with = "null_as_default")] after_stage_tasks: Vec<TaskSpec> }
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct TaskSpec { wait_time: Option<Name> }
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Stage {
+    #[serde(rename = "stageName")]
+    pub name: Name,
+    pub start_time: Option<Time>,
+    pub conditions: Conditions,
+    #[serde(deserialize_with = "null_as_default")]
+    pub clusters: Vec<StageCluster>,
+    #[serde(rename = "beforeStageTaskStatus", deserialize_with = "null_as_default")]
+    pub before: Vec<StageTask>,
+    #[serde(rename = "afterStageTaskStatus", deserialize_with = "null_as_default")]
+    pub after: Vec<StageTask>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct StageCluster { pub cluster_name: Name, pub conditions: Conditions }
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct StageTask { #[serde(rename = "type")] pub task: Name, pub approval_request_name: Name, pub conditions: Conditions }
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Approval {
+    #[serde(rename = "metadata")]
+    pub meta: Meta,
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub status: ApprovalStatus,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct ApprovalStatus { pub conditions: Conditions }
+
+/// A run's generation rises with every start and stop, so these ignore it.
+pub fn holds(conditions: &Conditions, name: &str) -> bool { conditions.get(name).is_some_and(Condition::is_true) }
+
+impl UpdateRun {
+    pub fn kind(&self) -> Kind { run_kind(&self.meta.key()) }
+
+    /// The states have had three spellings, and the first release had none.
+    pub fn state(&self) -> RunState {
+        match &*self.spec.state {
+            "Initialize" | "NotStarted" => RunState::Initialize,
+            "Stop" | "Pause" | "Stopped" => RunState::Stop,
+            "Abandon" | "Abandoned" => RunState::Abandoned,
+            _ => RunState::Run,
+        }
+    }
+
+    /// The words for running and for stopped that this run's hub understands.
+    pub fn state_words(&self) -> Option<(&'static str, &'static str)> {
+        match &*self.spec.state {
+            "" => None,
+            "Execute" | "Pause" => Some(("Execute", "Pause")),
+            "NotStarted" | "Started" | "Stopped" => Some(("Started", "Stopped")),
+            _ => Some(("Run", "Stop")),
+        }
+    }
+
+    /// The condition that ended it badly. That is final.
+    pub fn failure(&self) -> Option<&Condition> {
+        ["Initialized", "Succeeded"].iter().filter_map(|name| self.status.conditions.get(name)).find(|condition| condition.is_false())
+    }
+
+    pub fn is_over(&self) -> bool { self.failure().is_some() || holds(&self.status.conditions, "Succeeded") || self.state() == RunState::Abandoned }
+
+    pub fn current_stage(&self) -> Option<&Stage> { self.status.stages.iter().find(|stage| !holds(&stage.conditions, "Succeeded")) }
+
+    pub fn wait_seconds(&self, stage: &Stage) -> Option<i64> {
+        let spec = self.status.strategy.stages.iter().find(|spec| spec.name == stage.name)?;
+        let wait = spec.after_stage_tasks.iter().find_map(|task| task.wait_time.as_ref())?;
+        i64::try_from(humantime::parse_duration(wait).ok()?.as_secs()).ok()
+    }
+
+    /// When the stage's timed wait began and ends, while it is running.
+    pub fn timer(&self, stage: &Stage) -> Option<(Time, Time)> {
+        stage.after.iter().find(|task| task.task == "TimedWait" && !task.is_done()).filter(|_| stage.is_updated())?;
+        let since = stage.conditions.get("Progressing").filter(|progress| progress.is_false())?.last_transition_time?;
+        Some((since, time::after(since, self.wait_seconds(stage)?)))
+    }
+}
+
+impl Stage {
+    pub fn is_updated(&self) -> bool { self.clusters.iter().all(|cluster| holds(&cluster.conditions, "Succeeded")) }
+
+    /// The approval that has been asked for and not yet accepted.
+    pub fn pending_approval(&self) -> Option<&StageTask> {
+        self.before.iter().chain(&self.after).find(|task| holds(&task.conditions, "ApprovalRequestCreated") && !task.is_done())
+    }
+}
+
+impl StageTask {
+    pub fn is_done(&self) -> bool { holds(&self.conditions, "ApprovalRequestApproved") || holds(&self.conditions, "WaitTimeElapsed") }
+}
