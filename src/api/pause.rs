@@ -60,7 +60,9 @@ impl Pause {
             by: by.to_owned(),
             at: time::whole(now),
             reason: reason.to_owned(),
-            claims: Vec::new(), held: Vec::new(), stepped: Vec::new(),
+            claims: Vec::new(),
+            held: Vec::new(),
+            stepped: Vec::new(),
             rest: Map::new(),
         }
     }

@@ -77,8 +77,8 @@ impl Object {
             Kind::ClusterOverrideSnapshot | Kind::OverrideSnapshot => Self::OverrideSnapshot(read(json)?),
             Kind::ClusterBinding | Kind::Binding => Self::Binding(read(json)?),
             Kind::Work => Self::Work(read(json)?),
-Kind::ClusterUpdateRun | Kind::UpdateRun => Self::UpdateRun(read(json)?),
-Kind::ClusterApproval | Kind::Approval => Self::Approval(read(json)?),
+            Kind::ClusterUpdateRun | Kind::UpdateRun => Self::UpdateRun(read(json)?),
+            Kind::ClusterApproval | Kind::Approval => Self::Approval(read(json)?),
             Kind::MemberCluster => Self::MemberCluster(read(json)?),
             Kind::KarmadaBinding | Kind::KarmadaClusterBinding => Self::KarmadaBinding(read(json)?),
             Kind::KarmadaWork => Self::KarmadaWork(read(json)?),
@@ -140,7 +140,9 @@ impl Record {
             | Kind::ClusterBinding
             | Kind::Binding => Some(Key::new(&meta.namespace, meta.labels.get(kubefleet::label::PARENT)?)),
             Kind::Work => kubefleet::Work::binding_of(meta),
-Kind::ClusterUpdateRun | Kind::UpdateRun => Some(Key::new(&meta.namespace, &self.as_model::<staged::UpdateRun>()?.spec.placement_name)),
+            Kind::ClusterUpdateRun | Kind::UpdateRun => {
+                Some(Key::new(&meta.namespace, &self.as_model::<staged::UpdateRun>()?.spec.placement_name))
+            }
             Kind::KarmadaBinding | Kind::KarmadaClusterBinding | Kind::KarmadaWork | Kind::Estimate => {
                 karmada::parent(self.kind, meta)
             }

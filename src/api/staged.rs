@@ -4,9 +4,13 @@ use serde::Deserialize;
 
 use super::{Condition, Conditions, Key, Kind, Meta, Name, Time, null_as_default, time};
 
-pub fn run_kind(key: &Key) -> Kind { if key.is_namespaced() { Kind::UpdateRun } else { Kind::ClusterUpdateRun } }
+pub fn run_kind(key: &Key) -> Kind {
+    if key.is_namespaced() { Kind::UpdateRun } else { Kind::ClusterUpdateRun }
+}
 
-pub fn approval_kind(key: &Key) -> Kind { if key.is_namespaced() { Kind::Approval } else { Kind::ClusterApproval } }
+pub fn approval_kind(key: &Key) -> Kind {
+    if key.is_namespaced() { Kind::Approval } else { Kind::ClusterApproval }
+}
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct UpdateRun {
@@ -19,10 +23,18 @@ pub struct UpdateRun {
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct RunSpec { pub placement_name: Name, state: Name }
+pub struct RunSpec {
+    pub placement_name: Name,
+    state: Name,
+}
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum RunState { Initialize, Run, Stop, Abandoned }
+pub enum RunState {
+    Initialize,
+    Run,
+    Stop,
+    Abandoned,
+}
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -36,15 +48,24 @@ pub struct RunStatus {
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
-struct RunStrategy { #[serde(deserialize_with = "null_as_default")] stages: Vec<StageSpec> }
+struct RunStrategy {
+    #[serde(deserialize_with = "null_as_default")]
+    stages: Vec<StageSpec>,
+}
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct StageSpec { name: Name, #[serde(deserialize_with = "null_as_default")] after_stage_tasks: Vec<TaskSpec> }
+struct StageSpec {
+    name: Name,
+    #[serde(deserialize_with = "null_as_default")]
+    after_stage_tasks: Vec<TaskSpec>,
+}
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct TaskSpec { wait_time: Option<Name> }
+struct TaskSpec {
+    wait_time: Option<Name>,
+}
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -63,11 +84,19 @@ pub struct Stage {
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct StageCluster { pub cluster_name: Name, pub conditions: Conditions }
+pub struct StageCluster {
+    pub cluster_name: Name,
+    pub conditions: Conditions,
+}
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct StageTask { #[serde(rename = "type")] pub task: Name, pub approval_request_name: Name, pub conditions: Conditions }
+pub struct StageTask {
+    #[serde(rename = "type")]
+    pub task: Name,
+    pub approval_request_name: Name,
+    pub conditions: Conditions,
+}
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct Approval {
@@ -79,13 +108,19 @@ pub struct Approval {
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
-pub struct ApprovalStatus { pub conditions: Conditions }
+pub struct ApprovalStatus {
+    pub conditions: Conditions,
+}
 
 /// A run's generation rises with every start and stop, so these ignore it.
-pub fn holds(conditions: &Conditions, name: &str) -> bool { conditions.get(name).is_some_and(Condition::is_true) }
+pub fn holds(conditions: &Conditions, name: &str) -> bool {
+    conditions.get(name).is_some_and(Condition::is_true)
+}
 
 impl UpdateRun {
-    pub fn kind(&self) -> Kind { run_kind(&self.meta.key()) }
+    pub fn kind(&self) -> Kind {
+        run_kind(&self.meta.key())
+    }
 
     /// The states have had three spellings, and the first release had none.
     pub fn state(&self) -> RunState {
@@ -109,12 +144,19 @@ impl UpdateRun {
 
     /// The condition that ended it badly. That is final.
     pub fn failure(&self) -> Option<&Condition> {
-        ["Initialized", "Succeeded"].iter().filter_map(|name| self.status.conditions.get(name)).find(|condition| condition.is_false())
+        ["Initialized", "Succeeded"]
+            .iter()
+            .filter_map(|name| self.status.conditions.get(name))
+            .find(|condition| condition.is_false())
     }
 
-    pub fn is_over(&self) -> bool { self.failure().is_some() || holds(&self.status.conditions, "Succeeded") || self.state() == RunState::Abandoned }
+    pub fn is_over(&self) -> bool {
+        self.failure().is_some() || holds(&self.status.conditions, "Succeeded") || self.state() == RunState::Abandoned
+    }
 
-    pub fn current_stage(&self) -> Option<&Stage> { self.status.stages.iter().find(|stage| !holds(&stage.conditions, "Succeeded")) }
+    pub fn current_stage(&self) -> Option<&Stage> {
+        self.status.stages.iter().find(|stage| !holds(&stage.conditions, "Succeeded"))
+    }
 
     pub fn wait_seconds(&self, stage: &Stage) -> Option<i64> {
         let spec = self.status.strategy.stages.iter().find(|spec| spec.name == stage.name)?;
@@ -131,14 +173,21 @@ impl UpdateRun {
 }
 
 impl Stage {
-    pub fn is_updated(&self) -> bool { self.clusters.iter().all(|cluster| holds(&cluster.conditions, "Succeeded")) }
+    pub fn is_updated(&self) -> bool {
+        self.clusters.iter().all(|cluster| holds(&cluster.conditions, "Succeeded"))
+    }
 
     /// The approval that has been asked for and not yet accepted.
     pub fn pending_approval(&self) -> Option<&StageTask> {
-        self.before.iter().chain(&self.after).find(|task| holds(&task.conditions, "ApprovalRequestCreated") && !task.is_done())
+        self.before
+            .iter()
+            .chain(&self.after)
+            .find(|task| holds(&task.conditions, "ApprovalRequestCreated") && !task.is_done())
     }
 }
 
 impl StageTask {
-    pub fn is_done(&self) -> bool { holds(&self.conditions, "ApprovalRequestApproved") || holds(&self.conditions, "WaitTimeElapsed") }
+    pub fn is_done(&self) -> bool {
+        holds(&self.conditions, "ApprovalRequestApproved") || holds(&self.conditions, "WaitTimeElapsed")
+    }
 }

@@ -2,8 +2,27 @@
 
 use serde_json::{Value, json};
 
-use super::{globals::{Format, Globals, Reading}, output};
-use crate::{api::{Failure, Kind, Name, Problem, Query, Record, RolloutKind, RolloutRef, kubefleet::Identity, text}, cluster::{Freshness, Reader, live::{Access, Live}}, explain::{fleet::shared_causes, kubefleet::{member_pods::{Evidence, diagnose}, revisions}, page::{Page, why}, report::{Cause, Phase, Severity, Summary}}, state::kubefleet::Family};
+use super::{
+    globals::{Format, Globals, Reading},
+    output,
+};
+use crate::{
+    api::{Failure, Kind, Name, Problem, Query, Record, RolloutKind, RolloutRef, kubefleet::Identity, text},
+    cluster::{
+        Freshness, Reader,
+        live::{Access, Live},
+    },
+    explain::{
+        fleet::shared_causes,
+        kubefleet::{
+            member_pods::{Evidence, diagnose},
+            revisions,
+        },
+        page::{Page, why},
+        report::{Cause, Phase, Severity, Summary},
+    },
+    state::kubefleet::Family,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,13 +39,17 @@ pub struct Args {
 
 pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
     let reading = globals.read(args.rollout.as_deref()).await?;
-    if let (true, [only]) = (args.previous, &reading.rollouts[..]) { return previous(globals, &reading, only).await; }
+    if let (true, [only]) = (args.previous, &reading.rollouts[..]) {
+        return previous(globals, &reading, only).await;
+    }
     let now = reading.moment().now;
     let mut summaries: Vec<_> = reading.rollouts.iter().map(|rollout| reading.report(rollout).summary).collect();
     for member in &args.member {
         let (cluster, context) = member.split_once('=').unwrap_or((member, member));
         let live = Live::connect(&Access { context: Some(context.to_owned()), ..globals.access() }).await?;
-        for summary in &mut summaries { look_at_pods(&reading, summary, &cluster.into(), &live).await; }
+        for summary in &mut summaries {
+            look_at_pods(&reading, summary, &cluster.into(), &live).await;
+        }
     }
     let shared = shared_causes(&summaries);
     if globals.format() == Format::Table {
@@ -34,10 +57,25 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
         let mut fleet = Page::default();
         why::shared(&mut fleet, &shared);
         // What a shared cause accounts for is not said again for each rollout.
-        let explained = |summary: &Summary| summary.causes.first().is_some_and(|first| shared.iter().any(|cause| cause.code == first.code && cause.rollouts.len() > 3 && cause.rollouts.contains(&summary.rollout)));
-        let notable = summaries.iter().filter(|summary| summaries.len() == 1 || (!explained(summary) && (summary.phase != Phase::Complete || !summary.causes.is_empty())));
-        let pages: Vec<_> = Some(fleet).filter(|_| !shared.is_empty()).into_iter().chain(notable.map(|summary| why::rollout(summary, now))).collect();
-        if pages.is_empty() { output::remark(if summaries.is_empty() { "No rollouts found." } else { "Every rollout is complete." }); }
+        let explained = |summary: &Summary| {
+            summary.causes.first().is_some_and(|first| {
+                shared.iter().any(|cause| {
+                    cause.code == first.code && cause.rollouts.len() > 3 && cause.rollouts.contains(&summary.rollout)
+                })
+            })
+        };
+        let notable = summaries.iter().filter(|summary| {
+            summaries.len() == 1
+                || (!explained(summary) && (summary.phase != Phase::Complete || !summary.causes.is_empty()))
+        });
+        let pages: Vec<_> = Some(fleet)
+            .filter(|_| !shared.is_empty())
+            .into_iter()
+            .chain(notable.map(|summary| why::rollout(summary, now)))
+            .collect();
+        if pages.is_empty() {
+            output::remark(if summaries.is_empty() { "No rollouts found." } else { "Every rollout is complete." });
+        }
         output::pages(pages)?;
     } else {
         let items = summaries.iter().map(|summary| json!({ "ref": summary.rollout, "phase": summary.phase, "summary": why::sentence(summary, now), "causes": summary.causes }));
@@ -50,37 +88,85 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
 
 async fn look_at_pods(reading: &Reading, summary: &mut Summary, cluster: &Name, member: &dyn Reader) {
     let Some(family) = placement(reading, &summary.rollout) else { return };
-    let failed = family.bindings.iter().filter(|binding| binding.cluster() == cluster).flat_map(|binding| &binding.status.failed_placements);
+    let failed = family
+        .bindings
+        .iter()
+        .filter(|binding| binding.cluster() == cluster)
+        .flat_map(|binding| &binding.status.failed_placements);
     for manifest in failed.filter(|failed| failed.condition.name == "Available").map(|failed| &failed.identity) {
         let causes = examine(member, cluster, manifest).await.unwrap_or_else(|failure| {
-            vec![Cause::new("member-unreadable", Severity::Warning, format!("cannot read {manifest} on {cluster}: {failure}"), "check that context, and your rights to pods and events there")]
+            vec![Cause::new(
+                "member-unreadable",
+                Severity::Warning,
+                format!("cannot read {manifest} on {cluster}: {failure}"),
+                "check that context, and your rights to pods and events there",
+            )]
         });
-        if let Some(cause) = causes.first().filter(|cause| cause.severity == Severity::Blocking && summary.phase == Phase::Stuck) { summary.reason = cause.title.clone(); }
+        if let Some(cause) =
+            causes.first().filter(|cause| cause.severity == Severity::Blocking && summary.phase == Phase::Stuck)
+        {
+            summary.reason = cause.title.clone();
+        }
         summary.causes.splice(..0, causes);
     }
 }
 
 async fn examine(member: &dyn Reader, cluster: &Name, manifest: &Identity) -> Result<Vec<Cause>, Failure> {
-    if manifest.group != "apps" { return Ok(Vec::new()); }
+    if manifest.group != "apps" {
+        return Ok(Vec::new());
+    }
     let kind = Kind::discovered("apps", "v1", &manifest.kind, &format!("{}s", manifest.kind.to_lowercase()), true);
     let workload = member.get(kind, &manifest.key()).await?.ok_or(Failure::NotFound)?;
-    let list = async |kind| -> Result<Vec<Value>, Failure> { Ok(member.list(&Query::all(kind).within(&manifest.namespace).full(), Freshness::Cached).await?.iter().filter_map(Record::body).collect()) };
-    Ok(diagnose(cluster, manifest, &Evidence { workload: &workload, pods: &list(Kind::Pod).await?, events: &list(Kind::Event).await.unwrap_or_default() }))
+    let list = async |kind| -> Result<Vec<Value>, Failure> {
+        Ok(member
+            .list(&Query::all(kind).within(&manifest.namespace).full(), Freshness::Cached)
+            .await?
+            .iter()
+            .filter_map(Record::body)
+            .collect())
+    };
+    Ok(diagnose(
+        cluster,
+        manifest,
+        &Evidence {
+            workload: &workload,
+            pods: &list(Kind::Pod).await?,
+            events: &list(Kind::Event).await.unwrap_or_default(),
+        },
+    ))
 }
 
 fn placement<'a>(reading: &'a Reading, rollout: &RolloutRef) -> Option<Family<'a>> {
-    Family::of(&reading.state, &rollout.key).ok().filter(|_| matches!(rollout.kind, RolloutKind::ClusterPlacement | RolloutKind::Placement))
+    Family::of(&reading.state, &rollout.key)
+        .ok()
+        .filter(|_| matches!(rollout.kind, RolloutKind::ClusterPlacement | RolloutKind::Placement))
 }
 
 async fn previous(globals: &Globals, reading: &Reading, rollout: &RolloutRef) -> Result<(), Problem> {
-    let family = placement(reading, rollout).ok_or_else(|| Problem::new(format!("the hub keeps no earlier manifests of {rollout}"), format!("`rollscope why {rollout}` says how to go back")))?;
+    let family = placement(reading, rollout).ok_or_else(|| {
+        Problem::new(
+            format!("the hub keeps no earlier manifests of {rollout}"),
+            format!("`rollscope why {rollout}` says how to go back"),
+        )
+    })?;
     let query = revisions::snapshots(rollout);
-    let records = reading.source.reader.list(&query, Freshness::Cached).await
-        .map_err(|failure| Problem::new(format!("cannot read its snapshots: {failure}"), format!("try `kubectl get {}`", query.kind.qualified())))?;
+    let records = reading.source.reader.list(&query, Freshness::Cached).await.map_err(|failure| {
+        Problem::new(
+            format!("cannot read its snapshots: {failure}"),
+            format!("try `kubectl get {}`", query.kind.qualified()),
+        )
+    })?;
     let previous = revisions::previous_manifests(&family, &records)?;
     output::remark(&format!("These are the manifests of {}. Apply them on the hub.", previous.snapshot));
-    if !previous.left_out.is_empty() { output::remark(&format!("Left out, as they hold Secret values: {}", text::some_of(&previous.left_out, 50))); }
-    if !previous.added_since.is_empty() { output::remark(&format!("Added since, and to be deleted by hand: {}", text::some_of(&previous.added_since, 50))); }
+    if !previous.left_out.is_empty() {
+        output::remark(&format!("Left out, as they hold Secret values: {}", text::some_of(&previous.left_out, 50)));
+    }
+    if !previous.added_since.is_empty() {
+        output::remark(&format!(
+            "Added since, and to be deleted by hand: {}",
+            text::some_of(&previous.added_since, 50)
+        ));
+    }
     let format = if globals.format() == Format::Json { Format::Json } else { Format::Yaml };
     output::document(format, &json!({ "apiVersion": "v1", "kind": "List", "items": previous.manifests }))
 }

@@ -6,10 +6,10 @@ use std::{collections::BTreeSet, time::Duration};
 
 use super::{Operator, Outcome};
 use crate::{
-    api::{LabelSelector, Name, Problem, RolloutRef, text},
+    api::{LabelSelector, Name, Problem, RolloutKind, RolloutRef, text},
     explain::{
         self,
-        report::{Mark, Phase, Report, Standing, Target},
+        report::{Mark, Next, Phase, Report, Standing, Target},
     },
     observe::{Health, Observer},
     reconcile::action::{Action, Reach, Request},
@@ -139,8 +139,13 @@ impl Breakpoint {
             }
             // The watch must show our last wave before the next is planned from it.
             let unseen = waiting.iter().any(|name| sent.contains(name));
-            let busy =
-                report.targets().any(|target| matches!(target.standing, Standing::InFlight | Standing::Waiting { .. }));
+            // Between a recreated pod's deletion and its replacement, no target is in flight.
+            let owed = self.rollout.kind == RolloutKind::CloneSet
+                && (report.summary.unobserved.is_some() || matches!(report.summary.next, Next::Moves(_)));
+            let busy = owed
+                || report
+                    .targets()
+                    .any(|target| matches!(target.standing, Standing::InFlight | Standing::Waiting { .. }));
             if unseen || busy {
                 continue;
             }

@@ -3,7 +3,11 @@
 use std::sync::Arc;
 
 use super::{Feed, Gap, State};
-use crate::api::{Failure, Key, Kind, Name, Record, RolloutRef, kubefleet::*, staged::{self, Approval, UpdateRun}};
+use crate::api::{
+    Failure, Key, Kind, Name, Record, RolloutRef,
+    kubefleet::*,
+    staged::{self, Approval, UpdateRun},
+};
 
 #[derive(Debug, Clone)]
 pub struct Family<'a> {
@@ -80,7 +84,9 @@ impl<'a> Family<'a> {
     /// The staged run that is driving the placement, or failing that the last that did.
     pub fn run(&self) -> Option<&'a Arc<UpdateRun>> {
         let key = self.placement.meta.key();
-        self.state.children::<UpdateRun>(staged::run_kind(&key), &key).max_by_key(|run| (!run.is_over(), run.meta.creation_timestamp))
+        self.state
+            .children::<UpdateRun>(staged::run_kind(&key), &key)
+            .max_by_key(|run| (!run.is_over(), run.meta.creation_timestamp))
     }
 
     pub fn approval(&self, name: &Name) -> Option<&'a Arc<Approval>> {
@@ -92,7 +98,12 @@ impl<'a> Family<'a> {
     pub fn run_gap(&self) -> Option<Gap> {
         let kind = staged::run_kind(&self.placement.meta.key());
         let table = self.state.table(kind);
-        table.feed.gap(kind).filter(|_| !table.feed.is_absent()).or_else(|| table.records().find_map(Gap::in_record)).filter(|_| self.placement.is_external() && self.run().is_none())
+        table
+            .feed
+            .gap(kind)
+            .filter(|_| !table.feed.is_absent())
+            .or_else(|| table.records().find_map(Gap::in_record))
+            .filter(|_| self.placement.is_external() && self.run().is_none())
     }
 
     pub fn override_records(&self) -> impl Iterator<Item = &'a Record> + use<'a> {

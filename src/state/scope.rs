@@ -107,8 +107,13 @@ impl Scope {
             Self::One(rollout) => Query::all(kind).labelled(label::PARENT, &rollout.key.name),
             _ => Query::all(kind),
         });
-        let (runs, approvals) = if kinds.placement.is_namespaced() { (Kind::UpdateRun, Kind::Approval) } else { (Kind::ClusterUpdateRun, Kind::ClusterApproval) };
-        let shared = [Kind::ClusterOverrideSnapshot, Kind::OverrideSnapshot, Kind::MemberCluster, runs, approvals].map(Query::all);
+        let (runs, approvals) = if kinds.placement.is_namespaced() {
+            (Kind::UpdateRun, Kind::Approval)
+        } else {
+            (Kind::ClusterUpdateRun, Kind::ClusterApproval)
+        };
+        let shared = [Kind::ClusterOverrideSnapshot, Kind::OverrideSnapshot, Kind::MemberCluster, runs, approvals]
+            .map(Query::all);
         owned.into_iter().chain(shared).map(|query| query.within(self.namespace())).collect()
     }
 }

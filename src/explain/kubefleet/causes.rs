@@ -3,7 +3,18 @@
 use std::collections::BTreeMap;
 
 use super::{faults, reading::Reading, staged};
-use crate::{api::{Kind, Name, Time, Truth, kubefleet::*, secrets, text}, explain::report::{Cause, Severity::{self, *}, Standing}, reconcile::kubefleet::{pause::Hold, rollout::{Category, Gate, Role}}};
+use crate::{
+    api::{Kind, Name, Time, Truth, kubefleet::*, secrets, text},
+    explain::report::{
+        Cause,
+        Severity::{self, *},
+        Standing,
+    },
+    reconcile::kubefleet::{
+        pause::Hold,
+        rollout::{Category, Gate, Role},
+    },
+};
 
 pub fn of(reading: &Reading) -> Vec<Cause> {
     let mut causes = Vec::new();
@@ -20,7 +31,9 @@ pub fn of(reading: &Reading) -> Vec<Cause> {
     causes
 }
 
-fn on(clusters: &[Name]) -> String { text::one_or_count(clusters, "cluster") }
+fn on(clusters: &[Name]) -> String {
+    text::one_or_count(clusters, "cluster")
+}
 
 pub fn controller_idle(what: &str, since: Option<Time>) -> Cause {
     Cause::new("controller-idle", Blocking, format!("no controller has acted to {what}"), "check that the hub agent is running and leading: `kubectl -n fleet-system get pods,lease`")
@@ -30,8 +43,16 @@ pub fn controller_idle(what: &str, since: Option<Time>) -> Cause {
 fn gate(reading: &Reading) -> Option<Cause> {
     let gate = reading.decision.gate.as_ref()?;
     let (code, cluster, next) = match gate {
-        Gate::Cleanup { cluster, conflict: true } => ("duplicate-bindings", cluster, format!("delete the surplus one; `rollscope plan {}` shows both", reading.rollout)),
-        Gate::Overrides { cluster: Some(cluster) } => ("member-missing", cluster, "join that cluster again, or wait for the scheduler to drop its binding".to_owned()),
+        Gate::Cleanup { cluster, conflict: true } => (
+            "duplicate-bindings",
+            cluster,
+            format!("delete the surplus one; `rollscope plan {}` shows both", reading.rollout),
+        ),
+        Gate::Overrides { cluster: Some(cluster) } => (
+            "member-missing",
+            cluster,
+            "join that cluster again, or wait for the scheduler to drop its binding".to_owned(),
+        ),
         _ => return None,
     };
     Some(Cause::new(code, Blocking, gate.explain(), next).on(vec![cluster.clone()]))
@@ -44,7 +65,9 @@ fn silent_clusters(reading: &Reading) -> Vec<Cause> {
         let awaited = slot.role == Role::Leaving || (slot.role == Role::UpToDate && !slot.is_in(Category::Ready));
         let (clusters, since) = groups.entry(if awaited { Blocking } else { Warning }).or_default();
         clusters.push(slot.cluster().clone());
-        if let Some(Heartbeat::Stale(at)) = health.heartbeat { *since = Some(at).max(*since); }
+        if let Some(Heartbeat::Stale(at)) = health.heartbeat {
+            *since = Some(at).max(*since);
+        }
     }
     groups.into_iter().map(|(severity, (clusters, since))| {
         Cause::new("cluster-silent", severity, format!("no heartbeat from {}", on(&clusters)), format!("check the member agent on {}: `kubectl -n fleet-system get pods` there", text::some_of(&clusters, 3)))
@@ -56,27 +79,41 @@ fn failures(reading: &Reading) -> Vec<Cause> {
     let mut groups = BTreeMap::<_, (&faults::Fault, Vec<Name>, Option<Time>)>::new();
     let mut unreported = Vec::new();
     for (slot, health) in reading.slots().filter(|(_, health)| !health.is_silent()) {
-        if health.overdue && health.faults.is_empty() { unreported.push((slot.cluster().clone(), health.since)); }
+        if health.overdue && health.faults.is_empty() {
+            unreported.push((slot.cluster().clone(), health.since));
+        }
         for fault in &health.faults {
             let severity = match fault.kind {
                 faults::Kind::DriftBlocks if !reading.decision.needs_roll() => Warning,
                 _ if health.standing == Standing::Failed => Blocking,
                 _ => Note,
             };
-            let (_, clusters, since) = groups.entry((severity, fault.kind, &fault.manifest)).or_insert((fault, Vec::new(), health.since));
+            let (_, clusters, since) =
+                groups.entry((severity, fault.kind, &fault.manifest)).or_insert((fault, Vec::new(), health.since));
             clusters.push(slot.cluster().clone());
             *since = health.since.min(*since);
         }
     }
-    let mut causes: Vec<_> = groups.into_iter().map(|((severity, ..), (fault, clusters, since))| {
-        let title = format!("{}{} on {}", fault.words(), if severity == Note { " yet" } else { "" }, on(&clusters));
-        let cause = Cause::new(fault.code(), severity, title, fault.next(&clusters[0], &reading.rollout)).saying(&fault.message);
-        Cause { manifest: fault.manifest.as_ref().map(ToString::to_string), ..cause.on(clusters).since(since) }
-    }).collect();
+    let mut causes: Vec<_> = groups
+        .into_iter()
+        .map(|((severity, ..), (fault, clusters, since))| {
+            let title = format!("{}{} on {}", fault.words(), if severity == Note { " yet" } else { "" }, on(&clusters));
+            let cause = Cause::new(fault.code(), severity, title, fault.next(&clusters[0], &reading.rollout))
+                .saying(&fault.message);
+            Cause { manifest: fault.manifest.as_ref().map(ToString::to_string), ..cause.on(clusters).since(since) }
+        })
+        .collect();
     if let Some(since) = unreported.iter().map(|(_, since)| *since).min() {
         let clusters: Vec<_> = unreported.into_iter().map(|(cluster, _)| cluster).collect();
-        let next = format!("see whether the Work exists and has a status: `rollscope {}`, then Enter on {}", reading.rollout, clusters[0]);
-        causes.push(Cause::new("no-status", Blocking, format!("no result has come back from {}", on(&clusters)), next).on(clusters).since(since));
+        let next = format!(
+            "see whether the Work exists and has a status: `rollscope {}`, then Enter on {}",
+            reading.rollout, clusters[0]
+        );
+        causes.push(
+            Cause::new("no-status", Blocking, format!("no result has come back from {}", on(&clusters)), next)
+                .on(clusters)
+                .since(since),
+        );
     }
     causes
 }
@@ -87,30 +124,83 @@ fn scheduling(reading: &Reading) -> Vec<Cause> {
     let since = refusal.and_then(|refusal| refusal.last_transition_time);
     if let Some(refusal) = refusal.filter(|refusal| refusal.reason == "InvalidResourceSelectors") {
         let next = "mend spec.resourceSelectors: kube-* and fleet-* namespaces are reserved, and nothing may be selected twice";
-        return vec![Cause::new("invalid-selectors", Blocking, "its resource selectors are refused", next).saying(refusal.explanation()).since(since)];
+        return vec![
+            Cause::new("invalid-selectors", Blocking, "its resource selectors are refused", next)
+                .saying(refusal.explanation())
+                .since(since),
+        ];
     }
-    let passed_over = || text::some_of(family.latest_policy().into_iter().flat_map(|policy| &policy.status.passed_over).map(|cluster| format!("{}: {}", cluster.cluster_name, cluster.reason)), 6);
+    let passed_over = || {
+        text::some_of(
+            family
+                .latest_policy()
+                .into_iter()
+                .flat_map(|policy| &policy.status.passed_over)
+                .map(|cluster| format!("{}: {}", cluster.cluster_name, cluster.reason)),
+            6,
+        )
+    };
     let (found, wanted) = (reading.decision.count(Category::Targeted), reading.decision.target);
     match placement.policy().method() {
-        PlacementType::All if found == 0 && reading.shortfall() == 0 => vec![Cause::new("no-clusters", Warning, "no cluster matches its policy", "join a cluster, or loosen the affinity").saying(passed_over())],
+        PlacementType::All if found == 0 && reading.shortfall() == 0 => vec![
+            Cause::new(
+                "no-clusters",
+                Warning,
+                "no cluster matches its policy",
+                "join a cluster, or loosen the affinity",
+            )
+            .saying(passed_over()),
+        ],
         PlacementType::N if reading.shortfall() > 0 && refusal.is_some() => {
             let title = format!("only {found} of {wanted} clusters match its policy");
-            vec![Cause::new("too-few-clusters", Blocking, title, "lower numberOfClusters, loosen the affinity or tolerations, or join more clusters").saying(passed_over()).since(since)]
+            vec![
+                Cause::new(
+                    "too-few-clusters",
+                    Blocking,
+                    title,
+                    "lower numberOfClusters, loosen the affinity or tolerations, or join more clusters",
+                )
+                .saying(passed_over())
+                .since(since),
+            ]
         }
         PlacementType::Fixed if reading.shortfall() > 0 => {
             let known = reading.moment.state.feed(Kind::MemberCluster).has_data();
-            let missing = placement.policy().cluster_names.iter().filter(|name| reading.decision.members(Category::Targeted).all(|slot| slot.cluster() != *name));
-            missing.filter_map(|name| {
-                let member = family.cluster(name);
-                let cause = match member.map(|member| (member.agent_says("Joined"), member.heartbeat(reading.moment.now), member.agent_says("Healthy"))) {
-                    Some((Some(Truth::True), Heartbeat::Stale(_), _) | (Some(Truth::True), _, Some(Truth::False))) =>
-                        Cause::new("cluster-disconnected", Blocking, format!("{name} is named by the policy and is disconnected"), format!("check the member agent on {name}, and its way to the hub")),
-                    Some((Some(Truth::True), ..)) if refusal.is_none() => return None,
-                    None if !known && refusal.is_none() => return None,
-                    _ => Cause::new("cluster-not-joined", Blocking, format!("{name} is named by the policy and has not joined"), "check the spelling against `kubectl get memberclusters`, or join it"),
-                };
-                Some(cause.saying(passed_over()).on(vec![name.clone()]).since(since))
-            }).collect()
+            let missing = placement
+                .policy()
+                .cluster_names
+                .iter()
+                .filter(|name| reading.decision.members(Category::Targeted).all(|slot| slot.cluster() != *name));
+            missing
+                .filter_map(|name| {
+                    let member = family.cluster(name);
+                    let cause = match member.map(|member| {
+                        (
+                            member.agent_says("Joined"),
+                            member.heartbeat(reading.moment.now),
+                            member.agent_says("Healthy"),
+                        )
+                    }) {
+                        Some(
+                            (Some(Truth::True), Heartbeat::Stale(_), _) | (Some(Truth::True), _, Some(Truth::False)),
+                        ) => Cause::new(
+                            "cluster-disconnected",
+                            Blocking,
+                            format!("{name} is named by the policy and is disconnected"),
+                            format!("check the member agent on {name}, and its way to the hub"),
+                        ),
+                        Some((Some(Truth::True), ..)) if refusal.is_none() => return None,
+                        None if !known && refusal.is_none() => return None,
+                        _ => Cause::new(
+                            "cluster-not-joined",
+                            Blocking,
+                            format!("{name} is named by the policy and has not joined"),
+                            "check the spelling against `kubectl get memberclusters`, or join it",
+                        ),
+                    };
+                    Some(cause.saying(passed_over()).on(vec![name.clone()]).since(since))
+                })
+                .collect()
         }
         _ => Vec::new(),
     }
@@ -118,11 +208,32 @@ fn scheduling(reading: &Reading) -> Vec<Cause> {
 
 fn budget(reading: &Reading) -> Option<Cause> {
     let decision = &reading.decision;
-    let held: Vec<_> = decision.slots.iter().filter(|slot| matches!(slot.role, Role::Bind | Role::Update | Role::Remove)).map(|slot| slot.cluster().clone()).collect();
-    if held.is_empty() || decision.gate.is_some() || !decision.picked.is_empty() { return None; }
-    let sum = format!("{} of {} are ready, and {} must stay ready ({})", decision.count(Category::Ready), decision.target, decision.target - decision.max_unavailable, decision.budget);
-    let next = format!("mend what is not ready, or try a wider budget with `rollscope plan {} --max-unavailable {}`", reading.rollout, decision.max_unavailable + 1 - decision.max_to_remove.min(0));
-    Some(Cause::new("budget-spent", Blocking, format!("the budget is spent, which holds back {}", on(&held)), next).saying(sum).on(held))
+    let held: Vec<_> = decision
+        .slots
+        .iter()
+        .filter(|slot| matches!(slot.role, Role::Bind | Role::Update | Role::Remove))
+        .map(|slot| slot.cluster().clone())
+        .collect();
+    if held.is_empty() || decision.gate.is_some() || !decision.picked.is_empty() {
+        return None;
+    }
+    let sum = format!(
+        "{} of {} are ready, and {} must stay ready ({})",
+        decision.count(Category::Ready),
+        decision.target,
+        decision.target - decision.max_unavailable,
+        decision.budget
+    );
+    let next = format!(
+        "mend what is not ready, or try a wider budget with `rollscope plan {} --max-unavailable {}`",
+        reading.rollout,
+        decision.max_unavailable + 1 - decision.max_to_remove.min(0)
+    );
+    Some(
+        Cause::new("budget-spent", Blocking, format!("the budget is spent, which holds back {}", on(&held)), next)
+            .saying(sum)
+            .on(held),
+    )
 }
 
 fn pause(reading: &Reading) -> Vec<Cause> {
@@ -130,37 +241,89 @@ fn pause(reading: &Reading) -> Vec<Cause> {
     let pause = match &reading.hold {
         Err(problem) => return vec![Cause::new("pause-unreadable", Warning, &problem.cause, &problem.next)],
         Ok(Hold::Running) => return Vec::new(),
-        Ok(Hold::ByHand) => return vec![Cause::new("paused", Note, "its budget is 0/0, and rollscope did not set that", "give it a maxUnavailable or a maxSurge to let it go on")],
+        Ok(Hold::ByHand) => {
+            return vec![Cause::new(
+                "paused",
+                Note,
+                "its budget is 0/0, and rollscope did not set that",
+                "give it a maxUnavailable or a maxSurge to let it go on",
+            )];
+        }
         Ok(Hold::Overridden(pause)) => {
             let title = format!("the pause {} has been overridden", pause.attribution());
-            let next = format!("if GitOps owns the budget, pause it there; `rollscope resume {rollout}` clears the note");
-            return vec![Cause::new("pause-overridden", Warning, title, next).saying(format!("The budget is now {}.", reading.decision.budget))];
+            let next =
+                format!("if GitOps owns the budget, pause it there; `rollscope resume {rollout}` clears the note");
+            return vec![
+                Cause::new("pause-overridden", Warning, title, next)
+                    .saying(format!("The budget is now {}.", reading.decision.budget)),
+            ];
         }
         Ok(Hold::Paused { pause, .. }) => pause,
     };
-    let mut causes = vec![Cause::new("paused", Note, format!("paused {}", pause.attribution()), format!("`rollscope step {rollout}` or `rollscope resume {rollout}`")).since(Some(pause.at))];
+    let mut causes = vec![
+        Cause::new(
+            "paused",
+            Note,
+            format!("paused {}", pause.attribution()),
+            format!("`rollscope step {rollout}` or `rollscope resume {rollout}`"),
+        )
+        .since(Some(pause.at)),
+    ];
     let leaking: Vec<_> = reading.decision.moving().iter().map(|slot| slot.cluster().clone()).collect();
     if !leaking.is_empty() {
-        causes.push(Cause::new("pause-leaks", Warning, format!("the stock controller will move {} despite the pause", on(&leaking)), "0/0 holds only healthy bindings; to hold everything, go back to the previous revision").on(leaking));
+        causes.push(
+            Cause::new(
+                "pause-leaks",
+                Warning,
+                format!("the stock controller will move {} despite the pause", on(&leaking)),
+                "0/0 holds only healthy bindings; to hold everything, go back to the previous revision",
+            )
+            .on(leaking),
+        );
     }
-    let moved = reading.decision.members(Category::UpToDate).filter(|slot| pause.held.contains(slot.name()) && !pause.stepped.contains(slot.name()));
+    let moved = reading
+        .decision
+        .members(Category::UpToDate)
+        .filter(|slot| pause.held.contains(slot.name()) && !pause.stepped.contains(slot.name()));
     let moved: Vec<_> = moved.map(|slot| slot.cluster().clone()).collect();
     if !moved.is_empty() {
-        causes.push(Cause::new("pause-leaked", Warning, format!("{} moved during the pause, and not by a step", on(&moved)), "the stock controller updates a binding that turns unhealthy, whatever the budget").on(moved));
+        causes.push(
+            Cause::new(
+                "pause-leaked",
+                Warning,
+                format!("{} moved during the pause, and not by a step", on(&moved)),
+                "the stock controller updates a binding that turns unhealthy, whatever the budget",
+            )
+            .on(moved),
+        );
     }
     causes
 }
 
 /// Failures on the latest snapshot alone point at the release.
 fn bad_release(reading: &Reading) -> Option<Cause> {
-    let failed = |role| reading.slots().filter(move |(slot, health)| slot.role == role && health.standing == Standing::Failed && !health.has_only_drifted());
+    let failed = |role| {
+        reading.slots().filter(move |(slot, health)| {
+            slot.role == role && health.standing == Standing::Failed && !health.has_only_drifted()
+        })
+    };
     let clusters: Vec<_> = failed(Role::UpToDate).map(|(slot, _)| slot.cluster().clone()).collect();
     let latest = reading.family.latest?.index()?;
     let previous = super::revisions::previous(&reading.family)?.index()?;
-    let proven = reading.slots().any(|(slot, health)| slot.role == Role::UpToDate && health.standing == Standing::Ready);
+    let proven =
+        reading.slots().any(|(slot, health)| slot.role == Role::UpToDate && health.standing == Standing::Ready);
     (!clusters.is_empty() && !proven && failed(Role::FailedUpdate).next().is_none()).then(|| {
-        let next = format!("to go back to snapshot {previous}: `rollscope why {} --previous | kubectl apply -f -` on the hub", reading.rollout);
-        Cause::new("bad-release", Warning, format!("snapshot {latest} is ready nowhere, so the release itself may be bad"), next).on(clusters)
+        let next = format!(
+            "to go back to snapshot {previous}: `rollscope why {} --previous | kubectl apply -f -` on the hub",
+            reading.rollout
+        );
+        Cause::new(
+            "bad-release",
+            Warning,
+            format!("snapshot {latest} is ready nowhere, so the release itself may be bad"),
+            next,
+        )
+        .on(clusters)
     })
 }
 
@@ -168,22 +331,40 @@ fn findings(reading: &Reading) -> Vec<Cause> {
     let mut groups = BTreeMap::<_, (&Findings, Vec<Name>, Option<Time>, bool)>::new();
     for slot in &reading.decision.slots {
         for (finding, found) in slot.binding.findings() {
-            let (_, clusters, since, outdated) = groups.entry((finding, &found.identity)).or_insert((&found.findings, Vec::new(), found.findings.first_seen, false));
+            let (_, clusters, since, outdated) = groups.entry((finding, &found.identity)).or_insert((
+                &found.findings,
+                Vec::new(),
+                found.findings.first_seen,
+                false,
+            ));
             clusters.push(slot.cluster().clone());
             *since = found.findings.first_seen.min(*since);
             *outdated |= finding == FindingType::Drift && matches!(slot.role, Role::Update | Role::FailedUpdate);
         }
     }
-    groups.into_iter().map(|((finding, manifest), (found, clusters, since, outdated))| {
-        let (code, verb) = if finding == FindingType::Drift { ("drift", "has drifted") } else { ("diff", "differs") };
-        let fields = found.differences.iter().map(|field| {
-            let shown = |value| Some(secrets::shown_value(&manifest.kind, &field.path, value)).filter(|value| !value.is_empty()).map_or("absent".to_owned(), |value| text::shorten(value, 60));
-            format!("{} (hub {}, member {})", field.path, shown(&field.value_in_hub), shown(&field.value_in_member))
-        });
-        let next = format!("{}`rollscope drift {}` lists the fields", if outdated { "the next update overwrites it; " } else { "" }, reading.rollout);
-        let cause = Cause::new(code, Warning, format!("{} {verb} on {}", manifest.short(), on(&clusters)), next).saying(text::some_of(fields, 3));
-        Cause { manifest: Some(manifest.to_string()), ..cause.on(clusters).since(since) }
-    }).collect()
+    groups
+        .into_iter()
+        .map(|((finding, manifest), (found, clusters, since, outdated))| {
+            let (code, verb) =
+                if finding == FindingType::Drift { ("drift", "has drifted") } else { ("diff", "differs") };
+            let fields = found.differences.iter().map(|field| {
+                let shown = |value| {
+                    Some(secrets::shown_value(&manifest.kind, &field.path, value))
+                        .filter(|value| !value.is_empty())
+                        .map_or("absent".to_owned(), |value| text::shorten(value, 60))
+                };
+                format!("{} (hub {}, member {})", field.path, shown(&field.value_in_hub), shown(&field.value_in_member))
+            });
+            let next = format!(
+                "{}`rollscope drift {}` lists the fields",
+                if outdated { "the next update overwrites it; " } else { "" },
+                reading.rollout
+            );
+            let cause = Cause::new(code, Warning, format!("{} {verb} on {}", manifest.short(), on(&clusters)), next)
+                .saying(text::some_of(fields, 3));
+            Cause { manifest: Some(manifest.to_string()), ..cause.on(clusters).since(since) }
+        })
+        .collect()
 }
 
 /// Reasons not to trust a green status.
@@ -191,17 +372,55 @@ fn distrust(reading: &Reading) -> Vec<Cause> {
     let (placement, state) = (&reading.family.placement, reading.moment.state);
     let mut causes = Vec::new();
     let hub_agent = "if it lasts, check the hub agent: `kubectl -n fleet-system get pods,lease`";
-    causes.extend(reading.unobserved().map(|what| Cause::new("status-behind", Note, format!("its status is behind: {what}"), hub_agent)));
-    let failed: Vec<_> = reading.slots().filter(|(_, health)| health.standing == Standing::Failed).map(|(slot, _)| slot.cluster().clone()).collect();
+    causes.extend(
+        reading
+            .unobserved()
+            .map(|what| Cause::new("status-behind", Note, format!("its status is behind: {what}"), hub_agent)),
+    );
+    let failed: Vec<_> = reading
+        .slots()
+        .filter(|(_, health)| health.standing == Standing::Failed)
+        .map(|(slot, _)| slot.cluster().clone())
+        .collect();
     if !failed.is_empty() && placement.fresh(condition::AVAILABLE).is_some_and(|available| available.is_true()) {
-        causes.push(Cause::new("layers-disagree", Warning, format!("the placement says Available, but not the binding on {}", on(&failed)), format!("trust the bindings; {hub_agent}")).on(failed));
+        causes.push(
+            Cause::new(
+                "layers-disagree",
+                Warning,
+                format!("the placement says Available, but not the binding on {}", on(&failed)),
+                format!("trust the bindings; {hub_agent}"),
+            )
+            .on(failed),
+        );
     }
-    if let Some(refusal) = placement.status.conditions.iter().find(|condition| condition.reason == "NotSupported" && condition.observed_generation == placement.meta.generation) {
-        causes.push(Cause::new("not-supported", Warning, "it asks for something that rollscope's reconciler does not do", "run the stock hub agent for this placement").saying(refusal.explanation()));
+    if let Some(refusal) = placement.status.conditions.iter().find(|condition| {
+        condition.reason == "NotSupported" && condition.observed_generation == placement.meta.generation
+    }) {
+        causes.push(
+            Cause::new(
+                "not-supported",
+                Warning,
+                "it asks for something that rollscope's reconciler does not do",
+                "run the stock hub agent for this placement",
+            )
+            .saying(refusal.explanation()),
+        );
     }
-    if let Some(gap) = state.feed(Kind::MemberCluster).gap(Kind::MemberCluster).filter(|gap| !matches!(gap, crate::state::Gap::Loading(_))) {
+    if let Some(gap) = state
+        .feed(Kind::MemberCluster)
+        .gap(Kind::MemberCluster)
+        .filter(|gap| !matches!(gap, crate::state::Gap::Loading(_)))
+    {
         let gap = Cause::from_gap(&gap);
-        causes.push(Cause::new("heartbeats-unknown", Note, "heartbeats are unknown, so a dead agent would go unnoticed", gap.next).saying(gap.title));
+        causes.push(
+            Cause::new(
+                "heartbeats-unknown",
+                Note,
+                "heartbeats are unknown, so a dead agent would go unnoticed",
+                gap.next,
+            )
+            .saying(gap.title),
+        );
     }
     causes
 }

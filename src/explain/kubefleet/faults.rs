@@ -1,17 +1,35 @@
 //! What a binding's conditions say is wrong on its cluster, and what to do about each kind of fault.
 
-use crate::api::{Condition, Name, Time, kubefleet::{Binding, FailedManifest, Identity, condition::*}, secrets};
+use crate::api::{
+    Condition, Name, Time,
+    kubefleet::{Binding, FailedManifest, Identity, condition::*},
+    secrets,
+};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
-    OverrideFailed, WorkNotWritten, EnvelopeMalformed, NotTakenOver, OwnedByOtherPlacement, NamespaceMissing, NamespaceTerminating,
-    ManifestInvalid, ApplyFailed, DiffFailed, Unavailable,
+    OverrideFailed,
+    WorkNotWritten,
+    EnvelopeMalformed,
+    NotTakenOver,
+    OwnedByOtherPlacement,
+    NamespaceMissing,
+    NamespaceTerminating,
+    ManifestInvalid,
+    ApplyFailed,
+    DiffFailed,
+    Unavailable,
     /// `IfNotDrifted` has stopped applying over a change on the member.
     DriftBlocks,
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Fault { pub kind: Kind, pub manifest: Option<Identity>, pub message: String, pub since: Option<Time> }
+pub struct Fault {
+    pub kind: Kind,
+    pub manifest: Option<Identity>,
+    pub message: String,
+    pub since: Option<Time>,
+}
 
 impl Fault {
     fn new(kind: Kind, manifest: Option<&Identity>, condition: &Condition) -> Self {
@@ -20,9 +38,13 @@ impl Fault {
     }
 
     /// Whether it is wrong already. The others are also how a healthy start looks, for a while.
-    pub fn is_error(&self) -> bool { !matches!(self.kind, Kind::Unavailable | Kind::DiffFailed) }
+    pub fn is_error(&self) -> bool {
+        !matches!(self.kind, Kind::Unavailable | Kind::DiffFailed)
+    }
 
-    pub fn code(&self) -> &'static str { self.kind.names().0 }
+    pub fn code(&self) -> &'static str {
+        self.kind.names().0
+    }
 
     /// `Deployment checkout not available`.
     pub fn words(&self) -> String {
@@ -69,17 +91,35 @@ impl Kind {
 }
 
 pub fn of(binding: &Binding) -> Vec<Fault> {
-    let is_false = |name| binding.fresh(name).filter(|condition| condition.is_false() && !condition.reason.ends_with("Pending"));
-    if let Some(condition) = is_false(OVERRIDDEN) { return vec![Fault::new(Kind::OverrideFailed, None, condition)]; }
-    if let Some(condition) = is_false(WORK_SYNCHRONIZED).filter(|condition| condition.reason != "WorkNotSynchronizedYet") {
-        let kind = if condition.message.to_lowercase().contains("envelop") { Kind::EnvelopeMalformed } else { Kind::WorkNotWritten };
+    let is_false =
+        |name| binding.fresh(name).filter(|condition| condition.is_false() && !condition.reason.ends_with("Pending"));
+    if let Some(condition) = is_false(OVERRIDDEN) {
+        return vec![Fault::new(Kind::OverrideFailed, None, condition)];
+    }
+    if let Some(condition) =
+        is_false(WORK_SYNCHRONIZED).filter(|condition| condition.reason != "WorkNotSynchronizedYet")
+    {
+        let kind = if condition.message.to_lowercase().contains("envelop") {
+            Kind::EnvelopeMalformed
+        } else {
+            Kind::WorkNotWritten
+        };
         return vec![Fault::new(kind, None, condition)];
     }
-    if let Some(condition) = is_false(DIFF_REPORTED).filter(|condition| condition.reason != "DiffReportInProgress") { return vec![Fault::new(Kind::DiffFailed, None, condition)]; }
+    if let Some(condition) = is_false(DIFF_REPORTED).filter(|condition| condition.reason != "DiffReportInProgress") {
+        return vec![Fault::new(Kind::DiffFailed, None, condition)];
+    }
     // Without a fresh False, the list of failures is left over from an older generation.
     let Some(condition) = is_false(APPLIED).or(is_false(AVAILABLE)) else { return Vec::new() };
-    let mut faults: Vec<_> = binding.status.failed_placements.iter().filter_map(|failed| Some(Fault::new(classify(failed)?, Some(&failed.identity), &failed.condition))).collect();
-    if faults.is_empty() && condition.name == AVAILABLE { faults.push(Fault::new(Kind::Unavailable, None, condition)); }
+    let mut faults: Vec<_> = binding
+        .status
+        .failed_placements
+        .iter()
+        .filter_map(|failed| Some(Fault::new(classify(failed)?, Some(&failed.identity), &failed.condition)))
+        .collect();
+    if faults.is_empty() && condition.name == AVAILABLE {
+        faults.push(Fault::new(Kind::Unavailable, None, condition));
+    }
     faults.sort_by_key(|fault| fault.kind);
     faults
 }
@@ -93,7 +133,9 @@ fn classify(failed: &FailedManifest) -> Option<Kind> {
         "PreparingToProcess" => return None,
         "FoundDrifts" | "FoundDriftsInDegradedMode" => Kind::DriftBlocks,
         "ApplyConflictBetweenPlacements" => Kind::OwnedByOtherPlacement,
-        "FailedToTakeOver" | "ManifestApplyFailed" if says(&["appliedwork", "another placement", "another fleet"]) => Kind::OwnedByOtherPlacement,
+        "FailedToTakeOver" | "ManifestApplyFailed" if says(&["appliedwork", "another placement", "another fleet"]) => {
+            Kind::OwnedByOtherPlacement
+        }
         "FailedToTakeOver" | "NotTakenOver" | "ManifestsAlreadyOwnedByOthers" => Kind::NotTakenOver,
         "DecodingErred" | "FoundGenerateName" | "FoundGenerateNames" | "Duplicated" => Kind::ManifestInvalid,
         _ if says(&["being terminated"]) => Kind::NamespaceTerminating,

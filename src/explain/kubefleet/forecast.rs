@@ -5,7 +5,15 @@ use std::{collections::BTreeMap, sync::Arc};
 use chrono::TimeDelta;
 
 use super::{health::started, reading::Reading};
-use crate::{api::{Condition, Name, Time, kubefleet::*, text, time}, explain::report::{Forecast, Standing, Wave}, reconcile::kubefleet::{pause::Hold, rollout::{Decision, Role}}, state::kubefleet::Family};
+use crate::{
+    api::{Condition, Name, Time, kubefleet::*, text, time},
+    explain::report::{Forecast, Standing, Wave},
+    reconcile::kubefleet::{
+        pause::Hold,
+        rollout::{Decision, Role},
+    },
+    state::kubefleet::Family,
+};
 
 /// Bounds the cost, which is a whole decision for each step.
 const MOST_DECISIONS_TIMES_BINDINGS: usize = 400_000;
@@ -14,15 +22,25 @@ const NOMINAL_SECONDS: i64 = 60;
 
 /// How long each target that is already on the latest revision took to become available.
 pub fn durations(reading: &Reading) -> Vec<i64> {
-    let finished = reading.slots().filter(|(slot, health)| slot.role == Role::UpToDate && matches!(health.standing, Standing::Ready | Standing::Waiting { .. }));
-    finished.filter_map(|(slot, health)| Some((health.since? - started(&slot.binding, reading.moment)?).num_seconds().max(1))).collect()
+    let finished = reading.slots().filter(|(slot, health)| {
+        slot.role == Role::UpToDate && matches!(health.standing, Standing::Ready | Standing::Waiting { .. })
+    });
+    finished
+        .filter_map(|(slot, health)| {
+            Some((health.since? - started(&slot.binding, reading.moment)?).num_seconds().max(1))
+        })
+        .collect()
 }
 
 /// Targets that are still on their way are the slow ones, so leaving them out would flatter the mean.
 pub fn typical_seconds(reading: &Reading, durations: &[i64]) -> Option<i64> {
     let mean = durations.iter().sum::<i64>().checked_div(durations.len() as i64)?;
-    let elapsed = reading.slots().filter(|(_, health)| health.standing == Standing::InFlight).filter_map(|(slot, _)| started(&slot.binding, reading.moment));
-    let slow: Vec<_> = elapsed.map(|since| (reading.moment.now - since).num_seconds()).filter(|seconds| *seconds > mean).collect();
+    let elapsed = reading
+        .slots()
+        .filter(|(_, health)| health.standing == Standing::InFlight)
+        .filter_map(|(slot, _)| started(&slot.binding, reading.moment));
+    let slow: Vec<_> =
+        elapsed.map(|since| (reading.moment.now - since).num_seconds()).filter(|seconds| *seconds > mean).collect();
     Some((durations.iter().chain(&slow).sum::<i64>() / (durations.len() + slow.len()) as i64).max(1))
 }
 
@@ -37,39 +55,71 @@ pub fn run(reading: &Reading, budget: Budget) -> Forecast {
         _ if reading.is_finished(&reading.decision) => (None, "It is complete.".to_owned()),
         _ if paused => (None, "It is paused. These are the waves that the saved budget would make.".to_owned()),
         (None, _) => (None, "It does not finish as things stand.".to_owned()),
-        _ if super::phase::summary(reading).causes.iter().any(|cause| cause.code == "controller-idle") => (None, "No controller is acting.".to_owned()),
+        _ if super::phase::summary(reading).causes.iter().any(|cause| cause.code == "controller-idle") => {
+            (None, "No controller is acting.".to_owned())
+        }
         (finish, _) if only_timers => (finish, "Only untrackable waits remain.".to_owned()),
-        (finish, Some(seconds)) => (finish, format!("{} took {} on average.", text::count(durations.len(), "cluster"), time::span(TimeDelta::seconds(seconds)))),
+        (finish, Some(seconds)) => (
+            finish,
+            format!(
+                "{} took {} on average.",
+                text::count(durations.len(), "cluster"),
+                time::span(TimeDelta::seconds(seconds))
+            ),
+        ),
         (_, None) => (None, "No cluster has finished yet, so there is nothing to measure by.".to_owned()),
     };
-    for wave in &mut waves { wave.starts = wave.starts.filter(|starts| eta.is_some() || (*starts == now && !paused)).map(time::whole); }
+    for wave in &mut waves {
+        wave.starts = wave.starts.filter(|starts| eta.is_some() || (*starts == now && !paused)).map(time::whole);
+    }
     Forecast { waves, eta: eta.map(time::whole), basis }
 }
 
 fn simulate(reading: &Reading, budget: Budget, seconds: i64) -> (Vec<Wave>, Option<Time>) {
     let mut family = reading.family.clone();
     let mut now = reading.moment.now;
-    let untrackable = reading.slots().filter(|(slot, _)| slot.role == Role::UpToDate).find_map(|(slot, _)| slot.binding.fresh(condition::AVAILABLE).filter(|available| available.is_true()));
+    let untrackable = reading
+        .slots()
+        .filter(|(slot, _)| slot.role == Role::UpToDate)
+        .find_map(|(slot, _)| slot.binding.fresh(condition::AVAILABLE).filter(|available| available.is_true()));
     let reason = untrackable.map_or("AllWorkAreAvailable".into(), |available| available.reason.clone());
-    let mut arrivals: BTreeMap<Name, Time> = reading.slots().filter(|(_, health)| matches!(health.standing, Standing::InFlight | Standing::Leaving) && !health.is_silent())
+    let mut arrivals: BTreeMap<Name, Time> = reading
+        .slots()
+        .filter(|(_, health)| matches!(health.standing, Standing::InFlight | Standing::Leaving) && !health.is_silent())
         .map(|(slot, _)| {
             let due = started(&slot.binding, reading.moment).map(|since| time::after(since, seconds));
             (slot.name().clone(), due.unwrap_or(now).max(time::after(now, 1 + seconds / 4)))
-        }).collect();
-    let silent: Vec<_> = reading.slots().filter(|(_, health)| health.is_silent()).map(|(slot, _)| slot.name()).collect();
+        })
+        .collect();
+    let silent: Vec<_> =
+        reading.slots().filter(|(_, health)| health.is_silent()).map(|(slot, _)| slot.name()).collect();
     let mut waves = Vec::<Wave>::new();
     for _ in 0..MOST_DECISIONS_TIMES_BINDINGS / family.bindings.len().max(100) {
         let decision = Decision::of(&family, budget, now);
         let moving = decision.moving();
-        if !moving.is_empty() { waves.push(Wave { starts: Some(now), targets: moving.iter().map(|slot| slot.cluster().clone()).collect() }); }
+        if !moving.is_empty() {
+            waves.push(Wave { starts: Some(now), targets: moving.iter().map(|slot| slot.cluster().clone()).collect() });
+        }
         for (index, slot) in decision.picked.iter().zip(&moving) {
             family.bindings[*index] = Arc::new(slot.moved(now));
-            if !silent.contains(&slot.name()) { arrivals.insert(slot.name().clone(), time::after(now, seconds)); }
+            if !silent.contains(&slot.name()) {
+                arrivals.insert(slot.name().clone(), time::after(now, seconds));
+            }
         }
         let timer = decision.timers().first().map(|(until, _)| *until + TimeDelta::milliseconds(1));
         let Some(next) = arrivals.values().copied().chain(timer).min() else {
-            let settled = |slot: &crate::reconcile::kubefleet::rollout::Slot| slot.role == Role::UpToDate && !slot.failed && slot.binding.fresh(condition::AVAILABLE).or(slot.binding.fresh(condition::DIFF_REPORTED)).is_some();
-            let finished = moving.is_empty() && decision.slots.len() as i64 == decision.target && decision.slots.iter().all(settled);
+            let settled = |slot: &crate::reconcile::kubefleet::rollout::Slot| {
+                slot.role == Role::UpToDate
+                    && !slot.failed
+                    && slot
+                        .binding
+                        .fresh(condition::AVAILABLE)
+                        .or(slot.binding.fresh(condition::DIFF_REPORTED))
+                        .is_some()
+            };
+            let finished = moving.is_empty()
+                && decision.slots.len() as i64 == decision.target
+                && decision.slots.iter().all(settled);
             return (waves, finished.then_some(now));
         };
         now = next;
@@ -80,10 +130,15 @@ fn simulate(reading: &Reading, budget: Budget, seconds: i64) -> (Vec<Wave>, Opti
 
 fn arrive(family: &mut Family, arrivals: &mut BTreeMap<Name, Time>, reason: &Name, now: Time) {
     family.bindings.retain_mut(|binding| {
-        if arrivals.get(&binding.meta.name).is_none_or(|due| *due > now) { return true; }
+        if arrivals.get(&binding.meta.name).is_none_or(|due| *due > now) {
+            return true;
+        }
         arrivals.remove(&binding.meta.name);
         let binding = Arc::make_mut(binding);
-        binding.status.conditions = [Condition::new(condition::AVAILABLE, true, reason, "").observed(binding.meta.generation, now)].into_iter().collect();
+        binding.status.conditions =
+            [Condition::new(condition::AVAILABLE, true, reason, "").observed(binding.meta.generation, now)]
+                .into_iter()
+                .collect();
         !binding.meta.is_deleting()
     });
 }

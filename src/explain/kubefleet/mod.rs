@@ -19,14 +19,32 @@ use std::collections::BTreeMap;
 use reading::Reading;
 use serde_json::{Map, Value, json};
 
-use super::{Moment, PlanReport, System, WhatIf, page::{Page, Part, parts}, report::{Cause, Forecast, Report}};
-use crate::{api::{Problem, Query, RolloutRef, kubefleet::Budget}, reconcile::{action::{Action, Proposal, Request}, kubefleet::{self as decide, pause::{self, Hold}, policy_snapshot, rollout::{Category, Decision, Gate, Slot}, rollout_writes}}, state::{Gap, State, Table, kubefleet::Family}};
+use super::{
+    Moment, PlanReport, System, WhatIf,
+    page::{Page, Part, parts},
+    report::{Cause, Forecast, Report},
+};
+use crate::{
+    api::{Problem, Query, RolloutRef, kubefleet::Budget},
+    reconcile::{
+        action::{Action, Proposal, Request},
+        kubefleet::{
+            self as decide,
+            pause::{self, Hold},
+            policy_snapshot,
+            rollout::{Category, Decision, Gate, Slot},
+            rollout_writes,
+        },
+    },
+    state::{Gap, State, Table, kubefleet::Family},
+};
 
 pub struct KubeFleet;
 
 fn tried(budget: Budget, what_if: WhatIf) -> Budget {
     Budget {
-        max_unavailable: what_if.max_unavailable.unwrap_or(budget.max_unavailable), max_surge: what_if.max_surge.unwrap_or(budget.max_surge),
+        max_unavailable: what_if.max_unavailable.unwrap_or(budget.max_unavailable),
+        max_surge: what_if.max_surge.unwrap_or(budget.max_surge),
         unavailable_period: what_if.wait_seconds.unwrap_or(budget.unavailable_period),
     }
 }
@@ -45,14 +63,20 @@ impl System for KubeFleet {
     }
 
     fn plan(&self, moment: Moment, rollout: &RolloutRef, what_if: WhatIf) -> PlanReport {
-        let mut plan = PlanReport { writes: Vec::new(), fields: Map::from_iter(["rollout", "policySnapshot"].map(|key| (key.to_owned(), Value::Null))) };
+        let mut plan = PlanReport {
+            writes: Vec::new(),
+            fields: Map::from_iter(["rollout", "policySnapshot"].map(|key| (key.to_owned(), Value::Null))),
+        };
         let Ok(family) = Family::of(moment.state, &rollout.key) else { return plan };
         let snapshots = moment.state.table(family.placement.kinds().policy_snapshot);
-        if snapshots.feed.has_data() && snapshots.children(&rollout.key).all(|record| Gap::in_record(record).is_none()) {
+        if snapshots.feed.has_data() && snapshots.children(&rollout.key).all(|record| Gap::in_record(record).is_none())
+        {
             match policy_snapshot::decide(&family) {
                 Ok(policy) => {
                     plan.fields["policySnapshot"] = json!(policy);
-                    if !family.placement.meta.is_deleting() { plan.writes = policy.writes; }
+                    if !family.placement.meta.is_deleting() {
+                        plan.writes = policy.writes;
+                    }
                 }
                 Err(why) => drop(plan.fields.insert("policySnapshotError".to_owned(), why.into())),
             }
@@ -67,13 +91,27 @@ impl System for KubeFleet {
 
     fn forecast(&self, moment: Moment, rollout: &RolloutRef, what_if: WhatIf) -> Option<Forecast> {
         let reading = Reading::of(moment, rollout).ok().filter(|reading| reading.family.gaps.is_empty())?;
-        if reading.family.placement.is_external() { staged::forecast(&reading) } else { Some(forecast::run(&reading, tried(reading.own_budget(), what_if))) }
+        if reading.family.placement.is_external() {
+            staged::forecast(&reading)
+        } else {
+            Some(forecast::run(&reading, tried(reading.own_budget(), what_if)))
+        }
     }
 
     fn settings(&self, state: &State, rollout: &RolloutRef) -> WhatIf {
-        let Some(family) = Family::of(state, &rollout.key).ok().filter(|family| !family.placement.is_external()) else { return WhatIf::default() };
-        let budget = match pause::hold(&family.placement) { Ok(Hold::Paused { budget, .. }) => budget, _ => family.placement.budget() };
-        WhatIf { max_unavailable: Some(budget.max_unavailable), max_surge: Some(budget.max_surge), wait_seconds: Some(budget.unavailable_period), partition: None }
+        let Some(family) = Family::of(state, &rollout.key).ok().filter(|family| !family.placement.is_external()) else {
+            return WhatIf::default();
+        };
+        let budget = match pause::hold(&family.placement) {
+            Ok(Hold::Paused { budget, .. }) => budget,
+            _ => family.placement.budget(),
+        };
+        WhatIf {
+            max_unavailable: Some(budget.max_unavailable),
+            max_surge: Some(budget.max_surge),
+            wait_seconds: Some(budget.unavailable_period),
+            partition: None,
+        }
     }
 
     fn needs(&self, state: &State, rollout: &RolloutRef, part: &Part) -> Vec<Query> {
@@ -92,23 +130,31 @@ impl System for KubeFleet {
             Part::Target(binding) => works::binding(moment, rollout, binding, table),
             Part::Work(key) => works::work(moment, rollout, key, table),
             Part::Manifest(key, position) => works::manifest(moment, key, *position, table),
-            Part::Changes(binding) => family().map(|family| revisions::changes(&family, binding.as_ref(), table, moment.now)),
+            Part::Changes(binding) => {
+                family().map(|family| revisions::changes(&family, binding.as_ref(), table, moment.now))
+            }
             Part::History => family().map(|family| revisions::history(&family, table, moment.now)),
-        }.unwrap_or_else(|gap| {
+        }
+        .unwrap_or_else(|gap| {
             let mut page = Page::default();
             parts::gap(&mut page, &gap);
             page
         })
     }
 
-    fn run_page(&self, moment: Moment, rollout: &RolloutRef) -> Page { staged::page(moment, rollout) }
+    fn run_page(&self, moment: Moment, rollout: &RolloutRef) -> Page {
+        staged::page(moment, rollout)
+    }
 
     fn propose(&self, state: &State, rollout: &RolloutRef, request: &Request) -> Result<Proposal, Problem> {
         let family = Family::of(state, &rollout.key).map_err(|gap| problem(&gap))?;
         // A placement that was paused and then made External still has our annotation to clear.
-        let leftover = request.action == Action::Resume && matches!(pause::hold(&family.placement), Ok(Hold::Overridden(_)));
+        let leftover =
+            request.action == Action::Resume && matches!(pause::hold(&family.placement), Ok(Hold::Overridden(_)));
         if family.placement.is_external() && !leftover {
-            return family.run_gap().map_or_else(|| decide::staged::propose(&family, request), |gap| Err(problem(&gap)));
+            return family
+                .run_gap()
+                .map_or_else(|| decide::staged::propose(&family, request), |gap| Err(problem(&gap)));
         }
         match family.gaps.first() {
             Some(gap) if matches!(request.action, Action::Step(_)) => Err(problem(gap)),
@@ -119,7 +165,10 @@ impl System for KubeFleet {
 
 /// The `rollout` key of `plan`.
 fn figures(decision: &Decision) -> Value {
-    let categories: BTreeMap<_, Vec<_>> = Category::ALL.into_iter().map(|category| (category, decision.members(category).map(Slot::name).collect())).collect();
+    let categories: BTreeMap<_, Vec<_>> = Category::ALL
+        .into_iter()
+        .map(|category| (category, decision.members(category).map(Slot::name).collect()))
+        .collect();
     json!({
         "target": decision.target, "maxUnavailable": decision.max_unavailable, "maxSurge": decision.max_surge,
         "maxToRemove": decision.max_to_remove, "maxToAdd": decision.max_to_add, "waitSeconds": decision.wait_seconds,

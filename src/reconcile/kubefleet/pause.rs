@@ -64,7 +64,10 @@ fn pause(family: &Family, hold: Hold, reason: &str, request: &Request) -> Result
         Hold::Running | Hold::Overridden(_) => {
             let mut pause = Pause::new(json!(Saved::from(&**placement)), &request.by, reason, request.now);
             let decision = Decision::of(family, placement.budget(), request.now);
-            let outdated = decision.slots.iter().filter(|slot| matches!(slot.role, Role::Bind | Role::Update | Role::FailedUpdate));
+            let outdated = decision
+                .slots
+                .iter()
+                .filter(|slot| matches!(slot.role, Role::Bind | Role::Update | Role::FailedUpdate));
             pause.held = outdated.map(|slot| slot.name().clone()).take(MOST_HELD).collect();
             let zero = json!({ "strategy": { "rollingUpdate": { "maxUnavailable": 0, "maxSurge": 0 } } });
             let mut proposal = about(family, format!("Pause {reference}"));
@@ -173,7 +176,11 @@ fn step(family: &Family, hold: Hold, reach: &Reach, request: &Request) -> Result
         at: request.now,
         step: request.id.clone(),
     }));
-    let newly: Vec<_> = chosen.iter().map(|slot| slot.name().clone()).filter(|name| pause.held.contains(name) && !pause.stepped.contains(name)).collect();
+    let newly: Vec<_> = chosen
+        .iter()
+        .map(|slot| slot.name().clone())
+        .filter(|name| pause.held.contains(name) && !pause.stepped.contains(name))
+        .collect();
     pause.stepped.extend(newly);
     let mut proposal =
         about(family, format!("Step {reference}: {}", text::some_of(chosen.iter().map(|slot| describe_move(slot)), 4)));
