@@ -18,7 +18,10 @@ use std::{
 };
 
 use chrono::{SecondsFormat, Utc};
-use futures::{AsyncBufReadExt, Stream, StreamExt};
+use futures::{
+    AsyncBufReadExt, Stream, StreamExt,
+    future::{AbortHandle, Abortable},
+};
 use kube::{Client, Config, config::Kubeconfig};
 use serde_json::{Value, json};
 use server::Server;
@@ -59,7 +62,10 @@ async fn measure(server: &Server, size: Size) {
     let mut config = Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await.unwrap();
     config.proxy_url = None;
     let client = Client::try_from(config).unwrap();
-    let members = tokio::spawn(stand_in_for_members(client.clone()));
+    let (runtime, stand_in) = (tokio::runtime::Handle::current(), client.clone());
+    let (members, until_stopped) = AbortHandle::new_pair();
+    // On a thread of its own, since the calls to the server below block this one.
+    std::thread::spawn(move || runtime.block_on(Abortable::new(stand_in_for_members(stand_in), until_stopped)));
     let mut reconciler = Reconciler::start(server);
     server::eventually("the clusters to join", || {
         reconciler.check();
@@ -134,26 +140,24 @@ async fn converge(client: &Client, size: Size, snapshot: &str) {
 }
 
 async fn stand_in_for_members(client: Client) {
-    let beat = async || {
-        let request = http::Request::get(format!("/apis/{CLUSTER}/internalmemberclusters")).body(Vec::new()).unwrap();
-        for member in list(&client.request::<Value>(request).await.unwrap()["items"]) {
-            report(&client, "internalmemberclusters", member, heartbeat(member)).await;
-        }
-    };
+    let (client, members) = (&client, format!("/apis/{CLUSTER}/internalmemberclusters"));
     let beats = async {
         loop {
             tokio::time::sleep(Duration::from_secs(60)).await;
-            beat().await;
+            let joined: Value = client.request(http::Request::get(&members).body(Vec::new()).unwrap()).await.unwrap();
+            for member in list(&joined["items"]) {
+                report(client, "internalmemberclusters", member, heartbeat(member)).await;
+            }
         }
     };
-    let joins = watch(client.clone(), format!("/apis/{CLUSTER}/internalmemberclusters")).for_each(async |member| {
+    let joins = watch(client.clone(), members.clone()).for_each(|member| async move {
         if member["status"]["agentStatus"].is_null() {
-            report(&client, "internalmemberclusters", &member, heartbeat(&member)).await;
+            report(client, "internalmemberclusters", &member, heartbeat(&member)).await;
         }
     });
-    let works = watch(client.clone(), format!("/apis/{PLACEMENT}/works")).for_each_concurrent(20, async |work| {
+    let works = watch(client.clone(), format!("/apis/{PLACEMENT}/works")).for_each_concurrent(20, |work| async move {
         if !holds(&work, "Available") {
-            report(&client, "works", &work, work_status(&work)).await;
+            report(client, "works", &work, work_status(&work)).await;
         }
     });
     tokio::join!(beats, joins, works);

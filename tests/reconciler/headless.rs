@@ -65,7 +65,13 @@ fn a_fleet_settles_and_stays_settled(server: &Server, rollscope: &Rollscope, lea
         &format!("{}/status", server.path_of(&work)),
         &json!({"status": {"conditions": conditions(["Applied", "Available"])}}),
     );
-    eventually("the rollout to complete", || (rollscope.item("get shop")["phase"] == "complete").then_some(()));
+    eventually("the placement to be available", || {
+        let placement = server.get(&format!("{PLACEMENTS}/clusterresourceplacements/shop"));
+        let mut conditions = placement["status"]["conditions"].as_array()?.iter();
+        conditions
+            .any(|one| one["type"] == "ClusterResourcePlacementAvailable" && one["status"] == "True")
+            .then_some(())
+    });
     eventually("nothing left to write", || {
         rollscope.run("plan --reconcile kubefleet").ok().contains("nothing to write").then_some(())
     });
