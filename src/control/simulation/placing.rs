@@ -93,6 +93,11 @@ fn a_large_selection_is_split_and_a_lost_part_is_made_again() {
     world.settle();
     assert_eq!(world.names(Kind::ClusterResourceSnapshot), ["web-0-0", "web-0-snapshot"]);
     assert_eq!(world.names(Kind::Work), ["web-0", "web-work"]);
+    let selected = world.get(CRP, &web())["status"]["selectedResources"].take();
+    assert_eq!(
+        selected.as_array().unwrap().iter().map(|one| &one["name"]).collect::<Vec<_>>(),
+        ["shop", "app", "big1", "big2"]
+    );
     world.delete(Kind::ConfigMap, &Key::new("shop", "big1"));
     world.settle();
     assert_eq!(world.names(Kind::Work), ["web-work"]);
@@ -277,4 +282,15 @@ fn what_is_not_done_gets_a_condition() {
     assert_eq!(versions(&world), ["1"]);
     change(&mut world, json!({"strategy": {"deleteStrategy": null}}));
     assert_eq!(world.names(CRP).len() + world.names(Kind::Work).len(), 0);
+}
+
+#[test]
+fn the_name_of_a_snapshot_that_a_binding_runs_is_never_used_again() {
+    let mut world = placed_on(&["a"]);
+    // This is what a crash between pruning and creating leaves, when the history limit is 1.
+    world.delete(Kind::ClusterResourceSnapshot, &Key::global("web-0-snapshot"));
+    world.restart();
+    ship(&mut world, "2");
+    assert_eq!(world.names(Kind::ClusterResourceSnapshot), ["web-1-snapshot"]);
+    assert_eq!(versions(&world), ["2"]);
 }

@@ -148,8 +148,7 @@ fn pick_n_scales_by_score_and_then_by_name_without_a_new_snapshot() {
     assert!(
         world.condition(Kind::ClusterPlacement, &web(), "Scheduled").starts_with("False SchedulingPolicyUnfulfilled")
     );
-    let missing = &world.get(Kind::ClusterPlacement, &web())["status"]["placementStatuses"][3];
-    assert_eq!((missing.get("clusterName"), &missing["conditions"][0]["reason"]), (None, &json!("ScheduleFailed")));
+    assert_eq!(world.get(Kind::ClusterPlacement, &web())["status"]["placementStatuses"].as_array().unwrap().len(), 3);
     assert_eq!(change(&mut world, json!({"numberOfClusters": 2})), ["a", "c"]);
     assert_eq!(world.names(Kind::ClusterPolicySnapshot), ["web-0"]);
 }
@@ -177,6 +176,8 @@ fn pick_fixed_ignores_taints_and_names_what_is_missing() {
     );
     assert_eq!(place(&mut world, json!({"placementType": "PickFixed", "clusterNames": ["a", "z"]})), ["a"]);
     assert_eq!(reason(&world, "z"), "There is no such cluster");
+    let missing = &world.get(Kind::ClusterPlacement, &web())["status"]["placementStatuses"][1];
+    assert_eq!((missing.get("clusterName"), &missing["conditions"][0]["reason"]), (None, &json!("ScheduleFailed")));
     assert_eq!(change(&mut world, json!({"clusterNames": []})), ["a"]);
 }
 

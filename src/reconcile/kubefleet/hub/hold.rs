@@ -91,8 +91,3 @@ pub fn family<'a>(state: &'a State, key: &Key) -> Result<Family<'a>, Hold> {
     synced(state, &[kinds.placement, kinds.policy_snapshot, kinds.resource_snapshot, kinds.binding])?;
     family.gaps.first().cloned().map_or(Ok(family), |gap| Err(gap.into()))
 }
-
-pub fn within<'a>(state: &'a State, kind: Kind, namespace: &'a str) -> impl Iterator<Item = &'a Record> {
-    let outside = move |record: &&Record| record.meta().namespace != namespace;
-    state.table(kind).records().skip_while(outside).take_while(move |record| !outside(record))
-}

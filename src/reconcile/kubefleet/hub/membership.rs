@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{
     edits::{self, Status, continuing},
     history::owned_by,
-    hold::{self, Hold, doing, read, within},
+    hold::{self, Hold, doing, read},
 };
 use crate::{
     api::{Condition, Key, Kind, Record, Time, Truth, Write, kubefleet::*, null_as_default, time},
@@ -89,7 +89,10 @@ impl Member<'_> {
             });
         }
         hold::synced(self.state, &[Kind::Work])?;
-        let held = within(self.state, Kind::Work, &self.namespace.name)
+        let held = self
+            .state
+            .table(Kind::Work)
+            .within(&self.namespace.name)
             .map(Record::meta)
             .filter(|work| !work.finalizers.is_empty());
         let released = held.map(|work| {

@@ -2,6 +2,7 @@
 
 mod catalog;
 mod edits;
+mod hashed;
 pub mod history;
 mod hold;
 mod manifest;

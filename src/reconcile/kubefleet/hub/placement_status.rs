@@ -21,7 +21,6 @@ use crate::{
 };
 
 const SELECTION_COMPLETE: &str = "rollscope/SelectionComplete";
-const MOST_UNSCHEDULED: usize = 100;
 
 /// One link of the chain of conditions, with its reasons for True, False and Unknown.
 struct Link(&'static str, [&'static str; 3]);
@@ -144,7 +143,9 @@ impl Summary<'_> {
             .resource_snapshots()
             .filter(|part| index.is_some_and(|index| part.meta.labels.has(label::RESOURCE_INDEX, index)))
             .collect();
-        parts.sort_by_key(|part| index_of(&part.meta, annotation::SUBINDEX));
+        parts.sort_by_key(|part| {
+            part.meta.annotations.get(annotation::SUBINDEX).and_then(|place| place.parse::<u64>().ok())
+        });
         edits::list(&parts.iter().flat_map(|part| part.selected()).collect::<Vec<_>>())
     }
 
@@ -190,16 +191,16 @@ impl Summary<'_> {
         entry
     }
 
-    /// An entry without a name for each cluster that is wanted and was not found.
+    /// An entry without a name for each cluster that was passed over while more are wanted.
     fn unscheduled(&self, policy: &PolicySnapshot, scheduled: &Condition, found: usize) -> Vec<Value> {
         let wanted =
             self.family.placement.policy().wanted_clusters().filter(|_| scheduled.is_false()).unwrap_or(0) as usize;
         let reasons = policy.status.passed_over.iter().map(|one| format!("{}: {}", one.cluster_name, one.reason));
-        let reasons = reasons.chain(std::iter::repeat("The fleet has too few clusters".to_owned()));
+
         let failed =
             |why: String| Condition { reason: "ScheduleFailed".into(), message: why.into(), ..scheduled.clone() };
         reasons
-            .take(wanted.saturating_sub(found).min(MOST_UNSCHEDULED))
+            .take(wanted.saturating_sub(found))
             .map(|why| json!({ "conditions": [self.observed(failed(why))] }))
             .collect()
     }

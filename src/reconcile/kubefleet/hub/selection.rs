@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{
     catalog,
-    hold::{self, Hold, within},
+    hold::{self, Hold},
 };
 use crate::{
     api::{Discovery, Key, Kind, Name, Record, join_api_version, kubefleet::*, text},
@@ -124,7 +124,7 @@ impl<'a> Search<'a, '_> {
             hold::synced(self.state, &[Kind::Service])?;
         }
         let wanted = |record: &&Record| !record.meta().is_deleting() && !self.is_generated(record);
-        Ok(within(self.state, kind, namespace).filter(wanted).collect())
+        Ok(self.state.table(kind).within(namespace).filter(wanted).collect())
     }
 
     /// Whether each member makes its own.

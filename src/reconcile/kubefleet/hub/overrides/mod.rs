@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 
 use self::spec::{Rule, Spec};
 use super::{
-    BINDINGS, OVERRIDES, edits,
+    BINDINGS, OVERRIDES, edits, hashed,
     history::{History, owned_by, trailing_index},
-    hold::{self, Hold, doing, read, within},
+    hold::{self, Hold, doing, read},
 };
 use crate::{
     api::{Key, Kind, Meta, Record, Write, go_json, kubefleet::*},
@@ -32,7 +32,9 @@ fn snapshot_kind(key: &Key) -> Kind {
 }
 
 fn snapshots_of<'a>(state: &'a State, meta: &'a Meta) -> impl Iterator<Item = &'a Record> {
-    within(state, snapshot_kind(&meta.key()), &meta.namespace)
+    state
+        .table(snapshot_kind(&meta.key()))
+        .within(&meta.namespace)
         .filter(|snapshot| snapshot.meta().labels.has(label::PARENT_OVERRIDE, &meta.name))
 }
 
@@ -45,7 +47,7 @@ pub fn plan(state: &State, key: &Key, _: Context) -> Result<Plan, Hold> {
             snapshots_of(state, meta).filter_map(|snapshot| edits::discard(snapshot, "its override is being deleted"));
         return Ok(doing(deletes.chain(edits::release_finalizers(record.kind, meta, &[finalizer::OVERRIDE]))));
     }
-    let hash = stored_hash(&go_json::hash(&read::<With<Spec>>(record)?.spec));
+    let hash = stored_hash(&go_json::sha256_hex(&hashed::text(&read::<With<Spec>>(record)?.spec)));
     let history = History::of(kind, label::OVERRIDE_INDEX, snapshots_of(state, meta).map(Record::meta))?;
     let current = history.current.and_then(|current| state.get::<OverrideSnapshot>(kind, &current.key()));
     let mut writes = Vec::from_iter(edits::add_finalizers(record.kind, meta, &[finalizer::OVERRIDE]));
