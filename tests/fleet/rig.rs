@@ -47,7 +47,7 @@ impl Fleet {
 
     pub fn restart_hub(&mut self) {
         signal(self.reconciler.child.id(), "TERM");
-assert_eq!(self.reconciler.exit_code(), 0);
+        assert_eq!(self.reconciler.exit_code(), 0);
         self.reconciler = reconciler(&self.hub);
     }
 

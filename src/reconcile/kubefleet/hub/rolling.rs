@@ -30,7 +30,10 @@ pub fn plan(state: &State, key: &Key, Context { now, .. }: Context) -> Result<Pl
     hold::synced_if_served(state, &overrides::SNAPSHOT_KINDS)?;
     let contents = family.latest.and_then(|latest| family.snapshot_group(latest)).ok_or(Hold::Idle)?;
     if let Some(pending) = overrides::between_snapshots(&family, &contents) {
-        return Err(format!("{} {} has no latest snapshot yet", pending.kind, pending.key()).into());
+        // Every edit of an override passes through here, so only a wait that lasts is worth a word.
+        let lasting = pending.meta().last_change().is_none_or(|edited| hold::retry_time(edited) <= now);
+        let blocked = lasting.then(|| format!("{} {} has no latest snapshot", pending.kind, pending.key()));
+        return Ok(Plan { writes: Vec::new(), recheck: Some(hold::retry_time(now)), blocked });
     }
     let mut decision = Decision::of(&family, placement.budget(), now);
     // Even a pause that cannot be read holds. The status writes move nothing, and let a stepped binding have its Works.
