@@ -30,8 +30,8 @@ pub enum LoopName {
 fn loops(names: &[LoopName]) -> Vec<Loop> {
     let all = [
         (LoopName::Kubefleet, Loop::new("kubefleet", Hub::default()).under(Rules::KUBEFLEET)),
-        (LoopName::Descheduler, Loop::new("descheduler", Descheduler::default()).under(Rules::DESCHEDULER)),
-        (LoopName::Cloneset, Loop::new("cloneset", CloneSets::default()).under(Rules::CLONESET)),
+        (LoopName::Descheduler, Loop::new("descheduler", Descheduler).under(Rules::DESCHEDULER)),
+        (LoopName::Cloneset, Loop::new("cloneset", CloneSets).under(Rules::CLONESET)),
     ];
     all.into_iter().filter(|(name, _)| names.contains(name)).map(|(_, chosen)| chosen).collect()
 }

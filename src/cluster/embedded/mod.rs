@@ -33,6 +33,7 @@ pub struct Embedded {
 /// Changes that wait, in order, for a caller that has no runtime. Dropping it ends the subscription.
 pub struct Backlog(UnboundedReceiver<Change>);
 
+#[cfg(test)]
 impl Backlog {
     pub fn pop(&mut self) -> Option<Change> {
         self.0.try_recv().ok()
@@ -80,6 +81,7 @@ impl Embedded {
     }
 
     /// Every change to every kind from now on, as full records.
+    #[cfg(test)]
     pub fn log(&self) -> Backlog {
         Backlog(self.store().subscribe(None))
     }

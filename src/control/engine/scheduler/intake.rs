@@ -86,6 +86,14 @@ impl Scheduler {
         if write.dry_run || !self.view.shows(write.kind) {
             return false;
         }
+        let version = |record: &Record| record.meta().resource_version.clone();
+        let before = job.before.as_ref().map(version);
+        if before.is_some()
+            && before.as_deref() == reply["metadata"]["resourceVersion"].as_str()
+            && !is_gone(write, reply)
+        {
+            return false;
+        }
         if matches!(write.operation, Operation::Post(..)) || write.version.is_some() {
             // The reply is not the object, or not in the form that is watched.
             self.doubts.raise(write.kind, &write.key, None, now);
@@ -97,8 +105,7 @@ impl Scheduler {
             self.view.learn(write.kind, reply, false, now)
         };
         // The watch can bring the change before the reply does.
-        let version = |record: &Record| record.meta().resource_version.clone();
-        let changed = self.view.state.record(write.kind, &write.key).map(version) != job.before.as_ref().map(version);
+        let changed = self.view.state.record(write.kind, &write.key).map(version) != before;
         self.touch(delta);
         changed
     }

@@ -116,7 +116,7 @@ impl Controller for Stamper {
         let writes = match meta.labels.get("stamped") {
             None if context.now < due => return Plan { recheck: Some(due), ..Plan::default() },
             None => vec![stamp, Write::patch_status(SET, meta, json!({"replicas": 1}), "").after_previous()],
-            Some(_) => self.forever.then_some(stamp).into_iter().collect(),
+            Some(_) => self.forever.then_some(Write { version: Some("v1"), ..stamp }).into_iter().collect(),
         };
         Plan { writes, ..Plan::default() }
     }

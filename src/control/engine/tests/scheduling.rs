@@ -113,7 +113,8 @@ fn late_events_lost_replies_and_old_lists_never_cause_a_wrong_write() {
             let before = NAMES.map(|name| copies(&rig.server, name).len());
             let wanted =
                 NAMES.map(|name| Some(random.usize(..5)).inspect(|count| want(&rig.server, name, count)).unwrap());
-            let mut log = rig.server.log();
+            let mut log = rig.server.watch_now(Query::all(COPY));
+            log.pop();
             let (mut cached, watched) = (None, Query::all(COPY).with_label("of"));
             for _ in 0..150 {
                 rig.think();
