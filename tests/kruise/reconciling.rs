@@ -129,7 +129,8 @@ fn pause_step_and_resume(lab: &Lab) {
     let strategy = || lab.server.get(SET)["spec"]["updateStrategy"].clone();
     let before = strategy();
     lab.rollscope.run("step cloneset/shop/web").refused("no pod left");
-    lab.rollscope.run("pause cloneset/shop/web --reason canary").ok();
+    let notes = lab.rollscope.item("pause cloneset/shop/web --reason canary")["notes"].clone();
+    assert_eq!(notes[0], "Updates in place that have begun still finish.", "it should know whose controller runs");
     lab.edit(template("web:4"), json!({}));
     lab.run_until(0, |_| {});
     assert_eq!(lab.rollscope.item("step cloneset/shop/web --wave --dry-run")["moves"].as_array().unwrap().len(), 2);

@@ -89,6 +89,8 @@ pub struct CloneSet {
     pub reuses_claims: bool,
     pub excludes_preparing_delete: bool,
     pub status: Status,
+    /// Whether its controller is `--reconcile cloneset`, and not Kruise's.
+    pub is_run_by_rollscope: bool,
 }
 
 impl CloneSet {
@@ -190,12 +192,16 @@ struct WireInPlace {
 /// Kruise's v1beta1 webhook refuses every write to a set with `maxUnavailable: 0`, so such a set must
 /// be written as v1alpha1. Without a conversion webhook that would erase its strategy, so it is done
 /// only on proof that conversion works: the setting, read as v1beta1, was itself written as v1alpha1.
-fn budget_was_written_as_alpha(metadata: &RawValue) -> bool {
-    let metadata: Value = serde_json::from_str(metadata.get()).unwrap_or_default();
-    metadata["managedFields"].as_array().into_iter().flatten().any(|entry| {
+fn budget_was_written_as_alpha(managers: &[Value]) -> bool {
+    managers.iter().any(|entry| {
         entry["apiVersion"] == Version::Alpha.api_version()
             && entry.pointer("/fieldsV1/f:spec/f:updateStrategy/f:maxUnavailable").is_some()
     })
+}
+
+fn status_was_last_written_by_us(managers: &[Value]) -> bool {
+    let writers = managers.iter().filter(|entry| entry["subresource"] == "status");
+    writers.max_by_key(|entry| entry["time"].as_str()).is_some_and(|entry| entry["manager"] == "rollscope")
 }
 
 impl TryFrom<Wire> for CloneSet {
@@ -221,7 +227,9 @@ impl TryFrom<Wire> for CloneSet {
             min_ready_seconds: spec.min_ready_seconds.unwrap_or(0).max(0).into(),
             paused: rolling.paused.unwrap_or(false),
         };
-        let needs_alpha = settings.max_unavailable.is_zero() && budget_was_written_as_alpha(&metadata);
+        let metadata: Value = serde_json::from_str(metadata.get())?;
+        let managers = metadata["managedFields"].as_array().map_or(&[][..], Vec::as_slice);
+        let needs_alpha = settings.max_unavailable.is_zero() && budget_was_written_as_alpha(managers);
         let claim_name = |claim: Value| claim["metadata"]["name"].as_str().unwrap_or_default().into();
         Ok(Self {
             version,
@@ -255,6 +263,7 @@ impl TryFrom<Wire> for CloneSet {
             reuses_claims: if version == Version::Alpha { !scale.disable_reuse } else { scale.enable_reuse },
             excludes_preparing_delete: scale.exclude_preparing_delete
                 || meta.labels.has(label::EXCLUDE_PREPARING_DELETE, "true"),
+            is_run_by_rollscope: status_was_last_written_by_us(managers),
             strategy: spec.update_strategy,
             status,
             meta,

@@ -134,7 +134,7 @@ fn changes(reading: &Reading, subject: Option<&Name>, opened: &[&Table]) -> Page
     let mut page =
         Page::titled(Line::of(Tone::Strong, format!("Template changes, {} → {}", old.hash(), revisions.update_hash)));
     page.head.push(Line::faint(format!(
-        "update of a pod: {}",
+        "update: {}",
         targets::how_words(&How::from_revision(old.hash(), &reading.situation))
     )));
     page.object = Some((Kind::ControllerRevision, old.meta.key()));

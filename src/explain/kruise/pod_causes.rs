@@ -134,7 +134,7 @@ fn bad_release(reading: &Reading) -> Option<Cause> {
     let (figures, revisions) = (reading.decision.figures, &reading.situation.revisions);
     let previous = reading.previous_revision().filter(|_| figures.old > 0 || figures.down_new >= figures.new)?;
     let title = format!(
-        "revision {} fails on {} of its {}",
+        "revision {} is down on {} of the {} given it",
         revisions.update_hash,
         figures.down_new,
         text::count(figures.new.try_into().unwrap_or(0), "pod")

@@ -2,7 +2,7 @@
 
 use super::{Reading, causes, progress::Progress, reading::Down};
 use crate::{
-    api::{RolloutRef, Time, kruise::Lifecycle, text},
+    api::{Name, RolloutRef, Time, kruise::Lifecycle, text},
     explain::report::{Cause, Counts, Next, Phase, Severity, Summary},
     reconcile::kruise::Step,
 };
@@ -68,9 +68,11 @@ fn verdict(reading: &Reading, causes: &[Cause]) -> Verdict {
     }
     if let Some(hold) = causes.iter().find(|cause| matches!(cause.code, causes::PAUSED | causes::AT_PARTITION)) {
         let underway = in_flight(reading).map(|(words, _)| words).or_else(|| timer(reading).map(|(words, _)| words));
+        // An age after both would read as the pods'.
+        let since = hold.since.filter(|_| underway.is_none());
         let reason = underway.map_or_else(|| hold.title.clone(), |underway| format!("{}; {underway}", hold.title));
         let next = if reading.has_moves() { next_moves(reading) } else { Next::Person };
-        return Verdict { next, ..plain(Phase::Paused, reason, hold.since) };
+        return Verdict { next, ..plain(Phase::Paused, reason, since) };
     }
     if !reading.has_moves()
         && figures.new == figures.replicas
@@ -116,7 +118,9 @@ pub fn due(reading: &Reading) -> String {
 }
 
 fn next_moves(reading: &Reading) -> Next {
-    Next::Moves(reading.decision.steps.iter().filter_map(Step::pod).map(|pod| pod.meta.name.clone()).collect())
+    let subject = |step: &Step| step.pod().map_or(Name::fixed("new pod"), |pod| pod.meta.name.clone());
+    let moves: Vec<_> = reading.decision.steps.iter().map(subject).collect();
+    Next::Moves(if moves.is_empty() { vec![Name::fixed("new revision")] } else { moves })
 }
 
 fn timer(reading: &Reading) -> Option<(String, Time)> {

@@ -80,8 +80,8 @@ pub fn how_words(how: &How) -> String {
     match how {
         How::InPlace => "in place".to_owned(),
         How::Recreate(why) if why.starts_with("the policy") => "by recreating".to_owned(),
-        How::Recreate(why) => format!("by recreating: {why}"),
-        How::Refused(why) => format!("refused: {why}"),
+        How::Recreate(why) => format!("by recreating, as {why}"),
+        How::Refused(why) => format!("refused, as {why}"),
     }
 }
 

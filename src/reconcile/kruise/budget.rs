@@ -62,7 +62,7 @@ impl Figures {
     }
 
     /// How many more pods the partition lets move to the update revision.
-    pub fn to_update(&self) -> i64 {
+    pub fn to_update(self) -> i64 {
         (self.old - self.partition).min(self.replicas - self.partition - self.new).max(0)
     }
 

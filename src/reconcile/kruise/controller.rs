@@ -2,7 +2,7 @@
 
 use super::{Bodies, Situation, events, writes};
 use crate::{
-    api::{Discovery, Failure, Kind, Query, Record, Write, kruise::CloneSet, pause},
+    api::{Discovery, Failure, Kind, Query, Record, Write, kruise::CloneSet},
     reconcile::{Context, Controller, Plan, Task},
     state::{
         Feed, Gap, State,
@@ -57,7 +57,7 @@ impl Controller for CloneSets {
             return Plan { blocked: Some(blocked.to_owned()), ..Plan::default() };
         }
         let mut situation = Situation::of(&family, context.now);
-        situation.pause_is_firm = set.settings.paused && set.meta.annotations.get(pause::ANNOTATION).is_some();
+        situation.is_ours = true;
         let mut decision = situation.decide();
         decision.steps.truncate(MOST_STEPS);
         writes(&family, &situation, &decision, Bodies::Whole, context.seed)

@@ -7,7 +7,7 @@ use crate::{
     api::{
         Name, Time,
         kruise::{CloneSet, Hook, Hooks, Lifecycle, Pod, Settings},
-        time,
+        pause, time,
     },
     state::kruise::Family,
 };
@@ -22,8 +22,8 @@ pub struct Situation<'a> {
     pub pods: Vec<&'a Pod>,
     pub revisions: Revisions<'a>,
     pub now: Time,
-    /// Whether a pause also holds back the deletions with which Kruise goes on through one.
-    pub pause_is_firm: bool,
+    /// Whether the controller is ours, and not Kruise's.
+    pub is_ours: bool,
     listed_for_deletion: HashSet<&'a Name>,
 }
 
@@ -84,9 +84,14 @@ impl<'a> Situation<'a> {
             pods: family.active.clone(),
             revisions: Revisions::of(family),
             now,
-            pause_is_firm: false,
+            is_ours: set.is_run_by_rollscope,
             listed_for_deletion: set.pods_to_delete.iter().collect(),
         }
+    }
+
+    /// Whether a pause also holds back the deletions with which Kruise goes on through one.
+    pub fn pause_is_firm(&self) -> bool {
+        self.is_ours && self.settings.paused && self.set.meta.annotations.get(pause::ANNOTATION).is_some()
     }
 
     pub fn is_updated(&self, pod: &Pod) -> bool {

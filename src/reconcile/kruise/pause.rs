@@ -152,11 +152,16 @@ fn pause(set: &CloneSet, hold: Option<Hold>, request: &Request, reason: &str) ->
     }
     let mut proposal = Proposal::new(Kind::CloneSet, &set.meta, format!("Pause {}", name(set)));
     proposal.writes.push(set.patch(hold.patch(set, json!({"paused": true})), "stop picking pods to update"));
-    proposal.notes.push("Pods that have already been picked still finish their update.".to_owned());
+    let finishing = if set.is_run_by_rollscope {
+        "Updates in place that have begun"
+    } else {
+        "The updates of pods that have already been picked"
+    };
+    proposal.notes.push(format!("{finishing} still finish."));
     proposal
         .notes
         .push("Scaling goes on, and pods that it creates get the new revision once the partition is met.".to_owned());
-    if !set.settings.max_surge.is_zero() {
+    if !set.settings.max_surge.is_zero() && !set.is_run_by_rollscope {
         let surge = text::count(set.settings.max_surge.rounded_up(set.replicas).try_into().unwrap_or(0), "pod");
         proposal
             .notes

@@ -54,13 +54,13 @@ fn delete_released<'a>(situation: &Situation<'a>, _: &Figures) -> Vec<Step<'a>> 
 }
 
 fn delete_marked<'a>(situation: &Situation<'a>, figures: &Figures) -> Vec<Step<'a>> {
-    let held = |pod: &Pod| situation.pause_is_firm && pod.labelled_for_deletion && !situation.is_updated(pod);
+    let held = |pod: &Pod| situation.pause_is_firm() && pod.labelled_for_deletion && !situation.is_updated(pod);
     let due = |pod: &&Pod| situation.is_marked(pod) && !pod.is_in(Lifecycle::PreparingDelete) && !held(pod);
     within_budget(situation, figures, situation.pods.iter().copied().filter(due), "it is marked for deletion")
 }
 
 fn delete_surplus<'a>(situation: &Situation<'a>, figures: &Figures) -> Vec<Step<'a>> {
-    let surge = if situation.pause_is_firm && figures.old > figures.partition {
+    let surge = if situation.pause_is_firm() && figures.old > figures.partition {
         situation.settings.max_surge.rounded_up(figures.replicas).max(0)
     } else {
         figures.surge()

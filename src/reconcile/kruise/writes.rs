@@ -2,14 +2,14 @@
 
 mod instances;
 
-use std::collections::HashMap;
+use std::{cell::OnceCell, collections::HashMap};
 
 use serde_json::{Value, json};
 
 use super::{Decision, Situation, Step, events, json::difference, pod_edits, status};
 use crate::{
     api::{
-        Key, Kind, Name, Write,
+        Key, Kind, Meta, Name, Write,
         kruise::{Pod, hash_of, label, revision_data},
     },
     reconcile::Plan,
@@ -34,6 +34,7 @@ struct Drafts<'a> {
     pods: HashMap<Name, Value>,
     /// By revision hash.
     templates: HashMap<Name, Value>,
+    claims: OnceCell<Vec<(&'a Name, &'a Meta)>>,
     writes: Vec<Write>,
     events: Vec<Write>,
 }
@@ -47,6 +48,7 @@ pub fn writes(family: &Family, situation: &Situation, decision: &Decision, bodie
         random,
         pods: HashMap::new(),
         templates: HashMap::new(),
+        claims: OnceCell::new(),
         writes: Vec::new(),
         events: Vec::new(),
     };

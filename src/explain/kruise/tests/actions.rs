@@ -2,7 +2,8 @@
 
 use super::*;
 use crate::{
-    api::{Kind, Operation, Problem, pause},
+    api::{Change, Detail, Kind, Operation, Problem, Record, pause},
+    explain::WhatIf,
     reconcile::{
         action::{Action, Proposal, Reach, Request},
         kruise::fixture::{image, state_of},
@@ -123,5 +124,23 @@ fn a_pause_goes_through_v1alpha1_only_where_that_is_known_to_work() {
             (write.version, patch.pointer(&format!("/spec/updateStrategy/{path}"))),
             (Some(version), Some(&json!(true)))
         );
+    }
+}
+
+#[test]
+fn a_paused_surge_is_shown_shrinking_only_under_kruise() {
+    let mut world = World::running(4, rolling(json!({"maxUnavailable": 0, "maxSurge": 2})));
+    world.edit(image("web:2"));
+    world.settle();
+    act(&mut world, pause()).unwrap();
+    world.finish();
+    let wrote = |manager, at| json!({"manager": manager, "subresource": "status", "time": at});
+    for (last, deletions) in [("rollscope", 0), ("manager", 2)] {
+        let managers = [wrote(last, "2026-03-02T11:00:00Z"), wrote("rollscope", "2026-03-02T10:00:00Z")];
+        let set = merged(world.get(Kind::CloneSet, "web"), json!({"metadata": {"managedFields": managers}}));
+        let record = Record::decode(Kind::CloneSet, &set.to_string(), Detail::Summary);
+        world.state.apply(Kind::CloneSet, Change::Upserted(record), world.now());
+        let writes = Kruise.plan(moment(&world), &web(&world), WhatIf::default()).writes;
+        assert_eq!(writes.iter().filter(|write| write.verb() == "delete").count(), deletions);
     }
 }

@@ -199,7 +199,7 @@ fn nothing_shown_of_a_set_holds_an_env_value() {
     assert_eq!(plan.fields["update"]["waiting"].as_array().unwrap().len(), 2);
     let changes = text_of(&world, Part::Changes(None));
     assert!(
-        changes.contains("by recreating: spec.containers[0].env changes")
+        changes.contains("by recreating, as spec.containers[0].env changes")
             && changes.contains("(masked, changed)")
             && changes.contains("image: web:2"),
         "{changes}"

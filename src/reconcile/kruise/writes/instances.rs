@@ -22,14 +22,17 @@ const ID_CHARACTERS: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
 
 impl<'a> Drafts<'a> {
     /// The set's claims that are not already being deleted, each with its id.
-    fn claims(&self) -> impl Iterator<Item = (&'a Name, &'a Meta)> + use<'a> {
-        let live = self.family.owned(Kind::VolumeClaim).map(|claim| claim.meta()).filter(|claim| !claim.is_deleting());
-        live.filter_map(|claim| Some((claim.labels.get(label::INSTANCE_ID)?, claim)))
+    fn claims(&self) -> &[(&'a Name, &'a Meta)] {
+        self.claims.get_or_init(|| {
+            let live =
+                self.family.owned(Kind::VolumeClaim).map(|claim| claim.meta()).filter(|claim| !claim.is_deleting());
+            live.filter_map(|claim| Some((claim.labels.get(label::INSTANCE_ID)?, claim))).collect()
+        })
     }
 
     /// Claims whose pod is not active.
     fn idle_claims(&self) -> Vec<(&'a Name, &'a Meta)> {
-        let mut claims: Vec<_> = self.claims().collect();
+        let mut claims = self.claims().to_vec();
         if !claims.is_empty() {
             let active: HashSet<_> = self.family.active.iter().filter_map(|pod| pod.id()).collect();
             claims.retain(|(id, _)| !active.contains(id));
@@ -64,8 +67,11 @@ impl<'a> Drafts<'a> {
 
     pub(super) fn delete_pod(&mut self, pod: &Pod, why: &str) {
         self.writes.push(Write::delete(Kind::Pod, &pod.meta, why));
-        let claims = self.claims().filter(|(id, _)| Some(*id) == pod.id());
-        self.writes.extend(claims.map(|(_, claim)| Write::delete(Kind::VolumeClaim, claim, "its pod is deleted")));
+        let own = pod.id();
+        let claims = self.claims().iter().filter(|(id, _)| Some(*id) == own);
+        let deletions: Vec<_> =
+            claims.map(|(_, claim)| Write::delete(Kind::VolumeClaim, claim, "its pod is deleted")).collect();
+        self.writes.extend(deletions);
     }
 
     pub(super) fn create_pods(&mut self, steps: &[Step]) -> Result<(), String> {
