@@ -31,7 +31,7 @@ pub fn apply(write: &Write, live: &Value, applied: &Value, force: bool, now: Tim
         .filter(|(path, value)| held.get(*path).is_some_and(|old| old != *value))
         .map(|(path, _)| path)
         .collect();
-    let position = managers.iter().position(|manager| is_entry_of(&manager.entry, write.manager, APPLY));
+    let position = managers.iter().position(|manager| is_entry_of(&manager.entry, write, APPLY));
     let mut own = position.map_or_else(
         || Manager { entry: entry(write, APPLY, now), owned: BTreeSet::new() },
         |position| managers.remove(position),
@@ -60,17 +60,17 @@ pub fn apply(write: &Write, live: &Value, applied: &Value, force: bool, now: Tim
 
 /// Gives the fields that a create or a patch has changed to its manager.
 pub fn record_update(write: &Write, old: &Value, new: &mut Value, now: Time) {
-    if write.is_status() || matches!(write.operation, Operation::Apply { .. }) {
+    if matches!(write.operation, Operation::Apply { .. }) {
         return;
     }
     let mut entries = items(&new["metadata"]["managedFields"]).to_vec();
-    match entries.iter_mut().find(|entry| is_entry_of(entry, write.manager, UPDATE)) {
+    match entries.iter_mut().find(|entry| is_entry_of(entry, write, UPDATE)) {
         Some(entry) => entry["time"] = time::stamp(now).into(),
         None => entries.push(entry(write, UPDATE, now)),
     }
-    let is_shared = entries.len() > 1;
+    let is_shared = entries.iter().filter(|entry| !is_for_status(entry)).count() > 1;
     new["metadata"]["managedFields"] = entries.into();
-    if !is_shared && !is_tracked(new) {
+    if write.is_status() || (!is_shared && !is_tracked(new)) {
         return;
     }
     let shape = Shape::of(write.kind);
@@ -78,7 +78,7 @@ pub fn record_update(write: &Write, old: &Value, new: &mut Value, now: Time) {
     let mut managers = read(new, &before);
     for manager in &mut managers {
         manager.owned.retain(|path| before.get(path) == after.get(path));
-        if is_entry_of(&manager.entry, write.manager, UPDATE) {
+        if is_entry_of(&manager.entry, write, UPDATE) {
             manager.owned.extend(after.keys().filter(|path| before.get(*path) != after.get(*path)).cloned());
         }
     }
@@ -86,11 +86,20 @@ pub fn record_update(write: &Write, old: &Value, new: &mut Value, now: Time) {
 }
 
 fn entry(write: &Write, operation: &str, now: Time) -> Value {
-    json!({"manager": write.manager, "operation": operation, "apiVersion": write.kind.api_version(), "time": time::stamp(now)})
+    let mut entry = json!({"manager": write.manager, "operation": operation, "apiVersion": write.kind.api_version(), "time": time::stamp(now)});
+    set(&mut entry, "subresource", write.is_status().then(|| "status".into()));
+    entry
 }
 
-fn is_entry_of(entry: &Value, manager: &str, operation: &str) -> bool {
-    text(&entry["manager"]) == manager && entry["operation"] == operation
+/// Such an entry says who wrote the status and when. Its fields are not tracked.
+fn is_for_status(entry: &Value) -> bool {
+    entry["subresource"] == "status"
+}
+
+fn is_entry_of(entry: &Value, write: &Write, operation: &str) -> bool {
+    text(&entry["manager"]) == write.manager
+        && entry["operation"] == operation
+        && is_for_status(entry) == write.is_status()
 }
 
 fn is_tracked(object: &Value) -> bool {
@@ -109,8 +118,10 @@ fn read(object: &Value, held: &BTreeMap<Path, &Value>) -> Vec<Manager> {
 }
 
 fn store(object: &mut Value, managers: Vec<Manager>) {
-    let entries =
-        managers.into_iter().filter(|manager| !manager.owned.is_empty()).map(|Manager { mut entry, owned }| {
+    let entries = managers
+        .into_iter()
+        .filter(|manager| !manager.owned.is_empty() || is_for_status(&manager.entry))
+        .map(|Manager { mut entry, owned }| {
             entry["fieldsType"] = "FieldsV1".into();
             entry["fieldsV1"] = fields::to_tree(&owned);
             entry

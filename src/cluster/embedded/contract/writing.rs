@@ -60,9 +60,9 @@ async fn guards_refuse_what_is_outdated(api: &Api) {
         assert_eq!(api.patch(kind, &second, json!({})).await, Err(Failure::NotFound));
         api.create(kind, "guarded", json!({})).await;
         assert_eq!(delete(uid(&first)).await, Err(Failure::Conflict));
-        // A real server takes a patch's UID for an edit, and refuses it as one.
+
         let patched = api.send(kind, "guarded", Operation::Patch(uid(&first), json!({"data": {"a": "1"}}))).await;
-        assert!(matches!(patched, Err(Failure::Conflict | Failure::Invalid(_))), "{patched:?}");
+        assert_eq!(patched, Err(Failure::Conflict));
     }
 }
 
@@ -81,6 +81,10 @@ async fn only_the_spec_raises_the_generation(api: &Api) {
     assert_eq!(seen(&object), (json!(1), json!(1), json!({"list": [1, 2]})));
     let object = api.patch(kind, &object, json!({"spec": {"n": 4}})).await.unwrap();
     assert_eq!(seen(&object), (json!(2), json!(4), json!({"list": [1, 2]})));
+    let managers = object["metadata"]["managedFields"].as_array().unwrap();
+    let of_status: Vec<_> =
+        managers.iter().filter(|entry| entry["subresource"] == "status").map(|entry| &entry["manager"]).collect();
+    assert_eq!((of_status, managers.len()), (vec![&json!("rollscope")], 2));
     let map = api.get(Kind::ConfigMap, "once").await.unwrap();
     assert_eq!(
         api.send(Kind::ConfigMap, "once", Operation::PatchStatus(version(&map), json!({"status": {}}))).await,
