@@ -1,5 +1,5 @@
 description: Karmada Deployments that outgrow a small cluster, wait at a hold, and get a bad image
-warmUp: 90
+warmUp: 360
 
 objects:
   - apiVersion: cluster.karmada.io/v1alpha1
@@ -43,12 +43,13 @@ objects:
           replicaDivisionPreference: Weighted
           weightPreference: {dynamicWeight: AvailableReplicas}
 
-  # Two Deployments share one policy, whose hold keeps a new player back. Step through it.
+  # Two Deployments share one policy. Its hold keeps a new player back, and keeps the captions pods
+  # that do not fit from being descheduled. Step through it, then resume.
   - apiVersion: apps/v1
     kind: Deployment
     metadata: {name: player, namespace: media}
     spec:
-      replicas: 2
+      replicas: 6
       selector: {matchLabels: {app: player}}
       template:
         metadata: {labels: {app: player}}
@@ -57,7 +58,7 @@ objects:
     kind: Deployment
     metadata: {name: captions, namespace: media}
     spec:
-      replicas: 1
+      replicas: 12
       selector: {matchLabels: {app: captions}}
       template:
         metadata: {labels: {app: captions}}
@@ -69,7 +70,7 @@ objects:
       resourceSelectors:
         - {apiVersion: apps/v1, kind: Deployment, name: player}
         - {apiVersion: apps/v1, kind: Deployment, name: captions}
-      placement: {replicaScheduling: {replicaSchedulingType: Duplicated}}
+      placement: {replicaScheduling: *byCapacity}
 
   # Nothing holds this one, so a bad image reaches every cluster at once.
   - apiVersion: apps/v1
@@ -92,10 +93,10 @@ objects:
 
 events:
   # Made afresh, it is spread evenly again.
-  - {at: -22, every: 120, note: media/transcoder is removed, do: {delete: *transcoder}}
-  - {at: -21, every: 120, note: media/transcoder is deployed with 15 replicas, do: {create: *transcoder}}
+  - {at: 10, every: 120, note: media/transcoder is removed, do: {delete: *transcoder}}
+  - {at: 11, every: 120, note: media/transcoder is deployed with 15 replicas, do: {create: *transcoder}}
 
-  - at: -80
+  - at: -355
     note: Dispatching is suspended for the policy media/playback
     do:
       patch:
@@ -105,5 +106,5 @@ events:
         spec: {suspension: {dispatching: true}}
   - {at: -60, every: 600, do: {ship: karmada/media/player-deployment}}
 
-  - {at: -70, every: 900, do: {shipBroken: karmada/media/uploads-deployment}}
+  - {at: -340, every: 900, do: {shipBroken: karmada/media/uploads-deployment}}
   - {at: 420, every: 900, note: A fixed image is shipped to media/uploads, do: {ship: karmada/media/uploads-deployment}}

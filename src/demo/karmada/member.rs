@@ -112,7 +112,7 @@ impl<'a> Member<'a> {
         };
         let image =
             self.pass.template["spec"]["template"]["spec"]["containers"][0]["image"].as_str().unwrap_or_default();
-        let broken = ["bad", "broken"].iter().any(|word| image.contains(word));
+        let broken = ["bad", "broken", "missing", "typo", "crash"].iter().any(|word| image.contains(word));
         let running = Running { generation, replicas, since: time::whole(self.pass.now), kept, broken };
         Some(json!({"metadata": {"annotations": {RUNNING: json!(running).to_string()}}}))
     }

@@ -188,10 +188,11 @@ fn unhealthy(reading: &Reading) -> Vec<Cause> {
         let first = clusters.first()?;
         let title = format!("{} {} {words} on {}", template.kind, template.name, one_or_count(&clusters, "cluster"));
         let (message, verb) = match stage {
-            Stage::Unhealthy if reading.unschedulable(first).is_some() && reading.decision.findings.is_some() => (
+            Stage::Unhealthy if clusters.iter().all(|name| reading.rules_out_capacity(name)) => (
                 "no pod has been unschedulable for long, so suspect the image, a probe, a volume or a quota",
                 "get pods".to_owned(),
             ),
+            Stage::Unhealthy if !reading.is_overdue() => ("its pods may still be starting", "get pods".to_owned()),
             Stage::Unhealthy => {
                 ("the control plane cannot tell a bad image from a lack of capacity", "get pods".to_owned())
             }

@@ -66,7 +66,7 @@ impl<'a> Opened<'a> {
 
     fn dispatch(&self) -> Line {
         match (self.work.spec.suspend_dispatching == Some(true), self.work.is_held()) {
-            (true, true) => Line::of(Tone::Warning, "held; applied and health describe what was dispatched before"),
+            (true, true) => Line::of(Tone::Warning, "held; its status is of the last dispatch"),
             (true, false) => Line::of(Tone::Warning, "to be held, which is not in force yet"),
             (false, true) => Line::of(Tone::Busy, "released, and about to be dispatched"),
             (false, false) => Line::plain("dispatching"),

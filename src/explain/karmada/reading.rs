@@ -173,6 +173,15 @@ impl<'a> Reading<'a> {
         self.decision.row(cluster)?.unschedulable
     }
 
+    /// A count of zero means little until the pods have had time to pass the estimators' threshold.
+    pub fn rules_out_capacity(&self, cluster: &str) -> bool {
+        let asked = self.decision.row(cluster).is_some_and(|row| row.undesired && row.unschedulable == Some(0));
+        let timing = self.decision.findings.zip(self.changed);
+        asked
+            && timing
+                .is_some_and(|(findings, changed)| time::after(changed, findings.threshold_seconds) < findings.asked_at)
+    }
+
     /// When being in flight turns into being stuck.
     pub fn patience_ends(&self) -> Option<Time> {
         // No descheduler can act until the pods have waited out the threshold.

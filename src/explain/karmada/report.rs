@@ -245,6 +245,7 @@ pub(super) fn standing(reading: &Reading, copy: &Copy) -> (Standing, String) {
         _ if copy.outage.is_some() => (Standing::Unknown, "cluster not ready"),
         Stage::Unreported => (Standing::Pending, "not applied yet"),
         Stage::ApplyFailed => (Standing::Failed, "apply failed"),
+        Stage::Behind if !copy.held => (struggling, "old template"),
         Stage::Behind if healthy => (Standing::Ready, "old template"),
         Stage::Behind => (struggling, "old template, not healthy"),
         Stage::HealthUnknown => (Standing::Unknown, "health unknown"),

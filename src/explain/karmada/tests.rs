@@ -90,6 +90,17 @@ fn slow_becomes_stuck_and_the_screen_admits_to_having_no_estimator() {
 }
 
 #[test]
+fn capacity_is_ruled_out_only_once_the_threshold_has_passed() {
+    for (changed, words) in [(-60, "may still be starting"), (-301, "suspect the image")] {
+        let mut plane = Plane::with(&binding(&[("a", 7, ready(4))]));
+        plane.patch_binding(&json!({"metadata": {"creationTimestamp": time::after(now(), changed)}}));
+        plane.hear(vec![answer(&[("a", 0)])]);
+        let message = summary(&plane, 0).causes.remove(0).message;
+        assert!(message.contains(words), "{message}");
+    }
+}
+
+#[test]
 fn each_fault_has_its_cause() {
     let reported = |report: Value| {
         let b = json!({"clusterName": "b", "applied": true, "health": "Healthy", "status": ready(2)});
@@ -228,6 +239,7 @@ fn a_change_touches_only_the_bindings_that_read_it() {
     let (this, none) = (Touched::Rollouts(vec![rollout(key())]), Touched::Rollouts(Vec::new()));
     assert_eq!(plane.patch_binding(&json!({})), this);
     assert_eq!(plane.patch_policy(&json!({})), this);
+    assert_eq!(plane.put(&template(2)), this);
     assert_eq!(plane.put(&cluster("a", "True")), this);
     assert_eq!(plane.put(&cluster("a", "True")), none);
     assert_eq!(plane.put(&cluster("a", "False")), this);
