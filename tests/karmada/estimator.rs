@@ -15,10 +15,12 @@ use tonic::transport::{Certificate, Identity, Server, ServerTlsConfig, server::T
 
 const METHOD: &str = "/github.com.karmada_io.karmada.pkg.estimator.service.Estimator/GetUnschedulableReplicas";
 
+/// The `object` header and the message.
+type Call = (String, Vec<u8>);
+
 pub struct Estimator {
     pub port: u16,
-    /// Each call's `object` header and message.
-    pub calls: Arc<Mutex<Vec<(String, Vec<u8>)>>>,
+    pub calls: Arc<Mutex<Vec<Call>>>,
     _runtime: Runtime,
 }
 

@@ -30,10 +30,14 @@ impl Tls {
         }
         match &self.trust {
             Trust::Authority(pem) => endpoint.tls_config(config.ca_certificate(Certificate::from_pem(pem))),
-            Trust::Anyone => {
-                let algorithms = crypto::ring::default_provider().signature_verification_algorithms;
-                endpoint.tls_config_with_verifier(config, Arc::new(AnyCertificate(algorithms)))
-            }
+            // Connecting to the hub has installed the provider. Without one, no certificate is trusted.
+            Trust::Anyone => match crypto::CryptoProvider::get_default() {
+                Some(provider) => {
+                    let verifier = AnyCertificate(provider.signature_verification_algorithms);
+                    endpoint.tls_config_with_verifier(config, Arc::new(verifier))
+                }
+                None => endpoint.tls_config(config),
+            },
         }
     }
 }
