@@ -5,7 +5,7 @@ use std::{io::IsTerminal, sync::Arc};
 use super::globals::{Globals, Source};
 use crate::{
     api::{Problem, RolloutRef},
-    cluster::live::{Access, Live},
+    cluster::{live::{Access, Live}, recording::{Player, is_recording}},
     control::{Operator, Panel},
     observe::{self, Observer},
     state::Scope,
@@ -67,10 +67,10 @@ pub async fn show(
 }
 
 pub async fn watch(globals: &Globals, open: Option<&str>) -> Result<(), Problem> {
-    if globals.from.is_some() {
-        show(globals, globals.source().await?, open, None, Vec::new()).await
-    } else {
-        follow_contexts(globals, open, false).await
+    match &globals.from {
+        Some(path) if is_recording(path) => super::record::replay(globals, path, open, Player::end).await,
+        Some(_) => show(globals, globals.source().await?, open, None, Vec::new()).await,
+        None => follow_contexts(globals, open, false).await,
     }
 }
 

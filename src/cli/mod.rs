@@ -13,6 +13,7 @@ mod globals;
 mod output;
 mod plan;
 mod reconcile;
+mod record;
 mod wait;
 mod why;
 
@@ -79,6 +80,14 @@ enum Command {
     Agent(agent::Args),
     /// Print everything that --from needs, with Secret values masked
     Dump(Selection),
+    /// Save the hub's events to one compressed file, with Secret values masked
+    Record(record::Args),
+    /// The dashboard on a recording, with play, seek and step
+    Replay {
+        file: std::path::PathBuf,
+        #[arg(value_name = "REF")]
+        rollout: Option<String>,
+    },
     /// Print CRDs for `kubectl create -f -` on an empty cluster; never apply them to a real hub
     Crds,
     /// Print a completion script
@@ -158,6 +167,8 @@ async fn run(Cli { rollout, command, mut globals }: Cli) -> Result<Status, Probl
         Some(Command::Approve(args)) => act::run(globals, args, crate::reconcile::action::Action::Approve).await,
         Some(Command::Agent(args)) => agent::run(globals, args).await,
         Some(Command::Dump(only)) => dump::run(globals, only.rollout.as_deref()).await,
+        Some(Command::Record(args)) => record::record(globals, args).await,
+        Some(Command::Replay { file, rollout }) => record::replay(globals, &file, rollout.as_deref(), crate::cluster::recording::Player::start).await,
         Some(Command::Crds) => output::bytes(crds::as_yaml().as_bytes()),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();

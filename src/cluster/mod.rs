@@ -6,6 +6,7 @@ pub mod embedded;
 pub mod estimator;
 mod items;
 pub mod live;
+pub mod recording;
 
 use std::sync::Arc;
 

@@ -8,6 +8,7 @@ mod input;
 mod keys;
 mod overview;
 mod pager;
+mod replay;
 mod terminal;
 mod theme;
 mod view;
@@ -18,6 +19,7 @@ use app::App;
 use crossterm::event::{Event, EventStream};
 use futures::{StreamExt, future::select_all};
 pub use keys::Keymap;
+pub use replay::Replay;
 use terminal::Screen;
 pub use theme::Theme;
 use tokio::{
@@ -112,7 +114,7 @@ async fn event_loop(mut app: App) -> std::io::Result<Exit> {
             Some(news) = app.news.recv() => app.hear(news),
             () = sleep_until(next_frame), if outdated => {}
             () = clock.sleep_until(tick), if !outdated => app.refresh(),
-            () = any_change(&mut panels), if !outdated => app.refresh(),
+            () = any_change(&mut panels), if !outdated => app.catch_up(SLICE),
             () = app.observer.wait() => app.catch_up(SLICE),
         }
     }

@@ -54,7 +54,11 @@ pub fn run(reading: &Reading, budget: Budget) -> Forecast {
     let (eta, basis) = match (finish, measured) {
         _ if reading.is_finished(&reading.decision) => (None, "It is complete.".to_owned()),
         _ if paused => (None, "It is paused. These are the waves that the saved budget would make.".to_owned()),
-        (None, _) => (None, "It does not finish as things stand.".to_owned()),
+        (None, _) => {
+            let blockers = reading.slots().filter(|(_, health)| matches!(health.standing, Standing::Failed | Standing::Unknown)).map(|(slot, _)| slot.cluster());
+            let blockers = Some(text::some_of(blockers, 4)).filter(|names| !names.is_empty()).map(|names| format!(": {names} would have to recover"));
+            (None, format!("No end is in sight as things stand{}.", blockers.unwrap_or_default()))
+        }
         _ if super::phase::summary(reading).causes.iter().any(|cause| cause.code == "controller-idle") => {
             (None, "No controller is acting.".to_owned())
         }

@@ -1,0 +1,39 @@
+//! Feeds a recorder everything that the screens would need.
+
+use std::{collections::BTreeSet, io::{self, Write}, time::Duration};
+
+use futures::{StreamExt, stream::SelectAll};
+
+use crate::{api::{Change, Query}, cluster::{Clock, Reader, recording::Recorder}, state::{Feed, Scope, State}};
+
+/// Runs until it is dropped, or the file cannot be written. `begun` is called once the first picture is whole.
+pub async fn record(reader: &dyn Reader, clock: &Clock, scope: &Scope, recorder: &mut Recorder<impl Write>, mut begun: impl FnMut()) -> io::Error {
+    // It holds no objects, only which kinds are there: that decides what else to watch.
+    let mut feeds = State::default();
+    let mut watched = BTreeSet::new();
+    let mut changes = SelectAll::new();
+    let mut wanted: Vec<Query> = scope.rollout_kinds().into_iter().map(|kind| scope.root(kind).full()).collect();
+    let mut ticks = tokio::time::interval(Duration::from_secs(5));
+    loop {
+        for query in wanted.drain(..).filter(|query| watched.insert(query.kind)) {
+            let kind = query.kind;
+            changes.push(reader.watch(query).map(move |change| (kind, change)).boxed());
+        }
+        if !recorder.has_begun() && watched.iter().all(|kind| *feeds.feed(*kind) != Feed::Loading) {
+            if let Err(error) = recorder.keyframe(clock.now()) { return error; }
+            begun();
+        }
+        let written = tokio::select! {
+            _ = ticks.tick() => recorder.tick(clock.now()),
+            Some((kind, change)) = changes.next() => {
+                let written = recorder.record(kind, &change, clock.now());
+                if let Change::Listed(_) | Change::Interrupted(_) = change {
+                    feeds.apply(kind, if let Change::Listed(_) = change { Change::Listed(Vec::new()) } else { change }, clock.now());
+                    wanted = scope.everything(&feeds);
+                }
+                written
+            }
+        };
+        if let Err(error) = written { return error; }
+    }
+}
