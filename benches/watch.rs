@@ -1,1 +1,115 @@
-fn main() {}
+//! What watching a large hub costs, beside k9s and sofka on the same real API server.
+//!
+//!     cargo bench --bench watch -- [CLUSTERS PLACEMENTS]
+//!
+//! A peer that is not on PATH is left out. Linux only, as it reads /proc.
+#![allow(clippy::unwrap_used, clippy::print_stdout, reason = "a benchmark prints, and fails by panicking")]
+
+mod hub;
+#[path = "../tests/support/mod.rs"]
+mod support;
+
+use std::{
+    fs,
+    path::PathBuf,
+    thread,
+    time::{Duration, Instant},
+};
+
+use hub::{Hub, cpu_time, memory, percentile};
+use serde_json::json;
+use support::{Rollscope, Server, sample::API, terminal::Terminal};
+
+const IDLE: Duration = Duration::from_secs(15);
+const POKES: usize = 7;
+
+fn main() {
+    let hub = Hub::from_arguments(100, 100);
+    let server = support::server_with(&["kubernetes-fleet.io"]);
+    eprintln!("Loading {} bindings and as many Works", hub.bindings());
+    hub.frame().for_each(|object| drop(server.create(&object)));
+    thread::scope(|scope| {
+        for lane in 0..6 {
+            let server = &server;
+            scope.spawn(move || {
+                (lane..hub.bindings())
+                    .step_by(6)
+                    .flat_map(|index| [hub.binding(index), hub.work(index)])
+                    .for_each(|object| drop(server.create(&object)))
+            });
+        }
+    });
+    let downloads =
+        (0..3).map(|_| server.time_download(&format!("{API}/clusterresourcebindings?resourceVersion=0"))).collect();
+    println!("bare download of the bindings from the watch cache: {:.2?}", percentile(downloads, 50));
+    println!(
+        "{:<10} {:>10} {:>10} {:>10} {:>9} {:>9}",
+        "", "first row", "complete", "a change", "idle CPU", "peak MiB"
+    );
+
+    let home = server.dir().join("home");
+    for (file, text) in
+        [("k9s/config.yaml", "k9s:\n  skipLatestRevCheck: true\n"), ("sofka/config.toml", "update_check = false\n")]
+    {
+        let path = home.join(".config").join(file);
+        fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, text)).unwrap();
+    }
+    let env = Rollscope::using(&server.kubeconfig()).with("HOME", home.display()).with("USER", "bench").env;
+    let measure = |name: &str, program: PathBuf, arguments: &[&str]| {
+        let arguments: Vec<_> = arguments.iter().map(|argument| (*argument).to_owned()).collect();
+        measure(name, &server, hub, || Terminal::start(&program, &arguments, &env, 200, 50));
+    };
+    measure("rollscope", support::BINARY.into(), &[]);
+    let bindings = "clusterresourcebindings.placement.kubernetes-fleet.io";
+    for (peer, arguments) in
+        [("sofka", &[bindings, "--readonly"][..]), ("k9s", &["--readonly", "--splashless", "--command", bindings])]
+    {
+        match std::env::split_paths(&std::env::var_os("PATH").unwrap())
+            .map(|folder| folder.join(peer))
+            .find(|path| path.is_file())
+        {
+            Some(program) => measure(peer, program, arguments),
+            None => println!("{peer:<10} not on PATH"),
+        }
+    }
+}
+
+/// The peers show the bindings as rows. The change is a new binding, which sorts first for them and
+/// raises a placement's total for rollscope.
+fn measure(name: &str, server: &Server, hub: Hub, start: impl Fn() -> Terminal) {
+    let ours = name == "rollscope";
+    let began = Instant::now();
+    let mut terminal = start();
+    terminal.wait_for("app-00");
+    let first_row = began.elapsed();
+    terminal.wait_until("everything", |screen| {
+        if ours { hub.is_shown(screen) } else { screen.replace(',', "").contains(&format!("[{}]", hub.bindings())) }
+    });
+    let complete = began.elapsed();
+
+    thread::sleep(IDLE / 3);
+    let before = cpu_time(terminal.pid());
+    thread::sleep(IDLE);
+    let idle = cpu_time(terminal.pid()).saturating_sub(before).as_secs_f64() / IDLE.as_secs_f64();
+
+    let pokes: Vec<_> = (0..POKES).map(|poke| {
+        let mut binding = hub.binding(0);
+        json_patch::merge(&mut binding, &json!({"metadata": {"name": format!("a-poke-{poke}")}, "spec": {"targetCluster": format!("poke-{poke}")}, "status": null}));
+        // Out of step with any refresh timer.
+        thread::sleep(Duration::from_millis(fastrand::u64(200..2200)));
+        let sent = Instant::now();
+        server.create(&binding);
+        terminal.wait_for(&if ours { format!("/{}", hub.clusters + poke + 1) } else { format!("a-poke-{poke}") });
+        sent.elapsed()
+    }).collect();
+    println!(
+        "{name:<10} {first_row:>10.2?} {complete:>10.2?} {:>10.1?} {:>8.2}% {:>9.0}",
+        percentile(pokes, 50),
+        idle * 100.0,
+        memory(terminal.pid(), "VmHWM")
+    );
+    drop(terminal);
+    for poke in 0..POKES {
+        server.expect("DELETE", &format!("{API}/clusterresourcebindings/a-poke-{poke}"), None);
+    }
+}

@@ -2,8 +2,11 @@
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod agent;
+mod commands;
 mod demo;
+mod faults;
 mod fleet;
+mod hub;
 mod karmada;
 mod kruise;
 mod reconciler;

@@ -5,7 +5,10 @@ use std::{io::IsTerminal, sync::Arc};
 use super::globals::{Globals, Source};
 use crate::{
     api::{Problem, RolloutRef},
-    cluster::{live::{Access, Live}, recording::{Player, is_recording}},
+    cluster::{
+        live::{Access, Live},
+        recording::{Player, is_recording},
+    },
     control::{Operator, Panel},
     observe::{self, Observer},
     state::Scope,

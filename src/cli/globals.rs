@@ -13,7 +13,8 @@ use crate::{
     cluster::{
         Clock, Cluster, Freshness, Reader,
         dump::Dump,
-        live::{Access, Live}, recording::{Player, is_recording},
+        live::{Access, Live},
+        recording::{Player, is_recording},
     },
     explain::{
         self, Moment,
@@ -135,7 +136,9 @@ impl Globals {
 
     pub async fn source(&self) -> Result<Source, Problem> {
         let Some(path) = &self.from else { return self.watching(&self.connect(&self.access()).await?).await };
-        if is_recording(path) { return Ok(super::record::open(path, self.now, Player::end)?.0); }
+        if is_recording(path) {
+            return Ok(super::record::open(path, self.now, Player::end)?.0);
+        }
         let name = path
             .file_name()
             .filter(|name| *name != "-")

@@ -168,7 +168,9 @@ async fn run(Cli { rollout, command, mut globals }: Cli) -> Result<Status, Probl
         Some(Command::Agent(args)) => agent::run(globals, args).await,
         Some(Command::Dump(only)) => dump::run(globals, only.rollout.as_deref()).await,
         Some(Command::Record(args)) => record::record(globals, args).await,
-        Some(Command::Replay { file, rollout }) => record::replay(globals, &file, rollout.as_deref(), crate::cluster::recording::Player::start).await,
+        Some(Command::Replay { file, rollout }) => {
+            record::replay(globals, &file, rollout.as_deref(), crate::cluster::recording::Player::start).await
+        }
         Some(Command::Crds) => output::bytes(crds::as_yaml().as_bytes()),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();

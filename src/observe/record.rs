@@ -1,13 +1,27 @@
 //! Feeds a recorder everything that the screens would need.
 
-use std::{collections::BTreeSet, io::{self, Write}, time::Duration};
+use std::{
+    collections::BTreeSet,
+    io::{self, Write},
+    time::Duration,
+};
 
 use futures::{StreamExt, stream::SelectAll};
 
-use crate::{api::{Change, Query}, cluster::{Clock, Reader, recording::Recorder}, state::{Feed, Scope, State}};
+use crate::{
+    api::{Change, Query},
+    cluster::{Clock, Reader, recording::Recorder},
+    state::{Feed, Scope, State},
+};
 
 /// Runs until it is dropped, or the file cannot be written. `begun` is called once the first picture is whole.
-pub async fn record(reader: &dyn Reader, clock: &Clock, scope: &Scope, recorder: &mut Recorder<impl Write>, mut begun: impl FnMut()) -> io::Error {
+pub async fn record(
+    reader: &dyn Reader,
+    clock: &Clock,
+    scope: &Scope,
+    recorder: &mut Recorder<impl Write>,
+    mut begun: impl FnMut(),
+) -> io::Error {
     // It holds no objects, only which kinds are there: that decides what else to watch.
     let mut feeds = State::default();
     let mut watched = BTreeSet::new();
@@ -20,7 +34,9 @@ pub async fn record(reader: &dyn Reader, clock: &Clock, scope: &Scope, recorder:
             changes.push(reader.watch(query).map(move |change| (kind, change)).boxed());
         }
         if !recorder.has_begun() && watched.iter().all(|kind| *feeds.feed(*kind) != Feed::Loading) {
-            if let Err(error) = recorder.keyframe(clock.now()) { return error; }
+            if let Err(error) = recorder.keyframe(clock.now()) {
+                return error;
+            }
             begun();
         }
         let written = tokio::select! {
@@ -34,6 +50,8 @@ pub async fn record(reader: &dyn Reader, clock: &Clock, scope: &Scope, recorder:
                 written
             }
         };
-        if let Err(error) = written { return error; }
+        if let Err(error) = written {
+            return error;
+        }
     }
 }

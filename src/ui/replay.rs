@@ -1,18 +1,39 @@
 //! The controls of a replay: play, speed, seek and step.
 
-use std::{sync::{Arc, Mutex, MutexGuard, PoisonError, Weak}, time::Duration};
+use std::{
+    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
+    time::Duration,
+};
 
 use chrono::{NaiveTime, TimeDelta};
 use tokio::sync::watch;
 
-use crate::{api::{Time, time}, cluster::{Clock, recording::{Player, Position}}, control::{Panel, PanelKey, Selection}, explain::page::{Line, Page, Tone, look}};
+use crate::{
+    api::{Time, time},
+    cluster::{
+        Clock,
+        recording::{Player, Position},
+    },
+    control::{Panel, PanelKey, Selection},
+    explain::page::{Line, Page, Tone, look},
+};
 
 const KEYS: [PanelKey; 7] = [
-    PanelKey { key: ' ', label: "play" }, PanelKey { key: ',', label: "event back" }, PanelKey { key: '.', label: "event on" },
-    PanelKey { key: '<', label: "−1m" }, PanelKey { key: '>', label: "+1m" }, PanelKey { key: '+', label: "faster" }, PanelKey { key: '-', label: "slower" },
+    PanelKey { key: ' ', label: "play" },
+    PanelKey { key: ',', label: "event back" },
+    PanelKey { key: '.', label: "event on" },
+    PanelKey { key: '<', label: "−1m" },
+    PanelKey { key: '>', label: "+1m" },
+    PanelKey { key: '+', label: "faster" },
+    PanelKey { key: '-', label: "slower" },
 ];
 
-pub struct Replay { player: Arc<Player>, clock: Clock, controls: Mutex<Controls>, changed: watch::Sender<()> }
+pub struct Replay {
+    player: Arc<Player>,
+    clock: Clock,
+    controls: Mutex<Controls>,
+    changed: watch::Sender<()>,
+}
 
 struct Controls {
     speed: f64,
@@ -30,15 +51,21 @@ impl Replay {
         replay
     }
 
-    fn controls(&self) -> MutexGuard<'_, Controls> { self.controls.lock().unwrap_or_else(PoisonError::into_inner) }
+    fn controls(&self) -> MutexGuard<'_, Controls> {
+        self.controls.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 
-    fn is_playing(&self) -> bool { self.clock.speed() > 0.0 }
+    fn is_playing(&self) -> bool {
+        self.clock.speed() > 0.0
+    }
 
     /// Keeps the player where the controls say, off the thread that draws.
     async fn follow(replay: Weak<Self>) {
         let mut shown = None;
         while let Some(replay) = replay.upgrade() {
-            if replay.is_playing() { replay.seek(replay.clock.now()); }
+            if replay.is_playing() {
+                replay.seek(replay.clock.now());
+            }
             let (wanted, player) = (replay.controls().position, replay.player.clone());
             if shown.replace(wanted) != Some(wanted) {
                 let moved = tokio::task::spawn_blocking(move || player.go_to(wanted)).await;
@@ -76,10 +103,15 @@ impl Replay {
 }
 
 impl Panel for Replay {
-    fn name(&self) -> &'static str { "replay" }
+    fn name(&self) -> &'static str {
+        "replay"
+    }
 
     fn page(&self, _: Time) -> Page {
-        let mut page = Page::titled(Line::of(Tone::Strong, format!("From {} to {}", time::stamp(self.player.start()), time::stamp(self.player.end()))));
+        let mut page = Page::titled(Line::of(
+            Tone::Strong,
+            format!("From {} to {}", time::stamp(self.player.start()), time::stamp(self.player.end())),
+        ));
         page.text(Tone::Plain, "Every screen shows the hub as it was at the time in the header.");
         page.text(Tone::Plain, "Go to a moment with :seek 10:04:30 (UTC), :seek +5m, :seek -30s or a whole timestamp.");
         page
@@ -88,18 +120,31 @@ impl Panel for Replay {
     fn status(&self) -> Line {
         let (controls, (start, end)) = (self.controls(), (self.player.start(), self.player.end()));
         let (shown, events) = self.player.progress(controls.position);
-        Line::of(Tone::Accent, if self.is_playing() { "▶ playing " } else { "‖ stopped " }).then(look::timer_bar(start, end, self.clock.now()))
-            .and(Tone::Plain, format!(" {} of {}  event {shown} of {events}  {}x  ", time::age(start, self.clock.now()), time::age(start, end), controls.speed))
+        Line::of(Tone::Accent, if self.is_playing() { "▶ playing " } else { "‖ stopped " })
+            .then(look::timer_bar(start, end, self.clock.now()))
+            .and(
+                Tone::Plain,
+                format!(
+                    " {} of {}  event {shown} of {events}  {}x  ",
+                    time::age(start, self.clock.now()),
+                    time::age(start, end),
+                    controls.speed
+                ),
+            )
             .and(Tone::Bad, controls.trouble.as_deref().unwrap_or_default())
     }
 
-    fn keys(&self) -> &'static [PanelKey] { &KEYS }
+    fn keys(&self) -> &'static [PanelKey] {
+        &KEYS
+    }
 
     fn press(&self, key: char, _: &Selection) -> Line {
         let now = self.clock.now();
         match key {
             ' ' if self.is_playing() => self.clock.set(now, 0.0),
-            ' ' => self.clock.set(if now >= self.player.end() { self.player.start() } else { now }, self.controls().speed),
+            ' ' => {
+                self.clock.set(if now >= self.player.end() { self.player.start() } else { now }, self.controls().speed)
+            }
             ',' => self.step(Player::before),
             '.' => self.step(Player::after),
             '<' | '>' => self.seek(time::after(now, if key == '<' { -60 } else { 60 })),
@@ -114,12 +159,15 @@ impl Panel for Replay {
 
     fn command(&self, name: &str, argument: &str) -> Option<Line> {
         let Some(moment) = self.moment(argument).filter(|_| name == "seek") else {
-            return (name == "seek").then(|| Line::of(Tone::Bad, "write it like :seek 10:04:30, :seek +5m or :seek -30s"));
+            return (name == "seek")
+                .then(|| Line::of(Tone::Bad, "write it like :seek 10:04:30, :seek +5m or :seek -30s"));
         };
         self.seek(moment);
         self.changed.send_replace(());
         Some(Line::default())
     }
 
-    fn changes(&self) -> watch::Receiver<()> { self.changed.subscribe() }
+    fn changes(&self) -> watch::Receiver<()> {
+        self.changed.subscribe()
+    }
 }

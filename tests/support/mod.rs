@@ -1,6 +1,8 @@
 //! Running the built program: as a command, in the background, and in a pseudo-terminal.
 #![allow(dead_code, clippy::unwrap_used, reason = "shared by test programs that each use a part")]
 
+pub mod proxy;
+pub mod sample;
 pub mod server;
 pub mod terminal;
 
@@ -23,6 +25,13 @@ pub fn asset(name: &str) -> PathBuf {
 /// A server with the CRDs of the API groups whose names contain one of `groups`.
 pub fn server_with(groups: &[&str]) -> Server {
     Server::with_crds(groups, &Rollscope::offline().run("crds").ok())
+}
+
+/// Gives one of the server's users exactly these roles from `assets/deploy`.
+pub fn grant_roles(server: &Server, user: &str, files: &[&str]) {
+    let roles =
+        files.iter().flat_map(|file| server::documents(&fs::read_to_string(asset("deploy").join(file)).unwrap()));
+    roles.filter(|role| role["kind"] == "ClusterRole").for_each(|role| server.grant(user, &role["rules"]));
 }
 
 /// The program in an empty environment, so that it can reach no cluster but the one it is given.

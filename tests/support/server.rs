@@ -77,11 +77,12 @@ impl Server {
         let ports =
             [0; 3].map(|_| TcpListener::bind("127.0.0.1:0").unwrap()).map(|held| held.local_addr().unwrap().port());
         let [client, peer, _] = ports;
-        let made = Command::new("openssl")
-            .args(["ecparam", "-name", "prime256v1", "-genkey", "-noout", "-out", "accounts.key"])
-            .current_dir(&dir)
-            .status();
-        assert!(made.is_ok_and(|status| status.success()), "openssl is needed to make the server's signing key");
+        // One key signs service account tokens, and is the administrator's client certificate and its own authority.
+        let key = "ecparam -name prime256v1 -genkey -noout -out accounts.key";
+        for arguments in [key, "req -x509 -key accounts.key -out client.crt -days 2 -subj /O=system:masters/CN=holder"]
+        {
+            assert!(spawn(dir.path(), "openssl", arguments).wait().unwrap().success(), "openssl {arguments}");
+        }
         let tokens = USERS.map(|user| format!("{user},{user},{user}\n")).concat();
         fs::write(
             dir.path().join("tokens.csv"),
@@ -150,7 +151,7 @@ impl Server {
             "kube-apiserver",
             &format!(
                 "--etcd-servers=http://127.0.0.1:{etcd} --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --secure-port={port} \
-             --endpoint-reconciler-type=none --service-cluster-ip-range=10.0.0.0/16 --cert-dir=certs \
+             --endpoint-reconciler-type=none --service-cluster-ip-range=10.0.0.0/16 --cert-dir=certs --client-ca-file=client.crt \
              --service-account-issuer=https://localhost --service-account-key-file=accounts.key --service-account-signing-key-file=accounts.key \
              --token-auth-file=tokens.csv --authorization-mode=RBAC --disable-admission-plugins=ServiceAccount --profiling=false"
             ),
@@ -177,6 +178,10 @@ impl Server {
             "--kubeconfig=kubeconfig-admin --leader-elect=false --secure-port=0 \
              --controllers=garbage-collector-controller,namespace-controller,persistentvolumeclaim-protection-controller",
         ));
+    }
+
+    pub fn admin_token(&self) -> String {
+        admin_token(self.dir())
     }
 
     pub fn port(&self) -> u16 {
@@ -229,6 +234,19 @@ impl Server {
         let Ok(mut reply) = reply else { return (0, Value::Null) };
         let text = reply.body_mut().with_config().limit(u64::MAX).read_to_string().unwrap_or_default();
         (reply.status().as_u16(), serde_json::from_str(&text).unwrap_or(Value::String(text)))
+    }
+
+    /// How long it takes to fetch a path and throw the bytes away.
+    pub fn time_download(&self, path: &str) -> Duration {
+        let began = Instant::now();
+        let reply = self
+            .http
+            .get(format!("https://127.0.0.1:{}{path}", self.port()))
+            .header("Authorization", format!("Bearer {}", self.admin_token()))
+            .call()
+            .unwrap();
+        std::io::copy(&mut reply.into_body().into_reader(), &mut std::io::sink()).unwrap();
+        began.elapsed()
     }
 
     #[track_caller]

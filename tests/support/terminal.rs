@@ -22,7 +22,7 @@ struct Output {
 
 pub struct Terminal {
     output: Arc<(Mutex<Output>, Condvar)>,
-    input: Box<dyn Write + Send>,
+    input: Arc<Mutex<Box<dyn Write + Send>>>,
     master: Box<dyn MasterPty + Send>,
     child: Box<dyn Child + Send + Sync>,
 }
@@ -44,6 +44,8 @@ impl Terminal {
             Condvar::new(),
         ));
         let (mut reader, shared) = (pair.master.try_clone_reader().unwrap(), output.clone());
+        let input = Arc::new(Mutex::new(pair.master.take_writer().unwrap()));
+        let answers = Arc::downgrade(&input);
         std::thread::spawn(move || {
             let mut chunk = [0; 1 << 16];
             while let Ok(length @ 1..) = reader.read(&mut chunk) {
@@ -51,9 +53,17 @@ impl Terminal {
                 output.parser.process(&chunk[..length]);
                 output.raw.extend_from_slice(&chunk[..length]);
                 shared.1.notify_all();
+                // Other programs ask where the cursor is and what the terminal can do, and wait to be told.
+                for (question, answer) in [("\x1b[6n", "\x1b[1;1R"), ("\x1b[c", "\x1b[?62c")] {
+                    if memchr::memmem::find(&chunk[..length], question.as_bytes()).is_some()
+                        && let Some(input) = answers.upgrade()
+                    {
+                        let _ = input.lock().unwrap().write_all(answer.as_bytes());
+                    }
+                }
             }
         });
-        Self { output, input: pair.master.take_writer().unwrap(), master: pair.master, child }
+        Self { output, input, master: pair.master, child }
     }
 
     pub fn screen(&self) -> vt100::Screen {
@@ -74,7 +84,7 @@ impl Terminal {
     }
 
     pub fn press(&mut self, keys: &str) -> &mut Self {
-        self.input.write_all(keys.as_bytes()).and_then(|()| self.input.flush()).unwrap();
+        self.input.lock().unwrap().write_all(keys.as_bytes()).unwrap();
         self
     }
 

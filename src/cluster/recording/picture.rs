@@ -32,20 +32,29 @@ fn failure_line(kind: &str, failure: &Failure) -> String {
 pub fn lines(kind: Kind, change: &Change) -> String {
     let kind = kind.qualified();
     let put = |mut lines: String, record: &Record| {
-        if let Some(body) = record.body() { put_line(&mut lines, &kind, &record.key(), &secrets::for_saving(body).to_string()); }
+        if let Some(body) = record.body() {
+            put_line(&mut lines, &kind, &record.key(), &secrets::for_saving(body).to_string());
+        }
         lines
     };
     match change {
         Change::Listed(records) => records.iter().fold(format!("list\t{kind}\n"), put),
         Change::Upserted(record) => put(String::new(), record),
-        Change::Deleted(record) => format!("delete\t{kind}\t{}\t{}\n", text::printable(&record.meta().namespace), text::printable(&record.meta().name)),
+        Change::Deleted(record) => format!(
+            "delete\t{kind}\t{}\t{}\n",
+            text::printable(&record.meta().namespace),
+            text::printable(&record.meta().name)
+        ),
         Change::Interrupted(failure) => failure_line(&kind, failure),
         Change::Resumed => format!("resumed\t{kind}\n"),
     }
 }
 
 /// What a line did, for telling subscribers.
-pub enum Effect { Object(Kind, Key), Whole(Kind) }
+pub enum Effect {
+    Object(Kind, Key),
+    Whole(Kind),
+}
 
 impl Picture {
     /// A line or a kind that a later release added is passed over.
@@ -53,18 +62,25 @@ impl Picture {
         let mut fields = line.splitn(5, '\t');
         let (verb, kind) = (fields.next()?, fields.next()?);
         let (plural, group) = kind.split_once('.').unwrap_or((kind, ""));
-        let kind = *Kind::KNOWN.iter().find(|known| known.resource().plural == plural && known.resource().group == group)?;
+        let kind =
+            *Kind::KNOWN.iter().find(|known| known.resource().plural == plural && known.resource().group == group)?;
         let shelf = self.0.entry(kind).or_default();
         match verb {
             "put" | "delete" => {
                 let (key, objects) = (Key::new(fields.next()?, fields.next()?), shelf.objects.as_mut()?);
-                if verb == "put" { objects.insert(key.clone(), fields.next()?.into()) } else { objects.remove(&key) };
+                if verb == "put" {
+                    objects.insert(key.clone(), fields.next()?.into())
+                } else {
+                    objects.remove(&key)
+                };
                 return Some(Effect::Object(kind, key));
             }
             "list" => *shelf = Shelf { objects: Some(BTreeMap::new()), failure: None },
             "absent" => *shelf = Shelf { objects: None, failure: Some(Failure::NotServed) },
             "forbidden" => shelf.failure = Some(Failure::Forbidden(fields.next()?.to_owned())),
-            "lost" if shelf.failure != Some(Failure::NotServed) => shelf.failure = Some(Failure::Unreachable(fields.next()?.to_owned())),
+            "lost" if shelf.failure != Some(Failure::NotServed) => {
+                shelf.failure = Some(Failure::Unreachable(fields.next()?.to_owned()))
+            }
             "resumed" => shelf.failure = None,
             _ => return None,
         }
@@ -76,14 +92,18 @@ impl Picture {
         let mut lines = String::new();
         for (kind, shelf) in &self.0 {
             let kind = kind.qualified();
-            if shelf.objects.is_some() { let _ = writeln!(lines, "list\t{kind}"); }
+            if shelf.objects.is_some() {
+                let _ = writeln!(lines, "list\t{kind}");
+            }
             shelf.objects.iter().flatten().for_each(|(key, json)| put_line(&mut lines, &kind, key, json));
             lines.extend(shelf.failure.iter().map(|failure| failure_line(&kind, failure)));
         }
         lines
     }
 
-    pub fn object(&self, kind: Kind, key: &Key) -> Option<&Arc<str>> { self.0.get(&kind)?.objects.as_ref()?.get(key) }
+    pub fn object(&self, kind: Kind, key: &Key) -> Option<&Arc<str>> {
+        self.0.get(&kind)?.objects.as_ref()?.get(key)
+    }
 
     pub fn select(&self, query: &Query) -> Result<Vec<Record>, Failure> {
         let shelf = self.0.get(&query.kind).ok_or(Failure::NotInDump)?;
@@ -94,5 +114,6 @@ impl Picture {
 
 pub fn matching(query: &Query, key: &Key, json: &str) -> Option<Record> {
     let placed = Query { labels: Vec::new(), ..query.clone() }.selects(key, &Default::default());
-    (placed && (query.labels.is_empty() || query.matches(&salvage_meta(json)))).then(|| Record::decode(query.kind, json, query.detail))
+    (placed && (query.labels.is_empty() || query.matches(&salvage_meta(json))))
+        .then(|| Record::decode(query.kind, json, query.detail))
 }

@@ -1,18 +1,32 @@
 //! A recording as a cluster that can be moved to any of its moments.
 
-use std::{collections::BTreeSet, io, path::Path, sync::{Mutex, MutexGuard, PoisonError}};
+use std::{
+    collections::BTreeSet,
+    io,
+    path::Path,
+    sync::{Mutex, MutexGuard, PoisonError},
+};
 
 use futures::{FutureExt, StreamExt, channel::mpsc, stream::BoxStream};
 use serde_json::Value;
 
-use super::{file::{Contents, Segment, Tag}, picture::{Effect, Picture, matching}};
-use crate::{api::{Change, Discovery, Failure, Key, Kind, Problem, Query, Record, Served, Time}, cluster::{Freshness, Reader, Reply}};
+use super::{
+    file::{Contents, Segment, Tag},
+    picture::{Effect, Picture, matching},
+};
+use crate::{
+    api::{Change, Discovery, Failure, Key, Kind, Problem, Query, Record, Served, Time},
+    cluster::{Freshness, Reader, Reply},
+};
 
 /// A place between two events.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Position(usize);
 
-pub struct Player { contents: Contents, deck: Mutex<Deck> }
+pub struct Player {
+    contents: Contents,
+    deck: Mutex<Deck>,
+}
 
 #[derive(Default)]
 struct Deck {
@@ -23,53 +37,89 @@ struct Deck {
 }
 
 impl Player {
-    pub fn open(path: &Path) -> Result<Self, Problem> { Ok(Self { contents: Contents::read(path)?, deck: Mutex::default() }) }
+    pub fn open(path: &Path) -> Result<Self, Problem> {
+        Ok(Self { contents: Contents::read(path)?, deck: Mutex::default() })
+    }
 
-    pub fn start(&self) -> Time { self.time_of(Position(0)) }
+    pub fn start(&self) -> Time {
+        self.time_of(Position(0))
+    }
 
-    pub fn end(&self) -> Time { self.contents.end }
+    pub fn end(&self) -> Time {
+        self.contents.end
+    }
 
-    pub fn time_of(&self, position: Position) -> Time { self.contents.chunks.get(position.0).map_or(self.end(), |chunk| chunk.at) }
+    pub fn time_of(&self, position: Position) -> Time {
+        self.contents.chunks.get(position.0).map_or(self.end(), |chunk| chunk.at)
+    }
 
     /// After every event up to and including `time`.
-    pub fn position_at(&self, time: Time) -> Position { Position(self.contents.chunks.partition_point(|chunk| chunk.at <= time).saturating_sub(1)) }
+    pub fn position_at(&self, time: Time) -> Position {
+        Position(self.contents.chunks.partition_point(|chunk| chunk.at <= time).saturating_sub(1))
+    }
 
     pub fn after(&self, position: Position) -> Option<Position> {
-        self.contents.chunks.iter().enumerate().skip(position.0 + 1).find(|(_, chunk)| chunk.tag == Tag::Event).map(|(at, _)| Position(at))
+        self.contents
+            .chunks
+            .iter()
+            .enumerate()
+            .skip(position.0 + 1)
+            .find(|(_, chunk)| chunk.tag == Tag::Event)
+            .map(|(at, _)| Position(at))
     }
 
     /// Just before the last event that `position` shows.
     pub fn before(&self, position: Position) -> Option<Position> {
-        self.contents.chunks.iter().take(position.0 + 1).rposition(|chunk| chunk.tag == Tag::Event).map(|event| Position(event.saturating_sub(1)))
+        self.contents
+            .chunks
+            .iter()
+            .take(position.0 + 1)
+            .rposition(|chunk| chunk.tag == Tag::Event)
+            .map(|event| Position(event.saturating_sub(1)))
     }
 
     /// How many events it shows, and how many there are.
     pub fn progress(&self, position: Position) -> (usize, usize) {
-        let events = |upto: usize| self.contents.chunks.iter().take(upto).filter(|chunk| chunk.tag == Tag::Event).count();
+        let events =
+            |upto: usize| self.contents.chunks.iter().take(upto).filter(|chunk| chunk.tag == Tag::Event).count();
         (events(position.0 + 1), events(usize::MAX))
     }
 
-    fn deck(&self) -> MutexGuard<'_, Deck> { self.deck.lock().unwrap_or_else(PoisonError::into_inner) }
+    fn deck(&self) -> MutexGuard<'_, Deck> {
+        self.deck.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 
     /// Moves there, and tells every subscription what differs. It reads the disk.
     pub fn go_to(&self, Position(wanted): Position) -> Result<(), Problem> {
         let mut deck = self.deck();
-        let keyframe = self.contents.chunks.iter().take(wanted + 1).rposition(|chunk| chunk.tag == Tag::Keyframe).unwrap_or(0);
+        let keyframe =
+            self.contents.chunks.iter().take(wanted + 1).rposition(|chunk| chunk.tag == Tag::Keyframe).unwrap_or(0);
         match deck.head.take().filter(|(at, _)| (keyframe..=wanted).contains(at)) {
             Some((at, segment)) => deck.play(segment, at, wanted),
             None => self.contents.segment(keyframe).and_then(|segment| deck.jump(segment, keyframe, wanted)),
-        }.map_err(|error| Problem::new(format!("the recording is damaged before {}: {error}", crate::api::time::stamp(self.time_of(Position(wanted)))), "choose another moment with --now, or get another copy"))
+        }
+        .map_err(|error| {
+            Problem::new(
+                format!(
+                    "the recording is damaged before {}: {error}",
+                    crate::api::time::stamp(self.time_of(Position(wanted)))
+                ),
+                "choose another moment with --now, or get another copy",
+            )
+        })
     }
 }
 
 impl Deck {
     fn play(&mut self, mut segment: Segment, from: usize, to: usize) -> io::Result<()> {
         let (mut objects, mut kinds) = (BTreeSet::new(), BTreeSet::new());
-        let played = (from..to).try_for_each(|_| segment.next_chunk(|line| match self.picture.apply(line) {
-            Some(Effect::Object(kind, key)) => drop(objects.insert((kind, key))),
-            Some(Effect::Whole(kind)) => drop(kinds.insert(kind)),
-            None => {}
-        }));
+        let played = (from..to).try_for_each(|_| {
+            segment.next_chunk(|line| match self.picture.apply(line) {
+                Some(Effect::Object(kind, key)) => drop(objects.insert((kind, key))),
+                Some(Effect::Whole(kind)) => drop(kinds.insert(kind)),
+                None => {}
+            })
+        });
         self.announce(&kinds, &objects);
         self.head = played.is_ok().then_some((to, segment));
         played
@@ -81,10 +131,21 @@ impl Deck {
         let old = std::mem::replace(&mut self.picture, picture);
         let (mut objects, mut kinds) = (BTreeSet::new(), BTreeSet::new());
         for kind in self.subscribers.iter().map(|(query, _)| query.kind) {
-            match old.0.get(&kind).zip(self.picture.0.get(&kind)).filter(|(old, new)| old.failure == new.failure && old.objects.is_some() && new.objects.is_some()) {
+            match old
+                .0
+                .get(&kind)
+                .zip(self.picture.0.get(&kind))
+                .filter(|(old, new)| old.failure == new.failure && old.objects.is_some() && new.objects.is_some())
+            {
                 Some((before, after)) => {
-                    let keys = [before, after].into_iter().flat_map(|shelf| shelf.objects.iter().flatten()).map(|(key, _)| key);
-                    objects.extend(keys.filter(|key| old.object(kind, key) != self.picture.object(kind, key)).map(|key| (kind, key.clone())));
+                    let keys = [before, after]
+                        .into_iter()
+                        .flat_map(|shelf| shelf.objects.iter().flatten())
+                        .map(|(key, _)| key);
+                    objects.extend(
+                        keys.filter(|key| old.object(kind, key) != self.picture.object(kind, key))
+                            .map(|key| (kind, key.clone())),
+                    );
                 }
                 None => drop(kinds.insert(kind)),
             }
@@ -97,11 +158,21 @@ impl Deck {
     fn announce(&mut self, kinds: &BTreeSet<Kind>, objects: &BTreeSet<(Kind, Key)>) {
         self.subscribers.retain(|(_, subscriber)| !subscriber.is_closed());
         for (query, subscriber) in &self.subscribers {
-            let changes = if kinds.contains(&query.kind) { whole(&self.picture, query) } else {
-                objects.iter().filter(|(kind, _)| *kind == query.kind).map(|(kind, key)| {
-                    let gone = || Record::decode(*kind, &serde_json::json!({ "metadata": key }).to_string(), query.detail);
-                    self.picture.object(*kind, key).and_then(|json| matching(query, key, json)).map_or_else(|| Change::Deleted(gone()), Change::Upserted)
-                }).collect()
+            let changes = if kinds.contains(&query.kind) {
+                whole(&self.picture, query)
+            } else {
+                objects
+                    .iter()
+                    .filter(|(kind, _)| *kind == query.kind)
+                    .map(|(kind, key)| {
+                        let gone =
+                            || Record::decode(*kind, &serde_json::json!({ "metadata": key }).to_string(), query.detail);
+                        self.picture
+                            .object(*kind, key)
+                            .and_then(|json| matching(query, key, json))
+                            .map_or_else(|| Change::Deleted(gone()), Change::Upserted)
+                    })
+                    .collect()
             };
             changes.into_iter().for_each(|change| drop(subscriber.unbounded_send(change)));
         }
@@ -111,13 +182,18 @@ impl Deck {
 /// The list, and then whether the recorder had lost touch at this moment.
 fn whole(picture: &Picture, query: &Query) -> Vec<Change> {
     match picture.select(query) {
-        Ok(records) => [Change::Listed(records)].into_iter().chain(picture.0.get(&query.kind).and_then(|shelf| shelf.failure.clone()).map(Change::Interrupted)).collect(),
+        Ok(records) => [Change::Listed(records)]
+            .into_iter()
+            .chain(picture.0.get(&query.kind).and_then(|shelf| shelf.failure.clone()).map(Change::Interrupted))
+            .collect(),
         Err(failure) => vec![Change::Interrupted(failure)],
     }
 }
 
 impl Reader for Player {
-    fn list<'a>(&'a self, query: &'a Query, _: Freshness) -> Reply<'a, Vec<Record>> { async move { self.deck().picture.select(query) }.boxed() }
+    fn list<'a>(&'a self, query: &'a Query, _: Freshness) -> Reply<'a, Vec<Record>> {
+        async move { self.deck().picture.select(query) }.boxed()
+    }
 
     fn watch(&self, query: Query) -> BoxStream<'static, Change> {
         let (subscriber, changes) = mpsc::unbounded();
@@ -128,13 +204,23 @@ impl Reader for Player {
     }
 
     fn get<'a>(&'a self, kind: Kind, key: &'a Key) -> Reply<'a, Option<Value>> {
-        async move { Ok(self.deck().picture.object(kind, key).and_then(|json| serde_json::from_str(json).ok())) }.boxed()
+        async move { Ok(self.deck().picture.object(kind, key).and_then(|json| serde_json::from_str(json).ok())) }
+            .boxed()
     }
 
     fn discover(&self) -> Reply<'_, Discovery> {
-        let served = self.deck().picture.0.iter().filter(|(_, shelf)| shelf.objects.is_some()).map(|(kind, _)| Served { kind: *kind, preferred: true, watchable: true }).collect();
+        let served = self
+            .deck()
+            .picture
+            .0
+            .iter()
+            .filter(|(_, shelf)| shelf.objects.is_some())
+            .map(|(kind, _)| Served { kind: *kind, preferred: true, watchable: true })
+            .collect();
         async move { Ok::<_, Failure>(Discovery { served, incomplete: vec!["whatever the recording leaves out".into()] }) }.boxed()
     }
 
-    fn probe(&self) -> Reply<'_, ()> { async { Ok(()) }.boxed() }
+    fn probe(&self) -> Reply<'_, ()> {
+        async { Ok(()) }.boxed()
+    }
 }

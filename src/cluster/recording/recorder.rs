@@ -2,7 +2,10 @@
 
 use std::io::{self, Write};
 
-use super::{file::{Tag, chunk_head, header}, picture::{self, Picture}};
+use super::{
+    file::{Tag, chunk_head, header},
+    picture::{self, Picture},
+};
 use crate::api::{Change, Kind, Time};
 
 /// A seek replays a keyframe and the events since, so those are kept to a share of its size.
@@ -23,13 +26,19 @@ impl<W: Write> Recorder<W> {
         Ok(Self { file, picture: Picture::default(), packer: None, until_keyframe: 0, events: 0 })
     }
 
-    pub fn has_begun(&self) -> bool { self.packer.is_some() }
+    pub fn has_begun(&self) -> bool {
+        self.packer.is_some()
+    }
 
     /// Until the first keyframe, events only fill the picture.
     pub fn record(&mut self, kind: Kind, change: &Change, now: Time) -> io::Result<()> {
         let lines = picture::lines(kind, change);
-        for line in lines.lines() { self.picture.apply(line); }
-        if !self.has_begun() { return Ok(()); }
+        for line in lines.lines() {
+            self.picture.apply(line);
+        }
+        if !self.has_begun() {
+            return Ok(());
+        }
         self.write(Tag::Event, &lines, now)?;
         self.events += 1;
         self.until_keyframe = self.until_keyframe.saturating_sub(lines.len());
@@ -43,7 +52,9 @@ impl<W: Write> Recorder<W> {
         self.write(Tag::Keyframe, &lines, now)
     }
 
-    pub fn tick(&mut self, now: Time) -> io::Result<()> { self.write(Tag::Tick, "", now) }
+    pub fn tick(&mut self, now: Time) -> io::Result<()> {
+        self.write(Tag::Tick, "", now)
+    }
 
     fn write(&mut self, tag: Tag, lines: &str, now: Time) -> io::Result<()> {
         let Some(packer) = &mut self.packer else { return Ok(()) };
@@ -52,7 +63,9 @@ impl<W: Write> Recorder<W> {
             packer.flush()?;
         }
         let packed = std::mem::take(packer.get_mut());
-        let length = |bytes: usize| u32::try_from(bytes).map_err(|_| io::Error::other("the hub is over 4 GiB; record one namespace or rollout"));
+        let length = |bytes: usize| {
+            u32::try_from(bytes).map_err(|_| io::Error::other("the hub is over 4 GiB; record one namespace or rollout"))
+        };
         self.file.write_all(&[chunk_head(tag, now, length(packed.len())?, length(lines.len())?), packed].concat())
     }
 }

@@ -3,7 +3,11 @@ use proptest::prelude::*;
 use serde_json::json;
 
 use super::*;
-use crate::{api::{Change, Detail, Kind, Query, Record, time}, cluster::{Freshness, Reader}, reconcile::kubefleet::fixture::{now, seeded}};
+use crate::{
+    api::{Change, Detail, Kind, Query, Record, time},
+    cluster::{Freshness, Reader},
+    reconcile::kubefleet::fixture::{now, seeded},
+};
 
 fn work(name: &str, generation: i64) -> Record {
     let secret = json!({"apiVersion": "v1", "kind": "Secret", "data": {"password": "hunter2"}});
@@ -18,7 +22,11 @@ fn recorded() -> Vec<u8> {
     recorder.keyframe(now()).unwrap();
     for second in 1..=5 {
         recorder.record(Kind::Work, &Change::Upserted(work("a", second)), time::after(now(), second)).unwrap();
-        if second == 3 { recorder.keyframe(time::after(now(), second)).unwrap() } else { recorder.tick(time::after(now(), second)).unwrap() }
+        if second == 3 {
+            recorder.keyframe(time::after(now(), second)).unwrap()
+        } else {
+            recorder.tick(time::after(now(), second)).unwrap()
+        }
     }
     recorder.record(Kind::Work, &Change::Deleted(work("b", 0)), time::after(now(), 6)).unwrap();
     drop(recorder);
@@ -31,7 +39,9 @@ fn open(bytes: &[u8]) -> (Result<Player, crate::api::Problem>, tempfile::NamedTe
     (Player::open(file.path()), file)
 }
 
-fn works(player: &Player) -> Vec<Record> { player.list(&Query::all(Kind::Work).full(), Freshness::Cached).now_or_never().unwrap().unwrap_or_default() }
+fn works(player: &Player) -> Vec<Record> {
+    player.list(&Query::all(Kind::Work).full(), Freshness::Cached).now_or_never().unwrap().unwrap_or_default()
+}
 
 #[test]
 fn any_moment_can_be_reached_in_any_order_and_a_subscriber_follows() {
@@ -41,7 +51,9 @@ fn any_moment_can_be_reached_in_any_order_and_a_subscriber_follows() {
     let (mut changes, mut table) = (player.watch(Query::all(Kind::Work)), crate::state::Table::new());
     for second in [2, 1, 6, 3, 4, 0, 5] {
         player.go_to(player.position_at(time::after(now(), second))).unwrap();
-        while let Some(Some(change)) = changes.next().now_or_never() { table.apply(change, now()); }
+        while let Some(Some(change)) = changes.next().now_or_never() {
+            table.apply(change, now());
+        }
         let generations: Vec<_> = table.records().map(|record| record.meta().generation).collect();
         assert_eq!(generations, if second == 6 { vec![5] } else { vec![second, 0] });
     }
@@ -63,7 +75,10 @@ fn a_file_cut_anywhere_opens_up_to_its_last_whole_event() {
     let bytes = recorded();
     let mut reached = Vec::new();
     for length in 0..=bytes.len() {
-        let (Ok(player), _file) = open(&bytes[..length]) else { assert!(reached.is_empty()); continue };
+        let (Ok(player), _file) = open(&bytes[..length]) else {
+            assert!(reached.is_empty());
+            continue;
+        };
         let end = player.position_at(player.end());
         player.go_to(end).unwrap();
         assert_eq!(works(&player)[0].meta().generation, player.progress(end).0.min(5) as i64);
@@ -75,7 +90,8 @@ fn a_file_cut_anywhere_opens_up_to_its_last_whole_event() {
 
 #[test]
 fn a_bomb_and_a_later_format_are_refused() {
-    let bomb = [file::header().into_bytes(), file::chunk_head(file::Tag::Keyframe, now(), 4, 1 << 30), vec![0; 4]].concat();
+    let bomb =
+        [file::header().into_bytes(), file::chunk_head(file::Tag::Keyframe, now(), 4, 1 << 30), vec![0; 4]].concat();
     assert!(open(&bomb).0.err().unwrap().cause.contains("expands far more"));
     assert_eq!(open(b"rollscope recording 2\n").0.err().unwrap().next, "upgrade rollscope");
 }

@@ -55,8 +55,13 @@ pub fn run(reading: &Reading, budget: Budget) -> Forecast {
         _ if reading.is_finished(&reading.decision) => (None, "It is complete.".to_owned()),
         _ if paused => (None, "It is paused. These are the waves that the saved budget would make.".to_owned()),
         (None, _) => {
-            let blockers = reading.slots().filter(|(_, health)| matches!(health.standing, Standing::Failed | Standing::Unknown)).map(|(slot, _)| slot.cluster());
-            let blockers = Some(text::some_of(blockers, 4)).filter(|names| !names.is_empty()).map(|names| format!(": {names} would have to recover"));
+            let blockers = reading
+                .slots()
+                .filter(|(_, health)| matches!(health.standing, Standing::Failed | Standing::Unknown))
+                .map(|(slot, _)| slot.cluster());
+            let blockers = Some(text::some_of(blockers, 4))
+                .filter(|names| !names.is_empty())
+                .map(|names| format!(": {names} would have to recover"));
             (None, format!("No end is in sight as things stand{}.", blockers.unwrap_or_default()))
         }
         _ if super::phase::summary(reading).causes.iter().any(|cause| cause.code == "controller-idle") => {

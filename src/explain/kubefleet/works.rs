@@ -11,7 +11,7 @@ use crate::{
         Moment, System, drift,
         page::{Line, Link, Page, Part, Tone, parts, rollout},
     },
-    state::{Gap, State, Table},
+    state::{Feed, Gap, State, Table},
 };
 
 pub fn needs(state: &State, rollout: &RolloutRef, part: &Part) -> Vec<Query> {
@@ -74,7 +74,9 @@ pub fn binding(moment: Moment, rollout: &RolloutRef, name: &Name, works: &Table)
             vec![Line::plain(&record.meta().name), state],
         );
     }
-    if target.is_some_and(|target| !target.updated) && spec.state == BindingState::Bound {
+    // Not before the Works are there, or the cursor would settle on this row.
+    if works.feed != Feed::Loading && target.is_some_and(|target| !target.updated) && spec.state == BindingState::Bound
+    {
         page.link(
             Link::Within(rollout.clone(), Part::Changes(Some(name.clone()))),
             vec![Line::plain("changes"), Line::faint("between what it runs and the latest")],

@@ -1,0 +1,33 @@
+# With rollscope-viewer, enough for pause, step, resume and approve.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: rollscope-operator
+rules:
+- apiGroups: [placement.kubernetes-fleet.io]
+  resources:
+  - clusterresourceplacements
+  - resourceplacements
+  - clusterresourcebindings/status
+  - resourcebindings/status
+  - clusterstagedupdateruns
+  - stagedupdateruns
+  - clusterapprovalrequests/status
+  - approvalrequests/status
+  verbs: [patch]
+- apiGroups: [placement.kubernetes-fleet.io]
+  resources: [clusterresourcebindings, resourcebindings]
+  verbs: [patch, delete]
+- apiGroups: [policy.karmada.io]
+  resources: [propagationpolicies, clusterpropagationpolicies]
+  verbs: [patch]
+# Only for policies with activationPreference: Lazy.
+- apiGroups: [work.karmada.io]
+  resources: [resourcebindings, clusterresourcebindings]
+  verbs: [patch]
+- apiGroups: [apps.kruise.io]
+  resources: [clonesets]
+  verbs: [patch]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create]

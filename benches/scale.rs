@@ -1,0 +1,237 @@
+//! Hubs too large for a real server on a small machine: dumps, and a generated event stream on loopback.
+//!
+//!     cargo bench --bench scale -- [CLUSTERS PLACEMENTS]
+//!
+//! It needs a gigabyte of temporary disk, and jq and GNU time on PATH. Linux only, as it reads /proc.
+#![allow(clippy::unwrap_used, clippy::print_stdout, reason = "a benchmark prints, and fails by panicking")]
+
+mod hub;
+#[path = "../tests/support/mod.rs"]
+mod support;
+
+use std::{
+    fs::{self, File},
+    io::{self, BufRead, BufReader, BufWriter, Write},
+    net::{TcpListener, TcpStream},
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    thread,
+    time::{Duration, Instant},
+};
+
+use hub::{Hub, memory, percentile};
+use serde_json::{Value, json};
+use support::{BINARY, Rollscope, terminal::Terminal};
+
+/// A hundred events a second.
+const BUSY_HOUR: usize = 360_000;
+
+fn main() {
+    let large = Hub::from_arguments(1000, 100);
+    let small = Hub { clusters: large.clusters / 10, ..large };
+    let folder = tempfile::tempdir().unwrap();
+    dumps(small, large, folder.path());
+    keys_in_a_storm(large, folder.path());
+    an_hour(small, folder.path());
+}
+
+fn cost(program: &str, arguments: &[&str]) -> String {
+    let began = Instant::now();
+    let output =
+        Command::new("time").args(["-f", "%M", program]).args(arguments).stdout(Stdio::null()).output().unwrap();
+    let kib: f64 = String::from_utf8_lossy(&output.stderr).trim().parse().unwrap();
+    format!("{:.2?}, {:.0} MiB", began.elapsed(), kib / 1024.0)
+}
+
+fn dumps(small: Hub, large: Hub, folder: &Path) {
+    let path = folder.join("hub.json").display().to_string();
+    for hub in [small, large] {
+        let mut file = BufWriter::new(File::create(&path).unwrap());
+        let objects = hub.frame().chain((0..hub.bindings()).flat_map(|index| [hub.binding(index), hub.work(index)]));
+        write_list(&mut file, objects).and_then(|()| file.flush()).unwrap();
+        let size = fs::metadata(&path).unwrap().len() >> 20;
+        println!(
+            "plan on a dump of {} bindings ({size} MiB): {}",
+            hub.bindings(),
+            cost(BINARY, &["plan", "-o", "json", "--from", &path])
+        );
+        if hub.clusters == small.clusters {
+            println!("  jq length on it: {}", cost("jq", &["length", &path]));
+        }
+    }
+    let began = Instant::now();
+    let mut terminal = Rollscope::offline().in_terminal(&format!("--from {path}"), 200, 50);
+    terminal.wait_until("everything", |screen| large.is_shown(screen));
+    println!("  the dashboard on it: {:.2?}, {:.0} MiB", began.elapsed(), memory(terminal.pid(), "VmHWM"));
+}
+
+fn write_list(out: &mut impl Write, objects: impl Iterator<Item = Value>) -> io::Result<()> {
+    out.write_all(br#"{"apiVersion":"v1","kind":"List","metadata":{"resourceVersion":"1"},"items":["#)?;
+    for (position, object) in objects.enumerate() {
+        writeln!(out, "{}{object}", if position > 0 { "," } else { "" })?;
+    }
+    out.write_all(b"]}")
+}
+
+/// Serves a hub over plain HTTP, and flips bindings' health until `sent` has caught up with `due`.
+struct Stream {
+    hub: Hub,
+    due: AtomicUsize,
+    sent: AtomicUsize,
+}
+
+impl Stream {
+    fn start(hub: Hub, folder: &Path) -> (Arc<Self>, PathBuf) {
+        let (stream, listener) = (
+            Arc::new(Self { hub, due: AtomicUsize::new(0), sent: AtomicUsize::new(0) }),
+            TcpListener::bind("127.0.0.1:0").unwrap(),
+        );
+        let config = json!({"current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}], "users": [{"name": "u", "user": {}}],
+            "clusters": [{"name": "c", "cluster": {"server": format!("http://{}", listener.local_addr().unwrap())}}]});
+        fs::write(folder.join("kubeconfig"), config.to_string()).unwrap();
+        let served = stream.clone();
+        thread::spawn(move || {
+            for client in listener.incoming().flatten() {
+                let served = served.clone();
+                thread::spawn(move || served.answer(client));
+            }
+        });
+        (stream, folder.join("kubeconfig"))
+    }
+
+    fn answer(&self, client: TcpStream) -> io::Result<()> {
+        let head: Vec<_> =
+            BufReader::new(&client).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+        let request = head.first().cloned().unwrap_or_default();
+        let mut out = BufWriter::with_capacity(1 << 16, &client);
+        if !request.contains("fleet.io/v1beta1/") {
+            return out.write_all(b"HTTP/1.1 404 X\r\nConnection: close\r\n\r\n404 page not found");
+        }
+        out.write_all(b"HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n")?;
+        let (hub, asks_for) = (self.hub, |kind: &str| request.contains(&format!("/{}s?", kind.to_lowercase())));
+        match (request.contains("watch=true"), asks_for("ClusterResourceBinding")) {
+            (false, true) => write_list(&mut out, (0..hub.bindings()).map(|index| hub.binding(index))),
+            (false, _) if asks_for("Work") => write_list(&mut out, (0..hub.bindings()).map(|index| hub.work(index))),
+            (false, _) => write_list(&mut out, hub.frame().filter(|object| asks_for(object["kind"].as_str().unwrap()))),
+            (true, bindings) => {
+                let opened = Instant::now();
+                while opened.elapsed() < Duration::from_secs(18) {
+                    if bindings && self.sent.load(Relaxed) < self.due.load(Relaxed) {
+                        self.event(&mut out)?
+                    } else {
+                        out.flush()?;
+                        thread::sleep(Duration::from_millis(if bindings { 2 } else { 500 }))
+                    }
+                }
+                Ok(())
+            }
+        }
+    }
+
+    fn event(&self, out: &mut impl Write) -> io::Result<()> {
+        let number = self.sent.fetch_add(1, Relaxed);
+        let mut binding = self.hub.binding(fastrand::usize(..self.hub.bindings()));
+        binding["metadata"]["resourceVersion"] = (number + 2).to_string().into();
+        binding["status"]["conditions"][4]["status"] = if number.is_multiple_of(3) { "False" } else { "True" }.into();
+        binding["status"]["conditions"][4]["message"] = format!("as of the check numbered {number}").into();
+        writeln!(out, r#"{{"type":"MODIFIED","object":{binding}}}"#)
+    }
+
+    fn send(&self, events: usize) {
+        let due = self.due.fetch_add(events, Relaxed) + events;
+        while self.sent.load(Relaxed) < due {
+            thread::sleep(Duration::from_millis(50));
+        }
+    }
+}
+
+fn watch(hub: Hub, kubeconfig: &Path) -> Terminal {
+    let mut terminal = Rollscope::using(kubeconfig).in_terminal("", 200, 50);
+    terminal.wait_until("everything", |screen| hub.is_shown(screen));
+    terminal
+}
+
+fn keys_in_a_storm(hub: Hub, folder: &Path) {
+    let (stream, kubeconfig) = Stream::start(hub, folder);
+    let mut terminal = watch(hub, &kubeconfig);
+    let began = Instant::now();
+    // Each key shows or hides the prompt's hint, so its frame can be told from the others.
+    let press = |terminal: &mut Terminal| {
+        (0..500)
+            .map(|press| {
+                thread::sleep(Duration::from_millis(fastrand::u64(10..30)));
+                stream.due.store(began.elapsed().as_millis() as usize, Relaxed);
+                let pressed = Instant::now();
+                terminal
+                    .press(if press % 2 == 0 { ":" } else { "\r" })
+                    .wait_until("the prompt", |screen| screen.contains("ctx NAME") == (press % 2 == 0));
+                pressed.elapsed()
+            })
+            .collect::<Vec<_>>()
+    };
+    for (screen, keys) in [("overview", ""), ("rollout", "\r")] {
+        let delays = press(terminal.press(keys));
+        println!(
+            "key to frame on the {screen}, {} bindings, 1,000 events a second: median {:.1?}, 99th percentile {:.1?}",
+            hub.bindings(),
+            percentile(delays.clone(), 50),
+            percentile(delays, 99)
+        );
+    }
+    println!("  {} events, peak {:.0} MiB", stream.sent.load(Relaxed), memory(terminal.pid(), "VmHWM"));
+}
+
+fn an_hour(hub: Hub, folder: &Path) {
+    let (stream, kubeconfig) = Stream::start(hub, folder);
+    let terminal = watch(hub, &kubeconfig);
+    let quarters = [0, 1, 1, 1, 1].map(|quarters| {
+        stream.send(quarters * BUSY_HOUR / 4);
+        format!("{:.1}", memory(terminal.pid(), "VmRSS"))
+    });
+    println!("MiB at each quarter of {BUSY_HOUR} events on {} bindings: {}", hub.bindings(), quarters.join(", "));
+    drop(terminal);
+
+    let (stream, kubeconfig) = Stream::start(hub, folder);
+    let file = folder.join("hour.rec").display().to_string();
+    let recorder = Rollscope::using(&kubeconfig).spawn(&format!("record {file}"));
+    recorder.wait_for("Recording");
+    let began = Instant::now();
+    stream.send(BUSY_HOUR);
+    drop(recorder);
+    let (length, mut replay) = (began.elapsed(), Rollscope::offline().in_terminal(&format!("replay {file}"), 200, 50));
+    replay.wait_until("everything", |screen| hub.is_shown(screen));
+    let seeks: Vec<_> = [9, 2, 7, 4, 8, 1, 6, 3, 5]
+        .iter()
+        .map(|tenths| {
+            let rows = |screen: &str| {
+                screen.lines().filter(|line| line.starts_with(" crp/")).map(str::to_owned).collect::<Vec<_>>()
+            };
+            let counts = |screen: &str| {
+                rows(screen)
+                    .iter()
+                    .filter_map(|row| {
+                        row.split_whitespace()
+                            .find(|word| word.ends_with(&format!("/{}", hub.clusters)))
+                            .map(str::to_owned)
+                    })
+                    .collect::<Vec<_>>()
+            };
+            thread::sleep(Duration::from_millis(500));
+            let (before, asked) = (counts(&replay.text()), Instant::now());
+            replay
+                .press(&format!(":seek -1day\r:seek +{}ms\r", length.as_millis() * tenths / 10))
+                .wait_until("other counts", |screen| counts(screen) != before && !screen.contains("event 0 of"));
+            asked.elapsed()
+        })
+        .collect();
+    println!(
+        "a recording of as many events: {} MiB; a seek takes {:.2?}, at worst {:.2?}",
+        fs::metadata(&file).unwrap().len() >> 20,
+        percentile(seeks.clone(), 50),
+        percentile(seeks, 100)
+    );
+}
