@@ -68,7 +68,7 @@ pub async fn run(link: &Link, work: &Record, sightings: &Sightings, memory: &mut
     memory.failures =
         if matches!(result, Ok(Next::Idle | Next::At(_))) { 0 } else { memory.failures.saturating_add(1) };
     let retry = pacing::retry_at(memory.failures, link.now());
-    let held = memory.objects.values().filter_map(Remembered::held_until).filter(|until| *until > link.now());
+    let held = memory.objects.values().filter_map(Remembered::held_until);
     let idle = held.fold(memory.resync, Time::min);
     memory.next_pass = match result {
         Ok(Next::Idle) => idle,
@@ -97,7 +97,10 @@ async fn attempt(link: &Link, watched: &Record, memory: &mut Memory) -> Result<N
         Some(body) => Some(body),
         None => link.read_hub(Kind::Work, &watched.meta().name).await?,
     };
-    let Some(body) = body.filter(|body| meta(body).uid == watched.meta().uid) else { return Ok(Next::Idle) };
+    let Some(body) = body.filter(|body| meta(body).uid == watched.meta().uid) else {
+        memory.objects.clear();
+        return Ok(Next::Idle);
+    };
     let work = meta(&body);
     memory.work_version = work.resource_version.clone();
     if work.is_deleting() {

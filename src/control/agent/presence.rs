@@ -78,6 +78,9 @@ impl<'a> Presence<'a> {
     }
 
     pub async fn sign_off(&mut self) {
+        if self.beat.is_none() {
+            return;
+        }
         let link = self.link;
         let sign_off = async {
             match self
