@@ -1,2 +1,2 @@
 description: KubeFleet, Karmada and CloneSet rollouts on one hub
-include: [kubefleet, cloneset]
+include: [kubefleet, cloneset, karmada]

@@ -120,7 +120,8 @@ fn next_version(version: &str) -> String {
 /// Flips the Ready condition that Karmada's stand-ins go by.
 pub fn break_or_heal_karmada(hub: &Embedded, name: &Name, now: Time) -> Told {
     let kind = Kind::KarmadaCluster;
-    let cluster = Found::on(hub, &Identity::new(&kind.api_version(), kind.name(), Key::global(name)))?;
+    let cluster = Found::on(hub, &Identity::new(&kind.api_version(), kind.name(), Key::global(name)))
+        .map_err(|_| format!("{name} is not a cluster: `:clusters` lists them"))?;
     let mut conditions = Conditions::deserialize(&cluster.object["status"]["conditions"]).unwrap_or_default();
     let heal = conditions.get("Ready").is_some_and(Condition::is_false);
     let (reason, told) = if heal {

@@ -122,7 +122,7 @@ fn rollout(selection: &Selection) -> Result<&RolloutRef, String> {
 /// With only a placement selected it takes that one's first cluster, so that a second press undoes the first.
 fn break_or_heal(fleet: &mut Fleet, selection: &Selection) -> Told {
     let first = || Some(deeds::works_of(&fleet.hub, selection.rollout.as_ref()?).into_iter().next()?.0);
-    let name = selection.cluster.clone().or_else(first).ok_or("Select a cluster first")?;
+    let name = selection.cluster.clone().or_else(first).ok_or("Select a cluster first: `:clusters` lists them")?;
     match fleet.members.get(&name) {
         Some(member) if member.is_broken() || !member.has_agent() => fleet.heal(&name),
         Some(_) => fleet.break_nodes(&name).map(|done| format!("{done}. {BREAK} again heals it")),

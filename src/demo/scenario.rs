@@ -11,6 +11,7 @@ const BUILT_IN: &[(&str, &str)] = &[
     ("default", include_str!("../../assets/scenarios/default.yaml")),
     ("kubefleet", include_str!("../../assets/scenarios/kubefleet.yaml")),
     ("cloneset", include_str!("../../assets/scenarios/cloneset.yaml")),
+    ("karmada", include_str!("../../assets/scenarios/karmada.yaml")),
 ];
 const LONGEST_WARM_UP: u32 = 3600;
 

@@ -1,13 +1,30 @@
 use chrono::TimeDelta;
 
 use super::*;
-use crate::api::{Kind, Query, time};
+use crate::api::{Change, Kind, Query, time};
 
 fn play(scenario: &Scenario, seed: u64) -> Result<Simulation, Problem> {
     Simulation::warmed_up(
         scenario,
         Settings { seed, speed: 1.0, opening: time::parse("2026-03-02T12:00:00Z").unwrap() },
     )
+}
+
+#[test]
+fn a_seed_repeats_a_run() {
+    let run = |seed| {
+        let simulation = play(&Scenario::load("default").unwrap(), seed).unwrap();
+        let mut log = simulation.fleet.lock().hub.log();
+        (0..120).for_each(|_| simulation.advance(TICK));
+        let written = log
+            .drain()
+            .into_iter()
+            .filter_map(|change| if let Change::Upserted(record) = change { record.json } else { None });
+        written.collect::<Vec<_>>()
+    };
+    let first = run(7);
+    assert!(first.len() > 20);
+    assert!(first == run(7) && first != run(8));
 }
 
 #[test]
@@ -19,6 +36,10 @@ fn the_default_scenario_is_still_busy_after_a_whole_cycle() {
     wait(120);
     assert!(works.drain().len() > 10);
     assert_eq!(simulation.fleet.lock().first_failure, None);
+    for rollout in ["crp/audit", "crp/reports", "karmada/media/uploads-deployment"] {
+        let hub = &simulation.fleet.lock().hub;
+        assert!(deeds::ship(hub, &deeds::resolve(hub, rollout).unwrap(), "").unwrap().starts_with("Shipped"));
+    }
 }
 
 #[test]

@@ -1,1 +1,80 @@
+//! `rollscope demo`, driven in a pseudo-terminal.
 
+use std::fs;
+
+use crate::support::{Rollscope, terminal::ENTER};
+
+/// Nothing happens in it but what the keys cause.
+const QUIET: &str = "
+description: One placement, left alone
+warmUp: 30
+clusters: [{name: east, startSeconds: 2}]
+objects:
+  - apiVersion: apps/v1
+    kind: Deployment
+    metadata: {name: web, namespace: shop}
+    spec: {replicas: 2, template: {spec: {containers: [{name: web, image: 'web:1.0'}]}}}
+  - apiVersion: placement.kubernetes-fleet.io/v1beta1
+    kind: ClusterResourcePlacement
+    metadata: {name: shop}
+    spec:
+      resourceSelectors: [{group: '', version: v1, kind: Namespace, name: shop}]
+      strategy: {applyStrategy: {whenToApply: IfNotDrifted}}
+";
+
+#[test]
+fn the_default_scenario_opens_on_a_fleet_in_every_state() {
+    let mut demo = Rollscope::offline().in_terminal("demo --speed 0.25", 160, 40);
+    demo.wait_for_line(&["crp/checkout", "progressing"])
+        .wait_for_line(&["crp/payments", "stuck"])
+        .wait_for_line(&["crp/reports", "waiting"])
+        .wait_for_line(&["crp/catalog", "drift"])
+        .wait_for_line(&["crp/audit", "differ"])
+        .wait_for_line(&["crp/till", "heartbeat"])
+        .wait_for("crp/search")
+        .wait_for("karmada/");
+    demo.press("/cloneset/shop/mailer").press(ENTER).wait_until("one rollout", |text| !text.contains("crp/checkout"));
+    demo.press("V").wait_for("Shipped shop/mailer:1.5 to cloneset/shop/mailer");
+    demo.press("M").wait_for("only a KubeFleet placement can drift");
+    demo.press(":clusters").press(ENTER).wait_for("HEARTBEAT").press("/dublin").press(ENTER);
+    demo.wait_until("one cluster", |text| !text.contains("ohio"));
+    demo.press("B").wait_for("Broke dublin").press("B").wait_for("Healed dublin");
+    demo.press(":reconciler").press(ENTER).wait_for("descheduler");
+    demo.press("\x03");
+    assert_eq!(demo.exit_code(), 0);
+    assert!(demo.is_restored());
+}
+
+#[test]
+fn the_keys_act_on_the_fleet_of_a_scenario_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("quiet.yaml");
+    fs::write(&path, QUIET).unwrap();
+    let mut demo = Rollscope::offline().in_terminal(&format!("demo {} --seed 9 --speed 4", path.display()), 160, 40);
+    demo.wait_for_line(&["crp/shop", "complete", "1/1"]);
+    demo.press("+").wait_for("speed 8×");
+    demo.press("M").wait_for("Scaled Deployment web to 4 on east").wait_for("1 drifted");
+    demo.press("V").wait_for("Shipped web:1.1").wait_until("no drift", |text| !text.contains("1 drifted"));
+    demo.wait_for_line(&["crp/shop", "complete", "1/1"]);
+    demo.press("B").wait_for("Broke east").wait_for_line(&["crp/shop", "0/1"]);
+    demo.press(":demo").press(ENTER).wait_for("seed 9").wait_for_line(&["east", "down", "running"]);
+    demo.press(":clusters").press(ENTER).wait_for("HEARTBEAT").press("B").wait_for("Healed east");
+    demo.press(":rollouts").press(ENTER).wait_for_line(&["crp/shop", "complete", "1/1"]);
+    demo.press("-").wait_for("speed 4×");
+}
+
+#[test]
+fn scenarios_are_listed_and_mistakes_explained() {
+    let offline = Rollscope::offline();
+    let listed = offline.run("demo --list").ok();
+    for name in ["default", "kubefleet", "cloneset", "karmada"] {
+        assert!(listed.lines().any(|line| line.starts_with(name)), "{listed}");
+    }
+    offline.run("demo nothing").refused("choose one of default");
+    offline.run("demo ./nothing.yaml").refused("cannot read the scenario");
+    offline.run("demo cloneset").refused("needs a terminal");
+    offline.run("demo --from dump.yaml").refused("its own fleet");
+    for speed in ["0", "NaN", "1000", "fast"] {
+        assert_eq!(offline.run(&format!("demo --speed {speed}")).code, 2);
+    }
+}
