@@ -79,7 +79,11 @@ fn log_to_stderr() {
         "message" => writer.write_str(&text::printable(&format!("{value:?}"))),
         name => write!(writer, " {name}={}", text::printable(&format!("{value:?}"))),
     });
-    let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false).fmt_fields(fields);
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(io::stderr)
+        .with_target(false)
+        .log_internal_errors(false)
+        .fmt_fields(fields);
     let own = Targets::new().with_target(env!("CARGO_CRATE_NAME"), tracing::Level::INFO);
     let _ = tracing_subscriber::registry().with(lines).with(own).try_init();
 }

@@ -170,7 +170,7 @@ impl<'a> Pass<'a> {
             }
         }
         *objects = self.process(manifests, std::mem::take(objects)).await;
-        let outcome = |decoded: &Result<Manifest, Rejected>| match decoded {
+        let outcome = |decoded: &Result<Manifest, Box<Rejected>>| match decoded {
             Ok(manifest) => objects
                 .get(&manifest.identifier.identity)
                 .map(|object| Outcome { identifier: manifest.identifier.clone(), ..object.outcome.clone() }),
@@ -180,7 +180,7 @@ impl<'a> Pass<'a> {
         self.report(&outcomes).await?;
         self.list_applied(&outcomes, objects).await?;
         let unsettled = objects.values().any(Remembered::has_failed)
-            || decoded.iter().any(|decoded| decoded.as_ref().is_err_and(Rejected::awaits_its_kind));
+            || decoded.iter().any(|decoded| decoded.as_ref().is_err_and(|rejected| rejected.awaits_its_kind()));
         Ok(if unsettled { Next::Retry } else { Next::Idle })
     }
 

@@ -50,7 +50,7 @@ impl WorkSpec {
         self.workload.manifests.iter().map(Identity::of)
     }
 
-    pub fn decode(&self, discovery: &Discovery) -> Vec<Result<Manifest, Rejected>> {
+    pub fn decode(&self, discovery: &Discovery) -> Vec<Result<Manifest, Box<Rejected>>> {
         let mut seen = BTreeSet::new();
         self.workload
             .manifests
@@ -92,10 +92,10 @@ impl Manifest {
         body: &Value,
         discovery: &Discovery,
         seen: &mut BTreeSet<Identity>,
-    ) -> Result<Self, Rejected> {
+    ) -> Result<Self, Box<Rejected>> {
         let mut identifier = ManifestIdentifier { ordinal, ..ManifestIdentifier::default() };
         let reject = |identifier, processing, message: &str| {
-            Err(Rejected { identifier, verdict: Verdict::new(processing, message) })
+            Err(Box::new(Rejected { identifier, verdict: Verdict::new(processing, message) }))
         };
         let identity = Identity::of(body);
         let is_map = |value: &Value| value.is_object() || value.is_null();
@@ -203,7 +203,7 @@ mod tests {
     use super::*;
     use crate::api::Served;
 
-    fn decode(manifests: Value) -> Vec<Result<Manifest, Rejected>> {
+    fn decode(manifests: Value) -> Vec<Result<Manifest, Box<Rejected>>> {
         let served = [Kind::ConfigMap, Kind::Namespace].map(|kind| Served { kind, preferred: true, watchable: true });
         let spec: WorkSpec = serde_json::from_value(json!({"workload": {"manifests": manifests}})).unwrap();
         spec.decode(&Discovery { served: served.into(), incomplete: Vec::new() })
