@@ -10,4 +10,5 @@ mod hub;
 mod karmada;
 mod kruise;
 mod reconciler;
+mod stock;
 mod support;

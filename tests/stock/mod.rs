@@ -1,0 +1,8 @@
+//! rollscope beside KubeFleet's own hub agent and member agent. `docs/compatibility.md` says how to run these.
+
+mod handover;
+mod history;
+mod pausing;
+mod predicting;
+mod programs;
+mod rig;
