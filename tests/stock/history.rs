@@ -3,7 +3,7 @@
 use chrono::{DateTime, TimeDelta, Utc};
 use serde_json::{Value, json};
 
-use super::rig::{CLUSTERS, PLACEMENTS, items, text};
+use super::rig::{CLUSTERS, PLACEMENTS, text};
 use crate::support::{Rollscope, Server};
 
 const BINDINGS: &str = "clusterresourcebindings";
@@ -51,15 +51,19 @@ impl History<'_> {
         text(&self.0.get(&format!("{PLACEMENTS}/{BINDINGS}"))["metadata"]["resourceVersion"]).parse().unwrap()
     }
 
-    fn list(&self, root: &str, plural: &str, revision: u64) -> Vec<Value> {
-        items(self.0, &format!("{root}/{plural}?resourceVersion={revision}&resourceVersionMatch=Exact"))
+    fn list(&self, root: &str, plural: &str, revision: u64) -> Value {
+        self.0.get(&format!("{root}/{plural}?resourceVersion={revision}&resourceVersionMatch=Exact"))
+    }
+
+    fn bindings(&self, revision: u64) -> Vec<Value> {
+        self.list(PLACEMENTS, BINDINGS, revision)["items"].as_array().unwrap().clone()
     }
 
     pub fn moves(&self, after: u64, until: u64) -> Vec<Move> {
         let mut moves = Vec::new();
-        let mut before = self.list(PLACEMENTS, BINDINGS, after);
+        let mut before = self.bindings(after);
         for revision in after + 1..=until {
-            let bindings = self.list(PLACEMENTS, BINDINGS, revision);
+            let bindings = self.bindings(revision);
             for new in &bindings {
                 let name = &new["metadata"]["name"];
                 if before.iter().any(|old| old["metadata"]["name"] == *name && course(old) != course(new)) {
@@ -73,9 +77,9 @@ impl History<'_> {
 
     /// The `rollout` of `plan`, on a dump of that revision.
     pub fn plan(&self, revision: u64, now: DateTime<Utc>) -> Value {
-        let mut objects = self.list(CLUSTERS, "memberclusters", revision);
-        objects.extend(READ_BY_PLAN.iter().flat_map(|plural| self.list(PLACEMENTS, plural, revision)));
-        let dump = json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string();
+        // The lists stay whole: an empty one says that there are none, rather than that they were left out.
+        let lists = READ_BY_PLAN.map(|plural| self.list(PLACEMENTS, plural, revision).to_string());
+        let dump = format!("{}\n{}", self.list(CLUSTERS, "memberclusters", revision), lists.join("\n"));
         let arguments = format!("plan crp/web --from - --now {} -o json", now.to_rfc3339());
         Rollscope::offline().feed(&arguments, dump.as_bytes()).json()["items"][0]["rollout"].take()
     }

@@ -2,6 +2,7 @@
 
 mod handover;
 mod history;
+mod mid_rollout;
 mod pausing;
 mod predicting;
 mod programs;

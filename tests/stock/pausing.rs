@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::rig::{Hub, WEB, text};
+use crate::support::eventually;
 
 #[test]
 #[ignore = "needs KubeFleet's programs: see docs/compatibility.md"]
@@ -17,6 +18,7 @@ fn a_pause_holds_but_for_the_announced_leaks_and_a_step_moves_one_binding() {
     a_new_cluster_leaks(&hub);
     resume_continues(&hub);
     assert_eq!(hub.server.get(WEB)["spec"]["strategy"]["rollingUpdate"], budget);
+    a_new_apply_strategy_leaks(&hub);
 }
 
 /// The stock agent sits on an edit for 15 s, during which every status is that of a finished rollout.
@@ -73,8 +75,18 @@ fn resume_continues(hub: &Hub) {
     let resumed = hub.rollscope.item("resume crp/web");
     let latest = |binding: &Value| text(&binding["spec"]["resourceSnapshotName"]) == "web-2-snapshot";
     assert!(hub.bindings().iter().filter(|binding| latest(binding)).count() > 3, "{resumed:#}");
-    crate::support::eventually("the first wave", || (hub.clusters_on("3").len() == 5).then_some(()));
+    eventually("the first wave", || (hub.clusters_on("3").len() == 5).then_some(()));
     assert_eq!(hub.clusters_on("2"), ["e"]);
     hub.until_all_on("3", 6);
     hub.rollscope.run("wait crp/web").ok();
+}
+
+/// Until its member answers, each binding counts as failed, and so moves free of charge.
+fn a_new_apply_strategy_leaks(hub: &Hub) {
+    let notes = hub.rollscope.item("pause crp/web")["notes"].to_string();
+    assert!(notes.contains("Do not edit the apply strategy"), "{notes}");
+    hub.ship("4");
+    hub.until("all to be held", || hub.clusters_with("RolloutStarted", "False").len() == 6);
+    hub.server.patch(WEB, &json!({"spec": {"strategy": {"applyStrategy": {"whenToApply": "IfNotDrifted"}}}}));
+    eventually("all to move", || (hub.clusters_on("4").len() == 6).then_some(()));
 }

@@ -91,8 +91,16 @@ fn overrides(hub: &Hub) {
             hub.clusters_on("edge") == ["e"] && hub.clusters_with("Available", "True").len() == 4
         });
     });
-    round(hub, "an override for all", 4, || {
+    // It reaches the namespace's contents too, and the ConfigMap has no labels to add to.
+    round(hub, "an override that fails halts", 1, || {
         hub.server.create(on_all);
+        hub.until("it to fail", || hub.clusters_with("Overridden", "False") == ["a"]);
+    });
+    round(hub, "it is mended", 4, || {
+        let mut policy = on_all["spec"]["policy"].clone();
+        policy["overrideRules"][0]["jsonPatchOverrides"] =
+            json!([{"op": "add", "path": "/metadata/labels", "value": {"marked": "yes"}}]);
+        hub.server.patch(&hub.server.path_of(on_all), &json!({"spec": {"policy": policy}}));
         hub.until("all to be overridden", || {
             hub.works().iter().all(|work| work["spec"].to_string().contains("marked"))
                 && hub.clusters_with("Available", "True").len() == 4

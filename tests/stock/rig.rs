@@ -18,7 +18,7 @@ pub const BAD: &str = "bad";
 pub const OPAQUE: &str = "opaque";
 
 pub struct Hub {
-    _agent: Stock,
+    pub agent: Option<Stock>,
     pub server: Server,
     pub rollscope: Rollscope,
     /// A cluster, and a version that is unavailable there.
@@ -63,7 +63,7 @@ impl Hub {
     pub fn start(flags: &str, clusters: &[&str], policy: &Value, budget: &Value) -> Self {
         let server = programs::server();
         let rollscope = Rollscope::using(&server.kubeconfig());
-        let hub = Self { _agent: Stock::hub_agent(&server, flags), server, rollscope, sick: RefCell::default() };
+        let hub = Self { agent: Some(Stock::hub_agent(&server, flags)), server, rollscope, sick: RefCell::default() };
         clusters.iter().for_each(|name| hub.join(name));
         hub.server.create(
             &json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings", "namespace": "shop"},
