@@ -1,6 +1,6 @@
 //! What the dashboard is showing, and when that has to be worked out again.
 
-use std::{sync::Arc, time::Duration};
+use std::{sync::Arc, time::{Duration, Instant}};
 
 use ratatui::{
     Frame,
@@ -27,6 +27,7 @@ use crate::{
 };
 
 const SMALLEST: (u16, u16) = (40, 8);
+const STATUS_LIFE: Duration = Duration::from_secs(60);
 
 /// Something for the terminal that is not a drawing.
 pub enum Signal {
@@ -48,8 +49,9 @@ pub struct App {
     pub stack: Vec<(View, Pager)>,
     pub prompt: Option<Prompt>,
     pub dialog: Option<Dialog>,
-    /// Stays until the next key.
+    /// Stays until the next key, or until it is old enough to mislead.
     pub status: Line,
+    status_drawn: (Line, Instant),
     /// A run to a breakpoint.
     pub stepping: Option<(RolloutRef, AbortHandle)>,
     pub reporter: mpsc::UnboundedSender<News>,
@@ -84,7 +86,7 @@ impl App {
             stepping: None,
             signals: Vec::new(),
             status: Line::of(Tone::Warning, notice.unwrap_or_default()),
-            pressed: true,
+            status_drawn: (Line::default(), Instant::now()), pressed: true,
             rows_outdated: true,
             page_outdated: true,
             page_width: 0,
@@ -139,7 +141,7 @@ impl App {
 
     pub fn cluster(&self) -> Option<Name> {
         match (self.selected_link(), self.view()) {
-            (_, Some(View::Linked(Link::Cluster(name)))) | (Some(Link::Cluster(name)), Some(View::Clusters)) => {
+            (_, Some(View::Linked(Link::Cluster(name)))) | (Some(Link::Cluster(name)), _) => {
                 Some(name.clone())
             }
             _ => self.target().map(|target| target.name),
@@ -211,6 +213,11 @@ impl App {
                 &Line::plain(format!("Too small: needs {}x{}", SMALLEST.0, SMALLEST.1)),
                 false,
             );
+        }
+        if self.status != self.status_drawn.0 {
+            self.status_drawn = (self.status.clone(), Instant::now());
+        } else if self.status_drawn.1.elapsed() > STATUS_LIFE {
+            self.status = Line::default();
         }
         let (header, footer) = (self.header(area.width.into()), self.footer(area.width.into()));
         let [top, body, bottom] = Layout::vertical([

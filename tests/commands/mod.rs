@@ -130,7 +130,7 @@ fn bad_input_gets_a_cause_and_a_next_step() {
         fs::write(folder.path().join(name), text).unwrap();
         folder.path().join(name).display().to_string()
     };
-    run(&format!("get --from {}", file("hub.yaml", "apiVersion: v1\nitems:\n- kind: A\n\tname: b\n")))
+    run(&format!("get --from {}", file("hub.yaml", "apiVersion: v1\nitems:\n- kind: A\n  name: b: c\n")))
         .refused("hub.yaml, line 4");
     assert!(
         !run(&format!("get --kubeconfig {}", file("torn", "users: [{token: hunter2")))

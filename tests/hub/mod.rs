@@ -165,6 +165,10 @@ fn one_namespace_is_enough(server: &Server) {
         "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"}, "subjects": [{"kind": "User", "name": "agent"}]}));
     let member = Rollscope::using(&server.kubeconfig_of("agent"));
     member.run("get").refused("pass -n NAMESPACE");
+    let partial = eventually("the role to take effect", || Some(member.run("get -n team")).filter(|outcome| outcome.stdout.contains("rp/team/audit")));
+    // A cluster-wide override can reach a namespaced placement, so nothing is certain without them.
+    partial.refused("forbidden to read clusterresourceoverridesnapshots");
+    server.grant("agent", &json!([{"apiGroups": ["placement.kubernetes-fleet.io"], "resources": ["clusterresourceoverridesnapshots"], "verbs": ["list", "watch"]}]));
     eventually("the role to take effect", || (member.run("get -n team").code == 0).then_some(()));
     assert_eq!(member.item("get rp/audit -n team")["phase"], "complete");
     member.run("pause rp/team/audit").ok();

@@ -20,7 +20,8 @@ pub fn root_cause(mut error: &(dyn std::error::Error + 'static)) -> String {
     while let Some(source) = error.source() {
         error = source;
     }
-    error.to_string()
+    // rustls appends a link to its manual.
+    error.to_string().split(": https://").next().unwrap_or_default().to_owned()
 }
 
 /// The next bytes of a body, or `None` at its end.

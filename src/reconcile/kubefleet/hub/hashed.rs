@@ -31,7 +31,7 @@ impl Formatter for GoFloats {
 mod tests {
     #[test]
     fn what_an_api_server_wrote_comes_back_byte_for_byte() {
-        let served = r#"{"a":"\u003c","f":[0.5,0.00001,0.000001,1e-7,150000000000000000000,1e+21,3,-2.5e-9]}"#;
+        let served = r#"{"a":"\u003c","f":[0.5,0.00001,0.000001,1e-7,150000000000000000000,1e+21,3,-2.5e-9,123456789.12345679]}"#;
         assert_eq!(super::text(&serde_json::from_str::<serde_json::Value>(served).unwrap()), served);
     }
 }
