@@ -25,6 +25,12 @@ mod api;
 #[cfg(test)]
 #[path = "../tests/support/server.rs"]
 mod test_server;
+#[cfg(test)]
+#[allow(dead_code, reason = "the tests of the built program use the rest")]
+#[path = "../tests/support/terminal.rs"]
+mod test_terminal;
+#[cfg(test)]
+use test_server as server;
 
 fn main() -> std::process::ExitCode {
     // Backtrace reports are for our own bugs. What a user can fix is a `Problem`.

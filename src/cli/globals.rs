@@ -25,6 +25,8 @@ use crate::{
     ui::{Origin, Theme},
 };
 
+const MOST_WARNINGS: usize = 5;
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
 pub struct Globals {
@@ -216,13 +218,18 @@ impl Reading {
                 output::remark(&format!("warning: {} are left out: {failure}", kind.kind().qualified()));
             }
         }
-        let withheld = causes.into_iter().filter(|cause| matches!(cause.code, "forbidden" | "missing-data"));
-        let gaps: std::collections::BTreeMap<_, _> = withheld.map(|cause| (&cause.title, &cause.next)).collect();
-        for (title, next) in gaps {
-            if self.source.origin == Origin::Live {
+        let withheld =
+            causes.into_iter().filter(|cause| matches!(cause.code, "forbidden" | "missing-data" | "unreadable"));
+        let gaps: std::collections::BTreeMap<_, _> = withheld.map(|cause| (&cause.title, cause)).collect();
+        let hidden = gaps.len().saturating_sub(MOST_WARNINGS);
+        for Cause { code, title, next, .. } in gaps.into_values().take(MOST_WARNINGS) {
+            if self.source.origin == Origin::Live && *code != "unreadable" {
                 return Err(Problem::new(title, next));
             }
             output::remark(&format!("warning: {title}; {next}"));
+        }
+        if hidden > 0 {
+            output::remark(&format!("warning: and {hidden} more; `rollscope why` lists them"));
         }
         Ok(())
     }

@@ -74,3 +74,6 @@ fn keep_time(simulation: &Simulation, stage: &Weak<Stage>) {
 
 #[cfg(test)]
 mod tests;
+
+#[cfg(test)]
+mod forecasts;

@@ -1,6 +1,9 @@
 //! What the dashboard is showing, and when that has to be worked out again.
 
-use std::{sync::Arc, time::{Duration, Instant}};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use ratatui::{
     Frame,
@@ -11,9 +14,9 @@ use tokio::{sync::mpsc, task::AbortHandle};
 use super::{
     Dashboard, Keymap, Origin, Theme,
     acting::{Dialog, News},
-    input::Prompt,
     overview::Overview,
     pager::Pager,
+    prompt::Prompt,
     view::{View, rollout_of},
 };
 use crate::{
@@ -86,7 +89,8 @@ impl App {
             stepping: None,
             signals: Vec::new(),
             status: Line::of(Tone::Warning, notice.unwrap_or_default()),
-            status_drawn: (Line::default(), Instant::now()), pressed: true,
+            status_drawn: (Line::default(), Instant::now()),
+            pressed: true,
             rows_outdated: true,
             page_outdated: true,
             page_width: 0,
@@ -141,9 +145,7 @@ impl App {
 
     pub fn cluster(&self) -> Option<Name> {
         match (self.selected_link(), self.view()) {
-            (_, Some(View::Linked(Link::Cluster(name)))) | (Some(Link::Cluster(name)), _) => {
-                Some(name.clone())
-            }
+            (_, Some(View::Linked(Link::Cluster(name)))) | (Some(Link::Cluster(name)), _) => Some(name.clone()),
             _ => self.target().map(|target| target.name),
         }
     }

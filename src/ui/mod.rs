@@ -8,6 +8,7 @@ mod input;
 mod keys;
 mod overview;
 mod pager;
+mod prompt;
 mod replay;
 mod terminal;
 mod theme;

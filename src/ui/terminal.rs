@@ -88,3 +88,28 @@ fn restore() {
         let _ = io::stdout().flush();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::{test_server::eventually, test_terminal::Terminal};
+
+    /// Runs itself again on a pseudo-terminal, to panic there.
+    #[test]
+    fn a_panic_in_any_thread_restores_the_terminal_and_ends_the_program() {
+        if std::env::var_os("PANIC_HERE").is_some() {
+            let _screen = super::Screen::enter().unwrap();
+            return drop(std::thread::spawn(|| panic!("on purpose")).join());
+        }
+        let arguments = ["--nocapture", "a_panic_in_any_thread"].map(String::from);
+        let mut terminal = Terminal::start(
+            &std::env::current_exe().unwrap(),
+            &arguments,
+            &[("PANIC_HERE".to_owned(), "1".to_owned())],
+            80,
+            24,
+        );
+        assert_eq!(terminal.wait_for("on purpose").exit_code(), 101);
+        eventually("the terminal to be restored", || terminal.is_restored().then_some(()));
+        assert!(terminal.raw().contains("\x1b[?1049h"));
+    }
+}

@@ -39,7 +39,9 @@ fn a_restart_and_crds_that_vanish_and_appear() {
     recovers(&server, &mut screen, true);
 
     let crds = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
-    for binding in server.get(&format!("{API}/clusterresourcebindings"))["items"].as_array().unwrap() { server.patch(&server.path_of(binding), &json!({"metadata": {"finalizers": null}})); }
+    for binding in server.get(&format!("{API}/clusterresourcebindings"))["items"].as_array().unwrap() {
+        server.patch(&server.path_of(binding), &json!({"metadata": {"finalizers": null}}));
+    }
     let mut crd =
         server.expect("DELETE", &format!("{crds}/clusterresourcebindings.placement.kubernetes-fleet.io"), None);
     screen.wait_for_line(&["crp/checkout", "unknown", "does not serve"]);

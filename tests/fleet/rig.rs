@@ -5,7 +5,9 @@ use std::thread;
 use serde_json::{Value, json};
 
 use super::{BAD_IMAGE, DEPLOYMENT, IMAGE};
-use crate::support::{Background, Rollscope, Server, eventually, server::documents, server_with, signal};
+use crate::support::{
+    Background, Rollscope, Server, asset, eventually, grant_roles, server::documents, server_with, signal,
+};
 
 const CLUSTERS: [&str; 2] = ["east", "west"];
 
@@ -17,7 +19,8 @@ pub struct Fleet {
 }
 
 fn reconciler(hub: &Server) -> Background {
-    Rollscope::using(&hub.kubeconfig()).spawn("control --reconcile kubefleet --headless --listen 127.0.0.1:0")
+    Rollscope::using(&hub.kubeconfig_of("reconciler"))
+        .spawn("control --reconcile kubefleet --headless --listen 127.0.0.1:0")
 }
 
 impl Fleet {
@@ -29,6 +32,11 @@ impl Fleet {
         };
         let [hub, east, west] =
             thread::scope(|scope| [(); 3].map(|()| scope.spawn(server)).map(|started| started.join().unwrap()));
+        grant_roles(&hub, "reconciler", &["reconciler-kubefleet.yaml"]);
+        [&east, &west].into_iter().for_each(|member| grant_roles(member, "agent", &["agent.yaml"]));
+        documents(&std::fs::read_to_string(asset("deploy/deployment.yaml")).unwrap())
+            .iter()
+            .for_each(|object| drop(hub.create(object)));
         let mut fleet = Self { reconciler: reconciler(&hub), agents: Vec::new(), hub, members: [east, west] };
         for (name, member) in CLUSTERS.into_iter().zip(&fleet.members) {
             let spec = json!({"identity": {"kind": "User", "name": "agent"}, "heartbeatPeriodSeconds": 2});
@@ -39,7 +47,7 @@ impl Fleet {
             let internal = format!("/apis/{api_version}/namespaces/fleet-member-{name}/internalmemberclusters/{name}");
             eventually(&internal, || (fleet.hub.call("GET", &internal, None).0 == 200).then_some(()));
             // On the hub, the agent has only the rights that joining gave it.
-            let arguments = format!("agent {name} --member-kubeconfig {}", member.kubeconfig().display());
+            let arguments = format!("agent {name} --member-kubeconfig {}", member.kubeconfig_of("agent").display());
             fleet.agents.push(Rollscope::using(&fleet.hub.kubeconfig_of("agent")).spawn(&arguments));
         }
         fleet

@@ -16,9 +16,7 @@ const FIRST_WAVE: [&str; 3] = ["ap-south-1", "eu-central-1", "eu-west-1"];
 
 fn operator(server: &Server) -> Rollscope {
     grant_roles(server, "operator", &["viewer.yaml", "operator.yaml"]);
-    let operator = Rollscope::using(&server.kubeconfig_of("operator"));
-    eventually("the roles to take effect", || (operator.run("get").code == 0).then_some(()));
-    operator
+    Rollscope::using(&server.kubeconfig_of("operator"))
 }
 
 fn event_reasons(server: &Server) -> Vec<String> {
@@ -165,7 +163,9 @@ fn one_namespace_is_enough(server: &Server) {
         "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"}, "subjects": [{"kind": "User", "name": "agent"}]}));
     let member = Rollscope::using(&server.kubeconfig_of("agent"));
     member.run("get").refused("pass -n NAMESPACE");
-    let partial = eventually("the role to take effect", || Some(member.run("get -n team")).filter(|outcome| outcome.stdout.contains("rp/team/audit")));
+    let partial = eventually("the role to take effect", || {
+        Some(member.run("get -n team")).filter(|outcome| outcome.stdout.contains("rp/team/audit"))
+    });
     // A cluster-wide override can reach a namespaced placement, so nothing is certain without them.
     partial.refused("forbidden to read clusterresourceoverridesnapshots");
     server.grant("agent", &json!([{"apiGroups": ["placement.kubernetes-fleet.io"], "resources": ["clusterresourceoverridesnapshots"], "verbs": ["list", "watch"]}]));

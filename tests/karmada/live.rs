@@ -76,7 +76,9 @@ fn estimators_are_asked_and_a_binding_is_descheduled_once() {
     let counted = format!("--estimator-kubeconfig b={} --unschedulable-threshold 1h", member.kubeconfig().display());
     assert_eq!(unschedulable(&rollscope, &counted), json!([null, 1, null, 0]));
     let flags = format!("{grpc} {counted} --estimator c={} --estimator-interval 1s", silent.local_addr().unwrap());
-    let _descheduler = rollscope.spawn(&format!("control --reconcile descheduler --headless {flags}"));
+    crate::support::grant_roles(&hub, "reconciler", &["reconciler-descheduler.yaml"]);
+    let _descheduler = Rollscope::using(&hub.kubeconfig_of("reconciler"))
+        .spawn(&format!("control --reconcile descheduler --headless {flags}"));
     let shares = || {
         hub.get(BINDING)["spec"]["clusters"]
             .as_array()

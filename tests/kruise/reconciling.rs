@@ -30,7 +30,9 @@ fn time(value: &Value) -> chrono::DateTime<chrono::Utc> {
 
 impl Lab {
     fn reconcile(&self) -> Background {
-        self.rollscope.spawn("control --reconcile cloneset --headless --listen 127.0.0.1:0")
+        crate::support::grant_roles(&self.server, "reconciler", &["reconciler-cloneset.yaml"]);
+        Rollscope::using(&self.server.kubeconfig_of("reconciler"))
+            .spawn("control --reconcile cloneset --headless --listen 127.0.0.1:0")
     }
 
     /// Those that are not being deleted.

@@ -72,6 +72,7 @@ fn stop(child: &mut Child) {
 impl Server {
     /// Starts with no CRDs.
     pub fn bare() -> Self {
+        #[allow(deprecated, reason = "ring is what kube and tonic are built with")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let dir = tempfile::tempdir().unwrap();
         let ports =
@@ -331,6 +332,14 @@ impl Server {
         );
         self.create(&json!({"apiVersion": format!("{rbac}/v1"), "kind": "ClusterRoleBinding", "metadata": metadata,
             "roleRef": {"apiGroup": rbac, "kind": "ClusterRole", "name": metadata["name"]}, "subjects": [{"kind": "User", "name": user}]}));
+        // The authorizer learns of it through a watch.
+        let rule = &rules[0];
+        let access = json!({"group": rule["apiGroups"][0], "resource": rule["resources"][0], "verb": rule["verbs"][0]});
+        let review = json!({"spec": {"user": user, "resourceAttributes": access}});
+        let path = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
+        eventually("the role to take effect", || {
+            (self.expect("POST", path, Some(&review))["status"]["allowed"] == true).then_some(())
+        });
     }
 }
 

@@ -30,6 +30,7 @@ struct Session {
 impl Connection {
     pub async fn open(access: &Access) -> Result<Self, Problem> {
         // Fails only if a provider is already installed.
+        #[allow(deprecated, reason = "ring is what kube and tonic are built with")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let target = Target::choose(access).await?;
         let session = Session::open(&target, true).await;

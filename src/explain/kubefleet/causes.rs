@@ -1,19 +1,19 @@
 //! Everything worth knowing about why a placement is as it is. `docs/causes.md` lists the codes.
 
+mod pausing;
+mod scheduling;
+
 use std::collections::BTreeMap;
 
 use super::{faults, reading::Reading, staged};
 use crate::{
-    api::{Kind, Name, Time, Truth, kubefleet::*, secrets, text},
+    api::{Kind, Name, Time, kubefleet::*, secrets, text},
     explain::report::{
         Cause,
         Severity::{self, *},
         Standing,
     },
-    reconcile::kubefleet::{
-        pause::Hold,
-        rollout::{Category, Gate, Role},
-    },
+    reconcile::kubefleet::rollout::{Category, Gate, Role},
 };
 
 pub fn of(reading: &Reading) -> Vec<Cause> {
@@ -22,9 +22,9 @@ pub fn of(reading: &Reading) -> Vec<Cause> {
     causes.extend(staged::causes(reading));
     causes.extend(silent_clusters(reading));
     causes.extend(failures(reading));
-    causes.extend(scheduling(reading));
+    causes.extend(scheduling::of(reading));
     causes.extend(budget(reading));
-    causes.extend(pause(reading));
+    causes.extend(pausing::of(reading));
     causes.extend(bad_release(reading));
     causes.extend(findings(reading));
     causes.extend(distrust(reading));
@@ -118,94 +118,6 @@ fn failures(reading: &Reading) -> Vec<Cause> {
     causes
 }
 
-fn scheduling(reading: &Reading) -> Vec<Cause> {
-    let (family, placement) = (&reading.family, &reading.family.placement);
-    let refusal = placement.fresh(condition::SCHEDULED).filter(|scheduled| scheduled.is_false());
-    let since = refusal.and_then(|refusal| refusal.last_transition_time);
-    if let Some(refusal) = refusal.filter(|refusal| refusal.reason == "InvalidResourceSelectors") {
-        let next = "mend spec.resourceSelectors: kube-* and fleet-* namespaces are reserved, and nothing may be selected twice";
-        return vec![
-            Cause::new("invalid-selectors", Blocking, "its resource selectors are refused", next)
-                .saying(refusal.explanation())
-                .since(since),
-        ];
-    }
-    let passed_over = || {
-        text::some_of(
-            family
-                .latest_policy()
-                .into_iter()
-                .flat_map(|policy| &policy.status.passed_over)
-                .map(|cluster| format!("{}: {}", cluster.cluster_name, cluster.reason)),
-            6,
-        )
-    };
-    let (found, wanted) = (reading.decision.count(Category::Targeted), reading.decision.target);
-    match placement.policy().method() {
-        PlacementType::All if found == 0 && reading.shortfall() == 0 => vec![
-            Cause::new(
-                "no-clusters",
-                Warning,
-                "no cluster matches its policy",
-                "join a cluster, or loosen the affinity",
-            )
-            .saying(passed_over()),
-        ],
-        PlacementType::N if reading.shortfall() > 0 && refusal.is_some() => {
-            let title = format!("only {found} of {wanted} clusters match its policy");
-            vec![
-                Cause::new(
-                    "too-few-clusters",
-                    Blocking,
-                    title,
-                    "lower numberOfClusters, loosen the affinity or tolerations, or join more clusters",
-                )
-                .saying(passed_over())
-                .since(since),
-            ]
-        }
-        PlacementType::Fixed if reading.shortfall() > 0 => {
-            let known = reading.moment.state.feed(Kind::MemberCluster).has_data();
-            let missing = placement
-                .policy()
-                .cluster_names
-                .iter()
-                .filter(|name| reading.decision.members(Category::Targeted).all(|slot| slot.cluster() != *name));
-            missing
-                .filter_map(|name| {
-                    let member = family.cluster(name);
-                    let cause = match member.map(|member| {
-                        (
-                            member.agent_says("Joined"),
-                            member.heartbeat(reading.moment.now),
-                            member.agent_says("Healthy"),
-                        )
-                    }) {
-                        Some(
-                            (Some(Truth::True), Heartbeat::Stale(_), _) | (Some(Truth::True), _, Some(Truth::False)),
-                        ) => Cause::new(
-                            "cluster-disconnected",
-                            Blocking,
-                            format!("{name} is named by the policy and is disconnected"),
-                            format!("check the member agent on {name}, and its way to the hub"),
-                        ),
-                        Some((Some(Truth::True), ..)) if refusal.is_none() => return None,
-                        None if !known && refusal.is_none() => return None,
-                        _ => Cause::new(
-                            "cluster-not-joined",
-                            Blocking,
-                            format!("{name} is named by the policy and has not joined"),
-                            "check the spelling against `kubectl get memberclusters`, or join it",
-                        ),
-                    };
-                    Some(cause.saying(passed_over()).on(vec![name.clone()]).since(since))
-                })
-                .collect()
-        }
-        _ => Vec::new(),
-    }
-}
-
 fn budget(reading: &Reading) -> Option<Cause> {
     let decision = &reading.decision;
     let held: Vec<_> = decision
@@ -234,70 +146,6 @@ fn budget(reading: &Reading) -> Option<Cause> {
             .saying(sum)
             .on(held),
     )
-}
-
-fn pause(reading: &Reading) -> Vec<Cause> {
-    let rollout = &reading.rollout;
-    let pause = match &reading.hold {
-        Err(problem) => return vec![Cause::new("pause-unreadable", Warning, &problem.cause, &problem.next)],
-        Ok(Hold::Running) => return Vec::new(),
-        Ok(Hold::ByHand) => {
-            return vec![Cause::new(
-                "paused",
-                Note,
-                "its budget is 0/0, and rollscope did not set that",
-                "give it a maxUnavailable or a maxSurge to let it go on",
-            )];
-        }
-        Ok(Hold::Overridden(pause)) => {
-            let title = format!("the pause {} has been overridden", pause.attribution());
-            let next =
-                format!("if GitOps owns the budget, pause it there; `rollscope resume {rollout}` clears the note");
-            return vec![
-                Cause::new("pause-overridden", Warning, title, next)
-                    .saying(format!("The budget is now {}.", reading.decision.budget)),
-            ];
-        }
-        Ok(Hold::Paused { pause, .. }) => pause,
-    };
-    let mut causes = vec![
-        Cause::new(
-            "paused",
-            Note,
-            format!("paused {}", pause.attribution()),
-            format!("`rollscope step {rollout}` or `rollscope resume {rollout}`"),
-        )
-        .since(Some(pause.at)),
-    ];
-    let leaking: Vec<_> = reading.decision.moving().iter().map(|slot| slot.cluster().clone()).collect();
-    if !leaking.is_empty() {
-        causes.push(
-            Cause::new(
-                "pause-leaks",
-                Warning,
-                format!("the stock controller will move {} despite the pause", on(&leaking)),
-                "0/0 holds only healthy bindings; to hold everything, go back to the previous revision",
-            )
-            .on(leaking),
-        );
-    }
-    let moved = reading
-        .decision
-        .members(Category::UpToDate)
-        .filter(|slot| pause.held.contains(slot.name()) && !pause.stepped.contains(slot.name()));
-    let moved: Vec<_> = moved.map(|slot| slot.cluster().clone()).collect();
-    if !moved.is_empty() {
-        causes.push(
-            Cause::new(
-                "pause-leaked",
-                Warning,
-                format!("{} moved during the pause, and not by a step", on(&moved)),
-                "the stock controller updates a binding that turns unhealthy, whatever the budget",
-            )
-            .on(moved),
-        );
-    }
-    causes
 }
 
 /// Failures on the latest snapshot alone point at the release.
