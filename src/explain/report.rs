@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::page::{Line, Tone};
 use crate::{
-    api::{Failure, Key, Kind, Labels, Name, RolloutRef, Time, text},
+    api::{Failure, Key, Kind, Labels, Name, Problem, RolloutRef, Time, text},
     state::Gap,
 };
 
@@ -277,4 +277,10 @@ impl Report {
 pub fn kubectl_get(kind: Kind, key: &Key) -> String {
     let namespace = if key.is_namespaced() { format!(" -n {}", key.namespace) } else { String::new() };
     format!("kubectl get {} {}{namespace} -o yaml", kind.qualified(), key.name)
+}
+
+/// A gap as the reason to refuse an action.
+pub fn problem(gap: &Gap) -> Problem {
+    let cause = Cause::from_gap(gap);
+    Problem::new(cause.title, cause.next)
 }

@@ -32,10 +32,10 @@ fn is_fence(line: &str) -> bool {
     line.starts_with("```") || line.starts_with("~~~")
 }
 
-/// A prompt, a command, or one of kubectl's own remarks.
+/// A prompt, a command, a comment, or one of kubectl's own remarks.
 fn is_shell(line: &str) -> bool {
-    const OPENINGS: [&str; 10] =
-        ["$ ", "% ", "> ", "❯", "➜", "PS ", "kubectl ", "rollscope ", "Warning: ", "No resources found"];
+    const OPENINGS: [&str; 11] =
+        ["//", "$ ", "% ", "> ", "❯", "➜", "PS ", "kubectl ", "rollscope ", "Warning: ", "No resources found"];
     let line = line.trim_end();
     let is_data = line.starts_with([' ', '\t', '#', '-', '{', '"']) || line.starts_with("[{");
     let prompt = line.split_once(['$', '#', '%', '>']).map(|(prompt, _)| prompt);

@@ -47,12 +47,6 @@ impl Connection {
         self.may_prompt.store(allowed, Ordering::Relaxed);
     }
 
-    pub async fn log_in(&self) -> Result<(), Failure> {
-        let mut session = self.session.lock().await;
-        *session = Session::open(&self.target, true).await;
-        session.client.clone().map(drop)
-    }
-
     /// `refused` is when the session that the server has just turned down was opened.
     async fn client(&self, refused: Option<Instant>) -> Result<(Client, Instant), Failure> {
         let mut session = self.session.lock().await;

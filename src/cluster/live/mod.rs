@@ -65,11 +65,6 @@ impl Live {
         self.connection.allow_prompts(allowed);
     }
 
-    /// Runs the credential plugin again, if there is one.
-    pub async fn log_in(&self) -> Result<(), Failure> {
-        self.connection.log_in().await
-    }
-
     /// Who the server says we are, or failing that the kubeconfig's name for the user.
     pub async fn user(&self) -> String {
         let review = self.exchange(request::self_review()).await.unwrap_or_default();

@@ -13,7 +13,7 @@ use serde_json::{Map, Value, json};
 use super::{
     Moment, PlanReport, System, WhatIf,
     page::{Page, Part},
-    report::{Cause, Forecast, Report, Wave},
+    report::{Forecast, Report, Wave, problem},
 };
 use crate::{
     api::{Problem, Query, RolloutRef},
@@ -26,11 +26,6 @@ use crate::{
 use reading::Reading;
 
 pub struct Karmada;
-
-fn problem(gap: &Gap) -> Problem {
-    let cause = Cause::from_gap(gap);
-    Problem::new(cause.title, cause.next)
-}
 
 impl System for Karmada {
     fn report(&self, moment: Moment, rollout: &RolloutRef) -> Report {

@@ -22,7 +22,7 @@ use serde_json::{Map, Value, json};
 use super::{
     Moment, PlanReport, System, WhatIf,
     page::{Page, Part, parts},
-    report::{Cause, Forecast, Report},
+    report::{Forecast, Report, problem},
 };
 use crate::{
     api::{Problem, Query, RolloutRef, kubefleet::Budget},
@@ -47,11 +47,6 @@ fn tried(budget: Budget, what_if: WhatIf) -> Budget {
         max_surge: what_if.max_surge.unwrap_or(budget.max_surge),
         unavailable_period: what_if.wait_seconds.unwrap_or(budget.unavailable_period),
     }
-}
-
-fn problem(gap: &Gap) -> Problem {
-    let cause = Cause::from_gap(gap);
-    Problem::new(cause.title, cause.next)
 }
 
 impl System for KubeFleet {

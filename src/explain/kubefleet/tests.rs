@@ -16,7 +16,7 @@ use crate::{
     cluster::{Freshness, dump::Dump},
     explain::{
         fleet::shared_causes,
-        report::{Next, Phase, Standing, Summary},
+        report::{Cause, Next, Phase, Standing, Summary},
     },
     reconcile::{action::Reach, kubefleet::fixture::*},
     state::Scope,

@@ -125,7 +125,7 @@ fn the_stored_annotation_keeps_opening() {
     let stored = r#"{"version":1,"restore":{"maxUnavailable":2,"maxSurge":"10%"},"by":"sre","at":"2026-03-02T09:00:00Z","reason":"canary","claims":[{"target":"a","generation":1,"at":"2026-03-02T09:00:05Z","step":"x"}],"later":true}"#;
     let mut fleet = Fleet::new("All", "0/0", "old old");
     let annotate = |fleet: &mut Fleet, text: &str| {
-        drop(fleet.patch(Kind::ClusterPlacement, "web", json!({"metadata": {"annotations": {ANNOTATION: text}}})))
+        fleet.patch(Kind::ClusterPlacement, "web", json!({"metadata": {"annotations": {ANNOTATION: text}}}));
     };
     annotate(&mut fleet, stored);
     act(&mut fleet, Action::Step(Reach::One));
