@@ -2,7 +2,6 @@
 
 use std::{io, path::PathBuf, sync::Arc};
 
-use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::{filter::Targets, fmt::format::debug_fn, prelude::*};
 
 use super::globals::Globals;
@@ -55,17 +54,7 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
             "the hub and the member are the same server: a placement would take over its own source objects, and delete them when it goes"
         );
     }
-    let listen = |kind| {
-        signal(kind).map_err(|error| {
-            Problem::new(format!("cannot listen for signals: {error}"), "check this process's resource limits")
-        })
-    };
-    let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
-    agent
-        .run(async {
-            tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
-        })
-        .await
+    agent.run(crate::observe::stop_signal(&[])?).await
 }
 
 /// The agent has no use for estimators, so it reads the server directly.

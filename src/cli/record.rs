@@ -9,8 +9,6 @@ use std::{
     time::Duration,
 };
 
-use tokio::signal::unix::{SignalKind, signal};
-
 use super::{
     dashboard,
     globals::{Globals, Source, duration},
@@ -77,11 +75,7 @@ pub async fn record(globals: &Globals, args: Args) -> Result<(), Problem> {
     )
     .await;
     observe::check_access(&roots, &kinds)?;
-    let mut stops = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()]
-        .map(signal)
-        .into_iter()
-        .collect::<Result<Vec<_>, _>>()
-        .map_err(failed)?;
+    let stop = observe::stop_signal(&[])?;
     let mut recorder = create(&args.file, args.force).and_then(Recorder::new).map_err(failed)?;
     let begun = tokio::sync::Notify::new();
     let announce = || {
@@ -90,7 +84,7 @@ pub async fn record(globals: &Globals, args: Args) -> Result<(), Problem> {
     };
     tokio::select! {
         error = observe::record(&*reader, &clock, &scope, &mut recorder, announce) => return Err(failed(error)),
-        _ = futures::future::select_all(stops.iter_mut().map(|stop| Box::pin(stop.recv()))) => {}
+        () = stop => {}
         () = async { begun.notified().await; tokio::time::sleep(args.duration.unwrap_or(Duration::MAX)).await } => {}
     }
     recorder.tick(clock.now()).map_err(failed)?;

@@ -30,6 +30,8 @@ pub struct Args {
 /// An edit to a selected resource leaves no trace on the hub until its controller has looked at it.
 /// A verdict must therefore hold this long, which also rides out a stale watch cache.
 const SETTLE: Duration = Duration::from_secs(2);
+/// A Work can be applied before the one that brings its namespace, and the stock agent tries again only after 5 s.
+const NAMESPACE_SETTLE: Duration = Duration::from_secs(30);
 
 fn verdict(summary: &Summary) -> Option<Status> {
     match summary.phase {
@@ -79,8 +81,11 @@ pub async fn run(globals: &Globals, args: Args) -> Result<Status, Problem> {
         let status = verdict(summary).filter(|_| health == Health::Current);
         holding = status
             .map(|status| holding.filter(|(held, _)| *held == status).unwrap_or((status, tokio::time::Instant::now())));
+        let racing = status == Some(Status::Stuck)
+            && summary.causes.first().is_some_and(|cause| cause.code == "namespace-missing");
+        let settle = if racing && tokio::time::Instant::now() < deadline { NAMESPACE_SETTLE } else { SETTLE };
         match holding {
-            Some((status, since)) if !is_live || since.elapsed() >= SETTLE => {
+            Some((status, since)) if !is_live || since.elapsed() >= settle => {
                 if status != Status::Done {
                     output::remark(&unmet(summary, now));
                     summary.causes.iter().take(1).for_each(|cause| output::remark(&format!("  next: {}", cause.next)));

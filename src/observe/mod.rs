@@ -3,7 +3,9 @@
 mod load;
 mod observer;
 mod record;
+mod stop;
 
 pub use load::{check_access, find, load, load_dependencies};
 pub use observer::{Health, Observer};
 pub use record::record;
+pub use stop::stop_signal;

@@ -24,7 +24,7 @@ pub use replay::Replay;
 use terminal::Screen;
 pub use theme::Theme;
 use tokio::{
-    signal::unix::{SignalKind, signal},
+    signal::unix::SignalKind,
     sync::watch,
     time::{Instant, sleep_until},
 };
@@ -76,16 +76,14 @@ pub enum Exit {
 }
 
 pub async fn run(dashboard: Dashboard) -> Result<Exit, Problem> {
-    event_loop(App::new(dashboard))
+    let stop = crate::observe::stop_signal(&[SignalKind::hangup(), SignalKind::quit()])?;
+    event_loop(App::new(dashboard), stop)
         .await
         .map_err(|error| Problem::new(format!("the terminal failed: {error}"), "use `rollscope get`, which needs none"))
 }
 
-async fn event_loop(mut app: App) -> std::io::Result<Exit> {
-    let mut signals = [SignalKind::terminate(), SignalKind::hangup(), SignalKind::interrupt(), SignalKind::quit()]
-        .map(signal)
-        .into_iter()
-        .collect::<Result<Vec<_>, _>>()?;
+async fn event_loop(mut app: App, stop: impl Future<Output = ()>) -> std::io::Result<Exit> {
+    let mut stop = std::pin::pin!(stop);
     let mut panels: Vec<_> = app.panels.iter().map(|panel| panel.changes()).collect();
     let mut screen = Screen::enter()?;
     let mut keys = EventStream::new();
@@ -101,7 +99,7 @@ async fn event_loop(mut app: App) -> std::io::Result<Exit> {
         let (clock, tick, outdated) = (app.observer.clock.clone(), app.next_tick(), app.is_outdated());
         tokio::select! {
             biased;
-            _ = select_all(signals.iter_mut().map(|signal| Box::pin(signal.recv()))) => return Ok(Exit::Quit),
+            () = &mut stop => return Ok(Exit::Quit),
             event = keys.next() => match event {
                 Some(Ok(Event::Key(key))) if keys::is_suspend(key) => {
                     drop((keys, screen));

@@ -5,10 +5,7 @@ use std::{
     net::{Ipv4Addr, SocketAddr},
 };
 
-use tokio::{
-    net::TcpListener,
-    signal::unix::{SignalKind, signal},
-};
+use tokio::net::TcpListener;
 use tracing::Level;
 use tracing_subscriber::{filter::Targets, prelude::*};
 
@@ -27,7 +24,7 @@ pub async fn run(
     options: Options,
     listen: Option<SocketAddr>,
 ) -> Result<(), Problem> {
-    let mut stop = std::pin::pin!(stop_signal()?);
+    let mut stop = std::pin::pin!(crate::observe::stop_signal(&[])?);
     let listener = bind(listen).await?;
     log_to_stderr();
     let mut engine = tokio::select! {
@@ -48,22 +45,6 @@ pub async fn run(
     }
     engine.stop().await;
     outcome
-}
-
-/// The handlers are in place when this returns, so no signal is missed before the first poll.
-fn stop_signal() -> Result<impl Future<Output = ()>, Problem> {
-    let listen = |kind| {
-        signal(kind).map_err(|error| {
-            Problem::new(
-                format!("cannot listen for signals: {error}"),
-                "check the limit on open files with `ulimit -n`",
-            )
-        })
-    };
-    let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
-    Ok(async move {
-        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
-    })
 }
 
 async fn bind(chosen: Option<SocketAddr>) -> Result<TcpListener, Problem> {

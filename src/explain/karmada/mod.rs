@@ -21,7 +21,7 @@ use crate::{
         action::{Proposal, Request},
         karmada::deschedule::{Decision, Ineligible},
     },
-    state::{Gap, State, Table, karmada::Family},
+    state::{State, Table, karmada::Family},
 };
 use reading::Reading;
 

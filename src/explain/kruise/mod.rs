@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use super::{
     Moment, PlanReport, System, WhatIf,
     page::{Page, Part, parts},
-    report::{Cause, Forecast, Report},
+    report::{Forecast, Report, problem},
 };
 use crate::{
     api::{Problem, Query, RolloutRef},
@@ -113,10 +113,6 @@ impl System for Kruise {
     }
 
     fn propose(&self, state: &State, rollout: &RolloutRef, request: &Request) -> Result<Proposal, Problem> {
-        let problem = |gap: &Gap| {
-            let cause = Cause::from_gap(gap);
-            Problem::new(cause.title, cause.next)
-        };
         let family = Family::of(state, &rollout.key).map_err(|gap| problem(&gap))?;
         // Only a step needs the pods. Someone who may not read them can still stop the update.
         match family.gaps.first().filter(|_| matches!(request.action, Action::Step(_))) {
