@@ -36,11 +36,6 @@ impl RolloutKind {
         }
     }
 
-    /// Whether all updated targets show the same revision. Karmada's show their replica counts.
-    pub fn has_one_revision(self) -> bool {
-        !matches!(self, Self::KarmadaBinding | Self::KarmadaClusterBinding)
-    }
-
     fn is_spelled(self, word: &str) -> bool {
         let resource = self.kind().resource();
         let (word, group) = word.split_once('.').unwrap_or((word, ""));

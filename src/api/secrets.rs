@@ -27,6 +27,14 @@ pub fn for_saving(mut object: Value) -> Value {
     masked(object)
 }
 
+/// Such an annotation is a copy of the object, and is masked whatever the object is.
+pub fn without_last_applied(mut object: Value) -> Value {
+    if let Some(annotations) = object.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut) {
+        annotations.retain(|key, _| !is_last_applied(key));
+    }
+    object
+}
+
 /// `about_secret` says that an enclosing object has named a Secret as its subject.
 fn mask(value: &mut Value, about_secret: bool) {
     match value {
@@ -40,13 +48,24 @@ fn mask(value: &mut Value, about_secret: bool) {
                     fields.get_mut(name).into_iter().for_each(mask_leaves);
                 }
             }
+            if fields.get("kind").is_some_and(|kind| kind == "SecretList") {
+                let items = fields
+                    .get_mut("items")
+                    .and_then(Value::as_array_mut)
+                    .into_iter()
+                    .flatten()
+                    .filter_map(Value::as_object_mut);
+                items.for_each(|item| drop(item.insert("kind".to_owned(), "Secret".into())));
+            }
             if overrides_secrets(fields) {
                 fields.get_mut("policy").into_iter().for_each(mask_patch_values);
             }
             let hidden_path = about_secret && fields.get("path").and_then(Value::as_str).is_some_and(path_holds_values);
             for (name, field) in fields {
                 match (name.as_str(), &mut *field) {
-                    (name, Value::String(text)) if is_last_applied(name) => *text = MASK.to_owned(),
+                    (name, Value::String(text)) if is_last_applied(name) || name.ends_with("token-secret.value") => {
+                        *text = MASK.to_owned()
+                    }
                     ("valueInHub" | "valueInMember", _) if hidden_path => mask_leaves(field),
                     ("message" | "appliedMessage", Value::String(text)) if about_secret || mentions_secret(text) => {
                         *text = without_values(text)
@@ -71,18 +90,18 @@ fn is_last_applied(key: &str) -> bool {
 
 fn embeds_secret(text: &str) -> bool {
     text.contains("Secret") && {
-        let bare: String = text.chars().filter(|c| !matches!(c, ' ' | '"' | '\'' | '\\')).collect();
+        let bare: String = text.chars().filter(|c| !c.is_whitespace() && !matches!(c, '"' | '\'' | '\\')).collect();
         bare.contains("kind:Secret") && (bare.contains("data:") || bare.contains("stringData:"))
     }
 }
 
-/// An override of a Namespace reaches every Secret in it.
+/// An override of a Namespace or an envelope reaches every Secret in it.
 fn overrides_secrets(fields: &Map<String, Value>) -> bool {
     ["resourceSelectors", "clusterResourceSelectors"]
         .iter()
         .filter_map(|name| fields.get(*name)?.as_array())
         .flatten()
-        .any(|selector| selector["kind"] == "Secret" || selector["kind"] == "Namespace")
+        .any(|selector| matches!(selector["kind"].as_str(), Some("Secret" | "Namespace" | "ResourceEnvelope")))
 }
 
 fn mask_patch_values(value: &mut Value) {
@@ -121,7 +140,7 @@ pub fn shown_value<'a>(kind: &str, path: &str, value: &'a str) -> &'a str {
 }
 
 fn mentions_secret(message: &str) -> bool {
-    message.contains("Secret") || message.contains("secrets ")
+    message.split(|c: char| !c.is_ascii_alphanumeric()).any(|word| matches!(word, "Secret" | "secrets"))
 }
 
 /// A status or error message, fit to be shown. `kind` is its subject, where that is known.
@@ -158,6 +177,10 @@ mod tests {
         let hiding_places = [
             json!({"kind": "Work", "spec": {"workload": {"manifests": [secret]}}}),
             json!({"kind": "ResourceEnvelope", "data": {"secret.yaml": secret}}),
+            json!({"kind": "SecretList", "items": [{"data": {"a": "hunter2"}}]}),
+            json!({"data": {"s.json": "{\"kind\":\t\"Secret\",\"data\":{\"a\":\"hunter2\"}}"}}),
+            json!({"metadata": {"annotations": {"openshift.io/token-secret.value": "hunter2"}}}),
+            json!({"resourceSelectors": [{"kind": "ResourceEnvelope"}], "policy": [{"path": "/data/s.yaml/data/a", "value": "hunter2"}]}),
             json!({"kind": "ConfigMap", "data": {"s.yaml": "apiVersion: v1\nkind: Secret\ndata:\n  password: hunter2"}}),
             json!({"metadata": {"annotations": {"kubectl.kubernetes.io/last-applied-configuration": "{\"value\":\"hunter2\"}"}}}),
             json!({"kind": "Secret", "observedDrifts": [{"path": "/data/password", "valueInHub": "hunter2"}]}),
@@ -176,6 +199,8 @@ mod tests {
     fn other_values_stay_visible() {
         let settings = json!({"kind": "ConfigMap", "data": {"retentionDays": "90"}, "observedDiffs": [{"path": "/data/a", "valueInHub": "1"}]});
         assert_eq!(masked(settings.clone()), settings);
+        let refusal = "spec.imagePullSecrets[0]: Invalid value: \"x\"";
+        assert_eq!(shown_message("Deployment", refusal), refusal);
         assert_eq!(shown_value("Secret", "/metadata/labels/team", "shop"), "shop");
     }
 

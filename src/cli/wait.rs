@@ -8,10 +8,10 @@ use super::{
     output,
 };
 use crate::{
-    api::{Problem, RolloutRef, Time},
+    api::{Problem, RolloutRef, Time, time},
     explain::{
         page::{look, why},
-        report::{Next, Phase, Summary},
+        report::{Next, Phase, Severity, Summary},
     },
     observe::{self, Health, Observer},
     state::Scope,
@@ -30,14 +30,20 @@ pub struct Args {
 /// An edit to a selected resource leaves no trace on the hub until its controller has looked at it.
 /// A verdict must therefore hold this long, which also rides out a stale watch cache.
 const SETTLE: Duration = Duration::from_secs(2);
-/// A Work can be applied before the one that brings its namespace, and the stock agent tries again only after 5 s.
-const NAMESPACE_SETTLE: Duration = Duration::from_secs(30);
+/// For a stuck rollout that may be about to mend itself: a fix has just been applied, or a Work has
+/// come before the one that brings its namespace.
+const LONG_SETTLE: Duration = Duration::from_secs(30);
 
-fn verdict(summary: &Summary) -> Option<Status> {
+fn verdict(summary: &Summary, began: Time) -> Option<Status> {
+    // An edit from long before this wait may have been undone. One from about its start is what it is waiting for.
+    let edit_is_lost = summary
+        .causes
+        .iter()
+        .any(|cause| cause.code == "edit-unsnapshotted" && cause.since > Some(time::after(began, -300)));
     match summary.phase {
         Phase::Paused => Some(Status::NeedsPerson),
         Phase::Waiting if summary.next == Next::Person => Some(Status::NeedsPerson),
-        Phase::Complete if summary.unobserved.is_none() => Some(Status::Done),
+        Phase::Complete if summary.unobserved.is_none() && !edit_is_lost => Some(Status::Done),
         Phase::Stuck => Some(Status::Stuck),
         _ => None,
     }
@@ -52,6 +58,7 @@ pub async fn run(globals: &Globals, args: Args) -> Result<Status, Problem> {
     let deadline = tokio::time::Instant::now() + args.timeout;
     let source = globals.source().await?;
     let rollout = globals.find(&*source.reader, &args.rollout, source.clock.now()).await?;
+    let began = source.clock.now();
     let is_live = source.origin == Origin::Live;
     let scope = Scope::One(rollout.clone());
     let mut observer =
@@ -78,12 +85,13 @@ pub async fn run(globals: &Globals, args: Args) -> Result<Status, Problem> {
         if std::mem::replace(&mut said, progress) != said {
             output::remark(said.trim_end_matches([' ', ':']));
         }
-        let status = verdict(summary).filter(|_| health == Health::Current);
+        let status = verdict(summary, began).filter(|_| health == Health::Current);
         holding = status
             .map(|status| holding.filter(|(held, _)| *held == status).unwrap_or((status, tokio::time::Instant::now())));
         let racing = status == Some(Status::Stuck)
-            && summary.causes.first().is_some_and(|cause| cause.code == "namespace-missing");
-        let settle = if racing && tokio::time::Instant::now() < deadline { NAMESPACE_SETTLE } else { SETTLE };
+            && (summary.unobserved.is_some()
+                || summary.causes.first().is_some_and(|cause| cause.code == "namespace-missing"));
+        let settle = if racing && tokio::time::Instant::now() < deadline { LONG_SETTLE } else { SETTLE };
         match holding {
             Some((status, since)) if !is_live || since.elapsed() >= settle => {
                 if status != Status::Done {
@@ -94,7 +102,14 @@ pub async fn run(globals: &Globals, args: Args) -> Result<Status, Problem> {
                 // Success is the one answer that a lagging cache must not give.
                 let state = observe::load(&*source.reader, &scope, crate::cluster::Freshness::Consistent, now).await;
                 let moment = crate::explain::Moment { state: &state, ..observer.moment() };
-                if verdict(&crate::explain::system(&rollout).report(moment, &rollout).summary) == Some(Status::Done) {
+                if verdict(&crate::explain::system(&rollout).report(moment, &rollout).summary, began)
+                    == Some(Status::Done)
+                {
+                    summary
+                        .causes
+                        .iter()
+                        .filter(|cause| cause.severity <= Severity::Warning)
+                        .for_each(|cause| output::remark(&format!("warning: {}", cause.title)));
                     return Ok(status);
                 }
                 holding = None;

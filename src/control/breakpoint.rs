@@ -12,7 +12,7 @@ use crate::{
         report::{Mark, Next, Phase, Report, Standing, Target},
     },
     observe::{Health, Observer},
-    reconcile::action::{Action, Reach, Request},
+    reconcile::action::{Action, Proposal, Reach, Request},
     state::Scope,
 };
 
@@ -30,19 +30,62 @@ pub enum Stop {
     Interrupted(String),
 }
 
-/// A target's id, with what is wrong there.
-type Trouble = (Name, &'static str);
+/// What was so at the start, and must stay so for the run to go on.
+struct Baseline {
+    revision: Option<String>,
+    /// Ids of targets that had failed or drifted already.
+    failed: BTreeSet<Name>,
+    drifted: BTreeSet<Name>,
+    /// Names of targets that have been seen on the latest revision.
+    updated: BTreeSet<Name>,
+}
 
-fn troubles(report: &Report) -> impl Iterator<Item = (Trouble, &Target)> {
-    let failed = report
-        .targets()
-        .filter(|target| target.standing == Standing::Failed)
-        .map(|target| (target, if target.updated { "failed" } else { "failed before its update" }));
-    let drifted = report
-        .targets()
-        .filter(|target| target.marks.iter().any(|mark| matches!(mark, Mark::Drift(_))))
-        .map(|target| (target, "drifted"));
-    failed.chain(drifted).map(|(target, what)| ((target.id.clone(), what), target))
+fn has_drifted(target: &Target) -> bool {
+    target.marks.iter().any(|mark| matches!(mark, Mark::Drift(_)))
+}
+
+/// An updated target that has failed, or whose health cannot be known, says nothing good of the release.
+fn doubtful(report: &Report) -> Option<&Target> {
+    report.targets().find(|target| target.updated && matches!(target.standing, Standing::Failed | Standing::Unknown))
+}
+
+impl Baseline {
+    fn new(report: &Report, revision: Option<String>) -> Self {
+        let ids = |which: fn(&Target) -> bool| {
+            report.targets().filter(|target| which(target)).map(|target| target.id.clone()).collect()
+        };
+        Self {
+            revision,
+            failed: ids(|target| target.standing == Standing::Failed),
+            drifted: ids(has_drifted),
+            updated: BTreeSet::new(),
+        }
+    }
+
+    fn departure(&mut self, report: &Report, revision: Option<String>) -> Option<String> {
+        let overtaken = report.targets().any(|target| {
+            !target.updated && target.standing != Standing::Leaving && self.updated.contains(&target.name)
+        });
+        if overtaken || revision != self.revision {
+            return Some("a newer revision has appeared".to_owned());
+        }
+        self.updated.extend(report.targets().filter(|target| target.updated).map(|target| target.name.clone()));
+        let failed = doubtful(report).or(report
+            .targets()
+            .find(|target| target.standing == Standing::Failed && !self.failed.contains(&target.id)));
+        if let Some(target) = failed {
+            return Some(format!(
+                "{} {}: {}",
+                target.name,
+                if target.standing == Standing::Failed { "failed" } else { "is in an unknown state" },
+                target.detail
+            ));
+        }
+        report
+            .targets()
+            .find(|target| has_drifted(target) && !self.drifted.contains(&target.id))
+            .map(|target| format!("{} has drifted", target.name))
+    }
 }
 
 impl Breakpoint {
@@ -57,6 +100,18 @@ impl Breakpoint {
             return Err(Problem::new(
                 format!("{rollout} is {}, not paused", report.summary.phase.word()),
                 format!("run `rollscope pause {rollout}` first"),
+            ));
+        }
+        if report.summary.causes.iter().any(|cause| cause.code == "run-stopped") {
+            return Err(Problem::new(
+                format!("a staged run chooses the order of {rollout}"),
+                format!("start it with `rollscope resume {rollout}`"),
+            ));
+        }
+        if let Some(target) = doubtful(report) {
+            return Err(Problem::new(
+                format!("{} is updated and not well: {}", target.name, target.detail),
+                format!("see `rollscope why {rollout}`; a single `step` still works"),
             ));
         }
         // A misspelt selector would otherwise run through the whole fleet.
@@ -79,7 +134,7 @@ impl Breakpoint {
     }
 
     /// The most of `waiting` that the saved budget lets go now.
-    fn next_wave(&self, observer: &Observer, waiting: &[Name]) -> Result<Vec<Name>, Problem> {
+    fn next_wave(&self, observer: &Observer, waiting: &[Name]) -> Result<Proposal, Problem> {
         let propose = |reach| {
             let request = Request {
                 action: Action::Step(reach),
@@ -87,11 +142,9 @@ impl Breakpoint {
                 id: Name::default(),
                 now: observer.clock.now(),
             };
-            explain::system(&self.rollout)
-                .propose(observer.state(), &self.rollout, &request)
-                .map(|proposal| proposal.moves)
+            explain::system(&self.rollout).propose(observer.state(), &self.rollout, &request)
         };
-        let usual = propose(Reach::Wave)?;
+        let usual = propose(Reach::Wave)?.moves;
         let mut order: Vec<_> = usual
             .iter()
             .filter(|name| waiting.contains(name))
@@ -108,64 +161,69 @@ impl Breakpoint {
     }
 
     pub async fn run(&self, operator: &Operator, mut progress: impl FnMut(String)) -> Result<Stop, Problem> {
-        let cluster = &operator.cluster;
+        let (cluster, rollout, system) = (&operator.cluster, &self.rollout, explain::system(&self.rollout));
         let mut observer = Observer::start(
             cluster.reader.clone(),
             cluster.clock.clone(),
-            Scope::One(self.rollout.clone()),
+            Scope::One(rollout.clone()),
             self.stuck_after,
         );
-        let (mut known, mut revision) = (None::<BTreeSet<Trouble>>, None);
-        let mut sent = BTreeSet::<Name>::new();
+        let (mut baseline, mut sent, mut awaited) = (None, BTreeSet::<Name>::new(), String::new());
         loop {
             let _ = tokio::time::timeout(Duration::from_secs(1), observer.advance()).await;
             if observer.health() != Health::Current {
                 continue;
             }
-            let report = explain::system(&self.rollout).report(observer.moment(), &self.rollout);
-            let known = known.get_or_insert_with(|| troubles(&report).map(|(trouble, _)| trouble).collect());
-            if let Some(((_, what), target)) = troubles(&report).find(|(trouble, _)| !known.contains(trouble)) {
-                return Ok(Stop::Interrupted(format!("{} {what}: {}", target.name, target.detail)));
+            let (report, revision) =
+                (system.report(observer.moment(), rollout), system.latest_revision(observer.state(), rollout));
+            if let Some(what) =
+                baseline.get_or_insert_with(|| Baseline::new(&report, revision.clone())).departure(&report, revision)
+            {
+                return Ok(Stop::Interrupted(what));
             }
             if report.summary.phase == Phase::Complete && !sent.is_empty() {
-                return Ok(Stop::Reached(format!("{} is complete", self.rollout)));
+                return Ok(Stop::Reached(format!("{rollout} is complete")));
             }
             let waiting = self.targets(&report)?;
-            if let Some(latest) = report.targets().find(|target| target.updated).map(|target| &target.revision)
-                && self.rollout.kind.has_one_revision()
-                && revision.get_or_insert_with(|| latest.clone()) != latest
-            {
-                return Ok(Stop::Interrupted("a newer revision has appeared".to_owned()));
-            }
             // The watch must show our last wave before the next is planned from it.
-            let unseen = waiting.iter().any(|name| sent.contains(name));
-            // Between a recreated pod's deletion and its replacement, no target is in flight.
-            let owed = self.rollout.kind == RolloutKind::CloneSet
-                && (report.summary.unobserved.is_some() || matches!(report.summary.next, Next::Moves(_)));
-            let busy = owed
-                || report
-                    .targets()
-                    .any(|target| matches!(target.standing, Standing::InFlight | Standing::Waiting { .. }));
-            if unseen || busy {
+            if waiting.iter().any(|name| sent.contains(name)) {
+                continue;
+            }
+            if let Some(busy) = self.busy(&report) {
+                if std::mem::replace(&mut awaited, busy) != awaited && sent.is_empty() {
+                    progress(format!("Waiting for {awaited}"));
+                }
                 continue;
             }
             if waiting.is_empty() {
-                let held = report.targets().filter(|target| !target.updated).map(|target| &target.name);
+                let held =
+                    text::some_of(report.targets().filter(|target| !target.updated).map(|target| &target.name), 8);
                 return Ok(Stop::Reached(format!(
                     "at the breakpoint, still paused; not updated: {}",
-                    Some(text::some_of(held, 8)).filter(|held| !held.is_empty()).unwrap_or("none".to_owned())
+                    if held.is_empty() { "none" } else { &held }
                 )));
             }
             let wave = match self.next_wave(&observer, &waiting) {
                 Ok(wave) => wave,
                 Err(problem) => return Ok(Stop::Interrupted(problem.cause)),
             };
-            if let Outcome::Done { proposal, .. } =
-                operator.carry_out(&self.rollout, Action::Step(Reach::Only(wave)), None).await?
-            {
+            // Passing it as confirmed keeps a revision that the watch has yet to show from being shipped.
+            let action = Action::Step(Reach::Only(wave.moves.clone()));
+            if let Outcome::Done { proposal, .. } = operator.carry_out(rollout, action, Some(wave)).await? {
                 sent.extend(proposal.moves);
-                progress(proposal.summary);
+                progress(format!("{}; waiting for that to be ready", proposal.summary));
             }
         }
+    }
+
+    fn busy(&self, report: &Report) -> Option<String> {
+        let moving =
+            report.targets().filter(|target| matches!(target.standing, Standing::InFlight | Standing::Waiting { .. }));
+        // Between a recreated pod's deletion and its replacement, no target is in flight.
+        let owed = self.rollout.kind == RolloutKind::CloneSet
+            && (report.summary.unobserved.is_some() || matches!(report.summary.next, Next::Moves(_)));
+        Some(text::some_of(moving.map(|target| &target.name), 4))
+            .filter(|names| !names.is_empty())
+            .or(owed.then(|| "the controller".to_owned()))
     }
 }

@@ -115,6 +115,10 @@ impl Operator {
             if confirmed.as_ref().is_some_and(|confirmed| !confirmed.covers(&proposal)) {
                 return Ok(Outcome::Changed(proposal));
             }
+            // With nothing to write, no guard would catch a cache that is behind.
+            if proposal.writes.is_empty() && freshness == Freshness::Cached {
+                continue;
+            }
             let mut remarks = Vec::new();
             let Err(halt) = self.write_all(&proposal, &proposal.writes, planned, &mut remarks).await else {
                 if !moved.is_empty() {

@@ -38,7 +38,7 @@ fn errors(seed: u64, wave: usize) -> Vec<i64> {
     let rollout = RolloutRef::placement(Key::global("web"));
     let (system, mut forecasts) = (explain::system(&rollout), Vec::new());
     for _ in 0..600 {
-        simulation.advance(TimeDelta::seconds(1));
+        simulation.advance(TimeDelta::seconds(2));
         let now = simulation.hub.clock.now();
         let state =
             block_on(observe::load(&*simulation.hub.reader, &Scope::One(rollout.clone()), Freshness::Cached, now));

@@ -68,6 +68,11 @@ pub trait System: Sync {
 
     fn propose(&self, state: &State, rollout: &RolloutRef, request: &Request) -> Result<Proposal, Problem>;
 
+    /// Changes whenever a step would ship something else. `None` where only the targets can tell.
+    fn latest_revision(&self, _state: &State, _rollout: &RolloutRef) -> Option<String> {
+        None
+    }
+
     /// The staged run that drives it.
     fn run_page(&self, _moment: Moment, rollout: &RolloutRef) -> Page {
         Page::titled(page::Line::faint(format!("{rollout} is not driven by staged runs")))

@@ -6,7 +6,7 @@ use super::{Feed, Gap, State};
 use crate::api::{
     Failure, Key, Kind, Name, Record, RolloutRef,
     kubefleet::*,
-    staged::{self, Approval, UpdateRun},
+    staged::{self, Approval, RunState, UpdateRun},
 };
 
 #[derive(Debug, Clone)]
@@ -84,9 +84,16 @@ impl<'a> Family<'a> {
     /// The staged run that is driving the placement, or failing that the last that did.
     pub fn run(&self) -> Option<&'a Arc<UpdateRun>> {
         let key = self.placement.meta.key();
-        self.state
-            .children::<UpdateRun>(staged::run_kind(&key), &key)
-            .max_by_key(|run| (!run.is_over(), run.meta.creation_timestamp))
+        self.state.children::<UpdateRun>(staged::run_kind(&key), &key).max_by_key(|run| {
+            // Several can be prepared at once, and the one that is moving clusters matters most.
+            let urgency = match run.state() {
+                _ if run.is_over() => 0,
+                RunState::Run => 3,
+                RunState::Stop => 2,
+                _ => 1,
+            };
+            (urgency, run.meta.creation_timestamp)
+        })
     }
 
     pub fn approval(&self, name: &Name) -> Option<&'a Arc<Approval>> {

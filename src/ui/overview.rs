@@ -38,6 +38,7 @@ pub struct Overview {
     top: usize,
     height: usize,
     name_width: usize,
+    fraction_width: usize,
     pub shared: Vec<SharedCause>,
     /// A forecast is too dear for every frame, so it is made again only when the counts change.
     etas: BTreeMap<RolloutRef, (Option<Counts>, Option<Time>)>,
@@ -99,6 +100,13 @@ impl Overview {
         if self.reversed {
             rows.reverse();
         }
+        let largest = rows
+            .iter()
+            .filter_map(|summary| summary.counts)
+            .map(|counts| counts.total.max(counts.done))
+            .max()
+            .unwrap_or(0);
+        self.fraction_width = 2 * largest.to_string().len() + 2;
         self.rows = rows.into_iter().map(|summary| summary.rollout.clone()).collect();
         self.name_width = self
             .rows
@@ -122,7 +130,7 @@ impl Overview {
     pub fn draw(&mut self, buffer: &mut Buffer, area: Rect, theme: Theme, observer: &Observer) {
         let (now, width) = (observer.clock.now(), usize::from(area.width));
         let mut lines = banners(observer, &self.shared);
-        let columns = Columns::for_width(width, self.name_width);
+        let columns = Columns::for_width(width, self.name_width, self.fraction_width);
         lines.push(columns.titles(self.sort, self.reversed));
         let detail = self
             .selected()
@@ -211,21 +219,26 @@ fn banners(observer: &Observer, shared: &[SharedCause]) -> Vec<Line> {
 struct Columns {
     name: usize,
     bar: usize,
+    fraction: usize,
     next: usize,
 }
 
 impl Columns {
     const PHASE: usize = 14;
-    const FRACTION: usize = 9;
 
-    fn for_width(width: usize, longest_name: usize) -> Self {
+    fn for_width(width: usize, longest_name: usize, fraction: usize) -> Self {
         let (bar, next) = match width {
             ..70 => (0, 0),
-            70..100 => (0, 9),
+            70..100 => (0, 8),
             100..130 => (10, 13),
             _ => (16, 15),
         };
-        Self { name: longest_name.min(width * 3 / 10) + 1, bar, next }
+        Self {
+            name: longest_name.min(width * 3 / 10) + 1,
+            fraction: fraction.max(if bar > 0 { 9 } else { 5 }),
+            bar,
+            next,
+        }
     }
 
     fn titles(&self, sort: Sort, reversed: bool) -> Line {
@@ -245,7 +258,7 @@ impl Columns {
         let progress = if self.bar > 0 { "UPDATED AND READY" } else { "DONE" };
         title("ROLLOUT", Sort::Name, self.name)
             .then(title("PHASE", Sort::Phase, Self::PHASE))
-            .then(title(progress, Sort::Progress, self.bar + Self::FRACTION + 1))
+            .then(title(progress, Sort::Progress, self.bar + self.fraction + 1))
             .then(Line::faint("NEXT").fit(self.next))
             .then(title("WHY", Sort::Age, 4))
     }
@@ -254,7 +267,7 @@ impl Columns {
         let cell = |line: Line, width: usize| line.cut(width.saturating_sub(1)).fit(width);
         let bar = summary.counts.map(|counts| look::progress_bar(counts, self.bar)).unwrap_or_default();
         let fraction = if self.bar > 0 {
-            format!("{:>1$}", look::fraction(summary.counts), Self::FRACTION - 1)
+            format!("{:>1$}", look::fraction(summary.counts), self.fraction - 1)
         } else {
             look::fraction(summary.counts)
         };
@@ -264,7 +277,7 @@ impl Columns {
         cell(Line::plain(summary.rollout.to_string()), self.name)
             .then(cell(look::phase_label(summary.phase), Self::PHASE))
             .then(bar.fit(self.bar))
-            .then(Line::plain(fraction).fit(Self::FRACTION + 1))
+            .then(Line::plain(fraction).fit(self.fraction + 1))
             .then(cell(next, self.next))
             .and(Tone::Plain, look::reason(summary, now))
     }

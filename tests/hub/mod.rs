@@ -227,6 +227,7 @@ fn a_breakpoint_a_wait_and_their_recording() {
 
     operator.run("step checkout --until region=us").refused("not paused");
     operator.run("pause checkout").ok();
+    operator.run("step checkout --until region=us").refused("eu-central-1 is updated and not well");
     for cluster in ["eu-west-1", "eu-central-1"] {
         heal(&server, cluster);
     }
@@ -241,6 +242,20 @@ fn a_breakpoint_a_wait_and_their_recording() {
     assert!(stepping.exit_code() == 1 && stepping.log().contains("us-east-2 failed"));
     heal(&server, "us-east-2");
     remember();
+
+    report(&server, "us-east-2", "Applied", "False", "ApplyInProgress");
+    let mut overtaken = operator.spawn(&until("us-east-1"));
+    overtaken.wait_for("Waiting for us-east-2");
+    let mut newer = server.get(&format!("{API}/clusterresourcesnapshots/checkout-1-snapshot"));
+    json_patch::merge(
+        &mut newer,
+        &json!({"metadata": {"name": "checkout-2-snapshot", "managedFields": null, "labels": {"kubernetes-fleet.io/resource-index": "2"}}}),
+    );
+    server.create(&newer);
+    assert!(overtaken.exit_code() == 1 && overtaken.log().contains("a newer revision"));
+    server.expect("DELETE", &server.path_of(&newer), None);
+    heal(&server, "us-east-2");
+    assert_eq!(updated(&server)[3..], ["us-east-2"]);
 
     let mut screen = operator.in_terminal("control checkout", 120, 30);
     screen

@@ -225,6 +225,29 @@ fn distrust(reading: &Reading) -> Vec<Cause> {
             .unobserved()
             .map(|what| Cause::new("status-behind", Note, format!("its status is behind: {what}"), hub_agent)),
     );
+    if let Some(marked) = reading
+        .family
+        .latest
+        .and_then(|latest| latest.change_detected())
+        .filter(|_| reading.pending_revision().is_none())
+    {
+        let next = format!("nothing, if it was undone; {hub_agent}");
+        causes.push(
+            Cause::new("edit-unsnapshotted", Warning, "the hub saw an edit and never snapshotted it", next)
+                .since(Some(marked)),
+        );
+    }
+    let members = reading
+        .family
+        .bindings
+        .iter()
+        .filter_map(|binding| state.record(Kind::MemberCluster, &crate::api::Key::global(binding.cluster())));
+    causes.extend(members.filter_map(|member| {
+        Some(
+            Cause { severity: Warning, ..Cause::from_gap(&crate::state::Gap::in_record(member)?) }
+                .on(vec![member.meta().name.clone()]),
+        )
+    }));
     let failed: Vec<_> = reading
         .slots()
         .filter(|(_, health)| health.standing == Standing::Failed)

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use chrono::TimeDelta;
 
-use super::{health::started, reading::Reading};
+use super::{health::started, pace::Pace, reading::Reading};
 use crate::{
     api::{Condition, Name, Time, kubefleet::*, text, time},
     explain::report::{Forecast, Standing, Wave},
@@ -17,38 +17,11 @@ use crate::{
 
 /// Bounds the cost, which is a whole decision for each step.
 const MOST_DECISIONS_TIMES_BINDINGS: usize = 400_000;
-/// Orders the waves when nothing has been measured. It never reaches an ETA.
-const NOMINAL_SECONDS: i64 = 60;
-
-/// How long each target that is already on the latest revision took to become available.
-pub fn durations(reading: &Reading) -> Vec<i64> {
-    let finished = reading.slots().filter(|(slot, health)| {
-        slot.role == Role::UpToDate && matches!(health.standing, Standing::Ready | Standing::Waiting { .. })
-    });
-    finished
-        .filter_map(|(slot, health)| {
-            Some((health.since? - started(&slot.binding, reading.moment)?).num_seconds().max(1))
-        })
-        .collect()
-}
-
-/// Targets that are still on their way are the slow ones, so leaving them out would flatter the mean.
-pub fn typical_seconds(reading: &Reading, durations: &[i64]) -> Option<i64> {
-    let mean = durations.iter().sum::<i64>().checked_div(durations.len() as i64)?;
-    let elapsed = reading
-        .slots()
-        .filter(|(_, health)| health.standing == Standing::InFlight)
-        .filter_map(|(slot, _)| started(&slot.binding, reading.moment));
-    let slow: Vec<_> =
-        elapsed.map(|since| (reading.moment.now - since).num_seconds()).filter(|seconds| *seconds > mean).collect();
-    Some((durations.iter().chain(&slow).sum::<i64>() / (durations.len() + slow.len()) as i64).max(1))
-}
 
 pub fn run(reading: &Reading, budget: Budget) -> Forecast {
     let now = reading.moment.now;
-    let durations = durations(reading);
-    let measured = typical_seconds(reading, &durations);
-    let (mut waves, finish) = simulate(reading, budget, measured.unwrap_or(NOMINAL_SECONDS));
+    let measured = Pace::measure(reading);
+    let (mut waves, finish) = simulate(reading, budget, measured.as_ref().unwrap_or(&Pace::NOMINAL));
     let paused = matches!(reading.hold, Ok(Hold::Paused { .. }));
     let only_timers = waves.is_empty() && reading.slots().all(|(_, health)| health.standing != Standing::InFlight);
     let (eta, basis) = match (finish, measured) {
@@ -68,14 +41,7 @@ pub fn run(reading: &Reading, budget: Budget) -> Forecast {
             (None, "No controller is acting.".to_owned())
         }
         (finish, _) if only_timers => (finish, "Only untrackable waits remain.".to_owned()),
-        (finish, Some(seconds)) => (
-            finish,
-            format!(
-                "{} took {} on average.",
-                text::count(durations.len(), "cluster"),
-                time::span(TimeDelta::seconds(seconds))
-            ),
-        ),
+        (finish, Some(pace)) => (finish, pace.basis()),
         (_, None) => (None, "No cluster has finished yet, so there is nothing to measure by.".to_owned()),
     };
     for wave in &mut waves {
@@ -84,7 +50,7 @@ pub fn run(reading: &Reading, budget: Budget) -> Forecast {
     Forecast { waves, eta: eta.map(time::whole), basis }
 }
 
-fn simulate(reading: &Reading, budget: Budget, seconds: i64) -> (Vec<Wave>, Option<Time>) {
+fn simulate(reading: &Reading, budget: Budget, pace: &Pace) -> (Vec<Wave>, Option<Time>) {
     let mut family = reading.family.clone();
     let mut now = reading.moment.now;
     let untrackable = reading
@@ -96,8 +62,8 @@ fn simulate(reading: &Reading, budget: Budget, seconds: i64) -> (Vec<Wave>, Opti
         .slots()
         .filter(|(_, health)| matches!(health.standing, Standing::InFlight | Standing::Leaving) && !health.is_silent())
         .map(|(slot, _)| {
-            let due = started(&slot.binding, reading.moment).map(|since| time::after(since, seconds));
-            (slot.name().clone(), due.unwrap_or(now).max(time::after(now, 1 + seconds / 4)))
+            let elapsed = started(&slot.binding, reading.moment).map_or(0, |since| (now - since).num_seconds());
+            (slot.name().clone(), time::after(now, pace.remaining(elapsed)))
         })
         .collect();
     let silent: Vec<_> =
@@ -112,7 +78,7 @@ fn simulate(reading: &Reading, budget: Budget, seconds: i64) -> (Vec<Wave>, Opti
         for (index, slot) in decision.picked.iter().zip(&moving) {
             family.bindings[*index] = Arc::new(slot.moved(now));
             if !silent.contains(&slot.name()) {
-                arrivals.insert(slot.name().clone(), time::after(now, seconds));
+                arrivals.insert(slot.name().clone(), time::after(now, pace.seconds(slot.name())));
             }
         }
         let timer = decision.timers().first().map(|(until, _)| *until + TimeDelta::milliseconds(1));

@@ -40,10 +40,11 @@ pub fn started(binding: &Binding, moment: Moment) -> Option<Time> {
 
 impl Health {
     pub fn of(binding: &Binding, readiness: Readiness, moment: Moment) -> Self {
-        let heartbeat = moment
-            .state
-            .get::<MemberCluster>(Kind::MemberCluster, &Key::global(binding.cluster()))
-            .map(|cluster| cluster.heartbeat(moment.now));
+        let member = moment.state.record(Kind::MemberCluster, &Key::global(binding.cluster()));
+        // An unreadable MemberCluster vouches for nothing.
+        let heartbeat = member.map(|member| {
+            member.as_model::<MemberCluster>().map_or(Heartbeat::Never, |member| member.heartbeat(moment.now))
+        });
         let mut health = Self {
             standing: Standing::InFlight,
             detail: String::new(),

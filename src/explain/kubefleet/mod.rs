@@ -5,6 +5,7 @@ mod faults;
 mod forecast;
 mod health;
 pub mod member_pods;
+mod pace;
 mod phase;
 mod reading;
 pub mod revisions;
@@ -135,6 +136,16 @@ impl System for KubeFleet {
             parts::gap(&mut page, &gap);
             page
         })
+    }
+
+    fn latest_revision(&self, state: &State, rollout: &RolloutRef) -> Option<String> {
+        let family = Family::of(state, &rollout.key).ok()?;
+        Some(
+            family
+                .overrides()
+                .iter()
+                .fold(family.latest?.meta.name.to_string(), |all, snapshot| format!("{all} {}", snapshot.meta.key())),
+        )
     }
 
     fn run_page(&self, moment: Moment, rollout: &RolloutRef) -> Page {

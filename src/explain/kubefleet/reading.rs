@@ -68,6 +68,11 @@ impl<'a> Reading<'a> {
             && decision.slots.iter().zip(&self.health).all(done)
             && !matches!(decision.gate, Some(Gate::Deleting | Gate::NoSnapshot))
             && self.pending_revision().is_none()
+            && self
+                .family
+                .placement
+                .fresh(condition::SCHEDULED)
+                .is_none_or(|scheduled| scheduled.reason != "InvalidResourceSelectors")
     }
 
     /// An edit that the hub has yet to turn into a snapshot, and since when.

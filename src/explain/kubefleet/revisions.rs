@@ -77,7 +77,7 @@ pub fn previous_manifests(family: &Family, records: &[Record]) -> Result<Previou
         .filter(|identity| all.iter().all(|manifest| Identity::of(manifest) != *identity))
         .collect();
     // A dump's snapshots are masked already, and a masked value must never be applied.
-    let (secret, manifests): (Vec<_>, _) = all.into_iter().partition(|manifest| {
+    let (secret, manifests): (Vec<_>, _) = all.into_iter().map(secrets::without_last_applied).partition(|manifest| {
         manifest["kind"] == "Secret" || secrets::masked(manifest.clone()).to_string().contains(secrets::MASK)
     });
     Ok(Previous { snapshot, manifests, left_out: secret.iter().map(Identity::of).collect(), added_since })

@@ -2,7 +2,7 @@
 
 use chrono::TimeDelta;
 
-use super::{forecast, phase::Verdict, reading::Reading};
+use super::{pace::Pace, phase::Verdict, reading::Reading};
 use crate::{
     api::{RolloutRef, Time, staged::*, text, time},
     explain::{
@@ -161,7 +161,7 @@ pub fn forecast(reading: &Reading) -> Option<Forecast> {
         .flat_map(|stage| stage.before.iter().chain(&stage.after))
         .any(|task| task.task == "Approval" && !task.is_done());
     let moving = matches!(super::phase::summary(reading).phase, Phase::Progressing | Phase::Waiting);
-    let (eta, basis) = match forecast::typical_seconds(reading, &forecast::durations(reading)) {
+    let (eta, basis) = match Pace::measure(reading).map(|pace| pace.typical) {
         _ if !moving => (None, "The run is not moving.".to_owned()),
         _ if gated => (None, "Each wave is a stage. Approvals lie ahead, and take as long as people do.".to_owned()),
         None => (None, "No cluster has finished yet, so there is nothing to measure by.".to_owned()),

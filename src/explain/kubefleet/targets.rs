@@ -132,7 +132,7 @@ pub fn target(binding: &Binding, health: &Health, role: Role, moment: Moment) ->
         Some(Heartbeat::Stale(at) | Heartbeat::Late(at)) => {
             marks.insert(0, Mark::Note(Tone::Warning, format!("last heartbeat {} ago", time::age(at, moment.now))))
         }
-        Some(Heartbeat::Never) => marks.insert(0, Mark::Note(Tone::Warning, "no heartbeat ever".to_owned())),
+        Some(Heartbeat::Never) => marks.insert(0, Mark::Note(Tone::Warning, "no heartbeat known".to_owned())),
         _ => {}
     }
     let member = moment.state.record(crate::api::Kind::MemberCluster, &crate::api::Key::global(binding.cluster()));

@@ -336,6 +336,40 @@ fn a_staged_run_is_approved_stopped_and_started() {
 }
 
 #[test]
+fn a_pause_finds_the_running_run_behind_a_newer_prepared_one() {
+    let mut fleet = external("Run", json!({}));
+    fleet.add(
+        Kind::ClusterUpdateRun,
+        "next",
+        json!({"metadata": {"creationTimestamp": ago(5)}, "spec": {"placementName": "web", "state": "Initialize"}}),
+    );
+    for (action, state) in [(Action::Pause { reason: String::new() }, "Stop"), (Action::Resume, "Run")] {
+        act(&mut fleet, action).unwrap();
+        assert_eq!(
+            ["run", "next"].map(|name| fleet.object(Kind::ClusterUpdateRun, name)["spec"]["state"].clone()),
+            [state, "Initialize"]
+        );
+    }
+}
+
+#[test]
+fn healthy_bindings_do_not_hide_a_refusal_a_lost_edit_or_an_unreadable_cluster() {
+    let healthy = || Fleet::new("All", "1/1", "new");
+    expect(&unscheduled(&mut healthy(), "InvalidResourceSelectors", json!({})), Phase::Stuck, "invalid-selectors");
+    let lost = json!({"metadata": {"annotations": {annotation::CHANGE_DETECTED: ago(900)}}});
+    expect(
+        healthy().patch(Kind::ClusterResourceSnapshot, "web-1-snapshot", lost),
+        Phase::Complete,
+        "edit-unsnapshotted",
+    );
+    let odd = report(healthy().patch(Kind::MemberCluster, "a", json!({"status": {"agentStatus": 7}})));
+    assert!(
+        odd.groups[0].targets[0].standing == Standing::Unknown
+            && odd.summary.causes.iter().any(|cause| cause.code == "unreadable")
+    );
+}
+
+#[test]
 fn what_moved_during_a_pause_is_told_apart_from_steps() {
     let mut fleet = Fleet::new("All", "2/1", "old old old");
     act(&mut fleet, Action::Pause { reason: String::new() }).unwrap();

@@ -276,12 +276,12 @@ fn resume(family: &Family, hold: Hold, request: &Request) -> Result<Proposal, Pr
             format!("{reference} has a budget of 0/0 that rollscope did not set, so there is none to restore"),
             "set spec.strategy.rollingUpdate.maxUnavailable and maxSurge yourself",
         )),
-        Hold::Overridden(_) => {
+        Hold::Overridden(pause) => {
             let mut proposal = about(family, format!("Clear the overridden pause of {reference}"));
             proposal.writes.push(patch(placement, None, None, "remove the pause annotation".to_owned()));
             proposal
                 .notes
-                .push("Someone else has changed the strategy since the pause. It stays as they left it.".to_owned());
+                .push(format!("Someone else has changed the strategy since the pause, so it stays at {}. The pause had saved {}; put back by hand any of that which you want.", placement.budget(), pause.restore));
             Ok(proposal)
         }
         Hold::Paused { pause, budget } => {

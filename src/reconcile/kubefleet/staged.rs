@@ -23,35 +23,42 @@ pub fn propose(family: &Family, request: &Request) -> Result<Proposal, Problem> 
     })?;
     let name = &run.meta.name;
     let about = |summary: String| Proposal::new(family.placement.kinds().placement, &family.placement.meta, summary);
-    let set_state = |summary: String, word: fn((&'static str, &'static str)) -> &'static str| {
-        let state = run.state_words().map(word).ok_or_else(|| {
-            Problem::new(
-                format!("run {name} has no spec.state: this KubeFleet cannot stop runs"),
-                "withhold its next approval, or delete the run",
-            )
-        })?;
-        let write = Write::patch(
-            run.kind(),
-            &run.meta,
-            json!({ "spec": { "state": state } }),
-            format!("set its state to {state}"),
-        );
-        Ok(Proposal { writes: vec![write], ..about(summary) })
-    };
+
     match (&request.action, run.state()) {
-        (Action::Pause { .. }, RunState::Run) => Ok(Proposal {
-            notes: vec![in_flight(run)],
-            ..set_state(format!("Stop run {name} of {reference}"), |(_, stop)| stop)?
-        }),
+        (Action::Pause { .. }, RunState::Run) => {
+            let runs = family.state.children::<UpdateRun>(run.kind(), &reference.key);
+            let running: Vec<_> = runs.filter(|run| !run.is_over() && run.state() == RunState::Run).collect();
+            let mut proposal = about(format!(
+                "Stop run {} of {reference}",
+                text::some_of(running.iter().map(|run| &run.meta.name), 4)
+            ));
+            proposal.writes = running.iter().map(|run| set_state(run, |(_, stop)| stop)).collect::<Result<_, _>>()?;
+            proposal.notes = running.iter().map(|run| in_flight(run)).collect();
+            Ok(proposal)
+        }
         (Action::Pause { .. }, _) => Ok(about(format!("Run {name} of {reference} is not running"))),
         (Action::Resume, RunState::Run) => Ok(about(format!("Run {name} of {reference} is already running"))),
-        (Action::Resume, _) => set_state(format!("Start run {name} of {reference}"), |(start, _)| start),
+        (Action::Resume, _) => Ok(Proposal {
+            writes: vec![set_state(run, |(start, _)| start)?],
+            ..about(format!("Start run {name} of {reference}"))
+        }),
         (Action::Step(Reach::Only(_)), _) => Err(Problem::new(
             format!("run {name} chooses the order of its clusters"),
             format!("let it past a gate with `rollscope approve {reference}`"),
         )),
         (Action::Approve | Action::Step(_), _) => approve(family, run, request, about),
     }
+}
+
+/// `word` chooses between the run's own words for running and for stopped.
+fn set_state(run: &UpdateRun, word: fn((&'static str, &'static str)) -> &'static str) -> Result<Write, Problem> {
+    let state = run.state_words().map(word).ok_or_else(|| {
+        Problem::new(
+            format!("run {} has no spec.state: this KubeFleet cannot stop runs", run.meta.name),
+            "withhold its next approval, or delete the run",
+        )
+    })?;
+    Ok(Write::patch(run.kind(), &run.meta, json!({ "spec": { "state": state } }), format!("set its state to {state}")))
 }
 
 fn in_flight(run: &UpdateRun) -> String {
