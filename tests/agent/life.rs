@@ -26,6 +26,7 @@ fn an_agent_serves_a_cluster_from_joining_to_leaving() {
     assert_eq!(status["properties"]["kubernetes-fleet.io/node-count"]["value"], "0");
 
     applies_and_reports_drift(&server);
+    applies_a_job_again(&server);
     keeps_secrets_and_reports_refusals(&server);
     server.expect("DELETE", &work_path("shop"), None);
     wait_until_gone(&server, &work_path("shop"));
@@ -42,6 +43,18 @@ fn an_agent_serves_a_cluster_from_joining_to_leaving() {
     );
     assert_eq!(server.get(&work_path("kept"))["metadata"]["finalizers"], Value::Null);
     assert_eq!(server.get("/api/v1/namespaces/shop")["status"]["phase"], "Active");
+}
+
+/// A snapshot leaves a Job's generated selector empty, which the server refuses as a change.
+fn applies_a_job_again(server: &Server) {
+    let pod = json!({"restartPolicy": "Never", "containers": [{"name": "migrate", "image": "migrate:1"}]});
+    for deadline in [600, 900] {
+        let spec =
+            json!({"selector": {"matchLabels": {}}, "activeDeadlineSeconds": deadline, "template": {"spec": pod}});
+        place(server, "job", json!({}), &[in_shop("batch/v1", "Job", "migrate", json!({"spec": spec}))]);
+        reported(server, "job", &["NotTrackable"]);
+    }
+    assert_eq!(server.get("/apis/batch/v1/namespaces/shop/jobs/migrate")["spec"]["activeDeadlineSeconds"], 900);
 }
 
 fn applies_and_reports_drift(server: &Server) {

@@ -19,7 +19,10 @@ impl Placing<'_> {
         if self.spec.apply_strategy.comparison_option == Comparison::Full {
             return Ok((compare::differences(body, live), Degraded(false)));
         }
-        let dry_run = Write { dry_run: true, ..self.apply((&meta(live)).into(), body.clone(), true) };
+        let dry_run = Write {
+            dry_run: true,
+            ..self.apply((&meta(live)).into(), handover::with_generated_fields(body.clone(), live), true)
+        };
         match self.link.write_member(dry_run).await {
             Ok(would_be) => Ok((compare::differences(&would_be, live), Degraded(false))),
             Err(Failure::Invalid(_)) => Ok((compare::differences(body, live), Degraded(true))),
@@ -55,15 +58,16 @@ impl Placing<'_> {
             Guard::Uid(current.uid)
         };
         let force = handover::is_forced(strategy, live);
-        let written =
-            self.link.write_member(self.apply(guard, object.clone(), force)).await.map_err(
-                |failure| match failure {
-                    Failure::Server { code: 409, message, .. } => {
-                        failed(Failure::Invalid(format!("{FIELD_CONFLICT}: {message}")))
-                    }
-                    failure => failed(failure),
-                },
-            )?;
+        let written = self
+            .link
+            .write_member(self.apply(guard, handover::with_generated_fields(object.clone(), live), force))
+            .await
+            .map_err(|failure| match failure {
+                Failure::Server { code: 409, message, .. } => {
+                    failed(Failure::Invalid(format!("{FIELD_CONFLICT}: {message}")))
+                }
+                failure => failed(failure),
+            })?;
         match handover::dropped_fields(live, &object, &written)
             .filter(|_| strategy.method == ApplyMethod::ClientSideApply)
         {

@@ -63,6 +63,16 @@ fn dropped(last: &Value, sent: &Value, live: &Value) -> Option<Value> {
     (!patch.is_empty()).then(|| patch.into())
 }
 
+/// The server generates a Job's selector and forbids changing it, and an apply would replace it whole.
+pub fn with_generated_fields(mut object: Value, live: &Value) -> Value {
+    let generated =
+        object["apiVersion"] == "batch/v1" && object["kind"] == "Job" && object["spec"]["manualSelector"] != true;
+    if let Some(spec) = object.get_mut("spec").and_then(Value::as_object_mut).filter(|_| generated) {
+        spec.insert("selector".to_owned(), live["spec"]["selector"].clone());
+    }
+    object
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
