@@ -145,7 +145,7 @@ impl Fleet {
         let changed = differences(&before, &self.objects());
         assert!(changed.is_empty(), "{what} changed:\n{}", changed.join("\n"));
         self.makers.borrow().last().into_iter().for_each(|maker| self.rolls_out(maker));
-        println!("{what}: {} objects unchanged", before.len());
+        eprintln!("{what}: {} objects unchanged", before.len());
         program
     }
 

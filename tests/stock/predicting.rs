@@ -123,7 +123,7 @@ fn round(hub: &Hub, name: &str, expected_moves: usize, change: impl Fn()) {
     });
     let moves = history.moves(start, history.revision());
     let lags: Vec<_> = moves.iter().map(|moved| lag(&history, moved, start)).collect();
-    println!("{name}: moves planned this many writes earlier: {lags:?}");
+    eprintln!("{name}: moves planned this many writes earlier: {lags:?}");
     assert_eq!(moves.len(), expected_moves, "{name}: {moves:#?}");
 }
 
