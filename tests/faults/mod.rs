@@ -68,6 +68,8 @@ fn a_gateway_that_is_slow_refuses_forgets_or_goes_silent() {
     screen.wait_for_line(&["crp/checkout", "unknown", "loading"]);
     recovers(&server, &mut screen, false);
 
+    // Karmada has a kind of the same name.
+    let bindings = format!("{API}/clusterresourcebindings");
     for (status, words, healthy) in
         [(429, "HTTP 429", true), (502, "HTTP 502", false), (200, "not a Kubernetes API server", true)]
     {
@@ -76,24 +78,23 @@ fn a_gateway_that_is_slow_refuses_forgets_or_goes_silent() {
         proxy.turn(Mood::Refusing(status));
         screen.wait_for("STALE").wait_for(words);
         rollscope.run("get").refused(words);
-        let asked =
-            proxy.requests().iter().filter(|request| request.contains("/clusterresourcebindings")).count() as u64;
+        let asked = proxy.requests().iter().filter(|request| request.contains(&bindings)).count() as u64;
         assert!(asked <= 5 + began.elapsed().as_secs(), "{asked} requests for one kind in {:?}", began.elapsed());
         proxy.turn(Mood::Well);
         recovers(&server, &mut screen, healthy);
     }
     assert!(!screen.raw().contains("gateway</html>"));
 
+    proxy.requests();
     proxy.turn(Mood::Forgetful);
     screen.wait_for("no longer has that version");
+    let list = format!("{bindings}?resourceVersion=");
+    let relist = eventually("the bindings to be listed again", || {
+        proxy.requests().into_iter().find(|request| request.contains(&list))
+    });
+    assert!(!relist.contains("resourceVersion=0"), "{relist}");
     proxy.turn(Mood::Well);
     recovers(&server, &mut screen, false);
-    let relists: Vec<_> = proxy
-        .requests()
-        .into_iter()
-        .filter(|request| request.contains("/clusterresourcebindings?resourceVersion="))
-        .collect();
-    assert!(!relists.is_empty() && relists.iter().all(|request| !request.contains("resourceVersion=0")), "{relists:?}");
 
     proxy.turn(Mood::Silent);
     recovers(&server, &mut screen, true);
