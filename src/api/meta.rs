@@ -1,6 +1,6 @@
 //! The part of `metadata` that decisions need.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
 use serde::{
     Deserialize, Deserializer, Serialize,
@@ -47,7 +47,7 @@ impl fmt::Display for Key {
 
 /// Labels or annotations, as a sorted list: a tree costs several times the memory.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Labels(Box<[(Name, Name)]>);
+pub struct Labels(Arc<[(Name, Name)]>);
 
 impl Labels {
     pub fn get(&self, key: &str) -> Option<&Name> {
@@ -94,9 +94,10 @@ impl Labels {
 
 impl FromIterator<(Name, Name)> for Labels {
     fn from_iter<I: IntoIterator<Item = (Name, Name)>>(pairs: I) -> Self {
-        let mut pairs: Box<[_]> = pairs.into_iter().collect();
+        let mut pairs: Vec<_> = pairs.into_iter().collect();
         pairs.sort();
-        Self(pairs)
+        // The default allocates nothing.
+        if pairs.is_empty() { Self::default() } else { Self(pairs.into()) }
     }
 }
 

@@ -1,6 +1,6 @@
 //! The objects of one kind, and how far they can be trusted.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::Gap;
 use crate::api::{Change, Failure, Key, Kind, Record, Time, Unreadable};
@@ -41,7 +41,8 @@ impl Feed {
 pub struct Table {
     pub feed: Feed,
     records: BTreeMap<Key, Record>,
-    by_parent: BTreeMap<Key, BTreeSet<Key>>,
+    /// In key order. Records are cheap to clone, and looking each one up again would be most of a plan's cost.
+    by_parent: BTreeMap<Key, Vec<Record>>,
 }
 
 impl Table {
@@ -77,7 +78,8 @@ impl Table {
         let key = record.key();
         self.remove(&key);
         if let Some(parent) = record.parent() {
-            self.by_parent.entry(parent).or_default().insert(key.clone());
+            let siblings = self.by_parent.entry(parent).or_default();
+            siblings.insert(position(siblings, &key).unwrap_or_else(|gap| gap), record.clone());
         }
         self.records.insert(key, record);
     }
@@ -85,7 +87,9 @@ impl Table {
     fn remove(&mut self, key: &Key) {
         let Some(parent) = self.records.remove(key).and_then(|old| old.parent()) else { return };
         if let Some(siblings) = self.by_parent.get_mut(&parent) {
-            siblings.remove(key);
+            if let Ok(at) = position(siblings, key) {
+                siblings.remove(at);
+            }
             if siblings.is_empty() {
                 self.by_parent.remove(&parent);
             }
@@ -116,8 +120,13 @@ impl Table {
     }
 
     pub fn children<'a>(&'a self, parent: &Key) -> impl Iterator<Item = &'a Record> + use<'a> {
-        self.by_parent.get(parent).into_iter().flatten().filter_map(|key| self.records.get(key))
+        self.by_parent.get(parent).into_iter().flatten()
     }
+}
+
+fn position(siblings: &[Record], key: &Key) -> Result<usize, usize> {
+    siblings
+        .binary_search_by_key(&(&key.namespace, &key.name), |record| (&record.meta().namespace, &record.meta().name))
 }
 
 impl Gap {

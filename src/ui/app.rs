@@ -63,7 +63,10 @@ pub struct App {
     /// The user is waiting for the next frame.
     pub pressed: bool,
     pub rows_outdated: bool,
+    /// The next frame must work the page out again.
     pub page_outdated: bool,
+    /// The state has changed since the page was worked out.
+    page_behind: bool,
     page_width: u16,
 }
 
@@ -93,6 +96,7 @@ impl App {
             pressed: true,
             rows_outdated: true,
             page_outdated: true,
+            page_behind: false,
             page_width: 0,
         };
         if let Some(rollout) = open {
@@ -156,11 +160,11 @@ impl App {
 
     pub fn catch_up(&mut self, allowance: Duration) {
         self.rows_outdated |= self.observer.catch_up(allowance);
-        self.refresh();
+        self.page_behind = true;
     }
 
     pub fn is_outdated(&self) -> bool {
-        self.page_outdated
+        self.page_outdated || self.page_behind
     }
 
     /// Ages and countdowns change on the second.
@@ -169,14 +173,10 @@ impl App {
     }
 
     fn update_page(&mut self, width: u16) {
+        self.page_behind = false;
         let view = self.view().cloned();
         self.observer.open(&view.as_ref().map(|view| view.needs(self.observer.state())).unwrap_or_default());
-        let Some(view) = view else {
-            if std::mem::take(&mut self.rows_outdated) {
-                self.overview.rebuild(&self.observer);
-            }
-            return;
-        };
+        let Some(view) = view else { return };
         let page = self.page(&view);
         let by_label = self.stack.last().is_some_and(|(_, pager)| pager.filter.contains("-l"));
         let report = view.rollout().filter(|_| by_label).map(|rollout| self.report(rollout));
@@ -205,6 +205,9 @@ impl App {
         if std::mem::take(&mut self.page_outdated) | (std::mem::replace(&mut self.page_width, area.width) != area.width)
         {
             self.update_page(area.width.max(SMALLEST.0 - 2));
+        }
+        if self.stack.is_empty() && std::mem::take(&mut self.rows_outdated) {
+            self.overview.rebuild(&self.observer);
         }
         if frame.area().width < SMALLEST.0 || frame.area().height < SMALLEST.1 {
             let whole = frame.area();

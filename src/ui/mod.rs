@@ -38,7 +38,7 @@ use crate::{
 /// Under a storm of events, frames are at least this far apart. Keys never wait for it.
 const FRAME: Duration = Duration::from_millis(30);
 /// Planning done between two looks at the keyboard.
-const SLICE: Duration = Duration::from_millis(4);
+const SLICE: Duration = Duration::from_millis(2);
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Origin {
@@ -75,9 +75,13 @@ pub enum Exit {
     },
 }
 
+/// Ends on any signal that closes the dashboard.
+pub fn stop_signal() -> Result<impl Future<Output = ()>, Problem> {
+    crate::observe::stop_signal(&[SignalKind::hangup(), SignalKind::quit()])
+}
+
 pub async fn run(dashboard: Dashboard) -> Result<Exit, Problem> {
-    let stop = crate::observe::stop_signal(&[SignalKind::hangup(), SignalKind::quit()])?;
-    event_loop(App::new(dashboard), stop)
+    event_loop(App::new(dashboard), stop_signal()?)
         .await
         .map_err(|error| Problem::new(format!("the terminal failed: {error}"), "use `rollscope get`, which needs none"))
 }
@@ -89,9 +93,12 @@ async fn event_loop(mut app: App, stop: impl Future<Output = ()>) -> std::io::Re
     let mut keys = EventStream::new();
     let mut next_frame = Instant::now();
     loop {
-        let urgent = std::mem::take(&mut app.pressed);
-        if urgent || (app.is_outdated() && Instant::now() >= next_frame) {
+        // A key is answered on the page as it stands. What the hub has said since waits for the next frame.
+        if std::mem::take(&mut app.pressed) {
+            screen.draw(&mut app)?;
+        } else if app.is_outdated() && Instant::now() >= next_frame {
             let started = Instant::now();
+            app.refresh();
             screen.draw(&mut app)?;
             // A heavy page is drawn less often, so that it never takes most of the time.
             next_frame = Instant::now() + FRAME.max(started.elapsed() * 3);

@@ -59,6 +59,7 @@ impl Session {
             while self.app.observer.health() == Health::Loading || self.app.observer.is_behind() {
                 self.app.observer.wait().await;
                 self.app.catch_up(Duration::from_secs(9));
+                self.app.refresh();
             }
             terminal.draw(|frame| self.app.draw(frame)).unwrap().buffer.clone()
         })

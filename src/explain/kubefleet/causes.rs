@@ -237,11 +237,7 @@ fn distrust(reading: &Reading) -> Vec<Cause> {
                 .since(Some(marked)),
         );
     }
-    let members = reading
-        .family
-        .bindings
-        .iter()
-        .filter_map(|binding| state.record(Kind::MemberCluster, &crate::api::Key::global(binding.cluster())));
+    let members = reading.slots().filter_map(|(_, health)| health.member.as_ref());
     causes.extend(members.filter_map(|member| {
         Some(
             Cause { severity: Warning, ..Cause::from_gap(&crate::state::Gap::in_record(member)?) }

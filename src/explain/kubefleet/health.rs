@@ -3,7 +3,7 @@
 use super::faults::{self, Fault};
 use crate::{
     api::{
-        Key, Kind, Time,
+        Key, Kind, Record, Time,
         kubefleet::{condition::*, *},
         time,
     },
@@ -17,6 +17,8 @@ pub struct Health {
     pub detail: String,
     pub since: Option<Time>,
     pub faults: Vec<Fault>,
+    /// Its MemberCluster, readable or not.
+    pub member: Option<Record>,
     /// `None` when the MemberCluster is not known.
     pub heartbeat: Option<Heartbeat>,
     /// It has been on its way, with no error, for longer than `--stuck-after`.
@@ -50,6 +52,7 @@ impl Health {
             detail: String::new(),
             since: None,
             faults: Vec::new(),
+            member: member.cloned(),
             heartbeat,
             overdue: false,
         };

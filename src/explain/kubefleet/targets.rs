@@ -135,12 +135,12 @@ pub fn target(binding: &Binding, health: &Health, role: Role, moment: Moment) ->
         Some(Heartbeat::Never) => marks.insert(0, Mark::Note(Tone::Warning, "no heartbeat known".to_owned())),
         _ => {}
     }
-    let member = moment.state.record(crate::api::Kind::MemberCluster, &crate::api::Key::global(binding.cluster()));
+
     Target {
         name: binding.cluster().clone(),
         id: binding.meta.name.clone(),
         object: (binding.kind(), binding.meta.key()),
-        labels: member.map(|member| member.meta().labels.clone()).unwrap_or_default(),
+        labels: health.member.as_ref().map(|member| member.meta().labels.clone()).unwrap_or_default(),
         revision: index(&binding.spec.resource_snapshot_name),
         updated: role == Role::UpToDate,
         standing: health.standing,
