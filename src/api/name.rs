@@ -31,7 +31,8 @@ impl Name {
         self.0.is_empty()
     }
 
-    fn shared(text: &str) -> Self {
+    /// For text that is kept for long and is likely to come again.
+    pub fn shared(text: &str) -> Self {
         if text.len() <= INLINE_BYTES || text.len() > LONGEST_SHARED {
             return text.into();
         }

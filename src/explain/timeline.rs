@@ -16,8 +16,10 @@ use super::{
 };
 use crate::api::{Name, Time, text, time};
 
-/// Bounds memory however long the dashboard stays open.
+/// These bound memory however long the dashboard stays open, and however many rollouts share it.
 const MOST_ENTRIES: usize = 400;
+const MOST_ENTRIES_IN_ALL: usize = 20_000;
+const FEWEST_ENTRIES: usize = 10;
 const CHART_COLUMNS: i32 = 48;
 
 #[derive(Debug, Clone, Default)]
@@ -44,7 +46,7 @@ struct Entry {
     /// For a target, its id and its cell before the change.
     before: Option<(Name, Option<Cell>)>,
     tone: Tone,
-    text: String,
+    text: Name,
 }
 
 fn drift(target: &Target) -> Option<&String> {
@@ -55,14 +57,15 @@ fn drift(target: &Target) -> Option<&String> {
 }
 
 impl Timeline {
-    pub fn record(&mut self, report: &Report, now: Time) {
+    /// `rollouts` is how many timelines are being kept.
+    pub fn record(&mut self, report: &Report, rollouts: usize, now: Time) {
         // What was not known before has not changed by becoming known.
         if report.summary.counts.is_none() {
             return;
         }
         let first = self.watched_since.is_none();
         self.watched_since.get_or_insert(now);
-        let mut seen = Vec::with_capacity(self.last.len());
+        let (mut seen, mut news) = (Vec::with_capacity(self.last.len()), Vec::new());
         for target in report.targets() {
             let mut words = DefaultHasher::new();
             (&target.revision, &target.detail, drift(target)).hash(&mut words);
@@ -80,12 +83,12 @@ impl Timeline {
                     .filter(|part| !part.is_empty())
                     .collect::<Vec<_>>()
                     .join("  ");
-                self.entries.push_back(Entry {
+                news.push(Entry {
                     at: now,
                     subject: target.name.clone(),
                     before: Some((target.id.clone(), before.map(|before| before.cell))),
                     tone: current.cell.look().0,
-                    text,
+                    text: Name::shared(&text),
                 });
             }
             seen.push(current);
@@ -94,28 +97,37 @@ impl Timeline {
         for gone in
             self.last.iter().filter(|earlier| seen.binary_search_by(|current| current.id.cmp(&earlier.id)).is_err())
         {
-            self.entries.push_back(Entry {
+            news.push(Entry {
                 at: now,
                 subject: gone.name.clone(),
                 before: None,
                 tone: Tone::Faint,
-                text: "removed".to_owned(),
+                text: "removed".into(),
             });
         }
         self.last = seen;
         let phase = report.summary.phase;
         if self.phase.replace(phase) != Some(phase) && !first {
-            self.entries.push_back(Entry {
+            news.push(Entry {
                 at: now,
                 subject: phase.word().into(),
                 before: None,
                 tone: look::phase(phase).0,
-                text: report.summary.reason.clone(),
+                text: Name::shared(&report.summary.reason),
             });
         }
-        while self.entries.len() > MOST_ENTRIES {
-            self.watched_since = self.entries.pop_front().map(|oldest| oldest.at);
+        self.keep(news, (MOST_ENTRIES_IN_ALL / rollouts.max(1)).clamp(FEWEST_ENTRIES, MOST_ENTRIES));
+    }
+
+    /// The oldest go first, so that the queue never has to grow past `most`.
+    fn keep(&mut self, news: Vec<Entry>, most: usize) {
+        for entry in news {
+            while self.entries.len() >= most {
+                self.watched_since = self.entries.pop_front().map(|oldest| oldest.at);
+            }
+            self.entries.push_back(entry);
         }
+        self.entries.shrink_to(most);
     }
 
     /// Forgets what had not happened by `now`, and takes the next report as a new baseline.
@@ -188,7 +200,7 @@ impl Timeline {
             .entries
             .iter()
             .rev()
-            .map(|entry| (entry.at, &entry.subject, entry.tone, entry.text.clone()))
+            .map(|entry| (entry.at, &entry.subject, entry.tone, entry.text.to_string()))
             .chain(earlier)
             .take(MOST_ENTRIES)
         {
@@ -198,6 +210,33 @@ impl Timeline {
                 Line::of(tone, subject),
                 Line::plain(text::shorten(&words, 300)),
             ]);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        api::{Key, RolloutRef},
+        explain::{Moment, system},
+        reconcile::kubefleet::fixture::{Fleet, now},
+    };
+
+    #[test]
+    fn timelines_keep_the_newest_changes_within_one_allowance() {
+        let web = RolloutRef::placement(Key::global("web"));
+        let reports = ["new new", "new! new"].map(|bindings| {
+            let state = Fleet::new("All", "1/1", bindings).state();
+            system(&web).report(Moment { state: &state, now: now(), stuck_after: 300 }, &web)
+        });
+        for (rollouts, kept) in [(1, 400), (100, 200), (10_000, 10)] {
+            let mut timeline = Timeline::default();
+            for (second, report) in (0..=500).zip(reports.iter().cycle()) {
+                timeline.record(report, rollouts, time::after(now(), second));
+            }
+            assert_eq!((timeline.entries.len(), timeline.entries.capacity()), (kept, kept));
+            assert_eq!(timeline.entries.back().unwrap().at, time::after(now(), 500));
         }
     }
 }

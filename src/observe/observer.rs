@@ -225,7 +225,8 @@ impl Observer {
             return old.is_some();
         }
         let mut report = explain::system(rollout).report(Moment { now, ..self.moment() }, rollout);
-        self.timelines.entry(rollout.clone()).or_default().record(&report, now);
+        let rollouts = self.timelines.len();
+        self.timelines.entry(rollout.clone()).or_default().record(&report, rollouts, now);
         // Deadlines are often "strictly after", so one that is already due is tried again a little later.
         report.summary.review_at =
             report.summary.review_at.map(|at| at.max(now + chrono::TimeDelta::milliseconds(100)));
