@@ -58,6 +58,9 @@ fn simulate(reading: &Reading, budget: Budget, pace: &Pace) -> (Vec<Wave>, Optio
         .filter(|(slot, _)| slot.role == Role::UpToDate)
         .find_map(|(slot, _)| slot.binding.fresh(condition::AVAILABLE).filter(|available| available.is_true()));
     let reason = untrackable.map_or("AllWorkAreAvailable".into(), |available| available.reason.clone());
+    let compares_only = family.placement.apply_strategy().method == ApplyMethod::ReportDiff;
+    let success =
+        Condition::new(if compares_only { condition::DIFF_REPORTED } else { condition::AVAILABLE }, true, reason, "");
     let mut arrivals: BTreeMap<Name, Time> = reading
         .slots()
         .filter(|(_, health)| matches!(health.standing, Standing::InFlight | Standing::Leaving) && !health.is_silent())
@@ -98,22 +101,19 @@ fn simulate(reading: &Reading, budget: Budget, pace: &Pace) -> (Vec<Wave>, Optio
             return (waves, finished.then_some(now));
         };
         now = next;
-        arrive(&mut family, &mut arrivals, &reason, now);
+        arrive(&mut family, &mut arrivals, &success, now);
     }
     (waves, None)
 }
 
-fn arrive(family: &mut Family, arrivals: &mut BTreeMap<Name, Time>, reason: &Name, now: Time) {
+fn arrive(family: &mut Family, arrivals: &mut BTreeMap<Name, Time>, success: &Condition, now: Time) {
     family.bindings.retain_mut(|binding| {
         if arrivals.get(&binding.meta.name).is_none_or(|due| *due > now) {
             return true;
         }
         arrivals.remove(&binding.meta.name);
         let binding = Arc::make_mut(binding);
-        binding.status.conditions =
-            [Condition::new(condition::AVAILABLE, true, reason, "").observed(binding.meta.generation, now)]
-                .into_iter()
-                .collect();
+        binding.status.conditions = [success.clone().observed(binding.meta.generation, now)].into_iter().collect();
         !binding.meta.is_deleting()
     });
 }

@@ -397,3 +397,16 @@ fn the_forecast_runs_the_decision_forward() {
     assert_eq!(forecast(&Fleet::new("All", "1/1", "new! old"), ""), (String::new(), None));
     assert_eq!(forecast(&Fleet::new("All", "1/1", "newt45"), ""), (String::new(), Some(15)));
 }
+
+/// A binding that has reported its diff no longer counts as able to be ready, so it holds no surge.
+#[test]
+fn the_forecast_of_a_placement_that_only_compares_spends_no_surge() {
+    let mut fleet = Fleet::new("N=2", "1/0", "uns? uns? sch sch");
+    let strategy = json!({"applyStrategy": {"type": "ReportDiff"}});
+    fleet.patch(Kind::ClusterPlacement, "web", json!({"spec": {"strategy": strategy}}));
+    for name in ["a", "b", "c", "d"] {
+        fleet.patch(Kind::ClusterBinding, name, json!({"metadata": {"creationTimestamp": ago(5)}, "spec": strategy}));
+    }
+    let forecast = KubeFleet.forecast(at(&through_a_dump(&fleet), 0), &web(), WhatIf::default()).unwrap();
+    assert_eq!(forecast.waves[0].targets, ["a", "c", "d"]);
+}
