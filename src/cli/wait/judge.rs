@@ -1,0 +1,114 @@
+//! When a run of summaries amounts to an answer for `wait`.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use crate::{
+    api::{Time, time},
+    cli::Status,
+    explain::report::{Next, Phase, Summary},
+};
+
+/// An edit to a selected resource leaves no trace on the hub until its controller has looked at it.
+/// A verdict must therefore hold this long, which also rides out a stale watch cache.
+const SETTLE: Duration = Duration::from_secs(2);
+/// For a stuck rollout that may be about to mend itself.
+const LONG_SETTLE: Duration = Duration::from_secs(30);
+
+#[derive(Debug, PartialEq)]
+pub enum Ruling {
+    /// A verdict is settling, which is worth going a little past the deadline for.
+    Settling,
+    Waiting,
+    Reached(Status),
+}
+
+pub struct Judge {
+    began: Time,
+    deadline: Instant,
+    held: Option<(Status, Instant)>,
+}
+
+/// A fix has just been applied, or a Work has come before the one that brings its namespace.
+fn may_mend_itself(summary: &Summary) -> bool {
+    summary.unobserved.is_some() || summary.causes.first().is_some_and(|cause| cause.code == "namespace-missing")
+}
+
+impl Judge {
+    pub fn new(began: Time, deadline: Instant) -> Self {
+        Self { began, deadline, held: None }
+    }
+
+    /// What one summary says, taken alone.
+    pub fn verdict(&self, summary: &Summary) -> Option<Status> {
+        // An edit from long before this wait may have been undone. One from about its start is what it is waiting for.
+        let edit_is_lost = summary
+            .causes
+            .iter()
+            .any(|cause| cause.code == "edit-unsnapshotted" && cause.since > Some(time::after(self.began, -300)));
+        match summary.phase {
+            Phase::Paused => Some(Status::NeedsPerson),
+            Phase::Waiting if summary.next == Next::Person => Some(Status::NeedsPerson),
+            Phase::Complete if summary.unobserved.is_none() && !edit_is_lost => Some(Status::Done),
+            Phase::Stuck => Some(Status::Stuck),
+            _ => None,
+        }
+    }
+
+    /// Takes the next summary of a live hub, or `None` while there is no fresh one. Reaching a verdict starts it over.
+    pub fn hear(&mut self, summary: Option<&Summary>, now: Instant) -> Ruling {
+        let held = self.held.take();
+        let Some((summary, status)) = summary.and_then(|summary| Some((summary, self.verdict(summary)?))) else {
+            return Ruling::Waiting;
+        };
+        let since = held.filter(|(before, _)| *before == status).map_or(now, |(_, since)| since);
+        let patient = status == Status::Stuck && may_mend_itself(summary) && now < self.deadline;
+        if now - since >= if patient { LONG_SETTLE } else { SETTLE } {
+            return Ruling::Reached(status);
+        }
+        self.held = Some((status, since));
+        Ruling::Settling
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Ruling::*, *};
+    use crate::{
+        api::{Key, RolloutRef},
+        explain::report::{Cause, Report, Severity},
+        reconcile::kubefleet::fixture::now,
+    };
+
+    fn summary(phase: Phase, code: &'static str) -> Summary {
+        let blank = Report::unknown(&RolloutRef::placement(Key::global("web")), &[]).summary;
+        Summary { phase, causes: vec![Cause::new(code, Severity::Blocking, "", "")], ..blank }
+    }
+
+    /// The ruling after hearing each summary at its second.
+    fn last_ruling(timeout: u64, heard: &[(u64, Option<&Summary>)]) -> Ruling {
+        let start = Instant::now();
+        let at = |second| start + Duration::from_secs(second);
+        let mut judge = Judge::new(now(), at(timeout));
+        heard.iter().fold(Waiting, |_, (second, summary)| judge.hear(*summary, at(*second)))
+    }
+
+    #[test]
+    fn a_verdict_must_hold_on_fresh_data_for_two_seconds() {
+        let (done, stuck) = (&summary(Phase::Complete, ""), &summary(Phase::Stuck, "manifest-invalid"));
+        assert_eq!(last_ruling(600, &[(0, Some(done)), (1, Some(done))]), Settling);
+        assert_eq!(last_ruling(600, &[(0, Some(done)), (2, Some(done))]), Reached(Status::Done));
+        assert_eq!(last_ruling(600, &[(0, Some(stuck)), (2, Some(stuck))]), Reached(Status::Stuck));
+        assert_eq!(last_ruling(600, &[(0, Some(stuck)), (2, Some(done))]), Settling);
+        assert_eq!(last_ruling(600, &[(0, Some(done)), (1, None), (2, Some(done))]), Settling);
+    }
+
+    #[test]
+    fn a_missing_namespace_gets_half_a_minute_to_arrive_or_until_the_deadline() {
+        let early = Some(&summary(Phase::Stuck, "namespace-missing"));
+        assert_eq!(last_ruling(600, &[(0, early), (29, early)]), Settling);
+        assert_eq!(last_ruling(600, &[(0, early), (30, early)]), Reached(Status::Stuck));
+        assert_eq!(last_ruling(10, &[(0, early), (10, early)]), Reached(Status::Stuck));
+    }
+}
