@@ -1,5 +1,6 @@
 //! The command line on files, with no server.
 
+mod limits;
 mod terminal;
 
 use std::{fs, process::Stdio};

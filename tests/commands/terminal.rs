@@ -1,7 +1,14 @@
 //! The dashboard's manners on a real pseudo-terminal.
 
 use super::AT_TEN;
-use crate::support::{Rollscope, eventually, signal, terminal::ENTER};
+use crate::support::{
+    BINARY, Rollscope, eventually, signal,
+    terminal::{ENTER, Terminal},
+};
+
+fn in_shell(script: &str) -> Terminal {
+    Terminal::start("/bin/sh".as_ref(), &["-c".to_owned(), script.to_owned()], &Rollscope::offline().env, 80, 24)
+}
 
 #[test]
 fn the_terminal_is_restored_on_every_way_out() {
@@ -30,13 +37,31 @@ fn it_follows_a_resize_and_ignores_a_paste() {
 
 #[test]
 fn a_dump_can_come_from_a_pipe_while_keys_come_from_the_terminal() {
-    let script = format!("cat assets/sample-hub.yaml | {} --from -", crate::support::BINARY);
-    let mut terminal = crate::support::terminal::Terminal::start(
-        "/bin/sh".as_ref(),
-        &["-c".to_owned(), script],
-        &Rollscope::offline().env,
-        80,
-        24,
-    );
+    let mut terminal = in_shell(&format!("cat assets/sample-hub.yaml | {BINARY} --from -"));
     terminal.wait_for_line(&["crp/checkout", "waiting"]).press(ENTER).wait_for("may join");
+}
+
+#[test]
+fn ctrl_z_gives_the_terminal_to_the_shell_and_fg_takes_it_back() {
+    let mut terminal = in_shell(&format!("set -m; {BINARY} checkout {AT_TEN}; echo in the shell; read -r line; fg"));
+    terminal.wait_for("may join").press("\x1a").wait_for("in the shell");
+    assert!(terminal.is_restored());
+    terminal.press(ENTER).wait_for("may join").press(ENTER).wait_for("Works").press("\x03");
+    assert_eq!(terminal.exit_code(), 0);
+}
+
+#[test]
+fn the_config_sets_the_theme_and_the_keys() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::create_dir(folder.path().join("rollscope")).unwrap();
+    let config = "[theme]\ncolor = 'always'\nascii = true\nlight = true\n[keys]\nwhy = 'i'\n";
+    std::fs::write(folder.path().join("rollscope/config.toml"), config).unwrap();
+    let rollscope = Rollscope::offline().with("XDG_CONFIG_HOME", folder.path().display()).with("NO_COLOR", "1");
+    let mut terminal = rollscope.in_terminal(&format!("checkout {AT_TEN}"), 100, 30);
+    terminal.wait_for("may join").press("i").wait_for("> why");
+    assert!(terminal.raw().is_ascii());
+    assert!(terminal.raw().contains("38;5;130"), "warnings are not in the colour for light terminals");
+
+    let mut plain = rollscope.in_terminal(&format!("checkout {AT_TEN} --color never"), 100, 30);
+    assert!(!plain.wait_for("may join").raw().contains("38;5;"));
 }

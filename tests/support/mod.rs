@@ -81,12 +81,7 @@ impl Rollscope {
             .spawn()
             .unwrap();
         let _ = child.stdin.take().unwrap().write_all(stdin);
-        let output = child.wait_with_output().unwrap();
-        Outcome {
-            code: output.status.code().unwrap_or(-1),
-            stdout: String::from_utf8(output.stdout).unwrap(),
-            stderr: String::from_utf8(output.stderr).unwrap(),
-        }
+        child.wait_with_output().unwrap().into()
     }
 
     /// The first item of `arguments -o json`.
@@ -96,16 +91,21 @@ impl Rollscope {
     }
 
     pub fn spawn(&self, arguments: &str) -> Background {
-        let log = tempfile::NamedTempFile::new().unwrap();
-        let append = || fs::File::options().append(true).open(log.path()).unwrap();
-        Background {
-            child: self.command(arguments).stdin(Stdio::null()).stdout(append()).stderr(append()).spawn().unwrap(),
-            log,
-        }
+        Background::start(&mut self.command(arguments))
     }
 
     pub fn in_terminal(&self, arguments: &str, columns: u16, rows: u16) -> terminal::Terminal {
         terminal::Terminal::start(Path::new(BINARY), &shell_words::split(arguments).unwrap(), &self.env, columns, rows)
+    }
+}
+
+impl From<std::process::Output> for Outcome {
+    fn from(output: std::process::Output) -> Self {
+        Self {
+            code: output.status.code().unwrap_or(-1),
+            stdout: String::from_utf8(output.stdout).unwrap(),
+            stderr: String::from_utf8(output.stderr).unwrap(),
+        }
     }
 }
 
@@ -146,6 +146,11 @@ pub fn signal(pid: u32, name: &str) {
 }
 
 impl Background {
+    pub fn start(command: &mut Command) -> Self {
+        let log = tempfile::NamedTempFile::new().unwrap();
+        let append = || fs::File::options().append(true).open(log.path()).unwrap();
+        Self { child: command.stdin(Stdio::null()).stdout(append()).stderr(append()).spawn().unwrap(), log }
+    }
     /// Its stdout and stderr so far.
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(self.log.path()).unwrap()).into_owned()

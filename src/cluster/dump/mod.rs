@@ -142,23 +142,29 @@ fn index_json(index: &mut Index, file: File, path: &Path) -> Result<(), String> 
     }
 }
 
-fn read_text(index: &mut Index, name: &str, source: impl Read) -> Result<(), Problem> {
+/// Stops at the first zero byte, so that an archive or a device is refused before it fills memory.
+fn whole_text(name: &str, source: impl Read) -> Result<Vec<u8>, Problem> {
     let mut bytes = Vec::new();
     let decoded = encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(source);
-    decoded.take(MOST_TEXT_BYTES + 1).read_to_end(&mut bytes).map_err(|error| unreadable(Path::new(name), &error))?;
+    let mut limited = BufReader::with_capacity(1 << 18, decoded.take(MOST_TEXT_BYTES + 1));
+    limited.read_until(0, &mut bytes).map_err(|error| unreadable(Path::new(name), &error))?;
     if bytes.len() as u64 > MOST_TEXT_BYTES {
         return Err(Problem::new(
             format!("{name} is over {} MiB", MOST_TEXT_BYTES >> 20),
             "save it as a plain UTF-8 JSON file, which has no limit",
         ));
     }
-    if bytes.contains(&0) {
+    if bytes.ends_with(&[0]) {
         return Err(Problem::new(
             format!("{name} is not text"),
             "unpack it if it is compressed; if it is UTF-16 with no byte order mark, save it as UTF-8",
         ));
     }
-    for block in paste::blocks(&String::from_utf8_lossy(&bytes)) {
+    Ok(bytes)
+}
+
+fn read_text(index: &mut Index, name: &str, source: impl Read) -> Result<(), Problem> {
+    for block in paste::blocks(&String::from_utf8_lossy(&whole_text(name, source)?)) {
         let is_json = block.text.trim_start().starts_with(['{', '[']);
         // YAML's flow style starts like JSON, so that gets a second chance.
         let read = if is_json {
