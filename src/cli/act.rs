@@ -63,7 +63,8 @@ pub async fn step(globals: &Globals, args: Step) -> Result<(), Problem> {
 
 async fn operator(globals: &Globals) -> Result<(Operator, String), Problem> {
     let live = globals.connect(&globals.access()).await?;
-    Ok((Operator { cluster: globals.writing(&live).await?, user: live.user().await }, live.context().to_owned()))
+    let cluster = globals.writing(&live, globals.watching(&live).await?.reader)?;
+    Ok((Operator { cluster, user: live.user().await }, live.context().to_owned()))
 }
 
 pub async fn run(globals: &Globals, args: Args, action: Action) -> Result<(), Problem> {

@@ -8,7 +8,7 @@ use super::globals::Globals;
 use crate::{
     api::{Problem, text},
     cluster::{
-        Clock, Cluster,
+        Cluster,
         live::{Access, Live},
     },
     control::agent::Agent,
@@ -44,8 +44,8 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
     })?;
     let agent = Agent {
         name: args.name.into(),
-        hub: writable(globals, &hub).await?,
-        member: writable(globals, &member).await?,
+        hub: writable(globals, &hub)?,
+        member: writable(globals, &member)?,
         instance: format!("{:08x}", fastrand::u32(..)),
     };
     log_to_stderr();
@@ -58,8 +58,8 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
 }
 
 /// The agent has no use for estimators, so it reads the server directly.
-async fn writable(globals: &Globals, live: &Live) -> Result<Cluster, Problem> {
-    Ok(Cluster { reader: Arc::new(live.clone()), clock: Clock::wall(), ..globals.writing(live).await? })
+fn writable(globals: &Globals, live: &Live) -> Result<Cluster, Problem> {
+    globals.writing(live, Arc::new(live.clone()))
 }
 
 /// Only rollscope's own events: the client library logs whole responses, Secrets included.

@@ -83,10 +83,12 @@ pub async fn control(globals: &Globals, open: Option<&str>) -> Result<(), Proble
 
 async fn connect(globals: &Globals, access: &Access, open: Option<&str>, control: bool) -> Result<Dashboard, Problem> {
     let live: Live = globals.connect(access).await?;
-    let mut dashboard = prepare(globals, globals.watching(&live).await?, open).await?;
+    let source = globals.watching(&live).await?;
+    let reader = source.reader.clone();
+    let mut dashboard = prepare(globals, source, open).await?;
     dashboard.contexts = live.contexts().to_vec();
     if control {
-        match globals.writing(&live).await {
+        match globals.writing(&live, reader) {
             Ok(cluster) => dashboard.operator = Some(Operator { cluster, user: live.user().await }),
             Err(problem) => dashboard.notice = Some(format!("Watching only: {problem}")),
         }
@@ -102,6 +104,8 @@ async fn follow_contexts(globals: &Globals, open: Option<&str>, control: bool) -
         let access = |context| Access { context: Some(context), ..globals.access() };
         let previous = access(dashboard.name.clone());
         let Exit::Connect { context, open } = ui::run(dashboard).await? else { return Ok(()) };
+        // The dashboard's signal handlers stay installed, so a signal no longer ends the process by itself.
+        let stop = ui::stop_signal()?;
         super::output::remark(&format!("Connecting to {context}…"));
         let switching = async {
             match connect(globals, &access(context), None, control).await {
@@ -112,7 +116,6 @@ async fn follow_contexts(globals: &Globals, open: Option<&str>, control: bool) -
                 }),
             }
         };
-        // The dashboard's signal handlers stay installed, so Ctrl-C no longer ends the process by itself.
-        dashboard = tokio::select! { next = switching => next?, _ = tokio::signal::ctrl_c() => return Ok(()) };
+        dashboard = tokio::select! { next = switching => next?, () = stop => return Ok(()) };
     }
 }

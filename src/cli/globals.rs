@@ -170,15 +170,14 @@ impl Globals {
     }
 
     /// The one way from a connection to a handle that can write.
-    pub async fn writing(&self, live: &Live) -> Result<Cluster, Problem> {
+    pub fn writing(&self, live: &Live, reader: Arc<dyn Reader>) -> Result<Cluster, Problem> {
         if self.config.is_read_only(live.context()) {
             return Err(Problem::new(
                 format!("context {} is read-only in your rollscope config", live.context()),
                 "choose another with --context, or take it out of read-only-contexts",
             ));
         }
-        let Source { reader, clock, .. } = self.watching(live).await?;
-        Ok(Cluster { reader, writer: Arc::new(live.clone()), clock })
+        Ok(Cluster { reader, writer: Arc::new(live.clone()), clock: Clock::wall() })
     }
 
     pub async fn find(&self, reader: &dyn Reader, typed: &str, now: Time) -> Result<RolloutRef, Problem> {

@@ -10,7 +10,6 @@ pub use preview::plan;
 use super::{dashboard, globals::Globals};
 use crate::{
     api::Problem,
-    cluster::{Cluster, live::Live},
     control::{
         Operator,
         engine::{Engine, Loop, Options, Rules},
@@ -67,28 +66,19 @@ pub async fn run(globals: &Globals, open: Option<&str>, args: Args) -> Result<()
         ));
     }
     let live = globals.connect(&globals.access()).await?;
-    let cluster = globals.writing(&live).await?;
+    let source = globals.watching(&live).await?;
+    let cluster = globals.writing(&live, source.reader.clone())?;
     let (loops, options) = (loops(&args.reconcile), Options { take_over: args.take_over, attended: !args.headless });
     if args.headless {
         live.allow_prompts(false);
         return headless::run(&cluster, &loops, options, args.listen).await;
     }
     dashboard::require_terminal().map_err(|problem| Problem::new(problem.cause, "add --headless"))?;
-    attend(globals, open, &live, cluster, &loops, options).await
-}
 
-async fn attend(
-    globals: &Globals,
-    open: Option<&str>,
-    live: &Live,
-    cluster: Cluster,
-    loops: &[Loop],
-    options: Options,
-) -> Result<(), Problem> {
     // Whatever can stop the dashboard from opening must do so before the first write.
-    let dashboard = dashboard::prepare(globals, globals.watching(live).await?, open).await?;
+    let dashboard = dashboard::prepare(globals, source, open).await?;
     let user = live.user().await;
-    let engine = Engine::start(&cluster, loops, options).await?;
+    let engine = Engine::start(&cluster, &loops, options).await?;
     live.allow_prompts(false);
     let operator = Some(Operator { cluster, user });
     let shown =

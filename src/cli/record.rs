@@ -66,7 +66,7 @@ pub async fn record(globals: &Globals, args: Args) -> Result<(), Problem> {
     };
     let mut roots = crate::state::State::default();
     let kinds = scope.rollout_kinds();
-    observe::load_dependencies(
+    observe::load_into(
         &mut roots,
         &*reader,
         &kinds.iter().map(|kind| scope.root(*kind)).collect::<Vec<_>>(),

@@ -61,7 +61,7 @@ async fn read(reader: &dyn Reader, rollout: &RolloutRef, freshness: Freshness, n
     let mut state = observe::load(reader, &Scope::One(rollout.clone()), freshness, now).await;
     observe::check_access(&state, &[rollout.kind])?;
     let reach = crate::state::karmada::policy_reach(&state, rollout);
-    observe::load_dependencies(&mut state, reader, &reach, freshness, now).await;
+    observe::load_into(&mut state, reader, &reach, freshness, now).await;
     Ok(state)
 }
 

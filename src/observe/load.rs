@@ -8,7 +8,8 @@ use crate::{
     state::{Feed, Scope, State},
 };
 
-async fn read(state: &mut State, reader: &dyn Reader, queries: &[Query], freshness: Freshness, now: Time) {
+/// Adds to `state` what each query finds, or why it found nothing.
+pub async fn load_into(state: &mut State, reader: &dyn Reader, queries: &[Query], freshness: Freshness, now: Time) {
     let lists = join_all(queries.iter().map(|query| reader.list(query, freshness))).await;
     for (query, list) in queries.iter().zip(lists) {
         state.apply(query.kind, list.map_or_else(Change::Interrupted, Change::Listed), now);
@@ -20,7 +21,7 @@ async fn read(state: &mut State, reader: &dyn Reader, queries: &[Query], freshne
 pub async fn load(reader: &dyn Reader, scope: &Scope, freshness: Freshness, now: Time) -> State {
     let mut state = State::default();
     let roots: Vec<_> = scope.rollout_kinds().into_iter().map(|kind| scope.root(kind)).collect();
-    read(
+    load_into(
         &mut state,
         reader,
         &roots,
@@ -29,18 +30,8 @@ pub async fn load(reader: &dyn Reader, scope: &Scope, freshness: Freshness, now:
     )
     .await;
     let wanted = scope.wanted(&state);
-    load_dependencies(&mut state, reader, &wanted, freshness, now).await;
+    load_into(&mut state, reader, &wanted, freshness, now).await;
     state
-}
-
-pub async fn load_dependencies(
-    state: &mut State,
-    reader: &dyn Reader,
-    queries: &[Query],
-    freshness: Freshness,
-    now: Time,
-) {
-    read(state, reader, queries, freshness, now).await;
 }
 
 /// The rollout that a user's spelling names.
@@ -48,12 +39,12 @@ pub async fn find(reader: &dyn Reader, search: &RolloutSearch, now: Time) -> Res
     let mut state = State::default();
     let scope = Scope::within(search.namespace.as_deref());
     let roots: Vec<_> = search.kinds.iter().map(|kind| scope.root(*kind)).collect();
-    read(&mut state, reader, &roots, Freshness::Cached, now).await;
+    load_into(&mut state, reader, &roots, Freshness::Cached, now).await;
     if let Ok(found) = search.resolve(&state.rollouts()) {
         return Ok(found);
     }
     // It may be newer than the cache, or known only by its bindings.
-    read(&mut state, reader, &roots, Freshness::Consistent, now).await;
+    load_into(&mut state, reader, &roots, Freshness::Consistent, now).await;
     let placements = [Kind::ClusterPlacement, Kind::Placement]
         .map(|kind| *state.feed(kind) == Feed::Unavailable(Failure::NotInDump));
     let bindings: Vec<_> = [Kind::ClusterBinding, Kind::Binding]
@@ -62,7 +53,7 @@ pub async fn find(reader: &dyn Reader, search: &RolloutSearch, now: Time) -> Res
         .filter(|(_, absent)| *absent)
         .map(|(kind, _)| Query::all(kind))
         .collect();
-    read(&mut state, reader, &bindings, Freshness::Cached, now).await;
+    load_into(&mut state, reader, &bindings, Freshness::Cached, now).await;
     check_access(&state, &search.kinds)?;
     search.resolve(&state.rollouts())
 }

@@ -5,7 +5,7 @@ mod observer;
 mod record;
 mod stop;
 
-pub use load::{check_access, find, load, load_dependencies};
+pub use load::{check_access, find, load, load_into};
 pub use observer::{Health, Observer};
 pub use record::record;
 pub use stop::stop_signal;

@@ -8,6 +8,7 @@ use crate::support::{
     Rollscope, Server, eventually,
     proxy::{Mood, Proxy},
     sample::{self, *},
+    signal,
     terminal::Terminal,
 };
 
@@ -140,6 +141,11 @@ echo '{{"kind": "ExecCredential", "status": {{"token": "'"$(cat {0})"'"}}}}'
     screen.wait_for("STALE").wait_for("credential plugin").wait_for("ctrl-r reconnect");
     screen.press("\x12").wait_for("Connecting to gateway").press("third\r");
     recovers(&server, &mut screen, false);
+
+    fs::remove_file(&cached).unwrap();
+    screen.press("\x12").wait_for("Device code?");
+    signal(screen.pid(), "TERM");
+    assert_eq!(screen.exit_code(), 0, "a login that is waiting must not keep it alive");
 }
 
 fn certificates_proxies_and_several_files(server: &Server) {

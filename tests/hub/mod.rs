@@ -148,6 +148,26 @@ fn watching_needs_only_read_rights_and_says_what_it_may_not_read() {
     viewer.run("pause checkout").refused("auth can-i patch");
     assert_eq!(versions(), before);
     one_namespace_is_enough(&server);
+    a_members_pods_explain_the_sample(&server);
+}
+
+/// The server stands in for eu-central-1, where the sample's Deployment is not available.
+fn a_members_pods_explain_the_sample(server: &Server) {
+    let codes = |user: &Rollscope| {
+        let item = user.item("why checkout --from assets/sample-hub.yaml --member eu-central-1=test-hub");
+        (item["causes"][0]["code"].clone(), item["causes"][0]["message"].to_string())
+    };
+    assert_eq!(codes(&Rollscope::using(&server.kubeconfig_of("reconciler"))).0, "member-unreadable");
+    let metadata = json!({"name": "checkout", "namespace": "checkout", "labels": {"app": "checkout"}});
+    let spec = json!({"containers": [{"name": "main", "image": "checkout:typo"}]});
+    server.create(&json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata,
+        "spec": {"selector": {"matchLabels": metadata["labels"]}, "template": {"metadata": {"labels": metadata["labels"]}, "spec": spec}}}));
+    let waiting = json!({"reason": "ImagePullBackOff", "message": "no such tag"});
+    server.create(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec,
+        "status": {"containerStatuses": [{"name": "main", "state": {"waiting": waiting}}]}}));
+    let admin = Rollscope::using(&server.kubeconfig());
+    let (_, message) = eventually("the bad image", || Some(codes(&admin)).filter(|(code, _)| code == "bad-image"));
+    assert!(message.contains("pod checkout: no such tag"), "{message}");
 }
 
 fn one_namespace_is_enough(server: &Server) {
