@@ -1,6 +1,6 @@
 //! Hubs too large for a real server on a small machine: dumps, and a generated event stream on loopback.
 //!
-//!     cargo bench --bench scale -- [CLUSTERS PLACEMENTS]
+//!     cargo bench --bench scale -- [dumps] [keys] [hours] [CLUSTERS PLACEMENTS]
 //!
 //! It needs a gigabyte of temporary disk, and jq and GNU time on PATH. Linux only, as it reads /proc.
 #![allow(clippy::unwrap_used, clippy::print_stdout, reason = "a benchmark prints, and fails by panicking")]
@@ -34,9 +34,18 @@ fn main() {
     let large = Hub::from_arguments(1000, 100);
     let small = Hub { clusters: large.clusters / 10, ..large };
     let folder = tempfile::tempdir().unwrap();
-    dumps(small, large, folder.path());
-    keys_in_a_storm(large, folder.path());
-    an_hour(small, folder.path());
+    let named = |part: &str| std::env::args().any(|argument| argument == part);
+    let wanted = |part: &str| named(part) || !["dumps", "keys", "hours"].into_iter().any(named);
+    if wanted("dumps") {
+        dumps(small, large, folder.path());
+    }
+    if wanted("keys") {
+        keys_in_a_storm(large, folder.path());
+    }
+    if wanted("hours") {
+        memory_in_churn(small, folder.path());
+        an_hour_recorded(small, folder.path());
+    }
 }
 
 fn cost(program: &str, arguments: &[&str]) -> String {
@@ -185,16 +194,21 @@ fn keys_in_a_storm(hub: Hub, folder: &Path) {
     println!("  {} events, peak {:.0} MiB", stream.sent.load(Relaxed), memory(terminal.pid(), "VmHWM"));
 }
 
-fn an_hour(hub: Hub, folder: &Path) {
+fn memory_in_churn(hub: Hub, folder: &Path) {
     let (stream, kubeconfig) = Stream::start(hub, folder);
     let terminal = watch(hub, &kubeconfig);
-    let quarters = [0, 1, 1, 1, 1].map(|quarters| {
+    let quarters = [0, 1, 1, 1, 1, 4, 8].map(|quarters| {
         stream.send(quarters * BUSY_HOUR / 4);
         format!("{:.1}", memory(terminal.pid(), "VmRSS"))
     });
-    println!("MiB at each quarter of {BUSY_HOUR} events on {} bindings: {}", hub.bindings(), quarters.join(", "));
-    drop(terminal);
+    println!(
+        "MiB after 0, 1/4, 1/2, 3/4, 1, 2 and 4 times {BUSY_HOUR} events on {} bindings: {}",
+        hub.bindings(),
+        quarters.join(", ")
+    );
+}
 
+fn an_hour_recorded(hub: Hub, folder: &Path) {
     let (stream, kubeconfig) = Stream::start(hub, folder);
     let file = folder.join("hour.rec").display().to_string();
     let recorder = Rollscope::using(&kubeconfig).spawn(&format!("record {file}"));
@@ -214,7 +228,7 @@ fn an_hour(hub: Hub, folder: &Path) {
         })
         .collect();
     println!(
-        "a recording of as many events: {} MiB; `get` at a moment of it takes {:.2?}, at worst {:.2?}",
+        "a recording of {BUSY_HOUR} events: {} MiB; `get` at a moment of it takes {:.2?}, at worst {:.2?}",
         fs::metadata(&file).unwrap().len() >> 20,
         percentile(seeks.clone(), 50),
         percentile(seeks, 100)
