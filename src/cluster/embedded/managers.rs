@@ -1,7 +1,7 @@
 //! Who owns which fields of an object, and server-side apply.
 //!
-//! Fields are tracked only from an object's first apply or second manager, since most objects get
-//! neither. Until then `managedFields` says just who wrote and when, and that manager owns everything.
+//! Most objects are only ever created and patched by rollscope's own loops, which never ask who owns a field.
+//! Until anything else writes to one, its `managedFields` says just when, and that one manager owns everything.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,6 +15,7 @@ use crate::api::{Failure, Operation, Time, Write, time};
 
 const APPLY: &str = "Apply";
 const UPDATE: &str = "Update";
+const OWN_LOOPS: &str = "rollscope";
 
 struct Manager {
     entry: Value,
@@ -68,9 +69,8 @@ pub fn record_update(write: &Write, old: &Value, new: &mut Value, now: Time) {
         Some(entry) => entry["time"] = time::stamp(now).into(),
         None => entries.push(entry(write, UPDATE, now)),
     }
-    let is_shared = entries.iter().filter(|entry| !is_for_status(entry)).count() > 1;
     new["metadata"]["managedFields"] = entries.into();
-    if write.is_status() || (!is_shared && !is_tracked(new)) {
+    if write.is_status() || (write.manager == OWN_LOOPS && !is_tracked(new)) {
         return;
     }
     let shape = Shape::of(write.kind);

@@ -11,6 +11,8 @@ mod fields;
 mod managers;
 mod requests;
 mod store;
+#[cfg(test)]
+mod wire;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -21,6 +23,8 @@ use futures::{
 use serde_json::{Value, json};
 use store::Store;
 use tokio::sync::mpsc::UnboundedReceiver;
+#[cfg(test)]
+pub use wire::Wire;
 
 use super::{Clock, Freshness, Reader, Reply, Writer};
 use crate::api::{Change, Discovery, Failure, Guard, Key, Kind, Operation, Query, Record, Write};

@@ -7,6 +7,7 @@ pub async fn check(api: &Api) {
     a_changed_field_is_taken_only_by_force(api).await;
     containers_are_merged_by_name(api).await;
     a_patch_before_any_apply_keeps_its_own_manager(api).await;
+    a_creators_fields_are_on_record(api).await;
 }
 
 fn applying(manager: &'static str, kind: Kind, name: &str, object: Value, force: bool) -> Write {
@@ -86,4 +87,13 @@ async fn a_patch_before_any_apply_keeps_its_own_manager(api: &Api) {
         managers.find(|entry| entry["fieldsV1"]["f:data"][name].is_object()).unwrap()["manager"].clone()
     };
     assert_eq!([owner_of("f:a"), owner_of("f:b")], ["rollscope", "editor"]);
+    let contested = api.0.writer.write(&applying("agent", kind, "edited", json!({"data": {"b": "2"}}), false)).await;
+    assert!(matches!(&contested, Err(Failure::Server { message, .. }) if message.contains("editor")), "{contested:?}");
+}
+
+/// The agent reads them there, to adopt them before its first apply.
+async fn a_creators_fields_are_on_record(api: &Api) {
+    let create = Write::create(Kind::ConfigMap, key(Kind::ConfigMap, "placed"), json!({"data": {"a": "1"}}), "");
+    let created = api.0.writer.write(&Write { manager: "agent", ..create }).await.unwrap();
+    assert_eq!(created["metadata"]["managedFields"][0]["fieldsV1"]["f:data"]["f:a"], json!({}));
 }
