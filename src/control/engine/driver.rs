@@ -18,7 +18,7 @@ use super::{
     board::{Board, Running},
     doubts::Read,
     journal::Entry,
-    lease::Standing,
+    lease::{self, Standing},
     scheduler::Job,
 };
 use crate::{
@@ -27,7 +27,7 @@ use crate::{
 };
 
 const REDISCOVER_SECONDS: i64 = 30;
-/// After a failure, and while a task is blocked: it may be waiting for a kind to be installed.
+/// After a failure, and when a task is newly blocked: it may be waiting for a kind to be installed.
 const REDISCOVER_SOON_SECONDS: i64 = 3;
 /// How long a stop waits for the writes in flight.
 const DRAIN: Duration = Duration::from_secs(5);
@@ -52,6 +52,8 @@ struct Driver {
     writes_in_flight: usize,
     /// When discovery last answered. `None` while it is being asked.
     discovered: Option<Time>,
+    /// How long a blocked task waits for the next discovery. It doubles, as each takes dozens of requests.
+    blocked_wait: i64,
 }
 
 pub async fn drive(cluster: Cluster, board: Arc<Board>, running: Arc<Running>) {
@@ -64,6 +66,7 @@ pub async fn drive(cluster: Cluster, board: Arc<Board>, running: Arc<Running>) {
         requests: FuturesUnordered::new(),
         writes_in_flight: 0,
         discovered: None,
+        blocked_wait: REDISCOVER_SOON_SECONDS,
     };
     tokio::select! {
         biased;
@@ -170,6 +173,7 @@ impl Driver {
             Step::Planned(blocked) => {
                 self.board.metrics.planned(self.running.name, started.elapsed());
                 if let Some((task, reason)) = blocked {
+                    self.blocked_wait = REDISCOVER_SOON_SECONDS;
                     tracing::warn!("loop" = self.running.name, stage = task.stage, key = %task.key, reason, "blocked");
                 }
             }
@@ -181,12 +185,13 @@ impl Driver {
         let (cluster, running) = (self.cluster.clone(), self.running.clone());
         self.writes_in_flight += 1;
         self.requests.push(Box::pin(async move {
-            // The process may have been suspended since the step was decided.
-            let permitted = running.lock().standing.permits(cluster.clock.now());
-            let result = if permitted {
-                job.run(&*cluster.writer).await
-            } else {
-                Err(Failure::Forbidden("the loop no longer holds its Lease".into()))
+            // The process can be suspended, and a request can wait for a login or a connection.
+            let result = tokio::select! {
+                biased;
+                () = lease::lapsed(&running, &cluster.clock) => {
+                    Err(Failure::Unreachable("given up, as the loop no longer holds its Lease".into()))
+                }
+                result = job.run(&*cluster.writer) => result,
             };
             Input::Written(job, result)
         }));
@@ -206,14 +211,16 @@ impl Driver {
             status.has_loaded = true;
             tracing::info!("loop" = self.running.name, "reconciling");
         }
-        let soon = status.discovery_failure.is_some() || !status.scheduler.blocked().is_empty();
-        let rediscover = time::after(
-            self.discovered.unwrap_or(now),
-            if soon { REDISCOVER_SOON_SECONDS } else { REDISCOVER_SECONDS },
-        );
+        let wait = match status.discovery_failure {
+            Some(_) => REDISCOVER_SOON_SECONDS,
+            None if status.scheduler.blocked().is_empty() => REDISCOVER_SECONDS,
+            None => self.blocked_wait,
+        };
+        let rediscover = time::after(self.discovered.unwrap_or(now), wait);
         let alarm = status.scheduler.wake_at().map_or(rediscover, |at| at.min(rediscover));
         drop(status);
         if rediscover <= now {
+            self.blocked_wait = (2 * self.blocked_wait).min(REDISCOVER_SECONDS);
             self.discover();
         }
         self.board.announce();

@@ -12,7 +12,7 @@ use serde_json::json;
 use super::board::{Board, Running};
 use crate::{
     api::{Failure, Key, Kind, Problem, Query, Time, Write, time},
-    cluster::{Cluster, Freshness},
+    cluster::{Clock, Cluster, Freshness},
 };
 
 const RETRY: Duration = Duration::from_secs(2);
@@ -49,6 +49,18 @@ impl Standing {
 
     pub fn halt(&self) -> Option<&Problem> {
         if let Self::Halted(problem) = self { Some(problem) } else { None }
+    }
+}
+
+/// Returns once the loop may no longer write.
+pub async fn lapsed(running: &Running, clock: &Clock) {
+    loop {
+        let standing = running.lock().standing.clone();
+        match standing {
+            _ if !standing.permits(clock.now()) => return,
+            Standing::Leading(renewed) => clock.sleep_until(time::after(renewed, RENEW_DEADLINE_SECONDS)).await,
+            _ => std::future::pending().await,
+        }
     }
 }
 
@@ -115,6 +127,9 @@ async fn campaign(cluster: &Cluster, board: &Board, running: &Running, election:
     }
     loop {
         let outcome = patiently(cluster, round(cluster, election)).await;
+        if matches!(outcome, Ok(Standing::Leading(_))) && election.take_missed_term() {
+            running.lock().scheduler.relist();
+        }
         if !settle(running, outcome, cluster.clock.now()) {
             return board.announce();
         }

@@ -26,7 +26,15 @@ pub use scheduler::{Scheduler, Step};
 use tokio::task::JoinSet;
 
 use super::Panel;
-use crate::{api::Problem, cluster::Cluster, reconcile::Controller};
+use crate::{
+    api::{Kind, Problem, RolloutKind},
+    cluster::Cluster,
+    reconcile::Controller,
+};
+
+fn is_rollout(kind: Kind) -> bool {
+    RolloutKind::ALL.iter().any(|rollout| rollout.kind() == kind)
+}
 
 /// A controller, and the Lease that it must hold in order to write.
 #[derive(Clone)]

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use futures::{StreamExt, stream};
 
-use super::Loop;
+use super::{Loop, is_rollout};
 use crate::{
-    api::{Change, Failure, Kind, Problem, RolloutKind, RolloutRef, Time},
+    api::{Change, Failure, Kind, Problem, RolloutRef, Time},
     cluster::{Freshness, Reader},
     reconcile::{Context, Controller, Plan, Task},
     state::State,
@@ -93,10 +93,9 @@ async fn load(reader: &dyn Reader, controller: &dyn Controller, context: Context
 /// A plan says when a kind that it needs is withheld. With the rollouts themselves withheld there is
 /// no plan to say so, and what a narrower query gave earlier must not pass for the whole.
 fn can_be_planned_around(state: &State, kind: Kind, failure: &Failure) -> bool {
-    let is_rollout = RolloutKind::ALL.iter().any(|rollout| rollout.kind() == kind);
     match failure {
         Failure::NotServed | Failure::NotInDump => true,
-        Failure::Forbidden(_) => !is_rollout && !state.feed(kind).has_data(),
+        Failure::Forbidden(_) => !is_rollout(kind) && !state.feed(kind).has_data(),
         _ => false,
     }
 }

@@ -67,6 +67,8 @@ pub struct Pass {
     sequence: Option<Sequence>,
     started: bool,
     changed_state: bool,
+    /// Its rollout has been edited since it was planned: paused, perhaps.
+    overtaken: bool,
     /// It only tells of a write that failed, so how it ends says nothing about the task.
     is_report: bool,
 }
@@ -79,6 +81,7 @@ impl Pass {
             sequence: Some(Sequence::default()),
             started: false,
             changed_state: false,
+            overtaken: false,
             is_report: false,
         }
     }
@@ -157,9 +160,8 @@ impl Scheduler {
             self.abandon(|_| true);
             return None;
         }
-        let ready = self.passes.iter().filter(|_| !self.frozen).find(|(_, pass)| !pass.is_in_flight());
-        if let Some(task) = ready.map(|(task, _)| task.clone()) {
-            return self.send(&task).map(Step::Write);
+        if let Some(job) = self.carry_on() {
+            return Some(Step::Write(job));
         }
         if self.hold().is_some() || (!self.frozen && self.passes.len() >= CONCURRENCY) {
             return None;
@@ -191,6 +193,18 @@ impl Scheduler {
 
     pub fn set_permitted(&mut self, permitted: bool) {
         self.permitted = permitted;
+        // A standby has no failing writes to show. Their tasks stay on the agenda.
+        if !permitted {
+            self.agenda.setbacks.clear();
+        }
+    }
+
+    /// Lists every kind again before anything more is planned. A watch can be dead and not know it yet,
+    /// which matters most when someone else has been doing this loop's work.
+    pub fn relist(&mut self) {
+        self.abandon(|_| true);
+        self.view.await_new_lists();
+        self.outbox.extend(self.view.queries().cloned().map(Step::Watch));
     }
 
     /// Sends the first pending write of a frozen loop, and returns its title.
@@ -291,6 +305,20 @@ impl Scheduler {
         let reason = plan.blocked?;
         self.blocked.insert(task.clone(), reason.clone());
         (before.as_ref() != Some(&reason)).then_some((task, reason))
+    }
+
+    /// The next write of a pass that is under way.
+    fn carry_on(&mut self) -> Option<Box<Job>> {
+        loop {
+            let (task, pass) = self.passes.iter().find(|(_, pass)| !self.frozen && !pass.is_in_flight())?;
+            let task = task.clone();
+            // An Event tells of the write before it, and would not be planned again.
+            if !(pass.overtaken && pass.writes.front().is_some_and(|write| self.view.shows(write.kind))) {
+                return self.send(&task);
+            }
+            self.passes.remove(&task);
+            self.agenda.trigger(task);
+        }
     }
 
     fn send(&mut self, task: &Task) -> Option<Box<Job>> {

@@ -11,7 +11,10 @@ use serde_json::{Value, json};
 
 use crate::{
     api::{Discovery, Failure, Key, Kind, Meta, Name, Operation, Query, Record, Time, Write, time},
-    cluster::{Clock, Cluster, Reply, Writer, embedded::Embedded},
+    cluster::{
+        Clock, Cluster, Reply, Writer,
+        embedded::{Embedded, Wire},
+    },
     reconcile::{Context, Controller, Plan, Task},
     state::State,
 };
@@ -115,6 +118,12 @@ impl Gate {
             seen: Mutex::default(),
         });
         (gate.clone(), Cluster { reader: server, writer: gate, clock })
+    }
+
+    /// A way to the same server for a process of its own.
+    fn wire(&self) -> (Arc<Wire>, Cluster) {
+        let wire = Wire::to(&self.server);
+        (wire.clone(), Cluster::new(wire, self.clock.clone()))
     }
 
     fn refuse(&self, refused: Option<(&'static str, Failure)>) {

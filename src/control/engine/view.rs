@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use super::is_rollout;
 use crate::{
     api::{Change, Failure, Key, Kind, Name, OWN_GROUP, Query, Record, Time},
     state::{Feed, State},
@@ -27,6 +28,12 @@ struct Follow {
     /// The newest version that the subscription has delivered.
     seen: u64,
     ahead: BTreeMap<Key, Ahead>,
+}
+
+impl Follow {
+    fn new(query: Query) -> Self {
+        Self { query, answered: false, listed: None, seen: 0, ahead: BTreeMap::new() }
+    }
 }
 
 /// What is known of an object that its watch has not caught up with.
@@ -71,13 +78,14 @@ impl View {
         match self.follows.get_mut(&query.kind) {
             Some(follow) if follow.query == *query => return false,
             Some(follow) => (follow.query, follow.answered) = (query.clone(), false),
-            None => {
-                let follow =
-                    Follow { query: query.clone(), answered: false, listed: None, seen: 0, ahead: BTreeMap::new() };
-                self.follows.insert(query.kind, follow);
-            }
+            None => drop(self.follows.insert(query.kind, Follow::new(query.clone()))),
         }
         true
+    }
+
+    /// Trusts nothing until each query has been answered again.
+    pub fn await_new_lists(&mut self) {
+        self.follows.values_mut().for_each(|follow| follow.answered = false);
     }
 
     /// The kinds go back to loading: a table that nothing updates must not pass for synced.
@@ -99,10 +107,18 @@ impl View {
 
     /// Takes in an interruption or a recovery.
     pub fn signal(&mut self, kind: Kind, change: Change, now: Time) {
-        if let Some(follow) = self.follows.get_mut(&kind) {
-            follow.answered = true;
-            self.state.apply(kind, change, now);
+        let Some(query) = self.follows.get(&kind).map(|follow| follow.query.clone()) else { return };
+        match (&change, self.state.feed(kind).has_data()) {
+            (Change::Interrupted(failure), true) if concerns_it_alone(kind, failure) => {
+                self.forget(&[kind], now);
+                self.follows.insert(kind, Follow::new(query));
+            }
+            // What the watch would carry on from has been dropped, so the kind must be listed again.
+            (Change::Resumed, false) => return self.forget(&[kind], now),
+            _ => {}
         }
+        self.follows.entry(kind).and_modify(|follow| follow.answered = true);
+        self.state.apply(kind, change, now);
     }
 
     /// Takes in a watch event, unless something newer is known of its object.
@@ -194,6 +210,16 @@ impl View {
         let change = new.clone().map(Change::Upserted).or_else(|| old.clone().map(Change::Deleted))?;
         self.state.apply(kind, change, now);
         Some((old, new))
+    }
+}
+
+/// A withdrawn right or someone's broken extension can last for good. Such a kind counts as unavailable,
+/// as it would after a restart, so that only the plans that need it wait. Every plan needs the rollouts.
+fn concerns_it_alone(kind: Kind, failure: &Failure) -> bool {
+    match failure {
+        Failure::Forbidden(_) => !is_rollout(kind),
+        Failure::Server { .. } => matches!(kind, Kind::Other(_)),
+        _ => false,
     }
 }
 

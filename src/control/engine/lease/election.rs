@@ -131,6 +131,9 @@ pub struct Election {
     /// The holder's version of our Lease, and when it was first seen. Expiry is timed from that, on
     /// our own clock, so two clocks need not agree.
     observed: Option<(Name, Time)>,
+    has_looked: bool,
+    /// Since its first look, the Lease has been seen in other hands or in none.
+    missed_a_term: bool,
 }
 
 impl Election {
@@ -157,11 +160,23 @@ impl Election {
                 "make sure that it is stopped, then add --take-over",
             ));
         }
-        Ok(Self { rules, identity: identity.to_owned(), lapsed: leases.foreign().cloned().collect(), observed: None })
+        Ok(Self {
+            rules,
+            identity: identity.to_owned(),
+            lapsed: leases.foreign().cloned().collect(),
+            observed: None,
+            has_looked: false,
+            missed_a_term: false,
+        })
     }
 
     pub fn takes_over(&self) -> bool {
         !self.lapsed.is_empty()
+    }
+
+    /// Whether another reconciler may have been writing since this was last asked.
+    pub fn take_missed_term(&mut self) -> bool {
+        std::mem::take(&mut self.missed_a_term)
     }
 
     pub fn notice(&self) -> String {
@@ -185,6 +200,8 @@ impl Election {
                 "leave the work to it, or stop it and start rollscope again with --take-over",
             ));
         }
+        let is_holder = leases.own.as_ref().is_some_and(|own| own.holder == self.identity);
+        self.missed_a_term |= std::mem::replace(&mut self.has_looked, true) && !is_holder;
         let mut spec =
             json!({"holderIdentity": self.identity, "leaseDurationSeconds": DURATION_SECONDS, "renewTime": micro(now)});
         let Some(own) = &leases.own else {

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Job, Pass, Scheduler};
 use crate::{
     api::{Change, Discovery, Failure, Kind, Operation, Record, Time, Write},
-    control::engine::{agenda::is_conflict, doubts::Read, view::Delta},
+    control::engine::{agenda::is_conflict, doubts::Read, is_rollout, view::Delta},
     reconcile::{Context, Task},
 };
 
@@ -133,6 +133,10 @@ impl Scheduler {
         if let Some(record) = new.as_ref().or(old.as_ref()) {
             self.doubts.overtake(record.kind, Some(&record.key()));
         }
+        if let Some((_, edited)) = old.as_ref().zip(new.as_ref()).filter(|(old, new)| is_edit_of_rollout(old, new)) {
+            let key = edited.key();
+            self.passes.iter_mut().filter(|(task, _)| task.key == key).for_each(|(_, pass)| pass.overtaken = true);
+        }
         self.queries_outdated = true;
         if !self.all_triggered {
             self.controller
@@ -141,6 +145,11 @@ impl Scheduler {
                 .for_each(|task| self.agenda.trigger(task));
         }
     }
+}
+
+fn is_edit_of_rollout(old: &Record, new: &Record) -> bool {
+    let (before, after) = (old.meta(), new.meta());
+    is_rollout(new.kind) && (before.generation, &before.annotations) != (after.generation, &after.annotations)
 }
 
 fn may_have_landed(failure: &Failure) -> bool {

@@ -130,3 +130,34 @@ async fn writes_stop_before_a_lease_that_cannot_be_renewed_could_be_taken() {
     cluster.clock.set(time::after(cluster.clock.now(), 300), 1.0);
     assert!(!is_reconciled(&gate, "c").await);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_standby_whose_watch_has_gone_silent_does_not_repeat_the_leaders_work() {
+    let (gate, cluster) = Gate::open();
+    let (wire, remote) = gate.wire();
+    want(&gate.server, "a", 0);
+    let leader = run(&cluster, Rules::KUBEFLEET, Options::default()).await.unwrap();
+    let standby = run(&remote, Rules::KUBEFLEET, Options::default()).await.unwrap();
+    wire.silence(COPY);
+    assert!(is_reconciled(&gate, "a").await);
+    leader.stop().await;
+    pass(4).await;
+    assert_eq!((status(&standby).as_str(), copies(&gate.server, "a").len()), ("reconciling", 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_write_that_is_held_up_past_the_lease_is_never_sent() {
+    let (gate, cluster) = Gate::open();
+    let (wire, remote) = gate.wire();
+    let leader = run(&remote, Rules::KUBEFLEET, Options::default()).await.unwrap();
+    let _standby = run(&cluster, Rules::KUBEFLEET, Options::default()).await.unwrap();
+    wire.set_blocked(true);
+    assert!(!is_reconciled(&gate, "a").await);
+    pass(20).await;
+    assert_eq!(copies(&gate.server, "a").len(), 1);
+    let mut changes = gate.server.watch_now(Query::all(COPY));
+    changes.pop();
+    wire.set_blocked(false);
+    pass(4).await;
+    assert_eq!((status(&leader).as_str(), changes.drain().len()), ("on standby", 0));
+}

@@ -63,6 +63,23 @@ async fn an_error_backs_off_for_that_task_alone() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn discovery_is_hurried_only_while_a_block_is_new() {
+    let (gate, _) = Gate::open();
+    let (wire, cluster) = gate.wire();
+    let _engine = Engine::spawn(&cluster, &copier(), 1);
+    for name in ["odd", "odder"] {
+        let before = wire.discoveries();
+        want(&gate.server, name, "many");
+        pass(10).await;
+        assert!(wire.discoveries() >= before + 2);
+        pass(100).await;
+        let before = wire.discoveries();
+        pass(300).await;
+        assert_eq!(wire.discoveries() - before, 10);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_frozen_engine_makes_exactly_the_write_that_it_shows() {
     let (gate, cluster) = Gate::open();
     let engine = Engine::spawn(&cluster, &copier(), 1);
