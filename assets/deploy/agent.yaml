@@ -7,6 +7,10 @@ rules:
 - apiGroups: [placement.kubernetes-fleet.io]
   resources: [appliedworks, appliedworks/status]
   verbs: [get, list, watch, create, patch, delete]
+# Where OwnerReferencesPermissionEnforcement is on, as on OpenShift, making an AppliedWork an owner needs this.
+- apiGroups: [placement.kubernetes-fleet.io]
+  resources: [appliedworks/finalizers]
+  verbs: [update]
 - apiGroups: [""]
   resources: [nodes, pods]
   verbs: [list]

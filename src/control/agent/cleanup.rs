@@ -5,17 +5,21 @@ use serde::Deserialize;
 
 use super::link::{Link, meta};
 use crate::{
-    api::{Cascade, Failure, Guard, Key, Kind, Meta, Operation, Time, Write, kubefleet::Identity},
-    reconcile::kubefleet::member::{WORK_FINALIZER, ownership::AppliedWork},
+    api::{
+        Cascade, Failure, Guard, Key, Kind, Meta, Operation, Time, Write,
+        kubefleet::{Identity, finalizer},
+    },
+    reconcile::kubefleet::member::ownership::AppliedWork,
 };
 
 /// After this long, objects that have other owners no longer hold the deletion up.
 const PATIENCE: TimeDelta = TimeDelta::minutes(5);
+const LONGEST_WAIT: TimeDelta = TimeDelta::seconds(15);
 
 /// Deletes the AppliedWork and leaves the rest to the member's garbage collector. Returns when to
 /// look again, or `None` once the Work is let go.
 pub async fn run(link: &Link, work: &Meta) -> Result<Option<Time>, Failure> {
-    if !work.has_finalizer(WORK_FINALIZER) {
+    if !work.has_finalizer(finalizer::WORKS) {
         return Ok(None);
     }
     let Some(applied_work) = link.read_member(Kind::AppliedWork, &Key::global(&work.name)).await? else {
@@ -25,6 +29,10 @@ pub async fn run(link: &Link, work: &Meta) -> Result<Option<Time>, Failure> {
     let (found, now) = (meta(&applied_work), link.now());
     let waited = now - found.deletion_timestamp.unwrap_or(now);
     if !found.is_deleting() {
+        // A hub deletes the Works of a cluster that is leaving, and that news can outrun the request to leave.
+        if link.read_membership().await?.is_some_and(|membership| !membership.should_join()) {
+            return Ok(Some(now + LONGEST_WAIT));
+        }
         let delete = Operation::Delete(Guard::Uid(found.uid.clone()), Cascade::Foreground);
         link.write_member(Write::new(Kind::AppliedWork, found.key(), delete, "its Work is being deleted")).await?;
     } else if waited >= PATIENCE {
@@ -36,5 +44,5 @@ pub async fn run(link: &Link, work: &Meta) -> Result<Option<Time>, Failure> {
             }
         }
     }
-    Ok(Some(now + (waited / 4).min(TimeDelta::seconds(15))))
+    Ok(Some(now + (waited / 4).min(LONGEST_WAIT)))
 }

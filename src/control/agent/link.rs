@@ -1,6 +1,9 @@
 //! The agent's two clusters, and the reads and writes that all its parts share.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicI64, Ordering},
+};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -10,11 +13,11 @@ use super::Agent;
 use crate::{
     api::{
         Discovery, Failure, Key, Kind, Meta, Name, Problem, Query, Record, Time, Write,
-        kubefleet::{Identity, member_namespace},
-        time,
+        kubefleet::{Identity, finalizer, member_namespace},
+        secrets, time,
     },
     cluster::Freshness,
-    reconcile::kubefleet::member::{FIELD_MANAGER, WORK_FINALIZER, capacity, manifest::served_kind},
+    reconcile::kubefleet::member::{FIELD_MANAGER, capacity, manifest::served_kind, membership::Membership},
 };
 
 pub struct Link {
@@ -22,6 +25,8 @@ pub struct Link {
     /// The cluster's namespace on the hub.
     pub namespace: Name,
     discovery: Mutex<Option<(Arc<Discovery>, Time)>>,
+    /// When the last heartbeat lapses, in Unix seconds.
+    tenure: AtomicI64,
 }
 
 pub fn meta(object: &Value) -> Meta {
@@ -30,7 +35,12 @@ pub fn meta(object: &Value) -> Meta {
 
 impl Link {
     pub fn new(agent: Agent) -> Self {
-        Self { namespace: member_namespace(&agent.name).into(), agent, discovery: Mutex::default() }
+        Self {
+            namespace: member_namespace(&agent.name).into(),
+            agent,
+            discovery: Mutex::default(),
+            tenure: AtomicI64::new(0),
+        }
     }
 
     pub fn now(&self) -> Time {
@@ -39,6 +49,20 @@ impl Link {
 
     pub async fn sleep_until(&self, deadline: Time) {
         self.agent.member.clock.sleep_until(deadline).await;
+    }
+
+    pub fn extend_tenure(&self, until: Time) {
+        self.tenure.store(until.timestamp(), Ordering::Relaxed);
+    }
+
+    /// Whether the last heartbeat still keeps other agents from starting.
+    pub fn has_tenure(&self) -> bool {
+        self.now().timestamp() < self.tenure.load(Ordering::Relaxed)
+    }
+
+    pub async fn read_membership(&self) -> Result<Option<Membership>, Failure> {
+        let Some(object) = self.read_hub(Kind::InternalMemberCluster, &self.agent.name).await? else { return Ok(None) };
+        serde_json::from_value(object).map_err(|error| Failure::Invalid(secrets::describe_json_error(&error)))
     }
 
     pub fn membership_key(&self) -> Key {
@@ -79,11 +103,11 @@ impl Link {
 
     /// Puts the agent's finalizer on a Work or takes it off. Returns the Work if that changed it.
     pub async fn hold_work(&self, work: &Meta, hold: bool) -> Result<Option<Value>, Failure> {
-        if work.has_finalizer(WORK_FINALIZER) == hold {
+        if work.has_finalizer(finalizer::WORKS) == hold {
             return Ok(None);
         }
-        let others = work.finalizers.iter().map(Name::as_str).filter(|finalizer| *finalizer != WORK_FINALIZER);
-        let finalizers: Vec<_> = others.chain(hold.then_some(WORK_FINALIZER)).collect();
+        let others = work.finalizers.iter().map(Name::as_str).filter(|held| *held != finalizer::WORKS);
+        let finalizers: Vec<_> = others.chain(hold.then_some(finalizer::WORKS)).collect();
         let patch = json!({"metadata": {"finalizers": finalizers}});
         self.write_hub(Write::patch(Kind::Work, work, patch, "the Work must outlast what it placed")).await.map(Some)
     }

@@ -93,7 +93,9 @@ enum Next {
 }
 
 async fn attempt(link: &Link, watched: &Record, memory: &mut Memory) -> Result<Next, Failure> {
-    let body = match watched.body().filter(|_| watched.meta().resource_version == memory.work_version) {
+    // Without tenure, the change that calls for this pass may be another agent's, made for a newer Work.
+    let is_current = watched.meta().resource_version == memory.work_version && link.has_tenure();
+    let body = match watched.body().filter(|_| is_current) {
         Some(body) => Some(body),
         None => link.read_hub(Kind::Work, &watched.meta().name).await?,
     };

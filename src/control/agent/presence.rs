@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::link::{Link, meta};
 use crate::{
-    api::{Change, Failure, Kind, Name, Problem, Query, Time, Write, secrets, time},
+    api::{Change, Failure, Kind, Name, Problem, Query, Time, Write, time},
     cluster::Freshness,
     reconcile::kubefleet::member::{
         membership::{Membership, Rival},
@@ -203,6 +203,7 @@ impl<'a> Presence<'a> {
             None => {}
         }
         self.report(membership, status).await?;
+        self.link.extend_tenure(membership.lapse(now));
         self.measured = size.map_or(self.measured, |_| now);
         (self.beat, self.vigil) = (Some((now, membership.meta.generation)), None);
         Ok(now)
@@ -255,9 +256,8 @@ impl<'a> Presence<'a> {
     }
 
     async fn read(&mut self) -> Result<Option<Membership>, Failure> {
-        let Some(object) = self.link.read_hub(KIND, &self.link.agent.name).await? else { return Ok(None) };
-        self.version = meta(&object).resource_version;
-        serde_json::from_value(object).map_err(|error| Failure::Invalid(secrets::describe_json_error(&error)))
+        let membership = self.link.read_membership().await?;
+        Ok(membership.inspect(|found| self.version = found.meta.resource_version.clone()))
     }
 
     async fn report(&mut self, membership: &Membership, status: Value) -> Result<(), Failure> {

@@ -3,7 +3,7 @@ mod rig;
 use rig::*;
 use serde_json::{Value, json};
 
-use crate::api::{Change, Key, Kind, time};
+use crate::api::{Change, Key, Kind, Query, time};
 
 fn one(name: &str) -> Value {
     settings(name, json!({"a": "1"}))
@@ -156,6 +156,40 @@ async fn leaving_frees_the_works_and_keeps_what_they_placed() {
         assert_eq!(rig.hub.get_now(Kind::Work, &on_hub("w")).unwrap()["metadata"]["finalizers"].is_array(), held);
         assert_eq!(rig.placed("a")["data"]["a"], "1");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_work_that_is_deleted_because_its_cluster_is_leaving_keeps_what_it_placed() {
+    let rig = Rig::new();
+    let agent = rig.start("a");
+    rig.place("w", json!({}), &[one("a")]).await;
+    agent.to_hub.silence(Kind::InternalMemberCluster);
+    edit(&rig.hub, Kind::InternalMemberCluster, &on_hub("east"), json!({"spec": {"state": "Leave"}}));
+    delete(&rig.hub, Kind::Work, &on_hub("w"));
+    pass(15.0).await;
+    assert_eq!(rig.hub.get_now(Kind::Work, &on_hub("w")), None);
+    assert_eq!(rig.placed("a")["data"]["a"], "1");
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_agent_that_is_cut_off_from_the_hub_does_not_undo_its_successors_work() {
+    let rig = Rig::new();
+    let first = rig.start("first");
+    rig.place("w", json!({}), &[one("a")]).await;
+    [Kind::Work, Kind::InternalMemberCluster].into_iter().for_each(|kind| first.to_hub.silence(kind));
+    first.to_hub.set_blocked(true);
+    let _second = rig.start("second");
+    pass(30.0).await;
+    let mut changes = rig.member.watch_now(Query::all(Kind::ConfigMap).full());
+    rig.place("w", json!({}), &[settings("a", json!({"a": "2"}))]).await;
+    pass(10.0).await;
+    let value = |change| match change {
+        Change::Upserted(record) => Some(record.body()?["data"]["a"].take()),
+        _ => None,
+    };
+    let mut values: Vec<_> = changes.drain().into_iter().filter_map(value).skip_while(|value| value == "1").collect();
+    values.dedup();
+    assert_eq!(values, ["2"]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -7,7 +7,10 @@ use tokio::{sync::oneshot, task::JoinHandle};
 
 use crate::{
     api::{Cascade, Guard, Key, Kind, Operation, Problem, Write, kubefleet::WorkStatus, time},
-    cluster::{Clock, Cluster, embedded::Embedded},
+    cluster::{
+        Clock, Cluster,
+        embedded::{Embedded, Wire},
+    },
     control::agent::{Agent, link::meta},
 };
 
@@ -20,6 +23,7 @@ pub struct Rig {
 pub struct Running {
     pub task: JoinHandle<Result<(), Problem>>,
     pub stop: oneshot::Sender<()>,
+    pub to_hub: Arc<Wire>,
 }
 
 pub async fn pass(seconds: f64) {
@@ -59,10 +63,12 @@ impl Rig {
     }
 
     pub fn start(&self, instance: &str) -> Running {
-        let [hub, member] = [&self.hub, &self.member].map(|server| Cluster::new(server.clone(), self.clock.clone()));
+        let to_hub = Wire::to(&self.hub);
+        let hub = Cluster::new(to_hub.clone(), self.clock.clone());
+        let member = Cluster::new(self.member.clone(), self.clock.clone());
         let agent = Agent { name: "east".into(), hub, member, instance: instance.to_owned() };
         let (stop, stopped) = oneshot::channel();
-        Running { task: tokio::spawn(agent.run(async { drop(stopped.await) })), stop }
+        Running { task: tokio::spawn(agent.run(async { drop(stopped.await) })), stop, to_hub }
     }
 
     /// Creates or changes a Work, and gives the agent a second.

@@ -8,6 +8,8 @@ use crate::api::kubefleet::{Difference, Identity};
 
 const MOST_DIFFERENCES: usize = 100;
 const REDACTED: &str = "(redacted for security reasons)";
+/// Several tools keep a copy of what they applied in an annotation.
+const SECRET_PATHS: [&str; 3] = ["/data", "/stringData", "/metadata/annotations"];
 /// Metadata that the server sets, and that means nothing in another cluster.
 pub const SERVER_SET: [&str; 9] = [
     "uid",
@@ -95,7 +97,7 @@ impl Walk {
                 }
             }
             _ => {
-                let hidden = self.secret && (path.starts_with("/data") || path.starts_with("/stringData"));
+                let hidden = self.secret && SECRET_PATHS.iter().any(|start| path.starts_with(start));
                 let show = |value: Option<&Value>, number| match value
                     .map(|value| go_format(value, number))
                     .unwrap_or_default()
@@ -188,6 +190,16 @@ mod tests {
         assert_eq!(
             found(secret(json!({"a": "eA=="})), secret(json!({"a": "eQ==", "b": "eg=="}))),
             [format!("/data/a|{REDACTED}|{REDACTED}"), format!("/data/b||{REDACTED}")]
+        );
+    }
+
+    #[test]
+    fn a_secrets_annotations_can_hold_a_copy_of_it() {
+        let secret = |metadata| json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata});
+        let copied = json!({"annotations": {"kapp.k14s.io/original": r#"{"data":{"a":"eA=="}}"#}});
+        assert_eq!(
+            found(secret(json!({})), secret(copied)),
+            [format!("/metadata/annotations/kapp.k14s.io~1original||{REDACTED}")]
         );
     }
 

@@ -15,4 +15,3 @@ pub mod waves;
 
 /// The stock agent's field manager. Sharing it lets either agent carry on from the other.
 pub const FIELD_MANAGER: &str = "work-api-agent";
-pub const WORK_FINALIZER: &str = "kubernetes-fleet.io/work-cleanup";
