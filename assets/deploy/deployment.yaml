@@ -1,5 +1,6 @@
 # Runs the KubeFleet loop on a hub, with a standby. Apply reconciler-kubefleet.yaml first, and set the
-# image to where you pushed the one built from the Dockerfile beside this file.
+# image to where you pushed the one built from the Dockerfile beside this file. On a hub where KubeFleet's
+# hub agent has ever run, its Lease is still there: once that agent is stopped, add --take-over to the arguments.
 apiVersion: v1
 kind: Namespace
 metadata:

@@ -6,4 +6,5 @@ mod members;
 mod objects;
 mod placing;
 mod scheduling;
+mod trouble;
 mod world;

@@ -2,7 +2,13 @@
 
 use serde_json::{Value, json};
 
-use crate::api::Kind;
+use crate::api::{Key, Kind};
+
+pub const CRP: Kind = Kind::ClusterPlacement;
+
+pub fn web() -> Key {
+    Key::global("web")
+}
 
 pub fn object(kind: Kind, namespace: &str, name: &str, mut rest: Value) -> Value {
     rest["apiVersion"] = kind.api_version().into();

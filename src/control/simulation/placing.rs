@@ -5,34 +5,28 @@ use serde_json::{Value, json};
 use super::{members::BROKEN, objects::*, world::World};
 use crate::api::{Key, Kind, kubefleet::annotation, pause};
 
-const CRP: Kind = Kind::ClusterPlacement;
-
-fn web() -> Key {
-    Key::global("web")
-}
-
-fn placed_on(clusters: &[&str]) -> World {
+pub fn placed_on(clusters: &[&str]) -> World {
     let mut world = World::of(clusters);
     world.create(&placement(false, Value::Null));
     world.settle();
     world
 }
 
-fn ship(world: &mut World, version: &str) {
+pub fn ship(world: &mut World, version: &str) {
     world.patch(Kind::ConfigMap, &Key::new("shop", "app"), json!({"data": {"version": version}}));
     world.settle();
 }
 
-fn change(world: &mut World, spec: Value) {
+pub fn change(world: &mut World, spec: Value) {
     world.patch(CRP, &web(), json!({"spec": spec}));
     world.settle();
 }
 
-fn versions(world: &World) -> Vec<Value> {
+pub fn versions(world: &World) -> Vec<Value> {
     world.placed().into_values().map(|data| data["version"].clone()).collect()
 }
 
-fn first_binding(world: &World) -> Key {
+pub fn first_binding(world: &World) -> Key {
     Key::global(&*world.names(Kind::ClusterBinding)[0])
 }
 
@@ -162,6 +156,25 @@ fn a_bad_version_halts_and_its_fix_goes_through() {
 }
 
 #[test]
+fn a_move_costs_three_writes_if_its_agent_answers_at_once_and_is_reported_if_not() {
+    let mut world = placed_on(&["a"]);
+    ship(&mut world, "2");
+    let made = world.writes.iter().filter(|write| matches!(write.kind, Kind::ClusterBinding | Kind::Work));
+    let made: Vec<_> = made.map(|write| (write.kind, write.is_status())).collect();
+    let one_move = [(Kind::ClusterBinding, false), (Kind::Work, false), (Kind::ClusterBinding, true)];
+    assert_eq!(made[1..], one_move.repeat(2), "after the binding's creation");
+    world.agents_are_up = false;
+    ship(&mut world, "3");
+    let binding = world.get(Kind::ClusterBinding, &first_binding(&world));
+    let conditions = binding["status"]["conditions"].as_array().unwrap();
+    assert!(conditions.iter().all(|one| one["observedGeneration"] == binding["metadata"]["generation"]));
+    assert_eq!(
+        conditions.iter().map(|one| &one["reason"]).collect::<Vec<_>>(),
+        ["RolloutStarted", "NoOverrideSpecified", "AllWorkSynced", "ApplyInProgress"]
+    );
+}
+
+#[test]
 fn an_untrackable_version_waits_out_its_period_on_each_cluster() {
     let mut world = placed_on(&["a", "b"]);
     ship(&mut world, "untrackable");
@@ -255,6 +268,26 @@ fn an_envelope_gets_a_work_of_its_own_and_its_findings_name_it() {
             .condition(Kind::ClusterBinding, &first_binding(&world), "WorkSynchronized")
             .starts_with("False SyncWorkFailed")
     );
+}
+
+#[test]
+fn an_override_of_a_namespace_reaches_what_is_in_an_envelope_and_not_the_envelope() {
+    let mut world = World::of(&["a"]);
+    let labels = json!({"metadata": {"labels": {"team": "shop"}}});
+    world.patch(Kind::ConfigMap, &Key::new("shop", "app"), labels.clone());
+    world.create(&object(
+        Kind::Envelope,
+        "shop",
+        "box",
+        json!({"data": {"one": object(Kind::ConfigMap, "shop", "x", labels)}}),
+    ));
+    let rule = json!({"clusterSelector": {}, "jsonPatchOverrides": [{"op": "add", "path": "/metadata/labels/by", "value": "fleet"}]});
+    let spec = json!({"clusterResourceSelectors": [{"group": "", "version": "v1", "kind": "Namespace", "name": "shop"}], "policy": {"overrideRules": [rule]}});
+    world.create(&object(Kind::ClusterOverride, "", "all", json!({"spec": spec})));
+    world.create(&placement(false, Value::Null));
+    world.settle();
+    let enclosed = manifests(&world, "web-work-envelope-44a57edaa9bf59f8");
+    assert_eq!(enclosed[0]["metadata"]["labels"], json!({"team": "shop", "by": "fleet"}));
 }
 
 #[test]

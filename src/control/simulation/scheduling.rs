@@ -5,10 +5,6 @@ use serde_json::{Value, json};
 use super::{objects::*, world::World};
 use crate::api::{Key, Kind, kubefleet::member_namespace};
 
-fn web() -> Key {
-    Key::global("web")
-}
-
 fn place(world: &mut World, policy: Value) -> Vec<String> {
     world.create(&placement(false, policy));
     world.settle();

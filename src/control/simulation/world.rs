@@ -57,6 +57,8 @@ pub struct World {
     pub agents_are_up: bool,
     /// Watching this kind is forbidden, from the next restart.
     pub forbidden: Option<Kind>,
+    /// A webhook denies every Work that holds this text.
+    pub denied: Option<&'static str>,
     clock: Clock,
     process: Process,
     log: Backlog,
@@ -93,6 +95,7 @@ impl World {
             writes: Vec::new(),
             agents_are_up: true,
             forbidden: None,
+            denied: None,
             agent_writes: VecDeque::new(),
             turn: 0,
             clock,
@@ -186,6 +189,16 @@ impl World {
         self.process.scheduler.discovered(discovery);
     }
 
+    /// Tells the hub that its watch on a kind has failed or recovered.
+    pub fn signal(&mut self, kind: Kind, change: Change) {
+        self.process.scheduler.changed(kind, change, self.clock.now());
+    }
+
+    /// Delivers every event that is on its way to the hub.
+    pub fn catch_up(&mut self) {
+        while self.deliver_events() {}
+    }
+
     pub fn wait(&mut self, seconds: i64) {
         self.clock.set(time::after(self.clock.now(), seconds), 0.0);
         self.agent_writes.extend(members::heartbeats(&self.server, self.clock.now()));
@@ -267,6 +280,8 @@ impl World {
                 let lost = Err(Failure::Unreachable("connection reset".into()));
                 let mut result = if fault == Some(Fault::LostRequest) {
                     lost.clone()
+                } else if self.denies(&job.write) {
+                    Err(Failure::Forbidden("a webhook denied it".into()))
                 } else {
                     job.run(&*self.server).now_or_never().unwrap()
                 };
@@ -287,6 +302,11 @@ impl World {
         };
         self.process.replies.push(reply);
         true
+    }
+
+    fn denies(&self, write: &Write) -> bool {
+        let holds = |text| write.masked_body().is_some_and(|body| body.to_string().contains(text));
+        write.kind == Kind::Work && self.denied.is_some_and(holds)
     }
 
     /// Draws a write's fault, and brings about those that come before it.

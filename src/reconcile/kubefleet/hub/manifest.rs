@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::hold::{Hold, read};
-use crate::api::Record;
+use crate::{api::Record, reconcile::kubefleet::member::compare::remove_fields};
 
 const FIRST: &str = "PriorityClass Namespace NetworkPolicy ResourceQuota LimitRange PodDisruptionBudget \
     ServiceAccount Secret ConfigMap StorageClass PersistentVolume PersistentVolumeClaim CustomResourceDefinition \
@@ -30,21 +30,21 @@ fn portable(record: &Record) -> Result<Value, Hold> {
     // The items of a list of built-in objects do not say what they are.
     object["apiVersion"] = record.kind.api_version().into();
     object["kind"] = record.kind.name().into();
-    remove(&mut object, "", &["status"]);
-    remove(&mut object, "/metadata", &["resourceVersion", "generation", "uid", "selfLink", "managedFields"]);
-    remove(&mut object, "/metadata", &["creationTimestamp", "deletionTimestamp", "ownerReferences"]);
+    remove_fields(&mut object, "", &["status"]);
+    remove_fields(&mut object, "/metadata", &["resourceVersion", "generation", "uid", "selfLink", "managedFields"]);
+    remove_fields(&mut object, "/metadata", &["creationTimestamp", "deletionTimestamp", "ownerReferences"]);
     let local = ["kubectl.kubernetes.io/last-applied-configuration", "deployment.kubernetes.io/revision"];
-    remove(&mut object, "/metadata/annotations", &local);
+    remove_fields(&mut object, "/metadata/annotations", &local);
     if object["metadata"]["annotations"].as_object().is_some_and(|rest| rest.is_empty()) {
-        remove(&mut object, "/metadata", &["annotations"]);
+        remove_fields(&mut object, "/metadata", &["annotations"]);
     }
     match (record.kind.resource().group, record.kind.name()) {
         ("", "Service") => drop_allocations(&mut object),
         ("batch", "Job") if object["spec"]["manualSelector"] != true => {
             let generated = ["controller-uid", "batch.kubernetes.io/controller-uid"];
-            remove(&mut object, "/spec/selector/matchLabels", &generated);
-            remove(&mut object, "/spec/template/metadata/labels", &generated);
-            remove(&mut object, "/spec/template/metadata", &["creationTimestamp"]);
+            remove_fields(&mut object, "/spec/selector/matchLabels", &generated);
+            remove_fields(&mut object, "/spec/template/metadata/labels", &generated);
+            remove_fields(&mut object, "/spec/template/metadata", &["creationTimestamp"]);
         }
         _ => {}
     }
@@ -53,16 +53,10 @@ fn portable(record: &Record) -> Result<Value, Hold> {
 
 fn drop_allocations(service: &mut Value) {
     if service["spec"]["clusterIP"].as_str().is_some_and(|address| address != "None") {
-        remove(service, "/spec", &["clusterIP", "clusterIPs"]);
+        remove_fields(service, "/spec", &["clusterIP", "clusterIPs"]);
     }
-    remove(service, "/spec", &["healthCheckNodePort"]);
+    remove_fields(service, "/spec", &["healthCheckNodePort"]);
     for port in service.pointer_mut("/spec/ports").and_then(Value::as_array_mut).into_iter().flatten() {
-        remove(port, "", &["nodePort"]);
-    }
-}
-
-fn remove(object: &mut Value, parent: &str, keys: &[&str]) {
-    if let Some(Value::Object(fields)) = object.pointer_mut(parent) {
-        fields.retain(|key, _| !keys.contains(&key.as_str()));
+        remove_fields(port, "", &["nodePort"]);
     }
 }

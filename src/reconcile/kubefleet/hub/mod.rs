@@ -7,6 +7,7 @@ pub mod history;
 mod hold;
 mod manifest;
 mod membership;
+mod mistakes;
 mod overrides;
 mod placement_status;
 mod resource_snapshot;
@@ -20,7 +21,7 @@ mod works;
 
 use self::hold::Hold;
 use crate::{
-    api::{Discovery, Key, Kind, Query, Record, kubefleet::*},
+    api::{Discovery, Failure, Key, Kind, Query, Record, Write, kubefleet::*},
     reconcile::{Context, Controller, Plan, Task},
     state::State,
 };
@@ -108,5 +109,12 @@ impl Controller for Hub {
     fn plan(&self, state: &State, task: &Task, context: Context) -> Plan {
         let Some(stage) = STAGES.iter().find(|stage| stage.name == task.stage) else { return Plan::default() };
         (stage.plan)(state, &task.key, context).unwrap_or_else(|hold| hold.after(Vec::new(), context.now))
+    }
+
+    fn on_failure(&self, state: &State, task: &Task, write: &Write, failure: &Failure, context: Context) -> Vec<Write> {
+        if task.stage != WORK.name {
+            return Vec::new();
+        }
+        Vec::from_iter(works::report_refusal(state, &task.key, write, failure, context.now))
     }
 }

@@ -1,5 +1,7 @@
 //! Keeping one latest snapshot of what a placement selects.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::{
@@ -8,16 +10,18 @@ use super::{
     hold::{Hold, doing},
 };
 use crate::{
-    api::{Kind, Meta, Time, Write, go_json, kubefleet::*, text, time},
-    reconcile::Plan,
+    api::{Discovery, Kind, Meta, Time, Write, go_json, kubefleet::*, text, time},
+    reconcile::{Context, Plan},
     state::kubefleet::Family,
 };
 
 const PART_BYTES: usize = 819_200;
 /// A `kubectl apply` of several objects is several events. Waiting makes one revision of them.
 const COLLECTING_SECONDS: i64 = 2;
+/// An API server that is starting can leave a kind out of discovery, with no sign that anything is missing.
+const UNSERVED_SECONDS: i64 = 120;
 
-pub fn plan(family: &Family, manifests: Vec<Value>, now: Time) -> Result<Plan, Hold> {
+pub fn plan(family: &Family, manifests: Vec<Value>, Context { now, discovery, .. }: Context) -> Result<Plan, Hold> {
     let kind = family.placement.kinds().resource_snapshot;
     let history = History::of(kind, label::RESOURCE_INDEX, family.resource_snapshots().map(|snapshot| &snapshot.meta))?;
     let content = Content::of(manifests);
@@ -33,16 +37,31 @@ pub fn plan(family: &Family, manifests: Vec<Value>, now: Time) -> Result<Plan, H
     if let Some(latest) = family.latest {
         // A time that lies ahead came from another clock, and could hold the change for any length.
         let detected = latest.change_detected().filter(|at| *at <= now);
-        let due = time::after(detected.unwrap_or(time::whole(now)), COLLECTING_SECONDS);
+        let unserved = unserved(family, latest, discovery);
+        let wait = if unserved.is_some() { UNSERVED_SECONDS } else { COLLECTING_SECONDS };
+        let due = time::after(detected.unwrap_or(time::whole(now)), wait);
         if now < due {
             let note = detected.is_none().then(|| note_change(kind, &latest.meta, Some(now)));
-            return Ok(Plan { recheck: Some(due), ..doing(note) });
+            let blocked = unserved.map(|Identity { kind, .. }| {
+                format!(
+                    "the hub no longer serves {kind}; unless it does by {}, those leave the members",
+                    time::stamp(due)
+                )
+            });
+            return Ok(Plan { recheck: Some(due), blocked, ..doing(note) });
         }
     }
     let in_use =
         family.bindings.iter().filter_map(|binding| index_in_name(&binding.spec.resource_snapshot_name)?.parse().ok());
     let creates = content.creates(&family.placement, history.next_index(in_use));
     Ok(doing(history.make_room(family.placement.history_limit()).into_iter().chain(creates)))
+}
+
+/// An object of the latest snapshot whose kind is not in discovery at any version.
+fn unserved<'a>(family: &Family<'a>, latest: &ResourceSnapshot, discovery: &Discovery) -> Option<&'a Identity> {
+    let served: BTreeSet<_> = discovery.served.iter().map(|one| (one.kind.resource().group, one.kind.name())).collect();
+    let parts = family.resource_snapshots().filter(|part| part.index() == latest.index());
+    parts.flat_map(|part| part.selected()).find(|object| !served.contains(&(&*object.group, &*object.kind)))
 }
 
 fn note_change(kind: Kind, master: &Meta, at: Option<Time>) -> Write {

@@ -1,14 +1,16 @@
 //! Carries out the rollout decision.
 
+use std::collections::BTreeSet;
+
 use chrono::TimeDelta;
 
 use super::{
     OVERRIDES,
     hold::{self, Hold, doing},
-    overrides,
+    overrides, works,
 };
 use crate::{
-    api::{Key, Kind, pause},
+    api::{Key, Kind, Write, pause},
     reconcile::{
         Context, Plan,
         kubefleet::{
@@ -36,17 +38,26 @@ pub fn plan(state: &State, key: &Key, Context { now, .. }: Context) -> Result<Pl
         return Ok(Plan { writes: Vec::new(), recheck: Some(hold::retry_time(now)), blocked });
     }
     let mut decision = Decision::of(&family, placement.budget(), now);
-    // Even a pause that cannot be read holds. The status writes move nothing, and let a stepped binding have its Works.
+    // Even a pause that cannot be read holds. The status writes move nothing.
     if placement.meta.annotations.get(pause::ANNOTATION).is_some() {
         let picked = std::mem::take(&mut decision.picked);
         decision.stale.extend(picked.into_iter().filter(|index| decision.slots[*index].role != Role::Remove));
-        return Ok(doing(rollout_writes::status_only(&decision, now)));
+        return Ok(doing(unless_reported_anyway(rollout_writes::status_only(&decision, now), &decision)));
     }
     let needs_person = |gate: &&Gate| matches!(gate, Gate::Cleanup { conflict: true, .. } | Gate::Overrides { .. });
     let next_timer = decision.timers().first().map(|(until, _)| *until + TimeDelta::milliseconds(1));
     Ok(Plan {
-        writes: rollout_writes::for_pass(placement, &decision, now),
+        writes: unless_reported_anyway(rollout_writes::for_pass(placement, &decision, now), &decision),
         recheck: next_timer.filter(|_| decision.needs_roll()),
         blocked: decision.gate.as_ref().filter(needs_person).map(Gate::explain),
     })
+}
+
+/// The work stage is about to report on a binding that has just moved, and says in the same write that it has started.
+fn unless_reported_anyway(mut writes: Vec<Write>, decision: &Decision) -> Vec<Write> {
+    let just_moved =
+        decision.slots.iter().filter(|slot| slot.role == Role::UpToDate && !works::is_reported(&slot.binding));
+    let moving: BTreeSet<_> = decision.picked().chain(just_moved).map(|slot| slot.name()).collect();
+    writes.retain(|write| !(write.is_status() && moving.contains(&write.key.name)));
+    writes
 }

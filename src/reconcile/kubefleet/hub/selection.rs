@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::{
     catalog,
     hold::{self, Hold},
+    mistakes,
 };
 use crate::{
     api::{Discovery, Key, Kind, Name, Record, join_api_version, kubefleet::*, text},
@@ -75,6 +76,9 @@ impl<'a> Search<'a, '_> {
     fn matching(&self, selector: &ResourceSelector, home: &'a str) -> Result<Vec<&'a Record>, Refusal> {
         if !catalog::is_placeable(&selector.group, &selector.kind) {
             return Ok(Vec::new());
+        }
+        if let Some(mistake) = mistakes::in_labels(selector.label_selector.as_ref()) {
+            return Err(Refusal::Invalid(mistake));
         }
         let kind = self.kind_of(selector)?;
         if kind.is_namespaced() && home.is_empty() {

@@ -39,7 +39,7 @@ fn resources(family: &Family, selected: Vec<&Record>, context: Context) -> Resul
     if family.placement.is_external() {
         return Err(Hold::Idle);
     }
-    resource_snapshot::plan(family, manifest::in_order(selected)?, context.now)
+    resource_snapshot::plan(family, manifest::in_order(selected)?, context)
 }
 
 /// The placement stays until its bindings have gone, which is when its members are clean.

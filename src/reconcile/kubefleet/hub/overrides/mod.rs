@@ -47,7 +47,11 @@ pub fn plan(state: &State, key: &Key, _: Context) -> Result<Plan, Hold> {
             snapshots_of(state, meta).filter_map(|snapshot| edits::discard(snapshot, "its override is being deleted"));
         return Ok(doing(deletes.chain(edits::release_finalizers(record.kind, meta, &[finalizer::OVERRIDE]))));
     }
-    let hash = stored_hash(&go_json::sha256_hex(&hashed::text(&read::<With<Spec>>(record)?.spec)));
+    let With { spec } = read::<With<Spec>>(record)?;
+    if let Some(mistake) = spec.mistake() {
+        return Err(mistake.into());
+    }
+    let hash = stored_hash(&go_json::sha256_hex(&hashed::text(&spec)));
     let history = History::of(kind, label::OVERRIDE_INDEX, snapshots_of(state, meta).map(Record::meta))?;
     let current = history.current.and_then(|current| state.get::<OverrideSnapshot>(kind, &current.key()));
     let mut writes = Vec::from_iter(edits::add_finalizers(record.kind, meta, &[finalizer::OVERRIDE]));

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::super::mistakes;
 use crate::api::{
     Meta, Name, is_default,
     kubefleet::{ClusterSelector, OverrideRule, ResourceSelector},
@@ -55,6 +56,11 @@ struct Edit {
 }
 
 impl Spec {
+    pub fn mistake(&self) -> Option<String> {
+        let mut rules = self.policy.as_ref()?.override_rules.iter().flatten();
+        rules.find_map(|rule| mistakes::in_clusters(rule.cluster_selector.as_ref()))
+    }
+
     pub fn rules_for(self, cluster: &Meta) -> Vec<Rule> {
         let mut rules = self.policy.and_then(|policy| policy.override_rules).unwrap_or_default();
         rules.retain(|rule| OverrideRule { cluster_selector: rule.cluster_selector.clone() }.matches(&cluster.labels));
@@ -70,6 +76,7 @@ impl Rule {
     /// An error names paths and labels but no value, since that can be a Secret's.
     pub fn patch(&self, manifest: &mut Value, cluster: &Meta) -> Result<(), String> {
         for Edit { op, path, value } in &self.json_patch_overrides {
+            mistakes::in_override_path(path).map_or(Ok(()), Err)?;
             let value: Value = serde_json::from_str(&substitute(&value.to_string(), cluster)?)
                 .map_err(|_| format!("the value for {path} is not JSON once its variables are replaced"))?;
             let operation = serde_json::from_value(json!({ "op": op, "path": path, "value": value }))

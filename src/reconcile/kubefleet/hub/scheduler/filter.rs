@@ -1,5 +1,6 @@
 //! Why a cluster may not be picked. No reason holds an age, so a settled status stays as it is.
 
+use super::super::mistakes;
 use crate::api::{Time, kubefleet::*, time};
 
 pub const SILENT: &str = "Its agent has sent no heartbeat for over 5 minutes";
@@ -99,6 +100,9 @@ pub fn mistake(policy: &Policy) -> Option<String> {
             return Some("PickFixed needs clusterNames".to_owned());
         }
         _ => {}
+    }
+    if let Some(mistake) = mistakes::in_clusters(affinity(policy)?.required.as_ref()) {
+        return Some(mistake);
     }
     let mut required = affinity(policy)?.required.as_ref()?.terms.iter().flatten().flat_map(requirements);
     let wrong = required.find(|one| bound(one).and_then(|bound| holds(&one.operator, bound, bound)).is_none())?;

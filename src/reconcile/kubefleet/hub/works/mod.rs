@@ -3,48 +3,42 @@
 pub mod findings;
 mod render;
 mod roll_up;
+mod sync;
 
-use serde::Deserialize;
-use serde_json::{Value, json};
-
-use self::{
-    render::{Fault, Parts, Source, Stamp},
-    roll_up::Progress,
-};
+pub use self::roll_up::is_reported;
+use self::{render::Fault, roll_up::Progress, sync::Sync};
 use super::{
     edits,
     hold::{self, Hold, doing},
-    overrides::{self, Overrides},
+    overrides,
 };
 use crate::{
-    api::{Key, Kind, Meta, Record, Write, kubefleet::*},
+    api::{Failure, Key, Kind, Meta, Record, Time, Write, kubefleet::*, time},
     reconcile::{Context, Plan},
     state::State,
 };
 
+/// An agent that answers within this time spares its binding a status that only says to wait.
+const ANSWER_SECONDS: i64 = 2;
+
 pub fn plan(state: &State, key: &Key, Context { now, .. }: Context) -> Result<Plan, Hold> {
     let binding = hold::model::<Binding>(hold::subject(state, Kinds::of(key).binding, key)?)?;
-    hold::synced(state, &[Kind::Work])?;
+    hold::synced(state, &[Kind::Work, Kind::MemberCluster])?;
+    let cluster = state.record(Kind::MemberCluster, &Key::global(binding.cluster())).map(Record::meta);
     let existing: Vec<_> = state.table(Kind::Work).children(key).collect();
     if binding.meta.is_deleting() {
-        return Ok(clean_up(binding, &existing));
+        return Ok(clean_up(binding, &existing, cluster.is_some_and(Meta::is_deleting)));
     }
-    hold::synced(state, &[Kind::MemberCluster, Kinds::of(key).resource_snapshot])?;
+    hold::synced(state, &[Kinds::of(key).resource_snapshot])?;
     hold::synced_if_served(state, &overrides::SNAPSHOT_KINDS)?;
-    let cluster = state.record(Kind::MemberCluster, &Key::global(binding.cluster())).ok_or(Hold::Idle)?.meta();
-    let awaits_rollout =
-        binding.spec.state == BindingState::Bound && binding.fresh(condition::ROLLOUT_STARTED).is_none();
-    if awaits_rollout
-        || binding.spec.state == BindingState::Scheduled
-        || binding.spec.resource_snapshot_name.is_empty()
-        || cluster.is_deleting()
-    {
+    let cluster = cluster.filter(|cluster| !cluster.is_deleting()).ok_or(Hold::Idle)?;
+    if binding.spec.state == BindingState::Scheduled || binding.spec.resource_snapshot_name.is_empty() {
         return Err(Hold::Idle);
     }
     if let Some(write) = edits::add_finalizers(binding.kind(), &binding.meta, &[finalizer::WORKS]) {
         return Ok(doing([write]));
     }
-    let sync = Sync { state, binding, cluster, stamp: Stamp::of(&binding.spec), existing };
+    let sync = Sync::new(state, binding, cluster, existing);
     let (mut writes, progress) = match sync.writes() {
         Err(fault) => (Vec::new(), Progress::Failed(fault)),
         Ok(writes) if writes.is_empty() => {
@@ -53,15 +47,44 @@ pub fn plan(state: &State, key: &Key, Context { now, .. }: Context) -> Result<Pl
         }
         Ok(writes) => (writes, Progress::Writing),
     };
-    writes.extend(roll_up::write(binding, &progress, now));
+    if let Some(until) = answer_due(&progress, now).filter(|_| !is_reported(binding)) {
+        return Ok(Plan { recheck: Some(until), ..doing(writes) });
+    }
+    writes.extend(roll_up::write(state, binding, &progress, now));
     Ok(match progress {
         Progress::Failed(Fault::Override(why) | Fault::Sync(why)) => Hold::Blocked(why).after(writes, now),
         _ => doing(writes),
     })
 }
 
+/// When to stop waiting for the agent's first word on Works that have just been written.
+fn answer_due(progress: &Progress, now: Time) -> Option<Time> {
+    let written = match progress {
+        Progress::Failed(_) => None,
+        Progress::Writing => Some(now),
+        Progress::InStep(works) => {
+            works.iter().filter(|work| !work.is_status_current()).filter_map(|work| work.meta.last_change()).max()
+        }
+    };
+    // A time that lies ahead came from another clock, and could hold the status for any length.
+    written.filter(|at| *at <= now).map(|at| time::after(at, ANSWER_SECONDS)).filter(|due| now < *due)
+}
+
+/// A binding whose Work the server refuses has failed. Until it says so, it holds up even the fix.
+pub fn report_refusal(state: &State, key: &Key, write: &Write, failure: &Failure, now: Time) -> Option<Write> {
+    // A webhook denies with 400 or 403, and a Work that is too large gets 413 or 500.
+    let is_refusal =
+        matches!(failure, Failure::Invalid(_) | Failure::Forbidden(_) | Failure::Server { code: 400 | 413 | 500, .. });
+    let binding = state.get::<Binding>(Kinds::of(key).binding, key)?;
+    if !is_refusal || write.kind != Kind::Work || binding.meta.is_deleting() {
+        return None;
+    }
+    let fault = Fault::Sync(format!("cannot {}: {failure}", write.title()));
+    roll_up::write(state, binding, &Progress::Failed(fault), now)
+}
+
 /// A Work goes only when its agent has removed what it placed, and the binding goes after that.
-fn clean_up(binding: &Binding, works: &[&Record]) -> Plan {
+fn clean_up(binding: &Binding, works: &[&Record], cluster_is_leaving: bool) -> Plan {
     if works.is_empty() {
         return doing(edits::release_finalizers(
             binding.kind(),
@@ -69,89 +92,7 @@ fn clean_up(binding: &Binding, works: &[&Record]) -> Plan {
             &[finalizer::WORKS, finalizer::SCHEDULED_BINDING],
         ));
     }
-    doing(works.iter().filter_map(|work| edits::discard(work, "its binding is being deleted")))
-}
-
-struct Sync<'a> {
-    state: &'a State,
-    binding: &'a Binding,
-    cluster: &'a Meta,
-    stamp: Stamp,
-    existing: Vec<&'a Record>,
-}
-
-impl<'a> Sync<'a> {
-    fn live(&self) -> impl Iterator<Item = &'a Record> {
-        self.existing.iter().copied().filter(|work| !work.meta().is_deleting())
-    }
-
-    fn writes(&self) -> Result<Vec<Write>, Fault> {
-        let stamped = self.live().next().is_some() && self.live().all(|work| self.stamp.is_on(work.meta()));
-        let complete = |sources: Vec<Source>| {
-            sources.len() == self.live().count()
-                && sources.iter().all(|source| self.live().any(|work| source.is_for(work.meta())))
-        };
-        let parts = match Parts::of(self.state, self.binding) {
-            Ok(parts) if !(stamped && complete(parts.sources())) => parts,
-            Err(fault) if !stamped => return Err(fault),
-            // Works stay valid when the snapshot that they were made from is pruned.
-            _ => return Ok(self.live().filter_map(|work| self.follow_strategy(work)).collect()),
-        };
-        let wanted = parts.render(&Overrides::of(self.state, self.binding, self.cluster).map_err(Fault::Override)?)?;
-        let surplus = self.live().filter(|work| !wanted.iter().any(|(source, _)| source.is_for(work.meta())));
-        let deletes: Vec<_> =
-            surplus.map(|work| Write::delete(Kind::Work, work.meta(), "the snapshot has nothing for it")).collect();
-        // Deleting comes last, since a manifest may be moving from one Work to another.
-        let upserts = wanted.into_iter().filter_map(|(source, manifests)| self.upsert(&source, manifests).transpose());
-        upserts.chain(deletes.into_iter().map(Ok)).collect()
-    }
-
-    fn upsert(&self, source: &Source, manifests: Vec<Value>) -> Result<Option<Write>, Fault> {
-        let own = self.live().find(|work| source.is_for(work.meta()));
-        if let Some(work) = own.filter(|work| self.stamp.is_on(work.meta())) {
-            return Ok(self.follow_strategy(work));
-        }
-        let (binding, key) = (self.binding, Key::new(member_namespace(&self.cluster.name), &source.name));
-        let reason = format!("send {} to {}", binding.spec.resource_snapshot_name, self.cluster.name);
-        let mut work = json!({ "metadata": self.stamp.metadata(&binding.meta, source) });
-        work["spec"]["workload"]["manifests"] = manifests.into();
-        let Some(old) = own.or_else(|| self.state.record(Kind::Work, &key)) else {
-            if let Some(strategy) = binding.spec.apply_strategy {
-                work["spec"]["applyStrategy"] = json!(strategy);
-            }
-            return Ok(Some(Write::create(Kind::Work, key, work, reason)));
-        };
-        if own.is_none() && !self.may_adopt(old) {
-            return Err(Fault::Sync(format!("Work {key} is still being deleted, or belongs to another binding")));
-        }
-        work["spec"]["applyStrategy"] = self.strategy_patch();
-        Ok(Some(Write::patch(Kind::Work, old.meta(), work, reason)))
-    }
-
-    /// A binding whose finalizers were removed by hand leaves its Works behind.
-    fn may_adopt(&self, work: &Record) -> bool {
-        !work.meta().is_deleting()
-            && work.meta().labels.get(label::PARENT) == self.binding.meta.labels.get(label::PARENT)
-            && work.parent().is_some_and(|owner| self.state.record(Kinds::of(&owner).binding, &owner).is_none())
-    }
-
-    fn strategy_patch(&self) -> Value {
-        self.binding.spec.apply_strategy.map_or(Value::Null, |strategy| strategy.as_patch())
-    }
-
-    fn follow_strategy(&self, work: &Record) -> Option<Write> {
-        #[derive(Deserialize)]
-        struct Whole {
-            spec: Spec,
-        }
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Spec {
-            apply_strategy: Option<ApplyStrategy>,
-        }
-        let same =
-            hold::read::<Whole>(work).is_ok_and(|work| work.spec.apply_strategy == self.binding.spec.apply_strategy);
-        let patch = || json!({ "spec": { "applyStrategy": self.strategy_patch() } });
-        (!same).then(|| Write::patch(Kind::Work, work.meta(), patch(), "take the binding's apply strategy"))
-    }
+    // A cluster that leaves keeps its workloads, and an agent that has yet to hear of it would remove them.
+    let free = works.iter().filter(|work| !(cluster_is_leaving && work.meta().has_finalizer(finalizer::WORKS)));
+    doing(free.filter_map(|work| edits::discard(work, "its binding is being deleted")))
 }

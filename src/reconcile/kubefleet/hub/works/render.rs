@@ -119,7 +119,7 @@ impl<'a> Parts<'a> {
         Ok(Self(parts))
     }
 
-    /// The Works that there would be without overrides. This parses no manifest.
+    /// The Works that there should be. This parses no manifest.
     pub fn sources(&self) -> Vec<Source> {
         let mut sources = Vec::new();
         for (name, _, snapshot) in &self.0 {
@@ -149,10 +149,10 @@ impl<'a> Parts<'a> {
         for (name, record, _) in &self.0 {
             let whole: Whole = read(record)
                 .map_err(|_| Fault::Sync(format!("resource snapshot {} cannot be decoded", record.key())))?;
-            let (envelopes, plain): (Vec<_>, _) = overridden(whole.spec.manifests)?
-                .into_iter()
-                .partition(|manifest| Identity::of(manifest).is_envelope());
-            works.push((Source { name: name.clone(), envelope: None }, plain));
+            // An override applies to what an envelope holds, and never to the envelope.
+            let (envelopes, plain): (Vec<_>, _) =
+                whole.spec.manifests.into_iter().partition(|manifest| Identity::of(manifest).is_envelope());
+            works.push((Source { name: name.clone(), envelope: None }, overridden(plain)?));
             for envelope in envelopes {
                 works.push((Source::enclosed(name, &Identity::of(&envelope)), overridden(open(&envelope)?)?));
             }

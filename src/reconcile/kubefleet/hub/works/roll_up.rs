@@ -3,9 +3,13 @@
 use serde_json::json;
 
 use super::{super::edits, findings, render::Fault};
-use crate::api::{
-    Condition, Time, Write,
-    kubefleet::{condition::*, *},
+use crate::{
+    api::{
+        Condition, Conditions, Time, Write,
+        kubefleet::{condition::*, *},
+    },
+    reconcile::kubefleet::revision::Revision,
+    state::{State, kubefleet::Family},
 };
 
 /// How far the Works are from what the binding asks for.
@@ -16,7 +20,12 @@ pub enum Progress<'a> {
     InStep(Vec<&'a Work>),
 }
 
-pub fn write(binding: &Binding, progress: &Progress, now: Time) -> Option<Write> {
+/// Whether the status says anything of the Works of the binding's present spec.
+pub fn is_reported(binding: &Binding) -> bool {
+    binding.fresh(OVERRIDDEN).is_some()
+}
+
+pub fn write(state: &State, binding: &Binding, progress: &Progress, now: Time) -> Option<Write> {
     let (old, generation) = (&binding.status, binding.meta.generation);
     // The wait on an untrackable resource runs from this time, so it must restart with each revision.
     let stamp = |new: Condition| {
@@ -25,11 +34,16 @@ pub fn write(binding: &Binding, progress: &Progress, now: Time) -> Option<Write>
         new.observed(generation, since)
     };
     let ours = [OVERRIDDEN, WORK_SYNCHRONIZED, APPLIED, AVAILABLE, DIFF_REPORTED];
-    let others = old.conditions.iter().filter(|one| !ours.contains(&&*one.name)).cloned();
+    let mut others: Conditions = old.conditions.iter().filter(|one| !ours.contains(&&*one.name)).cloned().collect();
+    if let Some(started) = started(state, binding, now) {
+        others.set(started);
+    }
     let conditions = conditions(binding, progress);
     let reason = format!("{}: {}", binding.cluster(), conditions.last().map_or("", |last| &last.reason));
-    let mut new =
-        BindingStatus { conditions: others.chain(conditions.into_iter().map(stamp)).collect(), ..Default::default() };
+    let mut new = BindingStatus {
+        conditions: others.iter().cloned().chain(conditions.into_iter().map(stamp)).collect(),
+        ..Default::default()
+    };
     if let Progress::InStep(works) = progress {
         findings::gather(&mut new, works);
     }
@@ -42,6 +56,21 @@ pub fn write(binding: &Binding, progress: &Progress, now: Time) -> Option<Write>
         status[field] = edits::list(&entries);
     }
     Some(Write::patch_status(binding.kind(), &binding.meta, status, reason))
+}
+
+/// The `RolloutStarted` condition that a binding lacks after a move. It dates from the move.
+fn started(state: &State, binding: &Binding, now: Time) -> Option<Condition> {
+    if binding.spec.state != BindingState::Bound || binding.fresh(ROLLOUT_STARTED).is_some() {
+        return None;
+    }
+    let placement = binding.meta.key().sibling(binding.meta.labels.get(label::PARENT)?);
+    let family = Family::of(state, &placement).ok().filter(|family| !family.placement.is_external())?;
+    let is_current = Revision::desired(&family, &family.overrides(), binding.cluster())?.is_in(&binding.spec);
+    let moved = binding.meta.edited.map_or(now, |edited| edited.min(now));
+    is_current.then(|| {
+        Condition::new(ROLLOUT_STARTED, true, "RolloutStarted", "The binding is on the latest resources")
+            .observed(binding.meta.generation, moved)
+    })
 }
 
 fn conditions(binding: &Binding, progress: &Progress) -> Vec<Condition> {

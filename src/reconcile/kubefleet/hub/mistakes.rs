@@ -1,0 +1,29 @@
+//! What the stock hub's webhooks would have refused. None runs here, and acting on such a mistake does harm.
+
+use serde_json::json;
+
+use crate::api::{LabelSelector, kubefleet::ClusterSelector};
+
+/// Such a requirement would select nothing, or everything.
+pub fn in_labels(selector: Option<&LabelSelector>) -> Option<String> {
+    let wrong = selector?.match_expressions.iter().find(|one| {
+        let takes_values = matches!(json!(one.operator).as_str(), Some("In" | "NotIn"));
+        takes_values == one.values.is_empty()
+    })?;
+    Some(format!("The requirement on the label {} needs values with In and NotIn, and none otherwise", wrong.key))
+}
+
+pub fn in_clusters(selector: Option<&ClusterSelector>) -> Option<String> {
+    selector?.terms.iter().flatten().find_map(|term| in_labels(term.label_selector.as_ref()))
+}
+
+/// Whoever may write an override in one namespace must not be able to make its manifests any other object.
+pub fn in_override_path(path: &str) -> Option<String> {
+    let steps: Vec<_> = path.split('/').collect();
+    let allowed = match steps[..] {
+        ["", "metadata", "labels" | "annotations", ..] => true,
+        ["", field, ..] => !matches!(field, "metadata" | "kind" | "apiVersion" | "status"),
+        _ => false,
+    };
+    (!allowed).then(|| format!("the path {path:?} may not be overridden"))
+}
