@@ -13,8 +13,7 @@ fn one_reconciler_at_a_time_runs_a_hub() {
     let server = server_with(&["kubernetes-fleet.io"]);
     let rollscope = Rollscope::using(&server.kubeconfig());
     place(&server, "shop");
-    server.create(&json!({"apiVersion": "cluster.kubernetes-fleet.io/v1beta1", "kind": "MemberCluster", "metadata": {"name": "edge"},
-        "spec": {"identity": {"kind": "User", "name": "agent", "apiGroup": "rbac.authorization.k8s.io"}}}));
+    add_cluster(&server, "edge", &json!([]));
 
     refusals_and_previews_write_nothing(&server, &rollscope);
     let leader = rollscope.spawn(&format!("{RUN} --take-over"));
@@ -50,31 +49,13 @@ fn refusals_and_previews_write_nothing(server: &Server, rollscope: &Rollscope) {
 }
 
 fn a_fleet_settles_and_stays_settled(server: &Server, rollscope: &Rollscope, leader: &Background) {
-    let now = Utc::now().to_rfc3339_opts(SecondsFormat::Secs, true);
-    let conditions = |names: [&str; 2]| {
-        names.map(|name| json!({"type": name, "status": "True", "reason": name, "message": "", "observedGeneration": 1, "lastTransitionTime": now}))
-    };
-    let member =
-        "/apis/cluster.kubernetes-fleet.io/v1beta1/namespaces/fleet-member-edge/internalmemberclusters/edge/status";
-    let joined = json!({"status": {"agentStatus": [{"type": "MemberAgent", "lastReceivedHeartbeat": now, "conditions": conditions(["Joined", "Healthy"])}]}});
-    eventually("the cluster's place on the hub", || {
-        (server.call("PATCH", member, Some(&joined)).0 == 200).then_some(())
-    });
-    let work = eventually("a Work", || parts_of(server, "shop", "works").pop());
-    server.patch(
-        &format!("{}/status", server.path_of(&work)),
-        &json!({"status": {"conditions": conditions(["Applied", "Available"])}}),
-    );
+    join(server, "edge");
+    report_available(server, &eventually("a Work", || parts_of(server, "shop", "works").pop()));
     eventually("the placement to be available", || {
         let placement = server.get(&format!("{PLACEMENTS}/clusterresourceplacements/shop"));
-        let mut conditions = placement["status"]["conditions"].as_array()?.iter();
-        conditions
-            .any(|one| one["type"] == "ClusterResourcePlacementAvailable" && one["status"] == "True")
-            .then_some(())
+        holds(&placement, "ClusterResourcePlacementAvailable").then_some(())
     });
-    eventually("nothing left to write", || {
-        rollscope.run("plan --reconcile kubefleet").ok().contains("nothing to write").then_some(())
-    });
+    await_rest(rollscope);
 
     // The last write can be stored a moment before it is logged, so let one renewal pass first.
     await_renewal(server);
@@ -111,18 +92,16 @@ fn logs_and_metrics_tell_of_the_writes(leader: &Background) {
 }
 
 fn a_standby_replaces_a_killed_leader(server: &Server, rollscope: &Rollscope, leader: Background) -> Background {
+    failover::prepare(server, rollscope);
     let first = holder(server);
     assert!(first.starts_with("rollscope/"), "{first}");
     let standby = rollscope.spawn(&format!("{RUN} --take-over"));
     standby.wait_for("standing by");
     assert_eq!(fetch(&standby, "healthz"), (200, format!("kubefleet: standing by for {first}\n")));
     assert!(fetch(&standby, "metrics").1.contains("rollscope_leader{loop=\"kubefleet\"} 0\n"));
-    signal(leader.child.id(), "KILL");
-    drop(leader);
-    place(server, "blog");
-    await_snapshot(server, "blog");
-    assert_ne!(holder(server), first, "it wrote without the Lease");
-    standby.wait_for("create Work");
+    failover::kill_in_mid_rollout(server, rollscope, leader, &standby);
+    let log = standby.log();
+    assert!(!log[..log.find("took the Lease").unwrap()].contains("\"result\""), "it wrote without the Lease");
     assert!(
         writes(&standby).iter().all(|line| !line["key"].as_str().unwrap().starts_with("shop")),
         "it redid settled work"

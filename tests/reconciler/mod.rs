@@ -1,6 +1,7 @@
 //! `rollscope control --reconcile` against a real API server.
 
 mod attended;
+mod failover;
 mod headless;
 
 use chrono::{SecondsFormat, TimeDelta, Utc};
@@ -43,6 +44,50 @@ fn renew_stock_lease(server: &Server, hours_ago: i64) {
 
 fn holder(server: &Server) -> String {
     server.call("GET", OWN_LEASE, None).1["spec"]["holderIdentity"].as_str().unwrap_or_default().to_owned()
+}
+
+fn add_cluster(server: &Server, name: &str, taints: &Value) {
+    server.create(&json!({"apiVersion": "cluster.kubernetes-fleet.io/v1beta1", "kind": "MemberCluster", "metadata": {"name": name},
+        "spec": {"identity": {"kind": "User", "name": "agent", "apiGroup": "rbac.authorization.k8s.io"}, "taints": taints}}));
+}
+
+fn now() -> String {
+    Utc::now().to_rfc3339_opts(SecondsFormat::Secs, true)
+}
+
+fn all_true(names: [&str; 2], generation: &Value) -> [Value; 2] {
+    names.map(|name| json!({"type": name, "status": "True", "reason": name, "message": "", "observedGeneration": generation, "lastTransitionTime": now()}))
+}
+
+/// Sends an agent's first heartbeat, once the hub has made a place for it.
+fn join(server: &Server, cluster: &str) {
+    let path = format!(
+        "/apis/cluster.kubernetes-fleet.io/v1beta1/namespaces/fleet-member-{cluster}/internalmemberclusters/{cluster}/status"
+    );
+    let agent = json!({"type": "MemberAgent", "lastReceivedHeartbeat": now(), "conditions": all_true(["Joined", "Healthy"], &json!(1))});
+    let joined = json!({"status": {"agentStatus": [agent]}});
+    eventually("the cluster's place on the hub", || {
+        (server.call("PATCH", &path, Some(&joined)).0 == 200).then_some(())
+    });
+}
+
+fn report_available(server: &Server, work: &Value) {
+    let conditions = all_true(["Applied", "Available"], &work["metadata"]["generation"]);
+    server.patch(&format!("{}/status", server.path_of(work)), &json!({"status": {"conditions": conditions}}));
+}
+
+/// Whether a condition is true of the object's present spec.
+fn holds(object: &Value, name: &str) -> bool {
+    let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
+    conditions.any(|one| {
+        one["type"] == name && one["status"] == "True" && one["observedGeneration"] == object["metadata"]["generation"]
+    })
+}
+
+fn await_rest(rollscope: &Rollscope) {
+    eventually("nothing left to write", || {
+        rollscope.run("plan --reconcile kubefleet").ok().contains("nothing to write").then_some(())
+    });
 }
 
 /// Places a namespace that holds one Secret on every cluster.
