@@ -1,10 +1,7 @@
 //! A stand-in for the scheduler and the kubelets, for the pods of CloneSets.
-//!
-//! An image whose name says `bad`, `broken`, `missing` or `typo` cannot be pulled, and one that says `crash` crashes.
-
-use std::hash::{DefaultHasher, Hash, Hasher};
-
 use serde_json::{Value, json};
+
+use super::fate;
 
 use crate::{
     api::{
@@ -17,7 +14,7 @@ use crate::{
 };
 
 const STAGE: &str = "kubelet";
-const NODES: i64 = 12;
+const NODES: u32 = 12;
 const STOP_SECONDS: i64 = 2;
 
 #[derive(Debug, Default)]
@@ -49,15 +46,8 @@ impl Controller for Kubelet {
     }
 }
 
-/// A number below `bound` that is always the same for one subject, so that no state need be kept.
-fn dice(subject: impl Hash, bound: i64) -> i64 {
-    let mut hasher = DefaultHasher::new();
-    subject.hash(&mut hasher);
-    i64::from(hasher.finish() as u32) % bound
-}
-
 fn schedule(pod: &Pod) -> Write {
-    let node = format!("node-{}", 1 + dice(&pod.meta.name, NODES));
+    let node = format!("node-{}", 1 + fate::luck(&pod.meta.name) % NODES);
     let binding = json!({"apiVersion": "v1", "kind": "Binding", "metadata": {"name": pod.meta.name}, "target": {"kind": "Node", "name": node}});
     Write::new(Kind::Pod, pod.meta.key(), Operation::Post("binding", binding), format!("schedule it on {node}"))
 }
@@ -72,9 +62,9 @@ enum Run {
 
 impl Run {
     fn outcome(image: &str) -> Self {
-        if ["bad", "broken", "missing", "typo"].iter().any(|word| image.contains(word)) {
+        if fate::cannot_be_pulled(image) {
             Self::Unpullable
-        } else if image.contains("crash") {
+        } else if fate::never_starts(image) {
             Self::Crashing
         } else {
             Self::Running
@@ -103,7 +93,7 @@ impl Run {
 
     fn status(self, container: &Container, now: Time) -> Value {
         let last = container.status.clone().unwrap_or_default();
-        let new_id = format!("{}@sha256:{:016x}", container.image, dice(&container.image, i64::MAX));
+        let new_id = format!("{}@sha256:{:016x}", container.image, fate::luck(&container.image));
         // Until the new image has been pulled, the status goes on naming the old one.
         let (image, id) = match self {
             Self::Running | Self::Crashing => (&container.image, new_id.as_str()),
@@ -162,7 +152,7 @@ fn run(pod: &Pod, now: Time) -> Plan {
 
 /// From 5 to 12 seconds, with one pod in eight 6 seconds slower.
 fn start_seconds(pod: &Pod) -> i64 {
-    let roll = dice((&pod.meta.name, &pod.revision), 64);
+    let roll = i64::from(fate::luck((&pod.meta.name, &pod.revision)) % 64);
     5 + roll % 8 + if roll < 8 { 6 } else { 0 }
 }
 

@@ -1,6 +1,7 @@
 //! An embedded fleet to try everything on: scenarios, and stand-ins for kubelets and workload controllers.
 
 mod deeds;
+mod fate;
 mod fleet;
 mod karmada;
 mod kubelet;

@@ -1,10 +1,9 @@
 //! A stand-in for a member's workload controllers. It keeps statuses, and makes no pods.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::fate;
 use crate::{
     api::{Condition, Conditions, Discovery, Key, Kind, Query, Record, Time, Write, time},
     reconcile::{Context, Controller, Plan, Task},
@@ -14,7 +13,6 @@ use crate::{
 /// One node stands for all of a member's.
 pub const NODE: &str = "pool";
 const PROGRESSING: &str = "Progressing";
-const FLAWS: [&str; 5] = ["bad", "broken", "missing", "typo", "crash"];
 
 pub fn node(ready: bool) -> Value {
     let size = json!({"cpu": "64", "memory": "256Gi"});
@@ -81,9 +79,7 @@ fn task(record: &Record) -> Task {
 
 impl Workloads {
     fn chance(&self, record: &Record) -> u32 {
-        let mut hasher = DefaultHasher::new();
-        (self.seed, record.key(), record.meta().generation).hash(&mut hasher);
-        hasher.finish() as u32
+        fate::luck((self.seed, record.key(), record.meta().generation))
     }
 
     fn address(&self, record: &Record, service: &Value) -> Option<Write> {
@@ -124,7 +120,7 @@ impl Workloads {
             .into_iter()
             .flatten()
             .filter_map(|container| container["image"].as_str())
-            .any(|image| FLAWS.iter().any(|flaw| image.contains(flaw)));
+            .any(fate::never_starts);
         // From three quarters of the cluster's usual time to five quarters.
         let takes = self.start_seconds * (75 + i64::from(self.chance(record) % 51)) / 100;
         match since(Phase::Starting).map(|started| time::after(started, takes)) {
