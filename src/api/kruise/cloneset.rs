@@ -229,7 +229,10 @@ impl TryFrom<Wire> for CloneSet {
         };
         let metadata: Value = serde_json::from_str(metadata.get())?;
         let managers = metadata["managedFields"].as_array().map_or(&[][..], Vec::as_slice);
-        let needs_alpha = settings.max_unavailable.is_zero() && budget_was_written_as_alpha(managers);
+        let is_run_by_rollscope = status_was_last_written_by_us(managers);
+        // Where our controller runs Kruise's webhooks are gone, and conversion with them.
+        let needs_alpha =
+            !is_run_by_rollscope && settings.max_unavailable.is_zero() && budget_was_written_as_alpha(managers);
         let claim_name = |claim: Value| claim["metadata"]["name"].as_str().unwrap_or_default().into();
         Ok(Self {
             version,
@@ -263,7 +266,7 @@ impl TryFrom<Wire> for CloneSet {
             reuses_claims: if version == Version::Alpha { !scale.disable_reuse } else { scale.enable_reuse },
             excludes_preparing_delete: scale.exclude_preparing_delete
                 || meta.labels.has(label::EXCLUDE_PREPARING_DELETE, "true"),
-            is_run_by_rollscope: status_was_last_written_by_us(managers),
+            is_run_by_rollscope,
             strategy: spec.update_strategy,
             status,
             meta,

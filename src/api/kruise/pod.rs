@@ -35,6 +35,8 @@ pub struct Pod {
     pub serving_changed: Option<Time>,
     /// Whether `InPlaceUpdateReady` is `True`, where that condition exists.
     pub gate_open: Option<bool>,
+    /// Whether it has the gate `KruisePodReady`, with no condition for it yet.
+    pub hook_gate_is_unset: bool,
     /// The most of any container, then of any sidecar.
     pub restarts: (i32, i32),
     pub deletion_cost: i32,
@@ -255,6 +257,7 @@ impl TryFrom<Wire> for Pod {
             inits.iter().any(|init| init.name == status.name && init.restart_policy == "Always")
         };
         let ready = status.conditions.get(condition::READY);
+        let gates: Box<[_]> = spec.readiness_gates.into_iter().flatten().map(|gate| gate.condition_type).collect();
         Ok(Self {
             node: spec.node_name,
             phase: match status.phase.as_str() {
@@ -263,7 +266,9 @@ impl TryFrom<Wire> for Pod {
                 "Succeeded" | "Failed" => PodPhase::Finished,
                 _ => PodPhase::Pending,
             },
-            gates: spec.readiness_gates.into_iter().flatten().map(|gate| gate.condition_type).collect(),
+            hook_gate_is_unset: gates.iter().any(|gate| gate == condition::HOOK_READY)
+                && status.conditions.get(condition::HOOK_READY).is_none(),
+            gates,
             containers: joined(&spec.containers.unwrap_or_default(), &statuses),
             init_containers: joined(&inits, &init_statuses),
             revision: meta.labels.get(label::REVISION).map(|name| hash_of(name).into()).unwrap_or_default(),

@@ -1,6 +1,8 @@
 //! A pod template as fingerprints, which tell two templates apart without holding their values.
 
 mod meaning;
+mod quantity;
+mod spelling;
 
 use std::{
     collections::BTreeMap,
@@ -9,6 +11,7 @@ use std::{
 
 use serde::Deserialize;
 use serde_json::{Value, json};
+pub use spelling::revision_data;
 
 use super::{hash_of, parent};
 use crate::api::{Labels, Meta, Name, go_json};
@@ -20,6 +23,8 @@ pub struct Template {
     metadata: u64,
     /// Each field that cannot change in place, by path.
     fixed: BTreeMap<Name, u64>,
+    /// The same fields as they are spelled, defaults and all.
+    spelled: u64,
     /// Kruise's hash of the revision's data, before the collision count is added.
     hashed: u32,
 }
@@ -32,6 +37,13 @@ pub struct Slot {
 }
 
 impl Slot {
+    /// Kruise's webhook makes an absent policy `Always`, so a manifest that is applied again without it asks for no change.
+    fn pulls_like(&self, new: &Self) -> bool {
+        self.pull_policy == new.pull_policy
+            || (self.pull_policy == "Always" && new.pull_policy.is_empty())
+            || self.effective_pull_policy() == new.effective_pull_policy()
+    }
+
     fn effective_pull_policy(&self) -> &str {
         if self.pull_policy.is_empty() { meaning::default_pull_policy(&self.image) } else { &self.pull_policy }
     }
@@ -59,12 +71,19 @@ impl Template {
                 }
             }
         }
+        let mut data = revision_data(template);
+        let hashed = fnv1(0x811c_9dc5, &go_json::to_string(&data));
+        let mut spec = data["spec"]["template"]["spec"].take();
+        for container in spec.get_mut("containers").and_then(Value::as_array_mut).into_iter().flatten() {
+            container.get_mut("image").map(Value::take);
+        }
         Self {
             labels: Labels::deserialize(&plain["metadata"]["labels"]).unwrap_or_default(),
             containers,
             metadata: fingerprint(&plain["metadata"]),
             fixed,
-            hashed: fnv1(0x811c_9dc5, &go_json::to_string(&revision_data(template))),
+            spelled: fingerprint(&spec),
+            hashed,
         }
     }
 
@@ -90,11 +109,14 @@ impl Template {
         let differs = |path: &&Name| self.fixed.get(*path) != new.fixed.get(*path);
         let changed = self.fixed.keys().chain(new.fixed.keys()).filter(differs).min().map(Name::to_string);
         changed.or_else(|| {
-            let index = self.containers.iter().zip(&new.containers).position(|(old, new)| {
-                old.pull_policy != new.pull_policy && old.effective_pull_policy() != new.effective_pull_policy()
-            })?;
+            let index = self.containers.iter().zip(&new.containers).position(|(old, new)| !old.pulls_like(new))?;
             Some(format!("spec.containers[{index}].imagePullPolicy"))
         })
+    }
+
+    /// Kruise takes even a default that only one of the two spells out for a change.
+    pub fn is_spelled_like(&self, other: &Self) -> bool {
+        self.spelled == other.spelled
     }
 
     /// The position, the old and the new of each container whose image differs.
@@ -125,22 +147,6 @@ fn fingerprint(value: &Value) -> u64 {
 
 fn fnv1(start: u32, text: &str) -> u32 {
     text.bytes().fold(start, |hash, byte| hash.wrapping_mul(0x0100_0193) ^ u32::from(byte))
-}
-
-/// A revision's `data`, with the empty fields that Go's types add, so that Kruise finds it equal.
-pub fn revision_data(template: &Value) -> Value {
-    let mut template = template.as_object().cloned().unwrap_or_default();
-    template.insert("$patch".into(), "replace".into());
-    if let Some(metadata) = template.entry("metadata").or_insert_with(|| json!({})).as_object_mut() {
-        metadata.entry("creationTimestamp").or_insert(Value::Null);
-    }
-    for list in ["containers", "initContainers"] {
-        let containers = template.get_mut("spec").and_then(|spec| spec.get_mut(list)?.as_array_mut());
-        for container in containers.into_iter().flatten().filter_map(Value::as_object_mut) {
-            container.entry("resources").or_insert_with(|| json!({}));
-        }
-    }
-    json!({"spec": {"template": template}})
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -219,7 +225,23 @@ mod tests {
             with_container(json!({"imagePullPolicy": "Always"})),
         ];
         for changed in changes {
-            assert!(!changed.means_the_same(&web(json!({}))), "{changed:?}");
+            assert!(!web(json!({})).means_the_same(&changed), "{changed:?}");
+        }
+    }
+
+    #[test]
+    fn a_pull_policy_that_the_webhook_filled_in_may_be_left_out_again() {
+        assert!(with_container(json!({"imagePullPolicy": "Always"})).means_the_same(&web(json!({}))));
+        let init = |image: &str, policy: Value| {
+            web(json!({"spec": {"initContainers": [{"image": image, "imagePullPolicy": policy}]}}))
+        };
+        for (image, policy, same) in [
+            ("i:1", "IfNotPresent", true),
+            ("i", "Always", true),
+            ("i", "IfNotPresent", false),
+            ("i:1", "Always", false),
+        ] {
+            assert_eq!(init(image, policy.into()).means_the_same(&init(image, Value::Null)), same, "{image} {policy}");
         }
     }
 

@@ -201,6 +201,10 @@ fn reported(reading: &Reading) -> impl Iterator<Item = Cause> {
     ];
     suspects.into_iter().filter_map(|(name, status, lasts, code, title)| {
         let condition = reading.set.status.condition(name).filter(|condition| lasts && condition.status == status)?;
+        // A write that lost a race is tried again at once, and is no failure.
+        if condition.message.contains("the object has been modified") {
+            return None;
+        }
         let next = format!("read its events with `{}`", reading.kubectl("describe cloneset", &reading.set.meta.name));
         Some(
             Cause::new(code, Severity::Warning, title, next)

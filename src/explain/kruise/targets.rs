@@ -90,7 +90,7 @@ pub fn groups(reading: &Reading) -> Vec<Group> {
     let resumed = reading.is_paused().then(|| pause::resumed(situation));
     let mut marks: HashMap<&Name, Mark> = HashMap::new();
     // While it is paused, what goes next is what a step would take.
-    let stepped = resumed.as_ref().map(|resumed| resumed.choose().picks);
+    let stepped = resumed.as_ref().map(|resumed| resumed.choose_next().picks);
     for pick in stepped.as_ref().unwrap_or(&decision.picks) {
         let words = how_words(&pick.how);
         marks.insert(
@@ -113,7 +113,7 @@ pub fn groups(reading: &Reading) -> Vec<Group> {
     let kept = Figures::kept_by(resumed.as_ref().unwrap_or(situation).settings.partition, reading.set.replicas);
     let going = (decision.figures.old - kept).try_into().unwrap_or(0);
     let is_leaving = |pod: &&Pod| pod.is_in(Lifecycle::PreparingDelete);
-    let is_waiting = |pod: &Pod| !situation.is_updated(pod) && (pod.grace.is_none() || pod.is_in(Lifecycle::Updated));
+    let is_waiting = |pod: &Pod| situation.is_waiting(pod);
     let (active, down) = (situation.pods.iter().copied(), reading.down.iter().map(|down| down.pod));
     vec![
         Group { title: "Updating", targets: targets(&mut down.filter(|pod| !is_leaving(pod) && !is_waiting(pod))) },

@@ -15,11 +15,15 @@ pub struct Figures {
     pub new: i64,
     pub leaving: i64,
     pub leaving_old: i64,
+    /// Ready pods, and those of them at the update revision.
+    pub ready: i64,
+    pub ready_new: i64,
     /// Unavailable pods, and those of them at the update revision.
     pub down: i64,
     pub down_new: i64,
-    /// Pods marked for deletion and not yet in `PreparingDelete`.
+    /// Pods marked for deletion and not yet in `PreparingDelete`, and those of them at the update revision.
     pub marked: i64,
+    pub marked_new: i64,
     /// Pods in `PreparingDelete`, and unavailable ones that are not marked.
     pub lost: i64,
 }
@@ -45,9 +49,12 @@ impl Figures {
             figures.new += i64::from(!leaving && updated);
             figures.leaving += i64::from(leaving);
             figures.leaving_old += i64::from(leaving && !updated);
+            figures.ready += i64::from(pod.is_ready());
+            figures.ready_new += i64::from(pod.is_ready() && updated);
             figures.down += i64::from(down);
             figures.down_new += i64::from(down && updated);
             figures.marked += i64::from(marked);
+            figures.marked_new += i64::from(marked && updated);
             figures.lost += i64::from(down && !marked);
         }
         figures
@@ -73,7 +80,16 @@ impl Figures {
 
     /// How many pods beyond `replicas` the set should have now.
     pub fn surge(&self) -> i64 {
-        let for_marked = (self.lost + self.marked - self.max_unavailable).clamp(0, self.marked);
-        self.to_update().max(for_marked).min(self.max_surge)
+        self.to_update().max(self.surge_for_marked()).min(self.max_surge)
+    }
+
+    /// How many of those stand in for old pods that the partition keeps, and so must be old too.
+    pub fn old_surge(&self) -> i64 {
+        let for_marked = self.surge_for_marked();
+        if for_marked < self.to_update() { 0 } else { (for_marked - self.marked_new).clamp(0, self.surge()) }
+    }
+
+    fn surge_for_marked(&self) -> i64 {
+        (self.lost + self.marked - self.max_unavailable).clamp(0, self.marked)
     }
 }

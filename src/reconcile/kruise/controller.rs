@@ -58,7 +58,7 @@ impl Controller for CloneSets {
         }
         let mut situation = Situation::of(&family, context.now);
         situation.is_ours = true;
-        let mut decision = situation.decide();
+        let mut decision = situation.with_steps(situation.choose_next());
         decision.steps.truncate(MOST_STEPS);
         writes(&family, &situation, &decision, Bodies::Whole, context.seed)
     }

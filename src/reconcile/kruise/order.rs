@@ -1,6 +1,9 @@
 //! The order in which pods are updated, and the order in which they are scaled in.
 
-use std::{cmp::Reverse, collections::HashMap};
+use std::{
+    cmp::Reverse,
+    collections::{BinaryHeap, HashMap},
+};
 
 use super::Situation;
 use crate::api::{
@@ -10,18 +13,7 @@ use crate::api::{
 
 /// Each pass is stable and outranks the one before, so full ties stay in name order.
 pub fn for_update<'a>(mut waiting: Vec<&'a Pod>, order: &Order, active: &[&Pod]) -> Vec<&'a Pod> {
-    waiting.sort_by_cached_key(|pod| (!pod.node.is_empty(), pod.phase, pod.serving, youth(pod)));
-    if !order.weights.is_empty() {
-        waiting.sort_by_cached_key(|pod| {
-            let matching = order.weights.iter().filter(|(_, selector)| selector.matches(&pod.meta.labels));
-            Reverse(matching.map(|(weight, _)| i64::from(*weight)).sum::<i64>())
-        });
-    } else if !order.ordered_keys.is_empty() {
-        waiting.sort_by_cached_key(|pod| {
-            let mut levels = order.ordered_keys.iter().enumerate();
-            levels.find_map(|(level, key)| Some((level, Reverse(trailing_number(pod.meta.labels.get(key)?)))))
-        });
-    }
+    waiting.sort_by_cached_key(|pod| rank(pod, order));
     let mut terms: Vec<_> = order.scatter.iter().collect();
     terms.sort_by_cached_key(|term| Reverse(matching(&waiting, term)));
     for term in terms {
@@ -31,23 +23,56 @@ pub fn for_update<'a>(mut waiting: Vec<&'a Pod>, order: &Order, active: &[&Pod])
     waiting
 }
 
-pub fn for_scale_in(pods: &mut [&Pod], situation: &Situation) {
-    let mut crowds: HashMap<&Name, usize> = HashMap::new();
-    for pod in &situation.pods {
-        *crowds.entry(&pod.node).or_default() += 1;
+/// The first `count` of [`for_update`]. A wave is a small part of a large set, so the rest is left unsorted.
+pub fn first_for_update<'a>(waiting: Vec<&'a Pod>, order: &Order, active: &[&Pod], count: usize) -> Vec<&'a Pod> {
+    if !order.scatter.is_empty() {
+        return for_update(waiting, order, active).into_iter().take(count).collect();
     }
-    pods.sort_by_cached_key(|pod| {
-        let crowd = Reverse(crowds.get(&pod.node).copied());
-        (
-            !pod.node.is_empty(),
+    let mut best = BinaryHeap::new();
+    for (place, pod) in waiting.iter().enumerate() {
+        let key = (!pod.is_in(Lifecycle::PreparingUpdate), rank(pod, order), place);
+        if best.len() < count {
+            best.push(key);
+        } else if let Some(mut worst) = best.peek_mut().filter(|worst| key < **worst) {
+            *worst = key;
+        }
+    }
+    best.into_sorted_vec().into_iter().map(|(.., place)| waiting[place]).collect()
+}
+
+/// A pod's priority, then its place in the base order. Among pods of one rank, Kruise picks at random.
+pub fn rank(pod: &Pod, order: &Order) -> impl Ord + use<> {
+    let labels = &pod.meta.labels;
+    let priority = if order.weights.is_empty() {
+        let mut levels = order.ordered_keys.iter().enumerate();
+        levels.find_map(|(level, key)| Some((level, Reverse(trailing_number(labels.get(key)?)))))
+    } else {
+        let matching = order.weights.iter().filter(|(_, selector)| selector.matches(labels));
+        Some((0, Reverse(matching.map(|(weight, _)| i64::from(*weight)).sum())))
+    };
+    (priority, !pod.node.is_empty(), pod.phase, pod.serving, youth(pod))
+}
+
+/// Levels the nodes: the more of these pods its node would have left, the sooner a pod goes.
+pub fn for_scale_in<'a>(mut pods: Vec<&'a Pod>, situation: &Situation) -> Vec<&'a Pod> {
+    pods.sort_by_cached_key(|pod| (pod.phase, pod.serving, pod.deletion_cost, youth(pod)));
+    let mut crowds: HashMap<&Name, usize> = HashMap::new();
+    let mut keyed = Vec::with_capacity(pods.len());
+    for (place, pod) in pods.iter().enumerate().rev() {
+        let (is_scheduled, crowd) = (!pod.node.is_empty(), crowds.entry(&pod.node).or_default());
+        keyed.push((
+            is_scheduled,
             pod.phase,
             situation.is_available(pod),
             pod.serving,
             pod.deletion_cost,
-            crowd,
-            youth(pod),
-        )
-    });
+            Reverse(*crowd),
+            place,
+        ));
+        *crowd += 1;
+    }
+    keyed.sort_unstable();
+    keyed.into_iter().map(|(.., place)| pods[place]).collect()
 }
 
 /// The pod that has proved itself least comes first, and an unknown time before any known one.
@@ -60,7 +85,7 @@ fn youth(pod: &Pod) -> impl Ord + use<> {
     )
 }
 
-fn trailing_number(value: &str) -> u64 {
+fn trailing_number(value: &str) -> i64 {
     let stem = value.trim_end_matches(|c: char| c.is_ascii_digit());
     value[stem.len()..].parse().unwrap_or(0)
 }

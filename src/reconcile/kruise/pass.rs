@@ -98,6 +98,13 @@ impl<'a> Situation<'a> {
         pod.revision == self.revisions.update_hash
     }
 
+    /// Whether it is in line for an update.
+    pub fn is_waiting(&self, pod: &Pod) -> bool {
+        !self.is_updated(pod)
+            && !pod.is_in(Lifecycle::PreparingDelete)
+            && (pod.grace.is_none() || pod.is_in(Lifecycle::Updated))
+    }
+
     pub fn is_available(&self, pod: &Pod) -> bool {
         pod.is_available(self.settings.min_ready_seconds, self.now)
     }
@@ -121,7 +128,11 @@ impl<'a> Situation<'a> {
     }
 
     pub fn decide(&self) -> Decision<'a> {
-        let mut decision = self.choose();
+        self.with_steps(self.choose())
+    }
+
+    /// Adds the steps to what [`Self::choose`] or [`Self::choose_next`] gave.
+    pub(super) fn with_steps(&self, mut decision: Decision<'a>) -> Decision<'a> {
         if self.set.meta.is_deleting() {
             decision.picks.clear();
             return decision;
@@ -130,9 +141,11 @@ impl<'a> Situation<'a> {
         if decision.steps.is_empty() {
             self.refresh_and_update(&mut decision);
         }
-        // A pod is available only after its time, not at it.
-        let matures = self.pods.iter().filter_map(|pod| self.matures_at(pod)).min();
-        decision.recheck_at(matures.map(|at| at + chrono::TimeDelta::milliseconds(1)));
+        if self.settings.min_ready_seconds > 0 {
+            // A pod is available only after its time, not at it.
+            let matures = self.pods.iter().filter_map(|pod| self.matures_at(pod)).min();
+            decision.recheck_at(matures.map(|at| at + chrono::TimeDelta::milliseconds(1)));
+        }
         decision
     }
 
@@ -140,6 +153,13 @@ impl<'a> Situation<'a> {
     pub fn choose(&self) -> Decision<'a> {
         let (figures, waiting) = (Figures::of(self), update::waiting(self));
         Decision { picks: update::picks(self, &figures, &waiting), figures, waiting, ..Decision::default() }
+    }
+
+    /// The same figures and picks with `waiting` left empty, which saves putting the whole set in order.
+    pub fn choose_next(&self) -> Decision<'a> {
+        let figures = Figures::of(self);
+        let picks = update::picks(self, &figures, &update::candidates(self, &figures));
+        Decision { figures, picks, ..Decision::default() }
     }
 
     pub(super) fn refresh_and_update(&self, decision: &mut Decision<'a>) {

@@ -1,17 +1,19 @@
 //! Pause, step and resume. They patch only `paused`, `partition` and the annotation that remembers both.
 
+mod step;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Figures, How, Preview, Situation};
+use super::{Figures, Situation};
 use crate::{
     api::{
-        Amount, Kind, Name, Problem,
-        kruise::{CloneSet, Policy, Version},
+        Amount, Kind, Problem,
+        kruise::{CloneSet, Version},
         pause::Pause,
         text,
     },
-    reconcile::action::{Action, Proposal, Reach, Request},
+    reconcile::action::{Action, Proposal, Request},
 };
 
 /// The settings as they were written before the pause. Null stands for absent.
@@ -112,7 +114,7 @@ pub fn propose(situation: &Situation, request: &Request) -> Result<Proposal, Pro
     let hold = Hold::read(set)?;
     let mut proposal = match &request.action {
         Action::Pause { reason } => pause(set, hold, request, reason),
-        Action::Step(reach) => step(situation, hold, request, reach)?,
+        Action::Step(reach) => step::propose(situation, hold, request, reach)?,
         Action::Resume => resume(set, hold),
         Action::Approve => {
             return Err(Problem::new(
@@ -170,45 +172,6 @@ fn pause(set: &CloneSet, hold: Option<Hold>, request: &Request, reason: &str) ->
     proposal
 }
 
-/// How many more pods the budget lets go at once, or why none can.
-pub fn room(resumed: &Situation) -> Result<usize, Problem> {
-    let (set, decision) = (resumed.set, resumed.choose());
-    let (figures, why) = (decision.figures, format!("see why with `rollscope why {}`", name(set)));
-    if figures.to_update() == 0 && figures.old > 0 && figures.partition > 0 {
-        let cause = format!(
-            "{} has reached its own partition of {}, and a step never goes below that",
-            name(set),
-            resumed.settings.partition
-        );
-        return Err(Problem::new(cause, format!("lower it with `{}`", partition_command(set, figures.partition - 1))));
-    }
-    if figures.to_update() == 0 {
-        return Err(Problem::new(
-            format!("{} has no pod left to update", name(set)),
-            format!("end the pause with `rollscope resume {}`", name(set)),
-        ));
-    }
-    if set.policy == Policy::OnDelete {
-        return Err(Problem::new(format!("{} updates a pod only when someone deletes it", name(set)), why));
-    }
-    if let Some(How::Refused(obstacle)) = decision.picks.last().map(|pick| &pick.how) {
-        return Err(Problem::new(format!("the policy is InPlaceOnly, and {obstacle}"), why));
-    }
-    let unused_surge = (figures.surge() - (figures.active - figures.replicas).max(0)).max(0);
-    match (decision.picks.len() as i64 + unused_surge).min(figures.to_update()).try_into() {
-        Ok(room @ 1..) => Ok(room),
-        _ => Err(Problem::new(
-            format!(
-                "the budget of {} lets no pod go now: {} unavailable of {} allowed",
-                name(set),
-                figures.down,
-                figures.budget().max(0)
-            ),
-            why,
-        )),
-    }
-}
-
 pub fn partition_command(set: &CloneSet, partition: i64) -> String {
     let (version, meta) = (set.writable_version, &set.meta);
     let patch = json!({"spec": version.spec_with(json!({"partition": partition}))});
@@ -218,63 +181,6 @@ pub fn partition_command(set: &CloneSet, partition: i64) -> String {
         meta.name,
         meta.namespace
     )
-}
-
-fn step(situation: &Situation, hold: Option<Hold>, request: &Request, reach: &Reach) -> Result<Proposal, Problem> {
-    let (set, figures) = (situation.set, Figures::of(situation));
-    let hold = hold.filter(|hold| hold.is_intact(set));
-    let mut after = resumed(situation);
-    let room = room(&after);
-    if hold.is_none() && !set.settings.paused && figures.to_update() > 0 {
-        return Err(Problem::new(
-            format!("{} is not paused", name(set)),
-            format!("pause it first with `rollscope pause {}`", name(set)),
-        ));
-    }
-    if !set.is_observed() {
-        let cause =
-            format!("the controller has not yet seen the latest change to {}, so pods may still be moving", name(set));
-        return Err(Problem::new(
-            cause,
-            "try again in a moment; if this lasts, check that a CloneSet controller is running",
-        ));
-    }
-    let room = room?;
-    if !set.settings.paused && figures.to_update() > 0 {
-        return Err(Problem::new(
-            "the last step is still under way",
-            format!("follow it with `rollscope {}`", name(set)),
-        ));
-    }
-    let wanted = match reach {
-        Reach::One => 1,
-        Reach::Wave => room,
-        Reach::Only(pods) => pods.len().clamp(1, room),
-    };
-    let partition = i32::try_from(figures.replicas - figures.new - wanted as i64).unwrap_or(0);
-    after.settings.partition = Amount::Count(partition);
-    let moves: Vec<Name> = Preview::of(&after, 1, |_| false).moves.into_iter().map(|(_, pod)| pod).collect();
-    if matches!(reach, Reach::Only(pods) if pods.len() != moves.len() || !pods.iter().all(|pod| moves.contains(pod))) {
-        let cause =
-            format!("a CloneSet picks its own pods within its budget, and next is {}", text::some_of(&moves, 5));
-        return Err(Problem::new(cause, "step without naming pods, or change the set's priorityStrategy"));
-    }
-    let mut hold = hold.unwrap_or_else(|| Hold::new(set, request, ""));
-    hold.saved.stepped_to = Some(partition);
-    let pods = if moves.is_empty() { text::count(wanted, "pod") } else { text::some_of(&moves, 3) };
-    let mut proposal = Proposal::new(
-        Kind::CloneSet,
-        &set.meta,
-        format!("Update {pods} to revision {}", situation.revisions.update_hash),
-    );
-    let patch = hold.patch(set, json!({"paused": false, "partition": partition}));
-    proposal.writes.push(set.patch(patch, format!("unpause, with a partition of {partition}")));
-    proposal.moves = moves;
-    proposal.notes.push(format!(
-        "Only the partition holds the set after this: a new template would roll out to {}, and pods added by scaling get the new revision.",
-        text::count((figures.replicas - i64::from(partition)).try_into().unwrap_or(0), "pod")
-    ));
-    Ok(proposal)
 }
 
 fn resume(set: &CloneSet, hold: Option<Hold>) -> Proposal {

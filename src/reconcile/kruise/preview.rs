@@ -163,7 +163,7 @@ fn effects_of(pass: &Situation) -> (HashMap<Name, Effect>, Vec<Name>) {
         }
     }
     if effects.is_empty() && created.is_empty() {
-        effects.extend(pass.choose().picks.into_iter().filter_map(|pick| match pick.how {
+        effects.extend(pass.choose_next().picks.into_iter().filter_map(|pick| match pick.how {
             How::InPlace => Some((pick.pod.meta.name.clone(), Effect::Update)),
             How::Recreate(_) if !pick.pod.labelled_for_deletion => Some((pick.pod.meta.name.clone(), Effect::Mark)),
             How::Recreate(_) | How::Refused(_) => None,

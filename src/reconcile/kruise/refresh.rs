@@ -5,19 +5,18 @@ use crate::api::kruise::{Lifecycle, Pod, UpdateState, annotation, condition, has
 
 pub fn all<'a>(situation: &Situation<'a>, decision: &mut Decision<'a>) {
     for &pod in &situation.pods {
-        let mid_update = pod.is_mid_update();
         if pod.grace.is_some() {
             grace(situation, pod, decision);
         } else if pod.update_state().is_some_and(|state| next_batch_is_due(pod, state)) {
             decision.steps.push(Step::NextBatch(pod));
-        } else if !mid_update && pod.gate_open != Some(true) && pod.has_gate(condition::IN_PLACE_READY) {
+        } else if pod.gate_open != Some(true) && !pod.is_mid_update() && pod.has_gate(condition::IN_PLACE_READY) {
             decision.steps.push(Step::OpenGate(pod, condition::IN_PLACE_READY));
         }
         // Where Kruise runs, another of its controllers gives this gate its first value.
-        if pod.has_gate(condition::HOOK_READY) && pod.conditions.get(condition::HOOK_READY).is_none() {
+        if pod.hook_gate_is_unset {
             decision.steps.push(Step::OpenGate(pod, condition::HOOK_READY));
         }
-        decision.steps.extend(next_state(situation, pod, mid_update).map(|state| Step::Enter(pod, state)));
+        decision.steps.extend(next_state(situation, pod).map(|state| Step::Enter(pod, state)));
     }
 }
 
@@ -47,7 +46,7 @@ fn next_batch_is_due(pod: &Pod, state: &UpdateState) -> bool {
         && state.pre_check_before_next.containers_required_ready.iter().all(|name| is_ready(name))
 }
 
-fn next_state(situation: &Situation, pod: &Pod, mid_update: bool) -> Option<Lifecycle> {
+fn next_state(situation: &Situation, pod: &Pod) -> Option<Lifecycle> {
     let hooked_again = || situation.update_hook().map(|hook| hook.all_on(&pod.meta));
     let after_update = || {
         if situation.hooks.is_none() || hooked_again() == Some(true) { Lifecycle::Normal } else { Lifecycle::Updated }
@@ -58,7 +57,7 @@ fn next_state(situation: &Situation, pod: &Pod, mid_update: bool) -> Option<Life
             hook.map_or(!pod.node.is_empty(), |hook| hook.all_on(&pod.meta)).then_some(Lifecycle::Normal)
         }
         Lifecycle::PreparingUpdate => situation.is_updated(pod).then(after_update),
-        Lifecycle::Updating => (!mid_update).then(after_update),
+        Lifecycle::Updating => (!pod.is_mid_update()).then(after_update),
         Lifecycle::Updated => (hooked_again() != Some(false)).then_some(Lifecycle::Normal),
         Lifecycle::Normal | Lifecycle::PreparingDelete | Lifecycle::Unrecognised => None,
     }

@@ -15,8 +15,9 @@ pub fn steps<'a>(situation: &Situation<'a>, figures: &Figures) -> Vec<Step<'a>> 
         .unwrap_or_default()
 }
 
-fn leaving<'a>(situation: &Situation<'a>) -> impl Iterator<Item = &'a Pod> {
-    situation.pods.iter().copied().filter(|pod| pod.is_in(Lifecycle::PreparingDelete))
+fn leaving<'a>(situation: &Situation<'a>, figures: &Figures) -> impl Iterator<Item = &'a Pod> {
+    // The count is known, and is usually 0, which saves a look at every pod.
+    situation.pods.iter().copied().filter(|pod| pod.is_in(Lifecycle::PreparingDelete)).take(as_count(figures.leaving))
 }
 
 fn as_count(number: i64) -> usize {
@@ -29,7 +30,7 @@ fn take_back<'a>(situation: &Situation<'a>, figures: &Figures) -> Vec<Step<'a>> 
         return Vec::new();
     }
     let short = figures.replicas - (figures.active - figures.leaving - figures.marked);
-    let unmarked = leaving(situation).filter(|pod| !situation.is_marked(pod));
+    let unmarked = leaving(situation, figures).filter(|pod| !situation.is_marked(pod));
     unmarked.take(as_count(short)).map(|pod| Step::Enter(pod, Lifecycle::PreparingNormal)).collect()
 }
 
@@ -42,12 +43,13 @@ fn create<'a>(situation: &Situation<'a>, figures: &Figures) -> Vec<Step<'a>> {
     };
     let limit = set.scale_max_unavailable.map_or(i64::MAX, |limit| limit.rounded_up(figures.replicas) - figures.lost);
     let wanted = (figures.replicas + figures.surge() - total).min(limit).min(MOST_CREATED);
-    let revision = |made| if old + made < figures.partition { &revisions.current } else { &revisions.update };
+    let wanted_old = figures.partition + figures.old_surge();
+    let revision = |made| if old + made < wanted_old { &revisions.current } else { &revisions.update };
     (0..wanted).map(|made| Step::Create { revision: revision(made).clone() }).collect()
 }
 
-fn delete_released<'a>(situation: &Situation<'a>, _: &Figures) -> Vec<Step<'a>> {
-    leaving(situation)
+fn delete_released<'a>(situation: &Situation<'a>, figures: &Figures) -> Vec<Step<'a>> {
+    leaving(situation, figures)
         .filter(|pod| !is_hooked(situation, pod))
         .map(|pod| Step::Delete(pod, "its preDelete hook has let go"))
         .collect()
@@ -56,7 +58,8 @@ fn delete_released<'a>(situation: &Situation<'a>, _: &Figures) -> Vec<Step<'a>> 
 fn delete_marked<'a>(situation: &Situation<'a>, figures: &Figures) -> Vec<Step<'a>> {
     let held = |pod: &Pod| situation.pause_is_firm() && pod.labelled_for_deletion && !situation.is_updated(pod);
     let due = |pod: &&Pod| situation.is_marked(pod) && !pod.is_in(Lifecycle::PreparingDelete) && !held(pod);
-    within_budget(situation, figures, situation.pods.iter().copied().filter(due), "it is marked for deletion")
+    let marked = situation.pods.iter().copied().filter(due).take(as_count(figures.marked));
+    within_budget(situation, figures, marked, "it is marked for deletion")
 }
 
 fn delete_surplus<'a>(situation: &Situation<'a>, figures: &Figures) -> Vec<Step<'a>> {
@@ -69,9 +72,8 @@ fn delete_surplus<'a>(situation: &Situation<'a>, figures: &Figures) -> Vec<Step<
     if surplus <= 0 || figures.marked + figures.leaving > 0 {
         return Vec::new();
     }
-    let mut pods = situation.pods.clone();
-    order::for_scale_in(&mut pods, situation);
-    let (new, old): (Vec<&Pod>, Vec<&Pod>) = pods.into_iter().partition(|pod| situation.is_updated(pod));
+    let (new, old): (Vec<&Pod>, Vec<&Pod>) = situation.pods.iter().partition(|pod| situation.is_updated(pod));
+    let [new, old] = [new, old].map(|pods| order::for_scale_in(pods, situation));
     let chosen = old.into_iter().take(as_count(figures.old - figures.partition)).chain(new).take(as_count(surplus));
     within_budget(situation, figures, chosen, "the set has more pods than it wants")
 }

@@ -17,17 +17,17 @@ const OVERDUE: &str = "ProgressDeadlineExceeded";
 
 pub fn wanted(situation: &Situation, decision: &Decision) -> Status {
     let (set, revisions) = (situation.set, &situation.revisions);
-    let mut counters =
-        Counters { expected_updated_replicas: set.replicas - decision.figures.partition, ..Counters::default() };
-    for pod in &situation.pods {
-        let (ready, available, updated) = (pod.is_ready(), situation.is_available(pod), situation.is_updated(pod));
-        counters.replicas += 1;
-        counters.ready_replicas += i64::from(ready);
-        counters.available_replicas += i64::from(available);
-        counters.updated_replicas += i64::from(updated);
-        counters.updated_ready_replicas += i64::from(updated && ready);
-        counters.updated_available_replicas += i64::from(updated && available);
-    }
+    let figures = &decision.figures;
+    let updated = figures.new + figures.leaving - figures.leaving_old;
+    let counters = Counters {
+        replicas: figures.active,
+        ready_replicas: figures.ready,
+        available_replicas: figures.active - figures.down,
+        updated_replicas: updated,
+        updated_ready_replicas: figures.ready_new,
+        updated_available_replicas: updated - figures.down_new,
+        expected_updated_replicas: set.replicas - figures.partition,
+    };
     let caught_up = counters.replicas == set.replicas && counters.updated_replicas == set.replicas;
     let mut status = Status {
         observed_generation: set.meta.generation,
@@ -38,10 +38,12 @@ pub fn wanted(situation: &Situation, decision: &Decision) -> Status {
         label_selector: selector_text(&set.selector).into(),
         conditions: set.status.conditions.clone(),
     };
-    if !decision.steps.iter().any(|step| matches!(step, Step::Create { .. } | Step::Delete(..))) {
+    // Kruise never clears a failure, and even a lost race with a kubelet leaves one.
+    if situation.is_ours && !decision.steps.iter().any(|step| matches!(step, Step::Create { .. } | Step::Delete(..))) {
         status.conditions.retain(|condition| condition.name != FAILED_SCALE);
     }
     let failure = decision.error.as_ref().map(|error| condition(situation, FAILED_UPDATE, true, "", error));
+    let failure = set.status.condition(FAILED_UPDATE).filter(|_| !situation.is_ours).cloned().or(failure);
     for (name, new) in [(FAILED_UPDATE, failure), (PROGRESSING, progress(situation, &status))] {
         match (status.conditions.iter_mut().find(|old| old.name == name), new) {
             (Some(old), Some(new)) => *old = new,

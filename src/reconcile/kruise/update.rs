@@ -29,8 +29,12 @@ impl How {
             return Self::Recreate(format!("the policy is {policy:?}"));
         }
         let old = situation.revisions.with_hash(hash).and_then(|revision| revision.template.as_ref());
+        let is_taken_literally = !situation.is_ours && situation.revisions.stored.is_some();
         let obstacle = match (old, situation.revisions.target) {
-            (Some(old), Some(new)) => old.obstacle(new).map(|field| format!("{field} changes")),
+            (Some(old), Some(new)) => old.obstacle(new).map(|field| format!("{field} changes")).or_else(|| {
+                (is_taken_literally && !old.is_spelled_like(new))
+                    .then(|| "only one of the revisions spells out its defaults".to_owned())
+            }),
             (None, _) => Some("the pod's revision is missing or unreadable".to_owned()),
             (_, None) => Some("the update revision is unreadable".to_owned()),
         };
@@ -38,25 +42,36 @@ impl How {
     }
 }
 
+fn unsorted<'a>(situation: &Situation<'a>) -> Vec<&'a Pod> {
+    situation.pods.iter().copied().filter(|pod| situation.is_waiting(pod)).collect()
+}
+
 pub fn waiting<'a>(situation: &Situation<'a>) -> Vec<&'a Pod> {
-    let waits = |pod: &&Pod| {
-        !situation.is_updated(pod)
-            && !pod.is_in(Lifecycle::PreparingDelete)
-            && (pod.grace.is_none() || pod.is_in(Lifecycle::Updated))
-    };
-    order::for_update(situation.pods.iter().copied().filter(waits).collect(), &situation.set.order, &situation.pods)
+    order::for_update(unsorted(situation), &situation.set.order, &situation.pods)
+}
+
+/// As many of the first waiting pods as could be picked.
+pub fn candidates<'a>(situation: &Situation<'a>, figures: &Figures) -> Vec<&'a Pod> {
+    match most_picks(situation, figures) {
+        0 => Vec::new(),
+        most => order::first_for_update(unsorted(situation), &situation.set.order, &situation.pods, most),
+    }
+}
+
+fn most_picks(situation: &Situation, figures: &Figures) -> usize {
+    if situation.settings.paused || situation.set.policy == Policy::OnDelete {
+        return 0;
+    }
+    // New pods that are down count even against old ones that are down too, so a bad release stops.
+    figures.to_update().min(figures.budget() - figures.down_new).try_into().unwrap_or(0)
 }
 
 pub fn picks<'a>(situation: &Situation<'a>, figures: &Figures, waiting: &[&'a Pod]) -> Vec<Pick<'a>> {
-    if situation.settings.paused || situation.set.policy == Policy::OnDelete {
-        return Vec::new();
-    }
     let (budget, mut down) = (figures.budget(), figures.down);
     let mut picks: Vec<Pick> = Vec::new();
-    for (taken, pod) in (0..figures.to_update()).zip(waiting) {
+    for pod in waiting.iter().take(most_picks(situation, figures)) {
         let available = situation.is_available(pod);
-        // New pods that are down count even against old ones that are down too, so a bad release stops.
-        if figures.down_new + taken >= budget || (available && down >= budget) {
+        if available && down >= budget {
             break;
         }
         down += i64::from(available);

@@ -5,8 +5,13 @@
 
 use serde_json::{Map, Value};
 
+use super::quantity::Quantity;
+
+pub const QUANTITIES: [&str; 2] = ["sizeLimit", "divisor"];
+pub const QUANTITY_MAPS: [&str; 3] = ["limits", "requests", "overhead"];
 /// Maps whose keys are the user's, and in which an empty value counts.
-const FREE_FORM: [&str; 6] = ["labels", "annotations", "nodeSelector", "matchLabels", "volumeAttributes", "options"];
+pub const FREE_FORM: [&str; 6] =
+    ["labels", "annotations", "nodeSelector", "matchLabels", "volumeAttributes", "options"];
 
 pub fn of(template: &Value) -> Value {
     plain("", template)
@@ -17,18 +22,28 @@ pub fn default_pull_policy(image: &str) -> &'static str {
     if last.ends_with(":latest") || !last.contains(':') { "Always" } else { "IfNotPresent" }
 }
 
+/// Whether `false` is the same as leaving the field out.
+pub fn is_plain_flag(name: &str) -> bool {
+    matches!(name, "hostNetwork" | "hostPID" | "hostIPC" | "readOnly" | "stdin" | "stdinOnce" | "tty")
+}
+
 fn plain(parent: &str, value: &Value) -> Value {
     match value {
         Value::Object(_) if FREE_FORM.contains(&parent) => value.clone(),
-        Value::Object(fields) if matches!(parent, "limits" | "requests" | "overhead") => {
+        Value::Object(fields) if QUANTITY_MAPS.contains(&parent) => {
             fields.iter().map(|(name, amount)| (name.clone(), quantity(amount))).collect::<Map<_, _>>().into()
         }
         Value::Object(fields) => {
-            let fields = fields.iter().map(|(name, field)| (name.clone(), plain(name, field)));
+            let is_default_policy = |name: &str, field: &Value| {
+                (parent, name) == ("initContainers", "imagePullPolicy")
+                    && *field == default_pull_policy(value["image"].as_str().unwrap_or_default())
+            };
+            let fields = fields.iter().filter(|(name, field)| !is_default_policy(name, field));
+            let fields = fields.map(|(name, field)| (name.clone(), plain(name, field)));
             fields.filter(|(name, field)| !says_nothing(parent, name, field)).collect::<Map<_, _>>().into()
         }
         Value::Array(items) => items.iter().map(|item| plain(parent, item)).collect(),
-        _ if matches!(parent, "sizeLimit" | "divisor") => quantity(value),
+        _ if QUANTITIES.contains(&parent) => quantity(value),
         _ => value.clone(),
     }
 }
@@ -39,9 +54,7 @@ fn says_nothing(parent: &str, name: &str, value: &Value) -> bool {
         Value::Array(items) => items.is_empty(),
         // An empty selector selects everything, and an absent one nothing.
         Value::Object(fields) => fields.is_empty() && !matches!(name, "labelSelector" | "namespaceSelector"),
-        Value::Bool(set) => {
-            !set && matches!(name, "hostNetwork" | "hostPID" | "hostIPC" | "readOnly" | "stdin" | "stdinOnce" | "tty")
-        }
+        Value::Bool(set) => !set && is_plain_flag(name),
         Value::Number(number) => matches!(
             (parent, name, number.as_i64().unwrap_or(-1)),
             ("spec", "terminationGracePeriodSeconds", 30)
@@ -60,8 +73,7 @@ fn says_nothing(parent: &str, name: &str, value: &Value) -> bool {
                 | ("spec", "schedulerName", "default-scheduler")
                 | (_, "terminationMessagePath", "/dev/termination-log")
                 | (_, "terminationMessagePolicy", "File")
-                | (_, "divisor", "0n")
-                | ("initContainers", "imagePullPolicy", "IfNotPresent")
+                | (_, "divisor", "0")
                 | ("ports", "protocol", "TCP")
                 | ("httpGet", "scheme", "HTTP")
                 | ("httpGet", "path", "/")
@@ -70,26 +82,7 @@ fn says_nothing(parent: &str, name: &str, value: &Value) -> bool {
     }
 }
 
-/// A resource quantity in billionths. One that cannot be read stays as it is.
+/// One that cannot be read stays as it is.
 fn quantity(amount: &Value) -> Value {
-    let text = amount.as_str().map_or_else(|| amount.to_string(), str::to_owned);
-    let digits = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
-    let scale = match &text[digits.len()..] {
-        "n" => Some(1e-9),
-        "u" => Some(1e-6),
-        "m" => Some(1e-3),
-        "" => Some(1.0),
-        suffix => {
-            let power = |suffixes: [&str; 6], base: f64| {
-                suffixes.iter().zip(1..).find(|(known, _)| **known == suffix).map(|(_, power)| base.powi(power))
-            };
-            power(["k", "M", "G", "T", "P", "E"], 1000.0)
-                .or_else(|| power(["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"], 1024.0))
-        }
-    };
-    digits
-        .parse::<f64>()
-        .ok()
-        .zip(scale)
-        .map_or_else(|| amount.clone(), |(number, scale)| format!("{:.0}n", number * scale * 1e9).into())
+    Quantity::read(amount).map_or_else(|| amount.clone(), |quantity| quantity.decimal().into())
 }

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::{
-    api::{Change, Detail, Kind, Operation, Problem, Record, pause},
+    api::{Operation, Problem, pause},
     explain::WhatIf,
     reconcile::{
         action::{Action, Proposal, Reach, Request},
@@ -65,6 +65,38 @@ fn steps_move_the_pods_that_they_name_and_resume_restores_the_strategy_exactly()
 }
 
 #[test]
+fn a_step_says_when_kruise_may_pick_another_pod() {
+    let mut world = paused_before_an_update(2, in_place(json!({})));
+    let second = world.list(Kind::Pod).remove(1);
+    let notes = |world: &World| {
+        Kruise.propose(&world.state, &web(world), &request(world, Action::Step(Reach::One))).unwrap().notes.join(" ")
+    };
+    assert!(!notes(&world).contains("at random"));
+    hand_to_kruise(&mut world);
+    assert!(notes(&world).contains(&format!("it may take {second} instead")));
+    world.patch(Kind::Pod, &second, json!({"metadata": {"labels": {"zone": "1"}}}));
+    world.edit(rolling(json!({"priorityStrategy": {"orderPriority": [{"orderedKey": "zone"}]}})));
+    world.settle();
+    hand_to_kruise(&mut world);
+    assert!(!notes(&world).contains("at random"));
+}
+
+#[test]
+fn kruise_recreates_for_a_default_that_only_one_revision_spells_out() {
+    let mut world = paused_before_an_update(1, in_place(json!({})));
+    world.edit(json!({"template": {"spec": {"dnsPolicy": "ClusterFirst"}}}));
+    world.edit(image("web:3"));
+    world.settle();
+    act(&mut world, Action::Resume).unwrap();
+    hand_to_kruise(&mut world);
+    let plan = Kruise.plan(moment(&world), &web(&world), WhatIf::default());
+    assert_eq!(plan.fields["update"]["picked"][0]["how"], "recreate");
+    let pods = world.list(Kind::Pod);
+    world.finish();
+    assert_eq!((world.list(Kind::Pod), world.running_image("web:3")), (pods, 1), "our controller need not");
+}
+
+#[test]
 fn a_step_is_refused_when_it_cannot_be_kept_to() {
     let refusal = |world: &mut World, reach| act(world, Action::Step(reach)).unwrap_err().cause;
     let mut world = World::running(4, in_place(json!({"maxUnavailable": 1, "partition": 2})));
@@ -110,13 +142,18 @@ fn a_pause_goes_through_v1alpha1_only_where_that_is_known_to_work() {
     let beta = world.get(Kind::CloneSet, "web");
     let managed = json!([{"apiVersion": "apps.kruise.io/v1alpha1", "fieldsV1": {"f:spec": {"f:updateStrategy": {"f:maxUnavailable": {}}}}}]);
     let converted = merged(beta.clone(), json!({"metadata": {"managedFields": managed}}));
+    let ours = json!([managed[0], {"manager": "rollscope", "subresource": "status"}]);
+    let taken_over = merged(beta.clone(), json!({"metadata": {"managedFields": ours}}));
     let alpha = merged(
         beta.clone(),
         json!({"apiVersion": "apps.kruise.io/v1alpha1", "spec": {"updateStrategy": {"rollingUpdate": null}}}),
     );
-    for (set, version, path) in
-        [(beta, "v1beta1", "rollingUpdate/paused"), (converted, "v1alpha1", "paused"), (alpha, "v1alpha1", "paused")]
-    {
+    for (set, version, path) in [
+        (beta, "v1beta1", "rollingUpdate/paused"),
+        (converted, "v1alpha1", "paused"),
+        (taken_over, "v1beta1", "rollingUpdate/paused"),
+        (alpha, "v1alpha1", "paused"),
+    ] {
         let write =
             Kruise.propose(&state_of(&[set]), &web(&world), &request(&world, pause())).unwrap().writes.remove(0);
         let Operation::Patch(_, patch) = &write.operation else { panic!("{write:?}") };

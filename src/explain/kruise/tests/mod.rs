@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::Kruise;
 use crate::{
-    api::{RolloutKind, RolloutRef},
+    api::{Change, Detail, Kind, Record, RolloutKind, RolloutRef},
     explain::{
         Moment, System,
         report::{Phase, Report},
@@ -28,6 +28,13 @@ fn report(world: &World) -> Report {
 fn diagnosis(world: &World) -> (Phase, Vec<&'static str>) {
     let summary = report(world).summary;
     (summary.phase, summary.causes.iter().map(|cause| cause.code).collect())
+}
+
+/// Until its next write, the set reads as one that Kruise's controller runs.
+fn hand_to_kruise(world: &mut World) {
+    let set = merged(world.get(Kind::CloneSet, "web"), json!({"metadata": {"managedFields": null}}));
+    let record = Record::decode(Kind::CloneSet, &set.to_string(), Detail::Full);
+    world.state.apply(Kind::CloneSet, Change::Upserted(record), world.now());
 }
 
 fn in_place(settings: Value) -> Value {

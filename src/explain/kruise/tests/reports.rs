@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::{
-    api::{Amount, Change, Failure, Kind, Write, kruise::annotation, time},
+    api::{Amount, Failure, Write, kruise::annotation, time},
     explain::{
         WhatIf,
         page::{Page, Part, Row},
@@ -212,4 +212,21 @@ fn nothing_shown_of_a_set_holds_an_env_value() {
     );
     let pod = text_of(&world, Part::Target(world.list(Kind::Pod).remove(0)));
     assert!(!format!("{} {changes} {history} {pod} {:?}", json!(plan.writes), report(&world)).contains("hunter"));
+}
+
+#[test]
+fn a_failure_that_kruise_never_clears_is_no_planned_write_and_a_lost_race_no_cause() {
+    let conflict =
+        "Operation cannot be fulfilled on pods \"web-9hjln\": the object has been modified; please apply your changes";
+    for (message, is_cause) in [(conflict, false), ("admission webhook denied the request", true)] {
+        let mut world = World::running(2, in_place(json!({})));
+        let conditions =
+            ["FailedScale", "FailedUpdate"].map(|name| json!({"type": name, "status": "True", "message": message}));
+        let meta = world.family().set.meta.clone();
+        world.apply(&[Write::patch_status(Kind::CloneSet, &meta, json!({"conditions": conditions}), "")]);
+        hand_to_kruise(&mut world);
+        assert_eq!(Kruise.plan(moment(&world), &web(&world), WhatIf::default()).writes, []);
+        world.edit(image("web:2"));
+        assert_eq!(diagnosis(&world).1.contains(&"update-failed"), is_cause);
+    }
 }

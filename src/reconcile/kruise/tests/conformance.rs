@@ -14,7 +14,7 @@ use crate::{
     },
     reconcile::kruise::{
         Bodies, Figures, Situation,
-        fixture::{merged, rolling, start, state_of},
+        fixture::{World, merged, rolling, start, state_of},
         order, update, writes,
     },
     state::kruise::Family,
@@ -181,8 +181,13 @@ fn parsed(name: impl ToString, rest: Value) -> Pod {
 }
 
 fn ordered(waiting: &[&Pod], order: &Order, active: &[Pod]) -> String {
-    let sorted = order::for_update(waiting.to_vec(), order, &active.iter().collect::<Vec<_>>());
-    sorted.iter().map(|pod| pod.meta.name.as_str()).collect()
+    let active: Vec<_> = active.iter().collect();
+    let names = |pods: &[&Pod]| pods.iter().map(|pod| pod.meta.name.as_str()).collect::<String>();
+    let sorted = order::for_update(waiting.to_vec(), order, &active);
+    for count in 0..=sorted.len() {
+        assert_eq!(names(&order::first_for_update(waiting.to_vec(), order, &active, count)), names(&sorted[..count]));
+    }
+    names(&sorted)
 }
 
 #[test]
@@ -242,6 +247,23 @@ fn count(replicas: i64, settings: Value, letters: &str) -> (Figures, usize) {
     let unsorted: Vec<_> = situation.pods.iter().copied().filter(|pod| !situation.is_updated(pod)).collect();
     let figures = Figures::of(&situation);
     (figures, update::picks(&situation, &figures, &unsorted).len())
+}
+
+#[test]
+fn scaling_in_levels_the_nodes_rather_than_emptying_the_fullest() {
+    let world = World::running(0, json!({}));
+    // Newest first.
+    let pods: Vec<_> = (0..)
+        .zip([("a", "one"), ("b", "two"), ("c", "two"), ("d", "three"), ("e", "three"), ("f", "three")])
+        .map(|(age, (name, node))| {
+            parsed(
+                name,
+                json!({"metadata": {"creationTimestamp": time::after(start(), -age)}, "spec": {"nodeName": node}}),
+            )
+        })
+        .collect();
+    let sorted = order::for_scale_in(pods.iter().collect(), &Situation::of(&world.family(), start()));
+    assert_eq!(sorted.iter().map(|pod| pod.meta.name.as_str()).collect::<String>(), "dbeacf");
 }
 
 #[test]

@@ -152,6 +152,20 @@ fn a_listed_pod_is_replaced_and_dropped_from_the_list() {
 }
 
 #[test]
+fn a_surge_replaces_a_listed_pod_at_its_own_revision_while_the_partition_holds() {
+    let mut world = World::running(3, rolling(json!({"partition": 2, "maxUnavailable": 0, "maxSurge": 1})));
+    world.edit(image("web:2"));
+    world.finish();
+    for release in ["web:1", "web:2"] {
+        let doomed = world.names(|pod| pod.containers[0].image == release).remove(0);
+        world.edit(json!({"scaleStrategy": {"podsToDelete": [doomed]}}));
+        world.finish();
+        assert!(!world.list(Kind::Pod).contains(&doomed));
+        assert_eq!((world.running_image("web:1"), world.running_image("web:2")), (2, 1));
+    }
+}
+
+#[test]
 fn scaling_out_fills_the_partition_first_and_scaling_in_spares_it() {
     let mut world = World::running(2, rolling(json!({"partition": 3})));
     for (replicas, expected) in [(5, (3, 2)), (4, (3, 1))] {
