@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use super::{Gap, Scope, State, Touched};
-use crate::api::{Key, Kind, Name, Query, Record, RolloutKind, RolloutRef, karmada::*};
+use crate::api::{Key, Kind, Meta, Name, Query, Record, RolloutKind, RolloutRef, karmada::*};
 
 /// Only the binding is essential. Without the rest, the answers say less.
 #[derive(Debug, Clone, Copy)]
@@ -38,8 +38,12 @@ impl<'a> Family<'a> {
 
     /// A binding does not record this, so it is known only where the Deployment can be read.
     pub fn template_generation(&self) -> Option<i64> {
+        Some(self.template()?.generation)
+    }
+
+    pub fn template(&self) -> Option<&'a Meta> {
         let template = Some(&self.binding.spec.resource).filter(|template| template.is_deployment())?;
-        Some(self.state.record(Kind::Deployment, &template.key())?.meta().generation)
+        Some(self.state.record(Kind::Deployment, &template.key())?.meta())
     }
 
     /// The bindings that the policy governs, this one among them.

@@ -132,8 +132,22 @@ impl Grpc {
         };
         match connect.await {
             Ok(channel) => Ok((address, channel)),
-            Err(error) => Err(format!("cannot connect to {address}: {}", root_cause(&error))),
+            Err(error) => {
+                let cause = root_cause(&error);
+                // What rustls makes of an answer in plain text.
+                let hint = if cause.contains("InvalidContentType") { "; it does not seem to serve TLS" } else { "" };
+                Err(format!("cannot connect to {address}: {cause}{hint}"))
+            }
         }
+    }
+
+    /// An estimator that dislikes our TLS settings lets us connect, and then hangs up without a reason.
+    fn broken(&self, address: &Address, error: &(dyn Error + 'static)) -> String {
+        let hint = match self.tls {
+            None => "if it serves TLS, give --estimator-ca-file",
+            Some(_) => "it may want a client certificate from an authority that it trusts",
+        };
+        format!("{address}: {}; {hint}", root_cause(error))
     }
 
     async fn connect(&self, cluster: &str) -> Result<(Address, Channel), String> {
@@ -155,11 +169,13 @@ impl Grpc {
         let mut doubt = Doubt { grpc: self, cluster, cleared: false };
         self.channels().insert(cluster.into(), (address.clone(), channel.clone()));
         let mut client = tonic::client::Grpc::new(channel);
-        client.ready().await.map_err(|error| format!("{address}: {}", root_cause(&error)))?;
+        client.ready().await.map_err(|error| self.broken(&address, &error))?;
         let reply =
             client.unary(request, PathAndQuery::from_static(wire::METHOD), tonic_prost::ProstCodec::default()).await;
         let reply: tonic::Response<wire::Response> = reply.map_err(|status| {
-            format!("{address}: {}", status.source().map_or_else(|| status.message().to_owned(), root_cause))
+            status
+                .source()
+                .map_or_else(|| format!("{address}: {}", status.message()), |error| self.broken(&address, error))
         })?;
         doubt.cleared = true;
         Ok(reply.into_inner().unschedulable_replicas)

@@ -36,6 +36,7 @@ struct Spec {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Status {
+    phase: Name,
     conditions: Conditions,
 }
 
@@ -54,7 +55,9 @@ impl Object {
     }
 
     fn unschedulable_since(&self) -> Option<Time> {
-        let scheduled = self.status.conditions.get("PodScheduled")?;
+        // A pod that has finished keeps its conditions, and has already been replaced.
+        let is_finished = matches!(self.status.phase.as_str(), "Succeeded" | "Failed");
+        let scheduled = self.status.conditions.get("PodScheduled").filter(|_| !is_finished)?;
         scheduled.last_transition_time.filter(|_| scheduled.is_false() && scheduled.reason == "Unschedulable")
     }
 }

@@ -121,6 +121,7 @@ impl<'a> Reading<'a> {
             binding.status.conditions.last_transition(),
             binding.status.last_scheduled_time,
             family.policy.and_then(|policy| policy.meta.last_change()),
+            family.template().and_then(|template| template.last_change()),
         ];
         Ok(Self {
             rollout,

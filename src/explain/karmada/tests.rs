@@ -153,6 +153,16 @@ fn green_from_an_old_template_or_a_lost_cluster_is_not_trusted() {
 }
 
 #[test]
+fn a_template_edit_that_has_not_reached_an_old_binding_yet_is_not_stuck() {
+    let mut plane = healthy();
+    let mut edited = template(2);
+    edited["metadata"]["managedFields"] = json!([{"time": time::after(now(), 3600)}]);
+    plane.put(&edited);
+    assert_eq!(verdict(&plane, 3601), (Phase::Progressing, vec!["not-applied"]));
+    assert_eq!(verdict(&plane, 3900).0, Phase::Stuck);
+}
+
+#[test]
 fn pause_step_and_resume_leave_the_policy_as_it_was() {
     let mut plane = healthy();
     plane.put(&sibling("api-deployment", "web"));

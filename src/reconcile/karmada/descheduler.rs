@@ -6,7 +6,7 @@ use super::deschedule::{Decision, question};
 use crate::{
     api::{Discovery, Failure, Kind, Query, Record, Write, karmada::Binding, text, time},
     reconcile::{Context, Controller, Plan, Task},
-    state::{Feed, State, karmada::Family},
+    state::{Feed, Gap, State, karmada::Family},
 };
 
 const COMPONENT: &str = "karmada-descheduler";
@@ -68,7 +68,8 @@ fn obstacle(family: &Family) -> Option<String> {
     // A pause is on the policy before it is on the binding.
     let kind = crate::api::karmada::policy_kind(&family.binding.policy()?);
     let feed = family.state.feed(kind);
-    (*feed != Feed::Synced && !feed.is_absent())
+    let is_unreadable = matches!(family.policy_gap(), Some(Gap::Unreadable { .. }));
+    (is_unreadable || (*feed != Feed::Synced && !feed.is_absent()))
         .then(|| format!("cannot tell whether it is paused until {} can be read", kind.qualified()))
 }
 

@@ -286,3 +286,12 @@ proptest! {
         prop_assert_eq!(plan(&plane).writes, []);
     }
 }
+
+#[test]
+fn an_unreadable_policy_may_hold_a_pause() {
+    let mut plane = Plane::with(&binding(&[("a", 7, ready(4))]));
+    plane.hear(vec![answer(&[("a", 3)])]);
+    plane.patch_policy(&json!({"spec": {"suspension": {"dispatching": "yes"}}}));
+    let plan = plan(&plane);
+    assert!(plan.writes.is_empty() && plan.blocked.unwrap().contains("cannot tell whether it is paused"));
+}
