@@ -39,6 +39,10 @@ rules:
 - apiGroups: [apps]
   resources: [deployments]
   verbs: [get, list, watch]
+# Only for --discover-estimators.
+- apiGroups: [""]
+  resources: [services]
+  verbs: [get]
 # OpenKruise.
 - apiGroups: [apps.kruise.io]
   resources: [clonesets]

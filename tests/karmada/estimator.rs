@@ -10,9 +10,15 @@ use axum::{Router, body::Body, routing::post};
 use bytes::Bytes;
 use http::{HeaderMap, Response};
 use http_body_util::{BodyExt, Full};
+use serde_json::Value;
 use tokio::runtime::Runtime;
 use tonic::transport::{Certificate, Identity, Server, ServerTlsConfig, server::TcpIncoming};
 
+use super::objects::WEB;
+use crate::support::Rollscope;
+
+/// No test is about deadlines, and the machine may be busy.
+pub const PATIENT: &str = "--estimator-timeout 60s";
 const METHOD: &str = "/github.com.karmada_io.karmada.pkg.estimator.service.Estimator/GetUnschedulableReplicas";
 
 /// The `object` header and the message.
@@ -49,6 +55,12 @@ impl Estimator {
         runtime.spawn(server.serve_with_incoming(Router::new().route(METHOD, post(answer)), incoming));
         Self { port, calls, _runtime: runtime }
     }
+}
+
+/// What `plan` makes of the answers, for each cluster of [`WEB`].
+pub fn unschedulable(rollscope: &Rollscope, flags: &str) -> Value {
+    let plan = rollscope.item(&format!("plan {WEB} {PATIENT} {flags}"));
+    plan["deschedule"]["clusters"].as_array().unwrap().iter().map(|row| row["unschedulable"].clone()).collect()
 }
 
 /// Makes `ca`, `server`, `client` and an unrelated authority `other`, each as `.crt` and `.key`.

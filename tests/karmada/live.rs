@@ -5,23 +5,20 @@ use std::{fs, net::TcpListener};
 use serde_json::{Value, json};
 
 use super::{
-    estimator::{Estimator, certificates},
+    estimator::{Estimator, PATIENT, certificates, unschedulable},
     objects::*,
 };
-use crate::support::{Rollscope, Server, eventually, server_with, terminal::ENTER};
+use crate::support::{Rollscope, Server, eventually, grant_roles, server_with, terminal::ENTER};
 
-const WEB: &str = "karmada/shop/web-deployment";
 const BINDING: &str = "/apis/work.karmada.io/v1alpha2/namespaces/shop/resourcebindings/web-deployment";
 const POLICY: &str = "/apis/policy.karmada.io/v1alpha1/namespaces/shop/propagationpolicies/shop";
-/// No step here is about deadlines, and the machine may be busy.
-const PATIENT: &str = "--estimator-timeout 60s";
 
-fn unschedulable(rollscope: &Rollscope, flags: &str) -> Value {
-    let plan = rollscope.item(&format!("plan {WEB} {PATIENT} {flags}"));
-    plan["deschedule"]["clusters"].as_array().unwrap().iter().map(|row| row["unschedulable"].clone()).collect()
+fn with_roles(hub: &Server, user: &str, roles: &[&str]) -> Rollscope {
+    grant_roles(hub, user, roles);
+    Rollscope::using(&hub.kubeconfig_of(user))
 }
 
-/// A member on which `shop/web` has one pod that counts, and two that must not.
+/// A member on which `shop/web` has one pod that counts, and three that must not.
 fn member() -> Server {
     let member = Server::bare();
     let owned_by = |mut object: Value, owner: &Value| {
@@ -33,13 +30,17 @@ fn member() -> Server {
     let [old, new] = [("web-old", "web:1"), ("web-new", "web:2")]
         .map(|(name, image)| owned_by(workload("ReplicaSet", name, image), &deployment));
     let (long_ago, just_now) = (json!("2020-01-01T00:00:00Z"), &deployment["metadata"]["creationTimestamp"]);
-    for (name, set, since) in [("overdue", &new, &long_ago), ("recent", &new, just_now), ("outdated", &old, &long_ago)]
-    {
+    for (name, set, since, phase) in [
+        ("overdue", &new, &long_ago, "Pending"),
+        ("recent", &new, just_now, "Pending"),
+        ("outdated", &old, &long_ago, "Pending"),
+        ("finished", &new, &long_ago, "Failed"),
+    ] {
         let template = &set["spec"]["template"];
         let pod = json!({
             "apiVersion": "v1", "kind": "Pod", "spec": template["spec"],
             "metadata": {"namespace": "shop", "name": name, "labels": template["metadata"]["labels"]},
-            "status": {"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "lastTransitionTime": since}]},
+            "status": {"phase": phase, "conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "lastTransitionTime": since}]},
         });
         owned_by(pod, set);
     }
@@ -54,7 +55,7 @@ fn estimators_are_asked_and_a_binding_is_descheduled_once() {
     hub.create(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "karmada-system"}}));
     hub.create(&policy("shop"));
     let before = hub.create(&binding("web", "shop", &[("a", 10, 2), ("b", 5, 3), ("c", 4, 1), ("d", 1, 1)]));
-    let rollscope = Rollscope::using(&hub.kubeconfig());
+    let rollscope = with_roles(&hub, "viewer", &["viewer.yaml"]);
     assert_eq!(unschedulable(&rollscope, ""), json!([null, null, null, 0]));
 
     let plain = Estimator::start(3, None);
@@ -73,11 +74,15 @@ fn estimators_are_asked_and_a_binding_is_descheduled_once() {
 
     // The estimator of c takes the connection and never answers.
     let (member, silent) = (member(), TcpListener::bind("127.0.0.1:0").unwrap());
-    let counted = format!("--estimator-kubeconfig b={} --unschedulable-threshold 1h", member.kubeconfig().display());
+    let rights = [("apps", "deployments", "get"), ("apps", "replicasets", "list"), ("", "pods", "list")];
+    let rules =
+        rights.map(|(group, resource, verb)| json!({"apiGroups": [group], "resources": [resource], "verbs": [verb]}));
+    member.grant("viewer", &json!(rules));
+    let counted =
+        format!("--estimator-kubeconfig b={} --unschedulable-threshold 1h", member.kubeconfig_of("viewer").display());
     assert_eq!(unschedulable(&rollscope, &counted), json!([null, 1, null, 0]));
     let flags = format!("{grpc} {counted} --estimator c={} --estimator-interval 1s", silent.local_addr().unwrap());
-    crate::support::grant_roles(&hub, "reconciler", &["reconciler-descheduler.yaml"]);
-    let _descheduler = Rollscope::using(&hub.kubeconfig_of("reconciler"))
+    let _descheduler = with_roles(&hub, "reconciler", &["reconciler-descheduler.yaml"])
         .spawn(&format!("control --reconcile descheduler --headless {flags}"));
     let shares = || {
         hub.get(BINDING)["spec"]["clusters"]
@@ -143,8 +148,14 @@ fn tls_is_checked(hub: &Server, rollscope: &Rollscope) {
     ] {
         assert_eq!(unschedulable(rollscope, &format!("{address} {flags}"))[0], count, "{flags}");
     }
-    let why = rollscope.run(&format!("why {WEB} {PATIENT} {address} --estimator-ca-file {folder}/other.crt")).ok();
-    assert!(why.contains("invalid peer certificate"), "{why}");
+    for (flags, words) in [
+        (format!("--estimator-ca-file {folder}/other.crt"), "invalid peer certificate"),
+        (format!("--estimator-ca-file {folder}/ca.crt"), "client certificate"),
+        (String::new(), "if it serves TLS"),
+    ] {
+        let why = rollscope.item(&format!("why {WEB} {PATIENT} {address} {flags}")).to_string();
+        assert!(why.contains(words), "{why}");
+    }
     rollscope.run(&format!("get {address} {client}")).refused("needs its key, and TLS");
     rollscope.run(&format!("get {address} --estimator-ca-file {folder}/config.toml")).refused("not PEM");
     let mismatched = client.replace("client.key", "server.key");
@@ -161,30 +172,32 @@ fn a_policy_is_paused_stepped_and_resumed() {
     hub.create(&binding("api", "shop", &[("b", 1, 1)]));
     hub.create(&work("a"));
     hub.create(&json!({"apiVersion": "cluster.karmada.io/v1alpha1", "kind": "Cluster", "metadata": {"name": "spare"}}));
-    let rollscope = Rollscope::using(&hub.kubeconfig());
+    let viewer = with_roles(&hub, "viewer", &["viewer.yaml"]);
+    let operator = with_roles(&hub, "operator", &["viewer.yaml", "operator.yaml"]);
     let suspension = || hub.get(POLICY)["spec"]["suspension"].take();
     let said = |arguments: &str| {
-        let outcome = rollscope.run(arguments);
+        let outcome = operator.run(arguments);
         format!("{}{}", outcome.stderr.clone(), outcome.ok())
     };
 
-    rollscope.run(&format!("step {WEB}")).refused("is not paused");
+    operator.run(&format!("step {WEB}")).refused("is not paused");
     let preview = said(&format!("pause {WEB} --dry-run"));
     assert!(preview.contains("2 bindings") && preview.contains("Deletions still go through"), "{preview}");
+    viewer.run(&format!("pause {WEB}")).refused("auth can-i patch");
     assert_eq!(hub.get(POLICY), before);
     said(&format!("pause {WEB} --reason canary"));
     assert_eq!(suspension(), json!({"dispatching": true}));
     eventually("the pause to show", || {
-        (rollscope.item("get karmada/shop/api-deployment")["phase"] == "paused").then_some(())
+        (viewer.item("get karmada/shop/api-deployment")["phase"] == "paused").then_some(())
     });
     said(&format!("step {WEB}"));
     assert_eq!(suspension(), json!({"dispatchingOnClusters": {"clusterNames": ["b", "spare"]}}));
-    rollscope.run(&format!("step {WEB} --cluster a")).refused("is not one of its held clusters");
+    operator.run(&format!("step {WEB} --cluster a")).refused("is not one of its held clusters");
     said(&format!("resume {WEB}"));
     let after = hub.get(POLICY);
     assert_eq!((&after["spec"], &after["metadata"]["annotations"]), (&before["spec"], &Value::Null));
 
-    let mut screen = rollscope.in_terminal(WEB, 120, 40);
+    let mut screen = viewer.in_terminal(WEB, 120, 40);
     screen.wait_for("no estimator is configured").wait_for_line(&["4/7 ready", "? unschedulable"]);
     screen.press("G").press(ENTER).wait_for("7 desired, 4 ready").wait_for("web-687f7fb96f");
     screen
@@ -194,7 +207,7 @@ fn a_policy_is_paused_stepped_and_resumed() {
         .wait_for("unavailableReplicas: 3");
 
     a_cluster_wide_policy_counts_every_namespace(&hub, said);
-    wait_does_not_pass_on_an_old_template(&hub, &rollscope);
+    wait_does_not_pass_on_an_old_template(&hub, &viewer);
 }
 
 fn a_cluster_wide_policy_counts_every_namespace(hub: &Server, said: impl Fn(&str) -> String) {

@@ -1,6 +1,6 @@
 //! Karmada through the built program, on servers that have no other system.
 
 mod dumps;
-mod estimator;
+pub mod estimator;
 mod live;
-mod objects;
+pub mod objects;

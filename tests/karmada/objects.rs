@@ -2,6 +2,8 @@
 
 use serde_json::{Value, json};
 
+pub const WEB: &str = "karmada/shop/web-deployment";
+
 fn placement() -> Value {
     json!({"replicaScheduling": {
         "replicaSchedulingType": "Divided", "replicaDivisionPreference": "Weighted", "weightPreference": {"dynamicWeight": "AvailableReplicas"},

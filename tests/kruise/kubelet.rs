@@ -22,28 +22,34 @@ pub fn holds(pod: &Value, name: &str) -> bool {
     condition(pod, name).is_some_and(|condition| condition["status"] == "True")
 }
 
+/// An image with `bad` in it never becomes ready.
+///
 /// Its writes are guarded and may lose to the controller's. The next call makes up for that.
 pub fn tend(server: &Server, pod: &Value) {
     let path = format!("{PODS}/{}", name(pod));
     if !pod["metadata"]["deletionTimestamp"].is_null() {
         server.call("DELETE", &format!("{path}?gracePeriodSeconds=0"), None);
     } else if pod["spec"]["nodeName"].is_null() {
+        let node = format!("node-{}", name(pod).bytes().map(u32::from).sum::<u32>() % 3);
         server.call(
             "POST",
             &format!("{path}/binding"),
-            Some(&json!({"metadata": {"name": name(pod)}, "target": {"name": "node-1"}})),
+            Some(&json!({"metadata": {"name": name(pod)}, "target": {"name": node}})),
         );
     } else {
-        let ready = holds(pod, "InPlaceUpdateReady");
+        let mut gates = pod["spec"]["readinessGates"].as_array().into_iter().flatten();
+        let up = !image(pod).contains("bad");
+        let ready = up && gates.all(|gate| holds(pod, gate["conditionType"].as_str().unwrap()));
         if pod["status"]["containerStatuses"][0]["image"] == image(pod) && holds(pod, "Ready") == ready {
             return;
         }
         let mut conditions = pod["status"]["conditions"].as_array().cloned().unwrap_or_default();
         conditions.retain(|condition| condition["type"] != "Ready" && condition["type"] != "ContainersReady");
-        for (name, status) in [("ContainersReady", "True"), ("Ready", if ready { "True" } else { "False" })] {
+        for (name, holds) in [("ContainersReady", up), ("Ready", ready)] {
+            let status = if holds { "True" } else { "False" };
             conditions.push(json!({"type": name, "status": status, "lastTransitionTime": chrono::Utc::now()}));
         }
-        let container = json!({"name": "main", "image": image(pod), "imageID": format!("id-{}", image(pod)), "ready": true, "restartCount": 0, "state": {"running": {}}});
+        let container = json!({"name": "main", "image": image(pod), "imageID": format!("id-{}", image(pod)), "ready": up, "restartCount": 0, "state": {"running": {}}});
         let status = json!({"phase": "Running", "conditions": conditions, "containerStatuses": [container]});
         let patch = json!({"metadata": {"resourceVersion": pod["metadata"]["resourceVersion"]}, "status": status});
         server.call("PATCH", &format!("{path}/status"), Some(&patch));

@@ -1,5 +1,6 @@
 //! CloneSets through the built program: from a dump, and reconciled on a real API server.
 
 mod dumps;
-mod kubelet;
+pub mod kubelet;
+pub mod lab;
 mod reconciling;

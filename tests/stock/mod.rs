@@ -1,7 +1,9 @@
-//! rollscope beside KubeFleet's own hub agent and member agent. `docs/compatibility.md` says how to run these.
+//! rollscope beside the programs of KubeFleet, OpenKruise and Karmada. `docs/compatibility.md` says how to run these.
 
+mod estimator;
 mod handover;
 mod history;
+mod kruise;
 mod mid_rollout;
 mod pausing;
 mod predicting;

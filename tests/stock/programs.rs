@@ -1,11 +1,12 @@
-//! KubeFleet's programs, with every listener turned off.
+//! The stock programs, with every listener that the tests do not need turned off.
 
 use std::{
     env, fs,
+    net::TcpListener,
     process::{Child, Command, Stdio},
 };
 
-use crate::support::{Server, server_with};
+use crate::support::{Server, eventually, server::program, server_with};
 
 /// Makes the hub agent snapshot an edit at once.
 pub const EAGER: &str = "--resource-changes-collection-duration=0s --resource-snapshot-creation-minimum-interval=0s";
@@ -21,9 +22,23 @@ fn required(variable: &str) -> String {
 }
 
 /// The stock programs rely on the defaults in the real CRDs.
-pub fn server() -> Server {
+pub fn server_for(group: &str) -> Server {
     required("ROLLSCOPE_TEST_CRDS");
-    server_with(&["kubernetes-fleet.io"])
+    server_with(&[group])
+}
+
+pub fn server() -> Server {
+    server_for("kubernetes-fleet.io")
+}
+
+pub fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+fn against(server: &Server, program: impl AsRef<std::ffi::OsStr>) -> Command {
+    let mut command = Command::new(program);
+    command.env_clear().arg("--kubeconfig").arg(server.kubeconfig());
+    command
 }
 
 impl Stock {
@@ -46,9 +61,51 @@ impl Stock {
         )
     }
 
+    /// Serves its webhooks on `port`, and holds its Lease as it would in a cluster.
+    pub fn kruise_manager(server: &Server, port: u16) -> Self {
+        Self::start(
+            against(server, required("ROLLSCOPE_STOCK_KRUISE_MANAGER"))
+                .args(["--enable-pprof=false", "--metrics-addr=0", "--health-probe-addr=0"])
+                .env("WEBHOOK_HOST", "127.0.0.1")
+                .env("WEBHOOK_PORT", port.to_string())
+                .env("WEBHOOK_CERT_DIR", server.dir().join("kruise-certs")),
+        )
+    }
+
+    /// Gives the estimator once it listens, with its port. Files in `flags` are in the member's folder.
+    pub fn estimator(cluster: &str, member: &Server, flags: &str) -> (Self, u16) {
+        let port = free_port();
+        let estimator = Self::start(
+            Self::command("ROLLSCOPE_STOCK_ESTIMATOR", member)
+                .args([format!("--cluster-name={cluster}"), format!("--server-port={port}")])
+                .args(flags.split_whitespace())
+                .current_dir(member.dir()),
+        );
+        eventually("the estimator to listen", || estimator.log().contains("Listening port").then_some(()));
+        (estimator, port)
+    }
+
+    /// Kubernetes's own programs that turn a Deployment into pods, and find those a node or say that there is none.
+    pub fn workload_controllers(member: &Server) -> [Self; 2] {
+        [
+            ("kube-controller-manager", "--controllers=deployment-controller,replicaset-controller"),
+            ("kube-scheduler", ""),
+        ]
+        .map(|(name, flags)| {
+            Self::start(
+                against(member, program(name))
+                    .args(["--leader-elect=false", "--secure-port=0"])
+                    .args(flags.split_whitespace()),
+            )
+        })
+    }
+
+    fn log(&self) -> String {
+        fs::read_to_string(self.log.path()).unwrap_or_default()
+    }
+
     fn command(variable: &str, server: &Server) -> Command {
-        let mut command = Command::new(required(variable));
-        command.env_clear().arg("--kubeconfig").arg(server.kubeconfig());
+        let mut command = against(server, required(variable));
         command.args(["--enable-pprof=false", "--metrics-bind-address=0", "--health-probe-bind-address=0"]);
         command
     }
@@ -65,7 +122,7 @@ impl Drop for Stock {
         let _ = self.child.kill();
         let _ = self.child.wait();
         if std::thread::panicking() {
-            let log = fs::read_to_string(self.log.path()).unwrap_or_default();
+            let log = self.log();
             let lines: Vec<_> = log.lines().collect();
             eprintln!("--- end of a stock program's log ---\n{}", lines[lines.len().saturating_sub(15)..].join("\n"));
         }
