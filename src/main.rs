@@ -23,7 +23,7 @@ mod cluster;
 mod api;
 
 #[cfg(test)]
-#[path = "../tests/support/server.rs"]
+#[path = "../tests/support/server/mod.rs"]
 mod test_server;
 #[cfg(test)]
 #[allow(dead_code, reason = "the tests of the built program use the rest")]
