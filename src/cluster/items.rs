@@ -5,8 +5,8 @@ use serde_json::{Deserializer, value::RawValue};
 use crate::api::secrets;
 
 pub enum Piece<'a> {
-    /// An element of a list's `items` or of a bare array. `list` is what came before `items`, as an object.
-    Item { json: &'a str, offset: u64, list: &'a str },
+    /// An element of a bare array, or of the `items` of the list that the next `Document` ends.
+    Item { json: &'a str, offset: u64, in_list: bool },
     /// The end of a top-level object. If it was a list, its `items` are left out.
     Document { json: &'a str, is_list: bool },
 }
@@ -35,7 +35,7 @@ pub struct Splitter {
     retry_at: usize,
     place: Place,
     fields: String,
-    list: Option<String>,
+    is_list: bool,
 }
 
 impl Splitter {
@@ -79,14 +79,14 @@ impl Splitter {
             (Place::Fields, b'}') => {
                 emit(Piece::Document {
                     json: &format!("{{{}}}", std::mem::take(&mut self.fields)),
-                    is_list: self.list.take().is_some(),
+                    is_list: std::mem::take(&mut self.is_list),
                 });
                 Place::Between
             }
             (Place::Fields, b'"') => return self.field(bytes, at),
             (Place::ListItems | Place::ArrayItems, _) => {
                 let Some((json, end)) = self.value(bytes, at)? else { return Ok(None) };
-                emit(Piece::Item { json, offset: self.offset + at as u64, list: self.list.as_deref().unwrap_or("{}") });
+                emit(Piece::Item { json, offset: self.offset + at as u64, in_list: self.is_list });
                 return Ok(Some(end));
             }
             (Place::Between, _) => return Err(self.broken(at, "expected a JSON object or array")),
@@ -104,7 +104,7 @@ impl Splitter {
         }
         let Some(start) = solid(colon + 1) else { return Ok(None) };
         if key == "\"items\"" && bytes[start] == b'[' {
-            self.list = Some(format!("{{{}}}", self.fields));
+            self.is_list = true;
             self.place = Place::ListItems;
             return Ok(Some(start + 1));
         }

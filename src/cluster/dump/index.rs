@@ -25,6 +25,14 @@ pub struct Index {
     objects: BTreeMap<Kind, BTreeMap<Key, Entry>>,
     pub newest: Option<Time>,
     pub foreign_objects: usize,
+    /// Items with no kind of their own. Their list gives it, and may do so only after them.
+    untyped: Vec<Found>,
+}
+
+struct Found {
+    key: Key,
+    newest: Option<Time>,
+    entry: Entry,
 }
 
 struct Entry {
@@ -64,53 +72,71 @@ impl Head {
 
     /// The kind that a typed list such as `WorkList` holds.
     fn listed_kind(&self) -> Option<Kind> {
-        Kind::of(&self.api_version, self.kind.strip_suffix("List")?)
+        wanted_kind(&self.api_version, self.kind.strip_suffix("List")?)
+    }
+}
+
+fn wanted_kind(api_version: &str, name: &str) -> Option<Kind> {
+    Kind::of(api_version, name)
+        .filter(|kind| !matches!(kind, Kind::Secret | Kind::ConfigMap | Kind::Namespace | Kind::Event))
+}
+
+impl Found {
+    fn of(json: &str, meta: Meta, place: Option<(&Arc<Path>, u64)>) -> Self {
+        let body = place.map_or_else(
+            || Body::InMemory(json.into()),
+            |(file, offset)| Body::OnDisk { file: file.clone(), offset, length: json.len() },
+        );
+        Self {
+            key: meta.key(),
+            newest: newest_in(json),
+            entry: Entry { version: meta.resource_version.parse().ok(), labels: meta.labels, body },
+        }
     }
 }
 
 impl Index {
     pub fn take(&mut self, piece: Piece, file: Option<&Arc<Path>>) {
         match piece {
-            Piece::Item { json, offset, list } => self.add(json, list, file.map(|file| (file, offset))),
-            Piece::Document { json, is_list: false } => self.add(json, "{}", None),
-            Piece::Document { json, is_list: true } => {
-                let head = Head::of(json);
-                let declared =
-                    Kind::KNOWN.iter().copied().filter(|kind| head.rollscope_kinds.contains(&kind.qualified()));
-                for kind in declared.chain(head.listed_kind()) {
-                    self.objects.entry(kind).or_default();
-                }
-                self.newest = self.newest.max(head.rollscope_taken);
-            }
+            Piece::Item { json, offset, in_list } => self.add(json, in_list, file.map(|file| (file, offset))),
+            Piece::Document { json, is_list: false } => self.add(json, false, None),
+            Piece::Document { json, is_list: true } => self.end_list(&Head::of(json)),
         }
     }
 
-    fn add(&mut self, json: &str, list: &str, place: Option<(&Arc<Path>, u64)>) {
+    fn add(&mut self, json: &str, in_list: bool, place: Option<(&Arc<Path>, u64)>) {
         let head = Head::of(json);
         if head.kind.ends_with("List") && head.metadata.name.is_empty() {
             // `jq -s` over several lists nests them.
             let nested: Value = serde_json::from_str(json).unwrap_or_default();
-            return nested["items"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .for_each(|item| self.add(&item.to_string(), "{}", None));
+            let outer = std::mem::take(&mut self.untyped);
+            nested["items"].as_array().into_iter().flatten().for_each(|item| self.add(&item.to_string(), true, None));
+            self.end_list(&head);
+            self.untyped = outer;
+        } else if head.kind.is_empty() {
+            self.untyped.extend(in_list.then(|| Found::of(json, head.metadata, place)));
+        } else if let Some(kind) = wanted_kind(&head.api_version, &head.kind) {
+            self.keep(kind, Found::of(json, head.metadata, place));
+        } else {
+            self.foreign_objects += 1;
         }
-        let kind =
-            if head.kind.is_empty() { Head::of(list).listed_kind() } else { Kind::of(&head.api_version, &head.kind) };
-        let Some(kind) =
-            kind.filter(|kind| !matches!(kind, Kind::Secret | Kind::ConfigMap | Kind::Namespace | Kind::Event))
-        else {
-            self.foreign_objects += usize::from(!head.kind.is_empty());
-            return;
-        };
-        self.newest = self.newest.max(newest_in(json));
-        let body = place.map_or_else(
-            || Body::InMemory(json.into()),
-            |(file, offset)| Body::OnDisk { file: file.clone(), offset, length: json.len() },
-        );
-        let meta = head.metadata;
-        self.insert(kind, meta.key(), Entry { version: meta.resource_version.parse().ok(), labels: meta.labels, body });
+    }
+
+    fn end_list(&mut self, head: &Head) {
+        let declared = Kind::KNOWN.iter().copied().filter(|kind| head.rollscope_kinds.contains(&kind.qualified()));
+        for kind in declared.chain(head.listed_kind()) {
+            self.objects.entry(kind).or_default();
+        }
+        self.newest = self.newest.max(head.rollscope_taken);
+        let untyped = std::mem::take(&mut self.untyped);
+        if let Some(kind) = head.listed_kind() {
+            untyped.into_iter().for_each(|found| self.keep(kind, found));
+        }
+    }
+
+    fn keep(&mut self, kind: Kind, found: Found) {
+        self.newest = self.newest.max(found.newest);
+        self.insert(kind, found.key, found.entry);
     }
 
     /// Of two copies of an object, the newer one counts.

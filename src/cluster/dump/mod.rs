@@ -201,9 +201,13 @@ impl Reader for Dump {
 
     fn watch(&self, query: Query) -> BoxStream<'static, Change> {
         let dump = self.clone();
-        stream::once(async move { dump.select(&query).map_or_else(Change::Interrupted, Change::Listed) })
-            .chain(stream::pending())
-            .boxed()
+        // A large kind takes seconds to read, and the runtime's timers and signals must go on meanwhile.
+        let listing = async move {
+            let read = tokio::task::spawn_blocking(move || dump.select(&query)).await;
+            read.unwrap_or_else(|error| Err(Failure::Unreachable(error.to_string())))
+                .map_or_else(Change::Interrupted, Change::Listed)
+        };
+        stream::once(listing).chain(stream::pending()).boxed()
     }
 
     fn get<'a>(&'a self, kind: Kind, key: &'a Key) -> Reply<'a, Option<Value>> {

@@ -19,7 +19,14 @@ fn forms() -> Vec<Vec<u8>> {
     let to_yaml = |value: &Value| serde_saphyr::to_string(value).unwrap();
     let list = json!({"apiVersion": "v1", "kind": "List", "items": [a, {"apiVersion": "x/v1", "kind": "Unheard"}, b]});
     let yaml = to_yaml(&list);
+    // As the server lists built-in kinds, and with the keys sorted, which puts the kind last.
+    let untyped = [&a, &b].map(|item| json!({"metadata": item["metadata"], "spec": item["spec"]}));
+    let typed_list = json!({"apiVersion": a["apiVersion"], "items": untyped, "kind": "ClusterResourceBindingList"});
     let texts = [
+        typed_list.to_string(),
+        json!([typed_list]).to_string(),
+        to_yaml(&typed_list),
+        format!("[{{\"metadata\": {{\"name\": \"stray\"}}}}] {typed_list}"),
         list.to_string(),
         format!("{list:#}"),
         json!([a, b]).to_string(),
@@ -108,7 +115,7 @@ proptest! {
     #![proptest_config(crate::reconcile::kubefleet::fixture::seeded(300))]
 
     #[test]
-    fn damaged_input_is_read_or_refused_with_a_next_step(form in 0..18usize, edits in prop::collection::vec((any::<prop::sample::Index>(), any::<u8>()), 1..4), cut in any::<Option<prop::sample::Index>>()) {
+    fn damaged_input_is_read_or_refused_with_a_next_step(form in 0..forms().len(), edits in prop::collection::vec((any::<prop::sample::Index>(), any::<u8>()), 1..4), cut in any::<Option<prop::sample::Index>>()) {
         let mut bytes = forms().swap_remove(form);
         for (at, byte) in edits { *at.get_mut(&mut bytes) = byte; }
         if let Some(cut) = cut { bytes.truncate(cut.index(bytes.len())); }

@@ -36,7 +36,7 @@ pub fn read(index: &mut Index, text: &str) -> Result<(), (usize, String)> {
     for Document { fields, items } in documents {
         let json = Value::Object(fields).to_string();
         for Compact(item) in items.iter().flatten() {
-            index.take(Piece::Item { json: item, offset: 0, list: &json }, None);
+            index.take(Piece::Item { json: item, offset: 0, in_list: true }, None);
         }
         index.take(Piece::Document { json: &json, is_list: items.is_some() }, None);
     }
