@@ -1,9 +1,9 @@
 //! Work: the manifests for one cluster, and what its agent reports about each.
 
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Value, json};
 
-use super::{FindingType, Findings, Identity, label};
+use super::{ApplyStrategy, FindingType, Findings, Identity, label};
 use crate::api::{Conditions, Key, Meta, Name, Time, is_default, null_as_default};
 
 /// The manifests are not part of the summary; they are read from the full object when needed.
@@ -12,7 +12,21 @@ pub struct Work {
     #[serde(rename = "metadata")]
     pub meta: Meta,
     #[serde(default, deserialize_with = "null_as_default")]
+    pub spec: WorkSpec,
+    #[serde(default, deserialize_with = "null_as_default")]
     pub status: WorkStatus,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct WorkSpec {
+    #[serde(deserialize_with = "known_strategy")]
+    pub apply_strategy: Option<ApplyStrategy>,
+}
+
+/// A strategy from a later KubeFleet must not hide the Work's status.
+fn known_strategy<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<ApplyStrategy>, D::Error> {
+    Ok(serde_json::from_value(Value::deserialize(deserializer)?).ok())
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -58,7 +58,7 @@ const RUN: Stage =
     Stage { name: "staged-run", subjects: &[Kind::ClusterUpdateRun, Kind::UpdateRun], plan: unsupported::decline_run };
 const STAGES: [Stage; 9] = [JOIN, OVERRIDE, SNAPSHOT, SCHEDULE, ROLLOUT, WORK, STATUS, EVICTION, RUN];
 
-const READ_IN_FULL: [Kind; 19] = [
+const READ_IN_FULL: [Kind; 18] = [
     Kind::ClusterPlacement,
     Kind::Placement,
     Kind::ClusterPolicySnapshot,
@@ -69,7 +69,6 @@ const READ_IN_FULL: [Kind; 19] = [
     Kind::Override,
     Kind::ClusterOverrideSnapshot,
     Kind::OverrideSnapshot,
-    Kind::Work,
     Kind::MemberCluster,
     Kind::InternalMemberCluster,
     Kind::Namespace,
@@ -88,9 +87,9 @@ impl Controller for Hub {
     fn queries(&self, state: &State, discovery: &Discovery) -> Vec<Query> {
         let mut kinds = catalog::selected_kinds(placements(state), discovery);
         kinds.extend(READ_IN_FULL);
-        // Bindings are the most numerous, and their summaries hold all that is read of them.
-        let bindings = BINDINGS.iter().copied().map(Query::all);
-        kinds.into_iter().map(|kind| Query::all(kind).full()).chain(bindings).collect()
+        // These are the most numerous, and their summaries hold all that is read of them.
+        let summaries = BINDINGS.iter().copied().chain([Kind::Work]).map(Query::all);
+        kinds.into_iter().map(|kind| Query::all(kind).full()).chain(summaries).collect()
     }
 
     fn tasks(&self, state: &State) -> Vec<Task> {

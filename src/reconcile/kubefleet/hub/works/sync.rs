@@ -1,10 +1,9 @@
 //! The writes that turn the Works that a binding has into those that it should have.
 
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    super::{hold, overrides::Overrides},
+    super::overrides::Overrides,
     render::{Fault, Parts, Source, Stamp},
 };
 use crate::{
@@ -84,17 +83,7 @@ impl<'a> Sync<'a> {
     }
 
     fn follow_strategy(&self, work: &Record) -> Option<Write> {
-        #[derive(Deserialize)]
-        struct Whole {
-            spec: Spec,
-        }
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Spec {
-            apply_strategy: Option<ApplyStrategy>,
-        }
-        let same =
-            hold::read::<Whole>(work).is_ok_and(|work| work.spec.apply_strategy == self.binding.spec.apply_strategy);
+        let same = work.as_model::<Work>()?.spec.apply_strategy == self.binding.spec.apply_strategy;
         let patch = || json!({ "spec": { "applyStrategy": self.strategy_patch() } });
         (!same).then(|| Write::patch(Kind::Work, work.meta(), patch(), "take the binding's apply strategy"))
     }
