@@ -5,7 +5,11 @@ use std::sync::Arc;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::{Detail, Key, Kind, Meta, karmada, kruise, kubefleet, secrets, staged};
+use super::{
+    Detail, Key, Kind, Meta, karmada, kruise,
+    kubefleet::{self, staged},
+    secrets,
+};
 
 /// A type that [`Object`] can hold.
 pub trait Modelled: Sized {

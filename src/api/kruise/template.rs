@@ -1,7 +1,6 @@
 //! A pod template as fingerprints, which tell two templates apart without holding their values.
 
 mod meaning;
-mod quantity;
 mod spelling;
 
 use std::{

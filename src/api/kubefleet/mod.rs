@@ -8,6 +8,7 @@ mod placement;
 mod policy;
 mod quantity;
 mod snapshot;
+pub mod staged;
 mod work;
 
 pub use binding::*;

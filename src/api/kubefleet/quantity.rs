@@ -1,25 +1,14 @@
 //! Kubernetes quantities, as cluster properties hold them.
 
+use crate::api::WrittenQuantity;
+
 /// In billionths, the finest that Kubernetes keeps, so that `1000m` equals `1` exactly.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Quantity(i128);
 
 impl Quantity {
     pub fn parse(text: &str) -> Option<Self> {
-        let end = text.find(|c: char| !matches!(c, '0'..='9' | '.' | '+' | '-')).unwrap_or(text.len());
-        let (number, suffix) = text.split_at(end);
-        let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-        let digits: i128 = format!("{whole}{fraction}").parse().ok()?;
-        let place = |suffixes: &[&str]| suffixes.iter().position(|known| *known == suffix);
-        let binary = place(&["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]).map(|place| 1i128 << (10 * (place + 1)));
-        let exponent = match place(&["n", "u", "m", "", "k", "M", "G", "T", "P", "E"]) {
-            Some(place) => 3 * place as i64,
-            None if binary.is_some() => 9,
-            None => i64::from(suffix.strip_prefix(['e', 'E'])?.parse::<i32>().ok()?) + 9,
-        } - fraction.len() as i64;
-        let scale = 10i128.checked_pow(exponent.unsigned_abs().try_into().ok()?)?;
-        let digits = digits.checked_mul(binary.unwrap_or(1))?;
-        Some(Self(if exponent < 0 { digits / scale } else { digits.checked_mul(scale)? }))
+        WrittenQuantity::parse(text)?.billionths().map(Self)
     }
 
     /// Where this lies between `least` (0) and `most` (1), unless those are equal.

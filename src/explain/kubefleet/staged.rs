@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 
 use super::{pace::Pace, phase::Verdict, reading::Reading};
 use crate::{
-    api::{RolloutRef, Time, staged::*, text, time},
+    api::{RolloutRef, Time, kubefleet::staged::*, text, time},
     explain::{
         Moment,
         page::{Line, Link, Page, Part, Tone, look, parts, rollout},

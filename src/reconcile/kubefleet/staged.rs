@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::{
     api::{
         Condition, Problem, Write,
-        staged::{RunState, UpdateRun, approval_kind},
+        kubefleet::staged::{RunState, UpdateRun, approval_kind},
         text,
     },
     reconcile::action::{Action, Proposal, Reach, Request},

@@ -3,9 +3,8 @@
 //! A revision holds the template after Kruise's webhook and Go's types have been over it, and the
 //! set may hold it as a person wrote it. Taking that for a change would replace every pod.
 
+use crate::api::WrittenQuantity;
 use serde_json::{Map, Value};
-
-use super::quantity::Quantity;
 
 pub const QUANTITIES: [&str; 2] = ["sizeLimit", "divisor"];
 pub const QUANTITY_MAPS: [&str; 3] = ["limits", "requests", "overhead"];
@@ -84,5 +83,5 @@ fn says_nothing(parent: &str, name: &str, value: &Value) -> bool {
 
 /// One that cannot be read stays as it is.
 fn quantity(amount: &Value) -> Value {
-    Quantity::read(amount).map_or_else(|| amount.clone(), |quantity| quantity.decimal().into())
+    WrittenQuantity::read(amount).map_or_else(|| amount.clone(), |quantity| quantity.decimal().into())
 }

@@ -2,12 +2,10 @@
 //!
 //! Kruise compares revisions byte for byte. One that is spelled otherwise makes it recreate every pod.
 
+use crate::api::WrittenQuantity;
 use serde_json::{Map, Value, json};
 
-use super::{
-    meaning::{FREE_FORM, QUANTITIES, QUANTITY_MAPS, is_plain_flag},
-    quantity::Quantity,
-};
+use super::meaning::{FREE_FORM, QUANTITIES, QUANTITY_MAPS, is_plain_flag};
 
 /// The `data` of a revision of this template.
 pub fn revision_data(template: &Value) -> Value {
@@ -42,7 +40,7 @@ fn respelled(parent: &str, value: &Value) -> Value {
 }
 
 fn quantity(amount: &Value) -> Value {
-    Quantity::read(amount).map_or_else(|| amount.clone(), |quantity| quantity.canonical().into())
+    WrittenQuantity::read(amount).map_or_else(|| amount.clone(), |quantity| quantity.canonical().into())
 }
 
 /// Go drops most empty values. These rules must never drop one that it keeps.

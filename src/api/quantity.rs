@@ -1,4 +1,4 @@
-//! A resource quantity in a template, and how Kubernetes spells it.
+//! A resource quantity: its amount, and how Kubernetes spells it.
 
 use serde_json::Value;
 
@@ -6,7 +6,7 @@ const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
 const BINARY: [&str; 7] = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 
 /// `digits` × 1000^`thousands`, with `digits` no multiple of 1000.
-pub struct Quantity {
+pub struct WrittenQuantity {
     digits: i128,
     thousands: i32,
     style: Style,
@@ -20,9 +20,12 @@ enum Style {
     AsWritten(String),
 }
 
-impl Quantity {
+impl WrittenQuantity {
     pub fn read(amount: &Value) -> Option<Self> {
-        let text = amount.as_str().map_or_else(|| amount.to_string(), str::to_owned);
+        Self::parse(&amount.as_str().map_or_else(|| amount.to_string(), str::to_owned))
+    }
+
+    pub fn parse(text: &str) -> Option<Self> {
         let (number, suffix) = text.split_at(text.find(|c: char| c.is_ascii_alphabetic()).unwrap_or(text.len()));
         let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
         let mut digits: i128 = format!("{whole}{fraction}").parse().ok()?;
@@ -39,7 +42,7 @@ impl Quantity {
         let tens = tens - i32::from(u8::try_from(fraction.len()).ok()?);
         let is_tidy = tens % 3 == 0 && digits % 1000 != 0 && !whole.trim_start_matches('0').is_empty();
         if is_tidy && !matches!(style, Style::Binary) {
-            style = Style::AsWritten(text.clone());
+            style = Style::AsWritten(text.to_owned());
         }
         digits = digits.checked_mul(10i128.pow(tens.rem_euclid(3).unsigned_abs()))?;
         let mut thousands = if digits == 0 { 0 } else { tens.div_euclid(3) };
@@ -47,6 +50,13 @@ impl Quantity {
             (digits, thousands) = (digits / 1000, thousands + 1);
         }
         Some(Self { digits, thousands, style })
+    }
+
+    /// The amount in the finest unit that Kubernetes keeps.
+    pub fn billionths(&self) -> Option<i128> {
+        let places = self.thousands + 3;
+        let scale = 1000i128.checked_pow(places.unsigned_abs())?;
+        if places < 0 { Some(self.digits / scale) } else { self.digits.checked_mul(scale) }
     }
 
     /// The same for every spelling of one amount.

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::{Condition, Conditions, Key, Kind, Meta, Name, Time, null_as_default, time};
+use crate::api::{Condition, Conditions, Key, Kind, Meta, Name, Time, null_as_default, time};
 
 pub fn run_kind(key: &Key) -> Kind {
     if key.is_namespaced() { Kind::UpdateRun } else { Kind::ClusterUpdateRun }
