@@ -132,10 +132,10 @@ pub fn main() -> ExitCode {
 }
 
 fn run_to_end(cli: Cli) -> Result<Status, Problem> {
-    // The work is mostly waiting, and every thread costs an allocator arena.
-    let threads = std::thread::available_parallelism().map_or(2, usize::from).clamp(2, 4);
+    // The work is mostly waiting. Each thread that decodes objects has an allocator arena of its own, and under
+    // churn every such arena grows to the size of the whole state.
     let runtime =
-        tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build().map_err(|error| {
+        tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().map_err(|error| {
             Problem::new(
                 format!("cannot start: {error}"),
                 "check the limits on threads and open files with `ulimit -a`",
