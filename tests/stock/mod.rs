@@ -9,3 +9,4 @@ mod pausing;
 mod predicting;
 mod programs;
 mod rig;
+mod staged;
