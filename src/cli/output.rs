@@ -40,7 +40,7 @@ pub fn pages(pages: impl IntoIterator<Item = Page>) -> Result<(), Problem> {
             .head
             .into_iter()
             .flat_map(|line| line.wrap(width))
-            .chain(lay_out(page.rows, width).into_iter().map(|laid| laid.line));
+            .chain(lay_out(page.rows, width).into_iter().map(|laid| laid.line()));
         lines.map(|line| format!("{}\n", line.text().trim_end())).collect::<String>()
     });
     bytes(texts.collect::<Vec<_>>().join("\n").as_bytes())

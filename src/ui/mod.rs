@@ -91,7 +91,7 @@ async fn event_loop(mut app: App, stop: impl Future<Output = ()>) -> std::io::Re
     let mut panels: Vec<_> = app.panels.iter().map(|panel| panel.changes()).collect();
     let mut screen = Screen::enter()?;
     let mut keys = EventStream::new();
-    let mut next_frame = Instant::now();
+    let (mut next_frame, mut next_slice) = (Instant::now(), Instant::now());
     loop {
         // A key is answered on the page as it stands. What the hub has said since waits for the next frame.
         if std::mem::take(&mut app.pressed) {
@@ -121,9 +121,22 @@ async fn event_loop(mut app: App, stop: impl Future<Output = ()>) -> std::io::Re
             () = sleep_until(next_frame), if outdated => {}
             () = clock.sleep_until(tick), if !outdated => app.refresh(),
             () = any_change(&mut panels), if !outdated => app.catch_up(SLICE),
-            () = app.observer.wait() => app.catch_up(SLICE),
+            () = not_before(next_slice, app.observer.wait()) => {
+                let started = Instant::now();
+                app.catch_up(SLICE);
+                // In a storm there is always more to plan. Resting as long again leaves a core for the keyboard.
+                next_slice = Instant::now() + started.elapsed();
+            }
         }
     }
+}
+
+async fn not_before(moment: Instant, wait: impl Future<Output = ()>) {
+    // A timer would round even a moment that has passed up to the next millisecond.
+    if Instant::now() < moment {
+        sleep_until(moment).await;
+    }
+    wait.await;
 }
 
 async fn any_change(panels: &mut [watch::Receiver<()>]) {

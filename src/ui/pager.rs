@@ -115,7 +115,7 @@ impl Pager {
         };
         theme.put(buffer, area, head, &Line::faint(format!("{position:─>0$}", usize::from(area.width))), false);
         for (at, laid) in self.lines.iter().enumerate().skip(self.top).take(self.height) {
-            theme.put(buffer, area, head + 1 + at - self.top, &laid.line, self.cursor == Some(at));
+            theme.put(buffer, area, head + 1 + at - self.top, &laid.line(), self.cursor == Some(at));
         }
     }
 }

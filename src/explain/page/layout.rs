@@ -1,5 +1,7 @@
 //! Fits a page to a width, for the screen and for standard output alike.
 
+use std::sync::Arc;
+
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
@@ -8,9 +10,31 @@ use super::{Line, Link, Row, Tone};
 const INDENT: usize = 2;
 const GAP: usize = 2;
 
+/// One line of the screen.
 pub struct Laid {
-    pub line: Line,
+    content: Content,
     pub link: Option<Link>,
+}
+
+enum Content {
+    Ready(Line),
+    /// A row that is cut and never wrapped. Of thousands only a screenful is drawn, so it is aligned then.
+    Cells {
+        cells: Vec<Line>,
+        widths: Arc<[usize]>,
+        width: usize,
+    },
+}
+
+impl Laid {
+    pub fn line(&self) -> Line {
+        match &self.content {
+            Content::Ready(line) => line.clone(),
+            Content::Cells { cells, widths, width } => {
+                align(cells.clone(), widths, usize::MAX / 2).remove(0).cut(*width)
+            }
+        }
+    }
 }
 
 impl Line {
@@ -85,25 +109,27 @@ pub fn lay_out(rows: Vec<Row>, width: usize) -> Vec<Laid> {
     let mut laid = Vec::with_capacity(rows.len());
     let tables: Vec<_> = rows
         .chunk_by(|_, next| !matches!(next, Row::Columns(_)))
-        .map(|table| (table.len(), column_widths(table, width)))
+        .map(|table| (table.len(), Arc::<[_]>::from(column_widths(table, width))))
         .collect();
     let mut rows = rows.into_iter();
     for (length, widths) in tables {
+        let one_line = |cells, link| Laid { content: Content::Cells { cells, widths: widths.clone(), width }, link };
         for row in rows.by_ref().take(length) {
             let lines = match row {
                 Row::Blank => vec![Line::default()],
                 Row::Heading(line) | Row::Text(line) => line.wrap(width),
                 Row::Columns(titles) if titles.is_empty() => continue,
-                Row::Columns(titles) => vec![
-                    align(titles.into_iter().map(Line::faint).collect(), &widths, usize::MAX / 2).remove(0).cut(width),
-                ],
+                Row::Columns(titles) => {
+                    laid.push(one_line(titles.into_iter().map(Line::faint).collect(), None));
+                    continue;
+                }
                 Row::Cells(cells, None) => align(cells, &widths, width),
                 Row::Cells(cells, link) => {
-                    laid.push(Laid { line: align(cells, &widths, usize::MAX / 2).remove(0).cut(width), link });
+                    laid.push(one_line(cells, link));
                     continue;
                 }
             };
-            laid.extend(lines.into_iter().map(|line| Laid { line, link: None }));
+            laid.extend(lines.into_iter().map(|line| Laid { content: Content::Ready(line), link: None }));
         }
     }
     laid
@@ -161,7 +187,7 @@ mod tests {
         let row = |name: &str, words: &str| Row::Cells(vec![Line::plain(name), Line::plain(words)], None);
         let laid = lay_out(vec![Row::Columns(vec!["A", "B"]), row("abc", "first words then more"), row("d", "x")], 20);
         assert_eq!(
-            laid.iter().map(|laid| laid.line.text()).collect::<Vec<_>>(),
+            laid.iter().map(|laid| laid.line().text()).collect::<Vec<_>>(),
             ["  A    B", "  abc  first words", "       then more", "  d    x"]
         );
     }
