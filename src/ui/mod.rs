@@ -90,6 +90,8 @@ async fn event_loop(mut app: App, stop: impl Future<Output = ()>) -> std::io::Re
     let mut stop = std::pin::pin!(stop);
     let mut panels: Vec<_> = app.panels.iter().map(|panel| panel.changes()).collect();
     let mut screen = Screen::enter()?;
+    // A dropped stream leaves a wake-up behind, and crossterm overlooks a key that it finds together with one.
+    crossterm::event::poll(Duration::ZERO)?;
     let mut keys = EventStream::new();
     let (mut next_frame, mut next_slice) = (Instant::now(), Instant::now());
     loop {
@@ -109,9 +111,9 @@ async fn event_loop(mut app: App, stop: impl Future<Output = ()>) -> std::io::Re
             () = &mut stop => return Ok(Exit::Quit),
             event = keys.next() => match event {
                 Some(Ok(Event::Key(key))) if keys::is_suspend(key) => {
-                    drop((keys, screen));
+                    drop(screen);
                     signal_hook::low_level::raise(signal_hook::consts::SIGTSTP)?;
-                    (screen, keys, app.pressed) = (Screen::enter()?, EventStream::new(), true);
+                    (screen, app.pressed) = (Screen::enter()?, true);
                 }
                 Some(Ok(event)) => if let Some(exit) = app.handle(event) { return Ok(exit) },
                 // The terminal has gone away.
