@@ -10,6 +10,7 @@ mod dump;
 mod estimators;
 mod get;
 mod globals;
+mod man;
 mod output;
 mod plan;
 mod reconcile;
@@ -177,12 +178,7 @@ async fn run(Cli { rollout, command, mut globals }: Cli) -> Result<Status, Probl
             clap_complete::generate(shell, &mut Cli::command(), "rollscope", &mut script);
             output::bytes(&script)
         }
-        Some(Command::Man) => {
-            let mut page = Vec::new();
-            // Writing to memory cannot fail.
-            let _ = clap_mangen::Man::new(Cli::command()).render(&mut page);
-            output::bytes(&page)
-        }
+        Some(Command::Man) => output::bytes(&man::page(&Cli::command())),
     };
     done.map(|()| Status::Done)
 }
