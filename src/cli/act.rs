@@ -117,17 +117,26 @@ async fn step_until(globals: &Globals, args: Args, selector: LabelSelector) -> R
     })?;
     let breakpoint = Breakpoint { rollout: rollout.clone(), selector, stuck_after: globals.stuck_after() };
     let targets = breakpoint.targets(&reading.report(&rollout))?;
-    let plan = format!(
-        "{} of {rollout}, wave by wave within the saved budget: {}",
-        text::count(targets.len(), "target"),
+    let names = if targets.is_empty() {
+        "all before the breakpoint are updated".to_owned()
+    } else {
         text::some_of(&targets, 30)
-    );
+    };
+    let plan =
+        format!("{} of {rollout}, wave by wave within the saved budget: {names}", text::count(targets.len(), "target"));
+    let conclude = |summary: String| match globals.format() {
+        Format::Table => output::pages([Page::titled(Line::plain(summary))]),
+        format => {
+            let item = json!({ "ref": rollout, "summary": summary, "dryRun": args.dry_run, "moves": targets });
+            output::document(format, &output::envelope(reading.source.clock.now(), [item]))
+        }
+    };
     if args.dry_run {
-        return output::pages([Page::titled(Line::plain(format!("Would step {plan}")))]);
+        return conclude(format!("Would step {plan}"));
     }
     output::remark(&format!("Stepping {plan}"));
     match breakpoint.run(&operator(globals).await?.0, |step| output::remark(&step)).await? {
-        Stop::Reached(words) => output::pages([Page::titled(Line::plain(format!("Stopped: {words}")))]),
+        Stop::Reached(words) => conclude(format!("Stopped: {words}")),
         Stop::Interrupted(words) => Err(Problem::new(
             format!("stopped early: {words}"),
             format!("it is still paused; see `rollscope why {rollout}`"),

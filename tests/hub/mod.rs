@@ -256,6 +256,7 @@ fn a_breakpoint_a_wait_and_their_recording() {
     }
     operator.run("step checkout --until env=porod").refused("would never stop");
     let until = |cluster: &str| format!("step checkout --until 'kubernetes-fleet.io/member-name in ({cluster})'");
+    assert_eq!(operator.item(&format!("{} --dry-run", until("us-east-1,us-west-2")))["moves"], json!(["us-east-2"]));
     let mut stepping = operator.spawn(&until("us-east-1,us-west-2"));
     stepping.wait_for("update us-east-2");
     report(&server, "us-east-2", "Overridden", "False", "OverriddenFailed");
