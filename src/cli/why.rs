@@ -46,7 +46,15 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
     let mut summaries: Vec<_> = reading.rollouts.iter().map(|rollout| reading.report(rollout).summary).collect();
     for member in &args.member {
         let (cluster, context) = member.split_once('=').unwrap_or((member, member));
-        let live = Live::connect(&Access { context: Some(context.to_owned()), ..globals.access() }).await?;
+        let live = Live::connect(&Access { context: Some(context.to_owned()), ..globals.access() }).await.map_err(
+            |problem| {
+                // --context would change the hub.
+                Problem::new(
+                    problem.cause,
+                    problem.next.replace("pass --context", &format!("pass --member {cluster}=CONTEXT")),
+                )
+            },
+        )?;
         for summary in &mut summaries {
             look_at_pods(&reading, summary, &cluster.into(), &live).await;
         }

@@ -144,6 +144,7 @@ fn bad_input_gets_a_cause_and_a_next_step() {
         "contexts": [{"name": "prod-eu", "context": {"cluster": "c", "user": "u"}}]}).to_string());
     run(&format!("get --kubeconfig {config}")).refused("one of: prod-eu");
     run(&format!("--kubeconfig {config} --context prod-eu")).refused("cannot reach");
+    run(&format!("why {SAMPLE} --kubeconfig {config} --member east=nope")).refused("--member east=CONTEXT with one of");
     run(&format!(
         "pause x --kubeconfig {config} --context prod-eu --config {}",
         file("r.toml", "read-only-contexts = ['prod-*']")
@@ -163,7 +164,9 @@ fn a_closed_pipe_ends_quietly() {
 #[test]
 fn completions_the_man_page_and_the_plugin_name_come_from_the_definitions() {
     assert!(run("completions zsh").ok().contains("--stuck-after"));
-    assert!(run("man").ok().contains("rollscope\\-resume"));
+    let manual = run("man").ok();
+    let step = manual.split(".SS ").find(|section| section.starts_with("rollscope step")).unwrap();
+    assert!(step.contains("\\-\\-until") && manual.contains("\\-\\-kubeconfig"), "{manual}");
     let folder = tempfile::tempdir().unwrap();
     std::os::unix::fs::symlink(crate::support::BINARY, folder.path().join("kubectl-rollscope")).unwrap();
     let help = std::process::Command::new(folder.path().join("kubectl-rollscope")).arg("--help").output().unwrap();

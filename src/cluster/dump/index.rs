@@ -25,6 +25,7 @@ pub struct Index {
     objects: BTreeMap<Kind, BTreeMap<Key, Entry>>,
     pub newest: Option<Time>,
     pub foreign_objects: usize,
+    pub has_list: bool,
     /// Items with no kind of their own. Their list gives it, and may do so only after them.
     untyped: Vec<Found>,
 }
@@ -128,6 +129,7 @@ impl Index {
             self.objects.entry(kind).or_default();
         }
         self.newest = self.newest.max(head.rollscope_taken);
+        self.has_list |= head.kind.ends_with("List") && self.untyped.is_empty();
         let untyped = std::mem::take(&mut self.untyped);
         if let Some(kind) = head.listed_kind() {
             untyped.into_iter().for_each(|found| self.keep(kind, found));
@@ -150,6 +152,7 @@ impl Index {
     pub fn merge(&mut self, other: Self) {
         self.newest = self.newest.max(other.newest);
         self.foreign_objects += other.foreign_objects;
+        self.has_list |= other.has_list;
         for (kind, objects) in other.objects {
             if self.objects.entry(kind).or_default().is_empty() {
                 self.objects.insert(kind, objects);

@@ -58,6 +58,7 @@ impl Dump {
             return Ok(Self(Arc::new(index)));
         }
         let found = match index.foreign_objects {
+            0 if index.has_list => "only an empty list, so check the context and the namespace",
             0 => {
                 "no whole Kubernetes objects; tables, `kubectl describe` text and bare status blocks leave too much out"
             }

@@ -78,6 +78,7 @@ fn damage_is_reported_by_line_without_quoting_the_file() {
     assert!(json.starts_with("dump, line 3: ") && !json.contains("hunter2"), "{json}");
     assert!(refusal("NAME  GEN  SCHEDULED\nweb   1    True\n").contains("no whole Kubernetes objects"));
     assert!(refusal("status:\n  conditions: []\n").contains("no whole Kubernetes objects"));
+    assert!(refusal("apiVersion: v1\nitems: []\nkind: List\n").contains("only an empty list"));
 }
 
 #[test]

@@ -24,6 +24,7 @@ enum Finding {
     NoCapacity,
     Crashing,
     NotReady,
+    NoPods,
 }
 
 fn text(value: &Value) -> &str {
@@ -54,6 +55,9 @@ pub fn diagnose(cluster: &Name, manifest: &Identity, evidence: &Evidence) -> Vec
     {
         findings.entry(finding).or_insert(message);
     }
+    if findings.is_empty() && selector.is_some() && !evidence.pods.iter().any(|pod| selected(&pod)) {
+        findings.insert(Finding::NoPods, String::new());
+    }
     findings
         .into_iter()
         .map(|(finding, message)| {
@@ -79,6 +83,11 @@ pub fn diagnose(cluster: &Name, manifest: &Identity, evidence: &Evidence) -> Vec
                 Finding::Crashing => {
                     ("crash-loop", "its containers keep crashing", "read `kubectl logs --previous` on the member")
                 }
+                Finding::NoPods => (
+                    "no-pods",
+                    "it has no pods",
+                    "check its replicas, and that the member's kube-controller-manager is running",
+                ),
                 Finding::NotReady => (
                     "pods-not-ready",
                     "its pods are not ready yet",

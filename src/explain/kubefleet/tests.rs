@@ -175,6 +175,12 @@ fn the_pods_tell_the_kinds_of_unavailability_apart() {
         let causes =
             diagnose(&"a".into(), &Identity::default(), &Evidence { workload: &workload, pods: &pods, events: &[] });
         assert_eq!(causes.iter().map(|cause| cause.code).collect::<Vec<_>>(), [code]);
+        let without_its_pod = diagnose(
+            &"a".into(),
+            &Identity::default(),
+            &Evidence { workload: &workload, pods: &pods[1..], events: &[] },
+        );
+        assert_eq!(without_its_pod[0].code, if code == "pods-refused" { code } else { "no-pods" });
     }
 }
 

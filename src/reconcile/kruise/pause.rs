@@ -191,6 +191,10 @@ fn resume(set: &CloneSet, hold: Option<Hold>) -> Proposal {
         settings["paused"] = false.into();
     }
     match &hold {
+        None if !set.settings.paused && partition.rounded_up(100) > 0 => {
+            let release = partition_command(set, 0);
+            proposal.summary = format!("{} has no pause to lift, only its own partition: `{release}`", name(set));
+        }
         None if !set.settings.paused => proposal.summary = format!("{} is not paused", name(set)),
         None => {}
         Some(hold) if hold.is_intact(set) => {

@@ -125,7 +125,9 @@ fn settings_that_someone_else_has_changed_are_left_alone() {
     assert_eq!(diagnosis(&world).1, ["pause-overridden", "at-partition"]);
     let theirs = strategy(&world);
     act(&mut world, Action::Resume).unwrap();
-    assert!(strategy(&world) == theirs && act(&mut world, Action::Resume).unwrap().writes.is_empty());
+    let again = act(&mut world, Action::Resume).unwrap();
+    assert!(strategy(&world) == theirs && again.writes.is_empty());
+    assert!(again.summary.contains("only its own partition: `kubectl"), "{}", again.summary);
 }
 
 #[test]
