@@ -10,5 +10,6 @@ mod hub;
 mod karmada;
 mod kruise;
 mod reconciler;
+mod screens;
 mod stock;
 mod support;

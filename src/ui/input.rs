@@ -22,7 +22,7 @@ use crate::{
 };
 
 impl App {
-    pub(super) fn handle(&mut self, event: Event) -> Option<Exit> {
+    pub fn handle(&mut self, event: Event) -> Option<Exit> {
         self.pressed = true;
         match event {
             Event::Key(key) if !key.is_release() => return self.press(key),

@@ -16,7 +16,7 @@ mod view;
 
 use std::{sync::Arc, time::Duration};
 
-use app::App;
+pub use app::App;
 use crossterm::event::{Event, EventStream};
 use futures::{StreamExt, future::select_all};
 pub use keys::Keymap;

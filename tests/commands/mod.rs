@@ -1,6 +1,7 @@
 //! The command line on files, with no server.
 
 mod limits;
+mod output;
 mod terminal;
 
 use std::{fs, process::Stdio};

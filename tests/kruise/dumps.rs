@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Rollscope, server::documents};
 
-const BETA: &str = include_str!("dump.yaml");
+const BETA: &str = include_str!("../samples/cloneset.yaml");
 
 fn read(command: &str, dump: &str) -> Value {
     let printed = Rollscope::offline().feed(&format!("{command} --from - -o json"), dump.as_bytes()).json();

@@ -3,6 +3,7 @@
 
 pub mod proxy;
 pub mod sample;
+pub mod samples;
 pub mod server;
 pub mod terminal;
 
