@@ -10,13 +10,21 @@ pub mod ui;
 
 pub mod demo;
 
-pub mod control;
+pub mod actions;
+
+pub mod engine;
+
+pub mod agent;
 
 pub mod observe;
 
-pub mod explain;
+pub mod estimator;
 
-pub mod reconcile;
+pub mod systems;
+
+pub mod rollout;
+
+pub mod page;
 
 pub mod state;
 
@@ -25,11 +33,4 @@ pub mod cluster;
 pub mod api;
 
 #[cfg(test)]
-#[path = "../tests/support/server/mod.rs"]
-mod test_server;
-#[cfg(test)]
-#[allow(dead_code, reason = "the tests of the built program use the rest")]
-#[path = "../tests/support/terminal.rs"]
-mod test_terminal;
-#[cfg(test)]
-use test_server as server;
+mod testing;

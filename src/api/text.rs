@@ -1,6 +1,9 @@
 //! Wording helpers, and the rule that text from a cluster stays text.
 
-use std::{borrow::Cow, fmt::Display, fmt::Write};
+use std::{
+    borrow::Cow,
+    fmt::{Display, Write},
+};
 
 /// Whether a terminal would act on the character, or reorder the line for it.
 pub fn is_control(c: char) -> bool {

@@ -7,10 +7,11 @@ use super::{
     output,
 };
 use crate::{
+    actions,
+    actions::{Breakpoint, Operator, Outcome, Stop},
     api::{LabelSelector, Name, Problem, RolloutRef, Time, text},
-    control::{self, Breakpoint, Operator, Outcome, Stop},
-    explain::page::{Line, Page, Tone, parts},
-    reconcile::action::{Action, Proposal, Reach},
+    page::{Line, Page, Tone, parts},
+    rollout::{Action, Proposal, Reach},
 };
 
 #[derive(clap::Args)]
@@ -71,7 +72,7 @@ pub async fn run(globals: &Globals, args: Args, action: Action) -> Result<(), Pr
     if args.dry_run {
         let source = globals.source().await?;
         let rollout = globals.find(&*source.reader, &args.rollout, source.clock.now()).await?;
-        let proposal = control::preview(&*source.reader, &source.clock, "(you)", &rollout, &action).await?;
+        let proposal = actions::preview(&*source.reader, &source.clock, "(you)", &rollout, &action).await?;
         return print(globals, &rollout, &proposal, &source.name, None, source.clock.now());
     }
     let (operator, context) = operator(globals).await?;

@@ -6,12 +6,12 @@ use tracing_subscriber::{filter::Targets, fmt::format::debug_fn, prelude::*};
 
 use super::globals::Globals;
 use crate::{
+    agent::Agent,
     api::{Problem, text},
     cluster::{
         Cluster,
         live::{Access, Live},
     },
-    control::agent::Agent,
 };
 
 #[derive(clap::Args)]

@@ -4,15 +4,17 @@ use std::{io::IsTerminal, sync::Arc};
 
 use super::globals::{Globals, Source};
 use crate::{
+    actions::Operator,
     api::{Problem, RolloutRef},
     cluster::{
         live::{Access, Live},
         recording::{Player, is_recording},
     },
-    control::{Operator, Panel},
-    observe::{self, Observer},
+    observe,
+    observe::{Observer, Panel},
     state::Scope,
-    ui::{self, Dashboard, Exit, Keymap},
+    ui,
+    ui::{Dashboard, Exit, Keymap},
 };
 
 pub fn require_terminal() -> Result<(), Problem> {

@@ -8,11 +8,12 @@ use super::{
     output,
 };
 use crate::{
+    actions::Operator,
     api::{Problem, time},
     cluster::Clock,
-    control::Operator,
     demo::{Demo, SPEEDS, Scenario, Settings},
-    ui::{self, Dashboard, Origin},
+    ui,
+    ui::{Dashboard, Origin},
 };
 
 const WELCOME: &str =

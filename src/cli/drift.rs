@@ -4,7 +4,7 @@ use super::{
     globals::{Format, Globals},
     output,
 };
-use crate::{api::Problem, explain::drift::Drifts};
+use crate::{api::Problem, rollout::drift::Drifts};
 
 pub async fn run(globals: &Globals, only: Option<&str>) -> Result<(), Problem> {
     let reading = globals.read(only).await?;

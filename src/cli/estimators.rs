@@ -16,10 +16,10 @@ use crate::{
     api::{Name, Problem},
     cluster::{
         Clock, Reader,
-        estimator::{Address, Estimating, Estimator, Grpc, Members, Poll, Services, Timing, Tls, Trust},
         live::{Access, Live},
     },
-    reconcile::karmada::deschedule,
+    estimator::{Address, Estimating, Estimator, Grpc, Members, Poll, Services, Timing, Tls, Trust},
+    systems::karmada::decide::deschedule,
 };
 
 const HEADING: &str = "Karmada estimators";

@@ -8,10 +8,7 @@ use super::{
 };
 use crate::{
     api::{Problem, time},
-    explain::{
-        page::look,
-        report::{Next, Summary},
-    },
+    rollout::{Next, Summary, wording::look},
 };
 
 pub async fn run(globals: &Globals, only: Option<&str>) -> Result<(), Problem> {

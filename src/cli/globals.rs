@@ -16,12 +16,10 @@ use crate::{
         live::{Access, Live},
         recording::{Player, is_recording},
     },
-    explain::{
-        self, Moment,
-        report::{Cause, Report},
-    },
     observe,
+    rollout::{Cause, Moment, Report},
     state::{Feed, Scope, State},
+    systems,
     ui::{Origin, Theme},
 };
 
@@ -204,7 +202,7 @@ impl Reading {
     }
 
     pub fn report(&self, rollout: &RolloutRef) -> Report {
-        explain::system(rollout).report(self.moment(), rollout)
+        systems::of(rollout).report(self.moment(), rollout)
     }
 
     /// Called after printing, with the causes of what was printed. A server that withheld something

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::globals::Format;
 use crate::{
     api::{Problem, Time, text, time},
-    explain::page::{Line, Page, layout::lay_out, parts},
+    page::{Line, Page, layout::lay_out, parts},
 };
 
 pub fn bytes(bytes: &[u8]) -> Result<(), Problem> {

@@ -8,11 +8,9 @@ use super::{
 };
 use crate::{
     api::{Amount, Problem, RolloutRef},
-    explain::{
-        self, PlanReport, WhatIf,
-        page::{self, Page, Tone, parts},
-        report::{Forecast, Report},
-    },
+    page::{Page, Tone, parts},
+    rollout::{Forecast, PlanReport, Report, WhatIf, wording},
+    systems,
 };
 
 #[derive(clap::Args)]
@@ -53,7 +51,7 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
     };
     let reading = globals.read(args.rollout.as_deref()).await?;
     if let (Some(_), [only]) = (&args.rollout, &reading.rollouts[..])
-        && let Some(setting) = what_if.foreign_to(explain::system(only).settings(&reading.state, only))
+        && let Some(setting) = what_if.foreign_to(systems::of(only).settings(&reading.state, only))
     {
         return Err(Problem::new(format!("{only} has no {setting} setting"), "leave that flag out"));
     }
@@ -87,7 +85,7 @@ struct Planned {
 
 impl Planned {
     fn of(reading: &Reading, rollout: &RolloutRef, what_if: WhatIf) -> Self {
-        let (system, moment) = (explain::system(rollout), reading.moment());
+        let (system, moment) = (systems::of(rollout), reading.moment());
         Self {
             report: reading.report(rollout),
             plan: system.plan(moment, rollout, what_if),
@@ -112,10 +110,10 @@ impl Planned {
 
     fn page(&self, reading: &Reading, what_if: WhatIf) -> Page {
         let now = reading.moment().now;
-        let mut page = page::rollout::page(&self.report, now);
+        let mut page = wording::report::page(&self.report, now);
         let under = if what_if == WhatIf::default() { String::new() } else { format!(" with {what_if}") };
         if let Some(forecast) = self.forecast.as_ref().filter(|forecast| !forecast.waves.is_empty()) {
-            page::rollout::waves(&mut page, &format!("Forecast{under}"), forecast, now);
+            wording::report::waves(&mut page, &format!("Forecast{under}"), forecast, now);
         }
         page.heading(format!("Next writes{under}"));
         if self.plan.writes.is_empty() {

@@ -9,13 +9,12 @@ pub use preview::plan;
 
 use super::{dashboard, globals::Globals};
 use crate::{
+    actions::Operator,
     api::Problem,
-    control::{
-        Operator,
-        engine::{Engine, Loop, Options, Rules},
-    },
-    reconcile::{karmada::Descheduler, kruise::CloneSets, kubefleet::hub::Hub},
-    ui::{self, Dashboard},
+    engine::{Engine, Loop, Options, Rules},
+    systems::{karmada::decide::Descheduler, kruise::decide::CloneSets, kubefleet::decide::hub::Hub},
+    ui,
+    ui::Dashboard,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]

@@ -15,13 +15,14 @@ use super::{
 use crate::{
     api::{Problem, RolloutRef, Time},
     cluster::Freshness,
-    explain::{
-        self, Moment,
-        page::{look, why},
-        report::{Phase, Severity, Summary},
+    observe,
+    observe::{Health, Observer},
+    rollout::{
+        Moment, Phase, Severity, Summary,
+        wording::{look, why},
     },
-    observe::{self, Health, Observer},
     state::Scope,
+    systems,
     ui::Origin,
 };
 
@@ -103,7 +104,7 @@ fn current<'a>(observer: &'a Observer, rollout: &RolloutRef) -> Result<&'a Summa
 
 async fn read_consistently(source: &Source, observer: &Observer, rollout: &RolloutRef) -> Summary {
     let state = observe::load(&*source.reader, observer.scope(), Freshness::Consistent, source.clock.now()).await;
-    explain::system(rollout).report(Moment { state: &state, ..observer.moment() }, rollout).summary
+    systems::of(rollout).report(Moment { state: &state, ..observer.moment() }, rollout).summary
 }
 
 fn progress(summary: &Summary, health: &Health) -> String {

@@ -12,16 +12,13 @@ use crate::{
         Freshness, Reader,
         live::{Access, Live},
     },
-    explain::{
-        fleet::shared_causes,
-        kubefleet::{
-            member_pods::{Evidence, diagnose},
-            revisions,
-        },
-        page::{Page, why},
-        report::{Cause, Phase, Severity, Summary},
-    },
+    page::Page,
+    rollout::{Cause, Phase, Severity, Summary, shared_causes::shared_causes, wording::why},
     state::kubefleet::Family,
+    systems::kubefleet::explain::{
+        member_pods::{Evidence, diagnose},
+        revisions,
+    },
 };
 
 #[derive(clap::Args)]

@@ -3,15 +3,16 @@
 mod clock;
 pub mod dump;
 pub mod embedded;
-pub mod estimator;
 mod items;
 pub mod live;
 pub mod recording;
+mod sequence;
 
 use std::sync::Arc;
 
 pub use clock::Clock;
 use futures::{future::BoxFuture, stream::BoxStream};
+pub use sequence::Sequence;
 use serde_json::Value;
 
 use crate::api::{Change, Discovery, Failure, Key, Kind, Query, Record, Write};

@@ -12,7 +12,7 @@ use crate::{
         text,
     },
     cluster::embedded::Embedded,
-    reconcile::kubefleet::member::manifest::{WorkSpec, served_kind},
+    systems::kubefleet::decide::member::manifest::{WorkSpec, served_kind},
 };
 
 const CONTAINER_LISTS: [&str; 2] =

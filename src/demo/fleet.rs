@@ -14,12 +14,10 @@ use super::{
     workloads::{self, Workloads},
 };
 use crate::{
+    agent::Agent,
     api::{Key, Kind, Name, Problem, Time, Write, time},
     cluster::{Clock, Cluster, embedded::Embedded},
-    control::{
-        agent::Agent,
-        engine::{Engine, Loop},
-    },
+    engine::{Engine, Loop},
 };
 
 const HEARTBEAT_SECONDS: i64 = 60;

@@ -6,14 +6,15 @@ mod member;
 #[cfg(test)]
 mod tests;
 
+use member::Member;
 use serde_json::{Value, json};
 
 use crate::{
     api::{Condition, Conditions, Discovery, Key, Kind, Name, Query, Record, Time, Write, karmada::*, time},
-    reconcile::{Context, Controller, Plan, Task, karmada::deschedule::question},
+    rollout::{Context, Controller, Plan, Task},
     state::State,
+    systems::karmada::decide::deschedule::question,
 };
-use member::Member;
 
 const KINDS: [Kind; 7] = [
     Kind::Deployment,

@@ -2,14 +2,13 @@
 use serde_json::{Value, json};
 
 use super::fate;
-
 use crate::{
     api::{
         Cascade, Condition, Discovery, Guard, Kind, Operation, Query, Record, Time, Write,
         kruise::{Container, Pod, condition},
         time,
     },
-    reconcile::{Context, Controller, Plan, Task},
+    rollout::{Context, Controller, Plan, Task},
     state::{State, kruise::instances},
 };
 
@@ -161,8 +160,8 @@ mod tests {
     use super::*;
     use crate::{
         api::{RolloutKind, RolloutRef},
-        explain::{Moment, WhatIf, report::Phase, system},
-        reconcile::kruise::fixture::{World, image, rolling},
+        rollout::{Moment, Phase, WhatIf},
+        testing::kruise::{World, image, rolling},
     };
 
     fn run_for(world: &mut World, seconds: i64) {
@@ -194,7 +193,7 @@ mod tests {
         loop {
             run_for(&mut world, 1);
             let moment = Moment { state: &world.state, now: world.now(), stuck_after: 300 };
-            let summary = system(&rollout).report(moment, &rollout).summary;
+            let summary = crate::systems::of(&rollout).report(moment, &rollout).summary;
             if summary.phase == Phase::Complete {
                 let error = |(made, eta): (Time, Time)| {
                     100 * (eta - moment.now).num_seconds().abs() / (moment.now - made).num_seconds()
@@ -203,7 +202,7 @@ mod tests {
             }
             assert_ne!(summary.phase, Phase::Stuck, "{summary:?}");
             if summary.counts.unwrap().done >= 3 {
-                let eta = system(&rollout).forecast(moment, &rollout, WhatIf::default()).unwrap().eta;
+                let eta = crate::systems::of(&rollout).forecast(moment, &rollout, WhatIf::default()).unwrap().eta;
                 forecasts.push((moment.now, eta.unwrap()));
             }
         }

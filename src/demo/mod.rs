@@ -24,7 +24,7 @@ use self::{panel::Stage, simulation::Simulation};
 use crate::{
     api::{Problem, Time},
     cluster::Cluster,
-    control::Panel,
+    observe::Panel,
 };
 
 pub const SPEEDS: std::ops::RangeInclusive<f64> = 0.25..=64.0;
@@ -75,6 +75,3 @@ fn keep_time(simulation: &Simulation, stage: &Weak<Stage>) {
 
 #[cfg(test)]
 mod tests;
-
-#[cfg(test)]
-mod forecasts;

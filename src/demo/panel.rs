@@ -10,8 +10,8 @@ use super::{
 };
 use crate::{
     api::{RolloutRef, Time, text, time},
-    control::{Panel, PanelKey, Selection},
-    explain::page::{Line, Link, Page, Tone},
+    observe::{Panel, PanelKey, Selection},
+    page::{Line, Link, Page, Tone},
 };
 
 const SHIP: char = 'V';

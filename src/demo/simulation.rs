@@ -14,11 +14,9 @@ use super::{
 use crate::{
     api::{Kind, Problem, time},
     cluster::{Clock, Cluster, embedded::Embedded},
-    control::{
-        Panel,
-        engine::{Engine, Loop},
-    },
-    reconcile::{karmada::Descheduler, kruise::CloneSets, kubefleet::hub::Hub},
+    engine::{Engine, Loop},
+    observe::Panel,
+    systems::{karmada::decide::Descheduler, kruise::decide::CloneSets, kubefleet::decide::hub::Hub},
 };
 
 const WARM_UP_STEP: TimeDelta = TimeDelta::seconds(1);

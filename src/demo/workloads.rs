@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::fate;
 use crate::{
     api::{Condition, Conditions, Discovery, Key, Kind, Query, Record, Time, Write, time},
-    reconcile::{Context, Controller, Plan, Task},
+    rollout::{Context, Controller, Plan, Task},
     state::State,
 };
 

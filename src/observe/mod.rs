@@ -2,10 +2,12 @@
 
 mod load;
 mod observer;
+mod panel;
 mod record;
 mod stop;
 
 pub use load::{check_access, find, load, load_into};
 pub use observer::{Health, Observer};
+pub use panel::{Panel, PanelKey, Selection};
 pub use record::record;
 pub use stop::stop_signal;

@@ -15,8 +15,9 @@ use tokio::{
 use crate::{
     api::{Change, Failure, Kind, Query, RolloutRef, Time},
     cluster::{Clock, Reader},
-    explain::{self, Moment, report::Summary, timeline::Timeline},
+    rollout::{Moment, Summary, timeline::Timeline},
     state::{Feed, Scope, State, Table, Touched},
+    systems,
 };
 
 /// How far the whole picture can be trusted.
@@ -224,7 +225,7 @@ impl Observer {
             self.timelines.remove(rollout);
             return old.is_some();
         }
-        let mut report = explain::system(rollout).report(Moment { now, ..self.moment() }, rollout);
+        let mut report = systems::of(rollout).report(Moment { now, ..self.moment() }, rollout);
         let rollouts = self.timelines.len();
         self.timelines.entry(rollout.clone()).or_default().record(&report, rollouts, now);
         // Deadlines are often "strictly after", so one that is already due is tried again a little later.

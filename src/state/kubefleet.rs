@@ -5,8 +5,10 @@ use std::sync::Arc;
 use super::{Feed, Gap, State};
 use crate::api::{
     Failure, Key, Kind, Name, Record, RolloutRef,
-    kubefleet::staged::{self, Approval, RunState, UpdateRun},
-    kubefleet::*,
+    kubefleet::{
+        staged::{self, Approval, RunState, UpdateRun},
+        *,
+    },
 };
 
 #[derive(Debug, Clone)]

@@ -10,11 +10,11 @@ use super::{
     pager::Pager,
 };
 use crate::{
+    actions::{Breakpoint, Operator, Outcome, Stop},
     api::{Labels, Problem, RolloutRef, text},
-    control::{Breakpoint, Operator, Outcome, Stop},
-    explain::page::{Line, Page, Tone, parts},
     observe::Health,
-    reconcile::action::{Action, Proposal},
+    page::{Line, Page, Tone, parts},
+    rollout::{Action, Proposal},
 };
 
 pub struct Dialog {

@@ -20,13 +20,11 @@ use super::{
     view::{View, rollout_of},
 };
 use crate::{
+    actions::Operator,
     api::{Name, RolloutRef, Time, time},
-    control::{Operator, Panel},
-    explain::{
-        page::{Line, Link, Part, Tone},
-        report::Target,
-    },
-    observe::Observer,
+    observe::{Observer, Panel},
+    page::{Line, Link, Part, Tone},
+    rollout::Target,
 };
 
 const SMALLEST: (u16, u16) = (40, 8);
@@ -189,7 +187,7 @@ impl App {
                     .find(|target| target.id == *id)
                     .map(|target| target.labels.clone()),
                 Link::Cluster(name) => {
-                    crate::explain::clusters::record(moment.state, name).map(|record| record.meta().labels.clone())
+                    crate::rollout::clusters::record(moment.state, name).map(|record| record.meta().labels.clone())
                 }
                 _ => None,
             }

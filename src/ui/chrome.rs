@@ -8,11 +8,9 @@ use super::{
 };
 use crate::{
     api::{Failure, text, time},
-    explain::{
-        page::{Line, Link, Part, Tone},
-        report::Phase,
-    },
     observe::Health,
+    page::{Line, Link, Part, Tone},
+    rollout::Phase,
 };
 
 pub fn key_label(key: char) -> String {

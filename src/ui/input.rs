@@ -13,12 +13,10 @@ use super::{
 };
 use crate::{
     api::{Problem, RolloutRef, text},
-    control::Selection,
-    explain::{
-        self, WhatIf,
-        page::{Line, Link, Part, Tone},
-    },
-    reconcile::action::{Action, Reach},
+    observe::Selection,
+    page::{Line, Link, Part, Tone},
+    rollout::{Action, Reach, WhatIf, clusters},
+    systems,
 };
 
 impl App {
@@ -167,7 +165,7 @@ impl App {
         };
         match (view, pager.selected()) {
             (View::Clusters, Some(Link::Cluster(name))) => {
-                explain::clusters::record(self.observer.state(), name).map(|record| (record.kind, record.key()))
+                clusters::record(self.observer.state(), name).map(|record| (record.kind, record.key()))
             }
             _ => pager.object.clone().or_else(|| self.target().map(|target| target.object)),
         }
@@ -190,7 +188,7 @@ impl App {
                 self.open(within(Part::Changes(self.target().filter(|target| !target.updated).map(|target| target.id))))
             }
             Command::WhatIf => {
-                let own = explain::system(&rollout).settings(self.observer.state(), &rollout);
+                let own = systems::of(&rollout).settings(self.observer.state(), &rollout);
                 let tried = match self.view() {
                     Some(View::Forecast(_, tried)) => tried.over(own),
                     _ => own,

@@ -30,9 +30,9 @@ use tokio::{
 };
 
 use crate::{
+    actions::Operator,
     api::{Problem, RolloutRef},
-    control::{Operator, Panel},
-    observe::Observer,
+    observe::{Observer, Panel},
 };
 
 /// Under a storm of events, frames are at least this far apart. Keys never wait for it.

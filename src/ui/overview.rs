@@ -7,14 +7,15 @@ use ratatui::{buffer::Buffer, layout::Rect};
 use super::{Theme, filter::Filter, pager::Motion};
 use crate::{
     api::{Labels, RolloutRef, Time, time},
-    explain::{
-        self, WhatIf,
-        fleet::{SharedCause, shared_causes},
-        page::{Line, Tone, look},
-        report::{Counts, Next, Phase, Severity, Summary},
-    },
     observe::{Health, Observer},
+    page::{Line, Tone},
+    rollout::{
+        Counts, Next, Phase, Severity, Summary, WhatIf,
+        shared_causes::{SharedCause, shared_causes},
+        wording::{look, why},
+    },
     state::Feed,
+    systems,
 };
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -150,9 +151,7 @@ impl Overview {
             let affordable = summary.counts.is_some_and(|counts| counts.total <= MOST_TARGETS_FOR_ETA);
             let eta = (affordable && summary.phase == Phase::Progressing && summary.next == Next::Nothing).then(|| {
                 let forecast = || {
-                    explain::system(&summary.rollout)
-                        .forecast(observer.moment(), &summary.rollout, WhatIf::default())?
-                        .eta
+                    systems::of(&summary.rollout).forecast(observer.moment(), &summary.rollout, WhatIf::default())?.eta
                 };
                 self.etas.entry(summary.rollout.clone()).or_insert_with(|| (summary.counts, forecast())).1
             });
@@ -184,12 +183,7 @@ const MOST_TARGETS_FOR_ETA: usize = 200;
 /// The selected row's reason in full, since the table may have cut it.
 fn detail(summary: &Summary, width: usize, now: Time) -> Vec<Line> {
     let mut lines = vec![Line::faint("─".repeat(width))];
-    lines.extend(
-        Line::of(look::phase(summary.phase).0, explain::page::why::sentence(summary, now))
-            .wrap(width)
-            .into_iter()
-            .take(2),
-    );
+    lines.extend(Line::of(look::phase(summary.phase).0, why::sentence(summary, now)).wrap(width).into_iter().take(2));
     if let Some(cause) = summary.causes.first() {
         let title = if summary.reason.contains(&cause.title) { String::new() } else { format!("{} ", cause.title) };
         lines.extend(Line::plain(title).and(Tone::Faint, format!("→ {}", cause.next)).wrap(width));

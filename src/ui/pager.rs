@@ -5,7 +5,7 @@ use ratatui::{buffer::Buffer, layout::Rect};
 use super::{Theme, filter::Filter};
 use crate::{
     api::{Key, Kind, Labels},
-    explain::page::{
+    page::{
         Line, Link, Page, Row,
         layout::{Laid, lay_out},
     },

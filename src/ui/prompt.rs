@@ -6,11 +6,9 @@ use tui_input::{Input, InputRequest, backend::crossterm::EventHandler};
 use super::{Exit, app::App, keys::Command, view::View};
 use crate::{
     api::{Problem, RolloutRef, RolloutSearch, text},
-    explain::{
-        self, WhatIf,
-        page::{Line, Link, Tone},
-    },
-    reconcile::action::Action,
+    page::{Line, Link, Tone},
+    rollout::{Action, WhatIf},
+    systems,
 };
 
 pub enum Purpose {
@@ -89,7 +87,7 @@ impl App {
     }
 
     fn try_settings(&mut self, rollout: RolloutRef, typed: &str) {
-        let own = explain::system(&rollout).settings(self.observer.state(), &rollout);
+        let own = systems::of(&rollout).settings(self.observer.state(), &rollout);
         match typed.parse::<WhatIf>().and_then(|tried| {
             tried.foreign_to(own).map_or(Ok(tried), |setting| Err(format!("{rollout} has no {setting}")))
         }) {

@@ -14,8 +14,9 @@ use crate::{
         Clock,
         recording::{Player, Position},
     },
-    control::{Panel, PanelKey, Selection},
-    explain::page::{Line, Page, Tone, look},
+    observe::{Panel, PanelKey, Selection},
+    page::{Line, Page, Tone},
+    rollout::wording::look,
 };
 
 const KEYS: [PanelKey; 7] = [

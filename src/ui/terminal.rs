@@ -91,7 +91,7 @@ fn restore() {
 
 #[cfg(test)]
 mod tests {
-    use crate::{test_server::eventually, test_terminal::Terminal};
+    use crate::testing::{server::eventually, terminal::Terminal};
 
     /// Runs itself again on a pseudo-terminal, to panic there.
     #[test]

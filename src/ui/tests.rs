@@ -15,8 +15,8 @@ use crate::{
     api::Kind,
     cluster::{Clock, dump::Dump},
     observe::Health,
-    reconcile::kubefleet::fixture::{Fleet, now, seeded},
     state::Scope,
+    testing::kubefleet::{Fleet, now, seeded},
 };
 
 const SAMPLE: &str = include_str!("../../assets/sample-hub.yaml");

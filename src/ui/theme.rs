@@ -8,7 +8,7 @@ use ratatui::{
     widgets::Widget,
 };
 
-use crate::explain::page::{Line, Tone};
+use crate::page::{Line, Tone};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Theme {

@@ -6,13 +6,15 @@ use super::{
 };
 use crate::{
     api::{Query, RolloutRef},
-    explain::{
-        self, WhatIf, clusters,
+    page::{Line, Link, Page, Part, Tone, parts},
+    rollout::{
+        Report, WhatIf, clusters,
         drift::Drifts,
-        page::{self, Line, Link, Page, Part, Tone, look, parts},
-        report::Report,
+        shared_causes, wording,
+        wording::{look, why},
     },
     state::State,
+    systems,
 };
 
 #[derive(Debug, Clone, PartialEq)]
@@ -42,7 +44,7 @@ impl View {
 
     pub fn needs(&self, state: &State) -> Vec<Query> {
         match self {
-            Self::Linked(Link::Within(rollout, part)) => explain::system(rollout).needs(state, rollout, part),
+            Self::Linked(Link::Within(rollout, part)) => systems::of(rollout).needs(state, rollout, part),
             Self::Linked(Link::Yaml(kind, key)) => vec![Query::one(*kind, key).full()],
             _ => Vec::new(),
         }
@@ -58,7 +60,7 @@ pub fn rollout_of(link: &Link) -> Option<&RolloutRef> {
 
 impl App {
     pub(super) fn report(&self, rollout: &RolloutRef) -> Report {
-        explain::system(rollout).report(self.observer.moment(), rollout)
+        systems::of(rollout).report(self.observer.moment(), rollout)
     }
 
     pub(super) fn crumb(&self, view: &View) -> String {
@@ -87,9 +89,9 @@ impl App {
         let (observer, moment) = (&self.observer, self.observer.moment());
         let now = moment.now;
         match view {
-            View::Linked(Link::Rollout(rollout)) => page::rollout::page(&self.report(rollout), now),
+            View::Linked(Link::Rollout(rollout)) => wording::report::page(&self.report(rollout), now),
             View::Linked(Link::Within(rollout, part)) => {
-                explain::system(rollout).page(moment, rollout, part, &observer.opened())
+                systems::of(rollout).page(moment, rollout, part, &observer.opened())
             }
             View::Linked(Link::Cluster(name)) => clusters::page(moment, name),
             View::Linked(Link::Yaml(kind, key)) => {
@@ -101,18 +103,18 @@ impl App {
                 }
                 page
             }
-            View::Run(rollout) => explain::system(rollout).run_page(moment, rollout),
-            View::Why(rollout) => page::why::rollout(&self.report(rollout).summary, now),
+            View::Run(rollout) => systems::of(rollout).run_page(moment, rollout),
+            View::Why(rollout) => why::rollout(&self.report(rollout).summary, now),
             View::Timeline(rollout) => {
                 observer.timeline(rollout).cloned().unwrap_or_default().page(&self.report(rollout), now)
             }
             View::Forecast(rollout, what_if) => {
-                let system = explain::system(rollout);
+                let system = systems::of(rollout);
                 let tried = Some(*what_if)
                     .filter(|what_if| *what_if != WhatIf::default())
                     .and_then(|what_if| system.forecast(moment, rollout, what_if));
                 let forecast = system.forecast(moment, rollout, WhatIf::default());
-                page::rollout::forecast(
+                wording::report::forecast(
                     &self.report(rollout),
                     system.settings(moment.state, rollout),
                     forecast.as_ref(),
@@ -122,8 +124,8 @@ impl App {
             }
             View::Clusters => clusters::list(moment, observer.summaries().values()),
             View::Drift => Drifts::of(moment, observer.summaries().keys()).page(now),
-            View::Causes => page::why::fleet(
-                &explain::fleet::shared_causes(observer.summaries().values()),
+            View::Causes => why::fleet(
+                &shared_causes::shared_causes(observer.summaries().values()),
                 observer.summaries().values(),
                 now,
             ),

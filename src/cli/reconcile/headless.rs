@@ -13,7 +13,7 @@ use crate::{
     api::Problem,
     cli::output,
     cluster::Cluster,
-    control::engine::{Engine, Loop, Options},
+    engine::{Engine, Loop, Options},
 };
 
 const DEFAULT_PORT: u16 = 9464;

@@ -9,8 +9,9 @@ use crate::{
         globals::{Format, Globals},
         output,
     },
-    control::engine::{self, Planned},
-    explain::page::{Line, Page, Tone, parts},
+    engine,
+    engine::Planned,
+    page::{Line, Page, Tone, parts},
 };
 
 pub async fn plan(globals: &Globals, only: Option<&str>, names: &[LoopName]) -> Result<(), Problem> {

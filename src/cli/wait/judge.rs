@@ -7,7 +7,7 @@ use tokio::time::Instant;
 use crate::{
     api::{Time, time},
     cli::Status,
-    explain::report::{Next, Phase, Summary},
+    rollout::{Next, Phase, Summary},
 };
 
 /// An edit to a selected resource leaves no trace on the hub until its controller has looked at it.
@@ -77,8 +77,8 @@ mod tests {
     use super::{Ruling::*, *};
     use crate::{
         api::{Key, RolloutRef},
-        explain::report::{Cause, Report, Severity},
-        reconcile::kubefleet::fixture::now,
+        rollout::{Cause, Report, Severity},
+        testing::kubefleet::now,
     };
 
     fn summary(phase: Phase, code: &'static str) -> Summary {

@@ -113,7 +113,7 @@ fn an_absent_kind_is_not_an_empty_one() {
 }
 
 proptest! {
-    #![proptest_config(crate::reconcile::kubefleet::fixture::seeded(300))]
+    #![proptest_config(crate::testing::kubefleet::seeded(300))]
 
     #[test]
     fn damaged_input_is_read_or_refused_with_a_next_step(form in 0..forms().len(), edits in prop::collection::vec((any::<prop::sample::Index>(), any::<u8>()), 1..4), cut in any::<Option<prop::sample::Index>>()) {

@@ -4,15 +4,13 @@
 //! It checks no schemas, defaults next to nothing, and serves each kind at one version.
 
 mod catalog;
-#[cfg(test)]
-mod contract;
 mod deletion;
 mod fields;
 mod managers;
 mod requests;
 mod store;
 #[cfg(test)]
-mod wire;
+mod tests;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -23,8 +21,6 @@ use futures::{
 use serde_json::{Value, json};
 use store::Store;
 use tokio::sync::mpsc::UnboundedReceiver;
-#[cfg(test)]
-pub use wire::Wire;
 
 use super::{Clock, Freshness, Reader, Reply, Writer};
 use crate::api::{Change, Discovery, Failure, Guard, Key, Kind, Operation, Query, Record, Write};

@@ -6,7 +6,7 @@ use super::*;
 use crate::{
     api::{Change, Detail, Kind, Query, Record, time},
     cluster::{Freshness, Reader},
-    reconcile::kubefleet::fixture::{now, seeded},
+    testing::kubefleet::{now, seeded},
 };
 
 fn work(name: &str, generation: i64) -> Record {

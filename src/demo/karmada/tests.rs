@@ -4,13 +4,14 @@ use super::*;
 use crate::{
     api::{Guard, Operation},
     cluster::{Clock, Cluster, embedded::Embedded},
-    control::engine::{Engine, Loop},
-    reconcile::karmada::{Descheduler, fixture},
+    engine::{Engine, Loop},
+    systems::karmada::decide::Descheduler,
+    testing,
 };
 
 #[tokio::test(start_paused = true)]
 async fn replicas_that_do_not_fit_move_and_a_held_cluster_keeps_its_template() {
-    let clock = Clock::starting_at(fixture::now(), 1.0);
+    let clock = Clock::starting_at(testing::karmada::now(), 1.0);
     let hub = Embedded::new(clock.clone(), 1);
     hub.serve(Kind::Estimate);
     let load = |kind: Kind, metadata: Value, spec: Value| {
@@ -35,7 +36,7 @@ async fn replicas_that_do_not_fit_move_and_a_held_cluster_keeps_its_template() {
     let after = async |seconds| {
         tokio::time::sleep(Duration::from_secs(seconds)).await;
         let binding: Binding =
-            serde_json::from_value(hub.get_now(Kind::KarmadaBinding, &fixture::key()).unwrap()).unwrap();
+            serde_json::from_value(hub.get_now(Kind::KarmadaBinding, &testing::karmada::key()).unwrap()).unwrap();
         let row = |share: &Share| {
             binding.figure(&share.name, |figures| Some((share.replicas, figures.ready?, figures.template_generation?)))
         };

@@ -3,8 +3,9 @@
 //! A revision holds the template after Kruise's webhook and Go's types have been over it, and the
 //! set may hold it as a person wrote it. Taking that for a change would replace every pod.
 
-use crate::api::WrittenQuantity;
 use serde_json::{Map, Value};
+
+use crate::api::WrittenQuantity;
 
 pub const QUANTITIES: [&str; 2] = ["sizeLimit", "divisor"];
 pub const QUANTITY_MAPS: [&str; 3] = ["limits", "requests", "overhead"];

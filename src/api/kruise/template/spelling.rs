@@ -2,10 +2,10 @@
 //!
 //! Kruise compares revisions byte for byte. One that is spelled otherwise makes it recreate every pod.
 
-use crate::api::WrittenQuantity;
 use serde_json::{Map, Value, json};
 
 use super::meaning::{FREE_FORM, QUANTITIES, QUANTITY_MAPS, is_plain_flag};
+use crate::api::WrittenQuantity;
 
 /// The `data` of a revision of this template.
 pub fn revision_data(template: &Value) -> Value {

@@ -1,0 +1,254 @@
+//! Carries out a pause, step, resume or approval: reads afresh, plans, writes under guards.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use crate::{
+    api::{Failure, Key, Kind, Name, Problem, RolloutRef, Time, Write, pause::CLAIM_SECONDS, text, time},
+    cluster::{Clock, Cluster, Freshness, Reader, Sequence},
+    observe,
+    rollout::{Action, Proposal, Reach, Request},
+    state::{Scope, State, kubefleet::Family},
+    systems,
+    systems::kubefleet::act::pause,
+};
+
+const ATTEMPTS: u32 = 8;
+/// How long a resume gives the stock controller to see the restored budget.
+const WAKE_UP_SECONDS: i64 = 3;
+
+#[derive(Clone)]
+pub struct Operator {
+    pub cluster: Cluster,
+    pub user: String,
+}
+
+#[derive(Debug)]
+pub enum Outcome {
+    /// `remarks` are things that happened along the way.
+    Done { proposal: Proposal, remarks: Vec<String> },
+    /// Nothing was written: newer data gave this proposal instead of the confirmed one.
+    Changed(Proposal),
+}
+
+/// The write at which a proposal stopped, and how many of its moves were made by then.
+struct Halt {
+    position: usize,
+    moved: usize,
+    failure: Failure,
+}
+
+/// What an action would do. It takes no writer, so it works on a dump too.
+pub async fn preview(
+    reader: &dyn Reader,
+    clock: &Clock,
+    by: &str,
+    rollout: &RolloutRef,
+    action: &Action,
+) -> Result<Proposal, Problem> {
+    let state = read(reader, rollout, Freshness::Cached, clock.now()).await?;
+    systems::of(rollout).propose(
+        &state,
+        rollout,
+        &Request { action: action.clone(), by: by.to_owned(), id: new_id(), now: clock.now() },
+    )
+}
+
+async fn read(reader: &dyn Reader, rollout: &RolloutRef, freshness: Freshness, now: Time) -> Result<State, Problem> {
+    let mut state = observe::load(reader, &Scope::One(rollout.clone()), freshness, now).await;
+    observe::check_access(&state, &[rollout.kind])?;
+    let reach = crate::state::karmada::policy_reach(&state, rollout);
+    observe::load_into(&mut state, reader, &reach, freshness, now).await;
+    Ok(state)
+}
+
+impl Operator {
+    async fn read(&self, rollout: &RolloutRef, freshness: Freshness) -> Result<State, Problem> {
+        read(&*self.cluster.reader, rollout, freshness, self.cluster.clock.now()).await
+    }
+
+    async fn plan(
+        &self,
+        rollout: &RolloutRef,
+        action: &Action,
+        id: &Name,
+        freshness: Freshness,
+    ) -> Result<(Proposal, Time), Problem> {
+        let state = self.read(rollout, freshness).await?;
+        let request =
+            Request { action: action.clone(), by: self.user.clone(), id: id.clone(), now: self.cluster.clock.now() };
+        Ok((systems::of(rollout).propose(&state, rollout, &request)?, request.now))
+    }
+
+    /// What the action would do. Nothing is written.
+    pub async fn preview(&self, rollout: &RolloutRef, action: &Action) -> Result<Proposal, Problem> {
+        preview(&*self.cluster.reader, &self.cluster.clock, &self.user, rollout, action).await
+    }
+
+    pub async fn carry_out(
+        &self,
+        rollout: &RolloutRef,
+        mut action: Action,
+        mut confirmed: Option<Proposal>,
+    ) -> Result<Outcome, Problem> {
+        let id = new_id();
+        let mut moved = Vec::<Name>::new();
+        let partly = |moved: &[Name], problem: Problem| match moved {
+            [] => problem,
+            _ => Problem::new(
+                format!("{}; {} had been moved by then", problem.cause, text::some_of(moved, 8)),
+                problem.next,
+            ),
+        };
+        for attempt in 0..ATTEMPTS {
+            // A pause must be quick, and only a step spends budget on the strength of what it read.
+            let freshness = if attempt > 0 || matches!(action, Action::Step(_)) {
+                Freshness::Consistent
+            } else {
+                Freshness::Cached
+            };
+            let (proposal, planned) =
+                self.plan(rollout, &action, &id, freshness).await.map_err(|problem| partly(&moved, problem))?;
+            if confirmed.as_ref().is_some_and(|confirmed| !confirmed.covers(&proposal)) {
+                return Ok(Outcome::Changed(proposal));
+            }
+            // With nothing to write, no guard would catch a cache that is behind.
+            if proposal.writes.is_empty() && freshness == Freshness::Cached {
+                continue;
+            }
+            let mut remarks = Vec::new();
+            let Err(halt) = self.write_all(&proposal, &proposal.writes, planned, &mut remarks).await else {
+                if !moved.is_empty() {
+                    remarks.push(format!("{} had been moved before a conflict.", text::some_of(&moved, 8)));
+                }
+                if !proposal.writes.is_empty() {
+                    remarks.extend(self.leave_event(&action, &proposal).await);
+                }
+                if !proposal.wake_up.is_empty() {
+                    remarks.extend(self.wake_up(rollout, &proposal).await);
+                }
+                return Ok(Outcome::Done { proposal, remarks });
+            };
+            let (done, left) = proposal.moves.split_at(halt.moved.min(proposal.moves.len()));
+            moved.extend_from_slice(done);
+            if halt.failure != Failure::Conflict {
+                return Err(partly(&moved, refused(&proposal.writes[halt.position], &halt.failure)));
+            }
+            if halt.position > 0 {
+                // Part of it has happened, so what follows may only finish that part.
+                confirmed = None;
+                if let Action::Step(reach) = &mut action {
+                    *reach = Reach::Only(left.to_vec());
+                }
+            }
+            tokio::time::sleep(Duration::from_millis(fastrand::u64(10..60) << attempt.min(4))).await;
+        }
+        Err(partly(
+            &moved,
+            Problem::new(format!("{rollout} kept changing through {ATTEMPTS} attempts"), "try again in a moment"),
+        ))
+    }
+
+    async fn write_all(
+        &self,
+        proposal: &Proposal,
+        writes: &[Write],
+        planned: Time,
+        remarks: &mut Vec<String>,
+    ) -> Result<(), Halt> {
+        let is_move = |write: &Write| {
+            !write.is_status() && (write.kind, &write.key) != (proposal.subject.kind, &proposal.subject.key)
+        };
+        let one_write_a_move = writes.iter().filter(|write| is_move(write)).count() == proposal.moves.len();
+        let (mut sequence, mut moved) = (Sequence::default(), 0);
+        for (position, write) in writes.iter().enumerate() {
+            let follows_move = write.is_status() && position > 0 && writes[position - 1].key == write.key;
+            // A claim that is about to lapse no longer keeps other operators out.
+            let lapsed = !follows_move && self.cluster.clock.now() > time::after(planned, CLAIM_SECONDS * 2 / 3);
+            match if lapsed { Err(Failure::Conflict) } else { sequence.write(&*self.cluster.writer, write).await } {
+                Ok(_) => moved += usize::from(one_write_a_move && is_move(write)),
+                // The controller has got there first, and sets the same condition.
+                Err(Failure::Conflict) if follows_move => {}
+                Err(failure) if follows_move => {
+                    remarks.push(format!("Could not {}: {failure}. The controller does that too.", write.reason))
+                }
+                Err(failure) => return Err(Halt { position, moved, failure }),
+            }
+        }
+        Ok(())
+    }
+
+    /// A restored budget does not wake KubeFleet's controller, and a write to a binding does.
+    async fn wake_up(&self, rollout: &RolloutRef, proposal: &Proposal) -> Vec<String> {
+        let clock = &self.cluster.clock;
+        let deadline = time::after(clock.now(), WAKE_UP_SECONDS);
+        let not_woken = |why: String| {
+            vec![format!("The wake-up step was not made ({why}), so the stock controller can idle for up to 1000s.")]
+        };
+        let (mut remarks, mut conflicts) = (Vec::new(), 0);
+        while let Some(cluster) = proposal.moves.first() {
+            let state = match self.read(rollout, Freshness::Consistent).await {
+                Ok(state) => state,
+                Err(problem) => return not_woken(problem.cause),
+            };
+            let Ok(family) = Family::of(&state, &rollout.key) else {
+                return not_woken("the placement is gone".to_owned());
+            };
+            let now = clock.now();
+            match pause::wake_up(&family, cluster, now >= deadline, now) {
+                Err(pause::NotYet) => clock.sleep(Duration::from_millis(250)).await,
+                Ok(writes) if writes.is_empty() => {
+                    return vec![format!("The wake-up step was skipped: {cluster} is no longer next.")];
+                }
+                Ok(writes) => match self.write_all(proposal, &writes, now, &mut remarks).await {
+                    Ok(()) => break,
+                    Err(Halt { failure: Failure::Conflict, .. }) if conflicts < ATTEMPTS => conflicts += 1,
+                    Err(halt) => return not_woken(halt.failure.to_string()),
+                },
+            }
+        }
+        remarks
+    }
+
+    /// Gives a remark if it could not.
+    async fn leave_event(&self, action: &Action, proposal: &Proposal) -> Option<String> {
+        let (subject, now) = (&proposal.subject, self.cluster.clock.now());
+        let (reason, why) = match action {
+            Action::Pause { reason } => ("Paused", reason.as_str()),
+            Action::Step(_) => ("Stepped", ""),
+            Action::Resume => ("Resumed", ""),
+            Action::Approve => ("Approved", ""),
+        };
+        let message = format!("{}, by {}{}{why}", proposal.summary, self.user, if why.is_empty() { "" } else { ": " });
+        let event = json!({
+            "type": "Normal", "reason": reason, "message": text::shorten(&message, 250), "count": 1,
+            "firstTimestamp": time::stamp(now), "lastTimestamp": time::stamp(now), "source": { "component": "rollscope" },
+            "involvedObject": { "apiVersion": subject.kind.api_version(), "kind": subject.kind.name(), "namespace": subject.key.namespace, "name": subject.key.name, "uid": subject.uid },
+        });
+        let namespace = if subject.key.is_namespaced() { &subject.key.namespace } else { "default" };
+        let key = Key::new(namespace, format!("{:.200}.{}", subject.key.name, new_id()));
+        let failure =
+            self.cluster.writer.write(&Write::create(Kind::Event, key, event, "leave a record")).await.err()?;
+        Some(format!("It is done, but no Event records it: {failure}"))
+    }
+}
+
+fn new_id() -> Name {
+    format!("{:016x}", fastrand::u64(..)).into()
+}
+
+fn refused(write: &Write, failure: &Failure) -> Problem {
+    let next = match failure {
+        Failure::Forbidden(_) => format!(
+            "check with `kubectl auth can-i {} {}`; assets/deploy/operator.yaml has the rights needed",
+            write.verb(),
+            write.kind.qualified()
+        ),
+        Failure::Unreachable(_) | Failure::Server { code: 500.., .. } => {
+            "it may have gone through all the same: look with `rollscope plan` before trying again".to_owned()
+        }
+        _ => "look at the present state with `rollscope plan`".to_owned(),
+    };
+    Problem::new(format!("could not {}: {failure}", write.title()), next)
+}

@@ -1,0 +1,226 @@
+//! `step --until`: steps a paused rollout through every target that a selector does not match.
+//!
+//! It keeps no state on the cluster beyond ordinary steps, so if it dies the rollout is simply paused.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use super::{Operator, Outcome};
+use crate::{
+    api::{LabelSelector, Name, Problem, RolloutKind, RolloutRef, text},
+    observe::{Health, Observer},
+    rollout::{Action, Mark, Next, Phase, Proposal, Reach, Report, Request, Standing, Target},
+    state::Scope,
+    systems,
+};
+
+pub struct Breakpoint {
+    pub rollout: RolloutRef,
+    pub selector: LabelSelector,
+    pub stuck_after: i64,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Stop {
+    /// Every target before the breakpoint is done.
+    Reached(String),
+    /// Something needs a look first.
+    Interrupted(String),
+}
+
+/// What was so at the start, and must stay so for the run to go on.
+struct Baseline {
+    revision: Option<String>,
+    /// Ids of targets that had failed or drifted already.
+    failed: BTreeSet<Name>,
+    drifted: BTreeSet<Name>,
+    /// Names of targets that have been seen on the latest revision.
+    updated: BTreeSet<Name>,
+}
+
+fn has_drifted(target: &Target) -> bool {
+    target.marks.iter().any(|mark| matches!(mark, Mark::Drift(_)))
+}
+
+/// An updated target that has failed, or whose health cannot be known, says nothing good of the release.
+fn doubtful(report: &Report) -> Option<&Target> {
+    report.targets().find(|target| target.updated && matches!(target.standing, Standing::Failed | Standing::Unknown))
+}
+
+impl Baseline {
+    fn new(report: &Report, revision: Option<String>) -> Self {
+        let ids = |which: fn(&Target) -> bool| {
+            report.targets().filter(|target| which(target)).map(|target| target.id.clone()).collect()
+        };
+        Self {
+            revision,
+            failed: ids(|target| target.standing == Standing::Failed),
+            drifted: ids(has_drifted),
+            updated: BTreeSet::new(),
+        }
+    }
+
+    fn departure(&mut self, report: &Report, revision: Option<String>) -> Option<String> {
+        let overtaken = report.targets().any(|target| {
+            !target.updated && target.standing != Standing::Leaving && self.updated.contains(&target.name)
+        });
+        if overtaken || revision != self.revision {
+            return Some("a newer revision has appeared".to_owned());
+        }
+        self.updated.extend(report.targets().filter(|target| target.updated).map(|target| target.name.clone()));
+        let failed = doubtful(report).or(report
+            .targets()
+            .find(|target| target.standing == Standing::Failed && !self.failed.contains(&target.id)));
+        if let Some(target) = failed {
+            return Some(format!(
+                "{} {}: {}",
+                target.name,
+                if target.standing == Standing::Failed { "failed" } else { "is in an unknown state" },
+                target.detail
+            ));
+        }
+        report
+            .targets()
+            .find(|target| has_drifted(target) && !self.drifted.contains(&target.id))
+            .map(|target| format!("{} has drifted", target.name))
+    }
+}
+
+impl Breakpoint {
+    fn is_before(&self, target: &Target) -> bool {
+        !self.selector.matches(&target.labels)
+    }
+
+    /// The targets that it will move, or why it cannot start.
+    pub fn targets(&self, report: &Report) -> Result<Vec<Name>, Problem> {
+        let rollout = &self.rollout;
+        if report.summary.phase != Phase::Paused {
+            return Err(Problem::new(
+                format!("{rollout} is {}, not paused", report.summary.phase.word()),
+                format!("run `rollscope pause {rollout}` first"),
+            ));
+        }
+        if report.summary.causes.iter().any(|cause| cause.code == "run-stopped") {
+            return Err(Problem::new(
+                format!("a staged run chooses the order of {rollout}"),
+                format!("start it with `rollscope resume {rollout}`"),
+            ));
+        }
+        if let Some(target) = doubtful(report) {
+            return Err(Problem::new(
+                format!("{} is updated and not well: {}", target.name, target.detail),
+                format!("see `rollscope why {rollout}`; a single `step` still works"),
+            ));
+        }
+        // A misspelt selector would otherwise run through the whole fleet.
+        if report.targets().all(|target| self.is_before(target)) {
+            let labels: BTreeSet<_> = report
+                .targets()
+                .flat_map(|target| target.labels.iter())
+                .map(|(key, value)| format!("{key}={value}"))
+                .collect();
+            return Err(Problem::new(
+                format!("the selector matches no target of {rollout}, so it would never stop"),
+                format!("choose from their labels: {}", text::some_of(labels, 12)),
+            ));
+        }
+        Ok(report
+            .targets()
+            .filter(|target| self.is_before(target) && !target.updated && target.standing != Standing::Leaving)
+            .map(|target| target.name.clone())
+            .collect())
+    }
+
+    /// The most of `waiting` that the saved budget lets go now.
+    fn next_wave(&self, observer: &Observer, waiting: &[Name]) -> Result<Proposal, Problem> {
+        let propose = |reach| {
+            let request = Request {
+                action: Action::Step(reach),
+                by: String::new(),
+                id: Name::default(),
+                now: observer.clock.now(),
+            };
+            systems::of(&self.rollout).propose(observer.state(), &self.rollout, &request)
+        };
+        let usual = propose(Reach::Wave)?.moves;
+        let mut order: Vec<_> = usual
+            .iter()
+            .filter(|name| waiting.contains(name))
+            .chain(waiting.iter().filter(|name| !usual.contains(name)))
+            .cloned()
+            .collect();
+        order.truncate(usual.len().max(1));
+        loop {
+            match propose(Reach::Only(order.clone())) {
+                Err(_) if order.len() > 1 => drop(order.pop()),
+                answer => return answer,
+            }
+        }
+    }
+
+    pub async fn run(&self, operator: &Operator, mut progress: impl FnMut(String)) -> Result<Stop, Problem> {
+        let (cluster, rollout, system) = (&operator.cluster, &self.rollout, systems::of(&self.rollout));
+        let mut observer = Observer::start(
+            cluster.reader.clone(),
+            cluster.clock.clone(),
+            Scope::One(rollout.clone()),
+            self.stuck_after,
+        );
+        let (mut baseline, mut sent, mut awaited) = (None, BTreeSet::<Name>::new(), String::new());
+        loop {
+            let _ = tokio::time::timeout(Duration::from_secs(1), observer.advance()).await;
+            if observer.health() != Health::Current {
+                continue;
+            }
+            let (report, revision) =
+                (system.report(observer.moment(), rollout), system.latest_revision(observer.state(), rollout));
+            if let Some(what) =
+                baseline.get_or_insert_with(|| Baseline::new(&report, revision.clone())).departure(&report, revision)
+            {
+                return Ok(Stop::Interrupted(what));
+            }
+            if report.summary.phase == Phase::Complete && !sent.is_empty() {
+                return Ok(Stop::Reached(format!("{rollout} is complete")));
+            }
+            let waiting = self.targets(&report)?;
+            // The watch must show our last wave before the next is planned from it.
+            if waiting.iter().any(|name| sent.contains(name)) {
+                continue;
+            }
+            if let Some(busy) = self.busy(&report) {
+                if std::mem::replace(&mut awaited, busy) != awaited && sent.is_empty() {
+                    progress(format!("Waiting for {awaited}"));
+                }
+                continue;
+            }
+            if waiting.is_empty() {
+                let held =
+                    text::some_of(report.targets().filter(|target| !target.updated).map(|target| &target.name), 8);
+                return Ok(Stop::Reached(format!(
+                    "at the breakpoint, still paused; not updated: {}",
+                    if held.is_empty() { "none" } else { &held }
+                )));
+            }
+            let wave = match self.next_wave(&observer, &waiting) {
+                Ok(wave) => wave,
+                Err(problem) => return Ok(Stop::Interrupted(problem.cause)),
+            };
+            // Passing it as confirmed keeps a revision that the watch has yet to show from being shipped.
+            let action = Action::Step(Reach::Only(wave.moves.clone()));
+            if let Outcome::Done { proposal, .. } = operator.carry_out(rollout, action, Some(wave)).await? {
+                sent.extend(proposal.moves);
+                progress(format!("{}; waiting for that to be ready", proposal.summary));
+            }
+        }
+    }
+
+    fn busy(&self, report: &Report) -> Option<String> {
+        let moving =
+            report.targets().filter(|target| matches!(target.standing, Standing::InFlight | Standing::Waiting { .. }));
+        // Between a recreated pod's deletion and its replacement, no target is in flight.
+        let owed = self.rollout.kind == RolloutKind::CloneSet
+            && (report.summary.unobserved.is_some() || matches!(report.summary.next, Next::Moves(_)));
+        Some(text::some_of(moving.map(|target| &target.name), 4))
+            .filter(|names| !names.is_empty())
+            .or(owed.then(|| "the controller".to_owned()))
+    }
+}

@@ -1,0 +1,102 @@
+//! The dry runs and writes that compare an object with its manifest and apply it.
+
+use serde_json::{Value, json};
+
+use super::{Degraded, Placing, Setback, meta};
+use crate::{
+    api::{
+        Failure, Guard, Operation, Write,
+        kubefleet::{ApplyMethod, Comparison, Difference, WhenToApply},
+    },
+    systems::kubefleet::decide::member::{compare, handover, outcome::Processing},
+};
+
+const FIELD_CONFLICT: &str = "another manager holds a field, and serverSideApplyConfig.force is not set";
+
+impl Placing<'_> {
+    pub(super) async fn compare(&self, live: &Value) -> Result<(Vec<Difference>, Degraded), Failure> {
+        let body = &self.manifest.body;
+        if self.spec.apply_strategy.comparison_option == Comparison::Full {
+            return Ok((compare::differences(body, live), Degraded(false)));
+        }
+        let dry_run = Write {
+            dry_run: true,
+            ..self.apply((&meta(live)).into(), handover::with_generated_fields(body.clone(), live), true)
+        };
+        match self.link.write_member(dry_run).await {
+            Ok(would_be) => Ok((compare::differences(&would_be, live), Degraded(false))),
+            Err(Failure::Invalid(_)) => Ok((compare::differences(body, live), Degraded(true))),
+            Err(failure) => Err(failure),
+        }
+    }
+
+    pub(super) async fn write(&self, live: Option<&Value>) -> Result<Value, Setback> {
+        let (kind, strategy) = (self.manifest.kind, &self.spec.apply_strategy);
+        let failed = self.setback(Processing::ManifestApplyFailed);
+        let object = self.manifest.stamped(self.owner, strategy.method);
+        // An apply would also create it, but would not notice if someone else just had.
+        let Some(live) = live else {
+            return self
+                .link
+                .write_member(Write::new(kind, self.manifest.key(), Operation::Create(object), self.reason()))
+                .await
+                .map_err(failed);
+        };
+        let mut current = meta(live);
+        if let Some(fields) = handover::adopted_fields(live) {
+            let adopt = Write::patch(
+                kind,
+                &current,
+                json!({"metadata": {"managedFields": fields}}),
+                "own its fields, so that dropped ones are removed",
+            );
+            current = meta(&self.link.write_member(adopt).await.map_err(&failed)?);
+        }
+        let guard = if strategy.when_to_apply == WhenToApply::IfNotDrifted {
+            (&current).into()
+        } else {
+            Guard::Uid(current.uid)
+        };
+        let force = handover::is_forced(strategy, live);
+        let written = self
+            .link
+            .write_member(self.apply(guard, handover::with_generated_fields(object.clone(), live), force))
+            .await
+            .map_err(|failure| match failure {
+                Failure::Server { code: 409, message, .. } => {
+                    failed(Failure::Invalid(format!("{FIELD_CONFLICT}: {message}")))
+                }
+                failure => failed(failure),
+            })?;
+        match handover::dropped_fields(live, &object, &written)
+            .filter(|_| strategy.method == ApplyMethod::ClientSideApply)
+        {
+            Some(patch) => {
+                let removal = Operation::Patch(Guard::Uid(meta(&written).uid), patch);
+                self.link
+                    .write_member(Write::new(
+                        kind,
+                        self.manifest.key(),
+                        removal,
+                        "remove the fields that the manifest dropped",
+                    ))
+                    .await
+                    .map_err(failed)
+            }
+            None => Ok(written),
+        }
+    }
+
+    fn apply(&self, guard: Guard, object: Value, force: bool) -> Write {
+        Write::new(
+            self.manifest.kind,
+            self.manifest.key(),
+            Operation::Apply { guard: Some(guard), object, force },
+            self.reason(),
+        )
+    }
+
+    fn reason(&self) -> String {
+        format!("Work {} lists it", self.owner.name)
+    }
+}

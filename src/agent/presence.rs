@@ -1,0 +1,277 @@
+//! Joining, heartbeats and leaving, and making sure that a cluster has one agent at a time.
+
+use std::time::Duration;
+
+use chrono::TimeDelta;
+use futures::{StreamExt, stream::BoxStream};
+use serde_json::Value;
+
+use super::link::{Link, meta};
+use crate::{
+    api::{Change, Failure, Kind, Name, Problem, Query, Time, Write, time},
+    cluster::Freshness,
+    systems::kubefleet::decide::member::{
+        membership::{Membership, Rival},
+        pacing,
+    },
+};
+
+const KIND: Kind = Kind::InternalMemberCluster;
+const SIGN_OFF_PATIENCE: Duration = Duration::from_secs(5);
+const IDLE_SECONDS: i64 = 60;
+/// Measuring the member lists all its pods, which is too much for every heartbeat of a short period.
+const MEASURE_SECONDS: i64 = 60;
+
+pub struct Presence<'a> {
+    link: &'a Link,
+    changes: BoxStream<'static, Change>,
+    /// The version last read or written. News of it is no news.
+    version: Name,
+    /// When the last heartbeat was sent, and for which generation.
+    beat: Option<(Time, i64)>,
+    /// A heartbeat that is being waited out, and when the wait ends.
+    vigil: Option<(Rival, Time)>,
+    measured: Time,
+    failures: u32,
+    said: String,
+}
+
+enum Step {
+    Done,
+    Until(Time),
+    Refuse(Problem),
+}
+
+impl<'a> Presence<'a> {
+    pub fn new(link: &'a Link) -> Self {
+        let changes = link.agent.hub.reader.watch(Query::one(KIND, &link.membership_key()));
+        Self {
+            link,
+            changes,
+            version: Name::default(),
+            beat: None,
+            vigil: None,
+            measured: Time::default(),
+            failures: 0,
+            said: String::new(),
+        }
+    }
+
+    /// Returns once the first heartbeat is stored. Meanwhile it answers a request to leave.
+    pub async fn join(&mut self) -> Result<(), Problem> {
+        loop {
+            let step = self.try_to_join().await;
+            if self.follow(step).await? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Sends heartbeats, and returns once the hub no longer wants the cluster.
+    pub async fn keep_up(&mut self) -> Result<(), Problem> {
+        loop {
+            let step = self.stay_joined().await;
+            if self.follow(step).await? {
+                return Ok(());
+            }
+        }
+    }
+
+    pub async fn sign_off(&mut self) {
+        if self.beat.is_none() {
+            return;
+        }
+        let link = self.link;
+        let sign_off = async {
+            match self
+                .read()
+                .await?
+                .filter(|membership| membership.should_join() && membership.is_held_by(&link.agent.instance))
+            {
+                Some(membership) => self.report(&membership, membership.signed_off(link.now())).await,
+                None => Ok(()),
+            }
+        };
+        if !matches!(tokio::time::timeout(SIGN_OFF_PATIENCE, sign_off).await, Ok(Ok(()))) {
+            self.say(
+                "could not tell the hub that this agent has stopped; the next one will wait for its heartbeat to lapse"
+                    .to_owned(),
+            );
+        }
+    }
+
+    async fn try_to_join(&mut self) -> Result<Step, Failure> {
+        let (link, name) = (self.link, &self.link.agent.name);
+        let idle = Step::Until(time::after(link.now(), IDLE_SECONDS));
+        let Some(membership) = self.read().await? else {
+            self.say(format!("waiting for the hub to invite {name}: it needs a MemberCluster of that name, and a running hub controller"));
+            return Ok(idle);
+        };
+        if let Some(step) = self.yield_to_rival(&membership) {
+            return Ok(step);
+        }
+        if !membership.should_join() {
+            self.leave(&membership).await?;
+            return Ok(idle);
+        }
+        self.send_heartbeat(&membership).await?;
+        self.say(format!("joined the fleet as {name}"));
+        Ok(Step::Done)
+    }
+
+    /// A crashed run of this program looks like a live one until its next heartbeat fails to come.
+    fn yield_to_rival(&mut self, membership: &Membership) -> Option<Step> {
+        let now = self.link.now();
+        let rival = membership.rival(&self.link.agent.instance)?;
+        let until = match self.vigil {
+            Some((first, until)) if first == rival => until,
+            Some(_) => return Some(Step::Refuse(self.refusal(membership, rival))),
+            // Its clock may be ahead of ours.
+            None => membership.lapse(rival.heartbeat.min(now)),
+        };
+        if now >= until {
+            return None;
+        }
+        if !rival.is_rollscope {
+            return Some(Step::Refuse(self.refusal(membership, rival)));
+        }
+        if self.vigil.replace((rival, until)).is_none() {
+            self.say(format!(
+                "a rollscope agent sent a heartbeat {} ago and did not sign off; waiting {} to be sure that it is gone",
+                time::age(rival.heartbeat, now),
+                time::span(until - now)
+            ));
+        }
+        Some(Step::Until(until))
+    }
+
+    fn refusal(&self, membership: &Membership, rival: Rival) -> Problem {
+        let now = self.link.now();
+        let cause = format!(
+            "another agent is serving {}: its last heartbeat was {} ago",
+            self.link.agent.name,
+            time::age(rival.heartbeat, now)
+        );
+        if rival.is_rollscope {
+            return Problem::new(cause, "stop the other `rollscope agent` first");
+        }
+        Problem::new(
+            cause,
+            format!(
+                "stop KubeFleet's member agent on that cluster, and start again once it has been silent for {}",
+                time::span(membership.lapse(now) - now)
+            ),
+        )
+    }
+
+    async fn stay_joined(&mut self) -> Result<Step, Failure> {
+        let Some(membership) = self.read().await? else { return Ok(Step::Done) };
+        if let Some(rival) = membership.rival(&self.link.agent.instance) {
+            return Ok(Step::Refuse(self.refusal(&membership, rival)));
+        }
+        if !membership.should_join() {
+            return Ok(Step::Done);
+        }
+        let period = TimeDelta::seconds(membership.period_seconds());
+        let current = |(at, generation): &(Time, i64)| {
+            *generation == membership.meta.generation && self.link.now() < *at + period
+        };
+        let last = match self.beat.filter(current).filter(|_| membership.is_held_by(&self.link.agent.instance)) {
+            Some((at, _)) => at,
+            None => self.send_heartbeat(&membership).await?,
+        };
+        Ok(Step::Until(last + period))
+    }
+
+    async fn send_heartbeat(&mut self, membership: &Membership) -> Result<Time, Failure> {
+        let agent = &self.link.agent;
+        let health = agent
+            .member
+            .reader
+            .probe()
+            .await
+            .map_err(|failure| format!("The member's API server is not ready: {failure}"));
+        let size = match health.is_ok() && self.link.now() >= time::after(self.measured, MEASURE_SECONDS) {
+            true => Some(self.link.measure_member().await),
+            false => None,
+        };
+        let now = self.link.now();
+        let mut status = membership.heartbeat(&agent.instance, health, now);
+        match &size {
+            Some(Ok(size)) => json_patch::merge(&mut status, size),
+            Some(Err(failure)) => self.say(format!("cannot report the cluster's size: {failure}")),
+            None => {}
+        }
+        self.report(membership, status).await?;
+        self.link.extend_tenure(membership.lapse(now));
+        self.measured = size.map_or(self.measured, |_| now);
+        (self.beat, self.vigil) = (Some((now, membership.meta.generation)), None);
+        Ok(now)
+    }
+
+    /// What was placed stays where it is.
+    async fn leave(&mut self, membership: &Membership) -> Result<(), Failure> {
+        if membership.has_left() {
+            return Ok(());
+        }
+        let works = Query::all(Kind::Work).within(&self.link.namespace);
+        for work in self.link.agent.hub.reader.list(&works, Freshness::Consistent).await? {
+            match self.link.hold_work(work.meta(), false).await {
+                Ok(_) | Err(Failure::NotFound) => {}
+                Err(failure) => return Err(failure),
+            }
+        }
+        self.report(membership, membership.left(self.link.now())).await?;
+        self.say("left the fleet; what was placed stays on the cluster".to_owned());
+        Ok(())
+    }
+
+    /// Waits as the step asks, and says whether it was the last.
+    async fn follow(&mut self, step: Result<Step, Failure>) -> Result<bool, Problem> {
+        self.failures = if step.is_ok() { 0 } else { self.failures.saturating_add(1) };
+        let until = match step {
+            Ok(Step::Done) => return Ok(true),
+            Ok(Step::Refuse(problem)) => return Err(problem),
+            Ok(Step::Until(until)) => until,
+            Err(failure) => {
+                match &failure {
+                    Failure::Conflict => {}
+                    Failure::Forbidden(_) => self.say(format!("waiting for access to {} on the hub, which goes to the identity in the MemberCluster's spec: {failure}", self.link.namespace)),
+                    _ => self.say(format!("cannot report to the hub, and will keep trying: {failure}")),
+                }
+                pacing::retry_at(self.failures.min(4), self.link.now())
+            }
+        };
+        loop {
+            tokio::select! {
+                biased;
+                () = self.link.sleep_until(until) => return Ok(false),
+                Some(change) = self.changes.next() => match change {
+                    Change::Upserted(record) if record.meta().resource_version == self.version => {}
+                    Change::Interrupted(_) => {}
+                    _ => return Ok(false),
+                },
+            }
+        }
+    }
+
+    async fn read(&mut self) -> Result<Option<Membership>, Failure> {
+        let membership = self.link.read_membership().await?;
+        Ok(membership.inspect(|found| self.version = found.meta.resource_version.clone()))
+    }
+
+    async fn report(&mut self, membership: &Membership, status: Value) -> Result<(), Failure> {
+        let stored =
+            self.link.write_hub(Write::patch_status(KIND, &membership.meta, status, "report on the agent")).await?;
+        self.version = meta(&stored).resource_version;
+        Ok(())
+    }
+
+    /// Logs a state once, however long it lasts.
+    fn say(&mut self, message: String) {
+        if self.said != message {
+            tracing::info!(cluster = %self.link.agent.name, "{message}");
+            self.said = message;
+        }
+    }
+}

@@ -1,0 +1,266 @@
+//! Carries out a scheduler's steps on a cluster.
+
+use std::{
+    collections::BTreeMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use futures::{
+    FutureExt, StreamExt,
+    future::BoxFuture,
+    stream,
+    stream::{AbortHandle, BoxStream, FuturesUnordered, SelectAll},
+};
+use serde_json::Value;
+
+use super::{
+    Step,
+    board::{Board, Running},
+    doubts::Read,
+    journal::Entry,
+    lease,
+    lease::Standing,
+    scheduler::Job,
+};
+use crate::{
+    api::{Change, Discovery, Failure, Kind, Problem, Time, time},
+    cluster::Cluster,
+};
+
+const REDISCOVER_SECONDS: i64 = 30;
+/// After a failure, and when a task is newly blocked: it may be waiting for a kind to be installed.
+const REDISCOVER_SOON_SECONDS: i64 = 3;
+/// How long a stop waits for the writes in flight.
+const DRAIN: Duration = Duration::from_secs(5);
+/// Events are taken in by the batch, so that their triggers collapse.
+const MOST_INPUTS_A_TURN: usize = 1024;
+const MOST_STEPS_A_TURN: usize = 32;
+
+enum Input {
+    Changed(Kind, Change),
+    Discovered(Result<Discovery, Failure>),
+    Reread(Read, Result<Option<Value>, Failure>),
+    Written(Box<Job>, Result<Value, Failure>),
+}
+
+struct Driver {
+    cluster: Cluster,
+    board: Arc<Board>,
+    running: Arc<Running>,
+    watches: SelectAll<BoxStream<'static, Input>>,
+    watching: BTreeMap<Kind, AbortHandle>,
+    requests: FuturesUnordered<BoxFuture<'static, Input>>,
+    writes_in_flight: usize,
+    /// When discovery last answered. `None` while it is being asked.
+    discovered: Option<Time>,
+    /// How long a blocked task waits for the next discovery. It doubles, as each takes dozens of requests.
+    blocked_wait: i64,
+}
+
+pub async fn drive(cluster: Cluster, board: Arc<Board>, running: Arc<Running>) {
+    let mut driver = Driver {
+        cluster,
+        board: board.clone(),
+        running,
+        watches: SelectAll::new(),
+        watching: BTreeMap::new(),
+        requests: FuturesUnordered::new(),
+        writes_in_flight: 0,
+        discovered: None,
+        blocked_wait: REDISCOVER_SOON_SECONDS,
+    };
+    tokio::select! {
+        biased;
+        () = board.stop_requested() => {}
+        () = driver.run() => {}
+    }
+    let _ = tokio::time::timeout(DRAIN, driver.drain()).await;
+}
+
+impl Driver {
+    async fn run(&mut self) {
+        self.discover();
+        loop {
+            for _ in 0..MOST_INPUTS_A_TURN {
+                let Some(input) = self.input().now_or_never() else { break };
+                self.take_in(input);
+            }
+            let has_more = (0..MOST_STEPS_A_TURN).all(|_| self.advance());
+            let alarm = self.tidy_up();
+            // An embedded cluster answers at once, so nothing else here is sure to let other tasks run.
+            tokio::task::yield_now().await;
+            if has_more {
+                continue;
+            }
+            let (running, clock) = (self.running.clone(), self.cluster.clock.clone());
+            tokio::select! {
+                biased;
+                input = self.input() => self.take_in(input),
+                () = running.wake.notified() => {}
+                () = clock.sleep_until(alarm) => {}
+            }
+        }
+    }
+
+    async fn drain(&mut self) {
+        while self.writes_in_flight > 0
+            && let Some(input) = self.requests.next().await
+        {
+            self.take_in(input);
+        }
+    }
+
+    async fn input(&mut self) -> Input {
+        tokio::select! {
+            biased;
+            Some(input) = self.requests.next() => input,
+            Some(input) = self.watches.next() => input,
+            else => std::future::pending().await,
+        }
+    }
+
+    fn take_in(&mut self, input: Input) {
+        let (now, name) = (self.cluster.clock.now(), self.running.name);
+        if let Input::Written(job, result) = &input {
+            self.writes_in_flight -= 1;
+            self.record(job, result.as_ref().err(), now);
+        }
+        let mut status = self.running.lock();
+        match input {
+            Input::Changed(kind, change) => {
+                match &change {
+                    Change::Interrupted(Failure::NotServed) => {}
+                    Change::Interrupted(failure) => {
+                        tracing::warn!("loop" = name, kind = kind.qualified(), error = %failure, "cannot watch")
+                    }
+                    Change::Resumed => tracing::info!("loop" = name, kind = kind.qualified(), "watching again"),
+                    _ => {}
+                }
+                status.scheduler.changed(kind, change, now);
+            }
+            Input::Discovered(answer) => {
+                self.discovered = Some(now);
+                let failure = answer.map(|discovery| status.scheduler.discovered(discovery)).err();
+                if let Some(failure) = failure.as_ref().filter(|_| failure != status.discovery_failure) {
+                    tracing::warn!("loop" = name, error = %failure, "discovery failed");
+                }
+                status.discovery_failure = failure;
+            }
+            Input::Reread(read, answer) => status.scheduler.reread(read, answer, now),
+            Input::Written(job, result) => status.scheduler.written(*job, result, now),
+        }
+    }
+
+    /// Carries out one step, if there is one.
+    fn advance(&mut self) -> bool {
+        let (now, started) = (self.cluster.clock.now(), Instant::now());
+        let Some(step) = self.running.lock().scheduler_at(now).next(now) else { return false };
+        match step {
+            Step::Watch(query) => {
+                let kind = query.kind;
+                let (changes, handle) = stream::abortable(self.cluster.reader.watch(query));
+                self.watching.insert(kind, handle).inspect(AbortHandle::abort);
+                self.watches.push(changes.map(move |change| Input::Changed(kind, change)).boxed());
+            }
+            Step::Unwatch(kind) => drop(self.watching.remove(&kind).inspect(AbortHandle::abort)),
+            Step::Read(read) => {
+                let reader = self.cluster.reader.clone();
+                self.requests.push(Box::pin(async move {
+                    let answer = reader.get(read.kind, &read.key).await;
+                    Input::Reread(read, answer)
+                }));
+            }
+            Step::Write(job) => self.write(job),
+            Step::Planned(blocked) => {
+                self.board.metrics.planned(self.running.name, started.elapsed());
+                if let Some((task, reason)) = blocked {
+                    self.blocked_wait = REDISCOVER_SOON_SECONDS;
+                    tracing::warn!("loop" = self.running.name, stage = task.stage, key = %task.key, reason, "blocked");
+                }
+            }
+        }
+        true
+    }
+
+    fn write(&mut self, mut job: Box<Job>) {
+        let (cluster, running) = (self.cluster.clone(), self.running.clone());
+        self.writes_in_flight += 1;
+        self.requests.push(Box::pin(async move {
+            // The process can be suspended, and a request can wait for a login or a connection.
+            let result = tokio::select! {
+                biased;
+                () = lease::lapsed(&running, &cluster.clock) => {
+                    Err(Failure::Unreachable("given up, as the loop no longer holds its Lease".into()))
+                }
+                result = job.run(&*cluster.writer) => result,
+            };
+            Input::Written(job, result)
+        }));
+    }
+
+    fn discover(&mut self) {
+        let reader = self.cluster.reader.clone();
+        self.discovered = None;
+        self.requests.push(Box::pin(async move { Input::Discovered(reader.discover().await) }));
+    }
+
+    /// Ends a turn, and says when the next is due if nothing arrives.
+    fn tidy_up(&mut self) -> Time {
+        let now = self.cluster.clock.now();
+        let mut status = self.running.lock();
+        if !status.has_loaded && status.scheduler.hold().is_none() {
+            status.has_loaded = true;
+            tracing::info!("loop" = self.running.name, "reconciling");
+        }
+        let wait = match status.discovery_failure {
+            Some(_) => REDISCOVER_SOON_SECONDS,
+            None if status.scheduler.blocked().is_empty() => REDISCOVER_SECONDS,
+            None => self.blocked_wait,
+        };
+        let rediscover = time::after(self.discovered.unwrap_or(now), wait);
+        let alarm = status.scheduler.wake_at().map_or(rediscover, |at| at.min(rediscover));
+        drop(status);
+        if rediscover <= now {
+            self.blocked_wait = (2 * self.blocked_wait).min(REDISCOVER_SECONDS);
+            self.discover();
+        }
+        self.board.announce();
+        alarm
+    }
+
+    fn record(&self, Job { task, write, .. }: &Job, failure: Option<&Failure>, now: Time) {
+        let entry = Entry {
+            at: now,
+            task: task.clone(),
+            object: (write.kind, write.key.clone()),
+            title: write.title(),
+            reason: write.reason.clone(),
+            failure: failure.cloned(),
+        };
+        let (name, result) = (self.running.name, entry.result());
+        self.board.metrics.wrote(name, write.verb(), result);
+        match failure.filter(|_| result == "error") {
+            Some(error) => {
+                tracing::warn!("loop" = name, stage = task.stage, key = %task.key, reason = write.reason, result, %error, "{}", entry.title)
+            }
+            None => {
+                tracing::info!("loop" = name, stage = task.stage, key = %task.key, reason = write.reason, result, "{}", entry.title)
+            }
+        }
+        self.board.journal().add(entry);
+    }
+}
+
+/// However the loop ends, its Lease must not be kept alive for it.
+impl Drop for Driver {
+    fn drop(&mut self) {
+        if !*self.board.stopping.borrow() {
+            let cause = format!("the {} loop ended unexpectedly", self.running.name);
+            self.running.lock().standing =
+                Standing::Halted(Problem::new(cause, "start rollscope again, and please report this as a bug"));
+        }
+        self.running.ended.send_replace(Some(self.writes_in_flight == 0));
+        self.board.announce();
+    }
+}

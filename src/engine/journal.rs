@@ -1,0 +1,46 @@
+//! The latest writes, with their reasons and results. It holds no object bodies.
+
+use std::collections::VecDeque;
+
+use super::agenda::is_conflict;
+use crate::{
+    api::{Failure, Key, Kind, Time},
+    rollout::Task,
+};
+
+const KEPT: usize = 200;
+
+pub struct Entry {
+    pub at: Time,
+    pub task: Task,
+    pub object: (Kind, Key),
+    pub title: String,
+    pub reason: String,
+    pub failure: Option<Failure>,
+}
+
+impl Entry {
+    pub fn result(&self) -> &'static str {
+        match &self.failure {
+            None => "ok",
+            Some(failure) if is_conflict(failure) => "conflict",
+            Some(_) => "error",
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Journal {
+    /// The newest first.
+    pub entries: VecDeque<Entry>,
+    /// How many there have ever been.
+    pub total: usize,
+}
+
+impl Journal {
+    pub fn add(&mut self, entry: Entry) {
+        self.entries.truncate(KEPT - 1);
+        self.entries.push_front(entry);
+        self.total += 1;
+    }
+}

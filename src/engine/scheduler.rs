@@ -1,0 +1,337 @@
+//! One controller's loop with the I/O taken out: events and replies go in, and steps come out.
+
+mod intake;
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    fmt,
+    sync::Arc,
+};
+
+use chrono::TimeDelta;
+use serde_json::Value;
+
+use super::{
+    agenda::{Agenda, Setback},
+    doubts::{Doubts, Read},
+    view::View,
+};
+use crate::{
+    api::{Discovery, Failure, Key, Kind, Query, Record, Time, Write},
+    cluster::{Sequence, Writer},
+    rollout::{Context, Controller, Task},
+    state::Feed,
+};
+
+/// How many tasks may have a write in flight.
+const CONCURRENCY: usize = 8;
+/// A plan that asks to be made again at once must not spin.
+const SHORTEST_RECHECK: TimeDelta = TimeDelta::milliseconds(100);
+
+/// What the caller of [`Scheduler::next`] is to do.
+pub enum Step {
+    /// Subscribe, in place of any subscription to that kind, and pass its events to `changed`.
+    Watch(Query),
+    Unwatch(Kind),
+    /// Get the object, and pass the answer to `reread`.
+    Read(Read),
+    /// Run the job, and pass it to `written` with its result.
+    Write(Box<Job>),
+    /// Nothing: a task has been planned. If it is blocked for a new reason, this says so.
+    Planned(Option<(Task, String)>),
+}
+
+/// One write of a pass.
+pub struct Job {
+    pub task: Task,
+    pub write: Write,
+    sequence: Sequence,
+    /// The object that the state had under the write's key.
+    before: Option<Record>,
+}
+
+impl Job {
+    pub async fn run(&mut self, writer: &dyn Writer) -> Result<Value, Failure> {
+        self.sequence.write(writer, &self.write).await
+    }
+}
+
+/// A plan that is being carried out, or that waits to be while the loop is frozen.
+pub struct Pass {
+    /// Those not yet sent.
+    pub writes: VecDeque<Write>,
+    /// When the task began to have writes waiting, which is its place in line.
+    pub since: Time,
+    /// Away with the job while a write is in flight.
+    sequence: Option<Sequence>,
+    started: bool,
+    changed_state: bool,
+    /// Its rollout has been edited since it was planned: paused, perhaps.
+    overtaken: bool,
+    /// It only tells of a write that failed, so how it ends says nothing about the task.
+    is_report: bool,
+}
+
+impl Pass {
+    fn new(writes: Vec<Write>, since: Time) -> Self {
+        Self {
+            writes: writes.into(),
+            since,
+            sequence: Some(Sequence::default()),
+            started: false,
+            changed_state: false,
+            overtaken: false,
+            is_report: false,
+        }
+    }
+    fn is_in_flight(&self) -> bool {
+        self.sequence.is_none()
+    }
+}
+
+/// Why the loop as a whole is not planning.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Hold {
+    Discovering,
+    Loading(Kind),
+    Stale(Kind, Failure),
+    Rereading(Kind, Key, Option<Failure>),
+    NotPermitted,
+}
+
+impl fmt::Display for Hold {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Discovering => write!(f, "asking the server for its kinds"),
+            Self::Loading(kind) => write!(f, "loading {}", kind.qualified()),
+            Self::Stale(kind, failure) => write!(f, "out of touch with {}: {failure}", kind.qualified()),
+            Self::Rereading(kind, key, None) => write!(f, "reading {kind} {key} again"),
+            Self::Rereading(kind, key, Some(failure)) => write!(f, "cannot read {kind} {key} again: {failure}"),
+            Self::NotPermitted => write!(f, "it does not hold its Lease"),
+        }
+    }
+}
+
+pub struct Scheduler {
+    controller: Arc<dyn Controller>,
+    discovery: Option<Discovery>,
+    view: View,
+    doubts: Doubts,
+    agenda: Agenda,
+    passes: BTreeMap<Task, Pass>,
+    blocked: BTreeMap<Task, String>,
+    outbox: VecDeque<Step>,
+    random: fastrand::Rng,
+    queries_outdated: bool,
+    all_triggered: bool,
+    frozen: bool,
+    permitted: bool,
+}
+
+impl Scheduler {
+    /// Does nothing until `discovered` is called.
+    pub fn new(controller: Arc<dyn Controller>, seed: u64) -> Self {
+        Self {
+            controller,
+            discovery: None,
+            view: View::default(),
+            doubts: Doubts::default(),
+            agenda: Agenda::default(),
+            passes: BTreeMap::new(),
+            blocked: BTreeMap::new(),
+            outbox: VecDeque::new(),
+            random: fastrand::Rng::with_seed(seed),
+            queries_outdated: true,
+            all_triggered: true,
+            frozen: false,
+            permitted: true,
+        }
+    }
+
+    /// Call it until it gives `None`, and again after any input or at `wake_at`.
+    pub fn next(&mut self, now: Time) -> Option<Step> {
+        self.follow_queries(now);
+        self.agenda.ring(now);
+        if let Some(step) = self.outbox.pop_front().or_else(|| self.doubts.next(now).map(Step::Read)) {
+            return Some(step);
+        }
+        if !self.may_write() {
+            self.abandon(|_| true);
+            return None;
+        }
+        if let Some(job) = self.carry_on() {
+            return Some(Step::Write(job));
+        }
+        if self.hold().is_some() || (!self.frozen && self.passes.len() >= CONCURRENCY) {
+            return None;
+        }
+        if std::mem::take(&mut self.all_triggered) {
+            let known = self.blocked.keys().chain(self.passes.keys()).cloned();
+            self.controller.tasks(&self.view.state).into_iter().chain(known).for_each(|task| self.agenda.trigger(task));
+        }
+        // Stages of one object write to the same things, so they take turns.
+        let busy: Vec<_> = self.passes.iter().filter(|(_, pass)| pass.started).map(|(task, _)| &task.key).collect();
+        let task = self.agenda.take(now, |task| !busy.contains(&&task.key) && !self.doubts.holds(task))?;
+        Some(Step::Planned(self.plan(task, now)))
+    }
+
+    pub fn wake_at(&self) -> Option<Time> {
+        self.agenda.next_alarm().into_iter().chain(self.doubts.due()).min()
+    }
+
+    /// A frozen loop goes on planning, and writes only when stepped.
+    pub fn set_frozen(&mut self, frozen: bool) {
+        if std::mem::replace(&mut self.frozen, frozen) != frozen {
+            self.abandon(|pass| frozen || !pass.started);
+        }
+    }
+
+    pub fn is_frozen(&self) -> bool {
+        self.frozen
+    }
+
+    pub fn set_permitted(&mut self, permitted: bool) {
+        self.permitted = permitted;
+        // A standby has no failing writes to show. Their tasks stay on the agenda.
+        if !permitted {
+            self.agenda.setbacks.clear();
+        }
+    }
+
+    /// Lists every kind again before anything more is planned. A watch can be dead and not know it yet,
+    /// which matters most when someone else has been doing this loop's work.
+    pub fn relist(&mut self) {
+        self.abandon(|_| true);
+        self.view.await_new_lists();
+        self.outbox.extend(self.view.queries().cloned().map(Step::Watch));
+    }
+
+    /// Sends the first pending write of a frozen loop, and returns its title.
+    pub fn step(&mut self, now: Time) -> Result<String, String> {
+        self.follow_queries(now);
+        self.agenda.ring(now);
+        if let Some(hold) = self.hold() {
+            return Err(hold.to_string());
+        }
+        if self.passes.values().any(Pass::is_in_flight) {
+            return Err("the last write is still on its way".to_owned());
+        }
+        let (task, pass) =
+            self.pending().first().map(|(task, pass)| ((*task).clone(), *pass)).ok_or("nothing is pending")?;
+        let shown = pass.writes.front().map(Write::title);
+        if !pass.started && (self.all_triggered || self.agenda.is_queued(&task)) {
+            let news = self.plan(task.clone(), now);
+            self.outbox.push_back(Step::Planned(news));
+        }
+        let unchanged = self.passes.get(&task).is_some_and(|pass| pass.writes.front().map(Write::title) == shown);
+        let job = unchanged.then(|| self.send(&task)).flatten().ok_or("the plan has just changed")?;
+        let title = job.write.title();
+        self.outbox.push_back(Step::Write(job));
+        Ok(title)
+    }
+
+    pub fn hold(&self) -> Option<Hold> {
+        if self.discovery.is_none() {
+            return Some(Hold::Discovering);
+        }
+        let stale = self.view.stale().map(|(kind, failure)| Hold::Stale(kind, failure.clone()));
+        stale
+            .or_else(|| self.view.unanswered().map(Hold::Loading))
+            .or_else(|| {
+                self.doubts
+                    .holding_all()
+                    .map(|(kind, key, failure)| Hold::Rereading(kind, key.clone(), failure.cloned()))
+            })
+            .or((!self.permitted).then_some(Hold::NotPermitted))
+    }
+
+    /// The passes that have writes to send, in the order of stepping.
+    pub fn pending(&self) -> Vec<(&Task, &Pass)> {
+        let mut pending: Vec<_> = self.passes.iter().filter(|(_, pass)| !pass.writes.is_empty()).collect();
+        pending.sort_by_key(|(_, pass)| pass.since);
+        pending
+    }
+
+    pub fn blocked(&self) -> &BTreeMap<Task, String> {
+        &self.blocked
+    }
+
+    pub fn setbacks(&self) -> &BTreeMap<Task, Setback> {
+        &self.agenda.setbacks
+    }
+
+    pub fn queued(&self) -> usize {
+        self.agenda.len()
+    }
+
+    /// The kinds that are installed, or may be, and cannot be read.
+    pub fn unreadable(&self) -> impl Iterator<Item = (Kind, &Failure)> {
+        self.view.queries().filter_map(|query| match self.view.state.feed(query.kind) {
+            feed @ Feed::Unavailable(failure) if !feed.is_absent() => Some((query.kind, failure)),
+            _ => None,
+        })
+    }
+
+    fn may_write(&self) -> bool {
+        self.permitted && self.view.stale().is_none()
+    }
+
+    fn follow_queries(&mut self, now: Time) {
+        let Some(discovery) = self.discovery.as_ref().filter(|_| self.queries_outdated) else { return };
+        self.queries_outdated = false;
+        let wanted: BTreeMap<_, _> =
+            self.controller.queries(&self.view.state, discovery).into_iter().map(|query| (query.kind, query)).collect();
+        let dropped: Vec<_> =
+            self.view.queries().map(|query| query.kind).filter(|kind| !wanted.contains_key(kind)).collect();
+        if !dropped.is_empty() {
+            self.view.forget(&dropped, now);
+            self.outbox.extend(dropped.into_iter().map(Step::Unwatch));
+        }
+        self.outbox.extend(wanted.into_values().filter(|query| self.view.follow(query)).map(Step::Watch));
+    }
+
+    fn plan(&mut self, task: Task, now: Time) -> Option<(Task, String)> {
+        let context = Context { now, discovery: self.discovery.as_ref()?, seed: self.random.u64(..) };
+        let plan = self.controller.plan(&self.view.state, &task, context);
+        self.agenda.set_alarm(&task, plan.recheck.map(|at| if at > now { at } else { now + SHORTEST_RECHECK }));
+        let since = self.passes.remove(&task).map_or(now, |pass| pass.since);
+        if plan.writes.is_empty() {
+            self.agenda.setbacks.remove(&task);
+        } else {
+            self.passes.insert(task.clone(), Pass::new(plan.writes, since));
+        }
+        let before = self.blocked.remove(&task);
+        let reason = plan.blocked?;
+        self.blocked.insert(task.clone(), reason.clone());
+        (before.as_ref() != Some(&reason)).then_some((task, reason))
+    }
+
+    /// The next write of a pass that is under way.
+    fn carry_on(&mut self) -> Option<Box<Job>> {
+        loop {
+            let (task, pass) = self.passes.iter().find(|(_, pass)| !self.frozen && !pass.is_in_flight())?;
+            let task = task.clone();
+            // An Event tells of the write before it, and would not be planned again.
+            if !(pass.overtaken && pass.writes.front().is_some_and(|write| self.view.shows(write.kind))) {
+                return self.send(&task);
+            }
+            self.passes.remove(&task);
+            self.agenda.trigger(task);
+        }
+    }
+
+    fn send(&mut self, task: &Task) -> Option<Box<Job>> {
+        let pass = self.passes.get_mut(task)?;
+        let (write, sequence) = (pass.writes.pop_front()?, pass.sequence.take()?);
+        pass.started = true;
+        let before = self.view.state.record(write.kind, &write.key).cloned();
+        Some(Box::new(Job { task: task.clone(), write, sequence, before }))
+    }
+
+    /// Drops waiting passes. What is still wanted of them is planned again, from the state as it is then.
+    fn abandon(&mut self, which: impl Fn(&Pass) -> bool) {
+        for (task, _) in self.passes.extract_if(.., |_, pass| !pass.is_in_flight() && which(pass)) {
+            self.agenda.trigger(task);
+        }
+    }
+}

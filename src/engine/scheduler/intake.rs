@@ -1,0 +1,168 @@
+//! What the scheduler makes of events and replies.
+
+use serde_json::Value;
+
+use super::{Job, Pass, Scheduler};
+use crate::{
+    api::{Change, Discovery, Failure, Kind, Operation, Record, Time, Write},
+    engine::{agenda::is_conflict, doubts::Read, is_rollout, view::Delta},
+    rollout::{Context, Task},
+};
+
+impl Scheduler {
+    pub fn discovered(&mut self, discovery: Discovery) {
+        if self.discovery.as_ref() != Some(&discovery) {
+            self.discovery = Some(discovery);
+            (self.queries_outdated, self.all_triggered) = (true, true);
+        }
+    }
+
+    pub fn changed(&mut self, kind: Kind, change: Change, now: Time) {
+        match change {
+            Change::Upserted(record) => {
+                let delta = self.view.event(record, true, now);
+                return self.touch(delta);
+            }
+            Change::Deleted(record) => {
+                let delta = self.view.event(record, false, now);
+                return self.touch(delta);
+            }
+            Change::Listed(records) => {
+                self.doubts.overtake(kind, None);
+                self.view.list(kind, records, now).iter().for_each(|key| self.doubts.raise(kind, key, None, now));
+            }
+            signal @ (Change::Interrupted(_) | Change::Resumed) => self.view.signal(kind, signal, now),
+        }
+        (self.queries_outdated, self.all_triggered) = (true, true);
+    }
+
+    pub fn reread(&mut self, read: Read, answer: Result<Option<Value>, Failure>, now: Time) {
+        let Some(overtaken) = self.doubts.was_overtaken(&read) else { return };
+        let delta = match answer {
+            _ if !self.view.shows(read.kind) => None,
+            Ok(Some(object)) => self.view.learn(read.kind, &object, !overtaken, now),
+            // An absence has no version to tell whether it came before or after the event.
+            Ok(None) if overtaken => return self.doubts.ask_again(read, None, now),
+            Ok(None) => {
+                self.view.uid(read.kind, &read.key).and_then(|uid| self.view.bury(read.kind, &read.key, &uid, now))
+            }
+            Err(failure) => return self.doubts.ask_again(read, Some(failure), now),
+        };
+        self.doubts.settle(read);
+        self.touch(delta);
+    }
+
+    pub fn written(&mut self, job: Job, result: Result<Value, Failure>, now: Time) {
+        let Some(mut pass) = self.passes.remove(&job.task) else { return };
+        match result {
+            Ok(reply) => pass.changed_state |= self.acknowledge(&job, &reply, now),
+            Err(_) if pass.is_report => return,
+            Err(failure) => return self.fail(&job.task, &job.write, failure, now),
+        }
+        pass.sequence = Some(job.sequence);
+        // An Event, say: planning again would lose it, since nothing in the state calls for it.
+        let cannot_be_replanned = pass.writes.iter().all(|write| !self.view.shows(write.kind));
+        if pass.writes.is_empty() {
+            if !pass.is_report {
+                self.agenda.setbacks.remove(&job.task);
+            }
+            // After writes that changed nothing, the same plan would be made for ever.
+            if pass.changed_state {
+                self.agenda.trigger(job.task);
+            }
+        } else {
+            // The next step may be long in coming, so its write is planned afresh. The task keeps its place.
+            if self.frozen && !cannot_be_replanned && pass.changed_state {
+                (pass.started, pass.changed_state) = (false, false);
+                self.agenda.trigger(job.task.clone());
+            }
+            self.passes.insert(job.task, pass);
+        }
+    }
+
+    /// Brings the state up to date with a write, and says whether that changes it.
+    fn acknowledge(&mut self, job: &Job, reply: &Value, now: Time) -> bool {
+        let write = &job.write;
+        if write.dry_run || !self.view.shows(write.kind) {
+            return false;
+        }
+        let version = |record: &Record| record.meta().resource_version.clone();
+        let before = job.before.as_ref().map(version);
+        if before.is_some()
+            && before.as_deref() == reply["metadata"]["resourceVersion"].as_str()
+            && !is_gone(write, reply)
+        {
+            return false;
+        }
+        if matches!(write.operation, Operation::Post(..)) || write.version.is_some() {
+            // The reply is not the object, or not in the form that is watched.
+            self.doubts.raise(write.kind, &write.key, None, now);
+            return true;
+        }
+        let delta = if is_gone(write, reply) {
+            job.before.as_ref().and_then(|before| self.view.bury(write.kind, &write.key, &before.meta().uid, now))
+        } else {
+            self.view.learn(write.kind, reply, false, now)
+        };
+        // The watch can bring the change before the reply does.
+        let changed = self.view.state.record(write.kind, &write.key).map(version) != before;
+        self.touch(delta);
+        changed
+    }
+
+    fn fail(&mut self, task: &Task, write: &Write, failure: Failure, now: Time) {
+        if self.view.shows(write.kind) {
+            if may_have_landed(&failure) {
+                self.doubts.raise(write.kind, &write.key, None, now);
+            } else if is_conflict(&failure) {
+                self.doubts.raise(write.kind, &write.key, Some(task), now);
+            }
+        }
+        if let Some(discovery) = &self.discovery {
+            let context = Context { now, discovery, seed: self.random.u64(..) };
+            let report = self.controller.on_failure(&self.view.state, task, write, &failure, context);
+            if !report.is_empty() {
+                self.passes.insert(task.clone(), Pass { started: true, is_report: true, ..Pass::new(report, now) });
+            }
+        }
+        self.agenda.retry(task, write.title(), failure, now);
+    }
+
+    fn touch(&mut self, delta: Option<Delta>) {
+        let Some((old, new)) = delta else { return };
+        if let Some(record) = new.as_ref().or(old.as_ref()) {
+            self.doubts.overtake(record.kind, Some(&record.key()));
+        }
+        if let Some((_, edited)) = old.as_ref().zip(new.as_ref()).filter(|(old, new)| is_edit_of_rollout(old, new)) {
+            let key = edited.key();
+            self.passes.iter_mut().filter(|(task, _)| task.key == key).for_each(|(_, pass)| pass.overtaken = true);
+        }
+        self.queries_outdated = true;
+        if !self.all_triggered {
+            self.controller
+                .touched(&self.view.state, old.as_ref(), new.as_ref())
+                .into_iter()
+                .for_each(|task| self.agenda.trigger(task));
+        }
+    }
+}
+
+fn is_edit_of_rollout(old: &Record, new: &Record) -> bool {
+    let (before, after) = (old.meta(), new.meta());
+    is_rollout(new.kind) && (before.generation, &before.annotations) != (after.generation, &after.annotations)
+}
+
+fn may_have_landed(failure: &Failure) -> bool {
+    matches!(failure, Failure::Unreachable(_) | Failure::Server { code: 0 | 408 | 500.., .. })
+}
+
+/// A delete is answered with a `Status` or with the object, which stays only if something holds it.
+/// So is the patch that removes the last thing that does.
+fn is_gone(write: &Write, reply: &Value) -> bool {
+    let metadata = &reply["metadata"];
+    let is_deleted = matches!(write.operation, Operation::Delete(..)) || metadata["deletionTimestamp"].is_string();
+    let is_held = metadata["finalizers"].get(0).is_some()
+        || metadata["deletionGracePeriodSeconds"].as_i64() > Some(0)
+        || reply["kind"] == "Namespace";
+    is_deleted && !is_held
+}

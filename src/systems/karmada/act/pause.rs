@@ -1,0 +1,222 @@
+//! What a pause, a step or a resume will write, and what to know before confirming it.
+
+use serde_json::json;
+
+use super::{
+    suspension,
+    suspension::{Paused, Saved},
+};
+use crate::{
+    api::{Name, Problem, Write, karmada::*, pause::Pause, text},
+    rollout::{Action, Proposal, Reach, Request, problem},
+    state::karmada::Family,
+    systems::karmada::explain::reading::Copy,
+};
+
+struct Subject<'a> {
+    family: &'a Family<'a>,
+    policy: &'a Policy,
+    paused: Paused,
+}
+
+pub fn propose(family: &Family, request: &Request) -> Result<Proposal, Problem> {
+    let subject = || {
+        let policy = family.policy.ok_or_else(|| no_policy(family))?;
+        Ok::<_, Problem>(Subject { family, policy, paused: Paused::read(policy)? })
+    };
+    match &request.action {
+        Action::Pause { reason } => Ok(subject()?.pause(reason, request)),
+        Action::Step(reach) => subject()?.step(reach),
+        Action::Resume => Ok(subject()?.resume()),
+        Action::Approve => {
+            Err(Problem::new("Karmada has no approvals", "release a held cluster with `rollscope step`"))
+        }
+    }
+}
+
+fn no_policy(family: &Family) -> Problem {
+    family.policy_gap().as_ref().map(problem).unwrap_or_else(|| {
+        Problem::new(
+            format!("{} names no policy, and only a policy can hold dispatch", rollout(family.binding.meta.key())),
+            "if it was propagated as a dependency, act on the workload that needs it",
+        )
+    })
+}
+
+impl Subject<'_> {
+    fn proposal(&self, summary: String) -> Proposal {
+        Proposal::new(self.policy.kind(), &self.policy.meta, summary)
+    }
+
+    /// `3 bindings of PropagationPolicy shop/web`.
+    fn extent(&self) -> String {
+        format!("{} of {}", text::count(self.family.siblings().len(), "binding"), self.policy.title())
+    }
+
+    fn others(&self, verb: &str) -> Option<String> {
+        let others = self.family.siblings().into_iter().map(|binding| binding.meta.key());
+        let others: Vec<_> = others.filter(|key| *key != self.family.binding.meta.key()).map(rollout).collect();
+        (!others.is_empty()).then(|| format!("This also {verb} {}.", text::some_of(others, 5)))
+    }
+
+    fn pause(&self, reason: &str, request: &Request) -> Proposal {
+        let Self { family, policy, .. } = self;
+        let written = Suspension::everywhere();
+        if policy.suspension().holds_all() && !matches!(self.paused, Paused::Overridden(_)) {
+            let writes = suspension::lazy_writes(family, policy, &written);
+            let summary = if writes.is_empty() {
+                format!("Dispatching is already suspended for {}", self.extent())
+            } else {
+                format!("Hold {}", self.extent())
+            };
+            return Proposal { writes, ..self.proposal(summary) };
+        }
+        // Pausing again after a step keeps the settings from before the first pause.
+        let suspension = match &self.paused {
+            Paused::InForce(_, saved) => saved.suspension.clone(),
+            _ => policy.spec.suspension.clone(),
+        };
+        let pause = Pause::new(json!(Saved { suspension, written: written.clone() }), &request.by, reason, request.now);
+        let leaks = [
+            "Deletions still go through, and so does the removal of a cluster from a binding.",
+            "The scheduler can still give replicas to a held cluster, and Karmada's own descheduler can still lower its share.",
+            "What has been dispatched keeps rolling out. A GitOps sync of the policy can undo the pause.",
+        ];
+        Proposal {
+            writes: suspension::writes(
+                family,
+                policy,
+                Some(&written),
+                Some(&pause),
+                "suspend dispatching to every cluster",
+            ),
+            notes: self.others("holds").into_iter().chain(leaks.map(str::to_owned)).collect(),
+            ..self.proposal(format!("Hold {}", self.extent()))
+        }
+    }
+
+    fn choose(&self, reach: &Reach) -> Result<Vec<Name>, Problem> {
+        let rollout = rollout(self.family.binding.meta.key());
+        let order = suspension::step_order(self.family, &self.paused);
+        if !self.policy.suspension().holds_any() && !matches!(self.paused, Paused::InForce(..)) {
+            return Err(Problem::new(
+                format!("{rollout} is not paused"),
+                format!("run `rollscope pause {rollout}` first"),
+            ));
+        }
+        let Some(first) = order.first() else {
+            return Err(Problem::new(
+                format!("{rollout} has no cluster left to release"),
+                format!("finish with `rollscope resume {rollout}`"),
+            ));
+        };
+        let Reach::Only(names) = reach else { return Ok(vec![(*first).clone()]) };
+        let Some(stranger) = names.iter().find(|name| !order.contains(name)) else { return Ok(names.clone()) };
+        let why = if self.paused.found_held(stranger) {
+            "was held by the policy before the pause"
+        } else {
+            "is not one of its held clusters"
+        };
+        Err(Problem::new(format!("{rollout}: {stranger} {why}"), format!("name one of {}", text::some_of(order, 8))))
+    }
+
+    fn step(&self, reach: &Reach) -> Result<Proposal, Problem> {
+        let Self { family, policy, .. } = self;
+        let moves = self.choose(reach)?;
+        let names = text::some_of(&moves, 5);
+        let written = suspension::releasing(family, policy.suspension(), &moves);
+        let pause = match self.paused.clone() {
+            Paused::InForce(mut pause, saved) => {
+                pause.restore = json!(Saved { written: written.clone(), ..saved });
+                Some(pause)
+            }
+            _ => None,
+        };
+        let unsettled =
+            Copy::all(family).into_iter().filter(|copy| !policy.suspension().holds(copy.name) && !copy.is_done());
+        let unsettled: Vec<_> = unsettled.map(|copy| copy.name).collect();
+        let notes = [
+            (!unsettled.is_empty())
+                .then(|| format!("Released earlier and not yet healthy: {}.", text::some_of(unsettled, 5))),
+            self.others(&format!("releases {names} for")),
+            Some("A released cluster takes later template changes too, until you pause again.".to_owned()),
+            Some("A cluster that joins from now on is not held.".to_owned()),
+        ];
+        Ok(Proposal {
+            writes: suspension::writes(
+                family,
+                policy,
+                Some(&written).filter(|written| written.holds_any()),
+                pause.as_ref(),
+                &format!("release {names}"),
+            ),
+            notes: notes.into_iter().flatten().collect(),
+            moves,
+            ..self.proposal(format!("Release {names} for {}", self.extent()))
+        })
+    }
+
+    fn resume(&self) -> Proposal {
+        let Self { family, policy, .. } = self;
+        let restored = match &self.paused {
+            Paused::InForce(_, saved) => saved.suspension.clone(),
+            Paused::No if policy.suspension().holds_any() => None,
+            Paused::No => return self.release_binding(),
+            Paused::Overridden(_) => {
+                let patch = json!({"metadata": Pause::metadata_patch(None)});
+                let forget = Write::patch(policy.kind(), &policy.meta, patch, "forget the pause");
+                return Proposal {
+                    writes: [forget]
+                        .into_iter()
+                        .chain(suspension::lazy_writes(family, policy, policy.suspension()))
+                        .collect(),
+                    notes: vec![
+                        "Someone has changed the policy's suspension since the pause. It is left as they set it."
+                            .to_owned(),
+                    ],
+                    ..self.proposal(format!("Remove the record of the pause from {}", policy.title()))
+                };
+            }
+        };
+        let stays = |name: &Name| restored.as_ref().is_some_and(|restored| restored.holds(name));
+        let (kept, moves): (Vec<_>, Vec<_>) = family
+            .binding
+            .targets()
+            .into_iter()
+            .filter(|name| policy.suspension().holds(name))
+            .cloned()
+            .partition(stays);
+        let notes = [
+            self.others("releases"),
+            (!moves.is_empty()).then(|| format!("Karmada dispatches to {} at once.", text::some_of(&moves, 5))),
+            (!kept.is_empty()).then(|| format!("Held before the pause, and still held: {}.", text::some_of(&kept, 5))),
+            (self.paused == Paused::No)
+                .then(|| "rollscope did not make this hold. Whatever manages the policy may put it back.".to_owned()),
+        ];
+        Proposal {
+            writes: suspension::writes(family, policy, restored.as_ref(), None, "end the suspension"),
+            notes: notes.into_iter().flatten().collect(),
+            moves,
+            ..self.proposal(format!("Resume dispatching for {}", self.extent()))
+        }
+    }
+
+    /// The policy holds nothing, but the binding may have been edited by hand.
+    fn release_binding(&self) -> Proposal {
+        let binding = self.family.binding;
+        let rollout = rollout(binding.meta.key());
+        match suspension::binding_write(binding, &Suspension::default(), "lift a hold that the policy does not have") {
+            None => self.proposal(format!("Dispatching is not suspended for {rollout}")),
+            Some(write) => Proposal {
+                writes: vec![write],
+                moves: binding
+                    .targets()
+                    .into_iter()
+                    .filter(|name| binding.spec.suspension.holds(name))
+                    .cloned()
+                    .collect(),
+                ..Proposal::new(binding.kind(), &binding.meta, format!("Resume dispatching for {rollout}"))
+            },
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! Karmada's descheduling decision, and holding dispatch with a policy's suspension.
+
+pub mod deschedule;
+mod descheduler;
+
+pub use descheduler::Descheduler;

@@ -1,0 +1,200 @@
+//! What a binding's status amounts to, cluster by cluster.
+
+use crate::{
+    api::{Condition, Name, Problem, RolloutRef, Time, karmada::*, time},
+    rollout::Moment,
+    state::{Gap, karmada::Family},
+    systems::karmada::{
+        act::{suspension, suspension::Paused},
+        decide::deschedule::Decision,
+    },
+};
+
+/// How far a cluster has got. Scheduled, applied and healthy are separate things, in that order.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Stage {
+    /// Scheduled, with no word from the cluster yet.
+    Unreported,
+    ApplyFailed,
+    /// It runs an earlier generation of the template.
+    Behind,
+    /// Applied, with no word on a workload's health.
+    HealthUnknown,
+    Unhealthy,
+    /// Called healthy, with fewer replicas ready than its share.
+    Short,
+    /// Applied, and of a kind whose health Karmada does not judge.
+    Applied,
+    Healthy,
+}
+
+/// One cluster's copy of the template.
+pub struct Copy<'a> {
+    pub name: &'a Name,
+    pub share: i32,
+    pub ready: Option<i32>,
+    pub generation: Option<i64>,
+    pub report: Option<&'a ClusterReport>,
+    pub stage: Stage,
+    pub held: bool,
+    /// The cluster is not ready, so its report is only the last one heard.
+    pub outage: Option<&'a Condition>,
+}
+
+impl<'a> Copy<'a> {
+    pub fn all(family: &Family<'a>) -> Vec<Self> {
+        let latest = latest_generation(family);
+        family.binding.targets().into_iter().map(|name| Self::of(family, name, latest)).collect()
+    }
+
+    fn of(family: &Family<'a>, name: &'a Name, latest: Option<i64>) -> Self {
+        let binding = family.binding;
+        let share = binding.spec.clusters.iter().find(|share| share.name == *name).map_or(0, |share| share.replicas);
+        let report = binding.reports(name).next();
+        let ready = binding.figure(name, |figures| figures.ready);
+        let generation = binding.figure(name, |figures| figures.template_generation);
+        // A Deployment with none ready leaves the count out. Other kinds may never report one.
+        let short = ready.map_or(share > 0 && binding.spec.resource.is_deployment(), |ready| ready < share);
+        let stage = match report {
+            Some(report) if !report.applied && !report.applied_message.is_empty() => Stage::ApplyFailed,
+            Some(report) if report.applied => match report.health {
+                _ if generation.is_some() && generation < latest => Stage::Behind,
+                Health::Unhealthy => Stage::Unhealthy,
+                Health::Healthy if short => Stage::Short,
+                Health::Healthy => Stage::Healthy,
+                Health::Unknown if binding.spec.replicas == 0 && report.status.is_none() => Stage::Applied,
+                Health::Unknown => Stage::HealthUnknown,
+            },
+            _ => Stage::Unreported,
+        };
+        let held =
+            binding.spec.suspension.holds(name) || family.policy.is_some_and(|policy| policy.suspension().holds(name));
+        Self {
+            name,
+            share,
+            ready,
+            generation,
+            report,
+            stage,
+            held,
+            outage: family.cluster(name).and_then(Cluster::outage),
+        }
+    }
+
+    pub fn is_updated(&self) -> bool {
+        !matches!(self.stage, Stage::Unreported | Stage::ApplyFailed | Stage::Behind)
+    }
+
+    pub fn is_done(&self) -> bool {
+        matches!(self.stage, Stage::Healthy | Stage::Applied)
+    }
+}
+
+/// Without the template, the newest generation that any cluster runs is the best evidence.
+fn latest_generation(family: &Family) -> Option<i64> {
+    let reported =
+        family.binding.status.aggregated_status.iter().filter_map(|report| report.status?.template_generation);
+    reported.chain(family.template_generation()).max()
+}
+
+pub struct Reading<'a> {
+    pub rollout: &'a RolloutRef,
+    pub moment: Moment<'a>,
+    pub family: Family<'a>,
+    pub binding: &'a Binding,
+    pub decision: Decision<'a>,
+    pub copies: Vec<Copy<'a>>,
+    pub latest: Option<i64>,
+    pub paused: Result<Paused, Problem>,
+    pub step_order: Vec<&'a Name>,
+    /// The last time that anything is known to have moved.
+    pub changed: Option<Time>,
+}
+
+impl<'a> Reading<'a> {
+    pub fn of(moment: Moment<'a>, rollout: &'a RolloutRef) -> Result<Self, Gap> {
+        let family = Family::of(moment.state, &rollout.key)?;
+        let binding = family.binding;
+        let paused = family.policy.map_or(Ok(Paused::No), Paused::read);
+        let changes = [
+            binding.meta.last_change(),
+            binding.status.conditions.last_transition(),
+            binding.status.last_scheduled_time,
+            family.policy.and_then(|policy| policy.meta.last_change()),
+            family.template().and_then(|template| template.last_change()),
+        ];
+        Ok(Self {
+            rollout,
+            moment,
+            family,
+            binding,
+            decision: Decision::of(&family, moment.now),
+            copies: Copy::all(&family),
+            latest: latest_generation(&family),
+            step_order: suspension::step_order(&family, paused.as_ref().unwrap_or(&Paused::No)),
+            paused,
+            changed: changes.into_iter().max().flatten(),
+        })
+    }
+
+    pub fn names(&self, pick: impl Fn(&Copy) -> bool) -> Vec<Name> {
+        self.copies.iter().filter(|copy| pick(copy)).map(|copy| copy.name.clone()).collect()
+    }
+
+    pub fn is_paused(&self) -> bool {
+        matches!(self.paused, Ok(Paused::InForce(..))) || self.is_held()
+    }
+
+    fn is_held(&self) -> bool {
+        let own = &self.binding.spec.suspension;
+        let everywhere = own.holds_all() || self.family.policy.is_some_and(|policy| policy.suspension().holds_all());
+        own.scheduling || everywhere || self.copies.iter().any(|copy| copy.held)
+    }
+
+    /// The `Scheduled` condition, when it is false.
+    pub fn refusal(&self) -> Option<&'a Condition> {
+        self.binding.status.conditions.get("Scheduled").filter(|scheduled| scheduled.is_false())
+    }
+
+    /// A binding that only follows its dependents is never scheduled, and has no such generation.
+    pub fn scheduler_is_behind(&self) -> bool {
+        match self.binding.status.scheduler_observed_generation.filter(|seen| *seen > 0) {
+            _ if self.refusal().is_some() => false,
+            Some(seen) => seen < self.binding.meta.generation,
+            None => self.copies.is_empty(),
+        }
+    }
+
+    /// Replicas that no cluster has been given.
+    pub fn unassigned(&self) -> i64 {
+        (i64::from(self.binding.spec.replicas) - self.binding.assigned()).max(0)
+    }
+
+    pub fn unschedulable(&self, cluster: &str) -> Option<i32> {
+        self.decision.row(cluster)?.unschedulable
+    }
+
+    /// A count of zero means little until the pods have had time to pass the estimators' threshold.
+    pub fn rules_out_capacity(&self, cluster: &str) -> bool {
+        let asked = self.decision.row(cluster).is_some_and(|row| row.undesired && row.unschedulable == Some(0));
+        let timing = self.decision.findings.zip(self.changed);
+        asked
+            && timing
+                .is_some_and(|(findings, changed)| time::after(changed, findings.threshold_seconds) < findings.asked_at)
+    }
+
+    /// When being in flight turns into being stuck.
+    pub fn patience_ends(&self) -> Option<Time> {
+        // No descheduler can act until the pods have waited out the threshold.
+        let threshold = self
+            .decision
+            .findings
+            .filter(|_| self.decision.calls_for_write())
+            .map_or(0, |findings| findings.threshold_seconds);
+        Some(time::after(time::after(self.changed?, threshold), self.moment.stuck_after))
+    }
+
+    pub fn is_overdue(&self) -> bool {
+        self.patience_ends().is_none_or(|end| end <= self.moment.now)
+    }
+}

@@ -1,0 +1,284 @@
+use serde_json::{Value, json};
+
+use crate::{
+    api::{Change, Detail, Failure, Key, Kind, Problem, Record, karmada::*, pause, time},
+    page::{Part, Row},
+    rollout::{Action, Moment, Phase, Proposal, Reach, Request, Summary, System, WhatIf},
+    state::{Table, Touched},
+    systems::karmada::Karmada,
+    testing::karmada::*,
+};
+
+fn moment(plane: &Plane, later: i64) -> Moment<'_> {
+    Moment { state: &plane.state, now: time::after(now(), later), stuck_after: 300 }
+}
+
+fn summary(plane: &Plane, later: i64) -> Summary {
+    Karmada.report(moment(plane, later), &rollout(key())).summary
+}
+
+fn verdict(plane: &Plane, later: i64) -> (Phase, Vec<&'static str>) {
+    let summary = summary(plane, later);
+    (summary.phase, summary.causes.iter().map(|cause| cause.code).collect())
+}
+
+fn propose(plane: &Plane, action: Action) -> Result<Proposal, Problem> {
+    Karmada.propose(&plane.state, &rollout(key()), &Request { action, by: "dana".into(), id: "1".into(), now: now() })
+}
+
+fn act(plane: &mut Plane, action: Action) -> Proposal {
+    let proposal = propose(plane, action).unwrap();
+    plane.carry_out(&proposal.writes);
+    proposal
+}
+
+fn pause() -> Action {
+    Action::Pause { reason: "canary".into() }
+}
+
+fn healthy() -> Plane {
+    let status = json!({"readyReplicas": 2, "resourceTemplateGeneration": 1});
+    Plane::with(&binding(&[("a", 2, status.clone()), ("b", 2, status)]))
+}
+
+fn cluster(name: &str, ready: &str) -> Value {
+    json!({"apiVersion": "cluster.karmada.io/v1alpha1", "kind": "Cluster", "metadata": {"name": name},
+        "status": {"conditions": [{"type": "Ready", "status": ready, "reason": "ClusterNotReachable"}]}})
+}
+
+fn template(generation: i64) -> Value {
+    json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"namespace": "shop", "name": "web", "generation": generation}})
+}
+
+fn sibling(name: &str, policy: &str) -> Value {
+    let mut other = binding(&[("c", 1, ready(1))]);
+    other["metadata"]["name"] = name.into();
+    other["metadata"]["annotations"][annotation::POLICY_NAME] = policy.into();
+    other
+}
+
+#[test]
+fn the_plan_tells_unknown_from_zero() {
+    let mut plane = Plane::with(&binding(&[("a", 7, ready(4)), ("b", 3, Value::Null), ("c", 1, ready(1))]));
+    plane.hear(vec![answer(&[("a", 3), ("b", -1)])]);
+    let plan = Karmada.plan(moment(&plane, 0), &rollout(key()), WhatIf::default());
+    assert_eq!(plan.fields["deschedule"]["eligible"], true);
+    assert_eq!(
+        plan.fields["deschedule"]["clusters"],
+        json!([
+            {"name": "a", "desired": 7, "ready": 4, "undesired": true, "unschedulable": 3, "newDesired": 4, "shrinking": false},
+            {"name": "b", "desired": 3, "ready": null, "undesired": true, "unschedulable": null, "newDesired": 3, "shrinking": false},
+            {"name": "c", "desired": 1, "ready": 1, "undesired": false, "unschedulable": 0, "newDesired": 1, "shrinking": false},
+        ])
+    );
+    assert_eq!(plan.writes.len(), 1);
+    assert_eq!(verdict(&plane, 0), (Phase::Progressing, vec!["pods-unschedulable", "not-applied", "estimator-failed"]));
+}
+
+#[test]
+fn slow_becomes_stuck_and_the_screen_admits_to_having_no_estimator() {
+    let mut plane = Plane::with(&binding(&[("a", 7, ready(4))]));
+    plane.lose(Kind::Estimate, Failure::NotServed);
+    assert_eq!(verdict(&plane, 0), (Phase::Progressing, vec!["workload-unhealthy", "no-estimator"]));
+    assert_eq!(summary(&plane, 0).review_at, Some(time::after(now(), 240)));
+    assert_eq!(verdict(&plane, 240).0, Phase::Stuck);
+    let budget = Karmada.report(moment(&plane, 0), &rollout(key())).budget;
+    assert_eq!(budget[2].text(), "deschedule unknown: no estimator is configured");
+}
+
+#[test]
+fn capacity_is_ruled_out_only_once_the_threshold_has_passed() {
+    for (changed, words) in [(-60, "may still be starting"), (-301, "suspect the image")] {
+        let mut plane = Plane::with(&binding(&[("a", 7, ready(4))]));
+        plane.patch_binding(&json!({"metadata": {"creationTimestamp": time::after(now(), changed)}}));
+        plane.hear(vec![answer(&[("a", 0)])]);
+        let message = summary(&plane, 0).causes.remove(0).message;
+        assert!(message.contains(words), "{message}");
+    }
+}
+
+#[test]
+fn each_fault_has_its_cause() {
+    let reported = |report: Value| {
+        let b = json!({"clusterName": "b", "applied": true, "health": "Healthy", "status": ready(2)});
+        json!({"status": {"aggregatedStatus": [report, b]}})
+    };
+    let refused = |message: &str| reported(json!({"clusterName": "a", "appliedMessage": message}));
+    let judged =
+        |health: &str| reported(json!({"clusterName": "a", "applied": true, "health": health, "status": ready(1)}));
+    for (patch, phase, code) in [
+        (refused("resource already exists in the cluster a"), Phase::Stuck, "already-exists"),
+        (refused("admission webhook denied the request"), Phase::Stuck, "apply-failed"),
+        (judged("Healthy"), Phase::Progressing, "short-of-share"),
+        (judged("Unknown"), Phase::Progressing, "health-unknown"),
+        (
+            json!({"status": {"conditions": [{"type": "Scheduled", "status": "False", "reason": "NoClusterFit"}]}}),
+            Phase::Stuck,
+            "not-scheduled",
+        ),
+        (json!({"spec": {"replicas": 5}}), Phase::Progressing, "scheduler-behind"),
+        (
+            json!({"spec": {"replicas": 5}, "status": {"schedulerObservedGeneration": 3}}),
+            Phase::Progressing,
+            "replicas-unassigned",
+        ),
+        (
+            json!({"spec": {"gracefulEvictionTasks": [{"fromCluster": "c"}]}, "status": {"schedulerObservedGeneration": 3}}),
+            Phase::Progressing,
+            "evicting",
+        ),
+        (json!({"metadata": {"deletionTimestamp": now()}}), Phase::Progressing, "deleting"),
+        (json!({"spec": {"suspension": {"scheduling": true}}}), Phase::Paused, "paused"),
+        (json!({"spec": {"replicas": "many"}}), Phase::Unknown, "unreadable"),
+    ] {
+        let mut plane = healthy();
+        assert_eq!(verdict(&plane, 0), (Phase::Complete, vec![]));
+        plane.patch_binding(&patch);
+        assert_eq!(verdict(&plane, 0), (phase, vec![code]));
+    }
+}
+
+#[test]
+fn green_from_an_old_template_or_a_lost_cluster_is_not_trusted() {
+    let mut plane = healthy();
+    plane.put(&cluster("a", "False"));
+    assert_eq!(summary(&plane, 0).reason, "cluster a is not ready");
+    plane.put(&template(2));
+    let summary = summary(&plane, 0);
+    assert_eq!((summary.phase, summary.counts.unwrap().updated), (Phase::Stuck, 0));
+    assert_eq!(summary.unobserved.unwrap(), "generation 2 of the template has not reached a, b");
+}
+
+#[test]
+fn a_template_edit_that_has_not_reached_an_old_binding_yet_is_not_stuck() {
+    let mut plane = healthy();
+    let mut edited = template(2);
+    edited["metadata"]["managedFields"] = json!([{"time": time::after(now(), 3600)}]);
+    plane.put(&edited);
+    assert_eq!(verdict(&plane, 3601), (Phase::Progressing, vec!["not-applied"]));
+    assert_eq!(verdict(&plane, 3900).0, Phase::Stuck);
+}
+
+#[test]
+fn pause_step_and_resume_leave_the_policy_as_it_was() {
+    let mut plane = healthy();
+    plane.put(&sibling("api-deployment", "web"));
+    plane.put(&cluster("idle", "True"));
+    assert!(propose(&plane, Action::Step(Reach::One)).unwrap_err().cause.contains("is not paused"));
+    assert_eq!(act(&mut plane, pause()).summary, "Hold 2 bindings of PropagationPolicy shop/web");
+    assert_eq!(plane.policy()["spec"]["suspension"], json!({"dispatching": true}));
+    assert_eq!(verdict(&plane, 0), (Phase::Paused, vec!["hold-not-in-force", "paused"]));
+    assert_eq!(summary(&plane, 0).reason, "paused by dana: canary; 2 of 2 clusters held");
+    assert_eq!(propose(&plane, pause()).unwrap().writes, []);
+    let waves = Karmada.forecast(moment(&plane, 0), &rollout(key()), WhatIf::default()).unwrap().waves;
+    assert_eq!(waves.iter().map(|wave| wave.targets[0].as_str()).collect::<Vec<_>>(), ["a", "b"]);
+
+    assert!(propose(&plane, Action::Step(Reach::Only(vec!["idle".into()]))).is_err());
+    plane.put(&template(2));
+    assert_eq!(act(&mut plane, Action::Step(Reach::Only(vec!["b".into()]))).moves, ["b"]);
+    assert_eq!(
+        plane.policy()["spec"]["suspension"],
+        json!({"dispatchingOnClusters": {"clusterNames": ["a", "c", "idle"]}})
+    );
+    assert_eq!(act(&mut plane, Action::Step(Reach::One)).notes[0], "Released earlier and not yet healthy: b.");
+    assert!(propose(&plane, Action::Step(Reach::One)).unwrap_err().next.contains("resume"));
+
+    act(&mut plane, pause());
+    assert_eq!(plane.policy()["spec"]["suspension"], json!({"dispatching": true}));
+    act(&mut plane, Action::Resume);
+    assert_eq!((&plane.policy()["spec"], &plane.policy()["metadata"]["annotations"]), (&json!({}), &json!({})));
+    assert_eq!(propose(&plane, Action::Resume).unwrap().writes, []);
+}
+
+#[test]
+fn a_hold_from_before_the_pause_outlasts_it() {
+    let mut plane = healthy();
+    let spec = json!({"suspension": {"dispatchingOnClusters": {"clusterNames": ["a"]}}});
+    plane.patch_policy(&json!({"spec": spec}));
+    act(&mut plane, pause());
+    assert_eq!(act(&mut plane, Action::Step(Reach::Wave)).moves, ["b"]);
+    act(&mut plane, Action::Resume);
+    assert_eq!(plane.policy()["spec"], spec);
+}
+
+#[test]
+fn someone_elses_change_is_reported_and_kept() {
+    let mut plane = healthy();
+    act(&mut plane, pause());
+    let theirs = json!({"dispatchingOnClusters": {"clusterNames": ["z"]}});
+    plane.patch_policy(&json!({"spec": {"suspension": null}}));
+    plane.patch_policy(&json!({"spec": {"suspension": theirs}}));
+    assert_eq!(verdict(&plane, 0), (Phase::Complete, vec!["pause-overridden"]));
+    act(&mut plane, Action::Resume);
+    assert_eq!((&plane.policy()["spec"]["suspension"], verdict(&plane, 0).1), (&theirs, vec![]));
+
+    plane.patch_policy(&json!({"metadata": {"annotations": {pause::ANNOTATION: "{"}}}));
+    assert_eq!(verdict(&plane, 0).1, ["pause-unreadable"]);
+    assert!(propose(&plane, pause()).is_err());
+}
+
+#[test]
+fn a_lazy_policys_bindings_are_written_too() {
+    let mut plane = healthy();
+    plane.put(&sibling("api-deployment", "web"));
+    plane.patch_policy(&json!({"spec": {"activationPreference": "Lazy"}}));
+    assert_eq!(act(&mut plane, pause()).writes.len(), 3);
+    assert!(plane.family().binding.spec.suspension.holds_all());
+    act(&mut plane, Action::Resume);
+    assert_eq!(plane.object(Kind::KarmadaBinding, &key())["spec"].get("suspension"), None);
+}
+
+#[test]
+fn a_hold_on_the_binding_alone_is_flagged_and_can_be_lifted() {
+    let mut plane = Plane::with(&binding(&[("a", 2, Value::Null)]));
+    plane.patch_binding(
+        &json!({"spec": {"suspension": {"dispatching": true}}, "status": {"schedulerObservedGeneration": 3}}),
+    );
+    assert_eq!(verdict(&plane, 0), (Phase::Paused, vec!["replicas-on-held-cluster", "hold-on-binding", "paused"]));
+    assert_eq!(act(&mut plane, Action::Resume).moves, ["a"]);
+    assert!(!plane.family().binding.spec.suspension.holds_any());
+}
+
+#[test]
+fn a_change_touches_only_the_bindings_that_read_it() {
+    let mut plane = healthy();
+    plane.put(&sibling("api-deployment", "api"));
+    let (this, none) = (Touched::Rollouts(vec![rollout(key())]), Touched::Rollouts(Vec::new()));
+    assert_eq!(plane.patch_binding(&json!({})), this);
+    assert_eq!(plane.patch_policy(&json!({})), this);
+    assert_eq!(plane.put(&template(2)), this);
+    assert_eq!(plane.put(&cluster("a", "True")), this);
+    assert_eq!(plane.put(&cluster("a", "True")), none);
+    assert_eq!(plane.put(&cluster("a", "False")), this);
+}
+
+#[test]
+fn the_pages_lead_from_a_share_to_a_masked_manifest() {
+    let plane = healthy();
+    let secret = json!({"kind": "Secret", "metadata": {"name": "db", "annotations": {annotation::TEMPLATE_GENERATION: "2"}}, "data": {"password": "hunter2"}});
+    let work = json!({
+        "metadata": {"namespace": "karmada-es-a", "name": "web-1", "labels": {label::BINDING_ID: "id-1"}},
+        "spec": {"suspendDispatching": true, "workload": {"manifests": [secret]}},
+        "status": {"manifestStatuses": [{"identifier": {"ordinal": 0}, "health": "Healthy", "status": {"resourceTemplateGeneration": 1}}]},
+    });
+    let record = Record::decode(Kind::KarmadaWork, &work.to_string(), Detail::Full);
+    let work = Key::new("karmada-es-a", "web-1");
+    for (part, expected) in [
+        (Part::Target("a".into()), "web-1 runs generation 1; 2 waits to be held, which is not in force yet"),
+        (Part::Work(work.clone()), "Secret db ✓ healthy"),
+        (Part::Manifest(work, 0), "password: (masked)"),
+    ] {
+        assert!(Karmada.needs(&plane.state, &rollout(key()), &part)[0].matches(record.meta()));
+        let mut works = Table::new();
+        works.apply(Change::Listed(vec![record.clone()]), now());
+        let lines = Karmada.page(moment(&plane, 0), &rollout(key()), &part, &[&works]).rows.into_iter().flat_map(
+            |row| match row {
+                Row::Heading(line) | Row::Text(line) => vec![line],
+                Row::Cells(cells, _) => cells,
+                _ => Vec::new(),
+            },
+        );
+        let text = lines.map(|line| line.text()).collect::<Vec<_>>().join(" ");
+        assert!(text.contains(expected) && !text.contains("hunter2"), "{text}");
+    }
+}

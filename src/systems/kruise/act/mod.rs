@@ -1,0 +1,4 @@
+//! What a pause, a step or a resume will write. `actions` sends it.
+
+pub mod pause;
+pub mod step;

@@ -1,0 +1,131 @@
+//! A step: the partition that lets exactly the next pods go, or why there is none.
+
+use std::collections::{BTreeSet, HashSet};
+
+use serde_json::json;
+
+use super::pause::{Hold, name, partition_command, resumed};
+use crate::{
+    api::{Amount, Kind, Name, Problem, kruise::Policy, text},
+    rollout::{Proposal, Reach, Request},
+    systems::kruise::decide::{Figures, How, Preview, Situation, order},
+};
+
+pub fn propose(
+    situation: &Situation,
+    hold: Option<Hold>,
+    request: &Request,
+    reach: &Reach,
+) -> Result<Proposal, Problem> {
+    let (set, figures) = (situation.set, Figures::of(situation));
+    let hold = hold.filter(|hold| hold.is_intact(set));
+    let mut after = resumed(situation);
+    let room = room(&after);
+    if hold.is_none() && !set.settings.paused && figures.to_update() > 0 {
+        return Err(Problem::new(
+            format!("{} is not paused", name(set)),
+            format!("pause it first with `rollscope pause {}`", name(set)),
+        ));
+    }
+    if !set.is_observed() {
+        let cause =
+            format!("the controller has not yet seen the latest change to {}, so pods may still be moving", name(set));
+        return Err(Problem::new(
+            cause,
+            "try again in a moment; if this lasts, check that a CloneSet controller is running",
+        ));
+    }
+    let room = room?;
+    if !set.settings.paused && figures.to_update() > 0 {
+        return Err(Problem::new(
+            "the last step is still under way",
+            format!("follow it with `rollscope {}`", name(set)),
+        ));
+    }
+    let wanted = match reach {
+        Reach::One => 1,
+        Reach::Wave => room,
+        Reach::Only(pods) => pods.len().clamp(1, room),
+    };
+    let partition = i32::try_from(figures.replicas - figures.new - wanted as i64).unwrap_or(0);
+    after.settings.partition = Amount::Count(partition);
+    let moves: Vec<Name> = Preview::of(&after, 1, |_| false).moves.into_iter().map(|(_, pod)| pod).collect();
+    if matches!(reach, Reach::Only(pods) if pods.len() != moves.len() || !pods.iter().all(|pod| moves.contains(pod))) {
+        let cause =
+            format!("a CloneSet picks its own pods within its budget, and next is {}", text::some_of(&moves, 5));
+        return Err(Problem::new(cause, "step without naming pods, or change the set's priorityStrategy"));
+    }
+    let mut hold = hold.unwrap_or_else(|| Hold::new(set, request, ""));
+    hold.saved.stepped_to = Some(partition);
+    let pods = if moves.is_empty() { text::count(wanted, "pod") } else { text::some_of(&moves, 3) };
+    let mut proposal = Proposal::new(
+        Kind::CloneSet,
+        &set.meta,
+        format!("Update {pods} to revision {}", situation.revisions.update_hash),
+    );
+    let patch = hold.patch(set, json!({"paused": false, "partition": partition}));
+    proposal.writes.push(set.patch(patch, format!("unpause, with a partition of {partition}")));
+    proposal.notes.extend(tie_note(situation, &moves));
+    proposal.moves = moves;
+    proposal.notes.push(format!(
+        "Only the partition holds the set after this: a new template would roll out to {}, and pods added by scaling get the new revision.",
+        text::count((figures.replicas - i64::from(partition)).try_into().unwrap_or(0), "pod")
+    ));
+    Ok(proposal)
+}
+
+/// Our controller breaks ties by name. Kruise's has no rule for them.
+fn tie_note(situation: &Situation, moves: &[Name]) -> Option<String> {
+    let moves: HashSet<_> = moves.iter().collect();
+    let waiting = situation.pods.iter().copied().filter(|pod| situation.is_waiting(pod));
+    let (going, staying): (Vec<_>, Vec<_>) = waiting.partition(|pod| moves.contains(&pod.meta.name));
+    let rank = |pod| order::rank(pod, &situation.set.order);
+    let ranks: BTreeSet<_> = going.into_iter().map(rank).collect();
+    let rivals: Vec<_> =
+        staying.into_iter().filter(|pod| ranks.contains(&rank(pod))).map(|pod| &pod.meta.name).collect();
+    (!situation.is_ours && !rivals.is_empty()).then(|| {
+        format!(
+            "Kruise picks at random among pods that rank alike, so it may take {} instead.",
+            text::some_of(rivals, 3)
+        )
+    })
+}
+
+/// How many more pods the budget lets go at once, or why none can.
+fn room(resumed: &Situation) -> Result<usize, Problem> {
+    let (set, decision) = (resumed.set, resumed.choose_next());
+    let (figures, why) = (decision.figures, format!("see why with `rollscope why {}`", name(set)));
+    if figures.to_update() == 0 && figures.old > 0 && figures.partition > 0 {
+        let cause = format!(
+            "{} has reached its own partition of {}, and a step never goes below that",
+            name(set),
+            resumed.settings.partition
+        );
+        return Err(Problem::new(cause, format!("lower it with `{}`", partition_command(set, figures.partition - 1))));
+    }
+    if figures.to_update() == 0 {
+        return Err(Problem::new(
+            format!("{} has no pod left to update", name(set)),
+            format!("end the pause with `rollscope resume {}`", name(set)),
+        ));
+    }
+    if set.policy == Policy::OnDelete {
+        return Err(Problem::new(format!("{} updates a pod only when someone deletes it", name(set)), why));
+    }
+    if let Some(How::Refused(obstacle)) = decision.picks.last().map(|pick| &pick.how) {
+        return Err(Problem::new(format!("the policy is InPlaceOnly, and {obstacle}"), why));
+    }
+    let unused_surge = (figures.surge() - (figures.active - figures.replicas).max(0)).max(0);
+    match (decision.picks.len() as i64 + unused_surge).min(figures.to_update()).try_into() {
+        Ok(room @ 1..) => Ok(room),
+        _ => Err(Problem::new(
+            format!(
+                "the budget of {} lets no pod go now: {} unavailable of {} allowed",
+                name(set),
+                figures.down,
+                figures.budget().max(0)
+            ),
+            why,
+        )),
+    }
+}

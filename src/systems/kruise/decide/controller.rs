@@ -1,0 +1,79 @@
+//! The loop of `--reconcile cloneset`.
+
+use super::{Bodies, Situation, events, writes};
+use crate::{
+    api::{Discovery, Failure, Kind, Query, Record, Write, kruise::CloneSet},
+    rollout::{Context, Controller, Plan, Task},
+    state::{
+        Feed, Gap, State,
+        kruise::{Family, instances, set_of},
+    },
+};
+
+const STAGE: &str = "cloneset";
+const KINDS: [Kind; 4] = [Kind::CloneSet, Kind::Pod, Kind::ControllerRevision, Kind::VolumeClaim];
+/// A short pass lets a pause take hold in the middle of a large wave. Its writes call the next pass.
+const MOST_STEPS: usize = 50;
+
+#[derive(Debug, Default)]
+pub struct CloneSets;
+
+impl Controller for CloneSets {
+    fn queries(&self, _: &State, _: &Discovery) -> Vec<Query> {
+        vec![
+            Query::all(Kind::CloneSet).full(),
+            instances(Kind::Pod).full(),
+            Query::all(Kind::ControllerRevision).full(),
+            instances(Kind::VolumeClaim),
+        ]
+    }
+
+    fn tasks(&self, state: &State) -> Vec<Task> {
+        state.table(Kind::CloneSet).keys().map(|key| Task { stage: STAGE, key: key.clone() }).collect()
+    }
+
+    fn touched(&self, _: &State, old: Option<&Record>, new: Option<&Record>) -> Vec<Task> {
+        let records = old.into_iter().chain(new).filter(|record| KINDS.contains(&record.kind));
+        let mut tasks: Vec<_> = records.filter_map(set_of).map(|key| Task { stage: STAGE, key }).collect();
+        tasks.dedup();
+        tasks
+    }
+
+    fn plan(&self, state: &State, task: &Task, context: Context) -> Plan {
+        if let Some(kind) = KINDS.into_iter().find(|kind| *state.feed(*kind) != Feed::Synced) {
+            return held_by(&state.feed(kind).gap(kind).unwrap_or(Gap::Loading(kind)));
+        }
+        let family = match Family::of(state, &task.key) {
+            Ok(family) => family,
+            Err(gap) => return held_by(&gap),
+        };
+        if let Some(gap) = family.gaps.first() {
+            return held_by(gap);
+        }
+        let set = family.set;
+        if set.template.containers.is_empty() || !set.selector.matches(&set.template.labels) {
+            // Only Kruise's webhook refuses this, and pods that the set cannot see would be made for ever.
+            let blocked = "its template has no containers, or labels that its selector does not match";
+            return Plan { blocked: Some(blocked.to_owned()), ..Plan::default() };
+        }
+        let mut situation = Situation::of(&family, context.now);
+        situation.is_ours = true;
+        let mut decision = situation.with_steps(situation.choose_next());
+        decision.steps.truncate(MOST_STEPS);
+        writes(&family, &situation, &decision, Bodies::Whole, context.seed)
+    }
+
+    fn on_failure(&self, state: &State, task: &Task, write: &Write, failure: &Failure, context: Context) -> Vec<Write> {
+        let set = state.get::<CloneSet>(Kind::CloneSet, &task.key);
+        set.map(|set| events::after_failure(set, write, failure, context.now, context.seed)).unwrap_or_default()
+    }
+}
+
+fn held_by(gap: &Gap) -> Plan {
+    let blocked = match gap {
+        Gap::Loading(_) | Gap::Missing { .. } => None,
+        Gap::Unavailable(kind, failure) => Some(format!("cannot read {}: {failure}", kind.qualified())),
+        Gap::Unreadable { kind, key, error } => Some(format!("{kind} {key} is unreadable: {error}")),
+    };
+    Plan { blocked, ..Plan::default() }
+}

@@ -1,0 +1,26 @@
+//! OpenKruise's CloneSet controller: what one pass decides, and the writes that carry it out.
+
+mod budget;
+mod controller;
+mod events;
+mod json;
+pub mod order;
+mod pass;
+pub mod pod_edits;
+mod preview;
+mod refresh;
+mod revisions;
+mod scale;
+mod status;
+#[cfg(test)]
+mod tests;
+mod update;
+mod writes;
+
+pub use budget::Figures;
+pub use controller::CloneSets;
+pub use pass::{Decision, Situation, Step};
+pub use preview::Preview;
+pub use revisions::Revisions;
+pub use update::{How, Pick};
+pub use writes::{Bodies, writes};

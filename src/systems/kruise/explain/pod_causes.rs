@@ -1,0 +1,149 @@
+//! The pods that will not become available by themselves, with all that share a cause told as one.
+
+use std::collections::BTreeMap;
+
+use super::{
+    causes::undo_command,
+    progress::Progress,
+    reading::{Down, Reading},
+};
+use crate::{
+    api::{
+        kruise::{Fault, Lifecycle, Trouble, annotation, label},
+        secrets, text,
+    },
+    rollout::{Cause, Severity},
+};
+
+pub fn of(reading: &Reading) -> Vec<Cause> {
+    let mut alike: BTreeMap<_, Vec<&Down>> = BTreeMap::new();
+    for down in &reading.down {
+        let Some((rank, code, subject)) = kind_of(reading, down) else { continue };
+        alike.entry((rank, !reading.situation.is_updated(down.pod), code, subject)).or_default().push(down);
+    }
+    let mut causes: Vec<_> =
+        alike.iter().filter_map(|((_, old, code, _), pods)| cause(reading, code, *old, pods)).collect();
+    let fails_on_new = |(_, old, code, _): &(u8, bool, &str, &str)| {
+        !old && !matches!(*code, "hook-waiting" | "unschedulable" | "in-place-damaged")
+    };
+    if alike.keys().any(fails_on_new) {
+        causes.extend(bad_release(reading));
+    }
+    causes
+}
+
+/// How plainly it is a cause, its code, and what tells two of that code apart.
+fn kind_of<'a>(reading: &Reading, down: &Down<'a>) -> Option<(u8, &'static str, &'a str)> {
+    Some(match down.progress {
+        Progress::Failing(Trouble { fault, image, .. }) => {
+            let code = match fault {
+                Fault::ImagePull => "image-pull",
+                Fault::Crash => "crash-loop",
+                Fault::Config => "container-config",
+                Fault::Unschedulable => "unschedulable",
+            };
+            (0, code, image)
+        }
+        Progress::Damaged => (1, "in-place-damaged", ""),
+        Progress::Stranded => (1, "pod-stranded", ""),
+        Progress::Hooked { .. } => (2, "hook-waiting", down.pod.lifecycle.map_or("", Lifecycle::word)),
+        Progress::Restarting if reading.is_overdue(down.since) => (3, "in-place-incomplete", ""),
+        Progress::Unready(_) if reading.is_overdue(down.since) => (3, "pod-not-ready", ""),
+        _ => return None,
+    })
+}
+
+fn cause(reading: &Reading, code: &'static str, old: bool, pods: &[&Down]) -> Option<Cause> {
+    let first = pods.iter().min_by_key(|down| down.since)?;
+    let names: Vec<_> = pods.iter().map(|down| down.pod.meta.name.clone()).collect();
+    let (who, name) = (text::one_or_count(&names, if old { "old pod" } else { "pod" }), &first.pod.meta.name);
+    let describe = reading.kubectl("describe pod", name);
+    let mut severity = if old { Severity::Warning } else { Severity::Blocking };
+    let mut message = String::new();
+    let (title, next) = match &first.progress {
+        Progress::Failing(trouble) => {
+            message = secrets::shown_message("", &format!("{}: {}", trouble.reason, trouble.message));
+            failure(reading, trouble, &who, name)
+        }
+        Progress::Hooked { hook, wants } => {
+            severity = if reading.is_overdue(first.since) { Severity::Blocking } else { Severity::Note };
+            message = first.progress.words(first.pod);
+            let state = first.pod.lifecycle.map_or("", Lifecycle::word);
+            (
+                format!("{who} in {state}, waiting on the {hook} hook"),
+                format!(
+                    "check the controller behind the hook, or {wants} yourself with `{}`",
+                    reading.kubectl("edit pod", name)
+                ),
+            )
+        }
+        Progress::Stranded => {
+            severity = if reading.is_paused() { Severity::Warning } else { Severity::Blocking };
+            let put_back = format!("{} --overwrite {}=Normal", reading.kubectl("label pod", name), label::LIFECYCLE);
+            (
+                format!("{who} left in PreparingUpdate, with no update coming"),
+                format!("let the update go further, or restore the hook's marks and run `{put_back}`"),
+            )
+        }
+        Progress::Damaged => {
+            severity = Severity::Blocking;
+            message = format!("{} or {} is missing or is not valid JSON", annotation::UPDATE_STATE, annotation::GRACE);
+            (
+                format!("the in-place update of {who} cannot be read"),
+                format!("have it replaced: `{} {}=true`", reading.kubectl("label pod", name), label::DELETE),
+            )
+        }
+        Progress::Restarting => {
+            message =
+                "the kubelet still reports the image ID from before the update; two tags of one image look like this"
+                    .to_owned();
+            (format!("{who} did not restart with the new image"), format!("look at `{describe}`, and at its node"))
+        }
+        _ => {
+            message = first.progress.words(first.pod);
+            (
+                format!("{who} not ready, with no error reported"),
+                format!("look for failing probes and missing volumes in `{describe}`"),
+            )
+        }
+    };
+    let manifest = Some(format!("Pod {}", first.pod.meta.key()));
+    Some(Cause { manifest, ..Cause::new(code, severity, title, next) }.saying(message).on(names).since(first.since))
+}
+
+fn failure(reading: &Reading, trouble: &Trouble, who: &str, pod: &str) -> (String, String) {
+    let (container, describe) = (trouble.container, reading.kubectl("describe pod", pod));
+    match trouble.fault {
+        Fault::ImagePull => (
+            format!("image {} cannot be pulled for {who}", trouble.image),
+            format!("check the image's name and the pull secret: `{describe}`"),
+        ),
+        Fault::Crash => (
+            format!("container {container} keeps crashing in {who}"),
+            format!("read its last words: `{} -c {container} --previous`", reading.kubectl("logs", pod)),
+        ),
+        Fault::Config => (
+            format!("container {container} cannot be created in {who}"),
+            format!("supply the ConfigMap, Secret or setting that it lacks: `{describe}`"),
+        ),
+        Fault::Unschedulable => (
+            format!("{who} cannot be scheduled"),
+            format!("add capacity, or ease the pod's requests and constraints: `{describe}`"),
+        ),
+    }
+}
+
+/// Only while the old revision shows that it can run, or no new pod has ever managed to.
+fn bad_release(reading: &Reading) -> Option<Cause> {
+    let (figures, revisions) = (reading.decision.figures, &reading.situation.revisions);
+    let previous = reading.previous_revision().filter(|_| figures.old > 0 || figures.down_new >= figures.new)?;
+    let title = format!(
+        "revision {} is down on {} of the {} given it",
+        revisions.update_hash,
+        figures.down_new,
+        text::count(figures.new.try_into().unwrap_or(0), "pod")
+    );
+    let unpause = if reading.is_paused() { format!(", then `{}`", reading.rollscope("resume")) } else { String::new() };
+    let next = format!("go back to {} with `{}`{unpause}", previous.hash(), undo_command(reading, previous));
+    Some(Cause::new("bad-release", Severity::Warning, title, next))
+}

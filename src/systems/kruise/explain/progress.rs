@@ -1,0 +1,136 @@
+//! Where one pod stands, and what it waits for.
+
+use crate::{
+    api::{
+        Time,
+        kruise::{Hook, Lifecycle, Pod, Trouble, condition},
+        time,
+    },
+    rollout::Standing,
+    systems::kruise::decide::Situation,
+};
+
+#[derive(Debug, Clone)]
+pub enum Progress<'a> {
+    Available,
+    MinReady {
+        until: Time,
+    },
+    Grace {
+        until: Time,
+    },
+    /// Another controller must add or remove the hook's marks.
+    Hooked {
+        hook: &'static str,
+        wants: String,
+    },
+    /// In `PreparingUpdate`, with no hook holding it and no update coming.
+    Stranded,
+    Failing(Trouble<'a>),
+    /// Its in-place annotations cannot be read.
+    Damaged,
+    /// Its images have changed in place, and the old ones still run.
+    Restarting,
+    Unready(&'static str),
+}
+
+impl<'a> Progress<'a> {
+    /// `picked` says whether this pass would update the pod.
+    pub fn of(pod: &'a Pod, situation: &Situation, picked: impl FnOnce() -> bool) -> Self {
+        if situation.is_available(pod) {
+            return Self::Available;
+        }
+        if let Some(until) = situation.matures_at(pod) {
+            return Self::MinReady { until };
+        }
+        if let Some(until) = pod.grace_ends() {
+            return Self::Grace { until };
+        }
+        if pod.grace.is_some() || (pod.update.is_some() && pod.update_state().is_none()) {
+            return Self::Damaged;
+        }
+        let hooked = hooked(pod, situation);
+        match (pod.trouble(), hooked) {
+            (Some(trouble), _) if !pod.is_in(Lifecycle::PreparingUpdate) && !pod.is_in(Lifecycle::PreparingDelete) => {
+                Self::Failing(trouble)
+            }
+            (_, Some(hooked)) => hooked,
+            _ if pod.is_in(Lifecycle::PreparingUpdate) && !situation.is_updated(pod) && !picked() => Self::Stranded,
+            _ if pod.is_mid_update() => Self::Restarting,
+            _ if pod.node.is_empty() => Self::Unready("not scheduled yet"),
+            _ if pod.is_ready() => Self::Unready("ready, and not yet back in state Normal"),
+            _ if pod.conditions.get(condition::CONTAINERS_READY).is_some_and(|ready| ready.is_true()) => {
+                Self::Unready("waiting for a readiness gate")
+            }
+            _ => Self::Unready("not ready yet"),
+        }
+    }
+
+    pub fn since(&self, pod: &Pod, situation: &Situation) -> Option<Time> {
+        match self {
+            Self::Available | Self::MinReady { .. } => pod.serving_changed,
+            Self::Hooked { .. } | Self::Stranded => pod.lifecycle_since().or(pod.started()),
+            Self::Grace { .. } | Self::Damaged => pod.started(),
+            Self::Restarting => {
+                pod.started().map(|started| time::after(started, situation.set.grace_seconds).min(situation.now))
+            }
+            Self::Failing(_) | Self::Unready(_) => pod.started().max(pod.serving_changed),
+        }
+    }
+
+    pub fn timer(&self) -> Option<Time> {
+        match self {
+            Self::MinReady { until } | Self::Grace { until } => Some(*until),
+            _ => None,
+        }
+    }
+
+    /// Whether it is on its way, with no error and no timer.
+    pub fn is_in_flight(&self) -> bool {
+        matches!(self, Self::Hooked { .. } | Self::Restarting | Self::Unready(_))
+    }
+
+    pub fn standing(&self, since: Option<Time>) -> Standing {
+        match *self {
+            Self::Available => Standing::Ready,
+            Self::MinReady { until } | Self::Grace { until } => {
+                Standing::Waiting { since: since.unwrap_or(until), until }
+            }
+            Self::Hooked { .. } | Self::Restarting | Self::Unready(_) => Standing::InFlight,
+            Self::Stranded | Self::Failing(_) | Self::Damaged => Standing::Failed,
+        }
+    }
+
+    pub fn words(&self, pod: &Pod) -> String {
+        match self {
+            Self::Available => "ready".to_owned(),
+            Self::MinReady { .. } => "minReadySeconds".to_owned(),
+            Self::Grace { .. } => "grace period".to_owned(),
+            Self::Hooked { hook, wants } => {
+                format!("{}: the {hook} hook must {wants}", pod.lifecycle.map_or("", Lifecycle::word))
+            }
+            Self::Stranded => "left in PreparingUpdate".to_owned(),
+            Self::Failing(trouble) if trouble.container.is_empty() => "cannot be scheduled".to_owned(),
+            Self::Failing(trouble) => format!("{} in {}", trouble.reason, trouble.container),
+            Self::Damaged => "unreadable in-place annotation".to_owned(),
+            Self::Restarting => "restarting in place".to_owned(),
+            Self::Unready(words) => (*words).to_owned(),
+        }
+    }
+}
+
+fn hooked<'a>(pod: &Pod, situation: &Situation) -> Option<Progress<'a>> {
+    let hooks = situation.hooks?;
+    let (name, hook, to_remove): (_, &Option<Hook>, _) = match pod.lifecycle? {
+        Lifecycle::PreparingNormal => ("preNormal", &hooks.pre_normal, false),
+        Lifecycle::PreparingUpdate => ("inPlaceUpdate", &hooks.in_place_update, true),
+        Lifecycle::Updated => ("inPlaceUpdate", &hooks.in_place_update, false),
+        Lifecycle::PreparingDelete => ("preDelete", &hooks.pre_delete, true),
+        _ => return None,
+    };
+    let marks = hook.as_ref()?.marks(&pod.meta, to_remove);
+    (!marks.is_empty()).then(|| Progress::Hooked {
+        hook: name,
+        wants: format!("{} {}", if to_remove { "remove" } else { "add" }, marks.join(" and ")),
+    })
+}

@@ -1,0 +1,132 @@
+//! A set's decision at one moment, with what every view of it asks.
+
+use super::progress::Progress;
+use crate::{
+    api::{
+        Problem, Time,
+        kruise::{CloneSet, Pod, Revision},
+        time,
+    },
+    rollout::Moment,
+    state::kruise::Family,
+    systems::kruise::{
+        act::pause::Hold,
+        decide::{Decision, Situation},
+    },
+};
+
+pub struct Reading<'a> {
+    pub family: &'a Family<'a>,
+    pub set: &'a CloneSet,
+    pub situation: Situation<'a>,
+    pub decision: Decision<'a>,
+    pub hold: Result<Option<Hold>, Problem>,
+    /// The active pods that are not available, by name.
+    pub down: Vec<Down<'a>>,
+    pub now: Time,
+    pub stuck_after: i64,
+}
+
+pub struct Down<'a> {
+    pub pod: &'a Pod,
+    pub progress: Progress<'a>,
+    pub since: Option<Time>,
+}
+
+impl<'a> Reading<'a> {
+    pub fn of(family: &'a Family<'a>, moment: Moment) -> Self {
+        let situation = Situation::of(family, moment.now);
+        let decision = situation.decide();
+        let down = situation
+            .pods
+            .iter()
+            .filter(|pod| !situation.is_available(pod))
+            .map(|pod| {
+                let progress = Progress::of(pod, &situation, || {
+                    decision.picks.iter().any(|pick| pick.pod.meta.name == pod.meta.name)
+                });
+                Down { pod, since: progress.since(pod, &situation), progress }
+            })
+            .collect();
+        Self {
+            family,
+            set: family.set,
+            hold: Hold::read(family.set),
+            down,
+            situation,
+            decision,
+            now: moment.now,
+            stuck_after: moment.stuck_after,
+        }
+    }
+
+    pub fn progress(&self, pod: &Pod) -> &Progress<'a> {
+        self.find_down(pod).map_or(&Progress::Available, |down| &down.progress)
+    }
+
+    pub fn find_down(&self, pod: &Pod) -> Option<&Down<'a>> {
+        self.down.get(self.down.binary_search_by(|down| down.pod.meta.name.cmp(&pod.meta.name)).ok()?)
+    }
+
+    /// rollscope's own pause, while it still holds.
+    pub fn intact_hold(&self) -> Option<&Hold> {
+        self.hold.as_ref().ok()?.as_ref().filter(|hold| hold.is_intact(self.set))
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.set.settings.paused || self.intact_hold().is_some()
+    }
+
+    pub fn is_at_partition(&self) -> bool {
+        let figures = &self.decision.figures;
+        (1..=figures.partition).contains(&figures.old) && figures.active >= figures.replicas
+    }
+
+    pub fn has_moves(&self) -> bool {
+        !self.set.meta.is_deleting() && (!self.decision.steps.is_empty() || self.situation.revisions.is_pending)
+    }
+
+    /// When something that began at `since` stops being given the benefit of the doubt.
+    pub fn patience_ends(&self, since: Option<Time>) -> Option<Time> {
+        since.map(|since| time::after(since, self.stuck_after))
+    }
+
+    pub fn is_overdue(&self, since: Option<Time>) -> bool {
+        self.patience_ends(since).is_some_and(|end| end <= self.now)
+    }
+
+    /// The last thing that happened, and so the latest that the plan's moves can have become due.
+    /// Unknown when the set has been edited and nothing says when.
+    pub fn last_activity(&self) -> Option<Time> {
+        if !self.set.is_observed() && self.set.meta.edited.is_none() && self.set.meta.generation > 1 {
+            return None;
+        }
+        let min_ready = self.situation.settings.min_ready_seconds;
+        let pods = self.family.active.iter().chain(&self.family.inactive).flat_map(|pod| {
+            let matured = pod.serving_changed.map(|at| time::after(at, min_ready));
+            [pod.meta.last_change(), pod.started(), pod.serving_changed, matured, pod.grace_ends()]
+        });
+        let revisions = self.family.revisions.iter().map(|revision| revision.meta.last_change());
+        pods.chain(revisions).chain([self.set.meta.last_change()]).flatten().filter(|at| *at <= self.now).max()
+    }
+
+    /// Since when the plan has called for a move that no controller has made, once that is too long.
+    pub fn idle_since(&self) -> Option<Time> {
+        self.has_moves().then(|| self.last_activity()).flatten().filter(|since| self.is_overdue(Some(*since)))
+    }
+
+    /// The revision to go back to: the one that the update is leaving, or else the one before it.
+    pub fn previous_revision(&self) -> Option<&'a Revision> {
+        let revisions = &self.situation.revisions;
+        let others = || revisions.all.iter().copied().filter(|revision| revision.meta.name != revisions.update);
+        others().find(|revision| revision.meta.name == revisions.current).or_else(|| others().next_back())
+    }
+
+    pub fn kubectl(&self, verb: &str, name: &str) -> String {
+        format!("kubectl {verb} {name} -n {}", self.set.meta.namespace)
+    }
+
+    pub fn rollscope(&self, verb: &str) -> String {
+        format!("rollscope {verb} cloneset/{}", self.set.meta.key())
+    }
+}

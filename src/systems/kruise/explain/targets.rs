@@ -1,0 +1,160 @@
+//! The body of a set's screen: its facts, its budget arithmetic and its pods by category.
+
+use std::collections::HashMap;
+
+use super::reading::Reading;
+use crate::{
+    api::{
+        Kind, Name,
+        kruise::{Lifecycle, Pod, PodPhase, Template, hash_of},
+    },
+    page::{Line, Tone},
+    rollout::{Group, Mark, Standing, Target},
+    systems::kruise::{
+        act::pause,
+        decide::{Figures, How, Step},
+    },
+};
+
+pub fn facts(reading: &Reading) -> Vec<String> {
+    let revisions = &reading.situation.revisions;
+    let leaving =
+        reading.decision.waiting.first().map(|pod| pod.revision.as_str()).or(Some(hash_of(&revisions.current)));
+    let leaving = leaving.filter(|hash| !hash.is_empty() && revisions.update_hash != *hash);
+    let templates = leaving.and_then(|hash| revisions.with_hash(hash)?.template.as_ref()).zip(revisions.target);
+    let journey = match (templates, leaving) {
+        (Some((old, new)), _) => change(old, new),
+        (None, Some(hash)) => format!("revision {hash} → {}", revisions.update_hash),
+        (None, None) => format!("revision {}", revisions.update_hash),
+    };
+    vec![journey, format!("{:?}", reading.set.policy)]
+}
+
+/// What differs between two templates, in a few words.
+pub fn change(old: &Template, new: &Template) -> String {
+    let images = old.image_changes(new).map(|(_, old, new)| {
+        let short = |image: &Name| image.rsplit('/').next().unwrap_or_default().to_owned();
+        let (from, to) = (short(&old.image), short(&new.image));
+        if from == to { format!("{} → {}", old.image, new.image) } else { format!("{from} → {to}") }
+    });
+    let metadata = (!old.has_metadata_of(new)).then(|| "metadata".to_owned());
+    let changes: Vec<_> = images.chain(old.obstacle(new)).chain(metadata).collect();
+    if changes.is_empty() { "the same template".to_owned() } else { changes.join(", ") }
+}
+
+pub fn budget(reading: &Reading) -> Vec<Line> {
+    let figures = reading.decision.figures;
+    let Figures { replicas, partition, max_unavailable, max_surge, active, old, new, down, .. } = figures;
+    let sum = |name: &str, result: i64, terms: String| {
+        Line::faint(format!("{name:<9} ")).and(Tone::Strong, result.to_string()).and(Tone::Plain, format!(" = {terms}"))
+    };
+    let to_update = if old <= replicas - new {
+        format!("{old} old − partition {partition}")
+    } else {
+        format!("{replicas} replicas − partition {partition} − {new} updated")
+    };
+    let extra = match active - replicas {
+        0 => String::new(),
+        short @ ..0 => format!(" − {} missing", -short),
+        surplus => format!(" + {surplus} surged"),
+    };
+    let paused = if reading.set.settings.paused { ", once unpaused" } else { "" };
+    let mut lines = vec![
+        sum("to update", old.min(replicas - new) - partition, to_update),
+        sum(
+            "may go",
+            figures.budget() - down,
+            format!("maxUnavailable {max_unavailable}{extra} − {down} unavailable{paused}"),
+        ),
+    ];
+    if max_surge > 0 {
+        lines.push(sum(
+            "may surge",
+            replicas + max_surge - active,
+            format!("{replicas} replicas + maxSurge {max_surge} − {active} pods"),
+        ));
+    }
+    lines
+}
+
+pub fn how_words(how: &How) -> String {
+    match how {
+        How::InPlace => "in place".to_owned(),
+        How::Recreate(why) if why.starts_with("the policy") => "by recreating".to_owned(),
+        How::Recreate(why) => format!("by recreating, as {why}"),
+        How::Refused(why) => format!("refused, as {why}"),
+    }
+}
+
+pub fn groups(reading: &Reading) -> Vec<Group> {
+    let (situation, decision) = (&reading.situation, &reading.decision);
+    let resumed = reading.is_paused().then(|| pause::resumed(situation));
+    let mut marks: HashMap<&Name, Mark> = HashMap::new();
+    // While it is paused, what goes next is what a step would take.
+    let stepped = resumed.as_ref().map(|resumed| resumed.choose_next().picks);
+    for pick in stepped.as_ref().unwrap_or(&decision.picks) {
+        let words = how_words(&pick.how);
+        marks.insert(
+            &pick.pod.meta.name,
+            if matches!(pick.how, How::Refused(_)) {
+                Mark::Note(Tone::Bad, words)
+            } else {
+                Mark::Next(format!("next, {words}"))
+            },
+        );
+    }
+    for step in &decision.steps {
+        if let Step::Delete(pod, _) = step {
+            marks.insert(&pod.meta.name, Mark::Next("next, to be deleted".to_owned()));
+        }
+    }
+    let mut targets = |pods: &mut dyn Iterator<Item = &Pod>| {
+        pods.map(|pod| target(reading, pod, marks.remove(&pod.meta.name))).collect()
+    };
+    let kept = Figures::kept_by(resumed.as_ref().unwrap_or(situation).settings.partition, reading.set.replicas);
+    let going = (decision.figures.old - kept).try_into().unwrap_or(0);
+    let is_leaving = |pod: &&Pod| pod.is_in(Lifecycle::PreparingDelete);
+    let is_waiting = |pod: &Pod| situation.is_waiting(pod);
+    let (active, down) = (situation.pods.iter().copied(), reading.down.iter().map(|down| down.pod));
+    vec![
+        Group { title: "Updating", targets: targets(&mut down.filter(|pod| !is_leaving(pod) && !is_waiting(pod))) },
+        Group { title: "To update", targets: targets(&mut decision.waiting.iter().copied().take(going)) },
+        Group { title: "Kept by the partition", targets: targets(&mut decision.waiting.iter().copied().skip(going)) },
+        Group {
+            title: "Up to date",
+            targets: targets(&mut active.clone().filter(|pod| !is_waiting(pod) && situation.is_available(pod))),
+        },
+        Group {
+            title: "Leaving",
+            targets: targets(&mut active.filter(is_leaving).chain(reading.family.inactive.iter().copied())),
+        },
+    ]
+}
+
+pub fn target(reading: &Reading, pod: &Pod, mark: Option<Mark>) -> Target {
+    let situation = &reading.situation;
+    let progress = reading.progress(pod);
+    let since = progress.since(pod, situation);
+    let (standing, detail, since) = match progress.standing(since) {
+        _ if pod.meta.is_deleting() => (Standing::Leaving, "terminating".to_owned(), None),
+        _ if pod.phase == PodPhase::Finished => {
+            (Standing::Leaving, "finished, and no longer counted".to_owned(), since)
+        }
+        Standing::Ready => (Standing::Ready, progress.words(pod), None),
+        standing => (standing, progress.words(pod), since),
+    };
+    let marked = (pod.is_active() && mark.is_none() && situation.is_marked(pod))
+        .then(|| Mark::Note(Tone::Warning, "marked for deletion".to_owned()));
+    Target {
+        name: pod.meta.name.clone(),
+        object: (Kind::Pod, pod.meta.key()),
+        id: pod.meta.name.clone(),
+        labels: pod.meta.labels.clone(),
+        revision: pod.revision.clone(),
+        updated: situation.is_updated(pod),
+        standing,
+        detail,
+        since,
+        marks: mark.into_iter().chain(marked).collect(),
+    }
+}

@@ -1,0 +1,100 @@
+//! CloneSets in the shared vocabulary.
+
+use serde_json::{Value, json};
+
+use super::{
+    act::pause,
+    decide::{Bodies, How, Situation, writes},
+    explain::{forecast, forecast::supposing, pages, reading::Reading, summary, targets},
+};
+use crate::{
+    api::{Problem, Query, RolloutRef},
+    page::{Page, Part, parts},
+    rollout::{Action, Forecast, Moment, PlanReport, Proposal, Report, Request, System, WhatIf, problem},
+    state::{Gap, State, Table, kruise::Family},
+};
+
+pub struct Kruise;
+
+/// A set about which nothing is missing.
+fn whole_family<'a>(state: &'a State, rollout: &RolloutRef) -> Result<Family<'a>, Vec<Gap>> {
+    let family = Family::of(state, &rollout.key).map_err(|gap| vec![gap])?;
+    if family.gaps.is_empty() { Ok(family) } else { Err(family.gaps) }
+}
+
+impl System for Kruise {
+    fn report(&self, moment: Moment, rollout: &RolloutRef) -> Report {
+        let family = match whole_family(moment.state, rollout) {
+            Ok(family) => family,
+            Err(gaps) => return Report::unknown(rollout, &gaps),
+        };
+        let reading = Reading::of(&family, moment);
+        Report {
+            summary: summary::of(&reading, rollout),
+            facts: targets::facts(&reading),
+            budget: targets::budget(&reading),
+            groups: targets::groups(&reading),
+        }
+    }
+
+    fn plan(&self, moment: Moment, rollout: &RolloutRef, what_if: WhatIf) -> PlanReport {
+        let keyed = |update: Value| [("update".to_owned(), update)].into_iter().collect();
+        let Ok(family) = whole_family(moment.state, rollout) else {
+            return PlanReport { writes: Vec::new(), fields: keyed(Value::Null) };
+        };
+        let situation = supposing(Situation::of(&family, moment.now), what_if);
+        let decision = situation.decide();
+        let picked = decision.picks.iter().filter_map(|pick| match &pick.how {
+            How::InPlace => Some(json!({"pod": pick.pod.meta.name, "how": "in-place"})),
+            How::Recreate(why) => Some(json!({"pod": pick.pod.meta.name, "how": "recreate", "reason": why})),
+            How::Refused(_) => None,
+        });
+        let figures = decision.figures;
+        let update = json!({
+            "partition": figures.partition, "maxUnavailable": figures.max_unavailable, "maxSurge": figures.max_surge,
+            "waiting": decision.waiting.iter().map(|pod| &pod.meta.name).collect::<Vec<_>>(), "picked": picked.collect::<Vec<_>>(),
+            "toUpdate": figures.to_update(), "budget": figures.budget(), "unavailable": figures.down, "paused": situation.settings.paused,
+            "currentRevision": situation.revisions.current, "updateRevision": situation.revisions.update, "error": decision.error,
+        });
+        PlanReport { writes: writes(&family, &situation, &decision, Bodies::Outlined, 0).writes, fields: keyed(update) }
+    }
+
+    fn forecast(&self, moment: Moment, rollout: &RolloutRef, what_if: WhatIf) -> Option<Forecast> {
+        Some(forecast::of(&Reading::of(&whole_family(moment.state, rollout).ok()?, moment), what_if))
+    }
+
+    fn settings(&self, state: &State, rollout: &RolloutRef) -> WhatIf {
+        let Ok(family) = Family::of(state, &rollout.key) else { return WhatIf::default() };
+        let settings = family.set.settings;
+        WhatIf {
+            max_unavailable: Some(settings.max_unavailable),
+            max_surge: Some(settings.max_surge),
+            wait_seconds: Some(settings.min_ready_seconds),
+            partition: Some(pause::own_partition(family.set)),
+        }
+    }
+
+    fn needs(&self, state: &State, rollout: &RolloutRef, part: &Part) -> Vec<Query> {
+        Family::of(state, &rollout.key).map(|family| pages::needs(&family, part)).unwrap_or_default()
+    }
+
+    fn page(&self, moment: Moment, rollout: &RolloutRef, part: &Part, opened: &[&Table]) -> Page {
+        match whole_family(moment.state, rollout) {
+            Ok(family) => pages::page(&Reading::of(&family, moment), rollout, part, opened),
+            Err(gaps) => {
+                let mut page = Page::default();
+                gaps.iter().for_each(|gap| parts::gap(&mut page, gap));
+                page
+            }
+        }
+    }
+
+    fn propose(&self, state: &State, rollout: &RolloutRef, request: &Request) -> Result<Proposal, Problem> {
+        let family = Family::of(state, &rollout.key).map_err(|gap| problem(&gap))?;
+        // Only a step needs the pods. Someone who may not read them can still stop the update.
+        match family.gaps.first().filter(|_| matches!(request.action, Action::Step(_))) {
+            Some(gap) => Err(problem(gap)),
+            None => pause::propose(&Situation::of(&family, request.now), request),
+        }
+    }
+}

@@ -1,0 +1,331 @@
+//! Pausing a rolling update with a budget of 0/0, and stepping it by writing bindings.
+
+mod saved;
+
+use std::sync::Arc;
+
+use saved::Saved;
+pub use saved::{Hold, hold};
+use serde_json::json;
+
+use crate::{
+    api::{
+        Name, Problem, Time, Write,
+        kubefleet::*,
+        pause::{Claim, MOST_HELD, Pause},
+        text, time,
+    },
+    rollout::{Action, Proposal, Reach, Request},
+    state::kubefleet::Family,
+    systems::kubefleet::decide::{
+        rolling_update::{Category, Decision, Role, Slot},
+        rollout_writes::{describe_move, for_move},
+    },
+};
+
+/// For a `RollingUpdate` placement. With gaps in its data, only the budget can be changed.
+pub fn propose(family: &Family, request: &Request) -> Result<Proposal, Problem> {
+    let reference = family.reference();
+    if family.placement.meta.is_deleting() && request.action != Action::Resume {
+        return Err(Problem::new(
+            format!("{reference} is being deleted"),
+            "nothing can hold a deletion back: its bindings all go at once",
+        ));
+    }
+    let hold = hold(&family.placement)?;
+    match &request.action {
+        Action::Pause { reason } => pause(family, hold, reason, request),
+        Action::Step(reach) => step(family, hold, reach, request),
+        Action::Resume => resume(family, hold, request),
+        Action::Approve => Err(Problem::new(
+            format!("{reference} is a rolling update, which has no approvals"),
+            format!("move it with `rollscope step {reference}`"),
+        )),
+    }
+}
+
+fn about(family: &Family, summary: String) -> Proposal {
+    Proposal::new(family.placement.kinds().placement, &family.placement.meta, summary)
+}
+
+fn patch(placement: &Placement, pause: Option<&Pause>, spec: Option<serde_json::Value>, reason: String) -> Write {
+    let mut patch = json!({ "metadata": Pause::metadata_patch(pause) });
+    if let Some(spec) = spec {
+        patch["spec"] = spec;
+    }
+    Write::patch(placement.kinds().placement, &placement.meta, patch, reason)
+}
+
+fn pause(family: &Family, hold: Hold, reason: &str, request: &Request) -> Result<Proposal, Problem> {
+    let (placement, reference) = (&family.placement, family.reference());
+    let mut proposal = match hold {
+        Hold::Paused { pause, .. } => about(family, format!("{reference} is already paused {}", pause.attribution())),
+        Hold::ByHand => about(family, format!("{reference} is already paused: its budget is 0/0")),
+        Hold::Running | Hold::Overridden(_) => {
+            let mut pause = Pause::new(json!(Saved::from(&**placement)), &request.by, reason, request.now);
+            let decision = Decision::of(family, placement.budget(), request.now);
+            let outdated = decision
+                .slots
+                .iter()
+                .filter(|slot| matches!(slot.role, Role::Bind | Role::Update | Role::FailedUpdate));
+            pause.held = outdated.map(|slot| slot.name().clone()).take(MOST_HELD).collect();
+            let zero = json!({ "strategy": { "rollingUpdate": { "maxUnavailable": 0, "maxSurge": 0 } } });
+            let mut proposal = about(family, format!("Pause {reference}"));
+            proposal.writes.push(patch(
+                placement,
+                Some(&pause),
+                Some(zero),
+                format!("set the budget to 0/0, saving {}", placement.budget()),
+            ));
+            proposal
+        }
+    };
+    proposal.notes = leaks(family, request.now);
+    proposal.notes.push("This is a soft pause: beside the stock controller, a cluster that turns unhealthy or joins still gets the latest snapshot. Do not edit the apply strategy meanwhile, which can move them all.".to_owned());
+    Ok(proposal)
+}
+
+/// What the stock controller still does under 0/0.
+fn leaks(family: &Family, now: Time) -> Vec<String> {
+    if !family.gaps.is_empty() {
+        return vec!["What will move anyway is unknown: not every binding and snapshot could be read.".to_owned()];
+    }
+    let decision = Decision::of(family, family.placement.budget().zeroed(), now);
+    let mut notes = Vec::new();
+    for (role, what) in [
+        (Role::FailedUpdate, "updated, being unhealthy or still applying"),
+        (Role::Remove, "removed, as more are ready than wanted"),
+        (Role::Update, "updated, as more are ready than wanted"),
+        (Role::Bind, "bound, as fewer can be ready than wanted"),
+    ] {
+        let clusters = text::some_of(decision.picked().filter(|slot| slot.role == role).map(Slot::cluster), 12);
+        if !clusters.is_empty() {
+            notes.push(format!("Will move anyway: {clusters} ({what})."));
+        }
+    }
+    if notes.is_empty() {
+        notes.push("No binding will move anyway as things stand; those already updated finish applying.".to_owned());
+    }
+    notes
+}
+
+/// The decision that a step follows: the saved budget, with other steps' claims taken as written.
+pub fn step_decision(family: &Family, pause: &Pause, budget: Budget, own: Option<&Name>, now: Time) -> Decision {
+    let decision = Decision::of(family, budget, now);
+    let claimed =
+        |slot: &Slot| pause.claims.iter().any(|claim| Some(&claim.step) != own && claim.holds(&slot.binding.meta, now));
+    if !decision.slots.iter().any(claimed) {
+        return decision;
+    }
+    let bindings = decision
+        .slots
+        .iter()
+        .map(|slot| if claimed(slot) { Arc::new(slot.moved(now)) } else { slot.binding.clone() })
+        .collect();
+    Decision::of(&Family { bindings, ..family.clone() }, budget, now)
+}
+
+fn step(family: &Family, hold: Hold, reach: &Reach, request: &Request) -> Result<Proposal, Problem> {
+    let reference = family.reference();
+    let pause_first = format!("run `rollscope pause {reference}` first");
+    let (mut pause, budget) = match hold {
+        Hold::Paused { pause, budget } => (pause, budget),
+        Hold::Running => return Err(Problem::new(format!("{reference} is not paused"), pause_first)),
+        Hold::Overridden(_) => {
+            return Err(Problem::new(
+                format!("{reference} is not paused: someone has set its budget to {} since", family.placement.budget()),
+                pause_first,
+            ));
+        }
+        Hold::ByHand => {
+            return Err(Problem::new(
+                format!("{reference} has a budget of 0/0 and no saved budget to step by"),
+                format!("give it a budget, then {pause_first}"),
+            ));
+        }
+    };
+    let decision = step_decision(family, &pause, budget, Some(&request.id), request.now);
+    if let Some(gate) = &decision.gate {
+        return Err(Problem::new(
+            format!("{reference} cannot be stepped: {}", gate.explain()),
+            format!("see `rollscope why {reference}`"),
+        ));
+    }
+    let chosen = choose(&decision, reach).map_err(|why| {
+        let claims = pause.claims.iter().filter(|claim| {
+            claim.step != request.id && family.bindings.iter().any(|binding| claim.holds(&binding.meta, request.now))
+        });
+        let claimed = text::some_of(claims.map(|claim| &claim.target), 3);
+        let next = match decision.timers().first() {
+            _ if !claimed.is_empty() => format!("another step has claimed {claimed}; try again in a moment"),
+            Some((until, slot)) => format!(
+                "try again in {}s, when {} has sat out its wait",
+                time::seconds_until(*until, request.now) + 1,
+                slot.cluster()
+            ),
+            None => format!("see `rollscope why {reference}`"),
+        };
+        Problem::new(format!("{reference} cannot be stepped: {why}"), next)
+    })?;
+    pause.claims.retain(|claim| {
+        claim.step != request.id && family.bindings.iter().any(|binding| claim.holds(&binding.meta, request.now))
+    });
+    pause.claims.extend(chosen.iter().map(|slot| Claim {
+        target: slot.name().clone(),
+        generation: slot.binding.meta.generation,
+        at: request.now,
+        step: request.id.clone(),
+    }));
+    let newly: Vec<_> = chosen
+        .iter()
+        .map(|slot| slot.name().clone())
+        .filter(|name| pause.held.contains(name) && !pause.stepped.contains(name))
+        .collect();
+    pause.stepped.extend(newly);
+    let mut proposal =
+        about(family, format!("Step {reference}: {}", text::some_of(chosen.iter().map(|slot| describe_move(slot)), 4)));
+    proposal.moves = chosen.iter().map(|slot| slot.cluster().clone()).collect();
+    proposal.writes.push(patch(
+        &family.placement,
+        Some(&pause),
+        None,
+        format!("claim {}, so that no other step overspends", text::some_of(&proposal.moves, 4)),
+    ));
+    proposal.writes.extend(chosen.iter().flat_map(|slot| for_move(slot, request.now)));
+    proposal.notes = chosen.iter().flat_map(|slot| hazards(family, slot, request.now)).collect();
+    proposal.notes.extend(leaks(family, request.now).into_iter().filter(|note| note.starts_with("Will")));
+    Ok(proposal)
+}
+
+fn choose<'a>(decision: &'a Decision, reach: &Reach) -> Result<Vec<&'a Slot>, String> {
+    if !decision.needs_roll() {
+        return Err("every binding is already up to date".to_owned());
+    }
+    let chosen: Vec<_> = match reach {
+        Reach::One => decision.picked().take(1).collect(),
+        Reach::Wave => decision.picked().collect(),
+        Reach::Only(clusters) => {
+            clusters.iter().map(|cluster| candidate(decision, cluster)).collect::<Result<_, _>>()?
+        }
+    };
+    let spending = |roles: &[Role]| chosen.iter().filter(|slot| roles.contains(&slot.role)).count() as i64;
+    let joins_too_many = spending(&[Role::Bind]) > decision.max_to_add.max(0);
+    let takes_too_many = spending(&[Role::Remove, Role::Update]) > decision.max_to_remove.max(0);
+    if !chosen.is_empty() && !joins_too_many && !takes_too_many {
+        return Ok(chosen);
+    }
+    let only_binds = decision.count(Category::UpdateCandidates) + decision.count(Category::RemoveCandidates) == 0;
+    let sum = if joins_too_many || (chosen.is_empty() && only_binds) {
+        format!(
+            "{} can be ready and at most {} may be",
+            decision.count(Category::CanBeReady),
+            decision.target + decision.max_surge
+        )
+    } else {
+        format!(
+            "{} ready and {} must stay ready",
+            decision.count(Category::Ready) - decision.count(Category::CanBeUnavailable),
+            decision.target - decision.max_unavailable
+        )
+    };
+    Err(format!(
+        "the saved budget ({}) allows {}, with {sum}",
+        decision.budget,
+        if chosen.len() > 1 { "too few" } else { "nothing" }
+    ))
+}
+
+fn candidate<'a>(decision: &'a Decision, cluster: &Name) -> Result<&'a Slot, String> {
+    match decision.slots.iter().find(|slot| slot.cluster() == cluster && slot.role != Role::Leaving) {
+        Some(slot) if matches!(slot.role, Role::UpToDate | Role::Undecided) => {
+            Err(format!("{cluster} is already up to date"))
+        }
+        Some(slot) => Ok(slot),
+        None => {
+            let waiting = decision.slots.iter().filter(|slot| !matches!(slot.role, Role::UpToDate | Role::Leaving));
+            Err(format!(
+                "it has no binding on {cluster}; those waiting are {}",
+                text::some_of(waiting.map(Slot::cluster), 8)
+            ))
+        }
+    }
+}
+
+fn hazards(family: &Family, slot: &Slot, now: Time) -> Vec<String> {
+    let cluster = slot.cluster();
+    let mut notes = Vec::new();
+    if let Some(drifted) = slot.binding.status.drifted_placements.first() {
+        notes.push(format!("{} has drifted on {cluster}; this overwrites the change.", drifted.identity));
+    }
+    if family
+        .cluster(cluster)
+        .is_some_and(|member| matches!(member.heartbeat(now), Heartbeat::Stale(_) | Heartbeat::Never))
+    {
+        notes.push(format!(
+            "The agent of {cluster} sends no heartbeat, so it may never apply this, and the budget stays spent."
+        ));
+    }
+    notes
+}
+
+fn resume(family: &Family, hold: Hold, request: &Request) -> Result<Proposal, Problem> {
+    let (placement, reference) = (&family.placement, family.reference());
+    match hold {
+        Hold::Running => Ok(about(family, format!("{reference} is not paused"))),
+        Hold::ByHand => Err(Problem::new(
+            format!("{reference} has a budget of 0/0 that rollscope did not set, so there is none to restore"),
+            "set spec.strategy.rollingUpdate.maxUnavailable and maxSurge yourself",
+        )),
+        Hold::Overridden(pause) => {
+            let mut proposal = about(family, format!("Clear the overridden pause of {reference}"));
+            proposal.writes.push(patch(placement, None, None, "remove the pause annotation".to_owned()));
+            proposal
+                .notes
+                .push(format!("Someone else has changed the strategy since the pause, so it stays at {}. The pause had saved {}; put back by hand any of that which you want.", placement.budget(), pause.restore));
+            Ok(proposal)
+        }
+        Hold::Paused { pause, budget } => {
+            let mut proposal = about(family, format!("Resume {reference}"));
+            let spec = pause.saved::<Saved>(&placement.meta)?.restoring_patch(placement);
+            proposal.writes.push(patch(placement, None, Some(spec), format!("restore {budget}")));
+            if !family.gaps.is_empty() {
+                proposal.notes.push("Not every binding could be read, so the stock controller is not woken; it can idle for up to 1000s.".to_owned());
+                return Ok(proposal);
+            }
+            let decision = step_decision(family, &pause, budget, None, request.now);
+            let moving = decision.moving();
+            if let Some(first) = moving.first() {
+                proposal.wake_up = for_move(first, request.now);
+                proposal.moves = vec![first.cluster().clone()];
+                proposal
+                    .notes
+                    .push(format!("Next to move: {}.", text::some_of(moving.iter().map(|slot| slot.cluster()), 8)));
+                proposal.notes.extend(hazards(family, first, request.now));
+            }
+            Ok(proposal)
+        }
+    }
+}
+
+/// After a resume: the wake-up step, if `cluster` is still the first to go and the controller has
+/// seen the restored budget. `Err` asks for more time.
+pub fn wake_up(family: &Family, cluster: &Name, impatient: bool, now: Time) -> Result<Vec<Write>, NotYet> {
+    let placement = &family.placement;
+    let scheduled = placement.status.conditions.get(&placement.condition_type(condition::SCHEDULED));
+    let scheduling = scheduled.is_some_and(|condition| {
+        condition.observed_generation != placement.meta.generation || condition.reason == "SchedulePending"
+    });
+    let decision = Decision::of(family, placement.budget(), now);
+    let running = matches!(hold(placement), Ok(Hold::Running)) && family.gaps.is_empty();
+    match decision.moving().first().filter(|slot| running && slot.cluster() == cluster) {
+        Some(_) if scheduling && !impatient => Err(NotYet),
+        Some(slot) => Ok(for_move(slot, now)),
+        None => Ok(Vec::new()),
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub struct NotYet;
+
+#[cfg(test)]
+mod tests;

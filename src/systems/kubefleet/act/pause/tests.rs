@@ -1,0 +1,144 @@
+use serde_json::Value;
+
+use super::*;
+use crate::{
+    api::{Kind, pause::ANNOTATION},
+    testing::kubefleet::*,
+};
+
+const PAUSE: Action = Action::Pause { reason: String::new() };
+
+fn ask(fleet: &Fleet, action: Action, id: &str, later: i64) -> Result<Proposal, Problem> {
+    propose(
+        &family(&fleet.state()),
+        &Request { action, by: "sre".to_owned(), id: id.into(), now: time::after(now(), later) },
+    )
+}
+
+fn act(fleet: &mut Fleet, action: Action) -> Proposal {
+    let proposal = ask(fleet, action, "first", 0).unwrap();
+    fleet.carry_out(&proposal.writes);
+    proposal
+}
+
+fn spec(fleet: &mut Fleet) -> Value {
+    fleet.object(Kind::ClusterPlacement, "web")["spec"].clone()
+}
+
+fn paused(policy: &str, budget: &str, bindings: &str) -> Fleet {
+    let mut fleet = Fleet::new(policy, budget, bindings);
+    act(&mut fleet, PAUSE);
+    fleet
+}
+
+#[test]
+fn resume_restores_the_spec_exactly_even_after_two_pauses() {
+    for strategy in [
+        json!(null),
+        json!({"rollingUpdate": null, "deleteStrategy": {}}),
+        json!({"rollingUpdate": {"maxSurge": null}}),
+        json!({}),
+    ] {
+        let mut fleet = Fleet::new("All", "2/10%", "old old");
+        fleet.patch(Kind::ClusterPlacement, "web", json!({"spec": {"strategy": strategy}}));
+        let before = spec(&mut fleet);
+        act(&mut fleet, PAUSE);
+        assert_eq!(spec(&mut fleet)["strategy"]["rollingUpdate"], json!({"maxUnavailable": 0, "maxSurge": 0}));
+        assert_eq!(act(&mut fleet, PAUSE).writes, []);
+        act(&mut fleet, Action::Resume);
+        assert_eq!(spec(&mut fleet), before);
+        assert_eq!(fleet.object(Kind::ClusterPlacement, "web")["metadata"]["annotations"], json!({}));
+    }
+}
+
+#[test]
+fn resume_keeps_what_was_added_during_the_pause() {
+    let mut fleet = Fleet::new("All", "1/1", "old");
+    act(fleet.patch(Kind::ClusterPlacement, "web", json!({"spec": {"strategy": null}})), PAUSE);
+    act(
+        fleet.patch(
+            Kind::ClusterPlacement,
+            "web",
+            json!({"spec": {"strategy": {"deleteStrategy": {"propagationPolicy": "Abandon"}}}}),
+        ),
+        Action::Resume,
+    );
+    assert_eq!(spec(&mut fleet)["strategy"], json!({"deleteStrategy": {"propagationPolicy": "Abandon"}}));
+}
+
+#[test]
+fn an_overridden_pause_is_not_fought() {
+    let mut fleet = paused("All", "1/1", "old old");
+    fleet.patch(
+        Kind::ClusterPlacement,
+        "web",
+        json!({"spec": {"strategy": {"rollingUpdate": {"maxUnavailable": 5, "maxSurge": 3}}}}),
+    );
+    let synced = spec(&mut fleet);
+    assert!(ask(&fleet, Action::Step(Reach::One), "s", 0).unwrap_err().cause.contains("is not paused"));
+    for actions in [vec![Action::Resume], vec![PAUSE, Action::Resume]] {
+        let mut fleet = fleet.clone();
+        actions.into_iter().for_each(|action| drop(act(&mut fleet, action)));
+        assert_eq!(spec(&mut fleet), synced);
+    }
+}
+
+#[test]
+fn a_pause_names_what_escapes_it() {
+    let notes = act(&mut Fleet::new("All", "1/1", "old old! sch"), PAUSE).notes;
+    assert!(
+        notes[0].starts_with("Will move anyway: b (updated") && notes[1].starts_with("Will move anyway: c (bound"),
+        "{notes:?}"
+    );
+}
+
+#[test]
+fn a_step_follows_the_saved_budget() {
+    let fleet = paused("All", "2/1", "new old old old");
+    let moves = |reach| {
+        ask(&fleet, Action::Step(reach), "s", 0)
+            .map(|proposal| text::some_of(proposal.moves, 9))
+            .unwrap_or_else(|problem| problem.cause)
+    };
+    let only = |clusters: &[&str]| Reach::Only(clusters.iter().map(|cluster| Name::from(*cluster)).collect());
+    assert_eq!([moves(Reach::One), moves(Reach::Wave), moves(only(&["d"]))], ["b", "b, c", "d"]);
+    assert!(moves(only(&["b", "c", "d"])).contains("allows too few"));
+    assert!(moves(only(&["a"])).contains("a is already up to date"));
+    assert!(moves(only(&["z"])).contains("those waiting are b, c, d"));
+    let spent = ask(&paused("All", "1/1", "new! old"), Action::Step(only(&["b"])), "s", 0).unwrap_err();
+    assert!(spent.cause.ends_with("allows nothing, with 1 ready and 1 must stay ready"), "{spent}");
+}
+
+#[test]
+fn a_claim_binds_other_steps_for_thirty_seconds() {
+    let mut fleet = paused("All", "1/1", "old old old");
+    let first = ask(&fleet, Action::Step(Reach::Only(vec!["c".into()])), "first", 0).unwrap();
+    fleet.carry_out(&first.writes[..1]);
+    assert!(ask(&fleet, Action::Step(Reach::One), "second", 29).unwrap_err().next.contains("claimed c"));
+    assert_eq!(ask(&fleet, Action::Step(Reach::One), "first", 1).unwrap().moves, ["a"]);
+    assert_eq!(ask(&fleet, Action::Step(Reach::One), "second", 30).unwrap().moves, ["a"]);
+}
+
+/// Format 1, as users have it on their placements.
+#[test]
+fn the_stored_annotation_keeps_opening() {
+    let stored = r#"{"version":1,"restore":{"maxUnavailable":2,"maxSurge":"10%"},"by":"sre","at":"2026-03-02T09:00:00Z","reason":"canary","claims":[{"target":"a","generation":1,"at":"2026-03-02T09:00:05Z","step":"x"}],"later":true}"#;
+    let mut fleet = Fleet::new("All", "0/0", "old old");
+    let annotate = |fleet: &mut Fleet, text: &str| {
+        fleet.patch(Kind::ClusterPlacement, "web", json!({"metadata": {"annotations": {ANNOTATION: text}}}));
+    };
+    annotate(&mut fleet, stored);
+    act(&mut fleet, Action::Step(Reach::One));
+    assert!(
+        fleet.object(Kind::ClusterPlacement, "web")["metadata"]["annotations"][ANNOTATION]
+            .as_str()
+            .unwrap()
+            .contains(r#""later":true"#)
+    );
+    act(&mut fleet, Action::Resume);
+    assert_eq!(spec(&mut fleet)["strategy"]["rollingUpdate"], json!({"maxUnavailable": 2, "maxSurge": "10%"}));
+    for unreadable in ["{", r#"{"version":2}"#] {
+        annotate(&mut fleet, unreadable);
+        assert!(ask(&fleet, PAUSE, "s", 0).is_err());
+    }
+}

@@ -1,0 +1,123 @@
+//! Stopping, starting and approving a staged update run.
+
+use serde_json::json;
+
+use crate::{
+    api::{
+        Condition, Problem, Write,
+        kubefleet::staged::{RunState, UpdateRun, approval_kind},
+        text,
+    },
+    rollout::{Action, Proposal, Reach, Request},
+    state::kubefleet::Family,
+};
+
+/// For an `External` placement.
+pub fn propose(family: &Family, request: &Request) -> Result<Proposal, Problem> {
+    let reference = family.reference();
+    let run = family.run().filter(|run| !run.is_over()).ok_or_else(|| {
+        Problem::new(
+            format!("{reference} has an External strategy and no staged update run under way, so nothing is moving it"),
+            format!("see `rollscope why {reference}`"),
+        )
+    })?;
+    let name = &run.meta.name;
+    let about = |summary: String| Proposal::new(family.placement.kinds().placement, &family.placement.meta, summary);
+
+    match (&request.action, run.state()) {
+        (Action::Pause { .. }, RunState::Run) => {
+            let runs = family.state.children::<UpdateRun>(run.kind(), &reference.key);
+            let running: Vec<_> = runs.filter(|run| !run.is_over() && run.state() == RunState::Run).collect();
+            let mut proposal = about(format!(
+                "Stop run {} of {reference}",
+                text::some_of(running.iter().map(|run| &run.meta.name), 4)
+            ));
+            proposal.writes = running.iter().map(|run| set_state(run, |(_, stop)| stop)).collect::<Result<_, _>>()?;
+            proposal.notes = running.iter().map(|run| in_flight(run)).collect();
+            Ok(proposal)
+        }
+        (Action::Pause { .. }, _) => Ok(about(format!("Run {name} of {reference} is not running"))),
+        (Action::Resume, RunState::Run) => Ok(about(format!("Run {name} of {reference} is already running"))),
+        (Action::Resume, _) => Ok(Proposal {
+            writes: vec![set_state(run, |(start, _)| start)?],
+            ..about(format!("Start run {name} of {reference}"))
+        }),
+        (Action::Step(Reach::Only(_)), _) => Err(Problem::new(
+            format!("run {name} chooses the order of its clusters"),
+            format!("let it past a gate with `rollscope approve {reference}`"),
+        )),
+        (Action::Approve | Action::Step(_), _) => approve(family, run, request, about),
+    }
+}
+
+/// `word` chooses between the run's own words for running and for stopped.
+fn set_state(run: &UpdateRun, word: fn((&'static str, &'static str)) -> &'static str) -> Result<Write, Problem> {
+    let state = run.state_words().map(word).ok_or_else(|| {
+        Problem::new(
+            format!("run {} has no spec.state: this KubeFleet cannot stop runs", run.meta.name),
+            "withhold its next approval, or delete the run",
+        )
+    })?;
+    Ok(Write::patch(run.kind(), &run.meta, json!({ "spec": { "state": state } }), format!("set its state to {state}")))
+}
+
+fn in_flight(run: &UpdateRun) -> String {
+    let clusters = run.current_stage().into_iter().flat_map(|stage| &stage.clusters);
+    match text::some_of(
+        clusters
+            .filter(|cluster| {
+                cluster.conditions.get("Started").is_some() && cluster.conditions.get("Succeeded").is_none()
+            })
+            .map(|cluster| &cluster.cluster_name),
+        12,
+    ) {
+        none if none.is_empty() => "No cluster is being updated now, and none will be started.".to_owned(),
+        clusters => format!("Will finish anyway: {clusters}."),
+    }
+}
+
+fn approve(
+    family: &Family,
+    run: &UpdateRun,
+    request: &Request,
+    about: impl Fn(String) -> Proposal,
+) -> Result<Proposal, Problem> {
+    let (reference, name) = (family.reference(), &run.meta.name);
+    let why = format!("see `rollscope why {reference}`");
+    let (stage, task) = run
+        .current_stage()
+        .and_then(|stage| Some((stage, stage.pending_approval()?)))
+        .ok_or_else(|| Problem::new(format!("run {name} is not waiting for an approval"), &why))?;
+    let approval = family
+        .approval(&task.approval_request_name)
+        .ok_or_else(|| Problem::new(format!("approval request {} cannot be read", task.approval_request_name), &why))?;
+    let meta = &approval.meta;
+    if approval.status.conditions.fresh("Approved", meta.generation).is_some_and(Condition::is_true) {
+        return Ok(about(format!("{} is already approved", meta.name)));
+    }
+    let mut conditions = approval.status.conditions.clone();
+    conditions.set(
+        Condition::new("Approved", true, "ApprovedWithRollscope", format!("Approved by {}", request.by))
+            .observed(meta.generation, request.now),
+    );
+    let mut proposal = about(format!("Approve {} of run {name}", meta.name));
+    proposal.writes.push(Write::patch_status(
+        approval_kind(&meta.key()),
+        meta,
+        json!({ "conditions": conditions }),
+        "mark it approved",
+    ));
+    let released =
+        run.status.stages.iter().skip_while(|other| other.name != stage.name).find(|stage| !stage.is_updated());
+    proposal.notes.extend(released.map(|stage| {
+        format!(
+            "This opens the way to stage {}: {}.",
+            stage.name,
+            text::some_of(stage.clusters.iter().map(|cluster| &cluster.cluster_name), 12)
+        )
+    }));
+    proposal
+        .notes
+        .push("An approval cannot be withdrawn once the hub has accepted it; the run can still be stopped.".to_owned());
+    Ok(proposal)
+}

@@ -1,0 +1,62 @@
+//! A selected object as a snapshot holds it. The stock hub hashes the same bytes in the same order.
+
+use serde_json::Value;
+
+use super::hold::{Hold, read};
+use crate::{api::Record, systems::kubefleet::decide::member::compare::remove_fields};
+
+const FIRST: &str = "PriorityClass Namespace NetworkPolicy ResourceQuota LimitRange PodDisruptionBudget \
+    ServiceAccount Secret ConfigMap StorageClass PersistentVolume PersistentVolumeClaim CustomResourceDefinition \
+    ClusterRole ClusterRoleBinding Role RoleBinding Service DaemonSet Pod ReplicationController ReplicaSet \
+    Deployment HorizontalPodAutoscaler StatefulSet Job CronJob IngressClass Ingress APIService \
+    MutatingWebhookConfiguration ValidatingWebhookConfiguration";
+
+pub fn in_order(mut selected: Vec<&Record>) -> Result<Vec<Value>, Hold> {
+    selected.sort_by_cached_key(|record| {
+        let (kind, meta) = (record.kind, record.meta());
+        let rank = FIRST.split(' ').position(|name| name == kind.name());
+        let group = match rank {
+            Some(_) => kind.api_version(),
+            None => format!("{}/{}, Kind={kind}", kind.resource().group, kind.preferred_version()),
+        };
+        (rank.unwrap_or(usize::MAX), group, format!("{}/{}", meta.namespace, meta.name))
+    });
+    selected.into_iter().map(portable).collect()
+}
+
+/// The object without what the hub's own API server gave it.
+fn portable(record: &Record) -> Result<Value, Hold> {
+    let mut object = Value::Object(read(record)?);
+    // The items of a list of built-in objects do not say what they are.
+    object["apiVersion"] = record.kind.api_version().into();
+    object["kind"] = record.kind.name().into();
+    remove_fields(&mut object, "", &["status"]);
+    remove_fields(&mut object, "/metadata", &["resourceVersion", "generation", "uid", "selfLink", "managedFields"]);
+    remove_fields(&mut object, "/metadata", &["creationTimestamp", "deletionTimestamp", "ownerReferences"]);
+    let local = ["kubectl.kubernetes.io/last-applied-configuration", "deployment.kubernetes.io/revision"];
+    remove_fields(&mut object, "/metadata/annotations", &local);
+    if object["metadata"]["annotations"].as_object().is_some_and(|rest| rest.is_empty()) {
+        remove_fields(&mut object, "/metadata", &["annotations"]);
+    }
+    match (record.kind.resource().group, record.kind.name()) {
+        ("", "Service") => drop_allocations(&mut object),
+        ("batch", "Job") if object["spec"]["manualSelector"] != true => {
+            let generated = ["controller-uid", "batch.kubernetes.io/controller-uid"];
+            remove_fields(&mut object, "/spec/selector/matchLabels", &generated);
+            remove_fields(&mut object, "/spec/template/metadata/labels", &generated);
+            remove_fields(&mut object, "/spec/template/metadata", &["creationTimestamp"]);
+        }
+        _ => {}
+    }
+    Ok(object)
+}
+
+fn drop_allocations(service: &mut Value) {
+    if service["spec"]["clusterIP"].as_str().is_some_and(|address| address != "None") {
+        remove_fields(service, "/spec", &["clusterIP", "clusterIPs"]);
+    }
+    remove_fields(service, "/spec", &["healthCheckNodePort"]);
+    for port in service.pointer_mut("/spec/ports").and_then(Value::as_array_mut).into_iter().flatten() {
+        remove_fields(port, "", &["nodePort"]);
+    }
+}

@@ -1,0 +1,159 @@
+//! Snapshots of overrides, and applying them to a cluster's manifests.
+
+mod spec;
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use spec::{Rule, Spec};
+
+use super::{
+    BINDINGS, OVERRIDES, edits, hashed,
+    history::{History, owned_by, trailing_index},
+    hold,
+    hold::{Hold, doing, read},
+};
+use crate::{
+    api::{Key, Kind, Meta, Record, Write, go_json, kubefleet::*},
+    rollout::{Context, Plan},
+    state::{State, kubefleet::Family},
+};
+
+const HISTORY_LIMIT: usize = 10;
+pub const SNAPSHOT_KINDS: [Kind; 2] = [Kind::ClusterOverrideSnapshot, Kind::OverrideSnapshot];
+
+#[derive(Deserialize)]
+struct With<T> {
+    spec: T,
+}
+
+fn snapshot_kind(key: &Key) -> Kind {
+    SNAPSHOT_KINDS[usize::from(key.is_namespaced())]
+}
+
+fn snapshots_of<'a>(state: &'a State, meta: &'a Meta) -> impl Iterator<Item = &'a Record> {
+    state
+        .table(snapshot_kind(&meta.key()))
+        .within(&meta.namespace)
+        .filter(|snapshot| snapshot.meta().labels.has(label::PARENT_OVERRIDE, &meta.name))
+}
+
+pub fn plan(state: &State, key: &Key, _: Context) -> Result<Plan, Hold> {
+    let record = hold::subject(state, if key.is_namespaced() { Kind::Override } else { Kind::ClusterOverride }, key)?;
+    let (meta, kind) = (record.meta(), snapshot_kind(key));
+    hold::synced(state, &[kind])?;
+    if meta.is_deleting() {
+        let deletes =
+            snapshots_of(state, meta).filter_map(|snapshot| edits::discard(snapshot, "its override is being deleted"));
+        return Ok(doing(deletes.chain(edits::release_finalizers(record.kind, meta, &[finalizer::OVERRIDE]))));
+    }
+    let With { spec } = read::<With<Spec>>(record)?;
+    if let Some(mistake) = spec.mistake() {
+        return Err(mistake.into());
+    }
+    let hash = stored_hash(&go_json::sha256_hex(&hashed::text(&spec)));
+    let history = History::of(kind, label::OVERRIDE_INDEX, snapshots_of(state, meta).map(Record::meta))?;
+    let current = history.current.and_then(|current| state.get::<OverrideSnapshot>(kind, &current.key()));
+    let mut writes = Vec::from_iter(edits::add_finalizers(record.kind, meta, &[finalizer::OVERRIDE]));
+    if current.is_some_and(|current| current.spec.override_hash == *hash) {
+        writes.extend(history.restore_latest());
+    } else {
+        hold::synced_if_served(state, BINDINGS)?;
+        let index = history.next_index(indexes_in_use(state, key));
+        let snapshot = json!({
+            "metadata": {
+                "labels": { label::PARENT_OVERRIDE: meta.name, label::OVERRIDE_INDEX: index.to_string(), label::IS_LATEST: "true" },
+                "ownerReferences": owned_by(record.kind, meta),
+            },
+            "spec": { "overrideSpec": read::<With<Value>>(record)?.spec, "overrideHash": hash },
+        });
+        writes.extend(history.make_room(HISTORY_LIMIT));
+        writes.push(Write::create(
+            kind,
+            key.sibling(format!("{}-{index}", meta.name)),
+            snapshot,
+            "record the override",
+        ));
+    }
+    Ok(doing(writes))
+}
+
+fn named_by(spec: &BindingSpec) -> impl Iterator<Item = Key> {
+    spec.cluster_resource_override_snapshots
+        .iter()
+        .map(Key::global)
+        .chain(spec.resource_override_snapshots.iter().cloned())
+}
+
+fn indexes_in_use<'a>(state: &'a State, key: &'a Key) -> impl Iterator<Item = u64> {
+    let named =
+        BINDINGS.iter().flat_map(|kind| state.all::<Binding>(*kind)).flat_map(|binding| named_by(&binding.spec));
+    named.filter_map(move |named| {
+        let index = trailing_index(&named.name)?;
+        (named == key.sibling(format!("{}-{index}", key.name))).then_some(index)
+    })
+}
+
+/// An override that may concern this placement and has no latest snapshot. A rollout planned now
+/// would take it off the clusters, only to put it back a moment later.
+pub fn between_snapshots<'a>(family: &Family<'a>, contents: &[&Arc<ResourceSnapshot>]) -> Option<&'a Record> {
+    let state = family.state;
+    let covered: std::collections::BTreeSet<_> = family
+        .override_records()
+        .map(Record::meta)
+        .filter_map(|snapshot| Some((&snapshot.namespace, snapshot.labels.get(label::PARENT_OVERRIDE)?)))
+        .collect();
+    let concerns = |snapshot: &OverrideSnapshot| {
+        snapshot.placement().is_none_or(|named| named == family.placement.meta.key())
+            && contents.iter().flat_map(|part| &part.contents).any(|manifest| snapshot.selects(manifest))
+    };
+    let overrides = OVERRIDES.iter().flat_map(|kind| state.table(*kind).records());
+    overrides.filter(|record| !record.meta().is_deleting()).find(|record| {
+        let meta = record.meta();
+        !covered.contains(&(&meta.namespace, &meta.name))
+            && read::<With<OverrideSpec>>(record).is_ok_and(|next| {
+                let spec = OverrideSnapshotSpec { override_spec: next.spec, override_hash: Default::default() };
+                concerns(&OverrideSnapshot { meta: meta.clone(), spec })
+            })
+    })
+}
+
+/// The overrides of one binding, in the order in which they apply.
+pub struct Overrides<'a> {
+    cluster: &'a Meta,
+    snapshots: Vec<(&'a OverrideSnapshot, Vec<Rule>)>,
+}
+
+impl<'a> Overrides<'a> {
+    pub fn of(state: &'a State, binding: &Binding, cluster: &'a Meta) -> Result<Self, String> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Stored {
+            override_spec: Spec,
+        }
+        let load = |key: Key| {
+            let kind = snapshot_kind(&key);
+            let record = state.record(kind, &key).ok_or_else(|| format!("{kind} {key} no longer exists"))?;
+            let decoded = record.as_model::<OverrideSnapshot>().zip(read::<With<Stored>>(record).ok());
+            let (summary, whole) = decoded.ok_or_else(|| format!("{kind} {key} cannot be decoded"))?;
+            Ok((&**summary, whole.spec.override_spec.rules_for(cluster)))
+        };
+        Ok(Self { cluster, snapshots: named_by(&binding.spec).map(load).collect::<Result<_, String>>()? })
+    }
+
+    /// `None` if a rule leaves the manifest out.
+    pub fn apply(&self, mut manifest: Value) -> Result<Option<Value>, String> {
+        let identity = Identity::of(&manifest);
+        for (snapshot, rules) in self.snapshots.iter().filter(|(snapshot, _)| snapshot.selects(&identity)) {
+            for rule in rules {
+                if rule.deletes() {
+                    return Ok(None);
+                }
+                rule.patch(&mut manifest, self.cluster)
+                    .map_err(|why| format!("override snapshot {} fails on {identity}: {why}", snapshot.meta.key()))?;
+            }
+        }
+        Ok(Some(manifest))
+    }
+}

@@ -1,0 +1,177 @@
+//! Which of the hub's objects a placement selects.
+
+use serde_json::Value;
+
+use super::{catalog, hold, hold::Hold, mistakes};
+use crate::{
+    api::{Discovery, Key, Kind, Name, Record, join_api_version, kubefleet::*, text},
+    state::State,
+};
+
+#[derive(Debug, PartialEq)]
+pub enum Refusal {
+    /// The selectors are the user's to fix.
+    Invalid(String),
+    /// Something that they may cover cannot be seen. A smaller selection would delete it from the members.
+    Incomplete(Hold),
+}
+
+impl From<Hold> for Refusal {
+    fn from(hold: Hold) -> Self {
+        Self::Incomplete(hold)
+    }
+}
+
+pub fn select<'a>(
+    state: &'a State,
+    placement: &'a Placement,
+    discovery: &Discovery,
+) -> Result<Vec<&'a Record>, Refusal> {
+    let search = Search { state, placement, discovery };
+    let namespace = search.home()?;
+    let mut selected = Vec::new();
+    for selector in &placement.spec.resource_selectors {
+        for record in search.matching(selector, namespace)? {
+            selected.push(record);
+            if selector.scope() == Some(SelectionScope::Everything) {
+                selected.extend(search.contents(&record.meta().name)?);
+            }
+        }
+    }
+    let identity = |record: &&'a Record| {
+        (record.kind.resource().group, record.kind.name(), &record.meta().namespace, &record.meta().name)
+    };
+    selected.sort_by_key(identity);
+    match selected.chunk_by(|left, right| identity(left) == identity(right)).find_map(|same| same.get(1)) {
+        Some(twice) => Err(Refusal::Invalid(format!("{} {} is selected twice", twice.kind, twice.key()))),
+        None => Ok(selected),
+    }
+}
+
+struct Search<'a, 'd> {
+    state: &'a State,
+    placement: &'a Placement,
+    discovery: &'d Discovery,
+}
+
+impl<'a> Search<'a, '_> {
+    /// The namespace in which namespaced kinds are selected. It is empty if there is none.
+    fn home(&self) -> Result<&'a str, Refusal> {
+        let mut selectors = self.placement.spec.resource_selectors.iter();
+        let narrowing = selectors.find(|selector| selector.scope() == Some(SelectionScope::Selected));
+        let Some(selector) = narrowing else { return Ok(&self.placement.meta.namespace) };
+        match self.matching(selector, "")?[..] {
+            [only] => placeable_namespace(&only.meta().name),
+            ref found => Err(Refusal::Invalid(format!(
+                "NamespaceWithResourceSelectors needs exactly one namespace, and its selector finds {}",
+                found.len()
+            ))),
+        }
+    }
+
+    fn matching(&self, selector: &ResourceSelector, home: &'a str) -> Result<Vec<&'a Record>, Refusal> {
+        if !catalog::is_placeable(&selector.group, &selector.kind) {
+            return Ok(Vec::new());
+        }
+        if let Some(mistake) = mistakes::in_labels(selector.label_selector.as_ref()) {
+            return Err(Refusal::Invalid(mistake));
+        }
+        let kind = self.kind_of(selector)?;
+        if kind.is_namespaced() && home.is_empty() {
+            return Err(Refusal::Invalid(format!(
+                "{kind} is namespaced: select its namespace, or use a ResourcePlacement"
+            )));
+        }
+        if !kind.is_namespaced() && self.placement.meta.key().is_namespaced() {
+            return Err(Refusal::Invalid(format!("{kind} is cluster-scoped: use a ClusterResourcePlacement")));
+        }
+        let mut found = self.objects(kind, if kind.is_namespaced() { home } else { "" })?;
+        found.retain(|record| selector.matches(record.meta()));
+        Ok(found)
+    }
+
+    fn kind_of(&self, selector: &ResourceSelector) -> Result<Kind, Refusal> {
+        let version = join_api_version(&selector.group, &selector.version);
+        catalog::kind_of(selector, self.discovery).ok_or_else(|| {
+            if self.discovery.served.is_empty() {
+                Hold::Idle.into()
+            } else if self.discovery.incomplete.iter().any(|silent| *silent == *version) {
+                undiscovered(&version)
+            } else {
+                Refusal::Invalid(format!("the hub serves no {} in {version}", selector.kind))
+            }
+        })
+    }
+
+    fn contents(&self, namespace: &'a str) -> Result<Vec<&'a Record>, Refusal> {
+        placeable_namespace(namespace)?;
+        if catalog::unanswered(self.discovery).next().is_some() {
+            return Err(undiscovered(&text::some_of(catalog::unanswered(self.discovery), 3)));
+        }
+        if self.discovery.served.is_empty() {
+            return Err(Hold::Idle.into());
+        }
+        let mut contents = Vec::new();
+        for kind in catalog::namespace_contents(self.discovery) {
+            contents.extend(self.objects(kind, namespace)?);
+        }
+        Ok(contents)
+    }
+
+    fn objects(&self, kind: Kind, namespace: &'a str) -> Result<Vec<&'a Record>, Hold> {
+        hold::synced(self.state, &[kind])?;
+        if catalog::is_endpoints(kind) {
+            hold::synced(self.state, &[Kind::Service])?;
+        }
+        let wanted = |record: &&Record| !record.meta().is_deleting() && !self.is_generated(record);
+        Ok(self.state.table(kind).within(namespace).filter(wanted).collect())
+    }
+
+    /// Whether each member makes its own.
+    fn is_generated(&self, record: &Record) -> bool {
+        const TOKEN: &str = "kubernetes.io/service-account-token";
+        let meta = record.meta();
+        match (record.kind.resource().group, record.kind.name()) {
+            ("apps", "ReplicaSet" | "ControllerRevision") => !meta.owner_references.is_empty(),
+            ("", "ConfigMap") => meta.name == "kube-root-ca.crt",
+            ("", "ServiceAccount") => meta.name == "default",
+            ("", "Secret") => {
+                record.json.as_deref().is_some_and(|json| json.contains(TOKEN))
+                    && record.body().is_some_and(|secret: Value| secret["type"] == TOKEN)
+            }
+            ("", "Endpoints") => self.state.record(Kind::Service, &meta.key()).is_some(),
+            ("discovery.k8s.io", "EndpointSlice") => {
+                meta.labels.get("endpointslice.kubernetes.io/managed-by").is_some()
+            }
+            _ => false,
+        }
+    }
+}
+
+fn undiscovered(versions: &str) -> Refusal {
+    Hold::Blocked(format!("discovery is incomplete, as {versions} did not answer")).into()
+}
+
+fn placeable_namespace(name: &str) -> Result<&str, Refusal> {
+    if name == "default" || name.starts_with("kube-") || name.starts_with("fleet-") {
+        return Err(Refusal::Invalid(format!("the contents of the reserved namespace {name} cannot be placed")));
+    }
+    Ok(name)
+}
+
+/// Whether a change to this object can change the selection. It errs towards yes.
+pub fn may_select(state: &State, placement: &Placement, record: &Record) -> bool {
+    let meta = record.meta();
+    let selects_namespace = |selector: &ResourceSelector, name: &Name| match selector.name.is_empty() {
+        true => state.record(Kind::Namespace, &Key::global(name)).is_some_and(|found| selector.matches(found.meta())),
+        false => selector.name == *name,
+    };
+    let in_reach = placement.meta.namespace.is_empty() || placement.meta.namespace == meta.namespace;
+    in_reach
+        && placement.spec.resource_selectors.iter().any(|selector| {
+            (selector.kind == record.kind.name() && selector.matches(meta))
+                || (selector.kind == "Endpoints" && record.kind == Kind::Service)
+                || (selector.scope() == Some(SelectionScope::Everything)
+                    && selects_namespace(selector, &meta.namespace))
+        })
+}

@@ -1,0 +1,69 @@
+//! What the stock hub does and this one does not. Each gets a condition, so that none is silently ignored.
+
+use serde_json::json;
+
+use super::{
+    edits::{Status, continuing},
+    hold,
+    hold::{Hold, doing},
+};
+use crate::{
+    api::{Condition, Key, Kind, Record, Time, kubefleet::Placement},
+    rollout::{Context, Plan},
+    state::State,
+};
+
+const SUPPORTED: &str = "rollscope/Supported";
+const STAGED: &str = "rollscope does not execute staged update runs; run the stock hub agent for those";
+pub const ABANDON: &str = "rollscope cannot abandon placed resources, so it holds this placement's deletion; \
+    set spec.strategy.deleteStrategy.propagationPolicy to Delete to have them removed";
+const MIRROR: &str = "rollscope does not report the status of placed resources back to the hub";
+const NAMESPACE_STATUS: &str = "rollscope does not write a ClusterResourcePlacementStatus; read this status instead";
+
+fn strategy_has(placement: &Placement, part: &str, field: &str, value: &str) -> bool {
+    placement
+        .spec
+        .strategy
+        .as_ref()
+        .and_then(|strategy| strategy.rest.get(part))
+        .is_some_and(|part| part[field] == value)
+}
+
+pub fn abandons(placement: &Placement) -> bool {
+    strategy_has(placement, "deleteStrategy", "propagationPolicy", "Abandon")
+}
+
+pub fn condition(placement: &Placement) -> Option<Condition> {
+    let needs = [
+        (placement.is_external(), STAGED),
+        (abandons(placement), ABANDON),
+        (strategy_has(placement, "reportBackStrategy", "type", "Mirror"), MIRROR),
+        (placement.spec.status_reporting_scope == "NamespaceAccessible", NAMESPACE_STATUS),
+    ];
+    let messages: Vec<_> = needs.into_iter().filter_map(|(needed, message)| needed.then_some(message)).collect();
+    (!messages.is_empty()).then(|| Condition::new(SUPPORTED, false, "NotSupported", messages.join(". ")))
+}
+
+/// The answer is final for the stock hub too, so a forgotten eviction cannot fire after a hand-over.
+pub fn decline_eviction(state: &State, key: &Key, context: Context) -> Result<Plan, Hold> {
+    let message = "rollscope does not execute evictions; change the placement's policy instead";
+    let answer = Condition::new("Executed", false, "ClusterResourcePlacementEvictionNotExecuted", message);
+    decline(hold::subject(state, Kind::Eviction, key)?, ["Valid", "Executed"], answer, context.now)
+}
+
+/// The run's own conditions are left alone, so that a stock hub can still execute it.
+pub fn decline_run(state: &State, key: &Key, context: Context) -> Result<Plan, Hold> {
+    let run = hold::subject(state, if key.is_namespaced() { Kind::UpdateRun } else { Kind::ClusterUpdateRun }, key)?;
+    decline(run, ["Initialized", "Succeeded"], Condition::new(SUPPORTED, false, "NotSupported", STAGED), context.now)
+}
+
+/// An object is finished, and needs no answer, once it has failed its `check` or has an `outcome`.
+fn decline(record: &Record, [check, outcome]: [&str; 2], answer: Condition, now: Time) -> Result<Plan, Hold> {
+    let status = Status::of(record)?;
+    let mut conditions = status.conditions();
+    if conditions.get(check).is_some_and(Condition::is_false) || conditions.get(outcome).is_some() {
+        return Err(Hold::Idle);
+    }
+    conditions.set(continuing(&conditions, answer, record.meta(), now));
+    Ok(doing(status.write(record, &json!({ "conditions": conditions }), "say that it will not be executed")))
+}

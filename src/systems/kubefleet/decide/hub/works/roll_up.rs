@@ -1,0 +1,162 @@
+//! A binding's status, from those of its Works.
+
+use serde_json::json;
+
+use super::{findings, render::Fault};
+use crate::{
+    api::{
+        Condition, Conditions, Time, Write,
+        kubefleet::{condition::*, *},
+    },
+    state::{State, kubefleet::Family},
+    systems::kubefleet::decide::{hub::edits, revision::Revision},
+};
+
+/// How far the Works are from what the binding asks for.
+pub enum Progress<'a> {
+    Failed(Fault),
+    /// This pass writes them, so whatever they report is about something older.
+    Writing,
+    InStep(Vec<&'a Work>),
+}
+
+/// Whether the status says anything of the Works of the binding's present spec.
+pub fn is_reported(binding: &Binding) -> bool {
+    binding.fresh(OVERRIDDEN).is_some()
+}
+
+pub fn write(state: &State, binding: &Binding, progress: &Progress, now: Time) -> Option<Write> {
+    let (old, generation) = (&binding.status, binding.meta.generation);
+    // The wait on an untrackable resource runs from this time, so it must restart with each revision.
+    let stamp = |new: Condition| {
+        let same = binding.fresh(&new.name).filter(|old| (old.status, &old.reason) == (new.status, &new.reason));
+        let since = same.and_then(|old| old.last_transition_time).unwrap_or(now);
+        new.observed(generation, since)
+    };
+    let ours = [OVERRIDDEN, WORK_SYNCHRONIZED, APPLIED, AVAILABLE, DIFF_REPORTED];
+    let mut others: Conditions = old.conditions.iter().filter(|one| !ours.contains(&&*one.name)).cloned().collect();
+    if let Some(started) = started(state, binding, now) {
+        others.set(started);
+    }
+    let conditions = conditions(binding, progress);
+    let reason = format!("{}: {}", binding.cluster(), conditions.last().map_or("", |last| &last.reason));
+    let mut new = BindingStatus {
+        conditions: others.iter().cloned().chain(conditions.into_iter().map(stamp)).collect(),
+        ..Default::default()
+    };
+    if let Progress::InStep(works) = progress {
+        findings::gather(&mut new, works);
+    }
+    let lists = findings::on_the_wire(&new);
+    if new.conditions == old.conditions && lists == findings::on_the_wire(old) {
+        return None;
+    }
+    let mut status = json!({ "conditions": new.conditions });
+    for (field, entries) in findings::LISTS.into_iter().zip(lists) {
+        status[field] = edits::list(&entries);
+    }
+    Some(Write::patch_status(binding.kind(), &binding.meta, status, reason))
+}
+
+/// The `RolloutStarted` condition that a binding lacks after a move. It dates from the move.
+fn started(state: &State, binding: &Binding, now: Time) -> Option<Condition> {
+    if binding.spec.state != BindingState::Bound || binding.fresh(ROLLOUT_STARTED).is_some() {
+        return None;
+    }
+    let placement = binding.meta.key().sibling(binding.meta.labels.get(label::PARENT)?);
+    let family = Family::of(state, &placement).ok().filter(|family| !family.placement.is_external())?;
+    let is_current = Revision::desired(&family, &family.overrides(), binding.cluster())?.is_in(&binding.spec);
+    let moved = binding.meta.edited.map_or(now, |edited| edited.min(now));
+    is_current.then(|| {
+        Condition::new(ROLLOUT_STARTED, true, "RolloutStarted", "The binding is on the latest resources")
+            .observed(binding.meta.generation, moved)
+    })
+}
+
+fn conditions(binding: &Binding, progress: &Progress) -> Vec<Condition> {
+    let spec = &binding.spec;
+    let overridden =
+        match spec.cluster_resource_override_snapshots.is_empty() && spec.resource_override_snapshots.is_empty() {
+            true => Condition::new(OVERRIDDEN, true, "NoOverrideSpecified", "No override applies"),
+            false => Condition::new(OVERRIDDEN, true, "OverriddenSucceeded", "The overrides were applied"),
+        };
+    let works = match progress {
+        Progress::Failed(Fault::Override(why)) => {
+            return vec![Condition::new(OVERRIDDEN, false, "OverriddenFailed", why.as_str())];
+        }
+        Progress::Failed(Fault::Sync(why)) => {
+            return vec![overridden, Condition::new(WORK_SYNCHRONIZED, false, "SyncWorkFailed", why.as_str())];
+        }
+        Progress::Writing => None,
+        Progress::InStep(works) => Some(&works[..]),
+    };
+    let mut conditions =
+        vec![overridden, Condition::new(WORK_SYNCHRONIZED, true, "AllWorkSynced", "Every Work is up to date")];
+    if spec.apply_strategy.is_some_and(|strategy| strategy.method == ApplyMethod::ReportDiff) {
+        conditions.push(DIFFING.of(works));
+        return conditions;
+    }
+    let applied = APPLYING.of(works);
+    let available = works.filter(|_| applied.is_true()).map(availability);
+    conditions.extend([applied].into_iter().chain(available));
+    conditions
+}
+
+fn said<'a>(work: &'a Work, name: &str) -> Option<&'a Condition> {
+    work.status.conditions.fresh(name, work.meta.generation)
+}
+
+/// A condition that holds for the binding when it holds for every Work, with its reasons.
+struct Tally {
+    name: &'static str,
+    done: (&'static str, &'static str),
+    pending: &'static str,
+    failed: &'static str,
+}
+
+const APPLYING: Tally = Tally {
+    name: APPLIED,
+    done: ("AllWorkHaveBeenApplied", "Every Work is applied"),
+    pending: "ApplyInProgress",
+    failed: "NotAllWorkHaveBeenApplied",
+};
+const STARTING: Tally = Tally {
+    name: AVAILABLE,
+    done: ("AllWorkAreAvailable", "Every Work is available"),
+    pending: "NotAllWorkAreAvailable",
+    failed: "NotAllWorkAreAvailable",
+};
+const DIFFING: Tally = Tally {
+    name: DIFF_REPORTED,
+    done: ("AllWorkHaveDiffReported", "Every Work has been compared"),
+    pending: "DiffReportInProgress",
+    failed: "NotAllWorkHaveDiffReported",
+};
+
+impl Tally {
+    fn of(&self, works: Option<&[&Work]>) -> Condition {
+        let name = self.name;
+        if let Some(work) = works.into_iter().flatten().find(|work| said(work, name).is_some_and(Condition::is_false)) {
+            return Condition::new(name, false, self.failed, format!("Work {} reports {name}=False", work.meta.name));
+        }
+        match works.is_some_and(|works| works.iter().all(|work| said(work, name).is_some_and(Condition::is_true))) {
+            true => Condition::new(name, true, self.done.0, self.done.1),
+            false => Condition::new(name, false, self.pending, "The member agent has yet to report"),
+        }
+    }
+}
+
+fn availability(works: &[&Work]) -> Condition {
+    let available = STARTING.of(Some(works));
+    let untrackable =
+        |one: &Condition| matches!(&*one.reason, "WorkNotTrackable" | "SomeManifestsAreNotAvailabilityTrackable");
+    if available.is_true() && works.iter().any(|work| said(work, AVAILABLE).is_some_and(untrackable)) {
+        return Condition::new(
+            AVAILABLE,
+            true,
+            "NotAllWorkAreAvailabilityTrackable",
+            "The availability of some resources cannot be tracked",
+        );
+    }
+    available
+}

@@ -1,0 +1,9 @@
+//! KubeFleet's decisions.
+
+pub mod hub;
+pub mod member;
+pub mod policy_snapshot;
+pub mod readiness;
+pub mod revision;
+pub mod rolling_update;
+pub mod rollout_writes;

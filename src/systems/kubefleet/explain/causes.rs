@@ -1,0 +1,289 @@
+//! Everything worth knowing about why a placement is as it is. `docs/causes.md` lists the codes.
+
+mod pause;
+mod scheduling;
+
+use std::collections::BTreeMap;
+
+use super::{faults, reading::Reading, staged};
+use crate::{
+    api::{Kind, Name, Time, kubefleet::*, secrets, text},
+    rollout::{Cause, Severity, Severity::*, Standing},
+    systems::kubefleet::decide::rolling_update::{Category, Gate, Role},
+};
+
+pub fn of(reading: &Reading) -> Vec<Cause> {
+    let mut causes = Vec::new();
+    causes.extend(gate(reading));
+    causes.extend(staged::causes(reading));
+    causes.extend(silent_clusters(reading));
+    causes.extend(failures(reading));
+    causes.extend(scheduling::of(reading));
+    causes.extend(budget(reading));
+    causes.extend(pause::of(reading));
+    causes.extend(bad_release(reading));
+    causes.extend(findings(reading));
+    causes.extend(distrust(reading));
+    causes
+}
+
+fn on(clusters: &[Name]) -> String {
+    text::one_or_count(clusters, "cluster")
+}
+
+pub fn controller_idle(what: &str, since: Option<Time>) -> Cause {
+    Cause::new("controller-idle", Blocking, format!("no controller has acted to {what}"), "check that the hub agent is running and leading: `kubectl -n fleet-system get pods,lease`")
+        .saying("After a restart the hub agent can lag for many minutes, and after a budget change it can idle for up to 1000s.").since(since)
+}
+
+fn gate(reading: &Reading) -> Option<Cause> {
+    let gate = reading.decision.gate.as_ref()?;
+    let (code, cluster, next) = match gate {
+        Gate::Cleanup { cluster, conflict: true } => (
+            "duplicate-bindings",
+            cluster,
+            format!("delete the surplus one; `rollscope plan {}` shows both", reading.rollout),
+        ),
+        Gate::Overrides { cluster: Some(cluster) } => (
+            "member-missing",
+            cluster,
+            "join that cluster again, or wait for the scheduler to drop its binding".to_owned(),
+        ),
+        _ => return None,
+    };
+    Some(Cause::new(code, Blocking, gate.explain(), next).on(vec![cluster.clone()]))
+}
+
+/// Silence blocks when the rollout is waiting for that cluster's report.
+fn silent_clusters(reading: &Reading) -> Vec<Cause> {
+    let mut groups = BTreeMap::<Severity, (Vec<Name>, Option<Time>)>::new();
+    for (slot, health) in reading.slots().filter(|(_, health)| health.is_silent()) {
+        let awaited = slot.role == Role::Leaving || (slot.role == Role::UpToDate && !slot.is_in(Category::Ready));
+        let (clusters, since) = groups.entry(if awaited { Blocking } else { Warning }).or_default();
+        clusters.push(slot.cluster().clone());
+        if let Some(Heartbeat::Stale(at)) = health.heartbeat {
+            *since = Some(at).max(*since);
+        }
+    }
+    groups.into_iter().map(|(severity, (clusters, since))| {
+        Cause::new("cluster-silent", severity, format!("no heartbeat from {}", on(&clusters)), format!("check the member agent on {}: `kubectl -n fleet-system get pods` there", text::some_of(&clusters, 3)))
+            .saying("Nothing on the hub flips when an agent dies: the status there is the last known, and the rollout goes on trusting it.").on(clusters).since(since)
+    }).collect()
+}
+
+fn failures(reading: &Reading) -> Vec<Cause> {
+    let mut groups = BTreeMap::<_, (&faults::Fault, Vec<Name>, Option<Time>)>::new();
+    let mut unreported = Vec::new();
+    for (slot, health) in reading.slots().filter(|(_, health)| !health.is_silent()) {
+        if health.overdue && health.faults.is_empty() {
+            unreported.push((slot.cluster().clone(), health.since));
+        }
+        for fault in &health.faults {
+            let severity = match fault.kind {
+                faults::Kind::DriftBlocks if !reading.decision.needs_roll() => Warning,
+                _ if health.standing == Standing::Failed => Blocking,
+                _ => Note,
+            };
+            let (_, clusters, since) =
+                groups.entry((severity, fault.kind, &fault.manifest)).or_insert((fault, Vec::new(), health.since));
+            clusters.push(slot.cluster().clone());
+            *since = health.since.min(*since);
+        }
+    }
+    let mut causes: Vec<_> = groups
+        .into_iter()
+        .map(|((severity, ..), (fault, clusters, since))| {
+            let title = format!("{}{} on {}", fault.words(), if severity == Note { " yet" } else { "" }, on(&clusters));
+            let cause = Cause::new(fault.code(), severity, title, fault.next(&clusters[0], &reading.rollout))
+                .saying(&fault.message);
+            Cause { manifest: fault.manifest.as_ref().map(ToString::to_string), ..cause.on(clusters).since(since) }
+        })
+        .collect();
+    if let Some(since) = unreported.iter().map(|(_, since)| *since).min() {
+        let clusters: Vec<_> = unreported.into_iter().map(|(cluster, _)| cluster).collect();
+        let next = format!(
+            "see whether the Work exists and has a status: `rollscope {}`, then Enter on {}",
+            reading.rollout, clusters[0]
+        );
+        causes.push(
+            Cause::new("no-status", Blocking, format!("no result has come back from {}", on(&clusters)), next)
+                .on(clusters)
+                .since(since),
+        );
+    }
+    causes
+}
+
+fn budget(reading: &Reading) -> Option<Cause> {
+    let decision = &reading.decision;
+    let held: Vec<_> = decision
+        .slots
+        .iter()
+        .filter(|slot| matches!(slot.role, Role::Bind | Role::Update | Role::Remove))
+        .map(|slot| slot.cluster().clone())
+        .collect();
+    if held.is_empty() || decision.gate.is_some() || !decision.picked.is_empty() {
+        return None;
+    }
+    let sum = format!(
+        "{} of {} are ready, and {} must stay ready ({})",
+        decision.count(Category::Ready),
+        decision.target,
+        decision.target - decision.max_unavailable,
+        decision.budget
+    );
+    let next = format!(
+        "mend what is not ready, or try a wider budget with `rollscope plan {} --max-unavailable {}`",
+        reading.rollout,
+        decision.max_unavailable + 1 - decision.max_to_remove.min(0)
+    );
+    Some(
+        Cause::new("budget-spent", Blocking, format!("the budget is spent, which holds back {}", on(&held)), next)
+            .saying(sum)
+            .on(held),
+    )
+}
+
+/// Failures on the latest snapshot alone point at the release.
+fn bad_release(reading: &Reading) -> Option<Cause> {
+    let failed = |role| {
+        reading.slots().filter(move |(slot, health)| {
+            slot.role == role && health.standing == Standing::Failed && !health.has_only_drifted()
+        })
+    };
+    let clusters: Vec<_> = failed(Role::UpToDate).map(|(slot, _)| slot.cluster().clone()).collect();
+    let latest = reading.family.latest?.index()?;
+    let previous = super::revisions::previous(&reading.family)?.index()?;
+    let proven =
+        reading.slots().any(|(slot, health)| slot.role == Role::UpToDate && health.standing == Standing::Ready);
+    (!clusters.is_empty() && !proven && failed(Role::FailedUpdate).next().is_none()).then(|| {
+        let next = format!(
+            "to go back to snapshot {previous}: `rollscope why {} --previous | kubectl apply -f -` on the hub",
+            reading.rollout
+        );
+        Cause::new(
+            "bad-release",
+            Warning,
+            format!("snapshot {latest} is ready nowhere, so the release itself may be bad"),
+            next,
+        )
+        .on(clusters)
+    })
+}
+
+fn findings(reading: &Reading) -> Vec<Cause> {
+    let mut groups = BTreeMap::<_, (&Findings, Vec<Name>, Option<Time>, bool)>::new();
+    for slot in &reading.decision.slots {
+        for (finding, found) in slot.binding.findings() {
+            let (_, clusters, since, outdated) = groups.entry((finding, &found.identity)).or_insert((
+                &found.findings,
+                Vec::new(),
+                found.findings.first_seen,
+                false,
+            ));
+            clusters.push(slot.cluster().clone());
+            *since = found.findings.first_seen.min(*since);
+            *outdated |= finding == FindingType::Drift && matches!(slot.role, Role::Update | Role::FailedUpdate);
+        }
+    }
+    groups
+        .into_iter()
+        .map(|((finding, manifest), (found, clusters, since, outdated))| {
+            let (code, verb) =
+                if finding == FindingType::Drift { ("drift", "has drifted") } else { ("diff", "differs") };
+            let fields = found.differences.iter().map(|field| {
+                let shown = |value| {
+                    Some(secrets::shown_value(&manifest.kind, &field.path, value))
+                        .filter(|value| !value.is_empty())
+                        .map_or("absent".to_owned(), |value| text::shorten(value, 60))
+                };
+                format!("{} (hub {}, member {})", field.path, shown(&field.value_in_hub), shown(&field.value_in_member))
+            });
+            let next = format!(
+                "{}`rollscope drift {}` lists the fields",
+                if outdated { "the next update overwrites it; " } else { "" },
+                reading.rollout
+            );
+            let cause = Cause::new(code, Warning, format!("{} {verb} on {}", manifest.short(), on(&clusters)), next)
+                .saying(text::some_of(fields, 3));
+            Cause { manifest: Some(manifest.to_string()), ..cause.on(clusters).since(since) }
+        })
+        .collect()
+}
+
+/// Reasons not to trust a green status.
+fn distrust(reading: &Reading) -> Vec<Cause> {
+    let (placement, state) = (&reading.family.placement, reading.moment.state);
+    let mut causes = Vec::new();
+    let hub_agent = "if it lasts, check the hub agent: `kubectl -n fleet-system get pods,lease`";
+    causes.extend(
+        reading
+            .unobserved()
+            .map(|what| Cause::new("status-behind", Note, format!("its status is behind: {what}"), hub_agent)),
+    );
+    if let Some(marked) = reading
+        .family
+        .latest
+        .and_then(|latest| latest.change_detected())
+        .filter(|_| reading.pending_revision().is_none())
+    {
+        let next = format!("nothing, if it was undone; {hub_agent}");
+        causes.push(
+            Cause::new("edit-unsnapshotted", Warning, "the hub saw an edit and never snapshotted it", next)
+                .since(Some(marked)),
+        );
+    }
+    let members = reading.slots().filter_map(|(_, health)| health.member.as_ref());
+    causes.extend(members.filter_map(|member| {
+        Some(
+            Cause { severity: Warning, ..Cause::from_gap(&crate::state::Gap::in_record(member)?) }
+                .on(vec![member.meta().name.clone()]),
+        )
+    }));
+    let failed: Vec<_> = reading
+        .slots()
+        .filter(|(_, health)| health.standing == Standing::Failed)
+        .map(|(slot, _)| slot.cluster().clone())
+        .collect();
+    if !failed.is_empty() && placement.fresh(condition::AVAILABLE).is_some_and(|available| available.is_true()) {
+        causes.push(
+            Cause::new(
+                "layers-disagree",
+                Warning,
+                format!("the placement says Available, but not the binding on {}", on(&failed)),
+                format!("trust the bindings; {hub_agent}"),
+            )
+            .on(failed),
+        );
+    }
+    if let Some(refusal) = placement.status.conditions.iter().find(|condition| {
+        condition.reason == "NotSupported" && condition.observed_generation == placement.meta.generation
+    }) {
+        causes.push(
+            Cause::new(
+                "not-supported",
+                Warning,
+                "it asks for something that rollscope's reconciler does not do",
+                "run the stock hub agent for this placement",
+            )
+            .saying(refusal.explanation()),
+        );
+    }
+    if let Some(gap) = state
+        .feed(Kind::MemberCluster)
+        .gap(Kind::MemberCluster)
+        .filter(|gap| !matches!(gap, crate::state::Gap::Loading(_)))
+    {
+        let gap = Cause::from_gap(&gap);
+        causes.push(
+            Cause::new(
+                "heartbeats-unknown",
+                Note,
+                "heartbeats are unknown, so a dead agent would go unnoticed",
+                gap.next,
+            )
+            .saying(gap.title),
+        );
+    }
+    causes
+}

@@ -1,0 +1,71 @@
+//! A pause, and the ways in which it has not held.
+
+use super::{Reading, on};
+use crate::{
+    rollout::{Cause, Severity::*},
+    systems::kubefleet::{act::pause::Hold, decide::rolling_update::Category},
+};
+
+pub fn of(reading: &Reading) -> Vec<Cause> {
+    let rollout = &reading.rollout;
+    let pause = match &reading.hold {
+        Err(problem) => return vec![Cause::new("pause-unreadable", Warning, &problem.cause, &problem.next)],
+        Ok(Hold::Running) => return Vec::new(),
+        Ok(Hold::ByHand) => {
+            return vec![Cause::new(
+                "paused",
+                Note,
+                "its budget is 0/0, and rollscope did not set that",
+                "give it a maxUnavailable or a maxSurge to let it go on",
+            )];
+        }
+        Ok(Hold::Overridden(pause)) => {
+            let title = format!("the pause {} has been overridden", pause.attribution());
+            let next =
+                format!("if GitOps owns the budget, pause it there; `rollscope resume {rollout}` clears the note");
+            return vec![
+                Cause::new("pause-overridden", Warning, title, next)
+                    .saying(format!("The budget is now {}.", reading.decision.budget)),
+            ];
+        }
+        Ok(Hold::Paused { pause, .. }) => pause,
+    };
+    let mut causes = vec![
+        Cause::new(
+            "paused",
+            Note,
+            format!("paused {}", pause.attribution()),
+            format!("`rollscope step {rollout}` or `rollscope resume {rollout}`"),
+        )
+        .since(Some(pause.at)),
+    ];
+    let leaking: Vec<_> = reading.decision.moving().iter().map(|slot| slot.cluster().clone()).collect();
+    if !leaking.is_empty() {
+        causes.push(
+            Cause::new(
+                "pause-leaks",
+                Warning,
+                format!("the stock controller will move {} despite the pause", on(&leaking)),
+                "0/0 holds only healthy bindings; to hold everything, go back to the previous revision",
+            )
+            .on(leaking),
+        );
+    }
+    let moved = reading
+        .decision
+        .members(Category::UpToDate)
+        .filter(|slot| pause.held.contains(slot.name()) && !pause.stepped.contains(slot.name()));
+    let moved: Vec<_> = moved.map(|slot| slot.cluster().clone()).collect();
+    if !moved.is_empty() {
+        causes.push(
+            Cause::new(
+                "pause-leaked",
+                Warning,
+                format!("{} moved during the pause, and not by a step", on(&moved)),
+                "the stock controller updates a binding that turns unhealthy, whatever the budget",
+            )
+            .on(moved),
+        );
+    }
+    causes
+}

@@ -1,0 +1,96 @@
+//! Why a placement has fewer clusters than it wants.
+
+use super::Reading;
+use crate::{
+    api::{Kind, Truth, kubefleet::*, text},
+    rollout::{Cause, Severity::*},
+    systems::kubefleet::decide::rolling_update::Category,
+};
+
+pub fn of(reading: &Reading) -> Vec<Cause> {
+    let (family, placement) = (&reading.family, &reading.family.placement);
+    let refusal = placement.fresh(condition::SCHEDULED).filter(|scheduled| scheduled.is_false());
+    let since = refusal.and_then(|refusal| refusal.last_transition_time);
+    if let Some(refusal) = refusal.filter(|refusal| refusal.reason == "InvalidResourceSelectors") {
+        let next = "mend spec.resourceSelectors: kube-* and fleet-* namespaces are reserved, and nothing may be selected twice";
+        return vec![
+            Cause::new("invalid-selectors", Blocking, "its resource selectors are refused", next)
+                .saying(refusal.explanation())
+                .since(since),
+        ];
+    }
+    let passed_over = || {
+        text::some_of(
+            family
+                .latest_policy()
+                .into_iter()
+                .flat_map(|policy| &policy.status.passed_over)
+                .map(|cluster| format!("{}: {}", cluster.cluster_name, cluster.reason)),
+            6,
+        )
+    };
+    let (found, wanted) = (reading.decision.count(Category::Targeted), reading.decision.target);
+    match placement.policy().method() {
+        PlacementType::All if found == 0 && reading.shortfall() == 0 => vec![
+            Cause::new(
+                "no-clusters",
+                Warning,
+                "no cluster matches its policy",
+                "join a cluster, or loosen the affinity",
+            )
+            .saying(passed_over()),
+        ],
+        PlacementType::N if reading.shortfall() > 0 && refusal.is_some() => {
+            let title = format!("only {found} of {wanted} clusters match its policy");
+            vec![
+                Cause::new(
+                    "too-few-clusters",
+                    Blocking,
+                    title,
+                    "lower numberOfClusters, loosen the affinity or tolerations, or join more clusters",
+                )
+                .saying(passed_over())
+                .since(since),
+            ]
+        }
+        PlacementType::Fixed if reading.shortfall() > 0 => {
+            let known = reading.moment.state.feed(Kind::MemberCluster).has_data();
+            let missing = placement
+                .policy()
+                .cluster_names
+                .iter()
+                .filter(|name| reading.decision.members(Category::Targeted).all(|slot| slot.cluster() != *name));
+            missing
+                .filter_map(|name| {
+                    let member = family.cluster(name);
+                    let cause = match member.map(|member| {
+                        (
+                            member.agent_says("Joined"),
+                            member.heartbeat(reading.moment.now),
+                            member.agent_says("Healthy"),
+                        )
+                    }) {
+                        Some(
+                            (Some(Truth::True), Heartbeat::Stale(_), _) | (Some(Truth::True), _, Some(Truth::False)),
+                        ) => Cause::new(
+                            "cluster-disconnected",
+                            Blocking,
+                            format!("{name} is named by the policy and is disconnected"),
+                            format!("check the member agent on {name}, and its way to the hub"),
+                        ),
+                        Some((Some(Truth::True), ..)) if refusal.is_none() => return None,
+                        None if !known && refusal.is_none() => return None,
+                        _ => Cause::new(
+                            "cluster-not-joined",
+                            Blocking,
+                            format!("{name} is named by the policy and has not joined"),
+                            "check the spelling against `kubectl get memberclusters`, or join it",
+                        ),
+                    };
+                    Some(cause.saying(passed_over()).on(vec![name.clone()]).since(since))
+                })
+                .collect()
+        }
+        _ => Vec::new(),
+    }
+}

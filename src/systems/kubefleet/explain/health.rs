@@ -1,0 +1,139 @@
+//! How one binding is doing, as a person would put it. The budget's "failed" is a wider thing.
+
+use super::{faults, faults::Fault};
+use crate::{
+    api::{
+        Key, Kind, Record, Time,
+        kubefleet::{condition::*, *},
+        time,
+    },
+    rollout::{Moment, Standing},
+    systems::kubefleet::decide::readiness::Readiness,
+};
+
+#[derive(Debug, Clone)]
+pub struct Health {
+    pub standing: Standing,
+    pub detail: String,
+    pub since: Option<Time>,
+    pub faults: Vec<Fault>,
+    /// Its MemberCluster, readable or not.
+    pub member: Option<Record>,
+    /// `None` when the MemberCluster is not known.
+    pub heartbeat: Option<Heartbeat>,
+    /// It has been on its way, with no error, for longer than `--stuck-after`.
+    pub overdue: bool,
+}
+
+/// When the binding was given the revision that it has, as near as can be told.
+pub fn started(binding: &Binding, moment: Moment) -> Option<Time> {
+    let key = binding.meta.key();
+    let snapshot =
+        moment.state.record(Kinds::of(&key).resource_snapshot, &key.sibling(&binding.spec.resource_snapshot_name));
+    let marked = binding
+        .fresh(ROLLOUT_STARTED)
+        .filter(|started| started.is_true())
+        .and_then(|started| started.last_transition_time);
+    let rewritten = binding.meta.edited.filter(|_| binding.meta.generation > 1);
+    let available =
+        snapshot.and_then(|snapshot| snapshot.meta().creation_timestamp).filter(|_| binding.meta.generation > 1);
+    marked.max(rewritten).max(available)
+}
+
+impl Health {
+    pub fn of(binding: &Binding, readiness: Readiness, moment: Moment) -> Self {
+        let member = moment.state.record(Kind::MemberCluster, &Key::global(binding.cluster()));
+        // An unreadable MemberCluster vouches for nothing.
+        let heartbeat = member.map(|member| {
+            member.as_model::<MemberCluster>().map_or(Heartbeat::Never, |member| member.heartbeat(moment.now))
+        });
+        let mut health = Self {
+            standing: Standing::InFlight,
+            detail: String::new(),
+            since: None,
+            faults: Vec::new(),
+            member: member.cloned(),
+            heartbeat,
+            overdue: false,
+        };
+        let compared = binding.fresh(DIFF_REPORTED);
+        let (standing, detail, since) = match readiness {
+            _ if binding.meta.is_deleting() => (Standing::Leaving, "being removed", binding.meta.deletion_timestamp),
+            _ if binding.spec.state == BindingState::Scheduled => {
+                (Standing::Pending, "not bound yet", binding.meta.creation_timestamp)
+            }
+            Readiness::Ready => (
+                Standing::Ready,
+                if compared.is_some() { "compared" } else { "ready" },
+                compared.or(binding.fresh(AVAILABLE)).and_then(|ready| ready.last_transition_time),
+            ),
+            Readiness::Waiting { since, until } => (Standing::Waiting { since, until }, "untrackable", Some(since)),
+            Readiness::NotReady => return health.underway(binding, moment).unless_silent(),
+        };
+        (health.standing, health.detail, health.since) = (standing, detail.to_owned(), since);
+        health.unless_silent()
+    }
+
+    fn underway(mut self, binding: &Binding, moment: Moment) -> Self {
+        self.faults = faults::of(binding);
+        let reported = binding.status.conditions.iter().filter(|condition| {
+            condition.observed_generation == binding.meta.generation && condition.name != ROLLOUT_STARTED
+        });
+        let reported = reported.filter_map(|condition| condition.last_transition_time).max();
+        let began = self
+            .faults
+            .first()
+            .and_then(|fault| fault.since)
+            .or(reported)
+            .max(started(binding, moment))
+            .or(binding.meta.last_change());
+        self.since = began;
+        self.overdue = began.is_none_or(|began| moment.now >= time::after(began, moment.stuck_after));
+        let failed = self.faults.iter().any(Fault::is_error) || (self.overdue && !self.faults.is_empty());
+        self.standing = if failed {
+            Standing::Failed
+        } else if self.overdue {
+            Standing::Unknown
+        } else {
+            Standing::InFlight
+        };
+        self.detail = match (&self.faults[..], reported) {
+            ([only], _) => only.words(),
+            ([first, rest @ ..], _) => format!("{}, and {} more", first.words(), rest.len()),
+            ([], Some(_)) => if self.overdue { "still applying" } else { "applying" }.to_owned(),
+            ([], None) => if self.overdue { "no status" } else { "starting" }.to_owned(),
+        };
+        self
+    }
+
+    pub fn is_silent(&self) -> bool {
+        matches!(self.heartbeat, Some(Heartbeat::Stale(_) | Heartbeat::Never))
+    }
+
+    /// A dead agent's last words stay on the binding, and must not read as health.
+    fn unless_silent(mut self) -> Self {
+        if self.is_silent() && !matches!(self.standing, Standing::Pending | Standing::Leaving) {
+            self.detail = format!("stale, was {}", self.detail);
+            self.standing = Standing::Unknown;
+        }
+        self
+    }
+
+    pub fn has_only_drifted(&self) -> bool {
+        !self.faults.is_empty() && self.faults.iter().all(|fault| fault.kind == faults::Kind::DriftBlocks)
+    }
+
+    /// When time alone will change this.
+    pub fn deadline(&self, moment: Moment) -> Option<Time> {
+        let silence = match self.heartbeat {
+            Some(Heartbeat::Fresh(at) | Heartbeat::Late(at)) => Some(time::after(at, HEARTBEAT_STALE_SECONDS)),
+            _ => None,
+        };
+        let own = match self.standing {
+            Standing::Waiting { until, .. } => Some(until),
+            Standing::InFlight => self.since.map(|since| time::after(since, moment.stuck_after)),
+            _ => None,
+        };
+        silence.into_iter().chain(own).min()
+    }
+}

@@ -1,0 +1,184 @@
+//! A placement's phase and its one-line reason. The first rule that fits decides.
+
+use super::{causes, reading::Reading, staged};
+use crate::{
+    api::{Name, Time, kubefleet::condition, text, time},
+    rollout::{Cause, Next, Phase, Report, Severity, Standing, Summary},
+    systems::kubefleet::{
+        act::pause::Hold,
+        decide::{
+            rolling_update::{Gate, Role},
+            rollout_writes::describe_move,
+        },
+    },
+};
+
+pub struct Verdict {
+    pub phase: Phase,
+    pub reason: String,
+    pub since: Option<Time>,
+    pub next: Next,
+}
+
+impl Verdict {
+    pub fn new(phase: Phase, reason: impl Into<String>) -> Self {
+        Self { phase, reason: reason.into(), since: None, next: Next::Nothing }
+    }
+
+    pub fn since(self, since: Option<Time>) -> Self {
+        Self { since, ..self }
+    }
+
+    pub fn next(self, next: Next) -> Self {
+        Self { next, ..self }
+    }
+}
+
+pub fn summary(reading: &Reading) -> Summary {
+    let moment = reading.moment;
+    let mut causes = causes::of(reading);
+    let gaps: Vec<_> = reading.family.gaps.iter().cloned().chain(reading.family.run_gap()).collect();
+    let activity = reading.last_activity();
+    let patience = activity.map(|at| time::after(at, moment.stuck_after));
+    let marked = reading.family.latest.and_then(|latest| latest.change_detected()).map(|at| reading.mark_expiry(at));
+    let timer = reading.family.run().and_then(|run| run.timer(run.current_stage()?)).map(|(_, until)| until);
+    let review_at = reading
+        .slots()
+        .map(|(_, health)| health.deadline(moment))
+        .chain([patience, marked, timer])
+        .flatten()
+        .filter(|at| *at >= moment.now)
+        .min();
+    if !gaps.is_empty() {
+        let mut unknown = Report::unknown(&reading.rollout, &gaps).summary;
+        // What the readable bindings say of their own clusters still holds.
+        unknown
+            .causes
+            .extend(causes.into_iter().filter(|cause| cause.manifest.is_some() || cause.code == "cluster-silent"));
+        return Summary { review_at, ..unknown };
+    }
+    let idle = patience.is_none_or(|patience| moment.now >= patience);
+    let verdict = verdict(reading, &mut causes, idle, activity);
+    // The budget is always spent in mid-rollout; that is worth saying only when nothing will free it.
+    if verdict.phase != Phase::Stuck {
+        causes.retain(|cause| cause.code != "budget-spent");
+    }
+    causes.sort_by_key(|cause| cause.severity);
+    let Verdict { phase, reason, since, next } = match causes.first() {
+        Some(cause)
+            if verdict.reason.is_empty() && (verdict.phase == Phase::Stuck || cause.severity != Severity::Blocking) =>
+        {
+            Verdict { reason: cause.title.clone(), since: cause.since, ..verdict }
+        }
+        _ => verdict,
+    };
+    Summary {
+        rollout: reading.rollout.clone(),
+        phase,
+        counts: Some(reading.counts()),
+        reason,
+        since,
+        next,
+        causes,
+        unobserved: reading.unobserved(),
+        review_at,
+    }
+}
+
+/// An empty reason is filled in from the first cause. `idle` says that nothing has happened for `--stuck-after`.
+fn verdict(reading: &Reading, causes: &mut Vec<Cause>, idle: bool, activity: Option<Time>) -> Verdict {
+    let decision = &reading.decision;
+    let stuck = || Verdict::new(Phase::Stuck, "");
+    if let Some(paused) = paused(reading) {
+        return paused;
+    }
+    let run = reading.family.run().filter(|run| reading.family.placement.is_external() && !run.is_over());
+    if reading.is_finished(decision) && run.is_none() {
+        return Verdict::new(Phase::Complete, "");
+    }
+    if let Some(verdict) = run.and_then(|run| staged::verdict(reading, run)) {
+        return verdict;
+    }
+    let moving = decision.moving();
+    if let Some(first) = moving.first() {
+        let what = if moving.len() == 1 {
+            describe_move(first)
+        } else {
+            format!("move {}", text::count(moving.len(), "cluster"))
+        };
+        let clusters: Vec<Name> = moving.iter().map(|slot| slot.cluster().clone()).collect();
+        if !idle {
+            return Verdict::new(Phase::Progressing, format!("about to {what}")).next(Next::Moves(clusters));
+        }
+        causes.insert(0, causes::controller_idle(&what, activity).on(clusters.clone()));
+        return stuck().next(Next::Moves(clusters));
+    }
+    if let Some((until, slot, _)) = reading.release() {
+        return Verdict::new(
+            Phase::Waiting,
+            format!("{} is sitting out its {}s", slot.cluster(), decision.budget.unavailable_period),
+        )
+        .next(Next::At(until));
+    }
+    // A binding that is outdated or unwanted may be busy too, but the rollout is not waiting for it.
+    let busy: Vec<_> = reading
+        .slots()
+        .filter(|(slot, health)| health.standing == Standing::InFlight && slot.role != Role::Remove)
+        .collect();
+    if let Some((_, first)) = busy.first() {
+        let clusters: Vec<_> = busy.iter().map(|(slot, _)| slot.cluster()).collect();
+        let what =
+            if first.faults.is_empty() { "applying".to_owned() } else { format!("{} yet", first.faults[0].words()) };
+        return Verdict::new(Phase::Progressing, format!("{what} on {}", text::one_or_count(&clusters, "cluster")))
+            .since(busy.iter().filter_map(|(_, health)| health.since).min());
+    }
+    match owed(reading, run.is_some()) {
+        Some(what) if !idle => Verdict::new(Phase::Progressing, format!("waiting for the hub to {what}")),
+        Some(what) => {
+            causes.push(causes::controller_idle(&what, activity));
+            stuck()
+        }
+        None => stuck(),
+    }
+}
+
+fn paused(reading: &Reading) -> Option<Verdict> {
+    let placement = &reading.family.placement;
+    let verdict = match &reading.hold {
+        _ if placement.meta.is_deleting() => return None,
+        Ok(Hold::Paused { pause, .. }) => {
+            // A pass that was under way can finish one more batch before the hub sees the new budget.
+            let settling = reading.unobserved().is_some() && reading.moment.now < time::after(pause.at, 10);
+            Verdict::new(Phase::Paused, format!("{}{}", if settling { "pausing, " } else { "" }, pause.attribution()))
+                .since(Some(pause.at))
+        }
+        _ if placement.budget().is_zero() && !placement.is_external() => {
+            Verdict::new(Phase::Paused, "its budget is 0/0")
+        }
+        _ => return None,
+    };
+    Some(verdict.next(Next::Person))
+}
+
+/// Work that a controller other than the rollout's must do before anything else can happen.
+fn owed(reading: &Reading, run_is_active: bool) -> Option<String> {
+    let refused = reading.family.placement.fresh(condition::SCHEDULED).is_some_and(|scheduled| scheduled.is_false());
+    let leaving = reading.slots().find(|(slot, health)| slot.role == Role::Leaving && !health.is_silent());
+    let surplus = reading.slots().filter(|(slot, _)| !matches!(slot.role, Role::Remove | Role::Leaving)).count() as i64
+        > reading.decision.target;
+    Some(match (&reading.decision.gate, leaving) {
+        (Some(Gate::Deleting), _) => "finish deleting it".to_owned(),
+        (Some(Gate::ApplyStrategy), _) => "give every binding the new apply strategy".to_owned(),
+        (Some(Gate::NoSnapshot), _) if !refused => "snapshot its resources".to_owned(),
+        (Some(Gate::Overrides { cluster: None }), _) => "finish the latest snapshot".to_owned(),
+        _ if reading.pending_revision().is_some() => "snapshot the latest edit".to_owned(),
+        (_, Some((slot, _))) => format!("remove it from {}", slot.cluster()),
+        _ if surplus || (reading.shortfall() > 0 && !refused) => "schedule it".to_owned(),
+        _ if run_is_active
+            && reading.slots().all(|(_, health)| !matches!(health.standing, Standing::Failed | Standing::Unknown)) =>
+        {
+            "advance its staged run".to_owned()
+        }
+        _ => return None,
+    })
+}

@@ -1,0 +1,207 @@
+//! Comparing a placement's snapshots, and getting an earlier one back out.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use serde_json::Value;
+
+use super::targets::index;
+use crate::{
+    api::{Name, Problem, Query, Record, RolloutRef, Time, kubefleet::*, secrets, text, time},
+    page::{Line, Page, Tone, parts},
+    state::{Table, kubefleet::Family},
+    systems::kubefleet::decide::rolling_update::{Decision, Role},
+};
+
+pub fn snapshots(rollout: &RolloutRef) -> Query {
+    Query::all(Kinds::of(&rollout.key).resource_snapshot)
+        .within(&rollout.key.namespace)
+        .labelled(label::PARENT, &rollout.key.name)
+        .full()
+}
+
+pub fn policies(rollout: &RolloutRef) -> Query {
+    Query { kind: Kinds::of(&rollout.key).policy_snapshot, ..snapshots(rollout) }
+}
+
+/// What to go back to: the newest older snapshot that a cluster still runs, or else the one before the latest.
+pub fn previous<'a>(family: &Family<'a>) -> Option<&'a Arc<ResourceSnapshot>> {
+    let latest = family.latest?.index();
+    let in_use = |snapshot: &ResourceSnapshot| {
+        family.bindings.iter().any(|binding| binding.spec.resource_snapshot_name == snapshot.meta.name)
+    };
+    family
+        .resource_snapshots()
+        .filter(|snapshot| snapshot.is_master() && snapshot.index() < latest)
+        .max_by_key(|snapshot| (in_use(snapshot), snapshot.index()))
+}
+
+/// The manifests of a master and its parts, in order. `None` if any of them is gone.
+fn contents<'a>(records: impl Iterator<Item = &'a Record> + Clone, master: &str) -> Option<Vec<Value>> {
+    let head = records.clone().find(|record| record.meta().name == master)?.as_model::<ResourceSnapshot>()?;
+    let mut group: Vec<_> =
+        records.filter(|record| index_of(record.meta(), label::RESOURCE_INDEX) == head.index()).collect();
+    group.sort_by_key(|record| (record.meta().name != master, record.meta().name.len()));
+    let parts = group.iter().map(|record| {
+        serde_json::from_value::<Option<Vec<Value>>>(
+            record.body()?.pointer("/spec/selectedResources").cloned().unwrap_or_default(),
+        )
+        .ok()
+    });
+    Some(parts.collect::<Option<Vec<_>>>()?.into_iter().flatten().flatten().collect())
+        .filter(|_| group.len() >= head.group_size())
+}
+
+pub struct Previous {
+    pub snapshot: Name,
+    pub manifests: Vec<Value>,
+    /// Secrets, and anything that holds one.
+    pub left_out: Vec<Identity>,
+    /// In the latest snapshot and not in this one. Applying does not delete them.
+    pub added_since: Vec<Identity>,
+}
+
+/// `records` are the answer to [`snapshots`].
+pub fn previous_manifests(family: &Family, records: &[Record]) -> Result<Previous, Problem> {
+    let gone = || {
+        Problem::new(
+            format!("{} has no earlier snapshot", family.reference()),
+            "go back from your source control; spec.revisionHistoryLimit says how many the hub keeps",
+        )
+    };
+    let snapshot = previous(family).ok_or_else(gone)?.meta.name.clone();
+    let all = contents(records.iter(), &snapshot).ok_or_else(gone)?;
+    let latest = family.latest.and_then(|latest| contents(records.iter(), &latest.meta.name)).unwrap_or_default();
+    let added_since = latest
+        .iter()
+        .map(Identity::of)
+        .filter(|identity| all.iter().all(|manifest| Identity::of(manifest) != *identity))
+        .collect();
+    // A dump's snapshots are masked already, and a masked value must never be applied.
+    let (secret, manifests): (Vec<_>, _) = all.into_iter().map(secrets::without_last_applied).partition(|manifest| {
+        manifest["kind"] == "Secret" || secrets::masked(manifest.clone()).to_string().contains(secrets::MASK)
+    });
+    Ok(Previous { snapshot, manifests, left_out: secret.iter().map(Identity::of).collect(), added_since })
+}
+
+pub fn changes(family: &Family, binding: Option<&Name>, table: &Table, now: Time) -> Page {
+    let decision = Decision::of(family, family.placement.budget(), now);
+    let outdated = decision.slots.iter().filter(|slot| matches!(slot.role, Role::Update | Role::FailedUpdate));
+    let slot = match binding {
+        Some(name) => decision.slots.iter().find(|slot| slot.name() == name),
+        None => outdated.min_by_key(|slot| index(&slot.binding.spec.resource_snapshot_name).parse::<u64>().ok()),
+    };
+    let from = slot
+        .map(|slot| &slot.binding.spec.resource_snapshot_name)
+        .filter(|name| !name.is_empty())
+        .or(previous(family).map(|snapshot| &snapshot.meta.name));
+    let (Some(from), Some(latest)) = (from, family.latest) else {
+        return Page::titled(Line::faint("There is no earlier snapshot to compare with."));
+    };
+    let runs = slot.map(|slot| format!(", which {} runs,", slot.cluster())).unwrap_or_default();
+    let mut page = Page::titled(Line::of(
+        Tone::Strong,
+        format!("From snapshot {}{runs} to {}", index(from), index(&latest.meta.name)),
+    ));
+    if let Some((spec, desired)) = slot.and_then(|slot| Some((&slot.binding.spec, slot.desired.as_ref()?))) {
+        let list = |global: &[Name], namespaced: &[crate::api::Key]| {
+            serde_json::json!(
+                global
+                    .iter()
+                    .map(ToString::to_string)
+                    .chain(namespaced.iter().map(ToString::to_string))
+                    .collect::<Vec<_>>()
+            )
+        };
+        let (old, new) = (
+            list(&spec.cluster_resource_override_snapshots, &spec.resource_override_snapshots),
+            list(&desired.cluster_overrides, &desired.overrides),
+        );
+        if old != new {
+            page.heading("Overrides");
+            parts::diff(&mut page, Some(&old), Some(&new));
+        }
+    }
+    if let Some(gap) = table.feed.gap(family.placement.kinds().resource_snapshot) {
+        parts::gap(&mut page, &gap);
+        return page;
+    }
+    let records: Vec<_> = table.records().collect();
+    let by_identity = |master| {
+        contents(records.iter().copied(), master).map(|manifests| {
+            manifests.into_iter().map(|manifest| (Identity::of(&manifest), manifest)).collect::<BTreeMap<_, _>>()
+        })
+    };
+    let (Some(old), Some(new)) = (by_identity(from), by_identity(&latest.meta.name)) else {
+        page.text(
+            Tone::Warning,
+            format!(
+                "? Snapshot {} has been pruned, or a part is missing. Its Work still holds the manifests.",
+                index(from)
+            ),
+        );
+        return page;
+    };
+    let identities: std::collections::BTreeSet<_> =
+        old.keys().chain(new.keys()).filter(|identity| old.get(*identity) != new.get(*identity)).collect();
+    page.head.push(Line::faint(format!(
+        "{} of {} change, before overrides",
+        identities.len(),
+        text::count(old.len().max(new.len()), "manifest")
+    )));
+    for identity in identities {
+        page.heading(format!(
+            "{identity}{}",
+            if !old.contains_key(identity) {
+                " (added)"
+            } else if !new.contains_key(identity) {
+                " (removed)"
+            } else {
+                ""
+            }
+        ));
+        parts::diff(&mut page, old.get(identity), new.get(identity));
+    }
+    page
+}
+
+pub fn history(family: &Family, table: &Table, now: Time) -> Page {
+    let mut page = Page::titled(Line::of(Tone::Strong, format!("Policy history of {}", family.reference())));
+    table.feed.gap(family.placement.kinds().policy_snapshot).iter().for_each(|gap| parts::gap(&mut page, gap));
+    let mut snapshots: Vec<_> = table.records().filter_map(Record::as_model::<PolicySnapshot>).collect();
+    snapshots.sort_by_key(|snapshot| std::cmp::Reverse(index_of(&snapshot.meta, label::POLICY_INDEX)));
+    let policy = |snapshot: &PolicySnapshot| serde_json::json!(snapshot.spec.policy);
+    for (position, snapshot) in snapshots.iter().enumerate() {
+        let meta = &snapshot.meta;
+        let wanted = meta
+            .annotations
+            .get(annotation::NUMBER_OF_CLUSTERS)
+            .map(|count| format!(", {count} clusters"))
+            .unwrap_or_default();
+        let age = meta.creation_timestamp.map(|at| format!(", {} old", time::age(at, now))).unwrap_or_default();
+        page.heading(format!("{}{}{wanted}{age}", meta.name, if is_latest(meta) { " (latest)" } else { "" }));
+        parts::diff(
+            &mut page,
+            snapshots.get(position + 1).map(|older| policy(older)).as_ref(),
+            Some(&policy(snapshot)),
+        );
+        if !is_latest(meta) {
+            continue;
+        }
+        page.columns(&["CLUSTER", "", "THE SCHEDULER'S REASON"]);
+        for binding in family.bindings.iter().filter(|binding| binding.spec.state != BindingState::Unscheduled) {
+            page.cells(vec![
+                Line::plain(binding.cluster()),
+                Line::of(Tone::Good, "chosen"),
+                Line::plain(&binding.spec.decision.reason),
+            ]);
+        }
+        for cluster in &snapshot.status.passed_over {
+            page.cells(vec![
+                Line::plain(&cluster.cluster_name),
+                Line::faint("passed over"),
+                Line::plain(&cluster.reason),
+            ]);
+        }
+    }
+    page
+}

@@ -1,0 +1,243 @@
+//! A placement's report: its bindings by category, and the budget arithmetic.
+
+use super::{health::Health, phase, reading::Reading};
+use crate::{
+    api::{Name, RolloutRef, kubefleet::*, text, time},
+    page::{Line, Tone},
+    rollout::{Group, Mark, Moment, Phase, Report, Standing, Target},
+    state::Gap,
+    systems::kubefleet::{
+        act::pause::{Hold, step_decision},
+        decide::{
+            readiness::Readiness,
+            rolling_update::{Category, Decision, Role, Slot},
+        },
+    },
+};
+
+const GROUPS: [(Role, &str); 7] = [
+    (Role::UpToDate, "Up to date"),
+    (Role::FailedUpdate, "Unhealthy, to update at once"),
+    (Role::Update, "To update"),
+    (Role::Bind, "To bind"),
+    (Role::Remove, "To remove"),
+    (Role::Leaving, "Leaving"),
+    (Role::Undecided, "Revision unknown"),
+];
+
+pub fn index(snapshot: &Name) -> Name {
+    index_in_name(snapshot).map_or(snapshot.clone(), Name::from)
+}
+
+pub fn report(reading: &Reading) -> Report {
+    let summary = phase::summary(reading);
+    let trusted = reading.family.gaps.is_empty();
+    let stepping = match &reading.hold {
+        Ok(Hold::Paused { pause, budget }) if trusted => {
+            Some(step_decision(&reading.family, pause, *budget, None, reading.moment.now))
+        }
+        _ => None,
+    };
+    let next = if trusted { next_up(reading, stepping.as_ref(), summary.phase) } else { Vec::new() };
+    let mut groups: Vec<_> = GROUPS.iter().map(|(_, title)| Group { title, targets: Vec::new() }).collect();
+    for (slot, health) in reading.slots() {
+        // Without all overrides and snapshots, "outdated" would be a guess.
+        let comparable = reading
+            .family
+            .gaps
+            .iter()
+            .all(|gap| matches!(gap, Gap::Unreadable { kind, .. } if *kind == slot.binding.kind()));
+        let role =
+            if !comparable && slot.binding.spec.state == BindingState::Bound { Role::Undecided } else { slot.role };
+        let mut target = target(&slot.binding, health, role, reading.moment);
+        if let Some((_, words)) = next.iter().find(|(name, _)| name == slot.name()) {
+            target.marks.insert(0, Mark::Next((*words).to_owned()));
+        }
+        if let Some((group, _)) = groups.iter_mut().zip(GROUPS).find(|(_, (is, _))| *is == role) {
+            group.targets.push(target);
+        }
+    }
+    for group in &mut groups {
+        group.targets.sort_by_key(|target| {
+            (target.standing == Standing::Ready && target.updated, target.standing != Standing::Failed)
+        });
+    }
+    groups.retain(|group| !group.targets.is_empty() || !matches!(group.title, "Leaving" | "Revision unknown"));
+    groups.extend(unreadable(reading));
+    let budget = if trusted && !reading.family.placement.is_external() {
+        arithmetic(stepping.as_ref().unwrap_or(&reading.decision), stepping.is_some())
+    } else {
+        Vec::new()
+    };
+    Report { summary, facts: facts(reading), budget, groups }
+}
+
+/// What can be shown from bindings alone.
+pub fn without_placement(moment: Moment, rollout: &RolloutRef, gap: &Gap) -> Report {
+    let bindings = moment.state.children::<Binding>(Kinds::of(&rollout.key).binding, &rollout.key);
+    let targets = bindings.map(|binding| {
+        target(
+            binding,
+            &Health::of(binding, Readiness::of(binding, Budget::DEFAULT.unavailable_period, moment.now), moment),
+            Role::Undecided,
+            moment,
+        )
+    });
+    Report {
+        groups: vec![Group { title: "Revision unknown", targets: targets.collect() }],
+        ..Report::unknown(rollout, std::slice::from_ref(gap))
+    }
+}
+
+fn unreadable(reading: &Reading) -> Option<Group> {
+    let targets: Vec<_> = reading
+        .family
+        .gaps
+        .iter()
+        .filter_map(|gap| match gap {
+            Gap::Unreadable { kind, key, error } if *kind == reading.family.placement.kinds().binding => Some(Target {
+                name: key.name.clone(),
+                id: key.name.clone(),
+                object: (*kind, key.clone()),
+                labels: Default::default(),
+                revision: Name::default(),
+                updated: false,
+                standing: Standing::Unknown,
+                detail: format!("unreadable: {error}"),
+                since: None,
+                marks: Vec::new(),
+            }),
+            _ => None,
+        })
+        .collect();
+    (!targets.is_empty()).then_some(Group { title: "Unreadable", targets })
+}
+
+pub fn target(binding: &Binding, health: &Health, role: Role, moment: Moment) -> Target {
+    let mut marks = Vec::new();
+    if let Some((finding, found)) = binding.findings().next() {
+        let paths = text::some_of(
+            binding.findings().flat_map(|(_, found)| &found.findings.differences).map(|field| &field.path),
+            1,
+        );
+        let doomed = finding == FindingType::Drift && matches!(role, Role::Update | Role::FailedUpdate);
+        let what = if paths.is_empty() { found.identity.short() } else { paths };
+        marks.push(Mark::Drift(format!(
+            "{finding} {what}{}",
+            if doomed { "; the update will overwrite it" } else { "" }
+        )));
+    }
+    match health.heartbeat {
+        Some(Heartbeat::Stale(at) | Heartbeat::Late(at)) => {
+            marks.insert(0, Mark::Note(Tone::Warning, format!("last heartbeat {} ago", time::age(at, moment.now))))
+        }
+        Some(Heartbeat::Never) => marks.insert(0, Mark::Note(Tone::Warning, "no heartbeat known".to_owned())),
+        _ => {}
+    }
+
+    Target {
+        name: binding.cluster().clone(),
+        id: binding.meta.name.clone(),
+        object: (binding.kind(), binding.meta.key()),
+        labels: health.member.as_ref().map(|member| member.meta().labels.clone()).unwrap_or_default(),
+        revision: index(&binding.spec.resource_snapshot_name),
+        updated: role == Role::UpToDate,
+        standing: health.standing,
+        detail: health.detail.clone(),
+        since: health.since,
+        marks,
+    }
+}
+
+fn next_up(reading: &Reading, stepping: Option<&Decision>, phase: Phase) -> Vec<(Name, &'static str)> {
+    let marked =
+        |slots: Vec<&Slot>, words| slots.into_iter().map(move |slot| (slot.name().clone(), words)).collect::<Vec<_>>();
+    let decision = &reading.decision;
+    let mut next = marked(decision.moving(), if phase == Phase::Paused { "moves despite the pause" } else { "next" });
+    next.extend(
+        stepping.into_iter().flat_map(|stepping| marked(stepping.moving().into_iter().take(1).collect(), "next step")),
+    );
+    if next.is_empty() && phase == Phase::Waiting {
+        next.extend(reading.release().into_iter().flat_map(|(.., then)| marked(then.moving(), "next")));
+    }
+    if next.is_empty() {
+        next = marked(
+            decision
+                .members(Category::RemoveCandidates)
+                .chain(decision.stale())
+                .take(1)
+                .filter(|_| decision.gate.is_none())
+                .collect(),
+            "next, once the budget allows",
+        );
+    }
+    next
+}
+
+fn facts(reading: &Reading) -> Vec<String> {
+    let placement = &reading.family.placement;
+    let mut facts = Vec::new();
+    if let Some(latest) = reading.family.latest.map(|latest| index(&latest.meta.name)) {
+        let mut older: Vec<_> = reading
+            .family
+            .bindings
+            .iter()
+            .map(|binding| index(&binding.spec.resource_snapshot_name))
+            .filter(|running| !running.is_empty() && *running != latest)
+            .collect();
+        older.sort_by_key(|index| (index.len(), index.clone()));
+        older.dedup();
+        facts.push(if older.is_empty() {
+            format!("snapshot {latest}")
+        } else {
+            format!("snapshot {} → {latest}", text::some_of(older, 3))
+        });
+    }
+    facts.push(placement.policy().title());
+    if placement.apply_strategy().method == ApplyMethod::ReportDiff {
+        facts.push("ReportDiff".to_owned());
+    }
+    if placement.is_external() {
+        facts.push(reading.family.run().map_or("External, no run".to_owned(), |run| format!("run {}", run.meta.name)));
+    }
+    facts
+}
+
+fn arithmetic(decision: &Decision, saved: bool) -> Vec<Line> {
+    let (target, count) = (decision.target, |category| decision.count(category));
+    let limit = |name: &str, amount: crate::api::Amount, value: i64| match amount {
+        crate::api::Amount::Percent(_) => format!("{name} {value}, {amount}"),
+        _ => format!("{name} {value}"),
+    };
+    let sum = |label: &str, allowed: i64, working: String| {
+        Line::faint(label)
+            .and(if allowed > 0 { Tone::Good } else { Tone::Strong }, format!("{allowed:>2}"))
+            .and(Tone::Faint, format!(" = {working}"))
+    };
+    let mut lines = vec![
+        sum(
+            "may go  ",
+            decision.max_to_remove,
+            format!(
+                "{} ready − {} leaving − {} that must stay ({target} − {})",
+                count(Category::Ready),
+                count(Category::CanBeUnavailable),
+                target - decision.max_unavailable,
+                limit("maxUnavailable", decision.budget.max_unavailable, decision.max_unavailable)
+            ),
+        ),
+        sum(
+            "may join",
+            decision.max_to_add,
+            format!(
+                "{target} + {} − {} that can be ready",
+                limit("maxSurge", decision.budget.max_surge, decision.max_surge),
+                count(Category::CanBeReady)
+            ),
+        ),
+    ];
+    if saved {
+        lines.insert(0, Line::faint("The live budget is 0/0. Steps follow the saved one:"));
+    }
+    lines
+}

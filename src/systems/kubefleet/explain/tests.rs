@@ -1,0 +1,416 @@
+//! Each cause as a small dump, read the way `rollscope why --from` reads it.
+
+use futures::FutureExt;
+use serde_json::{Value, json};
+
+use super::member_pods::{Evidence, diagnose};
+use crate::{
+    api::{
+        Key, Kind, Problem, RolloutRef,
+        kubefleet::{Identity, annotation},
+        time,
+    },
+    cluster::{Freshness, dump::Dump},
+    rollout::{
+        Action, Cause, Moment, Next, Phase, Reach, Report, Request, Standing, Summary, System, WhatIf,
+        shared_causes::shared_causes,
+    },
+    state::{Scope, State},
+    systems::kubefleet::KubeFleet,
+    testing::kubefleet::*,
+};
+
+fn web() -> RolloutRef {
+    RolloutRef::placement(Key::global("web"))
+}
+
+fn through_a_dump(fleet: &Fleet) -> State {
+    let objects: Vec<_> = fleet.objects.iter().map(|(_, object)| object).collect();
+    let dump = Dump::from_bytes(json!(objects).to_string().as_bytes()).unwrap();
+    crate::observe::load(&dump, &Scope::Everything, Freshness::Cached, now()).now_or_never().unwrap()
+}
+
+fn at(state: &State, later: i64) -> Moment<'_> {
+    Moment { state, now: time::after(now(), later), stuck_after: 300 }
+}
+
+fn report(fleet: &Fleet) -> Report {
+    KubeFleet.report(at(&through_a_dump(fleet), 0), &web())
+}
+
+#[track_caller]
+fn expect(fleet: &Fleet, phase: Phase, code: &str) -> Cause {
+    let summary = report(fleet).summary;
+    assert_eq!((summary.phase, summary.causes.first().map(|cause| cause.code)), (phase, Some(code)), "{summary:#?}");
+    assert!(!summary.reason.is_empty() && !summary.causes[0].next.is_empty());
+    summary.causes[0].clone()
+}
+
+fn said(name: &str, holds: bool, reason: &str, message: &str, age: i64) -> Value {
+    let mut condition = condition(name, holds, reason, age);
+    condition["message"] = message.into();
+    condition
+}
+
+/// Cluster a is on the latest snapshot with this status, and holds b back.
+fn with_status(status: Value) -> Fleet {
+    Fleet::new("All", "1/1", "new old").patch(Kind::ClusterBinding, "a", json!({"status": status})).clone()
+}
+
+fn failing(stage: &str, reason: &str, message: &str, age: i64) -> Fleet {
+    with_status(json!({"conditions": [condition(stage, false, "NotAll", age)],
+        "failedPlacements": [{"group": "apps", "version": "v1", "kind": "Deployment", "namespace": "shop", "name": "web", "condition": said(stage, false, reason, message, age)}]}))
+}
+
+fn unscheduled(fleet: &mut Fleet, reason: &str, policy: Value) -> Fleet {
+    fleet.patch(Kind::ClusterPlacement, "web", json!({"spec": {"policy": policy}, "status": {"conditions": [condition("ClusterResourcePlacementScheduled", false, reason, 900)]}})).clone()
+}
+
+fn silence(fleet: &mut Fleet, cluster: &str) {
+    fleet.object(Kind::MemberCluster, cluster)["status"]["agentStatus"][0]["lastReceivedHeartbeat"] = ago(700).into();
+}
+
+#[test]
+fn scheduling_causes() {
+    let fixed = json!({"placementType": "PickFixed", "clusterNames": ["a", "b"]});
+    assert_eq!(
+        expect(
+            &unscheduled(&mut Fleet::new("All", "1/1", "new"), "SchedulingPolicyUnfulfilled", fixed.clone()),
+            Phase::Stuck,
+            "cluster-not-joined"
+        )
+        .clusters,
+        ["b"]
+    );
+    let mut disconnected = unscheduled(
+        Fleet::new("All", "1/1", "new new").remove(Kind::ClusterBinding, "b"),
+        "SchedulingPolicyUnfulfilled",
+        fixed,
+    );
+    silence(&mut disconnected, "b");
+    expect(&disconnected, Phase::Stuck, "cluster-disconnected");
+    let short = unscheduled(&mut Fleet::new("N=3", "1/1", "old old"), "SchedulingPolicyUnfulfilled", json!({}));
+    assert_eq!(expect(&short, Phase::Stuck, "too-few-clusters").title, "only 2 of 3 clusters match its policy");
+    assert_eq!(report(&short).summary.causes[1].code, "budget-spent");
+    let mut reserved = unscheduled(&mut Fleet::new("All", "1/1", ""), "InvalidResourceSelectors", json!({}));
+    reserved.objects.retain(|(kind, _)| *kind == Kind::ClusterPlacement);
+    expect(&reserved, Phase::Stuck, "invalid-selectors");
+}
+
+#[test]
+fn an_error_is_stuck_at_once_and_traced_to_its_manifest() {
+    for (reason, message, code) in [
+        ("NotTakenOver", "", "not-taken-over"),
+        ("FailedToTakeOver", "configuration differences are found", "not-taken-over"),
+        ("FailedToTakeOver", "it is owned by another AppliedWork", "owned-by-other-placement"),
+        ("ApplyConflictBetweenPlacements", "", "owned-by-other-placement"),
+        ("DecodingErred", "", "manifest-invalid"),
+        ("ManifestApplyFailed", "Deployment.apps \"web\" is invalid: spec.replicas", "manifest-invalid"),
+        ("ManifestApplyFailed", "namespaces \"shop\" not found", "namespace-missing"),
+        ("ManifestApplyFailed", "namespace shop because it is being terminated", "namespace-terminating"),
+        ("ManifestApplyFailed", "admission webhook denied the request", "apply-failed"),
+        ("FoundDrifts", "", "drift-blocks-apply"),
+    ] {
+        let cause = expect(&failing("Applied", reason, message, 2), Phase::Stuck, code);
+        assert_eq!((cause.manifest.as_deref(), &cause.clusters[..]), (Some("Deployment shop/web"), &["a".into()][..]));
+        assert_eq!(cause.message, if message.is_empty() { reason } else { message });
+    }
+    for (stage, message, code) in [
+        ("Overridden", "path missing", "override-failed"),
+        ("WorkSynchronized", "namespace terminating", "work-not-written"),
+        ("WorkSynchronized", "bad envelope entry", "envelope-malformed"),
+    ] {
+        expect(&with_status(json!({"conditions": [said(stage, false, "Failed", message, 2)]})), Phase::Stuck, code);
+    }
+}
+
+#[test]
+fn slow_is_not_failed_until_it_has_lasted() {
+    let applying = report(&with_status(json!({"conditions": [condition("Applied", false, "ApplyInProgress", 5)]})));
+    assert_eq!(
+        (applying.summary.phase, applying.groups[0].targets[0].standing),
+        (Phase::Progressing, Standing::InFlight)
+    );
+    expect(&failing("Available", "ManifestNotAvailableYet", "", 299), Phase::Progressing, "manifest-unavailable");
+    let late = failing("Available", "ManifestNotAvailableYet", "", 300);
+    assert!(expect(&late, Phase::Stuck, "manifest-unavailable").next.contains("the hub cannot tell"));
+    assert!(
+        report(&late)
+            .summary
+            .causes
+            .iter()
+            .any(|cause| cause.code == "bad-release" && cause.next.contains("--previous"))
+    );
+    expect(
+        &with_status(json!({"conditions": [condition("DiffReported", false, "NotAllWorkHaveDiffReported", 900)]})),
+        Phase::Stuck,
+        "diff-failed",
+    );
+    expect(&Fleet::new("All", "1/1", "new? old"), Phase::Stuck, "no-status");
+}
+
+#[test]
+fn the_pods_tell_the_kinds_of_unavailability_apart() {
+    let waiting =
+        |reason: &str| json!({"containerStatuses": [{"state": {"waiting": {"reason": reason, "message": "m"}}}]});
+    let unschedulable =
+        |message: &str| json!({"conditions": [{"type": "PodScheduled", "status": "False", "message": message}]});
+    let quota = json!([{"type": "ReplicaFailure", "status": "True", "message": "exceeded quota"}]);
+    for (pod, conditions, code) in [
+        (unschedulable("0/3 nodes are available: Insufficient cpu"), json!([]), "no-capacity"),
+        (waiting("ImagePullBackOff"), json!([]), "bad-image"),
+        (waiting("CreateContainerConfigError"), json!([]), "missing-dependency"),
+        (unschedulable("persistentvolumeclaim \"d\" not found"), json!([]), "missing-dependency"),
+        (waiting("CrashLoopBackOff"), json!([]), "crash-loop"),
+        (json!({"conditions": [{"type": "Ready", "status": "True"}]}), quota, "pods-refused"),
+    ] {
+        let workload =
+            json!({"spec": {"selector": {"matchLabels": {"app": "web"}}}, "status": {"conditions": conditions}});
+        let pods = [
+            json!({"metadata": {"labels": {"app": "web"}}, "status": pod}),
+            json!({"metadata": {"labels": {"app": "other"}}, "status": waiting("ErrImagePull")}),
+        ];
+        let causes =
+            diagnose(&"a".into(), &Identity::default(), &Evidence { workload: &workload, pods: &pods, events: &[] });
+        assert_eq!(causes.iter().map(|cause| cause.code).collect::<Vec<_>>(), [code]);
+        let without_its_pod = diagnose(
+            &"a".into(),
+            &Identity::default(),
+            &Evidence { workload: &workload, pods: &pods[1..], events: &[] },
+        );
+        assert_eq!(without_its_pod[0].code, if code == "pods-refused" { code } else { "no-pods" });
+    }
+}
+
+#[test]
+fn green_is_not_trusted() {
+    let mut dead = Fleet::new("All", "1/1", "new new");
+    silence(&mut dead, "b");
+    expect(&dead, Phase::Complete, "cluster-silent");
+    assert_eq!(report(&dead).groups[0].targets[0].standing, Standing::Unknown);
+    let old = json!({"metadata": {"generation": 2}, "status": {"conditions": [condition("ClusterResourcePlacementScheduled", true, "", 900)]}});
+    assert!(
+        report(Fleet::new("All", "1/1", "new").patch(Kind::ClusterPlacement, "web", old)).summary.unobserved.is_some()
+    );
+    let edited = json!({"metadata": {"annotations": {annotation::CHANGE_DETECTED: ago(3)}}});
+    expect(
+        Fleet::new("All", "1/1", "new").patch(Kind::ClusterResourceSnapshot, "web-1-snapshot", edited),
+        Phase::Progressing,
+        "status-behind",
+    );
+    let green = json!({"status": {"conditions": [condition("ClusterResourcePlacementAvailable", true, "", 900)]}});
+    assert!(
+        report(Fleet::new("All", "1/1", "new!").patch(Kind::ClusterPlacement, "web", green))
+            .summary
+            .causes
+            .iter()
+            .any(|cause| cause.code == "layers-disagree")
+    );
+    assert_eq!(
+        expect(&Fleet::new("All", "1/1", "new old"), Phase::Stuck, "controller-idle").title,
+        "no controller has acted to update b to snapshot 1"
+    );
+}
+
+#[test]
+fn a_cluster_that_has_only_drifted_does_not_prevent_completion() {
+    let mut fleet = failing("Applied", "FoundDrifts", "", 900);
+    expect(fleet.remove(Kind::ClusterBinding, "b"), Phase::Complete, "drift-blocks-apply");
+}
+
+#[test]
+fn missing_data_is_unknown_and_hides_nothing_else() {
+    let mut fleet = Fleet::new("All", "1/1", "new new");
+    let unreadable = fleet.clone().patch(Kind::ClusterBinding, "b", json!({"spec": {"state": 3}})).clone();
+    expect(&unreadable, Phase::Unknown, "unreadable");
+    assert_eq!(
+        report(&unreadable).targets().map(|target| target.standing).collect::<Vec<_>>(),
+        [Standing::Ready, Standing::Unknown]
+    );
+    let naming = fleet
+        .clone()
+        .patch(Kind::ClusterBinding, "a", json!({"spec": {"clusterResourceOverrideSnapshots": ["x-0"]}}))
+        .clone();
+    assert!(
+        expect(&naming, Phase::Unknown, "missing-data").next.contains("kubectl get clusterresourceoverridesnapshots")
+    );
+    fleet.objects.retain(|(kind, _)| *kind != Kind::ClusterBinding);
+    assert_eq!(report(&fleet).summary.counts, None);
+    assert_eq!(
+        KubeFleet.plan(at(&through_a_dump(&fleet), 0), &web(), WhatIf::default()).fields["rollout"],
+        Value::Null
+    );
+}
+
+#[test]
+fn many_rollouts_red_on_one_dead_cluster_are_one_cause() {
+    let mut fleet = Fleet::new("All", "1/1", "new! new");
+    silence(&mut fleet, "a");
+    let summary = report(&fleet).summary;
+    let many: Vec<_> = (0..300)
+        .map(|n| Summary { rollout: RolloutRef::placement(Key::global(n.to_string())), ..summary.clone() })
+        .collect();
+    assert_eq!(
+        shared_causes(&many).iter().map(|cause| &cause.title).collect::<Vec<_>>(),
+        ["a sends no heartbeat, which affects 300 rollouts"]
+    );
+}
+
+fn external(state: &str, status: Value) -> Fleet {
+    let mut fleet = Fleet::new("All", "1/1", "new old");
+    fleet.patch(
+        Kind::ClusterPlacement,
+        "web",
+        json!({"spec": {"strategy": {"type": "External", "rollingUpdate": null}}}),
+    );
+    fleet
+        .add(Kind::ClusterUpdateRun, "run", json!({"spec": {"placementName": "web", "state": state}, "status": status}))
+        .clone()
+}
+
+fn after_canary(task: Value) -> Fleet {
+    external(
+        "Run",
+        json!({
+        "stagedUpdateStrategySnapshot": {"stages": [{"name": "canary", "afterStageTasks": [{"type": "TimedWait", "waitTime": "10m0s"}]}]},
+        "stagesStatus": [
+            {"stageName": "canary", "conditions": [condition("Progressing", false, "StageUpdatingWaiting", 100)], "afterStageTaskStatus": [task],
+                "clusters": [{"clusterName": "a", "conditions": [condition("Started", true, "", 200), condition("Succeeded", true, "", 100)]}]},
+            {"stageName": "prod", "clusters": [{"clusterName": "b"}]}]}),
+    )
+}
+
+fn act(fleet: &mut Fleet, action: Action) -> Result<(), Problem> {
+    let proposal = KubeFleet.propose(
+        &through_a_dump(fleet),
+        &web(),
+        &Request { action, by: "sre".to_owned(), id: "x".into(), now: now() },
+    )?;
+    fleet.carry_out(&proposal.writes);
+    Ok(())
+}
+
+#[test]
+fn staged_run_causes() {
+    expect(external("Run", json!({})).remove(Kind::ClusterUpdateRun, "run"), Phase::Stuck, "no-run");
+    expect(&external("Initialize", json!({})), Phase::Stuck, "run-not-started");
+    expect(&external("Stop", json!({})), Phase::Paused, "run-stopped");
+    for (name, message, code) in [
+        ("Initialized", "no snapshot 9", "run-init-failed"),
+        ("Succeeded", "placement not found", "run-failed"),
+        ("Succeeded", "possibly a concurrent run", "run-preempted"),
+    ] {
+        assert_eq!(
+            expect(
+                &external("Run", json!({"conditions": [said(name, false, "Failed", message, 9)]})),
+                Phase::Stuck,
+                code
+            )
+            .message,
+            message
+        );
+    }
+    let timed = report(&after_canary(json!({"type": "TimedWait"}))).summary;
+    assert_eq!((timed.phase, timed.next), (Phase::Waiting, Next::At(time::after(now(), 500))));
+}
+
+#[test]
+fn a_staged_run_is_approved_stopped_and_started() {
+    let mut fleet = after_canary(
+        json!({"type": "Approval", "approvalRequestName": "gate", "conditions": [condition("ApprovalRequestCreated", true, "", 100)]}),
+    );
+    fleet.add(Kind::ClusterApproval, "gate", json!({"metadata": {"generation": 2}}));
+    expect(&fleet, Phase::Waiting, "run-approval-pending");
+    expect(
+        fleet.patch(
+            Kind::ClusterApproval,
+            "gate",
+            json!({"status": {"conditions": [condition("Approved", true, "", 9)]}}),
+        ),
+        Phase::Stuck,
+        "run-approval-ignored",
+    );
+    act(&mut fleet, Action::Approve).unwrap();
+    assert_eq!(fleet.object(Kind::ClusterApproval, "gate")["status"]["conditions"][0]["observedGeneration"], 2);
+    for (action, state) in [(Action::Pause { reason: String::new() }, "Stop"), (Action::Resume, "Run")] {
+        act(&mut fleet, action).unwrap();
+        assert_eq!(fleet.object(Kind::ClusterUpdateRun, "run")["spec"]["state"], state);
+    }
+    assert_eq!(fleet.object(Kind::ClusterPlacement, "web")["spec"]["strategy"], json!({"type": "External"}));
+}
+
+#[test]
+fn a_pause_finds_the_running_run_behind_a_newer_prepared_one() {
+    let mut fleet = external("Run", json!({}));
+    fleet.add(
+        Kind::ClusterUpdateRun,
+        "next",
+        json!({"metadata": {"creationTimestamp": ago(5)}, "spec": {"placementName": "web", "state": "Initialize"}}),
+    );
+    for (action, state) in [(Action::Pause { reason: String::new() }, "Stop"), (Action::Resume, "Run")] {
+        act(&mut fleet, action).unwrap();
+        assert_eq!(
+            ["run", "next"].map(|name| fleet.object(Kind::ClusterUpdateRun, name)["spec"]["state"].clone()),
+            [state, "Initialize"]
+        );
+    }
+}
+
+#[test]
+fn healthy_bindings_do_not_hide_a_refusal_a_lost_edit_or_an_unreadable_cluster() {
+    let healthy = || Fleet::new("All", "1/1", "new");
+    expect(&unscheduled(&mut healthy(), "InvalidResourceSelectors", json!({})), Phase::Stuck, "invalid-selectors");
+    let lost = json!({"metadata": {"annotations": {annotation::CHANGE_DETECTED: ago(900)}}});
+    expect(
+        healthy().patch(Kind::ClusterResourceSnapshot, "web-1-snapshot", lost),
+        Phase::Complete,
+        "edit-unsnapshotted",
+    );
+    let odd = report(healthy().patch(Kind::MemberCluster, "a", json!({"status": {"agentStatus": 7}})));
+    assert!(
+        odd.groups[0].targets[0].standing == Standing::Unknown
+            && odd.summary.causes.iter().any(|cause| cause.code == "unreadable")
+    );
+}
+
+#[test]
+fn what_moved_during_a_pause_is_told_apart_from_steps() {
+    let mut fleet = Fleet::new("All", "2/1", "old old old");
+    act(&mut fleet, Action::Pause { reason: String::new() }).unwrap();
+    act(&mut fleet, Action::Step(Reach::One)).unwrap();
+    fleet.patch(Kind::ClusterBinding, "c", json!({"spec": {"resourceSnapshotName": "web-1-snapshot"}}));
+    assert_eq!(
+        report(&fleet).summary.causes.iter().find(|cause| cause.code == "pause-leaked").unwrap().clusters,
+        ["c"]
+    );
+}
+
+#[test]
+fn the_forecast_runs_the_decision_forward() {
+    let mut fleet = Fleet::new("All", "2/1", "new old old old old old");
+    fleet.patch(Kind::ClusterBinding, "a", json!({"status": {"conditions": [condition("RolloutStarted", true, "", 40), condition("Available", true, "", 0)]}}));
+    let forecast = |fleet: &Fleet, what_if: &str| {
+        let forecast = KubeFleet.forecast(at(&through_a_dump(fleet), 0), &web(), what_if.parse().unwrap()).unwrap();
+        (
+            forecast.waves.iter().map(|wave| wave.targets.join("")).collect::<Vec<_>>().join(" "),
+            forecast.eta.map(|eta| (eta - now()).num_seconds()),
+        )
+    };
+    assert_eq!(forecast(&fleet, ""), ("bc de f".to_owned(), Some(120)));
+    assert_eq!(forecast(&fleet, "maxUnavailable=50%"), ("bcd ef".to_owned(), Some(80)));
+    assert_eq!(forecast(&Fleet::new("All", "1/1", "new! old"), ""), (String::new(), None));
+    assert_eq!(forecast(&Fleet::new("All", "1/1", "newt45"), ""), (String::new(), Some(15)));
+}
+
+/// A binding that has reported its diff no longer counts as able to be ready, so it holds no surge.
+#[test]
+fn the_forecast_of_a_placement_that_only_compares_spends_no_surge() {
+    let mut fleet = Fleet::new("N=2", "1/0", "uns? uns? sch sch");
+    let strategy = json!({"applyStrategy": {"type": "ReportDiff"}});
+    fleet.patch(Kind::ClusterPlacement, "web", json!({"spec": {"strategy": strategy}}));
+    for name in ["a", "b", "c", "d"] {
+        fleet.patch(Kind::ClusterBinding, name, json!({"metadata": {"creationTimestamp": ago(5)}, "spec": strategy}));
+    }
+    let forecast = KubeFleet.forecast(at(&through_a_dump(&fleet), 0), &web(), WhatIf::default()).unwrap();
+    assert_eq!(forecast.waves[0].targets, ["a", "c", "d"]);
+}

@@ -1,0 +1,165 @@
+//! KubeFleet in the shared vocabulary.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value, json};
+
+use super::{
+    act,
+    act::{pause, pause::Hold},
+    decide::{
+        policy_snapshot,
+        rolling_update::{Category, Decision, Gate, Slot},
+        rollout_writes,
+    },
+    explain,
+    explain::{forecast, reading::Reading, revisions, targets, works},
+};
+use crate::{
+    api::{Problem, Query, RolloutRef, kubefleet::Budget},
+    page::{Page, Part, parts},
+    rollout::{Action, Forecast, Moment, PlanReport, Proposal, Report, Request, System, WhatIf, problem},
+    state::{Gap, State, Table, kubefleet::Family},
+};
+
+pub struct KubeFleet;
+
+fn tried(budget: Budget, what_if: WhatIf) -> Budget {
+    Budget {
+        max_unavailable: what_if.max_unavailable.unwrap_or(budget.max_unavailable),
+        max_surge: what_if.max_surge.unwrap_or(budget.max_surge),
+        unavailable_period: what_if.wait_seconds.unwrap_or(budget.unavailable_period),
+    }
+}
+
+impl System for KubeFleet {
+    fn report(&self, moment: Moment, rollout: &RolloutRef) -> Report {
+        match Reading::of(moment, rollout) {
+            Ok(reading) => targets::report(&reading),
+            Err(gap) => targets::without_placement(moment, rollout, &gap),
+        }
+    }
+
+    fn plan(&self, moment: Moment, rollout: &RolloutRef, what_if: WhatIf) -> PlanReport {
+        let mut plan = PlanReport {
+            writes: Vec::new(),
+            fields: Map::from_iter(["rollout", "policySnapshot"].map(|key| (key.to_owned(), Value::Null))),
+        };
+        let Ok(family) = Family::of(moment.state, &rollout.key) else { return plan };
+        let snapshots = moment.state.table(family.placement.kinds().policy_snapshot);
+        if snapshots.feed.has_data() && snapshots.children(&rollout.key).all(|record| Gap::in_record(record).is_none())
+        {
+            match policy_snapshot::decide(&family) {
+                Ok(policy) => {
+                    plan.fields["policySnapshot"] = json!(policy);
+                    if !family.placement.meta.is_deleting() {
+                        plan.writes = policy.writes;
+                    }
+                }
+                Err(why) => drop(plan.fields.insert("policySnapshotError".to_owned(), why.into())),
+            }
+        }
+        if family.gaps.is_empty() {
+            let decision = Decision::of(&family, tried(family.placement.budget(), what_if), moment.now);
+            plan.fields["rollout"] = figures(&decision);
+            plan.writes.extend(rollout_writes::for_pass(&family.placement, &decision, moment.now));
+        }
+        plan
+    }
+
+    fn forecast(&self, moment: Moment, rollout: &RolloutRef, what_if: WhatIf) -> Option<Forecast> {
+        let reading = Reading::of(moment, rollout).ok().filter(|reading| reading.family.gaps.is_empty())?;
+        if reading.family.placement.is_external() {
+            explain::staged::forecast(&reading)
+        } else {
+            Some(forecast::run(&reading, tried(reading.own_budget(), what_if)))
+        }
+    }
+
+    fn settings(&self, state: &State, rollout: &RolloutRef) -> WhatIf {
+        let Some(family) = Family::of(state, &rollout.key).ok().filter(|family| !family.placement.is_external()) else {
+            return WhatIf::default();
+        };
+        let budget = match pause::hold(&family.placement) {
+            Ok(Hold::Paused { budget, .. }) => budget,
+            _ => family.placement.budget(),
+        };
+        WhatIf {
+            max_unavailable: Some(budget.max_unavailable),
+            max_surge: Some(budget.max_surge),
+            wait_seconds: Some(budget.unavailable_period),
+            partition: None,
+        }
+    }
+
+    fn needs(&self, state: &State, rollout: &RolloutRef, part: &Part) -> Vec<Query> {
+        match part {
+            Part::Target(_) | Part::Work(_) | Part::Manifest(..) => works::needs(state, rollout, part),
+            Part::Changes(_) => vec![revisions::snapshots(rollout)],
+            Part::History => vec![revisions::policies(rollout)],
+        }
+    }
+
+    fn page(&self, moment: Moment, rollout: &RolloutRef, part: &Part, opened: &[&Table]) -> Page {
+        let nothing = Table::new();
+        let table = opened.first().copied().unwrap_or(&nothing);
+        let family = || Family::of(moment.state, &rollout.key);
+        match part {
+            Part::Target(binding) => works::binding(moment, rollout, binding, table),
+            Part::Work(key) => works::work(moment, rollout, key, table),
+            Part::Manifest(key, position) => works::manifest(moment, key, *position, table),
+            Part::Changes(binding) => {
+                family().map(|family| revisions::changes(&family, binding.as_ref(), table, moment.now))
+            }
+            Part::History => family().map(|family| revisions::history(&family, table, moment.now)),
+        }
+        .unwrap_or_else(|gap| {
+            let mut page = Page::default();
+            parts::gap(&mut page, &gap);
+            page
+        })
+    }
+
+    fn latest_revision(&self, state: &State, rollout: &RolloutRef) -> Option<String> {
+        let family = Family::of(state, &rollout.key).ok()?;
+        Some(
+            family
+                .overrides()
+                .iter()
+                .fold(family.latest?.meta.name.to_string(), |all, snapshot| format!("{all} {}", snapshot.meta.key())),
+        )
+    }
+
+    fn run_page(&self, moment: Moment, rollout: &RolloutRef) -> Page {
+        explain::staged::page(moment, rollout)
+    }
+
+    fn propose(&self, state: &State, rollout: &RolloutRef, request: &Request) -> Result<Proposal, Problem> {
+        let family = Family::of(state, &rollout.key).map_err(|gap| problem(&gap))?;
+        // A placement that was paused and then made External still has our annotation to clear.
+        let leftover =
+            request.action == Action::Resume && matches!(pause::hold(&family.placement), Ok(Hold::Overridden(_)));
+        if family.placement.is_external() && !leftover {
+            return family.run_gap().map_or_else(|| act::staged::propose(&family, request), |gap| Err(problem(&gap)));
+        }
+        match family.gaps.first() {
+            Some(gap) if matches!(request.action, Action::Step(_)) => Err(problem(gap)),
+            _ => pause::propose(&family, request),
+        }
+    }
+}
+
+/// The `rollout` key of `plan`.
+fn figures(decision: &Decision) -> Value {
+    let categories: BTreeMap<_, Vec<_>> = Category::ALL
+        .into_iter()
+        .map(|category| (category, decision.members(category).map(Slot::name).collect()))
+        .collect();
+    json!({
+        "target": decision.target, "maxUnavailable": decision.max_unavailable, "maxSurge": decision.max_surge,
+        "maxToRemove": decision.max_to_remove, "maxToAdd": decision.max_to_add, "waitSeconds": decision.wait_seconds,
+        "gate": decision.gate.as_ref().map(Gate::code), "needRoll": decision.needs_roll(),
+        "picked": decision.picked().map(Slot::name).collect::<Vec<_>>(), "stale": decision.stale().map(Slot::name).collect::<Vec<_>>(),
+        "categories": categories,
+    })
+}
