@@ -4,4 +4,4 @@ mod operator;
 mod step_until;
 
 pub use operator::{Operator, Outcome, preview};
-pub use step_until::{Breakpoint, Stop};
+pub use step_until::{StepUntil, Stop};

@@ -8,7 +8,7 @@ use crate::{
     api::{Failure, Key, Kind, Name, Problem, RolloutRef, Time, Write, pause::CLAIM_SECONDS, text, time},
     cluster::{Clock, Cluster, Freshness, Reader, Sequence},
     observe,
-    rollout::{Action, Proposal, Reach, Request},
+    rollout::{Action, Proposal, Request, StepSize},
     state::{Scope, State, kubefleet::Family},
     systems,
     systems::kubefleet::act::pause,
@@ -58,8 +58,8 @@ pub async fn preview(
 async fn read(reader: &dyn Reader, rollout: &RolloutRef, freshness: Freshness, now: Time) -> Result<State, Problem> {
     let mut state = observe::load(reader, &Scope::One(rollout.clone()), freshness, now).await;
     observe::check_access(&state, &[rollout.kind])?;
-    let reach = crate::state::karmada::policy_reach(&state, rollout);
-    observe::load_into(&mut state, reader, &reach, freshness, now).await;
+    let size = crate::state::karmada::policy_reach(&state, rollout);
+    observe::load_into(&mut state, reader, &size, freshness, now).await;
     Ok(state)
 }
 
@@ -138,8 +138,8 @@ impl Operator {
             if halt.position > 0 {
                 // Part of it has happened, so what follows may only finish that part.
                 confirmed = None;
-                if let Action::Step(reach) = &mut action {
-                    *reach = Reach::Only(left.to_vec());
+                if let Action::Step(size) = &mut action {
+                    *size = StepSize::Only(left.to_vec());
                 }
             }
             tokio::time::sleep(Duration::from_millis(fastrand::u64(10..60) << attempt.min(4))).await;

@@ -8,12 +8,12 @@ use super::{Operator, Outcome};
 use crate::{
     api::{LabelSelector, Name, Problem, RolloutKind, RolloutRef, text},
     observe::{Health, Observer},
-    rollout::{Action, Mark, Next, Phase, Proposal, Reach, Report, Request, Standing, Target},
+    rollout::{Action, Mark, Next, Phase, Proposal, Report, Request, StepSize, Target, TargetState},
     state::Scope,
     systems,
 };
 
-pub struct Breakpoint {
+pub struct StepUntil {
     pub rollout: RolloutRef,
     pub selector: LabelSelector,
     pub stuck_after: i64,
@@ -43,7 +43,7 @@ fn has_drifted(target: &Target) -> bool {
 
 /// An updated target that has failed, or whose health cannot be known, says nothing good of the release.
 fn doubtful(report: &Report) -> Option<&Target> {
-    report.targets().find(|target| target.updated && matches!(target.standing, Standing::Failed | Standing::Unknown))
+    report.targets().find(|target| target.updated && matches!(target.state, TargetState::Failed | TargetState::Unknown))
 }
 
 impl Baseline {
@@ -53,7 +53,7 @@ impl Baseline {
         };
         Self {
             revision,
-            failed: ids(|target| target.standing == Standing::Failed),
+            failed: ids(|target| target.state == TargetState::Failed),
             drifted: ids(has_drifted),
             updated: BTreeSet::new(),
         }
@@ -61,7 +61,7 @@ impl Baseline {
 
     fn departure(&mut self, report: &Report, revision: Option<String>) -> Option<String> {
         let overtaken = report.targets().any(|target| {
-            !target.updated && target.standing != Standing::Leaving && self.updated.contains(&target.name)
+            !target.updated && target.state != TargetState::Leaving && self.updated.contains(&target.name)
         });
         if overtaken || revision != self.revision {
             return Some("a newer revision has appeared".to_owned());
@@ -69,12 +69,12 @@ impl Baseline {
         self.updated.extend(report.targets().filter(|target| target.updated).map(|target| target.name.clone()));
         let failed = doubtful(report).or(report
             .targets()
-            .find(|target| target.standing == Standing::Failed && !self.failed.contains(&target.id)));
+            .find(|target| target.state == TargetState::Failed && !self.failed.contains(&target.id)));
         if let Some(target) = failed {
             return Some(format!(
                 "{} {}: {}",
                 target.name,
-                if target.standing == Standing::Failed { "failed" } else { "is in an unknown state" },
+                if target.state == TargetState::Failed { "failed" } else { "is in an unknown state" },
                 target.detail
             ));
         }
@@ -85,7 +85,7 @@ impl Baseline {
     }
 }
 
-impl Breakpoint {
+impl StepUntil {
     fn is_before(&self, target: &Target) -> bool {
         !self.selector.matches(&target.labels)
     }
@@ -125,23 +125,23 @@ impl Breakpoint {
         }
         Ok(report
             .targets()
-            .filter(|target| self.is_before(target) && !target.updated && target.standing != Standing::Leaving)
+            .filter(|target| self.is_before(target) && !target.updated && target.state != TargetState::Leaving)
             .map(|target| target.name.clone())
             .collect())
     }
 
     /// The most of `waiting` that the saved budget lets go now.
     fn next_wave(&self, observer: &Observer, waiting: &[Name]) -> Result<Proposal, Problem> {
-        let propose = |reach| {
+        let propose = |size| {
             let request = Request {
-                action: Action::Step(reach),
+                action: Action::Step(size),
                 by: String::new(),
                 id: Name::default(),
                 now: observer.clock.now(),
             };
             systems::of(&self.rollout).propose(observer.state(), &self.rollout, &request)
         };
-        let usual = propose(Reach::Wave)?.moves;
+        let usual = propose(StepSize::Wave)?.moves;
         let mut order: Vec<_> = usual
             .iter()
             .filter(|name| waiting.contains(name))
@@ -150,7 +150,7 @@ impl Breakpoint {
             .collect();
         order.truncate(usual.len().max(1));
         loop {
-            match propose(Reach::Only(order.clone())) {
+            match propose(StepSize::Only(order.clone())) {
                 Err(_) if order.len() > 1 => drop(order.pop()),
                 answer => return answer,
             }
@@ -205,7 +205,7 @@ impl Breakpoint {
                 Err(problem) => return Ok(Stop::Interrupted(problem.cause)),
             };
             // Passing it as confirmed keeps a revision that the watch has yet to show from being shipped.
-            let action = Action::Step(Reach::Only(wave.moves.clone()));
+            let action = Action::Step(StepSize::Only(wave.moves.clone()));
             if let Outcome::Done { proposal, .. } = operator.carry_out(rollout, action, Some(wave)).await? {
                 sent.extend(proposal.moves);
                 progress(format!("{}; waiting for that to be ready", proposal.summary));
@@ -214,8 +214,9 @@ impl Breakpoint {
     }
 
     fn busy(&self, report: &Report) -> Option<String> {
-        let moving =
-            report.targets().filter(|target| matches!(target.standing, Standing::InFlight | Standing::Waiting { .. }));
+        let moving = report
+            .targets()
+            .filter(|target| matches!(target.state, TargetState::InFlight | TargetState::Waiting { .. }));
         // Between a recreated pod's deletion and its replacement, no target is in flight.
         let owed = self.rollout.kind == RolloutKind::CloneSet
             && (report.summary.unobserved.is_some() || matches!(report.summary.next, Next::Moves(_)));

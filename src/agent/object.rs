@@ -37,12 +37,12 @@ pub struct Remembered {
     /// A hash of everything on the hub's side that the outcome depends on.
     orders: String,
     fingerprint: Option<String>,
-    standing: Standing,
+    standing: TargetState,
     reverts: Reverts,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Standing {
+enum TargetState {
     /// The verdict holds until the object or the orders change.
     Settled,
     Held(Time),
@@ -51,11 +51,11 @@ enum Standing {
 
 impl Remembered {
     pub fn has_failed(&self) -> bool {
-        self.standing == Standing::Failed
+        self.standing == TargetState::Failed
     }
 
     pub fn held_until(&self) -> Option<Time> {
-        if let Standing::Held(until) = self.standing { Some(until) } else { None }
+        if let TargetState::Held(until) = self.standing { Some(until) } else { None }
     }
 }
 
@@ -68,7 +68,7 @@ struct Setback {
 /// What the steps learn and change as they go.
 struct Progress {
     live: Option<Value>,
-    standing: Standing,
+    standing: TargetState,
     reverts: Reverts,
     /// These same orders were carried out before, so a write now undoes someone's change.
     repeat: bool,
@@ -86,18 +86,18 @@ impl Placing<'_> {
         let mirror = self.spec.mirrors_status();
         let orders = go_json::hash(&(&self.manifest.body, self.spec.apply_strategy, mirror, &self.owner.uid));
         let before = match before.filter(|before| before.orders == orders) {
-            Some(before) if !before.stale && before.standing == Standing::Settled => return before,
+            Some(before) if !before.stale && before.standing == TargetState::Settled => return before,
             before => before,
         };
         let reverts = before.as_ref().map(|before| before.reverts).unwrap_or_default();
-        let mut progress = Progress { live: None, standing: Standing::Settled, reverts, repeat: before.is_some() };
+        let mut progress = Progress { live: None, standing: TargetState::Settled, reverts, repeat: before.is_some() };
         let mut attempts = 1;
         let verdict = loop {
             match self.attempt(&mut progress, before.as_ref()).await {
                 Ok(verdict) => break verdict,
                 Err(Setback { raced: true, .. }) if attempts < ATTEMPTS => attempts += 1,
                 Err(Setback { verdict, .. }) => {
-                    progress.standing = Standing::Failed;
+                    progress.standing = TargetState::Failed;
                     break verdict;
                 }
             }
@@ -108,7 +108,7 @@ impl Placing<'_> {
             Some(live) => Outcome::about(identifier, verdict, live, mirror),
             None => Outcome::without_object(identifier, verdict),
         };
-        if standing == Standing::Failed && before.is_none_or(|before| before.outcome.verdict != outcome.verdict) {
+        if standing == TargetState::Failed && before.is_none_or(|before| before.outcome.verdict != outcome.verdict) {
             tracing::warn!(cluster = %self.link.agent.name, "{}: {}", outcome.identifier.identity, outcome.verdict.message);
         }
         let (uid, version) = live.as_ref().map(meta).map(|meta| (meta.uid, meta.resource_version)).unzip();
@@ -129,7 +129,7 @@ impl Placing<'_> {
         let read = self.link.read_member(self.manifest.kind, &self.manifest.key()).await;
         progress.live = read.map_err(self.setback(Processing::FailedToFindObjInMemberCluster))?;
         if let Some(before) = before.filter(|before| {
-            before.standing == Standing::Settled && before.fingerprint == progress.live.as_ref().map(fingerprint)
+            before.standing == TargetState::Settled && before.fingerprint == progress.live.as_ref().map(fingerprint)
         }) {
             return Ok(before.outcome.verdict.clone());
         }
@@ -145,7 +145,7 @@ impl Placing<'_> {
             return Ok(refusal);
         }
         if let Some(until) = progress.reverts.held_until(self.link.now()) {
-            progress.standing = Standing::Held(until);
+            progress.standing = TargetState::Held(until);
             return Ok(self.hold_off(progress.live.as_ref(), until).await);
         }
         let written = self.write(progress.live.as_ref()).await?;

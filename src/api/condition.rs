@@ -7,26 +7,26 @@ use serde::{Deserialize, Deserializer, Serialize};
 use super::{Name, Time, is_default, null_as_default, time};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
-pub enum Truth {
+pub enum ConditionStatus {
     True,
     False,
     #[default]
     Unknown,
 }
 
-impl From<bool> for Truth {
+impl From<bool> for ConditionStatus {
     fn from(holds: bool) -> Self {
         if holds { Self::True } else { Self::False }
     }
 }
 
-impl fmt::Display for Truth {
+impl fmt::Display for ConditionStatus {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{self:?}")
     }
 }
 
-impl<'de> Deserialize<'de> for Truth {
+impl<'de> Deserialize<'de> for ConditionStatus {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         // The lower-case forms are what an unquoted `True` becomes in YAML.
         Ok(match Name::deserialize(deserializer)?.as_str() {
@@ -42,7 +42,7 @@ impl<'de> Deserialize<'de> for Truth {
 pub struct Condition {
     #[serde(rename = "type")]
     pub name: Name,
-    pub status: Truth,
+    pub status: ConditionStatus,
     pub reason: Name,
     pub message: Name,
     #[serde(skip_serializing_if = "is_default")]
@@ -53,7 +53,7 @@ pub struct Condition {
 impl Condition {
     pub fn new(
         name: impl Into<Name>,
-        status: impl Into<Truth>,
+        status: impl Into<ConditionStatus>,
         reason: impl Into<Name>,
         message: impl Into<Name>,
     ) -> Self {
@@ -71,11 +71,11 @@ impl Condition {
     }
 
     pub fn is_true(&self) -> bool {
-        self.status == Truth::True
+        self.status == ConditionStatus::True
     }
 
     pub fn is_false(&self) -> bool {
-        self.status == Truth::False
+        self.status == ConditionStatus::False
     }
 
     /// The message, or the reason where the writer left no message.

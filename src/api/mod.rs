@@ -22,7 +22,7 @@ pub mod text;
 pub mod time;
 mod write;
 
-pub use condition::{Condition, Conditions, Truth};
+pub use condition::{Condition, ConditionStatus, Conditions};
 pub use discovery::{Discovery, Served};
 pub use kind::{Kind, OWN_GROUP, ResourceType, join_api_version, split_api_version};
 pub use meta::{Key, Labels, Meta};

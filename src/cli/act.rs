@@ -8,10 +8,10 @@ use super::{
 };
 use crate::{
     actions,
-    actions::{Breakpoint, Operator, Outcome, Stop},
+    actions::{Operator, Outcome, StepUntil, Stop},
     api::{LabelSelector, Name, Problem, RolloutRef, Time, text},
     page::{Line, Page, Tone, parts},
-    rollout::{Action, Proposal, Reach},
+    rollout::{Action, Proposal, StepSize},
 };
 
 #[derive(clap::Args)]
@@ -53,13 +53,13 @@ pub async fn pause(globals: &Globals, args: Pause) -> Result<(), Problem> {
 }
 
 pub async fn step(globals: &Globals, args: Step) -> Result<(), Problem> {
-    let reach = match (args.until, args.cluster) {
+    let size = match (args.until, args.cluster) {
         (Some(selector), _) => return step_until(globals, args.common, selector).await,
-        (_, Some(cluster)) => Reach::Only(vec![Name::from(cluster)]),
-        _ if args.wave => Reach::Wave,
-        _ => Reach::One,
+        (_, Some(cluster)) => StepSize::Only(vec![Name::from(cluster)]),
+        _ if args.wave => StepSize::Wave,
+        _ => StepSize::One,
     };
-    run(globals, args.common, Action::Step(reach)).await
+    run(globals, args.common, Action::Step(size)).await
 }
 
 async fn operator(globals: &Globals) -> Result<(Operator, String), Problem> {
@@ -112,12 +112,12 @@ fn print(
 }
 
 async fn step_until(globals: &Globals, args: Args, selector: LabelSelector) -> Result<(), Problem> {
-    let reading = globals.read(Some(&args.rollout)).await?;
-    let rollout = reading.rollouts.first().cloned().ok_or_else(|| {
+    let loaded = globals.read(Some(&args.rollout)).await?;
+    let rollout = loaded.rollouts.first().cloned().ok_or_else(|| {
         Problem::new(format!("{} has been deleted", args.rollout), "list what is there with `rollscope get`")
     })?;
-    let breakpoint = Breakpoint { rollout: rollout.clone(), selector, stuck_after: globals.stuck_after() };
-    let targets = breakpoint.targets(&reading.report(&rollout))?;
+    let breakpoint = StepUntil { rollout: rollout.clone(), selector, stuck_after: globals.stuck_after() };
+    let targets = breakpoint.targets(&loaded.report(&rollout))?;
     let names = if targets.is_empty() {
         "all before the breakpoint are updated".to_owned()
     } else {
@@ -129,7 +129,7 @@ async fn step_until(globals: &Globals, args: Args, selector: LabelSelector) -> R
         Format::Table => output::pages([Page::titled(Line::plain(summary))]),
         format => {
             let item = json!({ "ref": rollout, "summary": summary, "dryRun": args.dry_run, "moves": targets });
-            output::document(format, &output::envelope(reading.source.clock.now(), [item]))
+            output::document(format, &output::envelope(loaded.source.clock.now(), [item]))
         }
     };
     if args.dry_run {

@@ -7,9 +7,9 @@ use super::{
 use crate::{api::Problem, rollout::drift::Drifts};
 
 pub async fn run(globals: &Globals, only: Option<&str>) -> Result<(), Problem> {
-    let reading = globals.read(only).await?;
-    let now = reading.moment().now;
-    let drifts = Drifts::of(reading.moment(), &reading.rollouts);
+    let loaded = globals.read(only).await?;
+    let now = loaded.moment().now;
+    let drifts = Drifts::of(loaded.moment(), &loaded.rollouts);
     if globals.format() == Format::Table {
         output::pages([drifts.page(now)])?;
     } else {
@@ -17,6 +17,5 @@ pub async fn run(globals: &Globals, only: Option<&str>) -> Result<(), Problem> {
         document["warnings"] = drifts.warnings().into();
         output::document(globals.format(), &document)?;
     }
-    reading
-        .finish(&reading.rollouts.iter().flat_map(|rollout| reading.report(rollout).summary.causes).collect::<Vec<_>>())
+    loaded.finish(&loaded.rollouts.iter().flat_map(|rollout| loaded.report(rollout).summary.causes).collect::<Vec<_>>())
 }

@@ -12,15 +12,15 @@ use crate::{
 };
 
 pub async fn run(globals: &Globals, only: Option<&str>) -> Result<(), Problem> {
-    let reading = globals.read(only).await?;
+    let loaded = globals.read(only).await?;
     let as_yaml = globals.format() == Format::Yaml;
     let mut kinds = Vec::new();
     let mut first = true;
     if !as_yaml {
         output::bytes(b"{\"apiVersion\":\"v1\",\"kind\":\"List\",\"items\":[")?;
     }
-    for query in reading.scope.everything(&reading.state) {
-        let records = match reading.source.reader.list(&query, Freshness::Cached).await {
+    for query in loaded.scope.everything(&loaded.state) {
+        let records = match loaded.source.reader.list(&query, Freshness::Cached).await {
             Ok(records) => records,
             Err(Failure::NotServed | Failure::NotInDump) => continue,
             Err(failure @ Failure::Forbidden(_)) => {
@@ -44,7 +44,7 @@ pub async fn run(globals: &Globals, only: Option<&str>) -> Result<(), Problem> {
             output::bytes(format!("{separator}\n{}", output::escape_controls(object.to_string())).as_bytes())?;
         }
     }
-    let taken = time::stamp(reading.source.clock.now());
+    let taken = time::stamp(loaded.source.clock.now());
     match as_yaml {
         true => yaml_document(
             &json!({ "apiVersion": "v1", "kind": "List", "items": [], KINDS_FIELD: kinds, "rollscopeTaken": taken }),

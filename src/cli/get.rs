@@ -12,9 +12,9 @@ use crate::{
 };
 
 pub async fn run(globals: &Globals, only: Option<&str>) -> Result<(), Problem> {
-    let reading = globals.read(only).await?;
-    let now = reading.moment().now;
-    let mut summaries: Vec<_> = reading.rollouts.iter().map(|rollout| reading.report(rollout).summary).collect();
+    let loaded = globals.read(only).await?;
+    let now = loaded.moment().now;
+    let mut summaries: Vec<_> = loaded.rollouts.iter().map(|rollout| loaded.report(rollout).summary).collect();
     match globals.format() {
         Format::Table if summaries.is_empty() => output::remark("No rollouts found."),
         Format::Table => {
@@ -38,7 +38,7 @@ pub async fn run(globals: &Globals, only: Option<&str>) -> Result<(), Problem> {
         }
         format => output::document(format, &output::envelope(now, summaries.iter().map(item).collect::<Vec<_>>()))?,
     }
-    reading.finish(summaries.iter().flat_map(|summary| &summary.causes))
+    loaded.finish(summaries.iter().flat_map(|summary| &summary.causes))
 }
 
 /// A count that cannot be known is `null`.

@@ -18,7 +18,7 @@ use crate::{
     },
     observe,
     rollout::{Cause, Moment, Report},
-    state::{Feed, Scope, State},
+    state::{Scope, State, SyncState},
     systems,
     ui::{Origin, Theme},
 };
@@ -95,7 +95,7 @@ pub struct Source {
 }
 
 /// The state read once, and the rollouts that were asked about.
-pub struct Reading {
+pub struct Loaded {
     pub source: Source,
     pub scope: Scope,
     pub state: State,
@@ -182,7 +182,7 @@ impl Globals {
         observe::find(reader, &RolloutSearch::parse(typed, self.namespace())?, now).await
     }
 
-    pub async fn read(&self, only: Option<&str>) -> Result<Reading, Problem> {
+    pub async fn read(&self, only: Option<&str>) -> Result<Loaded, Problem> {
         let source = self.source().await?;
         let (reader, clock) = (&*source.reader, &source.clock);
         let scope = match only {
@@ -192,11 +192,11 @@ impl Globals {
         let state = observe::load(reader, &scope, Freshness::Cached, clock.now()).await;
         observe::check_access(&state, &scope.rollout_kinds())?;
         let rollouts = state.rollouts().into_iter().filter(|rollout| scope.covers(rollout)).collect();
-        Ok(Reading { now: clock.now(), stuck_after: self.stuck_after(), source, scope, state, rollouts })
+        Ok(Loaded { now: clock.now(), stuck_after: self.stuck_after(), source, scope, state, rollouts })
     }
 }
 
-impl Reading {
+impl Loaded {
     pub fn moment(&self) -> Moment<'_> {
         Moment { state: &self.state, now: self.now, stuck_after: self.stuck_after }
     }
@@ -209,7 +209,7 @@ impl Reading {
     /// is an error; a dump that lacks something gets a hint.
     pub fn finish<'a>(&self, causes: impl IntoIterator<Item = &'a Cause>) -> Result<(), Problem> {
         for kind in self.scope.rollout_kinds() {
-            if let Feed::Unavailable(failure) = self.state.feed(kind.kind())
+            if let SyncState::Unavailable(failure) = self.state.feed(kind.kind())
                 && !matches!(failure, Failure::NotServed | Failure::NotInDump)
             {
                 output::remark(&format!("warning: {} are left out: {failure}", kind.kind().qualified()));

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    globals::{Format, Globals, Reading, duration},
+    globals::{Format, Globals, Loaded, duration},
     output, reconcile,
 };
 use crate::{
@@ -49,17 +49,17 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
         wait_seconds: args.wait_period,
         partition: args.partition,
     };
-    let reading = globals.read(args.rollout.as_deref()).await?;
-    if let (Some(_), [only]) = (&args.rollout, &reading.rollouts[..])
-        && let Some(setting) = what_if.foreign_to(systems::of(only).settings(&reading.state, only))
+    let loaded = globals.read(args.rollout.as_deref()).await?;
+    if let (Some(_), [only]) = (&args.rollout, &loaded.rollouts[..])
+        && let Some(setting) = what_if.foreign_to(systems::of(only).settings(&loaded.state, only))
     {
         return Err(Problem::new(format!("{only} has no {setting} setting"), "leave that flag out"));
     }
     let (mut causes, mut pages, mut items) = (Vec::new(), Vec::new(), Vec::new());
-    for rollout in &reading.rollouts {
-        let planned = Planned::of(&reading, rollout, what_if);
+    for rollout in &loaded.rollouts {
+        let planned = Planned::of(&loaded, rollout, what_if);
         if globals.format() == Format::Table {
-            pages.push(planned.page(&reading, what_if))
+            pages.push(planned.page(&loaded, what_if))
         } else {
             items.push(planned.item())
         }
@@ -69,12 +69,12 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
         Format::Table if pages.is_empty() => output::remark("No rollouts found."),
         Format::Table => output::pages(pages)?,
         format => {
-            let mut document = output::envelope(reading.moment().now, ());
+            let mut document = output::envelope(loaded.moment().now, ());
             document["items"] = Value::Array(items);
             output::document(format, &document)?;
         }
     }
-    reading.finish(&causes)
+    loaded.finish(&causes)
 }
 
 struct Planned {
@@ -84,10 +84,10 @@ struct Planned {
 }
 
 impl Planned {
-    fn of(reading: &Reading, rollout: &RolloutRef, what_if: WhatIf) -> Self {
-        let (system, moment) = (systems::of(rollout), reading.moment());
+    fn of(loaded: &Loaded, rollout: &RolloutRef, what_if: WhatIf) -> Self {
+        let (system, moment) = (systems::of(rollout), loaded.moment());
         Self {
-            report: reading.report(rollout),
+            report: loaded.report(rollout),
             plan: system.plan(moment, rollout, what_if),
             forecast: system.forecast(moment, rollout, what_if),
         }
@@ -108,8 +108,8 @@ impl Planned {
         item.into()
     }
 
-    fn page(&self, reading: &Reading, what_if: WhatIf) -> Page {
-        let now = reading.moment().now;
+    fn page(&self, loaded: &Loaded, what_if: WhatIf) -> Page {
+        let now = loaded.moment().now;
         let mut page = wording::report::page(&self.report, now);
         let under = if what_if == WhatIf::default() { String::new() } else { format!(" with {what_if}") };
         if let Some(forecast) = self.forecast.as_ref().filter(|forecast| !forecast.waves.is_empty()) {

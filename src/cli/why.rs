@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    globals::{Format, Globals, Reading},
+    globals::{Format, Globals, Loaded},
     output,
 };
 use crate::{
@@ -35,12 +35,12 @@ pub struct Args {
 }
 
 pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
-    let reading = globals.read(args.rollout.as_deref()).await?;
-    if let (true, [only]) = (args.previous, &reading.rollouts[..]) {
-        return previous(globals, &reading, only).await;
+    let loaded = globals.read(args.rollout.as_deref()).await?;
+    if let (true, [only]) = (args.previous, &loaded.rollouts[..]) {
+        return previous(globals, &loaded, only).await;
     }
-    let now = reading.moment().now;
-    let mut summaries: Vec<_> = reading.rollouts.iter().map(|rollout| reading.report(rollout).summary).collect();
+    let now = loaded.moment().now;
+    let mut summaries: Vec<_> = loaded.rollouts.iter().map(|rollout| loaded.report(rollout).summary).collect();
     for member in &args.member {
         let (cluster, context) = member.split_once('=').unwrap_or((member, member));
         let live = Live::connect(&Access { context: Some(context.to_owned()), ..globals.access() }).await.map_err(
@@ -53,7 +53,7 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
             },
         )?;
         for summary in &mut summaries {
-            look_at_pods(&reading, summary, &cluster.into(), &live).await;
+            look_at_pods(&loaded, summary, &cluster.into(), &live).await;
         }
     }
     let shared = shared_causes(&summaries);
@@ -88,11 +88,11 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
         document["shared"] = json!(shared);
         output::document(globals.format(), &document)?;
     }
-    reading.finish(summaries.iter().flat_map(|summary| &summary.causes))
+    loaded.finish(summaries.iter().flat_map(|summary| &summary.causes))
 }
 
-async fn look_at_pods(reading: &Reading, summary: &mut Summary, cluster: &Name, member: &dyn Reader) {
-    let Some(family) = placement(reading, &summary.rollout) else { return };
+async fn look_at_pods(loaded: &Loaded, summary: &mut Summary, cluster: &Name, member: &dyn Reader) {
+    let Some(family) = placement(loaded, &summary.rollout) else { return };
     let failed = family
         .bindings
         .iter()
@@ -141,21 +141,21 @@ async fn examine(member: &dyn Reader, cluster: &Name, manifest: &Identity) -> Re
     ))
 }
 
-fn placement<'a>(reading: &'a Reading, rollout: &RolloutRef) -> Option<Family<'a>> {
-    Family::of(&reading.state, &rollout.key)
+fn placement<'a>(loaded: &'a Loaded, rollout: &RolloutRef) -> Option<Family<'a>> {
+    Family::of(&loaded.state, &rollout.key)
         .ok()
         .filter(|_| matches!(rollout.kind, RolloutKind::ClusterPlacement | RolloutKind::Placement))
 }
 
-async fn previous(globals: &Globals, reading: &Reading, rollout: &RolloutRef) -> Result<(), Problem> {
-    let family = placement(reading, rollout).ok_or_else(|| {
+async fn previous(globals: &Globals, loaded: &Loaded, rollout: &RolloutRef) -> Result<(), Problem> {
+    let family = placement(loaded, rollout).ok_or_else(|| {
         Problem::new(
             format!("the hub keeps no earlier manifests of {rollout}"),
             format!("`rollscope why {rollout}` says how to go back"),
         )
     })?;
     let query = revisions::snapshots(rollout);
-    let records = reading.source.reader.list(&query, Freshness::Cached).await.map_err(|failure| {
+    let records = loaded.source.reader.list(&query, Freshness::Cached).await.map_err(|failure| {
         Problem::new(
             format!("cannot read its snapshots: {failure}"),
             format!("try `kubectl get {}`", query.kind.qualified()),

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::{Notify, watch};
 
-use super::{Loop, Scheduler, journal::Journal, lease::Standing, metrics::Metrics, scheduler::Hold};
+use super::{Loop, Scheduler, journal::Journal, lease::TargetState, metrics::Metrics, scheduler::Hold};
 use crate::{
     api::{Failure, Time},
     cluster::Clock,
@@ -31,7 +31,7 @@ pub struct Running {
 
 pub struct Status {
     pub scheduler: Scheduler,
-    pub standing: Standing,
+    pub standing: TargetState,
     /// What the stock controller's Lease showed at the start.
     pub notice: Option<String>,
     pub discovery_failure: Option<Failure>,
@@ -53,7 +53,7 @@ impl Board {
             let scheduler = Scheduler::new(member.controller.clone(), seeds.u64(..));
             let status = Status {
                 scheduler,
-                standing: Standing::Alone,
+                standing: TargetState::Alone,
                 notice: None,
                 discovery_failure: None,
                 has_loaded: false,
@@ -115,12 +115,12 @@ impl Status {
 
     pub fn health(&self, now: Time) -> (Health, String) {
         match (&self.standing, self.scheduler.hold()) {
-            (Standing::Halted(problem), _) => (Health::Unwell, format!("stopped: {problem}")),
-            (Standing::InDoubt(failure), _) => {
+            (TargetState::Halted(problem), _) => (Health::Unwell, format!("stopped: {problem}")),
+            (TargetState::InDoubt(failure), _) => {
                 (Health::Unwell, format!("not writing: its Lease is in doubt: {failure}"))
             }
-            (Standing::Campaigning, _) => (Health::Starting, "taking its Lease".to_owned()),
-            (Standing::Standby(holder), _) => (Health::Standby, format!("standing by for {holder}")),
+            (TargetState::Campaigning, _) => (Health::Starting, "taking its Lease".to_owned()),
+            (TargetState::Standby(holder), _) => (Health::Standby, format!("standing by for {holder}")),
             (standing, _) if !standing.permits(now) => (Health::Unwell, "not writing: its Lease is overdue".to_owned()),
             (_, Some(Hold::Discovering)) if let Some(failure) = &self.discovery_failure => {
                 (Health::Unwell, format!("cannot ask the server for its kinds: {failure}"))

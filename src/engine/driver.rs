@@ -17,10 +17,10 @@ use serde_json::Value;
 use super::{
     Step,
     board::{Board, Running},
-    doubts::Read,
     journal::Entry,
     lease,
-    lease::Standing,
+    lease::TargetState,
+    pending_rereads::Read,
     scheduler::Job,
 };
 use crate::{
@@ -258,7 +258,7 @@ impl Drop for Driver {
         if !*self.board.stopping.borrow() {
             let cause = format!("the {} loop ended unexpectedly", self.running.name);
             self.running.lock().standing =
-                Standing::Halted(Problem::new(cause, "start rollscope again, and please report this as a bug"));
+                TargetState::Halted(Problem::new(cause, "start rollscope again, and please report this as a bug"));
         }
         self.running.ended.send_replace(Some(self.writes_in_flight == 0));
         self.board.announce();

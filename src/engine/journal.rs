@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::agenda::is_conflict;
+use super::work_queue::is_conflict;
 use crate::{
     api::{Failure, Key, Kind, Time},
     rollout::Task,

@@ -23,7 +23,7 @@ const ROUND_PATIENCE: Duration = Duration::from_secs(5);
 
 /// Whether a loop may write.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Standing {
+pub enum TargetState {
     /// It needs no Lease.
     Alone,
     Campaigning,
@@ -35,7 +35,7 @@ pub enum Standing {
     Halted(Problem),
 }
 
-impl Standing {
+impl TargetState {
     pub fn permits(&self, now: Time) -> bool {
         match self {
             Self::Alone => true,
@@ -58,7 +58,7 @@ pub async fn lapsed(running: &Running, clock: &Clock) {
         let standing = running.lock().standing.clone();
         match standing {
             _ if !standing.permits(clock.now()) => return,
-            Standing::Leading(renewed) => clock.sleep_until(time::after(renewed, RENEW_DEADLINE_SECONDS)).await,
+            TargetState::Leading(renewed) => clock.sleep_until(time::after(renewed, RENEW_DEADLINE_SECONDS)).await,
             _ => std::future::pending().await,
         }
     }
@@ -127,7 +127,7 @@ async fn campaign(cluster: &Cluster, board: &Board, running: &Running, election:
     }
     loop {
         let outcome = patiently(cluster, round(cluster, election)).await;
-        if matches!(outcome, Ok(Standing::Leading(_))) && election.take_missed_term() {
+        if matches!(outcome, Ok(TargetState::Leading(_))) && election.take_missed_term() {
             running.lock().scheduler.relist();
         }
         if !settle(running, outcome, cluster.clock.now()) {
@@ -142,24 +142,26 @@ async fn campaign(cluster: &Cluster, board: &Board, running: &Running, election:
 }
 
 /// Records what a round found, and says whether there is any point in another.
-fn settle(running: &Running, outcome: Result<Standing, Failure>, now: Time) -> bool {
+fn settle(running: &Running, outcome: Result<TargetState, Failure>, now: Time) -> bool {
     let mut status = running.lock();
     let standing = match (outcome, &status.standing) {
-        (_, Standing::Halted(_)) => return false,
+        (_, TargetState::Halted(_)) => return false,
         (Ok(standing), _) => standing,
         // Another candidate was quicker, and the next round will say who.
-        (Err(Failure::Conflict | Failure::AlreadyExists), Standing::Campaigning | Standing::Standby(_)) => return true,
+        (Err(Failure::Conflict | Failure::AlreadyExists), TargetState::Campaigning | TargetState::Standby(_)) => {
+            return true;
+        }
         // The Lease is ours until the deadline, unless someone else has written to it.
         (Err(failure), held) if held.permits(now) && failure != Failure::Conflict => return true,
-        (Err(failure), _) => Standing::InDoubt(failure),
+        (Err(failure), _) => TargetState::InDoubt(failure),
     };
     let name = running.name;
     match (&status.standing, &standing) {
-        (Standing::Leading(_), Standing::Leading(_)) => {}
+        (TargetState::Leading(_), TargetState::Leading(_)) => {}
         (old, new) if old == new => {}
-        (_, Standing::Leading(_)) => tracing::info!("loop" = name, "took the Lease"),
-        (_, Standing::Standby(holder)) => tracing::info!("loop" = name, holder, "standing by"),
-        (_, Standing::InDoubt(failure)) => {
+        (_, TargetState::Leading(_)) => tracing::info!("loop" = name, "took the Lease"),
+        (_, TargetState::Standby(holder)) => tracing::info!("loop" = name, holder, "standing by"),
+        (_, TargetState::InDoubt(failure)) => {
             tracing::warn!("loop" = name, error = %failure, "not writing: the Lease is in doubt")
         }
         _ => {}
@@ -169,12 +171,12 @@ fn settle(running: &Running, outcome: Result<Standing, Failure>, now: Time) -> b
     status.standing.halt().is_none()
 }
 
-async fn round(cluster: &Cluster, election: &mut Election) -> Result<Standing, Failure> {
+async fn round(cluster: &Cluster, election: &mut Election) -> Result<TargetState, Failure> {
     let started = cluster.clock.now();
     let leases = read(cluster, election.rules).await?;
     let write = match election.decide(&leases, cluster.clock.now()) {
-        Move::Yield(problem) => return Ok(Standing::Halted(problem)),
-        Move::Wait(holder) => return Ok(Standing::Standby(holder)),
+        Move::Yield(problem) => return Ok(TargetState::Halted(problem)),
+        Move::Wait(holder) => return Ok(TargetState::Standby(holder)),
         Move::Claim(write) => write,
     };
     let mut claimed = cluster.writer.write(&write).await;
@@ -183,7 +185,7 @@ async fn round(cluster: &Cluster, election: &mut Election) -> Result<Standing, F
         cluster.writer.write(&namespace).await?;
         claimed = cluster.writer.write(&write).await;
     }
-    claimed.map(|_| Standing::Leading(started))
+    claimed.map(|_| TargetState::Leading(started))
 }
 
 async fn release(cluster: &Cluster, election: &Election) -> Result<bool, Failure> {

@@ -3,19 +3,19 @@
 //! [`Scheduler`] decides what happens next and does no I/O, so a simulation can drive it. `driver`
 //! connects it to a cluster, `lease` says whether it may write, and `panel` shows it.
 
-mod agenda;
 mod board;
-mod doubts;
 mod driver;
 mod journal;
 mod lease;
 mod metrics;
 mod panel;
+mod pending_rereads;
 mod preview;
 mod scheduler;
 #[cfg(test)]
 mod tests;
 mod view;
+mod work_queue;
 
 use std::sync::Arc;
 
@@ -88,7 +88,7 @@ impl Engine {
             let election = lease::admit(cluster, rules, &identity, options.take_over).await?;
             tracing::warn!("loop" = member.name, "{}", election.notice());
             let mut status = running.lock();
-            (status.standing, status.notice) = (lease::Standing::Campaigning, Some(election.notice()));
+            (status.standing, status.notice) = (lease::TargetState::Campaigning, Some(election.notice()));
             elections.push(Some(election));
         }
         board.set_frozen(options.attended && elections.iter().flatten().any(lease::Election::takes_over));

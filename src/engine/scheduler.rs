@@ -12,15 +12,15 @@ use chrono::TimeDelta;
 use serde_json::Value;
 
 use super::{
-    agenda::{Agenda, Setback},
-    doubts::{Doubts, Read},
+    pending_rereads::{PendingRereads, Read},
     view::View,
+    work_queue::{Setback, WorkQueue},
 };
 use crate::{
     api::{Discovery, Failure, Key, Kind, Query, Record, Time, Write},
     cluster::{Sequence, Writer},
     rollout::{Context, Controller, Task},
-    state::Feed,
+    state::SyncState,
 };
 
 /// How many tasks may have a write in flight.
@@ -116,8 +116,8 @@ pub struct Scheduler {
     controller: Arc<dyn Controller>,
     discovery: Option<Discovery>,
     view: View,
-    doubts: Doubts,
-    agenda: Agenda,
+    pending_rereads: PendingRereads,
+    work_queue: WorkQueue,
     passes: BTreeMap<Task, Pass>,
     blocked: BTreeMap<Task, String>,
     outbox: VecDeque<Step>,
@@ -135,8 +135,8 @@ impl Scheduler {
             controller,
             discovery: None,
             view: View::default(),
-            doubts: Doubts::default(),
-            agenda: Agenda::default(),
+            pending_rereads: PendingRereads::default(),
+            work_queue: WorkQueue::default(),
             passes: BTreeMap::new(),
             blocked: BTreeMap::new(),
             outbox: VecDeque::new(),
@@ -151,8 +151,8 @@ impl Scheduler {
     /// Call it until it gives `None`, and again after any input or at `wake_at`.
     pub fn next(&mut self, now: Time) -> Option<Step> {
         self.follow_queries(now);
-        self.agenda.ring(now);
-        if let Some(step) = self.outbox.pop_front().or_else(|| self.doubts.next(now).map(Step::Read)) {
+        self.work_queue.ring(now);
+        if let Some(step) = self.outbox.pop_front().or_else(|| self.pending_rereads.next(now).map(Step::Read)) {
             return Some(step);
         }
         if !self.may_write() {
@@ -167,16 +167,20 @@ impl Scheduler {
         }
         if std::mem::take(&mut self.all_triggered) {
             let known = self.blocked.keys().chain(self.passes.keys()).cloned();
-            self.controller.tasks(&self.view.state).into_iter().chain(known).for_each(|task| self.agenda.trigger(task));
+            self.controller
+                .tasks(&self.view.state)
+                .into_iter()
+                .chain(known)
+                .for_each(|task| self.work_queue.trigger(task));
         }
         // Stages of one object write to the same things, so they take turns.
         let busy: Vec<_> = self.passes.iter().filter(|(_, pass)| pass.started).map(|(task, _)| &task.key).collect();
-        let task = self.agenda.take(now, |task| !busy.contains(&&task.key) && !self.doubts.holds(task))?;
+        let task = self.work_queue.take(now, |task| !busy.contains(&&task.key) && !self.pending_rereads.holds(task))?;
         Some(Step::Planned(self.plan(task, now)))
     }
 
     pub fn wake_at(&self) -> Option<Time> {
-        self.agenda.next_alarm().into_iter().chain(self.doubts.due()).min()
+        self.work_queue.next_alarm().into_iter().chain(self.pending_rereads.due()).min()
     }
 
     /// A frozen loop goes on planning, and writes only when stepped.
@@ -194,7 +198,7 @@ impl Scheduler {
         self.permitted = permitted;
         // A standby has no failing writes to show. Their tasks stay on the agenda.
         if !permitted {
-            self.agenda.setbacks.clear();
+            self.work_queue.setbacks.clear();
         }
     }
 
@@ -209,7 +213,7 @@ impl Scheduler {
     /// Sends the first pending write of a frozen loop, and returns its title.
     pub fn step(&mut self, now: Time) -> Result<String, String> {
         self.follow_queries(now);
-        self.agenda.ring(now);
+        self.work_queue.ring(now);
         if let Some(hold) = self.hold() {
             return Err(hold.to_string());
         }
@@ -219,7 +223,7 @@ impl Scheduler {
         let (task, pass) =
             self.pending().first().map(|(task, pass)| ((*task).clone(), *pass)).ok_or("nothing is pending")?;
         let shown = pass.writes.front().map(Write::title);
-        if !pass.started && (self.all_triggered || self.agenda.is_queued(&task)) {
+        if !pass.started && (self.all_triggered || self.work_queue.is_queued(&task)) {
             let news = self.plan(task.clone(), now);
             self.outbox.push_back(Step::Planned(news));
         }
@@ -238,7 +242,7 @@ impl Scheduler {
         stale
             .or_else(|| self.view.unanswered().map(Hold::Loading))
             .or_else(|| {
-                self.doubts
+                self.pending_rereads
                     .holding_all()
                     .map(|(kind, key, failure)| Hold::Rereading(kind, key.clone(), failure.cloned()))
             })
@@ -257,17 +261,17 @@ impl Scheduler {
     }
 
     pub fn setbacks(&self) -> &BTreeMap<Task, Setback> {
-        &self.agenda.setbacks
+        &self.work_queue.setbacks
     }
 
     pub fn queued(&self) -> usize {
-        self.agenda.len()
+        self.work_queue.len()
     }
 
     /// The kinds that are installed, or may be, and cannot be read.
     pub fn unreadable(&self) -> impl Iterator<Item = (Kind, &Failure)> {
         self.view.queries().filter_map(|query| match self.view.state.feed(query.kind) {
-            feed @ Feed::Unavailable(failure) if !feed.is_absent() => Some((query.kind, failure)),
+            feed @ SyncState::Unavailable(failure) if !feed.is_absent() => Some((query.kind, failure)),
             _ => None,
         })
     }
@@ -293,10 +297,10 @@ impl Scheduler {
     fn plan(&mut self, task: Task, now: Time) -> Option<(Task, String)> {
         let context = Context { now, discovery: self.discovery.as_ref()?, seed: self.random.u64(..) };
         let plan = self.controller.plan(&self.view.state, &task, context);
-        self.agenda.set_alarm(&task, plan.recheck.map(|at| if at > now { at } else { now + SHORTEST_RECHECK }));
+        self.work_queue.set_alarm(&task, plan.recheck.map(|at| if at > now { at } else { now + SHORTEST_RECHECK }));
         let since = self.passes.remove(&task).map_or(now, |pass| pass.since);
         if plan.writes.is_empty() {
-            self.agenda.setbacks.remove(&task);
+            self.work_queue.setbacks.remove(&task);
         } else {
             self.passes.insert(task.clone(), Pass::new(plan.writes, since));
         }
@@ -316,7 +320,7 @@ impl Scheduler {
                 return self.send(&task);
             }
             self.passes.remove(&task);
-            self.agenda.trigger(task);
+            self.work_queue.trigger(task);
         }
     }
 
@@ -331,7 +335,7 @@ impl Scheduler {
     /// Drops waiting passes. What is still wanted of them is planned again, from the state as it is then.
     fn abandon(&mut self, which: impl Fn(&Pass) -> bool) {
         for (task, _) in self.passes.extract_if(.., |_, pass| !pass.is_in_flight() && which(pass)) {
-            self.agenda.trigger(task);
+            self.work_queue.trigger(task);
         }
     }
 }

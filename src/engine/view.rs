@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::is_rollout;
 use crate::{
     api::{Change, Failure, Key, Kind, Name, OWN_GROUP, Query, Record, Time},
-    state::{Feed, State},
+    state::{State, SyncState},
 };
 
 #[derive(Default)]
@@ -68,7 +68,7 @@ impl View {
 
     pub fn stale(&self) -> Option<(Kind, &Failure)> {
         self.follows.keys().find_map(|kind| match self.state.feed(*kind) {
-            Feed::Stale { failure, .. } => Some((*kind, failure)),
+            SyncState::Stale { failure, .. } => Some((*kind, failure)),
             _ => None,
         })
     }
@@ -99,7 +99,7 @@ impl View {
             } else {
                 table.records().for_each(|record| drop(self.state.apply(kind, Change::Upserted(record.clone()), now)));
             }
-            if let Feed::Stale { failure, .. } | Feed::Unavailable(failure) = &table.feed {
+            if let SyncState::Stale { failure, .. } | SyncState::Unavailable(failure) = &table.feed {
                 self.state.apply(kind, Change::Interrupted(failure.clone()), now);
             }
         }
@@ -165,12 +165,12 @@ impl View {
                 listed.insert(held.key(), held.clone());
             }
         }
-        let doubts = disputed.keys().cloned().collect();
+        let pending_rereads = disputed.keys().cloned().collect();
         follow.ahead.retain(|_, ahead| ahead.gone.is_some() && ahead.version > newest);
         follow.ahead.append(&mut disputed);
         (follow.seen, follow.answered, follow.listed) = (newest, true, Some(follow.query.clone()));
         self.state.apply(kind, Change::Listed(listed.into_values().collect()), now);
-        doubts
+        pending_rereads
     }
 
     /// Takes in an object that the server has returned, unless something newer is known of it.

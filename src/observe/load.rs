@@ -5,7 +5,7 @@ use futures::future::join_all;
 use crate::{
     api::{Change, Failure, Kind, Problem, Query, RolloutKind, RolloutRef, RolloutSearch, Time},
     cluster::{Freshness, Reader},
-    state::{Feed, Scope, State},
+    state::{Scope, State, SyncState},
 };
 
 /// Adds to `state` what each query finds, or why it found nothing.
@@ -46,7 +46,7 @@ pub async fn find(reader: &dyn Reader, search: &RolloutSearch, now: Time) -> Res
     // It may be newer than the cache, or known only by its bindings.
     load_into(&mut state, reader, &roots, Freshness::Consistent, now).await;
     let placements = [Kind::ClusterPlacement, Kind::Placement]
-        .map(|kind| *state.feed(kind) == Feed::Unavailable(Failure::NotInDump));
+        .map(|kind| *state.feed(kind) == SyncState::Unavailable(Failure::NotInDump));
     let bindings: Vec<_> = [Kind::ClusterBinding, Kind::Binding]
         .into_iter()
         .zip(placements)
@@ -66,7 +66,7 @@ pub fn check_access(state: &State, kinds: &[RolloutKind]) -> Result<(), Problem>
     let failures: Vec<_> = kinds
         .iter()
         .filter_map(|kind| match state.feed(kind.kind()) {
-            Feed::Unavailable(failure) => Some((kind.kind(), failure)),
+            SyncState::Unavailable(failure) => Some((kind.kind(), failure)),
             _ => None,
         })
         .collect();

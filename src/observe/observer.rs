@@ -16,7 +16,7 @@ use crate::{
     api::{Change, Failure, Kind, Query, RolloutRef, Time},
     cluster::{Clock, Reader},
     rollout::{Moment, Summary, timeline::Timeline},
-    state::{Feed, Scope, State, Table, Touched},
+    state::{Scope, State, SyncState, Table, Touched},
     systems,
 };
 
@@ -259,7 +259,7 @@ impl Observer {
 
     /// Whether the server has said of each kind of rollout that it has some, or cannot give any.
     pub fn has_answered(&self) -> bool {
-        self.scope.rollout_kinds().iter().all(|kind| *self.state.feed(kind.kind()) != Feed::Loading)
+        self.scope.rollout_kinds().iter().all(|kind| *self.state.feed(kind.kind()) != SyncState::Loading)
             || !self.state.rollouts().is_empty()
     }
 
@@ -272,13 +272,13 @@ impl Observer {
         };
         let stale = feeds()
             .filter_map(|feed| match feed {
-                Feed::Stale { since, failure } => Some((*since, failure)),
+                SyncState::Stale { since, failure } => Some((*since, failure)),
                 _ => None,
             })
             .min_by_key(|(since, _)| *since);
         match stale {
             Some((since, failure)) => Health::Stale { since, failure: failure.clone() },
-            None if feeds().any(|feed| *feed == Feed::Loading) => Health::Loading,
+            None if feeds().any(|feed| *feed == SyncState::Loading) => Health::Loading,
             None => Health::Current,
         }
     }

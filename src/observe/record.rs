@@ -11,7 +11,7 @@ use futures::{StreamExt, stream::SelectAll};
 use crate::{
     api::{Change, Query},
     cluster::{Clock, Reader, recording::Recorder},
-    state::{Feed, Scope, State},
+    state::{Scope, State, SyncState},
 };
 
 /// Runs until it is dropped, or the file cannot be written. `begun` is called once the first picture is whole.
@@ -33,7 +33,7 @@ pub async fn record(
             let kind = query.kind;
             changes.push(reader.watch(query).map(move |change| (kind, change)).boxed());
         }
-        if !recorder.has_begun() && watched.iter().all(|kind| *feeds.feed(*kind) != Feed::Loading) {
+        if !recorder.has_begun() && watched.iter().all(|kind| *feeds.feed(*kind) != SyncState::Loading) {
             if let Err(error) = recorder.keyframe(clock.now()) {
                 return error;
             }

@@ -11,7 +11,7 @@ const INDENT: usize = 2;
 const GAP: usize = 2;
 
 /// One line of the screen.
-pub struct Laid {
+pub struct LaidOutLine {
     content: Content,
     pub link: Option<Link>,
 }
@@ -26,7 +26,7 @@ enum Content {
     },
 }
 
-impl Laid {
+impl LaidOutLine {
     pub fn line(&self) -> Line {
         match &self.content {
             Content::Ready(line) => line.clone(),
@@ -105,7 +105,7 @@ impl Line {
     }
 }
 
-pub fn lay_out(rows: Vec<Row>, width: usize) -> Vec<Laid> {
+pub fn lay_out(rows: Vec<Row>, width: usize) -> Vec<LaidOutLine> {
     let mut laid = Vec::with_capacity(rows.len());
     let tables: Vec<_> = rows
         .chunk_by(|_, next| !matches!(next, Row::Columns(_)))
@@ -113,7 +113,8 @@ pub fn lay_out(rows: Vec<Row>, width: usize) -> Vec<Laid> {
         .collect();
     let mut rows = rows.into_iter();
     for (length, widths) in tables {
-        let one_line = |cells, link| Laid { content: Content::Cells { cells, widths: widths.clone(), width }, link };
+        let one_line =
+            |cells, link| LaidOutLine { content: Content::Cells { cells, widths: widths.clone(), width }, link };
         for row in rows.by_ref().take(length) {
             let lines = match row {
                 Row::Blank => vec![Line::default()],
@@ -129,7 +130,7 @@ pub fn lay_out(rows: Vec<Row>, width: usize) -> Vec<Laid> {
                     continue;
                 }
             };
-            laid.extend(lines.into_iter().map(|line| Laid { content: Content::Ready(line), link: None }));
+            laid.extend(lines.into_iter().map(|line| LaidOutLine { content: Content::Ready(line), link: None }));
         }
     }
     laid

@@ -8,7 +8,7 @@ use similar::{ChangeTag, TextDiff};
 
 use super::{Line, Page, Row, Tone};
 use crate::{
-    api::{Conditions, Key, Kind, Record, Time, Truth, secrets, time},
+    api::{ConditionStatus, Conditions, Key, Kind, Record, Time, secrets, time},
     rollout::Cause,
     state::{Gap, Table},
 };
@@ -28,8 +28,8 @@ pub fn conditions(page: &mut Page, conditions: &Conditions, generation: Option<i
         let old = generation.filter(|generation| *generation != condition.observed_generation);
         let tone = match condition.status {
             _ if old.is_some() => Tone::Faint,
-            Truth::True => Tone::Good,
-            Truth::False | Truth::Unknown => Tone::Warning,
+            ConditionStatus::True => Tone::Good,
+            ConditionStatus::False | ConditionStatus::Unknown => Tone::Warning,
         };
         let mut words = Line::default();
         if let Some(generation) = old {

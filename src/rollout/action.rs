@@ -5,14 +5,14 @@ use crate::api::{Key, Kind, Meta, Name, Time, Write};
 #[derive(Debug, Clone, PartialEq)]
 pub enum Action {
     Pause { reason: String },
-    Step(Reach),
+    Step(StepSize),
     Resume,
     Approve,
 }
 
 /// How far a step goes. Each stays within the saved budget.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Reach {
+pub enum StepSize {
     One,
     Wave,
     /// These clusters or pods and no others.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{Moment, Severity, Summary, wording::report};
 use crate::{
     api::{
-        Key, Kind, Name, Record, RolloutKind, RolloutRef, Time, Truth, karmada,
+        ConditionStatus, Key, Kind, Name, Record, RolloutKind, RolloutRef, Time, karmada,
         kubefleet::{Binding, Heartbeat, MemberCluster},
         text, time,
     },
@@ -37,8 +37,8 @@ fn health(record: Option<&Record>, now: Time) -> (Tone, String) {
     let Some(record) = record else { return (Tone::Warning, "? unknown".to_owned()) };
     if let Some(cluster) = record.as_model::<karmada::Cluster>() {
         return match cluster.status.conditions.get("Ready").map(|ready| ready.status) {
-            Some(Truth::True) => (Tone::Good, "✓ ready".to_owned()),
-            Some(Truth::False) => (Tone::Bad, "✗ not ready".to_owned()),
+            Some(ConditionStatus::True) => (Tone::Good, "✓ ready".to_owned()),
+            Some(ConditionStatus::False) => (Tone::Bad, "✗ not ready".to_owned()),
             _ => (Tone::Warning, "? unknown".to_owned()),
         };
     }
@@ -47,10 +47,10 @@ fn health(record: Option<&Record>, now: Time) -> (Tone, String) {
         _ if member.meta.is_deleting() => (Tone::Warning, "− leaving"),
         (Heartbeat::Never, ..) => (Tone::Warning, "? never seen"),
         (Heartbeat::Stale(_), ..) => (Tone::Bad, "? stale"),
-        (_, joined, _) if joined != Some(Truth::True) => (Tone::Warning, "? not joined"),
-        (_, _, Some(Truth::False)) => (Tone::Bad, "✗ unhealthy"),
+        (_, joined, _) if joined != Some(ConditionStatus::True) => (Tone::Warning, "? not joined"),
+        (_, _, Some(ConditionStatus::False)) => (Tone::Bad, "✗ unhealthy"),
         (Heartbeat::Late(_), ..) => (Tone::Warning, "◔ late"),
-        (_, _, Some(Truth::True)) => (Tone::Good, "✓ healthy"),
+        (_, _, Some(ConditionStatus::True)) => (Tone::Good, "✓ healthy"),
         _ => (Tone::Warning, "? unknown"),
     };
     (tone, words.to_owned())
@@ -141,7 +141,7 @@ pub fn page(moment: Moment, name: &Name) -> Page {
                 Line::faint(&target.revision).and(Tone::Warning, if target.updated { "" } else { " (behind)" });
             page.link(
                 Link::Within(reference.clone(), Part::Target(target.id.clone())),
-                vec![Line::plain(reference.to_string()), revision, report::standing(target, now)],
+                vec![Line::plain(reference.to_string()), revision, report::target_state(target, now)],
             );
         }
     }

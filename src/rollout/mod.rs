@@ -11,10 +11,10 @@ pub mod timeline;
 mod what_if;
 pub mod wording;
 
-pub use action::{Action, Proposal, Reach, Request};
+pub use action::{Action, Proposal, Request, StepSize};
 pub use controller::{Context, Controller, Plan, Task};
 pub use report::{
-    Cause, Counts, Forecast, Group, Mark, Next, Phase, Report, Severity, Standing, Summary, Target, Wave, kubectl_get,
-    problem,
+    Cause, Counts, Forecast, Group, Mark, Next, Phase, Report, Severity, Summary, Target, TargetState, Wave,
+    kubectl_get, problem,
 };
 pub use system::{Moment, PlanReport, System, WhatIf};

@@ -95,7 +95,7 @@ pub struct Target {
     /// What it runs: a snapshot index, a revision hash, or replica counts.
     pub revision: Name,
     pub updated: bool,
-    pub standing: Standing,
+    pub state: TargetState,
     /// A few words on the standing: `ready`, `Deployment checkout not available`.
     pub detail: String,
     pub since: Option<Time>,
@@ -103,7 +103,7 @@ pub struct Target {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Standing {
+pub enum TargetState {
     Ready,
     /// Sitting out a timer.
     Waiting {

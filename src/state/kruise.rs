@@ -1,6 +1,6 @@
 //! One CloneSet with everything that its decisions read.
 
-use super::{Feed, Gap, Scope, State, Touched};
+use super::{Gap, Scope, State, SyncState, Touched};
 use crate::api::{
     Failure, Key, Kind, Meta, Query, Record, RolloutKind, RolloutRef,
     kruise::{CloneSet, Pod, Policy, Revision, hash_of, label},
@@ -58,7 +58,7 @@ impl<'a> Family<'a> {
 
     /// A dump of a set that has no pods rightly holds none.
     fn needs_pods(&self) -> bool {
-        *self.state.feed(Kind::Pod) != Feed::Unavailable(Failure::NotInDump)
+        *self.state.feed(Kind::Pod) != SyncState::Unavailable(Failure::NotInDump)
             || !self.set.is_observed()
             || self.set.status.counters.replicas > 0
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Feed, Gap, State};
+use super::{Gap, State, SyncState};
 use crate::api::{
     Failure, Key, Kind, Name, Record, RolloutRef,
     kubefleet::{
@@ -136,7 +136,7 @@ impl<'a> Family<'a> {
         gaps.extend(self.override_records().filter_map(Gap::in_record));
         // A binding that names an override shows that the dump left them out, rather than that none exist.
         let names = |kind, named: fn(&BindingSpec) -> bool| {
-            let left_out = *state.feed(kind) == Feed::Unavailable(Failure::NotInDump)
+            let left_out = *state.feed(kind) == SyncState::Unavailable(Failure::NotInDump)
                 && self.bindings.iter().any(|binding| named(&binding.spec));
             left_out.then_some(Gap::Unavailable(kind, Failure::NotInDump))
         };
@@ -156,7 +156,7 @@ impl<'a> Family<'a> {
     /// A dump of a placement that could not be scheduled at all rightly holds no bindings.
     fn status_explains_absence(&self, kind: Kind) -> bool {
         let refused = self.placement.fresh(condition::SCHEDULED).filter(|scheduled| scheduled.is_false());
-        *self.state.feed(kind) == Feed::Unavailable(Failure::NotInDump)
+        *self.state.feed(kind) == SyncState::Unavailable(Failure::NotInDump)
             && refused.is_some_and(|scheduled| {
                 let never_started = self.placement.fresh(condition::ROLLOUT_STARTED).is_none();
                 scheduled.reason == "InvalidResourceSelectors" || (never_started && self.latest.is_some())

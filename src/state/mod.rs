@@ -10,7 +10,7 @@ mod touched;
 use std::{collections::BTreeMap, sync::Arc};
 
 pub use scope::Scope;
-pub use table::{Feed, Table};
+pub use table::{SyncState, Table};
 pub use touched::Touched;
 
 use crate::api::{Change, Key, Kind, Modelled, Record, RolloutKind, RolloutRef, Time};
@@ -34,7 +34,7 @@ impl State {
         self.tables.get(&kind).unwrap_or(&NOTHING_YET)
     }
 
-    pub fn feed(&self, kind: Kind) -> &Feed {
+    pub fn feed(&self, kind: Kind) -> &SyncState {
         &self.table(kind).feed
     }
 
@@ -85,7 +85,7 @@ impl State {
             RolloutKind::Placement => Kind::Binding,
             _ => return None,
         };
-        matches!(self.feed(kind.kind()), Feed::Unavailable(_)).then(|| self.table(bindings))
+        matches!(self.feed(kind.kind()), SyncState::Unavailable(_)).then(|| self.table(bindings))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Which objects must be read to answer for a set of rollouts.
 
-use super::{Feed, State};
+use super::{State, SyncState};
 use crate::api::{
     Failure, Kind, Name, Query, RolloutKind, RolloutRef,
     kubefleet::{Kinds, label},
@@ -68,7 +68,9 @@ impl Scope {
         let present = |kind: &RolloutKind| {
             matches!(
                 state.feed(kind.kind()),
-                Feed::Synced | Feed::Stale { .. } | Feed::Unavailable(Failure::NotInDump | Failure::Forbidden(_))
+                SyncState::Synced
+                    | SyncState::Stale { .. }
+                    | SyncState::Unavailable(Failure::NotInDump | Failure::Forbidden(_))
             )
         };
         let mut queries: Vec<_> =

@@ -6,7 +6,7 @@ use super::Gap;
 use crate::api::{Change, Failure, Key, Kind, Record, Time, Unreadable};
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Feed {
+pub enum SyncState {
     Loading,
     Synced,
     /// It was synced until `since`. The objects are the last that were seen.
@@ -18,7 +18,7 @@ pub enum Feed {
     Unavailable(Failure),
 }
 
-impl Feed {
+impl SyncState {
     pub fn has_data(&self) -> bool {
         matches!(self, Self::Synced | Self::Stale { .. })
     }
@@ -39,7 +39,7 @@ impl Feed {
 
 #[derive(Debug, Clone)]
 pub struct Table {
-    pub feed: Feed,
+    pub feed: SyncState,
     records: BTreeMap<Key, Record>,
     /// In key order. Records are cheap to clone, and looking each one up again would be most of a plan's cost.
     by_parent: BTreeMap<Key, Vec<Record>>,
@@ -47,28 +47,28 @@ pub struct Table {
 
 impl Table {
     pub const fn new() -> Self {
-        Self { feed: Feed::Loading, records: BTreeMap::new(), by_parent: BTreeMap::new() }
+        Self { feed: SyncState::Loading, records: BTreeMap::new(), by_parent: BTreeMap::new() }
     }
 
     pub fn apply(&mut self, change: Change, now: Time) {
         match change {
             Change::Listed(records) => {
-                *self = Self { feed: Feed::Synced, ..Self::new() };
+                *self = Self { feed: SyncState::Synced, ..Self::new() };
                 records.into_iter().for_each(|record| self.insert(record));
             }
             Change::Upserted(record) => self.insert(record),
             Change::Deleted(record) => self.remove(&record.key()),
-            Change::Resumed => self.feed = Feed::Synced,
+            Change::Resumed => self.feed = SyncState::Synced,
             Change::Interrupted(Failure::NotServed) => {
-                *self = Self { feed: Feed::Unavailable(Failure::NotServed), ..Self::new() }
+                *self = Self { feed: SyncState::Unavailable(Failure::NotServed), ..Self::new() }
             }
             Change::Interrupted(failure) => {
                 self.feed = match self.feed {
-                    Feed::Synced => Feed::Stale { since: now, failure },
-                    Feed::Stale { since, .. } => Feed::Stale { since, failure },
+                    SyncState::Synced => SyncState::Stale { since: now, failure },
+                    SyncState::Stale { since, .. } => SyncState::Stale { since, failure },
                     // An outage says nothing new about a kind that is not installed.
-                    Feed::Unavailable(Failure::NotServed) if !matches!(failure, Failure::Forbidden(_)) => return,
-                    Feed::Loading | Feed::Unavailable(_) => Feed::Unavailable(failure),
+                    SyncState::Unavailable(Failure::NotServed) if !matches!(failure, Failure::Forbidden(_)) => return,
+                    SyncState::Loading | SyncState::Unavailable(_) => SyncState::Unavailable(failure),
                 }
             }
         }

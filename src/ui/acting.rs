@@ -10,7 +10,7 @@ use super::{
     pager::Pager,
 };
 use crate::{
-    actions::{Breakpoint, Operator, Outcome, Stop},
+    actions::{Operator, Outcome, StepUntil, Stop},
     api::{Labels, Problem, RolloutRef, text},
     observe::Health,
     page::{Line, Page, Tone, parts},
@@ -31,7 +31,7 @@ enum Stage {
         proposal: Box<Proposal>,
         again: bool,
     },
-    ConfirmBreakpoint(Breakpoint, String),
+    ConfirmBreakpoint(StepUntil, String),
     Writing,
 }
 
@@ -136,7 +136,7 @@ impl App {
             .map_err(|cause| Problem::new(cause, "press the key again to retype it"))
             .and_then(|selector| {
                 let breakpoint =
-                    Breakpoint { rollout: rollout.clone(), selector, stuck_after: self.observer.moment().stuck_after };
+                    StepUntil { rollout: rollout.clone(), selector, stuck_after: self.observer.moment().stuck_after };
                 let targets = breakpoint.targets(&self.report(&rollout))?;
                 Ok(Stage::ConfirmBreakpoint(
                     breakpoint,

@@ -15,7 +15,7 @@ use crate::{
     api::{Problem, RolloutRef, text},
     observe::Selection,
     page::{Line, Link, Part, Tone},
-    rollout::{Action, Reach, WhatIf, clusters},
+    rollout::{Action, StepSize, WhatIf, clusters},
     systems,
 };
 
@@ -202,11 +202,11 @@ impl App {
             Command::Pause => self.propose(rollout, Action::Pause { reason: String::new() }),
             Command::Resume => self.propose(rollout, Action::Resume),
             Command::Approve => self.propose(rollout, Action::Approve),
-            Command::Step => self.propose(rollout, Action::Step(Reach::One)),
-            Command::StepWave => self.propose(rollout, Action::Step(Reach::Wave)),
+            Command::Step => self.propose(rollout, Action::Step(StepSize::One)),
+            Command::StepWave => self.propose(rollout, Action::Step(StepSize::Wave)),
             Command::StepUntil => self.ask(Purpose::Until(rollout), String::new()),
             Command::StepHere => match self.target() {
-                Some(target) => self.propose(rollout, Action::Step(Reach::Only(vec![target.name]))),
+                Some(target) => self.propose(rollout, Action::Step(StepSize::Only(vec![target.name]))),
                 None => self.complain(&Problem::new("no target is selected", "open the rollout and move to one")),
             },
             _ => {}

@@ -14,7 +14,7 @@ use crate::{
         shared_causes::{SharedCause, shared_causes},
         wording::{look, why},
     },
-    state::Feed,
+    state::SyncState,
     systems,
 };
 
@@ -198,7 +198,7 @@ fn detail(summary: &Summary, width: usize, now: Time) -> Vec<Line> {
 fn banners(observer: &Observer, shared: &[SharedCause]) -> Vec<Line> {
     let unreadable =
         observer.scope().rollout_kinds().into_iter().filter_map(|kind| match observer.state().feed(kind.kind()) {
-            feed @ Feed::Unavailable(failure) if !feed.is_absent() => {
+            feed @ SyncState::Unavailable(failure) if !feed.is_absent() => {
                 Some(format!("? {} are not shown: {failure}", kind.kind().resource().plural))
             }
             _ => None,

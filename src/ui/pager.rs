@@ -7,7 +7,7 @@ use crate::{
     api::{Key, Kind, Labels},
     page::{
         Line, Link, Page, Row,
-        layout::{Laid, lay_out},
+        layout::{LaidOutLine, lay_out},
     },
 };
 
@@ -36,7 +36,7 @@ pub struct Pager {
     pub filter: String,
     pub object: Option<(Kind, Key)>,
     head: Vec<Line>,
-    lines: Vec<Laid>,
+    lines: Vec<LaidOutLine>,
     cursor: Option<usize>,
     top: usize,
     height: usize,

@@ -13,7 +13,7 @@ pub use in_place::{Grace, Noted, UpdateState};
 pub use lifecycle::{Hook, Hooks, Lifecycle};
 pub use pod::{Container, Pod, PodPhase};
 pub use status::{Counters, SetCondition, Status};
-pub use template::{Revision, Slot, Template, revision_data};
+pub use template::{Revision, Template, TemplateContainer, revision_data};
 pub use trouble::{Fault, Trouble};
 
 use super::{Key, Meta};

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::api::{Name, Time, Truth, null_as_default};
+use crate::api::{ConditionStatus, Name, Time, null_as_default};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -35,7 +35,7 @@ pub struct Counters {
 pub struct SetCondition {
     #[serde(rename = "type")]
     pub name: Name,
-    pub status: Truth,
+    pub status: ConditionStatus,
     #[serde(skip_serializing_if = "Name::is_empty")]
     pub reason: Name,
     #[serde(skip_serializing_if = "Name::is_empty")]

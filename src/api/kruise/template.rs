@@ -18,7 +18,7 @@ use crate::api::{Labels, Meta, Name, go_json};
 #[derive(Debug, Clone, Default)]
 pub struct Template {
     pub labels: Labels,
-    pub containers: Vec<Slot>,
+    pub containers: Vec<TemplateContainer>,
     metadata: u64,
     /// Each field that cannot change in place, by path.
     fixed: BTreeMap<Name, u64>,
@@ -29,13 +29,13 @@ pub struct Template {
 }
 
 #[derive(Debug, Clone)]
-pub struct Slot {
+pub struct TemplateContainer {
     pub name: Name,
     pub image: Name,
     pull_policy: Name,
 }
 
-impl Slot {
+impl TemplateContainer {
     /// Kruise's webhook makes an absent policy `Always`, so a manifest that is applied again without it asks for no change.
     fn pulls_like(&self, new: &Self) -> bool {
         self.pull_policy == new.pull_policy
@@ -59,7 +59,7 @@ impl Template {
             fixed.insert(format!("spec.{field}").into(), fingerprint(value));
         }
         for (index, container) in plain["spec"]["containers"].as_array().into_iter().flatten().enumerate() {
-            containers.push(Slot {
+            containers.push(TemplateContainer {
                 name: text(&container["name"]),
                 image: text(&container["image"]),
                 pull_policy: text(&container["imagePullPolicy"]),
@@ -119,7 +119,10 @@ impl Template {
     }
 
     /// The position, the old and the new of each container whose image differs.
-    pub fn image_changes<'a>(&'a self, new: &'a Self) -> impl Iterator<Item = (usize, &'a Slot, &'a Slot)> {
+    pub fn image_changes<'a>(
+        &'a self,
+        new: &'a Self,
+    ) -> impl Iterator<Item = (usize, &'a TemplateContainer, &'a TemplateContainer)> {
         let pairs = self.containers.iter().zip(&new.containers).enumerate();
         pairs
             .filter(|(_, (old, new))| old.name == new.name && old.image != new.image)

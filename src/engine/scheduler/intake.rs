@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Job, Pass, Scheduler};
 use crate::{
     api::{Change, Discovery, Failure, Kind, Operation, Record, Time, Write},
-    engine::{agenda::is_conflict, doubts::Read, is_rollout, view::Delta},
+    engine::{is_rollout, pending_rereads::Read, view::Delta, work_queue::is_conflict},
     rollout::{Context, Task},
 };
 
@@ -28,8 +28,11 @@ impl Scheduler {
                 return self.touch(delta);
             }
             Change::Listed(records) => {
-                self.doubts.overtake(kind, None);
-                self.view.list(kind, records, now).iter().for_each(|key| self.doubts.raise(kind, key, None, now));
+                self.pending_rereads.overtake(kind, None);
+                self.view
+                    .list(kind, records, now)
+                    .iter()
+                    .for_each(|key| self.pending_rereads.raise(kind, key, None, now));
             }
             signal @ (Change::Interrupted(_) | Change::Resumed) => self.view.signal(kind, signal, now),
         }
@@ -37,18 +40,18 @@ impl Scheduler {
     }
 
     pub fn reread(&mut self, read: Read, answer: Result<Option<Value>, Failure>, now: Time) {
-        let Some(overtaken) = self.doubts.was_overtaken(&read) else { return };
+        let Some(overtaken) = self.pending_rereads.was_overtaken(&read) else { return };
         let delta = match answer {
             _ if !self.view.shows(read.kind) => None,
             Ok(Some(object)) => self.view.learn(read.kind, &object, !overtaken, now),
             // An absence has no version to tell whether it came before or after the event.
-            Ok(None) if overtaken => return self.doubts.ask_again(read, None, now),
+            Ok(None) if overtaken => return self.pending_rereads.ask_again(read, None, now),
             Ok(None) => {
                 self.view.uid(read.kind, &read.key).and_then(|uid| self.view.bury(read.kind, &read.key, &uid, now))
             }
-            Err(failure) => return self.doubts.ask_again(read, Some(failure), now),
+            Err(failure) => return self.pending_rereads.ask_again(read, Some(failure), now),
         };
-        self.doubts.settle(read);
+        self.pending_rereads.settle(read);
         self.touch(delta);
     }
 
@@ -64,17 +67,17 @@ impl Scheduler {
         let cannot_be_replanned = pass.writes.iter().all(|write| !self.view.shows(write.kind));
         if pass.writes.is_empty() {
             if !pass.is_report {
-                self.agenda.setbacks.remove(&job.task);
+                self.work_queue.setbacks.remove(&job.task);
             }
             // After writes that changed nothing, the same plan would be made for ever.
             if pass.changed_state {
-                self.agenda.trigger(job.task);
+                self.work_queue.trigger(job.task);
             }
         } else {
             // The next step may be long in coming, so its write is planned afresh. The task keeps its place.
             if self.frozen && !cannot_be_replanned && pass.changed_state {
                 (pass.started, pass.changed_state) = (false, false);
-                self.agenda.trigger(job.task.clone());
+                self.work_queue.trigger(job.task.clone());
             }
             self.passes.insert(job.task, pass);
         }
@@ -96,7 +99,7 @@ impl Scheduler {
         }
         if matches!(write.operation, Operation::Post(..)) || write.version.is_some() {
             // The reply is not the object, or not in the form that is watched.
-            self.doubts.raise(write.kind, &write.key, None, now);
+            self.pending_rereads.raise(write.kind, &write.key, None, now);
             return true;
         }
         let delta = if is_gone(write, reply) {
@@ -113,9 +116,9 @@ impl Scheduler {
     fn fail(&mut self, task: &Task, write: &Write, failure: Failure, now: Time) {
         if self.view.shows(write.kind) {
             if may_have_landed(&failure) {
-                self.doubts.raise(write.kind, &write.key, None, now);
+                self.pending_rereads.raise(write.kind, &write.key, None, now);
             } else if is_conflict(&failure) {
-                self.doubts.raise(write.kind, &write.key, Some(task), now);
+                self.pending_rereads.raise(write.kind, &write.key, Some(task), now);
             }
         }
         if let Some(discovery) = &self.discovery {
@@ -125,13 +128,13 @@ impl Scheduler {
                 self.passes.insert(task.clone(), Pass { started: true, is_report: true, ..Pass::new(report, now) });
             }
         }
-        self.agenda.retry(task, write.title(), failure, now);
+        self.work_queue.retry(task, write.title(), failure, now);
     }
 
     fn touch(&mut self, delta: Option<Delta>) {
         let Some((old, new)) = delta else { return };
         if let Some(record) = new.as_ref().or(old.as_ref()) {
-            self.doubts.overtake(record.kind, Some(&record.key()));
+            self.pending_rereads.overtake(record.kind, Some(&record.key()));
         }
         if let Some((_, edited)) = old.as_ref().zip(new.as_ref()).filter(|(old, new)| is_edit_of_rollout(old, new)) {
             let key = edited.key();
@@ -142,7 +145,7 @@ impl Scheduler {
             self.controller
                 .touched(&self.view.state, old.as_ref(), new.as_ref())
                 .into_iter()
-                .for_each(|task| self.agenda.trigger(task));
+                .for_each(|task| self.work_queue.trigger(task));
         }
     }
 }

@@ -6,7 +6,7 @@ use super::*;
 use crate::{
     api::Change,
     cluster::embedded::Backlog,
-    engine::{Scheduler, Step, doubts::Read, scheduler::Job},
+    engine::{Scheduler, Step, pending_rereads::Read, scheduler::Job},
 };
 
 enum Underway {

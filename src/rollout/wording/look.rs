@@ -3,7 +3,7 @@
 use crate::{
     api::{Time, text, time},
     page::{Line, Tone},
-    rollout::{Counts, Next, Phase, Severity, Standing, Summary, Target},
+    rollout::{Counts, Next, Phase, Severity, Summary, Target, TargetState},
 };
 
 pub fn phase(phase: Phase) -> (Tone, &'static str) {
@@ -22,15 +22,15 @@ pub fn phase_label(of: Phase) -> Line {
     Line::of(tone, format!("{glyph} {}", of.word()))
 }
 
-pub fn standing(standing: Standing) -> (Tone, &'static str) {
-    match standing {
-        Standing::Ready => (Tone::Good, "✓"),
-        Standing::Waiting { .. } => (Tone::Warning, "◔"),
-        Standing::InFlight => (Tone::Busy, "▶"),
-        Standing::Failed => (Tone::Bad, "✗"),
-        Standing::Pending => (Tone::Faint, "·"),
-        Standing::Leaving => (Tone::Faint, "−"),
-        Standing::Unknown => (Tone::Warning, "?"),
+pub fn target_state(state: TargetState) -> (Tone, &'static str) {
+    match state {
+        TargetState::Ready => (Tone::Good, "✓"),
+        TargetState::Waiting { .. } => (Tone::Warning, "◔"),
+        TargetState::InFlight => (Tone::Busy, "▶"),
+        TargetState::Failed => (Tone::Bad, "✗"),
+        TargetState::Pending => (Tone::Faint, "·"),
+        TargetState::Leaving => (Tone::Faint, "−"),
+        TargetState::Unknown => (Tone::Warning, "?"),
     }
 }
 
@@ -55,13 +55,13 @@ pub enum Cell {
 
 impl Cell {
     pub fn of(target: &Target) -> Self {
-        match target.standing {
-            Standing::Failed => Self::Failed,
-            Standing::Unknown => Self::Unknown,
-            Standing::InFlight | Standing::Leaving => Self::Moving,
-            Standing::Waiting { .. } => Self::Waiting,
-            Standing::Ready if target.updated => Self::Done,
-            Standing::Ready | Standing::Pending => Self::Behind,
+        match target.state {
+            TargetState::Failed => Self::Failed,
+            TargetState::Unknown => Self::Unknown,
+            TargetState::InFlight | TargetState::Leaving => Self::Moving,
+            TargetState::Waiting { .. } => Self::Waiting,
+            TargetState::Ready if target.updated => Self::Done,
+            TargetState::Ready | TargetState::Pending => Self::Behind,
         }
     }
 

@@ -4,7 +4,7 @@ use super::{look, look::Cell};
 use crate::{
     api::{Time, text, time},
     page::{Line, Link, Page, Part, Row, Tone, parts},
-    rollout::{Forecast, Mark, Next, Phase, Report, Severity, Standing, Target, WhatIf},
+    rollout::{Forecast, Mark, Next, Phase, Report, Severity, Target, TargetState, WhatIf},
 };
 
 const MOST_CELLS: usize = 120;
@@ -82,10 +82,10 @@ fn strip(report: &Report) -> Line {
     strip
 }
 
-pub fn standing(target: &Target, now: Time) -> Line {
-    let (tone, glyph) = look::standing(target.standing);
+pub fn target_state(target: &Target, now: Time) -> Line {
+    let (tone, glyph) = look::target_state(target.state);
     let mut line = Line::of(tone, format!("{glyph} {}", target.detail));
-    if let Standing::Waiting { since, until } = target.standing {
+    if let TargetState::Waiting { since, until } = target.state {
         line = line
             .and(Tone::Plain, "  ")
             .then(look::timer_bar(since, until, now))
@@ -102,7 +102,12 @@ pub fn standing(target: &Target, now: Time) -> Line {
 }
 
 fn target_row(target: &Target, now: Time) -> Vec<Line> {
-    vec![Line::plain(&target.name), Line::faint(&target.revision), parts::age(target.since, now), standing(target, now)]
+    vec![
+        Line::plain(&target.name),
+        Line::faint(&target.revision),
+        parts::age(target.since, now),
+        target_state(target, now),
+    ]
 }
 
 pub fn eta(forecast: &Forecast, now: Time) -> Option<String> {

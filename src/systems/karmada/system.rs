@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use super::{
     act::pause,
     decide::deschedule::{Decision, Ineligible},
-    explain::{pages, reading::Reading, report},
+    explain::{analysis::Analysis, pages, report},
 };
 use crate::{
     api::{Problem, Query, RolloutRef},
@@ -18,8 +18,8 @@ pub struct Karmada;
 
 impl System for Karmada {
     fn report(&self, moment: Moment, rollout: &RolloutRef) -> Report {
-        match Reading::of(moment, rollout) {
-            Ok(reading) => report::report(&reading),
+        match Analysis::of(moment, rollout) {
+            Ok(analysis) => report::report(&analysis),
             Err(gap) => Report::unknown(rollout, &[gap]),
         }
     }
@@ -40,7 +40,7 @@ impl System for Karmada {
     }
 
     fn forecast(&self, moment: Moment, rollout: &RolloutRef, _: WhatIf) -> Option<Forecast> {
-        let order = Reading::of(moment, rollout).ok()?.step_order;
+        let order = Analysis::of(moment, rollout).ok()?.step_order;
         let waves: Vec<_> = order.into_iter().map(|name| Wave { starts: None, targets: vec![name.clone()] }).collect();
         (!waves.is_empty()).then(|| Forecast {
             waves,

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{
     act::pause,
     decide::{Bodies, How, Situation, writes},
-    explain::{forecast, forecast::supposing, pages, reading::Reading, summary, targets},
+    explain::{analysis::Analysis, forecast, forecast::with_settings, pages, summary, targets},
 };
 use crate::{
     api::{Problem, Query, RolloutRef},
@@ -28,12 +28,12 @@ impl System for Kruise {
             Ok(family) => family,
             Err(gaps) => return Report::unknown(rollout, &gaps),
         };
-        let reading = Reading::of(&family, moment);
+        let analysis = Analysis::of(&family, moment);
         Report {
-            summary: summary::of(&reading, rollout),
-            facts: targets::facts(&reading),
-            budget: targets::budget(&reading),
-            groups: targets::groups(&reading),
+            summary: summary::of(&analysis, rollout),
+            facts: targets::facts(&analysis),
+            budget: targets::budget(&analysis),
+            groups: targets::groups(&analysis),
         }
     }
 
@@ -42,7 +42,7 @@ impl System for Kruise {
         let Ok(family) = whole_family(moment.state, rollout) else {
             return PlanReport { writes: Vec::new(), fields: keyed(Value::Null) };
         };
-        let situation = supposing(Situation::of(&family, moment.now), what_if);
+        let situation = with_settings(Situation::of(&family, moment.now), what_if);
         let decision = situation.decide();
         let picked = decision.picks.iter().filter_map(|pick| match &pick.how {
             How::InPlace => Some(json!({"pod": pick.pod.meta.name, "how": "in-place"})),
@@ -60,7 +60,7 @@ impl System for Kruise {
     }
 
     fn forecast(&self, moment: Moment, rollout: &RolloutRef, what_if: WhatIf) -> Option<Forecast> {
-        Some(forecast::of(&Reading::of(&whole_family(moment.state, rollout).ok()?, moment), what_if))
+        Some(forecast::of(&Analysis::of(&whole_family(moment.state, rollout).ok()?, moment), what_if))
     }
 
     fn settings(&self, state: &State, rollout: &RolloutRef) -> WhatIf {
@@ -80,7 +80,7 @@ impl System for Kruise {
 
     fn page(&self, moment: Moment, rollout: &RolloutRef, part: &Part, opened: &[&Table]) -> Page {
         match whole_family(moment.state, rollout) {
-            Ok(family) => pages::page(&Reading::of(&family, moment), rollout, part, opened),
+            Ok(family) => pages::page(&Analysis::of(&family, moment), rollout, part, opened),
             Err(gaps) => {
                 let mut page = Page::default();
                 gaps.iter().for_each(|gap| parts::gap(&mut page, gap));

@@ -6,14 +6,14 @@ use serde_json::{Map, Value, json};
 
 use super::{
     act,
-    act::{pause, pause::Hold},
+    act::{pause, pause::PauseState},
     decide::{
         policy_snapshot,
-        rolling_update::{Category, Decision, Gate, Slot},
+        rolling_update::{Category, ClassifiedBinding, Decision, Gate},
         rollout_writes,
     },
     explain,
-    explain::{forecast, reading::Reading, revisions, targets, works},
+    explain::{analysis::Analysis, forecast, revisions, targets, works},
 };
 use crate::{
     api::{Problem, Query, RolloutRef, kubefleet::Budget},
@@ -34,8 +34,8 @@ fn tried(budget: Budget, what_if: WhatIf) -> Budget {
 
 impl System for KubeFleet {
     fn report(&self, moment: Moment, rollout: &RolloutRef) -> Report {
-        match Reading::of(moment, rollout) {
-            Ok(reading) => targets::report(&reading),
+        match Analysis::of(moment, rollout) {
+            Ok(analysis) => targets::report(&analysis),
             Err(gap) => targets::without_placement(moment, rollout, &gap),
         }
     }
@@ -68,11 +68,11 @@ impl System for KubeFleet {
     }
 
     fn forecast(&self, moment: Moment, rollout: &RolloutRef, what_if: WhatIf) -> Option<Forecast> {
-        let reading = Reading::of(moment, rollout).ok().filter(|reading| reading.family.gaps.is_empty())?;
-        if reading.family.placement.is_external() {
-            explain::staged::forecast(&reading)
+        let analysis = Analysis::of(moment, rollout).ok().filter(|analysis| analysis.family.gaps.is_empty())?;
+        if analysis.family.placement.is_external() {
+            explain::staged::forecast(&analysis)
         } else {
-            Some(forecast::run(&reading, tried(reading.own_budget(), what_if)))
+            Some(forecast::run(&analysis, tried(analysis.own_budget(), what_if)))
         }
     }
 
@@ -80,8 +80,8 @@ impl System for KubeFleet {
         let Some(family) = Family::of(state, &rollout.key).ok().filter(|family| !family.placement.is_external()) else {
             return WhatIf::default();
         };
-        let budget = match pause::hold(&family.placement) {
-            Ok(Hold::Paused { budget, .. }) => budget,
+        let budget = match pause::pause_state(&family.placement) {
+            Ok(PauseState::Paused { budget, .. }) => budget,
             _ => family.placement.budget(),
         };
         WhatIf {
@@ -137,8 +137,8 @@ impl System for KubeFleet {
     fn propose(&self, state: &State, rollout: &RolloutRef, request: &Request) -> Result<Proposal, Problem> {
         let family = Family::of(state, &rollout.key).map_err(|gap| problem(&gap))?;
         // A placement that was paused and then made External still has our annotation to clear.
-        let leftover =
-            request.action == Action::Resume && matches!(pause::hold(&family.placement), Ok(Hold::Overridden(_)));
+        let leftover = request.action == Action::Resume
+            && matches!(pause::pause_state(&family.placement), Ok(PauseState::Overridden(_)));
         if family.placement.is_external() && !leftover {
             return family.run_gap().map_or_else(|| act::staged::propose(&family, request), |gap| Err(problem(&gap)));
         }
@@ -153,13 +153,13 @@ impl System for KubeFleet {
 fn figures(decision: &Decision) -> Value {
     let categories: BTreeMap<_, Vec<_>> = Category::ALL
         .into_iter()
-        .map(|category| (category, decision.members(category).map(Slot::name).collect()))
+        .map(|category| (category, decision.members(category).map(ClassifiedBinding::name).collect()))
         .collect();
     json!({
         "target": decision.target, "maxUnavailable": decision.max_unavailable, "maxSurge": decision.max_surge,
         "maxToRemove": decision.max_to_remove, "maxToAdd": decision.max_to_add, "waitSeconds": decision.wait_seconds,
         "gate": decision.gate.as_ref().map(Gate::code), "needRoll": decision.needs_roll(),
-        "picked": decision.picked().map(Slot::name).collect::<Vec<_>>(), "stale": decision.stale().map(Slot::name).collect::<Vec<_>>(),
+        "picked": decision.picked().map(ClassifiedBinding::name).collect::<Vec<_>>(), "stale": decision.stale().map(ClassifiedBinding::name).collect::<Vec<_>>(),
         "categories": categories,
     })
 }

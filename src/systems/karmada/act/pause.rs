@@ -4,29 +4,29 @@ use serde_json::json;
 
 use super::{
     suspension,
-    suspension::{Paused, Saved},
+    suspension::{PauseState, Saved},
 };
 use crate::{
     api::{Name, Problem, Write, karmada::*, pause::Pause, text},
-    rollout::{Action, Proposal, Reach, Request, problem},
+    rollout::{Action, Proposal, Request, StepSize, problem},
     state::karmada::Family,
-    systems::karmada::explain::reading::Copy,
+    systems::karmada::explain::analysis::ClusterCopy,
 };
 
-struct Subject<'a> {
+struct PolicyAction<'a> {
     family: &'a Family<'a>,
     policy: &'a Policy,
-    paused: Paused,
+    paused: PauseState,
 }
 
 pub fn propose(family: &Family, request: &Request) -> Result<Proposal, Problem> {
     let subject = || {
         let policy = family.policy.ok_or_else(|| no_policy(family))?;
-        Ok::<_, Problem>(Subject { family, policy, paused: Paused::read(policy)? })
+        Ok::<_, Problem>(PolicyAction { family, policy, paused: PauseState::read(policy)? })
     };
     match &request.action {
         Action::Pause { reason } => Ok(subject()?.pause(reason, request)),
-        Action::Step(reach) => subject()?.step(reach),
+        Action::Step(size) => subject()?.step(size),
         Action::Resume => Ok(subject()?.resume()),
         Action::Approve => {
             Err(Problem::new("Karmada has no approvals", "release a held cluster with `rollscope step`"))
@@ -43,7 +43,7 @@ fn no_policy(family: &Family) -> Problem {
     })
 }
 
-impl Subject<'_> {
+impl PolicyAction<'_> {
     fn proposal(&self, summary: String) -> Proposal {
         Proposal::new(self.policy.kind(), &self.policy.meta, summary)
     }
@@ -62,7 +62,7 @@ impl Subject<'_> {
     fn pause(&self, reason: &str, request: &Request) -> Proposal {
         let Self { family, policy, .. } = self;
         let written = Suspension::everywhere();
-        if policy.suspension().holds_all() && !matches!(self.paused, Paused::Overridden(_)) {
+        if policy.suspension().holds_all() && !matches!(self.paused, PauseState::Overridden(_)) {
             let writes = suspension::lazy_writes(family, policy, &written);
             let summary = if writes.is_empty() {
                 format!("Dispatching is already suspended for {}", self.extent())
@@ -73,7 +73,7 @@ impl Subject<'_> {
         }
         // Pausing again after a step keeps the settings from before the first pause.
         let suspension = match &self.paused {
-            Paused::InForce(_, saved) => saved.suspension.clone(),
+            PauseState::InForce(_, saved) => saved.suspension.clone(),
             _ => policy.spec.suspension.clone(),
         };
         let pause = Pause::new(json!(Saved { suspension, written: written.clone() }), &request.by, reason, request.now);
@@ -95,10 +95,10 @@ impl Subject<'_> {
         }
     }
 
-    fn choose(&self, reach: &Reach) -> Result<Vec<Name>, Problem> {
+    fn choose(&self, size: &StepSize) -> Result<Vec<Name>, Problem> {
         let rollout = rollout(self.family.binding.meta.key());
         let order = suspension::step_order(self.family, &self.paused);
-        if !self.policy.suspension().holds_any() && !matches!(self.paused, Paused::InForce(..)) {
+        if !self.policy.suspension().holds_any() && !matches!(self.paused, PauseState::InForce(..)) {
             return Err(Problem::new(
                 format!("{rollout} is not paused"),
                 format!("run `rollscope pause {rollout}` first"),
@@ -110,7 +110,7 @@ impl Subject<'_> {
                 format!("finish with `rollscope resume {rollout}`"),
             ));
         };
-        let Reach::Only(names) = reach else { return Ok(vec![(*first).clone()]) };
+        let StepSize::Only(names) = size else { return Ok(vec![(*first).clone()]) };
         let Some(stranger) = names.iter().find(|name| !order.contains(name)) else { return Ok(names.clone()) };
         let why = if self.paused.found_held(stranger) {
             "was held by the policy before the pause"
@@ -120,20 +120,21 @@ impl Subject<'_> {
         Err(Problem::new(format!("{rollout}: {stranger} {why}"), format!("name one of {}", text::some_of(order, 8))))
     }
 
-    fn step(&self, reach: &Reach) -> Result<Proposal, Problem> {
+    fn step(&self, size: &StepSize) -> Result<Proposal, Problem> {
         let Self { family, policy, .. } = self;
-        let moves = self.choose(reach)?;
+        let moves = self.choose(size)?;
         let names = text::some_of(&moves, 5);
         let written = suspension::releasing(family, policy.suspension(), &moves);
         let pause = match self.paused.clone() {
-            Paused::InForce(mut pause, saved) => {
+            PauseState::InForce(mut pause, saved) => {
                 pause.restore = json!(Saved { written: written.clone(), ..saved });
                 Some(pause)
             }
             _ => None,
         };
-        let unsettled =
-            Copy::all(family).into_iter().filter(|copy| !policy.suspension().holds(copy.name) && !copy.is_done());
+        let unsettled = ClusterCopy::all(family)
+            .into_iter()
+            .filter(|copy| !policy.suspension().holds(copy.name) && !copy.is_done());
         let unsettled: Vec<_> = unsettled.map(|copy| copy.name).collect();
         let notes = [
             (!unsettled.is_empty())
@@ -159,10 +160,10 @@ impl Subject<'_> {
     fn resume(&self) -> Proposal {
         let Self { family, policy, .. } = self;
         let restored = match &self.paused {
-            Paused::InForce(_, saved) => saved.suspension.clone(),
-            Paused::No if policy.suspension().holds_any() => None,
-            Paused::No => return self.release_binding(),
-            Paused::Overridden(_) => {
+            PauseState::InForce(_, saved) => saved.suspension.clone(),
+            PauseState::No if policy.suspension().holds_any() => None,
+            PauseState::No => return self.release_binding(),
+            PauseState::Overridden(_) => {
                 let patch = json!({"metadata": Pause::metadata_patch(None)});
                 let forget = Write::patch(policy.kind(), &policy.meta, patch, "forget the pause");
                 return Proposal {
@@ -190,7 +191,7 @@ impl Subject<'_> {
             self.others("releases"),
             (!moves.is_empty()).then(|| format!("Karmada dispatches to {} at once.", text::some_of(&moves, 5))),
             (!kept.is_empty()).then(|| format!("Held before the pause, and still held: {}.", text::some_of(&kept, 5))),
-            (self.paused == Paused::No)
+            (self.paused == PauseState::No)
                 .then(|| "rollscope did not make this hold. Whatever manages the policy may put it back.".to_owned()),
         ];
         Proposal {

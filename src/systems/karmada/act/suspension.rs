@@ -19,14 +19,14 @@ pub struct Saved {
 
 /// What rollscope's annotation on a policy amounts to.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Paused {
+pub enum PauseState {
     No,
     InForce(Pause, Saved),
     /// Someone has changed the suspension since.
     Overridden(Pause),
 }
 
-impl Paused {
+impl PauseState {
     pub fn read(policy: &Policy) -> Result<Self, Problem> {
         let Some(pause) = Pause::read(&policy.meta)? else { return Ok(Self::No) };
         let saved: Saved = pause.saved(&policy.meta)?;
@@ -44,7 +44,7 @@ impl Paused {
 }
 
 /// The targets that steps would release, in order.
-pub fn step_order<'a>(family: &Family<'a>, paused: &Paused) -> Vec<&'a Name> {
+pub fn step_order<'a>(family: &Family<'a>, paused: &PauseState) -> Vec<&'a Name> {
     let Some(policy) = family.policy else { return Vec::new() };
     let mut targets = family.binding.targets();
     targets.retain(|name| policy.suspension().holds(name) && !paused.found_held(name));

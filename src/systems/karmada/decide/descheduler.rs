@@ -6,7 +6,7 @@ use super::deschedule::{Decision, question};
 use crate::{
     api::{Discovery, Failure, Kind, Query, Record, Write, karmada::Binding, text, time},
     rollout::{Context, Controller, Plan, Task},
-    state::{Feed, Gap, State, karmada::Family},
+    state::{Gap, State, SyncState, karmada::Family},
 };
 
 const COMPONENT: &str = "karmada-descheduler";
@@ -40,7 +40,8 @@ impl Controller for Descheduler {
     }
 
     fn plan(&self, state: &State, task: &Task, context: Context) -> Plan {
-        let family = Family::of(state, &task.key).ok().filter(|_| *state.feed(Kind::KarmadaBinding) == Feed::Synced);
+        let family =
+            Family::of(state, &task.key).ok().filter(|_| *state.feed(Kind::KarmadaBinding) == SyncState::Synced);
         let Some(family) = family.filter(|family| question(family.binding).is_some()) else { return Plan::default() };
         if let Some(blocked) = obstacle(&family) {
             return Plan { blocked: Some(blocked), ..Plan::default() };
@@ -69,7 +70,7 @@ fn obstacle(family: &Family) -> Option<String> {
     let kind = crate::api::karmada::policy_kind(&family.binding.policy()?);
     let feed = family.state.feed(kind);
     let is_unreadable = matches!(family.policy_gap(), Some(Gap::Unreadable { .. }));
-    (is_unreadable || (*feed != Feed::Synced && !feed.is_absent()))
+    (is_unreadable || (*feed != SyncState::Synced && !feed.is_absent()))
         .then(|| format!("cannot tell whether it is paused until {} can be read", kind.qualified()))
 }
 

@@ -4,14 +4,14 @@ mod pause;
 
 use std::collections::BTreeMap;
 
-use super::reading::{Reading, Stage};
+use super::analysis::{Analysis, Stage};
 use crate::{
     api::{Kind, Name, karmada::policy_kind, secrets, text, text::one_or_count},
     rollout::{Cause, Severity, kubectl_get},
 };
 
 /// Most important first.
-pub fn all(reading: &Reading) -> Vec<Cause> {
+pub fn all(analysis: &Analysis) -> Vec<Cause> {
     let rules = [
         deleting,
         outages,
@@ -25,19 +25,19 @@ pub fn all(reading: &Reading) -> Vec<Cause> {
         pause::leaks,
         estimators,
     ];
-    let mut causes: Vec<_> = rules.into_iter().flat_map(|rule| rule(reading)).collect();
+    let mut causes: Vec<_> = rules.into_iter().flat_map(|rule| rule(analysis)).collect();
     causes.sort_by_key(|cause| cause.severity);
     causes
 }
 
 /// Something that is normal for a while, and a fault once it has lasted.
-fn slow(reading: &Reading, code: &'static str, title: String, next: impl Into<String>) -> Cause {
-    let severity = if reading.is_overdue() { Severity::Blocking } else { Severity::Note };
-    Cause::new(code, severity, title, next).since(reading.changed)
+fn slow(analysis: &Analysis, code: &'static str, title: String, next: impl Into<String>) -> Cause {
+    let severity = if analysis.is_overdue() { Severity::Blocking } else { Severity::Note };
+    Cause::new(code, severity, title, next).since(analysis.changed)
 }
 
-fn about_template(reading: &Reading, cause: Cause) -> Cause {
-    Cause { manifest: Some(reading.binding.spec.resource.to_string()), ..cause }
+fn about_template(analysis: &Analysis, cause: Cause) -> Cause {
+    Cause { manifest: Some(analysis.binding.spec.resource.to_string()), ..cause }
 }
 
 fn some(names: Vec<Name>) -> Option<Vec<Name>> {
@@ -48,27 +48,27 @@ fn lease(component: &str) -> String {
     format!("check that {component} is running: `kubectl get lease {component} -n karmada-system -o yaml`")
 }
 
-fn show_policy(reading: &Reading) -> String {
-    let binding = || kubectl_get(reading.binding.kind(), &reading.rollout.key);
-    reading.binding.policy().map_or_else(binding, |policy| kubectl_get(policy_kind(&policy), &policy))
+fn show_policy(analysis: &Analysis) -> String {
+    let binding = || kubectl_get(analysis.binding.kind(), &analysis.rollout.key);
+    analysis.binding.policy().map_or_else(binding, |policy| kubectl_get(policy_kind(&policy), &policy))
 }
 
 /// A kubectl command for the template's copy. It assumes a context named after the cluster.
-fn on_member(reading: &Reading, cluster: &Name, verb: &str) -> String {
-    let template = &reading.binding.spec.resource;
+fn on_member(analysis: &Analysis, cluster: &Name, verb: &str) -> String {
+    let template = &analysis.binding.spec.resource;
     let namespace = if template.namespace.is_empty() { String::new() } else { format!(" -n {}", template.namespace) };
     format!("`kubectl --context {cluster} {verb}{namespace}`")
 }
 
-fn deleting(reading: &Reading) -> Vec<Cause> {
-    let meta = &reading.binding.meta;
+fn deleting(analysis: &Analysis) -> Vec<Cause> {
+    let meta = &analysis.binding.meta;
     let next = format!("it goes once its Works are gone; if it stays, {}", lease("karmada-controller-manager"));
-    let cause = |at| slow(reading, "deleting", "being deleted".to_owned(), next).since(Some(at));
+    let cause = |at| slow(analysis, "deleting", "being deleted".to_owned(), next).since(Some(at));
     meta.deletion_timestamp.map(cause).into_iter().collect()
 }
 
-fn outages(reading: &Reading) -> Vec<Cause> {
-    let down = reading.copies.iter().filter_map(|copy| Some((copy, copy.outage?)));
+fn outages(analysis: &Analysis) -> Vec<Cause> {
+    let down = analysis.copies.iter().filter_map(|copy| Some((copy, copy.outage?)));
     down.map(|(copy, outage)| {
         let severity = if copy.is_done() { Severity::Warning } else { Severity::Blocking };
         let next = format!(
@@ -83,8 +83,8 @@ fn outages(reading: &Reading) -> Vec<Cause> {
     .collect()
 }
 
-fn scheduling(reading: &Reading) -> Vec<Cause> {
-    if let Some(refusal) = reading.refusal() {
+fn scheduling(analysis: &Analysis) -> Vec<Cause> {
+    if let Some(refusal) = analysis.refusal() {
         let (title, advice) = match refusal.reason.as_str() {
             "NoClusterFit" => (
                 "no cluster fits the placement",
@@ -98,38 +98,38 @@ fn scheduling(reading: &Reading) -> Vec<Cause> {
             _ => ("the scheduler failed", "read karmada-scheduler's log, and check the placement"),
         };
         let cause =
-            Cause::new("not-scheduled", Severity::Blocking, title, format!("{advice}: `{}`", show_policy(reading)));
+            Cause::new("not-scheduled", Severity::Blocking, title, format!("{advice}: `{}`", show_policy(analysis)));
         return vec![cause.saying(refusal.explanation()).since(refusal.last_transition_time)];
     }
-    let (code, title) = match reading.unassigned() {
-        _ if reading.binding.spec.suspension.scheduling => return Vec::new(),
+    let (code, title) = match analysis.unassigned() {
+        _ if analysis.binding.spec.suspension.scheduling => return Vec::new(),
         // This code is merged across the fleet, so that a backlog shows as one cause.
-        _ if reading.scheduler_is_behind() && reading.is_overdue() => {
+        _ if analysis.scheduler_is_behind() && analysis.is_overdue() => {
             ("controller-idle", "karmada-scheduler has not seen the latest change".to_owned())
         }
-        _ if reading.scheduler_is_behind() => ("scheduler-behind", "waiting for karmada-scheduler".to_owned()),
+        _ if analysis.scheduler_is_behind() => ("scheduler-behind", "waiting for karmada-scheduler".to_owned()),
         0 => return Vec::new(),
         count => {
-            ("replicas-unassigned", format!("{count} of {} replicas have no cluster", reading.binding.spec.replicas))
+            ("replicas-unassigned", format!("{count} of {} replicas have no cluster", analysis.binding.spec.replicas))
         }
     };
-    vec![slow(reading, code, title, lease("karmada-scheduler"))]
+    vec![slow(analysis, code, title, lease("karmada-scheduler"))]
 }
 
-fn apply_failures(reading: &Reading) -> Vec<Cause> {
-    let template = &reading.binding.spec.resource;
+fn apply_failures(analysis: &Analysis) -> Vec<Cause> {
+    let template = &analysis.binding.spec.resource;
     let mut by_message: BTreeMap<String, Vec<Name>> = BTreeMap::new();
-    for copy in reading.copies.iter().filter(|copy| copy.stage == Stage::ApplyFailed) {
+    for copy in analysis.copies.iter().filter(|copy| copy.stage == Stage::ApplyFailed) {
         let message = copy.report.map(|report| secrets::shown_message(&template.kind, &report.applied_message));
         by_message.entry(message.unwrap_or_default()).or_default().push(copy.name.clone());
     }
-    let since = reading.binding.status.conditions.get("FullyApplied").and_then(|applied| applied.last_transition_time);
+    let since = analysis.binding.status.conditions.get("FullyApplied").and_then(|applied| applied.last_transition_time);
     let cause = |(message, clusters): (String, Vec<Name>)| {
         let (what, place) = (format!("{} {}", template.kind, template.name), one_or_count(&clusters, "cluster"));
         let (code, title, next) = if message.contains("already exist") {
             let next = format!(
                 "delete it there, or take it over with `conflictResolution: Overwrite` in `{}`",
-                show_policy(reading)
+                show_policy(analysis)
             );
             ("already-exists", format!("{what} already exists on {place}, unmanaged"), next)
         } else {
@@ -140,21 +140,24 @@ fn apply_failures(reading: &Reading) -> Vec<Cause> {
             )
         };
         about_template(
-            reading,
+            analysis,
             Cause::new(code, Severity::Blocking, title, next).saying(message).on(clusters).since(since),
         )
     };
     by_message.into_iter().map(cause).collect()
 }
 
-fn unschedulable(reading: &Reading) -> Vec<Cause> {
-    let decision = &reading.decision;
+fn unschedulable(analysis: &Analysis) -> Vec<Cause> {
+    let decision = &analysis.decision;
     let rows: Vec<_> = decision.rows.iter().filter(|row| row.unschedulable.is_some_and(|count| count > 0)).collect();
     let Some(clusters) = some(rows.iter().map(|row| row.name.clone()).collect()) else { return Vec::new() };
     let pods = rows.iter().filter_map(|row| usize::try_from(row.unschedulable?).ok()).sum();
     let title = format!("{} cannot be scheduled on {}", text::count(pods, "pod"), one_or_count(&clusters, "cluster"));
     let next = if decision.suspended {
-        format!("add capacity there, or `rollscope resume {}`: a suspended binding is not descheduled", reading.rollout)
+        format!(
+            "add capacity there, or `rollscope resume {}`: a suspended binding is not descheduled",
+            analysis.rollout
+        )
     } else if decision.calls_for_write() {
         "add capacity there, or run a descheduler: Karmada's add-on, or `rollscope control --reconcile descheduler`"
             .to_owned()
@@ -166,29 +169,29 @@ fn unschedulable(reading: &Reading) -> Vec<Cause> {
         format!("{}: {} desired, {ready} ready, {count} unschedulable", row.name, row.desired)
     });
     let cause =
-        slow(reading, "pods-unschedulable", title, next).saying(figures.collect::<Vec<_>>().join("; ")).on(clusters);
-    vec![about_template(reading, Cause { severity: cause.severity.min(Severity::Warning), ..cause })]
+        slow(analysis, "pods-unschedulable", title, next).saying(figures.collect::<Vec<_>>().join("; ")).on(clusters);
+    vec![about_template(analysis, Cause { severity: cause.severity.min(Severity::Warning), ..cause })]
 }
 
-fn unhealthy(reading: &Reading) -> Vec<Cause> {
-    let template = &reading.binding.spec.resource;
+fn unhealthy(analysis: &Analysis) -> Vec<Cause> {
+    let template = &analysis.binding.spec.resource;
     let stages = [
         (Stage::Unhealthy, "workload-unhealthy", "is not healthy"),
         (Stage::Short, "short-of-share", "is called healthy but is short of its share"),
         (Stage::HealthUnknown, "health-unknown", "reports no health"),
     ];
     let cause = |(stage, code, words)| {
-        let unexplained = |name: &Name| reading.unschedulable(name).is_none_or(|count| count == 0);
+        let unexplained = |name: &Name| analysis.unschedulable(name).is_none_or(|count| count == 0);
         let clusters =
-            some(reading.names(|copy| copy.stage == stage && copy.outage.is_none() && unexplained(copy.name)))?;
+            some(analysis.names(|copy| copy.stage == stage && copy.outage.is_none() && unexplained(copy.name)))?;
         let first = clusters.first()?;
         let title = format!("{} {} {words} on {}", template.kind, template.name, one_or_count(&clusters, "cluster"));
         let (message, verb) = match stage {
-            Stage::Unhealthy if clusters.iter().all(|name| reading.rules_out_capacity(name)) => (
+            Stage::Unhealthy if clusters.iter().all(|name| analysis.rules_out_capacity(name)) => (
                 "no pod has been unschedulable for long, so suspect the image, a probe, a volume or a quota",
                 "get pods".to_owned(),
             ),
-            Stage::Unhealthy if !reading.is_overdue() => ("its pods may still be starting", "get pods".to_owned()),
+            Stage::Unhealthy if !analysis.is_overdue() => ("its pods may still be starting", "get pods".to_owned()),
             Stage::Unhealthy => {
                 ("the control plane cannot tell a bad image from a lack of capacity", "get pods".to_owned())
             }
@@ -201,31 +204,31 @@ fn unhealthy(reading: &Reading) -> Vec<Cause> {
                 format!("describe {} {}", template.kind.to_lowercase(), template.name),
             ),
         };
-        let next = format!("look on the member: {}", on_member(reading, first, &verb));
-        Some(about_template(reading, slow(reading, code, title, next).saying(message).on(clusters)))
+        let next = format!("look on the member: {}", on_member(analysis, first, &verb));
+        Some(about_template(analysis, slow(analysis, code, title, next).saying(message).on(clusters)))
     };
     stages.into_iter().filter_map(cause).collect()
 }
 
-fn undelivered(reading: &Reading) -> Vec<Cause> {
-    let waiting = reading
+fn undelivered(analysis: &Analysis) -> Vec<Cause> {
+    let waiting = analysis
         .names(|copy| matches!(copy.stage, Stage::Unreported | Stage::Behind) && !copy.held && copy.outage.is_none());
     let cause = |clusters: Vec<Name>| {
         let title = format!("the latest template is not applied yet on {}", one_or_count(&clusters, "cluster"));
         let next =
             format!("{}; a cluster in Pull mode also needs its karmada-agent", lease("karmada-controller-manager"));
-        slow(reading, "not-applied", title, next).on(clusters)
+        slow(analysis, "not-applied", title, next).on(clusters)
     };
     some(waiting).map(cause).into_iter().collect()
 }
 
-fn evictions(reading: &Reading) -> Vec<Cause> {
-    let evictions = reading.binding.spec.graceful_eviction_tasks.iter();
+fn evictions(analysis: &Analysis) -> Vec<Cause> {
+    let evictions = analysis.binding.spec.graceful_eviction_tasks.iter();
     evictions
         .map(|eviction| {
             let title = format!("leaving {}: {}", eviction.from_cluster, eviction.reason);
             slow(
-                reading,
+                analysis,
                 "evicting",
                 title,
                 "the old copy goes once its replacement is healthy or its grace period ends",
@@ -237,8 +240,8 @@ fn evictions(reading: &Reading) -> Vec<Cause> {
         .collect()
 }
 
-fn estimators(reading: &Reading) -> Vec<Cause> {
-    let decision = &reading.decision;
+fn estimators(analysis: &Analysis) -> Vec<Cause> {
+    let decision = &analysis.decision;
     let unknown = decision
         .rows
         .iter()
@@ -252,7 +255,7 @@ fn estimators(reading: &Reading) -> Vec<Cause> {
             next,
         );
         let clusters = some(unknown.map(|row| row.name.clone()).collect());
-        let absent = reading.family.state.feed(Kind::Estimate).is_absent();
+        let absent = analysis.family.state.feed(Kind::Estimate).is_absent();
         return clusters.filter(|_| absent).map(|clusters| cause.on(clusters)).into_iter().collect();
     };
     let cause = |name: &Name| {

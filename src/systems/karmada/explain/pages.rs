@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use super::{
+    analysis::Analysis,
     causes,
-    reading::Reading,
-    report::{descheduling, figure, standing},
+    report::{descheduling, figure, target_state},
 };
 use crate::{
     api::{Key, Kind, Name, Query, Record, RolloutRef, karmada::*, text},
@@ -29,12 +29,12 @@ pub fn needs(state: &State, rollout: &RolloutRef, part: &Part) -> Vec<Query> {
 pub fn page(moment: Moment, rollout: &RolloutRef, part: &Part, opened: &[&Table]) -> Page {
     let loading = Table::new();
     let works = opened.first().copied().unwrap_or(&loading);
-    let page = Reading::of(moment, rollout).and_then(|reading| match part {
-        Part::Target(cluster) => Ok(share(&reading, cluster, works)),
-        Part::Work(key) => Ok(work(&reading, &Opened::find(works, key)?)),
+    let page = Analysis::of(moment, rollout).and_then(|analysis| match part {
+        Part::Target(cluster) => Ok(share(&analysis, cluster, works)),
+        Part::Work(key) => Ok(work(&analysis, &Opened::find(works, key)?)),
         Part::Manifest(key, position) => Ok(manifest(&Opened::find(works, key)?, *position)),
-        Part::Changes(_) => Ok(changes(&reading)),
-        Part::History => Ok(history(&reading)),
+        Part::Changes(_) => Ok(changes(&analysis)),
+        Part::History => Ok(history(&analysis)),
     });
     page.unwrap_or_else(|gap| {
         let mut page = Page::default();
@@ -110,19 +110,19 @@ fn fact(page: &mut Page, label: &str, value: Line) {
     page.cells(vec![Line::faint(label), value]);
 }
 
-fn share(reading: &Reading, cluster: &Name, works: &Table) -> Page {
-    let binding = reading.binding;
+fn share(analysis: &Analysis, cluster: &Name, works: &Table) -> Page {
+    let binding = analysis.binding;
     let mut page =
         Page::titled(Line::of(Tone::Strong, cluster).and(Tone::Plain, format!("   {}", binding.spec.resource)));
     page.object = Some((binding.kind(), binding.meta.key()));
     page.heading("Share");
-    match reading.copies.iter().find(|copy| copy.name == cluster) {
+    match analysis.copies.iter().find(|copy| copy.name == cluster) {
         None => page.text(Tone::Warning, "  the binding does not schedule this cluster"),
         Some(copy) => {
             fact(
                 &mut page,
                 "standing",
-                Line::plain(standing(reading, copy).1).and(Tone::Warning, if copy.held { ", held" } else { "" }),
+                Line::plain(target_state(analysis, copy).1).and(Tone::Warning, if copy.held { ", held" } else { "" }),
             );
             let applied = copy.report.is_some_and(|report| report.applied);
             fact(
@@ -136,17 +136,17 @@ fn share(reading: &Reading, cluster: &Name, works: &Table) -> Page {
                     "{} desired, {} ready, {} unschedulable",
                     copy.share,
                     figure(copy.ready),
-                    figure(reading.unschedulable(cluster))
+                    figure(analysis.unschedulable(cluster))
                 );
                 fact(&mut page, "replicas", Line::plain(counts));
-                fact(&mut page, "deschedule", descheduling(reading));
+                fact(&mut page, "deschedule", descheduling(analysis));
             }
         }
     }
-    answers(&mut page, reading, cluster);
+    answers(&mut page, analysis, cluster);
     page.heading("Work");
     let own = |record: &&Record| {
-        record.parent().as_ref() == Some(&reading.rollout.key)
+        record.parent().as_ref() == Some(&analysis.rollout.key)
             || binding.id_label().is_some_and(|(label, id)| record.meta().labels.has(label, id))
     };
     let records: Vec<_> = works.records().filter(own).collect();
@@ -158,13 +158,13 @@ fn share(reading: &Reading, cluster: &Name, works: &Table) -> Page {
     for record in records {
         match Opened::of(record) {
             Ok(opened) => {
-                let link = Link::Within(reading.rollout.clone(), Part::Work(record.key()));
+                let link = Link::Within(analysis.rollout.clone(), Part::Work(record.key()));
                 page.link(link, vec![Line::plain(&record.meta().name), opened.currency(0), opened.dispatch()]);
             }
             Err(gap) => parts::gap(&mut page, &gap),
         }
     }
-    for cause in causes::all(reading).iter().filter(|cause| cause.clusters.contains(cluster)) {
+    for cause in causes::all(analysis).iter().filter(|cause| cause.clusters.contains(cluster)) {
         page.heading(&cause.title);
         if cause.message != cause.title {
             page.text(
@@ -174,12 +174,12 @@ fn share(reading: &Reading, cluster: &Name, works: &Table) -> Page {
         }
         page.text(Tone::Faint, format!("  next: {}", cause.next));
     }
-    member(&mut page, reading, cluster);
+    member(&mut page, analysis, cluster);
     page
 }
 
-fn answers(page: &mut Page, reading: &Reading, cluster: &Name) {
-    for answer in reading.decision.findings.iter().flat_map(|findings| &findings.answers) {
+fn answers(page: &mut Page, analysis: &Analysis, cluster: &Name) {
+    for answer in analysis.decision.findings.iter().flat_map(|findings| &findings.answers) {
         let Some(count) = answer.counts.iter().find(|count| count.cluster == *cluster) else { continue };
         let said = match answer.error.as_ref().or(count.error.as_ref()) {
             Some(error) => Line::of(Tone::Warning, error),
@@ -190,8 +190,8 @@ fn answers(page: &mut Page, reading: &Reading, cluster: &Name) {
     }
 }
 
-fn member(page: &mut Page, reading: &Reading, name: &Name) {
-    let Some(cluster) = reading.family.cluster(name) else { return };
+fn member(page: &mut Page, analysis: &Analysis, name: &Name) {
+    let Some(cluster) = analysis.family.cluster(name) else { return };
     page.heading("Cluster");
     page.columns(&[]);
     let Cluster { spec, status, .. } = cluster;
@@ -210,14 +210,14 @@ fn member(page: &mut Page, reading: &Reading, name: &Name) {
     }
 }
 
-fn work(reading: &Reading, opened: &Opened) -> Page {
+fn work(analysis: &Analysis, opened: &Opened) -> Page {
     let key = opened.work.meta.key();
     let mut page = Page::titled(Line::of(Tone::Strong, format!("Work {key}   ")).then(opened.dispatch()));
     page.object = Some((Kind::KarmadaWork, key.clone()));
     page.heading("Manifests");
     page.columns(&["MANIFEST", "HEALTH", "TEMPLATE"]);
     for (position, manifest) in opened.manifests.iter().enumerate() {
-        let link = Link::Within(reading.rollout.clone(), Part::Manifest(key.clone(), position));
+        let link = Link::Within(analysis.rollout.clone(), Part::Manifest(key.clone(), position));
         page.link(link, vec![Line::plain(title_of(manifest)), opened.health(position), opened.currency(position)]);
     }
     // Karmada does not stamp a generation on a Work's conditions.
@@ -225,8 +225,8 @@ fn work(reading: &Reading, opened: &Opened) -> Page {
         &mut page,
         &opened.work.status.conditions,
         None,
-        &reading.binding.spec.resource.kind,
-        reading.moment.now,
+        &analysis.binding.spec.resource.kind,
+        analysis.moment.now,
     );
     page
 }
@@ -248,29 +248,29 @@ fn manifest(opened: &Opened, position: usize) -> Page {
     page
 }
 
-fn changes(reading: &Reading) -> Page {
-    let mut page = Page::titled(Line::of(Tone::Strong, "Descheduling   ").then(descheduling(reading)));
+fn changes(analysis: &Analysis) -> Page {
+    let mut page = Page::titled(Line::of(Tone::Strong, "Descheduling   ").then(descheduling(analysis)));
     page.columns(&["CLUSTER", "GENERATION", "DESIRED", "READY", "UNSCHEDULABLE", "NEW SHARE"]);
-    for row in &reading.decision.rows {
-        let generation = reading.binding.figure(&row.name, |figures| figures.template_generation);
+    for row in &analysis.decision.rows {
+        let generation = analysis.binding.figure(&row.name, |figures| figures.template_generation);
         let mut cells = vec![
             Line::plain(&row.name),
             Line::plain(generation.map_or("?".to_owned(), |generation| generation.to_string())),
         ];
         cells.extend([Some(row.desired), row.ready, row.unschedulable].map(|count| Line::plain(figure(count))));
         cells.push(Line::of(if row.released() > 0 { Tone::Accent } else { Tone::Faint }, row.new_desired.to_string()));
-        page.link(Link::Within(reading.rollout.clone(), Part::Target(row.name.clone())), cells);
+        page.link(Link::Within(analysis.rollout.clone(), Part::Target(row.name.clone())), cells);
     }
     page.rows.push(Row::Blank);
     page.text(Tone::Faint, "Karmada keeps no earlier template, so there is no manifest to compare with.");
     page
 }
 
-fn history(reading: &Reading) -> Page {
+fn history(analysis: &Analysis) -> Page {
     let mut page = Page::titled(Line::of(Tone::Strong, "Karmada keeps no history: this is the present policy"));
-    match (reading.family.policy, reading.family.policy_gap()) {
+    match (analysis.family.policy, analysis.family.policy_gap()) {
         (Some(policy), _) => {
-            let holds = format!("governs {}", text::count(reading.family.siblings().len(), "binding"));
+            let holds = format!("governs {}", text::count(analysis.family.siblings().len(), "binding"));
             page.link(
                 Link::Yaml(policy.kind(), policy.meta.key()),
                 vec![Line::plain(policy.title()), Line::faint(holds)],
@@ -281,10 +281,10 @@ fn history(reading: &Reading) -> Page {
     }
     parts::conditions(
         &mut page,
-        &reading.binding.status.conditions,
+        &analysis.binding.status.conditions,
         None,
-        &reading.binding.spec.resource.kind,
-        reading.moment.now,
+        &analysis.binding.spec.resource.kind,
+        analysis.moment.now,
     );
     page
 }

@@ -1,44 +1,44 @@
 //! A binding's row in the overview, and its own screen.
 
 use super::{
+    analysis::{Analysis, ClusterCopy, Stage},
     causes,
-    reading::{Copy, Reading, Stage},
 };
 use crate::{
     api::{Kind, Name, karmada::*, text, time},
     page::{Line, Tone},
     rollout::*,
-    state::Feed,
-    systems::karmada::act::suspension::Paused,
+    state::SyncState,
+    systems::karmada::act::suspension::PauseState,
 };
 
-pub fn report(reading: &Reading) -> Report {
-    Report { summary: summary(reading), facts: facts(reading), budget: budget(reading), groups: groups(reading) }
+pub fn report(analysis: &Analysis) -> Report {
+    Report { summary: summary(analysis), facts: facts(analysis), budget: budget(analysis), groups: groups(analysis) }
 }
 
-fn phase(reading: &Reading, causes: &[Cause]) -> Phase {
-    let Reading { binding, copies, .. } = reading;
-    let settled = reading.refusal().is_none() && !reading.scheduler_is_behind() && reading.unassigned() == 0;
+fn phase(analysis: &Analysis, causes: &[Cause]) -> Phase {
+    let Analysis { binding, copies, .. } = analysis;
+    let settled = analysis.refusal().is_none() && !analysis.scheduler_is_behind() && analysis.unassigned() == 0;
     let leaving = binding.meta.is_deleting() || !binding.spec.graceful_eviction_tasks.is_empty();
-    if reading.is_paused() {
+    if analysis.is_paused() {
         Phase::Paused
-    } else if settled && !leaving && copies.iter().all(Copy::is_done) {
+    } else if settled && !leaving && copies.iter().all(ClusterCopy::is_done) {
         Phase::Complete
-    } else if reading.decision.calls_for_write() && !reading.is_overdue() {
+    } else if analysis.decision.calls_for_write() && !analysis.is_overdue() {
         Phase::Progressing
-    } else if reading.is_overdue() || causes.iter().any(|cause| cause.severity == Severity::Blocking) {
+    } else if analysis.is_overdue() || causes.iter().any(|cause| cause.severity == Severity::Blocking) {
         Phase::Stuck
     } else {
         Phase::Progressing
     }
 }
 
-fn summary(reading: &Reading) -> Summary {
-    let causes = causes::all(reading);
-    let phase = phase(reading, &causes);
-    let count = |pick: fn(&Copy) -> bool| reading.copies.iter().filter(|copy| pick(copy)).count();
+fn summary(analysis: &Analysis) -> Summary {
+    let causes = causes::all(analysis);
+    let phase = phase(analysis, &causes);
+    let count = |pick: fn(&ClusterCopy) -> bool| analysis.copies.iter().filter(|copy| pick(copy)).count();
     let counts = Counts {
-        total: reading.copies.len(),
+        total: analysis.copies.len(),
         updated: count(|copy| copy.is_updated()),
         done: count(|copy| copy.is_done()),
         drifted: 0,
@@ -50,52 +50,52 @@ fn summary(reading: &Reading) -> Summary {
     });
     let next = match phase {
         Phase::Paused => Next::Person,
-        _ if reading.decision.calls_for_write() => {
-            Next::Moves(reading.decision.lowered().map(|row| row.name.clone()).collect())
+        _ if analysis.decision.calls_for_write() => {
+            Next::Moves(analysis.decision.lowered().map(|row| row.name.clone()).collect())
         }
         _ => Next::Nothing,
     };
-    let patience = reading.patience_ends().filter(|_| phase != Phase::Complete);
-    let timers = [patience, reading.decision.findings.map(Findings::expiry)];
+    let patience = analysis.stuck_at().filter(|_| phase != Phase::Complete);
+    let timers = [patience, analysis.decision.findings.map(Findings::expiry)];
     Summary {
-        rollout: reading.rollout.clone(),
+        rollout: analysis.rollout.clone(),
         phase,
         counts: Some(counts),
         reason: leading.map(|cause| cause.title.clone()).unwrap_or_default(),
         since: leading.and_then(|cause| cause.since),
         next,
-        unobserved: unobserved(reading),
-        review_at: timers.into_iter().flatten().filter(|at| *at > reading.moment.now).min(),
+        unobserved: unobserved(analysis),
+        review_at: timers.into_iter().flatten().filter(|at| *at > analysis.moment.now).min(),
         causes,
     }
 }
 
-fn unobserved(reading: &Reading) -> Option<String> {
-    let behind = reading.names(|copy| copy.stage == Stage::Behind);
-    if reading.scheduler_is_behind() {
-        Some(format!("the scheduler has not seen generation {} of the binding", reading.binding.meta.generation))
-    } else if reading.binding.spec.resource.is_deployment()
-        && *reading.family.state.feed(Kind::Deployment) == Feed::Loading
+fn unobserved(analysis: &Analysis) -> Option<String> {
+    let behind = analysis.names(|copy| copy.stage == Stage::Behind);
+    if analysis.scheduler_is_behind() {
+        Some(format!("the scheduler has not seen generation {} of the binding", analysis.binding.meta.generation))
+    } else if analysis.binding.spec.resource.is_deployment()
+        && *analysis.family.state.feed(Kind::Deployment) == SyncState::Loading
     {
         Some("the template's generation has not been read yet".to_owned())
     } else {
-        let latest = reading.latest.filter(|_| !behind.is_empty())?;
+        let latest = analysis.latest.filter(|_| !behind.is_empty())?;
         Some(format!("generation {latest} of the template has not reached {}", text::some_of(behind, 3)))
     }
 }
 
-fn facts(reading: &Reading) -> Vec<String> {
-    let oldest = reading.copies.iter().filter_map(|copy| copy.generation).min();
-    let generation = reading.latest.map(|latest| match oldest {
+fn facts(analysis: &Analysis) -> Vec<String> {
+    let oldest = analysis.copies.iter().filter_map(|copy| copy.generation).min();
+    let generation = analysis.latest.map(|latest| match oldest {
         Some(oldest) if oldest < latest => format!("generation {oldest} → {latest}"),
         _ => format!("generation {latest}"),
     });
-    let division = reading
+    let division = analysis
         .binding
         .division()
-        .filter(|_| reading.binding.spec.replicas > 0)
+        .filter(|_| analysis.binding.spec.replicas > 0)
         .map(|division| division.words().to_owned());
-    [Some(reading.binding.spec.resource.kind.to_string()), generation, division].into_iter().flatten().collect()
+    [Some(analysis.binding.spec.resource.kind.to_string()), generation, division].into_iter().flatten().collect()
 }
 
 pub fn figure(count: Option<i32>) -> String {
@@ -106,16 +106,16 @@ fn labelled(label: &str) -> Line {
     Line::faint(format!("{label:<11}"))
 }
 
-fn budget(reading: &Reading) -> Vec<Line> {
-    let Reading { binding, copies, .. } = reading;
+fn budget(analysis: &Analysis) -> Vec<Line> {
+    let Analysis { binding, copies, .. } = analysis;
     let mut lines = Vec::new();
     let of_all = |count: usize| {
         let tone = if count == copies.len() && count > 0 { Tone::Good } else { Tone::Warning };
         Line::of(tone, format!("{count}/{}", copies.len()))
     };
-    let scheduled = match reading.refusal() {
+    let scheduled = match analysis.refusal() {
         Some(refusal) => Line::of(Tone::Bad, format!("no, {}", refusal.reason)),
-        None if reading.scheduler_is_behind() => Line::of(Tone::Warning, "not yet"),
+        None if analysis.scheduler_is_behind() => Line::of(Tone::Warning, "not yet"),
         None => Line::of(Tone::Good, "yes"),
     };
     let reported =
@@ -129,27 +129,27 @@ fn budget(reading: &Reading) -> Vec<Line> {
             .then(of_all(reported(|report| report.health == Health::Healthy))),
     );
     if binding.spec.replicas > 0 {
-        lines.push(labelled("replicas").then(replicas(reading)));
-        lines.push(labelled("deschedule").then(descheduling(reading)));
+        lines.push(labelled("replicas").then(replicas(analysis)));
+        lines.push(labelled("deschedule").then(descheduling(analysis)));
     }
     lines
 }
 
-fn replicas(reading: &Reading) -> Line {
-    let Reading { binding, decision, .. } = reading;
+fn replicas(analysis: &Analysis) -> Line {
+    let Analysis { binding, decision, .. } = analysis;
     if binding.assigned() > binding.spec.replicas.into() || binding.division() == Some(Division::Duplicated) {
         return Line::plain(format!("{} wanted, {} over all clusters", binding.spec.replicas, binding.assigned()));
     }
     let shares = decision.rows.iter().map(|row| format!("{} {}", row.desired, row.name));
     let mut terms: Vec<_> =
         if decision.rows.len() > 4 { vec![format!("{} assigned", binding.assigned())] } else { shares.collect() };
-    terms.extend((reading.unassigned() > 0).then(|| format!("{} unassigned", reading.unassigned())));
+    terms.extend((analysis.unassigned() > 0).then(|| format!("{} unassigned", analysis.unassigned())));
     Line::plain(format!("{} = {}", binding.spec.replicas, terms.join(" + ")))
 }
 
 /// The change that descheduling would make, or why there is none.
-pub fn descheduling(reading: &Reading) -> Line {
-    let decision = &reading.decision;
+pub fn descheduling(analysis: &Analysis) -> Line {
+    let decision = &analysis.decision;
     let changes: Vec<_> =
         decision.lowered().map(|row| format!("{} {} → {}", row.name, row.desired, row.new_desired)).collect();
     let unknown: Vec<_> = decision.rows.iter().filter(|row| row.unschedulable.is_none()).map(|row| &row.name).collect();
@@ -160,7 +160,7 @@ pub fn descheduling(reading: &Reading) -> Line {
         _ if decision.rows.iter().all(|row| !row.undesired) => {
             Line::faint("no change: no share is short of ready replicas")
         }
-        None => Line::of(Tone::Warning, format!("unknown: {}", silence(reading))),
+        None => Line::of(Tone::Warning, format!("unknown: {}", why_unanswered(analysis))),
         Some(_) if changes.is_empty() && !unknown.is_empty() => {
             Line::of(Tone::Warning, format!("unknown: no estimator could tell for {}", text::some_of(unknown, 3)))
         }
@@ -181,106 +181,106 @@ pub fn descheduling(reading: &Reading) -> Line {
 }
 
 /// Why there is no answer to the binding's question.
-fn silence(reading: &Reading) -> String {
-    match reading.family.state.feed(Kind::Estimate) {
+fn why_unanswered(analysis: &Analysis) -> String {
+    match analysis.family.state.feed(Kind::Estimate) {
         feed if feed.is_absent() => "no estimator is configured".to_owned(),
-        Feed::Unavailable(failure) => format!("the estimators cannot be asked: {failure}"),
-        _ if reading.family.findings().is_some() => "the last answer is out of date; asking again shortly".to_owned(),
+        SyncState::Unavailable(failure) => format!("the estimators cannot be asked: {failure}"),
+        _ if analysis.family.findings().is_some() => "the last answer is out of date; asking again shortly".to_owned(),
         _ => "asking the estimators".to_owned(),
     }
 }
 
 const GROUPS: [&str; 5] = ["Healthy", "Applied, not healthy", "Not applied", "Held", "Leaving"];
 
-fn group_of(copy: &Copy) -> &'static str {
+fn group_of(copy: &ClusterCopy) -> &'static str {
     let [healthy, unhealthy, unapplied, held, _] = GROUPS;
     match copy {
-        Copy { held: true, .. } => held,
+        ClusterCopy { held: true, .. } => held,
         _ if copy.is_done() => healthy,
         _ if copy.is_updated() => unhealthy,
         _ => unapplied,
     }
 }
 
-fn groups(reading: &Reading) -> Vec<Group> {
+fn groups(analysis: &Analysis) -> Vec<Group> {
     let [.., leaving] = GROUPS;
     let group = |title| {
-        let copies = reading.copies.iter().filter(|copy| group_of(copy) == title);
-        let evictions = reading.binding.spec.graceful_eviction_tasks.iter().filter(|eviction| {
-            title == leaving && reading.copies.iter().all(|copy| *copy.name != eviction.from_cluster)
+        let copies = analysis.copies.iter().filter(|copy| group_of(copy) == title);
+        let evictions = analysis.binding.spec.graceful_eviction_tasks.iter().filter(|eviction| {
+            title == leaving && analysis.copies.iter().all(|copy| *copy.name != eviction.from_cluster)
         });
         let evicted = evictions.map(|eviction| Target {
-            standing: Standing::Leaving,
+            state: TargetState::Leaving,
             detail: format!("being evicted: {}", eviction.reason),
             since: eviction.creation_timestamp,
-            ..blank(reading, &eviction.from_cluster)
+            ..blank(analysis, &eviction.from_cluster)
         });
-        Group { title, targets: copies.map(|copy| target(reading, copy)).chain(evicted).collect() }
+        Group { title, targets: copies.map(|copy| target(analysis, copy)).chain(evicted).collect() }
     };
     GROUPS.map(group).into()
 }
 
-fn blank(reading: &Reading, name: &Name) -> Target {
+fn blank(analysis: &Analysis, name: &Name) -> Target {
     Target {
         name: name.clone(),
-        object: (reading.binding.kind(), reading.binding.meta.key()),
+        object: (analysis.binding.kind(), analysis.binding.meta.key()),
         id: name.clone(),
-        labels: reading.family.cluster(name).map(|cluster| cluster.meta.labels.clone()).unwrap_or_default(),
+        labels: analysis.family.cluster(name).map(|cluster| cluster.meta.labels.clone()).unwrap_or_default(),
         revision: Name::default(),
         updated: false,
-        standing: Standing::Unknown,
+        state: TargetState::Unknown,
         detail: String::new(),
         since: None,
         marks: Vec::new(),
     }
 }
 
-pub fn standing(reading: &Reading, copy: &Copy) -> (Standing, String) {
-    let unschedulable = reading.unschedulable(copy.name).is_some_and(|count| count > 0);
-    let struggling = if unschedulable || reading.is_overdue() { Standing::Failed } else { Standing::InFlight };
+pub fn target_state(analysis: &Analysis, copy: &ClusterCopy) -> (TargetState, String) {
+    let unschedulable = analysis.unschedulable(copy.name).is_some_and(|count| count > 0);
+    let struggling = if unschedulable || analysis.is_overdue() { TargetState::Failed } else { TargetState::InFlight };
     let healthy = copy.report.is_some_and(|report| report.health == Health::Healthy);
-    let (standing, words) = match copy.stage {
-        _ if copy.outage.is_some() => (Standing::Unknown, "cluster not ready"),
-        Stage::Unreported => (Standing::Pending, "not applied yet"),
-        Stage::ApplyFailed => (Standing::Failed, "apply failed"),
+    let (state, words) = match copy.stage {
+        _ if copy.outage.is_some() => (TargetState::Unknown, "cluster not ready"),
+        Stage::Unreported => (TargetState::Pending, "not applied yet"),
+        Stage::ApplyFailed => (TargetState::Failed, "apply failed"),
         Stage::Behind if !copy.held => (struggling, "old template"),
-        Stage::Behind if healthy => (Standing::Ready, "old template"),
+        Stage::Behind if healthy => (TargetState::Ready, "old template"),
         Stage::Behind => (struggling, "old template, not healthy"),
-        Stage::HealthUnknown => (Standing::Unknown, "health unknown"),
+        Stage::HealthUnknown => (TargetState::Unknown, "health unknown"),
         Stage::Unhealthy => (struggling, "not healthy"),
         Stage::Short => (struggling, "short of its share"),
-        Stage::Applied => (Standing::Ready, "applied; no health is reported"),
-        Stage::Healthy => (Standing::Ready, "healthy"),
+        Stage::Applied => (TargetState::Ready, "applied; no health is reported"),
+        Stage::Healthy => (TargetState::Ready, "healthy"),
     };
-    (standing, words.to_owned())
+    (state, words.to_owned())
 }
 
-fn target(reading: &Reading, copy: &Copy) -> Target {
-    let (standing, mut detail) = standing(reading, copy);
-    let row = reading.decision.row(copy.name).filter(|_| reading.binding.spec.replicas > 0);
+fn target(analysis: &Analysis, copy: &ClusterCopy) -> Target {
+    let (state, mut detail) = target_state(analysis, copy);
+    let row = analysis.decision.row(copy.name).filter(|_| analysis.binding.spec.replicas > 0);
     let mut marks = Vec::new();
     if let Some(row) = row {
-        if row.undesired && row.desired > 0 && reading.decision.ineligible.is_none() {
+        if row.undesired && row.desired > 0 && analysis.decision.ineligible.is_none() {
             detail = format!("{detail}, {} unschedulable", figure(row.unschedulable));
         }
-        if row.released() > 0 && !reading.decision.suspended {
+        if row.released() > 0 && !analysis.decision.suspended {
             marks.push(Mark::Note(Tone::Accent, format!("deschedule to {}", row.new_desired)));
         }
     }
-    if reading.step_order.first() == Some(&copy.name) {
+    if analysis.step_order.first() == Some(&copy.name) {
         marks.push(Mark::Next("next step".to_owned()));
-    } else if reading.paused.as_ref().is_ok_and(|paused: &Paused| paused.found_held(copy.name)) {
+    } else if analysis.paused.as_ref().is_ok_and(|paused: &PauseState| paused.found_held(copy.name)) {
         marks.push(Mark::Note(Tone::Faint, "held before the pause".to_owned()));
     }
     Target {
         revision: row.map(|row| format!("{}/{} ready", figure(row.ready), row.desired).into()).unwrap_or_default(),
         updated: copy.is_updated(),
-        standing,
+        state,
         detail,
         since: copy
             .outage
-            .map_or(reading.changed.filter(|_| standing != Standing::Ready), |outage| outage.last_transition_time),
+            .map_or(analysis.changed.filter(|_| state != TargetState::Ready), |outage| outage.last_transition_time),
         marks,
-        ..blank(reading, copy.name)
+        ..blank(analysis, copy.name)
     }
 }

@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 use crate::{
     api::{Change, Detail, Failure, Key, Kind, Problem, Record, karmada::*, pause, time},
     page::{Part, Row},
-    rollout::{Action, Moment, Phase, Proposal, Reach, Request, Summary, System, WhatIf},
+    rollout::{Action, Moment, Phase, Proposal, Request, StepSize, Summary, System, WhatIf},
     state::{Table, Touched},
     systems::karmada::Karmada,
     testing::karmada::*,
@@ -164,7 +164,7 @@ fn pause_step_and_resume_leave_the_policy_as_it_was() {
     let mut plane = healthy();
     plane.put(&sibling("api-deployment", "web"));
     plane.put(&cluster("idle", "True"));
-    assert!(propose(&plane, Action::Step(Reach::One)).unwrap_err().cause.contains("is not paused"));
+    assert!(propose(&plane, Action::Step(StepSize::One)).unwrap_err().cause.contains("is not paused"));
     assert_eq!(act(&mut plane, pause()).summary, "Hold 2 bindings of PropagationPolicy shop/web");
     assert_eq!(plane.policy()["spec"]["suspension"], json!({"dispatching": true}));
     assert_eq!(verdict(&plane, 0), (Phase::Paused, vec!["hold-not-in-force", "paused"]));
@@ -173,15 +173,15 @@ fn pause_step_and_resume_leave_the_policy_as_it_was() {
     let waves = Karmada.forecast(moment(&plane, 0), &rollout(key()), WhatIf::default()).unwrap().waves;
     assert_eq!(waves.iter().map(|wave| wave.targets[0].as_str()).collect::<Vec<_>>(), ["a", "b"]);
 
-    assert!(propose(&plane, Action::Step(Reach::Only(vec!["idle".into()]))).is_err());
+    assert!(propose(&plane, Action::Step(StepSize::Only(vec!["idle".into()]))).is_err());
     plane.put(&template(2));
-    assert_eq!(act(&mut plane, Action::Step(Reach::Only(vec!["b".into()]))).moves, ["b"]);
+    assert_eq!(act(&mut plane, Action::Step(StepSize::Only(vec!["b".into()]))).moves, ["b"]);
     assert_eq!(
         plane.policy()["spec"]["suspension"],
         json!({"dispatchingOnClusters": {"clusterNames": ["a", "c", "idle"]}})
     );
-    assert_eq!(act(&mut plane, Action::Step(Reach::One)).notes[0], "Released earlier and not yet healthy: b.");
-    assert!(propose(&plane, Action::Step(Reach::One)).unwrap_err().next.contains("resume"));
+    assert_eq!(act(&mut plane, Action::Step(StepSize::One)).notes[0], "Released earlier and not yet healthy: b.");
+    assert!(propose(&plane, Action::Step(StepSize::One)).unwrap_err().next.contains("resume"));
 
     act(&mut plane, pause());
     assert_eq!(plane.policy()["spec"]["suspension"], json!({"dispatching": true}));
@@ -196,7 +196,7 @@ fn a_hold_from_before_the_pause_outlasts_it() {
     let spec = json!({"suspension": {"dispatchingOnClusters": {"clusterNames": ["a"]}}});
     plane.patch_policy(&json!({"spec": spec}));
     act(&mut plane, pause());
-    assert_eq!(act(&mut plane, Action::Step(Reach::Wave)).moves, ["b"]);
+    assert_eq!(act(&mut plane, Action::Step(StepSize::Wave)).moves, ["b"]);
     act(&mut plane, Action::Resume);
     assert_eq!(plane.policy()["spec"], spec);
 }

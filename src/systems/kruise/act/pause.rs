@@ -38,12 +38,12 @@ enum Block {
 
 /// A pause that rollscope made.
 #[derive(Debug, Clone)]
-pub struct Hold {
+pub struct PauseRecord {
     pub pause: Pause,
     pub(super) saved: Saved,
 }
 
-impl Hold {
+impl PauseRecord {
     pub fn read(set: &CloneSet) -> Result<Option<Self>, Problem> {
         Pause::read(&set.meta)?.map(|pause| Ok(Self { saved: pause.saved(&set.meta)?, pause })).transpose()
     }
@@ -98,11 +98,11 @@ pub fn resumed<'a>(situation: &Situation<'a>) -> Situation<'a> {
 
 /// The partition that the set's owner chose, whatever a step has put in its place.
 pub fn own_partition(set: &CloneSet) -> Amount {
-    Hold::read(set)
+    PauseRecord::read(set)
         .ok()
         .flatten()
-        .filter(|hold| hold.owns_partition(set))
-        .map_or(set.settings.partition, |hold| hold.floor())
+        .filter(|record| record.owns_partition(set))
+        .map_or(set.settings.partition, |record| record.floor())
 }
 
 pub fn propose(situation: &Situation, request: &Request) -> Result<Proposal, Problem> {
@@ -110,11 +110,11 @@ pub fn propose(situation: &Situation, request: &Request) -> Result<Proposal, Pro
     if set.meta.is_deleting() {
         return Err(Problem::new(format!("{} is being deleted", name(set)), "there is no update left to act on"));
     }
-    let hold = Hold::read(set)?;
+    let record = PauseRecord::read(set)?;
     let mut proposal = match &request.action {
-        Action::Pause { reason } => pause(set, hold, request, reason),
-        Action::Step(reach) => step::propose(situation, hold, request, reach)?,
-        Action::Resume => resume(set, hold),
+        Action::Pause { reason } => pause(set, record, request, reason),
+        Action::Step(size) => step::propose(situation, record, request, size)?,
+        Action::Resume => resume(set, record),
         Action::Approve => {
             return Err(Problem::new(
                 "a CloneSet has no approvals",
@@ -136,23 +136,23 @@ pub(super) fn name(set: &CloneSet) -> String {
     format!("cloneset/{}", set.meta.key())
 }
 
-fn pause(set: &CloneSet, hold: Option<Hold>, request: &Request, reason: &str) -> Proposal {
-    let mut hold = match hold.filter(|hold| hold.is_intact(set)) {
-        Some(hold) if set.settings.paused => {
+fn pause(set: &CloneSet, record: Option<PauseRecord>, request: &Request, reason: &str) -> Proposal {
+    let mut record = match record.filter(|record| record.is_intact(set)) {
+        Some(record) if set.settings.paused => {
             return Proposal::new(
                 Kind::CloneSet,
                 &set.meta,
-                format!("{} is already paused {}", name(set), hold.pause.attribution()),
+                format!("{} is already paused {}", name(set), record.pause.attribution()),
             );
         }
         Some(stepped) => stepped,
-        None => Hold::new(set, request, reason),
+        None => PauseRecord::new(set, request, reason),
     };
     if !reason.is_empty() {
-        (hold.pause.by, hold.pause.reason) = (request.by.clone(), reason.to_owned());
+        (record.pause.by, record.pause.reason) = (request.by.clone(), reason.to_owned());
     }
     let mut proposal = Proposal::new(Kind::CloneSet, &set.meta, format!("Pause {}", name(set)));
-    proposal.writes.push(set.patch(hold.patch(set, json!({"paused": true})), "stop picking pods to update"));
+    proposal.writes.push(set.patch(record.patch(set, json!({"paused": true})), "stop picking pods to update"));
     let finishing = if set.is_run_by_rollscope {
         "Updates in place that have begun"
     } else {
@@ -182,24 +182,24 @@ pub fn partition_command(set: &CloneSet, partition: i64) -> String {
     )
 }
 
-fn resume(set: &CloneSet, hold: Option<Hold>) -> Proposal {
+fn resume(set: &CloneSet, record: Option<PauseRecord>) -> Proposal {
     let mut proposal = Proposal::new(Kind::CloneSet, &set.meta, format!("Resume {}", name(set)));
     let (mut patch, mut settings) = (json!({}), json!({}));
     let mut partition = set.settings.partition;
     if set.settings.paused {
         settings["paused"] = false.into();
     }
-    match &hold {
+    match &record {
         None if !set.settings.paused && partition.rounded_up(100) > 0 => {
             let release = partition_command(set, 0);
             proposal.summary = format!("{} has no pause to lift, only its own partition: `{release}`", name(set));
         }
         None if !set.settings.paused => proposal.summary = format!("{} is not paused", name(set)),
         None => {}
-        Some(hold) if hold.is_intact(set) => {
-            settings["paused"] = hold.saved.paused.as_bool().map(|_| false).into();
-            if hold.is_stepped() {
-                (settings["partition"], partition) = (hold.saved.partition.clone(), hold.floor());
+        Some(record) if record.is_intact(set) => {
+            settings["paused"] = record.saved.paused.as_bool().map(|_| false).into();
+            if record.is_stepped() {
+                (settings["partition"], partition) = (record.saved.partition.clone(), record.floor());
             }
         }
         Some(_) => {
@@ -207,14 +207,14 @@ fn resume(set: &CloneSet, hold: Option<Hold>) -> Proposal {
         }
     }
     if settings != json!({}) {
-        let created = hold.as_ref().filter(|hold| hold.is_intact(set)).and_then(|hold| hold.saved.absent);
+        let created = record.as_ref().filter(|record| record.is_intact(set)).and_then(|record| record.saved.absent);
         patch["spec"] = match created.filter(|_| is_only_ours(&set.strategy)) {
             Some(Block::UpdateStrategy) => json!({"updateStrategy": null}),
             Some(Block::RollingUpdate) => Version::Beta.spec_with(Value::Null),
             None => set.writable_version.spec_with(settings),
         };
     }
-    if hold.is_some() {
+    if record.is_some() {
         patch["metadata"] = Pause::metadata_patch(None);
     }
     if patch != json!({}) {

@@ -4,24 +4,24 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde_json::json;
 
-use super::pause::{Hold, name, partition_command, resumed};
+use super::pause::{PauseRecord, name, partition_command, resumed};
 use crate::{
     api::{Amount, Kind, Name, Problem, kruise::Policy, text},
-    rollout::{Proposal, Reach, Request},
+    rollout::{Proposal, Request, StepSize},
     systems::kruise::decide::{Figures, How, Preview, Situation, order},
 };
 
 pub fn propose(
     situation: &Situation,
-    hold: Option<Hold>,
+    record: Option<PauseRecord>,
     request: &Request,
-    reach: &Reach,
+    size: &StepSize,
 ) -> Result<Proposal, Problem> {
     let (set, figures) = (situation.set, Figures::of(situation));
-    let hold = hold.filter(|hold| hold.is_intact(set));
+    let record = record.filter(|record| record.is_intact(set));
     let mut after = resumed(situation);
     let room = room(&after);
-    if hold.is_none() && !set.settings.paused && figures.to_update() > 0 {
+    if record.is_none() && !set.settings.paused && figures.to_update() > 0 {
         return Err(Problem::new(
             format!("{} is not paused", name(set)),
             format!("pause it first with `rollscope pause {}`", name(set)),
@@ -42,28 +42,29 @@ pub fn propose(
             format!("follow it with `rollscope {}`", name(set)),
         ));
     }
-    let wanted = match reach {
-        Reach::One => 1,
-        Reach::Wave => room,
-        Reach::Only(pods) => pods.len().clamp(1, room),
+    let wanted = match size {
+        StepSize::One => 1,
+        StepSize::Wave => room,
+        StepSize::Only(pods) => pods.len().clamp(1, room),
     };
     let partition = i32::try_from(figures.replicas - figures.new - wanted as i64).unwrap_or(0);
     after.settings.partition = Amount::Count(partition);
     let moves: Vec<Name> = Preview::of(&after, 1, |_| false).moves.into_iter().map(|(_, pod)| pod).collect();
-    if matches!(reach, Reach::Only(pods) if pods.len() != moves.len() || !pods.iter().all(|pod| moves.contains(pod))) {
+    if matches!(size, StepSize::Only(pods) if pods.len() != moves.len() || !pods.iter().all(|pod| moves.contains(pod)))
+    {
         let cause =
             format!("a CloneSet picks its own pods within its budget, and next is {}", text::some_of(&moves, 5));
         return Err(Problem::new(cause, "step without naming pods, or change the set's priorityStrategy"));
     }
-    let mut hold = hold.unwrap_or_else(|| Hold::new(set, request, ""));
-    hold.saved.stepped_to = Some(partition);
+    let mut record = record.unwrap_or_else(|| PauseRecord::new(set, request, ""));
+    record.saved.stepped_to = Some(partition);
     let pods = if moves.is_empty() { text::count(wanted, "pod") } else { text::some_of(&moves, 3) };
     let mut proposal = Proposal::new(
         Kind::CloneSet,
         &set.meta,
         format!("Update {pods} to revision {}", situation.revisions.update_hash),
     );
-    let patch = hold.patch(set, json!({"paused": false, "partition": partition}));
+    let patch = record.patch(set, json!({"paused": false, "partition": partition}));
     proposal.writes.push(set.patch(patch, format!("unpause, with a partition of {partition}")));
     proposal.notes.extend(tie_note(situation, &moves));
     proposal.moves = moves;

@@ -5,7 +5,7 @@ use crate::{
     api::{Discovery, Failure, Kind, Query, Record, Write, kruise::CloneSet},
     rollout::{Context, Controller, Plan, Task},
     state::{
-        Feed, Gap, State,
+        Gap, State, SyncState,
         kruise::{Family, instances, set_of},
     },
 };
@@ -40,7 +40,7 @@ impl Controller for CloneSets {
     }
 
     fn plan(&self, state: &State, task: &Task, context: Context) -> Plan {
-        if let Some(kind) = KINDS.into_iter().find(|kind| *state.feed(*kind) != Feed::Synced) {
+        if let Some(kind) = KINDS.into_iter().find(|kind| *state.feed(*kind) != SyncState::Synced) {
             return held_by(&state.feed(kind).gap(kind).unwrap_or(Gap::Loading(kind)));
         }
         let family = match Family::of(state, &task.key) {

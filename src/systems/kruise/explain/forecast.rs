@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use chrono::TimeDelta;
 
-use super::reading::Reading;
+use super::analysis::Analysis;
 use crate::{
     api::{
         Time,
@@ -22,13 +22,13 @@ const MOST_SAMPLES: usize = 200;
 /// Stands in for the pace while there is none. It decides who shares a wave, and is never shown.
 const NOMINAL_SECONDS: i64 = 60;
 
-pub fn of(reading: &Reading, what_if: WhatIf) -> Forecast {
-    let situation = supposing(pause::resumed(&reading.situation), what_if);
-    let pace = pace(reading);
+pub fn of(analysis: &Analysis, what_if: WhatIf) -> Forecast {
+    let situation = with_settings(pause::resumed(&analysis.situation), what_if);
+    let pace = pace(analysis);
     let start_seconds = pace.map_or(NOMINAL_SECONDS, |pace| pace.seconds);
     let is_hopeless = |pod: &Pod| {
-        reading.find_down(pod).is_some_and(|down| {
-            down.progress.timer().is_none() && (!down.progress.is_in_flight() || reading.is_overdue(down.since))
+        analysis.find_unavailable(pod).is_some_and(|down| {
+            down.progress.timer().is_none() && (!down.progress.is_in_flight() || analysis.is_overdue(down.since))
         })
     };
     let preview = Preview::of(&situation, start_seconds, is_hopeless);
@@ -37,25 +37,25 @@ pub fn of(reading: &Reading, what_if: WhatIf) -> Forecast {
         format!("{} took {} on average to become ready", text::count(samples, "pod"), span(seconds))
     });
     // A rollout ends with the slowest of its last pods, not the average one.
-    let overlap = figures.max_unavailable + figures.max_surge > 1 && preview.moves.len() + reading.down.len() > 1;
+    let overlap = figures.max_unavailable + figures.max_surge > 1 && preview.moves.len() + analysis.down.len() > 1;
     let tail = pace.filter(|_| overlap).map_or(0, |pace| pace.spread);
-    let end = preview.end.map(|end| if end > reading.now { time::after(end, tail) } else { end });
+    let end = preview.end.map(|end| if end > analysis.now { time::after(end, tail) } else { end });
     let (eta, basis) = match (end, measured) {
-        _ if reading.set.meta.is_deleting() => {
+        _ if analysis.set.meta.is_deleting() => {
             return Forecast { basis: "the set is being deleted".to_owned(), ..Forecast::default() };
         }
-        (Some(end), _) if end <= reading.now && preview.moves.is_empty() && figures.old > 0 => {
+        (Some(end), _) if end <= analysis.now && preview.moves.is_empty() && figures.old > 0 => {
             (None, "the partition holds the rest".to_owned())
         }
-        (Some(end), _) if end <= reading.now && preview.moves.is_empty() => {
+        (Some(end), _) if end <= analysis.now && preview.moves.is_empty() => {
             (None, "nothing is left to update".to_owned())
         }
         (None, _) => (None, "it cannot finish as things are".to_owned()),
-        _ if reading.idle_since().is_some() => (None, "no controller is acting".to_owned()),
-        (Some(end), Some(measured)) if reading.is_paused() => {
-            (None, format!("paused; about {} once resumed, as {measured}", time::age(reading.now, end)))
+        _ if analysis.idle_since().is_some() => (None, "no controller is acting".to_owned()),
+        (Some(end), Some(measured)) if analysis.is_paused() => {
+            (None, format!("paused; about {} once resumed, as {measured}", time::age(analysis.now, end)))
         }
-        _ if reading.is_paused() => (None, "paused".to_owned()),
+        _ if analysis.is_paused() => (None, "paused".to_owned()),
         (_, None) => (None, "no pod has finished this update yet, so there is nothing to measure by".to_owned()),
         (Some(end), Some(measured)) if figures.partition > 0 => {
             (Some(end), format!("until the partition of {}; {measured}", figures.partition))
@@ -91,8 +91,8 @@ struct Pace {
     samples: usize,
 }
 
-fn pace(reading: &Reading) -> Option<Pace> {
-    let situation = &reading.situation;
+fn pace(analysis: &Analysis) -> Option<Pace> {
+    let situation = &analysis.situation;
     // After going back to a revision, the pods that never left it say nothing of this rollout.
     let made = situation.revisions.stored.and_then(|revision| revision.meta.creation_timestamp);
     let latest_made = situation.revisions.all.iter().filter_map(|revision| revision.meta.creation_timestamp).max();
@@ -114,8 +114,8 @@ fn pace(reading: &Reading) -> Option<Pace> {
     let (samples, median) = (took.len(), *took.get(took.len().saturating_sub(1) / 2)?);
     let ceiling = 3 * median.max(1);
     // The quick pods finish first, so those that have already taken longer count too.
-    let under_way = reading.down.iter().filter(|down| situation.is_updated(down.pod) && down.progress.is_in_flight());
-    let so_far = under_way.filter_map(|down| Some((reading.now - down.pod.started()?).num_seconds()));
+    let under_way = analysis.down.iter().filter(|down| situation.is_updated(down.pod) && down.progress.is_in_flight());
+    let so_far = under_way.filter_map(|down| Some((analysis.now - down.pod.started()?).num_seconds()));
     took.extend(so_far.filter(|seconds| *seconds > median).map(|seconds| seconds + median / 4));
     let mean = |each: &dyn Fn(i64) -> i64| {
         let count = took.len() as i64;
@@ -125,7 +125,7 @@ fn pace(reading: &Reading) -> Option<Pace> {
     Some(Pace { seconds, spread: mean(&|one| (one - seconds).abs()), samples })
 }
 
-pub fn supposing(mut situation: Situation, what_if: WhatIf) -> Situation {
+pub fn with_settings(mut situation: Situation, what_if: WhatIf) -> Situation {
     let settings = &mut situation.settings;
     settings.max_unavailable = what_if.max_unavailable.unwrap_or(settings.max_unavailable);
     settings.max_surge = what_if.max_surge.unwrap_or(settings.max_surge);

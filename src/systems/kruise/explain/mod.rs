@@ -1,11 +1,11 @@
 //! The phase, causes, forecast and pages of one rollout.
 
+pub mod analysis;
 pub mod causes;
 pub mod forecast;
 pub mod pages;
 pub mod pod_causes;
 pub mod progress;
-pub mod reading;
 pub mod summary;
 pub mod targets;
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{causes::undo_command, reading::Reading, targets};
+use super::{analysis::Analysis, causes::undo_command, targets};
 use crate::{
     api::{
         Key, Kind, Name, Query, RolloutRef,
@@ -10,7 +10,7 @@ use crate::{
         secrets, text, time,
     },
     page::{Line, Link, Page, Part, Tone, parts},
-    rollout::Standing,
+    rollout::TargetState,
     state::{Gap, Table, kruise::Family},
     systems::kruise::decide::{How, Revisions},
 };
@@ -25,11 +25,11 @@ pub fn needs(family: &Family, part: &Part) -> Vec<Query> {
         .collect()
 }
 
-pub fn page(reading: &Reading, rollout: &RolloutRef, part: &Part, opened: &[&Table]) -> Page {
+pub fn page(analysis: &Analysis, rollout: &RolloutRef, part: &Part, opened: &[&Table]) -> Page {
     match part {
-        Part::Target(name) => pod(reading, rollout, name),
-        Part::Changes(subject) => changes(reading, subject.as_ref(), opened),
-        Part::History => history(reading, rollout),
+        Part::Target(name) => pod(analysis, rollout, name),
+        Part::Changes(subject) => changes(analysis, subject.as_ref(), opened),
+        Part::History => history(analysis, rollout),
         Part::Work(_) | Part::Manifest(..) => Page::titled(Line::faint("a CloneSet has no Works")),
     }
 }
@@ -38,39 +38,39 @@ fn find_pod<'a>(family: &Family<'a>, name: &Name) -> Option<&'a Pod> {
     family.active.iter().chain(&family.inactive).copied().find(|pod| pod.meta.name == *name)
 }
 
-fn pod(reading: &Reading, rollout: &RolloutRef, name: &Name) -> Page {
+fn pod(analysis: &Analysis, rollout: &RolloutRef, name: &Name) -> Page {
     let mut page = Page::titled(Line::of(Tone::Strong, format!("Pod {name}")));
-    let Some(pod) = find_pod(reading.family, name) else {
+    let Some(pod) = find_pod(analysis.family, name) else {
         page.text(Tone::Faint, "  It has been deleted.");
         return page;
     };
     page.object = Some((Kind::Pod, pod.meta.key()));
-    let (target, now) = (targets::target(reading, pod, None), reading.now);
-    let standing = match target.standing {
-        Standing::Ready => Line::of(Tone::Good, &target.detail),
-        Standing::Failed => Line::of(Tone::Bad, &target.detail),
-        Standing::Waiting { until, .. } => {
+    let (target, now) = (targets::target(analysis, pod, None), analysis.now);
+    let state = match target.state {
+        TargetState::Ready => Line::of(Tone::Good, &target.detail),
+        TargetState::Failed => Line::of(Tone::Bad, &target.detail),
+        TargetState::Waiting { until, .. } => {
             Line::of(Tone::Busy, format!("{}, {} left", target.detail, time::countdown(until, now)))
         }
         _ => Line::of(Tone::Busy, &target.detail),
     };
     let mut fact = |name: &str, value: Line| page.cells(vec![Line::faint(name), value]);
-    fact("state", standing.and(Tone::Plain, "  ").then(parts::age(target.since, now)));
+    fact("state", state.and(Tone::Plain, "  ").then(parts::age(target.since, now)));
     fact("node", if pod.node.is_empty() { Line::faint("none yet") } else { Line::plain(&pod.node) });
     if let Some(state) = pod.lifecycle {
         fact("lifecycle", Line::plain(format!("{}  ", state.word())).then(parts::age(pod.lifecycle_since(), now)));
     }
-    if let Some(place) = reading.decision.waiting.iter().position(|waiting| waiting.meta.name == *name) {
-        let how = targets::how_words(&How::from_revision(&pod.revision, &reading.situation));
+    if let Some(place) = analysis.decision.waiting.iter().position(|waiting| waiting.meta.name == *name) {
+        let how = targets::how_words(&How::from_revision(&pod.revision, &analysis.situation));
         fact(
             "update",
-            Line::plain(format!("number {} of {} in line, {how}", place + 1, reading.decision.waiting.len())),
+            Line::plain(format!("number {} of {} in line, {how}", place + 1, analysis.decision.waiting.len())),
         );
     }
     let versus = if target.updated {
         ", the latest".to_owned()
     } else {
-        format!(" → {}", reading.situation.revisions.update_hash)
+        format!(" → {}", analysis.situation.revisions.update_hash)
     };
     page.link(
         Link::Within(rollout.clone(), Part::Changes(Some(name.clone()))),
@@ -124,16 +124,16 @@ fn sides(family: &Family, revisions: &Revisions, old: &Revision) -> [(Kind, Key)
     [stored(old), revisions.stored.map_or((Kind::CloneSet, family.set.meta.key()), stored)]
 }
 
-fn changes(reading: &Reading, subject: Option<&Name>, opened: &[&Table]) -> Page {
-    let (family, revisions) = (reading.family, &reading.situation.revisions);
+fn changes(analysis: &Analysis, subject: Option<&Name>, opened: &[&Table]) -> Page {
+    let (family, revisions) = (analysis.family, &analysis.situation.revisions);
     let Some(old) = old_revision(family, revisions, subject) else {
-        return without_revisions(reading, "Template changes", "  There is no earlier revision to compare with.");
+        return without_revisions(analysis, "Template changes", "  There is no earlier revision to compare with.");
     };
     let mut page =
         Page::titled(Line::of(Tone::Strong, format!("Template changes, {} → {}", old.hash(), revisions.update_hash)));
     page.head.push(Line::faint(format!(
         "update: {}",
-        targets::how_words(&How::from_revision(old.hash(), &reading.situation))
+        targets::how_words(&How::from_revision(old.hash(), &analysis.situation))
     )));
     page.object = Some((Kind::ControllerRevision, old.meta.key()));
     let templates = sides(family, revisions, old).into_iter().enumerate().map(|(side, (kind, key))| {
@@ -173,19 +173,19 @@ fn shown(template: &Value, old: &Value) -> Value {
     shown
 }
 
-fn without_revisions(reading: &Reading, title: &str, otherwise: &str) -> Page {
+fn without_revisions(analysis: &Analysis, title: &str, otherwise: &str) -> Page {
     let mut page = Page::titled(Line::of(Tone::Strong, title));
-    match reading.family.state.feed(Kind::ControllerRevision).gap(Kind::ControllerRevision) {
+    match analysis.family.state.feed(Kind::ControllerRevision).gap(Kind::ControllerRevision) {
         Some(gap) => parts::gap(&mut page, &gap),
         None => page.text(Tone::Faint, otherwise),
     }
     page
 }
 
-fn history(reading: &Reading, rollout: &RolloutRef) -> Page {
-    let revisions = &reading.situation.revisions;
+fn history(analysis: &Analysis, rollout: &RolloutRef) -> Page {
+    let revisions = &analysis.situation.revisions;
     if revisions.all.is_empty() {
-        return without_revisions(reading, "Revisions", "  No controller has recorded one yet.");
+        return without_revisions(analysis, "Revisions", "  No controller has recorded one yet.");
     }
     let mut page = Page::titled(Line::of(Tone::Strong, "Revisions, newest first"));
     page.columns(&["NUMBER", "HASH", "AGE", "PODS", "CHANGE"]);
@@ -196,20 +196,20 @@ fn history(reading: &Reading, rollout: &RolloutRef) -> Page {
             (None, Some(template)) => text::some_of(template.containers.iter().map(|slot| &slot.image), 3),
             (_, None) => "unreadable".to_owned(),
         };
-        let pods = reading.family.active.iter().filter(|pod| pod.revision == revision.hash()).count();
+        let pods = analysis.family.active.iter().filter(|pod| pod.revision == revision.hash()).count();
         let tone = if revision.meta.name == revisions.update { Tone::Strong } else { Tone::Plain };
         let cells = vec![
             Line::of(tone, revision.number.to_string()),
             Line::of(tone, revision.hash()),
-            parts::age(revision.meta.creation_timestamp, reading.now),
+            parts::age(revision.meta.creation_timestamp, analysis.now),
             Line::plain(pods.to_string()),
             Line::plain(change),
         ];
         page.link(Link::Within(rollout.clone(), Part::Changes(Some(revision.meta.name.clone()))), cells);
     }
-    if let Some(previous) = reading.previous_revision() {
+    if let Some(previous) = analysis.previous_revision() {
         page.heading(format!("To go back to {}", previous.hash()));
-        page.text(Tone::Plain, format!("  {}", undo_command(reading, previous)));
+        page.text(Tone::Plain, format!("  {}", undo_command(analysis, previous)));
     }
     page
 }

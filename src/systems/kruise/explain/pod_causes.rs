@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::{
+    analysis::{Analysis, UnavailablePod},
     causes::undo_command,
     progress::Progress,
-    reading::{Down, Reading},
 };
 use crate::{
     api::{
@@ -15,25 +15,25 @@ use crate::{
     rollout::{Cause, Severity},
 };
 
-pub fn of(reading: &Reading) -> Vec<Cause> {
-    let mut alike: BTreeMap<_, Vec<&Down>> = BTreeMap::new();
-    for down in &reading.down {
-        let Some((rank, code, subject)) = kind_of(reading, down) else { continue };
-        alike.entry((rank, !reading.situation.is_updated(down.pod), code, subject)).or_default().push(down);
+pub fn of(analysis: &Analysis) -> Vec<Cause> {
+    let mut alike: BTreeMap<_, Vec<&UnavailablePod>> = BTreeMap::new();
+    for down in &analysis.down {
+        let Some((rank, code, subject)) = kind_of(analysis, down) else { continue };
+        alike.entry((rank, !analysis.situation.is_updated(down.pod), code, subject)).or_default().push(down);
     }
     let mut causes: Vec<_> =
-        alike.iter().filter_map(|((_, old, code, _), pods)| cause(reading, code, *old, pods)).collect();
+        alike.iter().filter_map(|((_, old, code, _), pods)| cause(analysis, code, *old, pods)).collect();
     let fails_on_new = |(_, old, code, _): &(u8, bool, &str, &str)| {
         !old && !matches!(*code, "hook-waiting" | "unschedulable" | "in-place-damaged")
     };
     if alike.keys().any(fails_on_new) {
-        causes.extend(bad_release(reading));
+        causes.extend(bad_release(analysis));
     }
     causes
 }
 
 /// How plainly it is a cause, its code, and what tells two of that code apart.
-fn kind_of<'a>(reading: &Reading, down: &Down<'a>) -> Option<(u8, &'static str, &'a str)> {
+fn kind_of<'a>(analysis: &Analysis, down: &UnavailablePod<'a>) -> Option<(u8, &'static str, &'a str)> {
     Some(match down.progress {
         Progress::Failing(Trouble { fault, image, .. }) => {
             let code = match fault {
@@ -47,39 +47,39 @@ fn kind_of<'a>(reading: &Reading, down: &Down<'a>) -> Option<(u8, &'static str, 
         Progress::Damaged => (1, "in-place-damaged", ""),
         Progress::Stranded => (1, "pod-stranded", ""),
         Progress::Hooked { .. } => (2, "hook-waiting", down.pod.lifecycle.map_or("", Lifecycle::word)),
-        Progress::Restarting if reading.is_overdue(down.since) => (3, "in-place-incomplete", ""),
-        Progress::Unready(_) if reading.is_overdue(down.since) => (3, "pod-not-ready", ""),
+        Progress::Restarting if analysis.is_overdue(down.since) => (3, "in-place-incomplete", ""),
+        Progress::Unready(_) if analysis.is_overdue(down.since) => (3, "pod-not-ready", ""),
         _ => return None,
     })
 }
 
-fn cause(reading: &Reading, code: &'static str, old: bool, pods: &[&Down]) -> Option<Cause> {
+fn cause(analysis: &Analysis, code: &'static str, old: bool, pods: &[&UnavailablePod]) -> Option<Cause> {
     let first = pods.iter().min_by_key(|down| down.since)?;
     let names: Vec<_> = pods.iter().map(|down| down.pod.meta.name.clone()).collect();
     let (who, name) = (text::one_or_count(&names, if old { "old pod" } else { "pod" }), &first.pod.meta.name);
-    let describe = reading.kubectl("describe pod", name);
+    let describe = analysis.kubectl("describe pod", name);
     let mut severity = if old { Severity::Warning } else { Severity::Blocking };
     let mut message = String::new();
     let (title, next) = match &first.progress {
         Progress::Failing(trouble) => {
             message = secrets::shown_message("", &format!("{}: {}", trouble.reason, trouble.message));
-            failure(reading, trouble, &who, name)
+            failure(analysis, trouble, &who, name)
         }
         Progress::Hooked { hook, wants } => {
-            severity = if reading.is_overdue(first.since) { Severity::Blocking } else { Severity::Note };
+            severity = if analysis.is_overdue(first.since) { Severity::Blocking } else { Severity::Note };
             message = first.progress.words(first.pod);
             let state = first.pod.lifecycle.map_or("", Lifecycle::word);
             (
                 format!("{who} in {state}, waiting on the {hook} hook"),
                 format!(
                     "check the controller behind the hook, or {wants} yourself with `{}`",
-                    reading.kubectl("edit pod", name)
+                    analysis.kubectl("edit pod", name)
                 ),
             )
         }
         Progress::Stranded => {
-            severity = if reading.is_paused() { Severity::Warning } else { Severity::Blocking };
-            let put_back = format!("{} --overwrite {}=Normal", reading.kubectl("label pod", name), label::LIFECYCLE);
+            severity = if analysis.is_paused() { Severity::Warning } else { Severity::Blocking };
+            let put_back = format!("{} --overwrite {}=Normal", analysis.kubectl("label pod", name), label::LIFECYCLE);
             (
                 format!("{who} left in PreparingUpdate, with no update coming"),
                 format!("let the update go further, or restore the hook's marks and run `{put_back}`"),
@@ -90,7 +90,7 @@ fn cause(reading: &Reading, code: &'static str, old: bool, pods: &[&Down]) -> Op
             message = format!("{} or {} is missing or is not valid JSON", annotation::UPDATE_STATE, annotation::GRACE);
             (
                 format!("the in-place update of {who} cannot be read"),
-                format!("have it replaced: `{} {}=true`", reading.kubectl("label pod", name), label::DELETE),
+                format!("have it replaced: `{} {}=true`", analysis.kubectl("label pod", name), label::DELETE),
             )
         }
         Progress::Restarting => {
@@ -111,8 +111,8 @@ fn cause(reading: &Reading, code: &'static str, old: bool, pods: &[&Down]) -> Op
     Some(Cause { manifest, ..Cause::new(code, severity, title, next) }.saying(message).on(names).since(first.since))
 }
 
-fn failure(reading: &Reading, trouble: &Trouble, who: &str, pod: &str) -> (String, String) {
-    let (container, describe) = (trouble.container, reading.kubectl("describe pod", pod));
+fn failure(analysis: &Analysis, trouble: &Trouble, who: &str, pod: &str) -> (String, String) {
+    let (container, describe) = (trouble.container, analysis.kubectl("describe pod", pod));
     match trouble.fault {
         Fault::ImagePull => (
             format!("image {} cannot be pulled for {who}", trouble.image),
@@ -120,7 +120,7 @@ fn failure(reading: &Reading, trouble: &Trouble, who: &str, pod: &str) -> (Strin
         ),
         Fault::Crash => (
             format!("container {container} keeps crashing in {who}"),
-            format!("read its last words: `{} -c {container} --previous`", reading.kubectl("logs", pod)),
+            format!("read its last words: `{} -c {container} --previous`", analysis.kubectl("logs", pod)),
         ),
         Fault::Config => (
             format!("container {container} cannot be created in {who}"),
@@ -134,16 +134,17 @@ fn failure(reading: &Reading, trouble: &Trouble, who: &str, pod: &str) -> (Strin
 }
 
 /// Only while the old revision shows that it can run, or no new pod has ever managed to.
-fn bad_release(reading: &Reading) -> Option<Cause> {
-    let (figures, revisions) = (reading.decision.figures, &reading.situation.revisions);
-    let previous = reading.previous_revision().filter(|_| figures.old > 0 || figures.down_new >= figures.new)?;
+fn bad_release(analysis: &Analysis) -> Option<Cause> {
+    let (figures, revisions) = (analysis.decision.figures, &analysis.situation.revisions);
+    let previous = analysis.previous_revision().filter(|_| figures.old > 0 || figures.down_new >= figures.new)?;
     let title = format!(
         "revision {} is down on {} of the {} given it",
         revisions.update_hash,
         figures.down_new,
         text::count(figures.new.try_into().unwrap_or(0), "pod")
     );
-    let unpause = if reading.is_paused() { format!(", then `{}`", reading.rollscope("resume")) } else { String::new() };
-    let next = format!("go back to {} with `{}`{unpause}", previous.hash(), undo_command(reading, previous));
+    let unpause =
+        if analysis.is_paused() { format!(", then `{}`", analysis.rollscope("resume")) } else { String::new() };
+    let next = format!("go back to {} with `{}`{unpause}", previous.hash(), undo_command(analysis, previous));
     Some(Cause::new("bad-release", Severity::Warning, title, next))
 }

@@ -6,7 +6,7 @@ use crate::{
         kruise::{Hook, Lifecycle, Pod, Trouble, condition},
         time,
     },
-    rollout::Standing,
+    rollout::TargetState,
     systems::kruise::decide::Situation,
 };
 
@@ -90,14 +90,14 @@ impl<'a> Progress<'a> {
         matches!(self, Self::Hooked { .. } | Self::Restarting | Self::Unready(_))
     }
 
-    pub fn standing(&self, since: Option<Time>) -> Standing {
+    pub fn target_state(&self, since: Option<Time>) -> TargetState {
         match *self {
-            Self::Available => Standing::Ready,
+            Self::Available => TargetState::Ready,
             Self::MinReady { until } | Self::Grace { until } => {
-                Standing::Waiting { since: since.unwrap_or(until), until }
+                TargetState::Waiting { since: since.unwrap_or(until), until }
             }
-            Self::Hooked { .. } | Self::Restarting | Self::Unready(_) => Standing::InFlight,
-            Self::Stranded | Self::Failing(_) | Self::Damaged => Standing::Failed,
+            Self::Hooked { .. } | Self::Restarting | Self::Unready(_) => TargetState::InFlight,
+            Self::Stranded | Self::Failing(_) | Self::Damaged => TargetState::Failed,
         }
     }
 

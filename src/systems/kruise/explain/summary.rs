@@ -1,9 +1,9 @@
 //! A set's row in the overview: its phase, and the reason in one line.
 
 use super::{
+    analysis::{Analysis, UnavailablePod},
     causes,
     progress::Progress,
-    reading::{Down, Reading},
 };
 use crate::{
     api::{Name, RolloutRef, Time, kruise::Lifecycle, text},
@@ -18,20 +18,19 @@ struct Verdict {
     next: Next,
 }
 
-pub fn of(reading: &Reading, rollout: &RolloutRef) -> Summary {
-    let (set, situation) = (reading.set, &reading.situation);
-    let causes = causes::of(reading);
-    let Verdict { phase, mut reason, since, next } = verdict(reading, &causes);
+pub fn of(analysis: &Analysis, rollout: &RolloutRef) -> Summary {
+    let (set, situation) = (analysis.set, &analysis.situation);
+    let causes = causes::of(analysis);
+    let Verdict { phase, mut reason, since, next } = verdict(analysis, &causes);
     if let Some(fault) = causes.first().filter(|cause| phase != Phase::Stuck && cause.severity == Severity::Blocking) {
         reason = format!("{reason}; {}", fault.title);
     }
     let updated = situation.pods.iter().filter(|pod| situation.is_updated(pod)).count();
-    let done = updated - reading.down.iter().filter(|down| situation.is_updated(down.pod)).count();
-    let waited_for = reading.down.iter().map(|down| down.since).chain([set.meta.last_change()]);
-    let patience = waited_for
-        .chain(reading.has_moves().then(|| reading.last_activity()))
-        .map(|since| reading.patience_ends(since));
-    let timers = reading.down.iter().map(|down| down.progress.timer());
+    let done = updated - analysis.down.iter().filter(|down| situation.is_updated(down.pod)).count();
+    let waited_for = analysis.down.iter().map(|down| down.since).chain([set.meta.last_change()]);
+    let patience =
+        waited_for.chain(analysis.has_moves().then(|| analysis.last_activity())).map(|since| analysis.stuck_at(since));
+    let timers = analysis.down.iter().map(|down| down.progress.timer());
     Summary {
         rollout: rollout.clone(),
         phase,
@@ -48,61 +47,61 @@ pub fn of(reading: &Reading, rollout: &RolloutRef) -> Summary {
         }),
         review_at: patience
             .chain(timers)
-            .chain([reading.decision.recheck])
+            .chain([analysis.decision.recheck])
             .flatten()
-            .filter(|at| *at > reading.now)
+            .filter(|at| *at > analysis.now)
             .min(),
     }
 }
 
 /// The first that fits.
-fn verdict(reading: &Reading, causes: &[Cause]) -> Verdict {
-    let figures = reading.decision.figures;
+fn verdict(analysis: &Analysis, causes: &[Cause]) -> Verdict {
+    let figures = analysis.decision.figures;
     let plain = |phase, reason: String, since| Verdict { phase, reason, since, next: Next::Nothing };
     let stuck = || match causes.first() {
         Some(cause) => plain(Phase::Stuck, cause.title.clone(), cause.since),
         None => plain(Phase::Stuck, "no pod can move".to_owned(), None),
     };
-    if let Some(deleted) = reading.set.meta.deletion_timestamp {
-        return if reading.is_overdue(Some(deleted)) {
+    if let Some(deleted) = analysis.set.meta.deletion_timestamp {
+        return if analysis.is_overdue(Some(deleted)) {
             stuck()
         } else {
             plain(Phase::Progressing, "being deleted".to_owned(), Some(deleted))
         };
     }
-    if let Some(hold) = causes.iter().find(|cause| matches!(cause.code, causes::PAUSED | causes::AT_PARTITION)) {
-        let underway = in_flight(reading).map(|(words, _)| words).or_else(|| timer(reading).map(|(words, _)| words));
+    if let Some(record) = causes.iter().find(|cause| matches!(cause.code, causes::PAUSED | causes::AT_PARTITION)) {
+        let underway = in_flight(analysis).map(|(words, _)| words).or_else(|| timer(analysis).map(|(words, _)| words));
         // An age after both would read as the pods'.
-        let since = hold.since.filter(|_| underway.is_none());
-        let reason = underway.map_or_else(|| hold.title.clone(), |underway| format!("{}; {underway}", hold.title));
-        let next = if reading.has_moves() { next_moves(reading) } else { Next::Person };
+        let since = record.since.filter(|_| underway.is_none());
+        let reason = underway.map_or_else(|| record.title.clone(), |underway| format!("{}; {underway}", record.title));
+        let next = if analysis.has_moves() { next_moves(analysis) } else { Next::Person };
         return Verdict { next, ..plain(Phase::Paused, reason, since) };
     }
-    if !reading.has_moves()
+    if !analysis.has_moves()
         && figures.new == figures.replicas
         && figures.active == figures.replicas
         && figures.down + figures.marked == 0
     {
         return plain(Phase::Complete, String::new(), None);
     }
-    if reading.idle_since().is_some() {
+    if analysis.idle_since().is_some() {
         return stuck();
     }
-    if reading.has_moves() {
+    if analysis.has_moves() {
         return Verdict {
-            next: next_moves(reading),
-            ..plain(Phase::Progressing, format!("about to {}", due(reading)), None)
+            next: next_moves(analysis),
+            ..plain(Phase::Progressing, format!("about to {}", due(analysis)), None)
         };
     }
-    if let Some((words, until)) = timer(reading) {
+    if let Some((words, until)) = timer(analysis) {
         return Verdict { next: Next::At(until), ..plain(Phase::Waiting, words, None) };
     }
-    in_flight(reading).map_or_else(stuck, |(words, since)| plain(Phase::Progressing, words, since))
+    in_flight(analysis).map_or_else(stuck, |(words, since)| plain(Phase::Progressing, words, since))
 }
 
 /// What the plan calls for, after `the controller is to`.
-pub fn due(reading: &Reading) -> String {
-    let steps = &reading.decision.steps;
+pub fn due(analysis: &Analysis) -> String {
+    let steps = &analysis.decision.steps;
     let is_update = |step: &&Step| matches!(step, Step::UpdateInPlace(_) | Step::Recreate(..));
     let Some(first) = steps.iter().find(is_update).or(steps.first()) else {
         return "record the new revision".to_owned();
@@ -121,27 +120,28 @@ pub fn due(reading: &Reading) -> String {
     }
 }
 
-fn next_moves(reading: &Reading) -> Next {
+fn next_moves(analysis: &Analysis) -> Next {
     let subject = |step: &Step| step.pod().map_or(Name::fixed("new pod"), |pod| pod.meta.name.clone());
-    let moves: Vec<_> = reading.decision.steps.iter().map(subject).collect();
+    let moves: Vec<_> = analysis.decision.steps.iter().map(subject).collect();
     Next::Moves(if moves.is_empty() { vec![Name::fixed("new revision")] } else { moves })
 }
 
-fn timer(reading: &Reading) -> Option<(String, Time)> {
+fn timer(analysis: &Analysis) -> Option<(String, Time)> {
     let (until, first) =
-        reading.down.iter().filter_map(|down| Some((down.progress.timer()?, down))).min_by_key(|(until, _)| *until)?;
+        analysis.down.iter().filter_map(|down| Some((down.progress.timer()?, down))).min_by_key(|(until, _)| *until)?;
     let words = match first.progress {
-        Progress::Grace { .. } => format!("in a {}s grace period", reading.set.grace_seconds),
-        _ => format!("sitting out minReadySeconds {}", reading.set.settings.min_ready_seconds),
+        Progress::Grace { .. } => format!("in a {}s grace period", analysis.set.grace_seconds),
+        _ => format!("sitting out minReadySeconds {}", analysis.set.settings.min_ready_seconds),
     };
-    let alike = |down: &&Down| std::mem::discriminant(&down.progress) == std::mem::discriminant(&first.progress);
-    let names: Vec<_> = reading.down.iter().filter(alike).map(|down| &down.pod.meta.name).collect();
+    let alike =
+        |down: &&UnavailablePod| std::mem::discriminant(&down.progress) == std::mem::discriminant(&first.progress);
+    let names: Vec<_> = analysis.down.iter().filter(alike).map(|down| &down.pod.meta.name).collect();
     Some((format!("{} {words}", text::one_or_count(&names, "pod")), until))
 }
 
-fn in_flight(reading: &Reading) -> Option<(String, Option<Time>)> {
+fn in_flight(analysis: &Analysis) -> Option<(String, Option<Time>)> {
     let flying: Vec<_> =
-        reading.down.iter().filter(|down| down.progress.is_in_flight() && !reading.is_overdue(down.since)).collect();
+        analysis.down.iter().filter(|down| down.progress.is_in_flight() && !analysis.is_overdue(down.since)).collect();
     let longest = flying.iter().min_by_key(|down| down.since)?;
     let words = match &longest.progress {
         Progress::Hooked { hook, .. } => format!("waiting on the {hook} hook"),

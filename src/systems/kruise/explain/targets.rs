@@ -2,24 +2,24 @@
 
 use std::collections::HashMap;
 
-use super::reading::Reading;
+use super::analysis::Analysis;
 use crate::{
     api::{
         Kind, Name,
         kruise::{Lifecycle, Pod, PodPhase, Template, hash_of},
     },
     page::{Line, Tone},
-    rollout::{Group, Mark, Standing, Target},
+    rollout::{Group, Mark, Target, TargetState},
     systems::kruise::{
         act::pause,
         decide::{Figures, How, Step},
     },
 };
 
-pub fn facts(reading: &Reading) -> Vec<String> {
-    let revisions = &reading.situation.revisions;
+pub fn facts(analysis: &Analysis) -> Vec<String> {
+    let revisions = &analysis.situation.revisions;
     let leaving =
-        reading.decision.waiting.first().map(|pod| pod.revision.as_str()).or(Some(hash_of(&revisions.current)));
+        analysis.decision.waiting.first().map(|pod| pod.revision.as_str()).or(Some(hash_of(&revisions.current)));
     let leaving = leaving.filter(|hash| !hash.is_empty() && revisions.update_hash != *hash);
     let templates = leaving.and_then(|hash| revisions.with_hash(hash)?.template.as_ref()).zip(revisions.target);
     let journey = match (templates, leaving) {
@@ -27,7 +27,7 @@ pub fn facts(reading: &Reading) -> Vec<String> {
         (None, Some(hash)) => format!("revision {hash} → {}", revisions.update_hash),
         (None, None) => format!("revision {}", revisions.update_hash),
     };
-    vec![journey, format!("{:?}", reading.set.policy)]
+    vec![journey, format!("{:?}", analysis.set.policy)]
 }
 
 /// What differs between two templates, in a few words.
@@ -42,8 +42,8 @@ pub fn change(old: &Template, new: &Template) -> String {
     if changes.is_empty() { "the same template".to_owned() } else { changes.join(", ") }
 }
 
-pub fn budget(reading: &Reading) -> Vec<Line> {
-    let figures = reading.decision.figures;
+pub fn budget(analysis: &Analysis) -> Vec<Line> {
+    let figures = analysis.decision.figures;
     let Figures { replicas, partition, max_unavailable, max_surge, active, old, new, down, .. } = figures;
     let sum = |name: &str, result: i64, terms: String| {
         Line::faint(format!("{name:<9} ")).and(Tone::Strong, result.to_string()).and(Tone::Plain, format!(" = {terms}"))
@@ -58,7 +58,7 @@ pub fn budget(reading: &Reading) -> Vec<Line> {
         short @ ..0 => format!(" − {} missing", -short),
         surplus => format!(" + {surplus} surged"),
     };
-    let paused = if reading.set.settings.paused { ", once unpaused" } else { "" };
+    let paused = if analysis.set.settings.paused { ", once unpaused" } else { "" };
     let mut lines = vec![
         sum("to update", old.min(replicas - new) - partition, to_update),
         sum(
@@ -86,9 +86,9 @@ pub fn how_words(how: &How) -> String {
     }
 }
 
-pub fn groups(reading: &Reading) -> Vec<Group> {
-    let (situation, decision) = (&reading.situation, &reading.decision);
-    let resumed = reading.is_paused().then(|| pause::resumed(situation));
+pub fn groups(analysis: &Analysis) -> Vec<Group> {
+    let (situation, decision) = (&analysis.situation, &analysis.decision);
+    let resumed = analysis.is_paused().then(|| pause::resumed(situation));
     let mut marks: HashMap<&Name, Mark> = HashMap::new();
     // While it is paused, what goes next is what a step would take.
     let stepped = resumed.as_ref().map(|resumed| resumed.choose_next().picks);
@@ -109,13 +109,13 @@ pub fn groups(reading: &Reading) -> Vec<Group> {
         }
     }
     let mut targets = |pods: &mut dyn Iterator<Item = &Pod>| {
-        pods.map(|pod| target(reading, pod, marks.remove(&pod.meta.name))).collect()
+        pods.map(|pod| target(analysis, pod, marks.remove(&pod.meta.name))).collect()
     };
-    let kept = Figures::kept_by(resumed.as_ref().unwrap_or(situation).settings.partition, reading.set.replicas);
+    let kept = Figures::kept_by(resumed.as_ref().unwrap_or(situation).settings.partition, analysis.set.replicas);
     let going = (decision.figures.old - kept).try_into().unwrap_or(0);
     let is_leaving = |pod: &&Pod| pod.is_in(Lifecycle::PreparingDelete);
     let is_waiting = |pod: &Pod| situation.is_waiting(pod);
-    let (active, down) = (situation.pods.iter().copied(), reading.down.iter().map(|down| down.pod));
+    let (active, down) = (situation.pods.iter().copied(), analysis.down.iter().map(|down| down.pod));
     vec![
         Group { title: "Updating", targets: targets(&mut down.filter(|pod| !is_leaving(pod) && !is_waiting(pod))) },
         Group { title: "To update", targets: targets(&mut decision.waiting.iter().copied().take(going)) },
@@ -126,22 +126,22 @@ pub fn groups(reading: &Reading) -> Vec<Group> {
         },
         Group {
             title: "Leaving",
-            targets: targets(&mut active.filter(is_leaving).chain(reading.family.inactive.iter().copied())),
+            targets: targets(&mut active.filter(is_leaving).chain(analysis.family.inactive.iter().copied())),
         },
     ]
 }
 
-pub fn target(reading: &Reading, pod: &Pod, mark: Option<Mark>) -> Target {
-    let situation = &reading.situation;
-    let progress = reading.progress(pod);
+pub fn target(analysis: &Analysis, pod: &Pod, mark: Option<Mark>) -> Target {
+    let situation = &analysis.situation;
+    let progress = analysis.progress(pod);
     let since = progress.since(pod, situation);
-    let (standing, detail, since) = match progress.standing(since) {
-        _ if pod.meta.is_deleting() => (Standing::Leaving, "terminating".to_owned(), None),
+    let (state, detail, since) = match progress.target_state(since) {
+        _ if pod.meta.is_deleting() => (TargetState::Leaving, "terminating".to_owned(), None),
         _ if pod.phase == PodPhase::Finished => {
-            (Standing::Leaving, "finished, and no longer counted".to_owned(), since)
+            (TargetState::Leaving, "finished, and no longer counted".to_owned(), since)
         }
-        Standing::Ready => (Standing::Ready, progress.words(pod), None),
-        standing => (standing, progress.words(pod), since),
+        TargetState::Ready => (TargetState::Ready, progress.words(pod), None),
+        state => (state, progress.words(pod), since),
     };
     let marked = (pod.is_active() && mark.is_none() && situation.is_marked(pod))
         .then(|| Mark::Note(Tone::Warning, "marked for deletion".to_owned()));
@@ -152,7 +152,7 @@ pub fn target(reading: &Reading, pod: &Pod, mark: Option<Mark>) -> Target {
         labels: pod.meta.labels.clone(),
         revision: pod.revision.clone(),
         updated: situation.is_updated(pod),
-        standing,
+        state,
         detail,
         since,
         marks: mark.into_iter().chain(marked).collect(),

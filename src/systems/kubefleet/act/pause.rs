@@ -5,7 +5,7 @@ mod saved;
 use std::sync::Arc;
 
 use saved::Saved;
-pub use saved::{Hold, hold};
+pub use saved::{PauseState, pause_state};
 use serde_json::json;
 
 use crate::{
@@ -15,10 +15,10 @@ use crate::{
         pause::{Claim, MOST_HELD, Pause},
         text, time,
     },
-    rollout::{Action, Proposal, Reach, Request},
+    rollout::{Action, Proposal, Request, StepSize},
     state::kubefleet::Family,
     systems::kubefleet::decide::{
-        rolling_update::{Category, Decision, Role, Slot},
+        rolling_update::{Category, ClassifiedBinding, Decision, Role},
         rollout_writes::{describe_move, for_move},
     },
 };
@@ -32,11 +32,11 @@ pub fn propose(family: &Family, request: &Request) -> Result<Proposal, Problem> 
             "nothing can hold a deletion back: its bindings all go at once",
         ));
     }
-    let hold = hold(&family.placement)?;
+    let state = pause_state(&family.placement)?;
     match &request.action {
-        Action::Pause { reason } => pause(family, hold, reason, request),
-        Action::Step(reach) => step(family, hold, reach, request),
-        Action::Resume => resume(family, hold, request),
+        Action::Pause { reason } => pause(family, state, reason, request),
+        Action::Step(size) => step(family, state, size, request),
+        Action::Resume => resume(family, state, request),
         Action::Approve => Err(Problem::new(
             format!("{reference} is a rolling update, which has no approvals"),
             format!("move it with `rollscope step {reference}`"),
@@ -56,12 +56,14 @@ fn patch(placement: &Placement, pause: Option<&Pause>, spec: Option<serde_json::
     Write::patch(placement.kinds().placement, &placement.meta, patch, reason)
 }
 
-fn pause(family: &Family, hold: Hold, reason: &str, request: &Request) -> Result<Proposal, Problem> {
+fn pause(family: &Family, state: PauseState, reason: &str, request: &Request) -> Result<Proposal, Problem> {
     let (placement, reference) = (&family.placement, family.reference());
-    let mut proposal = match hold {
-        Hold::Paused { pause, .. } => about(family, format!("{reference} is already paused {}", pause.attribution())),
-        Hold::ByHand => about(family, format!("{reference} is already paused: its budget is 0/0")),
-        Hold::Running | Hold::Overridden(_) => {
+    let mut proposal = match state {
+        PauseState::Paused { pause, .. } => {
+            about(family, format!("{reference} is already paused {}", pause.attribution()))
+        }
+        PauseState::ByHand => about(family, format!("{reference} is already paused: its budget is 0/0")),
+        PauseState::Running | PauseState::Overridden(_) => {
             let mut pause = Pause::new(json!(Saved::from(&**placement)), &request.by, reason, request.now);
             let decision = Decision::of(family, placement.budget(), request.now);
             let outdated = decision
@@ -98,7 +100,8 @@ fn leaks(family: &Family, now: Time) -> Vec<String> {
         (Role::Update, "updated, as more are ready than wanted"),
         (Role::Bind, "bound, as fewer can be ready than wanted"),
     ] {
-        let clusters = text::some_of(decision.picked().filter(|slot| slot.role == role).map(Slot::cluster), 12);
+        let clusters =
+            text::some_of(decision.picked().filter(|slot| slot.role == role).map(ClassifiedBinding::cluster), 12);
         if !clusters.is_empty() {
             notes.push(format!("Will move anyway: {clusters} ({what})."));
         }
@@ -112,8 +115,9 @@ fn leaks(family: &Family, now: Time) -> Vec<String> {
 /// The decision that a step follows: the saved budget, with other steps' claims taken as written.
 pub fn step_decision(family: &Family, pause: &Pause, budget: Budget, own: Option<&Name>, now: Time) -> Decision {
     let decision = Decision::of(family, budget, now);
-    let claimed =
-        |slot: &Slot| pause.claims.iter().any(|claim| Some(&claim.step) != own && claim.holds(&slot.binding.meta, now));
+    let claimed = |slot: &ClassifiedBinding| {
+        pause.claims.iter().any(|claim| Some(&claim.step) != own && claim.holds(&slot.binding.meta, now))
+    };
     if !decision.slots.iter().any(claimed) {
         return decision;
     }
@@ -125,19 +129,19 @@ pub fn step_decision(family: &Family, pause: &Pause, budget: Budget, own: Option
     Decision::of(&Family { bindings, ..family.clone() }, budget, now)
 }
 
-fn step(family: &Family, hold: Hold, reach: &Reach, request: &Request) -> Result<Proposal, Problem> {
+fn step(family: &Family, state: PauseState, size: &StepSize, request: &Request) -> Result<Proposal, Problem> {
     let reference = family.reference();
     let pause_first = format!("run `rollscope pause {reference}` first");
-    let (mut pause, budget) = match hold {
-        Hold::Paused { pause, budget } => (pause, budget),
-        Hold::Running => return Err(Problem::new(format!("{reference} is not paused"), pause_first)),
-        Hold::Overridden(_) => {
+    let (mut pause, budget) = match state {
+        PauseState::Paused { pause, budget } => (pause, budget),
+        PauseState::Running => return Err(Problem::new(format!("{reference} is not paused"), pause_first)),
+        PauseState::Overridden(_) => {
             return Err(Problem::new(
                 format!("{reference} is not paused: someone has set its budget to {} since", family.placement.budget()),
                 pause_first,
             ));
         }
-        Hold::ByHand => {
+        PauseState::ByHand => {
             return Err(Problem::new(
                 format!("{reference} has a budget of 0/0 and no saved budget to step by"),
                 format!("give it a budget, then {pause_first}"),
@@ -151,7 +155,7 @@ fn step(family: &Family, hold: Hold, reach: &Reach, request: &Request) -> Result
             format!("see `rollscope why {reference}`"),
         ));
     }
-    let chosen = choose(&decision, reach).map_err(|why| {
+    let chosen = choose(&decision, size).map_err(|why| {
         let claims = pause.claims.iter().filter(|claim| {
             claim.step != request.id && family.bindings.iter().any(|binding| claim.holds(&binding.meta, request.now))
         });
@@ -197,14 +201,14 @@ fn step(family: &Family, hold: Hold, reach: &Reach, request: &Request) -> Result
     Ok(proposal)
 }
 
-fn choose<'a>(decision: &'a Decision, reach: &Reach) -> Result<Vec<&'a Slot>, String> {
+fn choose<'a>(decision: &'a Decision, size: &StepSize) -> Result<Vec<&'a ClassifiedBinding>, String> {
     if !decision.needs_roll() {
         return Err("every binding is already up to date".to_owned());
     }
-    let chosen: Vec<_> = match reach {
-        Reach::One => decision.picked().take(1).collect(),
-        Reach::Wave => decision.picked().collect(),
-        Reach::Only(clusters) => {
+    let chosen: Vec<_> = match size {
+        StepSize::One => decision.picked().take(1).collect(),
+        StepSize::Wave => decision.picked().collect(),
+        StepSize::Only(clusters) => {
             clusters.iter().map(|cluster| candidate(decision, cluster)).collect::<Result<_, _>>()?
         }
     };
@@ -235,7 +239,7 @@ fn choose<'a>(decision: &'a Decision, reach: &Reach) -> Result<Vec<&'a Slot>, St
     ))
 }
 
-fn candidate<'a>(decision: &'a Decision, cluster: &Name) -> Result<&'a Slot, String> {
+fn candidate<'a>(decision: &'a Decision, cluster: &Name) -> Result<&'a ClassifiedBinding, String> {
     match decision.slots.iter().find(|slot| slot.cluster() == cluster && slot.role != Role::Leaving) {
         Some(slot) if matches!(slot.role, Role::UpToDate | Role::Undecided) => {
             Err(format!("{cluster} is already up to date"))
@@ -245,13 +249,13 @@ fn candidate<'a>(decision: &'a Decision, cluster: &Name) -> Result<&'a Slot, Str
             let waiting = decision.slots.iter().filter(|slot| !matches!(slot.role, Role::UpToDate | Role::Leaving));
             Err(format!(
                 "it has no binding on {cluster}; those waiting are {}",
-                text::some_of(waiting.map(Slot::cluster), 8)
+                text::some_of(waiting.map(ClassifiedBinding::cluster), 8)
             ))
         }
     }
 }
 
-fn hazards(family: &Family, slot: &Slot, now: Time) -> Vec<String> {
+fn hazards(family: &Family, slot: &ClassifiedBinding, now: Time) -> Vec<String> {
     let cluster = slot.cluster();
     let mut notes = Vec::new();
     if let Some(drifted) = slot.binding.status.drifted_placements.first() {
@@ -268,15 +272,15 @@ fn hazards(family: &Family, slot: &Slot, now: Time) -> Vec<String> {
     notes
 }
 
-fn resume(family: &Family, hold: Hold, request: &Request) -> Result<Proposal, Problem> {
+fn resume(family: &Family, state: PauseState, request: &Request) -> Result<Proposal, Problem> {
     let (placement, reference) = (&family.placement, family.reference());
-    match hold {
-        Hold::Running => Ok(about(family, format!("{reference} is not paused"))),
-        Hold::ByHand => Err(Problem::new(
+    match state {
+        PauseState::Running => Ok(about(family, format!("{reference} is not paused"))),
+        PauseState::ByHand => Err(Problem::new(
             format!("{reference} has a budget of 0/0 that rollscope did not set, so there is none to restore"),
             "set spec.strategy.rollingUpdate.maxUnavailable and maxSurge yourself",
         )),
-        Hold::Overridden(pause) => {
+        PauseState::Overridden(pause) => {
             let mut proposal = about(family, format!("Clear the overridden pause of {reference}"));
             proposal.writes.push(patch(placement, None, None, "remove the pause annotation".to_owned()));
             proposal
@@ -284,7 +288,7 @@ fn resume(family: &Family, hold: Hold, request: &Request) -> Result<Proposal, Pr
                 .push(format!("Someone else has changed the strategy since the pause, so it stays at {}. The pause had saved {}; put back by hand any of that which you want.", placement.budget(), pause.restore));
             Ok(proposal)
         }
-        Hold::Paused { pause, budget } => {
+        PauseState::Paused { pause, budget } => {
             let mut proposal = about(family, format!("Resume {reference}"));
             let spec = pause.saved::<Saved>(&placement.meta)?.restoring_patch(placement);
             proposal.writes.push(patch(placement, None, Some(spec), format!("restore {budget}")));
@@ -316,7 +320,7 @@ pub fn wake_up(family: &Family, cluster: &Name, impatient: bool, now: Time) -> R
         condition.observed_generation != placement.meta.generation || condition.reason == "SchedulePending"
     });
     let decision = Decision::of(family, placement.budget(), now);
-    let running = matches!(hold(placement), Ok(Hold::Running)) && family.gaps.is_empty();
+    let running = matches!(pause_state(placement), Ok(PauseState::Running)) && family.gaps.is_empty();
     match decision.moving().first().filter(|slot| running && slot.cluster() == cluster) {
         Some(_) if scheduling && !impatient => Err(NotYet),
         Some(slot) => Ok(for_move(slot, now)),

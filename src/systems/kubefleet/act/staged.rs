@@ -8,7 +8,7 @@ use crate::{
         kubefleet::staged::{RunState, UpdateRun, approval_kind},
         text,
     },
-    rollout::{Action, Proposal, Reach, Request},
+    rollout::{Action, Proposal, Request, StepSize},
     state::kubefleet::Family,
 };
 
@@ -42,7 +42,7 @@ pub fn propose(family: &Family, request: &Request) -> Result<Proposal, Problem> 
             writes: vec![set_state(run, |(start, _)| start)?],
             ..about(format!("Start run {name} of {reference}"))
         }),
-        (Action::Step(Reach::Only(_)), _) => Err(Problem::new(
+        (Action::Step(StepSize::Only(_)), _) => Err(Problem::new(
             format!("run {name} chooses the order of its clusters"),
             format!("let it past a gate with `rollscope approve {reference}`"),
         )),

@@ -106,7 +106,7 @@ impl Gate {
 
 /// A binding with what was worked out about it.
 #[derive(Debug, Clone)]
-pub struct Slot {
+pub struct ClassifiedBinding {
     pub binding: Arc<Binding>,
     pub desired: Option<Revision>,
     pub readiness: Readiness,
@@ -114,7 +114,7 @@ pub struct Slot {
     pub role: Role,
 }
 
-impl Slot {
+impl ClassifiedBinding {
     fn new(binding: &Arc<Binding>, desired: Option<Revision>, budget: Budget, now: Time) -> Self {
         let failed = failing_condition(binding).is_some();
         let role = match (binding.spec.state, &desired) {
@@ -185,7 +185,7 @@ impl Slot {
 pub struct Decision {
     pub budget: Budget,
     /// In name order. `picked` and `stale` index into it.
-    pub slots: Vec<Slot>,
+    pub slots: Vec<ClassifiedBinding>,
     pub target: i64,
     pub max_unavailable: i64,
     pub max_surge: i64,
@@ -204,7 +204,9 @@ impl Decision {
         let slots: Vec<_> = family
             .bindings
             .iter()
-            .map(|binding| Slot::new(binding, Revision::desired(family, &overrides, binding.cluster()), budget, now))
+            .map(|binding| {
+                ClassifiedBinding::new(binding, Revision::desired(family, &overrides, binding.cluster()), budget, now)
+            })
             .collect();
         let count = |category| slots.iter().filter(|slot| slot.is_in(category)).count() as i64;
         let target = family.placement.policy().wanted_clusters().unwrap_or_else(|| count(Category::Targeted));
@@ -251,7 +253,7 @@ impl Decision {
         }
     }
 
-    pub fn members(&self, category: Category) -> impl Iterator<Item = &Slot> {
+    pub fn members(&self, category: Category) -> impl Iterator<Item = &ClassifiedBinding> {
         self.slots.iter().filter(move |slot| slot.is_in(category))
     }
 
@@ -259,16 +261,16 @@ impl Decision {
         self.members(category).count()
     }
 
-    pub fn picked(&self) -> impl Iterator<Item = &Slot> {
+    pub fn picked(&self) -> impl Iterator<Item = &ClassifiedBinding> {
         self.picked.iter().map(|index| &self.slots[*index])
     }
 
-    pub fn stale(&self) -> impl Iterator<Item = &Slot> {
+    pub fn stale(&self) -> impl Iterator<Item = &ClassifiedBinding> {
         self.stale.iter().map(|index| &self.slots[*index])
     }
 
     /// What a pass would move now: the picks, unless a gate holds it back.
-    pub fn moving(&self) -> Vec<&Slot> {
+    pub fn moving(&self) -> Vec<&ClassifiedBinding> {
         self.picked().filter(|_| self.gate.is_none()).collect()
     }
 
@@ -277,7 +279,7 @@ impl Decision {
     }
 
     /// When each untrackable wait ends, earliest first.
-    pub fn timers(&self) -> Vec<(Time, &Slot)> {
+    pub fn timers(&self) -> Vec<(Time, &ClassifiedBinding)> {
         let mut timers: Vec<_> = self
             .slots
             .iter()
@@ -292,7 +294,7 @@ impl Decision {
     }
 }
 
-fn wait_seconds(slots: &[Slot], budget: Budget, now: Time) -> i64 {
+fn wait_seconds(slots: &[ClassifiedBinding], budget: Budget, now: Time) -> i64 {
     let waits = slots.iter().filter(|slot| slot.is_placed()).filter_map(|slot| match slot.readiness {
         Readiness::Ready => None,
         Readiness::Waiting { until, .. } => Some(time::seconds_until(until, now).min(budget.unavailable_period)),
@@ -305,7 +307,7 @@ pub fn lacks_apply_strategy(binding: &Binding, placement: &Placement) -> bool {
     !binding.meta.is_deleting() && binding.spec.apply_strategy != Some(placement.apply_strategy())
 }
 
-fn gate(family: &Family, slots: &[Slot]) -> Option<Gate> {
+fn gate(family: &Family, slots: &[ClassifiedBinding]) -> Option<Gate> {
     let placement = &family.placement;
     if placement.meta.is_deleting() {
         return Some(Gate::Deleting);

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::rolling_update::{Decision, Gate, Role, Slot, lacks_apply_strategy};
+use super::rolling_update::{ClassifiedBinding, Decision, Gate, Role, lacks_apply_strategy};
 use crate::api::{Condition, Time, Write, kubefleet::*};
 
 pub fn for_pass(placement: &Placement, decision: &Decision, now: Time) -> Vec<Write> {
@@ -45,7 +45,7 @@ pub fn status_only(decision: &Decision, now: Time) -> Vec<Write> {
 }
 
 /// Moves one picked binding.
-pub fn for_move(slot: &Slot, now: Time) -> Vec<Write> {
+pub fn for_move(slot: &ClassifiedBinding, now: Time) -> Vec<Write> {
     let binding = &slot.binding;
     if slot.role == Role::Remove {
         return vec![Write::delete(binding.kind(), &binding.meta, describe_move(slot))];
@@ -63,7 +63,7 @@ pub fn for_move(slot: &Slot, now: Time) -> Vec<Write> {
     [Some(spec), mark_started(&slot.moved(now), true, now).map(Write::after_previous)].into_iter().flatten().collect()
 }
 
-pub fn describe_move(slot: &Slot) -> String {
+pub fn describe_move(slot: &ClassifiedBinding) -> String {
     let cluster = slot.cluster();
     let snapshot = slot.desired.as_ref().map_or("", |desired| &desired.snapshot);
     let index = index_in_name(snapshot).unwrap_or(snapshot);

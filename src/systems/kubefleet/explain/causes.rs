@@ -5,25 +5,25 @@ mod scheduling;
 
 use std::collections::BTreeMap;
 
-use super::{faults, reading::Reading, staged};
+use super::{analysis::Analysis, faults, staged};
 use crate::{
     api::{Kind, Name, Time, kubefleet::*, secrets, text},
-    rollout::{Cause, Severity, Severity::*, Standing},
+    rollout::{Cause, Severity, Severity::*, TargetState},
     systems::kubefleet::decide::rolling_update::{Category, Gate, Role},
 };
 
-pub fn of(reading: &Reading) -> Vec<Cause> {
+pub fn of(analysis: &Analysis) -> Vec<Cause> {
     let mut causes = Vec::new();
-    causes.extend(gate(reading));
-    causes.extend(staged::causes(reading));
-    causes.extend(silent_clusters(reading));
-    causes.extend(failures(reading));
-    causes.extend(scheduling::of(reading));
-    causes.extend(budget(reading));
-    causes.extend(pause::of(reading));
-    causes.extend(bad_release(reading));
-    causes.extend(findings(reading));
-    causes.extend(distrust(reading));
+    causes.extend(gate(analysis));
+    causes.extend(staged::causes(analysis));
+    causes.extend(silent_clusters(analysis));
+    causes.extend(failures(analysis));
+    causes.extend(scheduling::of(analysis));
+    causes.extend(budget(analysis));
+    causes.extend(pause::of(analysis));
+    causes.extend(bad_release(analysis));
+    causes.extend(findings(analysis));
+    causes.extend(status_warnings(analysis));
     causes
 }
 
@@ -36,13 +36,13 @@ pub fn controller_idle(what: &str, since: Option<Time>) -> Cause {
         .saying("After a restart the hub agent can lag for many minutes, and after a budget change it can idle for up to 1000s.").since(since)
 }
 
-fn gate(reading: &Reading) -> Option<Cause> {
-    let gate = reading.decision.gate.as_ref()?;
+fn gate(analysis: &Analysis) -> Option<Cause> {
+    let gate = analysis.decision.gate.as_ref()?;
     let (code, cluster, next) = match gate {
         Gate::Cleanup { cluster, conflict: true } => (
             "duplicate-bindings",
             cluster,
-            format!("delete the surplus one; `rollscope plan {}` shows both", reading.rollout),
+            format!("delete the surplus one; `rollscope plan {}` shows both", analysis.rollout),
         ),
         Gate::Overrides { cluster: Some(cluster) } => (
             "member-missing",
@@ -55,9 +55,9 @@ fn gate(reading: &Reading) -> Option<Cause> {
 }
 
 /// Silence blocks when the rollout is waiting for that cluster's report.
-fn silent_clusters(reading: &Reading) -> Vec<Cause> {
+fn silent_clusters(analysis: &Analysis) -> Vec<Cause> {
     let mut groups = BTreeMap::<Severity, (Vec<Name>, Option<Time>)>::new();
-    for (slot, health) in reading.slots().filter(|(_, health)| health.is_silent()) {
+    for (slot, health) in analysis.slots().filter(|(_, health)| health.is_silent()) {
         let awaited = slot.role == Role::Leaving || (slot.role == Role::UpToDate && !slot.is_in(Category::Ready));
         let (clusters, since) = groups.entry(if awaited { Blocking } else { Warning }).or_default();
         clusters.push(slot.cluster().clone());
@@ -71,17 +71,17 @@ fn silent_clusters(reading: &Reading) -> Vec<Cause> {
     }).collect()
 }
 
-fn failures(reading: &Reading) -> Vec<Cause> {
+fn failures(analysis: &Analysis) -> Vec<Cause> {
     let mut groups = BTreeMap::<_, (&faults::Fault, Vec<Name>, Option<Time>)>::new();
     let mut unreported = Vec::new();
-    for (slot, health) in reading.slots().filter(|(_, health)| !health.is_silent()) {
+    for (slot, health) in analysis.slots().filter(|(_, health)| !health.is_silent()) {
         if health.overdue && health.faults.is_empty() {
             unreported.push((slot.cluster().clone(), health.since));
         }
         for fault in &health.faults {
             let severity = match fault.kind {
-                faults::Kind::DriftBlocks if !reading.decision.needs_roll() => Warning,
-                _ if health.standing == Standing::Failed => Blocking,
+                faults::Kind::DriftBlocks if !analysis.decision.needs_roll() => Warning,
+                _ if health.state == TargetState::Failed => Blocking,
                 _ => Note,
             };
             let (_, clusters, since) =
@@ -94,7 +94,7 @@ fn failures(reading: &Reading) -> Vec<Cause> {
         .into_iter()
         .map(|((severity, ..), (fault, clusters, since))| {
             let title = format!("{}{} on {}", fault.words(), if severity == Note { " yet" } else { "" }, on(&clusters));
-            let cause = Cause::new(fault.code(), severity, title, fault.next(&clusters[0], &reading.rollout))
+            let cause = Cause::new(fault.code(), severity, title, fault.next(&clusters[0], &analysis.rollout))
                 .saying(&fault.message);
             Cause { manifest: fault.manifest.as_ref().map(ToString::to_string), ..cause.on(clusters).since(since) }
         })
@@ -103,7 +103,7 @@ fn failures(reading: &Reading) -> Vec<Cause> {
         let clusters: Vec<_> = unreported.into_iter().map(|(cluster, _)| cluster).collect();
         let next = format!(
             "see whether the Work exists and has a status: `rollscope {}`, then Enter on {}",
-            reading.rollout, clusters[0]
+            analysis.rollout, clusters[0]
         );
         causes.push(
             Cause::new("no-status", Blocking, format!("no result has come back from {}", on(&clusters)), next)
@@ -114,8 +114,8 @@ fn failures(reading: &Reading) -> Vec<Cause> {
     causes
 }
 
-fn budget(reading: &Reading) -> Option<Cause> {
-    let decision = &reading.decision;
+fn budget(analysis: &Analysis) -> Option<Cause> {
+    let decision = &analysis.decision;
     let held: Vec<_> = decision
         .slots
         .iter()
@@ -134,7 +134,7 @@ fn budget(reading: &Reading) -> Option<Cause> {
     );
     let next = format!(
         "mend what is not ready, or try a wider budget with `rollscope plan {} --max-unavailable {}`",
-        reading.rollout,
+        analysis.rollout,
         decision.max_unavailable + 1 - decision.max_to_remove.min(0)
     );
     Some(
@@ -145,21 +145,21 @@ fn budget(reading: &Reading) -> Option<Cause> {
 }
 
 /// Failures on the latest snapshot alone point at the release.
-fn bad_release(reading: &Reading) -> Option<Cause> {
+fn bad_release(analysis: &Analysis) -> Option<Cause> {
     let failed = |role| {
-        reading.slots().filter(move |(slot, health)| {
-            slot.role == role && health.standing == Standing::Failed && !health.has_only_drifted()
+        analysis.slots().filter(move |(slot, health)| {
+            slot.role == role && health.state == TargetState::Failed && !health.has_only_drifted()
         })
     };
     let clusters: Vec<_> = failed(Role::UpToDate).map(|(slot, _)| slot.cluster().clone()).collect();
-    let latest = reading.family.latest?.index()?;
-    let previous = super::revisions::previous(&reading.family)?.index()?;
+    let latest = analysis.family.latest?.index()?;
+    let previous = super::revisions::previous(&analysis.family)?.index()?;
     let proven =
-        reading.slots().any(|(slot, health)| slot.role == Role::UpToDate && health.standing == Standing::Ready);
+        analysis.slots().any(|(slot, health)| slot.role == Role::UpToDate && health.state == TargetState::Ready);
     (!clusters.is_empty() && !proven && failed(Role::FailedUpdate).next().is_none()).then(|| {
         let next = format!(
             "to go back to snapshot {previous}: `rollscope why {} --previous | kubectl apply -f -` on the hub",
-            reading.rollout
+            analysis.rollout
         );
         Cause::new(
             "bad-release",
@@ -171,9 +171,9 @@ fn bad_release(reading: &Reading) -> Option<Cause> {
     })
 }
 
-fn findings(reading: &Reading) -> Vec<Cause> {
+fn findings(analysis: &Analysis) -> Vec<Cause> {
     let mut groups = BTreeMap::<_, (&Findings, Vec<Name>, Option<Time>, bool)>::new();
-    for slot in &reading.decision.slots {
+    for slot in &analysis.decision.slots {
         for (finding, found) in slot.binding.findings() {
             let (_, clusters, since, outdated) = groups.entry((finding, &found.identity)).or_insert((
                 &found.findings,
@@ -202,7 +202,7 @@ fn findings(reading: &Reading) -> Vec<Cause> {
             let next = format!(
                 "{}`rollscope drift {}` lists the fields",
                 if outdated { "the next update overwrites it; " } else { "" },
-                reading.rollout
+                analysis.rollout
             );
             let cause = Cause::new(code, Warning, format!("{} {verb} on {}", manifest.short(), on(&clusters)), next)
                 .saying(text::some_of(fields, 3));
@@ -212,20 +212,20 @@ fn findings(reading: &Reading) -> Vec<Cause> {
 }
 
 /// Reasons not to trust a green status.
-fn distrust(reading: &Reading) -> Vec<Cause> {
-    let (placement, state) = (&reading.family.placement, reading.moment.state);
+fn status_warnings(analysis: &Analysis) -> Vec<Cause> {
+    let (placement, state) = (&analysis.family.placement, analysis.moment.state);
     let mut causes = Vec::new();
     let hub_agent = "if it lasts, check the hub agent: `kubectl -n fleet-system get pods,lease`";
     causes.extend(
-        reading
+        analysis
             .unobserved()
             .map(|what| Cause::new("status-behind", Note, format!("its status is behind: {what}"), hub_agent)),
     );
-    if let Some(marked) = reading
+    if let Some(marked) = analysis
         .family
         .latest
         .and_then(|latest| latest.change_detected())
-        .filter(|_| reading.pending_revision().is_none())
+        .filter(|_| analysis.pending_revision().is_none())
     {
         let next = format!("nothing, if it was undone; {hub_agent}");
         causes.push(
@@ -233,16 +233,16 @@ fn distrust(reading: &Reading) -> Vec<Cause> {
                 .since(Some(marked)),
         );
     }
-    let members = reading.slots().filter_map(|(_, health)| health.member.as_ref());
+    let members = analysis.slots().filter_map(|(_, health)| health.member.as_ref());
     causes.extend(members.filter_map(|member| {
         Some(
             Cause { severity: Warning, ..Cause::from_gap(&crate::state::Gap::in_record(member)?) }
                 .on(vec![member.meta().name.clone()]),
         )
     }));
-    let failed: Vec<_> = reading
+    let failed: Vec<_> = analysis
         .slots()
-        .filter(|(_, health)| health.standing == Standing::Failed)
+        .filter(|(_, health)| health.state == TargetState::Failed)
         .map(|(slot, _)| slot.cluster().clone())
         .collect();
     if !failed.is_empty() && placement.fresh(condition::AVAILABLE).is_some_and(|available| available.is_true()) {

@@ -4,13 +4,13 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use chrono::TimeDelta;
 
-use super::{health::started, pace::Pace, reading::Reading};
+use super::{analysis::Analysis, health::started, pace::Pace};
 use crate::{
     api::{Condition, Name, Time, kubefleet::*, text, time},
-    rollout::{Forecast, Standing, Wave},
+    rollout::{Forecast, TargetState, Wave},
     state::kubefleet::Family,
     systems::kubefleet::{
-        act::pause::Hold,
+        act::pause::PauseState,
         decide::rolling_update::{Decision, Role},
     },
 };
@@ -18,26 +18,26 @@ use crate::{
 /// Bounds the cost, which is a whole decision for each step.
 const MOST_DECISIONS_TIMES_BINDINGS: usize = 400_000;
 
-pub fn run(reading: &Reading, budget: Budget) -> Forecast {
-    let now = reading.moment.now;
-    let measured = Pace::measure(reading);
-    let (mut waves, finish) = simulate(reading, budget, measured.as_ref().unwrap_or(&Pace::NOMINAL));
-    let paused = matches!(reading.hold, Ok(Hold::Paused { .. }));
-    let only_timers = waves.is_empty() && reading.slots().all(|(_, health)| health.standing != Standing::InFlight);
+pub fn run(analysis: &Analysis, budget: Budget) -> Forecast {
+    let now = analysis.moment.now;
+    let measured = Pace::measure(analysis);
+    let (mut waves, finish) = simulate(analysis, budget, measured.as_ref().unwrap_or(&Pace::NOMINAL));
+    let paused = matches!(analysis.pause, Ok(PauseState::Paused { .. }));
+    let only_timers = waves.is_empty() && analysis.slots().all(|(_, health)| health.state != TargetState::InFlight);
     let (eta, basis) = match (finish, measured) {
-        _ if reading.is_finished(&reading.decision) => (None, "It is complete.".to_owned()),
+        _ if analysis.is_finished(&analysis.decision) => (None, "It is complete.".to_owned()),
         _ if paused => (None, "It is paused. These are the waves that the saved budget would make.".to_owned()),
         (None, _) => {
-            let blockers = reading
+            let blockers = analysis
                 .slots()
-                .filter(|(_, health)| matches!(health.standing, Standing::Failed | Standing::Unknown))
+                .filter(|(_, health)| matches!(health.state, TargetState::Failed | TargetState::Unknown))
                 .map(|(slot, _)| slot.cluster());
             let blockers = Some(text::some_of(blockers, 4))
                 .filter(|names| !names.is_empty())
                 .map(|names| format!(": {names} would have to recover"));
             (None, format!("No end is in sight as things stand{}.", blockers.unwrap_or_default()))
         }
-        _ if super::phase::summary(reading).causes.iter().any(|cause| cause.code == "controller-idle") => {
+        _ if super::phase::summary(analysis).causes.iter().any(|cause| cause.code == "controller-idle") => {
             (None, "No controller is acting.".to_owned())
         }
         (finish, _) if only_timers => (finish, "Only untrackable waits remain.".to_owned()),
@@ -50,10 +50,10 @@ pub fn run(reading: &Reading, budget: Budget) -> Forecast {
     Forecast { waves, eta: eta.map(time::whole), basis }
 }
 
-fn simulate(reading: &Reading, budget: Budget, pace: &Pace) -> (Vec<Wave>, Option<Time>) {
-    let mut family = reading.family.clone();
-    let mut now = reading.moment.now;
-    let untrackable = reading
+fn simulate(analysis: &Analysis, budget: Budget, pace: &Pace) -> (Vec<Wave>, Option<Time>) {
+    let mut family = analysis.family.clone();
+    let mut now = analysis.moment.now;
+    let untrackable = analysis
         .slots()
         .filter(|(slot, _)| slot.role == Role::UpToDate)
         .find_map(|(slot, _)| slot.binding.fresh(condition::AVAILABLE).filter(|available| available.is_true()));
@@ -61,16 +61,18 @@ fn simulate(reading: &Reading, budget: Budget, pace: &Pace) -> (Vec<Wave>, Optio
     let compares_only = family.placement.apply_strategy().method == ApplyMethod::ReportDiff;
     let success =
         Condition::new(if compares_only { condition::DIFF_REPORTED } else { condition::AVAILABLE }, true, reason, "");
-    let mut arrivals: BTreeMap<Name, Time> = reading
+    let mut arrivals: BTreeMap<Name, Time> = analysis
         .slots()
-        .filter(|(_, health)| matches!(health.standing, Standing::InFlight | Standing::Leaving) && !health.is_silent())
+        .filter(|(_, health)| {
+            matches!(health.state, TargetState::InFlight | TargetState::Leaving) && !health.is_silent()
+        })
         .map(|(slot, _)| {
-            let elapsed = started(&slot.binding, reading.moment).map_or(0, |since| (now - since).num_seconds());
+            let elapsed = started(&slot.binding, analysis.moment).map_or(0, |since| (now - since).num_seconds());
             (slot.name().clone(), time::after(now, pace.remaining(elapsed)))
         })
         .collect();
     let silent: Vec<_> =
-        reading.slots().filter(|(_, health)| health.is_silent()).map(|(slot, _)| slot.name()).collect();
+        analysis.slots().filter(|(_, health)| health.is_silent()).map(|(slot, _)| slot.name()).collect();
     let mut waves = Vec::<Wave>::new();
     for _ in 0..MOST_DECISIONS_TIMES_BINDINGS / family.bindings.len().max(100) {
         let decision = Decision::of(&family, budget, now);
@@ -86,7 +88,7 @@ fn simulate(reading: &Reading, budget: Budget, pace: &Pace) -> (Vec<Wave>, Optio
         }
         let timer = decision.timers().first().map(|(until, _)| *until + TimeDelta::milliseconds(1));
         let Some(next) = arrivals.values().copied().chain(timer).min() else {
-            let settled = |slot: &crate::systems::kubefleet::decide::rolling_update::Slot| {
+            let settled = |slot: &crate::systems::kubefleet::decide::rolling_update::ClassifiedBinding| {
                 slot.role == Role::UpToDate
                     && !slot.failed
                     && slot

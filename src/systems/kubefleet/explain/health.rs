@@ -7,13 +7,13 @@ use crate::{
         kubefleet::{condition::*, *},
         time,
     },
-    rollout::{Moment, Standing},
+    rollout::{Moment, TargetState},
     systems::kubefleet::decide::readiness::Readiness,
 };
 
 #[derive(Debug, Clone)]
 pub struct Health {
-    pub standing: Standing,
+    pub state: TargetState,
     pub detail: String,
     pub since: Option<Time>,
     pub faults: Vec<Fault>,
@@ -48,7 +48,7 @@ impl Health {
             member.as_model::<MemberCluster>().map_or(Heartbeat::Never, |member| member.heartbeat(moment.now))
         });
         let mut health = Self {
-            standing: Standing::InFlight,
+            state: TargetState::InFlight,
             detail: String::new(),
             since: None,
             faults: Vec::new(),
@@ -57,20 +57,20 @@ impl Health {
             overdue: false,
         };
         let compared = binding.fresh(DIFF_REPORTED);
-        let (standing, detail, since) = match readiness {
-            _ if binding.meta.is_deleting() => (Standing::Leaving, "being removed", binding.meta.deletion_timestamp),
+        let (state, detail, since) = match readiness {
+            _ if binding.meta.is_deleting() => (TargetState::Leaving, "being removed", binding.meta.deletion_timestamp),
             _ if binding.spec.state == BindingState::Scheduled => {
-                (Standing::Pending, "not bound yet", binding.meta.creation_timestamp)
+                (TargetState::Pending, "not bound yet", binding.meta.creation_timestamp)
             }
             Readiness::Ready => (
-                Standing::Ready,
+                TargetState::Ready,
                 if compared.is_some() { "compared" } else { "ready" },
                 compared.or(binding.fresh(AVAILABLE)).and_then(|ready| ready.last_transition_time),
             ),
-            Readiness::Waiting { since, until } => (Standing::Waiting { since, until }, "untrackable", Some(since)),
+            Readiness::Waiting { since, until } => (TargetState::Waiting { since, until }, "untrackable", Some(since)),
             Readiness::NotReady => return health.underway(binding, moment).unless_silent(),
         };
-        (health.standing, health.detail, health.since) = (standing, detail.to_owned(), since);
+        (health.state, health.detail, health.since) = (state, detail.to_owned(), since);
         health.unless_silent()
     }
 
@@ -90,12 +90,12 @@ impl Health {
         self.since = began;
         self.overdue = began.is_none_or(|began| moment.now >= time::after(began, moment.stuck_after));
         let failed = self.faults.iter().any(Fault::is_error) || (self.overdue && !self.faults.is_empty());
-        self.standing = if failed {
-            Standing::Failed
+        self.state = if failed {
+            TargetState::Failed
         } else if self.overdue {
-            Standing::Unknown
+            TargetState::Unknown
         } else {
-            Standing::InFlight
+            TargetState::InFlight
         };
         self.detail = match (&self.faults[..], reported) {
             ([only], _) => only.words(),
@@ -112,9 +112,9 @@ impl Health {
 
     /// A dead agent's last words stay on the binding, and must not read as health.
     fn unless_silent(mut self) -> Self {
-        if self.is_silent() && !matches!(self.standing, Standing::Pending | Standing::Leaving) {
+        if self.is_silent() && !matches!(self.state, TargetState::Pending | TargetState::Leaving) {
             self.detail = format!("stale, was {}", self.detail);
-            self.standing = Standing::Unknown;
+            self.state = TargetState::Unknown;
         }
         self
     }
@@ -129,9 +129,9 @@ impl Health {
             Some(Heartbeat::Fresh(at) | Heartbeat::Late(at)) => Some(time::after(at, HEARTBEAT_STALE_SECONDS)),
             _ => None,
         };
-        let own = match self.standing {
-            Standing::Waiting { until, .. } => Some(until),
-            Standing::InFlight => self.since.map(|since| time::after(since, moment.stuck_after)),
+        let own = match self.state {
+            TargetState::Waiting { until, .. } => Some(until),
+            TargetState::InFlight => self.since.map(|since| time::after(since, moment.stuck_after)),
             _ => None,
         };
         silence.into_iter().chain(own).min()

@@ -1,5 +1,6 @@
 //! The phase, causes, forecast and pages of one rollout.
 
+pub mod analysis;
 pub mod causes;
 pub mod faults;
 pub mod forecast;
@@ -7,7 +8,6 @@ pub mod health;
 pub mod member_pods;
 pub mod pace;
 pub mod phase;
-pub mod reading;
 pub mod revisions;
 pub mod staged;
 pub mod targets;

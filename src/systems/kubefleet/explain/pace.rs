@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use chrono::TimeDelta;
 
-use super::{health::started, reading::Reading};
+use super::{analysis::Analysis, health::started};
 use crate::{
     api::{
         Name,
@@ -14,7 +14,7 @@ use crate::{
         },
         text, time,
     },
-    rollout::Standing,
+    rollout::TargetState,
     systems::kubefleet::decide::rolling_update::Role,
 };
 
@@ -43,17 +43,17 @@ impl Pace {
     pub const NOMINAL: Self = Self { finished: Vec::new(), last_time: BTreeMap::new(), typical: 60 };
 
     /// `None` until a target has finished.
-    pub fn measure(reading: &Reading) -> Option<Self> {
-        let done = reading.slots().filter(|(slot, health)| {
-            slot.role == Role::UpToDate && matches!(health.standing, Standing::Ready | Standing::Waiting { .. })
+    pub fn measure(analysis: &Analysis) -> Option<Self> {
+        let done = analysis.slots().filter(|(slot, health)| {
+            slot.role == Role::UpToDate && matches!(health.state, TargetState::Ready | TargetState::Waiting { .. })
         });
         let finished: Vec<_> = done
             .filter_map(|(slot, health)| {
-                Some((health.since? - started(&slot.binding, reading.moment)?).num_seconds().max(1))
+                Some((health.since? - started(&slot.binding, analysis.moment)?).num_seconds().max(1))
             })
             .collect();
         let so_far = mean(finished.iter().copied())?;
-        let to_come = reading.slots().filter(|(slot, _)| slot.role == Role::Update);
+        let to_come = analysis.slots().filter(|(slot, _)| slot.role == Role::Update);
         let mut last_time: BTreeMap<_, _> = to_come
             .filter_map(|(slot, _)| Some((slot.name().clone(), from_applied_to_available(&slot.binding)?)))
             .collect();
@@ -64,12 +64,12 @@ impl Pace {
             last_time.values_mut().for_each(|seconds| *seconds = (seconds.saturating_mul(so_far) / before).max(1));
         }
         // Those still on their way are the slow ones, so leaving them out would flatter the mean.
-        let in_flight = reading
+        let in_flight = analysis
             .slots()
-            .filter(|(_, health)| health.standing == Standing::InFlight)
-            .filter_map(|(slot, _)| started(&slot.binding, reading.moment));
+            .filter(|(_, health)| health.state == TargetState::InFlight)
+            .filter_map(|(slot, _)| started(&slot.binding, analysis.moment));
         let slow =
-            in_flight.map(|since| (reading.moment.now - since).num_seconds()).filter(|seconds| *seconds > so_far);
+            in_flight.map(|since| (analysis.moment.now - since).num_seconds()).filter(|seconds| *seconds > so_far);
         Some(Self {
             typical: mean(finished.iter().chain(last_time.values()).copied().chain(slow))?,
             finished,

@@ -1,11 +1,11 @@
 //! A placement's phase and its one-line reason. The first rule that fits decides.
 
-use super::{causes, reading::Reading, staged};
+use super::{analysis::Analysis, causes, staged};
 use crate::{
     api::{Name, Time, kubefleet::condition, text, time},
-    rollout::{Cause, Next, Phase, Report, Severity, Standing, Summary},
+    rollout::{Cause, Next, Phase, Report, Severity, Summary, TargetState},
     systems::kubefleet::{
-        act::pause::Hold,
+        act::pause::PauseState,
         decide::{
             rolling_update::{Gate, Role},
             rollout_writes::describe_move,
@@ -34,15 +34,15 @@ impl Verdict {
     }
 }
 
-pub fn summary(reading: &Reading) -> Summary {
-    let moment = reading.moment;
-    let mut causes = causes::of(reading);
-    let gaps: Vec<_> = reading.family.gaps.iter().cloned().chain(reading.family.run_gap()).collect();
-    let activity = reading.last_activity();
+pub fn summary(analysis: &Analysis) -> Summary {
+    let moment = analysis.moment;
+    let mut causes = causes::of(analysis);
+    let gaps: Vec<_> = analysis.family.gaps.iter().cloned().chain(analysis.family.run_gap()).collect();
+    let activity = analysis.last_activity();
     let patience = activity.map(|at| time::after(at, moment.stuck_after));
-    let marked = reading.family.latest.and_then(|latest| latest.change_detected()).map(|at| reading.mark_expiry(at));
-    let timer = reading.family.run().and_then(|run| run.timer(run.current_stage()?)).map(|(_, until)| until);
-    let review_at = reading
+    let marked = analysis.family.latest.and_then(|latest| latest.change_detected()).map(|at| analysis.mark_expiry(at));
+    let timer = analysis.family.run().and_then(|run| run.timer(run.current_stage()?)).map(|(_, until)| until);
+    let review_at = analysis
         .slots()
         .map(|(_, health)| health.deadline(moment))
         .chain([patience, marked, timer])
@@ -50,7 +50,7 @@ pub fn summary(reading: &Reading) -> Summary {
         .filter(|at| *at >= moment.now)
         .min();
     if !gaps.is_empty() {
-        let mut unknown = Report::unknown(&reading.rollout, &gaps).summary;
+        let mut unknown = Report::unknown(&analysis.rollout, &gaps).summary;
         // What the readable bindings say of their own clusters still holds.
         unknown
             .causes
@@ -58,7 +58,7 @@ pub fn summary(reading: &Reading) -> Summary {
         return Summary { review_at, ..unknown };
     }
     let idle = patience.is_none_or(|patience| moment.now >= patience);
-    let verdict = verdict(reading, &mut causes, idle, activity);
+    let verdict = verdict(analysis, &mut causes, idle, activity);
     // The budget is always spent in mid-rollout; that is worth saying only when nothing will free it.
     if verdict.phase != Phase::Stuck {
         causes.retain(|cause| cause.code != "budget-spent");
@@ -73,30 +73,30 @@ pub fn summary(reading: &Reading) -> Summary {
         _ => verdict,
     };
     Summary {
-        rollout: reading.rollout.clone(),
+        rollout: analysis.rollout.clone(),
         phase,
-        counts: Some(reading.counts()),
+        counts: Some(analysis.counts()),
         reason,
         since,
         next,
         causes,
-        unobserved: reading.unobserved(),
+        unobserved: analysis.unobserved(),
         review_at,
     }
 }
 
 /// An empty reason is filled in from the first cause. `idle` says that nothing has happened for `--stuck-after`.
-fn verdict(reading: &Reading, causes: &mut Vec<Cause>, idle: bool, activity: Option<Time>) -> Verdict {
-    let decision = &reading.decision;
+fn verdict(analysis: &Analysis, causes: &mut Vec<Cause>, idle: bool, activity: Option<Time>) -> Verdict {
+    let decision = &analysis.decision;
     let stuck = || Verdict::new(Phase::Stuck, "");
-    if let Some(paused) = paused(reading) {
+    if let Some(paused) = paused(analysis) {
         return paused;
     }
-    let run = reading.family.run().filter(|run| reading.family.placement.is_external() && !run.is_over());
-    if reading.is_finished(decision) && run.is_none() {
+    let run = analysis.family.run().filter(|run| analysis.family.placement.is_external() && !run.is_over());
+    if analysis.is_finished(decision) && run.is_none() {
         return Verdict::new(Phase::Complete, "");
     }
-    if let Some(verdict) = run.and_then(|run| staged::verdict(reading, run)) {
+    if let Some(verdict) = run.and_then(|run| staged::verdict(analysis, run)) {
         return verdict;
     }
     let moving = decision.moving();
@@ -113,7 +113,7 @@ fn verdict(reading: &Reading, causes: &mut Vec<Cause>, idle: bool, activity: Opt
         causes.insert(0, causes::controller_idle(&what, activity).on(clusters.clone()));
         return stuck().next(Next::Moves(clusters));
     }
-    if let Some((until, slot, _)) = reading.release() {
+    if let Some((until, slot, _)) = analysis.release() {
         return Verdict::new(
             Phase::Waiting,
             format!("{} is sitting out its {}s", slot.cluster(), decision.budget.unavailable_period),
@@ -121,9 +121,9 @@ fn verdict(reading: &Reading, causes: &mut Vec<Cause>, idle: bool, activity: Opt
         .next(Next::At(until));
     }
     // A binding that is outdated or unwanted may be busy too, but the rollout is not waiting for it.
-    let busy: Vec<_> = reading
+    let busy: Vec<_> = analysis
         .slots()
-        .filter(|(slot, health)| health.standing == Standing::InFlight && slot.role != Role::Remove)
+        .filter(|(slot, health)| health.state == TargetState::InFlight && slot.role != Role::Remove)
         .collect();
     if let Some((_, first)) = busy.first() {
         let clusters: Vec<_> = busy.iter().map(|(slot, _)| slot.cluster()).collect();
@@ -132,7 +132,7 @@ fn verdict(reading: &Reading, causes: &mut Vec<Cause>, idle: bool, activity: Opt
         return Verdict::new(Phase::Progressing, format!("{what} on {}", text::one_or_count(&clusters, "cluster")))
             .since(busy.iter().filter_map(|(_, health)| health.since).min());
     }
-    match owed(reading, run.is_some()) {
+    match pending_hub_work(analysis, run.is_some()) {
         Some(what) if !idle => Verdict::new(Phase::Progressing, format!("waiting for the hub to {what}")),
         Some(what) => {
             causes.push(causes::controller_idle(&what, activity));
@@ -142,13 +142,13 @@ fn verdict(reading: &Reading, causes: &mut Vec<Cause>, idle: bool, activity: Opt
     }
 }
 
-fn paused(reading: &Reading) -> Option<Verdict> {
-    let placement = &reading.family.placement;
-    let verdict = match &reading.hold {
+fn paused(analysis: &Analysis) -> Option<Verdict> {
+    let placement = &analysis.family.placement;
+    let verdict = match &analysis.pause {
         _ if placement.meta.is_deleting() => return None,
-        Ok(Hold::Paused { pause, .. }) => {
+        Ok(PauseState::Paused { pause, .. }) => {
             // A pass that was under way can finish one more batch before the hub sees the new budget.
-            let settling = reading.unobserved().is_some() && reading.moment.now < time::after(pause.at, 10);
+            let settling = analysis.unobserved().is_some() && analysis.moment.now < time::after(pause.at, 10);
             Verdict::new(Phase::Paused, format!("{}{}", if settling { "pausing, " } else { "" }, pause.attribution()))
                 .since(Some(pause.at))
         }
@@ -161,21 +161,24 @@ fn paused(reading: &Reading) -> Option<Verdict> {
 }
 
 /// Work that a controller other than the rollout's must do before anything else can happen.
-fn owed(reading: &Reading, run_is_active: bool) -> Option<String> {
-    let refused = reading.family.placement.fresh(condition::SCHEDULED).is_some_and(|scheduled| scheduled.is_false());
-    let leaving = reading.slots().find(|(slot, health)| slot.role == Role::Leaving && !health.is_silent());
-    let surplus = reading.slots().filter(|(slot, _)| !matches!(slot.role, Role::Remove | Role::Leaving)).count() as i64
-        > reading.decision.target;
-    Some(match (&reading.decision.gate, leaving) {
+fn pending_hub_work(analysis: &Analysis, run_is_active: bool) -> Option<String> {
+    let refused = analysis.family.placement.fresh(condition::SCHEDULED).is_some_and(|scheduled| scheduled.is_false());
+    let leaving = analysis.slots().find(|(slot, health)| slot.role == Role::Leaving && !health.is_silent());
+    let surplus = analysis.slots().filter(|(slot, _)| !matches!(slot.role, Role::Remove | Role::Leaving)).count()
+        as i64
+        > analysis.decision.target;
+    Some(match (&analysis.decision.gate, leaving) {
         (Some(Gate::Deleting), _) => "finish deleting it".to_owned(),
         (Some(Gate::ApplyStrategy), _) => "give every binding the new apply strategy".to_owned(),
         (Some(Gate::NoSnapshot), _) if !refused => "snapshot its resources".to_owned(),
         (Some(Gate::Overrides { cluster: None }), _) => "finish the latest snapshot".to_owned(),
-        _ if reading.pending_revision().is_some() => "snapshot the latest edit".to_owned(),
+        _ if analysis.pending_revision().is_some() => "snapshot the latest edit".to_owned(),
         (_, Some((slot, _))) => format!("remove it from {}", slot.cluster()),
-        _ if surplus || (reading.shortfall() > 0 && !refused) => "schedule it".to_owned(),
+        _ if surplus || (analysis.shortfall() > 0 && !refused) => "schedule it".to_owned(),
         _ if run_is_active
-            && reading.slots().all(|(_, health)| !matches!(health.standing, Standing::Failed | Standing::Unknown)) =>
+            && analysis
+                .slots()
+                .all(|(_, health)| !matches!(health.state, TargetState::Failed | TargetState::Unknown)) =>
         {
             "advance its staged run".to_owned()
         }

@@ -2,7 +2,7 @@
 
 use chrono::TimeDelta;
 
-use super::{pace::Pace, phase::Verdict, reading::Reading};
+use super::{analysis::Analysis, pace::Pace, phase::Verdict};
 use crate::{
     api::{RolloutRef, Time, kubefleet::staged::*, text, time},
     page::{Line, Link, Page, Part, Tone, parts},
@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// `None` while clusters are being updated, which the bindings describe better.
-pub fn verdict(reading: &Reading, run: &UpdateRun) -> Option<Verdict> {
+pub fn verdict(analysis: &Analysis, run: &UpdateRun) -> Option<Verdict> {
     let name = &run.meta.name;
     match run.state() {
         RunState::Stop => {
@@ -26,26 +26,26 @@ pub fn verdict(reading: &Reading, run: &UpdateRun) -> Option<Verdict> {
         RunState::Run | RunState::Abandoned => {}
     }
     let stage = run.current_stage()?;
-    if let Some(cause) = approval(reading, run) {
+    if let Some(cause) = approval(analysis, run) {
         return Some(
             Verdict::new(if cause.severity == Blocking { Phase::Stuck } else { Phase::Waiting }, cause.title)
                 .since(cause.since)
                 .next(Next::Person),
         );
     }
-    let (_, until) = run.timer(stage).filter(|(_, until)| *until > reading.moment.now)?;
+    let (_, until) = run.timer(stage).filter(|(_, until)| *until > analysis.moment.now)?;
     Some(
         Verdict::new(Phase::Waiting, format!("run {name} is sitting out the wait after stage {}", stage.name))
             .next(Next::At(until)),
     )
 }
 
-fn approval(reading: &Reading, run: &UpdateRun) -> Option<Cause> {
+fn approval(analysis: &Analysis, run: &UpdateRun) -> Option<Cause> {
     let stage = run.current_stage()?;
     let task = stage.pending_approval()?;
-    let next = format!("`rollscope approve {}`", reading.rollout);
+    let next = format!("`rollscope approve {}`", analysis.rollout);
     let since = task.conditions.last_transition();
-    let request = reading.family.approval(&task.approval_request_name);
+    let request = analysis.family.approval(&task.approval_request_name);
     match request.and_then(|request| {
         Some((
             request.status.conditions.get("Approved").filter(|approved| approved.is_true())?,
@@ -82,23 +82,23 @@ fn approval(reading: &Reading, run: &UpdateRun) -> Option<Cause> {
     }
 }
 
-pub fn causes(reading: &Reading) -> Option<Cause> {
-    let placement = &reading.family.placement;
+pub fn causes(analysis: &Analysis) -> Option<Cause> {
+    let placement = &analysis.family.placement;
     if !placement.is_external() {
         return None;
     }
-    let rollout = &reading.rollout;
+    let rollout = &analysis.rollout;
     let create = format!(
         "create a {} with placementName {}, a strategy and state Run",
         run_kind(&rollout.key),
         rollout.key.name
     );
     let none = |title: String| {
-        (!reading.is_finished(&reading.decision)).then(|| Cause::new("no-run", Blocking, title, &create))
+        (!analysis.is_finished(&analysis.decision)).then(|| Cause::new("no-run", Blocking, title, &create))
     };
-    let Some(run) = reading.family.run() else {
-        let unseen = reading.moment.state.feed(run_kind(&rollout.key))
-            == &crate::state::Feed::Unavailable(crate::api::Failure::NotInDump);
+    let Some(run) = analysis.family.run() else {
+        let unseen = analysis.moment.state.feed(run_kind(&rollout.key))
+            == &crate::state::SyncState::Unavailable(crate::api::Failure::NotInDump);
         return none(format!(
             "its strategy is External, and it has no staged update run{}",
             if unseen { " in the dump" } else { "" }
@@ -123,7 +123,7 @@ pub fn causes(reading: &Reading) -> Option<Cause> {
                 format!("a failure is final: see `{}`, then {create}", kubectl_get(run.kind(), &run.meta.key())),
             ),
         };
-        let severity = if reading.is_finished(&reading.decision) { Note } else { Blocking };
+        let severity = if analysis.is_finished(&analysis.decision) { Note } else { Blocking };
         return Some(
             Cause::new(code, severity, format!("run {name} {what}"), next)
                 .saying(failure.explanation())
@@ -138,12 +138,12 @@ pub fn causes(reading: &Reading) -> Option<Cause> {
                 .since(run.meta.creation_timestamp),
         ),
         RunState::Stop => Some(Cause::new("run-stopped", Note, format!("run {name} is stopped"), start)),
-        _ => approval(reading, run),
+        _ => approval(analysis, run),
     }
 }
 
-pub fn forecast(reading: &Reading) -> Option<Forecast> {
-    let (run, now) = (reading.family.run().filter(|run| !run.is_over())?, reading.moment.now);
+pub fn forecast(analysis: &Analysis) -> Option<Forecast> {
+    let (run, now) = (analysis.family.run().filter(|run| !run.is_over())?, analysis.moment.now);
     let left: Vec<_> = run.status.stages.iter().filter(|stage| !holds(&stage.conditions, "Succeeded")).collect();
     let waiting = |stage: &Stage| {
         stage
@@ -162,8 +162,8 @@ pub fn forecast(reading: &Reading) -> Option<Forecast> {
         .iter()
         .flat_map(|stage| stage.before.iter().chain(&stage.after))
         .any(|task| task.task == "Approval" && !task.is_done());
-    let moving = matches!(super::phase::summary(reading).phase, Phase::Progressing | Phase::Waiting);
-    let (eta, basis) = match Pace::measure(reading).map(|pace| pace.typical) {
+    let moving = matches!(super::phase::summary(analysis).phase, Phase::Progressing | Phase::Waiting);
+    let (eta, basis) = match Pace::measure(analysis).map(|pace| pace.typical) {
         _ if !moving => (None, "The run is not moving.".to_owned()),
         _ if gated => (None, "Each wave is a stage. Approvals lie ahead, and take as long as people do.".to_owned()),
         None => (None, "No cluster has finished yet, so there is nothing to measure by.".to_owned()),
@@ -191,11 +191,11 @@ pub fn forecast(reading: &Reading) -> Option<Forecast> {
 }
 
 pub fn page(moment: Moment, reference: &RolloutRef) -> Page {
-    let reading = Reading::of(moment, reference).ok();
-    let Some((reading, run)) = reading.as_ref().and_then(|reading| Some((reading, reading.family.run()?))) else {
+    let analysis = Analysis::of(moment, reference).ok();
+    let Some((analysis, run)) = analysis.as_ref().and_then(|analysis| Some((analysis, analysis.family.run()?))) else {
         return Page::titled(Line::faint(format!("{reference} has no staged update run")));
     };
-    let report = super::targets::report(reading);
+    let report = super::targets::report(analysis);
     let mut page = Page::titled(
         Line::of(Tone::Strong, format!("{} {}", run.kind(), run.meta.name))
             .and(Tone::Faint, format!("  {:?}", run.state())),
@@ -217,7 +217,7 @@ pub fn page(moment: Moment, reference: &RolloutRef) -> Page {
         page.columns(&[]);
         stage.before.iter().for_each(|each| page.cells(task(run, stage, each, moment.now)));
         for cluster in &stage.clusters {
-            let binding = reading
+            let binding = analysis
                 .decision
                 .slots
                 .iter()
@@ -225,7 +225,7 @@ pub fn page(moment: Moment, reference: &RolloutRef) -> Page {
             match binding.and_then(|slot| report.targets().find(|target| target.id == *slot.name())) {
                 Some(target) => {
                     let progress = if cluster.conditions.get("Started").is_some() {
-                        report::standing(target, moment.now)
+                        report::target_state(target, moment.now)
                     } else {
                         Line::faint("· not started")
                     };

@@ -1,16 +1,16 @@
 //! A placement's report: its bindings by category, and the budget arithmetic.
 
-use super::{health::Health, phase, reading::Reading};
+use super::{analysis::Analysis, health::Health, phase};
 use crate::{
     api::{Name, RolloutRef, kubefleet::*, text, time},
     page::{Line, Tone},
-    rollout::{Group, Mark, Moment, Phase, Report, Standing, Target},
+    rollout::{Group, Mark, Moment, Phase, Report, Target, TargetState},
     state::Gap,
     systems::kubefleet::{
-        act::pause::{Hold, step_decision},
+        act::pause::{PauseState, step_decision},
         decide::{
             readiness::Readiness,
-            rolling_update::{Category, Decision, Role, Slot},
+            rolling_update::{Category, ClassifiedBinding, Decision, Role},
         },
     },
 };
@@ -29,27 +29,27 @@ pub fn index(snapshot: &Name) -> Name {
     index_in_name(snapshot).map_or(snapshot.clone(), Name::from)
 }
 
-pub fn report(reading: &Reading) -> Report {
-    let summary = phase::summary(reading);
-    let trusted = reading.family.gaps.is_empty();
-    let stepping = match &reading.hold {
-        Ok(Hold::Paused { pause, budget }) if trusted => {
-            Some(step_decision(&reading.family, pause, *budget, None, reading.moment.now))
+pub fn report(analysis: &Analysis) -> Report {
+    let summary = phase::summary(analysis);
+    let trusted = analysis.family.gaps.is_empty();
+    let stepping = match &analysis.pause {
+        Ok(PauseState::Paused { pause, budget }) if trusted => {
+            Some(step_decision(&analysis.family, pause, *budget, None, analysis.moment.now))
         }
         _ => None,
     };
-    let next = if trusted { next_up(reading, stepping.as_ref(), summary.phase) } else { Vec::new() };
+    let next = if trusted { next_up(analysis, stepping.as_ref(), summary.phase) } else { Vec::new() };
     let mut groups: Vec<_> = GROUPS.iter().map(|(_, title)| Group { title, targets: Vec::new() }).collect();
-    for (slot, health) in reading.slots() {
+    for (slot, health) in analysis.slots() {
         // Without all overrides and snapshots, "outdated" would be a guess.
-        let comparable = reading
+        let comparable = analysis
             .family
             .gaps
             .iter()
             .all(|gap| matches!(gap, Gap::Unreadable { kind, .. } if *kind == slot.binding.kind()));
         let role =
             if !comparable && slot.binding.spec.state == BindingState::Bound { Role::Undecided } else { slot.role };
-        let mut target = target(&slot.binding, health, role, reading.moment);
+        let mut target = target(&slot.binding, health, role, analysis.moment);
         if let Some((_, words)) = next.iter().find(|(name, _)| name == slot.name()) {
             target.marks.insert(0, Mark::Next((*words).to_owned()));
         }
@@ -59,17 +59,17 @@ pub fn report(reading: &Reading) -> Report {
     }
     for group in &mut groups {
         group.targets.sort_by_key(|target| {
-            (target.standing == Standing::Ready && target.updated, target.standing != Standing::Failed)
+            (target.state == TargetState::Ready && target.updated, target.state != TargetState::Failed)
         });
     }
     groups.retain(|group| !group.targets.is_empty() || !matches!(group.title, "Leaving" | "Revision unknown"));
-    groups.extend(unreadable(reading));
-    let budget = if trusted && !reading.family.placement.is_external() {
-        arithmetic(stepping.as_ref().unwrap_or(&reading.decision), stepping.is_some())
+    groups.extend(unreadable(analysis));
+    let budget = if trusted && !analysis.family.placement.is_external() {
+        arithmetic(stepping.as_ref().unwrap_or(&analysis.decision), stepping.is_some())
     } else {
         Vec::new()
     };
-    Report { summary, facts: facts(reading), budget, groups }
+    Report { summary, facts: facts(analysis), budget, groups }
 }
 
 /// What can be shown from bindings alone.
@@ -89,24 +89,26 @@ pub fn without_placement(moment: Moment, rollout: &RolloutRef, gap: &Gap) -> Rep
     }
 }
 
-fn unreadable(reading: &Reading) -> Option<Group> {
-    let targets: Vec<_> = reading
+fn unreadable(analysis: &Analysis) -> Option<Group> {
+    let targets: Vec<_> = analysis
         .family
         .gaps
         .iter()
         .filter_map(|gap| match gap {
-            Gap::Unreadable { kind, key, error } if *kind == reading.family.placement.kinds().binding => Some(Target {
-                name: key.name.clone(),
-                id: key.name.clone(),
-                object: (*kind, key.clone()),
-                labels: Default::default(),
-                revision: Name::default(),
-                updated: false,
-                standing: Standing::Unknown,
-                detail: format!("unreadable: {error}"),
-                since: None,
-                marks: Vec::new(),
-            }),
+            Gap::Unreadable { kind, key, error } if *kind == analysis.family.placement.kinds().binding => {
+                Some(Target {
+                    name: key.name.clone(),
+                    id: key.name.clone(),
+                    object: (*kind, key.clone()),
+                    labels: Default::default(),
+                    revision: Name::default(),
+                    updated: false,
+                    state: TargetState::Unknown,
+                    detail: format!("unreadable: {error}"),
+                    since: None,
+                    marks: Vec::new(),
+                })
+            }
             _ => None,
         })
         .collect();
@@ -142,23 +144,24 @@ pub fn target(binding: &Binding, health: &Health, role: Role, moment: Moment) ->
         labels: health.member.as_ref().map(|member| member.meta().labels.clone()).unwrap_or_default(),
         revision: index(&binding.spec.resource_snapshot_name),
         updated: role == Role::UpToDate,
-        standing: health.standing,
+        state: health.state,
         detail: health.detail.clone(),
         since: health.since,
         marks,
     }
 }
 
-fn next_up(reading: &Reading, stepping: Option<&Decision>, phase: Phase) -> Vec<(Name, &'static str)> {
-    let marked =
-        |slots: Vec<&Slot>, words| slots.into_iter().map(move |slot| (slot.name().clone(), words)).collect::<Vec<_>>();
-    let decision = &reading.decision;
+fn next_up(analysis: &Analysis, stepping: Option<&Decision>, phase: Phase) -> Vec<(Name, &'static str)> {
+    let marked = |slots: Vec<&ClassifiedBinding>, words| {
+        slots.into_iter().map(move |slot| (slot.name().clone(), words)).collect::<Vec<_>>()
+    };
+    let decision = &analysis.decision;
     let mut next = marked(decision.moving(), if phase == Phase::Paused { "moves despite the pause" } else { "next" });
     next.extend(
         stepping.into_iter().flat_map(|stepping| marked(stepping.moving().into_iter().take(1).collect(), "next step")),
     );
     if next.is_empty() && phase == Phase::Waiting {
-        next.extend(reading.release().into_iter().flat_map(|(.., then)| marked(then.moving(), "next")));
+        next.extend(analysis.release().into_iter().flat_map(|(.., then)| marked(then.moving(), "next")));
     }
     if next.is_empty() {
         next = marked(
@@ -174,11 +177,11 @@ fn next_up(reading: &Reading, stepping: Option<&Decision>, phase: Phase) -> Vec<
     next
 }
 
-fn facts(reading: &Reading) -> Vec<String> {
-    let placement = &reading.family.placement;
+fn facts(analysis: &Analysis) -> Vec<String> {
+    let placement = &analysis.family.placement;
     let mut facts = Vec::new();
-    if let Some(latest) = reading.family.latest.map(|latest| index(&latest.meta.name)) {
-        let mut older: Vec<_> = reading
+    if let Some(latest) = analysis.family.latest.map(|latest| index(&latest.meta.name)) {
+        let mut older: Vec<_> = analysis
             .family
             .bindings
             .iter()
@@ -198,7 +201,7 @@ fn facts(reading: &Reading) -> Vec<String> {
         facts.push("ReportDiff".to_owned());
     }
     if placement.is_external() {
-        facts.push(reading.family.run().map_or("External, no run".to_owned(), |run| format!("run {}", run.meta.name)));
+        facts.push(analysis.family.run().map_or("External, no run".to_owned(), |run| format!("run {}", run.meta.name)));
     }
     facts
 }

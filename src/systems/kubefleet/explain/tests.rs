@@ -12,7 +12,7 @@ use crate::{
     },
     cluster::{Freshness, dump::Dump},
     rollout::{
-        Action, Cause, Moment, Next, Phase, Reach, Report, Request, Standing, Summary, System, WhatIf,
+        Action, Cause, Moment, Next, Phase, Report, Request, StepSize, Summary, System, TargetState, WhatIf,
         shared_causes::shared_causes,
     },
     state::{Scope, State},
@@ -128,8 +128,8 @@ fn an_error_is_stuck_at_once_and_traced_to_its_manifest() {
 fn slow_is_not_failed_until_it_has_lasted() {
     let applying = report(&with_status(json!({"conditions": [condition("Applied", false, "ApplyInProgress", 5)]})));
     assert_eq!(
-        (applying.summary.phase, applying.groups[0].targets[0].standing),
-        (Phase::Progressing, Standing::InFlight)
+        (applying.summary.phase, applying.groups[0].targets[0].state),
+        (Phase::Progressing, TargetState::InFlight)
     );
     expect(&failing("Available", "ManifestNotAvailableYet", "", 299), Phase::Progressing, "manifest-unavailable");
     let late = failing("Available", "ManifestNotAvailableYet", "", 300);
@@ -187,7 +187,7 @@ fn green_is_not_trusted() {
     let mut dead = Fleet::new("All", "1/1", "new new");
     silence(&mut dead, "b");
     expect(&dead, Phase::Complete, "cluster-silent");
-    assert_eq!(report(&dead).groups[0].targets[0].standing, Standing::Unknown);
+    assert_eq!(report(&dead).groups[0].targets[0].state, TargetState::Unknown);
     let old = json!({"metadata": {"generation": 2}, "status": {"conditions": [condition("ClusterResourcePlacementScheduled", true, "", 900)]}});
     assert!(
         report(Fleet::new("All", "1/1", "new").patch(Kind::ClusterPlacement, "web", old)).summary.unobserved.is_some()
@@ -224,8 +224,8 @@ fn missing_data_is_unknown_and_hides_nothing_else() {
     let unreadable = fleet.clone().patch(Kind::ClusterBinding, "b", json!({"spec": {"state": 3}})).clone();
     expect(&unreadable, Phase::Unknown, "unreadable");
     assert_eq!(
-        report(&unreadable).targets().map(|target| target.standing).collect::<Vec<_>>(),
-        [Standing::Ready, Standing::Unknown]
+        report(&unreadable).targets().map(|target| target.state).collect::<Vec<_>>(),
+        [TargetState::Ready, TargetState::Unknown]
     );
     let naming = fleet
         .clone()
@@ -368,7 +368,7 @@ fn healthy_bindings_do_not_hide_a_refusal_a_lost_edit_or_an_unreadable_cluster()
     );
     let odd = report(healthy().patch(Kind::MemberCluster, "a", json!({"status": {"agentStatus": 7}})));
     assert!(
-        odd.groups[0].targets[0].standing == Standing::Unknown
+        odd.groups[0].targets[0].state == TargetState::Unknown
             && odd.summary.causes.iter().any(|cause| cause.code == "unreadable")
     );
 }
@@ -377,7 +377,7 @@ fn healthy_bindings_do_not_hide_a_refusal_a_lost_edit_or_an_unreadable_cluster()
 fn what_moved_during_a_pause_is_told_apart_from_steps() {
     let mut fleet = Fleet::new("All", "2/1", "old old old");
     act(&mut fleet, Action::Pause { reason: String::new() }).unwrap();
-    act(&mut fleet, Action::Step(Reach::One)).unwrap();
+    act(&mut fleet, Action::Step(StepSize::One)).unwrap();
     fleet.patch(Kind::ClusterBinding, "c", json!({"spec": {"resourceSnapshotName": "web-1-snapshot"}}));
     assert_eq!(
         report(&fleet).summary.causes.iter().find(|cause| cause.code == "pause-leaked").unwrap().clusters,

@@ -9,7 +9,7 @@ use crate::{
     api::{Key, Kind, Name, Query, Record, RolloutRef, Time, kubefleet::*, secrets, text, time},
     page::{Line, Link, Page, Part, Tone, parts},
     rollout::{Moment, System, drift, wording::report},
-    state::{Feed, Gap, State, Table},
+    state::{Gap, State, SyncState, Table},
     systems::kubefleet::KubeFleet,
 };
 
@@ -57,7 +57,7 @@ pub fn binding(moment: Moment, rollout: &RolloutRef, name: &Name, works: &Table)
     page.head.push(
         Line::of(Tone::Strong, binding.cluster()).and(Tone::Faint, format!("  {:?}{runs}  {kind} {name}", spec.state)),
     );
-    page.head.extend(target.map(|target| report::standing(target, now)));
+    page.head.extend(target.map(|target| report::target_state(target, now)));
     page.heading("Works");
     page.columns(&[]);
     works.feed.gap(Kind::Work).iter().for_each(|gap| parts::gap(&mut page, gap));
@@ -74,7 +74,9 @@ pub fn binding(moment: Moment, rollout: &RolloutRef, name: &Name, works: &Table)
         );
     }
     // Not before the Works are there, or the cursor would settle on this row.
-    if works.feed != Feed::Loading && target.is_some_and(|target| !target.updated) && spec.state == BindingState::Bound
+    if works.feed != SyncState::Loading
+        && target.is_some_and(|target| !target.updated)
+        && spec.state == BindingState::Bound
     {
         page.link(
             Link::Within(rollout.clone(), Part::Changes(Some(name.clone()))),

@@ -1,18 +1,18 @@
 //! A pause or a suspension as a cause.
 
-use super::{Reading, Stage, lease, some};
+use super::{Analysis, Stage, lease, some};
 use crate::{
     api::{Name, text, text::one_or_count},
     rollout::{Cause, Severity},
-    systems::karmada::act::suspension::Paused,
+    systems::karmada::act::suspension::PauseState,
 };
 
-pub fn pause(reading: &Reading) -> Vec<Cause> {
-    let rollout = reading.rollout;
+pub fn pause(analysis: &Analysis) -> Vec<Cause> {
+    let rollout = analysis.rollout;
     let mut causes = Vec::new();
-    match &reading.paused {
+    match &analysis.paused {
         Err(problem) => causes.push(Cause::new("pause-unreadable", Severity::Warning, &problem.cause, &problem.next)),
-        Ok(Paused::Overridden(pause)) => {
+        Ok(PauseState::Overridden(pause)) => {
             let title = format!("someone changed the policy's suspension after the pause {}", pause.attribution());
             let next = format!(
                 "stop whatever syncs the policy and `rollscope pause {rollout}` again, or `rollscope resume {rollout}`"
@@ -21,21 +21,21 @@ pub fn pause(reading: &Reading) -> Vec<Cause> {
         }
         Ok(_) => {}
     }
-    if reading.is_paused() {
-        let held = reading.names(|copy| copy.held);
-        let extent = format!("{} of {} held", held.len(), text::count(reading.copies.len(), "cluster"));
-        let step = if reading.step_order.is_empty() {
+    if analysis.is_paused() {
+        let held = analysis.names(|copy| copy.held);
+        let extent = format!("{} of {} held", held.len(), text::count(analysis.copies.len(), "cluster"));
+        let step = if analysis.step_order.is_empty() {
             String::new()
         } else {
             format!("`rollscope step {rollout}` releases one cluster; ")
         };
         let next = format!("{step}`rollscope resume {rollout}` ends the pause");
         let paused = |title: String, next: String| Cause::new("paused", Severity::Note, title, next).on(held.clone());
-        causes.push(match &reading.paused {
-            Ok(Paused::InForce(pause, _)) => {
+        causes.push(match &analysis.paused {
+            Ok(PauseState::InForce(pause, _)) => {
                 paused(format!("paused {}; {extent}", pause.attribution()), next).since(Some(pause.at))
             }
-            _ if reading.binding.spec.suspension.scheduling => paused(
+            _ if analysis.binding.spec.suspension.scheduling => paused(
                 "scheduling is suspended".to_owned(),
                 "whatever set spec.suspension.scheduling on the binding, often a queue, must clear it".to_owned(),
             ),
@@ -46,8 +46,8 @@ pub fn pause(reading: &Reading) -> Vec<Cause> {
 }
 
 /// The ways in which a hold is less than it seems.
-pub fn leaks(reading: &Reading) -> Vec<Cause> {
-    let own = &reading.binding.spec.suspension;
+pub fn leaks(analysis: &Analysis) -> Vec<Cause> {
+    let own = &analysis.binding.spec.suspension;
     let warn = |code, clusters: Vec<Name>, title: &str, next: String| {
         let clusters = some(clusters)?;
         Some(
@@ -57,16 +57,16 @@ pub fn leaks(reading: &Reading) -> Vec<Cause> {
     };
     let mut causes = vec![warn(
         "replicas-on-held-cluster",
-        reading.names(|copy| copy.held && copy.share > 0 && matches!(copy.stage, Stage::Unreported | Stage::Short)),
+        analysis.names(|copy| copy.held && copy.share > 0 && matches!(copy.stage, Stage::Unreported | Stage::Short)),
         "replicas wait for the hold to end on",
-        format!("the scheduler ignores holds; release it with `rollscope step {} --cluster NAME`", reading.rollout),
+        format!("the scheduler ignores holds; release it with `rollscope step {} --cluster NAME`", analysis.rollout),
     )];
-    if let Some(policy) = reading.family.policy {
+    if let Some(policy) = analysis.family.policy {
         let wanted = policy.suspension();
-        let again = format!("`rollscope pause {}`", reading.rollout);
+        let again = format!("`rollscope pause {}`", analysis.rollout);
         causes.push(warn(
             "hold-not-in-force",
-            reading.names(|copy| wanted.holds(copy.name) && !own.holds(copy.name)),
+            analysis.names(|copy| wanted.holds(copy.name) && !own.holds(copy.name)),
             "the policy's hold has not reached the binding for",
             if policy.is_lazy() {
                 format!("the policy is lazy: {again} holds its bindings too")
@@ -76,7 +76,7 @@ pub fn leaks(reading: &Reading) -> Vec<Cause> {
         ));
         causes.push(warn(
             "hold-on-binding",
-            reading.names(|copy| own.holds(copy.name) && !wanted.holds(copy.name)),
+            analysis.names(|copy| own.holds(copy.name) && !wanted.holds(copy.name)),
             "only the binding, not its policy, holds",
             format!("the next template change lifts such a hold; {again} makes it last"),
         ));

@@ -3,7 +3,7 @@
 use super::*;
 use crate::{
     api::{Operation, Problem, pause},
-    rollout::{Action, Proposal, Reach, Request, WhatIf},
+    rollout::{Action, Proposal, Request, StepSize, WhatIf},
     testing::kruise::{image, state_of},
 };
 
@@ -44,9 +44,9 @@ fn steps_move_the_pods_that_they_name_and_resume_restores_the_strategy_exactly()
     ] {
         let mut world = paused_before_an_update(10, spec.clone());
         assert_eq!(report(&world).summary.reason, "paused by dana: canary");
-        for (reach, updated) in [(Reach::One, 1), (Reach::Wave, 3)] {
+        for (size, updated) in [(StepSize::One, 1), (StepSize::Wave, 3)] {
             let old = world.names(|pod| pod.containers[0].image == "web:1");
-            let moves = act(&mut world, Action::Step(reach)).unwrap().moves;
+            let moves = act(&mut world, Action::Step(size)).unwrap().moves;
             world.finish();
             let still_old = world.names(|pod| pod.containers[0].image == "web:1");
             assert_eq!(old.into_iter().filter(|pod| !still_old.contains(pod)).collect::<Vec<_>>(), moves);
@@ -66,7 +66,7 @@ fn a_step_says_when_kruise_may_pick_another_pod() {
     let mut world = paused_before_an_update(2, in_place(json!({})));
     let second = world.list(Kind::Pod).remove(1);
     let notes = |world: &World| {
-        Kruise.propose(&world.state, &web(world), &request(world, Action::Step(Reach::One))).unwrap().notes.join(" ")
+        Kruise.propose(&world.state, &web(world), &request(world, Action::Step(StepSize::One))).unwrap().notes.join(" ")
     };
     assert!(!notes(&world).contains("at random"));
     hand_to_kruise(&mut world);
@@ -95,28 +95,28 @@ fn kruise_recreates_for_a_default_that_only_one_revision_spells_out() {
 
 #[test]
 fn a_step_is_refused_when_it_cannot_be_kept_to() {
-    let refusal = |world: &mut World, reach| act(world, Action::Step(reach)).unwrap_err().cause;
+    let refusal = |world: &mut World, size| act(world, Action::Step(size)).unwrap_err().cause;
     let mut world = World::running(4, in_place(json!({"maxUnavailable": 1, "partition": 2})));
     world.edit(image("web:2"));
-    assert!(refusal(&mut world, Reach::One).contains("is not paused"));
+    assert!(refusal(&mut world, StepSize::One).contains("is not paused"));
     act(&mut world, pause()).unwrap();
-    assert!(refusal(&mut world, Reach::One).contains("has not yet seen"));
+    assert!(refusal(&mut world, StepSize::One).contains("has not yet seen"));
     world.settle();
     let last = world.list(Kind::Pod).pop().unwrap();
-    assert!(refusal(&mut world, Reach::Only(vec![last])).contains("picks its own pods"));
-    act(&mut world, Action::Step(Reach::One)).unwrap();
+    assert!(refusal(&mut world, StepSize::Only(vec![last])).contains("picks its own pods"));
+    act(&mut world, Action::Step(StepSize::One)).unwrap();
     world.settle();
-    assert!(refusal(&mut world, Reach::One).contains("1 unavailable of 1 allowed"));
+    assert!(refusal(&mut world, StepSize::One).contains("1 unavailable of 1 allowed"));
     world.finish();
-    act(&mut world, Action::Step(Reach::Wave)).unwrap();
+    act(&mut world, Action::Step(StepSize::Wave)).unwrap();
     world.finish();
-    assert!(refusal(&mut world, Reach::One).contains("own partition of 2"));
+    assert!(refusal(&mut world, StepSize::One).contains("own partition of 2"));
 }
 
 #[test]
 fn settings_that_someone_else_has_changed_are_left_alone() {
     let mut world = paused_before_an_update(4, in_place(json!({})));
-    act(&mut world, Action::Step(Reach::One)).unwrap();
+    act(&mut world, Action::Step(StepSize::One)).unwrap();
     world.edit(rolling(json!({"partition": 2})));
     world.finish();
     assert_eq!(diagnosis(&world).1, ["pause-overridden", "at-partition"]);

@@ -10,7 +10,7 @@ use crate::api::{
 };
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Hold {
+pub enum PauseState {
     Running,
     /// `budget` is the saved one.
     Paused {
@@ -23,12 +23,12 @@ pub enum Hold {
     ByHand,
 }
 
-pub fn hold(placement: &Placement) -> Result<Hold, Problem> {
+pub fn pause_state(placement: &Placement) -> Result<PauseState, Problem> {
     let live = placement.budget();
     Ok(match (Pause::read(&placement.meta)?, live.is_zero() && !placement.is_external()) {
-        (None, false) => Hold::Running,
-        (None, true) => Hold::ByHand,
-        (Some(pause), false) => Hold::Overridden(pause),
+        (None, false) => PauseState::Running,
+        (None, true) => PauseState::ByHand,
+        (Some(pause), false) => PauseState::Overridden(pause),
         (Some(pause), true) => {
             let saved: Saved = pause.saved(&placement.meta)?;
             let budget = Budget {
@@ -36,7 +36,7 @@ pub fn hold(placement: &Placement) -> Result<Hold, Problem> {
                 max_surge: saved.max_surge.unwrap_or(Budget::DEFAULT.max_surge),
                 ..live
             };
-            Hold::Paused { pause, budget }
+            PauseState::Paused { pause, budget }
         }
     })
 }

@@ -75,7 +75,7 @@ fn an_overridden_pause_is_not_fought() {
         json!({"spec": {"strategy": {"rollingUpdate": {"maxUnavailable": 5, "maxSurge": 3}}}}),
     );
     let synced = spec(&mut fleet);
-    assert!(ask(&fleet, Action::Step(Reach::One), "s", 0).unwrap_err().cause.contains("is not paused"));
+    assert!(ask(&fleet, Action::Step(StepSize::One), "s", 0).unwrap_err().cause.contains("is not paused"));
     for actions in [vec![Action::Resume], vec![PAUSE, Action::Resume]] {
         let mut fleet = fleet.clone();
         actions.into_iter().for_each(|action| drop(act(&mut fleet, action)));
@@ -95,13 +95,13 @@ fn a_pause_names_what_escapes_it() {
 #[test]
 fn a_step_follows_the_saved_budget() {
     let fleet = paused("All", "2/1", "new old old old");
-    let moves = |reach| {
-        ask(&fleet, Action::Step(reach), "s", 0)
+    let moves = |size| {
+        ask(&fleet, Action::Step(size), "s", 0)
             .map(|proposal| text::some_of(proposal.moves, 9))
             .unwrap_or_else(|problem| problem.cause)
     };
-    let only = |clusters: &[&str]| Reach::Only(clusters.iter().map(|cluster| Name::from(*cluster)).collect());
-    assert_eq!([moves(Reach::One), moves(Reach::Wave), moves(only(&["d"]))], ["b", "b, c", "d"]);
+    let only = |clusters: &[&str]| StepSize::Only(clusters.iter().map(|cluster| Name::from(*cluster)).collect());
+    assert_eq!([moves(StepSize::One), moves(StepSize::Wave), moves(only(&["d"]))], ["b", "b, c", "d"]);
     assert!(moves(only(&["b", "c", "d"])).contains("allows too few"));
     assert!(moves(only(&["a"])).contains("a is already up to date"));
     assert!(moves(only(&["z"])).contains("those waiting are b, c, d"));
@@ -112,11 +112,11 @@ fn a_step_follows_the_saved_budget() {
 #[test]
 fn a_claim_binds_other_steps_for_thirty_seconds() {
     let mut fleet = paused("All", "1/1", "old old old");
-    let first = ask(&fleet, Action::Step(Reach::Only(vec!["c".into()])), "first", 0).unwrap();
+    let first = ask(&fleet, Action::Step(StepSize::Only(vec!["c".into()])), "first", 0).unwrap();
     fleet.carry_out(&first.writes[..1]);
-    assert!(ask(&fleet, Action::Step(Reach::One), "second", 29).unwrap_err().next.contains("claimed c"));
-    assert_eq!(ask(&fleet, Action::Step(Reach::One), "first", 1).unwrap().moves, ["a"]);
-    assert_eq!(ask(&fleet, Action::Step(Reach::One), "second", 30).unwrap().moves, ["a"]);
+    assert!(ask(&fleet, Action::Step(StepSize::One), "second", 29).unwrap_err().next.contains("claimed c"));
+    assert_eq!(ask(&fleet, Action::Step(StepSize::One), "first", 1).unwrap().moves, ["a"]);
+    assert_eq!(ask(&fleet, Action::Step(StepSize::One), "second", 30).unwrap().moves, ["a"]);
 }
 
 /// Format 1, as users have it on their placements.
@@ -128,7 +128,7 @@ fn the_stored_annotation_keeps_opening() {
         fleet.patch(Kind::ClusterPlacement, "web", json!({"metadata": {"annotations": {ANNOTATION: text}}}));
     };
     annotate(&mut fleet, stored);
-    act(&mut fleet, Action::Step(Reach::One));
+    act(&mut fleet, Action::Step(StepSize::One));
     assert!(
         fleet.object(Kind::ClusterPlacement, "web")["metadata"]["annotations"][ANNOTATION]
             .as_str()

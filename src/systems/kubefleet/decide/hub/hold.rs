@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use crate::{
     api::{Key, Kind, Modelled, Record, Time, Write, kubefleet::Kinds, secrets, time},
     rollout::Plan,
-    state::{Feed, Gap, State, kubefleet::Family},
+    state::{Gap, State, SyncState, kubefleet::Family},
 };
 
 /// When to look again at something that can clear without an event.
@@ -55,9 +55,11 @@ pub fn doing(writes: impl IntoIterator<Item = Write>) -> Plan {
 /// A watch that is down may have missed anything, so only a live one will do.
 pub fn synced(state: &State, kinds: &[Kind]) -> Result<(), Hold> {
     kinds.iter().try_for_each(|&kind| match state.feed(kind) {
-        Feed::Synced => Ok(()),
-        Feed::Loading => Err(Hold::Idle),
-        Feed::Stale { failure, .. } | Feed::Unavailable(failure) => Err(Gap::Unavailable(kind, failure.clone()).into()),
+        SyncState::Synced => Ok(()),
+        SyncState::Loading => Err(Hold::Idle),
+        SyncState::Stale { failure, .. } | SyncState::Unavailable(failure) => {
+            Err(Gap::Unavailable(kind, failure.clone()).into())
+        }
     })
 }
 

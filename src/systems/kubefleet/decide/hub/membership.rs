@@ -10,7 +10,7 @@ use super::{
     hold::{Hold, doing, read},
 };
 use crate::{
-    api::{Condition, Key, Kind, Record, Time, Truth, Write, kubefleet::*, null_as_default, time},
+    api::{Condition, ConditionStatus, Key, Kind, Record, Time, Write, kubefleet::*, null_as_default, time},
     rollout::{Context, Plan},
     state::State,
 };
@@ -83,7 +83,9 @@ impl Member<'_> {
         };
         let deadline = time::after(meta.deletion_timestamp.unwrap_or(self.now), LEAVE_SECONDS);
         let joined = reported(self.state, self.cluster).and_then(|reported| reported.agent_says("Joined"));
-        if joined.is_some_and(|joined| joined != Truth::False) && self.now < deadline && !namespace.meta().is_deleting()
+        if joined.is_some_and(|joined| joined != ConditionStatus::False)
+            && self.now < deadline
+            && !namespace.meta().is_deleting()
         {
             return Ok(Plan {
                 recheck: Some(deadline),
@@ -176,9 +178,11 @@ impl Member<'_> {
         let joined =
             reported(self.state, self.cluster).and_then(|reported| reported.agent_says("Joined")).unwrap_or_default();
         let (reason, message) = match joined {
-            Truth::True => ("MemberClusterJoined", "The member agent has joined"),
-            Truth::False => ("MemberClusterLeft", "The member agent has left"),
-            Truth::Unknown => ("MemberClusterJoinStateUnknown", "The member agent has not said that it has joined"),
+            ConditionStatus::True => ("MemberClusterJoined", "The member agent has joined"),
+            ConditionStatus::False => ("MemberClusterLeft", "The member agent has left"),
+            ConditionStatus::Unknown => {
+                ("MemberClusterJoinStateUnknown", "The member agent has not said that it has joined")
+            }
         };
         let ready = match self.cluster.meta.is_deleting() {
             true => Condition::new("ReadyToJoin", false, "MemberClusterNotReadyToJoin", "The cluster is leaving"),

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     api::{
-        Condition, Conditions, Key, Name, Time, Truth,
+        Condition, ConditionStatus, Conditions, Key, Name, Time,
         kubefleet::{condition::*, *},
         text,
     },
@@ -91,7 +91,7 @@ impl Summary<'_> {
         else {
             let pending = Condition::new(
                 SCHEDULED,
-                Truth::Unknown,
+                ConditionStatus::Unknown,
                 "SchedulePending",
                 "The scheduler has yet to see this generation",
             );
@@ -160,7 +160,7 @@ impl Summary<'_> {
             let since = binding.status.conditions.last_transition().or(binding.meta.creation_timestamp);
             let pending = || Condition {
                 last_transition_time: since,
-                ..Condition::new(*name, Truth::Unknown, *unknown, "Not reported yet")
+                ..Condition::new(*name, ConditionStatus::Unknown, *unknown, "Not reported yet")
             };
             chain.push(known.unwrap_or_else(pending));
             if chain.last().is_some_and(|last| !last.is_true()) {
@@ -214,21 +214,23 @@ impl Summary<'_> {
         {
             let all = || chains.iter().filter_map(|chain| chain.get(place));
             let count = |status| all().filter(|one| one.status == status).count();
-            let status =
-                [Truth::Unknown, Truth::False].into_iter().find(|status| count(*status) > 0).unwrap_or(Truth::True);
+            let status = [ConditionStatus::Unknown, ConditionStatus::False]
+                .into_iter()
+                .find(|status| count(*status) > 0)
+                .unwrap_or(ConditionStatus::True);
             let reason = match status {
-                Truth::Unknown if place == 0 && self.family.placement.is_external() => {
+                ConditionStatus::Unknown if place == 0 && self.family.placement.is_external() => {
                     "RolloutControlledByExternalController"
                 }
-                Truth::True if all().all(|one| one.reason == "NoOverrideSpecified") => "NoOverrideSpecified",
-                Truth::True => holds,
-                Truth::False => fails,
-                Truth::Unknown => unknown,
+                ConditionStatus::True if all().all(|one| one.reason == "NoOverrideSpecified") => "NoOverrideSpecified",
+                ConditionStatus::True => holds,
+                ConditionStatus::False => fails,
+                ConditionStatus::Unknown => unknown,
             };
             let message =
                 format!("{name} is {status} on {} of {}", count(status), text::count(chains.len(), "cluster"));
             overall.push(Condition::new(*name, status, reason, message));
-            if status != Truth::True {
+            if status != ConditionStatus::True {
                 break;
             }
         }

@@ -123,12 +123,12 @@ impl Event<'_> {
                 bindings.filter(|one| *one.cluster() == record.meta().name).map(|one| one.meta.key()).collect();
             return self.add(&[WORK], on_it);
         };
-        let standing = !keeps_standing(old, new);
+        let state = !keeps_standing(old, new);
         let (old, new) = (&old.status, &new.status);
         let properties = (&old.properties, &old.resource_usage) != (&new.properties, &new.resource_usage);
         let namespaces = old.namespaces != new.namespaces;
         self.add_placements(&[SCHEDULE], |placement| {
-            standing
+            state
                 || (properties && filter::reads_properties(placement.policy()))
                 || (namespaces && !placement.meta.namespace.is_empty())
         });

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::api::{Conditions, Meta, Truth, kubefleet::Identity, null_as_default, secrets};
+use crate::api::{ConditionStatus, Conditions, Meta, kubefleet::Identity, null_as_default, secrets};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Availability {
@@ -138,9 +138,9 @@ fn daemon_set(status: &Status, _: i64) -> Availability {
 
 fn disruption_budget(status: &Status, _: i64) -> Availability {
     let expected = if status.disruptions_allowed > 0 {
-        (Truth::True, "SufficientPods")
+        (ConditionStatus::True, "SufficientPods")
     } else {
-        (Truth::False, "InsufficientPods")
+        (ConditionStatus::False, "InsufficientPods")
     };
     let found = status.conditions.get("DisruptionAllowed").map(|condition| (condition.status, &*condition.reason));
     Availability::when(found == Some(expected), "Its DisruptionAllowed condition is not up to date")

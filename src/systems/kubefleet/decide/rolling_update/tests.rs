@@ -18,7 +18,7 @@ fn writes(fleet: &Fleet) -> Vec<crate::api::Write> {
     rollout_writes::for_pass(&family(&fleet.state()).placement, &decide(fleet), now())
 }
 
-fn names<'a>(slots: impl Iterator<Item = &'a Slot>) -> String {
+fn names<'a>(slots: impl Iterator<Item = &'a ClassifiedBinding>) -> String {
     slots.map(|slot| slot.name().as_str()).collect::<Vec<_>>().join(" ")
 }
 

@@ -1,17 +1,17 @@
 //! A pause, and the ways in which it has not held.
 
-use super::{Reading, on};
+use super::{Analysis, on};
 use crate::{
     rollout::{Cause, Severity::*},
-    systems::kubefleet::{act::pause::Hold, decide::rolling_update::Category},
+    systems::kubefleet::{act::pause::PauseState, decide::rolling_update::Category},
 };
 
-pub fn of(reading: &Reading) -> Vec<Cause> {
-    let rollout = &reading.rollout;
-    let pause = match &reading.hold {
+pub fn of(analysis: &Analysis) -> Vec<Cause> {
+    let rollout = &analysis.rollout;
+    let pause = match &analysis.pause {
         Err(problem) => return vec![Cause::new("pause-unreadable", Warning, &problem.cause, &problem.next)],
-        Ok(Hold::Running) => return Vec::new(),
-        Ok(Hold::ByHand) => {
+        Ok(PauseState::Running) => return Vec::new(),
+        Ok(PauseState::ByHand) => {
             return vec![Cause::new(
                 "paused",
                 Note,
@@ -19,16 +19,16 @@ pub fn of(reading: &Reading) -> Vec<Cause> {
                 "give it a maxUnavailable or a maxSurge to let it go on",
             )];
         }
-        Ok(Hold::Overridden(pause)) => {
+        Ok(PauseState::Overridden(pause)) => {
             let title = format!("the pause {} has been overridden", pause.attribution());
             let next =
                 format!("if GitOps owns the budget, pause it there; `rollscope resume {rollout}` clears the note");
             return vec![
                 Cause::new("pause-overridden", Warning, title, next)
-                    .saying(format!("The budget is now {}.", reading.decision.budget)),
+                    .saying(format!("The budget is now {}.", analysis.decision.budget)),
             ];
         }
-        Ok(Hold::Paused { pause, .. }) => pause,
+        Ok(PauseState::Paused { pause, .. }) => pause,
     };
     let mut causes = vec![
         Cause::new(
@@ -39,7 +39,7 @@ pub fn of(reading: &Reading) -> Vec<Cause> {
         )
         .since(Some(pause.at)),
     ];
-    let leaking: Vec<_> = reading.decision.moving().iter().map(|slot| slot.cluster().clone()).collect();
+    let leaking: Vec<_> = analysis.decision.moving().iter().map(|slot| slot.cluster().clone()).collect();
     if !leaking.is_empty() {
         causes.push(
             Cause::new(
@@ -51,7 +51,7 @@ pub fn of(reading: &Reading) -> Vec<Cause> {
             .on(leaking),
         );
     }
-    let moved = reading
+    let moved = analysis
         .decision
         .members(Category::UpToDate)
         .filter(|slot| pause.held.contains(slot.name()) && !pause.stepped.contains(slot.name()));

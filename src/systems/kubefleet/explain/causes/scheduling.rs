@@ -1,14 +1,14 @@
 //! Why a placement has fewer clusters than it wants.
 
-use super::Reading;
+use super::Analysis;
 use crate::{
-    api::{Kind, Truth, kubefleet::*, text},
+    api::{ConditionStatus, Kind, kubefleet::*, text},
     rollout::{Cause, Severity::*},
     systems::kubefleet::decide::rolling_update::Category,
 };
 
-pub fn of(reading: &Reading) -> Vec<Cause> {
-    let (family, placement) = (&reading.family, &reading.family.placement);
+pub fn of(analysis: &Analysis) -> Vec<Cause> {
+    let (family, placement) = (&analysis.family, &analysis.family.placement);
     let refusal = placement.fresh(condition::SCHEDULED).filter(|scheduled| scheduled.is_false());
     let since = refusal.and_then(|refusal| refusal.last_transition_time);
     if let Some(refusal) = refusal.filter(|refusal| refusal.reason == "InvalidResourceSelectors") {
@@ -29,9 +29,9 @@ pub fn of(reading: &Reading) -> Vec<Cause> {
             6,
         )
     };
-    let (found, wanted) = (reading.decision.count(Category::Targeted), reading.decision.target);
+    let (found, wanted) = (analysis.decision.count(Category::Targeted), analysis.decision.target);
     match placement.policy().method() {
-        PlacementType::All if found == 0 && reading.shortfall() == 0 => vec![
+        PlacementType::All if found == 0 && analysis.shortfall() == 0 => vec![
             Cause::new(
                 "no-clusters",
                 Warning,
@@ -40,7 +40,7 @@ pub fn of(reading: &Reading) -> Vec<Cause> {
             )
             .saying(passed_over()),
         ],
-        PlacementType::N if reading.shortfall() > 0 && refusal.is_some() => {
+        PlacementType::N if analysis.shortfall() > 0 && refusal.is_some() => {
             let title = format!("only {found} of {wanted} clusters match its policy");
             vec![
                 Cause::new(
@@ -53,32 +53,33 @@ pub fn of(reading: &Reading) -> Vec<Cause> {
                 .since(since),
             ]
         }
-        PlacementType::Fixed if reading.shortfall() > 0 => {
-            let known = reading.moment.state.feed(Kind::MemberCluster).has_data();
+        PlacementType::Fixed if analysis.shortfall() > 0 => {
+            let known = analysis.moment.state.feed(Kind::MemberCluster).has_data();
             let missing = placement
                 .policy()
                 .cluster_names
                 .iter()
-                .filter(|name| reading.decision.members(Category::Targeted).all(|slot| slot.cluster() != *name));
+                .filter(|name| analysis.decision.members(Category::Targeted).all(|slot| slot.cluster() != *name));
             missing
                 .filter_map(|name| {
                     let member = family.cluster(name);
                     let cause = match member.map(|member| {
                         (
                             member.agent_says("Joined"),
-                            member.heartbeat(reading.moment.now),
+                            member.heartbeat(analysis.moment.now),
                             member.agent_says("Healthy"),
                         )
                     }) {
                         Some(
-                            (Some(Truth::True), Heartbeat::Stale(_), _) | (Some(Truth::True), _, Some(Truth::False)),
+                            (Some(ConditionStatus::True), Heartbeat::Stale(_), _)
+                            | (Some(ConditionStatus::True), _, Some(ConditionStatus::False)),
                         ) => Cause::new(
                             "cluster-disconnected",
                             Blocking,
                             format!("{name} is named by the policy and is disconnected"),
                             format!("check the member agent on {name}, and its way to the hub"),
                         ),
-                        Some((Some(Truth::True), ..)) if refusal.is_none() => return None,
+                        Some((Some(ConditionStatus::True), ..)) if refusal.is_none() => return None,
                         None if !known && refusal.is_none() => return None,
                         _ => Cause::new(
                             "cluster-not-joined",

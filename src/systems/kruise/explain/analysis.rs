@@ -10,30 +10,30 @@ use crate::{
     rollout::Moment,
     state::kruise::Family,
     systems::kruise::{
-        act::pause::Hold,
+        act::pause::PauseRecord,
         decide::{Decision, Situation},
     },
 };
 
-pub struct Reading<'a> {
+pub struct Analysis<'a> {
     pub family: &'a Family<'a>,
     pub set: &'a CloneSet,
     pub situation: Situation<'a>,
     pub decision: Decision<'a>,
-    pub hold: Result<Option<Hold>, Problem>,
+    pub record: Result<Option<PauseRecord>, Problem>,
     /// The active pods that are not available, by name.
-    pub down: Vec<Down<'a>>,
+    pub down: Vec<UnavailablePod<'a>>,
     pub now: Time,
     pub stuck_after: i64,
 }
 
-pub struct Down<'a> {
+pub struct UnavailablePod<'a> {
     pub pod: &'a Pod,
     pub progress: Progress<'a>,
     pub since: Option<Time>,
 }
 
-impl<'a> Reading<'a> {
+impl<'a> Analysis<'a> {
     pub fn of(family: &'a Family<'a>, moment: Moment) -> Self {
         let situation = Situation::of(family, moment.now);
         let decision = situation.decide();
@@ -45,13 +45,13 @@ impl<'a> Reading<'a> {
                 let progress = Progress::of(pod, &situation, || {
                     decision.picks.iter().any(|pick| pick.pod.meta.name == pod.meta.name)
                 });
-                Down { pod, since: progress.since(pod, &situation), progress }
+                UnavailablePod { pod, since: progress.since(pod, &situation), progress }
             })
             .collect();
         Self {
             family,
             set: family.set,
-            hold: Hold::read(family.set),
+            record: PauseRecord::read(family.set),
             down,
             situation,
             decision,
@@ -61,20 +61,20 @@ impl<'a> Reading<'a> {
     }
 
     pub fn progress(&self, pod: &Pod) -> &Progress<'a> {
-        self.find_down(pod).map_or(&Progress::Available, |down| &down.progress)
+        self.find_unavailable(pod).map_or(&Progress::Available, |down| &down.progress)
     }
 
-    pub fn find_down(&self, pod: &Pod) -> Option<&Down<'a>> {
+    pub fn find_unavailable(&self, pod: &Pod) -> Option<&UnavailablePod<'a>> {
         self.down.get(self.down.binary_search_by(|down| down.pod.meta.name.cmp(&pod.meta.name)).ok()?)
     }
 
     /// rollscope's own pause, while it still holds.
-    pub fn intact_hold(&self) -> Option<&Hold> {
-        self.hold.as_ref().ok()?.as_ref().filter(|hold| hold.is_intact(self.set))
+    pub fn intact_pause(&self) -> Option<&PauseRecord> {
+        self.record.as_ref().ok()?.as_ref().filter(|record| record.is_intact(self.set))
     }
 
     pub fn is_paused(&self) -> bool {
-        self.set.settings.paused || self.intact_hold().is_some()
+        self.set.settings.paused || self.intact_pause().is_some()
     }
 
     pub fn is_at_partition(&self) -> bool {
@@ -87,12 +87,12 @@ impl<'a> Reading<'a> {
     }
 
     /// When something that began at `since` stops being given the benefit of the doubt.
-    pub fn patience_ends(&self, since: Option<Time>) -> Option<Time> {
+    pub fn stuck_at(&self, since: Option<Time>) -> Option<Time> {
         since.map(|since| time::after(since, self.stuck_after))
     }
 
     pub fn is_overdue(&self, since: Option<Time>) -> bool {
-        self.patience_ends(since).is_some_and(|end| end <= self.now)
+        self.stuck_at(since).is_some_and(|end| end <= self.now)
     }
 
     /// The last thing that happened, and so the latest that the plan's moves can have become due.

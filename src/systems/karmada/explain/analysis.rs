@@ -5,7 +5,7 @@ use crate::{
     rollout::Moment,
     state::{Gap, karmada::Family},
     systems::karmada::{
-        act::{suspension, suspension::Paused},
+        act::{suspension, suspension::PauseState},
         decide::deschedule::Decision,
     },
 };
@@ -29,7 +29,7 @@ pub enum Stage {
 }
 
 /// One cluster's copy of the template.
-pub struct Copy<'a> {
+pub struct ClusterCopy<'a> {
     pub name: &'a Name,
     pub share: i32,
     pub ready: Option<i32>,
@@ -41,7 +41,7 @@ pub struct Copy<'a> {
     pub outage: Option<&'a Condition>,
 }
 
-impl<'a> Copy<'a> {
+impl<'a> ClusterCopy<'a> {
     pub fn all(family: &Family<'a>) -> Vec<Self> {
         let latest = latest_generation(family);
         family.binding.targets().into_iter().map(|name| Self::of(family, name, latest)).collect()
@@ -97,25 +97,25 @@ fn latest_generation(family: &Family) -> Option<i64> {
     reported.chain(family.template_generation()).max()
 }
 
-pub struct Reading<'a> {
+pub struct Analysis<'a> {
     pub rollout: &'a RolloutRef,
     pub moment: Moment<'a>,
     pub family: Family<'a>,
     pub binding: &'a Binding,
     pub decision: Decision<'a>,
-    pub copies: Vec<Copy<'a>>,
+    pub copies: Vec<ClusterCopy<'a>>,
     pub latest: Option<i64>,
-    pub paused: Result<Paused, Problem>,
+    pub paused: Result<PauseState, Problem>,
     pub step_order: Vec<&'a Name>,
     /// The last time that anything is known to have moved.
     pub changed: Option<Time>,
 }
 
-impl<'a> Reading<'a> {
+impl<'a> Analysis<'a> {
     pub fn of(moment: Moment<'a>, rollout: &'a RolloutRef) -> Result<Self, Gap> {
         let family = Family::of(moment.state, &rollout.key)?;
         let binding = family.binding;
-        let paused = family.policy.map_or(Ok(Paused::No), Paused::read);
+        let paused = family.policy.map_or(Ok(PauseState::No), PauseState::read);
         let changes = [
             binding.meta.last_change(),
             binding.status.conditions.last_transition(),
@@ -129,20 +129,20 @@ impl<'a> Reading<'a> {
             family,
             binding,
             decision: Decision::of(&family, moment.now),
-            copies: Copy::all(&family),
+            copies: ClusterCopy::all(&family),
             latest: latest_generation(&family),
-            step_order: suspension::step_order(&family, paused.as_ref().unwrap_or(&Paused::No)),
+            step_order: suspension::step_order(&family, paused.as_ref().unwrap_or(&PauseState::No)),
             paused,
             changed: changes.into_iter().max().flatten(),
         })
     }
 
-    pub fn names(&self, pick: impl Fn(&Copy) -> bool) -> Vec<Name> {
+    pub fn names(&self, pick: impl Fn(&ClusterCopy) -> bool) -> Vec<Name> {
         self.copies.iter().filter(|copy| pick(copy)).map(|copy| copy.name.clone()).collect()
     }
 
     pub fn is_paused(&self) -> bool {
-        matches!(self.paused, Ok(Paused::InForce(..))) || self.is_held()
+        matches!(self.paused, Ok(PauseState::InForce(..))) || self.is_held()
     }
 
     fn is_held(&self) -> bool {
@@ -184,7 +184,7 @@ impl<'a> Reading<'a> {
     }
 
     /// When being in flight turns into being stuck.
-    pub fn patience_ends(&self) -> Option<Time> {
+    pub fn stuck_at(&self) -> Option<Time> {
         // No descheduler can act until the pods have waited out the threshold.
         let threshold = self
             .decision
@@ -195,6 +195,6 @@ impl<'a> Reading<'a> {
     }
 
     pub fn is_overdue(&self) -> bool {
-        self.patience_ends().is_none_or(|end| end <= self.moment.now)
+        self.stuck_at().is_none_or(|end| end <= self.moment.now)
     }
 }

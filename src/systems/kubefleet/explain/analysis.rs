@@ -6,40 +6,47 @@ use crate::{
     rollout::{Counts, Moment},
     state::{Gap, kubefleet::Family},
     systems::kubefleet::{
-        act::{pause, pause::Hold},
+        act::{pause, pause::PauseState},
         decide::{
             policy_snapshot,
-            rolling_update::{Category, Decision, Gate, Role, Slot},
+            rolling_update::{Category, ClassifiedBinding, Decision, Gate, Role},
         },
     },
 };
 
-pub struct Reading<'a> {
+pub struct Analysis<'a> {
     pub moment: Moment<'a>,
     pub rollout: RolloutRef,
     pub family: Family<'a>,
     /// With the live budget.
     pub decision: Decision,
-    pub hold: Result<Hold, Problem>,
+    pub pause: Result<PauseState, Problem>,
     /// One for each of the decision's slots.
     health: Vec<Health>,
 }
 
-impl<'a> Reading<'a> {
+impl<'a> Analysis<'a> {
     pub fn of(moment: Moment<'a>, rollout: &RolloutRef) -> Result<Self, Gap> {
         let family = Family::of(moment.state, &rollout.key)?;
         let decision = Decision::of(&family, family.placement.budget(), moment.now);
         let health = decision.slots.iter().map(|slot| Health::of(&slot.binding, slot.readiness, moment)).collect();
-        Ok(Self { moment, rollout: rollout.clone(), hold: pause::hold(&family.placement), family, decision, health })
+        Ok(Self {
+            moment,
+            rollout: rollout.clone(),
+            pause: pause::pause_state(&family.placement),
+            family,
+            decision,
+            health,
+        })
     }
 
-    pub fn slots(&self) -> impl Iterator<Item = (&Slot, &Health)> {
+    pub fn slots(&self) -> impl Iterator<Item = (&ClassifiedBinding, &Health)> {
         self.decision.slots.iter().zip(&self.health)
     }
 
     /// The budget that applies once any pause is over.
     pub fn own_budget(&self) -> Budget {
-        if let Ok(Hold::Paused { budget, .. }) = self.hold { budget } else { self.decision.budget }
+        if let Ok(PauseState::Paused { budget, .. }) = self.pause { budget } else { self.decision.budget }
     }
 
     pub fn counts(&self) -> Counts {
@@ -62,7 +69,7 @@ impl<'a> Reading<'a> {
 
     /// Whether every wanted target is done under `decision`, which may be for a later moment.
     pub fn is_finished(&self, decision: &Decision) -> bool {
-        let done = |(slot, health): (&Slot, &Health)| {
+        let done = |(slot, health): (&ClassifiedBinding, &Health)| {
             slot.role == Role::UpToDate && (slot.is_in(Category::Ready) || health.has_only_drifted())
         };
         self.shortfall() == 0
@@ -142,7 +149,7 @@ impl<'a> Reading<'a> {
     }
 
     /// The first untrackable wait whose end lets something move, or finishes the rollout.
-    pub fn release(&self) -> Option<(Time, &Slot, Decision)> {
+    pub fn release(&self) -> Option<(Time, &ClassifiedBinding, Decision)> {
         let timers = self.decision.timers();
         let after =
             |until: Time| Decision::of(&self.family, self.decision.budget, until + chrono::TimeDelta::milliseconds(1));

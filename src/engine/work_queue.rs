@@ -31,7 +31,7 @@ impl Setback {
 }
 
 #[derive(Default)]
-pub struct Agenda {
+pub struct WorkQueue {
     queue: VecDeque<Task>,
     queued: BTreeSet<Task>,
     timers: BTreeSet<(Time, Task)>,
@@ -39,7 +39,7 @@ pub struct Agenda {
     pub setbacks: BTreeMap<Task, Setback>,
 }
 
-impl Agenda {
+impl WorkQueue {
     /// Any number of triggers before a task's turn make one pass.
     pub fn trigger(&mut self, task: Task) {
         if self.queued.insert(task.clone()) {

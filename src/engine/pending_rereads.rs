@@ -31,12 +31,12 @@ enum Reading {
 }
 
 #[derive(Default)]
-pub struct Doubts {
+pub struct PendingRereads {
     open: BTreeMap<(Kind, Key), Doubt>,
     tickets: u64,
 }
 
-impl Doubts {
+impl PendingRereads {
     /// A read that is already under way began too early to settle this.
     pub fn raise(&mut self, kind: Kind, key: &Key, waiting: Option<&Task>, now: Time) {
         let object = (kind, key.clone());
