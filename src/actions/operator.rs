@@ -5,7 +5,10 @@ use std::time::Duration;
 use serde_json::json;
 
 use crate::{
-    api::{Failure, Key, Kind, Name, Problem, RolloutRef, Time, Write, pause::CLAIM_SECONDS, text, time},
+    api::{
+        Failure, Key, Kind, Name, Problem, RolloutRef, Time, Write, command, next_step, pause::CLAIM_SECONDS, text,
+        time,
+    },
     cluster::{Clock, Cluster, Freshness, Reader, Sequence},
     observe,
     rollout::{Action, Proposal, Request, StepSize},
@@ -240,15 +243,19 @@ fn new_id() -> Name {
 
 fn refused(write: &Write, failure: &Failure) -> Problem {
     let next = match failure {
-        Failure::Forbidden(_) => format!(
-            "check with `kubectl auth can-i {} {}`; assets/deploy/operator.yaml has the rights needed",
-            write.verb(),
-            write.kind.qualified()
-        ),
+        Failure::Forbidden(_) => next_step![
+            "check with ",
+            command!("kubectl auth can-i {} {}", write.verb(), write.kind.qualified()),
+            "; assets/deploy/operator.yaml has the rights needed"
+        ],
         Failure::Unreachable(_) | Failure::Server { code: 500.., .. } => {
-            "it may have gone through all the same: look with `rollscope plan` before trying again".to_owned()
+            next_step![
+                "it may have gone through all the same: look with ",
+                command!("rollscope plan"),
+                " before trying again"
+            ]
         }
-        _ => "look at the present state with `rollscope plan`".to_owned(),
+        _ => next_step!["look at the present state with ", command!("rollscope plan")],
     };
     Problem::new(format!("could not {}: {failure}", write.title()), next)
 }

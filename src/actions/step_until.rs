@@ -6,7 +6,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use super::{Operator, Outcome};
 use crate::{
-    api::{LabelSelector, Name, Problem, RolloutKind, RolloutRef, text},
+    api::{LabelSelector, Name, Problem, RolloutKind, RolloutRef, command, next_step, text},
     observe::{Health, Observer},
     rollout::{Action, Mark, Next, Phase, Proposal, Report, Request, StepSize, Target, TargetState},
     state::Scope,
@@ -96,19 +96,19 @@ impl StepUntil {
         if report.summary.phase != Phase::Paused {
             return Err(Problem::new(
                 format!("{rollout} is {}, not paused", report.summary.phase.word()),
-                format!("run `rollscope pause {rollout}` first"),
+                next_step!["run ", command!("rollscope pause {}", rollout), " first"],
             ));
         }
         if report.summary.causes.iter().any(|cause| cause.code == "run-stopped") {
             return Err(Problem::new(
                 format!("a staged run chooses the order of {rollout}"),
-                format!("start it with `rollscope resume {rollout}`"),
+                next_step!["start it with ", command!("rollscope resume {}", rollout)],
             ));
         }
         if let Some(target) = doubtful(report) {
             return Err(Problem::new(
                 format!("{} is updated and not well: {}", target.name, target.detail),
-                format!("see `rollscope why {rollout}`; a single `step` still works"),
+                next_step!["see ", command!("rollscope why {}", rollout), "; a single `step` still works"],
             ));
         }
         // A misspelt selector would otherwise run through the whole fleet.

@@ -12,9 +12,9 @@ use tokio::sync::Mutex;
 use super::Agent;
 use crate::{
     api::{
-        Discovery, Failure, Key, Kind, Meta, Name, Problem, Query, Record, Time, Write,
+        Discovery, Failure, Key, Kind, Meta, Name, Problem, Query, Record, Time, Write, command,
         kubefleet::{Identity, finalizer, member_namespace},
-        secrets, time,
+        next_step, secrets, time,
     },
     cluster::Freshness,
     systems::kubefleet::decide::member::{FIELD_MANAGER, capacity, manifest::served_kind, membership::Membership},
@@ -163,7 +163,11 @@ impl Link {
         if !serves(&member, Kind::AppliedWork) {
             return Err(Problem::new(
                 "the member cluster has no AppliedWork CRD",
-                "install KubeFleet's CRDs there or, on an empty cluster, run `rollscope crds | kubectl create -f -` against it",
+                next_step![
+                    "install KubeFleet's CRDs there or, on an empty cluster, run ",
+                    command!("rollscope crds | kubectl create -f -"),
+                    " against it"
+                ],
             ));
         }
         let hub = self.agent.hub.reader.discover().await.map_err(|failure| {

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::link::{Link, meta};
 use crate::{
-    api::{Change, Failure, Kind, Name, Problem, Query, Time, Write, time},
+    api::{Change, Failure, Kind, Name, Problem, Query, Time, Write, command, next_step, time},
     cluster::Freshness,
     systems::kubefleet::decide::member::{
         membership::{Membership, Rival},
@@ -153,7 +153,7 @@ impl<'a> Presence<'a> {
             time::age(rival.heartbeat, now)
         );
         if rival.is_rollscope {
-            return Problem::new(cause, "stop the other `rollscope agent` first");
+            return Problem::new(cause, next_step!["stop the other ", command!("rollscope agent"), " first"]);
         }
         Problem::new(
             cause,

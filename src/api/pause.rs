@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{Meta, Name, Problem, Time, time};
+use super::{Meta, Name, Problem, Time, command, next_step, time};
 
 pub const ANNOTATION: &str = "rollscope/pause";
 const VERSION: u64 = 1;
@@ -98,6 +98,9 @@ impl Pause {
 fn damaged(meta: &Meta, error: &serde_json::Error) -> Problem {
     Problem::new(
         format!("the {ANNOTATION} annotation on {} cannot be read: {error}", meta.key()),
-        format!("put the paused settings back by hand, then remove it with `kubectl annotate … {ANNOTATION}-`"),
+        next_step![
+            "put the paused settings back by hand, then remove it with ",
+            command!("kubectl annotate … {}-", ANNOTATION)
+        ],
     )
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Key, Kind, Name, Problem, text};
+use super::{Key, Kind, Name, NextStep, Problem, command, next_step, text};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum RolloutKind {
@@ -82,7 +82,10 @@ impl RolloutSearch {
         let malformed = || {
             Problem::new(
                 format!("{typed} does not name a rollout"),
-                "write crp/NAME, rp/NAMESPACE/NAME, karmada/NAMESPACE/NAME, cloneset/NAMESPACE/NAME, or a name from `rollscope get`",
+                next_step![
+                    "write crp/NAME, rp/NAMESPACE/NAME, karmada/NAMESPACE/NAME, cloneset/NAMESPACE/NAME, or a name from ",
+                    command!("rollscope get")
+                ],
             )
         };
         let parts: Vec<&str> = typed.split('/').collect();
@@ -136,7 +139,7 @@ impl RolloutSearch {
         }
     }
 
-    fn suggest(&self, known: &[RolloutRef]) -> String {
+    fn suggest(&self, known: &[RolloutRef]) -> NextStep {
         let mut near: Vec<_> = known
             .iter()
             .map(|rollout| (strsim::damerau_levenshtein(&self.name, &rollout.key.name), rollout))
@@ -146,12 +149,13 @@ impl RolloutSearch {
             .collect();
         near.sort();
         if near.is_empty() {
-            return "list them with `rollscope get`".to_owned();
+            return next_step!["list them with ", command!("rollscope get")];
         }
-        format!(
-            "did you mean {}? `rollscope get` lists them all",
-            text::some_of(near.iter().map(|(_, rollout)| rollout), 3)
-        )
+        next_step![
+            format!("did you mean {}? ", text::some_of(near.iter().map(|(_, rollout)| rollout), 3)),
+            command!("rollscope get"),
+            " lists them all"
+        ]
     }
 }
 
@@ -182,8 +186,8 @@ mod tests {
 
     #[test]
     fn a_wrong_name_gets_the_likely_ones() {
-        assert!(resolve("chekout", None).unwrap_err().next.contains("crp/checkout"));
-        assert_eq!(resolve("web", None).unwrap_err().next, "write one of rp/shop/web, rp/blog/web");
+        assert!(resolve("chekout", None).unwrap_err().next.to_string().contains("crp/checkout"));
+        assert_eq!(resolve("web", None).unwrap_err().next.to_string(), "write one of rp/shop/web, rp/blog/web");
         for typed in ["pod/web", "crp/a/b", "crp/", ""] {
             assert!(resolve(typed, None).unwrap_err().cause.contains("does not name"));
         }

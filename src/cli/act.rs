@@ -9,7 +9,7 @@ use super::{
 use crate::{
     actions,
     actions::{Operator, Outcome, StepUntil, Stop},
-    api::{LabelSelector, Name, Problem, RolloutRef, Time, text},
+    api::{LabelSelector, Name, Problem, RolloutRef, Time, command, next_step, text},
     page::{Line, Page, Tone, parts},
     rollout::{Action, Proposal, StepSize},
 };
@@ -114,7 +114,10 @@ fn print(
 async fn step_until(globals: &Globals, args: Args, selector: LabelSelector) -> Result<(), Problem> {
     let loaded = globals.read(Some(&args.rollout)).await?;
     let rollout = loaded.rollouts.first().cloned().ok_or_else(|| {
-        Problem::new(format!("{} has been deleted", args.rollout), "list what is there with `rollscope get`")
+        Problem::new(
+            format!("{} has been deleted", args.rollout),
+            next_step!["list what is there with ", command!("rollscope get")],
+        )
     })?;
     let breakpoint = StepUntil { rollout: rollout.clone(), selector, stuck_after: globals.stuck_after() };
     let targets = breakpoint.targets(&loaded.report(&rollout))?;
@@ -140,7 +143,7 @@ async fn step_until(globals: &Globals, args: Args, selector: LabelSelector) -> R
         Stop::Reached(words) => conclude(format!("Stopped: {words}")),
         Stop::Interrupted(words) => Err(Problem::new(
             format!("stopped early: {words}"),
-            format!("it is still paused; see `rollscope why {rollout}`"),
+            next_step!["it is still paused; see ", command!("rollscope why {}", rollout)],
         )),
     }
 }

@@ -5,7 +5,7 @@ use std::{io::IsTerminal, sync::Arc};
 use super::globals::{Globals, Source};
 use crate::{
     actions::Operator,
-    api::{Problem, RolloutRef},
+    api::{Problem, RolloutRef, command, next_step},
     cluster::{
         live::{Access, Live},
         recording::{Player, is_recording},
@@ -23,7 +23,14 @@ pub fn require_terminal() -> Result<(), Problem> {
     }
     Err(Problem::new(
         "the dashboard needs a terminal, and the output is not one",
-        "use `rollscope get`, `rollscope plan` or `rollscope why`",
+        next_step![
+            "use ",
+            command!("rollscope get"),
+            ", ",
+            command!("rollscope plan"),
+            " or ",
+            command!("rollscope why")
+        ],
     ))
 }
 

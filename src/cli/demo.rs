@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     actions::Operator,
-    api::{Problem, time},
+    api::{Problem, command, next_step, time},
     cluster::Clock,
     demo::{Demo, SPEEDS, Scenario, Settings},
     ui,
@@ -50,7 +50,7 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
     if globals.from.is_some() || globals.now.is_some() {
         return Err(Problem::new(
             "the demo has its own fleet and its own clock",
-            "leave out --from and --now, or open the dump with `rollscope --from PATH`",
+            next_step!["leave out --from and --now, or open the dump with ", command!("rollscope --from PATH")],
         ));
     }
     let scenario = Scenario::load(&args.scenario)?;
@@ -60,7 +60,7 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
     )
     .await?;
     dashboard::require_terminal().map_err(|problem| Problem {
-        next: "run `rollscope demo` without a pipe or a redirection".to_owned(),
+        next: next_step!["run ", command!("rollscope demo"), " without a pipe or a redirection"],
         ..problem
     })?;
     let source =

@@ -189,7 +189,9 @@ impl Args {
 
     async fn members(&self, globals: &Globals) -> Result<Option<Box<dyn Estimator>>, Problem> {
         let mut members: BTreeMap<&Name, Access> = BTreeMap::new();
-        let beside_hub = || Access { kubeconfig: globals.kubeconfig.clone(), context: None };
+        let context_flag = Some("--estimator-context CLUSTER=CONTEXT".to_owned());
+        let beside_hub =
+            || Access { kubeconfig: globals.kubeconfig.clone(), context: None, context_flag: context_flag.clone() };
         for (cluster, file) in &self.estimator_kubeconfig {
             members.entry(cluster).or_insert_with(beside_hub).kubeconfig = Some(file.clone());
         }

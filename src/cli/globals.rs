@@ -9,7 +9,7 @@ use super::{
     estimators, output,
 };
 use crate::{
-    api::{Failure, Problem, RolloutRef, RolloutSearch, Time},
+    api::{Failure, Problem, RolloutRef, RolloutSearch, Time, command, next_step},
     cluster::{
         Clock, Cluster, Freshness, Reader,
         dump::Dump,
@@ -131,7 +131,7 @@ impl Globals {
     }
 
     pub fn access(&self) -> Access {
-        Access { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() }
+        Access { kubeconfig: self.kubeconfig.clone(), context: self.context.clone(), context_flag: None }
     }
 
     pub async fn source(&self) -> Result<Source, Problem> {
@@ -153,7 +153,7 @@ impl Globals {
         match (&self.from, self.now) {
             (Some(_), _) => Err(Problem::new(
                 "this needs a cluster, and --from names a file",
-                "leave --from out, or see what would happen with --dry-run or `rollscope plan`",
+                next_step!["leave --from out, or see what would happen with --dry-run or ", command!("rollscope plan")],
             )),
             (_, Some(_)) => {
                 Err(Problem::new("--now needs --from: a live cluster can only be read as it is", "leave --now out"))

@@ -13,7 +13,7 @@ use super::{
     output,
 };
 use crate::{
-    api::{Problem, RolloutRef, Time},
+    api::{Problem, RolloutRef, Time, command, next_step},
     cluster::Freshness,
     observe,
     observe::{Health, Observer},
@@ -94,7 +94,12 @@ async fn follow(source: &Source, rollout: &RolloutRef, stuck_after: i64, deadlin
 
 /// Waiting cannot help a rollout that is gone, or one that we may not read.
 fn current<'a>(observer: &'a Observer, rollout: &RolloutRef) -> Result<&'a Summary, Problem> {
-    let deleted = || Problem::new(format!("{rollout} has been deleted"), "list what is there with `rollscope get`");
+    let deleted = || {
+        Problem::new(
+            format!("{rollout} has been deleted"),
+            next_step!["list what is there with ", command!("rollscope get")],
+        )
+    };
     let summary = observer.summaries().get(rollout).ok_or_else(deleted)?;
     match summary.causes.iter().find(|cause| summary.phase == Phase::Unknown && cause.code == "forbidden") {
         Some(cause) => Err(Problem::new(&cause.title, &cause.next)),

@@ -7,7 +7,10 @@ use super::{
     output,
 };
 use crate::{
-    api::{Failure, Kind, Name, Problem, Query, Record, RolloutKind, RolloutRef, kubefleet::Identity, text},
+    api::{
+        Failure, Kind, Name, Problem, Query, Record, RolloutKind, RolloutRef, command, kubefleet::Identity, next_step,
+        text,
+    },
     cluster::{
         Freshness, Reader,
         live::{Access, Live},
@@ -43,15 +46,9 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
     let mut summaries: Vec<_> = loaded.rollouts.iter().map(|rollout| loaded.report(rollout).summary).collect();
     for member in &args.member {
         let (cluster, context) = member.split_once('=').unwrap_or((member, member));
-        let live = Live::connect(&Access { context: Some(context.to_owned()), ..globals.access() }).await.map_err(
-            |problem| {
-                // --context would change the hub.
-                Problem::new(
-                    problem.cause,
-                    problem.next.replace("pass --context", &format!("pass --member {cluster}=CONTEXT")),
-                )
-            },
-        )?;
+        let context_flag = Some(format!("--member {cluster}=CONTEXT"));
+        let live =
+            Live::connect(&Access { context: Some(context.to_owned()), context_flag, ..globals.access() }).await?;
         for summary in &mut summaries {
             look_at_pods(&loaded, summary, &cluster.into(), &live).await;
         }
@@ -151,14 +148,14 @@ async fn previous(globals: &Globals, loaded: &Loaded, rollout: &RolloutRef) -> R
     let family = placement(loaded, rollout).ok_or_else(|| {
         Problem::new(
             format!("the hub keeps no earlier manifests of {rollout}"),
-            format!("`rollscope why {rollout}` says how to go back"),
+            next_step![command!("rollscope why {}", rollout), " says how to go back"],
         )
     })?;
     let query = revisions::snapshots(rollout);
     let records = loaded.source.reader.list(&query, Freshness::Cached).await.map_err(|failure| {
         Problem::new(
             format!("cannot read its snapshots: {failure}"),
-            format!("try `kubectl get {}`", query.kind.qualified()),
+            next_step!["try ", command!("kubectl get {}", query.kind.qualified())],
         )
     })?;
     let previous = revisions::previous_manifests(&family, &records)?;

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fs, num::NonZeroU32, path::Path};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::api::{Name, Problem, RolloutSearch, kubefleet::Identity, text};
+use crate::api::{Name, Problem, RolloutSearch, command, kubefleet::Identity, next_step, text};
 
 const BUILT_IN: &[(&str, &str)] = &[
     ("default", include_str!("../../assets/scenarios/default.yaml")),
@@ -89,7 +89,7 @@ impl Scenario {
             Ok(text) => Self::parse(source, &text),
             Err(error) if Path::new(source).exists() || source.contains(['/', '.']) => Err(Problem::new(
                 format!("cannot read the scenario {source}: {error}"),
-                "check the path, or choose one from `rollscope demo --list`",
+                next_step!["check the path, or choose one from ", command!("rollscope demo --list")],
             )),
             Err(_) => Err(unknown(source)),
         }

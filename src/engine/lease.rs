@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::board::{Board, Running};
 use crate::{
-    api::{Failure, Key, Kind, Problem, Query, Time, Write, time},
+    api::{Failure, Key, Kind, Problem, Query, Time, Write, command, next_step, time},
     cluster::{Clock, Cluster, Freshness},
 };
 
@@ -77,8 +77,9 @@ pub async fn admit(cluster: &Cluster, rules: Rules, identity: &str, take_over: b
                 "ask for `get` on the Leases {} and {}, and `create` and `patch` on the second",
                 rules.stock(),
                 rules.own()
-            ),
-            _ => "check the context and the connection with `kubectl get --raw /readyz`".to_owned(),
+            )
+            .into(),
+            _ => next_step!["check the context and the connection with ", command!("kubectl get --raw /readyz")],
         };
         Problem::new(format!("cannot tell whether {} is running: {failure}", rules.rival), next)
     })?;
@@ -87,7 +88,10 @@ pub async fn admit(cluster: &Cluster, rules: Rules, identity: &str, take_over: b
     match cluster.reader.list(&probe, Freshness::Cached).await {
         Err(Failure::NotServed) => Err(Problem::new(
             format!("there is nothing to reconcile: the server does not serve {subject}"),
-            "check the context; on an empty cluster, run `rollscope crds | kubectl create -f -`",
+            next_step![
+                "check the context; on an empty cluster, run ",
+                command!("rollscope crds | kubectl create -f -")
+            ],
         )),
         Err(failure @ Failure::Forbidden(_)) => Err(Problem::new(
             format!("cannot read {subject}: {failure}"),

@@ -112,7 +112,8 @@ impl Board {
                 Health::Unwell => Tone::Bad,
             };
             page.text(tone, format!("  {}: {words}", running.name));
-            if let Some(note) = status.standing.halt().map(|problem| &problem.next).or(status.notice.as_ref()) {
+            if let Some(note) = status.standing.halt().map(|problem| problem.next.to_string()).or(status.notice.clone())
+            {
                 page.text(Tone::Faint, format!("    {note}"));
             }
             for (kind, failure) in status.scheduler.unreadable() {

@@ -6,7 +6,7 @@ use futures::{StreamExt, stream};
 
 use super::{Loop, is_rollout};
 use crate::{
-    api::{Change, Failure, Kind, Problem, RolloutRef, Time},
+    api::{Change, Failure, Kind, Problem, RolloutRef, Time, command, next_step},
     cluster::{Freshness, Reader},
     rollout::{Context, Controller, Plan, Task},
     state::State,
@@ -103,6 +103,6 @@ fn can_be_planned_around(state: &State, kind: Kind, failure: &Failure) -> bool {
 fn unreadable(what: &str, failure: &Failure) -> Problem {
     Problem::new(
         format!("cannot read {what}: {failure}"),
-        "check the context, the connection and your rights with `kubectl auth can-i --list`",
+        next_step!["check the context, the connection and your rights with ", command!("kubectl auth can-i --list")],
     )
 }

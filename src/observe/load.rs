@@ -3,7 +3,7 @@
 use futures::future::join_all;
 
 use crate::{
-    api::{Change, Failure, Kind, Problem, Query, RolloutKind, RolloutRef, RolloutSearch, Time},
+    api::{Change, Failure, Kind, Problem, Query, RolloutKind, RolloutRef, RolloutSearch, Time, command, next_step},
     cluster::{Freshness, Reader},
     state::{Scope, State, SyncState},
 };
@@ -79,11 +79,14 @@ pub fn check_access(state: &State, kinds: &[RolloutKind]) -> Result<(), Problem>
             _ if any_readable => Ok(()),
             Some((_, Failure::NotInDump)) => Err(Problem::new(
                 format!("the dump has no rollouts: none of {}", names()),
-                "collect everything with `rollscope dump > hub.json`",
+                next_step!["collect everything with ", command!("rollscope dump > hub.json")],
             )),
             Some(_) => Err(Problem::new(
                 format!("the server has no CRD for {}", names()),
-                "choose the hub with --context; on an empty test cluster, run `rollscope crds | kubectl create -f -`",
+                next_step![
+                    "choose the hub with --context; on an empty test cluster, run ",
+                    command!("rollscope crds | kubectl create -f -")
+                ],
             )),
             None => Ok(()),
         };
@@ -91,17 +94,23 @@ pub fn check_access(state: &State, kinds: &[RolloutKind]) -> Result<(), Problem>
     Err(match failure {
         Failure::Forbidden(message) => Problem::new(
             format!("forbidden: {message}"),
-            format!(
-                "check with `kubectl auth can-i list {}`; if you may read only one namespace, pass -n NAMESPACE",
-                kind.qualified()
-            ),
+            next_step![
+                "check with ",
+                command!("kubectl auth can-i list {}", kind.qualified()),
+                "; if you may read only one namespace, pass -n NAMESPACE"
+            ],
         ),
-        Failure::Unauthorized(_) => {
-            Problem::new(failure.to_string(), "log in again, and check with `kubectl auth whoami`")
-        }
+        Failure::Unauthorized(_) => Problem::new(
+            failure.to_string(),
+            next_step!["log in again, and check with ", command!("kubectl auth whoami")],
+        ),
         _ => Problem::new(
             failure.to_string(),
-            "check the network and the context with `kubectl cluster-info`, or choose another with --context",
+            next_step![
+                "check the network and the context with ",
+                command!("kubectl cluster-info"),
+                ", or choose another with --context"
+            ],
         ),
     })
 }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::{
-    api::{Failure, Key, Kind, Labels, Name, Problem, RolloutRef, Time, text},
+    api::{Command, Failure, Key, Kind, Labels, Name, NextStep, Problem, RolloutRef, Time, command, next_step, text},
     page::{Line, Tone},
     state::Gap,
 };
@@ -149,7 +149,7 @@ pub struct Cause {
     /// What the cluster said, or the figures behind the title. Secret values are already masked.
     pub message: String,
     /// The next thing to do, as a command where there is one.
-    pub next: String,
+    pub next: NextStep,
     pub since: Option<Time>,
 }
 
@@ -183,7 +183,7 @@ impl Phase {
 }
 
 impl Cause {
-    pub fn new(code: &'static str, severity: Severity, title: impl Into<String>, next: impl Into<String>) -> Self {
+    pub fn new(code: &'static str, severity: Severity, title: impl Into<String>, next: impl Into<NextStep>) -> Self {
         let title = title.into();
         Self {
             code,
@@ -211,7 +211,7 @@ impl Cause {
     }
 
     pub fn from_gap(gap: &Gap) -> Self {
-        let blocking = |code, title: String, next: String| Self::new(code, Severity::Blocking, title, next);
+        let blocking = |code, title: String, next: NextStep| Self::new(code, Severity::Blocking, title, next);
         match gap {
             Gap::Loading(kind) => {
                 Self::new("loading", Severity::Note, format!("loading {}", kind.resource().plural), "wait a moment")
@@ -219,31 +219,36 @@ impl Cause {
             Gap::Unavailable(kind, Failure::NotInDump) => blocking(
                 "missing-data",
                 format!("the dump has no {kind} objects"),
-                format!(
-                    "add them with `kubectl get {} -A -o yaml`, or collect everything with `rollscope dump`",
-                    kind.qualified()
-                ),
+                next_step![
+                    "add them with ",
+                    command!("kubectl get {} -A -o yaml", kind.qualified()),
+                    ", or collect everything with ",
+                    command!("rollscope dump")
+                ],
             ),
             Gap::Unavailable(kind, Failure::Forbidden(message)) => blocking(
                 "forbidden",
                 format!("forbidden to read {}", kind.resource().plural),
-                format!("ask for get, list and watch on it; check with `kubectl auth can-i list {}`", kind.qualified()),
+                next_step![
+                    "ask for get, list and watch on it; check with ",
+                    command!("kubectl auth can-i list {}", kind.qualified())
+                ],
             )
             .saying(message),
             Gap::Unavailable(kind, failure) => blocking(
                 "missing-data",
                 format!("cannot read {}: {failure}", kind.resource().plural),
-                format!("try `kubectl get {}`", kind.qualified()),
+                next_step!["try ", command!("kubectl get {}", kind.qualified())],
             ),
             Gap::Unreadable { kind, key, error } => blocking(
                 "unreadable",
                 format!("{kind} {key} is unreadable: {error}"),
-                format!("look at it with `{}`", kubectl_get(*kind, key)),
+                next_step!["look at it with ", kubectl_get(*kind, key)],
             ),
             Gap::Missing { kind, key } => blocking(
                 "missing-data",
                 format!("{kind} {key} does not exist"),
-                "list what does with `rollscope get`".to_owned(),
+                next_step!["list what does with ", command!("rollscope get")],
             ),
         }
     }
@@ -274,13 +279,12 @@ impl Report {
     }
 }
 
-pub fn kubectl_get(kind: Kind, key: &Key) -> String {
-    let namespace = if key.is_namespaced() { format!(" -n {}", key.namespace) } else { String::new() };
-    format!("kubectl get {} {}{namespace} -o yaml", kind.qualified(), key.name)
-}
-
 /// A gap as the reason to refuse an action.
 pub fn problem(gap: &Gap) -> Problem {
     let cause = Cause::from_gap(gap);
     Problem::new(cause.title, cause.next)
+}
+
+pub fn kubectl_get(kind: Kind, key: &Key) -> Command {
+    command!("kubectl get {} {}", kind.qualified(), key.name).in_namespace(&key.namespace).and(command!("-o yaml"))
 }

@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::{Severity, Summary};
-use crate::api::{Name, RolloutKind, RolloutRef, text};
+use crate::api::{Name, NextStep, RolloutKind, RolloutRef, text};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct SharedCause {
     pub code: &'static str,
     pub cluster: Option<Name>,
     pub title: String,
-    pub next: String,
+    pub next: NextStep,
     pub rollouts: Vec<RolloutRef>,
 }
 
@@ -59,7 +59,7 @@ pub fn shared_causes<'a>(summaries: impl IntoIterator<Item = &'a Summary>) -> Ve
                 }
             };
             let next = if cause.clusters.len() > 1 && cluster.is_some() {
-                "look at that cluster first".to_owned()
+                "look at that cluster first".into()
             } else {
                 cause.next.clone()
             };

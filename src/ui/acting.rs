@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     actions::{Operator, Outcome, StepUntil, Stop},
-    api::{Labels, Problem, RolloutRef, text},
+    api::{Labels, Problem, RolloutRef, command, next_step, text},
     observe::Health,
     page::{Line, Page, Tone, parts},
     rollout::{Action, Proposal},
@@ -92,12 +92,13 @@ impl Dialog {
 impl App {
     pub(super) fn writable(&self) -> Result<Operator, Problem> {
         match (&self.operator, self.observer.health()) {
-            (None, _) if self.origin == Origin::Live => {
-                Err(Problem::new("this dashboard only watches", "start `rollscope control` to act"))
-            }
+            (None, _) if self.origin == Origin::Live => Err(Problem::new(
+                "this dashboard only watches",
+                next_step!["start ", command!("rollscope control"), " to act"],
+            )),
             (None, _) => Err(Problem::new(
                 "a file cannot be changed",
-                "start `rollscope control` on the hub, or try `rollscope demo`",
+                next_step!["start ", command!("rollscope control"), " on the hub, or try ", command!("rollscope demo")],
             )),
             (_, Health::Stale { failure, .. }) => Err(Problem::new(
                 format!("nothing is written while the data is stale: {failure}"),

@@ -31,7 +31,7 @@ use tokio::{
 
 use crate::{
     actions::Operator,
-    api::{Problem, RolloutRef},
+    api::{Problem, RolloutRef, command, next_step},
     observe::{Observer, Panel},
 };
 
@@ -81,9 +81,12 @@ pub fn stop_signal() -> Result<impl Future<Output = ()>, Problem> {
 }
 
 pub async fn run(dashboard: Dashboard) -> Result<Exit, Problem> {
-    event_loop(App::new(dashboard), stop_signal()?)
-        .await
-        .map_err(|error| Problem::new(format!("the terminal failed: {error}"), "use `rollscope get`, which needs none"))
+    event_loop(App::new(dashboard), stop_signal()?).await.map_err(|error| {
+        Problem::new(
+            format!("the terminal failed: {error}"),
+            next_step!["use ", command!("rollscope get"), ", which needs none"],
+        )
+    })
 }
 
 async fn event_loop(mut app: App, stop: impl Future<Output = ()>) -> std::io::Result<Exit> {

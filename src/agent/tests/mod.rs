@@ -200,7 +200,7 @@ async fn a_cluster_has_one_agent_at_a_time() {
     let first = rig.start("first");
     pass(1.0).await;
     let refused = rig.start("second");
-    assert_eq!(refused.task.await.unwrap().unwrap_err().next, "stop the other `rollscope agent` first");
+    assert_eq!(refused.task.await.unwrap().unwrap_err().next.to_string(), "stop the other `rollscope agent` first");
 
     first.stop.send(()).unwrap();
     first.task.await.unwrap().unwrap();
@@ -217,7 +217,7 @@ async fn a_cluster_has_one_agent_at_a_time() {
 
     let stock = json!({"type": "MemberAgent", "lastReceivedHeartbeat": time::stamp(rig.clock.now()), "conditions": [{"type": "Joined", "status": "True", "message": "stock"}]});
     edit(&rig.hub, Kind::InternalMemberCluster, &on_hub("east"), json!({"status": {"agentStatus": [stock]}}));
-    assert!(after_crash.task.await.unwrap().unwrap_err().next.contains("stop KubeFleet's member agent"));
+    assert!(after_crash.task.await.unwrap().unwrap_err().next.to_string().contains("stop KubeFleet's member agent"));
     let early = rig.start("early");
     assert!(early.task.await.unwrap().unwrap_err().cause.contains("another agent is serving east"));
     pass(26.0).await;

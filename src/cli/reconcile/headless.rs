@@ -41,7 +41,7 @@ pub async fn run(
     };
     match &outcome {
         Ok(()) => tracing::info!("stopping"),
-        Err(problem) => tracing::error!(error = problem.cause, next = problem.next, "stopping"),
+        Err(problem) => tracing::error!(error = problem.cause, next = %problem.next, "stopping"),
     }
     engine.stop().await;
     outcome

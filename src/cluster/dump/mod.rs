@@ -20,11 +20,21 @@ pub use index::KINDS_FIELD;
 use serde_json::Value;
 
 use super::{Freshness, Reader, Reply, items::Splitter};
-use crate::api::{Change, Discovery, Failure, Key, Kind, Problem, Query, Record, Served, Time};
+use crate::api::{
+    Change, Discovery, Failure, Key, Kind, NextStep, Problem, Query, Record, Served, Time, command, next_step,
+};
 
 /// Anything but a plain JSON file is read into memory, so it has a limit.
 const MOST_TEXT_BYTES: u64 = 512 << 20;
-const COLLECT: &str = "collect whole objects with `rollscope dump > hub.json`, or with `kubectl get … -A -o yaml`";
+
+fn collect_again() -> NextStep {
+    next_step![
+        "collect whole objects with ",
+        command!("rollscope dump > hub.json"),
+        ", or with ",
+        command!("kubectl get … -A -o yaml")
+    ]
+}
 
 #[derive(Clone)]
 pub struct Dump(Arc<Index>);
@@ -64,7 +74,7 @@ impl Dump {
             }
             _ => "no KubeFleet, Karmada or OpenKruise objects",
         };
-        Err(Problem::new(format!("{name} holds {found}"), COLLECT))
+        Err(Problem::new(format!("{name} holds {found}"), collect_again()))
     }
 
     /// The newest timestamp in it, which is as near as one can get to when it was taken.
@@ -118,7 +128,7 @@ fn read_file(index: &mut Index, path: &Path) -> Result<(), Problem> {
             Err(what) if size > MOST_TEXT_BYTES => {
                 return Err(Problem::new(
                     format!("{name} is over {} MiB and is not plain JSON: {what}", MOST_TEXT_BYTES >> 20),
-                    COLLECT,
+                    collect_again(),
                 ));
             }
             Err(_) => {}
@@ -175,9 +185,9 @@ fn read_text(index: &mut Index, name: &str, source: impl Read) -> Result<(), Pro
         };
         if let Err((line, what)) = read {
             let next = if block.text.contains("apiVersion") {
-                "mend that line, or take the dump again with `rollscope dump > hub.json`"
+                next_step!["mend that line, or take the dump again with ", command!("rollscope dump > hub.json")]
             } else {
-                COLLECT
+                collect_again()
             };
             return Err(Problem::new(format!("{name}, line {}: {what}", block.lines_before + line), next));
         }

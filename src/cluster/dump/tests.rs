@@ -122,7 +122,7 @@ proptest! {
         if let Some(cut) = cut { bytes.truncate(cut.index(bytes.len())); }
         match Dump::from_bytes(&bytes) {
             Ok(dump) => prop_assert!(dump.select(&Query::all(Kind::ClusterBinding)).map_or(true, |records| records.len() <= 2)),
-            Err(problem) => prop_assert!(problem.cause.starts_with("dump") && !problem.next.is_empty()),
+            Err(problem) => prop_assert!(problem.cause.starts_with("dump") && !problem.next.to_string().is_empty()),
         }
     }
 }

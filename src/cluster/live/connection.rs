@@ -10,7 +10,7 @@ use kube::{Client, client::Body};
 use tokio::{sync::Mutex, time::Instant};
 
 use super::{Access, PATIENCE, kubeconfig::Target, plugin, reply, request::Request};
-use crate::api::{Failure, Problem, Time};
+use crate::api::{Failure, Problem, Time, command, next_step};
 
 /// Every watch hits an expired token at once, and one run of the plugin serves them all.
 const LOGIN_SPACING: Duration = Duration::from_secs(10);
@@ -37,7 +37,7 @@ impl Connection {
         if let Err(failure) = &session.client {
             return Err(Problem::new(
                 format!("context {}: {failure}", target.context),
-                format!("check that `kubectl --context {} version` works", target.context),
+                next_step!["check that ", command!("kubectl --context {} version", target.context), " works"],
             ));
         }
         Ok(Self { target, session: Mutex::new(session), may_prompt: AtomicBool::new(true) })

@@ -4,12 +4,14 @@ use std::{env, path::PathBuf};
 
 use kube::config::{Config, KubeConfigOptions, Kubeconfig, KubeconfigError};
 
-use crate::api::{Problem, text};
+use crate::api::{Problem, command, next_step, text};
 
 #[derive(Debug, Clone, Default)]
 pub struct Access {
     pub kubeconfig: Option<PathBuf>,
     pub context: Option<String>,
+    /// How an error tells the user to name the context, where that is not with `--context`.
+    pub context_flag: Option<String>,
 }
 
 pub struct Target {
@@ -25,7 +27,10 @@ impl Target {
             let config = Config::incluster().ok().filter(|_| access.context.is_none()).ok_or_else(|| {
                 Problem::new(
                     "there is no kubeconfig: neither KUBECONFIG nor ~/.kube/config names a file",
-                    "pass --kubeconfig FILE, read a dump with --from FILE, or try `rollscope demo`",
+                    next_step![
+                        "pass --kubeconfig FILE, read a dump with --from FILE, or try ",
+                        command!("rollscope demo")
+                    ],
                 )
             })?;
             return Ok(Self {
@@ -37,8 +42,15 @@ impl Target {
         };
         let contexts: Vec<_> = kubeconfig.contexts.iter().map(|context| context.name.clone()).collect();
         let choose = || match contexts.is_empty() {
-            true => "add a context with `kubectl config set-context`, or read a dump with --from FILE".to_owned(),
-            false => format!("pass --context with one of: {}", text::some_of(&contexts, 12)),
+            true => next_step![
+                "add a context with ",
+                command!("kubectl config set-context"),
+                ", or read a dump with --from FILE"
+            ],
+            false => {
+                let flag = access.context_flag.as_deref().unwrap_or("--context");
+                format!("pass {flag} with one of: {}", text::some_of(&contexts, 12)).into()
+            }
         };
         let context = access
             .context
@@ -56,7 +68,7 @@ impl Target {
         let mut config = Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(|error| {
             Problem::new(
                 format!("context {context} cannot be used: {error}"),
-                "check it with `kubectl config view --minify`",
+                next_step!["check it with ", command!("kubectl config view --minify")],
             )
         })?;
         // kube would repeat a write on 429, 503 and 504, which can stall for minutes and land twice.
@@ -107,7 +119,7 @@ fn read(access: &Access) -> Result<Option<Kubeconfig>, Problem> {
             };
             Problem::new(
                 format!("cannot read kubeconfig {}: {what}", path.display()),
-                format!("check it with `kubectl config view --kubeconfig {}`", path.display()),
+                next_step!["check it with ", command!("kubectl config view --kubeconfig {}", path.display())],
             )
         };
         let next = Kubeconfig::read_from(&path).map_err(unusable)?;

@@ -9,7 +9,7 @@ use std::{
 
 use chrono::DateTime;
 
-use crate::api::{Problem, Time};
+use crate::api::{NextStep, Problem, Time, command, next_step};
 
 const MAGIC: &str = "rollscope recording ";
 const VERSION: u32 = 1;
@@ -62,9 +62,12 @@ pub struct Contents {
 
 impl Contents {
     pub fn read(path: &Path) -> Result<Self, Problem> {
-        let refuse = |what: String, next: &str| Problem::new(format!("{} {what}", path.display()), next);
+        let refuse = |what: String, next: NextStep| Problem::new(format!("{} {what}", path.display()), next);
         let unreadable = |error: io::Error| {
-            refuse(format!("cannot be read: {error}"), "give the path of a file made by `rollscope record`")
+            refuse(
+                format!("cannot be read: {error}"),
+                next_step!["give the path of a file made by ", command!("rollscope record")],
+            )
         };
         let mut file = BufReader::new(File::open(path).map_err(unreadable)?);
         let size = file.get_ref().metadata().map_err(unreadable)?.len();
@@ -78,13 +81,13 @@ impl Contents {
             Some(version) => {
                 return Err(refuse(
                     format!("is in format {version}, and this rollscope reads format {VERSION}"),
-                    "upgrade rollscope",
+                    "upgrade rollscope".into(),
                 ));
             }
             None => {
                 return Err(refuse(
                     "is not a recording".to_owned(),
-                    "make one with `rollscope record FILE`, or open a dump with --from",
+                    next_step!["make one with ", command!("rollscope record FILE"), ", or open a dump with --from"],
                 ));
             }
         }
@@ -97,7 +100,7 @@ impl Contents {
             if segment > MOST_SEGMENT_BYTES || unpacked > ANY_RATIO_BELOW.max(packed * MOST_RATIO) {
                 return Err(refuse(
                     format!("expands far more than any recording does, at byte {offset}"),
-                    "it is damaged or was not made by rollscope; get another copy",
+                    "it is damaged or was not made by rollscope; get another copy".into(),
                 ));
             }
             offset = chunk.offset + packed;
@@ -111,7 +114,7 @@ impl Contents {
             (Some(Chunk { tag: Tag::Keyframe, .. }), Some(end)) => Ok(Self { path: path.to_owned(), chunks, end }),
             _ => Err(refuse(
                 "ends before its first whole picture of the hub".to_owned(),
-                "record again, and wait for `Recording` to be printed",
+                "record again, and wait for `Recording` to be printed".into(),
             )),
         }
     }

@@ -93,7 +93,7 @@ fn a_bomb_and_a_later_format_are_refused() {
     let bomb =
         [file::header().into_bytes(), file::chunk_head(file::Tag::Keyframe, now(), 4, 1 << 30), vec![0; 4]].concat();
     assert!(open(&bomb).0.err().unwrap().cause.contains("expands far more"));
-    assert_eq!(open(b"rollscope recording 2\n").0.err().unwrap().next, "upgrade rollscope");
+    assert_eq!(open(b"rollscope recording 2\n").0.err().unwrap().next.to_string(), "upgrade rollscope");
 }
 
 proptest! {
@@ -106,7 +106,7 @@ proptest! {
         let (player, _file) = open(&bytes);
         match player.and_then(|player| player.go_to(player.position_at(player.end())).map(|()| player)) {
             Ok(player) => prop_assert!(works(&player).len() <= 7),
-            Err(problem) => prop_assert!(!problem.next.is_empty()),
+            Err(problem) => prop_assert!(!problem.next.to_string().is_empty()),
         }
     }
 }

@@ -3,7 +3,7 @@
 use chrono::SecondsFormat;
 use serde_json::{Value, json};
 
-use crate::api::{Guard, Key, Kind, Name, Operation, Problem, Time, Write, time};
+use crate::api::{Guard, Key, Kind, Name, Operation, Problem, Time, Write, command, next_step, time};
 
 pub const HOLDER_PREFIX: &str = "rollscope/";
 /// The timings of the stock controllers. The gap between them lets a write in flight land.
@@ -147,7 +147,11 @@ impl Election {
                     live.key,
                     live.last_renewal(now)
                 ),
-                "use `rollscope control` without --reconcile, or stop that controller and add --take-over once its Lease has lapsed",
+                next_step![
+                    "use ",
+                    command!("rollscope control"),
+                    " without --reconcile, or stop that controller and add --take-over once its Lease has lapsed"
+                ],
             ));
         }
         if let Some(lapsed) = leases.foreign().next().filter(|_| !take_over) {

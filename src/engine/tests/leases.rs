@@ -47,7 +47,9 @@ async fn a_stock_lease_refuses_a_start_until_it_has_lapsed_and_is_taken_over() {
         // A stock controller that stops cleanly leaves its Lease with no holder.
         for (holder, age) in [("", 0), ("stock-0", 16)] {
             renew_stock(&gate, rules, holder, age);
-            assert!(run(&cluster, rules, Options::default()).await.err().unwrap().next.contains("--take-over"));
+            assert!(
+                run(&cluster, rules, Options::default()).await.err().unwrap().next.to_string().contains("--take-over")
+            );
         }
         assert_eq!(gate.attempts("").len(), 0);
         let stock = gate.server.get_now(Kind::Lease, &rules.stock());

@@ -38,7 +38,7 @@ fn cause(page: &mut Page, cause: &Cause, now: Time) {
         ("where", text::some_of(&cause.clusters, 20)),
         ("what", cause.manifest.clone().unwrap_or_default()),
         ("says", message),
-        ("next", cause.next.clone()),
+        ("next", cause.next.to_string()),
     ] {
         if !words.is_empty() {
             page.cells(vec![Line::faint(format!("{label:5}")), Line::plain(words)]);

@@ -30,7 +30,7 @@ async fn the_embedded_server_keeps_the_contract() {
 async fn a_real_server_keeps_the_contract() {
     let mut server = Server::bare();
     server.start_garbage_collector();
-    let live = Live::connect(&Access { kubeconfig: Some(server.kubeconfig()), context: None }).await.unwrap();
+    let live = Live::connect(&Access { kubeconfig: Some(server.kubeconfig()), ..Access::default() }).await.unwrap();
     check(Cluster::new(live.into(), Clock::wall())).await;
 }
 

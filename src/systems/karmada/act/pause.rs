@@ -7,7 +7,7 @@ use super::{
     suspension::{PauseState, Saved},
 };
 use crate::{
-    api::{Name, Problem, Write, karmada::*, pause::Pause, text},
+    api::{Name, Problem, Write, command, karmada::*, next_step, pause::Pause, text},
     rollout::{Action, Proposal, Request, StepSize, problem},
     state::karmada::Family,
     systems::karmada::explain::analysis::ClusterCopy,
@@ -28,9 +28,10 @@ pub fn propose(family: &Family, request: &Request) -> Result<Proposal, Problem> 
         Action::Pause { reason } => Ok(subject()?.pause(reason, request)),
         Action::Step(size) => subject()?.step(size),
         Action::Resume => Ok(subject()?.resume()),
-        Action::Approve => {
-            Err(Problem::new("Karmada has no approvals", "release a held cluster with `rollscope step`"))
-        }
+        Action::Approve => Err(Problem::new(
+            "Karmada has no approvals",
+            next_step!["release a held cluster with ", command!("rollscope step")],
+        )),
     }
 }
 
@@ -101,13 +102,13 @@ impl PolicyAction<'_> {
         if !self.policy.suspension().holds_any() && !matches!(self.paused, PauseState::InForce(..)) {
             return Err(Problem::new(
                 format!("{rollout} is not paused"),
-                format!("run `rollscope pause {rollout}` first"),
+                next_step!["run ", command!("rollscope pause {}", rollout), " first"],
             ));
         }
         let Some(first) = order.first() else {
             return Err(Problem::new(
                 format!("{rollout} has no cluster left to release"),
-                format!("finish with `rollscope resume {rollout}`"),
+                next_step!["finish with ", command!("rollscope resume {}", rollout)],
             ));
         };
         let StepSize::Only(names) = size else { return Ok(vec![(*first).clone()]) };

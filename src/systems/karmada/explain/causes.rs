@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use super::analysis::{Analysis, Stage};
 use crate::{
-    api::{Kind, Name, karmada::policy_kind, secrets, text, text::one_or_count},
+    api::{Command, Kind, Name, NextStep, command, karmada::policy_kind, next_step, secrets, text, text::one_or_count},
     rollout::{Cause, Severity, kubectl_get},
 };
 
@@ -31,7 +31,7 @@ pub fn all(analysis: &Analysis) -> Vec<Cause> {
 }
 
 /// Something that is normal for a while, and a fault once it has lasted.
-fn slow(analysis: &Analysis, code: &'static str, title: String, next: impl Into<String>) -> Cause {
+fn slow(analysis: &Analysis, code: &'static str, title: String, next: impl Into<NextStep>) -> Cause {
     let severity = if analysis.is_overdue() { Severity::Blocking } else { Severity::Note };
     Cause::new(code, severity, title, next).since(analysis.changed)
 }
@@ -44,25 +44,22 @@ fn some(names: Vec<Name>) -> Option<Vec<Name>> {
     (!names.is_empty()).then_some(names)
 }
 
-fn lease(component: &str) -> String {
-    format!("check that {component} is running: `kubectl get lease {component} -n karmada-system -o yaml`")
+fn check_running(component: &str) -> NextStep {
+    next_step![
+        format!("check that {component} is running: "),
+        command!("kubectl get lease {} -n karmada-system -o yaml", component)
+    ]
 }
 
-fn show_policy(analysis: &Analysis) -> String {
+fn show_policy(analysis: &Analysis) -> Command {
     let binding = || kubectl_get(analysis.binding.kind(), &analysis.rollout.key);
     analysis.binding.policy().map_or_else(binding, |policy| kubectl_get(policy_kind(&policy), &policy))
 }
 
-/// A kubectl command for the template's copy. It assumes a context named after the cluster.
-fn on_member(analysis: &Analysis, cluster: &Name, verb: &str) -> String {
-    let template = &analysis.binding.spec.resource;
-    let namespace = if template.namespace.is_empty() { String::new() } else { format!(" -n {}", template.namespace) };
-    format!("`kubectl --context {cluster} {verb}{namespace}`")
-}
-
 fn deleting(analysis: &Analysis) -> Vec<Cause> {
     let meta = &analysis.binding.meta;
-    let next = format!("it goes once its Works are gone; if it stays, {}", lease("karmada-controller-manager"));
+    let next =
+        next_step!["it goes once its Works are gone; if it stays, ", check_running("karmada-controller-manager")];
     let cause = |at| slow(analysis, "deleting", "being deleted".to_owned(), next).since(Some(at));
     meta.deletion_timestamp.map(cause).into_iter().collect()
 }
@@ -71,10 +68,10 @@ fn outages(analysis: &Analysis) -> Vec<Cause> {
     let down = analysis.copies.iter().filter_map(|copy| Some((copy, copy.outage?)));
     down.map(|(copy, outage)| {
         let severity = if copy.is_done() { Severity::Warning } else { Severity::Blocking };
-        let next = format!(
-            "its status here is only the last heard; see `kubectl describe clusters.cluster.karmada.io {}`",
-            copy.name
-        );
+        let next = next_step![
+            "its status here is only the last heard; see ",
+            command!("kubectl describe clusters.cluster.karmada.io {}", copy.name)
+        ];
         Cause::new("cluster-not-ready", severity, format!("cluster {} is not ready", copy.name), next)
             .saying(outage.explanation())
             .on(vec![copy.name.clone()])
@@ -97,8 +94,12 @@ fn scheduling(analysis: &Analysis) -> Vec<Cause> {
             "QuotaExceeded" => ("it exceeds a FederatedResourceQuota", "raise the quota or lower the replicas"),
             _ => ("the scheduler failed", "read karmada-scheduler's log, and check the placement"),
         };
-        let cause =
-            Cause::new("not-scheduled", Severity::Blocking, title, format!("{advice}: `{}`", show_policy(analysis)));
+        let cause = Cause::new(
+            "not-scheduled",
+            Severity::Blocking,
+            title,
+            next_step![format!("{advice}: "), show_policy(analysis)],
+        );
         return vec![cause.saying(refusal.explanation()).since(refusal.last_transition_time)];
     }
     let (code, title) = match analysis.unassigned() {
@@ -113,7 +114,7 @@ fn scheduling(analysis: &Analysis) -> Vec<Cause> {
             ("replicas-unassigned", format!("{count} of {} replicas have no cluster", analysis.binding.spec.replicas))
         }
     };
-    vec![slow(analysis, code, title, lease("karmada-scheduler"))]
+    vec![slow(analysis, code, title, check_running("karmada-scheduler"))]
 }
 
 fn apply_failures(analysis: &Analysis) -> Vec<Cause> {
@@ -127,16 +128,16 @@ fn apply_failures(analysis: &Analysis) -> Vec<Cause> {
     let cause = |(message, clusters): (String, Vec<Name>)| {
         let (what, place) = (format!("{} {}", template.kind, template.name), one_or_count(&clusters, "cluster"));
         let (code, title, next) = if message.contains("already exist") {
-            let next = format!(
-                "delete it there, or take it over with `conflictResolution: Overwrite` in `{}`",
+            let next = next_step![
+                "delete it there, or take it over with `conflictResolution: Overwrite` in ",
                 show_policy(analysis)
-            );
+            ];
             ("already-exists", format!("{what} already exists on {place}, unmanaged"), next)
         } else {
             (
                 "apply-failed",
                 format!("{what} cannot be applied on {place}"),
-                "correct the template or its override policy; Karmada retries by itself".to_owned(),
+                "correct the template or its override policy; Karmada retries by itself".into(),
             )
         };
         about_template(
@@ -154,15 +155,19 @@ fn unschedulable(analysis: &Analysis) -> Vec<Cause> {
     let pods = rows.iter().filter_map(|row| usize::try_from(row.unschedulable?).ok()).sum();
     let title = format!("{} cannot be scheduled on {}", text::count(pods, "pod"), one_or_count(&clusters, "cluster"));
     let next = if decision.suspended {
-        format!(
-            "add capacity there, or `rollscope resume {}`: a suspended binding is not descheduled",
-            analysis.rollout
-        )
+        next_step![
+            "add capacity there, or ",
+            command!("rollscope resume {}", analysis.rollout),
+            ": a suspended binding is not descheduled"
+        ]
     } else if decision.calls_for_write() {
-        "add capacity there, or run a descheduler: Karmada's add-on, or `rollscope control --reconcile descheduler`"
-            .to_owned()
+        next_step![
+            "add capacity there, or run a descheduler: Karmada's add-on, or ",
+            command!("rollscope control --reconcile descheduler")
+        ]
+        .to_owned()
     } else {
-        "wait for the cluster to catch up with its share".to_owned()
+        "wait for the cluster to catch up with its share".into()
     };
     let figures = rows.iter().map(|row| {
         let [ready, count] = [row.ready, row.unschedulable].map(super::report::figure);
@@ -189,22 +194,24 @@ fn unhealthy(analysis: &Analysis) -> Vec<Cause> {
         let (message, verb) = match stage {
             Stage::Unhealthy if clusters.iter().all(|name| analysis.rules_out_capacity(name)) => (
                 "no pod has been unschedulable for long, so suspect the image, a probe, a volume or a quota",
-                "get pods".to_owned(),
+                command!("get pods"),
             ),
-            Stage::Unhealthy if !analysis.is_overdue() => ("its pods may still be starting", "get pods".to_owned()),
+            Stage::Unhealthy if !analysis.is_overdue() => ("its pods may still be starting", command!("get pods")),
             Stage::Unhealthy => {
-                ("the control plane cannot tell a bad image from a lack of capacity", "get pods".to_owned())
+                ("the control plane cannot tell a bad image from a lack of capacity", command!("get pods"))
             }
             Stage::Short => (
                 "the new share has not reached it, or an override or an autoscaler sets its replicas",
-                format!("get {} {}", template.kind.to_lowercase(), template.name),
+                command!("get {} {}", template.kind.to_lowercase(), template.name),
             ),
             _ => (
                 "its status has not come back, or Karmada has no health interpreter for this kind",
-                format!("describe {} {}", template.kind.to_lowercase(), template.name),
+                command!("describe {} {}", template.kind.to_lowercase(), template.name),
             ),
         };
-        let next = format!("look on the member: {}", on_member(analysis, first, &verb));
+        // This assumes that the member has a context named after it.
+        let on_member = command!("kubectl --context {}", first).and(verb).in_namespace(&template.namespace);
+        let next = next_step!["look on the member: ", on_member];
         Some(about_template(analysis, slow(analysis, code, title, next).saying(message).on(clusters)))
     };
     stages.into_iter().filter_map(cause).collect()
@@ -215,8 +222,10 @@ fn undelivered(analysis: &Analysis) -> Vec<Cause> {
         .names(|copy| matches!(copy.stage, Stage::Unreported | Stage::Behind) && !copy.held && copy.outage.is_none());
     let cause = |clusters: Vec<Name>| {
         let title = format!("the latest template is not applied yet on {}", one_or_count(&clusters, "cluster"));
-        let next =
-            format!("{}; a cluster in Pull mode also needs its karmada-agent", lease("karmada-controller-manager"));
+        let next = next_step![
+            check_running("karmada-controller-manager"),
+            "; a cluster in Pull mode also needs its karmada-agent"
+        ];
         slow(analysis, "not-applied", title, next).on(clusters)
     };
     some(waiting).map(cause).into_iter().collect()

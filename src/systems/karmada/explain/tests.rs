@@ -181,7 +181,7 @@ fn pause_step_and_resume_leave_the_policy_as_it_was() {
         json!({"dispatchingOnClusters": {"clusterNames": ["a", "c", "idle"]}})
     );
     assert_eq!(act(&mut plane, Action::Step(StepSize::One)).notes[0], "Released earlier and not yet healthy: b.");
-    assert!(propose(&plane, Action::Step(StepSize::One)).unwrap_err().next.contains("resume"));
+    assert!(propose(&plane, Action::Step(StepSize::One)).unwrap_err().next.to_string().contains("resume"));
 
     act(&mut plane, pause());
     assert_eq!(plane.policy()["spec"]["suspension"], json!({"dispatching": true}));

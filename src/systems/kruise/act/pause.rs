@@ -6,8 +6,9 @@ use serde_json::{Value, json};
 use super::step;
 use crate::{
     api::{
-        Amount, Kind, Problem,
+        Amount, Command, Kind, Problem, command,
         kruise::{CloneSet, Version},
+        next_step,
         pause::Pause,
         text,
     },
@@ -118,7 +119,7 @@ pub fn propose(situation: &Situation, request: &Request) -> Result<Proposal, Pro
         Action::Approve => {
             return Err(Problem::new(
                 "a CloneSet has no approvals",
-                format!("use `rollscope step {}`, or `resume`", name(set)),
+                next_step!["use ", command!("rollscope step {}", name(set)), ", or `resume`"],
             ));
         }
     };
@@ -171,14 +172,15 @@ fn pause(set: &CloneSet, record: Option<PauseRecord>, request: &Request, reason:
     proposal
 }
 
-pub fn partition_command(set: &CloneSet, partition: i64) -> String {
+pub fn partition_command(set: &CloneSet, partition: i64) -> Command {
     let (version, meta) = (set.writable_version, &set.meta);
     let patch = json!({"spec": version.spec_with(json!({"partition": partition}))});
-    format!(
-        "kubectl patch clonesets.{}.apps.kruise.io {} -n {} --type merge -p '{patch}'",
+    command!(
+        "kubectl patch clonesets.{}.apps.kruise.io {} -n {} --type merge -p {}",
         version.word(),
         meta.name,
-        meta.namespace
+        meta.namespace,
+        patch
     )
 }
 

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::pause::{PauseRecord, name, partition_command, resumed};
 use crate::{
-    api::{Amount, Kind, Name, Problem, kruise::Policy, text},
+    api::{Amount, Kind, Name, Problem, command, kruise::Policy, next_step, text},
     rollout::{Proposal, Request, StepSize},
     systems::kruise::decide::{Figures, How, Preview, Situation, order},
 };
@@ -24,7 +24,7 @@ pub fn propose(
     if record.is_none() && !set.settings.paused && figures.to_update() > 0 {
         return Err(Problem::new(
             format!("{} is not paused", name(set)),
-            format!("pause it first with `rollscope pause {}`", name(set)),
+            next_step!["pause it first with ", command!("rollscope pause {}", name(set))],
         ));
     }
     if !set.is_observed() {
@@ -39,7 +39,7 @@ pub fn propose(
     if !set.settings.paused && figures.to_update() > 0 {
         return Err(Problem::new(
             "the last step is still under way",
-            format!("follow it with `rollscope {}`", name(set)),
+            next_step!["follow it with ", command!("rollscope {}", name(set))],
         ));
     }
     let wanted = match size {
@@ -95,19 +95,19 @@ fn tie_note(situation: &Situation, moves: &[Name]) -> Option<String> {
 /// How many more pods the budget lets go at once, or why none can.
 fn room(resumed: &Situation) -> Result<usize, Problem> {
     let (set, decision) = (resumed.set, resumed.choose_next());
-    let (figures, why) = (decision.figures, format!("see why with `rollscope why {}`", name(set)));
+    let (figures, why) = (decision.figures, next_step!["see why with ", command!("rollscope why {}", name(set))]);
     if figures.to_update() == 0 && figures.old > 0 && figures.partition > 0 {
         let cause = format!(
             "{} has reached its own partition of {}, and a step never goes below that",
             name(set),
             resumed.settings.partition
         );
-        return Err(Problem::new(cause, format!("lower it with `{}`", partition_command(set, figures.partition - 1))));
+        return Err(Problem::new(cause, next_step!["lower it with ", partition_command(set, figures.partition - 1)]));
     }
     if figures.to_update() == 0 {
         return Err(Problem::new(
             format!("{} has no pod left to update", name(set)),
-            format!("end the pause with `rollscope resume {}`", name(set)),
+            next_step!["end the pause with ", command!("rollscope resume {}", name(set))],
         ));
     }
     if set.policy == Policy::OnDelete {

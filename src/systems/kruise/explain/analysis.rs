@@ -3,7 +3,7 @@
 use super::progress::Progress;
 use crate::{
     api::{
-        Problem, Time,
+        Command, Problem, Time, command,
         kruise::{CloneSet, Pod, Revision},
         time,
     },
@@ -122,11 +122,12 @@ impl<'a> Analysis<'a> {
         others().find(|revision| revision.meta.name == revisions.current).or_else(|| others().next_back())
     }
 
-    pub fn kubectl(&self, verb: &str, name: &str) -> String {
-        format!("kubectl {verb} {name} -n {}", self.set.meta.namespace)
+    /// `kubectl VERB NAME -n NAMESPACE`, for an object in the set's namespace.
+    pub fn kubectl(&self, verb: Command, name: &str) -> Command {
+        command!("kubectl").and(verb).and(command!("{} -n {}", name, self.set.meta.namespace))
     }
 
-    pub fn rollscope(&self, verb: &str) -> String {
-        format!("rollscope {verb} cloneset/{}", self.set.meta.key())
+    pub fn rollscope(&self, verb: &str) -> Command {
+        command!("rollscope {} cloneset/{}", verb, self.set.meta.key())
     }
 }

@@ -1,14 +1,8 @@
 //! What holds a set back, apart from its pods' own troubles. `docs/clonesets.md` lists the codes.
 
-use serde_json::json;
-
-use super::{analysis::Analysis, pod_causes, summary};
+use super::{analysis::Analysis, pod_causes, summary, undo::undo_command};
 use crate::{
-    api::{
-        ConditionStatus,
-        kruise::{Policy, Revision, TemplateContainer},
-        secrets, text,
-    },
+    api::{ConditionStatus, command, kruise::Policy, next_step, secrets, text},
     rollout::{Cause, Severity},
     systems::kruise::{act::pause, decide::How},
 };
@@ -36,7 +30,13 @@ fn deleting(analysis: &Analysis) -> Option<Cause> {
 
 fn idle(analysis: &Analysis) -> Option<Cause> {
     let set = analysis.set;
-    let next = "check Kruise's controller with `kubectl get pods -n kruise-system` and the set's events; where none runs, `rollscope control --reconcile cloneset` does its job";
+    let next = next_step![
+        "check Kruise's controller with ",
+        command!("kubectl get pods -n kruise-system"),
+        " and the set's events; where none runs, ",
+        command!("rollscope control --reconcile cloneset"),
+        " does its job"
+    ];
     let Some(since) = analysis.idle_since() else {
         let since = set.meta.edited.filter(|_| !set.is_observed() && analysis.is_overdue(set.meta.edited))?;
         return Some(
@@ -57,10 +57,9 @@ fn idle(analysis: &Analysis) -> Option<Cause> {
 fn in_place_refused(analysis: &Analysis) -> Option<Cause> {
     let pick = analysis.decision.picks.last()?;
     let How::Refused(obstacle) = &pick.how else { return None };
-    let back = analysis
-        .previous_revision()
-        .map(|revision| format!(", or go back with `{}`", undo_command(analysis, revision)));
-    let next = format!("set the policy to InPlaceIfPossible so that pods are recreated{}", back.unwrap_or_default());
+    let back =
+        analysis.previous_revision().map(|revision| next_step![", or go back with ", undo_command(analysis, revision)]);
+    let next = next_step!["set the policy to InPlaceIfPossible so that pods are recreated", back];
     let title = format!("the policy is InPlaceOnly, and {obstacle}");
     Some(Cause::new("in-place-impossible", Severity::Blocking, title, next).on(vec![pick.pod.meta.name.clone()]))
 }
@@ -73,8 +72,10 @@ fn on_delete(analysis: &Analysis) -> Option<Cause> {
         .filter(|_| analysis.set.policy == Policy::OnDelete && decision.figures.to_update() > 0)?;
     let title =
         format!("the strategy is OnDelete: {} to be deleted by hand", text::count(decision.waiting.len(), "old pod"));
-    let next =
-        format!("delete them one at a time, starting with `{}`", analysis.kubectl("delete pod", &first.meta.name));
+    let next = next_step![
+        "delete them one at a time, starting with ",
+        analysis.kubectl(command!("delete pod"), &first.meta.name)
+    ];
     Some(Cause::new("on-delete", Severity::Blocking, title, next))
 }
 
@@ -99,11 +100,10 @@ fn budget(analysis: &Analysis) -> Option<Cause> {
     (!recovering).then(|| {
         let title =
             format!("the budget is used up: {} unavailable of {} allowed", figures.down, figures.budget().max(0));
-        let next = format!(
-            "mend those pods, or try a larger budget with `{} --max-unavailable {}`",
-            analysis.rollscope("plan"),
-            figures.down + 1
-        );
+        let next = next_step![
+            "mend those pods, or try a larger budget with ",
+            analysis.rollscope("plan").and(command!("--max-unavailable {}", figures.down + 1))
+        ];
         Cause::new("budget-exhausted", Severity::Warning, title, next).on(analysis
             .down
             .iter()
@@ -120,11 +120,12 @@ fn overridden(analysis: &Analysis) -> Option<Cause> {
         }
     };
     let title = format!("the pause {} no longer holds: someone has changed the settings", record.pause.attribution());
-    let next = format!(
-        "stop whatever syncs the set, then `{}`; or drop the record with `{}`",
+    let next = next_step![
+        "stop whatever syncs the set, then ",
         analysis.rollscope("pause"),
+        "; or drop the record with ",
         analysis.rollscope("resume")
-    );
+    ];
     Some(Cause::new("pause-overridden", Severity::Warning, title, next))
 }
 
@@ -136,13 +137,14 @@ fn held(analysis: &Analysis) -> Option<Cause> {
             || "paused in its updateStrategy".to_owned(),
             |record| format!("paused {}", record.pause.attribution()),
         );
-        let next = format!(
-            "`{}` updates one more pod, and `{}` the rest",
+        let next = next_step![
             analysis.rollscope("step"),
-            analysis.rollscope("resume")
-        );
+            " updates one more pod, and ",
+            analysis.rollscope("resume"),
+            " the rest"
+        ];
         let next =
-            if figures.old == 0 { format!("no old pod is left: `{}`", analysis.rollscope("resume")) } else { next };
+            if figures.old == 0 { next_step!["no old pod is left: ", analysis.rollscope("resume")] } else { next };
         let leak = if set.settings.paused {
             String::new()
         } else {
@@ -157,7 +159,7 @@ fn held(analysis: &Analysis) -> Option<Cause> {
     }
     analysis.is_at_partition().then(|| {
         let title = format!("held at its partition of {}", set.settings.partition);
-        let next = format!("to update the rest, `{}`", pause::partition_command(set, 0));
+        let next = next_step!["to update the rest, ", pause::partition_command(set, 0)];
         Cause::new(AT_PARTITION, Severity::Note, title, next)
             .saying(format!("the partition keeps {} of {} pods on an old revision", figures.old, figures.replicas))
     })
@@ -208,36 +210,14 @@ fn reported(analysis: &Analysis) -> impl Iterator<Item = Cause> {
         if condition.message.contains("the object has been modified") {
             return None;
         }
-        let next = format!("read its events with `{}`", analysis.kubectl("describe cloneset", &analysis.set.meta.name));
+        let next = next_step![
+            "read its events with ",
+            analysis.kubectl(command!("describe cloneset"), &analysis.set.meta.name)
+        ];
         Some(
             Cause::new(code, Severity::Warning, title, next)
                 .saying(secrets::shown_message("", &condition.message))
                 .since(condition.last_transition_time),
         )
     })
-}
-
-/// Plain kubectl will do where only images differ. Anything else takes Kruise's plugin.
-pub fn undo_command(analysis: &Analysis, revision: &Revision) -> String {
-    let (set, now) = (analysis.set, &analysis.set.template);
-    let is_safe_in_a_shell = |image: &str| image.chars().all(|c| c.is_ascii_alphanumeric() || "._-:/@".contains(c));
-    let images_only = revision.template.as_ref().filter(|old| {
-        now.obstacle(old).is_none()
-            && now.has_metadata_of(old)
-            && old.containers.iter().all(|slot| is_safe_in_a_shell(&slot.image))
-    });
-    let Some(old) = images_only else {
-        return format!(
-            "{} --to-revision={}",
-            analysis.kubectl("kruise rollout undo cloneset", &set.meta.name),
-            revision.number
-        );
-    };
-    let replace = |(index, _, old): (usize, _, &TemplateContainer)| json!({"op": "replace", "path": format!("/spec/template/spec/containers/{index}/image"), "value": old.image});
-    let patch: Vec<_> = now.image_changes(old).map(replace).collect();
-    format!(
-        "{} --type json -p '{}'",
-        analysis.kubectl(&format!("patch clonesets.{}.apps.kruise.io", set.writable_version.word()), &set.meta.name),
-        json!(patch)
-    )
 }

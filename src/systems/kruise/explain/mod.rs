@@ -10,3 +10,4 @@ pub mod summary;
 pub mod targets;
 #[cfg(test)]
 mod tests;
+pub mod undo;

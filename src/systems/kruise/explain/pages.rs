@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{analysis::Analysis, causes::undo_command, targets};
+use super::{analysis::Analysis, targets, undo::undo_command};
 use crate::{
     api::{
         Key, Kind, Name, Query, RolloutRef,

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 
 use super::{
     analysis::{Analysis, UnavailablePod},
-    causes::undo_command,
     progress::Progress,
+    undo::undo_command,
 };
 use crate::{
     api::{
+        NextStep, command,
         kruise::{Fault, Lifecycle, Trouble, annotation, label},
-        secrets, text,
+        next_step, secrets, text,
     },
     rollout::{Cause, Severity},
 };
@@ -57,7 +58,7 @@ fn cause(analysis: &Analysis, code: &'static str, old: bool, pods: &[&Unavailabl
     let first = pods.iter().min_by_key(|down| down.since)?;
     let names: Vec<_> = pods.iter().map(|down| down.pod.meta.name.clone()).collect();
     let (who, name) = (text::one_or_count(&names, if old { "old pod" } else { "pod" }), &first.pod.meta.name);
-    let describe = analysis.kubectl("describe pod", name);
+    let describe = analysis.kubectl(command!("describe pod"), name);
     let mut severity = if old { Severity::Warning } else { Severity::Blocking };
     let mut message = String::new();
     let (title, next) = match &first.progress {
@@ -71,18 +72,19 @@ fn cause(analysis: &Analysis, code: &'static str, old: bool, pods: &[&Unavailabl
             let state = first.pod.lifecycle.map_or("", Lifecycle::word);
             (
                 format!("{who} in {state}, waiting on the {hook} hook"),
-                format!(
-                    "check the controller behind the hook, or {wants} yourself with `{}`",
-                    analysis.kubectl("edit pod", name)
-                ),
+                next_step![
+                    format!("check the controller behind the hook, or {wants} yourself with "),
+                    analysis.kubectl(command!("edit pod"), name)
+                ],
             )
         }
         Progress::Stranded => {
             severity = if analysis.is_paused() { Severity::Warning } else { Severity::Blocking };
-            let put_back = format!("{} --overwrite {}=Normal", analysis.kubectl("label pod", name), label::LIFECYCLE);
+            let put_back =
+                analysis.kubectl(command!("label pod"), name).and(command!("--overwrite {}=Normal", label::LIFECYCLE));
             (
                 format!("{who} left in PreparingUpdate, with no update coming"),
-                format!("let the update go further, or restore the hook's marks and run `{put_back}`"),
+                next_step!["let the update go further, or restore the hook's marks and run ", put_back],
             )
         }
         Progress::Damaged => {
@@ -90,20 +92,23 @@ fn cause(analysis: &Analysis, code: &'static str, old: bool, pods: &[&Unavailabl
             message = format!("{} or {} is missing or is not valid JSON", annotation::UPDATE_STATE, annotation::GRACE);
             (
                 format!("the in-place update of {who} cannot be read"),
-                format!("have it replaced: `{} {}=true`", analysis.kubectl("label pod", name), label::DELETE),
+                next_step![
+                    "have it replaced: ",
+                    analysis.kubectl(command!("label pod"), name).and(command!("{}=true", label::DELETE))
+                ],
             )
         }
         Progress::Restarting => {
             message =
                 "the kubelet still reports the image ID from before the update; two tags of one image look like this"
                     .to_owned();
-            (format!("{who} did not restart with the new image"), format!("look at `{describe}`, and at its node"))
+            (format!("{who} did not restart with the new image"), next_step!["look at ", describe, ", and at its node"])
         }
         _ => {
             message = first.progress.words(first.pod);
             (
                 format!("{who} not ready, with no error reported"),
-                format!("look for failing probes and missing volumes in `{describe}`"),
+                next_step!["look for failing probes and missing volumes in ", describe],
             )
         }
     };
@@ -111,24 +116,27 @@ fn cause(analysis: &Analysis, code: &'static str, old: bool, pods: &[&Unavailabl
     Some(Cause { manifest, ..Cause::new(code, severity, title, next) }.saying(message).on(names).since(first.since))
 }
 
-fn failure(analysis: &Analysis, trouble: &Trouble, who: &str, pod: &str) -> (String, String) {
-    let (container, describe) = (trouble.container, analysis.kubectl("describe pod", pod));
+fn failure(analysis: &Analysis, trouble: &Trouble, who: &str, pod: &str) -> (String, NextStep) {
+    let (container, describe) = (trouble.container, analysis.kubectl(command!("describe pod"), pod));
     match trouble.fault {
         Fault::ImagePull => (
             format!("image {} cannot be pulled for {who}", trouble.image),
-            format!("check the image's name and the pull secret: `{describe}`"),
+            next_step!["check the image's name and the pull secret: ", describe],
         ),
         Fault::Crash => (
             format!("container {container} keeps crashing in {who}"),
-            format!("read its last words: `{} -c {container} --previous`", analysis.kubectl("logs", pod)),
+            next_step![
+                "read its last words: ",
+                analysis.kubectl(command!("logs"), pod).and(command!("-c {} --previous", container))
+            ],
         ),
         Fault::Config => (
             format!("container {container} cannot be created in {who}"),
-            format!("supply the ConfigMap, Secret or setting that it lacks: `{describe}`"),
+            next_step!["supply the ConfigMap, Secret or setting that it lacks: ", describe],
         ),
         Fault::Unschedulable => (
             format!("{who} cannot be scheduled"),
-            format!("add capacity, or ease the pod's requests and constraints: `{describe}`"),
+            next_step!["add capacity, or ease the pod's requests and constraints: ", describe],
         ),
     }
 }
@@ -143,8 +151,7 @@ fn bad_release(analysis: &Analysis) -> Option<Cause> {
         figures.down_new,
         text::count(figures.new.try_into().unwrap_or(0), "pod")
     );
-    let unpause =
-        if analysis.is_paused() { format!(", then `{}`", analysis.rollscope("resume")) } else { String::new() };
-    let next = format!("go back to {} with `{}`{unpause}", previous.hash(), undo_command(analysis, previous));
+    let unpause = analysis.is_paused().then(|| next_step![", then ", analysis.rollscope("resume")]);
+    let next = next_step![format!("go back to {} with ", previous.hash()), undo_command(analysis, previous), unpause];
     Some(Cause::new("bad-release", Severity::Warning, title, next))
 }

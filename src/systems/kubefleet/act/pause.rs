@@ -10,8 +10,9 @@ use serde_json::json;
 
 use crate::{
     api::{
-        Name, Problem, Time, Write,
+        Name, Problem, Time, Write, command,
         kubefleet::*,
+        next_step,
         pause::{Claim, MOST_HELD, Pause},
         text, time,
     },
@@ -39,7 +40,7 @@ pub fn propose(family: &Family, request: &Request) -> Result<Proposal, Problem> 
         Action::Resume => resume(family, state, request),
         Action::Approve => Err(Problem::new(
             format!("{reference} is a rolling update, which has no approvals"),
-            format!("move it with `rollscope step {reference}`"),
+            next_step!["move it with ", command!("rollscope step {}", reference)],
         )),
     }
 }
@@ -131,7 +132,7 @@ pub fn step_decision(family: &Family, pause: &Pause, budget: Budget, own: Option
 
 fn step(family: &Family, state: PauseState, size: &StepSize, request: &Request) -> Result<Proposal, Problem> {
     let reference = family.reference();
-    let pause_first = format!("run `rollscope pause {reference}` first");
+    let pause_first = next_step!["run ", command!("rollscope pause {}", reference), " first"];
     let (mut pause, budget) = match state {
         PauseState::Paused { pause, budget } => (pause, budget),
         PauseState::Running => return Err(Problem::new(format!("{reference} is not paused"), pause_first)),
@@ -144,7 +145,7 @@ fn step(family: &Family, state: PauseState, size: &StepSize, request: &Request) 
         PauseState::ByHand => {
             return Err(Problem::new(
                 format!("{reference} has a budget of 0/0 and no saved budget to step by"),
-                format!("give it a budget, then {pause_first}"),
+                next_step!["give it a budget, then ", pause_first],
             ));
         }
     };
@@ -152,7 +153,7 @@ fn step(family: &Family, state: PauseState, size: &StepSize, request: &Request) 
     if let Some(gate) = &decision.gate {
         return Err(Problem::new(
             format!("{reference} cannot be stepped: {}", gate.explain()),
-            format!("see `rollscope why {reference}`"),
+            next_step!["see ", command!("rollscope why {}", reference)],
         ));
     }
     let chosen = choose(&decision, size).map_err(|why| {
@@ -161,13 +162,14 @@ fn step(family: &Family, state: PauseState, size: &StepSize, request: &Request) 
         });
         let claimed = text::some_of(claims.map(|claim| &claim.target), 3);
         let next = match decision.timers().first() {
-            _ if !claimed.is_empty() => format!("another step has claimed {claimed}; try again in a moment"),
+            _ if !claimed.is_empty() => format!("another step has claimed {claimed}; try again in a moment").into(),
             Some((until, slot)) => format!(
                 "try again in {}s, when {} has sat out its wait",
                 time::seconds_until(*until, request.now) + 1,
                 slot.cluster()
-            ),
-            None => format!("see `rollscope why {reference}`"),
+            )
+            .into(),
+            None => next_step!["see ", command!("rollscope why {}", reference)],
         };
         Problem::new(format!("{reference} cannot be stepped: {why}"), next)
     })?;

@@ -4,9 +4,9 @@ use serde_json::json;
 
 use crate::{
     api::{
-        Condition, Problem, Write,
+        Condition, Problem, Write, command,
         kubefleet::staged::{RunState, UpdateRun, approval_kind},
-        text,
+        next_step, text,
     },
     rollout::{Action, Proposal, Request, StepSize},
     state::kubefleet::Family,
@@ -18,7 +18,7 @@ pub fn propose(family: &Family, request: &Request) -> Result<Proposal, Problem> 
     let run = family.run().filter(|run| !run.is_over()).ok_or_else(|| {
         Problem::new(
             format!("{reference} has an External strategy and no staged update run under way, so nothing is moving it"),
-            format!("see `rollscope why {reference}`"),
+            next_step!["see ", command!("rollscope why {}", reference)],
         )
     })?;
     let name = &run.meta.name;
@@ -44,7 +44,7 @@ pub fn propose(family: &Family, request: &Request) -> Result<Proposal, Problem> 
         }),
         (Action::Step(StepSize::Only(_)), _) => Err(Problem::new(
             format!("run {name} chooses the order of its clusters"),
-            format!("let it past a gate with `rollscope approve {reference}`"),
+            next_step!["let it past a gate with ", command!("rollscope approve {}", reference)],
         )),
         (Action::Approve | Action::Step(_), _) => approve(family, run, request, about),
     }
@@ -83,7 +83,7 @@ fn approve(
     about: impl Fn(String) -> Proposal,
 ) -> Result<Proposal, Problem> {
     let (reference, name) = (family.reference(), &run.meta.name);
-    let why = format!("see `rollscope why {reference}`");
+    let why = next_step!["see ", command!("rollscope why {}", reference)];
     let (stage, task) = run
         .current_stage()
         .and_then(|stage| Some((stage, stage.pending_approval()?)))

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use super::{analysis::Analysis, faults, staged};
 use crate::{
-    api::{Kind, Name, Time, kubefleet::*, secrets, text},
+    api::{Kind, Name, Time, command, kubefleet::*, next_step, secrets, text},
     rollout::{Cause, Severity, Severity::*, TargetState},
     systems::kubefleet::decide::rolling_update::{Category, Gate, Role},
 };
@@ -32,7 +32,7 @@ fn on(clusters: &[Name]) -> String {
 }
 
 pub fn controller_idle(what: &str, since: Option<Time>) -> Cause {
-    Cause::new("controller-idle", Blocking, format!("no controller has acted to {what}"), "check that the hub agent is running and leading: `kubectl -n fleet-system get pods,lease`")
+    Cause::new("controller-idle", Blocking, format!("no controller has acted to {what}"), next_step!["check that the hub agent is running and leading: ", command!("kubectl -n fleet-system get pods,lease")])
         .saying("After a restart the hub agent can lag for many minutes, and after a budget change it can idle for up to 1000s.").since(since)
 }
 
@@ -42,13 +42,11 @@ fn gate(analysis: &Analysis) -> Option<Cause> {
         Gate::Cleanup { cluster, conflict: true } => (
             "duplicate-bindings",
             cluster,
-            format!("delete the surplus one; `rollscope plan {}` shows both", analysis.rollout),
+            next_step!["delete the surplus one; ", command!("rollscope plan {}", analysis.rollout), " shows both"],
         ),
-        Gate::Overrides { cluster: Some(cluster) } => (
-            "member-missing",
-            cluster,
-            "join that cluster again, or wait for the scheduler to drop its binding".to_owned(),
-        ),
+        Gate::Overrides { cluster: Some(cluster) } => {
+            ("member-missing", cluster, "join that cluster again, or wait for the scheduler to drop its binding".into())
+        }
         _ => return None,
     };
     Some(Cause::new(code, Blocking, gate.explain(), next).on(vec![cluster.clone()]))
@@ -66,7 +64,7 @@ fn silent_clusters(analysis: &Analysis) -> Vec<Cause> {
         }
     }
     groups.into_iter().map(|(severity, (clusters, since))| {
-        Cause::new("cluster-silent", severity, format!("no heartbeat from {}", on(&clusters)), format!("check the member agent on {}: `kubectl -n fleet-system get pods` there", text::some_of(&clusters, 3)))
+        Cause::new("cluster-silent", severity, format!("no heartbeat from {}", on(&clusters)), next_step![format!("check the member agent on {}: ", text::some_of(&clusters, 3)), command!("kubectl -n fleet-system get pods"), " there"])
             .saying("Nothing on the hub flips when an agent dies: the status there is the last known, and the rollout goes on trusting it.").on(clusters).since(since)
     }).collect()
 }
@@ -101,10 +99,11 @@ fn failures(analysis: &Analysis) -> Vec<Cause> {
         .collect();
     if let Some(since) = unreported.iter().map(|(_, since)| *since).min() {
         let clusters: Vec<_> = unreported.into_iter().map(|(cluster, _)| cluster).collect();
-        let next = format!(
-            "see whether the Work exists and has a status: `rollscope {}`, then Enter on {}",
-            analysis.rollout, clusters[0]
-        );
+        let next = next_step![
+            "see whether the Work exists and has a status: ",
+            command!("rollscope {}", analysis.rollout),
+            format!(", then Enter on {}", clusters[0])
+        ];
         causes.push(
             Cause::new("no-status", Blocking, format!("no result has come back from {}", on(&clusters)), next)
                 .on(clusters)
@@ -132,11 +131,14 @@ fn budget(analysis: &Analysis) -> Option<Cause> {
         decision.target - decision.max_unavailable,
         decision.budget
     );
-    let next = format!(
-        "mend what is not ready, or try a wider budget with `rollscope plan {} --max-unavailable {}`",
-        analysis.rollout,
-        decision.max_unavailable + 1 - decision.max_to_remove.min(0)
-    );
+    let next = next_step![
+        "mend what is not ready, or try a wider budget with ",
+        command!(
+            "rollscope plan {} --max-unavailable {}",
+            analysis.rollout,
+            decision.max_unavailable + 1 - decision.max_to_remove.min(0)
+        )
+    ];
     Some(
         Cause::new("budget-spent", Blocking, format!("the budget is spent, which holds back {}", on(&held)), next)
             .saying(sum)
@@ -157,10 +159,11 @@ fn bad_release(analysis: &Analysis) -> Option<Cause> {
     let proven =
         analysis.slots().any(|(slot, health)| slot.role == Role::UpToDate && health.state == TargetState::Ready);
     (!clusters.is_empty() && !proven && failed(Role::FailedUpdate).next().is_none()).then(|| {
-        let next = format!(
-            "to go back to snapshot {previous}: `rollscope why {} --previous | kubectl apply -f -` on the hub",
-            analysis.rollout
-        );
+        let next = next_step![
+            format!("to go back to snapshot {previous}: "),
+            command!("rollscope why {} --previous | kubectl apply -f -", analysis.rollout),
+            " on the hub"
+        ];
         Cause::new(
             "bad-release",
             Warning,
@@ -199,11 +202,11 @@ fn findings(analysis: &Analysis) -> Vec<Cause> {
                 };
                 format!("{} (hub {}, member {})", field.path, shown(&field.value_in_hub), shown(&field.value_in_member))
             });
-            let next = format!(
-                "{}`rollscope drift {}` lists the fields",
-                if outdated { "the next update overwrites it; " } else { "" },
-                analysis.rollout
-            );
+            let next = next_step![
+                format!("{}", if outdated { "the next update overwrites it; " } else { "" }),
+                command!("rollscope drift {}", analysis.rollout),
+                " lists the fields"
+            ];
             let cause = Cause::new(code, Warning, format!("{} {verb} on {}", manifest.short(), on(&clusters)), next)
                 .saying(text::some_of(fields, 3));
             Cause { manifest: Some(manifest.to_string()), ..cause.on(clusters).since(since) }
@@ -215,11 +218,12 @@ fn findings(analysis: &Analysis) -> Vec<Cause> {
 fn status_warnings(analysis: &Analysis) -> Vec<Cause> {
     let (placement, state) = (&analysis.family.placement, analysis.moment.state);
     let mut causes = Vec::new();
-    let hub_agent = "if it lasts, check the hub agent: `kubectl -n fleet-system get pods,lease`";
+    let hub_agent =
+        next_step!["if it lasts, check the hub agent: ", command!("kubectl -n fleet-system get pods,lease")];
     causes.extend(
         analysis
             .unobserved()
-            .map(|what| Cause::new("status-behind", Note, format!("its status is behind: {what}"), hub_agent)),
+            .map(|what| Cause::new("status-behind", Note, format!("its status is behind: {what}"), &hub_agent)),
     );
     if let Some(marked) = analysis
         .family
@@ -227,7 +231,7 @@ fn status_warnings(analysis: &Analysis) -> Vec<Cause> {
         .and_then(|latest| latest.change_detected())
         .filter(|_| analysis.pending_revision().is_none())
     {
-        let next = format!("nothing, if it was undone; {hub_agent}");
+        let next = next_step!["nothing, if it was undone; ", &hub_agent];
         causes.push(
             Cause::new("edit-unsnapshotted", Warning, "the hub saw an edit and never snapshotted it", next)
                 .since(Some(marked)),
@@ -251,7 +255,7 @@ fn status_warnings(analysis: &Analysis) -> Vec<Cause> {
                 "layers-disagree",
                 Warning,
                 format!("the placement says Available, but not the binding on {}", on(&failed)),
-                format!("trust the bindings; {hub_agent}"),
+                next_step!["trust the bindings; ", hub_agent],
             )
             .on(failed),
         );

@@ -1,9 +1,9 @@
 //! What a binding's conditions say is wrong on its cluster, and what to do about each kind of fault.
 
 use crate::api::{
-    Condition, Name, Time,
+    Condition, Name, NextStep, Time, command,
     kubefleet::{Binding, FailedManifest, Identity, condition::*},
-    secrets,
+    next_step, secrets,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,21 +52,51 @@ impl Fault {
         self.manifest.as_ref().map_or(words.to_owned(), |manifest| format!("{} {words}", manifest.short()))
     }
 
-    pub fn next(&self, cluster: &Name, rollout: &impl std::fmt::Display) -> String {
+    pub fn next(&self, cluster: &Name, rollout: &impl std::fmt::Display) -> NextStep {
         let namespace = self.manifest.as_ref().map_or("", |manifest| &manifest.namespace);
         match self.kind {
-            Kind::OverrideFailed => "mend the override: a `replace` or `remove` needs its path to exist in the object, and `add` needs the parent".to_owned(),
-            Kind::WorkNotWritten => format!("check that the hub can write there, and that it is not terminating: `kubectl get namespace fleet-member-{cluster}`"),
-            Kind::EnvelopeMalformed => "mend the envelope: each entry must be a whole manifest of the envelope's own scope and namespace".to_owned(),
-            Kind::NotTakenOver => "it already exists there: set applyStrategy.whenToTakeOver to Always (and allowCoOwnership if it has an owner), or delete it on the member".to_owned(),
-            Kind::OwnedByOtherPlacement => format!("another placement puts it on {cluster}: select it in only one of them"),
-            Kind::NamespaceMissing => format!("place namespace {namespace} on {cluster} first, with a ClusterResourcePlacement whose selectionScope is NamespaceOnly"),
-            Kind::NamespaceTerminating => format!("wait for namespace {namespace} to finish deleting on {cluster}; the agent then makes it again"),
-            Kind::ManifestInvalid => format!("mend the manifest on the hub, or install its CRD on {cluster}"),
-            Kind::ApplyFailed => format!("{cluster} refused it for the reason given: mend the manifest on the hub, or the member's admission rules"),
-            Kind::DiffFailed => format!("the dry-run apply or the comparison fails; the Work's manifests say which: `rollscope {rollout}`, then Enter on {cluster}"),
-            Kind::Unavailable => format!("the hub cannot tell a bad image from no capacity, a missing volume or a quota; the pods can: `rollscope why {rollout} --member {cluster}=CONTEXT`"),
-            Kind::DriftBlocks => format!("undo the change on {cluster}, or make it on the hub; `rollscope drift {rollout}` lists the fields"),
+            Kind::OverrideFailed => next_step![
+                "mend the override: a `replace` or `remove` needs its path to exist in the object, and `add` needs the parent"
+            ],
+            Kind::WorkNotWritten => next_step![
+                "check that the hub can write there, and that it is not terminating: ",
+                command!("kubectl get namespace fleet-member-{}", cluster)
+            ],
+            Kind::EnvelopeMalformed => next_step![
+                "mend the envelope: each entry must be a whole manifest of the envelope's own scope and namespace"
+            ],
+            Kind::NotTakenOver => next_step![
+                "it already exists there: set applyStrategy.whenToTakeOver to Always (and allowCoOwnership if it has an owner), or delete it on the member"
+            ],
+            Kind::OwnedByOtherPlacement => {
+                next_step![format!("another placement puts it on {cluster}: select it in only one of them")]
+            }
+            Kind::NamespaceMissing => next_step![format!(
+                "place namespace {namespace} on {cluster} first, with a ClusterResourcePlacement whose selectionScope is NamespaceOnly"
+            )],
+            Kind::NamespaceTerminating => next_step![format!(
+                "wait for namespace {namespace} to finish deleting on {cluster}; the agent then makes it again"
+            )],
+            Kind::ManifestInvalid => {
+                next_step![format!("mend the manifest on the hub, or install its CRD on {cluster}")]
+            }
+            Kind::ApplyFailed => next_step![format!(
+                "{cluster} refused it for the reason given: mend the manifest on the hub, or the member's admission rules"
+            )],
+            Kind::DiffFailed => next_step![
+                "the dry-run apply or the comparison fails; the Work's manifests say which: ",
+                command!("rollscope {}", rollout),
+                format!(", then Enter on {cluster}")
+            ],
+            Kind::Unavailable => next_step![
+                "the hub cannot tell a bad image from no capacity, a missing volume or a quota; the pods can: ",
+                command!("rollscope why {} --member {}=CONTEXT", rollout, cluster)
+            ],
+            Kind::DriftBlocks => next_step![
+                format!("undo the change on {cluster}, or make it on the hub; "),
+                command!("rollscope drift {}", rollout),
+                " lists the fields"
+            ],
         }
     }
 }

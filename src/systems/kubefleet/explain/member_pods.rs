@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use crate::{
-    api::{LabelSelector, Labels, Name, kubefleet::Identity, secrets},
+    api::{LabelSelector, Labels, Name, command, kubefleet::Identity, next_step, secrets},
     rollout::{Cause, Severity},
 };
 
@@ -65,33 +65,37 @@ pub fn diagnose(cluster: &Name, manifest: &Identity, evidence: &Evidence) -> Vec
                 Finding::Quota => (
                     "pods-refused",
                     "its pods are refused by a quota, a limit range or an admission rule",
-                    "raise the quota on the member, or change the requests and limits",
+                    next_step!["raise the quota on the member, or change the requests and limits"],
                 ),
                 Finding::BadImage => (
                     "bad-image",
                     "its image cannot be pulled",
-                    "mend the image's name or tag on the hub, or the member's pull credentials",
+                    next_step!["mend the image's name or tag on the hub, or the member's pull credentials"],
                 ),
                 Finding::MissingDependency => (
                     "missing-dependency",
                     "a volume, ConfigMap or Secret is missing",
-                    "place the missing object too, or create it on the member",
+                    next_step!["place the missing object too, or create it on the member"],
                 ),
-                Finding::NoCapacity => {
-                    ("no-capacity", "no node can take its pods", "add nodes to the member, or lower the requests")
-                }
-                Finding::Crashing => {
-                    ("crash-loop", "its containers keep crashing", "read `kubectl logs --previous` on the member")
-                }
+                Finding::NoCapacity => (
+                    "no-capacity",
+                    "no node can take its pods",
+                    next_step!["add nodes to the member, or lower the requests"],
+                ),
+                Finding::Crashing => (
+                    "crash-loop",
+                    "its containers keep crashing",
+                    next_step!["read ", command!("kubectl logs --previous"), " on the member"],
+                ),
                 Finding::NoPods => (
                     "no-pods",
                     "it has no pods",
-                    "check its replicas, and that the member's kube-controller-manager is running",
+                    next_step!["check its replicas, and that the member's kube-controller-manager is running"],
                 ),
                 Finding::NotReady => (
                     "pods-not-ready",
                     "its pods are not ready yet",
-                    "check the readiness probe with `kubectl describe pod` on the member",
+                    next_step!["check the readiness probe with ", command!("kubectl describe pod"), " on the member"],
                 ),
             };
             let cause =

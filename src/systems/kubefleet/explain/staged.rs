@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 
 use super::{analysis::Analysis, pace::Pace, phase::Verdict};
 use crate::{
-    api::{RolloutRef, Time, kubefleet::staged::*, text, time},
+    api::{RolloutRef, Time, command, kubefleet::staged::*, next_step, text, time},
     page::{Line, Link, Page, Part, Tone, parts},
     rollout::{
         Cause, Forecast, Moment, Next, Phase,
@@ -43,7 +43,7 @@ pub fn verdict(analysis: &Analysis, run: &UpdateRun) -> Option<Verdict> {
 fn approval(analysis: &Analysis, run: &UpdateRun) -> Option<Cause> {
     let stage = run.current_stage()?;
     let task = stage.pending_approval()?;
-    let next = format!("`rollscope approve {}`", analysis.rollout);
+    let next = next_step![command!("rollscope approve {}", analysis.rollout)];
     let since = task.conditions.last_transition();
     let request = analysis.family.approval(&task.approval_request_name);
     match request.and_then(|request| {
@@ -94,7 +94,7 @@ pub fn causes(analysis: &Analysis) -> Option<Cause> {
         rollout.key.name
     );
     let none = |title: String| {
-        (!analysis.is_finished(&analysis.decision)).then(|| Cause::new("no-run", Blocking, title, &create))
+        (!analysis.is_finished(&analysis.decision)).then(|| Cause::new("no-run", Blocking, title, create.clone()))
     };
     let Some(run) = analysis.family.run() else {
         let unseen = analysis.moment.state.feed(run_kind(&rollout.key))
@@ -110,17 +110,21 @@ pub fn causes(analysis: &Analysis) -> Option<Cause> {
             ("Initialized", _) => (
                 "run-init-failed",
                 "could not be initialized",
-                format!("a failure is final: check its resourceSnapshotIndex and strategy, then {create}"),
+                format!("a failure is final: check its resourceSnapshotIndex and strategy, then {create}").into(),
             ),
             (_, message) if ["preempt", "concurrent", "another"].iter().any(|word| message.contains(word)) => (
                 "run-preempted",
                 "was overtaken by another writer",
-                format!("let only one run at a time; then {create}"),
+                format!("let only one run at a time; then {create}").into(),
             ),
             _ => (
                 "run-failed",
                 "has failed",
-                format!("a failure is final: see `{}`, then {create}", kubectl_get(run.kind(), &run.meta.key())),
+                next_step![
+                    "a failure is final: see ",
+                    kubectl_get(run.kind(), &run.meta.key()),
+                    format!(", then {create}")
+                ],
             ),
         };
         let severity = if analysis.is_finished(&analysis.decision) { Note } else { Blocking };
@@ -130,7 +134,7 @@ pub fn causes(analysis: &Analysis) -> Option<Cause> {
                 .since(failure.last_transition_time),
         );
     }
-    let start = format!("`rollscope resume {rollout}` starts it");
+    let start = next_step![command!("rollscope resume {}", rollout), " starts it"];
     match run.state() {
         _ if run.is_over() => none(format!("run {name} is over, and no run rolls out the latest snapshot")),
         RunState::Initialize => Some(

@@ -42,7 +42,7 @@ fn report(fleet: &Fleet) -> Report {
 fn expect(fleet: &Fleet, phase: Phase, code: &str) -> Cause {
     let summary = report(fleet).summary;
     assert_eq!((summary.phase, summary.causes.first().map(|cause| cause.code)), (phase, Some(code)), "{summary:#?}");
-    assert!(!summary.reason.is_empty() && !summary.causes[0].next.is_empty());
+    assert!(!summary.reason.is_empty() && !summary.causes[0].next.to_string().is_empty());
     summary.causes[0].clone()
 }
 
@@ -133,13 +133,13 @@ fn slow_is_not_failed_until_it_has_lasted() {
     );
     expect(&failing("Available", "ManifestNotAvailableYet", "", 299), Phase::Progressing, "manifest-unavailable");
     let late = failing("Available", "ManifestNotAvailableYet", "", 300);
-    assert!(expect(&late, Phase::Stuck, "manifest-unavailable").next.contains("the hub cannot tell"));
+    assert!(expect(&late, Phase::Stuck, "manifest-unavailable").next.to_string().contains("the hub cannot tell"));
     assert!(
         report(&late)
             .summary
             .causes
             .iter()
-            .any(|cause| cause.code == "bad-release" && cause.next.contains("--previous"))
+            .any(|cause| cause.code == "bad-release" && cause.next.to_string().contains("--previous"))
     );
     expect(
         &with_status(json!({"conditions": [condition("DiffReported", false, "NotAllWorkHaveDiffReported", 900)]})),
@@ -232,7 +232,10 @@ fn missing_data_is_unknown_and_hides_nothing_else() {
         .patch(Kind::ClusterBinding, "a", json!({"spec": {"clusterResourceOverrideSnapshots": ["x-0"]}}))
         .clone();
     assert!(
-        expect(&naming, Phase::Unknown, "missing-data").next.contains("kubectl get clusterresourceoverridesnapshots")
+        expect(&naming, Phase::Unknown, "missing-data")
+            .next
+            .to_string()
+            .contains("kubectl get clusterresourceoverridesnapshots")
     );
     fleet.objects.retain(|(kind, _)| *kind != Kind::ClusterBinding);
     assert_eq!(report(&fleet).summary.counts, None);

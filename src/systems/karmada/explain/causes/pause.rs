@@ -1,8 +1,8 @@
 //! A pause or a suspension as a cause.
 
-use super::{Analysis, Stage, lease, some};
+use super::{Analysis, Stage, check_running, some};
 use crate::{
-    api::{Name, text, text::one_or_count},
+    api::{Name, NextStep, command, next_step, text, text::one_or_count},
     rollout::{Cause, Severity},
     systems::karmada::act::suspension::PauseState,
 };
@@ -14,9 +14,12 @@ pub fn pause(analysis: &Analysis) -> Vec<Cause> {
         Err(problem) => causes.push(Cause::new("pause-unreadable", Severity::Warning, &problem.cause, &problem.next)),
         Ok(PauseState::Overridden(pause)) => {
             let title = format!("someone changed the policy's suspension after the pause {}", pause.attribution());
-            let next = format!(
-                "stop whatever syncs the policy and `rollscope pause {rollout}` again, or `rollscope resume {rollout}`"
-            );
+            let next = next_step![
+                "stop whatever syncs the policy and ",
+                command!("rollscope pause {}", rollout),
+                " again, or ",
+                command!("rollscope resume {}", rollout)
+            ];
             causes.push(Cause::new("pause-overridden", Severity::Warning, title, next));
         }
         Ok(_) => {}
@@ -24,20 +27,17 @@ pub fn pause(analysis: &Analysis) -> Vec<Cause> {
     if analysis.is_paused() {
         let held = analysis.names(|copy| copy.held);
         let extent = format!("{} of {} held", held.len(), text::count(analysis.copies.len(), "cluster"));
-        let step = if analysis.step_order.is_empty() {
-            String::new()
-        } else {
-            format!("`rollscope step {rollout}` releases one cluster; ")
-        };
-        let next = format!("{step}`rollscope resume {rollout}` ends the pause");
-        let paused = |title: String, next: String| Cause::new("paused", Severity::Note, title, next).on(held.clone());
+        let step = (!analysis.step_order.is_empty())
+            .then(|| next_step![command!("rollscope step {}", rollout), " releases one cluster; "]);
+        let next = next_step![step, command!("rollscope resume {}", rollout), " ends the pause"];
+        let paused = |title: String, next: NextStep| Cause::new("paused", Severity::Note, title, next).on(held.clone());
         causes.push(match &analysis.paused {
             Ok(PauseState::InForce(pause, _)) => {
                 paused(format!("paused {}; {extent}", pause.attribution()), next).since(Some(pause.at))
             }
             _ if analysis.binding.spec.suspension.scheduling => paused(
                 "scheduling is suspended".to_owned(),
-                "whatever set spec.suspension.scheduling on the binding, often a queue, must clear it".to_owned(),
+                "whatever set spec.suspension.scheduling on the binding, often a queue, must clear it".into(),
             ),
             _ => paused(format!("dispatching is suspended; {extent}"), next),
         });
@@ -48,7 +48,7 @@ pub fn pause(analysis: &Analysis) -> Vec<Cause> {
 /// The ways in which a hold is less than it seems.
 pub fn leaks(analysis: &Analysis) -> Vec<Cause> {
     let own = &analysis.binding.spec.suspension;
-    let warn = |code, clusters: Vec<Name>, title: &str, next: String| {
+    let warn = |code, clusters: Vec<Name>, title: &str, next: NextStep| {
         let clusters = some(clusters)?;
         Some(
             Cause::new(code, Severity::Warning, format!("{title} {}", one_or_count(&clusters, "cluster")), next)
@@ -59,26 +59,29 @@ pub fn leaks(analysis: &Analysis) -> Vec<Cause> {
         "replicas-on-held-cluster",
         analysis.names(|copy| copy.held && copy.share > 0 && matches!(copy.stage, Stage::Unreported | Stage::Short)),
         "replicas wait for the hold to end on",
-        format!("the scheduler ignores holds; release it with `rollscope step {} --cluster NAME`", analysis.rollout),
+        next_step![
+            "the scheduler ignores holds; release it with ",
+            command!("rollscope step {} --cluster NAME", analysis.rollout)
+        ],
     )];
     if let Some(policy) = analysis.family.policy {
         let wanted = policy.suspension();
-        let again = format!("`rollscope pause {}`", analysis.rollout);
+        let again = next_step![command!("rollscope pause {}", analysis.rollout)];
         causes.push(warn(
             "hold-not-in-force",
             analysis.names(|copy| wanted.holds(copy.name) && !own.holds(copy.name)),
             "the policy's hold has not reached the binding for",
             if policy.is_lazy() {
-                format!("the policy is lazy: {again} holds its bindings too")
+                next_step!["the policy is lazy: ", &again, " holds its bindings too"]
             } else {
-                lease("karmada-controller-manager")
+                check_running("karmada-controller-manager")
             },
         ));
         causes.push(warn(
             "hold-on-binding",
             analysis.names(|copy| own.holds(copy.name) && !wanted.holds(copy.name)),
             "only the binding, not its policy, holds",
-            format!("the next template change lifts such a hold; {again} makes it last"),
+            next_step!["the next template change lifts such a hold; ", again, " makes it last"],
         ));
     }
     causes.into_iter().flatten().collect()

@@ -70,7 +70,12 @@ fn a_bad_image_is_stuck_at_once_and_says_how_to_go_back() {
     assert_eq!(diagnosis(&world), (Phase::Stuck, vec!["image-pull", "bad-release", "budget-exhausted"]));
     let summary = report(&world).summary;
     assert_eq!(summary.reason, "image web:bad cannot be pulled for 2 pods");
-    assert!(summary.causes[1].next.contains(r#""path":"/spec/template/spec/containers/0/image","value":"web:1""#));
+    assert!(
+        summary.causes[1]
+            .next
+            .to_string()
+            .contains(r#""path":"/spec/template/spec/containers/0/image","value":"web:1""#)
+    );
     assert_eq!(
         forecast(&world, WhatIf::default()),
         Forecast { basis: "it cannot finish as things are".into(), ..Forecast::default() }
@@ -144,7 +149,7 @@ fn a_pod_that_hangs_in_a_hook_is_named_with_its_state_and_the_hook() {
     let summary = report(&world).summary;
     assert_eq!((summary.phase, summary.since), (Phase::Stuck, Some(began)));
     assert_eq!(summary.reason, format!("{pod} in PreparingUpdate, waiting on the inPlaceUpdate hook"));
-    assert!(summary.causes[0].next.contains("remove label lb=on"));
+    assert!(summary.causes[0].next.to_string().contains("remove label lb=on"));
     world.edit(rolling(json!({"partition": 1})));
     world.patch(Kind::Pod, &pod, json!({"metadata": {"labels": {"lb": null}}}));
     world.finish();

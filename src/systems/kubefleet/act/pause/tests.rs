@@ -114,7 +114,7 @@ fn a_claim_binds_other_steps_for_thirty_seconds() {
     let mut fleet = paused("All", "1/1", "old old old");
     let first = ask(&fleet, Action::Step(StepSize::Only(vec!["c".into()])), "first", 0).unwrap();
     fleet.carry_out(&first.writes[..1]);
-    assert!(ask(&fleet, Action::Step(StepSize::One), "second", 29).unwrap_err().next.contains("claimed c"));
+    assert!(ask(&fleet, Action::Step(StepSize::One), "second", 29).unwrap_err().next.to_string().contains("claimed c"));
     assert_eq!(ask(&fleet, Action::Step(StepSize::One), "first", 1).unwrap().moves, ["a"]);
     assert_eq!(ask(&fleet, Action::Step(StepSize::One), "second", 30).unwrap().moves, ["a"]);
 }

@@ -2,6 +2,7 @@
 
 use super::{Analysis, on};
 use crate::{
+    api::{command, next_step},
     rollout::{Cause, Severity::*},
     systems::kubefleet::{act::pause::PauseState, decide::rolling_update::Category},
 };
@@ -21,8 +22,11 @@ pub fn of(analysis: &Analysis) -> Vec<Cause> {
         }
         Ok(PauseState::Overridden(pause)) => {
             let title = format!("the pause {} has been overridden", pause.attribution());
-            let next =
-                format!("if GitOps owns the budget, pause it there; `rollscope resume {rollout}` clears the note");
+            let next = next_step![
+                "if GitOps owns the budget, pause it there; ",
+                command!("rollscope resume {}", rollout),
+                " clears the note"
+            ];
             return vec![
                 Cause::new("pause-overridden", Warning, title, next)
                     .saying(format!("The budget is now {}.", analysis.decision.budget)),
@@ -35,7 +39,7 @@ pub fn of(analysis: &Analysis) -> Vec<Cause> {
             "paused",
             Note,
             format!("paused {}", pause.attribution()),
-            format!("`rollscope step {rollout}` or `rollscope resume {rollout}`"),
+            next_step![command!("rollscope step {}", rollout), " or ", command!("rollscope resume {}", rollout)],
         )
         .since(Some(pause.at)),
     ];

@@ -2,7 +2,7 @@
 
 use super::Analysis;
 use crate::{
-    api::{ConditionStatus, Kind, kubefleet::*, text},
+    api::{ConditionStatus, Kind, command, kubefleet::*, next_step, text},
     rollout::{Cause, Severity::*},
     systems::kubefleet::decide::rolling_update::Category,
 };
@@ -85,7 +85,11 @@ pub fn of(analysis: &Analysis) -> Vec<Cause> {
                             "cluster-not-joined",
                             Blocking,
                             format!("{name} is named by the policy and has not joined"),
-                            "check the spelling against `kubectl get memberclusters`, or join it",
+                            next_step![
+                                "check the spelling against ",
+                                command!("kubectl get memberclusters"),
+                                ", or join it"
+                            ],
                         ),
                     };
                     Some(cause.saying(passed_over()).on(vec![name.clone()]).since(since))
