@@ -2,13 +2,16 @@
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod agent;
+mod architecture;
 mod commands;
 mod demo;
 mod faults;
 mod fleet;
 mod hub;
+mod incremental;
 mod karmada;
 mod kruise;
+mod manual;
 mod reconciler;
 mod screens;
 mod stock;

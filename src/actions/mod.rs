@@ -1,7 +1,10 @@
 //! What an operator asks for: propose it, confirm it, write it, and check that it held.
 
-mod operator;
+mod event;
+mod propose;
+mod send;
 mod step_until;
 
-pub use operator::{Operator, Outcome, preview};
+pub use propose::preview;
+pub use send::{Operator, Outcome};
 pub use step_until::{StepUntil, Stop};

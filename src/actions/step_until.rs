@@ -6,9 +6,9 @@ use std::{collections::BTreeSet, time::Duration};
 
 use super::{Operator, Outcome};
 use crate::{
-    api::{LabelSelector, Name, Problem, RolloutKind, RolloutRef, command, next_step, text},
+    api::{LabelSelector, Name, Problem, RolloutRef, command, next_step, text},
     observe::{Health, Observer},
-    rollout::{Action, Mark, Next, Phase, Proposal, Report, Request, StepSize, Target, TargetState},
+    rollout::{Action, Code, Mark, Phase, Proposal, Report, Request, StepSize, Target, TargetState},
     state::Scope,
     systems,
 };
@@ -99,7 +99,7 @@ impl StepUntil {
                 next_step!["run ", command!("rollscope pause {}", rollout), " first"],
             ));
         }
-        if report.summary.causes.iter().any(|cause| cause.code == "run-stopped") {
+        if report.summary.causes.iter().any(|cause| cause.code == Code::RunStopped) {
             return Err(Problem::new(
                 format!("a staged run chooses the order of {rollout}"),
                 next_step!["start it with ", command!("rollscope resume {}", rollout)],
@@ -217,9 +217,7 @@ impl StepUntil {
         let moving = report
             .targets()
             .filter(|target| matches!(target.state, TargetState::InFlight | TargetState::Waiting { .. }));
-        // Between a recreated pod's deletion and its replacement, no target is in flight.
-        let owed = self.rollout.kind == RolloutKind::CloneSet
-            && (report.summary.unobserved.is_some() || matches!(report.summary.next, Next::Moves(_)));
+        let owed = systems::of(&self.rollout).is_between_targets(&report.summary);
         Some(text::some_of(moving.map(|target| &target.name), 4))
             .filter(|names| !names.is_empty())
             .or(owed.then(|| "the controller".to_owned()))

@@ -4,6 +4,7 @@ mod condition;
 pub mod crds;
 mod discovery;
 pub mod go_json;
+mod identity;
 pub mod karmada;
 mod kind;
 pub mod kruise;
@@ -25,6 +26,7 @@ mod write;
 
 pub use condition::{Condition, ConditionStatus, Conditions};
 pub use discovery::{Discovery, Served};
+pub use identity::Identity;
 pub use kind::{Kind, OWN_GROUP, ResourceType, join_api_version, split_api_version};
 pub use meta::{Key, Labels, Meta};
 pub use name::Name;

@@ -24,10 +24,10 @@ pub(crate) use command;
 pub(crate) use next_step;
 
 /// A command for the user to run. Printing it is the one place where arguments are quoted for a shell.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Command(Vec<Argument>);
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Argument {
     /// From our own source, so it can be a pipe or a placeholder such as `CONTEXT`.
     Fixed(&'static str),
@@ -78,10 +78,10 @@ impl fmt::Display for Command {
 }
 
 /// Printed as one sentence, with each command in backticks.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct NextStep(Vec<Piece>);
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Piece {
     Words(Cow<'static, str>),
     Command(Command),

@@ -36,6 +36,20 @@ impl RolloutKind {
         }
     }
 
+    /// Whether its targets are clusters, and not pods.
+    pub fn targets_clusters(self) -> bool {
+        self != Self::CloneSet
+    }
+
+    /// The kind whose objects show that a rollout exists when its own object cannot be read.
+    pub fn stand_in(self) -> Option<Kind> {
+        match self {
+            Self::ClusterPlacement => Some(Kind::ClusterBinding),
+            Self::Placement => Some(Kind::Binding),
+            _ => None,
+        }
+    }
+
     fn is_spelled(self, word: &str) -> bool {
         let resource = self.kind().resource();
         let (word, group) = word.split_once('.').unwrap_or((word, ""));

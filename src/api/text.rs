@@ -58,6 +58,16 @@ pub fn one_or_count<T: Display>(items: &[T], noun: &str) -> String {
     }
 }
 
+/// For JSON, or YAML in double quotes. Their writers leave C1 and bidirectional controls as they are, and a terminal acts on those too.
+pub fn escape_controls(json: String) -> String {
+    if json.is_ascii() && !json.contains('\x7f') {
+        return json;
+    }
+    json.chars()
+        .map(|c| if c != '\n' && is_control(c) { format!("\\u{:04x}", c as u32) } else { c.to_string() })
+        .collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

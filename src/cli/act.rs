@@ -2,16 +2,13 @@
 
 use serde_json::json;
 
-use super::{
-    globals::{Format, Globals},
-    output,
-};
+use super::{globals::Globals, output, output::Format};
 use crate::{
     actions,
     actions::{Operator, Outcome, StepUntil, Stop},
     api::{LabelSelector, Name, Problem, RolloutRef, Time, command, next_step, text},
-    page::{Line, Page, Tone, parts},
-    rollout::{Action, Proposal, StepSize},
+    page::{Line, Page, Tone},
+    rollout::{Action, Proposal, StepSize, wording},
 };
 
 #[derive(clap::Args)]
@@ -106,7 +103,7 @@ fn print(
         Some(_) => "done",
     };
     let mut page = Page::titled(Line::plain(format!("{} ({context}: {outcome})", proposal.summary)));
-    parts::proposal(&mut page, proposal, remarks.is_none());
+    wording::proposal::add(&mut page, proposal, remarks.is_none());
     remarks.into_iter().flatten().for_each(|remark| page.text(Tone::Warning, remark));
     output::pages([page])
 }

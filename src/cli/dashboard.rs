@@ -1,11 +1,11 @@
-//! `rollscope` and `rollscope control`.
+//! `rollscope`, `rollscope control` and `rollscope replay`.
 
-use std::{io::IsTerminal, sync::Arc};
+use std::{io::IsTerminal, path::Path, sync::Arc};
 
-use super::globals::{Globals, Source};
+use super::{globals::Globals, source, source::Source};
 use crate::{
     actions::Operator,
-    api::{Problem, RolloutRef, command, next_step},
+    api::{Problem, RolloutRef, Time, command, next_step},
     cluster::{
         live::{Access, Live},
         recording::{Player, is_recording},
@@ -14,7 +14,7 @@ use crate::{
     observe::{Observer, Panel},
     state::Scope,
     ui,
-    ui::{Dashboard, Exit, Keymap},
+    ui::{Dashboard, Exit, Keymap, Replay},
 };
 
 pub fn require_terminal() -> Result<(), Problem> {
@@ -80,7 +80,7 @@ pub async fn show(
 
 pub async fn watch(globals: &Globals, open: Option<&str>) -> Result<(), Problem> {
     match &globals.from {
-        Some(path) if is_recording(path) => super::record::replay(globals, path, open, Player::end).await,
+        Some(path) if is_recording(path) => replay(globals, path, open, Player::end).await,
         Some(_) => show(globals, globals.source().await?, open, None, Vec::new()).await,
         None => follow_contexts(globals, open, false).await,
     }
@@ -127,4 +127,15 @@ async fn follow_contexts(globals: &Globals, open: Option<&str>, control: bool) -
         };
         dashboard = tokio::select! { next = switching => next?, () = stop => return Ok(()) };
     }
+}
+
+pub async fn replay(
+    globals: &Globals,
+    path: &Path,
+    rollout: Option<&str>,
+    from: fn(&Player) -> Time,
+) -> Result<(), Problem> {
+    let (source, player) = source::recording(path, globals.now, from)?;
+    let controls = Replay::start(player, source.clock.clone());
+    show(globals, source, rollout, None, vec![controls]).await
 }

@@ -2,11 +2,7 @@
 
 use serde_json::json;
 
-use super::{
-    dashboard,
-    globals::{Format, Globals, Source},
-    output,
-};
+use super::{dashboard, globals::Globals, output, output::Format, source::Source};
 use crate::{
     actions::Operator,
     api::{Problem, command, next_step, time},
@@ -81,9 +77,8 @@ fn list(format: Format) -> Result<(), Problem> {
     let rows = rows.collect::<Result<Vec<_>, Problem>>()?;
     match format {
         Format::Table => output::table(&["SCENARIO", "DESCRIPTION"], rows),
-        format => output::document(
-            format,
-            &rows.iter().map(|row| json!({"name": row[0], "description": row[1]})).collect::<Vec<_>>(),
-        ),
+        format => {
+            output::document(format, &rows.iter().map(|row| json!({"name": row[0], "description": row[1]})).collect())
+        }
     }
 }

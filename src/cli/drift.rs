@@ -1,15 +1,14 @@
 //! `rollscope drift`.
 
-use super::{
-    globals::{Format, Globals},
-    output,
-};
-use crate::{api::Problem, rollout::drift::Drifts};
+use super::{globals::Globals, output, output::Format};
+use crate::{api::Problem, rollout::wording::drift::Drifts, systems};
 
 pub async fn run(globals: &Globals, only: Option<&str>) -> Result<(), Problem> {
     let loaded = globals.read(only).await?;
     let now = loaded.moment().now;
-    let drifts = Drifts::of(loaded.moment(), &loaded.rollouts);
+    let drifts = Drifts::of(
+        loaded.rollouts.iter().map(|rollout| (rollout, systems::of(rollout).drift(loaded.moment(), rollout))),
+    );
     if globals.format() == Format::Table {
         output::pages([drifts.page(now)])?;
     } else {

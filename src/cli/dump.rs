@@ -2,12 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{
-    globals::{Format, Globals},
-    output,
-};
+use super::{globals::Globals, output, output::Format};
 use crate::{
-    api::{Failure, Problem, secrets, time},
+    api::{Failure, Problem, secrets, text, time},
     cluster::{Freshness, dump::KINDS_FIELD},
 };
 
@@ -41,7 +38,7 @@ pub async fn run(globals: &Globals, only: Option<&str>) -> Result<(), Problem> {
                 continue;
             }
             let separator = if std::mem::take(&mut first) { "" } else { "," };
-            output::bytes(format!("{separator}\n{}", output::escape_controls(object.to_string())).as_bytes())?;
+            output::bytes(format!("{separator}\n{}", text::escape_controls(object.to_string())).as_bytes())?;
         }
     }
     let taken = time::stamp(loaded.source.clock.now());

@@ -11,7 +11,7 @@ use std::{
 
 use clap::{Args as _, FromArgMatches};
 
-use super::globals::{Globals, duration};
+use super::{config::Config, values::duration};
 use crate::{
     api::{Name, Problem},
     cluster::{
@@ -98,12 +98,13 @@ impl Args {
     pub async fn wrap(
         &self,
         reader: Arc<dyn Reader>,
-        globals: &Globals,
+        config: &Config,
+        hub: &Access,
         context: &str,
     ) -> Result<Arc<dyn Reader>, Problem> {
-        let saved = globals.config.estimators.get(context).map(|table| Self::from_table(table, context)).transpose()?;
+        let saved = config.estimators.get(context).map(|table| Self::from_table(table, context)).transpose()?;
         let args = self.clone().over(saved.unwrap_or_default());
-        let estimators: Vec<_> = [args.grpc(&reader)?, args.members(globals).await?].into_iter().flatten().collect();
+        let estimators: Vec<_> = [args.grpc(&reader)?, args.members(hub).await?].into_iter().flatten().collect();
         if estimators.is_empty() {
             return Ok(reader);
         }
@@ -187,11 +188,11 @@ impl Args {
         Ok(Some(Box::new(Grpc::new(hub.clone(), self.estimator.iter().cloned().collect(), services, self.tls()?)?)))
     }
 
-    async fn members(&self, globals: &Globals) -> Result<Option<Box<dyn Estimator>>, Problem> {
+    async fn members(&self, hub: &Access) -> Result<Option<Box<dyn Estimator>>, Problem> {
         let mut members: BTreeMap<&Name, Access> = BTreeMap::new();
         let context_flag = Some("--estimator-context CLUSTER=CONTEXT".to_owned());
         let beside_hub =
-            || Access { kubeconfig: globals.kubeconfig.clone(), context: None, context_flag: context_flag.clone() };
+            || Access { kubeconfig: hub.kubeconfig.clone(), context: None, context_flag: context_flag.clone() };
         for (cluster, file) in &self.estimator_kubeconfig {
             members.entry(cluster).or_insert_with(beside_hub).kubeconfig = Some(file.clone());
         }

@@ -2,10 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{
-    globals::{Format, Globals},
-    output,
-};
+use super::{globals::Globals, output, output::Format};
 use crate::{
     api::{Problem, time},
     rollout::{Next, Summary, wording::look},
@@ -20,7 +17,10 @@ pub async fn run(globals: &Globals, only: Option<&str>) -> Result<(), Problem> {
         Format::Table => {
             summaries.sort_by_key(|summary| summary.phase);
             let rows = summaries.iter().map(|summary| {
-                let count = |count: Option<usize>| count.map_or("?".to_owned(), |count| count.to_string());
+                let drifted = match summary.counts.map(|counts| counts.drifted) {
+                    Some(None) => "-".to_owned(),
+                    drifted => look::figure(drifted.flatten()),
+                };
                 let next = Some(look::next(&summary.next, now).text())
                     .filter(|next| !next.is_empty())
                     .unwrap_or("-".to_owned());
@@ -28,8 +28,8 @@ pub async fn run(globals: &Globals, only: Option<&str>) -> Result<(), Problem> {
                     summary.rollout.to_string(),
                     summary.phase.word().to_owned(),
                     look::fraction(summary.counts),
-                    count(summary.counts.map(|counts| counts.updated)),
-                    count(summary.counts.map(|counts| counts.drifted)),
+                    look::figure(summary.counts.map(|counts| counts.updated)),
+                    drifted,
                     next,
                     look::reason(summary, now),
                 ]
@@ -47,7 +47,7 @@ fn item(summary: &Summary) -> Value {
     json!({
         "ref": summary.rollout, "phase": summary.phase, "reason": summary.reason, "since": summary.since.map(time::stamp),
         "total": counts.map(|counts| counts.total), "updated": counts.map(|counts| counts.updated),
-        "done": counts.map(|counts| counts.done), "drifted": counts.map(|counts| counts.drifted),
+        "done": counts.map(|counts| counts.done), "drifted": counts.map(|counts| counts.drifted.unwrap_or(0)),
         "nextAt": match summary.next { Next::At(at) => Some(time::stamp(at)), _ => None },
     })
 }

@@ -2,14 +2,17 @@
 
 use std::{env, path::PathBuf, sync::Arc, time::Duration};
 
-use clap::ValueEnum;
-
 use super::{
     config::{Config, When},
-    estimators, output,
+    estimators,
+    loaded::Loaded,
+    output::Format,
+    source,
+    source::Source,
+    values::{duration, moment},
 };
 use crate::{
-    api::{Failure, Problem, RolloutRef, RolloutSearch, Time, command, next_step},
+    api::{Problem, RolloutRef, RolloutSearch, Time, command, next_step},
     cluster::{
         Clock, Cluster, Freshness, Reader,
         dump::Dump,
@@ -17,13 +20,9 @@ use crate::{
         recording::{Player, is_recording},
     },
     observe,
-    rollout::{Cause, Moment, Report},
-    state::{Scope, State, SyncState},
-    systems,
+    state::Scope,
     ui::{Origin, Theme},
 };
-
-const MOST_WARNINGS: usize = 5;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
@@ -67,43 +66,6 @@ pub struct Globals {
     pub config: Config,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, ValueEnum)]
-pub enum Format {
-    #[default]
-    Table,
-    Json,
-    Yaml,
-}
-
-fn moment(text: &str) -> Result<Time, String> {
-    text.parse().map_err(|_| "write it like 2026-03-02T10:00:00Z".to_owned())
-}
-
-pub fn duration(text: &str) -> Result<Duration, String> {
-    const YEAR: Duration = Duration::from_secs(365 * 86_400);
-    humantime::parse_duration(text)
-        .map(|length| length.min(YEAR))
-        .map_err(|_| "write it like 90s, 10m or 1h30m".to_owned())
-}
-
-/// Somewhere to read from. It has no way to write.
-pub struct Source {
-    pub reader: Arc<dyn Reader>,
-    pub clock: Clock,
-    pub name: String,
-    pub origin: Origin,
-}
-
-/// The state read once, and the rollouts that were asked about.
-pub struct Loaded {
-    pub source: Source,
-    pub scope: Scope,
-    pub state: State,
-    pub rollouts: Vec<RolloutRef>,
-    now: Time,
-    stuck_after: i64,
-}
-
 impl Globals {
     pub fn namespace(&self) -> Option<&str> {
         self.namespace.as_deref().filter(|namespace| !self.all_namespaces && !namespace.is_empty())
@@ -137,7 +99,7 @@ impl Globals {
     pub async fn source(&self) -> Result<Source, Problem> {
         let Some(path) = &self.from else { return self.watching(&self.connect(&self.access()).await?).await };
         if is_recording(path) {
-            return Ok(super::record::open(path, self.now, Player::end)?.0);
+            return Ok(source::recording(path, self.now, Player::end)?.0);
         }
         let name = path
             .file_name()
@@ -163,7 +125,7 @@ impl Globals {
     }
 
     pub async fn watching(&self, live: &Live) -> Result<Source, Problem> {
-        let reader = self.estimators.wrap(Arc::new(live.clone()), self, live.context()).await?;
+        let reader = self.estimators.wrap(Arc::new(live.clone()), &self.config, &self.access(), live.context()).await?;
         Ok(Source { reader, clock: Clock::wall(), name: live.context().to_owned(), origin: Origin::Live })
     }
 
@@ -193,41 +155,5 @@ impl Globals {
         observe::check_access(&state, &scope.rollout_kinds())?;
         let rollouts = state.rollouts().into_iter().filter(|rollout| scope.covers(rollout)).collect();
         Ok(Loaded { now: clock.now(), stuck_after: self.stuck_after(), source, scope, state, rollouts })
-    }
-}
-
-impl Loaded {
-    pub fn moment(&self) -> Moment<'_> {
-        Moment { state: &self.state, now: self.now, stuck_after: self.stuck_after }
-    }
-
-    pub fn report(&self, rollout: &RolloutRef) -> Report {
-        systems::of(rollout).report(self.moment(), rollout)
-    }
-
-    /// Called after printing, with the causes of what was printed. A server that withheld something
-    /// is an error; a dump that lacks something gets a hint.
-    pub fn finish<'a>(&self, causes: impl IntoIterator<Item = &'a Cause>) -> Result<(), Problem> {
-        for kind in self.scope.rollout_kinds() {
-            if let SyncState::Unavailable(failure) = self.state.feed(kind.kind())
-                && !matches!(failure, Failure::NotServed | Failure::NotInDump)
-            {
-                output::remark(&format!("warning: {} are left out: {failure}", kind.kind().qualified()));
-            }
-        }
-        let withheld =
-            causes.into_iter().filter(|cause| matches!(cause.code, "forbidden" | "missing-data" | "unreadable"));
-        let gaps: std::collections::BTreeMap<_, _> = withheld.map(|cause| (&cause.title, cause)).collect();
-        let hidden = gaps.len().saturating_sub(MOST_WARNINGS);
-        for Cause { code, title, next, .. } in gaps.into_values().take(MOST_WARNINGS) {
-            if self.source.origin == Origin::Live && *code != "unreadable" {
-                return Err(Problem::new(title, next));
-            }
-            output::remark(&format!("warning: {title}; {next}"));
-        }
-        if hidden > 0 {
-            output::remark(&format!("warning: and {hidden} more; `rollscope why` lists them"));
-        }
-        Ok(())
     }
 }

@@ -10,11 +10,16 @@ mod dump;
 mod estimators;
 mod get;
 mod globals;
+mod loaded;
+mod loops;
 mod man;
 mod output;
 mod plan;
 mod reconcile;
 mod record;
+mod source;
+mod status;
+mod values;
 mod wait;
 mod why;
 
@@ -22,6 +27,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use globals::Globals;
+use status::Status;
 
 use crate::api::{Problem, crds};
 
@@ -104,16 +110,6 @@ struct Selection {
     rollout: Option<String>,
 }
 
-/// How a command ends. Bad usage, which is 2, is clap's to report.
-#[derive(Debug, Clone, Copy, PartialEq)]
-enum Status {
-    Done = 0,
-    Failed = 1,
-    Stuck = 3,
-    TimedOut = 4,
-    NeedsPerson = 5,
-}
-
 pub fn main() -> ExitCode {
     // kubectl runs a plugin under the name kubectl-rollscope.
     let as_plugin =
@@ -170,7 +166,7 @@ async fn run(Cli { rollout, command, mut globals }: Cli) -> Result<Status, Probl
         Some(Command::Dump(only)) => dump::run(globals, only.rollout.as_deref()).await,
         Some(Command::Record(args)) => record::record(globals, args).await,
         Some(Command::Replay { file, rollout }) => {
-            record::replay(globals, &file, rollout.as_deref(), crate::cluster::recording::Player::start).await
+            dashboard::replay(globals, &file, rollout.as_deref(), crate::cluster::recording::Player::start).await
         }
         Some(Command::Crds) => output::bytes(crds::as_yaml().as_bytes()),
         Some(Command::Completions { shell }) => {

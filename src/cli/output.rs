@@ -3,12 +3,12 @@
 use std::io::{self, IsTerminal, Write};
 
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
+use tabwriter::TabWriter;
 
-use super::globals::Format;
 use crate::{
     api::{Problem, Time, text, time},
-    page::{Line, Page, layout::lay_out, parts},
+    page::{Page, layout::lay_out, yaml},
 };
 
 pub fn bytes(bytes: &[u8]) -> Result<(), Problem> {
@@ -46,41 +46,39 @@ pub fn pages(pages: impl IntoIterator<Item = Page>) -> Result<(), Problem> {
     bytes(texts.collect::<Vec<_>>().join("\n").as_bytes())
 }
 
-/// Columns in kubectl's manner, never cut.
-pub fn table(titles: &[&str], rows: Vec<Vec<String>>) -> Result<(), Problem> {
-    let rows: Vec<Vec<_>> = [titles.iter().map(Line::plain).collect()]
-        .into_iter()
-        .chain(rows.iter().map(|row| row.iter().map(Line::plain).collect()))
-        .collect();
-    let widths: Vec<_> = (0..titles.len())
-        .map(|column| rows.iter().filter_map(|row| row.get(column)).map(Line::width).max().unwrap_or(0))
-        .collect();
-    let lines = rows
-        .into_iter()
-        .map(|row| row.into_iter().zip(&widths).map(|(cell, width)| cell.fit(width + 2).text()).collect::<String>());
-    bytes(lines.map(|line| format!("{}\n", line.trim_end())).collect::<String>().as_bytes())
-}
-
-/// serde_json leaves C1 and bidirectional controls as they are, and a terminal acts on those too.
-pub fn escape_controls(json: String) -> String {
-    if json.is_ascii() && !json.contains('\x7f') {
-        return json;
-    }
-    json.chars()
-        .map(|c| if c != '\n' && text::is_control(c) { format!("\\u{:04x}", c as u32) } else { c.to_string() })
-        .collect()
-}
-
-pub fn document(format: Format, value: &impl Serialize) -> Result<(), Problem> {
-    let as_json = || escape_controls(serde_json::to_string_pretty(value).unwrap_or_default()) + "\n";
-    // JSON is YAML too, and is the fallback for the rare text that the YAML writer would leave raw.
-    let yaml = (format == Format::Yaml)
-        .then(|| parts::to_yaml(value))
-        .filter(|yaml| !yaml.chars().any(|c| c != '\n' && text::is_control(c)));
-    bytes(yaml.unwrap_or_else(as_json).as_bytes())
-}
-
 /// The envelope of `get`, `plan`, `why` and `drift`.
 pub fn envelope(now: Time, items: impl Serialize) -> serde_json::Value {
     json!({ "apiVersion": "rollscope/v1", "now": time::stamp(now), "items": items })
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Table,
+    Json,
+    Yaml,
+}
+
+/// Columns in kubectl's manner, never cut.
+pub fn table(titles: &[&str], rows: Vec<Vec<String>>) -> Result<(), Problem> {
+    let mut aligned = TabWriter::new(Vec::new()).minwidth(0);
+    for cells in [titles.iter().map(ToString::to_string).collect()].into_iter().chain(rows) {
+        let cells: Vec<_> = cells.iter().map(|cell| text::printable(cell)).collect();
+        // Writing to memory cannot fail.
+        let _ = writeln!(aligned, "{}", cells.join("\t"));
+    }
+    let aligned = aligned.into_inner().unwrap_or_default();
+    bytes(
+        &aligned
+            .split_inclusive(|byte| *byte == b'\n')
+            .flat_map(|line| [line.trim_ascii_end(), b"\n"])
+            .collect::<Vec<_>>()
+            .concat(),
+    )
+}
+
+pub fn document(format: Format, value: &Value) -> Result<(), Problem> {
+    let text =
+        if format == Format::Yaml { yaml::to_string(value) } else { text::escape_controls(format!("{value:#}\n")) };
+    bytes(text.as_bytes())
 }

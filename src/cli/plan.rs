@@ -2,10 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{
-    globals::{Format, Globals, Loaded, duration},
-    output, reconcile,
-};
+use super::{globals::Globals, loaded::Loaded, loops::LoopName, output, output::Format, reconcile, values::duration};
 use crate::{
     api::{Amount, Problem, RolloutRef},
     page::{Page, Tone, parts},
@@ -32,7 +29,7 @@ pub struct Args {
     partition: Option<Amount>,
     /// Show instead what every stage of these loops would write
     #[arg(long, value_name = "LOOPS", value_delimiter = ',', conflicts_with_all = ["max_unavailable", "max_surge", "wait_period", "partition"])]
-    reconcile: Vec<reconcile::LoopName>,
+    reconcile: Vec<LoopName>,
 }
 
 fn seconds(text: &str) -> Result<i64, String> {

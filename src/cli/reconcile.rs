@@ -7,32 +7,14 @@ use std::net::SocketAddr;
 
 pub use preview::plan;
 
-use super::{dashboard, globals::Globals};
+use super::{dashboard, globals::Globals, loops, loops::LoopName};
 use crate::{
     actions::Operator,
     api::Problem,
-    engine::{Engine, Loop, Options, Rules},
-    systems::{karmada::decide::Descheduler, kruise::decide::CloneSets, kubefleet::decide::hub::Hub},
+    engine::{Engine, Options},
     ui,
     ui::Dashboard,
 };
-
-#[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum LoopName {
-    Kubefleet,
-    Descheduler,
-    Cloneset,
-}
-
-/// Each loop once, however often it was named.
-fn loops(names: &[LoopName]) -> Vec<Loop> {
-    let all = [
-        (LoopName::Kubefleet, Loop::new("kubefleet", Hub::default()).under(Rules::KUBEFLEET)),
-        (LoopName::Descheduler, Loop::new("descheduler", Descheduler).under(Rules::DESCHEDULER)),
-        (LoopName::Cloneset, Loop::new("cloneset", CloneSets).under(Rules::CLONESET)),
-    ];
-    all.into_iter().filter(|(name, _)| names.contains(name)).map(|(_, chosen)| chosen).collect()
-}
 
 #[derive(clap::Args)]
 #[group(id = "loops")]
@@ -67,7 +49,8 @@ pub async fn run(globals: &Globals, open: Option<&str>, args: Args) -> Result<()
     let live = globals.connect(&globals.access()).await?;
     let source = globals.watching(&live).await?;
     let cluster = globals.writing(&live, source.reader.clone())?;
-    let (loops, options) = (loops(&args.reconcile), Options { take_over: args.take_over, attended: !args.headless });
+    let (loops, options) =
+        (loops::named(&args.reconcile), Options { take_over: args.take_over, attended: !args.headless });
     if args.headless {
         live.allow_prompts(false);
         return headless::run(&cluster, &loops, options, args.listen).await;

@@ -1,28 +1,20 @@
-//! `rollscope record` and `rollscope replay`.
+//! `rollscope record`.
 
 use std::{
-    fs::{self, File},
+    fs,
+    fs::File,
     io,
     os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
-    sync::Arc,
     time::Duration,
 };
 
-use super::{
-    dashboard,
-    globals::{Globals, Source, duration},
-    output,
-};
+use super::{globals::Globals, output, source::Source, values::duration};
 use crate::{
-    api::{Problem, Time, text, time},
-    cluster::{
-        Clock, Freshness,
-        recording::{Player, Recorder},
-    },
+    api::{Problem, text},
+    cluster::{Freshness, recording::Recorder},
     observe,
     state::Scope,
-    ui::{Origin, Replay},
 };
 
 #[derive(clap::Args)]
@@ -99,30 +91,4 @@ pub async fn record(globals: &Globals, args: Args) -> Result<(), Problem> {
         text::count(recorder.events, "event")
     ));
     Ok(())
-}
-
-/// A recording stopped at `now`, or else at the moment that `otherwise` picks.
-pub fn open(path: &Path, now: Option<Time>, otherwise: fn(&Player) -> Time) -> Result<(Source, Arc<Player>), Problem> {
-    let player = Arc::new(Player::open(path)?);
-    let now = now.unwrap_or_else(|| otherwise(&player));
-    if now < time::whole(player.start()) {
-        return Err(Problem::new(
-            format!("the recording begins after {}", time::stamp(now)),
-            format!("give --now a time from {} to {}", time::stamp(player.start()), time::stamp(player.end())),
-        ));
-    }
-    player.go_to(player.position_at(now))?;
-    let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    Ok((Source { reader: player.clone(), clock: Clock::stopped_at(now), name, origin: Origin::Recording }, player))
-}
-
-pub async fn replay(
-    globals: &Globals,
-    path: &Path,
-    rollout: Option<&str>,
-    from: fn(&Player) -> Time,
-) -> Result<(), Problem> {
-    let (source, player) = open(path, globals.now, from)?;
-    let controls = Replay::start(player, source.clock.clone());
-    dashboard::show(globals, source, rollout, None, vec![controls]).await
 }

@@ -7,18 +7,14 @@ use std::time::Duration;
 use judge::{Judge, Ruling};
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::{
-    Status,
-    globals::{Globals, Source, duration},
-    output,
-};
+use super::{globals::Globals, output, source::Source, status::Status, values::duration};
 use crate::{
     api::{Problem, RolloutRef, Time, command, next_step},
     cluster::Freshness,
     observe,
     observe::{Health, Observer},
     rollout::{
-        Moment, Phase, Severity, Summary,
+        Code, Moment, Phase, Severity, Summary,
         wording::{look, why},
     },
     state::Scope,
@@ -101,7 +97,7 @@ fn current<'a>(observer: &'a Observer, rollout: &RolloutRef) -> Result<&'a Summa
         )
     };
     let summary = observer.summaries().get(rollout).ok_or_else(deleted)?;
-    match summary.causes.iter().find(|cause| summary.phase == Phase::Unknown && cause.code == "forbidden") {
+    match summary.causes.iter().find(|cause| summary.phase == Phase::Unknown && cause.code == Code::Forbidden) {
         Some(cause) => Err(Problem::new(&cause.title, &cause.next)),
         None => Ok(summary),
     }

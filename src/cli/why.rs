@@ -1,27 +1,18 @@
 //! `rollscope why`.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{
-    globals::{Format, Globals, Loaded},
-    output,
-};
+use super::{globals::Globals, loaded::Loaded, output, output::Format};
 use crate::{
-    api::{
-        Failure, Kind, Name, Problem, Query, Record, RolloutKind, RolloutRef, command, kubefleet::Identity, next_step,
-        text,
-    },
+    api::{Name, Problem, RolloutRef, command, next_step, text},
     cluster::{
         Freshness, Reader,
         live::{Access, Live},
     },
+    observe,
     page::Page,
-    rollout::{Cause, Phase, Severity, Summary, shared_causes::shared_causes, wording::why},
-    state::kubefleet::Family,
-    systems::kubefleet::explain::{
-        member_pods::{Evidence, diagnose},
-        revisions,
-    },
+    rollout::{Cause, Code, Phase, Severity, Summary, shared_causes, wording::why},
+    systems,
 };
 
 #[derive(clap::Args)]
@@ -59,13 +50,8 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
         let mut fleet = Page::default();
         why::shared(&mut fleet, &shared);
         // What a shared cause accounts for is not said again for each rollout.
-        let explained = |summary: &Summary| {
-            summary.causes.first().is_some_and(|first| {
-                shared.iter().any(|cause| {
-                    cause.code == first.code && cause.rollouts.len() > 3 && cause.rollouts.contains(&summary.rollout)
-                })
-            })
-        };
+        let explained =
+            |summary: &Summary| shared.iter().any(|cause| cause.rollouts.len() > 3 && cause.explains(summary));
         let notable = summaries.iter().filter(|summary| {
             summaries.len() == 1
                 || (!explained(summary) && (summary.phase != Phase::Complete || !summary.causes.is_empty()))
@@ -89,16 +75,10 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
 }
 
 async fn look_at_pods(loaded: &Loaded, summary: &mut Summary, cluster: &Name, member: &dyn Reader) {
-    let Some(family) = placement(loaded, &summary.rollout) else { return };
-    let failed = family
-        .bindings
-        .iter()
-        .filter(|binding| binding.cluster() == cluster)
-        .flat_map(|binding| &binding.status.failed_placements);
-    for manifest in failed.filter(|failed| failed.condition.name == "Available").map(|failed| &failed.identity) {
-        let causes = examine(member, cluster, manifest).await.unwrap_or_else(|failure| {
+    for manifest in &systems::of(&summary.rollout).unavailable_workloads(&loaded.state, &summary.rollout, cluster) {
+        let causes = observe::diagnose_workload(member, cluster, manifest).await.unwrap_or_else(|failure| {
             vec![Cause::new(
-                "member-unreadable",
+                Code::MemberUnreadable,
                 Severity::Warning,
                 format!("cannot read {manifest} on {cluster}: {failure}"),
                 "check that context, and your rights to pods and events there",
@@ -113,53 +93,28 @@ async fn look_at_pods(loaded: &Loaded, summary: &mut Summary, cluster: &Name, me
     }
 }
 
-async fn examine(member: &dyn Reader, cluster: &Name, manifest: &Identity) -> Result<Vec<Cause>, Failure> {
-    if manifest.group != "apps" {
-        return Ok(Vec::new());
-    }
-    let kind = Kind::discovered("apps", "v1", &manifest.kind, &format!("{}s", manifest.kind.to_lowercase()), true);
-    let workload = member.get(kind, &manifest.key()).await?.ok_or(Failure::NotFound)?;
-    let list = async |kind| -> Result<Vec<Value>, Failure> {
-        Ok(member
-            .list(&Query::all(kind).within(&manifest.namespace).full(), Freshness::Cached)
-            .await?
-            .iter()
-            .filter_map(Record::body)
-            .collect())
-    };
-    Ok(diagnose(
-        cluster,
-        manifest,
-        &Evidence {
-            workload: &workload,
-            pods: &list(Kind::Pod).await?,
-            events: &list(Kind::Event).await.unwrap_or_default(),
-        },
-    ))
-}
-
-fn placement<'a>(loaded: &'a Loaded, rollout: &RolloutRef) -> Option<Family<'a>> {
-    Family::of(&loaded.state, &rollout.key)
-        .ok()
-        .filter(|_| matches!(rollout.kind, RolloutKind::ClusterPlacement | RolloutKind::Placement))
-}
-
 async fn previous(globals: &Globals, loaded: &Loaded, rollout: &RolloutRef) -> Result<(), Problem> {
-    let family = placement(loaded, rollout).ok_or_else(|| {
+    let system = systems::of(rollout);
+    let query = system.revisions(rollout).ok_or_else(|| {
         Problem::new(
             format!("the hub keeps no earlier manifests of {rollout}"),
             next_step![command!("rollscope why {}", rollout), " says how to go back"],
         )
     })?;
-    let query = revisions::snapshots(rollout);
+
     let records = loaded.source.reader.list(&query, Freshness::Cached).await.map_err(|failure| {
         Problem::new(
             format!("cannot read its snapshots: {failure}"),
             next_step!["try ", command!("kubectl get {}", query.kind.qualified())],
         )
     })?;
-    let previous = revisions::previous_manifests(&family, &records)?;
-    output::remark(&format!("These are the manifests of {}. Apply them on the hub.", previous.snapshot));
+    let previous = system.previous_manifests(&loaded.state, rollout, &records).ok_or_else(|| {
+        Problem::new(
+            format!("{rollout} has no earlier snapshot"),
+            "go back from your source control; spec.revisionHistoryLimit says how many the hub keeps",
+        )
+    })?;
+    output::remark(&format!("These are the manifests of {}. Apply them on the hub.", previous.revision));
     if !previous.left_out.is_empty() {
         output::remark(&format!("Left out, as they hold Secret values: {}", text::some_of(&previous.left_out, 50)));
     }

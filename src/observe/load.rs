@@ -3,7 +3,7 @@
 use futures::future::join_all;
 
 use crate::{
-    api::{Change, Failure, Kind, Problem, Query, RolloutKind, RolloutRef, RolloutSearch, Time, command, next_step},
+    api::{Change, Failure, Problem, Query, RolloutKind, RolloutRef, RolloutSearch, Time, command, next_step},
     cluster::{Freshness, Reader},
     state::{Scope, State, SyncState},
 };
@@ -45,14 +45,10 @@ pub async fn find(reader: &dyn Reader, search: &RolloutSearch, now: Time) -> Res
     }
     // It may be newer than the cache, or known only by its bindings.
     load_into(&mut state, reader, &roots, Freshness::Consistent, now).await;
-    let placements = [Kind::ClusterPlacement, Kind::Placement]
-        .map(|kind| *state.feed(kind) == SyncState::Unavailable(Failure::NotInDump));
-    let bindings: Vec<_> = [Kind::ClusterBinding, Kind::Binding]
+    let left_out = RolloutKind::ALL
         .into_iter()
-        .zip(placements)
-        .filter(|(_, absent)| *absent)
-        .map(|(kind, _)| Query::all(kind))
-        .collect();
+        .filter(|kind| *state.feed(kind.kind()) == SyncState::Unavailable(Failure::NotInDump));
+    let bindings: Vec<_> = left_out.filter_map(RolloutKind::stand_in).map(Query::all).collect();
     load_into(&mut state, reader, &bindings, Freshness::Cached, now).await;
     check_access(&state, &search.kinds)?;
     search.resolve(&state.rollouts())

@@ -1,12 +1,14 @@
 //! The read-only event loop: subscriptions in, fresh reports out.
 
 mod load;
+mod member;
 mod observer;
 mod panel;
 mod record;
 mod stop;
 
 pub use load::{check_access, find, load, load_into};
+pub use member::diagnose_workload;
 pub use observer::{Health, Observer};
 pub use panel::{Panel, PanelKey, Selection};
 pub use record::record;

@@ -16,7 +16,7 @@ use crate::{
     api::{Change, Failure, Kind, Query, RolloutRef, Time},
     cluster::{Clock, Reader},
     rollout::{Moment, Summary, timeline::Timeline},
-    state::{Scope, State, SyncState, Table, Touched},
+    state::{Scope, State, SyncState, Table, Touched, touched_by},
     systems,
 };
 
@@ -159,7 +159,9 @@ impl Observer {
             return;
         };
         let whole = !matches!(change, Change::Upserted(_) | Change::Deleted(_));
-        match self.state.apply(kind, change, now) {
+        let touched = touched_by(&self.state, &change);
+        self.state.apply(kind, change, now);
+        match touched {
             Touched::Rollouts(rollouts) => self.dirty.extend(rollouts),
             Touched::Everything => self.all_dirty = true,
         }
@@ -226,8 +228,11 @@ impl Observer {
             return old.is_some();
         }
         let mut report = systems::of(rollout).report(Moment { now, ..self.moment() }, rollout);
-        let rollouts = self.timelines.len();
-        self.timelines.entry(rollout.clone()).or_default().record(&report, rollouts, now);
+        // The order in which the first lists arrive is not something that happened to the rollout.
+        if self.shared.keys().all(|kind| *self.state.feed(*kind) != SyncState::Loading) {
+            let rollouts = self.timelines.len();
+            self.timelines.entry(rollout.clone()).or_default().record(&report, rollouts, now);
+        }
         // Deadlines are often "strictly after", so one that is already due is tried again a little later.
         report.summary.review_at =
             report.summary.review_at.map(|at| at.max(now + chrono::TimeDelta::milliseconds(100)));

@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-use super::{Line, Link, Row, Tone};
+use super::{Line, Link, Row};
 
 const INDENT: usize = 2;
 const GAP: usize = 2;
@@ -34,74 +33,6 @@ impl LaidOutLine {
                 align(cells.clone(), widths, usize::MAX / 2).remove(0).cut(*width)
             }
         }
-    }
-}
-
-impl Line {
-    pub fn width(&self) -> usize {
-        self.0.iter().map(|(_, text)| text.width()).sum()
-    }
-
-    fn graphemes(&self) -> impl Iterator<Item = (Tone, &str)> {
-        self.0.iter().flat_map(|(tone, text)| text.graphemes(true).map(|grapheme| (*tone, grapheme)))
-    }
-
-    /// At most `width` cells, with a mark where it was cut.
-    pub fn cut(self, width: usize) -> Self {
-        if self.width() <= width {
-            return self;
-        }
-        let (mut cut, mut used) = (Self::default(), 1);
-        for (tone, grapheme) in self.graphemes() {
-            used += grapheme.width();
-            if used > width {
-                break;
-            }
-            cut.push(tone, grapheme);
-        }
-        if width > 0 {
-            cut.push(Tone::Faint, "…");
-        }
-        cut
-    }
-
-    /// Exactly `width` cells.
-    pub fn fit(self, width: usize) -> Self {
-        let cut = self.cut(width);
-        let room = width.saturating_sub(cut.width());
-        cut.and(Tone::Plain, " ".repeat(room))
-    }
-
-    /// Breaks at spaces where it can. Later lines keep the first one's indent.
-    pub fn wrap(self, width: usize) -> Vec<Self> {
-        if self.width() <= width {
-            return vec![self];
-        }
-        let graphemes: Vec<_> = self.graphemes().collect();
-        let indent = graphemes.iter().take_while(|(_, grapheme)| *grapheme == " ").count().min(width / 2);
-        let (mut lines, mut rest) = (Vec::new(), &graphemes[..]);
-        while !rest.is_empty() {
-            let margin = if lines.is_empty() { 0 } else { indent };
-            let mut used = margin;
-            let fitting = rest
-                .iter()
-                .take_while(|(_, grapheme)| {
-                    used += grapheme.width();
-                    used <= width
-                })
-                .count()
-                .max(1);
-            let space =
-                || rest[..=fitting].iter().rposition(|(_, grapheme)| *grapheme == " ").filter(|at| *at > fitting / 2);
-            let end = if fitting < rest.len() { space().unwrap_or(fitting) } else { fitting };
-            lines.push(
-                rest[..end]
-                    .iter()
-                    .fold(Self::plain(" ".repeat(margin)), |line, (tone, grapheme)| line.and(*tone, grapheme)),
-            );
-            rest = &rest[end + usize::from(rest.get(end).is_some_and(|(_, grapheme)| *grapheme == " "))..];
-        }
-        lines
     }
 }
 

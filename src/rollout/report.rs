@@ -2,9 +2,10 @@
 
 use serde::Serialize;
 
+use super::{Cause, budget::BudgetFigures};
 use crate::{
-    api::{Command, Failure, Key, Kind, Labels, Name, NextStep, Problem, RolloutRef, Time, command, next_step, text},
-    page::{Line, Tone},
+    api::{Key, Kind, Labels, Name, RolloutRef, Time, text},
+    page::Tone,
     state::Gap,
 };
 
@@ -28,8 +29,8 @@ pub struct Counts {
     pub updated: usize,
     /// Those of them that are ready.
     pub done: usize,
-    /// The clusters with a drift or a diff.
-    pub drifted: usize,
+    /// The clusters with a drift or a diff. `None` where the system does not look for any.
+    pub drifted: Option<usize>,
 }
 
 /// What happens next.
@@ -70,8 +71,7 @@ pub struct Report {
     pub summary: Summary,
     /// Short facts for the title: `snapshot 0 → 1`, `PickAll`.
     pub facts: Vec<String>,
-    /// The budget arithmetic with today's numbers, a line for each sum.
-    pub budget: Vec<Line>,
+    pub budget: BudgetFigures,
     /// Every category, empty ones included, in the order to show.
     pub groups: Vec<Group>,
 }
@@ -105,7 +105,7 @@ pub struct Target {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum TargetState {
     Ready,
-    /// Sitting out a timer.
+    /// It counts as ready once a timer ends.
     Waiting {
         since: Time,
         until: Time,
@@ -126,31 +126,6 @@ pub enum Mark {
     Next(String),
     Drift(String),
     Note(Tone, String),
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Severity {
-    Blocking,
-    Warning,
-    Note,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Cause {
-    /// Stable, in kebab case. `docs/causes.md` lists them.
-    pub code: &'static str,
-    pub severity: Severity,
-    /// The clusters that it concerns; for a CloneSet, the pods.
-    pub clusters: Vec<Name>,
-    pub manifest: Option<String>,
-    /// One line in our words.
-    pub title: String,
-    /// What the cluster said, or the figures behind the title. Secret values are already masked.
-    pub message: String,
-    /// The next thing to do, as a command where there is one.
-    pub next: NextStep,
-    pub since: Option<Time>,
 }
 
 /// The coming waves, from running the decision forward.
@@ -182,78 +157,6 @@ impl Phase {
     }
 }
 
-impl Cause {
-    pub fn new(code: &'static str, severity: Severity, title: impl Into<String>, next: impl Into<NextStep>) -> Self {
-        let title = title.into();
-        Self {
-            code,
-            severity,
-            clusters: Vec::new(),
-            manifest: None,
-            message: title.clone(),
-            title,
-            next: next.into(),
-            since: None,
-        }
-    }
-
-    pub fn saying(self, message: impl Into<String>) -> Self {
-        let message = message.into();
-        if message.is_empty() { self } else { Self { message, ..self } }
-    }
-
-    pub fn on(self, clusters: Vec<Name>) -> Self {
-        Self { clusters, ..self }
-    }
-
-    pub fn since(self, since: Option<Time>) -> Self {
-        Self { since, ..self }
-    }
-
-    pub fn from_gap(gap: &Gap) -> Self {
-        let blocking = |code, title: String, next: NextStep| Self::new(code, Severity::Blocking, title, next);
-        match gap {
-            Gap::Loading(kind) => {
-                Self::new("loading", Severity::Note, format!("loading {}", kind.resource().plural), "wait a moment")
-            }
-            Gap::Unavailable(kind, Failure::NotInDump) => blocking(
-                "missing-data",
-                format!("the dump has no {kind} objects"),
-                next_step![
-                    "add them with ",
-                    command!("kubectl get {} -A -o yaml", kind.qualified()),
-                    ", or collect everything with ",
-                    command!("rollscope dump")
-                ],
-            ),
-            Gap::Unavailable(kind, Failure::Forbidden(message)) => blocking(
-                "forbidden",
-                format!("forbidden to read {}", kind.resource().plural),
-                next_step![
-                    "ask for get, list and watch on it; check with ",
-                    command!("kubectl auth can-i list {}", kind.qualified())
-                ],
-            )
-            .saying(message),
-            Gap::Unavailable(kind, failure) => blocking(
-                "missing-data",
-                format!("cannot read {}: {failure}", kind.resource().plural),
-                next_step!["try ", command!("kubectl get {}", kind.qualified())],
-            ),
-            Gap::Unreadable { kind, key, error } => blocking(
-                "unreadable",
-                format!("{kind} {key} is unreadable: {error}"),
-                next_step!["look at it with ", kubectl_get(*kind, key)],
-            ),
-            Gap::Missing { kind, key } => blocking(
-                "missing-data",
-                format!("{kind} {key} does not exist"),
-                next_step!["list what does with ", command!("rollscope get")],
-            ),
-        }
-    }
-}
-
 impl Report {
     /// The report on a rollout for which data is missing.
     pub fn unknown(rollout: &RolloutRef, gaps: &[Gap]) -> Self {
@@ -271,7 +174,7 @@ impl Report {
             unobserved: None,
             review_at: None,
         };
-        Self { summary, facts: Vec::new(), budget: Vec::new(), groups: Vec::new() }
+        Self { summary, facts: Vec::new(), budget: BudgetFigures::None, groups: Vec::new() }
     }
 
     pub fn targets(&self) -> impl Iterator<Item = &Target> {
@@ -279,12 +182,24 @@ impl Report {
     }
 }
 
-/// A gap as the reason to refuse an action.
-pub fn problem(gap: &Gap) -> Problem {
-    let cause = Cause::from_gap(gap);
-    Problem::new(cause.title, cause.next)
+/// The part of a summary that the first rule to fit decides.
+pub struct Verdict {
+    pub phase: Phase,
+    pub reason: String,
+    pub since: Option<Time>,
+    pub next: Next,
 }
 
-pub fn kubectl_get(kind: Kind, key: &Key) -> Command {
-    command!("kubectl get {} {}", kind.qualified(), key.name).in_namespace(&key.namespace).and(command!("-o yaml"))
+impl Verdict {
+    pub fn new(phase: Phase, reason: impl Into<String>) -> Self {
+        Self { phase, reason: reason.into(), since: None, next: Next::Nothing }
+    }
+
+    pub fn since(self, since: Option<Time>) -> Self {
+        Self { since, ..self }
+    }
+
+    pub fn next(self, next: Next) -> Self {
+        Self { next, ..self }
+    }
 }

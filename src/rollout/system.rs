@@ -1,31 +1,21 @@
-//! What the decisions mean to a person. The screens and the commands render the same reports.
+//! Everything that the screens, commands and actions may ask of a system.
 
 use serde_json::{Map, Value};
 
-use super::{Forecast, Proposal, Report, Request};
+use super::{ClusterStatus, DriftReport, Forecast, Proposal, Report, Request, Summary, WhatIf};
 use crate::{
-    api::{Amount, Problem, Query, RolloutRef, Time, Write},
+    api::{Kind, Name, Problem, Query, Record, RolloutRef, Time, Write, kubefleet::Identity},
     page::{Line, Page, Part},
-    state::{State, Table},
+    state::{Gap, State, Table},
 };
 
-/// The state at one moment, with what a reading of it depends on.
+/// The state at one moment, with what an answer about it depends on.
 #[derive(Debug, Clone, Copy)]
 pub struct Moment<'a> {
     pub state: &'a State,
     pub now: Time,
     /// Seconds without progress after which a rollout counts as stuck.
     pub stuck_after: i64,
-}
-
-/// Settings to try in place of a rollout's own. Nothing is written.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct WhatIf {
-    pub max_unavailable: Option<Amount>,
-    pub max_surge: Option<Amount>,
-    /// KubeFleet's `unavailablePeriodSeconds`, or a CloneSet's `minReadySeconds`.
-    pub wait_seconds: Option<i64>,
-    pub partition: Option<Amount>,
 }
 
 /// An item of `rollscope plan`.
@@ -36,7 +26,27 @@ pub struct PlanReport {
     pub fields: Map<String, Value>,
 }
 
-/// What each of KubeFleet, Karmada and OpenKruise answers, so that nothing above branches by system.
+/// The manifests of the revision to go back to.
+pub struct PreviousManifests {
+    pub revision: Name,
+    pub manifests: Vec<Value>,
+    /// Secrets, and anything that holds one.
+    pub left_out: Vec<Identity>,
+    /// In the latest revision and not in this one. Applying does not delete them.
+    pub added_since: Vec<Identity>,
+}
+
+/// What to do about the `wake_up` writes of a proposal, judged from a fresh state.
+#[derive(Debug, PartialEq)]
+pub enum WakeUp {
+    Send(Vec<Write>),
+    /// The controller has not seen the action yet.
+    Wait,
+    /// The controller has moved by itself, or another target is next.
+    NotNeeded,
+}
+
+/// Methods with a body are for what only some systems have.
 pub trait System: Sync {
     fn report(&self, moment: Moment, rollout: &RolloutRef) -> Report;
 
@@ -46,7 +56,9 @@ pub trait System: Sync {
     fn forecast(&self, moment: Moment, rollout: &RolloutRef, what_if: WhatIf) -> Option<Forecast>;
 
     /// The settings that a what-if can change, with their present values.
-    fn settings(&self, state: &State, rollout: &RolloutRef) -> WhatIf;
+    fn settings(&self, _state: &State, _rollout: &RolloutRef) -> WhatIf {
+        WhatIf::default()
+    }
 
     /// The full objects that a page needs. They are watched only while it is open.
     fn needs(&self, state: &State, rollout: &RolloutRef, part: &Part) -> Vec<Query>;
@@ -54,15 +66,75 @@ pub trait System: Sync {
     /// `opened` has one table for each query of `needs`, in that order.
     fn page(&self, moment: Moment, rollout: &RolloutRef, part: &Part, opened: &[&Table]) -> Page;
 
+    /// The staged run that drives it.
+    fn run_page(&self, _moment: Moment, rollout: &RolloutRef) -> Page {
+        Page::titled(Line::faint(format!("{rollout} is not driven by staged runs")))
+    }
+
+    /// `None` where the system does not compare members with the hub.
+    fn drift(&self, _moment: Moment, _rollout: &RolloutRef) -> Option<DriftReport> {
+        None
+    }
+
+    /// The kind of object that stands for a member cluster.
+    fn cluster_kind(&self) -> Option<Kind> {
+        None
+    }
+
+    /// `record` is of `cluster_kind`.
+    fn cluster_status(&self, _record: &Record, _now: Time) -> ClusterStatus {
+        ClusterStatus::default()
+    }
+
+    /// Why its clusters cannot be listed, where that hides something.
+    fn clusters_gap(&self, _state: &State) -> Option<Gap> {
+        None
+    }
+
+    /// Each cluster that one of its rollouts is placed on, with that rollout.
+    fn placements<'a>(&self, _state: &'a State) -> Box<dyn Iterator<Item = (&'a Name, RolloutRef)> + 'a> {
+        Box::new(std::iter::empty())
+    }
+
+    /// The workloads whose pods on that cluster could say why they are unavailable.
+    fn unavailable_workloads(&self, _state: &State, _rollout: &RolloutRef, _cluster: &Name) -> Vec<Identity> {
+        Vec::new()
+    }
+
+    /// The objects that hold its earlier manifests, where the hub keeps any.
+    fn revisions(&self, _rollout: &RolloutRef) -> Option<Query> {
+        None
+    }
+
+    /// `records` are the answer to `revisions`. `None` if no earlier revision is left.
+    fn previous_manifests(
+        &self,
+        _state: &State,
+        _rollout: &RolloutRef,
+        _records: &[Record],
+    ) -> Option<PreviousManifests> {
+        None
+    }
+
+    /// What an action must read besides what a report needs.
+    fn action_needs(&self, _state: &State, _rollout: &RolloutRef) -> Vec<Query> {
+        Vec::new()
+    }
+
     fn propose(&self, state: &State, rollout: &RolloutRef, request: &Request) -> Result<Proposal, Problem>;
+
+    /// `overdue` says that the controller has had long enough to see the action.
+    fn wake_up(&self, _state: &State, _rollout: &RolloutRef, _target: &Name, _overdue: bool, _now: Time) -> WakeUp {
+        WakeUp::NotNeeded
+    }
 
     /// Changes whenever a step would ship something else. `None` where only the targets can tell.
     fn latest_revision(&self, _state: &State, _rollout: &RolloutRef) -> Option<String> {
         None
     }
 
-    /// The staged run that drives it.
-    fn run_page(&self, _moment: Moment, rollout: &RolloutRef) -> Page {
-        Page::titled(Line::faint(format!("{rollout} is not driven by staged runs")))
+    /// Whether the controller is still carrying out the last step, although no target shows it.
+    fn is_between_targets(&self, _summary: &Summary) -> bool {
+        false
     }
 }

@@ -1,9 +1,18 @@
-//! The written form of what-if settings: `maxUnavailable=2 maxSurge=25% wait=30`.
+//! What-if settings, and their written form: `maxUnavailable=2 maxSurge=25% wait=30`.
 
 use std::{fmt, str::FromStr};
 
-use super::WhatIf;
 use crate::api::Amount;
+
+/// Settings to try in place of a rollout's own. Nothing is written.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct WhatIf {
+    pub max_unavailable: Option<Amount>,
+    pub max_surge: Option<Amount>,
+    /// KubeFleet's `unavailablePeriodSeconds`, or a CloneSet's `minReadySeconds`.
+    pub wait_seconds: Option<i64>,
+    pub partition: Option<Amount>,
+}
 
 impl WhatIf {
     /// These settings, with `base` for those left open.

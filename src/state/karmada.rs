@@ -15,7 +15,7 @@ pub struct Family<'a> {
 
 impl<'a> Family<'a> {
     pub fn of(state: &'a State, key: &Key) -> Result<Self, Gap> {
-        let binding: &Binding = find(state, binding_kind(key), key)?;
+        let binding = state.find::<Binding>(binding_kind(key), key)?;
         let policy = binding.policy().and_then(|key| state.get(policy_kind(&key), &key)).map(Arc::as_ref);
         Ok(Self { state, binding, policy })
     }
@@ -23,7 +23,7 @@ impl<'a> Family<'a> {
     /// Why there is no policy to act on, when the binding names one.
     pub fn policy_gap(&self) -> Option<Gap> {
         let key = self.binding.policy()?;
-        find::<Policy>(self.state, policy_kind(&key), &key).err()
+        self.state.find::<Policy>(policy_kind(&key), &key).err()
     }
 
     pub fn cluster(&self, name: &Name) -> Option<&'a Cluster> {
@@ -59,12 +59,6 @@ impl<'a> Family<'a> {
     }
 }
 
-fn find<'a, T: crate::api::Modelled>(state: &'a State, kind: Kind, key: &Key) -> Result<&'a T, Gap> {
-    let missing = || Gap::Missing { kind, key: key.clone() };
-    let record = state.record(kind, key).ok_or_else(|| state.feed(kind).gap(kind).unwrap_or_else(missing))?;
-    record.as_model().map(Arc::as_ref).ok_or_else(|| Gap::in_record(record).unwrap_or_else(missing))
-}
-
 fn bindings(state: &State) -> impl Iterator<Item = &Arc<Binding>> {
     BINDING_KINDS.into_iter().flat_map(|kind| state.all(kind))
 }
@@ -88,15 +82,6 @@ pub(super) fn dependencies(scope: &Scope, kind: RolloutKind) -> Vec<Query> {
     queries
 }
 
-/// What an action must read besides the dependencies: a cluster-wide policy reaches every namespace.
-pub fn policy_reach(state: &State, rollout: &RolloutRef) -> Vec<Query> {
-    let policy = state.get::<Binding>(rollout.kind.kind(), &rollout.key).and_then(|binding| binding.policy());
-    match policy {
-        Some(policy) if !policy.is_namespaced() => BINDING_KINDS.map(Query::all).to_vec(),
-        _ => Vec::new(),
-    }
-}
-
 /// `state` is as it was before the change.
 pub(super) fn touched(state: &State, record: &Record) -> Touched {
     let key = record.key();
@@ -109,7 +94,7 @@ pub(super) fn touched(state: &State, record: &Record) -> Touched {
             .into_iter()
             .filter(|key| state.record(Kind::KarmadaBinding, key).is_some())
             .collect(),
-        Kind::KarmadaCluster if !is_routine(state, record) => bindings(state)
+        Kind::KarmadaCluster => bindings(state)
             .filter(|binding| binding.targets().contains(&&key.name))
             .map(|binding| binding.meta.key())
             .collect(),
@@ -119,9 +104,8 @@ pub(super) fn touched(state: &State, record: &Record) -> Touched {
 }
 
 /// A ready cluster rewrites its resource summary every few seconds, which changes no report.
-fn is_routine(state: &State, record: &Record) -> bool {
-    let before = state.get::<Cluster>(record.kind, &record.key());
-    before.zip(record.as_model::<Cluster>()).is_some_and(|(before, after)| {
+pub(super) fn is_routine_status(old: &Record, new: &Record) -> bool {
+    old.as_model::<Cluster>().zip(new.as_model::<Cluster>()).is_some_and(|(before, after)| {
         before.outage().is_none() && after.outage().is_none() && before.meta.labels == after.meta.labels
     })
 }

@@ -22,10 +22,7 @@ pub struct Family<'a> {
 
 impl<'a> Family<'a> {
     pub fn of(state: &'a State, key: &Key) -> Result<Self, Gap> {
-        let kind = Kind::CloneSet;
-        let missing = || Gap::Missing { kind, key: key.clone() };
-        let record = state.record(kind, key).ok_or_else(|| state.feed(kind).gap(kind).unwrap_or_else(missing))?;
-        let set = record.as_model::<CloneSet>().ok_or_else(|| Gap::in_record(record).unwrap_or_else(missing))?;
+        let set = state.find::<CloneSet>(Kind::CloneSet, key)?;
         let mut family =
             Self { state, set, active: Vec::new(), inactive: Vec::new(), revisions: Vec::new(), gaps: Vec::new() };
         for record in family.owned(Kind::Pod) {
@@ -86,5 +83,8 @@ pub(super) fn dependencies(scope: &Scope) -> Vec<Query> {
 }
 
 pub(super) fn touched(record: &Record) -> Touched {
+    if !matches!(record.kind, Kind::CloneSet | Kind::Pod | Kind::ControllerRevision | Kind::VolumeClaim) {
+        return Touched::NOTHING;
+    }
     Touched::Rollouts(set_of(record).map(|key| RolloutRef { kind: RolloutKind::CloneSet, key }).into_iter().collect())
 }

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use super::{Gap, State, SyncState};
+use super::{Gap, Scope, State, SyncState, Touched};
 use crate::api::{
-    Failure, Key, Kind, Name, Record, RolloutRef,
+    Failure, Key, Kind, Name, Query, Record, RolloutKind, RolloutRef,
     kubefleet::{
         staged::{self, Approval, RunState, UpdateRun},
         *,
     },
+    time,
 };
 
 #[derive(Debug, Clone)]
@@ -26,11 +27,7 @@ pub struct Family<'a> {
 impl<'a> Family<'a> {
     pub fn of(state: &'a State, key: &Key) -> Result<Self, Gap> {
         let kinds = Kinds::of(key);
-        let missing = || Gap::Missing { kind: kinds.placement, key: key.clone() };
-        let record = state
-            .record(kinds.placement, key)
-            .ok_or_else(|| state.feed(kinds.placement).gap(kinds.placement).unwrap_or_else(missing))?;
-        let placement = record.as_model::<Placement>().ok_or_else(|| Gap::in_record(record).unwrap_or_else(missing))?;
+        let placement = state.find::<Placement>(kinds.placement, key)?;
         let mut family = Self {
             state,
             placement: placement.clone(),
@@ -165,3 +162,63 @@ impl<'a> Family<'a> {
 }
 
 const OVERRIDE_KINDS: [Kind; 2] = [Kind::ClusterOverrideSnapshot, Kind::OverrideSnapshot];
+
+pub(super) fn dependencies(scope: &Scope, kind: RolloutKind) -> Vec<Query> {
+    let (kinds, runs, approvals) = match kind {
+        RolloutKind::Placement => (Kinds::NAMESPACED, Kind::UpdateRun, Kind::Approval),
+        _ => (Kinds::GLOBAL, Kind::ClusterUpdateRun, Kind::ClusterApproval),
+    };
+    let owned = [kinds.policy_snapshot, kinds.resource_snapshot, kinds.binding].map(|kind| match scope {
+        Scope::One(rollout) => Query::all(kind).labelled(label::PARENT, &rollout.key.name),
+        _ => Query::all(kind),
+    });
+    let shared =
+        [Kind::ClusterOverrideSnapshot, Kind::OverrideSnapshot, Kind::MemberCluster, runs, approvals].map(Query::all);
+    owned.into_iter().chain(shared).map(|query| query.within(scope.namespace())).collect()
+}
+
+pub(super) fn works(scope: &Scope) -> Query {
+    match scope {
+        Scope::One(rollout) => Query::all(Kind::Work).labelled(label::PARENT, &rollout.key.name),
+        Scope::Namespace(namespace) => Query::all(Kind::Work).labelled(label::PARENT_NAMESPACE, namespace),
+        Scope::Everything => Query::all(Kind::Work),
+    }
+}
+
+pub(super) fn touched(record: &Record) -> Touched {
+    let placement = match record.kind {
+        Kind::ClusterPlacement | Kind::Placement => Some(record.key()),
+        Kind::ClusterOverrideSnapshot | Kind::OverrideSnapshot => {
+            match record.as_model::<OverrideSnapshot>().and_then(|snapshot| snapshot.placement()) {
+                None => return Touched::Everything,
+                named => named,
+            }
+        }
+        Kind::MemberCluster | Kind::ClusterApproval | Kind::Approval => return Touched::Everything,
+        Kind::ClusterPolicySnapshot
+        | Kind::PolicySnapshot
+        | Kind::ClusterResourceSnapshot
+        | Kind::ResourceSnapshot
+        | Kind::ClusterBinding
+        | Kind::Binding
+        | Kind::ClusterUpdateRun
+        | Kind::UpdateRun => record.parent(),
+        _ => None,
+    };
+    Touched::Rollouts(placement.map(RolloutRef::placement).into_iter().collect())
+}
+
+/// A thousand clusters beat many times a second, and an on-time beat changes no answer.
+pub(super) fn is_routine_heartbeat(old: &Record, new: &Record) -> bool {
+    let (Some(old), Some(new)) = (old.as_model::<MemberCluster>(), new.as_model::<MemberCluster>()) else {
+        return false;
+    };
+    let on_time = old
+        .last_heartbeat()
+        .zip(new.last_heartbeat())
+        .is_some_and(|(before, latest)| before <= latest && latest < time::after(before, HEARTBEAT_STALE_SECONDS - 30));
+    on_time
+        && old.meta.labels == new.meta.labels
+        && old.meta.generation == new.meta.generation
+        && ["Joined", "Healthy"].iter().all(|condition| old.agent_says(condition) == new.agent_says(condition))
+}

@@ -1,107 +1,18 @@
 //! The indexed picture of a cluster, built from the events of its subscriptions.
 
+mod dependencies;
+mod gap;
 pub mod karmada;
 pub mod kruise;
 pub mod kubefleet;
 mod scope;
+mod store;
 mod table;
 mod touched;
 
-use std::{collections::BTreeMap, sync::Arc};
-
+pub use dependencies::touched_by;
+pub use gap::Gap;
 pub use scope::Scope;
+pub use store::State;
 pub use table::{SyncState, Table};
 pub use touched::Touched;
-
-use crate::api::{Change, Key, Kind, Modelled, Record, RolloutKind, RolloutRef, Time};
-
-#[derive(Debug, Clone, Default)]
-pub struct State {
-    tables: BTreeMap<Kind, Table>,
-}
-
-static NOTHING_YET: Table = Table::new();
-
-impl State {
-    /// Takes in one event, and says which rollouts it may have changed.
-    pub fn apply(&mut self, kind: Kind, change: Change, now: Time) -> Touched {
-        let touched = Touched::by(self, &change);
-        self.tables.entry(kind).or_insert_with(Table::new).apply(change, now);
-        touched
-    }
-
-    pub fn table(&self, kind: Kind) -> &Table {
-        self.tables.get(&kind).unwrap_or(&NOTHING_YET)
-    }
-
-    pub fn feed(&self, kind: Kind) -> &SyncState {
-        &self.table(kind).feed
-    }
-
-    pub fn record(&self, kind: Kind, key: &Key) -> Option<&Record> {
-        self.table(kind).get(key)
-    }
-
-    pub fn get<T: Modelled>(&self, kind: Kind, key: &Key) -> Option<&Arc<T>> {
-        self.record(kind, key)?.as_model()
-    }
-
-    /// The readable objects of a kind, by namespace and name.
-    pub fn all<'a, T: Modelled + 'a>(&'a self, kind: Kind) -> impl Iterator<Item = &'a Arc<T>> {
-        self.table(kind).records().filter_map(Record::as_model)
-    }
-
-    /// The readable objects filed under `parent`, by namespace and name.
-    pub fn children<'a, T: Modelled + 'a>(
-        &'a self,
-        kind: Kind,
-        parent: &Key,
-    ) -> impl Iterator<Item = &'a Arc<T>> + use<'a, T> {
-        self.table(kind).children(parent).filter_map(Record::as_model)
-    }
-
-    /// Whether there is anything to show of a rollout. Bindings count even without their placement,
-    /// which a partial dump or a narrow role can leave out.
-    pub fn has_rollout(&self, rollout: &RolloutRef) -> bool {
-        self.record(rollout.kind.kind(), &rollout.key).is_some()
-            || self.stand_ins(rollout.kind).is_some_and(|table| table.children(&rollout.key).next().is_some())
-    }
-
-    pub fn rollouts(&self) -> Vec<RolloutRef> {
-        let mut rollouts = Vec::new();
-        for kind in RolloutKind::ALL {
-            let parents = self.stand_ins(kind).into_iter().flat_map(Table::parents);
-            rollouts
-                .extend(self.table(kind.kind()).keys().chain(parents).map(|key| RolloutRef { kind, key: key.clone() }));
-        }
-        rollouts.sort();
-        rollouts.dedup();
-        rollouts
-    }
-
-    fn stand_ins(&self, kind: RolloutKind) -> Option<&Table> {
-        let bindings = match kind {
-            RolloutKind::ClusterPlacement => Kind::ClusterBinding,
-            RolloutKind::Placement => Kind::Binding,
-            _ => return None,
-        };
-        matches!(self.feed(kind.kind()), SyncState::Unavailable(_)).then(|| self.table(bindings))
-    }
-}
-
-/// Why a question about a rollout has no answer.
-#[derive(Debug, Clone, PartialEq)]
-pub enum Gap {
-    Loading(Kind),
-    Unavailable(Kind, crate::api::Failure),
-    Unreadable {
-        kind: Kind,
-        key: Key,
-        error: String,
-    },
-    /// The kind was read, and an object that must be there is not.
-    Missing {
-        kind: Kind,
-        key: Key,
-    },
-}

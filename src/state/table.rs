@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Gap;
-use crate::api::{Change, Failure, Key, Kind, Record, Time, Unreadable};
+use crate::api::{Change, Failure, Key, Kind, Record, Time};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum SyncState {
@@ -45,6 +45,12 @@ pub struct Table {
     by_parent: BTreeMap<Key, Vec<Record>>,
 }
 
+impl Default for Table {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl Table {
     pub const fn new() -> Self {
         Self { feed: SyncState::Loading, records: BTreeMap::new(), by_parent: BTreeMap::new() }
@@ -76,10 +82,16 @@ impl Table {
 
     fn insert(&mut self, record: Record) {
         let key = record.key();
-        self.remove(&key);
-        if let Some(parent) = record.parent() {
+        let parent = record.parent();
+        if self.records.get(&key).is_some_and(|old| old.parent() != parent) {
+            self.remove(&key);
+        }
+        if let Some(parent) = parent {
             let siblings = self.by_parent.entry(parent).or_default();
-            siblings.insert(position(siblings, &key).unwrap_or_else(|gap| gap), record.clone());
+            match position(siblings, &key) {
+                Ok(at) => siblings[at] = record.clone(),
+                Err(at) => siblings.insert(at, record.clone()),
+            }
         }
         self.records.insert(key, record);
     }
@@ -98,6 +110,11 @@ impl Table {
 
     pub fn get(&self, key: &Key) -> Option<&Record> {
         self.records.get(key)
+    }
+
+    /// One of its objects, which are of `kind`, or why that is not there.
+    pub fn find(&self, kind: Kind, key: &Key) -> Result<&Record, Gap> {
+        self.get(key).ok_or_else(|| self.feed.gap(kind).unwrap_or_else(|| Gap::Missing { kind, key: key.clone() }))
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &Key> {
@@ -127,11 +144,4 @@ impl Table {
 fn position(siblings: &[Record], key: &Key) -> Result<usize, usize> {
     siblings
         .binary_search_by_key(&(&key.namespace, &key.name), |record| (&record.meta().namespace, &record.meta().name))
-}
-
-impl Gap {
-    pub fn in_record(record: &Record) -> Option<Self> {
-        let unreadable = record.as_model::<Unreadable>()?;
-        Some(Self::Unreadable { kind: record.kind, key: record.key(), error: unreadable.error.clone() })
-    }
 }

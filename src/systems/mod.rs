@@ -9,6 +9,8 @@ use crate::{
     rollout::System,
 };
 
+pub const ALL: &[&dyn System] = &[&kubefleet::KubeFleet, &karmada::Karmada, &kruise::Kruise];
+
 pub fn of(rollout: &RolloutRef) -> &'static dyn System {
     match rollout.kind {
         RolloutKind::ClusterPlacement | RolloutKind::Placement => &kubefleet::KubeFleet,

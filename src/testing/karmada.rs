@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     api::{Change, Detail, Failure, Key, Kind, Operation, Record, Time, Write, karmada::*, time},
-    state::{State, Touched, karmada::Family},
+    state::{State, Touched, karmada::Family, touched_by},
     systems::karmada::decide::deschedule::question,
 };
 
@@ -79,7 +79,10 @@ impl Plane {
 
     pub fn put(&mut self, object: &Value) -> Touched {
         let kind = Kind::of(object["apiVersion"].as_str().unwrap(), object["kind"].as_str().unwrap()).unwrap();
-        self.state.apply(kind, Change::Upserted(Record::decode(kind, &object.to_string(), Detail::Full)), now())
+        let change = Change::Upserted(Record::decode(kind, &object.to_string(), Detail::Full));
+        let touched = touched_by(&self.state, &change);
+        self.state.apply(kind, change, now());
+        touched
     }
 
     pub fn lose(&mut self, kind: Kind, failure: Failure) {

@@ -13,7 +13,7 @@ use tokio::{sync::mpsc, task::AbortHandle};
 
 use super::{
     Dashboard, Keymap, Origin, Theme,
-    acting::{Dialog, News},
+    dialog::{Dialog, News},
     overview::Overview,
     pager::Pager,
     prompt::Prompt,
@@ -24,7 +24,8 @@ use crate::{
     api::{Name, RolloutRef, Time, time},
     observe::{Observer, Panel},
     page::{Line, Link, Part, Tone},
-    rollout::Target,
+    rollout::{Target, wording::clusters},
+    systems,
 };
 
 const SMALLEST: (u16, u16) = (40, 8);
@@ -187,7 +188,7 @@ impl App {
                     .find(|target| target.id == *id)
                     .map(|target| target.labels.clone()),
                 Link::Cluster(name) => {
-                    crate::rollout::clusters::record(moment.state, name).map(|record| record.meta().labels.clone())
+                    clusters::find(systems::ALL, moment.state, name).map(|(_, record)| record.meta().labels.clone())
                 }
                 _ => None,
             }

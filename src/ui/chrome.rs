@@ -10,7 +10,7 @@ use crate::{
     api::{Failure, text, time},
     observe::Health,
     page::{Line, Link, Part, Tone},
-    rollout::Phase,
+    rollout::{Code, Phase, Topic},
 };
 
 pub fn key_label(key: char) -> String {
@@ -76,7 +76,7 @@ impl App {
         let mut tally = Line::plain(text::count(summaries.len(), "rollout"));
         let in_phase = |phase| summaries.values().filter(|summary| summary.phase == phase).count();
         let drifted =
-            summaries.values().filter(|summary| summary.counts.is_some_and(|counts| counts.drifted > 0)).count();
+            summaries.values().filter(|summary| summary.counts.is_some_and(|counts| counts.drifted > Some(0))).count();
         for (count, word, tone) in [
             (in_phase(Phase::Stuck), "stuck", Tone::Bad),
             (in_phase(Phase::Unknown), "unknown", Tone::Warning),
@@ -150,13 +150,15 @@ impl App {
             commands.push(Back);
         }
         if let Some(summary) = rollout.as_ref().and_then(|rollout| self.observer.summaries().get(rollout)) {
-            let has = |code: &str| summary.causes.iter().any(|cause| cause.code.starts_with(code));
-            if has("run-") {
+            let has = |code| summary.causes.iter().any(|cause| cause.code == code);
+            if summary.causes.iter().any(|cause| cause.code.topic() == Topic::StagedRuns) && !has(Code::NoRun) {
                 commands.push(Run);
             }
             match summary.phase {
                 _ if self.operator.is_none() => {}
-                _ if has("run-approval") => commands.extend([Approve, Pause]),
+                _ if has(Code::RunApprovalPending) || has(Code::RunApprovalIgnored) => {
+                    commands.extend([Approve, Pause])
+                }
                 Phase::Paused if self.stack.is_empty() => commands.extend([Step, Resume, StepWave]),
                 Phase::Paused => commands.extend([Step, Resume, StepWave, StepHere, StepUntil]),
                 _ => commands.push(Pause),

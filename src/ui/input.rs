@@ -15,7 +15,7 @@ use crate::{
     api::{Problem, RolloutRef, text},
     observe::Selection,
     page::{Line, Link, Part, Tone},
-    rollout::{Action, StepSize, WhatIf, clusters},
+    rollout::{Action, StepSize, WhatIf, wording::clusters},
     systems,
 };
 
@@ -165,7 +165,7 @@ impl App {
         };
         match (view, pager.selected()) {
             (View::Clusters, Some(Link::Cluster(name))) => {
-                clusters::record(self.observer.state(), name).map(|record| (record.kind, record.key()))
+                clusters::find(systems::ALL, self.observer.state(), name).map(|(_, record)| (record.kind, record.key()))
             }
             _ => pager.object.clone().or_else(|| self.target().map(|target| target.object)),
         }

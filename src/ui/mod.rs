@@ -3,21 +3,26 @@
 mod acting;
 mod app;
 mod chrome;
+mod commands;
+mod dashboard;
+mod dialog;
 mod filter;
 mod input;
 mod keys;
 mod overview;
 mod pager;
+mod pages;
 mod prompt;
 mod replay;
 mod terminal;
 mod theme;
 mod view;
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 pub use app::App;
 use crossterm::event::{Event, EventStream};
+pub use dashboard::{Dashboard, Exit, Origin};
 use futures::{StreamExt, future::select_all};
 pub use keys::Keymap;
 pub use replay::Replay;
@@ -29,51 +34,12 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-use crate::{
-    actions::Operator,
-    api::{Problem, RolloutRef, command, next_step},
-    observe::{Observer, Panel},
-};
+use crate::api::{Problem, command, next_step};
 
 /// Under a storm of events, frames are at least this far apart. Keys never wait for it.
 const FRAME: Duration = Duration::from_millis(30);
 /// Planning done between two looks at the keyboard.
 const SLICE: Duration = Duration::from_millis(2);
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Origin {
-    Live,
-    Dump,
-    Recording,
-    Demo,
-}
-
-pub struct Dashboard {
-    pub observer: Observer,
-    /// The context or the file, as the header and confirmations name it.
-    pub name: String,
-    pub origin: Origin,
-    /// Without one, nothing in the dashboard can write.
-    pub operator: Option<Operator>,
-    pub panels: Vec<Arc<dyn Panel>>,
-    /// Those that `:ctx` can switch to.
-    pub contexts: Vec<String>,
-    pub open: Option<RolloutRef>,
-    /// Shown in the status bar at the start.
-    pub notice: Option<String>,
-    pub theme: Theme,
-    pub keymap: Keymap,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub enum Exit {
-    Quit,
-    /// Log in to this context on the plain terminal, and come back.
-    Connect {
-        context: String,
-        open: Option<RolloutRef>,
-    },
-}
 
 /// Ends on any signal that closes the dashboard.
 pub fn stop_signal() -> Result<impl Future<Output = ()>, Problem> {

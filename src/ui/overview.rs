@@ -10,8 +10,7 @@ use crate::{
     observe::{Health, Observer},
     page::{Line, Tone},
     rollout::{
-        Counts, Next, Phase, Severity, Summary, WhatIf,
-        shared_causes::{SharedCause, shared_causes},
+        Counts, Next, Phase, Severity, SharedCause, Summary, WhatIf, shared_causes,
         wording::{look, why},
     },
     state::SyncState,

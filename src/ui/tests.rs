@@ -1,5 +1,7 @@
 //! The whole dashboard, with keys in and text out.
 
+use std::sync::Arc;
+
 use crossterm::event::{Event, KeyCode, KeyModifiers, MouseEvent, MouseEventKind};
 use proptest::prelude::*;
 use ratatui::{
@@ -14,7 +16,7 @@ use super::*;
 use crate::{
     api::Kind,
     cluster::{Clock, dump::Dump},
-    observe::Health,
+    observe::{Health, Observer},
     state::Scope,
     testing::kubefleet::{Fleet, now, seeded},
 };

@@ -1,7 +1,7 @@
 //! KubeFleet's objects, reduced to the fields that decisions and screens use.
 
 mod binding;
-mod identity;
+mod findings;
 mod member;
 mod overrides;
 mod placement;
@@ -12,7 +12,7 @@ pub mod staged;
 mod work;
 
 pub use binding::*;
-pub use identity::*;
+pub use findings::*;
 pub use member::*;
 pub use overrides::*;
 pub use placement::*;
@@ -21,6 +21,7 @@ pub use quantity::*;
 pub use snapshot::*;
 pub use work::*;
 
+pub use super::Identity;
 use super::{Key, Kind};
 
 pub mod label {

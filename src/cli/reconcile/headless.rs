@@ -10,8 +10,7 @@ use tracing::Level;
 use tracing_subscriber::{filter::Targets, prelude::*};
 
 use crate::{
-    api::Problem,
-    cli::output,
+    api::{Problem, text},
     cluster::Cluster,
     engine::{Engine, Loop, Options},
 };
@@ -75,7 +74,7 @@ struct SafeStderr;
 
 impl io::Write for SafeStderr {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        let _ = io::stderr().write_all(output::escape_controls(String::from_utf8_lossy(line).into_owned()).as_bytes());
+        let _ = io::stderr().write_all(text::escape_controls(String::from_utf8_lossy(line).into_owned()).as_bytes());
         Ok(line.len())
     }
 

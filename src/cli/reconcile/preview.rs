@@ -2,13 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{LoopName, loops};
 use crate::{
     api::{Problem, Write},
-    cli::{
-        globals::{Format, Globals},
-        output,
-    },
+    cli::{globals::Globals, loops, loops::LoopName, output, output::Format},
     engine,
     engine::Planned,
     page::{Line, Page, Tone, parts},
@@ -27,7 +23,7 @@ pub async fn plan(globals: &Globals, only: Option<&str>, names: &[LoopName]) -> 
         Some(typed) => Some(globals.find(&*source.reader, typed, now).await?),
         None => None,
     };
-    let mut planned = engine::preview(&*source.reader, &loops(names), only.as_ref(), now).await?;
+    let mut planned = engine::preview(&*source.reader, &loops::named(names), only.as_ref(), now).await?;
     planned.retain(|one| {
         only.is_some() || globals.namespace().is_none_or(|namespace| one.task.key.namespace == namespace)
     });

@@ -6,8 +6,8 @@ use tokio::time::Instant;
 
 use crate::{
     api::{Time, time},
-    cli::Status,
-    rollout::{Next, Phase, Summary},
+    cli::status::Status,
+    rollout::{Code, Next, Phase, Summary},
 };
 
 /// An edit to a selected resource leaves no trace on the hub until its controller has looked at it.
@@ -32,7 +32,7 @@ pub struct Judge {
 
 /// A fix has just been applied, or a Work has come before the one that brings its namespace.
 fn may_mend_itself(summary: &Summary) -> bool {
-    summary.unobserved.is_some() || summary.causes.first().is_some_and(|cause| cause.code == "namespace-missing")
+    summary.unobserved.is_some() || summary.causes.first().is_some_and(|cause| cause.code == Code::NamespaceMissing)
 }
 
 impl Judge {
@@ -46,7 +46,7 @@ impl Judge {
         let edit_is_lost = summary
             .causes
             .iter()
-            .any(|cause| cause.code == "edit-unsnapshotted" && cause.since > Some(time::after(self.began, -300)));
+            .any(|cause| cause.code == Code::EditUnsnapshotted && cause.since > Some(time::after(self.began, -300)));
         match summary.phase {
             Phase::Paused => Some(Status::NeedsPerson),
             Phase::Waiting if summary.next == Next::Person => Some(Status::NeedsPerson),
@@ -81,7 +81,7 @@ mod tests {
         testing::kubefleet::now,
     };
 
-    fn summary(phase: Phase, code: &'static str) -> Summary {
+    fn summary(phase: Phase, code: Code) -> Summary {
         let blank = Report::unknown(&RolloutRef::placement(Key::global("web")), &[]).summary;
         Summary { phase, causes: vec![Cause::new(code, Severity::Blocking, "", "")], ..blank }
     }
@@ -96,7 +96,7 @@ mod tests {
 
     #[test]
     fn a_verdict_must_hold_on_fresh_data_for_two_seconds() {
-        let (done, stuck) = (&summary(Phase::Complete, ""), &summary(Phase::Stuck, "manifest-invalid"));
+        let (done, stuck) = (&summary(Phase::Complete, Code::Drift), &summary(Phase::Stuck, Code::ManifestInvalid));
         assert_eq!(last_ruling(600, &[(0, Some(done)), (1, Some(done))]), Settling);
         assert_eq!(last_ruling(600, &[(0, Some(done)), (2, Some(done))]), Reached(Status::Done));
         assert_eq!(last_ruling(600, &[(0, Some(stuck)), (2, Some(stuck))]), Reached(Status::Stuck));
@@ -106,7 +106,7 @@ mod tests {
 
     #[test]
     fn a_missing_namespace_gets_half_a_minute_to_arrive_or_until_the_deadline() {
-        let early = Some(&summary(Phase::Stuck, "namespace-missing"));
+        let early = Some(&summary(Phase::Stuck, Code::NamespaceMissing));
         assert_eq!(last_ruling(600, &[(0, early), (29, early)]), Settling);
         assert_eq!(last_ruling(600, &[(0, early), (30, early)]), Reached(Status::Stuck));
         assert_eq!(last_ruling(10, &[(0, early), (10, early)]), Reached(Status::Stuck));

@@ -129,3 +129,8 @@ pub fn reason(summary: &Summary, now: Time) -> String {
         .since
         .map_or_else(|| summary.reason.clone(), |since| format!("{}, {}", summary.reason, time::age(since, now)))
 }
+
+/// A count that may be unknown.
+pub fn figure(count: Option<impl ToString>) -> String {
+    count.map_or_else(|| "?".to_owned(), |count| count.to_string())
+}

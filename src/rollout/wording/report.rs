@@ -1,6 +1,6 @@
 //! The page of one rollout, and of its forecast.
 
-use super::{look, look::Cell};
+use super::{budget, look, look::Cell};
 use crate::{
     api::{Time, text, time},
     page::{Line, Link, Page, Part, Row, Tone, parts},
@@ -27,7 +27,7 @@ pub fn page(report: &Report, now: Time) -> Page {
     page.object = Some((summary.rollout.kind.kind(), summary.rollout.key.clone()));
     page.head.push(Line::of(look::phase(summary.phase).0, look::reason(summary, now)));
     page.head.extend(Some(strip(report)).filter(|strip| !strip.is_empty()));
-    page.head.extend(report.budget.iter().cloned());
+    page.head.extend(budget::lines(&report.budget));
     page.columns(&[]);
     for group in report.groups.iter().filter(|group| !group.targets.is_empty()) {
         page.rows.push(Row::Heading(

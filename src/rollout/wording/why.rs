@@ -4,7 +4,7 @@ use super::look;
 use crate::{
     api::{Time, text, time},
     page::{Line, Link, Page, Row, Tone},
-    rollout::{Cause, Phase, Summary, shared_causes::SharedCause},
+    rollout::{Cause, Phase, SharedCause, Summary},
 };
 
 /// One sentence that stands on its own.

@@ -8,9 +8,15 @@ use super::{
     explain::{analysis::Analysis, pages, report},
 };
 use crate::{
-    api::{Problem, Query, RolloutRef},
+    api::{
+        ConditionStatus, Kind, Name, Problem, Query, Record, RolloutRef, Time,
+        karmada::{BINDING_KINDS, Binding, Cluster, rollout},
+    },
     page::{Page, Part},
-    rollout::{Forecast, Moment, PlanReport, Proposal, Report, Request, System, Wave, WhatIf, problem},
+    rollout::{
+        ClusterHealth, ClusterStatus, Forecast, Moment, PlanReport, Proposal, Report, Request, System, Wave, WhatIf,
+        problem,
+    },
     state::{State, Table, karmada::Family},
 };
 
@@ -49,17 +55,49 @@ impl System for Karmada {
         })
     }
 
-    /// Karmada dispatches to every cluster at once, so there is no budget to vary.
-    fn settings(&self, _: &State, _: &RolloutRef) -> WhatIf {
-        WhatIf::default()
-    }
-
     fn needs(&self, state: &State, rollout: &RolloutRef, part: &Part) -> Vec<Query> {
         pages::needs(state, rollout, part)
     }
 
     fn page(&self, moment: Moment, rollout: &RolloutRef, part: &Part, opened: &[&Table]) -> Page {
         pages::page(moment, rollout, part, opened)
+    }
+
+    fn cluster_kind(&self) -> Option<Kind> {
+        Some(Kind::KarmadaCluster)
+    }
+
+    fn cluster_status(&self, record: &Record, _: Time) -> ClusterStatus {
+        let health = match record
+            .as_model::<Cluster>()
+            .map(|cluster| cluster.status.conditions.get("Ready").map(|ready| ready.status))
+        {
+            Some(Some(ConditionStatus::True)) => ClusterHealth::Ready,
+            Some(Some(ConditionStatus::False)) => ClusterHealth::NotReady,
+            Some(_) => ClusterHealth::Unknown,
+            None => ClusterHealth::Unreadable,
+        };
+        let labels = record.meta().labels.iter().map(|(key, value)| (key.clone(), value.clone())).collect();
+        ClusterStatus { health, labels, ..ClusterStatus::default() }
+    }
+
+    fn placements<'a>(&self, state: &'a State) -> Box<dyn Iterator<Item = (&'a Name, RolloutRef)> + 'a> {
+        let bindings = BINDING_KINDS.into_iter().flat_map(|kind| state.all::<Binding>(kind));
+        Box::new(
+            bindings.flat_map(|binding| {
+                binding.spec.clusters.iter().map(|share| (&share.name, rollout(binding.meta.key())))
+            }),
+        )
+    }
+
+    /// A cluster-wide policy holds bindings in every namespace.
+    fn action_needs(&self, state: &State, rollout: &RolloutRef) -> Vec<Query> {
+        let policy = state.get::<Binding>(rollout.kind.kind(), &rollout.key).and_then(|binding| binding.policy());
+        if policy.is_some_and(|policy| !policy.is_namespaced()) {
+            BINDING_KINDS.map(Query::all).to_vec()
+        } else {
+            Vec::new()
+        }
     }
 
     fn propose(&self, state: &State, rollout: &RolloutRef, request: &Request) -> Result<Proposal, Problem> {

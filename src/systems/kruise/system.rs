@@ -3,14 +3,17 @@
 use serde_json::{Value, json};
 
 use super::{
-    act::pause,
+    act,
     decide::{Bodies, How, Situation, writes},
     explain::{analysis::Analysis, forecast, forecast::with_settings, pages, summary, targets},
 };
 use crate::{
     api::{Problem, Query, RolloutRef},
-    page::{Page, Part, parts},
-    rollout::{Action, Forecast, Moment, PlanReport, Proposal, Report, Request, System, WhatIf, problem},
+    page::{Page, Part},
+    rollout::{
+        Action, Forecast, Moment, Next, PlanReport, Proposal, Report, Request, Summary, System, WhatIf, problem,
+        wording,
+    },
     state::{Gap, State, Table, kruise::Family},
 };
 
@@ -70,7 +73,7 @@ impl System for Kruise {
             max_unavailable: Some(settings.max_unavailable),
             max_surge: Some(settings.max_surge),
             wait_seconds: Some(settings.min_ready_seconds),
-            partition: Some(pause::own_partition(family.set)),
+            partition: Some(act::own_partition(family.set)),
         }
     }
 
@@ -81,12 +84,13 @@ impl System for Kruise {
     fn page(&self, moment: Moment, rollout: &RolloutRef, part: &Part, opened: &[&Table]) -> Page {
         match whole_family(moment.state, rollout) {
             Ok(family) => pages::page(&Analysis::of(&family, moment), rollout, part, opened),
-            Err(gaps) => {
-                let mut page = Page::default();
-                gaps.iter().for_each(|gap| parts::gap(&mut page, gap));
-                page
-            }
+            Err(gaps) => wording::gap::page(&gaps),
         }
+    }
+
+    /// Between a recreated pod's deletion and its replacement, no pod is in flight.
+    fn is_between_targets(&self, summary: &Summary) -> bool {
+        summary.unobserved.is_some() || matches!(summary.next, Next::Moves(_))
     }
 
     fn propose(&self, state: &State, rollout: &RolloutRef, request: &Request) -> Result<Proposal, Problem> {
@@ -94,7 +98,7 @@ impl System for Kruise {
         // Only a step needs the pods. Someone who may not read them can still stop the update.
         match family.gaps.first().filter(|_| matches!(request.action, Action::Step(_))) {
             Some(gap) => Err(problem(gap)),
-            None => pause::propose(&Situation::of(&family, request.now), request),
+            None => act::propose(&Situation::of(&family, request.now), request),
         }
     }
 }

@@ -13,12 +13,18 @@ use super::{
         rollout_writes,
     },
     explain,
-    explain::{analysis::Analysis, forecast, revisions, targets, works},
+    explain::{analysis::Analysis, forecast, revisions, run_forecast, run_page, targets, works},
 };
 use crate::{
-    api::{Problem, Query, RolloutRef, kubefleet::Budget},
-    page::{Page, Part, parts},
-    rollout::{Action, Forecast, Moment, PlanReport, Proposal, Report, Request, System, WhatIf, problem},
+    api::{
+        Kind, Name, Problem, Query, Record, RolloutRef, Time,
+        kubefleet::{Binding, Budget, Identity, Kinds, condition},
+    },
+    page::{Page, Part},
+    rollout::{
+        Action, ClusterStatus, DriftReport, Forecast, Moment, PlanReport, PreviousManifests, Proposal, Report, Request,
+        System, WakeUp, WhatIf, problem, wording,
+    },
     state::{Gap, State, Table, kubefleet::Family},
 };
 
@@ -34,10 +40,7 @@ fn tried(budget: Budget, what_if: WhatIf) -> Budget {
 
 impl System for KubeFleet {
     fn report(&self, moment: Moment, rollout: &RolloutRef) -> Report {
-        match Analysis::of(moment, rollout) {
-            Ok(analysis) => targets::report(&analysis),
-            Err(gap) => targets::without_placement(moment, rollout, &gap),
-        }
+        targets::report(moment, rollout)
     }
 
     fn plan(&self, moment: Moment, rollout: &RolloutRef, what_if: WhatIf) -> PlanReport {
@@ -70,7 +73,7 @@ impl System for KubeFleet {
     fn forecast(&self, moment: Moment, rollout: &RolloutRef, what_if: WhatIf) -> Option<Forecast> {
         let analysis = Analysis::of(moment, rollout).ok().filter(|analysis| analysis.family.gaps.is_empty())?;
         if analysis.family.placement.is_external() {
-            explain::staged::forecast(&analysis)
+            run_forecast::of(&analysis)
         } else {
             Some(forecast::run(&analysis, tried(analysis.own_budget(), what_if)))
         }
@@ -113,11 +116,7 @@ impl System for KubeFleet {
             }
             Part::History => family().map(|family| revisions::history(&family, table, moment.now)),
         }
-        .unwrap_or_else(|gap| {
-            let mut page = Page::default();
-            parts::gap(&mut page, &gap);
-            page
-        })
+        .unwrap_or_else(|gap| wording::gap::page(&[gap]))
     }
 
     fn latest_revision(&self, state: &State, rollout: &RolloutRef) -> Option<String> {
@@ -131,7 +130,57 @@ impl System for KubeFleet {
     }
 
     fn run_page(&self, moment: Moment, rollout: &RolloutRef) -> Page {
-        explain::staged::page(moment, rollout)
+        run_page::page(moment, rollout)
+    }
+
+    fn drift(&self, moment: Moment, rollout: &RolloutRef) -> Option<DriftReport> {
+        Some(explain::drift::report(moment, rollout))
+    }
+
+    fn cluster_kind(&self) -> Option<Kind> {
+        Some(Kind::MemberCluster)
+    }
+
+    fn cluster_status(&self, record: &Record, now: Time) -> ClusterStatus {
+        explain::cluster::status(record, now)
+    }
+
+    fn clusters_gap(&self, state: &State) -> Option<Gap> {
+        state
+            .feed(Kind::MemberCluster)
+            .gap(Kind::MemberCluster)
+            .filter(|_| state.feed(Kind::ClusterPlacement).has_data())
+    }
+
+    fn placements<'a>(&self, state: &'a State) -> Box<dyn Iterator<Item = (&'a Name, RolloutRef)> + 'a> {
+        let bindings = [Kind::ClusterBinding, Kind::Binding].into_iter().flat_map(|kind| state.table(kind).records());
+        Box::new(bindings.filter_map(|record| {
+            Some((record.as_model::<Binding>()?.cluster(), RolloutRef::placement(record.parent()?)))
+        }))
+    }
+
+    fn unavailable_workloads(&self, state: &State, rollout: &RolloutRef, cluster: &Name) -> Vec<Identity> {
+        let bindings = state
+            .children::<Binding>(Kinds::of(&rollout.key).binding, &rollout.key)
+            .filter(|binding| binding.cluster() == cluster);
+        let failed = bindings.flat_map(|binding| &binding.status.failed_placements);
+        failed
+            .filter(|failed| failed.condition.name == condition::AVAILABLE)
+            .map(|failed| failed.identity.clone())
+            .collect()
+    }
+
+    fn revisions(&self, rollout: &RolloutRef) -> Option<Query> {
+        Some(revisions::snapshots(rollout))
+    }
+
+    fn previous_manifests(&self, state: &State, rollout: &RolloutRef, records: &[Record]) -> Option<PreviousManifests> {
+        revisions::previous_manifests(&Family::of(state, &rollout.key).ok()?, records)
+    }
+
+    fn wake_up(&self, state: &State, rollout: &RolloutRef, cluster: &Name, overdue: bool, now: Time) -> WakeUp {
+        Family::of(state, &rollout.key)
+            .map_or(WakeUp::NotNeeded, |family| pause::wake_up(&family, cluster, overdue, now))
     }
 
     fn propose(&self, state: &State, rollout: &RolloutRef, request: &Request) -> Result<Proposal, Problem> {

@@ -10,7 +10,7 @@ use crate::{
     api::{Name, Problem, Write, command, karmada::*, next_step, pause::Pause, text},
     rollout::{Action, Proposal, Request, StepSize, problem},
     state::karmada::Family,
-    systems::karmada::explain::analysis::ClusterCopy,
+    systems::karmada::decide::copies::ClusterCopy,
 };
 
 struct PolicyAction<'a> {

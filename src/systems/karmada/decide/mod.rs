@@ -1,5 +1,6 @@
 //! Karmada's descheduling decision, and holding dispatch with a policy's suspension.
 
+pub mod copies;
 pub mod deschedule;
 mod descheduler;
 

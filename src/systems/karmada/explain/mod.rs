@@ -4,5 +4,6 @@ pub mod analysis;
 pub mod causes;
 pub mod pages;
 pub mod report;
+pub mod shares;
 #[cfg(test)]
 mod tests;

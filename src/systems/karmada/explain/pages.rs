@@ -2,15 +2,11 @@
 
 use serde_json::Value;
 
-use super::{
-    analysis::Analysis,
-    causes,
-    report::{descheduling, figure, target_state},
-};
+use super::{analysis::Analysis, causes, report::target_state, shares};
 use crate::{
-    api::{Key, Kind, Name, Query, Record, RolloutRef, karmada::*, text},
-    page::{Line, Link, Page, Part, Row, Tone, parts},
-    rollout::{Moment, Severity},
+    api::{Key, Kind, Name, Query, Record, RolloutRef, karmada::*, kubefleet::Identity, text},
+    page::{Line, Link, Page, Part, Row, Tone, parts, yaml},
+    rollout::{Moment, Severity, wording, wording::look::figure},
     state::{Gap, State, Table},
 };
 
@@ -36,11 +32,7 @@ pub fn page(moment: Moment, rollout: &RolloutRef, part: &Part, opened: &[&Table]
         Part::Changes(_) => Ok(changes(&analysis)),
         Part::History => Ok(history(&analysis)),
     });
-    page.unwrap_or_else(|gap| {
-        let mut page = Page::default();
-        parts::gap(&mut page, &gap);
-        page
-    })
+    page.unwrap_or_else(|gap| wording::gap::page(&[gap]))
 }
 
 /// A Work with its manifests.
@@ -51,12 +43,11 @@ struct Opened<'a> {
 
 impl<'a> Opened<'a> {
     fn find(works: &'a Table, key: &Key) -> Result<Self, Gap> {
-        Self::of(parts::opened(works, Kind::KarmadaWork, key)?)
+        Self::of(works.find(Kind::KarmadaWork, key)?)
     }
 
     fn of(record: &'a Record) -> Result<Self, Gap> {
-        let missing = || Gap::Missing { kind: record.kind, key: record.key() };
-        let work = record.as_model::<Work>().ok_or_else(|| Gap::in_record(record).unwrap_or_else(missing))?;
+        let work = Gap::read::<Work>(record)?;
         let manifests = record.body().and_then(|body| body["spec"]["workload"]["manifests"].as_array().cloned());
         Ok(Self { work, manifests: manifests.unwrap_or_default() })
     }
@@ -100,12 +91,6 @@ fn health(health: Option<Health>) -> Line {
     }
 }
 
-fn title_of(manifest: &Value) -> String {
-    let text = |value: &Value| Name::from(value.as_str().unwrap_or_default());
-    let metadata = &manifest["metadata"];
-    format!("{} {}", text(&manifest["kind"]), Key::new(text(&metadata["namespace"]), text(&metadata["name"])))
-}
-
 fn fact(page: &mut Page, label: &str, value: Line) {
     page.cells(vec![Line::faint(label), value]);
 }
@@ -139,7 +124,7 @@ fn share(analysis: &Analysis, cluster: &Name, works: &Table) -> Page {
                     figure(analysis.unschedulable(cluster))
                 );
                 fact(&mut page, "replicas", Line::plain(counts));
-                fact(&mut page, "deschedule", descheduling(analysis));
+                fact(&mut page, "deschedule", wording::budget::descheduling(&shares::descheduling(analysis)));
             }
         }
     }
@@ -151,7 +136,7 @@ fn share(analysis: &Analysis, cluster: &Name, works: &Table) -> Page {
     };
     let records: Vec<_> = works.records().filter(own).collect();
     match works.feed.gap(Kind::KarmadaWork) {
-        Some(gap) => parts::gap(&mut page, &gap),
+        Some(gap) => wording::gap::add(&mut page, &gap),
         None if records.is_empty() => page.text(Tone::Warning, format!("  none in {}", execution_namespace(cluster))),
         None => page.columns(&["NAME", "TEMPLATE", "DISPATCH"]),
     }
@@ -161,7 +146,7 @@ fn share(analysis: &Analysis, cluster: &Name, works: &Table) -> Page {
                 let link = Link::Within(analysis.rollout.clone(), Part::Work(record.key()));
                 page.link(link, vec![Line::plain(&record.meta().name), opened.currency(0), opened.dispatch()]);
             }
-            Err(gap) => parts::gap(&mut page, &gap),
+            Err(gap) => wording::gap::add(&mut page, &gap),
         }
     }
     for cause in causes::all(analysis).iter().filter(|cause| cause.clusters.contains(cluster)) {
@@ -218,7 +203,10 @@ fn work(analysis: &Analysis, opened: &Opened) -> Page {
     page.columns(&["MANIFEST", "HEALTH", "TEMPLATE"]);
     for (position, manifest) in opened.manifests.iter().enumerate() {
         let link = Link::Within(analysis.rollout.clone(), Part::Manifest(key.clone(), position));
-        page.link(link, vec![Line::plain(title_of(manifest)), opened.health(position), opened.currency(position)]);
+        page.link(
+            link,
+            vec![Line::plain(Identity::of(manifest).to_string()), opened.health(position), opened.currency(position)],
+        );
     }
     // Karmada does not stamp a generation on a Work's conditions.
     parts::conditions(
@@ -235,21 +223,23 @@ fn manifest(opened: &Opened, position: usize) -> Page {
     let Some(manifest) = opened.manifests.get(position) else {
         return Page::titled(Line::of(Tone::Warning, "the Work no longer has this manifest"));
     };
-    let title = Line::of(Tone::Strong, format!("{}   ", title_of(manifest))).then(opened.health(position));
+    let title = Line::of(Tone::Strong, format!("{}   ", Identity::of(manifest))).then(opened.health(position));
     let mut page = Page::titled(title.and(Tone::Plain, "   ").then(opened.currency(position)));
     page.object = Some((Kind::KarmadaWork, opened.work.meta.key()));
     page.heading("Status on the member");
     match opened.work.manifest_status(position).filter(|status| !status.status.is_null()) {
-        Some(status) => parts::yaml(&mut page, status.status.clone()),
+        Some(status) => yaml::object(&mut page, status.status.clone()),
         None => page.text(Tone::Faint, "  none reported"),
     }
     page.heading("Manifest");
-    parts::yaml(&mut page, manifest.clone());
+    yaml::object(&mut page, manifest.clone());
     page
 }
 
 fn changes(analysis: &Analysis) -> Page {
-    let mut page = Page::titled(Line::of(Tone::Strong, "Descheduling   ").then(descheduling(analysis)));
+    let mut page = Page::titled(
+        Line::of(Tone::Strong, "Descheduling   ").then(wording::budget::descheduling(&shares::descheduling(analysis))),
+    );
     page.columns(&["CLUSTER", "GENERATION", "DESIRED", "READY", "UNSCHEDULABLE", "NEW SHARE"]);
     for row in &analysis.decision.rows {
         let generation = analysis.binding.figure(&row.name, |figures| figures.template_generation);
@@ -276,7 +266,7 @@ fn history(analysis: &Analysis) -> Page {
                 vec![Line::plain(policy.title()), Line::faint(holds)],
             );
         }
-        (None, Some(gap)) => parts::gap(&mut page, &gap),
+        (None, Some(gap)) => wording::gap::add(&mut page, &gap),
         (None, None) => page.text(Tone::Faint, "  the binding names no policy"),
     }
     parts::conditions(

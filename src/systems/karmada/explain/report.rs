@@ -1,19 +1,24 @@
 //! A binding's row in the overview, and its own screen.
 
-use super::{
-    analysis::{Analysis, ClusterCopy, Stage},
-    causes,
-};
+use super::{analysis::Analysis, causes, shares};
 use crate::{
-    api::{Kind, Name, karmada::*, text, time},
-    page::{Line, Tone},
-    rollout::*,
+    api::{Kind, Name, karmada::*, text},
+    page::Tone,
+    rollout::{budget::BudgetFigures, wording::look::figure, *},
     state::SyncState,
-    systems::karmada::act::suspension::PauseState,
+    systems::karmada::{
+        act::suspension::PauseState,
+        decide::copies::{ClusterCopy, Stage},
+    },
 };
 
 pub fn report(analysis: &Analysis) -> Report {
-    Report { summary: summary(analysis), facts: facts(analysis), budget: budget(analysis), groups: groups(analysis) }
+    Report {
+        summary: summary(analysis),
+        facts: facts(analysis),
+        budget: BudgetFigures::Replicas(shares::of(analysis)),
+        groups: groups(analysis),
+    }
 }
 
 fn phase(analysis: &Analysis, causes: &[Cause]) -> Phase {
@@ -41,10 +46,10 @@ fn summary(analysis: &Analysis) -> Summary {
         total: analysis.copies.len(),
         updated: count(|copy| copy.is_updated()),
         done: count(|copy| copy.is_done()),
-        drifted: 0,
+        drifted: None,
     };
     let leading = causes.iter().find(|cause| match phase {
-        Phase::Paused => cause.code == "paused" || cause.severity == Severity::Blocking,
+        Phase::Paused => cause.code == Code::Paused || cause.severity == Severity::Blocking,
         Phase::Complete => cause.severity < Severity::Note,
         _ => true,
     });
@@ -96,98 +101,6 @@ fn facts(analysis: &Analysis) -> Vec<String> {
         .filter(|_| analysis.binding.spec.replicas > 0)
         .map(|division| division.words().to_owned());
     [Some(analysis.binding.spec.resource.kind.to_string()), generation, division].into_iter().flatten().collect()
-}
-
-pub fn figure(count: Option<i32>) -> String {
-    count.map_or_else(|| "?".to_owned(), |count| count.to_string())
-}
-
-fn labelled(label: &str) -> Line {
-    Line::faint(format!("{label:<11}"))
-}
-
-fn budget(analysis: &Analysis) -> Vec<Line> {
-    let Analysis { binding, copies, .. } = analysis;
-    let mut lines = Vec::new();
-    let of_all = |count: usize| {
-        let tone = if count == copies.len() && count > 0 { Tone::Good } else { Tone::Warning };
-        Line::of(tone, format!("{count}/{}", copies.len()))
-    };
-    let scheduled = match analysis.refusal() {
-        Some(refusal) => Line::of(Tone::Bad, format!("no, {}", refusal.reason)),
-        None if analysis.scheduler_is_behind() => Line::of(Tone::Warning, "not yet"),
-        None => Line::of(Tone::Good, "yes"),
-    };
-    let reported =
-        |pick: fn(&ClusterReport) -> bool| copies.iter().filter(|copy| copy.report.is_some_and(pick)).count();
-    lines.push(
-        labelled("scheduled")
-            .then(scheduled)
-            .and(Tone::Faint, "   applied ")
-            .then(of_all(reported(|report| report.applied)))
-            .and(Tone::Faint, "   healthy ")
-            .then(of_all(reported(|report| report.health == Health::Healthy))),
-    );
-    if binding.spec.replicas > 0 {
-        lines.push(labelled("replicas").then(replicas(analysis)));
-        lines.push(labelled("deschedule").then(descheduling(analysis)));
-    }
-    lines
-}
-
-fn replicas(analysis: &Analysis) -> Line {
-    let Analysis { binding, decision, .. } = analysis;
-    if binding.assigned() > binding.spec.replicas.into() || binding.division() == Some(Division::Duplicated) {
-        return Line::plain(format!("{} wanted, {} over all clusters", binding.spec.replicas, binding.assigned()));
-    }
-    let shares = decision.rows.iter().map(|row| format!("{} {}", row.desired, row.name));
-    let mut terms: Vec<_> =
-        if decision.rows.len() > 4 { vec![format!("{} assigned", binding.assigned())] } else { shares.collect() };
-    terms.extend((analysis.unassigned() > 0).then(|| format!("{} unassigned", analysis.unassigned())));
-    Line::plain(format!("{} = {}", binding.spec.replicas, terms.join(" + ")))
-}
-
-/// The change that descheduling would make, or why there is none.
-pub fn descheduling(analysis: &Analysis) -> Line {
-    let decision = &analysis.decision;
-    let changes: Vec<_> =
-        decision.lowered().map(|row| format!("{} {} → {}", row.name, row.desired, row.new_desired)).collect();
-    let unknown: Vec<_> = decision.rows.iter().filter(|row| row.unschedulable.is_none()).map(|row| &row.name).collect();
-    if let Some(ineligible) = decision.ineligible {
-        return Line::faint(format!("never: {}", ineligible.words()));
-    }
-    match decision.findings {
-        _ if decision.rows.iter().all(|row| !row.undesired) => {
-            Line::faint("no change: no share is short of ready replicas")
-        }
-        None => Line::of(Tone::Warning, format!("unknown: {}", why_unanswered(analysis))),
-        Some(_) if changes.is_empty() && !unknown.is_empty() => {
-            Line::of(Tone::Warning, format!("unknown: no estimator could tell for {}", text::some_of(unknown, 3)))
-        }
-        Some(findings) => {
-            let asked = format!("   asked at {} UTC", findings.asked_at.format("%H:%M:%S"));
-            let threshold = time::span(chrono::TimeDelta::try_seconds(findings.threshold_seconds).unwrap_or_default());
-            match text::some_of(&changes, 3) {
-                _ if changes.is_empty() && decision.rows.iter().all(|row| row.unschedulable == Some(0)) => {
-                    Line::plain(format!("no change: no pod has been unschedulable for {threshold}"))
-                }
-                _ if changes.is_empty() => Line::plain("no change: the counts are ahead of the clusters' status"),
-                changes if decision.suspended => Line::plain(format!("{changes}, but not while suspended")),
-                changes => Line::of(Tone::Accent, changes),
-            }
-            .and(Tone::Faint, asked)
-        }
-    }
-}
-
-/// Why there is no answer to the binding's question.
-fn why_unanswered(analysis: &Analysis) -> String {
-    match analysis.family.state.feed(Kind::Estimate) {
-        feed if feed.is_absent() => "no estimator is configured".to_owned(),
-        SyncState::Unavailable(failure) => format!("the estimators cannot be asked: {failure}"),
-        _ if analysis.family.findings().is_some() => "the last answer is out of date; asking again shortly".to_owned(),
-        _ => "asking the estimators".to_owned(),
-    }
 }
 
 const GROUPS: [&str; 5] = ["Healthy", "Applied, not healthy", "Not applied", "Held", "Leaving"];

@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 use crate::{
     api::{Change, Detail, Failure, Key, Kind, Problem, Record, karmada::*, pause, time},
     page::{Part, Row},
-    rollout::{Action, Moment, Phase, Proposal, Request, StepSize, Summary, System, WhatIf},
+    rollout::{Action, Code, Moment, Phase, Proposal, Request, StepSize, Summary, System, WhatIf},
     state::{Table, Touched},
     systems::karmada::Karmada,
     testing::karmada::*,
@@ -17,7 +17,7 @@ fn summary(plane: &Plane, later: i64) -> Summary {
     Karmada.report(moment(plane, later), &rollout(key())).summary
 }
 
-fn verdict(plane: &Plane, later: i64) -> (Phase, Vec<&'static str>) {
+fn verdict(plane: &Plane, later: i64) -> (Phase, Vec<Code>) {
     let summary = summary(plane, later);
     (summary.phase, summary.causes.iter().map(|cause| cause.code).collect())
 }
@@ -72,18 +72,24 @@ fn the_plan_tells_unknown_from_zero() {
         ])
     );
     assert_eq!(plan.writes.len(), 1);
-    assert_eq!(verdict(&plane, 0), (Phase::Progressing, vec!["pods-unschedulable", "not-applied", "estimator-failed"]));
+    assert_eq!(
+        verdict(&plane, 0),
+        (Phase::Progressing, vec![Code::PodsUnschedulable, Code::NotApplied, Code::EstimatorFailed])
+    );
 }
 
 #[test]
 fn slow_becomes_stuck_and_the_screen_admits_to_having_no_estimator() {
     let mut plane = Plane::with(&binding(&[("a", 7, ready(4))]));
     plane.lose(Kind::Estimate, Failure::NotServed);
-    assert_eq!(verdict(&plane, 0), (Phase::Progressing, vec!["workload-unhealthy", "no-estimator"]));
+    assert_eq!(verdict(&plane, 0), (Phase::Progressing, vec![Code::WorkloadUnhealthy, Code::NoEstimator]));
     assert_eq!(summary(&plane, 0).review_at, Some(time::after(now(), 240)));
     assert_eq!(verdict(&plane, 240).0, Phase::Stuck);
     let budget = Karmada.report(moment(&plane, 0), &rollout(key())).budget;
-    assert_eq!(budget[2].text(), "deschedule unknown: no estimator is configured");
+    assert_eq!(
+        crate::rollout::wording::budget::lines(&budget)[2].text(),
+        "deschedule unknown: no estimator is configured"
+    );
 }
 
 #[test]
@@ -107,29 +113,29 @@ fn each_fault_has_its_cause() {
     let judged =
         |health: &str| reported(json!({"clusterName": "a", "applied": true, "health": health, "status": ready(1)}));
     for (patch, phase, code) in [
-        (refused("resource already exists in the cluster a"), Phase::Stuck, "already-exists"),
-        (refused("admission webhook denied the request"), Phase::Stuck, "apply-failed"),
-        (judged("Healthy"), Phase::Progressing, "short-of-share"),
-        (judged("Unknown"), Phase::Progressing, "health-unknown"),
+        (refused("resource already exists in the cluster a"), Phase::Stuck, Code::AlreadyExists),
+        (refused("admission webhook denied the request"), Phase::Stuck, Code::ApplyFailed),
+        (judged("Healthy"), Phase::Progressing, Code::ShortOfShare),
+        (judged("Unknown"), Phase::Progressing, Code::HealthUnknown),
         (
             json!({"status": {"conditions": [{"type": "Scheduled", "status": "False", "reason": "NoClusterFit"}]}}),
             Phase::Stuck,
-            "not-scheduled",
+            Code::NotScheduled,
         ),
-        (json!({"spec": {"replicas": 5}}), Phase::Progressing, "scheduler-behind"),
+        (json!({"spec": {"replicas": 5}}), Phase::Progressing, Code::SchedulerBehind),
         (
             json!({"spec": {"replicas": 5}, "status": {"schedulerObservedGeneration": 3}}),
             Phase::Progressing,
-            "replicas-unassigned",
+            Code::ReplicasUnassigned,
         ),
         (
             json!({"spec": {"gracefulEvictionTasks": [{"fromCluster": "c"}]}, "status": {"schedulerObservedGeneration": 3}}),
             Phase::Progressing,
-            "evicting",
+            Code::Evicting,
         ),
-        (json!({"metadata": {"deletionTimestamp": now()}}), Phase::Progressing, "deleting"),
-        (json!({"spec": {"suspension": {"scheduling": true}}}), Phase::Paused, "paused"),
-        (json!({"spec": {"replicas": "many"}}), Phase::Unknown, "unreadable"),
+        (json!({"metadata": {"deletionTimestamp": now()}}), Phase::Progressing, Code::Deleting),
+        (json!({"spec": {"suspension": {"scheduling": true}}}), Phase::Paused, Code::Paused),
+        (json!({"spec": {"replicas": "many"}}), Phase::Unknown, Code::Unreadable),
     ] {
         let mut plane = healthy();
         assert_eq!(verdict(&plane, 0), (Phase::Complete, vec![]));
@@ -155,7 +161,7 @@ fn a_template_edit_that_has_not_reached_an_old_binding_yet_is_not_stuck() {
     let mut edited = template(2);
     edited["metadata"]["managedFields"] = json!([{"time": time::after(now(), 3600)}]);
     plane.put(&edited);
-    assert_eq!(verdict(&plane, 3601), (Phase::Progressing, vec!["not-applied"]));
+    assert_eq!(verdict(&plane, 3601), (Phase::Progressing, vec![Code::NotApplied]));
     assert_eq!(verdict(&plane, 3900).0, Phase::Stuck);
 }
 
@@ -167,7 +173,7 @@ fn pause_step_and_resume_leave_the_policy_as_it_was() {
     assert!(propose(&plane, Action::Step(StepSize::One)).unwrap_err().cause.contains("is not paused"));
     assert_eq!(act(&mut plane, pause()).summary, "Hold 2 bindings of PropagationPolicy shop/web");
     assert_eq!(plane.policy()["spec"]["suspension"], json!({"dispatching": true}));
-    assert_eq!(verdict(&plane, 0), (Phase::Paused, vec!["hold-not-in-force", "paused"]));
+    assert_eq!(verdict(&plane, 0), (Phase::Paused, vec![Code::HoldNotInForce, Code::Paused]));
     assert_eq!(summary(&plane, 0).reason, "paused by dana: canary; 2 of 2 clusters held");
     assert_eq!(propose(&plane, pause()).unwrap().writes, []);
     let waves = Karmada.forecast(moment(&plane, 0), &rollout(key()), WhatIf::default()).unwrap().waves;
@@ -208,12 +214,12 @@ fn someone_elses_change_is_reported_and_kept() {
     let theirs = json!({"dispatchingOnClusters": {"clusterNames": ["z"]}});
     plane.patch_policy(&json!({"spec": {"suspension": null}}));
     plane.patch_policy(&json!({"spec": {"suspension": theirs}}));
-    assert_eq!(verdict(&plane, 0), (Phase::Complete, vec!["pause-overridden"]));
+    assert_eq!(verdict(&plane, 0), (Phase::Complete, vec![Code::PauseOverridden]));
     act(&mut plane, Action::Resume);
     assert_eq!((&plane.policy()["spec"]["suspension"], verdict(&plane, 0).1), (&theirs, vec![]));
 
     plane.patch_policy(&json!({"metadata": {"annotations": {pause::ANNOTATION: "{"}}}));
-    assert_eq!(verdict(&plane, 0).1, ["pause-unreadable"]);
+    assert_eq!(verdict(&plane, 0).1, [Code::PauseUnreadable]);
     assert!(propose(&plane, pause()).is_err());
 }
 
@@ -234,7 +240,10 @@ fn a_hold_on_the_binding_alone_is_flagged_and_can_be_lifted() {
     plane.patch_binding(
         &json!({"spec": {"suspension": {"dispatching": true}}, "status": {"schedulerObservedGeneration": 3}}),
     );
-    assert_eq!(verdict(&plane, 0), (Phase::Paused, vec!["replicas-on-held-cluster", "hold-on-binding", "paused"]));
+    assert_eq!(
+        verdict(&plane, 0),
+        (Phase::Paused, vec![Code::ReplicasOnHeldCluster, Code::HoldOnBinding, Code::Paused])
+    );
     assert_eq!(act(&mut plane, Action::Resume).moves, ["a"]);
     assert!(!plane.family().binding.spec.suspension.holds_any());
 }
@@ -281,4 +290,11 @@ fn the_pages_lead_from_a_share_to_a_masked_manifest() {
         let text = lines.map(|line| line.text()).collect::<Vec<_>>().join(" ");
         assert!(text.contains(expected) && !text.contains("hunter2"), "{text}");
     }
+}
+
+#[test]
+fn a_cluster_that_is_not_ready_is_a_warning_on_a_finished_rollout() {
+    let mut plane = healthy();
+    plane.put(&cluster("a", "False"));
+    assert_eq!(verdict(&plane, 0), (Phase::Complete, vec![Code::ClusterNotReady]));
 }

@@ -1,4 +1,10 @@
 //! What a pause, a step or a resume will write. `actions` sends it.
 
-pub mod pause;
-pub mod step;
+mod pause;
+mod propose;
+mod record;
+mod step;
+
+pub use pause::partition_command;
+pub use propose::propose;
+pub use record::{PauseRecord, own_partition, resumed};

@@ -1,149 +1,26 @@
-//! Pause, step and resume. They patch only `paused`, `partition` and the annotation that remembers both.
+//! Pause and resume. They patch only `paused`, `partition` and the annotation that remembers both.
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::step;
+use super::{PauseRecord, record::Block};
 use crate::{
     api::{
-        Amount, Command, Kind, Problem, command,
+        Command, Kind, command,
         kruise::{CloneSet, Version},
-        next_step,
         pause::Pause,
         text,
     },
-    rollout::{Action, Proposal, Request},
-    systems::kruise::decide::{Figures, Situation},
+    rollout::{Proposal, Request},
+    systems::kruise::decide::Figures,
 };
 
-/// The settings as they were written before the pause. Null stands for absent.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(super) struct Saved {
-    paused: Value,
-    partition: Value,
-    /// The highest key that the pause had to create.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    absent: Option<Block>,
-    /// The partition that the last step wrote.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) stepped_to: Option<i32>,
-}
-
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-enum Block {
-    UpdateStrategy,
-    RollingUpdate,
-}
-
-/// A pause that rollscope made.
-#[derive(Debug, Clone)]
-pub struct PauseRecord {
-    pub pause: Pause,
-    pub(super) saved: Saved,
-}
-
-impl PauseRecord {
-    pub fn read(set: &CloneSet) -> Result<Option<Self>, Problem> {
-        Pause::read(&set.meta)?.map(|pause| Ok(Self { saved: pause.saved(&set.meta)?, pause })).transpose()
-    }
-
-    pub(super) fn new(set: &CloneSet, request: &Request, reason: &str) -> Self {
-        let written = set.version.settings_in(&set.strategy);
-        let absent = if set.strategy.is_null() {
-            Some(Block::UpdateStrategy)
-        } else {
-            written.is_null().then_some(Block::RollingUpdate)
-        };
-        let saved = Saved {
-            paused: written["paused"].clone(),
-            partition: written["partition"].clone(),
-            absent,
-            stepped_to: None,
-        };
-        Self { pause: Pause::new(Value::Null, &request.by, reason, request.now), saved }
-    }
-
-    /// The partition that `resume` puts back, and below which no step goes.
-    fn floor(&self) -> Amount {
-        Amount::deserialize(&self.saved.partition).unwrap_or(Amount::Count(0))
-    }
-
-    pub fn is_stepped(&self) -> bool {
-        self.saved.stepped_to.is_some()
-    }
-
-    fn owns_partition(&self, set: &CloneSet) -> bool {
-        set.settings.partition == self.saved.stepped_to.map_or(self.floor(), Amount::Count)
-    }
-
-    /// Whether the settings are still as rollscope left them.
-    pub fn is_intact(&self, set: &CloneSet) -> bool {
-        self.owns_partition(set) && (set.settings.paused || self.is_stepped())
-    }
-
-    pub(super) fn patch(mut self, set: &CloneSet, settings: Value) -> Value {
-        self.pause.restore = json!(self.saved);
-        json!({"metadata": Pause::metadata_patch(Some(&self.pause)), "spec": set.writable_version.spec_with(settings)})
-    }
-}
-
-/// The situation as it would be after `resume`.
-pub fn resumed<'a>(situation: &Situation<'a>) -> Situation<'a> {
-    let mut resumed = situation.clone();
-    resumed.settings.paused = false;
-    resumed.settings.partition = own_partition(situation.set);
-    resumed
-}
-
-/// The partition that the set's owner chose, whatever a step has put in its place.
-pub fn own_partition(set: &CloneSet) -> Amount {
-    PauseRecord::read(set)
-        .ok()
-        .flatten()
-        .filter(|record| record.owns_partition(set))
-        .map_or(set.settings.partition, |record| record.floor())
-}
-
-pub fn propose(situation: &Situation, request: &Request) -> Result<Proposal, Problem> {
-    let set = situation.set;
-    if set.meta.is_deleting() {
-        return Err(Problem::new(format!("{} is being deleted", name(set)), "there is no update left to act on"));
-    }
-    let record = PauseRecord::read(set)?;
-    let mut proposal = match &request.action {
-        Action::Pause { reason } => pause(set, record, request, reason),
-        Action::Step(size) => step::propose(situation, record, request, size)?,
-        Action::Resume => resume(set, record),
-        Action::Approve => {
-            return Err(Problem::new(
-                "a CloneSet has no approvals",
-                next_step!["use ", command!("rollscope step {}", name(set)), ", or `resume`"],
-            ));
-        }
-    };
-    if set.is_propagated() && !proposal.writes.is_empty() {
-        proposal.notes.insert(
-            0,
-            "Karmada manages this set and will overwrite the change: act on its template on the Karmada API server."
-                .to_owned(),
-        );
-    }
-    Ok(proposal)
-}
-
-pub(super) fn name(set: &CloneSet) -> String {
-    format!("cloneset/{}", set.meta.key())
-}
-
-fn pause(set: &CloneSet, record: Option<PauseRecord>, request: &Request, reason: &str) -> Proposal {
+pub fn pause(set: &CloneSet, record: Option<PauseRecord>, request: &Request, reason: &str) -> Proposal {
     let mut record = match record.filter(|record| record.is_intact(set)) {
         Some(record) if set.settings.paused => {
             return Proposal::new(
                 Kind::CloneSet,
                 &set.meta,
-                format!("{} is already paused {}", name(set), record.pause.attribution()),
+                format!("{} is already paused {}", set.reference(), record.pause.attribution()),
             );
         }
         Some(stepped) => stepped,
@@ -152,7 +29,7 @@ fn pause(set: &CloneSet, record: Option<PauseRecord>, request: &Request, reason:
     if !reason.is_empty() {
         (record.pause.by, record.pause.reason) = (request.by.clone(), reason.to_owned());
     }
-    let mut proposal = Proposal::new(Kind::CloneSet, &set.meta, format!("Pause {}", name(set)));
+    let mut proposal = Proposal::new(Kind::CloneSet, &set.meta, format!("Pause {}", set.reference()));
     proposal.writes.push(set.patch(record.patch(set, json!({"paused": true})), "stop picking pods to update"));
     let finishing = if set.is_run_by_rollscope {
         "Updates in place that have begun"
@@ -184,8 +61,8 @@ pub fn partition_command(set: &CloneSet, partition: i64) -> Command {
     )
 }
 
-fn resume(set: &CloneSet, record: Option<PauseRecord>) -> Proposal {
-    let mut proposal = Proposal::new(Kind::CloneSet, &set.meta, format!("Resume {}", name(set)));
+pub fn resume(set: &CloneSet, record: Option<PauseRecord>) -> Proposal {
+    let mut proposal = Proposal::new(Kind::CloneSet, &set.meta, format!("Resume {}", set.reference()));
     let (mut patch, mut settings) = (json!({}), json!({}));
     let mut partition = set.settings.partition;
     if set.settings.paused {
@@ -194,9 +71,9 @@ fn resume(set: &CloneSet, record: Option<PauseRecord>) -> Proposal {
     match &record {
         None if !set.settings.paused && partition.rounded_up(100) > 0 => {
             let release = partition_command(set, 0);
-            proposal.summary = format!("{} has no pause to lift, only its own partition: `{release}`", name(set));
+            proposal.summary = format!("{} has no pause to lift, only its own partition: `{release}`", set.reference());
         }
-        None if !set.settings.paused => proposal.summary = format!("{} is not paused", name(set)),
+        None if !set.settings.paused => proposal.summary = format!("{} is not paused", set.reference()),
         None => {}
         Some(record) if record.is_intact(set) => {
             settings["paused"] = record.saved.paused.as_bool().map(|_| false).into();

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde_json::json;
 
-use super::pause::{PauseRecord, name, partition_command, resumed};
+use super::{PauseRecord, pause::partition_command, resumed};
 use crate::{
     api::{Amount, Kind, Name, Problem, command, kruise::Policy, next_step, text},
     rollout::{Proposal, Request, StepSize},
@@ -23,13 +23,15 @@ pub fn propose(
     let room = room(&after);
     if record.is_none() && !set.settings.paused && figures.to_update() > 0 {
         return Err(Problem::new(
-            format!("{} is not paused", name(set)),
-            next_step!["pause it first with ", command!("rollscope pause {}", name(set))],
+            format!("{} is not paused", set.reference()),
+            next_step!["pause it first with ", command!("rollscope pause {}", set.reference())],
         ));
     }
     if !set.is_observed() {
-        let cause =
-            format!("the controller has not yet seen the latest change to {}, so pods may still be moving", name(set));
+        let cause = format!(
+            "the controller has not yet seen the latest change to {}, so pods may still be moving",
+            set.reference()
+        );
         return Err(Problem::new(
             cause,
             "try again in a moment; if this lasts, check that a CloneSet controller is running",
@@ -39,7 +41,7 @@ pub fn propose(
     if !set.settings.paused && figures.to_update() > 0 {
         return Err(Problem::new(
             "the last step is still under way",
-            next_step!["follow it with ", command!("rollscope {}", name(set))],
+            next_step!["follow it with ", command!("rollscope {}", set.reference())],
         ));
     }
     let wanted = match size {
@@ -95,23 +97,23 @@ fn tie_note(situation: &Situation, moves: &[Name]) -> Option<String> {
 /// How many more pods the budget lets go at once, or why none can.
 fn room(resumed: &Situation) -> Result<usize, Problem> {
     let (set, decision) = (resumed.set, resumed.choose_next());
-    let (figures, why) = (decision.figures, next_step!["see why with ", command!("rollscope why {}", name(set))]);
+    let (figures, why) = (decision.figures, next_step!["see why with ", command!("rollscope why {}", set.reference())]);
     if figures.to_update() == 0 && figures.old > 0 && figures.partition > 0 {
         let cause = format!(
             "{} has reached its own partition of {}, and a step never goes below that",
-            name(set),
+            set.reference(),
             resumed.settings.partition
         );
         return Err(Problem::new(cause, next_step!["lower it with ", partition_command(set, figures.partition - 1)]));
     }
     if figures.to_update() == 0 {
         return Err(Problem::new(
-            format!("{} has no pod left to update", name(set)),
-            next_step!["end the pause with ", command!("rollscope resume {}", name(set))],
+            format!("{} has no pod left to update", set.reference()),
+            next_step!["end the pause with ", command!("rollscope resume {}", set.reference())],
         ));
     }
     if set.policy == Policy::OnDelete {
-        return Err(Problem::new(format!("{} updates a pod only when someone deletes it", name(set)), why));
+        return Err(Problem::new(format!("{} updates a pod only when someone deletes it", set.reference()), why));
     }
     if let Some(How::Refused(obstacle)) = decision.picks.last().map(|pick| &pick.how) {
         return Err(Problem::new(format!("the policy is InPlaceOnly, and {obstacle}"), why));
@@ -122,7 +124,7 @@ fn room(resumed: &Situation) -> Result<usize, Problem> {
         _ => Err(Problem::new(
             format!(
                 "the budget of {} lets no pod go now: {} unavailable of {} allowed",
-                name(set),
+                set.reference(),
                 figures.down,
                 figures.budget().max(0)
             ),

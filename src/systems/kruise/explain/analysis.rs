@@ -10,7 +10,7 @@ use crate::{
     rollout::Moment,
     state::kruise::Family,
     systems::kruise::{
-        act::pause::PauseRecord,
+        act::PauseRecord,
         decide::{Decision, Situation},
     },
 };
@@ -128,6 +128,6 @@ impl<'a> Analysis<'a> {
     }
 
     pub fn rollscope(&self, verb: &str) -> Command {
-        command!("rollscope {} cloneset/{}", verb, self.set.meta.key())
+        command!("rollscope {} {}", verb, self.set.reference())
     }
 }

@@ -1,14 +1,14 @@
-//! What holds a set back, apart from its pods' own troubles. `docs/clonesets.md` lists the codes.
+//! What holds a set back, apart from its pods' own troubles.
 
-use super::{analysis::Analysis, pod_causes, summary, undo::undo_command};
+use super::{analysis::Analysis, pod_causes, undo::undo_command};
 use crate::{
     api::{ConditionStatus, command, kruise::Policy, next_step, secrets, text},
-    rollout::{Cause, Severity},
-    systems::kruise::{act::pause, decide::How},
+    rollout::{Cause, Code, Severity},
+    systems::kruise::{
+        act,
+        decide::{How, Step},
+    },
 };
-
-pub const PAUSED: &str = "paused";
-pub const AT_PARTITION: &str = "at-partition";
 
 /// Most important first.
 pub fn of(analysis: &Analysis) -> Vec<Cause> {
@@ -25,7 +25,7 @@ fn deleting(analysis: &Analysis) -> Option<Cause> {
     let since = Some(meta.deletion_timestamp?);
     let severity = if analysis.is_overdue(since) { Severity::Blocking } else { Severity::Note };
     let next = format!("if it stays, see who holds its finalizers: {}", text::some_of(&meta.finalizers, 4));
-    Some(Cause::new("deleting", severity, "the set is being deleted", next).since(since))
+    Some(Cause::new(Code::Deleting, severity, "the set is being deleted", next).since(since))
 }
 
 fn idle(analysis: &Analysis) -> Option<Cause> {
@@ -40,7 +40,7 @@ fn idle(analysis: &Analysis) -> Option<Cause> {
     let Some(since) = analysis.idle_since() else {
         let since = set.meta.edited.filter(|_| !set.is_observed() && analysis.is_overdue(set.meta.edited))?;
         return Some(
-            Cause::new("controller-idle", Severity::Warning, "no controller has seen the latest change", next)
+            Cause::new(Code::ControllerIdle, Severity::Warning, "no controller has seen the latest change", next)
                 .since(Some(since)),
         );
     };
@@ -50,8 +50,8 @@ fn idle(analysis: &Analysis) -> Option<Cause> {
     } else {
         format!("the status counts {counted} pods, and {seen} were found")
     };
-    let title = format!("no controller has acted, although it is time to {}", summary::due(analysis));
-    Some(Cause::new("controller-idle", Severity::Blocking, title, next).saying(figures).since(Some(since)))
+    let title = format!("no controller has acted, although it is time to {}", due(analysis));
+    Some(Cause::new(Code::ControllerIdle, Severity::Blocking, title, next).saying(figures).since(Some(since)))
 }
 
 fn in_place_refused(analysis: &Analysis) -> Option<Cause> {
@@ -61,7 +61,7 @@ fn in_place_refused(analysis: &Analysis) -> Option<Cause> {
         analysis.previous_revision().map(|revision| next_step![", or go back with ", undo_command(analysis, revision)]);
     let next = next_step!["set the policy to InPlaceIfPossible so that pods are recreated", back];
     let title = format!("the policy is InPlaceOnly, and {obstacle}");
-    Some(Cause::new("in-place-impossible", Severity::Blocking, title, next).on(vec![pick.pod.meta.name.clone()]))
+    Some(Cause::new(Code::InPlaceImpossible, Severity::Blocking, title, next).on(vec![pick.pod.meta.name.clone()]))
 }
 
 fn on_delete(analysis: &Analysis) -> Option<Cause> {
@@ -76,7 +76,7 @@ fn on_delete(analysis: &Analysis) -> Option<Cause> {
         "delete them one at a time, starting with ",
         analysis.kubectl(command!("delete pod"), &first.meta.name)
     ];
-    Some(Cause::new("on-delete", Severity::Blocking, title, next))
+    Some(Cause::new(Code::OnDelete, Severity::Blocking, title, next))
 }
 
 fn budget(analysis: &Analysis) -> Option<Cause> {
@@ -88,7 +88,7 @@ fn budget(analysis: &Analysis) -> Option<Cause> {
     if figures.max_unavailable + figures.max_surge == 0 {
         let next = "raise maxUnavailable or maxSurge in the set's updateStrategy";
         return Some(Cause::new(
-            "budget-zero",
+            Code::BudgetZero,
             Severity::Blocking,
             "maxUnavailable and maxSurge are both 0, so no pod may go",
             next,
@@ -104,7 +104,7 @@ fn budget(analysis: &Analysis) -> Option<Cause> {
             "mend those pods, or try a larger budget with ",
             analysis.rollscope("plan").and(command!("--max-unavailable {}", figures.down + 1))
         ];
-        Cause::new("budget-exhausted", Severity::Warning, title, next).on(analysis
+        Cause::new(Code::BudgetExhausted, Severity::Warning, title, next).on(analysis
             .down
             .iter()
             .map(|down| down.pod.meta.name.clone())
@@ -114,7 +114,9 @@ fn budget(analysis: &Analysis) -> Option<Cause> {
 
 fn overridden(analysis: &Analysis) -> Option<Cause> {
     let record = match &analysis.record {
-        Err(problem) => return Some(Cause::new("pause-unreadable", Severity::Warning, &problem.cause, &problem.next)),
+        Err(problem) => {
+            return Some(Cause::new(Code::PauseUnreadable, Severity::Warning, &problem.cause, &problem.next));
+        }
         Ok(record) => {
             record.as_ref().filter(|record| !record.is_intact(analysis.set) && !analysis.set.settings.paused)?
         }
@@ -126,7 +128,7 @@ fn overridden(analysis: &Analysis) -> Option<Cause> {
         "; or drop the record with ",
         analysis.rollscope("resume")
     ];
-    Some(Cause::new("pause-overridden", Severity::Warning, title, next))
+    Some(Cause::new(Code::PauseOverridden, Severity::Warning, title, next))
 }
 
 fn held(analysis: &Analysis) -> Option<Cause> {
@@ -154,13 +156,15 @@ fn held(analysis: &Analysis) -> Option<Cause> {
             )
         };
         return Some(
-            Cause::new(PAUSED, Severity::Note, title, next).saying(leak).since(record.map(|record| record.pause.at)),
+            Cause::new(Code::Paused, Severity::Note, title, next)
+                .saying(leak)
+                .since(record.map(|record| record.pause.at)),
         );
     }
     analysis.is_at_partition().then(|| {
         let title = format!("held at its partition of {}", set.settings.partition);
-        let next = next_step!["to update the rest, ", pause::partition_command(set, 0)];
-        Cause::new(AT_PARTITION, Severity::Note, title, next)
+        let next = next_step!["to update the rest, ", act::partition_command(set, 0)];
+        Cause::new(Code::AtPartition, Severity::Note, title, next)
             .saying(format!("the partition keeps {} of {} pods on an old revision", figures.old, figures.replicas))
     })
 }
@@ -169,7 +173,7 @@ fn propagated(analysis: &Analysis) -> Option<Cause> {
     (analysis.set.is_propagated() && analysis.decision.figures.old > 0).then(|| {
         let next = "pause or change its template on the Karmada API server, where a partition applies to each cluster";
         Cause::new(
-            "karmada-managed",
+            Code::KarmadaManaged,
             Severity::Note,
             "Karmada manages this set, and overwrites changes made here",
             next,
@@ -186,21 +190,21 @@ fn reported(analysis: &Analysis) -> impl Iterator<Item = Cause> {
             "FailedScale",
             ConditionStatus::True,
             stalled && figures.active != figures.replicas + figures.surge(),
-            "scale-failed",
+            Code::ScaleFailed,
             "the controller failed to create or delete a pod",
         ),
         (
             "FailedUpdate",
             ConditionStatus::True,
             stalled && figures.to_update() > 0,
-            "update-failed",
+            Code::UpdateFailed,
             "the controller failed to update a pod",
         ),
         (
             "Progressing",
             ConditionStatus::False,
             figures.old + figures.down > 0,
-            "deadline-exceeded",
+            Code::DeadlineExceeded,
             "the update has passed its progressDeadlineSeconds",
         ),
     ];
@@ -220,4 +224,25 @@ fn reported(analysis: &Analysis) -> impl Iterator<Item = Cause> {
                 .since(condition.last_transition_time),
         )
     })
+}
+
+/// What the plan calls for, worded to follow "about to" or "it is time to".
+pub fn due(analysis: &Analysis) -> String {
+    let steps = &analysis.decision.steps;
+    let is_update = |step: &&Step| matches!(step, Step::UpdateInPlace(_) | Step::Recreate(..));
+    let Some(first) = steps.iter().find(is_update).or(steps.first()) else {
+        return "record the new revision".to_owned();
+    };
+    let alike = steps.iter().filter(|step| std::mem::discriminant(*step) == std::mem::discriminant(first)).count();
+    let pods =
+        first.pod().filter(|_| alike == 1).map_or_else(|| text::count(alike, "pod"), |pod| pod.meta.name.to_string());
+    match first {
+        Step::Create { .. } => format!("create {pods}"),
+        Step::Delete(..) => format!("delete {pods}"),
+        Step::Enter(_, state) => format!("move {pods} to {}", state.word()),
+        Step::OpenGate(..) => format!("open the readiness gate of {pods}"),
+        Step::DropGrace(_) | Step::EndGrace(_) => format!("end the grace period of {pods}"),
+        Step::Recreate(..) => format!("recreate {pods}"),
+        Step::NextBatch(_) | Step::UpdateInPlace(_) => format!("update {pods} in place"),
+    }
 }

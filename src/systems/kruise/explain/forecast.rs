@@ -13,7 +13,7 @@ use crate::{
     },
     rollout::{Forecast, Wave, WhatIf},
     systems::kruise::{
-        act::pause,
+        act,
         decide::{Figures, Preview, Situation},
     },
 };
@@ -23,7 +23,7 @@ const MOST_SAMPLES: usize = 200;
 const NOMINAL_SECONDS: i64 = 60;
 
 pub fn of(analysis: &Analysis, what_if: WhatIf) -> Forecast {
-    let situation = with_settings(pause::resumed(&analysis.situation), what_if);
+    let situation = with_settings(act::resumed(&analysis.situation), what_if);
     let pace = pace(analysis);
     let start_seconds = pace.map_or(NOMINAL_SECONDS, |pace| pace.seconds);
     let is_hopeless = |pod: &Pod| {

@@ -9,8 +9,8 @@ use crate::{
         kruise::{Container, Pod, Revision, revision_data},
         secrets, text, time,
     },
-    page::{Line, Link, Page, Part, Tone, parts},
-    rollout::TargetState,
+    page::{Line, Link, Page, Part, Tone, parts, yaml},
+    rollout::{TargetState, wording},
     state::{Gap, Table, kruise::Family},
     systems::kruise::decide::{How, Revisions},
 };
@@ -61,7 +61,7 @@ fn pod(analysis: &Analysis, rollout: &RolloutRef, name: &Name) -> Page {
         fact("lifecycle", Line::plain(format!("{}  ", state.word())).then(parts::age(pod.lifecycle_since(), now)));
     }
     if let Some(place) = analysis.decision.waiting.iter().position(|waiting| waiting.meta.name == *name) {
-        let how = targets::how_words(&How::from_revision(&pod.revision, &analysis.situation));
+        let how = targets::how_words(&How::from_revision(&pod.revision, &analysis.situation), analysis.set.policy);
         fact(
             "update",
             Line::plain(format!("number {} of {} in line, {how}", place + 1, analysis.decision.waiting.len())),
@@ -133,19 +133,19 @@ fn changes(analysis: &Analysis, subject: Option<&Name>, opened: &[&Table]) -> Pa
         Page::titled(Line::of(Tone::Strong, format!("Template changes, {} → {}", old.hash(), revisions.update_hash)));
     page.head.push(Line::faint(format!(
         "update: {}",
-        targets::how_words(&How::from_revision(old.hash(), &analysis.situation))
+        targets::how_words(&How::from_revision(old.hash(), &analysis.situation), analysis.set.policy)
     )));
     page.object = Some((Kind::ControllerRevision, old.meta.key()));
     let templates = sides(family, revisions, old).into_iter().enumerate().map(|(side, (kind, key))| {
-        let body = parts::opened(opened.get(side).ok_or(Gap::Loading(kind))?, kind, &key)?.body().unwrap_or_default();
+        let body = opened.get(side).ok_or(Gap::Loading(kind))?.find(kind, &key)?.body().unwrap_or_default();
         let template =
             if kind == Kind::CloneSet { &body["spec"]["template"] } else { &body["data"]["spec"]["template"] };
         Ok(revision_data(template)["spec"]["template"].take())
     });
     match templates.collect::<Result<Vec<Value>, Gap>>().as_deref() {
-        Ok([before, after]) => parts::diff(&mut page, Some(&shown(before, before)), Some(&shown(after, before))),
+        Ok([before, after]) => yaml::diff(&mut page, Some(&shown(before, before)), Some(&shown(after, before))),
         Ok(_) => {}
-        Err(gap) => parts::gap(&mut page, gap),
+        Err(gap) => wording::gap::add(&mut page, gap),
     }
     page
 }
@@ -176,7 +176,7 @@ fn shown(template: &Value, old: &Value) -> Value {
 fn without_revisions(analysis: &Analysis, title: &str, otherwise: &str) -> Page {
     let mut page = Page::titled(Line::of(Tone::Strong, title));
     match analysis.family.state.feed(Kind::ControllerRevision).gap(Kind::ControllerRevision) {
-        Some(gap) => parts::gap(&mut page, &gap),
+        Some(gap) => wording::gap::add(&mut page, &gap),
         None => page.text(Tone::Faint, otherwise),
     }
     page

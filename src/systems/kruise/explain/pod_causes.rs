@@ -10,10 +10,13 @@ use super::{
 use crate::{
     api::{
         NextStep, command,
-        kruise::{Fault, Lifecycle, Trouble, annotation, label},
+        kruise::{Lifecycle, annotation, label},
         next_step, secrets, text,
     },
-    rollout::{Cause, Severity},
+    rollout::{
+        Cause, Code, Severity,
+        pod_trouble::{PodFault, Symptom},
+    },
 };
 
 pub fn of(analysis: &Analysis) -> Vec<Cause> {
@@ -23,9 +26,9 @@ pub fn of(analysis: &Analysis) -> Vec<Cause> {
         alike.entry((rank, !analysis.situation.is_updated(down.pod), code, subject)).or_default().push(down);
     }
     let mut causes: Vec<_> =
-        alike.iter().filter_map(|((_, old, code, _), pods)| cause(analysis, code, *old, pods)).collect();
-    let fails_on_new = |(_, old, code, _): &(u8, bool, &str, &str)| {
-        !old && !matches!(*code, "hook-waiting" | "unschedulable" | "in-place-damaged")
+        alike.iter().filter_map(|((_, old, code, _), pods)| cause(analysis, *code, *old, pods)).collect();
+    let fails_on_new = |(_, old, code, _): &(u8, bool, Code, &str)| {
+        !old && !matches!(code, Code::HookWaiting | Code::SchedulingGated | Code::Unschedulable | Code::InPlaceDamaged)
     };
     if alike.keys().any(fails_on_new) {
         causes.extend(bad_release(analysis));
@@ -34,27 +37,29 @@ pub fn of(analysis: &Analysis) -> Vec<Cause> {
 }
 
 /// How plainly it is a cause, its code, and what tells two of that code apart.
-fn kind_of<'a>(analysis: &Analysis, down: &UnavailablePod<'a>) -> Option<(u8, &'static str, &'a str)> {
+fn kind_of<'a>(analysis: &Analysis, down: &UnavailablePod<'a>) -> Option<(u8, Code, &'a str)> {
     Some(match down.progress {
-        Progress::Failing(Trouble { fault, image, .. }) => {
+        Progress::Failing(fault, Symptom { image, .. }) => {
             let code = match fault {
-                Fault::ImagePull => "image-pull",
-                Fault::Crash => "crash-loop",
-                Fault::Config => "container-config",
-                Fault::Unschedulable => "unschedulable",
+                PodFault::ImagePull => Code::ImagePull,
+                PodFault::Crash => Code::CrashLoop,
+                PodFault::MissingConfig | PodFault::CannotCreate => Code::ContainerConfig,
+                PodFault::Unschedulable | PodFault::MissingVolume => Code::Unschedulable,
+                PodFault::Gated => Code::SchedulingGated,
             };
             (0, code, image)
         }
-        Progress::Damaged => (1, "in-place-damaged", ""),
-        Progress::Stranded => (1, "pod-stranded", ""),
-        Progress::Hooked { .. } => (2, "hook-waiting", down.pod.lifecycle.map_or("", Lifecycle::word)),
-        Progress::Restarting if analysis.is_overdue(down.since) => (3, "in-place-incomplete", ""),
-        Progress::Unready(_) if analysis.is_overdue(down.since) => (3, "pod-not-ready", ""),
+        Progress::Damaged => (1, Code::InPlaceDamaged, ""),
+        Progress::Stranded => (1, Code::PodStranded, ""),
+        Progress::Hooked { .. } => (2, Code::HookWaiting, down.pod.lifecycle.map_or("", Lifecycle::word)),
+        Progress::Restarting if analysis.is_overdue(down.since) => (3, Code::InPlaceIncomplete, ""),
+        Progress::Gated if analysis.is_overdue(down.since) => (3, Code::SchedulingGated, ""),
+        Progress::Unready(_) if analysis.is_overdue(down.since) => (3, Code::PodNotReady, ""),
         _ => return None,
     })
 }
 
-fn cause(analysis: &Analysis, code: &'static str, old: bool, pods: &[&UnavailablePod]) -> Option<Cause> {
+fn cause(analysis: &Analysis, code: Code, old: bool, pods: &[&UnavailablePod]) -> Option<Cause> {
     let first = pods.iter().min_by_key(|down| down.since)?;
     let names: Vec<_> = pods.iter().map(|down| down.pod.meta.name.clone()).collect();
     let (who, name) = (text::one_or_count(&names, if old { "old pod" } else { "pod" }), &first.pod.meta.name);
@@ -62,9 +67,10 @@ fn cause(analysis: &Analysis, code: &'static str, old: bool, pods: &[&Unavailabl
     let mut severity = if old { Severity::Warning } else { Severity::Blocking };
     let mut message = String::new();
     let (title, next) = match &first.progress {
-        Progress::Failing(trouble) => {
+        Progress::Gated => failure(analysis, PodFault::Gated, &Symptom::default(), &who, name),
+        Progress::Failing(fault, trouble) => {
             message = secrets::shown_message("", &format!("{}: {}", trouble.reason, trouble.message));
-            failure(analysis, trouble, &who, name)
+            failure(analysis, *fault, trouble, &who, name)
         }
         Progress::Hooked { hook, wants } => {
             severity = if analysis.is_overdue(first.since) { Severity::Blocking } else { Severity::Note };
@@ -116,25 +122,33 @@ fn cause(analysis: &Analysis, code: &'static str, old: bool, pods: &[&Unavailabl
     Some(Cause { manifest, ..Cause::new(code, severity, title, next) }.saying(message).on(names).since(first.since))
 }
 
-fn failure(analysis: &Analysis, trouble: &Trouble, who: &str, pod: &str) -> (String, NextStep) {
+fn failure(analysis: &Analysis, fault: PodFault, trouble: &Symptom, who: &str, pod: &str) -> (String, NextStep) {
     let (container, describe) = (trouble.container, analysis.kubectl(command!("describe pod"), pod));
-    match trouble.fault {
-        Fault::ImagePull => (
+    match fault {
+        PodFault::ImagePull => (
             format!("image {} cannot be pulled for {who}", trouble.image),
             next_step!["check the image's name and the pull secret: ", describe],
         ),
-        Fault::Crash => (
+        PodFault::Crash => (
             format!("container {container} keeps crashing in {who}"),
             next_step![
                 "read its last words: ",
                 analysis.kubectl(command!("logs"), pod).and(command!("-c {} --previous", container))
             ],
         ),
-        Fault::Config => (
+        PodFault::MissingConfig | PodFault::CannotCreate => (
             format!("container {container} cannot be created in {who}"),
             next_step!["supply the ConfigMap, Secret or setting that it lacks: ", describe],
         ),
-        Fault::Unschedulable => (
+        PodFault::MissingVolume => (
+            format!("{who} cannot be scheduled"),
+            next_step!["create or bind the PersistentVolumeClaim that it names: ", describe],
+        ),
+        PodFault::Gated => (
+            format!("a scheduling gate holds {who}"),
+            next_step!["check the controller that should remove the gate: ", describe],
+        ),
+        PodFault::Unschedulable => (
             format!("{who} cannot be scheduled"),
             next_step!["add capacity, or ease the pod's requests and constraints: ", describe],
         ),
@@ -153,5 +167,5 @@ fn bad_release(analysis: &Analysis) -> Option<Cause> {
     );
     let unpause = analysis.is_paused().then(|| next_step![", then ", analysis.rollscope("resume")]);
     let next = next_step![format!("go back to {} with ", previous.hash()), undo_command(analysis, previous), unpause];
-    Some(Cause::new("bad-release", Severity::Warning, title, next))
+    Some(Cause::new(Code::BadRelease, Severity::Warning, title, next))
 }

@@ -3,10 +3,13 @@
 use crate::{
     api::{
         Time,
-        kruise::{Hook, Lifecycle, Pod, Trouble, condition},
+        kruise::{Hook, Lifecycle, Pod, condition},
         time,
     },
-    rollout::TargetState,
+    rollout::{
+        TargetState,
+        pod_trouble::{PodFault, Symptom, classify},
+    },
     systems::kruise::decide::Situation,
 };
 
@@ -26,7 +29,9 @@ pub enum Progress<'a> {
     },
     /// In `PreparingUpdate`, with no hook holding it and no update coming.
     Stranded,
-    Failing(Trouble<'a>),
+    Failing(PodFault, Symptom<'a>),
+    /// A scheduling gate holds it.
+    Gated,
     /// Its in-place annotations cannot be read.
     Damaged,
     /// Its images have changed in place, and the old ones still run.
@@ -50,13 +55,18 @@ impl<'a> Progress<'a> {
             return Self::Damaged;
         }
         let hooked = hooked(pod, situation);
-        match (pod.trouble(), hooked) {
-            (Some(trouble), _) if !pod.is_in(Lifecycle::PreparingUpdate) && !pod.is_in(Lifecycle::PreparingDelete) => {
-                Self::Failing(trouble)
+        match (trouble(pod), hooked) {
+            (Some((fault, symptom)), _)
+                if fault != PodFault::Gated
+                    && !pod.is_in(Lifecycle::PreparingUpdate)
+                    && !pod.is_in(Lifecycle::PreparingDelete) =>
+            {
+                Self::Failing(fault, symptom)
             }
             (_, Some(hooked)) => hooked,
             _ if pod.is_in(Lifecycle::PreparingUpdate) && !situation.is_updated(pod) && !picked() => Self::Stranded,
             _ if pod.is_mid_update() => Self::Restarting,
+            (Some((PodFault::Gated, _)), _) => Self::Gated,
             _ if pod.node.is_empty() => Self::Unready("not scheduled yet"),
             _ if pod.is_ready() => Self::Unready("ready, and not yet back in state Normal"),
             _ if pod.conditions.get(condition::CONTAINERS_READY).is_some_and(|ready| ready.is_true()) => {
@@ -74,7 +84,7 @@ impl<'a> Progress<'a> {
             Self::Restarting => {
                 pod.started().map(|started| time::after(started, situation.set.grace_seconds).min(situation.now))
             }
-            Self::Failing(_) | Self::Unready(_) => pod.started().max(pod.serving_changed),
+            Self::Failing(..) | Self::Gated | Self::Unready(_) => pod.started().max(pod.serving_changed),
         }
     }
 
@@ -87,7 +97,7 @@ impl<'a> Progress<'a> {
 
     /// Whether it is on its way, with no error and no timer.
     pub fn is_in_flight(&self) -> bool {
-        matches!(self, Self::Hooked { .. } | Self::Restarting | Self::Unready(_))
+        matches!(self, Self::Hooked { .. } | Self::Restarting | Self::Gated | Self::Unready(_))
     }
 
     pub fn target_state(&self, since: Option<Time>) -> TargetState {
@@ -96,8 +106,8 @@ impl<'a> Progress<'a> {
             Self::MinReady { until } | Self::Grace { until } => {
                 TargetState::Waiting { since: since.unwrap_or(until), until }
             }
-            Self::Hooked { .. } | Self::Restarting | Self::Unready(_) => TargetState::InFlight,
-            Self::Stranded | Self::Failing(_) | Self::Damaged => TargetState::Failed,
+            Self::Hooked { .. } | Self::Restarting | Self::Gated | Self::Unready(_) => TargetState::InFlight,
+            Self::Stranded | Self::Failing(..) | Self::Damaged => TargetState::Failed,
         }
     }
 
@@ -110,8 +120,9 @@ impl<'a> Progress<'a> {
                 format!("{}: the {hook} hook must {wants}", pod.lifecycle.map_or("", Lifecycle::word))
             }
             Self::Stranded => "left in PreparingUpdate".to_owned(),
-            Self::Failing(trouble) if trouble.container.is_empty() => "cannot be scheduled".to_owned(),
-            Self::Failing(trouble) => format!("{} in {}", trouble.reason, trouble.container),
+            Self::Failing(_, trouble) if trouble.container.is_empty() => "cannot be scheduled".to_owned(),
+            Self::Failing(_, trouble) => format!("{} in {}", trouble.reason, trouble.container),
+            Self::Gated => "held by a scheduling gate".to_owned(),
             Self::Damaged => "unreadable in-place annotation".to_owned(),
             Self::Restarting => "restarting in place".to_owned(),
             Self::Unready(words) => (*words).to_owned(),
@@ -133,4 +144,17 @@ fn hooked<'a>(pod: &Pod, situation: &Situation) -> Option<Progress<'a>> {
         hook: name,
         wants: format!("{} {}", if to_remove { "remove" } else { "add" }, marks.join(" and ")),
     })
+}
+
+fn trouble(pod: &Pod) -> Option<(PodFault, Symptom<'_>)> {
+    let waiting = pod.init_containers.iter().chain(&pod.containers).filter_map(|container| {
+        let waiting = container.waiting()?;
+        Some(Symptom {
+            container: &container.name,
+            image: &container.image,
+            reason: &waiting.reason,
+            message: &waiting.message,
+        })
+    });
+    classify(pod.conditions.get(condition::SCHEDULED), waiting)
 }

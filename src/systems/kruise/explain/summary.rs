@@ -7,16 +7,9 @@ use super::{
 };
 use crate::{
     api::{Name, RolloutRef, Time, kruise::Lifecycle, text},
-    rollout::{Cause, Counts, Next, Phase, Severity, Summary},
+    rollout::{Cause, Code, Counts, Next, Phase, Severity, Summary, Verdict},
     systems::kruise::decide::Step,
 };
-
-struct Verdict {
-    phase: Phase,
-    reason: String,
-    since: Option<Time>,
-    next: Next,
-}
 
 pub fn of(analysis: &Analysis, rollout: &RolloutRef) -> Summary {
     let (set, situation) = (analysis.set, &analysis.situation);
@@ -34,7 +27,7 @@ pub fn of(analysis: &Analysis, rollout: &RolloutRef) -> Summary {
     Summary {
         rollout: rollout.clone(),
         phase,
-        counts: Some(Counts { total: set.replicas.try_into().unwrap_or(0), updated, done, drifted: 0 }),
+        counts: Some(Counts { total: set.replicas.try_into().unwrap_or(0), updated, done, drifted: None }),
         reason,
         since,
         next,
@@ -69,7 +62,7 @@ fn verdict(analysis: &Analysis, causes: &[Cause]) -> Verdict {
             plain(Phase::Progressing, "being deleted".to_owned(), Some(deleted))
         };
     }
-    if let Some(record) = causes.iter().find(|cause| matches!(cause.code, causes::PAUSED | causes::AT_PARTITION)) {
+    if let Some(record) = causes.iter().find(|cause| matches!(cause.code, Code::Paused | Code::AtPartition)) {
         let underway = in_flight(analysis).map(|(words, _)| words).or_else(|| timer(analysis).map(|(words, _)| words));
         // An age after both would read as the pods'.
         let since = record.since.filter(|_| underway.is_none());
@@ -90,34 +83,13 @@ fn verdict(analysis: &Analysis, causes: &[Cause]) -> Verdict {
     if analysis.has_moves() {
         return Verdict {
             next: next_moves(analysis),
-            ..plain(Phase::Progressing, format!("about to {}", due(analysis)), None)
+            ..plain(Phase::Progressing, format!("about to {}", causes::due(analysis)), None)
         };
     }
     if let Some((words, until)) = timer(analysis) {
         return Verdict { next: Next::At(until), ..plain(Phase::Waiting, words, None) };
     }
     in_flight(analysis).map_or_else(stuck, |(words, since)| plain(Phase::Progressing, words, since))
-}
-
-/// What the plan calls for, after `the controller is to`.
-pub fn due(analysis: &Analysis) -> String {
-    let steps = &analysis.decision.steps;
-    let is_update = |step: &&Step| matches!(step, Step::UpdateInPlace(_) | Step::Recreate(..));
-    let Some(first) = steps.iter().find(is_update).or(steps.first()) else {
-        return "record the new revision".to_owned();
-    };
-    let alike = steps.iter().filter(|step| std::mem::discriminant(*step) == std::mem::discriminant(first)).count();
-    let pods =
-        first.pod().filter(|_| alike == 1).map_or_else(|| text::count(alike, "pod"), |pod| pod.meta.name.to_string());
-    match first {
-        Step::Create { .. } => format!("create {pods}"),
-        Step::Delete(..) => format!("delete {pods}"),
-        Step::Enter(_, state) => format!("move {pods} to {}", state.word()),
-        Step::OpenGate(..) => format!("open the readiness gate of {pods}"),
-        Step::DropGrace(_) | Step::EndGrace(_) => format!("end the grace period of {pods}"),
-        Step::Recreate(..) => format!("recreate {pods}"),
-        Step::NextBatch(_) | Step::UpdateInPlace(_) => format!("update {pods} in place"),
-    }
 }
 
 fn next_moves(analysis: &Analysis) -> Next {

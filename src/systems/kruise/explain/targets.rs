@@ -6,12 +6,15 @@ use super::analysis::Analysis;
 use crate::{
     api::{
         Kind, Name,
-        kruise::{Lifecycle, Pod, PodPhase, Template, hash_of},
+        kruise::{Lifecycle, Pod, PodPhase, Policy, Template, hash_of},
     },
-    page::{Line, Tone},
-    rollout::{Group, Mark, Target, TargetState},
+    page::Tone,
+    rollout::{
+        Group, Mark, Target, TargetState,
+        budget::{BudgetFigures, PodBudget},
+    },
     systems::kruise::{
-        act::pause,
+        act,
         decide::{Figures, How, Step},
     },
 };
@@ -42,45 +45,28 @@ pub fn change(old: &Template, new: &Template) -> String {
     if changes.is_empty() { "the same template".to_owned() } else { changes.join(", ") }
 }
 
-pub fn budget(analysis: &Analysis) -> Vec<Line> {
+pub fn budget(analysis: &Analysis) -> BudgetFigures {
     let figures = analysis.decision.figures;
     let Figures { replicas, partition, max_unavailable, max_surge, active, old, new, down, .. } = figures;
-    let sum = |name: &str, result: i64, terms: String| {
-        Line::faint(format!("{name:<9} ")).and(Tone::Strong, result.to_string()).and(Tone::Plain, format!(" = {terms}"))
-    };
-    let to_update = if old <= replicas - new {
-        format!("{old} old − partition {partition}")
-    } else {
-        format!("{replicas} replicas − partition {partition} − {new} updated")
-    };
-    let extra = match active - replicas {
-        0 => String::new(),
-        short @ ..0 => format!(" − {} missing", -short),
-        surplus => format!(" + {surplus} surged"),
-    };
-    let paused = if analysis.set.settings.paused { ", once unpaused" } else { "" };
-    let mut lines = vec![
-        sum("to update", old.min(replicas - new) - partition, to_update),
-        sum(
-            "may go",
-            figures.budget() - down,
-            format!("maxUnavailable {max_unavailable}{extra} − {down} unavailable{paused}"),
-        ),
-    ];
-    if max_surge > 0 {
-        lines.push(sum(
-            "may surge",
-            replicas + max_surge - active,
-            format!("{replicas} replicas + maxSurge {max_surge} − {active} pods"),
-        ));
-    }
-    lines
+    BudgetFigures::Pods(PodBudget {
+        replicas,
+        partition,
+        max_unavailable,
+        max_surge,
+        pods: active,
+        old,
+        updated: new,
+        unavailable: down,
+        to_update: old.min(replicas - new) - partition,
+        can_update: figures.budget() - down,
+        paused: analysis.set.settings.paused,
+    })
 }
 
-pub fn how_words(how: &How) -> String {
+pub fn how_words(how: &How, policy: Policy) -> String {
     match how {
         How::InPlace => "in place".to_owned(),
-        How::Recreate(why) if why.starts_with("the policy") => "by recreating".to_owned(),
+        How::Recreate(_) if matches!(policy, Policy::ReCreate | Policy::OnDelete) => "by recreating".to_owned(),
         How::Recreate(why) => format!("by recreating, as {why}"),
         How::Refused(why) => format!("refused, as {why}"),
     }
@@ -88,12 +74,12 @@ pub fn how_words(how: &How) -> String {
 
 pub fn groups(analysis: &Analysis) -> Vec<Group> {
     let (situation, decision) = (&analysis.situation, &analysis.decision);
-    let resumed = analysis.is_paused().then(|| pause::resumed(situation));
+    let resumed = analysis.is_paused().then(|| act::resumed(situation));
     let mut marks: HashMap<&Name, Mark> = HashMap::new();
     // While it is paused, what goes next is what a step would take.
     let stepped = resumed.as_ref().map(|resumed| resumed.choose_next().picks);
     for pick in stepped.as_ref().unwrap_or(&decision.picks) {
-        let words = how_words(&pick.how);
+        let words = how_words(&pick.how, analysis.set.policy);
         marks.insert(
             &pick.pod.meta.name,
             if matches!(pick.how, How::Refused(_)) {

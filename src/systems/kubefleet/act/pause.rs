@@ -16,7 +16,7 @@ use crate::{
         pause::{Claim, MOST_HELD, Pause},
         text, time,
     },
-    rollout::{Action, Proposal, Request, StepSize},
+    rollout::{Action, Proposal, Request, StepSize, WakeUp},
     state::kubefleet::Family,
     systems::kubefleet::decide::{
         rolling_update::{Category, ClassifiedBinding, Decision, Role},
@@ -83,16 +83,21 @@ fn pause(family: &Family, state: PauseState, reason: &str, request: &Request) ->
             proposal
         }
     };
-    proposal.notes = leaks(family, request.now);
+    proposal.notes = match leaks(family, request.now) {
+        _ if !family.gaps.is_empty() => {
+            vec!["What will move anyway is unknown: not every binding and snapshot could be read.".to_owned()]
+        }
+        none if none.is_empty() => {
+            vec!["No binding will move anyway as things stand; those already updated finish applying.".to_owned()]
+        }
+        leaks => leaks,
+    };
     proposal.notes.push("This is a soft pause: beside the stock controller, a cluster that turns unhealthy or joins still gets the latest snapshot. Do not edit the apply strategy meanwhile, which can move them all.".to_owned());
     Ok(proposal)
 }
 
 /// What the stock controller still does under 0/0.
 fn leaks(family: &Family, now: Time) -> Vec<String> {
-    if !family.gaps.is_empty() {
-        return vec!["What will move anyway is unknown: not every binding and snapshot could be read.".to_owned()];
-    }
     let decision = Decision::of(family, family.placement.budget().zeroed(), now);
     let mut notes = Vec::new();
     for (role, what) in [
@@ -106,9 +111,6 @@ fn leaks(family: &Family, now: Time) -> Vec<String> {
         if !clusters.is_empty() {
             notes.push(format!("Will move anyway: {clusters} ({what})."));
         }
-    }
-    if notes.is_empty() {
-        notes.push("No binding will move anyway as things stand; those already updated finish applying.".to_owned());
     }
     notes
 }
@@ -199,7 +201,7 @@ fn step(family: &Family, state: PauseState, size: &StepSize, request: &Request) 
     ));
     proposal.writes.extend(chosen.iter().flat_map(|slot| for_move(slot, request.now)));
     proposal.notes = chosen.iter().flat_map(|slot| hazards(family, slot, request.now)).collect();
-    proposal.notes.extend(leaks(family, request.now).into_iter().filter(|note| note.starts_with("Will")));
+    proposal.notes.extend(leaks(family, request.now));
     Ok(proposal)
 }
 
@@ -314,8 +316,8 @@ fn resume(family: &Family, state: PauseState, request: &Request) -> Result<Propo
 }
 
 /// After a resume: the wake-up step, if `cluster` is still the first to go and the controller has
-/// seen the restored budget. `Err` asks for more time.
-pub fn wake_up(family: &Family, cluster: &Name, impatient: bool, now: Time) -> Result<Vec<Write>, NotYet> {
+/// seen the restored budget.
+pub fn wake_up(family: &Family, cluster: &Name, overdue: bool, now: Time) -> WakeUp {
     let placement = &family.placement;
     let scheduled = placement.status.conditions.get(&placement.condition_type(condition::SCHEDULED));
     let scheduling = scheduled.is_some_and(|condition| {
@@ -324,14 +326,11 @@ pub fn wake_up(family: &Family, cluster: &Name, impatient: bool, now: Time) -> R
     let decision = Decision::of(family, placement.budget(), now);
     let running = matches!(pause_state(placement), Ok(PauseState::Running)) && family.gaps.is_empty();
     match decision.moving().first().filter(|slot| running && slot.cluster() == cluster) {
-        Some(_) if scheduling && !impatient => Err(NotYet),
-        Some(slot) => Ok(for_move(slot, now)),
-        None => Ok(Vec::new()),
+        Some(_) if scheduling && !overdue => WakeUp::Wait,
+        Some(slot) => WakeUp::Send(for_move(slot, now)),
+        None => WakeUp::NotNeeded,
     }
 }
-
-#[derive(Debug, PartialEq)]
-pub struct NotYet;
 
 #[cfg(test)]
 mod tests;

@@ -55,7 +55,7 @@ impl<'a> Analysis<'a> {
             total: self.decision.target as usize,
             updated: self.decision.count(Category::UpToDate),
             done: self.decision.members(Category::UpToDate).filter(|slot| slot.is_in(Category::Ready)).count(),
-            drifted: slots.iter().filter(|slot| slot.binding.findings().next().is_some()).count(),
+            drifted: Some(slots.iter().filter(|slot| slot.binding.findings().next().is_some()).count()),
         }
     }
 

@@ -7,7 +7,7 @@ use chrono::TimeDelta;
 use super::{analysis::Analysis, health::started, pace::Pace};
 use crate::{
     api::{Condition, Name, Time, kubefleet::*, text, time},
-    rollout::{Forecast, TargetState, Wave},
+    rollout::{Code, Forecast, TargetState, Wave},
     state::kubefleet::Family,
     systems::kubefleet::{
         act::pause::PauseState,
@@ -37,7 +37,7 @@ pub fn run(analysis: &Analysis, budget: Budget) -> Forecast {
                 .map(|names| format!(": {names} would have to recover"));
             (None, format!("No end is in sight as things stand{}.", blockers.unwrap_or_default()))
         }
-        _ if super::phase::summary(analysis).causes.iter().any(|cause| cause.code == "controller-idle") => {
+        _ if super::phase::summary(analysis).causes.iter().any(|cause| cause.code == Code::ControllerIdle) => {
             (None, "No controller is acting.".to_owned())
         }
         (finish, _) if only_timers => (finish, "Only untrackable waits remain.".to_owned()),

@@ -120,7 +120,7 @@ impl Health {
     }
 
     pub fn has_only_drifted(&self) -> bool {
-        !self.faults.is_empty() && self.faults.iter().all(|fault| fault.kind == faults::Kind::DriftBlocks)
+        !self.faults.is_empty() && self.faults.iter().all(|fault| fault.kind == faults::FaultKind::DriftBlocks)
     }
 
     /// When time alone will change this.

@@ -2,13 +2,16 @@
 
 pub mod analysis;
 pub mod causes;
+pub mod cluster;
+pub mod drift;
 pub mod faults;
 pub mod forecast;
 pub mod health;
-pub mod member_pods;
 pub mod pace;
 pub mod phase;
 pub mod revisions;
+pub mod run_forecast;
+pub mod run_page;
 pub mod staged;
 pub mod targets;
 #[cfg(test)]

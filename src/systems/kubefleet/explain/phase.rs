@@ -3,7 +3,7 @@
 use super::{analysis::Analysis, causes, staged};
 use crate::{
     api::{Name, Time, kubefleet::condition, text, time},
-    rollout::{Cause, Next, Phase, Report, Severity, Summary, TargetState},
+    rollout::{Cause, Code, Next, Phase, Report, Severity, Summary, TargetState, Verdict},
     systems::kubefleet::{
         act::pause::PauseState,
         decide::{
@@ -12,27 +12,6 @@ use crate::{
         },
     },
 };
-
-pub struct Verdict {
-    pub phase: Phase,
-    pub reason: String,
-    pub since: Option<Time>,
-    pub next: Next,
-}
-
-impl Verdict {
-    pub fn new(phase: Phase, reason: impl Into<String>) -> Self {
-        Self { phase, reason: reason.into(), since: None, next: Next::Nothing }
-    }
-
-    pub fn since(self, since: Option<Time>) -> Self {
-        Self { since, ..self }
-    }
-
-    pub fn next(self, next: Next) -> Self {
-        Self { next, ..self }
-    }
-}
 
 pub fn summary(analysis: &Analysis) -> Summary {
     let moment = analysis.moment;
@@ -54,14 +33,14 @@ pub fn summary(analysis: &Analysis) -> Summary {
         // What the readable bindings say of their own clusters still holds.
         unknown
             .causes
-            .extend(causes.into_iter().filter(|cause| cause.manifest.is_some() || cause.code == "cluster-silent"));
+            .extend(causes.into_iter().filter(|cause| cause.manifest.is_some() || cause.code == Code::ClusterSilent));
         return Summary { review_at, ..unknown };
     }
     let idle = patience.is_none_or(|patience| moment.now >= patience);
     let verdict = verdict(analysis, &mut causes, idle, activity);
     // The budget is always spent in mid-rollout; that is worth saying only when nothing will free it.
     if verdict.phase != Phase::Stuck {
-        causes.retain(|cause| cause.code != "budget-spent");
+        causes.retain(|cause| cause.code != Code::BudgetSpent);
     }
     causes.sort_by_key(|cause| cause.severity);
     let Verdict { phase, reason, since, next } = match causes.first() {

@@ -6,8 +6,9 @@ use serde_json::Value;
 
 use super::targets::index;
 use crate::{
-    api::{Name, Problem, Query, Record, RolloutRef, Time, kubefleet::*, secrets, text, time},
-    page::{Line, Page, Tone, parts},
+    api::{Name, Query, Record, RolloutRef, Time, kubefleet::*, secrets, text, time},
+    page::{Line, Page, Tone, yaml},
+    rollout::{PreviousManifests, wording},
     state::{Table, kubefleet::Family},
     systems::kubefleet::decide::rolling_update::{Decision, Role},
 };
@@ -51,25 +52,10 @@ fn contents<'a>(records: impl Iterator<Item = &'a Record> + Clone, master: &str)
         .filter(|_| group.len() >= head.group_size())
 }
 
-pub struct Previous {
-    pub snapshot: Name,
-    pub manifests: Vec<Value>,
-    /// Secrets, and anything that holds one.
-    pub left_out: Vec<Identity>,
-    /// In the latest snapshot and not in this one. Applying does not delete them.
-    pub added_since: Vec<Identity>,
-}
-
 /// `records` are the answer to [`snapshots`].
-pub fn previous_manifests(family: &Family, records: &[Record]) -> Result<Previous, Problem> {
-    let gone = || {
-        Problem::new(
-            format!("{} has no earlier snapshot", family.reference()),
-            "go back from your source control; spec.revisionHistoryLimit says how many the hub keeps",
-        )
-    };
-    let snapshot = previous(family).ok_or_else(gone)?.meta.name.clone();
-    let all = contents(records.iter(), &snapshot).ok_or_else(gone)?;
+pub fn previous_manifests(family: &Family, records: &[Record]) -> Option<PreviousManifests> {
+    let snapshot = previous(family)?.meta.name.clone();
+    let all = contents(records.iter(), &snapshot)?;
     let latest = family.latest.and_then(|latest| contents(records.iter(), &latest.meta.name)).unwrap_or_default();
     let added_since = latest
         .iter()
@@ -80,7 +66,12 @@ pub fn previous_manifests(family: &Family, records: &[Record]) -> Result<Previou
     let (secret, manifests): (Vec<_>, _) = all.into_iter().map(secrets::without_last_applied).partition(|manifest| {
         manifest["kind"] == "Secret" || secrets::masked(manifest.clone()).to_string().contains(secrets::MASK)
     });
-    Ok(Previous { snapshot, manifests, left_out: secret.iter().map(Identity::of).collect(), added_since })
+    Some(PreviousManifests {
+        revision: snapshot,
+        manifests,
+        left_out: secret.iter().map(Identity::of).collect(),
+        added_since,
+    })
 }
 
 pub fn changes(family: &Family, binding: Option<&Name>, table: &Table, now: Time) -> Page {
@@ -118,11 +109,11 @@ pub fn changes(family: &Family, binding: Option<&Name>, table: &Table, now: Time
         );
         if old != new {
             page.heading("Overrides");
-            parts::diff(&mut page, Some(&old), Some(&new));
+            yaml::diff(&mut page, Some(&old), Some(&new));
         }
     }
     if let Some(gap) = table.feed.gap(family.placement.kinds().resource_snapshot) {
-        parts::gap(&mut page, &gap);
+        wording::gap::add(&mut page, &gap);
         return page;
     }
     let records: Vec<_> = table.records().collect();
@@ -159,14 +150,14 @@ pub fn changes(family: &Family, binding: Option<&Name>, table: &Table, now: Time
                 ""
             }
         ));
-        parts::diff(&mut page, old.get(identity), new.get(identity));
+        yaml::diff(&mut page, old.get(identity), new.get(identity));
     }
     page
 }
 
 pub fn history(family: &Family, table: &Table, now: Time) -> Page {
     let mut page = Page::titled(Line::of(Tone::Strong, format!("Policy history of {}", family.reference())));
-    table.feed.gap(family.placement.kinds().policy_snapshot).iter().for_each(|gap| parts::gap(&mut page, gap));
+    table.feed.gap(family.placement.kinds().policy_snapshot).iter().for_each(|gap| wording::gap::add(&mut page, gap));
     let mut snapshots: Vec<_> = table.records().filter_map(Record::as_model::<PolicySnapshot>).collect();
     snapshots.sort_by_key(|snapshot| std::cmp::Reverse(index_of(&snapshot.meta, label::POLICY_INDEX)));
     let policy = |snapshot: &PolicySnapshot| serde_json::json!(snapshot.spec.policy);
@@ -179,11 +170,7 @@ pub fn history(family: &Family, table: &Table, now: Time) -> Page {
             .unwrap_or_default();
         let age = meta.creation_timestamp.map(|at| format!(", {} old", time::age(at, now))).unwrap_or_default();
         page.heading(format!("{}{}{wanted}{age}", meta.name, if is_latest(meta) { " (latest)" } else { "" }));
-        parts::diff(
-            &mut page,
-            snapshots.get(position + 1).map(|older| policy(older)).as_ref(),
-            Some(&policy(snapshot)),
-        );
+        yaml::diff(&mut page, snapshots.get(position + 1).map(|older| policy(older)).as_ref(), Some(&policy(snapshot)));
         if !is_latest(meta) {
             continue;
         }

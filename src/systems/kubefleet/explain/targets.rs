@@ -3,8 +3,11 @@
 use super::{analysis::Analysis, health::Health, phase};
 use crate::{
     api::{Name, RolloutRef, kubefleet::*, text, time},
-    page::{Line, Tone},
-    rollout::{Group, Mark, Moment, Phase, Report, Target, TargetState},
+    page::Tone,
+    rollout::{
+        Group, Mark, Moment, Phase, Report, Target, TargetState,
+        budget::{BudgetFigures, ClusterBudget, Limit},
+    },
     state::Gap,
     systems::kubefleet::{
         act::pause::{PauseState, step_decision},
@@ -29,7 +32,14 @@ pub fn index(snapshot: &Name) -> Name {
     index_in_name(snapshot).map_or(snapshot.clone(), Name::from)
 }
 
-pub fn report(analysis: &Analysis) -> Report {
+pub fn report(moment: Moment, rollout: &RolloutRef) -> Report {
+    match Analysis::of(moment, rollout) {
+        Ok(analysis) => of(&analysis),
+        Err(gap) => without_placement(moment, rollout, &gap),
+    }
+}
+
+pub fn of(analysis: &Analysis) -> Report {
     let summary = phase::summary(analysis);
     let trusted = analysis.family.gaps.is_empty();
     let stepping = match &analysis.pause {
@@ -62,18 +72,21 @@ pub fn report(analysis: &Analysis) -> Report {
             (target.state == TargetState::Ready && target.updated, target.state != TargetState::Failed)
         });
     }
-    groups.retain(|group| !group.targets.is_empty() || !matches!(group.title, "Leaving" | "Revision unknown"));
+    let is_usual = |(group, (role, _)): &(Group, (Role, _))| {
+        !group.targets.is_empty() || !matches!(role, Role::Leaving | Role::Undecided)
+    };
+    let mut groups: Vec<_> = groups.into_iter().zip(GROUPS).filter(is_usual).map(|(group, _)| group).collect();
     groups.extend(unreadable(analysis));
     let budget = if trusted && !analysis.family.placement.is_external() {
-        arithmetic(stepping.as_ref().unwrap_or(&analysis.decision), stepping.is_some())
+        BudgetFigures::Clusters(budget(stepping.as_ref().unwrap_or(&analysis.decision), stepping.is_some()))
     } else {
-        Vec::new()
+        BudgetFigures::None
     };
     Report { summary, facts: facts(analysis), budget, groups }
 }
 
 /// What can be shown from bindings alone.
-pub fn without_placement(moment: Moment, rollout: &RolloutRef, gap: &Gap) -> Report {
+fn without_placement(moment: Moment, rollout: &RolloutRef, gap: &Gap) -> Report {
     let bindings = moment.state.children::<Binding>(Kinds::of(&rollout.key).binding, &rollout.key);
     let targets = bindings.map(|binding| {
         target(
@@ -206,41 +219,16 @@ fn facts(analysis: &Analysis) -> Vec<String> {
     facts
 }
 
-fn arithmetic(decision: &Decision, saved: bool) -> Vec<Line> {
-    let (target, count) = (decision.target, |category| decision.count(category));
-    let limit = |name: &str, amount: crate::api::Amount, value: i64| match amount {
-        crate::api::Amount::Percent(_) => format!("{name} {value}, {amount}"),
-        _ => format!("{name} {value}"),
-    };
-    let sum = |label: &str, allowed: i64, working: String| {
-        Line::faint(label)
-            .and(if allowed > 0 { Tone::Good } else { Tone::Strong }, format!("{allowed:>2}"))
-            .and(Tone::Faint, format!(" = {working}"))
-    };
-    let mut lines = vec![
-        sum(
-            "may go  ",
-            decision.max_to_remove,
-            format!(
-                "{} ready − {} leaving − {} that must stay ({target} − {})",
-                count(Category::Ready),
-                count(Category::CanBeUnavailable),
-                target - decision.max_unavailable,
-                limit("maxUnavailable", decision.budget.max_unavailable, decision.max_unavailable)
-            ),
-        ),
-        sum(
-            "may join",
-            decision.max_to_add,
-            format!(
-                "{target} + {} − {} that can be ready",
-                limit("maxSurge", decision.budget.max_surge, decision.max_surge),
-                count(Category::CanBeReady)
-            ),
-        ),
-    ];
-    if saved {
-        lines.insert(0, Line::faint("The live budget is 0/0. Steps follow the saved one:"));
+fn budget(decision: &Decision, saved: bool) -> ClusterBudget {
+    ClusterBudget {
+        wanted: decision.target,
+        ready: decision.count(Category::Ready),
+        leaving: decision.count(Category::CanBeUnavailable),
+        can_be_ready: decision.count(Category::CanBeReady),
+        max_unavailable: Limit { written: decision.budget.max_unavailable, value: decision.max_unavailable },
+        max_surge: Limit { written: decision.budget.max_surge, value: decision.max_surge },
+        can_update: decision.max_to_remove,
+        can_add: decision.max_to_add,
+        saved,
     }
-    lines
 }

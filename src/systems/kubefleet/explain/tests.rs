@@ -3,17 +3,17 @@
 use futures::FutureExt;
 use serde_json::{Value, json};
 
-use super::member_pods::{Evidence, diagnose};
 use crate::{
     api::{
         Key, Kind, Problem, RolloutRef,
-        kubefleet::{Identity, annotation},
+        kubefleet::{Identity, annotation, label},
         time,
     },
     cluster::{Freshness, dump::Dump},
     rollout::{
-        Action, Cause, Moment, Next, Phase, Report, Request, StepSize, Summary, System, TargetState, WhatIf,
-        shared_causes::shared_causes,
+        Action, Cause, Code, Moment, Next, Phase, Report, Request, StepSize, Summary, System, TargetState, WhatIf,
+        member_pods::{Evidence, diagnose},
+        shared_causes,
     },
     state::{Scope, State},
     systems::kubefleet::KubeFleet,
@@ -39,7 +39,7 @@ fn report(fleet: &Fleet) -> Report {
 }
 
 #[track_caller]
-fn expect(fleet: &Fleet, phase: Phase, code: &str) -> Cause {
+fn expect(fleet: &Fleet, phase: Phase, code: Code) -> Cause {
     let summary = report(fleet).summary;
     assert_eq!((summary.phase, summary.causes.first().map(|cause| cause.code)), (phase, Some(code)), "{summary:#?}");
     assert!(!summary.reason.is_empty() && !summary.causes[0].next.to_string().is_empty());
@@ -77,7 +77,7 @@ fn scheduling_causes() {
         expect(
             &unscheduled(&mut Fleet::new("All", "1/1", "new"), "SchedulingPolicyUnfulfilled", fixed.clone()),
             Phase::Stuck,
-            "cluster-not-joined"
+            Code::ClusterNotJoined
         )
         .clusters,
         ["b"]
@@ -88,37 +88,37 @@ fn scheduling_causes() {
         fixed,
     );
     silence(&mut disconnected, "b");
-    expect(&disconnected, Phase::Stuck, "cluster-disconnected");
+    expect(&disconnected, Phase::Stuck, Code::ClusterDisconnected);
     let short = unscheduled(&mut Fleet::new("N=3", "1/1", "old old"), "SchedulingPolicyUnfulfilled", json!({}));
-    assert_eq!(expect(&short, Phase::Stuck, "too-few-clusters").title, "only 2 of 3 clusters match its policy");
-    assert_eq!(report(&short).summary.causes[1].code, "budget-spent");
+    assert_eq!(expect(&short, Phase::Stuck, Code::TooFewClusters).title, "only 2 of 3 clusters match its policy");
+    assert_eq!(report(&short).summary.causes[1].code, Code::BudgetSpent);
     let mut reserved = unscheduled(&mut Fleet::new("All", "1/1", ""), "InvalidResourceSelectors", json!({}));
     reserved.objects.retain(|(kind, _)| *kind == Kind::ClusterPlacement);
-    expect(&reserved, Phase::Stuck, "invalid-selectors");
+    expect(&reserved, Phase::Stuck, Code::InvalidSelectors);
 }
 
 #[test]
 fn an_error_is_stuck_at_once_and_traced_to_its_manifest() {
     for (reason, message, code) in [
-        ("NotTakenOver", "", "not-taken-over"),
-        ("FailedToTakeOver", "configuration differences are found", "not-taken-over"),
-        ("FailedToTakeOver", "it is owned by another AppliedWork", "owned-by-other-placement"),
-        ("ApplyConflictBetweenPlacements", "", "owned-by-other-placement"),
-        ("DecodingErred", "", "manifest-invalid"),
-        ("ManifestApplyFailed", "Deployment.apps \"web\" is invalid: spec.replicas", "manifest-invalid"),
-        ("ManifestApplyFailed", "namespaces \"shop\" not found", "namespace-missing"),
-        ("ManifestApplyFailed", "namespace shop because it is being terminated", "namespace-terminating"),
-        ("ManifestApplyFailed", "admission webhook denied the request", "apply-failed"),
-        ("FoundDrifts", "", "drift-blocks-apply"),
+        ("NotTakenOver", "", Code::NotTakenOver),
+        ("FailedToTakeOver", "configuration differences are found", Code::NotTakenOver),
+        ("FailedToTakeOver", "it is owned by another AppliedWork", Code::OwnedByOtherPlacement),
+        ("ApplyConflictBetweenPlacements", "", Code::OwnedByOtherPlacement),
+        ("DecodingErred", "", Code::ManifestInvalid),
+        ("ManifestApplyFailed", "Deployment.apps \"web\" is invalid: spec.replicas", Code::ManifestInvalid),
+        ("ManifestApplyFailed", "namespaces \"shop\" not found", Code::NamespaceMissing),
+        ("ManifestApplyFailed", "namespace shop because it is being terminated", Code::NamespaceTerminating),
+        ("ManifestApplyFailed", "admission webhook denied the request", Code::ApplyFailed),
+        ("FoundDrifts", "", Code::DriftBlocksApply),
     ] {
         let cause = expect(&failing("Applied", reason, message, 2), Phase::Stuck, code);
         assert_eq!((cause.manifest.as_deref(), &cause.clusters[..]), (Some("Deployment shop/web"), &["a".into()][..]));
         assert_eq!(cause.message, if message.is_empty() { reason } else { message });
     }
     for (stage, message, code) in [
-        ("Overridden", "path missing", "override-failed"),
-        ("WorkSynchronized", "namespace terminating", "work-not-written"),
-        ("WorkSynchronized", "bad envelope entry", "envelope-malformed"),
+        ("Overridden", "path missing", Code::OverrideFailed),
+        ("WorkSynchronized", "namespace terminating", Code::WorkNotWritten),
+        ("WorkSynchronized", "bad envelope entry", Code::EnvelopeMalformed),
     ] {
         expect(&with_status(json!({"conditions": [said(stage, false, "Failed", message, 2)]})), Phase::Stuck, code);
     }
@@ -131,22 +131,22 @@ fn slow_is_not_failed_until_it_has_lasted() {
         (applying.summary.phase, applying.groups[0].targets[0].state),
         (Phase::Progressing, TargetState::InFlight)
     );
-    expect(&failing("Available", "ManifestNotAvailableYet", "", 299), Phase::Progressing, "manifest-unavailable");
+    expect(&failing("Available", "ManifestNotAvailableYet", "", 299), Phase::Progressing, Code::ManifestUnavailable);
     let late = failing("Available", "ManifestNotAvailableYet", "", 300);
-    assert!(expect(&late, Phase::Stuck, "manifest-unavailable").next.to_string().contains("the hub cannot tell"));
+    assert!(expect(&late, Phase::Stuck, Code::ManifestUnavailable).next.to_string().contains("the hub cannot tell"));
     assert!(
         report(&late)
             .summary
             .causes
             .iter()
-            .any(|cause| cause.code == "bad-release" && cause.next.to_string().contains("--previous"))
+            .any(|cause| cause.code == Code::BadRelease && cause.next.to_string().contains("--previous"))
     );
     expect(
         &with_status(json!({"conditions": [condition("DiffReported", false, "NotAllWorkHaveDiffReported", 900)]})),
         Phase::Stuck,
-        "diff-failed",
+        Code::DiffFailed,
     );
-    expect(&Fleet::new("All", "1/1", "new? old"), Phase::Stuck, "no-status");
+    expect(&Fleet::new("All", "1/1", "new? old"), Phase::Stuck, Code::NoStatus);
 }
 
 #[test]
@@ -157,12 +157,12 @@ fn the_pods_tell_the_kinds_of_unavailability_apart() {
         |message: &str| json!({"conditions": [{"type": "PodScheduled", "status": "False", "message": message}]});
     let quota = json!([{"type": "ReplicaFailure", "status": "True", "message": "exceeded quota"}]);
     for (pod, conditions, code) in [
-        (unschedulable("0/3 nodes are available: Insufficient cpu"), json!([]), "no-capacity"),
-        (waiting("ImagePullBackOff"), json!([]), "bad-image"),
-        (waiting("CreateContainerConfigError"), json!([]), "missing-dependency"),
-        (unschedulable("persistentvolumeclaim \"d\" not found"), json!([]), "missing-dependency"),
-        (waiting("CrashLoopBackOff"), json!([]), "crash-loop"),
-        (json!({"conditions": [{"type": "Ready", "status": "True"}]}), quota, "pods-refused"),
+        (unschedulable("0/3 nodes are available: Insufficient cpu"), json!([]), Code::NoCapacity),
+        (waiting("ImagePullBackOff"), json!([]), Code::BadImage),
+        (waiting("CreateContainerConfigError"), json!([]), Code::MissingDependency),
+        (unschedulable("persistentvolumeclaim \"d\" not found"), json!([]), Code::MissingDependency),
+        (waiting("CrashLoopBackOff"), json!([]), Code::CrashLoop),
+        (json!({"conditions": [{"type": "Ready", "status": "True"}]}), quota, Code::PodsRefused),
     ] {
         let workload =
             json!({"spec": {"selector": {"matchLabels": {"app": "web"}}}, "status": {"conditions": conditions}});
@@ -178,7 +178,7 @@ fn the_pods_tell_the_kinds_of_unavailability_apart() {
             &Identity::default(),
             &Evidence { workload: &workload, pods: &pods[1..], events: &[] },
         );
-        assert_eq!(without_its_pod[0].code, if code == "pods-refused" { code } else { "no-pods" });
+        assert_eq!(without_its_pod[0].code, if code == Code::PodsRefused { code } else { Code::NoPods });
     }
 }
 
@@ -186,7 +186,7 @@ fn the_pods_tell_the_kinds_of_unavailability_apart() {
 fn green_is_not_trusted() {
     let mut dead = Fleet::new("All", "1/1", "new new");
     silence(&mut dead, "b");
-    expect(&dead, Phase::Complete, "cluster-silent");
+    expect(&dead, Phase::Complete, Code::ClusterSilent);
     assert_eq!(report(&dead).groups[0].targets[0].state, TargetState::Unknown);
     let old = json!({"metadata": {"generation": 2}, "status": {"conditions": [condition("ClusterResourcePlacementScheduled", true, "", 900)]}});
     assert!(
@@ -196,7 +196,7 @@ fn green_is_not_trusted() {
     expect(
         Fleet::new("All", "1/1", "new").patch(Kind::ClusterResourceSnapshot, "web-1-snapshot", edited),
         Phase::Progressing,
-        "status-behind",
+        Code::StatusBehind,
     );
     let green = json!({"status": {"conditions": [condition("ClusterResourcePlacementAvailable", true, "", 900)]}});
     assert!(
@@ -204,10 +204,10 @@ fn green_is_not_trusted() {
             .summary
             .causes
             .iter()
-            .any(|cause| cause.code == "layers-disagree")
+            .any(|cause| cause.code == Code::LayersDisagree)
     );
     assert_eq!(
-        expect(&Fleet::new("All", "1/1", "new old"), Phase::Stuck, "controller-idle").title,
+        expect(&Fleet::new("All", "1/1", "new old"), Phase::Stuck, Code::ControllerIdle).title,
         "no controller has acted to update b to snapshot 1"
     );
 }
@@ -215,14 +215,14 @@ fn green_is_not_trusted() {
 #[test]
 fn a_cluster_that_has_only_drifted_does_not_prevent_completion() {
     let mut fleet = failing("Applied", "FoundDrifts", "", 900);
-    expect(fleet.remove(Kind::ClusterBinding, "b"), Phase::Complete, "drift-blocks-apply");
+    expect(fleet.remove(Kind::ClusterBinding, "b"), Phase::Complete, Code::DriftBlocksApply);
 }
 
 #[test]
 fn missing_data_is_unknown_and_hides_nothing_else() {
     let mut fleet = Fleet::new("All", "1/1", "new new");
     let unreadable = fleet.clone().patch(Kind::ClusterBinding, "b", json!({"spec": {"state": 3}})).clone();
-    expect(&unreadable, Phase::Unknown, "unreadable");
+    expect(&unreadable, Phase::Unknown, Code::Unreadable);
     assert_eq!(
         report(&unreadable).targets().map(|target| target.state).collect::<Vec<_>>(),
         [TargetState::Ready, TargetState::Unknown]
@@ -232,7 +232,7 @@ fn missing_data_is_unknown_and_hides_nothing_else() {
         .patch(Kind::ClusterBinding, "a", json!({"spec": {"clusterResourceOverrideSnapshots": ["x-0"]}}))
         .clone();
     assert!(
-        expect(&naming, Phase::Unknown, "missing-data")
+        expect(&naming, Phase::Unknown, Code::MissingData)
             .next
             .to_string()
             .contains("kubectl get clusterresourceoverridesnapshots")
@@ -295,13 +295,13 @@ fn act(fleet: &mut Fleet, action: Action) -> Result<(), Problem> {
 
 #[test]
 fn staged_run_causes() {
-    expect(external("Run", json!({})).remove(Kind::ClusterUpdateRun, "run"), Phase::Stuck, "no-run");
-    expect(&external("Initialize", json!({})), Phase::Stuck, "run-not-started");
-    expect(&external("Stop", json!({})), Phase::Paused, "run-stopped");
+    expect(external("Run", json!({})).remove(Kind::ClusterUpdateRun, "run"), Phase::Stuck, Code::NoRun);
+    expect(&external("Initialize", json!({})), Phase::Stuck, Code::RunNotStarted);
+    expect(&external("Stop", json!({})), Phase::Paused, Code::RunStopped);
     for (name, message, code) in [
-        ("Initialized", "no snapshot 9", "run-init-failed"),
-        ("Succeeded", "placement not found", "run-failed"),
-        ("Succeeded", "possibly a concurrent run", "run-preempted"),
+        ("Initialized", "no snapshot 9", Code::RunInitFailed),
+        ("Succeeded", "placement not found", Code::RunFailed),
+        ("Succeeded", "possibly a concurrent run", Code::RunPreempted),
     ] {
         assert_eq!(
             expect(
@@ -323,7 +323,7 @@ fn a_staged_run_is_approved_stopped_and_started() {
         json!({"type": "Approval", "approvalRequestName": "gate", "conditions": [condition("ApprovalRequestCreated", true, "", 100)]}),
     );
     fleet.add(Kind::ClusterApproval, "gate", json!({"metadata": {"generation": 2}}));
-    expect(&fleet, Phase::Waiting, "run-approval-pending");
+    expect(&fleet, Phase::Waiting, Code::RunApprovalPending);
     expect(
         fleet.patch(
             Kind::ClusterApproval,
@@ -331,7 +331,7 @@ fn a_staged_run_is_approved_stopped_and_started() {
             json!({"status": {"conditions": [condition("Approved", true, "", 9)]}}),
         ),
         Phase::Stuck,
-        "run-approval-ignored",
+        Code::RunApprovalIgnored,
     );
     act(&mut fleet, Action::Approve).unwrap();
     assert_eq!(fleet.object(Kind::ClusterApproval, "gate")["status"]["conditions"][0]["observedGeneration"], 2);
@@ -362,17 +362,17 @@ fn a_pause_finds_the_running_run_behind_a_newer_prepared_one() {
 #[test]
 fn healthy_bindings_do_not_hide_a_refusal_a_lost_edit_or_an_unreadable_cluster() {
     let healthy = || Fleet::new("All", "1/1", "new");
-    expect(&unscheduled(&mut healthy(), "InvalidResourceSelectors", json!({})), Phase::Stuck, "invalid-selectors");
+    expect(&unscheduled(&mut healthy(), "InvalidResourceSelectors", json!({})), Phase::Stuck, Code::InvalidSelectors);
     let lost = json!({"metadata": {"annotations": {annotation::CHANGE_DETECTED: ago(900)}}});
     expect(
         healthy().patch(Kind::ClusterResourceSnapshot, "web-1-snapshot", lost),
         Phase::Complete,
-        "edit-unsnapshotted",
+        Code::EditUnsnapshotted,
     );
     let odd = report(healthy().patch(Kind::MemberCluster, "a", json!({"status": {"agentStatus": 7}})));
     assert!(
         odd.groups[0].targets[0].state == TargetState::Unknown
-            && odd.summary.causes.iter().any(|cause| cause.code == "unreadable")
+            && odd.summary.causes.iter().any(|cause| cause.code == Code::Unreadable)
     );
 }
 
@@ -383,7 +383,7 @@ fn what_moved_during_a_pause_is_told_apart_from_steps() {
     act(&mut fleet, Action::Step(StepSize::One)).unwrap();
     fleet.patch(Kind::ClusterBinding, "c", json!({"spec": {"resourceSnapshotName": "web-1-snapshot"}}));
     assert_eq!(
-        report(&fleet).summary.causes.iter().find(|cause| cause.code == "pause-leaked").unwrap().clusters,
+        report(&fleet).summary.causes.iter().find(|cause| cause.code == Code::PauseLeaked).unwrap().clusters,
         ["c"]
     );
 }
@@ -416,4 +416,57 @@ fn the_forecast_of_a_placement_that_only_compares_spends_no_surge() {
     }
     let forecast = KubeFleet.forecast(at(&through_a_dump(&fleet), 0), &web(), WhatIf::default()).unwrap();
     assert_eq!(forecast.waves[0].targets, ["a", "c", "d"]);
+}
+
+fn codes(fleet: &Fleet) -> Vec<Code> {
+    report(fleet).summary.causes.iter().map(|cause| cause.code).collect()
+}
+
+#[test]
+fn a_gate_that_waiting_will_not_open_is_a_cause() {
+    let mut twice = Fleet::new("All", "1/1", "old old");
+    twice.patch(Kind::ClusterBinding, "b", json!({"spec": {"targetCluster": "a"}}));
+    assert_eq!(expect(&twice, Phase::Stuck, Code::DuplicateBindings).clusters, ["a"]);
+
+    let mut unmatched = Fleet::new("All", "1/1", "old old");
+    let selector = json!({"group": "apps", "version": "v1", "kind": "Deployment", "name": "web"});
+    let rule = json!({"clusterSelector": {"clusterSelectorTerms": []}, "overrideType": "Delete"});
+    unmatched.remove(Kind::MemberCluster, "b").add(
+        Kind::OverrideSnapshot,
+        "trim-0",
+        json!({
+            "metadata": {"namespace": "shop", "labels": {label::IS_LATEST: "true"}},
+            "spec": {"overrideSpec": {"resourceSelectors": [selector], "policy": {"overrideRules": [rule]}}},
+        }),
+    );
+    assert_eq!(expect(&unmatched, Phase::Stuck, Code::MemberMissing).clusters, ["b"]);
+}
+
+#[test]
+fn warnings_that_hold_nothing_back() {
+    let scheduled =
+        |reason| json!({"status": {"conditions": [condition("ClusterResourcePlacementScheduled", true, reason, 900)]}});
+    let mut nowhere = Fleet::new("All", "1/1", "");
+    nowhere.patch(Kind::ClusterPlacement, "web", scheduled("SchedulingPolicyFulfilled"));
+    let state = nowhere.state();
+    assert_eq!(KubeFleet.report(at(&state, 0), &web()).summary.causes[0].code, Code::NoClusters);
+
+    let mut refused = Fleet::new("All", "1/1", "new");
+    refused.patch(Kind::ClusterPlacement, "web", scheduled("NotSupported"));
+    assert_eq!(codes(&refused), [Code::NotSupported]);
+
+    assert_eq!(codes(Fleet::new("All", "1/1", "new").remove(Kind::MemberCluster, "a")), [Code::HeartbeatsUnknown]);
+
+    let differing = json!({"version": "v1", "kind": "ConfigMap", "name": "web", "observedDiffs": [{"path": "/data/a", "valueInHub": "1"}]});
+    let mut compared = Fleet::new("All", "1/1", "newd");
+    compared.patch(Kind::ClusterBinding, "a", json!({"status": {"diffedPlacements": [differing]}}));
+    assert_eq!(codes(&compared), [Code::Diff]);
+}
+
+#[test]
+fn a_pause_names_the_unhealthy_cluster_that_it_cannot_hold() {
+    let mut fleet = Fleet::new("All", "1/1", "old old!");
+    act(&mut fleet, Action::Pause { reason: String::new() }).unwrap();
+    let causes = report(&fleet).summary.causes;
+    assert_eq!(causes.iter().find(|cause| cause.code == Code::PauseLeaks).unwrap().clusters, ["b"]);
 }

@@ -1,16 +1,13 @@
 //! The pages below a placement: binding, Work and manifest.
 
-use std::sync::Arc;
-
 use serde_json::Value;
 
 use super::targets;
 use crate::{
     api::{Key, Kind, Name, Query, Record, RolloutRef, Time, kubefleet::*, secrets, text, time},
-    page::{Line, Link, Page, Part, Tone, parts},
-    rollout::{Moment, System, drift, wording::report},
+    page::{Line, Link, Page, Part, Tone, parts, yaml},
+    rollout::{Moment, wording, wording::report},
     state::{Gap, State, SyncState, Table},
-    systems::kubefleet::KubeFleet,
 };
 
 pub fn needs(state: &State, rollout: &RolloutRef, part: &Part) -> Vec<Query> {
@@ -31,23 +28,17 @@ pub fn needs(state: &State, rollout: &RolloutRef, part: &Part) -> Vec<Query> {
     }
 }
 
-fn readable<T: crate::api::Modelled>(record: &Record) -> Result<&Arc<T>, Gap> {
-    record
-        .as_model()
-        .ok_or_else(|| Gap::in_record(record).unwrap_or_else(|| Gap::Missing { kind: record.kind, key: record.key() }))
-}
-
 pub fn binding(moment: Moment, rollout: &RolloutRef, name: &Name, works: &Table) -> Result<Page, Gap> {
     let (kind, key, now) = (Kinds::of(&rollout.key).binding, rollout.key.sibling(name), moment.now);
     let mut page = Page { object: Some((kind, key.clone())), ..Page::default() };
-    let binding = match readable::<Binding>(parts::opened(moment.state.table(kind), kind, &key)?) {
+    let binding = match Gap::read::<Binding>(moment.state.table(kind).find(kind, &key)?) {
         Ok(binding) => binding,
         Err(gap) => {
-            parts::gap(&mut page, &gap);
+            wording::gap::add(&mut page, &gap);
             return Ok(page);
         }
     };
-    let (spec, report) = (&binding.spec, KubeFleet.report(moment, rollout));
+    let (spec, report) = (&binding.spec, targets::report(moment, rollout));
     let target = report.targets().find(|target| target.id == *name);
     let runs = if spec.resource_snapshot_name.is_empty() {
         String::new()
@@ -60,7 +51,7 @@ pub fn binding(moment: Moment, rollout: &RolloutRef, name: &Name, works: &Table)
     page.head.extend(target.map(|target| report::target_state(target, now)));
     page.heading("Works");
     page.columns(&[]);
-    works.feed.gap(Kind::Work).iter().for_each(|gap| parts::gap(&mut page, gap));
+    works.feed.gap(Kind::Work).iter().for_each(|gap| wording::gap::add(&mut page, gap));
     if works.feed.has_data() && works.keys().next().is_none() {
         page.text(Tone::Warning, "  none yet: the hub has not written one");
     }
@@ -201,8 +192,8 @@ fn head(moment: Moment, key: &Key, title: String) -> Page {
 }
 
 pub fn work(moment: Moment, rollout: &RolloutRef, key: &Key, table: &Table) -> Result<Page, Gap> {
-    let record = parts::opened(table, Kind::Work, key)?;
-    let work = readable::<Work>(record)?;
+    let record = table.find(Kind::Work, key)?;
+    let work = Gap::read::<Work>(record)?;
     let mut page = head(moment, key, format!("Work {}", key.name));
     page.heading("Manifests, those with something to see first");
     page.columns(&[]);
@@ -223,8 +214,8 @@ pub fn work(moment: Moment, rollout: &RolloutRef, key: &Key, table: &Table) -> R
 }
 
 pub fn manifest(moment: Moment, key: &Key, position: usize, table: &Table) -> Result<Page, Gap> {
-    let record = parts::opened(table, Kind::Work, key)?;
-    let work = readable::<Work>(record)?;
+    let record = table.find(Kind::Work, key)?;
+    let work = Gap::read::<Work>(record)?;
     let Some((body, status)) = manifests(work, record).into_iter().nth(position) else {
         return Ok(Page::titled(Line::faint("This manifest is no longer in the Work.")));
     };
@@ -240,7 +231,7 @@ pub fn manifest(moment: Moment, key: &Key, position: usize, table: &Table) -> Re
         parts::conditions(&mut page, &status.conditions, None, &identity.kind, moment.now);
     }
     page.heading("Manifest");
-    parts::yaml(&mut page, body);
+    yaml::object(&mut page, body);
     Ok(page)
 }
 
@@ -253,7 +244,7 @@ fn differences(page: &mut Page, finding: FindingType, manifest: &Identity, found
     page.text(Tone::Faint, format!("  first seen {first}{checked}"));
     page.columns(&["PATH", "HUB", "MEMBER"]);
     for field in &found.differences {
-        let shown = |value, tone| drift::value(secrets::shown_value(&manifest.kind, &field.path, value), tone);
+        let shown = |value, tone| wording::drift::value(secrets::shown_value(&manifest.kind, &field.path, value), tone);
         let (hub, member) = (shown(&field.value_in_hub, Tone::Plain), shown(&field.value_in_member, Tone::Warning));
         // Only a table's last column wraps, so long values get lines of their own.
         if field.path.len() + hub.width() <= 48 {

@@ -1,17 +1,19 @@
 //! A pause or a suspension as a cause.
 
-use super::{Analysis, Stage, check_running, some};
+use super::{Analysis, advice::check_running};
 use crate::{
     api::{Name, NextStep, command, next_step, text, text::one_or_count},
-    rollout::{Cause, Severity},
-    systems::karmada::act::suspension::PauseState,
+    rollout::{Cause, Code, Severity},
+    systems::karmada::{act::suspension::PauseState, decide::copies::Stage, explain::analysis::non_empty},
 };
 
 pub fn pause(analysis: &Analysis) -> Vec<Cause> {
     let rollout = analysis.rollout;
     let mut causes = Vec::new();
     match &analysis.paused {
-        Err(problem) => causes.push(Cause::new("pause-unreadable", Severity::Warning, &problem.cause, &problem.next)),
+        Err(problem) => {
+            causes.push(Cause::new(Code::PauseUnreadable, Severity::Warning, &problem.cause, &problem.next))
+        }
         Ok(PauseState::Overridden(pause)) => {
             let title = format!("someone changed the policy's suspension after the pause {}", pause.attribution());
             let next = next_step![
@@ -20,7 +22,7 @@ pub fn pause(analysis: &Analysis) -> Vec<Cause> {
                 " again, or ",
                 command!("rollscope resume {}", rollout)
             ];
-            causes.push(Cause::new("pause-overridden", Severity::Warning, title, next));
+            causes.push(Cause::new(Code::PauseOverridden, Severity::Warning, title, next));
         }
         Ok(_) => {}
     }
@@ -30,7 +32,8 @@ pub fn pause(analysis: &Analysis) -> Vec<Cause> {
         let step = (!analysis.step_order.is_empty())
             .then(|| next_step![command!("rollscope step {}", rollout), " releases one cluster; "]);
         let next = next_step![step, command!("rollscope resume {}", rollout), " ends the pause"];
-        let paused = |title: String, next: NextStep| Cause::new("paused", Severity::Note, title, next).on(held.clone());
+        let paused =
+            |title: String, next: NextStep| Cause::new(Code::Paused, Severity::Note, title, next).on(held.clone());
         causes.push(match &analysis.paused {
             Ok(PauseState::InForce(pause, _)) => {
                 paused(format!("paused {}; {extent}", pause.attribution()), next).since(Some(pause.at))
@@ -49,14 +52,14 @@ pub fn pause(analysis: &Analysis) -> Vec<Cause> {
 pub fn leaks(analysis: &Analysis) -> Vec<Cause> {
     let own = &analysis.binding.spec.suspension;
     let warn = |code, clusters: Vec<Name>, title: &str, next: NextStep| {
-        let clusters = some(clusters)?;
+        let clusters = non_empty(clusters)?;
         Some(
             Cause::new(code, Severity::Warning, format!("{title} {}", one_or_count(&clusters, "cluster")), next)
                 .on(clusters),
         )
     };
     let mut causes = vec![warn(
-        "replicas-on-held-cluster",
+        Code::ReplicasOnHeldCluster,
         analysis.names(|copy| copy.held && copy.share > 0 && matches!(copy.stage, Stage::Unreported | Stage::Short)),
         "replicas wait for the hold to end on",
         next_step![
@@ -68,7 +71,7 @@ pub fn leaks(analysis: &Analysis) -> Vec<Cause> {
         let wanted = policy.suspension();
         let again = next_step![command!("rollscope pause {}", analysis.rollout)];
         causes.push(warn(
-            "hold-not-in-force",
+            Code::HoldNotInForce,
             analysis.names(|copy| wanted.holds(copy.name) && !own.holds(copy.name)),
             "the policy's hold has not reached the binding for",
             if policy.is_lazy() {
@@ -78,7 +81,7 @@ pub fn leaks(analysis: &Analysis) -> Vec<Cause> {
             },
         ));
         causes.push(warn(
-            "hold-on-binding",
+            Code::HoldOnBinding,
             analysis.names(|copy| own.holds(copy.name) && !wanted.holds(copy.name)),
             "only the binding, not its policy, holds",
             next_step!["the next template change lifts such a hold; ", again, " makes it last"],

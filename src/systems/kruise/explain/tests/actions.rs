@@ -3,7 +3,7 @@
 use super::*;
 use crate::{
     api::{Operation, Problem, pause},
-    rollout::{Action, Proposal, Request, StepSize, WhatIf},
+    rollout::{Action, Code, Proposal, Request, StepSize, WhatIf},
     testing::kruise::{image, state_of},
 };
 
@@ -119,7 +119,7 @@ fn settings_that_someone_else_has_changed_are_left_alone() {
     act(&mut world, Action::Step(StepSize::One)).unwrap();
     world.edit(rolling(json!({"partition": 2})));
     world.finish();
-    assert_eq!(diagnosis(&world).1, ["pause-overridden", "at-partition"]);
+    assert_eq!(diagnosis(&world).1, [Code::PauseOverridden, Code::AtPartition]);
     let theirs = strategy(&world);
     act(&mut world, Action::Resume).unwrap();
     let again = act(&mut world, Action::Resume).unwrap();
@@ -132,7 +132,7 @@ fn an_unreadable_pause_is_never_overwritten() {
     let mut world = World::running(1, json!({}));
     world.patch(Kind::CloneSet, "web", json!({"metadata": {"annotations": {pause::ANNOTATION: "{"}}}));
     assert!(act(&mut world, pause()).is_err() && act(&mut world, Action::Resume).is_err());
-    assert_eq!(diagnosis(&world).1, ["pause-unreadable"]);
+    assert_eq!(diagnosis(&world).1, [Code::PauseUnreadable]);
 }
 
 #[test]

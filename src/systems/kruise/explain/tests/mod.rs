@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::{
     api::{Change, Detail, Kind, Record, RolloutKind, RolloutRef},
-    rollout::{Moment, Phase, Report, System},
+    rollout::{Code, Moment, Phase, Report, System},
     systems::kruise::Kruise,
     testing::kruise::{World, merged, rolling},
 };
@@ -22,7 +22,7 @@ fn report(world: &World) -> Report {
     Kruise.report(moment(world), &web(world))
 }
 
-fn diagnosis(world: &World) -> (Phase, Vec<&'static str>) {
+fn diagnosis(world: &World) -> (Phase, Vec<Code>) {
     let summary = report(world).summary;
     (summary.phase, summary.causes.iter().map(|cause| cause.code).collect())
 }

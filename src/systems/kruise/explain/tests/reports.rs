@@ -4,7 +4,7 @@ use super::*;
 use crate::{
     api::{Amount, Failure, Write, kruise::annotation, time},
     page::{Page, Part, Row},
-    rollout::{Forecast, Next, WhatIf},
+    rollout::{Code, Forecast, Next, WhatIf},
     testing::kruise::{image, state_of},
 };
 
@@ -60,14 +60,14 @@ fn a_move_that_no_controller_makes_is_stuck_after_a_while() {
     world.edit(image("web:2"));
     assert_eq!(report(&world).summary.review_at, Some(time::after(world.now(), 300)));
     world.wait(300);
-    assert_eq!(diagnosis(&world), (Phase::Stuck, vec!["controller-idle"]));
+    assert_eq!(diagnosis(&world), (Phase::Stuck, vec![Code::ControllerIdle]));
     assert_eq!(forecast(&world, WhatIf::default()).eta, None);
 }
 
 #[test]
 fn a_bad_image_is_stuck_at_once_and_says_how_to_go_back() {
     let world = updating(5, in_place(json!({})), image("web:bad"));
-    assert_eq!(diagnosis(&world), (Phase::Stuck, vec!["image-pull", "bad-release", "budget-exhausted"]));
+    assert_eq!(diagnosis(&world), (Phase::Stuck, vec![Code::ImagePull, Code::BadRelease, Code::BudgetExhausted]));
     let summary = report(&world).summary;
     assert_eq!(summary.reason, "image web:bad cannot be pulled for 2 pods");
     assert!(
@@ -86,14 +86,23 @@ fn a_bad_image_is_stuck_at_once_and_says_how_to_go_back() {
 fn each_trouble_of_a_pod_has_its_cause() {
     let waiting = |reason| json!({"containerStatuses": [{"name": "main", "state": {"waiting": {"reason": reason}}}]});
     let cases = [
-        (waiting("CrashLoopBackOff"), 0, "crash-loop"),
-        (waiting("CreateContainerConfigError"), 0, "container-config"),
+        (waiting("CrashLoopBackOff"), 0, Code::CrashLoop),
+        (waiting("CreateContainerConfigError"), 0, Code::ContainerConfig),
         (
             json!({"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]}),
             0,
-            "unschedulable",
+            Code::Unschedulable,
         ),
-        (waiting("ContainerCreating"), 300, "pod-not-ready"),
+        (waiting("CreateContainerError"), 0, Code::ContainerConfig),
+        (waiting("RunContainerError"), 0, Code::CrashLoop),
+        (waiting("PostStartHookError"), 0, Code::CrashLoop),
+        (waiting("ImageInspectError"), 0, Code::ImagePull),
+        (
+            json!({"conditions": [{"type": "PodScheduled", "status": "False", "reason": "SchedulingGated"}]}),
+            0,
+            Code::SchedulingGated,
+        ),
+        (waiting("ContainerCreating"), 300, Code::PodNotReady),
     ];
     for (status, after, code) in cases {
         let mut world = World::running(1, json!({}));
@@ -117,11 +126,11 @@ fn each_trouble_of_a_pod_has_its_cause() {
 fn each_setting_that_holds_a_set_has_its_cause() {
     let env = json!({"template": {"spec": {"containers": [{"name": "main", "image": "web:1"}]}}});
     let cases = [
-        (rolling(json!({"partition": 2})), image("web:2"), Phase::Paused, "at-partition"),
-        (rolling(json!({"paused": true})), image("web:2"), Phase::Paused, "paused"),
-        (rolling(json!({"maxUnavailable": 0})), image("web:2"), Phase::Stuck, "budget-zero"),
-        (json!({"updateStrategy": {"type": "OnDelete"}}), image("web:2"), Phase::Stuck, "on-delete"),
-        (rolling(json!({"podUpdatePolicy": "InPlaceOnly"})), env, Phase::Stuck, "in-place-impossible"),
+        (rolling(json!({"partition": 2})), image("web:2"), Phase::Paused, Code::AtPartition),
+        (rolling(json!({"paused": true})), image("web:2"), Phase::Paused, Code::Paused),
+        (rolling(json!({"maxUnavailable": 0})), image("web:2"), Phase::Stuck, Code::BudgetZero),
+        (json!({"updateStrategy": {"type": "OnDelete"}}), image("web:2"), Phase::Stuck, Code::OnDelete),
+        (rolling(json!({"podUpdatePolicy": "InPlaceOnly"})), env, Phase::Stuck, Code::InPlaceImpossible),
     ];
     for (spec, change, phase, code) in cases {
         assert_eq!(diagnosis(&updating(3, spec, change)), (phase, vec![code]));
@@ -134,9 +143,9 @@ fn an_update_in_place_that_never_ends_is_told_from_one_that_cannot_be_read() {
     world.edit(image("web:2"));
     world.settle();
     world.wait(300);
-    assert_eq!(diagnosis(&world), (Phase::Stuck, vec!["in-place-incomplete", "bad-release"]));
+    assert_eq!(diagnosis(&world), (Phase::Stuck, vec![Code::InPlaceIncomplete, Code::BadRelease]));
     world.patch(Kind::Pod, &world.list(Kind::Pod)[0], json!({"metadata": {"annotations": {annotation::GRACE: "{"}}}));
-    assert_eq!(diagnosis(&world), (Phase::Stuck, vec!["in-place-damaged"]));
+    assert_eq!(diagnosis(&world), (Phase::Stuck, vec![Code::InPlaceDamaged]));
 }
 
 #[test]
@@ -144,7 +153,7 @@ fn a_pod_that_hangs_in_a_hook_is_named_with_its_state_and_the_hook() {
     let hook = json!({"lifecycle": {"inPlaceUpdate": {"labelsHandler": {"lb": "on"}}}, "template": {"metadata": {"labels": {"lb": "on"}}}});
     let mut world = updating(1, merged(in_place(json!({})), hook), image("web:2"));
     let (pod, began) = (world.list(Kind::Pod).remove(0), world.now());
-    assert_eq!(diagnosis(&world), (Phase::Progressing, vec!["hook-waiting"]));
+    assert_eq!(diagnosis(&world), (Phase::Progressing, vec![Code::HookWaiting]));
     world.wait(300);
     let summary = report(&world).summary;
     assert_eq!((summary.phase, summary.since), (Phase::Stuck, Some(began)));
@@ -153,7 +162,7 @@ fn a_pod_that_hangs_in_a_hook_is_named_with_its_state_and_the_hook() {
     world.edit(rolling(json!({"partition": 1})));
     world.patch(Kind::Pod, &pod, json!({"metadata": {"labels": {"lb": null}}}));
     world.finish();
-    assert_eq!(diagnosis(&world), (Phase::Paused, vec!["pod-stranded", "at-partition"]));
+    assert_eq!(diagnosis(&world), (Phase::Paused, vec![Code::PodStranded, Code::AtPartition]));
 }
 
 #[test]
@@ -163,7 +172,7 @@ fn pods_that_cannot_be_read_make_the_set_unknown() {
     for failure in [Failure::NotServed, Failure::Forbidden("no".into())] {
         world.state.apply(Kind::Pod, Change::Interrupted(failure), world.now());
     }
-    assert_eq!(diagnosis(&world), (Phase::Unknown, vec!["forbidden"]));
+    assert_eq!(diagnosis(&world), (Phase::Unknown, vec![Code::Forbidden]));
     assert_eq!(Kruise.plan(moment(&world), &web(&world), WhatIf::default()).fields["update"], Value::Null);
 }
 
@@ -229,6 +238,33 @@ fn a_failure_that_kruise_never_clears_is_no_planned_write_and_a_lost_race_no_cau
         hand_to_kruise(&mut world);
         assert_eq!(Kruise.plan(moment(&world), &web(&world), WhatIf::default()).writes, []);
         world.edit(image("web:2"));
-        assert_eq!(diagnosis(&world).1.contains(&"update-failed"), is_cause);
+        assert_eq!(diagnosis(&world).1.contains(&Code::UpdateFailed), is_cause);
     }
+}
+
+#[test]
+fn the_sets_own_conditions_count_while_their_symptom_lasts() {
+    let reporting = |mut world: World, name: &str, status: &str| {
+        let meta = world.family().set.meta.clone();
+        let condition =
+            json!({"type": name, "status": status, "message": "exceeded quota", "lastTransitionTime": world.now()});
+        world.apply(&[Write::patch_status(Kind::CloneSet, &meta, json!({"conditions": [condition]}), "")]);
+        diagnosis(&world).1
+    };
+    let mut scaling = World::running(2, json!({}));
+    scaling.edit(json!({"replicas": 3}));
+    assert_eq!(reporting(scaling, "FailedScale", "True"), [Code::ScaleFailed]);
+    assert_eq!(reporting(World::running(2, json!({})), "FailedScale", "True"), []);
+    let failing = updating(5, in_place(json!({})), image("web:bad"));
+    assert!(reporting(failing, "Progressing", "False").contains(&Code::DeadlineExceeded));
+    assert_eq!(reporting(World::running(2, json!({})), "Progressing", "False"), []);
+}
+
+#[test]
+fn a_set_that_karmada_manages_says_so_while_it_updates() {
+    let mut world = World::running(2, json!({}));
+    world.patch(Kind::CloneSet, "web", json!({"metadata": {"labels": {"karmada.io/managed": "true"}}}));
+    assert_eq!(diagnosis(&world).1, []);
+    world.edit(image("web:2"));
+    assert_eq!(diagnosis(&world).1, [Code::KarmadaManaged]);
 }

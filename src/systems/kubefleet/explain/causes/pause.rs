@@ -1,20 +1,20 @@
 //! A pause, and the ways in which it has not held.
 
-use super::{Analysis, on};
+use super::Analysis;
 use crate::{
-    api::{command, next_step},
-    rollout::{Cause, Severity::*},
+    api::{command, next_step, text},
+    rollout::{Cause, Code, Severity::*},
     systems::kubefleet::{act::pause::PauseState, decide::rolling_update::Category},
 };
 
 pub fn of(analysis: &Analysis) -> Vec<Cause> {
     let rollout = &analysis.rollout;
     let pause = match &analysis.pause {
-        Err(problem) => return vec![Cause::new("pause-unreadable", Warning, &problem.cause, &problem.next)],
+        Err(problem) => return vec![Cause::new(Code::PauseUnreadable, Warning, &problem.cause, &problem.next)],
         Ok(PauseState::Running) => return Vec::new(),
         Ok(PauseState::ByHand) => {
             return vec![Cause::new(
-                "paused",
+                Code::Paused,
                 Note,
                 "its budget is 0/0, and rollscope did not set that",
                 "give it a maxUnavailable or a maxSurge to let it go on",
@@ -28,7 +28,7 @@ pub fn of(analysis: &Analysis) -> Vec<Cause> {
                 " clears the note"
             ];
             return vec![
-                Cause::new("pause-overridden", Warning, title, next)
+                Cause::new(Code::PauseOverridden, Warning, title, next)
                     .saying(format!("The budget is now {}.", analysis.decision.budget)),
             ];
         }
@@ -36,7 +36,7 @@ pub fn of(analysis: &Analysis) -> Vec<Cause> {
     };
     let mut causes = vec![
         Cause::new(
-            "paused",
+            Code::Paused,
             Note,
             format!("paused {}", pause.attribution()),
             next_step![command!("rollscope step {}", rollout), " or ", command!("rollscope resume {}", rollout)],
@@ -47,9 +47,9 @@ pub fn of(analysis: &Analysis) -> Vec<Cause> {
     if !leaking.is_empty() {
         causes.push(
             Cause::new(
-                "pause-leaks",
+                Code::PauseLeaks,
                 Warning,
-                format!("the stock controller will move {} despite the pause", on(&leaking)),
+                format!("the stock controller will move {} despite the pause", text::one_or_count(&leaking, "cluster")),
                 "0/0 holds only healthy bindings; to hold everything, go back to the previous revision",
             )
             .on(leaking),
@@ -63,9 +63,9 @@ pub fn of(analysis: &Analysis) -> Vec<Cause> {
     if !moved.is_empty() {
         causes.push(
             Cause::new(
-                "pause-leaked",
+                Code::PauseLeaked,
                 Warning,
-                format!("{} moved during the pause, and not by a step", on(&moved)),
+                format!("{} moved during the pause, and not by a step", text::one_or_count(&moved, "cluster")),
                 "the stock controller updates a binding that turns unhealthy, whatever the budget",
             )
             .on(moved),

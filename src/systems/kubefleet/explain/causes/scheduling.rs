@@ -3,7 +3,7 @@
 use super::Analysis;
 use crate::{
     api::{ConditionStatus, Kind, command, kubefleet::*, next_step, text},
-    rollout::{Cause, Severity::*},
+    rollout::{Cause, Code, Severity::*},
     systems::kubefleet::decide::rolling_update::Category,
 };
 
@@ -14,7 +14,7 @@ pub fn of(analysis: &Analysis) -> Vec<Cause> {
     if let Some(refusal) = refusal.filter(|refusal| refusal.reason == "InvalidResourceSelectors") {
         let next = "mend spec.resourceSelectors: kube-* and fleet-* namespaces are reserved, and nothing may be selected twice";
         return vec![
-            Cause::new("invalid-selectors", Blocking, "its resource selectors are refused", next)
+            Cause::new(Code::InvalidSelectors, Blocking, "its resource selectors are refused", next)
                 .saying(refusal.explanation())
                 .since(since),
         ];
@@ -33,7 +33,7 @@ pub fn of(analysis: &Analysis) -> Vec<Cause> {
     match placement.policy().method() {
         PlacementType::All if found == 0 && analysis.shortfall() == 0 => vec![
             Cause::new(
-                "no-clusters",
+                Code::NoClusters,
                 Warning,
                 "no cluster matches its policy",
                 "join a cluster, or loosen the affinity",
@@ -44,7 +44,7 @@ pub fn of(analysis: &Analysis) -> Vec<Cause> {
             let title = format!("only {found} of {wanted} clusters match its policy");
             vec![
                 Cause::new(
-                    "too-few-clusters",
+                    Code::TooFewClusters,
                     Blocking,
                     title,
                     "lower numberOfClusters, loosen the affinity or tolerations, or join more clusters",
@@ -74,7 +74,7 @@ pub fn of(analysis: &Analysis) -> Vec<Cause> {
                             (Some(ConditionStatus::True), Heartbeat::Stale(_), _)
                             | (Some(ConditionStatus::True), _, Some(ConditionStatus::False)),
                         ) => Cause::new(
-                            "cluster-disconnected",
+                            Code::ClusterDisconnected,
                             Blocking,
                             format!("{name} is named by the policy and is disconnected"),
                             format!("check the member agent on {name}, and its way to the hub"),
@@ -82,7 +82,7 @@ pub fn of(analysis: &Analysis) -> Vec<Cause> {
                         Some((Some(ConditionStatus::True), ..)) if refusal.is_none() => return None,
                         None if !known && refusal.is_none() => return None,
                         _ => Cause::new(
-                            "cluster-not-joined",
+                            Code::ClusterNotJoined,
                             Blocking,
                             format!("{name} is named by the policy and has not joined"),
                             next_step![

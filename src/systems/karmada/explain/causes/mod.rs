@@ -1,13 +1,17 @@
-//! Why a binding is not complete, and what to do about it. `docs/karmada.md` lists the codes.
+//! Why a binding is not complete, and what to do about it.
 
+mod advice;
 mod pause;
 
 use std::collections::BTreeMap;
 
-use super::analysis::{Analysis, Stage};
+use advice::{check_running, show_policy};
+
+use super::analysis::{Analysis, non_empty};
 use crate::{
-    api::{Command, Kind, Name, NextStep, command, karmada::policy_kind, next_step, secrets, text, text::one_or_count},
-    rollout::{Cause, Severity, kubectl_get},
+    api::{Kind, Name, NextStep, command, next_step, secrets, text, text::one_or_count},
+    rollout::{Cause, Code, Severity, wording::look},
+    systems::karmada::decide::copies::Stage,
 };
 
 /// Most important first.
@@ -31,7 +35,7 @@ pub fn all(analysis: &Analysis) -> Vec<Cause> {
 }
 
 /// Something that is normal for a while, and a fault once it has lasted.
-fn slow(analysis: &Analysis, code: &'static str, title: String, next: impl Into<NextStep>) -> Cause {
+fn slow(analysis: &Analysis, code: Code, title: String, next: impl Into<NextStep>) -> Cause {
     let severity = if analysis.is_overdue() { Severity::Blocking } else { Severity::Note };
     Cause::new(code, severity, title, next).since(analysis.changed)
 }
@@ -40,27 +44,11 @@ fn about_template(analysis: &Analysis, cause: Cause) -> Cause {
     Cause { manifest: Some(analysis.binding.spec.resource.to_string()), ..cause }
 }
 
-fn some(names: Vec<Name>) -> Option<Vec<Name>> {
-    (!names.is_empty()).then_some(names)
-}
-
-fn check_running(component: &str) -> NextStep {
-    next_step![
-        format!("check that {component} is running: "),
-        command!("kubectl get lease {} -n karmada-system -o yaml", component)
-    ]
-}
-
-fn show_policy(analysis: &Analysis) -> Command {
-    let binding = || kubectl_get(analysis.binding.kind(), &analysis.rollout.key);
-    analysis.binding.policy().map_or_else(binding, |policy| kubectl_get(policy_kind(&policy), &policy))
-}
-
 fn deleting(analysis: &Analysis) -> Vec<Cause> {
     let meta = &analysis.binding.meta;
     let next =
         next_step!["it goes once its Works are gone; if it stays, ", check_running("karmada-controller-manager")];
-    let cause = |at| slow(analysis, "deleting", "being deleted".to_owned(), next).since(Some(at));
+    let cause = |at| slow(analysis, Code::Deleting, "being deleted".to_owned(), next).since(Some(at));
     meta.deletion_timestamp.map(cause).into_iter().collect()
 }
 
@@ -72,7 +60,7 @@ fn outages(analysis: &Analysis) -> Vec<Cause> {
             "its status here is only the last heard; see ",
             command!("kubectl describe clusters.cluster.karmada.io {}", copy.name)
         ];
-        Cause::new("cluster-not-ready", severity, format!("cluster {} is not ready", copy.name), next)
+        Cause::new(Code::ClusterNotReady, severity, format!("cluster {} is not ready", copy.name), next)
             .saying(outage.explanation())
             .on(vec![copy.name.clone()])
             .since(outage.last_transition_time)
@@ -95,7 +83,7 @@ fn scheduling(analysis: &Analysis) -> Vec<Cause> {
             _ => ("the scheduler failed", "read karmada-scheduler's log, and check the placement"),
         };
         let cause = Cause::new(
-            "not-scheduled",
+            Code::NotScheduled,
             Severity::Blocking,
             title,
             next_step![format!("{advice}: "), show_policy(analysis)],
@@ -106,13 +94,14 @@ fn scheduling(analysis: &Analysis) -> Vec<Cause> {
         _ if analysis.binding.spec.suspension.scheduling => return Vec::new(),
         // This code is merged across the fleet, so that a backlog shows as one cause.
         _ if analysis.scheduler_is_behind() && analysis.is_overdue() => {
-            ("controller-idle", "karmada-scheduler has not seen the latest change".to_owned())
+            (Code::ControllerIdle, "karmada-scheduler has not seen the latest change".to_owned())
         }
-        _ if analysis.scheduler_is_behind() => ("scheduler-behind", "waiting for karmada-scheduler".to_owned()),
+        _ if analysis.scheduler_is_behind() => (Code::SchedulerBehind, "waiting for karmada-scheduler".to_owned()),
         0 => return Vec::new(),
-        count => {
-            ("replicas-unassigned", format!("{count} of {} replicas have no cluster", analysis.binding.spec.replicas))
-        }
+        count => (
+            Code::ReplicasUnassigned,
+            format!("{count} of {} replicas have no cluster", analysis.binding.spec.replicas),
+        ),
     };
     vec![slow(analysis, code, title, check_running("karmada-scheduler"))]
 }
@@ -132,10 +121,10 @@ fn apply_failures(analysis: &Analysis) -> Vec<Cause> {
                 "delete it there, or take it over with `conflictResolution: Overwrite` in ",
                 show_policy(analysis)
             ];
-            ("already-exists", format!("{what} already exists on {place}, unmanaged"), next)
+            (Code::AlreadyExists, format!("{what} already exists on {place}, unmanaged"), next)
         } else {
             (
-                "apply-failed",
+                Code::ApplyFailed,
                 format!("{what} cannot be applied on {place}"),
                 "correct the template or its override policy; Karmada retries by itself".into(),
             )
@@ -151,7 +140,7 @@ fn apply_failures(analysis: &Analysis) -> Vec<Cause> {
 fn unschedulable(analysis: &Analysis) -> Vec<Cause> {
     let decision = &analysis.decision;
     let rows: Vec<_> = decision.rows.iter().filter(|row| row.unschedulable.is_some_and(|count| count > 0)).collect();
-    let Some(clusters) = some(rows.iter().map(|row| row.name.clone()).collect()) else { return Vec::new() };
+    let Some(clusters) = non_empty(rows.iter().map(|row| row.name.clone()).collect()) else { return Vec::new() };
     let pods = rows.iter().filter_map(|row| usize::try_from(row.unschedulable?).ok()).sum();
     let title = format!("{} cannot be scheduled on {}", text::count(pods, "pod"), one_or_count(&clusters, "cluster"));
     let next = if decision.suspended {
@@ -170,25 +159,26 @@ fn unschedulable(analysis: &Analysis) -> Vec<Cause> {
         "wait for the cluster to catch up with its share".into()
     };
     let figures = rows.iter().map(|row| {
-        let [ready, count] = [row.ready, row.unschedulable].map(super::report::figure);
+        let [ready, count] = [row.ready, row.unschedulable].map(look::figure);
         format!("{}: {} desired, {ready} ready, {count} unschedulable", row.name, row.desired)
     });
-    let cause =
-        slow(analysis, "pods-unschedulable", title, next).saying(figures.collect::<Vec<_>>().join("; ")).on(clusters);
+    let cause = slow(analysis, Code::PodsUnschedulable, title, next)
+        .saying(figures.collect::<Vec<_>>().join("; "))
+        .on(clusters);
     vec![about_template(analysis, Cause { severity: cause.severity.min(Severity::Warning), ..cause })]
 }
 
 fn unhealthy(analysis: &Analysis) -> Vec<Cause> {
     let template = &analysis.binding.spec.resource;
     let stages = [
-        (Stage::Unhealthy, "workload-unhealthy", "is not healthy"),
-        (Stage::Short, "short-of-share", "is called healthy but is short of its share"),
-        (Stage::HealthUnknown, "health-unknown", "reports no health"),
+        (Stage::Unhealthy, Code::WorkloadUnhealthy, "is not healthy"),
+        (Stage::Short, Code::ShortOfShare, "is called healthy but is short of its share"),
+        (Stage::HealthUnknown, Code::HealthUnknown, "reports no health"),
     ];
     let cause = |(stage, code, words)| {
         let unexplained = |name: &Name| analysis.unschedulable(name).is_none_or(|count| count == 0);
         let clusters =
-            some(analysis.names(|copy| copy.stage == stage && copy.outage.is_none() && unexplained(copy.name)))?;
+            non_empty(analysis.names(|copy| copy.stage == stage && copy.outage.is_none() && unexplained(copy.name)))?;
         let first = clusters.first()?;
         let title = format!("{} {} {words} on {}", template.kind, template.name, one_or_count(&clusters, "cluster"));
         let (message, verb) = match stage {
@@ -226,9 +216,9 @@ fn undelivered(analysis: &Analysis) -> Vec<Cause> {
             check_running("karmada-controller-manager"),
             "; a cluster in Pull mode also needs its karmada-agent"
         ];
-        slow(analysis, "not-applied", title, next).on(clusters)
+        slow(analysis, Code::NotApplied, title, next).on(clusters)
     };
-    some(waiting).map(cause).into_iter().collect()
+    non_empty(waiting).map(cause).into_iter().collect()
 }
 
 fn evictions(analysis: &Analysis) -> Vec<Cause> {
@@ -238,7 +228,7 @@ fn evictions(analysis: &Analysis) -> Vec<Cause> {
             let title = format!("leaving {}: {}", eviction.from_cluster, eviction.reason);
             slow(
                 analysis,
-                "evicting",
+                Code::Evicting,
                 title,
                 "the old copy goes once its replacement is healthy or its grace period ends",
             )
@@ -258,12 +248,12 @@ fn estimators(analysis: &Analysis) -> Vec<Cause> {
     let Some(findings) = decision.findings else {
         let next = "give --discover-estimators, --estimator CLUSTER=HOST:PORT or --estimator-kubeconfig CLUSTER=FILE";
         let cause = Cause::new(
-            "no-estimator",
+            Code::NoEstimator,
             Severity::Note,
             "no estimator is configured, so unschedulable pods are unknown",
             next,
         );
-        let clusters = some(unknown.map(|row| row.name.clone()).collect());
+        let clusters = non_empty(unknown.map(|row| row.name.clone()).collect());
         let absent = analysis.family.state.feed(Kind::Estimate).is_absent();
         return clusters.filter(|_| absent).map(|clusters| cause.on(clusters)).into_iter().collect();
     };
@@ -271,7 +261,7 @@ fn estimators(analysis: &Analysis) -> Vec<Cause> {
         let errors: Vec<_> = findings.errors(name).map(|(estimator, error)| format!("{estimator}: {error}")).collect();
         let next =
             format!("check the address, TLS files or kubeconfig given for {name}; it is not descheduled meanwhile");
-        Cause::new("estimator-failed", Severity::Note, format!("no estimator could tell for {name}"), next)
+        Cause::new(Code::EstimatorFailed, Severity::Note, format!("no estimator could tell for {name}"), next)
             .saying(errors.join("; "))
             .on(vec![name.clone()])
     };

@@ -1,14 +1,14 @@
-//! Everything worth knowing about why a placement is as it is. `docs/causes.md` lists the codes.
+//! Everything worth knowing about why a placement is as it is.
 
 mod pause;
 mod scheduling;
 
 use std::collections::BTreeMap;
 
-use super::{analysis::Analysis, faults, staged};
+use super::{analysis::Analysis, faults, faults::FaultKind, staged};
 use crate::{
     api::{Kind, Name, Time, command, kubefleet::*, next_step, secrets, text},
-    rollout::{Cause, Severity, Severity::*, TargetState},
+    rollout::{Cause, Code, Severity, Severity::*, TargetState},
     systems::kubefleet::decide::rolling_update::{Category, Gate, Role},
 };
 
@@ -27,12 +27,8 @@ pub fn of(analysis: &Analysis) -> Vec<Cause> {
     causes
 }
 
-fn on(clusters: &[Name]) -> String {
-    text::one_or_count(clusters, "cluster")
-}
-
 pub fn controller_idle(what: &str, since: Option<Time>) -> Cause {
-    Cause::new("controller-idle", Blocking, format!("no controller has acted to {what}"), next_step!["check that the hub agent is running and leading: ", command!("kubectl -n fleet-system get pods,lease")])
+    Cause::new(Code::ControllerIdle, Blocking, format!("no controller has acted to {what}"), next_step!["check that the hub agent is running and leading: ", command!("kubectl -n fleet-system get pods,lease")])
         .saying("After a restart the hub agent can lag for many minutes, and after a budget change it can idle for up to 1000s.").since(since)
 }
 
@@ -40,13 +36,15 @@ fn gate(analysis: &Analysis) -> Option<Cause> {
     let gate = analysis.decision.gate.as_ref()?;
     let (code, cluster, next) = match gate {
         Gate::Cleanup { cluster, conflict: true } => (
-            "duplicate-bindings",
+            Code::DuplicateBindings,
             cluster,
             next_step!["delete the surplus one; ", command!("rollscope plan {}", analysis.rollout), " shows both"],
         ),
-        Gate::Overrides { cluster: Some(cluster) } => {
-            ("member-missing", cluster, "join that cluster again, or wait for the scheduler to drop its binding".into())
-        }
+        Gate::Overrides { cluster: Some(cluster) } => (
+            Code::MemberMissing,
+            cluster,
+            "join that cluster again, or wait for the scheduler to drop its binding".into(),
+        ),
         _ => return None,
     };
     Some(Cause::new(code, Blocking, gate.explain(), next).on(vec![cluster.clone()]))
@@ -64,7 +62,7 @@ fn silent_clusters(analysis: &Analysis) -> Vec<Cause> {
         }
     }
     groups.into_iter().map(|(severity, (clusters, since))| {
-        Cause::new("cluster-silent", severity, format!("no heartbeat from {}", on(&clusters)), next_step![format!("check the member agent on {}: ", text::some_of(&clusters, 3)), command!("kubectl -n fleet-system get pods"), " there"])
+        Cause::new(Code::ClusterSilent, severity, format!("no heartbeat from {}", text::one_or_count(&clusters, "cluster")), next_step![format!("check the member agent on {}: ", text::some_of(&clusters, 3)), command!("kubectl -n fleet-system get pods"), " there"])
             .saying("Nothing on the hub flips when an agent dies: the status there is the last known, and the rollout goes on trusting it.").on(clusters).since(since)
     }).collect()
 }
@@ -78,7 +76,7 @@ fn failures(analysis: &Analysis) -> Vec<Cause> {
         }
         for fault in &health.faults {
             let severity = match fault.kind {
-                faults::Kind::DriftBlocks if !analysis.decision.needs_roll() => Warning,
+                FaultKind::DriftBlocks if !analysis.decision.needs_roll() => Warning,
                 _ if health.state == TargetState::Failed => Blocking,
                 _ => Note,
             };
@@ -91,7 +89,12 @@ fn failures(analysis: &Analysis) -> Vec<Cause> {
     let mut causes: Vec<_> = groups
         .into_iter()
         .map(|((severity, ..), (fault, clusters, since))| {
-            let title = format!("{}{} on {}", fault.words(), if severity == Note { " yet" } else { "" }, on(&clusters));
+            let title = format!(
+                "{}{} on {}",
+                fault.words(),
+                if severity == Note { " yet" } else { "" },
+                text::one_or_count(&clusters, "cluster")
+            );
             let cause = Cause::new(fault.code(), severity, title, fault.next(&clusters[0], &analysis.rollout))
                 .saying(&fault.message);
             Cause { manifest: fault.manifest.as_ref().map(ToString::to_string), ..cause.on(clusters).since(since) }
@@ -105,9 +108,14 @@ fn failures(analysis: &Analysis) -> Vec<Cause> {
             format!(", then Enter on {}", clusters[0])
         ];
         causes.push(
-            Cause::new("no-status", Blocking, format!("no result has come back from {}", on(&clusters)), next)
-                .on(clusters)
-                .since(since),
+            Cause::new(
+                Code::NoStatus,
+                Blocking,
+                format!("no result has come back from {}", text::one_or_count(&clusters, "cluster")),
+                next,
+            )
+            .on(clusters)
+            .since(since),
         );
     }
     causes
@@ -140,9 +148,14 @@ fn budget(analysis: &Analysis) -> Option<Cause> {
         )
     ];
     Some(
-        Cause::new("budget-spent", Blocking, format!("the budget is spent, which holds back {}", on(&held)), next)
-            .saying(sum)
-            .on(held),
+        Cause::new(
+            Code::BudgetSpent,
+            Blocking,
+            format!("the budget is spent, which holds back {}", text::one_or_count(&held, "cluster")),
+            next,
+        )
+        .saying(sum)
+        .on(held),
     )
 }
 
@@ -165,7 +178,7 @@ fn bad_release(analysis: &Analysis) -> Option<Cause> {
             " on the hub"
         ];
         Cause::new(
-            "bad-release",
+            Code::BadRelease,
             Warning,
             format!("snapshot {latest} is ready nowhere, so the release itself may be bad"),
             next,
@@ -193,7 +206,7 @@ fn findings(analysis: &Analysis) -> Vec<Cause> {
         .into_iter()
         .map(|((finding, manifest), (found, clusters, since, outdated))| {
             let (code, verb) =
-                if finding == FindingType::Drift { ("drift", "has drifted") } else { ("diff", "differs") };
+                if finding == FindingType::Drift { (Code::Drift, "has drifted") } else { (Code::Diff, "differs") };
             let fields = found.differences.iter().map(|field| {
                 let shown = |value| {
                     Some(secrets::shown_value(&manifest.kind, &field.path, value))
@@ -207,8 +220,13 @@ fn findings(analysis: &Analysis) -> Vec<Cause> {
                 command!("rollscope drift {}", analysis.rollout),
                 " lists the fields"
             ];
-            let cause = Cause::new(code, Warning, format!("{} {verb} on {}", manifest.short(), on(&clusters)), next)
-                .saying(text::some_of(fields, 3));
+            let cause = Cause::new(
+                code,
+                Warning,
+                format!("{} {verb} on {}", manifest.short(), text::one_or_count(&clusters, "cluster")),
+                next,
+            )
+            .saying(text::some_of(fields, 3));
             Cause { manifest: Some(manifest.to_string()), ..cause.on(clusters).since(since) }
         })
         .collect()
@@ -223,7 +241,7 @@ fn status_warnings(analysis: &Analysis) -> Vec<Cause> {
     causes.extend(
         analysis
             .unobserved()
-            .map(|what| Cause::new("status-behind", Note, format!("its status is behind: {what}"), &hub_agent)),
+            .map(|what| Cause::new(Code::StatusBehind, Note, format!("its status is behind: {what}"), &hub_agent)),
     );
     if let Some(marked) = analysis
         .family
@@ -233,7 +251,7 @@ fn status_warnings(analysis: &Analysis) -> Vec<Cause> {
     {
         let next = next_step!["nothing, if it was undone; ", &hub_agent];
         causes.push(
-            Cause::new("edit-unsnapshotted", Warning, "the hub saw an edit and never snapshotted it", next)
+            Cause::new(Code::EditUnsnapshotted, Warning, "the hub saw an edit and never snapshotted it", next)
                 .since(Some(marked)),
         );
     }
@@ -252,9 +270,12 @@ fn status_warnings(analysis: &Analysis) -> Vec<Cause> {
     if !failed.is_empty() && placement.fresh(condition::AVAILABLE).is_some_and(|available| available.is_true()) {
         causes.push(
             Cause::new(
-                "layers-disagree",
+                Code::LayersDisagree,
                 Warning,
-                format!("the placement says Available, but not the binding on {}", on(&failed)),
+                format!(
+                    "the placement says Available, but not the binding on {}",
+                    text::one_or_count(&failed, "cluster")
+                ),
                 next_step!["trust the bindings; ", hub_agent],
             )
             .on(failed),
@@ -265,7 +286,7 @@ fn status_warnings(analysis: &Analysis) -> Vec<Cause> {
     }) {
         causes.push(
             Cause::new(
-                "not-supported",
+                Code::NotSupported,
                 Warning,
                 "it asks for something that rollscope's reconciler does not do",
                 "run the stock hub agent for this placement",
@@ -281,7 +302,7 @@ fn status_warnings(analysis: &Analysis) -> Vec<Cause> {
         let gap = Cause::from_gap(&gap);
         causes.push(
             Cause::new(
-                "heartbeats-unknown",
+                Code::HeartbeatsUnknown,
                 Note,
                 "heartbeats are unknown, so a dead agent would go unnoticed",
                 gap.next,

@@ -1,20 +1,17 @@
-//! Carries out a pause, step, resume or approval: reads afresh, plans, writes under guards.
+//! Sends a pause, step, resume or approval: reads afresh, plans, writes under guards.
 
 use std::time::Duration;
 
-use serde_json::json;
-
+use super::{
+    event, preview,
+    propose::{new_id, read},
+};
 use crate::{
-    api::{
-        Failure, Key, Kind, Name, Problem, RolloutRef, Time, Write, command, next_step, pause::CLAIM_SECONDS, text,
-        time,
-    },
-    cluster::{Clock, Cluster, Freshness, Reader, Sequence},
-    observe,
-    rollout::{Action, Proposal, Request, StepSize},
-    state::{Scope, State, kubefleet::Family},
+    api::{Failure, Name, Problem, RolloutRef, Time, Write, command, next_step, pause::CLAIM_SECONDS, text, time},
+    cluster::{Cluster, Freshness, Sequence},
+    rollout::{Action, Proposal, Request, StepSize, WakeUp},
+    state::State,
     systems,
-    systems::kubefleet::act::pause,
 };
 
 const ATTEMPTS: u32 = 8;
@@ -40,30 +37,6 @@ struct Halt {
     position: usize,
     moved: usize,
     failure: Failure,
-}
-
-/// What an action would do. It takes no writer, so it works on a dump too.
-pub async fn preview(
-    reader: &dyn Reader,
-    clock: &Clock,
-    by: &str,
-    rollout: &RolloutRef,
-    action: &Action,
-) -> Result<Proposal, Problem> {
-    let state = read(reader, rollout, Freshness::Cached, clock.now()).await?;
-    systems::of(rollout).propose(
-        &state,
-        rollout,
-        &Request { action: action.clone(), by: by.to_owned(), id: new_id(), now: clock.now() },
-    )
-}
-
-async fn read(reader: &dyn Reader, rollout: &RolloutRef, freshness: Freshness, now: Time) -> Result<State, Problem> {
-    let mut state = observe::load(reader, &Scope::One(rollout.clone()), freshness, now).await;
-    observe::check_access(&state, &[rollout.kind])?;
-    let size = crate::state::karmada::policy_reach(&state, rollout);
-    observe::load_into(&mut state, reader, &size, freshness, now).await;
-    Ok(state)
 }
 
 impl Operator {
@@ -126,7 +99,7 @@ impl Operator {
                     remarks.push(format!("{} had been moved before a conflict.", text::some_of(&moved, 8)));
                 }
                 if !proposal.writes.is_empty() {
-                    remarks.extend(self.leave_event(&action, &proposal).await);
+                    remarks.extend(event::leave(&self.cluster, &self.user, &action, &proposal).await);
                 }
                 if !proposal.wake_up.is_empty() {
                     remarks.extend(self.wake_up(rollout, &proposal).await);
@@ -182,7 +155,7 @@ impl Operator {
         Ok(())
     }
 
-    /// A restored budget does not wake KubeFleet's controller, and a write to a binding does.
+    /// Some controllers sleep through a restored budget, and wake when a target is written.
     async fn wake_up(&self, rollout: &RolloutRef, proposal: &Proposal) -> Vec<String> {
         let clock = &self.cluster.clock;
         let deadline = time::after(clock.now(), WAKE_UP_SECONDS);
@@ -195,16 +168,13 @@ impl Operator {
                 Ok(state) => state,
                 Err(problem) => return not_woken(problem.cause),
             };
-            let Ok(family) = Family::of(&state, &rollout.key) else {
-                return not_woken("the placement is gone".to_owned());
-            };
             let now = clock.now();
-            match pause::wake_up(&family, cluster, now >= deadline, now) {
-                Err(pause::NotYet) => clock.sleep(Duration::from_millis(250)).await,
-                Ok(writes) if writes.is_empty() => {
+            match systems::of(rollout).wake_up(&state, rollout, cluster, now >= deadline, now) {
+                WakeUp::Wait => clock.sleep(Duration::from_millis(250)).await,
+                WakeUp::NotNeeded => {
                     return vec![format!("The wake-up step was skipped: {cluster} is no longer next.")];
                 }
-                Ok(writes) => match self.write_all(proposal, &writes, now, &mut remarks).await {
+                WakeUp::Send(writes) => match self.write_all(proposal, &writes, now, &mut remarks).await {
                     Ok(()) => break,
                     Err(Halt { failure: Failure::Conflict, .. }) if conflicts < ATTEMPTS => conflicts += 1,
                     Err(halt) => return not_woken(halt.failure.to_string()),
@@ -213,32 +183,6 @@ impl Operator {
         }
         remarks
     }
-
-    /// Gives a remark if it could not.
-    async fn leave_event(&self, action: &Action, proposal: &Proposal) -> Option<String> {
-        let (subject, now) = (&proposal.subject, self.cluster.clock.now());
-        let (reason, why) = match action {
-            Action::Pause { reason } => ("Paused", reason.as_str()),
-            Action::Step(_) => ("Stepped", ""),
-            Action::Resume => ("Resumed", ""),
-            Action::Approve => ("Approved", ""),
-        };
-        let message = format!("{}, by {}{}{why}", proposal.summary, self.user, if why.is_empty() { "" } else { ": " });
-        let event = json!({
-            "type": "Normal", "reason": reason, "message": text::shorten(&message, 250), "count": 1,
-            "firstTimestamp": time::stamp(now), "lastTimestamp": time::stamp(now), "source": { "component": "rollscope" },
-            "involvedObject": { "apiVersion": subject.kind.api_version(), "kind": subject.kind.name(), "namespace": subject.key.namespace, "name": subject.key.name, "uid": subject.uid },
-        });
-        let namespace = if subject.key.is_namespaced() { &subject.key.namespace } else { "default" };
-        let key = Key::new(namespace, format!("{:.200}.{}", subject.key.name, new_id()));
-        let failure =
-            self.cluster.writer.write(&Write::create(Kind::Event, key, event, "leave a record")).await.err()?;
-        Some(format!("It is done, but no Event records it: {failure}"))
-    }
-}
-
-fn new_id() -> Name {
-    format!("{:016x}", fastrand::u64(..)).into()
 }
 
 fn refused(write: &Write, failure: &Failure) -> Problem {

@@ -1,0 +1,30 @@
+//! The Event that tells other people of an action.
+
+use serde_json::json;
+
+use super::propose::new_id;
+use crate::{
+    api::{Key, Kind, Write, text, time},
+    cluster::Cluster,
+    rollout::{Action, Proposal},
+};
+/// Returns a remark if the Event could not be written.
+pub async fn leave(cluster: &Cluster, user: &str, action: &Action, proposal: &Proposal) -> Option<String> {
+    let (subject, now) = (&proposal.subject, cluster.clock.now());
+    let (reason, why) = match action {
+        Action::Pause { reason } => ("Paused", reason.as_str()),
+        Action::Step(_) => ("Stepped", ""),
+        Action::Resume => ("Resumed", ""),
+        Action::Approve => ("Approved", ""),
+    };
+    let message = format!("{}, by {}{}{why}", proposal.summary, user, if why.is_empty() { "" } else { ": " });
+    let event = json!({
+        "type": "Normal", "reason": reason, "message": text::shorten(&message, 250), "count": 1,
+        "firstTimestamp": time::stamp(now), "lastTimestamp": time::stamp(now), "source": { "component": "rollscope" },
+        "involvedObject": { "apiVersion": subject.kind.api_version(), "kind": subject.kind.name(), "namespace": subject.key.namespace, "name": subject.key.name, "uid": subject.uid },
+    });
+    let namespace = if subject.key.is_namespaced() { &subject.key.namespace } else { "default" };
+    let key = Key::new(namespace, format!("{:.200}.{}", subject.key.name, new_id()));
+    let failure = cluster.writer.write(&Write::create(Kind::Event, key, event, "leave a record")).await.err()?;
+    Some(format!("It is done, but no Event records it: {failure}"))
+}

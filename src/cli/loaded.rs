@@ -1,0 +1,59 @@
+//! The state as a command reads it once.
+
+use super::{output, source::Source};
+use crate::{
+    api::{Failure, Problem, RolloutRef, Time},
+    rollout::{Cause, Code, Moment, Report},
+    state::{Scope, State, SyncState},
+    systems,
+    ui::Origin,
+};
+
+const MOST_WARNINGS: usize = 5;
+
+/// The state read once, and the rollouts that were asked about.
+pub struct Loaded {
+    pub source: Source,
+    pub scope: Scope,
+    pub state: State,
+    pub rollouts: Vec<RolloutRef>,
+    pub now: Time,
+    pub stuck_after: i64,
+}
+
+impl Loaded {
+    pub fn moment(&self) -> Moment<'_> {
+        Moment { state: &self.state, now: self.now, stuck_after: self.stuck_after }
+    }
+
+    pub fn report(&self, rollout: &RolloutRef) -> Report {
+        systems::of(rollout).report(self.moment(), rollout)
+    }
+
+    /// Called after printing, with the causes of what was printed. A server that withheld something
+    /// is an error; a dump that lacks something gets a hint.
+    pub fn finish<'a>(&self, causes: impl IntoIterator<Item = &'a Cause>) -> Result<(), Problem> {
+        for kind in self.scope.rollout_kinds() {
+            if let SyncState::Unavailable(failure) = self.state.feed(kind.kind())
+                && !matches!(failure, Failure::NotServed | Failure::NotInDump)
+            {
+                output::remark(&format!("warning: {} are left out: {failure}", kind.kind().qualified()));
+            }
+        }
+        let withheld = causes
+            .into_iter()
+            .filter(|cause| matches!(cause.code, Code::Forbidden | Code::MissingData | Code::Unreadable));
+        let gaps: std::collections::BTreeMap<_, _> = withheld.map(|cause| (&cause.title, cause)).collect();
+        let hidden = gaps.len().saturating_sub(MOST_WARNINGS);
+        for Cause { code, title, next, .. } in gaps.into_values().take(MOST_WARNINGS) {
+            if self.source.origin == Origin::Live && *code != Code::Unreadable {
+                return Err(Problem::new(title, next));
+            }
+            output::remark(&format!("warning: {title}; {next}"));
+        }
+        if hidden > 0 {
+            output::remark(&format!("warning: and {hidden} more; `rollscope why` lists them"));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,23 @@
+//! The loops that `--reconcile` can name.
+
+use crate::{
+    engine::{Loop, Rules},
+    systems::{karmada::decide::Descheduler, kruise::decide::CloneSets, kubefleet::decide::hub::Hub},
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum LoopName {
+    Kubefleet,
+    Descheduler,
+    Cloneset,
+}
+
+/// Each loop once, however often it was named.
+pub fn named(names: &[LoopName]) -> Vec<Loop> {
+    let all = [
+        (LoopName::Kubefleet, Loop::new("kubefleet", Hub::default()).under(Rules::KUBEFLEET)),
+        (LoopName::Descheduler, Loop::new("descheduler", Descheduler).under(Rules::DESCHEDULER)),
+        (LoopName::Cloneset, Loop::new("cloneset", CloneSets).under(Rules::CLONESET)),
+    ];
+    all.into_iter().filter(|(name, _)| names.contains(name)).map(|(_, chosen)| chosen).collect()
+}

@@ -1,0 +1,29 @@
+//! How a member cluster is doing, whichever system it belongs to.
+
+use crate::api::{Conditions, Name, Time};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum ClusterHealth {
+    Healthy,
+    Unhealthy,
+    /// For a system whose clusters report readiness, and send no heartbeats.
+    Ready,
+    NotReady,
+    HeartbeatLate,
+    AgentSilent,
+    NeverSeen,
+    NotJoined,
+    Leaving,
+    Unreadable,
+    #[default]
+    Unknown,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct ClusterStatus {
+    pub health: ClusterHealth,
+    pub heartbeat: Option<Time>,
+    /// Without those that the system puts on every cluster.
+    pub labels: Vec<(Name, Name)>,
+    pub conditions: Option<Conditions>,
+}

@@ -1,0 +1,77 @@
+//! Drift across the fleet, and what the reports cannot show.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::{
+    api::{RolloutRef, Time, text},
+    page::{Line, Link, Page, Part, Tone, parts},
+    rollout::{DriftGroup, DriftReport, Finding},
+};
+
+#[derive(Debug, Clone, Default)]
+pub struct Drifts {
+    pub groups: Vec<DriftGroup>,
+    blind_spots: BTreeMap<&'static str, BTreeSet<RolloutRef>>,
+    any_checked: bool,
+}
+
+impl Drifts {
+    /// A rollout has no report if its system does not look for drift.
+    pub fn of<'a>(reports: impl IntoIterator<Item = (&'a RolloutRef, Option<DriftReport>)>) -> Self {
+        let mut drifts = Self::default();
+        for (rollout, report) in reports {
+            drifts.any_checked |= report.is_some();
+            let report = report.unwrap_or(DriftReport {
+                groups: Vec::new(),
+                blind_spots: vec!["not checked, because only KubeFleet reports drift"],
+            });
+            drifts.groups.extend(report.groups);
+            for spot in report.blind_spots {
+                drifts.blind_spots.entry(spot).or_default().insert(rollout.clone());
+            }
+        }
+        drifts
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        self.blind_spots.iter().map(|(spot, rollouts)| format!("{}: {spot}", text::some_of(rollouts, 3))).collect()
+    }
+
+    pub fn page(&self, now: Time) -> Page {
+        let tally = if self.any_checked {
+            format!("{} reported", text::count(self.groups.len(), "field"))
+        } else {
+            "nothing was checked".to_owned()
+        };
+        let mut page = Page::titled(Line::of(Tone::Strong, "Drift").and(Tone::Faint, format!("  {tally}")));
+        for group in &self.groups {
+            let finding = if group.finding == Finding::Drift { "drift" } else { "diff" };
+            page.heading(format!("{}  {}  {} ({finding})", group.rollout, group.manifest, group.path));
+            page.columns(&["CLUSTER", "HUB", "MEMBER", "FIRST SEEN", ""]);
+            for cluster in &group.clusters {
+                let warning = if cluster.overwritten_by_update { "the next update overwrites this" } else { "" };
+                page.link(
+                    Link::Within(group.rollout.clone(), Part::Target(cluster.target.clone())),
+                    vec![
+                        Line::plain(&cluster.name),
+                        value(&cluster.hub, Tone::Plain),
+                        value(&cluster.member, Tone::Warning),
+                        parts::age(cluster.first_seen, now),
+                        Line::of(Tone::Warning, warning),
+                    ],
+                );
+            }
+        }
+        if !self.blind_spots.is_empty() {
+            page.heading("What this cannot show");
+        }
+        for warning in self.warnings() {
+            page.text(Tone::Faint, format!("  {warning}"));
+        }
+        page
+    }
+}
+
+pub fn value(text: &str, tone: Tone) -> Line {
+    if text.is_empty() { Line::faint("(absent)") } else { Line::of(tone, text) }
+}

@@ -1,0 +1,65 @@
+//! What each system reads, and so which rollouts an event can affect.
+
+use super::{Scope, State, SyncState, Touched, karmada, kruise, kubefleet};
+use crate::api::{Change, Failure, Kind, Query, RolloutKind};
+
+impl Scope {
+    /// What a kind of rollout reads besides its own object. The state holds one table for each kind, so a
+    /// dependency on the rollout's own kind replaces the root query.
+    fn dependencies(&self, kind: RolloutKind) -> Vec<Query> {
+        match kind {
+            RolloutKind::ClusterPlacement | RolloutKind::Placement => kubefleet::dependencies(self, kind),
+            RolloutKind::KarmadaBinding | RolloutKind::KarmadaClusterBinding => karmada::dependencies(self, kind),
+            RolloutKind::CloneSet => kruise::dependencies(self),
+        }
+    }
+
+    /// The dependencies of the systems that `state` shows to be there, at most one query for each kind.
+    pub fn wanted(&self, state: &State) -> Vec<Query> {
+        let present = |kind: &RolloutKind| {
+            matches!(
+                state.feed(kind.kind()),
+                SyncState::Synced
+                    | SyncState::Stale { .. }
+                    | SyncState::Unavailable(Failure::NotInDump | Failure::Forbidden(_))
+            )
+        };
+        let mut queries: Vec<_> =
+            self.rollout_kinds().into_iter().filter(present).flat_map(|kind| self.dependencies(kind)).collect();
+        queries.sort();
+        queries.dedup_by_key(|query| query.kind);
+        queries
+    }
+
+    /// What a dump or a recording must hold for every screen to work: full objects, and the Works too.
+    pub fn everything(&self, state: &State) -> Vec<Query> {
+        let mut queries = self.wanted(state);
+        for kind in self.rollout_kinds().into_iter().filter(|kind| state.feed(kind.kind()).has_data()) {
+            queries.push(self.root(kind));
+            queries.extend(match kind {
+                RolloutKind::ClusterPlacement | RolloutKind::Placement => Some(kubefleet::works(self)),
+                RolloutKind::KarmadaBinding | RolloutKind::KarmadaClusterBinding => Some(Query::all(Kind::KarmadaWork)),
+                RolloutKind::CloneSet => None,
+            });
+        }
+        queries.sort_by_key(|query| query.kind);
+        queries.dedup_by_key(|query| query.kind);
+        queries.into_iter().map(Query::full).collect()
+    }
+}
+
+/// The rollouts whose reports `change` may alter. `state` is as it was before the change.
+pub fn touched_by(state: &State, change: &Change) -> Touched {
+    let (Change::Upserted(new) | Change::Deleted(new)) = change else { return Touched::Everything };
+    let old = state.record(new.kind, &new.key());
+    if matches!(change, Change::Upserted(_))
+        && old.is_some_and(|old| kubefleet::is_routine_heartbeat(old, new) || karmada::is_routine_status(old, new))
+    {
+        return Touched::NOTHING;
+    }
+    let each = old
+        .into_iter()
+        .chain([new])
+        .flat_map(|record| [kubefleet::touched(record), karmada::touched(state, record), kruise::touched(record)]);
+    each.fold(Touched::NOTHING, Touched::and)
+}

@@ -1,0 +1,35 @@
+//! Chooses the action, after the checks that all of them share.
+
+use super::{PauseRecord, pause, step};
+use crate::{
+    api::{Problem, command, next_step},
+    rollout::{Action, Proposal, Request},
+    systems::kruise::decide::Situation,
+};
+
+pub fn propose(situation: &Situation, request: &Request) -> Result<Proposal, Problem> {
+    let set = situation.set;
+    if set.meta.is_deleting() {
+        return Err(Problem::new(format!("{} is being deleted", set.reference()), "there is no update left to act on"));
+    }
+    let record = PauseRecord::read(set)?;
+    let mut proposal = match &request.action {
+        Action::Pause { reason } => pause::pause(set, record, request, reason),
+        Action::Step(size) => step::propose(situation, record, request, size)?,
+        Action::Resume => pause::resume(set, record),
+        Action::Approve => {
+            return Err(Problem::new(
+                "a CloneSet has no approvals",
+                next_step!["use ", command!("rollscope step {}", set.reference()), ", or `resume`"],
+            ));
+        }
+    };
+    if set.is_propagated() && !proposal.writes.is_empty() {
+        proposal.notes.insert(
+            0,
+            "Karmada manages this set and will overwrite the change: act on its template on the Karmada API server."
+                .to_owned(),
+        );
+    }
+    Ok(proposal)
+}

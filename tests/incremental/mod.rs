@@ -1,0 +1,138 @@
+//! After any sequence of events, the summaries that are kept up to date equal those worked out afresh.
+
+mod hub;
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use hub::Hub;
+use rollscope::{
+    api::{Key, Kind, Query, RolloutRef, time},
+    cluster::{Clock, Freshness, dump::Dump},
+    observe::{self, Observer},
+    rollout::{Moment, Summary},
+    state::Scope,
+    systems,
+};
+use serde_json::Value;
+
+use crate::support::samples::{self, Sample};
+
+const STUCK_AFTER: i64 = 300;
+
+struct Object {
+    kind: Kind,
+    key: Key,
+    original: Value,
+    current: Value,
+}
+
+fn objects(sample: &Sample) -> Vec<Object> {
+    let dump = Dump::open(&sample.path()).unwrap();
+    let records = Kind::KNOWN.iter().flat_map(|kind| dump.select(&Query::all(*kind).full()).unwrap_or_default());
+    let read = records.filter(|record| !matches!(record.kind, Kind::Work | Kind::KarmadaWork));
+    read.map(|record| {
+        let body = record.body().unwrap();
+        Object { kind: record.kind, key: record.key(), original: body.clone(), current: body }
+    })
+    .collect()
+}
+
+/// The JSON pointer of every scalar but the object's own name.
+fn fields(value: &Value, path: String) -> Vec<String> {
+    match value {
+        Value::Object(map) => {
+            map.iter().flat_map(|(key, value)| fields(value, format!("{path}/{}", key.replace('/', "~1")))).collect()
+        }
+        Value::Array(items) => {
+            items.iter().zip(0..).flat_map(|(item, at)| fields(item, format!("{path}/{at}"))).collect()
+        }
+        _ if ["/metadata/name", "/metadata/namespace"].contains(&path.as_str()) => Vec::new(),
+        _ => vec![path],
+    }
+}
+
+/// Gives one field a likely other value: a later time, the opposite status, or that of another object.
+fn mutate(object: &mut Value, other: &Value, clock: &Clock, random: &mut fastrand::Rng) {
+    let path = random.choice(fields(object, String::new())).unwrap();
+    let field = object.pointer_mut(&path).unwrap();
+    *field = match &*field {
+        Value::Bool(holds) => (!holds).into(),
+        Value::Number(number) => (number.as_i64().unwrap_or(0) + random.i64(-1..=2)).into(),
+        Value::String(text) if time::parse(text).is_some() => {
+            time::stamp(time::after(clock.now(), -random.i64(0..400))).into()
+        }
+        Value::String(text) if text == "True" => "False".into(),
+        Value::String(text) if text == "False" => "True".into(),
+        _ => other.pointer(&path).cloned().unwrap_or("other".into()),
+    };
+}
+
+/// When to look again is the observer's own business.
+fn comparable(summary: &Summary) -> (RolloutRef, Summary) {
+    (summary.rollout.clone(), Summary { review_at: None, ..summary.clone() })
+}
+
+async fn afresh(hub: &Hub, clock: &Clock) -> BTreeMap<RolloutRef, Summary> {
+    let state = observe::load(hub, &Scope::Everything, Freshness::Cached, clock.now()).await;
+    let moment = Moment { state: &state, now: clock.now(), stuck_after: STUCK_AFTER };
+    state.rollouts().iter().map(|rollout| comparable(&systems::of(rollout).report(moment, rollout).summary)).collect()
+}
+
+/// Time is paused, so a sleep ends only when no task has anything left to deliver.
+async fn settle(observer: &mut Observer) {
+    while tokio::time::timeout(Duration::from_millis(1), observer.advance()).await.is_ok() {}
+}
+
+async fn run(sample: &Sample, seed: u64) {
+    let (mut random, mut objects) = (fastrand::Rng::with_seed(seed), objects(sample));
+    let (hub, clock) = (Arc::new(Hub::default()), Clock::stopped_at(sample.now.parse().unwrap()));
+    objects.iter().for_each(|object| hub.set(object.kind, &object.key, Some(&object.current)));
+    let mut observer = Observer::start(hub.clone(), clock.clone(), Scope::Everything, STUCK_AFTER);
+    let mut history = Vec::new();
+    for _ in 0..40 {
+        let at = random.usize(..objects.len());
+        let alike: Vec<_> = objects.iter().filter(|object| object.kind == objects[at].kind).collect();
+        let other = random.choice(alike).unwrap().original.clone();
+        let Object { kind, key, original, current } = &mut objects[at];
+        let before = current.clone();
+        let event = random.u8(..20);
+        match event {
+            0 => hub.interrupt(*kind),
+            1 => hub.set(*kind, key, None),
+            2..6 => {
+                current.clone_from(original);
+                hub.set(*kind, key, Some(current));
+            }
+            6 => clock.set(time::after(clock.now(), -random.i64(1..100)), 0.0),
+            7..11 => clock.set(time::after(clock.now(), random.i64(1..120)), 0.0),
+            _ => {
+                mutate(current, &other, &clock, &mut random);
+                hub.set(*kind, key, Some(current));
+            }
+        }
+        history.push(format!("{} event {event} on {kind} {key}: {}", clock.now(), json_patch::diff(&before, current)));
+        // Several events often arrive together.
+        if random.bool() {
+            settle(&mut observer).await;
+            observer.catch_up(Duration::from_secs(60));
+            let kept: BTreeMap<_, _> = observer.summaries().values().map(comparable).collect();
+            assert_eq!(
+                kept,
+                afresh(&hub, &clock).await,
+                "{} with seed {seed}, after\n{}",
+                sample.name,
+                history.join("\n")
+            );
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn kept_summaries_equal_fresh_ones() {
+    let seeds = std::env::var("ROLLSCOPE_TEST_SEEDS").map_or(25, |seeds| seeds.parse().unwrap());
+    for sample in &samples::ALL {
+        for seed in 0..seeds {
+            run(sample, seed).await;
+        }
+    }
+}
