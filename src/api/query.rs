@@ -1,12 +1,6 @@
 //! What can be asked of a cluster, and what comes back.
 
-use super::{Kind, Meta, Name, Record};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Detail {
-    Summary,
-    Full,
-}
+use super::{Detail, Kind, Meta, Name, Record};
 
 /// A set of objects of one kind.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]

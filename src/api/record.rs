@@ -6,10 +6,17 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{
-    Detail, Key, Kind, Meta, karmada, kruise,
+    Key, Kind, Meta, karmada, kruise,
     kubefleet::{self, staged},
     secrets,
 };
+
+/// How much of an object a [`Record`] keeps.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Detail {
+    Summary,
+    Full,
+}
 
 /// A type that [`Object`] can hold.
 pub trait Modelled: Sized {

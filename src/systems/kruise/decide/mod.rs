@@ -2,6 +2,7 @@
 
 mod budget;
 mod controller;
+mod decision;
 mod events;
 mod json;
 pub mod order;
@@ -11,7 +12,9 @@ mod preview;
 mod refresh;
 mod revisions;
 mod scale;
+mod situation;
 mod status;
+mod step;
 #[cfg(test)]
 mod tests;
 mod update;
@@ -19,8 +22,10 @@ mod writes;
 
 pub use budget::Figures;
 pub use controller::CloneSets;
-pub use pass::{Decision, Situation, Step};
+pub use decision::Decision;
 pub use preview::Preview;
 pub use revisions::Revisions;
+pub use situation::Situation;
+pub use step::Step;
 pub use update::{How, Pick};
 pub use writes::{Bodies, writes};

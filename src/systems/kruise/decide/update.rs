@@ -1,10 +1,7 @@
 //! Which pods move to the update revision now, and how.
 
-use super::{Decision, Figures, Situation, Step, order};
-use crate::api::{
-    kruise::{Lifecycle, Pod, Policy},
-    time,
-};
+use super::{Figures, Situation, order};
+use crate::api::kruise::{Pod, Policy};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum How {
@@ -84,32 +81,4 @@ pub fn picks<'a>(situation: &Situation<'a>, figures: &Figures, waiting: &[&'a Po
         }
     }
     picks
-}
-
-pub fn carry_out<'a>(situation: &Situation<'a>, decision: &mut Decision<'a>) {
-    for Pick { pod, how } in &decision.picks {
-        match how {
-            How::InPlace => decision.steps.extend(in_place(situation, pod)),
-            How::Recreate(_) if pod.labelled_for_deletion => {}
-            How::Recreate(why) => decision.steps.push(Step::Recreate(pod, why.clone())),
-            How::Refused(why) => {
-                decision.error =
-                    Some(format!("the policy is InPlaceOnly, and {} cannot be updated in place: {why}", pod.meta.name))
-            }
-        }
-    }
-    let grace = situation.set.grace_seconds;
-    if grace > 0 && decision.steps.iter().any(|step| matches!(step, Step::UpdateInPlace(_))) {
-        decision.recheck_at(Some(time::after(time::whole(situation.now), grace)));
-    }
-}
-
-fn in_place<'a>(situation: &Situation, pod: &'a Pod) -> Option<Step<'a>> {
-    let hooked = situation.update_hook().is_some_and(|hook| hook.any_on(&pod.meta));
-    match pod.lifecycle {
-        Some(Lifecycle::PreparingUpdate) if hooked => None,
-        Some(Lifecycle::PreparingUpdate | Lifecycle::Updating) => Some(Step::UpdateInPlace(pod)),
-        state if hooked || state == Some(Lifecycle::Updated) => Some(Step::Enter(pod, Lifecycle::PreparingUpdate)),
-        _ => Some(Step::UpdateInPlace(pod)),
-    }
 }

@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use chrono::TimeDelta;
 
 use super::{
-    OVERRIDES, hold,
+    hold,
     hold::{Hold, doing},
+    kinds::OVERRIDES,
     overrides, works,
 };
 use crate::{

@@ -1,8 +1,11 @@
 //! Which tasks a change to one object calls for.
 
 use super::{
-    BINDINGS, EVICTION, JOIN, OVERRIDE, ROLLOUT, RUN, SCHEDULE, SNAPSHOT, STATUS, Stage, WORK, catalog, placements,
-    scheduler::filter, selection::may_select,
+    catalog,
+    kinds::{BINDINGS, placements},
+    scheduler::filter,
+    selection::may_select,
+    stages::{EVICTION, JOIN, OVERRIDE, ROLLOUT, RUN, SCHEDULE, SNAPSHOT, STATUS, Stage, WORK},
 };
 use crate::{
     api::{Key, Kind, Record, kubefleet::*, time},

@@ -9,10 +9,11 @@ use serde_json::{Value, json};
 use spec::{Rule, Spec};
 
 use super::{
-    BINDINGS, OVERRIDES, edits, hashed,
+    edits, hashed,
     history::{History, owned_by, trailing_index},
     hold,
     hold::{Hold, doing, read},
+    kinds::{BINDINGS, OVERRIDES},
 };
 use crate::{
     api::{Key, Kind, Meta, Record, Write, go_json, kubefleet::*},

@@ -1,0 +1,23 @@
+//! The result of one reconcile pass over a CloneSet.
+
+use super::{Figures, Pick, Step};
+use crate::api::{Time, kruise::Pod};
+
+#[derive(Debug, Clone, Default)]
+pub struct Decision<'a> {
+    pub figures: Figures,
+    /// In update order.
+    pub waiting: Vec<&'a Pod>,
+    /// The waiting pods that the budget lets go, even if scaling or a refresh must come first.
+    pub picks: Vec<Pick<'a>>,
+    pub steps: Vec<Step<'a>>,
+    pub recheck: Option<Time>,
+    /// What stops the update short.
+    pub error: Option<String>,
+}
+
+impl Decision<'_> {
+    pub(super) fn recheck_at(&mut self, at: Option<Time>) {
+        self.recheck = self.recheck.into_iter().chain(at).min();
+    }
+}

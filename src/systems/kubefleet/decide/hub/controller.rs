@@ -1,0 +1,72 @@
+//! The loop of `--reconcile kubefleet`: what it watches, and which stage plans each task.
+
+use super::{
+    catalog,
+    kinds::{BINDINGS, placements},
+    stages::{STAGES, WORK},
+    triggers, works,
+};
+use crate::{
+    api::{Discovery, Failure, Kind, Query, Record, Write},
+    rollout::{Context, Controller, Plan, Task},
+    state::State,
+};
+
+#[derive(Debug, Default)]
+pub struct Hub {}
+
+const READ_IN_FULL: [Kind; 18] = [
+    Kind::ClusterPlacement,
+    Kind::Placement,
+    Kind::ClusterPolicySnapshot,
+    Kind::PolicySnapshot,
+    Kind::ClusterResourceSnapshot,
+    Kind::ResourceSnapshot,
+    Kind::ClusterOverride,
+    Kind::Override,
+    Kind::ClusterOverrideSnapshot,
+    Kind::OverrideSnapshot,
+    Kind::MemberCluster,
+    Kind::InternalMemberCluster,
+    Kind::Namespace,
+    Kind::Role,
+    Kind::RoleBinding,
+    Kind::Eviction,
+    Kind::ClusterUpdateRun,
+    Kind::UpdateRun,
+];
+
+impl Controller for Hub {
+    fn queries(&self, state: &State, discovery: &Discovery) -> Vec<Query> {
+        let mut kinds = catalog::selected_kinds(placements(state), discovery);
+        kinds.extend(READ_IN_FULL);
+        // These are the most numerous, and their summaries hold all that is read of them.
+        let summaries = BINDINGS.iter().copied().chain([Kind::Work]).map(Query::all);
+        kinds.into_iter().map(|kind| Query::all(kind).full()).chain(summaries).collect()
+    }
+
+    fn tasks(&self, state: &State) -> Vec<Task> {
+        let mut tasks = Vec::new();
+        for stage in &STAGES {
+            let keys = stage.subjects.iter().flat_map(|kind| state.table(*kind).keys());
+            tasks.extend(keys.map(|key| stage.task(key.clone())));
+        }
+        tasks
+    }
+
+    fn touched(&self, state: &State, old: Option<&Record>, new: Option<&Record>) -> Vec<Task> {
+        triggers::tasks_after(state, old, new)
+    }
+
+    fn plan(&self, state: &State, task: &Task, context: Context) -> Plan {
+        let Some(stage) = STAGES.iter().find(|stage| stage.name == task.stage) else { return Plan::default() };
+        (stage.plan)(state, &task.key, context).unwrap_or_else(|hold| hold.after(Vec::new(), context.now))
+    }
+
+    fn on_failure(&self, state: &State, task: &Task, write: &Write, failure: &Failure, context: Context) -> Vec<Write> {
+        if task.stage != WORK.name {
+            return Vec::new();
+        }
+        Vec::from_iter(works::report_refusal(state, &task.key, write, failure, context.now))
+    }
+}
