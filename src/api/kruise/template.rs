@@ -1,6 +1,7 @@
 //! A pod template as fingerprints, which tell two templates apart without holding their values.
 
 mod meaning;
+mod rewrite;
 mod spelling;
 
 use std::{

@@ -3,18 +3,13 @@
 //! A revision holds the template after Kruise's webhook and Go's types have been over it, and the
 //! set may hold it as a person wrote it. Taking that for a change would replace every pod.
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
+use super::rewrite::{Rewrite, is_plain_flag};
 use crate::api::WrittenQuantity;
 
-pub const QUANTITIES: [&str; 2] = ["sizeLimit", "divisor"];
-pub const QUANTITY_MAPS: [&str; 3] = ["limits", "requests", "overhead"];
-/// Maps whose keys are the user's, and in which an empty value counts.
-pub const FREE_FORM: [&str; 6] =
-    ["labels", "annotations", "nodeSelector", "matchLabels", "volumeAttributes", "options"];
-
 pub fn of(template: &Value) -> Value {
-    plain("", template)
+    Rewrite { quantity: WrittenQuantity::decimal, omits: is_empty_or_default }.apply("", template)
 }
 
 pub fn default_pull_policy(image: &str) -> &'static str {
@@ -22,34 +17,11 @@ pub fn default_pull_policy(image: &str) -> &'static str {
     if last.ends_with(":latest") || !last.contains(':') { "Always" } else { "IfNotPresent" }
 }
 
-/// Whether `false` is the same as leaving the field out.
-pub fn is_plain_flag(name: &str) -> bool {
-    matches!(name, "hostNetwork" | "hostPID" | "hostIPC" | "readOnly" | "stdin" | "stdinOnce" | "tty")
-}
-
-fn plain(parent: &str, value: &Value) -> Value {
+fn is_empty_or_default(parent: &str, name: &str, object: &Value, value: &Value) -> bool {
     match value {
-        Value::Object(_) if FREE_FORM.contains(&parent) => value.clone(),
-        Value::Object(fields) if QUANTITY_MAPS.contains(&parent) => {
-            fields.iter().map(|(name, amount)| (name.clone(), quantity(amount))).collect::<Map<_, _>>().into()
+        Value::String(policy) if (parent, name) == ("initContainers", "imagePullPolicy") => {
+            policy.is_empty() || policy == default_pull_policy(object["image"].as_str().unwrap_or_default())
         }
-        Value::Object(fields) => {
-            let is_default_policy = |name: &str, field: &Value| {
-                (parent, name) == ("initContainers", "imagePullPolicy")
-                    && *field == default_pull_policy(value["image"].as_str().unwrap_or_default())
-            };
-            let fields = fields.iter().filter(|(name, field)| !is_default_policy(name, field));
-            let fields = fields.map(|(name, field)| (name.clone(), plain(name, field)));
-            fields.filter(|(name, field)| !says_nothing(parent, name, field)).collect::<Map<_, _>>().into()
-        }
-        Value::Array(items) => items.iter().map(|item| plain(parent, item)).collect(),
-        _ if QUANTITIES.contains(&parent) => quantity(value),
-        _ => value.clone(),
-    }
-}
-
-fn says_nothing(parent: &str, name: &str, value: &Value) -> bool {
-    match value {
         Value::Null => true,
         Value::Array(items) => items.is_empty(),
         // An empty selector selects everything, and an absent one nothing.
@@ -80,9 +52,4 @@ fn says_nothing(parent: &str, name: &str, value: &Value) -> bool {
                 | ("fieldRef", "apiVersion", "v1")
         ),
     }
-}
-
-/// One that cannot be read stays as it is.
-fn quantity(amount: &Value) -> Value {
-    WrittenQuantity::read(amount).map_or_else(|| amount.clone(), |quantity| quantity.decimal().into())
 }

@@ -2,14 +2,19 @@
 //!
 //! Kruise compares revisions byte for byte. One that is spelled otherwise makes it recreate every pod.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use super::meaning::{FREE_FORM, QUANTITIES, QUANTITY_MAPS, is_plain_flag};
+use super::rewrite::{FREE_FORM, QUANTITY_MAPS, Rewrite, is_plain_flag};
 use crate::api::WrittenQuantity;
+
+const AS_GO_WRITES: Rewrite = Rewrite {
+    quantity: WrittenQuantity::canonical,
+    omits: |parent, name, object, _| is_left_out(parent, name, &object[name]),
+};
 
 /// The `data` of a revision of this template.
 pub fn revision_data(template: &Value) -> Value {
-    let mut template = respelled("", template).as_object().cloned().unwrap_or_default();
+    let mut template = AS_GO_WRITES.apply("", template).as_object().cloned().unwrap_or_default();
     template.insert("$patch".into(), "replace".into());
     if let Some(metadata) = template.entry("metadata").or_insert_with(|| json!({})).as_object_mut() {
         metadata.entry("creationTimestamp").or_insert(Value::Null);
@@ -21,26 +26,6 @@ pub fn revision_data(template: &Value) -> Value {
         }
     }
     json!({"spec": {"template": template}})
-}
-
-fn respelled(parent: &str, value: &Value) -> Value {
-    match value {
-        Value::Object(_) if FREE_FORM.contains(&parent) => value.clone(),
-        Value::Object(fields) if QUANTITY_MAPS.contains(&parent) => {
-            fields.iter().map(|(name, amount)| (name.clone(), quantity(amount))).collect::<Map<_, _>>().into()
-        }
-        Value::Object(fields) => {
-            let kept = fields.iter().filter(|(name, field)| !is_left_out(parent, name, field));
-            kept.map(|(name, field)| (name.clone(), respelled(name, field))).collect::<Map<_, _>>().into()
-        }
-        Value::Array(items) => items.iter().map(|item| respelled(parent, item)).collect(),
-        _ if QUANTITIES.contains(&parent) => quantity(value),
-        _ => value.clone(),
-    }
-}
-
-fn quantity(amount: &Value) -> Value {
-    WrittenQuantity::read(amount).map_or_else(|| amount.clone(), |quantity| quantity.canonical().into())
 }
 
 /// Go drops most empty values. These rules must never drop one that it keeps.
@@ -84,9 +69,12 @@ mod tests {
             ("many", "many"),
         ];
         for (written, spelled) in cases {
-            assert_eq!([written, spelled].map(|text| quantity(&json!(text))), [spelled, spelled]);
+            assert_eq!(
+                [written, spelled].map(|text| AS_GO_WRITES.apply("sizeLimit", &json!(text))),
+                [spelled, spelled]
+            );
         }
-        assert_eq!([json!(2), json!(0.25)].map(|number| quantity(&number)), ["2", "250m"]);
+        assert_eq!([json!(2), json!(0.25)].map(|number| AS_GO_WRITES.apply("sizeLimit", &number)), ["2", "250m"]);
     }
 
     #[test]
