@@ -17,8 +17,9 @@ pub fn definitions() -> Vec<Value> {
 }
 
 pub fn as_yaml() -> String {
-    let documents =
-        definitions().into_iter().map(|crd| format!("---\n{}", serde_saphyr::to_string(&crd).unwrap_or_default()));
+    let documents = definitions()
+        .into_iter()
+        .map(|crd| format!("---\n{}", serde_saphyr::to_string(&crd).expect("JSON is valid YAML")));
     [HEADER.to_owned()].into_iter().chain(documents).collect()
 }
 

@@ -31,7 +31,32 @@ pub enum Operator {
     DoesNotExist,
 }
 
+impl Requirement {
+    /// The API server wants values with `In` and `NotIn`, and none with the other operators.
+    pub fn is_valid(&self) -> bool {
+        matches!(self.operator, Operator::In | Operator::NotIn) != self.values.is_empty()
+    }
+}
+
 impl LabelSelector {
+    /// The selector as kubectl's `-l` takes it, which is how the `scale` subresource hands it to autoscalers.
+    pub fn to_query(&self) -> String {
+        let mut terms: Vec<_> = self.match_labels.iter().map(|(key, value)| (key, format!("{key}={value}"))).collect();
+        for Requirement { key, operator, values } in &self.match_expressions {
+            let mut values = values.clone();
+            values.sort();
+            let term = match operator {
+                Operator::In => format!("{key} in ({})", values.join(",")),
+                Operator::NotIn => format!("{key} notin ({})", values.join(",")),
+                Operator::Exists => key.to_string(),
+                Operator::DoesNotExist => format!("!{key}"),
+            };
+            terms.push((key, term));
+        }
+        terms.sort_by_key(|(key, _)| *key);
+        terms.into_iter().map(|(_, term)| term).collect::<Vec<_>>().join(",")
+    }
+
     pub fn matches(&self, labels: &Labels) -> bool {
         self.match_labels.iter().all(|(key, value)| labels.has(key, value))
             && self.match_expressions.iter().all(|requirement| {

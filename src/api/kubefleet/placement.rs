@@ -1,7 +1,7 @@
 //! ClusterResourcePlacement and ResourcePlacement.
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::{Kinds, Policy};
 use crate::api::{Amount, Condition, Conditions, LabelSelector, Meta, Name, is_default, null_as_default};
@@ -186,10 +186,9 @@ pub struct ServerSideApplyConfig {
 impl ApplyStrategy {
     /// A merge patch that leaves exactly this strategy, whatever was there.
     pub fn as_patch(&self) -> Value {
-        let mut patch = serde_json::json!({ "allowCoOwnership": null, "serverSideApplyConfig": null });
-        if let (Value::Object(patch), Ok(Value::Object(fields))) = (&mut patch, serde_json::to_value(self)) {
-            patch.extend(fields);
-        }
+        let mut patch = json!(self);
+        patch["allowCoOwnership"] = json!(self.allow_co_ownership.then_some(true));
+        patch["serverSideApplyConfig"] = json!(self.server_side_apply_config);
         patch
     }
 }

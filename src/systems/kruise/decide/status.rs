@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Decision, Situation, Step};
 use crate::api::{
-    Kind, LabelSelector, Time, Write,
+    Kind, Time, Write,
     kruise::{CloneSet, Counters, SetCondition, Status},
     time,
 };
@@ -35,7 +35,7 @@ pub fn wanted(situation: &Situation, decision: &Decision) -> Status {
         update_revision: revisions.update.clone(),
         current_revision: if caught_up { &revisions.update } else { &revisions.current }.clone(),
         collision_count: revisions.collisions,
-        label_selector: selector_text(&set.selector).into(),
+        label_selector: set.selector.to_query().into(),
         conditions: set.status.conditions.clone(),
     };
     // Kruise never clears a failure, and even a lost race with a kubelet leaves one.
@@ -134,24 +134,4 @@ fn progress(situation: &Situation, status: &Status) -> Option<SetCondition> {
         progressing.last_update_time = Some(time::whole(situation.now));
     }
     Some(progressing)
-}
-
-/// The selector as kubectl's `-l` takes it, which is how the `scale` subresource hands it to autoscalers.
-fn selector_text(selector: &LabelSelector) -> String {
-    let mut terms: Vec<_> = selector.match_labels.iter().map(|(key, value)| (key, format!("{key}={value}"))).collect();
-    for requirement in &selector.match_expressions {
-        let (key, mut values) = (&requirement.key, requirement.values.clone());
-        values.sort();
-        terms.push((
-            key,
-            match json!(requirement.operator).as_str() {
-                Some("In") => format!("{key} in ({})", values.join(",")),
-                Some("NotIn") => format!("{key} notin ({})", values.join(",")),
-                Some("Exists") => key.to_string(),
-                _ => format!("!{key}"),
-            },
-        ));
-    }
-    terms.sort_by_key(|(key, _)| *key);
-    terms.into_iter().map(|(_, term)| term).collect::<Vec<_>>().join(",")
 }

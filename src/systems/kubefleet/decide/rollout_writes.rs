@@ -1,9 +1,9 @@
 //! The writes that carry out a rollout decision. None would leave its object unchanged.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::rolling_update::{ClassifiedBinding, Decision, Gate, Role, lacks_apply_strategy};
-use crate::api::{Condition, Time, Write, kubefleet::*};
+use crate::api::{Condition, Time, Write, go_json::list_or_null, kubefleet::*};
 
 pub fn for_pass(placement: &Placement, decision: &Decision, now: Time) -> Vec<Write> {
     match decision.gate {
@@ -52,12 +52,11 @@ pub fn for_move(slot: &ClassifiedBinding, now: Time) -> Vec<Write> {
     }
     let Some(desired) = &slot.desired else { return Vec::new() };
     // An empty list and an absent one hash differently in the Work, and the stock controller leaves it absent.
-    let or_absent = |list: Value| if list == json!([]) { Value::Null } else { list };
     let patch = json!({ "spec": {
         "state": BindingState::Bound,
         "resourceSnapshotName": desired.snapshot,
-        "clusterResourceOverrideSnapshots": or_absent(json!(desired.cluster_overrides)),
-        "resourceOverrideSnapshots": or_absent(json!(desired.overrides)),
+        "clusterResourceOverrideSnapshots": list_or_null(&desired.cluster_overrides),
+        "resourceOverrideSnapshots": list_or_null(&desired.overrides),
     }});
     let spec = Write::patch(binding.kind(), &binding.meta, patch, describe_move(slot));
     [Some(spec), mark_started(&slot.moved(now), true, now).map(Write::after_previous)].into_iter().flatten().collect()

@@ -39,11 +39,6 @@ pub fn merge_patch(old: &Value, new: &Value) -> Option<Value> {
     (!patch.is_empty()).then_some(patch.into())
 }
 
-/// Null for an empty list, which Go leaves out.
-pub fn list<T: serde::Serialize>(items: &[T]) -> Value {
-    if items.is_empty() { Value::Null } else { json!(items) }
-}
-
 /// An object's status as it stands, from which the next one is patched.
 #[derive(Deserialize)]
 pub struct Status {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     edits,
-    edits::{Status, continuing},
+    edits::Status,
     history::owned_by,
     hold,
     hold::{Hold, doing, read},
@@ -156,7 +156,7 @@ impl Member<'_> {
             conditions.set(Condition { observed_generation: meta.generation, ..condition.clone() });
         }
         for condition in self.own_conditions() {
-            conditions.set(continuing(&conditions, condition, meta, self.now));
+            conditions.set(condition.observed(meta.generation, self.now));
         }
         let mut wanted = json!({ "conditions": conditions });
         if let Some(agents) =

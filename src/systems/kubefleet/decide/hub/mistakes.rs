@@ -1,15 +1,10 @@
 //! What the stock hub's webhooks would have refused. None runs here, and acting on such a mistake does harm.
 
-use serde_json::json;
-
 use crate::api::{LabelSelector, kubefleet::ClusterSelector};
 
 /// Such a requirement would select nothing, or everything.
 pub fn in_labels(selector: Option<&LabelSelector>) -> Option<String> {
-    let wrong = selector?.match_expressions.iter().find(|one| {
-        let takes_values = matches!(json!(one.operator).as_str(), Some("In" | "NotIn"));
-        takes_values == one.values.is_empty()
-    })?;
+    let wrong = selector?.match_expressions.iter().find(|requirement| !requirement.is_valid())?;
     Some(format!("The requirement on the label {} needs values with In and NotIn, and none otherwise", wrong.key))
 }
 

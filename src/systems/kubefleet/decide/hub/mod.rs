@@ -3,7 +3,7 @@
 mod catalog;
 mod controller;
 mod edits;
-mod hashed;
+
 pub mod history;
 mod hold;
 mod kinds;

@@ -3,7 +3,6 @@
 use serde_json::{Value, json};
 
 use super::{
-    edits,
     edits::{Status, continuing},
     hold,
     hold::{Hold, doing},
@@ -15,6 +14,7 @@ use super::{
 use crate::{
     api::{
         Condition, ConditionStatus, Conditions, Key, Name, Time,
+        go_json::list_or_null,
         kubefleet::{condition::*, *},
         text,
     },
@@ -115,7 +115,7 @@ impl Summary<'_> {
         let mut indexes = bindings.iter().map(|binding| self.index_of(binding));
         let agreed = indexes.next().flatten().filter(|first| indexes.all(|index| index == Some(first)));
         let index = if placement.is_external() { agreed } else { self.latest_index() };
-        let status = json!({ "placementStatuses": edits::list(&entries), "observedResourceIndex": index, "selectedResources": self.selected(index) });
+        let status = json!({ "placementStatuses": list_or_null(&entries), "observedResourceIndex": index, "selectedResources": self.selected(index) });
         Ok(([scheduled.clone()].into_iter().chain(self.overall(&chains)).collect(), status))
     }
 
@@ -148,7 +148,7 @@ impl Summary<'_> {
         parts.sort_by_key(|part| {
             part.meta.annotations.get(annotation::SUBINDEX).and_then(|place| place.parse::<u64>().ok())
         });
-        edits::list(&parts.iter().flat_map(|part| part.selected()).collect::<Vec<_>>())
+        list_or_null(&parts.iter().flat_map(|part| part.selected()).collect::<Vec<_>>())
     }
 
     /// One cluster's conditions, as far as the first that is not True.
@@ -183,10 +183,10 @@ impl Summary<'_> {
         let mut entry = json!({ "clusterName": binding.cluster(), "conditions": conditions, "observedResourceIndex": self.index_of(binding) });
         if chain.len() > 1 {
             entry["applicableClusterResourceOverrides"] =
-                edits::list(&binding.spec.cluster_resource_override_snapshots);
-            entry["applicableResourceOverrides"] = edits::list(&binding.spec.resource_override_snapshots);
+                list_or_null(&binding.spec.cluster_resource_override_snapshots);
+            entry["applicableResourceOverrides"] = list_or_null(&binding.spec.resource_override_snapshots);
             for (field, found) in findings::LISTS.into_iter().zip(findings::on_the_wire(&binding.status)) {
-                entry[field] = edits::list(&found);
+                entry[field] = list_or_null(&found);
             }
         }
         entry.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));

@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::{
-    hashed,
     history::{History, owned_by},
     hold::{Hold, doing},
 };
@@ -83,7 +82,7 @@ struct Content {
 
 impl Content {
     fn of(manifests: Vec<Value>) -> Self {
-        let texts: Vec<_> = manifests.iter().map(hashed::text).collect();
+        let texts: Vec<_> = manifests.iter().map(go_json::to_string_with_go_floats).collect();
         let hash = go_json::sha256_hex(&format!(r#"{{"selectedResources":[{}]}}"#, texts.join(",")));
         let envelopes = manifests.iter().filter(|manifest| Identity::of(manifest).is_envelope()).count();
         let (mut chunks, mut chunk, mut bytes) = (Vec::new(), Vec::new(), 0);

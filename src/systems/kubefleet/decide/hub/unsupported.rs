@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{
-    edits::{Status, continuing},
+    edits::Status,
     hold,
     hold::{Hold, doing},
 };
@@ -64,6 +64,6 @@ fn decline(record: &Record, [check, outcome]: [&str; 2], answer: Condition, now:
     if conditions.get(check).is_some_and(Condition::is_false) || conditions.get(outcome).is_some() {
         return Err(Hold::Idle);
     }
-    conditions.set(continuing(&conditions, answer, record.meta(), now));
+    conditions.set(answer.observed(record.meta().generation, now));
     Ok(doing(status.write(record, &json!({ "conditions": conditions }), "say that it will not be executed")))
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use spec::{Rule, Spec};
 
 use super::{
-    edits, hashed,
+    edits,
     history::{History, owned_by, trailing_index},
     hold,
     hold::{Hold, doing, read},
@@ -53,7 +53,7 @@ pub fn plan(state: &State, key: &Key, _: Context) -> Result<Plan, Hold> {
     if let Some(mistake) = spec.mistake() {
         return Err(mistake.into());
     }
-    let hash = stored_hash(&go_json::sha256_hex(&hashed::text(&spec)));
+    let hash = stored_hash(&go_json::sha256_hex(&go_json::to_string_with_go_floats(&spec)));
     let history = History::of(kind, label::OVERRIDE_INDEX, snapshots_of(state, meta).map(Record::meta))?;
     let current = history.current.and_then(|current| state.get::<OverrideSnapshot>(kind, &current.key()));
     let mut writes = Vec::from_iter(edits::add_finalizers(record.kind, meta, &[finalizer::OVERRIDE]));

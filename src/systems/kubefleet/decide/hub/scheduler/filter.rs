@@ -5,29 +5,45 @@ use crate::{
     systems::kubefleet::decide::hub::mistakes,
 };
 
-pub const SILENT: &str = "Its agent has sent no heartbeat for over 5 minutes";
 const UNHEALTHY_SECONDS: i64 = 300;
 
-pub fn ineligible(cluster: &MemberCluster, now: Time) -> Option<&'static str> {
+/// Why no policy may pick a cluster.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum Ineligible {
+    #[error("It is leaving the fleet")]
+    Leaving,
+    #[error("Its agent has never reported")]
+    NeverReported,
+    #[error("Its agent has sent no heartbeat for over 5 minutes")]
+    StaleHeartbeat,
+    #[error("Its agent has not joined")]
+    NotJoined,
+    #[error("Its agent has not reported its health")]
+    HealthUnknown,
+    #[error("It has been unhealthy for over 5 minutes")]
+    Unhealthy,
+}
+
+pub fn ineligible(cluster: &MemberCluster, now: Time) -> Option<Ineligible> {
     if cluster.meta.is_deleting() {
-        return Some("It is leaving the fleet");
+        return Some(Ineligible::Leaving);
     }
-    let Some(agent) = cluster.agent() else { return Some("Its agent has never reported") };
+    let Some(agent) = cluster.agent() else { return Some(Ineligible::NeverReported) };
     if matches!(cluster.heartbeat(now), Heartbeat::Never | Heartbeat::Stale(_)) {
-        return Some(SILENT);
+        return Some(Ineligible::StaleHeartbeat);
     }
     if !agent.conditions.get("Joined").is_some_and(|joined| joined.is_true()) {
-        return Some("Its agent has not joined");
+        return Some(Ineligible::NotJoined);
     }
-    let Some(healthy) = agent.conditions.get("Healthy") else { return Some("Its agent has not reported its health") };
+    let Some(healthy) = agent.conditions.get("Healthy") else { return Some(Ineligible::HealthUnknown) };
     let recently = healthy.last_transition_time.is_some_and(|since| now <= time::after(since, UNHEALTHY_SECONDS));
-    (!healthy.is_true() && !recently).then_some("It has been unhealthy for over 5 minutes")
+    (!healthy.is_true() && !recently).then_some(Ineligible::Unhealthy)
 }
 
 /// For PickAll and PickN. `namespace` is the placement's.
 pub fn objection(cluster: &MemberCluster, policy: &Policy, namespace: &str, now: Time) -> Option<String> {
     if let Some(reason) = ineligible(cluster, now) {
-        return Some(reason.to_owned());
+        return Some(reason.to_string());
     }
     let required = affinity(policy).and_then(|affinity| affinity.required.as_ref());
     if required

@@ -4,18 +4,18 @@ pub mod filter;
 mod pick;
 mod score;
 
+use filter::Ineligible;
 use pick::{Picks, Round};
 use serde_json::{Value, json};
 
 use super::{
-    edits,
     edits::{Status, continuing},
     hold,
     hold::{Hold, doing},
     membership,
 };
 use crate::{
-    api::{Condition, Key, Kind, Name, Time, Write, go_json, kubefleet::*, text, time},
+    api::{Condition, Key, Kind, Name, Time, Write, go_json, go_json::list_or_null, kubefleet::*, text, time},
     rollout::{Context, Plan},
     state::{State, kubefleet::Family},
     systems::kubefleet::decide::policy_snapshot,
@@ -57,8 +57,9 @@ pub fn plan(state: &State, key: &Key, Context { now, .. }: Context) -> Result<Pl
     let mut picks = Round { placement, fleet, kept, earlier, now }.pick();
     let mut writes = pass.bind(&mut picks);
     writes.extend(pass.report(&picks, None)?);
-    let silent = picks.passed_over.values().any(|reason| reason == filter::SILENT);
-    Ok(Plan { recheck: silent.then(|| time::after(now, SILENT_RECHECK_SECONDS)), ..doing(writes) })
+    let mut passed_over = picks.passed_over.keys().filter_map(|name| family.cluster(name));
+    let any_stale = passed_over.any(|cluster| filter::ineligible(cluster, now) == Some(Ineligible::StaleHeartbeat));
+    Ok(Plan { recheck: any_stale.then(|| time::after(now, SILENT_RECHECK_SECONDS)), ..doing(writes) })
 }
 
 fn fleet(state: &State, now: Time) -> Result<Vec<&MemberCluster>, Hold> {
@@ -68,7 +69,7 @@ fn fleet(state: &State, now: Time) -> Result<Vec<&MemberCluster>, Hold> {
         let cluster = hold::model::<MemberCluster>(record)?;
         // After an outage of the hub every heartbeat looks old until it has been copied, and a policy
         // that changed meanwhile would drop every cluster.
-        if filter::ineligible(cluster, now) == Some(filter::SILENT)
+        if filter::ineligible(cluster, now) == Some(Ineligible::StaleHeartbeat)
             && membership::reported(state, cluster).is_some_and(|reported| filter::ineligible(&reported, now).is_none())
         {
             return Err(
@@ -179,7 +180,7 @@ impl Pass<'_> {
         let status = json!({
             "observedCRPGeneration": placement.meta.generation,
             "conditions": [continuing(&self.snapshot.status.conditions, scheduled, meta, self.now)],
-            "targetClusters": edits::list(&decisions),
+            "targetClusters": list_or_null(&decisions),
         });
         let record = hold::subject(self.family.state, placement.kinds().policy_snapshot, &meta.key())?;
         Ok(Status::of(record)?.write(record, &status, "record which clusters were picked, and why"))

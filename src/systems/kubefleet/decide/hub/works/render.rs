@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
-    api::{Key, Meta, Name, Record, go_json, kubefleet::*, null_as_default},
+    api::{Key, Meta, Name, Record, go_json, go_json::list_or_null, kubefleet::*, null_as_default},
     state::State,
     systems::kubefleet::decide::hub::{hold::read, overrides::Overrides},
 };
@@ -31,24 +31,14 @@ pub struct Stamp {
 
 impl Stamp {
     pub fn of(spec: &BindingSpec) -> Self {
-        #[derive(Serialize)]
-        struct InWireOrder<'a> {
-            name: &'a str,
-            namespace: &'a str,
-        }
-        fn hash<T: Serialize>(list: &[T]) -> String {
-            go_json::hash(&Some(list).filter(|list| !list.is_empty()))
-        }
-        let overrides = spec
-            .resource_override_snapshots
-            .iter()
-            .map(|key| InWireOrder { name: &key.name, namespace: &key.namespace });
+        let cluster_overrides = go_json::hash(&list_or_null(&spec.cluster_resource_override_snapshots));
+        let overrides = go_json::hash(&list_or_null(&spec.resource_override_snapshots));
         Self {
             index: index_in_name(&spec.resource_snapshot_name).unwrap_or_default().into(),
             annotations: [
                 (annotation::PARENT_SNAPSHOT, spec.resource_snapshot_name.to_string()),
-                (annotation::CLUSTER_OVERRIDES_HASH, hash(&spec.cluster_resource_override_snapshots)),
-                (annotation::OVERRIDES_HASH, hash(&overrides.collect::<Vec<_>>())),
+                (annotation::CLUSTER_OVERRIDES_HASH, cluster_overrides),
+                (annotation::OVERRIDES_HASH, overrides),
             ],
         }
     }

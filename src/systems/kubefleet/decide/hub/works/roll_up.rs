@@ -6,10 +6,11 @@ use super::{findings, render::Fault};
 use crate::{
     api::{
         Condition, Conditions, Time, Write,
+        go_json::list_or_null,
         kubefleet::{condition::*, *},
     },
     state::{State, kubefleet::Family},
-    systems::kubefleet::decide::{hub::edits, revision::Revision},
+    systems::kubefleet::decide::revision::Revision,
 };
 
 /// How far the Works are from what the binding asks for.
@@ -53,7 +54,7 @@ pub fn write(state: &State, binding: &Binding, progress: &Progress, now: Time) -
     }
     let mut status = json!({ "conditions": new.conditions });
     for (field, entries) in findings::LISTS.into_iter().zip(lists) {
-        status[field] = edits::list(&entries);
+        status[field] = list_or_null(&entries);
     }
     Some(Write::patch_status(binding.kind(), &binding.meta, status, reason))
 }
