@@ -40,8 +40,8 @@ impl WrittenQuantity {
             _ => (Style::Exponent, suffix.strip_prefix(['e', 'E'])?.parse::<i8>().ok()?.into()),
         };
         let tens = tens - i32::from(u8::try_from(fraction.len()).ok()?);
-        let is_tidy = tens % 3 == 0 && digits % 1000 != 0 && !whole.trim_start_matches('0').is_empty();
-        if is_tidy && !matches!(style, Style::Binary) {
+        let keeps_its_text = tens % 3 == 0 && digits % 1000 != 0 && !whole.trim_start_matches('0').is_empty();
+        if keeps_its_text && !matches!(style, Style::Binary) {
             style = Style::AsWritten(text.to_owned());
         }
         digits = digits.checked_mul(10i128.pow(tens.rem_euclid(3).unsigned_abs()))?;

@@ -1,17 +1,17 @@
 //! A pod template as fingerprints, which tell two templates apart without holding their values.
 
-mod meaning;
+mod go_encoding;
+mod normalised;
 mod rewrite;
-mod spelling;
 
 use std::{
     collections::BTreeMap,
     hash::{DefaultHasher, Hash, Hasher},
 };
 
+pub use go_encoding::revision_data;
 use serde::Deserialize;
 use serde_json::{Value, json};
-pub use spelling::revision_data;
 
 use super::{hash_of, parent};
 use crate::api::{Labels, Meta, Name, go_json};
@@ -22,11 +22,11 @@ pub struct Template {
     pub containers: Vec<TemplateContainer>,
     metadata: u64,
     /// Each field that cannot change in place, by path.
-    fixed: BTreeMap<Name, u64>,
-    /// The same fields as they are spelled, defaults and all.
-    spelled: u64,
+    immutable: BTreeMap<Name, u64>,
+    /// The same fields as they are encoded_spec, defaults and all.
+    encoded_spec: u64,
     /// Kruise's hash of the revision's data, before the collision count is added.
-    hashed: u32,
+    data_hash: u32,
 }
 
 #[derive(Debug, Clone)]
@@ -45,21 +45,21 @@ impl TemplateContainer {
     }
 
     fn effective_pull_policy(&self) -> &str {
-        if self.pull_policy.is_empty() { meaning::default_pull_policy(&self.image) } else { &self.pull_policy }
+        if self.pull_policy.is_empty() { normalised::default_pull_policy(&self.image) } else { &self.pull_policy }
     }
 }
 
 impl Template {
     pub fn of(template: &Value) -> Self {
-        let plain = meaning::of(template);
+        let normal = normalised::of(template);
         let text = |value: &Value| Name::from(value.as_str().unwrap_or_default());
-        let (mut fixed, mut containers) = (BTreeMap::new(), Vec::new());
+        let (mut immutable, mut containers) = (BTreeMap::new(), Vec::new());
         for (field, value) in
-            plain["spec"].as_object().into_iter().flatten().filter(|(field, _)| *field != "containers")
+            normal["spec"].as_object().into_iter().flatten().filter(|(field, _)| *field != "containers")
         {
-            fixed.insert(format!("spec.{field}").into(), fingerprint(value));
+            immutable.insert(format!("spec.{field}").into(), fingerprint(value));
         }
-        for (index, container) in plain["spec"]["containers"].as_array().into_iter().flatten().enumerate() {
+        for (index, container) in normal["spec"]["containers"].as_array().into_iter().flatten().enumerate() {
             containers.push(TemplateContainer {
                 name: text(&container["name"]),
                 image: text(&container["image"]),
@@ -67,29 +67,29 @@ impl Template {
             });
             for (field, value) in container.as_object().into_iter().flatten() {
                 if !matches!(field.as_str(), "name" | "image" | "imagePullPolicy") {
-                    fixed.insert(format!("spec.containers[{index}].{field}").into(), fingerprint(value));
+                    immutable.insert(format!("spec.containers[{index}].{field}").into(), fingerprint(value));
                 }
             }
         }
         let mut data = revision_data(template);
-        let hashed = fnv1(0x811c_9dc5, &go_json::to_string(&data));
+        let data_hash = fnv1(0x811c_9dc5, &go_json::to_string(&data));
         let mut spec = data["spec"]["template"]["spec"].take();
         for container in spec.get_mut("containers").and_then(Value::as_array_mut).into_iter().flatten() {
             container.get_mut("image").map(Value::take);
         }
         Self {
-            labels: Labels::deserialize(&plain["metadata"]["labels"]).unwrap_or_default(),
+            labels: Labels::deserialize(&normal["metadata"]["labels"]).unwrap_or_default(),
             containers,
-            metadata: fingerprint(&plain["metadata"]),
-            fixed,
-            spelled: fingerprint(&spec),
-            hashed,
+            metadata: fingerprint(&normal["metadata"]),
+            immutable,
+            encoded_spec: fingerprint(&spec),
+            data_hash,
         }
     }
 
     /// The hash in the name of a new revision of this template.
     pub fn revision_hash(&self, collisions: i32) -> String {
-        let digits = fnv1(self.hashed, &collisions.to_string()).to_string();
+        let digits = fnv1(self.data_hash, &collisions.to_string()).to_string();
         digits.bytes().filter_map(|digit| "456789bcdf".chars().nth(usize::from(digit - b'0'))).collect()
     }
 
@@ -98,16 +98,24 @@ impl Template {
     }
 
     pub fn has_images_of(&self, other: &Self) -> bool {
-        self.containers.iter().map(|slot| &slot.image).eq(other.containers.iter().map(|slot| &slot.image))
+        self.containers
+            .iter()
+            .map(|container| &container.image)
+            .eq(other.containers.iter().map(|container| &container.image))
     }
 
     /// A field whose change from `self` to `new` rules out an update in place.
     pub fn obstacle(&self, new: &Self) -> Option<String> {
-        if !self.containers.iter().map(|slot| &slot.name).eq(new.containers.iter().map(|slot| &slot.name)) {
+        if !self
+            .containers
+            .iter()
+            .map(|container| &container.name)
+            .eq(new.containers.iter().map(|container| &container.name))
+        {
             return Some("spec.containers".to_owned());
         }
-        let differs = |path: &&Name| self.fixed.get(*path) != new.fixed.get(*path);
-        let changed = self.fixed.keys().chain(new.fixed.keys()).filter(differs).min().map(Name::to_string);
+        let differs = |path: &&Name| self.immutable.get(*path) != new.immutable.get(*path);
+        let changed = self.immutable.keys().chain(new.immutable.keys()).filter(differs).min().map(Name::to_string);
         changed.or_else(|| {
             let index = self.containers.iter().zip(&new.containers).position(|(old, new)| !old.pulls_like(new))?;
             Some(format!("spec.containers[{index}].imagePullPolicy"))
@@ -116,7 +124,7 @@ impl Template {
 
     /// Kruise takes even a default that only one of the two spells out for a change.
     pub fn is_spelled_like(&self, other: &Self) -> bool {
-        self.spelled == other.spelled
+        self.encoded_spec == other.encoded_spec
     }
 
     /// The position, the old and the new of each container whose image differs.
@@ -137,7 +145,7 @@ impl Template {
     /// The part of the template that this summary can vouch for.
     pub fn outline(&self) -> Value {
         let containers: Vec<_> =
-            self.containers.iter().map(|slot| json!({"name": slot.name, "image": slot.image})).collect();
+            self.containers.iter().map(|container| json!({"name": container.name, "image": container.image})).collect();
         json!({"metadata": {"labels": self.labels}, "spec": {"containers": containers}})
     }
 }

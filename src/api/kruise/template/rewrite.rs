@@ -11,7 +11,7 @@ pub const FREE_FORM: [&str; 6] =
     ["labels", "annotations", "nodeSelector", "matchLabels", "volumeAttributes", "options"];
 
 /// Whether `false` is the same as leaving the field out.
-pub fn is_plain_flag(name: &str) -> bool {
+pub fn omits_false(name: &str) -> bool {
     matches!(name, "hostNetwork" | "hostPID" | "hostIPC" | "readOnly" | "stdin" | "stdinOnce" | "tty")
 }
 

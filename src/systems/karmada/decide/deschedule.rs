@@ -57,7 +57,7 @@ pub struct Decision<'a> {
     pub suspended: bool,
 }
 
-fn qualify(binding: &Binding) -> Result<(), Ineligible> {
+fn check_eligible(binding: &Binding) -> Result<(), Ineligible> {
     if binding.meta.namespace.is_empty() {
         return Err(Ineligible::ClusterWide);
     }
@@ -96,7 +96,7 @@ fn rows(binding: &Binding) -> Vec<Row> {
 pub fn question(binding: &Binding) -> Option<Question> {
     let undesired = rows(binding).into_iter().filter(|row| row.undesired);
     let clusters: Vec<_> = undesired.map(|row| Asked { name: row.name, shrinking: row.shrinking }).collect();
-    (!clusters.is_empty() && qualify(binding).is_ok()).then(|| Question {
+    (!clusters.is_empty() && check_eligible(binding).is_ok()).then(|| Question {
         binding_uid: binding.meta.uid.clone(),
         binding_generation: binding.meta.generation,
         workload: binding.spec.resource.clone(),
@@ -105,7 +105,7 @@ pub fn question(binding: &Binding) -> Option<Question> {
 }
 
 /// The smallest count for the cluster at this position of the question.
-fn least(answers: &[Answer], position: usize, cluster: &Name) -> Option<i32> {
+fn smallest_count(answers: &[Answer], position: usize, cluster: &Name) -> Option<i32> {
     answers
         .iter()
         .filter(|answer| answer.error.is_none())
@@ -113,7 +113,7 @@ fn least(answers: &[Answer], position: usize, cluster: &Name) -> Option<i32> {
         .filter(|count| count.cluster == *cluster && count.unschedulable != CANNOT_TELL)
         .map(|count| count.unschedulable)
         .min()
-        .filter(|least| (0..i32::MAX).contains(least))
+        .filter(|count| (0..i32::MAX).contains(count))
 }
 
 impl Row {
@@ -136,7 +136,7 @@ impl<'a> Decision<'a> {
         let answers = findings.map_or(&[][..], |findings| &findings.answers);
         let mut rows = rows(binding);
         for (position, row) in rows.iter_mut().filter(|row| row.undesired).enumerate() {
-            row.unschedulable = least(answers, position, &row.name);
+            row.unschedulable = smallest_count(answers, position, &row.name);
             if let Some(count) = row.unschedulable.filter(|_| row.is_acted_on()) {
                 row.new_desired = (row.desired - count).max(row.ready.unwrap_or(0));
             }
@@ -144,7 +144,7 @@ impl<'a> Decision<'a> {
         let own = &binding.spec.suspension;
         let suspended =
             own.holds_any() || own.scheduling || family.policy.is_some_and(|policy| policy.suspension().holds_any());
-        Self { ineligible: qualify(binding).err(), rows, findings, suspended }
+        Self { ineligible: check_eligible(binding).err(), rows, findings, suspended }
     }
 
     pub fn row(&self, cluster: &str) -> Option<&Row> {

@@ -43,7 +43,7 @@ impl Controller for Descheduler {
         let family =
             Family::of(state, &task.key).ok().filter(|_| *state.feed(Kind::KarmadaBinding) == SyncState::Synced);
         let Some(family) = family.filter(|family| question(family.binding).is_some()) else { return Plan::default() };
-        if let Some(blocked) = obstacle(&family) {
+        if let Some(blocked) = blocked_reason(&family) {
             return Plan { blocked: Some(blocked), ..Plan::default() };
         }
         let decision = Decision::of(&family, context.now);
@@ -60,7 +60,7 @@ impl Controller for Descheduler {
     }
 }
 
-fn obstacle(family: &Family) -> Option<String> {
+fn blocked_reason(family: &Family) -> Option<String> {
     if family.state.feed(Kind::Estimate).is_absent() {
         return Some(
             "no estimator is configured: give --estimator, --discover-estimators or --estimator-kubeconfig".to_owned(),

@@ -41,14 +41,14 @@ impl Controller for CloneSets {
 
     fn plan(&self, state: &State, task: &Task, context: Context) -> Plan {
         if let Some(kind) = KINDS.into_iter().find(|kind| *state.feed(*kind) != SyncState::Synced) {
-            return held_by(&state.feed(kind).gap(kind).unwrap_or(Gap::Loading(kind)));
+            return blocked_by(&state.feed(kind).gap(kind).unwrap_or(Gap::Loading(kind)));
         }
         let family = match Family::of(state, &task.key) {
             Ok(family) => family,
-            Err(gap) => return held_by(&gap),
+            Err(gap) => return blocked_by(&gap),
         };
         if let Some(gap) = family.gaps.first() {
-            return held_by(gap);
+            return blocked_by(gap);
         }
         let set = family.set;
         if set.template.containers.is_empty() || !set.selector.matches(&set.template.labels) {
@@ -69,7 +69,7 @@ impl Controller for CloneSets {
     }
 }
 
-fn held_by(gap: &Gap) -> Plan {
+fn blocked_by(gap: &Gap) -> Plan {
     let blocked = match gap {
         Gap::Loading(_) | Gap::Missing { .. } => None,
         Gap::Unavailable(kind, failure) => Some(format!("cannot read {}: {failure}", kind.qualified())),

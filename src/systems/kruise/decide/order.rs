@@ -50,33 +50,33 @@ pub fn rank(pod: &Pod, order: &Order) -> impl Ord + use<> {
         let matching = order.weights.iter().filter(|(_, selector)| selector.matches(labels));
         Some((0, Reverse(matching.map(|(weight, _)| i64::from(*weight)).sum())))
     };
-    (priority, !pod.node.is_empty(), pod.phase, pod.serving, youth(pod))
+    (priority, !pod.node.is_empty(), pod.phase, pod.serving, least_stable_first(pod))
 }
 
 /// Levels the nodes: the more of these pods its node would have left, the sooner a pod goes.
 pub fn for_scale_in<'a>(mut pods: Vec<&'a Pod>, situation: &Situation) -> Vec<&'a Pod> {
-    pods.sort_by_cached_key(|pod| (pod.phase, pod.serving, pod.deletion_cost, youth(pod)));
-    let mut crowds: HashMap<&Name, usize> = HashMap::new();
+    pods.sort_by_cached_key(|pod| (pod.phase, pod.serving, pod.deletion_cost, least_stable_first(pod)));
+    let mut pods_by_node: HashMap<&Name, usize> = HashMap::new();
     let mut keyed = Vec::with_capacity(pods.len());
     for (place, pod) in pods.iter().enumerate().rev() {
-        let (is_scheduled, crowd) = (!pod.node.is_empty(), crowds.entry(&pod.node).or_default());
+        let (is_scheduled, on_node) = (!pod.node.is_empty(), pods_by_node.entry(&pod.node).or_default());
         keyed.push((
             is_scheduled,
             pod.phase,
             situation.is_available(pod),
             pod.serving,
             pod.deletion_cost,
-            Reverse(*crowd),
+            Reverse(*on_node),
             place,
         ));
-        *crowd += 1;
+        *on_node += 1;
     }
     keyed.sort_unstable();
     keyed.into_iter().map(|(.., place)| pods[place]).collect()
 }
 
 /// The pod that has proved itself least comes first, and an unknown time before any known one.
-fn youth(pod: &Pod) -> impl Ord + use<> {
+fn least_stable_first(pod: &Pod) -> impl Ord + use<> {
     let newest_first = |time: Option<Time>| time.map(Reverse);
     (
         newest_first(pod.serving_changed.filter(|_| pod.serving)),

@@ -34,14 +34,14 @@ fn add_finalizer(body: &mut Value, finalizer: &Value) {
     upsert(slot(body, &["metadata", "finalizers"]), finalizer.clone(), |held| held == finalizer);
 }
 
-/// `words` is the condition's reason or message, as an object.
-pub fn set_condition(body: &mut Value, name: &str, holds: bool, mut words: Value, now: Time) {
+/// `fields` is the condition's reason or message, as an object.
+pub fn set_condition(body: &mut Value, name: &str, holds: bool, mut fields: Value, now: Time) {
     let conditions = slot(body, &["status", "conditions"]);
     let status = if holds { "True" } else { "False" };
     let unchanged = items(conditions).iter().find(|old| old["type"] == name && old["status"] == status);
     let since = unchanged.map_or_else(|| time::stamp(now).into(), |old| old["lastTransitionTime"].clone());
-    json_patch::merge(&mut words, &json!({"type": name, "status": status, "lastTransitionTime": since}));
-    upsert(conditions, words, |old| old["type"] == name);
+    json_patch::merge(&mut fields, &json!({"type": name, "status": status, "lastTransitionTime": since}));
+    upsert(conditions, fields, |old| old["type"] == name);
 }
 
 pub fn enter(body: &mut Value, pod: &Pod, state: Lifecycle, situation: &Situation) {
@@ -113,7 +113,7 @@ pub fn drop_grace(body: &mut Value, pod: &Pod) {
 
 pub fn end_grace(body: &mut Value, pod: &Pod) {
     if let Some(change) = pod.grace.as_ref().and_then(|grace| grace.value.as_ref()) {
-        carry_on(body, pod, change);
+        apply_deferred(body, pod, change);
     }
     drop_grace(body, pod);
 }
@@ -122,16 +122,16 @@ pub fn next_batch(body: &mut Value, pod: &Pod) {
     let Some(state) = pod.update_state() else { return };
     let (container_images, container_ref_metadata) =
         (state.next_container_images.clone(), state.next_container_ref_metadata.clone());
-    carry_on(body, pod, &Grace { container_images, container_ref_metadata, ..Grace::default() });
+    apply_deferred(body, pod, &Grace { container_images, container_ref_metadata, ..Grace::default() });
 }
 
 /// Applies a change that was held back, leaving the state annotation's text alone if it still holds.
-fn carry_on(body: &mut Value, pod: &Pod, change: &Grace) {
-    let Some((noted, before)) = pod.update.as_ref().zip(pod.update_state()) else { return };
+fn apply_deferred(body: &mut Value, pod: &Pod, change: &Grace) {
+    let Some((annotation, before)) = pod.update.as_ref().zip(pod.update_state()) else { return };
     let mut state = before.clone();
     apply(body, pod, change, &mut state);
     if state != *before {
-        annotate(body, noted.key, go_json::to_string(&state));
+        annotate(body, annotation.key, go_json::to_string(&state));
     }
 }
 

@@ -10,7 +10,7 @@ use crate::api::{
 };
 
 /// How many pods the passes may look at in all. The rest of a longer update is extrapolated.
-const MOST_WORK: usize = 200_000;
+const MOST_POD_VISITS: usize = 200_000;
 
 #[derive(Debug, Default)]
 pub struct Preview {
@@ -20,7 +20,7 @@ pub struct Preview {
     pub end: Option<Time>,
 }
 
-struct Twin<'a> {
+struct SimulatedPod<'a> {
     pod: Cow<'a, Pod>,
     available_at: Option<Time>,
 }
@@ -34,47 +34,51 @@ enum Effect {
 }
 
 impl Preview {
-    /// Hooks are taken to let go at once. A pod that `is_hopeless` stays down until it is updated.
-    pub fn of(situation: &Situation, start_seconds: i64, is_hopeless: impl Fn(&Pod) -> bool) -> Self {
+    /// Hooks are taken to let go at once. A pod that `is_stuck` stays down until it is updated.
+    pub fn of(situation: &Situation, start_seconds: i64, is_stuck: impl Fn(&Pod) -> bool) -> Self {
         let mut base = situation.clone();
-        let mut twins: Vec<_> = base
+        let mut pods: Vec<_> = base
             .pods
             .drain(..)
             .map(|pod| {
                 let held = pod.is_in(Lifecycle::PreparingUpdate) || pod.is_in(Lifecycle::PreparingDelete);
-                let coming = !situation.is_available(pod) && !held && !is_hopeless(pod);
-                Twin { pod: Cow::Borrowed(pod), available_at: coming.then(|| expected(situation, pod, start_seconds)) }
+                let starting = !situation.is_available(pod) && !held && !is_stuck(pod);
+                SimulatedPod {
+                    pod: Cow::Borrowed(pod),
+                    available_at: starting.then(|| expected_available_at(situation, pod, start_seconds)),
+                }
             })
             .collect();
         base.hooks = None;
         let cycle = (start_seconds + base.settings.min_ready_seconds).max(1);
-        let (mut preview, mut work) = (Self::default(), 0);
+        let (mut preview, mut visits) = (Self::default(), 0);
         loop {
-            twins
-                .iter_mut()
-                .filter(|twin| twin.available_at.is_some_and(|at| at <= base.now))
-                .for_each(Twin::become_available);
+            pods.iter_mut()
+                .filter(|simulated| simulated.available_at.is_some_and(|at| at <= base.now))
+                .for_each(SimulatedPod::become_available);
             let mut pass = base.clone();
-            pass.pods = twins.iter().map(|twin| &*twin.pod).collect();
-            work += twins.len() + 1;
+            pass.pods = pods.iter().map(|simulated| &*simulated.pod).collect();
+            visits += pods.len() + 1;
             let (effects, created) = effects_of(&pass);
             let at_rest = effects.is_empty() && created.is_empty();
             // Extrapolation is truest from a moment at which the whole budget is in use.
-            if work > MOST_WORK * if at_rest { 1 } else { 2 } {
-                let stuck = twins.iter().filter(|twin| twin.available_at.is_none() && !pass.is_available(&twin.pod));
-                preview.extrapolate(&pass, stuck.map(|twin| pass.is_updated(&twin.pod)).collect(), cycle);
+            if visits > MOST_POD_VISITS * if at_rest { 1 } else { 2 } {
+                let stuck = pods
+                    .iter()
+                    .filter(|simulated| simulated.available_at.is_none() && !pass.is_available(&simulated.pod));
+                preview.extrapolate(&pass, stuck.map(|simulated| pass.is_updated(&simulated.pod)).collect(), cycle);
                 return preview;
             }
             if !at_rest {
-                preview.apply(&mut twins, &effects, &base, cycle);
+                preview.apply(&mut pods, &effects, &base, cycle);
                 for (serial, revision) in created.into_iter().enumerate() {
-                    let meta = Meta { name: format!("+{work}.{serial}").into(), ..Meta::default() };
-                    twins.push(Twin {
+                    let meta = Meta { name: format!("+{visits}.{serial}").into(), ..Meta::default() };
+                    pods.push(SimulatedPod {
                         pod: Cow::Owned(Pod { meta, revision, ..Pod::default() }),
                         available_at: Some(time::after(base.now, cycle)),
                     });
                 }
-            } else if let Some(next) = twins.iter().filter_map(|twin| twin.available_at).min() {
+            } else if let Some(next) = pods.iter().filter_map(|simulated| simulated.available_at).min() {
                 base.now = next;
             } else {
                 let figures = Figures::of(&pass);
@@ -86,23 +90,23 @@ impl Preview {
         }
     }
 
-    fn apply(&mut self, twins: &mut Vec<Twin>, effects: &HashMap<Name, Effect>, base: &Situation, cycle: i64) {
+    fn apply(&mut self, pods: &mut Vec<SimulatedPod>, effects: &HashMap<Name, Effect>, base: &Situation, cycle: i64) {
         let already = self.moves.len();
-        twins.retain_mut(|twin| {
-            let Some(effect) = effects.get(&twin.pod.meta.name) else { return true };
-            if matches!(effect, Effect::Remove | Effect::Update) && !base.is_updated(&twin.pod) {
-                self.moves.push((base.now, twin.pod.meta.name.clone()));
+        pods.retain_mut(|simulated| {
+            let Some(effect) = effects.get(&simulated.pod.meta.name) else { return true };
+            if matches!(effect, Effect::Remove | Effect::Update) && !base.is_updated(&simulated.pod) {
+                self.moves.push((base.now, simulated.pod.meta.name.clone()));
             }
             match effect {
                 Effect::Remove => return false,
-                Effect::Mark => twin.pod.to_mut().labelled_for_deletion = true,
+                Effect::Mark => simulated.pod.to_mut().labelled_for_deletion = true,
                 Effect::Restart | Effect::Update => {
-                    let pod = twin.pod.to_mut();
+                    let pod = simulated.pod.to_mut();
                     pod.lifecycle = Some(Lifecycle::Updating);
                     if matches!(effect, Effect::Update) {
                         pod.revision = base.revisions.update_hash.clone();
                     }
-                    twin.available_at = Some(time::after(base.now, cycle));
+                    simulated.available_at = Some(time::after(base.now, cycle));
                 }
             }
             true
@@ -129,7 +133,7 @@ impl Preview {
     }
 }
 
-impl Twin<'_> {
+impl SimulatedPod<'_> {
     fn become_available(&mut self) {
         let pod = self.pod.to_mut();
         (pod.phase, pod.serving, pod.serving_changed) = (PodPhase::Running, true, Some(Time::UNIX_EPOCH));
@@ -139,7 +143,7 @@ impl Twin<'_> {
 }
 
 /// When a pod that is on its way should be available. Nearby times are made equal, to save passes.
-fn expected(situation: &Situation, pod: &Pod, start_seconds: i64) -> Time {
+fn expected_available_at(situation: &Situation, pod: &Pod, start_seconds: i64) -> Time {
     let (now, min_ready) = (situation.now, situation.settings.min_ready_seconds);
     let left = situation.matures_at(pod).map_or_else(
         || {

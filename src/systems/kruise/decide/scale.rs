@@ -8,7 +8,7 @@ const MOST_CREATED: i64 = 1000;
 
 /// The steps of the first rule that has anything to do.
 pub fn steps<'a>(situation: &Situation<'a>, figures: &Figures) -> Vec<Step<'a>> {
-    [take_back, create, delete_released, delete_marked, delete_surplus]
+    [cancel_deletion, create, delete_released, delete_marked, delete_surplus]
         .into_iter()
         .map(|rule| rule(situation, figures))
         .find(|steps| !steps.is_empty())
@@ -25,7 +25,7 @@ fn as_count(number: i64) -> usize {
 }
 
 /// A pod that was being scaled in is needed again.
-fn take_back<'a>(situation: &Situation<'a>, figures: &Figures) -> Vec<Step<'a>> {
+fn cancel_deletion<'a>(situation: &Situation<'a>, figures: &Figures) -> Vec<Step<'a>> {
     if situation.hooks.is_some_and(|hooks| hooks.mark_pods_not_ready()) {
         return Vec::new();
     }

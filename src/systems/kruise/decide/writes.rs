@@ -25,7 +25,7 @@ pub enum Bodies {
     Outlined,
 }
 
-struct Drafts<'a> {
+struct WriteBuilder<'a> {
     family: &'a Family<'a>,
     situation: &'a Situation<'a>,
     bodies: Bodies,
@@ -41,7 +41,7 @@ struct Drafts<'a> {
 
 pub fn writes(family: &Family, situation: &Situation, decision: &Decision, bodies: Bodies, seed: u64) -> Plan {
     let random = fastrand::Rng::with_seed(seed);
-    let mut drafts = Drafts {
+    let mut builder = WriteBuilder {
         family,
         situation,
         bodies,
@@ -55,16 +55,16 @@ pub fn writes(family: &Family, situation: &Situation, decision: &Decision, bodie
     let status = status::wanted(situation, decision);
     let recheck = decision.recheck.into_iter().chain(status::deadline(situation, &status)).min();
     let mut report = Vec::from_iter(status::write(situation, &status));
-    if let Some(write) = forget_vanished_pods(family) {
+    if let Some(write) = prune_pods_to_delete(family) {
         report.push(if report.is_empty() { write } else { write.after_previous() });
     }
-    if let Err(missing) = drafts.draft(decision, report) {
+    if let Err(missing) = builder.add_all(decision, report) {
         return Plan { blocked: Some(missing), ..Plan::default() };
     }
-    Plan { writes: drafts.writes, recheck, blocked: decision.error.clone() }
+    Plan { writes: builder.writes, recheck, blocked: decision.error.clone() }
 }
 
-fn forget_vanished_pods(family: &Family) -> Option<Write> {
+fn prune_pods_to_delete(family: &Family) -> Option<Write> {
     let set = family.set;
     let exists = |name: &&Name| family.active.binary_search_by(|pod| pod.meta.name.cmp(name)).is_ok();
     let left: Vec<_> = set.pods_to_delete.iter().filter(exists).collect();
@@ -74,8 +74,8 @@ fn forget_vanished_pods(family: &Family) -> Option<Write> {
     })
 }
 
-impl Drafts<'_> {
-    fn draft(&mut self, decision: &Decision, report: Vec<Write>) -> Result<(), String> {
+impl WriteBuilder<'_> {
+    fn add_all(&mut self, decision: &Decision, report: Vec<Write>) -> Result<(), String> {
         let deleting = self.family.set.meta.is_deleting();
         if !deleting {
             self.store_revision()?;
@@ -84,7 +84,7 @@ impl Drafts<'_> {
         // Pod writes can be refused pass after pass, by a quota for one, and the status must not wait for them.
         self.writes.extend(report);
         self.create_pods(&decision.steps)?;
-        decision.steps.iter().try_for_each(|step| self.take(step))?;
+        decision.steps.iter().try_for_each(|step| self.add_step(step))?;
         for revision in self.situation.revisions.expired(self.family) {
             self.writes.push(Write::delete(
                 Kind::ControllerRevision,
@@ -98,7 +98,7 @@ impl Drafts<'_> {
         Ok(())
     }
 
-    fn whole(&self, kind: Kind, key: &Key) -> Result<Value, String> {
+    fn full_object(&self, kind: Kind, key: &Key) -> Result<Value, String> {
         self.family
             .state
             .record(kind, key)
@@ -109,7 +109,7 @@ impl Drafts<'_> {
     fn set_body(&self) -> Result<Value, String> {
         let set = self.family.set;
         match self.bodies {
-            Bodies::Whole => self.whole(Kind::CloneSet, &set.meta.key()),
+            Bodies::Whole => self.full_object(Kind::CloneSet, &set.meta.key()),
             Bodies::Outlined => Ok(json!({"spec": {"template": set.template.outline()}})),
         }
     }
@@ -123,7 +123,7 @@ impl Drafts<'_> {
             self.situation.revisions.with_hash(hash).and_then(|revision| Some((revision, revision.template.as_ref()?)));
         let template = match (stored, self.bodies) {
             (Some((revision, _)), Bodies::Whole) => {
-                self.whole(Kind::ControllerRevision, &revision.meta.key())?["data"]["spec"]["template"].clone()
+                self.full_object(Kind::ControllerRevision, &revision.meta.key())?["data"]["spec"]["template"].clone()
             }
             (Some((_, template)), Bodies::Outlined) => template.outline(),
             (None, _) => self.set_body()?["spec"]["template"].clone(),
@@ -158,7 +158,7 @@ impl Drafts<'_> {
         Ok(())
     }
 
-    fn take(&mut self, step: &Step) -> Result<(), String> {
+    fn add_step(&mut self, step: &Step) -> Result<(), String> {
         let situation = self.situation;
         let target = &situation.revisions.update;
         match *step {
@@ -207,7 +207,7 @@ impl Drafts<'_> {
         let mut written = self.pods.contains_key(&pod.meta.name);
         let before = match (self.pods.remove(&pod.meta.name), self.bodies) {
             (Some(draft), _) => draft,
-            (None, Bodies::Whole) => self.whole(Kind::Pod, &pod.meta.key())?,
+            (None, Bodies::Whole) => self.full_object(Kind::Pod, &pod.meta.key())?,
             (None, Bodies::Outlined) => pod.outline(),
         };
         let mut after = before.clone();

@@ -110,7 +110,7 @@ fn create(family: &Family, history: &History, hash: String) -> PolicyPlan {
         snapshot["spec"]["policy"] = json!(policy);
     }
     let reason = if history.current.is_some() { "the policy has changed" } else { "record the first policy" };
-    let mut writes = history.make_room(limit);
+    let mut writes = history.demote_and_prune(limit);
     writes.push(Write::create(kinds.policy_snapshot, meta.key().sibling(&name), snapshot, reason));
     let prune = history.surplus(limit).map(|old| old.name.clone()).collect();
     PolicyPlan { hash, name, action: Action::Create, prune, writes }

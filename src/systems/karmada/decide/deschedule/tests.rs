@@ -170,7 +170,7 @@ fn only_deployments_divided_by_capacity_qualify() {
         let mut object = binding(&[("a", 3, ready(1))]);
         json_patch::merge(&mut object, &patch);
         let binding = serde_json::from_value(object).unwrap();
-        assert_eq!((qualify(&binding), question(&binding).is_some()), (expected, expected.is_ok()), "{patch}");
+        assert_eq!((check_eligible(&binding), question(&binding).is_some()), (expected, expected.is_ok()), "{patch}");
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde_json::{Value, json};
 
-use super::Drafts;
+use super::WriteBuilder;
 use crate::{
     api::{
         Key, Kind, Meta, Name, Write,
@@ -20,7 +20,7 @@ use crate::{
 /// Kubernetes's alphabet for generated names, which cannot spell a word.
 const ID_CHARACTERS: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
 
-impl<'a> Drafts<'a> {
+impl<'a> WriteBuilder<'a> {
     /// The set's claims that are not already being deleted, each with its id.
     fn claims(&self) -> &[(&'a Name, &'a Meta)] {
         self.claims.get_or_init(|| {
@@ -31,7 +31,7 @@ impl<'a> Drafts<'a> {
     }
 
     /// Claims whose pod is not active.
-    fn idle_claims(&self) -> Vec<(&'a Name, &'a Meta)> {
+    fn unused_claims(&self) -> Vec<(&'a Name, &'a Meta)> {
         let mut claims = self.claims().to_vec();
         if !claims.is_empty() {
             let active: HashSet<_> = self.family.active.iter().filter_map(|pod| pod.id()).collect();
@@ -58,7 +58,7 @@ impl<'a> Drafts<'a> {
         if self.family.set.reuses_claims {
             return;
         }
-        for (id, claim) in self.idle_claims() {
+        for (id, claim) in self.unused_claims() {
             if self.pod_with(id).is_none() {
                 self.writes.push(Write::delete(Kind::VolumeClaim, claim, "its pod is gone, and claims are not reused"));
             }
@@ -82,7 +82,7 @@ impl<'a> Drafts<'a> {
         if revisions.is_empty() {
             return Ok(());
         }
-        let mut reusable: BTreeSet<_> = self.idle_claims().into_iter().map(|(id, _)| id.clone()).collect();
+        let mut reusable: BTreeSet<_> = self.unused_claims().into_iter().map(|(id, _)| id.clone()).collect();
         reusable.retain(|id| self.family.set.reuses_claims && self.pod_with(id).is_none_or(Meta::is_deleting));
         let (set_body, mut fresh) = (self.set_body()?, HashSet::new());
         for revision in revisions {

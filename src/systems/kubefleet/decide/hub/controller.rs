@@ -1,8 +1,8 @@
 //! The loop of `--reconcile kubefleet`: what it watches, and which stage plans each task.
 
 use super::{
-    catalog,
     kinds::{BINDINGS, placements},
+    placeable,
     stages::{STAGES, WORK},
     triggers, works,
 };
@@ -38,7 +38,7 @@ const READ_IN_FULL: [Kind; 18] = [
 
 impl Controller for Hub {
     fn queries(&self, state: &State, discovery: &Discovery) -> Vec<Query> {
-        let mut kinds = catalog::selected_kinds(placements(state), discovery);
+        let mut kinds = placeable::selected_kinds(placements(state), discovery);
         kinds.extend(READ_IN_FULL);
         // These are the most numerous, and their summaries hold all that is read of them.
         let summaries = BINDINGS.iter().copied().chain([Kind::Work]).map(Query::all);
@@ -60,7 +60,7 @@ impl Controller for Hub {
 
     fn plan(&self, state: &State, task: &Task, context: Context) -> Plan {
         let Some(stage) = STAGES.iter().find(|stage| stage.name == task.stage) else { return Plan::default() };
-        (stage.plan)(state, &task.key, context).unwrap_or_else(|hold| hold.after(Vec::new(), context.now))
+        (stage.plan)(state, &task.key, context).unwrap_or_else(|exit| exit.into_plan(Vec::new(), context.now))
     }
 
     fn on_failure(&self, state: &State, task: &Task, write: &Write, failure: &Failure, context: Context) -> Vec<Write> {

@@ -3,8 +3,11 @@
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::hold::{Hold, read};
-use crate::api::{Cascade, Condition, Conditions, Guard, Kind, Meta, Operation, Record, Time, Write};
+use super::{early_exit::EarlyExit, require::decode_body};
+use crate::{
+    api::{Cascade, Condition, Conditions, Guard, Kind, Meta, Operation, Record, Time, Write},
+    rollout::Plan,
+};
 
 pub fn add_finalizers(kind: Kind, meta: &Meta, wanted: &[&str]) -> Option<Write> {
     let missing = wanted.iter().copied().filter(|finalizer| !meta.has_finalizer(finalizer));
@@ -23,7 +26,7 @@ fn set_finalizers(kind: Kind, meta: &Meta, finalizers: Vec<&str>, reason: &str) 
 }
 
 /// Deletes an object that must go whatever has happened to it since it was seen.
-pub fn discard(record: &Record, reason: &str) -> Option<Write> {
+pub fn delete_by_uid(record: &Record, reason: &str) -> Option<Write> {
     let delete = Operation::Delete(Guard::Uid(record.meta().uid.clone()), Cascade::Background);
     (!record.meta().is_deleting()).then(|| Write::new(record.kind, record.key(), delete, reason))
 }
@@ -47,8 +50,8 @@ pub struct Status {
 }
 
 impl Status {
-    pub fn of(record: &Record) -> Result<Self, Hold> {
-        read(record)
+    pub fn of(record: &Record) -> Result<Self, EarlyExit> {
+        decode_body(record)
     }
 
     pub fn conditions(&self) -> Conditions {
@@ -64,8 +67,13 @@ impl Status {
 }
 
 /// Stamps a condition, which keeps the time it had in `old` unless its status has flipped.
-pub fn continuing(old: &Conditions, condition: Condition, meta: &Meta, now: Time) -> Condition {
+pub fn keep_transition_time(old: &Conditions, condition: Condition, meta: &Meta, now: Time) -> Condition {
     let since =
         old.get(&condition.name).filter(|old| old.status == condition.status).and_then(|old| old.last_transition_time);
     condition.observed(meta.generation, since.unwrap_or(now))
+}
+
+/// A plan that only writes: it is not blocked and needs no recheck.
+pub fn plan_of(writes: impl IntoIterator<Item = Write>) -> Plan {
+    Plan { writes: writes.into_iter().collect(), ..Plan::default() }
 }

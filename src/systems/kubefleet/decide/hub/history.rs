@@ -52,7 +52,7 @@ impl<'a> History<'a> {
     }
 
     /// What precedes a new snapshot. Demoting comes first, so that two are never the latest.
-    pub fn make_room(&self, limit: usize) -> Vec<Write> {
+    pub fn demote_and_prune(&self, limit: usize) -> Vec<Write> {
         let demote = self
             .current
             .filter(|meta| is_latest(meta))

@@ -2,31 +2,31 @@
 
 use serde_json::Value;
 
-use super::hold::{Hold, read};
+use super::{early_exit::EarlyExit, require::decode_body};
 use crate::{api::Record, systems::kubefleet::decide::member::compare::remove_fields};
 
-const FIRST: &str = "PriorityClass Namespace NetworkPolicy ResourceQuota LimitRange PodDisruptionBudget \
+const KIND_ORDER: &str = "PriorityClass Namespace NetworkPolicy ResourceQuota LimitRange PodDisruptionBudget \
     ServiceAccount Secret ConfigMap StorageClass PersistentVolume PersistentVolumeClaim CustomResourceDefinition \
     ClusterRole ClusterRoleBinding Role RoleBinding Service DaemonSet Pod ReplicationController ReplicaSet \
     Deployment HorizontalPodAutoscaler StatefulSet Job CronJob IngressClass Ingress APIService \
     MutatingWebhookConfiguration ValidatingWebhookConfiguration";
 
-pub fn in_order(mut selected: Vec<&Record>) -> Result<Vec<Value>, Hold> {
+pub fn in_snapshot_order(mut selected: Vec<&Record>) -> Result<Vec<Value>, EarlyExit> {
     selected.sort_by_cached_key(|record| {
         let (kind, meta) = (record.kind, record.meta());
-        let rank = FIRST.split(' ').position(|name| name == kind.name());
+        let rank = KIND_ORDER.split(' ').position(|name| name == kind.name());
         let group = match rank {
             Some(_) => kind.api_version(),
             None => format!("{}/{}, Kind={kind}", kind.resource().group, kind.preferred_version()),
         };
         (rank.unwrap_or(usize::MAX), group, format!("{}/{}", meta.namespace, meta.name))
     });
-    selected.into_iter().map(portable).collect()
+    selected.into_iter().map(without_server_fields).collect()
 }
 
 /// The object without what the hub's own API server gave it.
-fn portable(record: &Record) -> Result<Value, Hold> {
-    let mut object = Value::Object(read(record)?);
+fn without_server_fields(record: &Record) -> Result<Value, EarlyExit> {
+    let mut object = Value::Object(decode_body(record)?);
     // The items of a list of built-in objects do not say what they are.
     object["apiVersion"] = record.kind.api_version().into();
     object["kind"] = record.kind.name().into();
@@ -39,7 +39,7 @@ fn portable(record: &Record) -> Result<Value, Hold> {
         remove_fields(&mut object, "/metadata", &["annotations"]);
     }
     match (record.kind.resource().group, record.kind.name()) {
-        ("", "Service") => drop_allocations(&mut object),
+        ("", "Service") => remove_allocated_fields(&mut object),
         ("batch", "Job") if object["spec"]["manualSelector"] != true => {
             let generated = ["controller-uid", "batch.kubernetes.io/controller-uid"];
             remove_fields(&mut object, "/spec/selector/matchLabels", &generated);
@@ -51,7 +51,7 @@ fn portable(record: &Record) -> Result<Value, Hold> {
     Ok(object)
 }
 
-fn drop_allocations(service: &mut Value) {
+fn remove_allocated_fields(service: &mut Value) {
     if service["spec"]["clusterIP"].as_str().is_some_and(|address| address != "None") {
         remove_fields(service, "/spec", &["clusterIP", "clusterIPs"]);
     }

@@ -1,25 +1,26 @@
 //! The hub's loops: from a placement to the Works of each cluster, and from their status back.
 
-mod catalog;
 mod controller;
 mod edits;
+mod placeable;
 
+mod early_exit;
 pub mod history;
-mod hold;
 mod kinds;
 mod manifest;
 mod membership;
-mod mistakes;
 mod overrides;
 mod placement_status;
+mod require;
 mod resource_snapshot;
-mod rolling;
+mod rollout;
 mod scheduler;
 mod selection;
 mod snapshots;
 mod stages;
 mod triggers;
 mod unsupported;
+mod validation;
 mod works;
 
 pub use controller::Hub;

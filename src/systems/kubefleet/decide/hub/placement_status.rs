@@ -3,11 +3,10 @@
 use serde_json::{Value, json};
 
 use super::{
-    edits::{Status, continuing},
-    hold,
-    hold::{Hold, doing},
-    scheduler,
-    selection::{Refusal, select},
+    early_exit::{EarlyExit, retry_time},
+    edits::{Status, keep_transition_time, plan_of},
+    require, scheduler,
+    selection::{SelectionError, select},
     unsupported,
     works::findings,
 };
@@ -25,27 +24,31 @@ use crate::{
 const SELECTION_COMPLETE: &str = "rollscope/SelectionComplete";
 
 /// One link of the chain of conditions, with its reasons for True, False and Unknown.
-struct Link(&'static str, [&'static str; 3]);
+struct ConditionType(&'static str, [&'static str; 3]);
 
-const STARTED: Link = Link(ROLLOUT_STARTED, ["RolloutStarted", "RolloutNotStartedYet", "RolloutStartedUnknown"]);
-const OVERRIDE: Link = Link(OVERRIDDEN, ["OverriddenSucceeded", "OverriddenFailed", "OverriddenPending"]);
-const SYNC: Link = Link(WORK_SYNCHRONIZED, ["WorkSynchronized", "WorkNotSynchronizedYet", "WorkSynchronizedUnknown"]);
-const APPLY: Link = Link(APPLIED, ["ApplySucceeded", "ApplyFailed", "ApplyPending"]);
-const START_UP: Link = Link(AVAILABLE, ["ResourceAvailable", "ResourceNotAvailableYet", "ResourceAvailableUnknown"]);
-const DIFF: Link =
-    Link(DIFF_REPORTED, ["DiffReportingCompleted", "DiffReportingIncompleteOrFailed", "DiffReportingPending"]);
+const STARTED: ConditionType =
+    ConditionType(ROLLOUT_STARTED, ["RolloutStarted", "RolloutNotStartedYet", "RolloutStartedUnknown"]);
+const OVERRIDE: ConditionType =
+    ConditionType(OVERRIDDEN, ["OverriddenSucceeded", "OverriddenFailed", "OverriddenPending"]);
+const SYNC: ConditionType =
+    ConditionType(WORK_SYNCHRONIZED, ["WorkSynchronized", "WorkNotSynchronizedYet", "WorkSynchronizedUnknown"]);
+const APPLY: ConditionType = ConditionType(APPLIED, ["ApplySucceeded", "ApplyFailed", "ApplyPending"]);
+const AVAILABILITY: ConditionType =
+    ConditionType(AVAILABLE, ["ResourceAvailable", "ResourceNotAvailableYet", "ResourceAvailableUnknown"]);
+const DIFF: ConditionType =
+    ConditionType(DIFF_REPORTED, ["DiffReportingCompleted", "DiffReportingIncompleteOrFailed", "DiffReportingPending"]);
 
-pub fn plan(state: &State, key: &Key, Context { now, discovery, .. }: Context) -> Result<Plan, Hold> {
-    let family = hold::family(state, key)?;
+pub fn plan(state: &State, key: &Key, Context { now, discovery, .. }: Context) -> Result<Plan, EarlyExit> {
+    let family = require::family(state, key)?;
     let placement = &*family.placement;
     if placement.meta.is_deleting() && !unsupported::abandons(placement) {
-        return Err(Hold::Idle);
+        return Err(EarlyExit::Idle);
     }
     let summary = Summary { family: &family, now };
     let refusal = select(state, placement, discovery).err();
     let (mut conditions, mut status) = match &refusal {
-        Some(Refusal::Incomplete(Hold::Idle)) => return Err(Hold::Idle),
-        Some(Refusal::Invalid(why)) => (
+        Some(SelectionError::Incomplete(EarlyExit::Idle)) => return Err(EarlyExit::Idle),
+        Some(SelectionError::Invalid(why)) => (
             vec![Condition::new(SCHEDULED, false, "InvalidResourceSelectors", why.as_str())],
             json!({ "placementStatuses": null }),
         ),
@@ -54,7 +57,7 @@ pub fn plan(state: &State, key: &Key, Context { now, discovery, .. }: Context) -
     for condition in &mut conditions {
         condition.name = placement.condition_type(&condition.name);
     }
-    if let Some(Refusal::Incomplete(Hold::Blocked(why))) = &refusal {
+    if let Some(SelectionError::Incomplete(EarlyExit::Blocked(why))) = &refusal {
         conditions.push(Condition::new(
             SELECTION_COMPLETE,
             false,
@@ -67,12 +70,12 @@ pub fn plan(state: &State, key: &Key, Context { now, discovery, .. }: Context) -
     let is_ours = |name: &Name| name.starts_with(placement.kinds().placement.name()) || name.starts_with("rollscope/");
     let others = old.iter().filter(|one| !is_ours(&one.name)).cloned();
     let conditions: Conditions =
-        conditions.into_iter().map(|one| continuing(old, one, &placement.meta, now)).chain(others).collect();
+        conditions.into_iter().map(|one| keep_transition_time(old, one, &placement.meta, now)).chain(others).collect();
     status["conditions"] = json!(conditions);
-    let record = hold::subject(state, placement.kinds().placement, key)?;
-    let plan = doing(Status::of(record)?.write(record, &status, "sum up its clusters"));
+    let record = require::record(state, placement.kinds().placement, key)?;
+    let plan = plan_of(Status::of(record)?.write(record, &status, "sum up its clusters"));
     // Neither discovery nor the return of a watch is an event.
-    Ok(Plan { recheck: refusal.map(|_| hold::retry_time(now)), ..plan })
+    Ok(Plan { recheck: refusal.map(|_| retry_time(now)), ..plan })
 }
 
 struct Summary<'a> {
@@ -82,7 +85,7 @@ struct Summary<'a> {
 
 impl Summary<'_> {
     /// The conditions under their bare names, and the other fields of the status.
-    fn progress(&self) -> Result<(Vec<Condition>, Value), Hold> {
+    fn progress(&self) -> Result<(Vec<Condition>, Value), EarlyExit> {
         let (family, placement) = (self.family, &self.family.placement);
         let policy = scheduler::current_policy(family)
             .filter(|policy| policy.status.placement_generation == placement.meta.generation);
@@ -99,7 +102,7 @@ impl Summary<'_> {
         };
         // Between two snapshots, what was last said is nearer the truth than anything that could be said now.
         if family.latest.is_none() && family.resource_snapshots().next().is_some() && !placement.is_external() {
-            return Err(Hold::Idle);
+            return Err(EarlyExit::Idle);
         }
         let mut bindings: Vec<_> = family
             .bindings
@@ -119,10 +122,10 @@ impl Summary<'_> {
         Ok(([scheduled.clone()].into_iter().chain(self.overall(&chains)).collect(), status))
     }
 
-    fn links(&self) -> &'static [Link] {
+    fn condition_types(&self) -> &'static [ConditionType] {
         match self.family.placement.apply_strategy().method {
             ApplyMethod::ReportDiff => &[STARTED, OVERRIDE, SYNC, DIFF],
-            _ => &[STARTED, OVERRIDE, SYNC, APPLY, START_UP],
+            _ => &[STARTED, OVERRIDE, SYNC, APPLY, AVAILABILITY],
         }
     }
 
@@ -155,7 +158,7 @@ impl Summary<'_> {
     fn chain(&self, binding: &Binding) -> Vec<Condition> {
         let outdated = index_in_name(&binding.spec.resource_snapshot_name) != self.index_of(binding);
         let mut chain = Vec::new();
-        for Link(name, [.., unknown]) in self.links() {
+        for ConditionType(name, [.., unknown]) in self.condition_types() {
             let known = binding.fresh(name).filter(|found| !outdated || found.is_false()).cloned();
             let since = binding.status.conditions.last_transition().or(binding.meta.creation_timestamp);
             let pending = || Condition {
@@ -185,7 +188,7 @@ impl Summary<'_> {
             entry["applicableClusterResourceOverrides"] =
                 list_or_null(&binding.spec.cluster_resource_override_snapshots);
             entry["applicableResourceOverrides"] = list_or_null(&binding.spec.resource_override_snapshots);
-            for (field, found) in findings::LISTS.into_iter().zip(findings::on_the_wire(&binding.status)) {
+            for (field, found) in findings::LISTS.into_iter().zip(findings::to_json_lists(&binding.status)) {
                 entry[field] = list_or_null(&found);
             }
         }
@@ -209,8 +212,8 @@ impl Summary<'_> {
 
     fn overall(&self, chains: &[Vec<Condition>]) -> Vec<Condition> {
         let mut overall = Vec::new();
-        for (place, Link(name, [holds, fails, unknown])) in
-            self.links().iter().enumerate().filter(|_| !chains.is_empty())
+        for (place, ConditionType(name, [holds, fails, unknown])) in
+            self.condition_types().iter().enumerate().filter(|_| !chains.is_empty())
         {
             let all = || chains.iter().filter_map(|chain| chain.get(place));
             let count = |status| all().filter(|one| one.status == status).count();

@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::{
+    early_exit::EarlyExit,
+    edits::plan_of,
     history::{History, owned_by},
-    hold::{Hold, doing},
 };
 use crate::{
     api::{Discovery, Kind, Meta, Time, Write, go_json, kubefleet::*, text, time},
@@ -16,11 +17,15 @@ use crate::{
 
 const PART_BYTES: usize = 819_200;
 /// A `kubectl apply` of several objects is several events. Waiting makes one revision of them.
-const COLLECTING_SECONDS: i64 = 2;
+const DEBOUNCE_SECONDS: i64 = 2;
 /// An API server that is starting can leave a kind out of discovery, with no sign that anything is missing.
 const UNSERVED_SECONDS: i64 = 120;
 
-pub fn plan(family: &Family, manifests: Vec<Value>, Context { now, discovery, .. }: Context) -> Result<Plan, Hold> {
+pub fn plan(
+    family: &Family,
+    manifests: Vec<Value>,
+    Context { now, discovery, .. }: Context,
+) -> Result<Plan, EarlyExit> {
     let kind = family.placement.kinds().resource_snapshot;
     let history = History::of(kind, label::RESOURCE_INDEX, family.resource_snapshots().map(|snapshot| &snapshot.meta))?;
     let content = Content::of(manifests);
@@ -31,13 +36,13 @@ pub fn plan(family: &Family, manifests: Vec<Value>, Context { now, discovery, ..
             content.creates(&family.placement, index).filter(|write| family.state.record(kind, &write.key).is_none());
         let undone =
             family.latest.and_then(|latest| latest.change_detected()).map(|_| note_change(kind, current, None));
-        return Ok(doing(missing.chain(history.restore_latest().or(undone))));
+        return Ok(plan_of(missing.chain(history.restore_latest().or(undone))));
     }
     if let Some(latest) = family.latest {
         // A time that lies ahead came from another clock, and could hold the change for any length.
         let detected = latest.change_detected().filter(|at| *at <= now);
         let unserved = unserved(family, latest, discovery);
-        let wait = if unserved.is_some() { UNSERVED_SECONDS } else { COLLECTING_SECONDS };
+        let wait = if unserved.is_some() { UNSERVED_SECONDS } else { DEBOUNCE_SECONDS };
         let due = time::after(detected.unwrap_or(time::whole(now)), wait);
         if now < due {
             let note = detected.is_none().then(|| note_change(kind, &latest.meta, Some(now)));
@@ -47,13 +52,13 @@ pub fn plan(family: &Family, manifests: Vec<Value>, Context { now, discovery, ..
                     time::stamp(due)
                 )
             });
-            return Ok(Plan { recheck: Some(due), blocked, ..doing(note) });
+            return Ok(Plan { recheck: Some(due), blocked, ..plan_of(note) });
         }
     }
     let in_use =
         family.bindings.iter().filter_map(|binding| index_in_name(&binding.spec.resource_snapshot_name)?.parse().ok());
     let creates = content.creates(&family.placement, history.next_index(in_use));
-    Ok(doing(history.make_room(family.placement.history_limit()).into_iter().chain(creates)))
+    Ok(plan_of(history.demote_and_prune(family.placement.history_limit()).into_iter().chain(creates)))
 }
 
 /// An object of the latest snapshot whose kind is not in discovery at any version.

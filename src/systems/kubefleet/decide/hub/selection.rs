@@ -2,23 +2,23 @@
 
 use serde_json::Value;
 
-use super::{catalog, hold, hold::Hold, mistakes};
+use super::{early_exit::EarlyExit, placeable, require, validation};
 use crate::{
     api::{Discovery, Key, Kind, Name, Record, join_api_version, kubefleet::*, text},
     state::State,
 };
 
 #[derive(Debug, PartialEq)]
-pub enum Refusal {
+pub enum SelectionError {
     /// The selectors are the user's to fix.
     Invalid(String),
     /// Something that they may cover cannot be seen. A smaller selection would delete it from the members.
-    Incomplete(Hold),
+    Incomplete(EarlyExit),
 }
 
-impl From<Hold> for Refusal {
-    fn from(hold: Hold) -> Self {
-        Self::Incomplete(hold)
+impl From<EarlyExit> for SelectionError {
+    fn from(exit: EarlyExit) -> Self {
+        Self::Incomplete(exit)
     }
 }
 
@@ -26,9 +26,9 @@ pub fn select<'a>(
     state: &'a State,
     placement: &'a Placement,
     discovery: &Discovery,
-) -> Result<Vec<&'a Record>, Refusal> {
-    let search = Search { state, placement, discovery };
-    let namespace = search.home()?;
+) -> Result<Vec<&'a Record>, SelectionError> {
+    let search = Selection { state, placement, discovery };
+    let namespace = search.target_namespace()?;
     let mut selected = Vec::new();
     for selector in &placement.spec.resource_selectors {
         for record in search.matching(selector, namespace)? {
@@ -43,85 +43,89 @@ pub fn select<'a>(
     };
     selected.sort_by_key(identity);
     match selected.chunk_by(|left, right| identity(left) == identity(right)).find_map(|same| same.get(1)) {
-        Some(twice) => Err(Refusal::Invalid(format!("{} {} is selected twice", twice.kind, twice.key()))),
+        Some(twice) => Err(SelectionError::Invalid(format!("{} {} is selected twice", twice.kind, twice.key()))),
         None => Ok(selected),
     }
 }
 
-struct Search<'a, 'd> {
+struct Selection<'a, 'd> {
     state: &'a State,
     placement: &'a Placement,
     discovery: &'d Discovery,
 }
 
-impl<'a> Search<'a, '_> {
+impl<'a> Selection<'a, '_> {
     /// The namespace in which namespaced kinds are selected. It is empty if there is none.
-    fn home(&self) -> Result<&'a str, Refusal> {
+    fn target_namespace(&self) -> Result<&'a str, SelectionError> {
         let mut selectors = self.placement.spec.resource_selectors.iter();
         let narrowing = selectors.find(|selector| selector.scope() == Some(SelectionScope::Selected));
         let Some(selector) = narrowing else { return Ok(&self.placement.meta.namespace) };
         match self.matching(selector, "")?[..] {
             [only] => placeable_namespace(&only.meta().name),
-            ref found => Err(Refusal::Invalid(format!(
+            ref found => Err(SelectionError::Invalid(format!(
                 "NamespaceWithResourceSelectors needs exactly one namespace, and its selector finds {}",
                 found.len()
             ))),
         }
     }
 
-    fn matching(&self, selector: &ResourceSelector, home: &'a str) -> Result<Vec<&'a Record>, Refusal> {
-        if !catalog::is_placeable(&selector.group, &selector.kind) {
+    fn matching(
+        &self,
+        selector: &ResourceSelector,
+        target_namespace: &'a str,
+    ) -> Result<Vec<&'a Record>, SelectionError> {
+        if !placeable::is_placeable(&selector.group, &selector.kind) {
             return Ok(Vec::new());
         }
-        if let Some(mistake) = mistakes::in_labels(selector.label_selector.as_ref()) {
-            return Err(Refusal::Invalid(mistake));
+        if let Some(invalid) = validation::label_selector_error(selector.label_selector.as_ref()) {
+            return Err(SelectionError::Invalid(invalid));
         }
         let kind = self.kind_of(selector)?;
-        if kind.is_namespaced() && home.is_empty() {
-            return Err(Refusal::Invalid(format!(
+        if kind.is_namespaced() && target_namespace.is_empty() {
+            return Err(SelectionError::Invalid(format!(
                 "{kind} is namespaced: select its namespace, or use a ResourcePlacement"
             )));
         }
         if !kind.is_namespaced() && self.placement.meta.key().is_namespaced() {
-            return Err(Refusal::Invalid(format!("{kind} is cluster-scoped: use a ClusterResourcePlacement")));
+            return Err(SelectionError::Invalid(format!("{kind} is cluster-scoped: use a ClusterResourcePlacement")));
         }
-        let mut found = self.objects(kind, if kind.is_namespaced() { home } else { "" })?;
+        let mut found = self.objects(kind, if kind.is_namespaced() { target_namespace } else { "" })?;
         found.retain(|record| selector.matches(record.meta()));
         Ok(found)
     }
 
-    fn kind_of(&self, selector: &ResourceSelector) -> Result<Kind, Refusal> {
+    fn kind_of(&self, selector: &ResourceSelector) -> Result<Kind, SelectionError> {
         let version = join_api_version(&selector.group, &selector.version);
-        catalog::kind_of(selector, self.discovery).ok_or_else(|| {
+        placeable::kind_of(selector, self.discovery).ok_or_else(|| {
             if self.discovery.served.is_empty() {
-                Hold::Idle.into()
+                EarlyExit::Idle.into()
             } else if self.discovery.incomplete.iter().any(|silent| *silent == *version) {
                 undiscovered(&version)
             } else {
-                Refusal::Invalid(format!("the hub serves no {} in {version}", selector.kind))
+                SelectionError::Invalid(format!("the hub serves no {} in {version}", selector.kind))
             }
         })
     }
 
-    fn contents(&self, namespace: &'a str) -> Result<Vec<&'a Record>, Refusal> {
+    fn contents(&self, namespace: &'a str) -> Result<Vec<&'a Record>, SelectionError> {
         placeable_namespace(namespace)?;
-        if catalog::unanswered(self.discovery).next().is_some() {
-            return Err(undiscovered(&text::some_of(catalog::unanswered(self.discovery), 3)));
+        if placeable::undiscovered_versions(self.discovery).next().is_some() {
+            return Err(undiscovered(&text::some_of(placeable::undiscovered_versions(self.discovery), 3)));
         }
         if self.discovery.served.is_empty() {
-            return Err(Hold::Idle.into());
+            return Err(EarlyExit::Idle.into());
         }
         let mut contents = Vec::new();
-        for kind in catalog::namespace_contents(self.discovery) {
+        for kind in placeable::namespace_contents(self.discovery) {
             contents.extend(self.objects(kind, namespace)?);
         }
         Ok(contents)
     }
 
-    fn objects(&self, kind: Kind, namespace: &'a str) -> Result<Vec<&'a Record>, Hold> {
-        hold::synced(self.state, &[kind])?;
-        if catalog::is_endpoints(kind) {
-            hold::synced(self.state, &[Kind::Service])?;
+    fn objects(&self, kind: Kind, namespace: &'a str) -> Result<Vec<&'a Record>, EarlyExit> {
+        require::synced(self.state, &[kind])?;
+        if placeable::is_endpoints(kind) {
+            require::synced(self.state, &[Kind::Service])?;
         }
         let wanted = |record: &&Record| !record.meta().is_deleting() && !self.is_generated(record);
         Ok(self.state.table(kind).within(namespace).filter(wanted).collect())
@@ -148,13 +152,13 @@ impl<'a> Search<'a, '_> {
     }
 }
 
-fn undiscovered(versions: &str) -> Refusal {
-    Hold::Blocked(format!("discovery is incomplete, as {versions} did not answer")).into()
+fn undiscovered(versions: &str) -> SelectionError {
+    EarlyExit::Blocked(format!("discovery is incomplete, as {versions} did not answer")).into()
 }
 
-fn placeable_namespace(name: &str) -> Result<&str, Refusal> {
+fn placeable_namespace(name: &str) -> Result<&str, SelectionError> {
     if name == "default" || name.starts_with("kube-") || name.starts_with("fleet-") {
-        return Err(Refusal::Invalid(format!("the contents of the reserved namespace {name} cannot be placed")));
+        return Err(SelectionError::Invalid(format!("the contents of the reserved namespace {name} cannot be placed")));
     }
     Ok(name)
 }

@@ -1,10 +1,11 @@
 //! A placement's own stage: its finalizers, both kinds of snapshot, and its deletion.
 
 use super::{
-    edits, hold,
-    hold::{Hold, doing},
-    manifest, resource_snapshot,
-    selection::{Refusal, select},
+    early_exit::EarlyExit,
+    edits,
+    edits::plan_of,
+    manifest, require, resource_snapshot,
+    selection::{SelectionError, select},
     unsupported,
 };
 use crate::{
@@ -16,44 +17,44 @@ use crate::{
 
 const FINALIZERS: [&str; 2] = [finalizer::PLACEMENT, finalizer::SCHEDULER];
 
-pub fn plan(state: &State, key: &Key, context: Context) -> Result<Plan, Hold> {
-    let placement = hold::model::<Placement>(hold::subject(state, Kinds::of(key).placement, key)?)?;
+pub fn plan(state: &State, key: &Key, context: Context) -> Result<Plan, EarlyExit> {
+    let placement = require::model::<Placement>(require::record(state, Kinds::of(key).placement, key)?)?;
     if placement.meta.is_deleting() {
         return clean_up(state, placement);
     }
-    let family = hold::family(state, key)?;
+    let family = require::family(state, key)?;
     let mut writes = Vec::from_iter(edits::add_finalizers(placement.kinds().placement, &placement.meta, &FINALIZERS));
     let selected = match select(state, placement, context.discovery) {
-        Err(Refusal::Invalid(why)) => return Ok(Hold::Blocked(why).after(writes, context.now)),
-        Err(Refusal::Incomplete(hold)) => Err(hold),
+        Err(SelectionError::Invalid(why)) => return Ok(EarlyExit::Blocked(why).into_plan(writes, context.now)),
+        Err(SelectionError::Incomplete(exit)) => Err(exit),
         Ok(selected) => Ok(selected),
     };
     writes.extend(policy_snapshot::decide(&family)?.writes);
     Ok(match selected.and_then(|selected| resources(&family, selected, context)) {
         Ok(plan) => Plan { writes: writes.into_iter().chain(plan.writes).collect(), ..plan },
-        Err(hold) => hold.after(writes, context.now),
+        Err(exit) => exit.into_plan(writes, context.now),
     })
 }
 
-fn resources(family: &Family, selected: Vec<&Record>, context: Context) -> Result<Plan, Hold> {
+fn resources(family: &Family, selected: Vec<&Record>, context: Context) -> Result<Plan, EarlyExit> {
     // A staged run takes its own snapshots.
     if family.placement.is_external() {
-        return Err(Hold::Idle);
+        return Err(EarlyExit::Idle);
     }
-    resource_snapshot::plan(family, manifest::in_order(selected)?, context)
+    resource_snapshot::plan(family, manifest::in_snapshot_order(selected)?, context)
 }
 
 /// The placement stays until its bindings have gone, which is when its members are clean.
-fn clean_up(state: &State, placement: &Placement) -> Result<Plan, Hold> {
+fn clean_up(state: &State, placement: &Placement) -> Result<Plan, EarlyExit> {
     if unsupported::abandons(placement) {
-        return Err(Hold::Blocked(unsupported::ABANDON.to_owned()));
+        return Err(EarlyExit::Blocked(unsupported::ABANDON.to_owned()));
     }
     let (kinds, key) = (placement.kinds(), placement.meta.key());
     let owned = [kinds.binding, kinds.policy_snapshot, kinds.resource_snapshot];
-    hold::synced(state, &owned)?;
+    require::synced(state, &owned)?;
     let left: Vec<_> = owned.into_iter().flat_map(|kind| state.table(kind).children(&key)).collect();
     if left.is_empty() {
-        return Ok(doing(edits::release_finalizers(kinds.placement, &placement.meta, &FINALIZERS)));
+        return Ok(plan_of(edits::release_finalizers(kinds.placement, &placement.meta, &FINALIZERS)));
     }
-    Ok(doing(left.into_iter().filter_map(|record| edits::discard(record, "its placement is being deleted"))))
+    Ok(plan_of(left.into_iter().filter_map(|record| edits::delete_by_uid(record, "its placement is being deleted"))))
 }

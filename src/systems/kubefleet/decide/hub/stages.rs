@@ -1,9 +1,9 @@
 //! The stages of the hub. Each does the job of one controller of the stock hub agent.
 
 use super::{
-    hold::Hold,
+    early_exit::EarlyExit,
     kinds::{BINDINGS, OVERRIDES, PLACEMENTS},
-    membership, overrides, placement_status, rolling, scheduler, snapshots, unsupported, works,
+    membership, overrides, placement_status, rollout, scheduler, snapshots, unsupported, works,
 };
 use crate::{
     api::{Key, Kind},
@@ -15,7 +15,7 @@ pub struct Stage {
     pub name: &'static str,
     /// The kinds whose objects each have a task of this stage.
     pub subjects: &'static [Kind],
-    pub plan: fn(&State, &Key, Context) -> Result<Plan, Hold>,
+    pub plan: fn(&State, &Key, Context) -> Result<Plan, EarlyExit>,
 }
 
 impl Stage {
@@ -28,7 +28,7 @@ pub const JOIN: Stage = Stage { name: "join", subjects: &[Kind::MemberCluster], 
 pub const OVERRIDE: Stage = Stage { name: "override", subjects: OVERRIDES, plan: overrides::plan };
 pub const SNAPSHOT: Stage = Stage { name: "snapshot", subjects: PLACEMENTS, plan: snapshots::plan };
 pub const SCHEDULE: Stage = Stage { name: "schedule", subjects: PLACEMENTS, plan: scheduler::plan };
-pub const ROLLOUT: Stage = Stage { name: "rollout", subjects: PLACEMENTS, plan: rolling::plan };
+pub const ROLLOUT: Stage = Stage { name: "rollout", subjects: PLACEMENTS, plan: rollout::plan };
 pub const WORK: Stage = Stage { name: "work", subjects: BINDINGS, plan: works::plan };
 pub const STATUS: Stage = Stage { name: "status", subjects: PLACEMENTS, plan: placement_status::plan };
 pub const EVICTION: Stage =

@@ -1,8 +1,8 @@
 //! Which tasks a change to one object calls for.
 
 use super::{
-    catalog,
     kinds::{BINDINGS, placements},
+    placeable,
     scheduler::filter,
     selection::may_select,
     stages::{EVICTION, JOIN, OVERRIDE, ROLLOUT, RUN, SCHEDULE, SNAPSHOT, STATUS, Stage, WORK},
@@ -51,11 +51,11 @@ impl Event<'_> {
 
     fn as_fleet_object(&mut self, record: &Record) {
         let (meta, key) = (record.meta(), [record.key()]);
-        let quiet = self.only_status_changed();
+        let status_only = self.only_status_changed();
         match record.kind {
-            Kind::ClusterPlacement | Kind::Placement if quiet => self.add(&[STATUS], key),
+            Kind::ClusterPlacement | Kind::Placement if status_only => self.add(&[STATUS], key),
             Kind::ClusterPlacement | Kind::Placement => self.add(&[SNAPSHOT, SCHEDULE, ROLLOUT, STATUS], key),
-            Kind::ClusterPolicySnapshot | Kind::PolicySnapshot if quiet => {
+            Kind::ClusterPolicySnapshot | Kind::PolicySnapshot if status_only => {
                 self.add(&[SCHEDULE, STATUS], record.parent())
             }
             Kind::ClusterPolicySnapshot | Kind::PolicySnapshot => {
@@ -93,7 +93,7 @@ impl Event<'_> {
     }
 
     fn as_selected_object(&mut self, record: &Record) {
-        if catalog::is_placeable(record.kind.resource().group, record.kind.name()) {
+        if placeable::is_placeable(record.kind.resource().group, record.kind.name()) {
             let state = self.state;
             self.add_placements(&[SNAPSHOT, STATUS], |placement| may_select(state, placement, record));
         }
@@ -126,7 +126,7 @@ impl Event<'_> {
                 bindings.filter(|one| *one.cluster() == record.meta().name).map(|one| one.meta.key()).collect();
             return self.add(&[WORK], on_it);
         };
-        let state = !keeps_standing(old, new);
+        let state = !eligibility_is_unchanged(old, new);
         let (old, new) = (&old.status, &new.status);
         let properties = (&old.properties, &old.resource_usage) != (&new.properties, &new.resource_usage);
         let namespaces = old.namespaces != new.namespaces;
@@ -139,9 +139,9 @@ impl Event<'_> {
 }
 
 /// Whether a new heartbeat leaves the cluster as eligible as it was.
-fn keeps_standing(old: &MemberCluster, new: &MemberCluster) -> bool {
-    let beats = old.last_heartbeat().zip(new.last_heartbeat());
-    beats.is_some_and(|(before, latest)| latest <= time::after(before, HEARTBEAT_STALE_SECONDS))
+fn eligibility_is_unchanged(old: &MemberCluster, new: &MemberCluster) -> bool {
+    let heartbeats = old.last_heartbeat().zip(new.last_heartbeat());
+    heartbeats.is_some_and(|(before, latest)| latest <= time::after(before, HEARTBEAT_STALE_SECONDS))
         && ["Joined", "Healthy"].iter().all(|condition| old.agent_says(condition) == new.agent_says(condition))
 }
 

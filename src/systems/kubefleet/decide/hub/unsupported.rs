@@ -3,9 +3,9 @@
 use serde_json::json;
 
 use super::{
-    edits::Status,
-    hold,
-    hold::{Hold, doing},
+    early_exit::EarlyExit,
+    edits::{Status, plan_of},
+    require,
 };
 use crate::{
     api::{Condition, Key, Kind, Record, Time, kubefleet::Placement},
@@ -45,25 +45,25 @@ pub fn condition(placement: &Placement) -> Option<Condition> {
 }
 
 /// The answer is final for the stock hub too, so a forgotten eviction cannot fire after a hand-over.
-pub fn decline_eviction(state: &State, key: &Key, context: Context) -> Result<Plan, Hold> {
+pub fn decline_eviction(state: &State, key: &Key, context: Context) -> Result<Plan, EarlyExit> {
     let message = "rollscope does not execute evictions; change the placement's policy instead";
     let answer = Condition::new("Executed", false, "ClusterResourcePlacementEvictionNotExecuted", message);
-    decline(hold::subject(state, Kind::Eviction, key)?, ["Valid", "Executed"], answer, context.now)
+    decline(require::record(state, Kind::Eviction, key)?, ["Valid", "Executed"], answer, context.now)
 }
 
 /// The run's own conditions are left alone, so that a stock hub can still execute it.
-pub fn decline_run(state: &State, key: &Key, context: Context) -> Result<Plan, Hold> {
-    let run = hold::subject(state, if key.is_namespaced() { Kind::UpdateRun } else { Kind::ClusterUpdateRun }, key)?;
+pub fn decline_run(state: &State, key: &Key, context: Context) -> Result<Plan, EarlyExit> {
+    let run = require::record(state, if key.is_namespaced() { Kind::UpdateRun } else { Kind::ClusterUpdateRun }, key)?;
     decline(run, ["Initialized", "Succeeded"], Condition::new(SUPPORTED, false, "NotSupported", STAGED), context.now)
 }
 
 /// An object is finished, and needs no answer, once it has failed its `check` or has an `outcome`.
-fn decline(record: &Record, [check, outcome]: [&str; 2], answer: Condition, now: Time) -> Result<Plan, Hold> {
+fn decline(record: &Record, [check, outcome]: [&str; 2], answer: Condition, now: Time) -> Result<Plan, EarlyExit> {
     let status = Status::of(record)?;
     let mut conditions = status.conditions();
     if conditions.get(check).is_some_and(Condition::is_false) || conditions.get(outcome).is_some() {
-        return Err(Hold::Idle);
+        return Err(EarlyExit::Idle);
     }
     conditions.set(answer.observed(record.meta().generation, now));
-    Ok(doing(status.write(record, &json!({ "conditions": conditions }), "say that it will not be executed")))
+    Ok(plan_of(status.write(record, &json!({ "conditions": conditions }), "say that it will not be executed")))
 }

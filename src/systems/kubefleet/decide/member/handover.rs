@@ -29,19 +29,19 @@ pub fn adopted_fields(live: &Value) -> Option<Vec<Value>> {
     });
     let mut merged = ours.iter().find(|entry| entry["operation"] == "Update")?.clone();
     merged["operation"] = "Apply".into();
-    ours.iter().for_each(|entry| unite(&mut merged["fieldsV1"], &entry["fieldsV1"]));
+    ours.iter().for_each(|entry| merge_field_sets(&mut merged["fieldsV1"], &entry["fieldsV1"]));
     entries.push(merged);
     Some(entries)
 }
 
-fn unite(set: &mut Value, other: &Value) {
+fn merge_field_sets(set: &mut Value, other: &Value) {
     let (Value::Object(set), Value::Object(other)) = (set, other) else { return };
     // An empty set means the field itself, which is spelled "." once it has members.
     if set.is_empty() != other.is_empty() {
         set.insert(".".to_owned(), json!({}));
     }
     for (name, members) in other {
-        unite(set.entry(name).or_insert_with(|| members.clone()), members);
+        merge_field_sets(set.entry(name).or_insert_with(|| members.clone()), members);
     }
 }
 

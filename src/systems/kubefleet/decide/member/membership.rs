@@ -92,23 +92,28 @@ impl Membership {
             }
             Err(why) => Condition::new("Healthy", false, "InternalMemberClusterUnhealthy", why),
         };
-        self.reporting([joined(&format!("{SIGNATURE}{instance}")), healthy], Some(time::whole(now)), now)
+        self.status_patch([joined(&format!("{SIGNATURE}{instance}")), healthy], Some(time::whole(now)), now)
     }
 
     /// Lets the next agent start at once. The cluster stays joined.
     pub fn signed_off(&self, now: Time) -> Value {
-        self.reporting([joined(SIGNED_OFF)], None, now)
+        self.status_patch([joined(SIGNED_OFF)], None, now)
     }
 
     pub fn left(&self, now: Time) -> Value {
-        self.reporting(
+        self.status_patch(
             [Condition::new(JOINED, false, "InternalMemberClusterLeft", "The agent has let go of every Work")],
             None,
             now,
         )
     }
 
-    fn reporting(&self, conditions: impl IntoIterator<Item = Condition>, heartbeat: Option<Time>, now: Time) -> Value {
+    fn status_patch(
+        &self,
+        conditions: impl IntoIterator<Item = Condition>,
+        heartbeat: Option<Time>,
+        now: Time,
+    ) -> Value {
         let mut agent = self.agent();
         conditions
             .into_iter()

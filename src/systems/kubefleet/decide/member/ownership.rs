@@ -56,13 +56,13 @@ impl AppliedWork {
     pub fn take_over(&self, live: &Value, gone: &[&str], allow_co_ownership: bool) -> Result<Vec<Value>, String> {
         let mut kept = self.others(live);
         kept.retain(|reference| work_name(reference).is_none_or(|work| self.name != work && !gone.contains(&work)));
-        tolerate(&kept, allow_co_ownership)?;
+        check_co_owners(&kept, allow_co_ownership)?;
         kept.push(self.reference());
         Ok(kept)
     }
 
     pub fn may_write(&self, live: &Value, allow_co_ownership: bool) -> Result<(), String> {
-        tolerate(&self.others(live), allow_co_ownership)
+        check_co_owners(&self.others(live), allow_co_ownership)
     }
 
     pub fn release(&self, live: &Value) -> Option<Release> {
@@ -83,7 +83,7 @@ impl AppliedWork {
     }
 }
 
-fn tolerate(others: &[Value], allow_co_ownership: bool) -> Result<(), String> {
+fn check_co_owners(others: &[Value], allow_co_ownership: bool) -> Result<(), String> {
     if let Some(work) = others.iter().find_map(work_name) {
         return Err(format!("The Work {work} has already placed this object"));
     }

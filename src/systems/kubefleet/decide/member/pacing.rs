@@ -3,17 +3,17 @@
 use crate::api::{Time, time};
 
 const LONGEST_RETRY_SECONDS: i64 = 60;
-const LONGEST_HOLD_SECONDS: i64 = 300;
+const LONGEST_BACKOFF_SECONDS: i64 = 300;
 /// A person's edit is undone at once. Only a change that keeps coming back is held off.
-const FREE_REVERTS: u32 = 3;
+const REVERTS_BEFORE_BACKOFF: u32 = 3;
 
-fn doubling(times: u32, longest: i64) -> i64 {
+fn backoff_seconds(times: u32, longest: i64) -> i64 {
     2i64.saturating_pow(times).min(longest)
 }
 
 /// 1, 2, 4 … 60 seconds after the first, second, third … failure in a row.
 pub fn retry_at(failures: u32, now: Time) -> Time {
-    time::after(now, doubling(failures.saturating_sub(1), LONGEST_RETRY_SECONDS))
+    time::after(now, backoff_seconds(failures.saturating_sub(1), LONGEST_RETRY_SECONDS))
 }
 
 /// How often, of late, the agent has undone someone's change to one object.
@@ -25,12 +25,12 @@ pub struct Reverts {
 
 impl Reverts {
     pub fn record(&mut self, now: Time) {
-        let quiet = self.last.is_none_or(|last| now > time::after(last, 2 * LONGEST_HOLD_SECONDS));
+        let quiet = self.last.is_none_or(|last| now > time::after(last, 2 * LONGEST_BACKOFF_SECONDS));
         *self = Self { count: if quiet { 1 } else { self.count.saturating_add(1) }, last: Some(now) };
     }
 
     pub fn held_until(&self, now: Time) -> Option<Time> {
-        let hold = doubling(self.count.checked_sub(FREE_REVERTS)? + 2, LONGEST_HOLD_SECONDS);
+        let hold = backoff_seconds(self.count.checked_sub(REVERTS_BEFORE_BACKOFF)? + 2, LONGEST_BACKOFF_SECONDS);
         Some(time::after(self.last?, hold)).filter(|until| now < *until)
     }
 }

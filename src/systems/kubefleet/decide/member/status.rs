@@ -38,14 +38,14 @@ pub struct Miscounted {
     manifests: usize,
 }
 
-struct Tallies {
+struct Counts {
     applied: usize,
     available: usize,
     untrackable: usize,
     reported: usize,
 }
 
-impl Tallies {
+impl Counts {
     fn of(outcomes: &[Outcome], manifests: usize) -> Result<Self, Miscounted> {
         let count = |holds: fn(&Outcome) -> bool| match outcomes.iter().filter(|outcome| holds(outcome)).count() {
             counted if counted > manifests => Err(Miscounted { counted, manifests }),
@@ -65,14 +65,14 @@ impl Tallies {
 
 impl Refresh {
     pub fn run(&self, old: &WorkStatus, outcomes: &[Outcome]) -> Result<WorkStatus, Miscounted> {
-        let tallies = Tallies::of(outcomes, self.manifests)?;
+        let counts = Counts::of(outcomes, self.manifests)?;
         let mut status =
-            WorkStatus { conditions: old.conditions.clone(), manifest_conditions: port_back(old, outcomes) };
+            WorkStatus { conditions: old.conditions.clone(), manifest_conditions: carry_over_entries(old, outcomes) };
         for (entry, outcome) in status.manifest_conditions.iter_mut().zip(outcomes) {
             self.update_entry(entry, outcome);
         }
-        self.summarise(&mut status.conditions, &tallies);
-        self.fit(&mut status, old);
+        self.summarise(&mut status.conditions, &counts);
+        self.trim_if_oversized(&mut status, old);
         Ok(status)
     }
 
@@ -127,23 +127,23 @@ impl Refresh {
         })
     }
 
-    fn summarise(&self, conditions: &mut Conditions, tallies: &Tallies) {
+    fn summarise(&self, conditions: &mut Conditions, counts: &Counts) {
         let all = self.manifests;
-        let judge = |count: usize, yes, no, state: &str| {
+        let summary = |count: usize, yes, no, state: &str| {
             (count == all, if count == all { yes } else { no }, format!("{count} of {all} manifests are {state}"))
         };
-        let applied = judge(tallies.applied, "AllManifestsApplied", "SomeManifestsAreNotApplied", "applied");
-        let when_available = if tallies.untrackable == 0 { "AllManifestsAvailable" } else { "WorkNotTrackable" };
+        let applied = summary(counts.applied, "AllManifestsApplied", "SomeManifestsAreNotApplied", "applied");
+        let when_available = if counts.untrackable == 0 { "AllManifestsAvailable" } else { "WorkNotTrackable" };
         let available =
-            judge(tallies.available, when_available, "SomeManifestsAreNotAvailable", "available or untrackable");
+            summary(counts.available, when_available, "SomeManifestsAreNotAvailable", "available or untrackable");
         let reported =
-            judge(tallies.reported, "AllManifestsDiffReported", "SomeManifestsHaveNotReportedDiff", "compared");
+            summary(counts.reported, "AllManifestsDiffReported", "SomeManifestsHaveNotReportedDiff", "compared");
         self.put(conditions, APPLIED, self.generation, (!self.report_diff).then_some(applied));
         self.put(
             conditions,
             AVAILABLE,
             self.generation,
-            (!self.report_diff && tallies.applied == all).then_some(available),
+            (!self.report_diff && counts.applied == all).then_some(available),
         );
         self.put(conditions, DIFF_REPORTED, self.generation, self.report_diff.then_some(reported));
     }
@@ -158,7 +158,7 @@ impl Refresh {
         }
     }
 
-    fn fit(&self, status: &mut WorkStatus, old: &WorkStatus) {
+    fn trim_if_oversized(&self, status: &mut WorkStatus, old: &WorkStatus) {
         let oversized = self.bytes_besides_status + go_json::to_string(status).len() > LARGEST_WORK_BYTES;
         let trimmed =
             (true, "Oversized", "Details are left out, to keep the Work within the size that can be stored".to_owned());
@@ -173,7 +173,7 @@ impl Refresh {
 }
 
 /// An entry for each outcome, holding the history of its identity. Among duplicates the last gets it.
-fn port_back(old: &WorkStatus, outcomes: &[Outcome]) -> Vec<ManifestStatus> {
+fn carry_over_entries(old: &WorkStatus, outcomes: &[Outcome]) -> Vec<ManifestStatus> {
     let slots: BTreeMap<&Identity, usize> =
         outcomes.iter().map(|outcome| &outcome.identifier.identity).zip(0..).collect();
     let mut entries = vec![ManifestStatus::default(); outcomes.len()];
@@ -198,10 +198,10 @@ fn trim(findings: &mut Findings) {
 
 /// Whether two statuses differ in more than their timestamps, which alone are not worth a write.
 pub fn is_news(old: &WorkStatus, new: &WorkStatus) -> bool {
-    timeless(old) != timeless(new)
+    without_timestamps(old) != without_timestamps(new)
 }
 
-fn timeless(status: &WorkStatus) -> WorkStatus {
+fn without_timestamps(status: &WorkStatus) -> WorkStatus {
     let strip = |conditions: &Conditions| {
         conditions.iter().map(|condition| Condition { last_transition_time: None, ..condition.clone() }).collect()
     };

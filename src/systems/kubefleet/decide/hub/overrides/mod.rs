@@ -9,11 +9,13 @@ use serde_json::{Value, json};
 use spec::{Rule, Spec};
 
 use super::{
+    early_exit::EarlyExit,
     edits,
+    edits::plan_of,
     history::{History, owned_by, trailing_index},
-    hold,
-    hold::{Hold, doing, read},
     kinds::{BINDINGS, OVERRIDES},
+    require,
+    require::decode_body,
 };
 use crate::{
     api::{Key, Kind, Meta, Record, Write, go_json, kubefleet::*},
@@ -25,7 +27,7 @@ const HISTORY_LIMIT: usize = 10;
 pub const SNAPSHOT_KINDS: [Kind; 2] = [Kind::ClusterOverrideSnapshot, Kind::OverrideSnapshot];
 
 #[derive(Deserialize)]
-struct With<T> {
+struct WithSpec<T> {
     spec: T,
 }
 
@@ -40,18 +42,18 @@ fn snapshots_of<'a>(state: &'a State, meta: &'a Meta) -> impl Iterator<Item = &'
         .filter(|snapshot| snapshot.meta().labels.has(label::PARENT_OVERRIDE, &meta.name))
 }
 
-pub fn plan(state: &State, key: &Key, _: Context) -> Result<Plan, Hold> {
-    let record = hold::subject(state, if key.is_namespaced() { Kind::Override } else { Kind::ClusterOverride }, key)?;
+pub fn plan(state: &State, key: &Key, _: Context) -> Result<Plan, EarlyExit> {
+    let record = require::record(state, if key.is_namespaced() { Kind::Override } else { Kind::ClusterOverride }, key)?;
     let (meta, kind) = (record.meta(), snapshot_kind(key));
-    hold::synced(state, &[kind])?;
+    require::synced(state, &[kind])?;
     if meta.is_deleting() {
-        let deletes =
-            snapshots_of(state, meta).filter_map(|snapshot| edits::discard(snapshot, "its override is being deleted"));
-        return Ok(doing(deletes.chain(edits::release_finalizers(record.kind, meta, &[finalizer::OVERRIDE]))));
+        let deletes = snapshots_of(state, meta)
+            .filter_map(|snapshot| edits::delete_by_uid(snapshot, "its override is being deleted"));
+        return Ok(plan_of(deletes.chain(edits::release_finalizers(record.kind, meta, &[finalizer::OVERRIDE]))));
     }
-    let With { spec } = read::<With<Spec>>(record)?;
-    if let Some(mistake) = spec.mistake() {
-        return Err(mistake.into());
+    let WithSpec { spec } = decode_body::<WithSpec<Spec>>(record)?;
+    if let Some(invalid) = spec.validation_error() {
+        return Err(invalid.into());
     }
     let hash = stored_hash(&go_json::sha256_hex(&go_json::to_string_with_go_floats(&spec)));
     let history = History::of(kind, label::OVERRIDE_INDEX, snapshots_of(state, meta).map(Record::meta))?;
@@ -60,16 +62,16 @@ pub fn plan(state: &State, key: &Key, _: Context) -> Result<Plan, Hold> {
     if current.is_some_and(|current| current.spec.override_hash == *hash) {
         writes.extend(history.restore_latest());
     } else {
-        hold::synced_if_served(state, BINDINGS)?;
+        require::synced_if_served(state, BINDINGS)?;
         let index = history.next_index(indexes_in_use(state, key));
         let snapshot = json!({
             "metadata": {
                 "labels": { label::PARENT_OVERRIDE: meta.name, label::OVERRIDE_INDEX: index.to_string(), label::IS_LATEST: "true" },
                 "ownerReferences": owned_by(record.kind, meta),
             },
-            "spec": { "overrideSpec": read::<With<Value>>(record)?.spec, "overrideHash": hash },
+            "spec": { "overrideSpec": decode_body::<WithSpec<Value>>(record)?.spec, "overrideHash": hash },
         });
-        writes.extend(history.make_room(HISTORY_LIMIT));
+        writes.extend(history.demote_and_prune(HISTORY_LIMIT));
         writes.push(Write::create(
             kind,
             key.sibling(format!("{}-{index}", meta.name)),
@@ -77,10 +79,10 @@ pub fn plan(state: &State, key: &Key, _: Context) -> Result<Plan, Hold> {
             "record the override",
         ));
     }
-    Ok(doing(writes))
+    Ok(plan_of(writes))
 }
 
-fn named_by(spec: &BindingSpec) -> impl Iterator<Item = Key> {
+fn snapshots_named_by(spec: &BindingSpec) -> impl Iterator<Item = Key> {
     spec.cluster_resource_override_snapshots
         .iter()
         .map(Key::global)
@@ -88,8 +90,10 @@ fn named_by(spec: &BindingSpec) -> impl Iterator<Item = Key> {
 }
 
 fn indexes_in_use<'a>(state: &'a State, key: &'a Key) -> impl Iterator<Item = u64> {
-    let named =
-        BINDINGS.iter().flat_map(|kind| state.all::<Binding>(*kind)).flat_map(|binding| named_by(&binding.spec));
+    let named = BINDINGS
+        .iter()
+        .flat_map(|kind| state.all::<Binding>(*kind))
+        .flat_map(|binding| snapshots_named_by(&binding.spec));
     named.filter_map(move |named| {
         let index = trailing_index(&named.name)?;
         (named == key.sibling(format!("{}-{index}", key.name))).then_some(index)
@@ -98,7 +102,7 @@ fn indexes_in_use<'a>(state: &'a State, key: &'a Key) -> impl Iterator<Item = u6
 
 /// An override that may concern this placement and has no latest snapshot. A rollout planned now
 /// would take it off the clusters, only to put it back a moment later.
-pub fn between_snapshots<'a>(family: &Family<'a>, contents: &[&Arc<ResourceSnapshot>]) -> Option<&'a Record> {
+pub fn awaiting_snapshot<'a>(family: &Family<'a>, contents: &[&Arc<ResourceSnapshot>]) -> Option<&'a Record> {
     let state = family.state;
     let covered: std::collections::BTreeSet<_> = family
         .override_records()
@@ -113,7 +117,7 @@ pub fn between_snapshots<'a>(family: &Family<'a>, contents: &[&Arc<ResourceSnaps
     overrides.filter(|record| !record.meta().is_deleting()).find(|record| {
         let meta = record.meta();
         !covered.contains(&(&meta.namespace, &meta.name))
-            && read::<With<OverrideSpec>>(record).is_ok_and(|next| {
+            && decode_body::<WithSpec<OverrideSpec>>(record).is_ok_and(|next| {
                 let spec = OverrideSnapshotSpec { override_spec: next.spec, override_hash: Default::default() };
                 concerns(&OverrideSnapshot { meta: meta.clone(), spec })
             })
@@ -136,11 +140,11 @@ impl<'a> Overrides<'a> {
         let load = |key: Key| {
             let kind = snapshot_kind(&key);
             let record = state.record(kind, &key).ok_or_else(|| format!("{kind} {key} no longer exists"))?;
-            let decoded = record.as_model::<OverrideSnapshot>().zip(read::<With<Stored>>(record).ok());
+            let decoded = record.as_model::<OverrideSnapshot>().zip(decode_body::<WithSpec<Stored>>(record).ok());
             let (summary, whole) = decoded.ok_or_else(|| format!("{kind} {key} cannot be decoded"))?;
             Ok((&**summary, whole.spec.override_spec.rules_for(cluster)))
         };
-        Ok(Self { cluster, snapshots: named_by(&binding.spec).map(load).collect::<Result<_, String>>()? })
+        Ok(Self { cluster, snapshots: snapshots_named_by(&binding.spec).map(load).collect::<Result<_, String>>()? })
     }
 
     /// `None` if a rule leaves the manifest out.

@@ -9,14 +9,14 @@ use crate::{
         kubefleet::{ClusterSelector, OverrideRule, ResourceSelector},
         null_as_default,
     },
-    systems::kubefleet::decide::hub::mistakes,
+    systems::kubefleet::decide::hub::validation,
 };
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Spec {
     #[serde(skip_serializing_if = "Option::is_none")]
-    placement: Option<Link>,
+    placement: Option<PlacementRef>,
     #[serde(skip_serializing_if = "Option::is_none")]
     cluster_resource_selectors: Option<Vec<ResourceSelector>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -26,7 +26,7 @@ pub struct Spec {
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-struct Link {
+struct PlacementRef {
     name: Name,
     #[serde(skip_serializing_if = "is_default")]
     scope: Name,
@@ -46,21 +46,21 @@ pub struct Rule {
     #[serde(skip_serializing_if = "is_default")]
     override_type: Name,
     #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "null_as_default")]
-    json_patch_overrides: Vec<Edit>,
+    json_patch_overrides: Vec<PatchOperation>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-struct Edit {
+struct PatchOperation {
     op: Name,
     path: String,
     value: Value,
 }
 
 impl Spec {
-    pub fn mistake(&self) -> Option<String> {
+    pub fn validation_error(&self) -> Option<String> {
         let mut rules = self.policy.as_ref()?.override_rules.iter().flatten();
-        rules.find_map(|rule| mistakes::in_clusters(rule.cluster_selector.as_ref()))
+        rules.find_map(|rule| validation::cluster_selector_error(rule.cluster_selector.as_ref()))
     }
 
     pub fn rules_for(self, cluster: &Meta) -> Vec<Rule> {
@@ -77,8 +77,8 @@ impl Rule {
 
     /// An error names paths and labels but no value, since that can be a Secret's.
     pub fn patch(&self, manifest: &mut Value, cluster: &Meta) -> Result<(), String> {
-        for Edit { op, path, value } in &self.json_patch_overrides {
-            mistakes::in_override_path(path).map_or(Ok(()), Err)?;
+        for PatchOperation { op, path, value } in &self.json_patch_overrides {
+            validation::override_path_error(path).map_or(Ok(()), Err)?;
             let value: Value = serde_json::from_str(&substitute(&value.to_string(), cluster)?)
                 .map_err(|_| format!("the value for {path} is not JSON once its variables are replaced"))?;
             let operation = serde_json::from_value(json!({ "op": op, "path": path, "value": value }))

@@ -2,7 +2,7 @@
 
 use crate::{
     api::{Time, kubefleet::*, time},
-    systems::kubefleet::decide::hub::mistakes,
+    systems::kubefleet::decide::hub::validation,
 };
 
 const UNHEALTHY_SECONDS: i64 = 300;
@@ -41,7 +41,7 @@ pub fn ineligible(cluster: &MemberCluster, now: Time) -> Option<Ineligible> {
 }
 
 /// For PickAll and PickN. `namespace` is the placement's.
-pub fn objection(cluster: &MemberCluster, policy: &Policy, namespace: &str, now: Time) -> Option<String> {
+pub fn rejection_reason(cluster: &MemberCluster, policy: &Policy, namespace: &str, now: Time) -> Option<String> {
     if let Some(reason) = ineligible(cluster, now) {
         return Some(reason.to_string());
     }
@@ -109,7 +109,7 @@ fn holds(operator: &str, found: Quantity, bound: Quantity) -> Option<bool> {
 }
 
 /// What the stock webhook would have refused. Acting on it would take the workload off every cluster.
-pub fn mistake(policy: &Policy) -> Option<String> {
+pub fn validation_error(policy: &Policy) -> Option<String> {
     match policy.method() {
         PlacementType::N if policy.number_of_clusters.is_none_or(|count| count < 0) => {
             return Some("PickN needs a numberOfClusters of 0 or more".to_owned());
@@ -119,8 +119,8 @@ pub fn mistake(policy: &Policy) -> Option<String> {
         }
         _ => {}
     }
-    if let Some(mistake) = mistakes::in_clusters(affinity(policy)?.required.as_ref()) {
-        return Some(mistake);
+    if let Some(invalid) = validation::cluster_selector_error(affinity(policy)?.required.as_ref()) {
+        return Some(invalid);
     }
     let mut required = affinity(policy)?.required.as_ref()?.terms.iter().flatten().flat_map(requirements);
     let wrong = required.find(|one| bound(one).and_then(|bound| holds(&one.operator, bound, bound)).is_none())?;

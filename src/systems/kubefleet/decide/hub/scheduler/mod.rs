@@ -5,14 +5,13 @@ mod pick;
 mod score;
 
 use filter::Ineligible;
-use pick::{Picks, Round};
+use pick::{Picker, Picks};
 use serde_json::{Value, json};
 
 use super::{
-    edits::{Status, continuing},
-    hold,
-    hold::{Hold, doing},
-    membership,
+    early_exit::EarlyExit,
+    edits::{Status, keep_transition_time, plan_of},
+    membership, require,
 };
 use crate::{
     api::{Condition, Key, Kind, Name, Time, Write, go_json, go_json::list_or_null, kubefleet::*, text, time},
@@ -24,7 +23,7 @@ use crate::{
 const MOST_DECISIONS: usize = 1000;
 const MOST_PASSED_OVER: usize = 20;
 /// A heartbeat that is delivered late looks routine, yet can make its cluster eligible again.
-const SILENT_RECHECK_SECONDS: i64 = 30;
+const STALE_HEARTBEAT_RECHECK_SECONDS: i64 = 30;
 
 /// The latest policy snapshot, once it speaks for the placement as it is now.
 pub fn current_policy<'a>(family: &Family<'a>) -> Option<&'a PolicySnapshot> {
@@ -39,14 +38,14 @@ pub fn is_targeted(binding: &Binding) -> bool {
     binding.spec.state != BindingState::Unscheduled && !binding.meta.is_deleting()
 }
 
-pub fn plan(state: &State, key: &Key, Context { now, .. }: Context) -> Result<Plan, Hold> {
-    let family = hold::family(state, key)?;
+pub fn plan(state: &State, key: &Key, Context { now, .. }: Context) -> Result<Plan, EarlyExit> {
+    let family = require::family(state, key)?;
     let placement = &*family.placement;
-    let snapshot = current_policy(&family).filter(|_| !placement.meta.is_deleting()).ok_or(Hold::Idle)?;
+    let snapshot = current_policy(&family).filter(|_| !placement.meta.is_deleting()).ok_or(EarlyExit::Idle)?;
     let pass = Pass { family: &family, snapshot, now };
-    if let Some(mistake) = filter::mistake(placement.policy()) {
-        let writes = Vec::from_iter(pass.report(&Picks::default(), Some(&mistake))?);
-        return Ok(Plan { blocked: Some(mistake), ..doing(writes) });
+    if let Some(invalid) = filter::validation_error(placement.policy()) {
+        let writes = Vec::from_iter(pass.report(&Picks::default(), Some(&invalid))?);
+        return Ok(Plan { blocked: Some(invalid), ..plan_of(writes) });
     }
     let fleet = fleet(state, now)?;
     let in_fleet =
@@ -54,23 +53,24 @@ pub fn plan(state: &State, key: &Key, Context { now, .. }: Context) -> Result<Pl
     let targeted = family.bindings.iter().map(|binding| &**binding).filter(|binding| is_targeted(binding));
     let (kept, earlier) =
         targeted.filter(in_fleet).partition(|binding| binding.spec.policy_snapshot_name == snapshot.meta.name);
-    let mut picks = Round { placement, fleet, kept, earlier, now }.pick();
+    let mut picks = Picker { placement, fleet, kept, earlier, now }.pick();
     let mut writes = pass.bind(&mut picks);
     writes.extend(pass.report(&picks, None)?);
     let mut passed_over = picks.passed_over.keys().filter_map(|name| family.cluster(name));
     let any_stale = passed_over.any(|cluster| filter::ineligible(cluster, now) == Some(Ineligible::StaleHeartbeat));
-    Ok(Plan { recheck: any_stale.then(|| time::after(now, SILENT_RECHECK_SECONDS)), ..doing(writes) })
+    Ok(Plan { recheck: any_stale.then(|| time::after(now, STALE_HEARTBEAT_RECHECK_SECONDS)), ..plan_of(writes) })
 }
 
-fn fleet(state: &State, now: Time) -> Result<Vec<&MemberCluster>, Hold> {
-    hold::synced(state, &[Kind::MemberCluster, Kind::InternalMemberCluster])?;
+fn fleet(state: &State, now: Time) -> Result<Vec<&MemberCluster>, EarlyExit> {
+    require::synced(state, &[Kind::MemberCluster, Kind::InternalMemberCluster])?;
     let mut fleet = Vec::new();
     for record in state.table(Kind::MemberCluster).records() {
-        let cluster = hold::model::<MemberCluster>(record)?;
+        let cluster = require::model::<MemberCluster>(record)?;
         // After an outage of the hub every heartbeat looks old until it has been copied, and a policy
         // that changed meanwhile would drop every cluster.
         if filter::ineligible(cluster, now) == Some(Ineligible::StaleHeartbeat)
-            && membership::reported(state, cluster).is_some_and(|reported| filter::ineligible(&reported, now).is_none())
+            && membership::with_reported_status(state, cluster)
+                .is_some_and(|reported| filter::ineligible(&reported, now).is_none())
         {
             return Err(
                 format!("the latest heartbeat of {} has yet to reach its MemberCluster", cluster.meta.name).into()
@@ -155,7 +155,7 @@ impl Pass<'_> {
         Some(Write::patch(binding.kind(), &binding.meta, patch, format!("pick {} again", binding.cluster())))
     }
 
-    fn report(&self, picks: &Picks, mistake: Option<&str>) -> Result<Option<Write>, Hold> {
+    fn report(&self, picks: &Picks, invalid: Option<&str>) -> Result<Option<Write>, EarlyExit> {
         let (placement, meta) = (&self.family.placement, &self.snapshot.meta);
         let is_fixed = placement.policy().method() == PlacementType::Fixed;
         let found = picks.chosen.len();
@@ -164,8 +164,8 @@ impl Pass<'_> {
         } else {
             placement.policy().wanted_clusters().map_or(found, |count| count as usize)
         };
-        let fulfilled = mistake.is_none() && found >= wanted;
-        let message = mistake
+        let fulfilled = invalid.is_none() && found >= wanted;
+        let message = invalid
             .map_or_else(|| format!("Picked {found} of {} wanted", text::count(wanted, "cluster")), str::to_owned);
         let reason = if fulfilled { "SchedulingPolicyFulfilled" } else { "SchedulingPolicyUnfulfilled" };
         let scheduled = Condition::new(condition::SCHEDULED, fulfilled, reason, message);
@@ -179,10 +179,10 @@ impl Pass<'_> {
             .collect();
         let status = json!({
             "observedCRPGeneration": placement.meta.generation,
-            "conditions": [continuing(&self.snapshot.status.conditions, scheduled, meta, self.now)],
+            "conditions": [keep_transition_time(&self.snapshot.status.conditions, scheduled, meta, self.now)],
             "targetClusters": list_or_null(&decisions),
         });
-        let record = hold::subject(self.family.state, placement.kinds().policy_snapshot, &meta.key())?;
+        let record = require::record(self.family.state, placement.kinds().policy_snapshot, &meta.key())?;
         Ok(Status::of(record)?.write(record, &status, "record which clusters were picked, and why"))
     }
 }

@@ -14,7 +14,7 @@ pub struct Picks {
     pub passed_over: BTreeMap<Name, String>,
 }
 
-pub struct Round<'a> {
+pub struct Picker<'a> {
     pub placement: &'a Placement,
     pub fleet: Vec<&'a MemberCluster>,
     /// The bindings that this very policy has picked. The filters do not apply to them again.
@@ -24,7 +24,7 @@ pub struct Round<'a> {
     pub now: Time,
 }
 
-impl<'a> Round<'a> {
+impl<'a> Picker<'a> {
     pub fn pick(&self) -> Picks {
         let chosen = self.kept.iter().map(|binding| (binding.cluster().clone(), binding.spec.decision.clone()));
         let mut picks = Picks { chosen: chosen.collect(), ..Picks::default() };
@@ -60,7 +60,7 @@ impl<'a> Round<'a> {
     fn candidates(&self, picks: &mut Picks) -> Vec<&'a MemberCluster> {
         let mut candidates = Vec::new();
         for cluster in self.fleet.iter().filter(|cluster| !picks.chosen.contains_key(&cluster.meta.name)) {
-            match filter::objection(cluster, self.placement.policy(), &self.placement.meta.namespace, self.now) {
+            match filter::rejection_reason(cluster, self.placement.policy(), &self.placement.meta.namespace, self.now) {
                 Some(reason) => drop(picks.passed_over.insert(cluster.meta.name.clone(), reason)),
                 None => candidates.push(*cluster),
             }

@@ -41,7 +41,7 @@ pub fn gather(status: &mut BindingStatus, works: &[&Work]) {
 }
 
 /// In the order of [`LISTS`].
-pub fn on_the_wire(status: &BindingStatus) -> [Vec<Value>; 3] {
+pub fn to_json_lists(status: &BindingStatus) -> [Vec<Value>; 3] {
     let failed = status.failed_placements.iter().map(|failed| {
         let mut entry = identifier(&failed.identity, failed.envelope.as_deref());
         entry["condition"] = json!(failed.condition);

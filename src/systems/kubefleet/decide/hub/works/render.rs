@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 use crate::{
     api::{Key, Meta, Name, Record, go_json, go_json::list_or_null, kubefleet::*, null_as_default},
     state::State,
-    systems::kubefleet::decide::hub::{hold::read, overrides::Overrides},
+    systems::kubefleet::decide::hub::{overrides::Overrides, require::decode_body},
 };
 
 /// Why a binding's Works cannot be made.
-pub enum Fault {
+pub enum WorkError {
     Override(String),
     Sync(String),
 }
@@ -24,12 +24,12 @@ pub struct Source {
 }
 
 /// What a Work's metadata says about the revision that it was made from.
-pub struct Stamp {
+pub struct RevisionMetadata {
     index: Name,
     annotations: [(&'static str, String); 3],
 }
 
-impl Stamp {
+impl RevisionMetadata {
     pub fn of(spec: &BindingSpec) -> Self {
         let cluster_overrides = go_json::hash(&list_or_null(&spec.cluster_resource_override_snapshots));
         let overrides = go_json::hash(&list_or_null(&spec.resource_override_snapshots));
@@ -43,7 +43,7 @@ impl Stamp {
         }
     }
 
-    pub fn is_on(&self, work: &Meta) -> bool {
+    pub fn matches(&self, work: &Meta) -> bool {
         work.labels.has(label::PARENT_SNAPSHOT_INDEX, &self.index)
             && self.annotations.iter().all(|(key, value)| work.annotations.has(key, value))
     }
@@ -90,20 +90,20 @@ impl Source {
 pub struct Parts<'a>(Vec<(Name, &'a Record, &'a ResourceSnapshot)>);
 
 impl<'a> Parts<'a> {
-    pub fn of(state: &'a State, binding: &Binding) -> Result<Self, Fault> {
+    pub fn of(state: &'a State, binding: &Binding) -> Result<Self, WorkError> {
         let (key, name) = (binding.meta.key(), &binding.spec.resource_snapshot_name);
         let find = |name: &str| {
             let record = state.record(Kinds::of(&key).resource_snapshot, &Key::new(&key.namespace, name))?;
             Some((record, &**record.as_model::<ResourceSnapshot>()?))
         };
         let (record, master) =
-            find(name).ok_or_else(|| Fault::Override(format!("resource snapshot {name} no longer exists")))?;
+            find(name).ok_or_else(|| WorkError::Override(format!("resource snapshot {name} no longer exists")))?;
         let placement = master.meta.labels.get(label::PARENT).cloned().unwrap_or_default();
         let base = if key.is_namespaced() { format!("{}.{placement}", key.namespace) } else { placement.to_string() };
         let mut parts = vec![(format!("{base}-work").into(), record, master)];
         for part in 0..master.group_size().saturating_sub(1) {
             let (record, snapshot) = find(&format!("{}{part}", name.trim_end_matches("snapshot")))
-                .ok_or_else(|| Fault::Sync(format!("part {part} of resource snapshot {name} is missing")))?;
+                .ok_or_else(|| WorkError::Sync(format!("part {part} of resource snapshot {name} is missing")))?;
             parts.push((format!("{base}-{part}").into(), record, snapshot));
         }
         Ok(Self(parts))
@@ -119,7 +119,7 @@ impl<'a> Parts<'a> {
         sources
     }
 
-    pub fn render(&self, overrides: &Overrides) -> Result<Vec<(Source, Vec<Value>)>, Fault> {
+    pub fn render(&self, overrides: &Overrides) -> Result<Vec<(Source, Vec<Value>)>, WorkError> {
         #[derive(Deserialize)]
         struct Whole {
             spec: Selection,
@@ -129,38 +129,38 @@ impl<'a> Parts<'a> {
             #[serde(default, rename = "selectedResources", deserialize_with = "null_as_default")]
             manifests: Vec<Value>,
         }
-        let overridden = |manifests: Vec<Value>| -> Result<Vec<Value>, Fault> {
+        let overridden = |manifests: Vec<Value>| -> Result<Vec<Value>, WorkError> {
             manifests
                 .into_iter()
-                .filter_map(|manifest| overrides.apply(manifest).map_err(Fault::Override).transpose())
+                .filter_map(|manifest| overrides.apply(manifest).map_err(WorkError::Override).transpose())
                 .collect()
         };
         let mut works = Vec::new();
         for (name, record, _) in &self.0 {
-            let whole: Whole = read(record)
-                .map_err(|_| Fault::Sync(format!("resource snapshot {} cannot be decoded", record.key())))?;
+            let whole: Whole = decode_body(record)
+                .map_err(|_| WorkError::Sync(format!("resource snapshot {} cannot be decoded", record.key())))?;
             // An override applies to what an envelope holds, and never to the envelope.
             let (envelopes, plain): (Vec<_>, _) =
                 whole.spec.manifests.into_iter().partition(|manifest| Identity::of(manifest).is_envelope());
             works.push((Source { name: name.clone(), envelope: None }, overridden(plain)?));
             for envelope in envelopes {
-                works.push((Source::enclosed(name, &Identity::of(&envelope)), overridden(open(&envelope)?)?));
+                works.push((Source::enclosed(name, &Identity::of(&envelope)), overridden(open_envelope(&envelope)?)?));
             }
         }
         Ok(works)
     }
 }
 
-fn open(envelope: &Value) -> Result<Vec<Value>, Fault> {
+fn open_envelope(envelope: &Value) -> Result<Vec<Value>, WorkError> {
     let outer = Identity::of(envelope);
     let mut manifests = Vec::new();
     for (key, manifest) in envelope["data"].as_object().into_iter().flatten() {
         let inner = Identity::of(manifest);
         if inner.kind.is_empty() {
-            return Err(Fault::Sync(format!("entry {key} of {outer} is not a manifest")));
+            return Err(WorkError::Sync(format!("entry {key} of {outer} is not a manifest")));
         }
         if inner.namespace != outer.namespace {
-            return Err(Fault::Sync(format!(
+            return Err(WorkError::Sync(format!(
                 "{inner} must have the scope and the namespace of {outer}, which holds it"
             )));
         }

@@ -3,17 +3,17 @@
 use crate::api::{LabelSelector, kubefleet::ClusterSelector};
 
 /// Such a requirement would select nothing, or everything.
-pub fn in_labels(selector: Option<&LabelSelector>) -> Option<String> {
+pub fn label_selector_error(selector: Option<&LabelSelector>) -> Option<String> {
     let wrong = selector?.match_expressions.iter().find(|requirement| !requirement.is_valid())?;
     Some(format!("The requirement on the label {} needs values with In and NotIn, and none otherwise", wrong.key))
 }
 
-pub fn in_clusters(selector: Option<&ClusterSelector>) -> Option<String> {
-    selector?.terms.iter().flatten().find_map(|term| in_labels(term.label_selector.as_ref()))
+pub fn cluster_selector_error(selector: Option<&ClusterSelector>) -> Option<String> {
+    selector?.terms.iter().flatten().find_map(|term| label_selector_error(term.label_selector.as_ref()))
 }
 
 /// Whoever may write an override in one namespace must not be able to make its manifests any other object.
-pub fn in_override_path(path: &str) -> Option<String> {
+pub fn override_path_error(path: &str) -> Option<String> {
     let steps: Vec<_> = path.split('/').collect();
     let allowed = match steps[..] {
         ["", "metadata", "labels" | "annotations", ..] => true,

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use chrono::TimeDelta;
 
 use super::{
-    hold,
-    hold::{Hold, doing},
+    early_exit::{EarlyExit, retry_time},
+    edits::plan_of,
     kinds::OVERRIDES,
-    overrides, works,
+    overrides, require, works,
 };
 use crate::{
     api::{Key, Kind, Write, pause},
@@ -20,40 +20,40 @@ use crate::{
     },
 };
 
-pub fn plan(state: &State, key: &Key, Context { now, .. }: Context) -> Result<Plan, Hold> {
-    let family = hold::family(state, key)?;
+pub fn plan(state: &State, key: &Key, Context { now, .. }: Context) -> Result<Plan, EarlyExit> {
+    let family = require::family(state, key)?;
     let placement = &family.placement;
     if placement.meta.is_deleting() || placement.is_external() {
-        return Err(Hold::Idle);
+        return Err(EarlyExit::Idle);
     }
-    hold::synced(state, &[Kind::MemberCluster])?;
-    hold::synced_if_served(state, OVERRIDES)?;
-    hold::synced_if_served(state, &overrides::SNAPSHOT_KINDS)?;
-    let contents = family.latest.and_then(|latest| family.snapshot_group(latest)).ok_or(Hold::Idle)?;
-    if let Some(pending) = overrides::between_snapshots(&family, &contents) {
+    require::synced(state, &[Kind::MemberCluster])?;
+    require::synced_if_served(state, OVERRIDES)?;
+    require::synced_if_served(state, &overrides::SNAPSHOT_KINDS)?;
+    let contents = family.latest.and_then(|latest| family.snapshot_group(latest)).ok_or(EarlyExit::Idle)?;
+    if let Some(pending) = overrides::awaiting_snapshot(&family, &contents) {
         // Every edit of an override passes through here, so only a wait that lasts is worth a word.
-        let lasting = pending.meta().last_change().is_none_or(|edited| hold::retry_time(edited) <= now);
+        let lasting = pending.meta().last_change().is_none_or(|edited| retry_time(edited) <= now);
         let blocked = lasting.then(|| format!("{} {} has no latest snapshot", pending.kind, pending.key()));
-        return Ok(Plan { writes: Vec::new(), recheck: Some(hold::retry_time(now)), blocked });
+        return Ok(Plan { writes: Vec::new(), recheck: Some(retry_time(now)), blocked });
     }
     let mut decision = Decision::of(&family, placement.budget(), now);
     // Even a pause that cannot be read holds. The status writes move nothing.
     if placement.meta.annotations.get(pause::ANNOTATION).is_some() {
         let picked = std::mem::take(&mut decision.picked);
         decision.stale.extend(picked.into_iter().filter(|index| decision.slots[*index].role != Role::Remove));
-        return Ok(doing(unless_reported_anyway(rollout_writes::status_only(&decision, now), &decision)));
+        return Ok(plan_of(without_redundant_status(rollout_writes::status_only(&decision, now), &decision)));
     }
-    let needs_person = |gate: &&Gate| matches!(gate, Gate::Cleanup { conflict: true, .. } | Gate::Overrides { .. });
+    let needs_operator = |gate: &&Gate| matches!(gate, Gate::Cleanup { conflict: true, .. } | Gate::Overrides { .. });
     let next_timer = decision.timers().first().map(|(until, _)| *until + TimeDelta::milliseconds(1));
     Ok(Plan {
-        writes: unless_reported_anyway(rollout_writes::for_pass(placement, &decision, now), &decision),
+        writes: without_redundant_status(rollout_writes::for_pass(placement, &decision, now), &decision),
         recheck: next_timer.filter(|_| decision.needs_roll()),
-        blocked: decision.gate.as_ref().filter(needs_person).map(Gate::explain),
+        blocked: decision.gate.as_ref().filter(needs_operator).map(Gate::explain),
     })
 }
 
 /// The work stage is about to report on a binding that has just moved, and says in the same write that it has started.
-fn unless_reported_anyway(mut writes: Vec<Write>, decision: &Decision) -> Vec<Write> {
+fn without_redundant_status(mut writes: Vec<Write>, decision: &Decision) -> Vec<Write> {
     let just_moved =
         decision.slots.iter().filter(|slot| slot.role == Role::UpToDate && !works::is_reported(&slot.binding));
     let moving: BTreeSet<_> = decision.picked().chain(just_moved).map(|slot| slot.name()).collect();

@@ -5,7 +5,7 @@
 
 use serde_json::Value;
 
-use super::rewrite::{Rewrite, is_plain_flag};
+use super::rewrite::{Rewrite, omits_false};
 use crate::api::WrittenQuantity;
 
 pub fn of(template: &Value) -> Value {
@@ -26,7 +26,7 @@ fn is_empty_or_default(parent: &str, name: &str, object: &Value, value: &Value) 
         Value::Array(items) => items.is_empty(),
         // An empty selector selects everything, and an absent one nothing.
         Value::Object(fields) => fields.is_empty() && !matches!(name, "labelSelector" | "namespaceSelector"),
-        Value::Bool(set) => !set && is_plain_flag(name),
+        Value::Bool(set) => !set && omits_false(name),
         Value::Number(number) => matches!(
             (parent, name, number.as_i64().unwrap_or(-1)),
             ("spec", "terminationGracePeriodSeconds", 30)

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{findings, render::Fault};
+use super::{findings, render::WorkError};
 use crate::{
     api::{
         Condition, Conditions, Time, Write,
@@ -15,7 +15,7 @@ use crate::{
 
 /// How far the Works are from what the binding asks for.
 pub enum Progress<'a> {
-    Failed(Fault),
+    Failed(WorkError),
     /// This pass writes them, so whatever they report is about something older.
     Writing,
     InStep(Vec<&'a Work>),
@@ -48,8 +48,8 @@ pub fn write(state: &State, binding: &Binding, progress: &Progress, now: Time) -
     if let Progress::InStep(works) = progress {
         findings::gather(&mut new, works);
     }
-    let lists = findings::on_the_wire(&new);
-    if new.conditions == old.conditions && lists == findings::on_the_wire(old) {
+    let lists = findings::to_json_lists(&new);
+    if new.conditions == old.conditions && lists == findings::to_json_lists(old) {
         return None;
     }
     let mut status = json!({ "conditions": new.conditions });
@@ -82,10 +82,10 @@ fn conditions(binding: &Binding, progress: &Progress) -> Vec<Condition> {
             false => Condition::new(OVERRIDDEN, true, "OverriddenSucceeded", "The overrides were applied"),
         };
     let works = match progress {
-        Progress::Failed(Fault::Override(why)) => {
+        Progress::Failed(WorkError::Override(why)) => {
             return vec![Condition::new(OVERRIDDEN, false, "OverriddenFailed", why.as_str())];
         }
-        Progress::Failed(Fault::Sync(why)) => {
+        Progress::Failed(WorkError::Sync(why)) => {
             return vec![overridden, Condition::new(WORK_SYNCHRONIZED, false, "SyncWorkFailed", why.as_str())];
         }
         Progress::Writing => None,
@@ -94,53 +94,57 @@ fn conditions(binding: &Binding, progress: &Progress) -> Vec<Condition> {
     let mut conditions =
         vec![overridden, Condition::new(WORK_SYNCHRONIZED, true, "AllWorkSynced", "Every Work is up to date")];
     if spec.apply_strategy.is_some_and(|strategy| strategy.method == ApplyMethod::ReportDiff) {
-        conditions.push(DIFFING.of(works));
+        conditions.push(DIFF.of(works));
         return conditions;
     }
-    let applied = APPLYING.of(works);
+    let applied = APPLY.of(works);
     let available = works.filter(|_| applied.is_true()).map(availability);
     conditions.extend([applied].into_iter().chain(available));
     conditions
 }
 
-fn said<'a>(work: &'a Work, name: &str) -> Option<&'a Condition> {
+fn current_condition<'a>(work: &'a Work, name: &str) -> Option<&'a Condition> {
     work.status.conditions.fresh(name, work.meta.generation)
 }
 
 /// A condition that holds for the binding when it holds for every Work, with its reasons.
-struct Tally {
+struct Aggregate {
     name: &'static str,
     done: (&'static str, &'static str),
     pending: &'static str,
     failed: &'static str,
 }
 
-const APPLYING: Tally = Tally {
+const APPLY: Aggregate = Aggregate {
     name: APPLIED,
     done: ("AllWorkHaveBeenApplied", "Every Work is applied"),
     pending: "ApplyInProgress",
     failed: "NotAllWorkHaveBeenApplied",
 };
-const STARTING: Tally = Tally {
+const AVAILABILITY: Aggregate = Aggregate {
     name: AVAILABLE,
     done: ("AllWorkAreAvailable", "Every Work is available"),
     pending: "NotAllWorkAreAvailable",
     failed: "NotAllWorkAreAvailable",
 };
-const DIFFING: Tally = Tally {
+const DIFF: Aggregate = Aggregate {
     name: DIFF_REPORTED,
     done: ("AllWorkHaveDiffReported", "Every Work has been compared"),
     pending: "DiffReportInProgress",
     failed: "NotAllWorkHaveDiffReported",
 };
 
-impl Tally {
+impl Aggregate {
     fn of(&self, works: Option<&[&Work]>) -> Condition {
         let name = self.name;
-        if let Some(work) = works.into_iter().flatten().find(|work| said(work, name).is_some_and(Condition::is_false)) {
+        if let Some(work) =
+            works.into_iter().flatten().find(|work| current_condition(work, name).is_some_and(Condition::is_false))
+        {
             return Condition::new(name, false, self.failed, format!("Work {} reports {name}=False", work.meta.name));
         }
-        match works.is_some_and(|works| works.iter().all(|work| said(work, name).is_some_and(Condition::is_true))) {
+        match works
+            .is_some_and(|works| works.iter().all(|work| current_condition(work, name).is_some_and(Condition::is_true)))
+        {
             true => Condition::new(name, true, self.done.0, self.done.1),
             false => Condition::new(name, false, self.pending, "The member agent has yet to report"),
         }
@@ -148,10 +152,10 @@ impl Tally {
 }
 
 fn availability(works: &[&Work]) -> Condition {
-    let available = STARTING.of(Some(works));
+    let available = AVAILABILITY.of(Some(works));
     let untrackable =
         |one: &Condition| matches!(&*one.reason, "WorkNotTrackable" | "SomeManifestsAreNotAvailabilityTrackable");
-    if available.is_true() && works.iter().any(|work| said(work, AVAILABLE).is_some_and(untrackable)) {
+    if available.is_true() && works.iter().any(|work| current_condition(work, AVAILABLE).is_some_and(untrackable)) {
         return Condition::new(
             AVAILABLE,
             true,

@@ -4,12 +4,12 @@
 
 use serde_json::{Value, json};
 
-use super::rewrite::{FREE_FORM, QUANTITY_MAPS, Rewrite, is_plain_flag};
+use super::rewrite::{FREE_FORM, QUANTITY_MAPS, Rewrite, omits_false};
 use crate::api::WrittenQuantity;
 
 const AS_GO_WRITES: Rewrite = Rewrite {
     quantity: WrittenQuantity::canonical,
-    omits: |parent, name, object, _| is_left_out(parent, name, &object[name]),
+    omits: |parent, name, object, _| is_omitted(parent, name, &object[name]),
 };
 
 /// The `data` of a revision of this template.
@@ -29,14 +29,14 @@ pub fn revision_data(template: &Value) -> Value {
 }
 
 /// Go drops most empty values. These rules must never drop one that it keeps.
-fn is_left_out(parent: &str, name: &str, value: &Value) -> bool {
+fn is_omitted(parent: &str, name: &str, value: &Value) -> bool {
     let is_always_written =
         matches!(name, "creationTimestamp" | "service" | "sources" | "nodeSelectorTerms" | "monitors" | "containers");
     match value {
         Value::Null => !is_always_written,
         Value::Array(items) => items.is_empty() && !is_always_written,
         Value::Object(fields) => fields.is_empty() && (FREE_FORM.contains(&name) || QUANTITY_MAPS.contains(&name)),
-        Value::Bool(set) => !set && is_plain_flag(name) && !matches!(parent, "csi" | "azureDisk"),
+        Value::Bool(set) => !set && omits_false(name) && !matches!(parent, "csi" | "azureDisk"),
         Value::Number(_) => *value == 0 && matches!(name, "initialDelaySeconds" | "hostPort"),
         Value::String(text) => {
             text.is_empty()

@@ -31,7 +31,7 @@ pub fn namespace_contents(discovery: &Discovery) -> impl Iterator<Item = Kind> +
 }
 
 /// The group versions that did not answer and may have something to place.
-pub fn unanswered(discovery: &Discovery) -> impl Iterator<Item = &Name> {
+pub fn undiscovered_versions(discovery: &Discovery) -> impl Iterator<Item = &Name> {
     discovery.incomplete.iter().filter(|version| !NEVER_PLACED.contains(&split_api_version(version).0))
 }
 
