@@ -101,7 +101,7 @@ impl Conditions {
         self.get(name).filter(|condition| condition.observed_generation == generation)
     }
 
-    /// Replaces the condition of that type in place. Its transition time moves only on a flip.
+    /// Adds or replaces the condition of that type. `lastTransitionTime` changes only when the status does.
     pub fn set(&mut self, mut condition: Condition) {
         let Some(old) = self.0.iter_mut().find(|old| old.name == condition.name) else {
             return self.0.push(condition);

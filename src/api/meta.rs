@@ -113,7 +113,7 @@ impl Serialize for Labels {
     }
 }
 
-/// Other annotations are large, and a last-applied one can hold a whole Secret.
+/// Keeps only the annotations that decisions read. Others are large, and a last-applied one can hold a Secret.
 fn modelled_annotations<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Labels, D::Error> {
     const OWNERS: [&str; 4] = ["kubernetes-fleet.io/", "rollscope/", "karmada.io/", "kruise.io/"];
     Labels::read(deserializer, |key| OWNERS.iter().any(|owner| key.contains(owner)) && !key.contains("last-applied"))

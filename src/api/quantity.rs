@@ -59,13 +59,13 @@ impl WrittenQuantity {
         if places < 0 { Some(self.digits / scale) } else { self.digits.checked_mul(scale) }
     }
 
-    /// The same for every spelling of one amount.
+    /// The amount with a decimal suffix, which is the same however the amount was written.
     pub fn decimal(&self) -> String {
         let suffix = usize::try_from(self.thousands + 3).ok().and_then(|place| DECIMAL.get(place));
         suffix.map_or_else(|| self.with_exponent(), |suffix| format!("{}{suffix}", self.digits))
     }
 
-    /// As it comes out of Go's types, which keep the kind of suffix that went in.
+    /// The form that Kubernetes writes, which keeps the kind of suffix (decimal, binary or exponent) that it read.
     pub fn canonical(&self) -> String {
         match &self.style {
             Style::AsWritten(text) => text.clone(),

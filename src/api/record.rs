@@ -140,7 +140,7 @@ impl Record {
         serde_json::from_str(self.json.as_deref()?).ok()
     }
 
-    /// What this object is filed under: for most kinds, the rollout that it belongs to.
+    /// The key under which the state indexes this object: for most kinds, the rollout that it belongs to.
     pub fn parent(&self) -> Option<Key> {
         let meta = self.meta();
         match self.kind {

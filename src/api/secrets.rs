@@ -27,7 +27,7 @@ pub fn for_saving(mut object: Value) -> Value {
     masked(object)
 }
 
-/// Such an annotation is a copy of the object, and is masked whatever the object is.
+/// Removes last-applied annotations, which only repeat the object and would be shown masked anyway.
 pub fn without_last_applied(mut object: Value) -> Value {
     if let Some(annotations) = object.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut) {
         annotations.retain(|key, _| !is_last_applied(key));

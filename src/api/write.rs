@@ -43,7 +43,7 @@ pub enum Operation {
 pub enum Cascade {
     Background,
     Foreground,
-    /// In the background and with no grace period, the way a kubelet finishes off a pod.
+    /// Background deletion with a grace period of zero, which is how a kubelet removes a pod that has stopped.
     Immediate,
 }
 

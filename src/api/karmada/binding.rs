@@ -53,7 +53,7 @@ pub struct Share {
     pub rest: Map<String, Value>,
 }
 
-/// A binding that needs this one's template wherever it runs itself.
+/// An entry of `requiredBy`: a binding that needs this one's resource on each of its own clusters.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct Dependent {
@@ -80,7 +80,7 @@ pub struct BindingStatus {
     pub aggregated_status: Box<[ClusterReport]>,
 }
 
-/// What one cluster says of its copy.
+/// An entry of `aggregatedStatus`: the status of the resource on one cluster.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ClusterReport {
@@ -109,7 +109,7 @@ impl<'de> Deserialize<'de> for Health {
     }
 }
 
-/// The numbers in a copy's free-form status. Whatever is missing or malformed is unknown.
+/// The counters in the resource's status on one cluster. Whatever is missing or malformed is unknown.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Figures {
     pub ready: Option<i32>,
@@ -208,7 +208,7 @@ impl Binding {
         Some((key, self.meta.labels.get(key)?))
     }
 
-    /// From the placement that the scheduler applied, which `spec.placement` can be ahead of.
+    /// Read from the applied-placement annotation, because the scheduler may not have seen `spec.placement` yet.
     pub fn division(&self) -> Option<Division> {
         let placement: Value = serde_json::from_str(self.meta.annotations.get(annotation::APPLIED_PLACEMENT)?).ok()?;
         placement.is_object().then(|| Division::of(&placement))
@@ -225,12 +225,12 @@ impl Binding {
         names
     }
 
-    /// The latest first.
+    /// The cluster's entries in `aggregatedStatus`, the latest first.
     pub fn reports<'a>(&'a self, cluster: &str) -> impl Iterator<Item = &'a ClusterReport> {
         self.status.aggregated_status.iter().rev().filter(move |report| report.cluster_name == cluster)
     }
 
-    /// The last usable value of one figure.
+    /// One counter of the cluster's status, from the latest entry that has it.
     pub fn figure<T>(&self, cluster: &str, pick: impl Fn(Figures) -> Option<T>) -> Option<T> {
         self.reports(cluster).find_map(|report| pick(report.status?))
     }

@@ -29,8 +29,8 @@ pub struct Findings {
     pub answers: Vec<Answer>,
 }
 
-/// An answer counts only while its binding still poses the very same question. Lowering a share
-/// raises the generation, so no answer can be spent twice.
+/// What the estimators were asked. An answer is used only while the binding would ask exactly the same. Descheduling
+/// raises the binding's generation, so no answer is acted on twice.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Question {
@@ -43,7 +43,7 @@ pub struct Question {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Asked {
     pub name: Name,
-    /// It still ran more pods than its share, so its count may include pods already given up.
+    /// The cluster ran more pods than it was assigned, so its count may include pods already descheduled.
     #[serde(default, skip_serializing_if = "is_default")]
     pub shrinking: bool,
 }

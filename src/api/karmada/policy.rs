@@ -16,7 +16,7 @@ pub struct Policy {
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct PolicySpec {
-    /// An absent key is told from an empty one, so that a resume restores the policy exactly.
+    /// `None` differs from an empty suspension, so that a resume restores the policy exactly.
     pub suspension: Option<Suspension>,
     pub activation_preference: Name,
 }

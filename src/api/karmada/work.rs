@@ -49,7 +49,7 @@ impl Work {
         self.status.manifest_statuses.iter().find(|status| status.identifier.ordinal == position)
     }
 
-    /// A hold is in force only once the Work's status says so.
+    /// Whether the `Dispatching` condition confirms that the Work is suspended. The spec alone does not prove it.
     pub fn is_held(&self) -> bool {
         self.status.conditions.get("Dispatching").is_some_and(|dispatching| dispatching.is_false())
     }

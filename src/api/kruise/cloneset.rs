@@ -47,7 +47,7 @@ pub enum Policy {
     OnDelete,
 }
 
-/// What sets the pace of an update.
+/// The settings that control how far and how fast an update goes.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Settings {
     pub partition: Amount,

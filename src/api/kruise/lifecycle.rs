@@ -77,7 +77,7 @@ impl Hook {
             && self.finalizers_handler.iter().all(|finalizer| pod.has_finalizer(finalizer))
     }
 
-    /// The labels and finalizers that the pod carries, or those that it lacks, in words.
+    /// Describes the hook's labels and finalizers that the pod has (`carried`), or else those that it lacks.
     pub fn marks(&self, pod: &Meta, carried: bool) -> Vec<String> {
         let labels = self.labels_handler.iter().filter(|(key, value)| pod.labels.has(key, value) == carried);
         let finalizers = self.finalizers_handler.iter().filter(|finalizer| pod.has_finalizer(finalizer) == carried);

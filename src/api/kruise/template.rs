@@ -23,7 +23,7 @@ pub struct Template {
     metadata: u64,
     /// Each field that cannot change in place, by path.
     immutable: BTreeMap<Name, u64>,
-    /// The same fields as they are encoded_spec, defaults and all.
+    /// A hash of the same fields exactly as Go encodes them, with explicit defaults kept.
     encoded_spec: u64,
     /// Kruise's hash of the revision's data, before the collision count is added.
     data_hash: u32,
@@ -122,7 +122,7 @@ impl Template {
         })
     }
 
-    /// Kruise takes even a default that only one of the two spells out for a change.
+    /// Kruise sees a change even where one template states a default value and the other leaves it out.
     pub fn is_spelled_like(&self, other: &Self) -> bool {
         self.encoded_spec == other.encoded_spec
     }
@@ -142,7 +142,7 @@ impl Template {
         self.metadata == other.metadata
     }
 
-    /// The part of the template that this summary can vouch for.
+    /// The template as JSON, with only what this summary keeps: labels, container names and images.
     pub fn outline(&self) -> Value {
         let containers: Vec<_> =
             self.containers.iter().map(|container| json!({"name": container.name, "image": container.image})).collect();

@@ -77,7 +77,7 @@ pub struct AgentStatus {
     pub last_received_heartbeat: Option<Time>,
 }
 
-/// Nothing flips when an agent dies, so the age of its heartbeat is the only sign.
+/// No condition changes when an agent dies, so the age of its heartbeat is the only sign.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Heartbeat {
     Never,

@@ -26,7 +26,7 @@ pub struct PlacementSpec {
     pub status_reporting_scope: Name,
 }
 
-/// Field order and omission mirror the wire form, which is hashed as part of an override.
+/// This is hashed as part of an override, so field order and omitted fields must match KubeFleet's Go types.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ResourceSelector {

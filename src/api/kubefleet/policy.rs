@@ -1,4 +1,4 @@
-//! A placement's scheduling policy. Field order and omission mirror the wire form, which is hashed.
+//! A placement's scheduling policy. It is hashed, so field order and omitted fields must match KubeFleet's Go types.
 
 use serde::{Deserialize, Serialize};
 

@@ -72,12 +72,12 @@ pub struct ResourceSnapshot {
     pub meta: Meta,
     /// What an override could select: every manifest, with envelopes opened.
     pub contents: Vec<Identity>,
-    /// How many of `contents`, from the front, were selected themselves.
+    /// How many entries at the start of `contents` were selected directly. The rest come from inside envelopes.
     selected: usize,
 }
 
 impl ResourceSnapshot {
-    /// The manifests in order, with envelopes closed.
+    /// The selected manifests in order, with each envelope as one entry.
     pub fn selected(&self) -> impl Iterator<Item = &Identity> {
         self.contents.iter().take(self.selected)
     }

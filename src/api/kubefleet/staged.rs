@@ -112,7 +112,7 @@ pub struct ApprovalStatus {
     pub conditions: Conditions,
 }
 
-/// A run's generation rises with every start and stop, so these ignore it.
+/// Whether a condition is True at any generation, because each start and stop of a run raises its generation.
 pub fn holds(conditions: &Conditions, name: &str) -> bool {
     conditions.get(name).is_some_and(Condition::is_true)
 }
@@ -122,7 +122,7 @@ impl UpdateRun {
         run_kind(&self.meta.key())
     }
 
-    /// The states have had three spellings, and the first release had none.
+    /// KubeFleet releases have named `spec.state` in three ways, and the first release had no such field.
     pub fn state(&self) -> RunState {
         match &*self.spec.state {
             "Initialize" | "NotStarted" => RunState::Initialize,
@@ -132,7 +132,7 @@ impl UpdateRun {
         }
     }
 
-    /// The words for running and for stopped that this run's hub understands.
+    /// The values of `spec.state` for running and for stopped, in the release of KubeFleet that made this run.
     pub fn state_words(&self) -> Option<(&'static str, &'static str)> {
         match &*self.spec.state {
             "" => None,
@@ -142,7 +142,7 @@ impl UpdateRun {
         }
     }
 
-    /// The condition that ended it badly. That is final.
+    /// The condition that says that the run has failed. A failed run cannot be restarted.
     pub fn failure(&self) -> Option<&Condition> {
         ["Initialized", "Succeeded"]
             .iter()

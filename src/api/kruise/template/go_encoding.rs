@@ -1,6 +1,6 @@
-//! A template as it comes out of Go's types.
+//! A pod template as Go encodes it, after reading it into the Kubernetes types.
 //!
-//! Kruise compares revisions byte for byte. One that is spelled otherwise makes it recreate every pod.
+//! Kruise compares revisions byte for byte, and recreates every pod if ours is encoded any other way.
 
 use serde_json::{Value, json};
 

@@ -1,7 +1,7 @@
-//! One spelling for all the pod templates that mean the same.
+//! Normalises a pod template, so that two that differ only in defaults or notation compare equal.
 //!
-//! A revision holds the template after Kruise's webhook and Go's types have been over it, and the
-//! set may hold it as a person wrote it. Taking that for a change would replace every pod.
+//! A ControllerRevision holds the template after Kruise has defaulted and re-encoded it, while the CloneSet may hold it
+//! as a person wrote it. Mistaking that for a change would replace every pod.
 
 use serde_json::Value;
 

@@ -32,7 +32,7 @@ impl Ineligible {
     }
 }
 
-/// One cluster's share. `None` is unknown.
+/// One cluster's replicas in the binding. `None` means that the number is unknown.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Row {
@@ -42,7 +42,7 @@ pub struct Row {
     pub undesired: bool,
     pub unschedulable: Option<i32>,
     pub new_desired: i32,
-    /// It still runs more pods than its share, so a count may include pods already given up.
+    /// The cluster still runs more pods than it is assigned, so an estimate may count pods already descheduled.
     pub shrinking: bool,
 }
 
@@ -51,9 +51,9 @@ pub struct Decision<'a> {
     pub ineligible: Option<Ineligible>,
     /// In the order of `spec.clusters`.
     pub rows: Vec<Row>,
-    /// The answers that were used.
+    /// The estimators' answers that this decision used.
     pub findings: Option<&'a Findings>,
-    /// A held cluster would never see its lower share, and would lose the same pods at every sweep.
+    /// A suspended cluster never receives its lower replica count, so each pass would deschedule the same pods again.
     pub suspended: bool,
 }
 
@@ -117,7 +117,7 @@ fn smallest_count(answers: &[Answer], position: usize, cluster: &Name) -> Option
 }
 
 impl Row {
-    /// A count above the share describes some other state of the cluster, and is ignored.
+    /// A count above the assigned replicas must be out of date, and is ignored.
     pub fn is_acted_on(&self) -> bool {
         !self.shrinking && self.unschedulable.is_some_and(|count| 0 < count && count <= self.desired)
     }

@@ -66,7 +66,7 @@ fn blocked_reason(family: &Family) -> Option<String> {
             "no estimator is configured: give --estimator, --discover-estimators or --estimator-kubeconfig".to_owned(),
         );
     }
-    // A pause is on the policy before it is on the binding.
+    // A suspension is set on the policy and reaches the binding later, so the policy must be readable.
     let kind = crate::api::karmada::policy_kind(&family.binding.policy()?);
     let feed = family.state.feed(kind);
     let is_unreadable = matches!(family.policy_gap(), Some(Gap::Unreadable { .. }));

@@ -1,4 +1,4 @@
-//! Karmada's descheduling decision, and holding dispatch with a policy's suspension.
+//! Karmada's descheduler: its decision, and the loop that carries it out.
 
 pub mod copies;
 pub mod deschedule;

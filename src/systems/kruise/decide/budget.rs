@@ -10,7 +10,7 @@ pub struct Figures {
     pub max_surge: i64,
     pub max_unavailable: i64,
     pub active: i64,
-    /// Pods not at and at the update revision, leaving out those in `PreparingDelete`.
+    /// `old` pods are not at the update revision and `new` pods are. Neither counts those in `PreparingDelete`.
     pub old: i64,
     pub new: i64,
     pub leaving: i64,
@@ -60,7 +60,7 @@ impl Figures {
         figures
     }
 
-    /// How many pods a partition keeps old. Only "100%" is a percentage that keeps them all.
+    /// How many pods a partition keeps at old revisions. A percentage below 100% lets at least one of several update.
     pub fn kept_by(partition: Amount, replicas: i64) -> i64 {
         let kept = partition.rounded_up(replicas);
         let rounded_to_all =
@@ -83,7 +83,7 @@ impl Figures {
         self.to_update().max(self.surge_for_marked()).min(self.max_surge)
     }
 
-    /// How many of those stand in for old pods that the partition keeps, and so must be old too.
+    /// How many surge pods replace old pods that the partition keeps, and so must have the old revision too.
     pub fn old_surge(&self) -> i64 {
         let for_marked = self.surge_for_marked();
         if for_marked < self.to_update() { 0 } else { (for_marked - self.marked_new).clamp(0, self.surge()) }

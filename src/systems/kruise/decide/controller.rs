@@ -12,7 +12,7 @@ use crate::{
 
 const STAGE: &str = "cloneset";
 const KINDS: [Kind; 4] = [Kind::CloneSet, Kind::Pod, Kind::ControllerRevision, Kind::VolumeClaim];
-/// A short pass lets a pause take hold in the middle of a large wave. Its writes call the next pass.
+/// Limits one pass, so that a pause takes effect in the middle of a large batch. Its writes trigger the next pass.
 const MOST_STEPS: usize = 50;
 
 #[derive(Debug, Default)]
@@ -52,7 +52,8 @@ impl Controller for CloneSets {
         }
         let set = family.set;
         if set.template.containers.is_empty() || !set.selector.matches(&set.template.labels) {
-            // Only Kruise's webhook refuses this, and pods that the set cannot see would be made for ever.
+            // Only Kruise's webhook rejects this. Without the check, pods that the selector misses would be created for
+            // ever.
             let blocked = "its template has no containers, or labels that its selector does not match";
             return Plan { blocked: Some(blocked.to_owned()), ..Plan::default() };
         }

@@ -6,13 +6,13 @@ use crate::api::{Time, kruise::Pod};
 #[derive(Debug, Clone, Default)]
 pub struct Decision<'a> {
     pub figures: Figures,
-    /// In update order.
+    /// The pods that still have to be updated, in update order.
     pub waiting: Vec<&'a Pod>,
-    /// The waiting pods that the budget lets go, even if scaling or a refresh must come first.
+    /// The waiting pods that `maxUnavailable` allows to update now, even if scaling or a refresh must come first.
     pub picks: Vec<Pick<'a>>,
     pub steps: Vec<Step<'a>>,
     pub recheck: Option<Time>,
-    /// What stops the update short.
+    /// Why the update cannot go on. It becomes the message of the `FailedUpdate` condition.
     pub error: Option<String>,
 }
 

@@ -1,4 +1,4 @@
-//! What the controller leaves on a set for `kubectl describe`: Kruise's events, and word of a refused write.
+//! The Events that the controller records on a CloneSet, including those for writes that the API server rejected.
 
 use serde_json::json;
 
@@ -22,7 +22,7 @@ pub fn about(set: &CloneSet, reason: &str, message: String, now: Time, serial: u
 pub fn after_failure(set: &CloneSet, write: &Write, failure: &Failure, now: Time, serial: u64) -> Vec<Write> {
     let why = match failure {
         Failure::Forbidden(_) => text::shorten(&failure.to_string(), 500),
-        // The server's words can quote the pod's spec, env values and all.
+        // The API server's message can quote the pod's spec, including the values of environment variables.
         Failure::Invalid(_) => "rejected as invalid".to_owned(),
         Failure::Server { code, .. } if *code != 409 => format!("HTTP {code}"),
         _ => return Vec::new(),

@@ -11,7 +11,7 @@ use crate::api::{
     kruise::{Lifecycle, Order, Pod},
 };
 
-/// Each pass is stable and outranks the one before, so full ties stay in name order.
+/// Sorts pods into update order. Each sort is stable and outranks the one before, so ties stay in name order.
 pub fn for_update<'a>(mut waiting: Vec<&'a Pod>, order: &Order, active: &[&Pod]) -> Vec<&'a Pod> {
     waiting.sort_by_cached_key(|pod| rank(pod, order));
     let mut terms: Vec<_> = order.scatter.iter().collect();
@@ -53,7 +53,7 @@ pub fn rank(pod: &Pod, order: &Order) -> impl Ord + use<> {
     (priority, !pod.node.is_empty(), pod.phase, pod.serving, least_stable_first(pod))
 }
 
-/// Levels the nodes: the more of these pods its node would have left, the sooner a pod goes.
+/// Sorts pods into deletion order. Among equals, pods on the fullest nodes go first, which evens out the nodes.
 pub fn for_scale_in<'a>(mut pods: Vec<&'a Pod>, situation: &Situation) -> Vec<&'a Pod> {
     pods.sort_by_cached_key(|pod| (pod.phase, pod.serving, pod.deletion_cost, least_stable_first(pod)));
     let mut pods_by_node: HashMap<&Name, usize> = HashMap::new();
@@ -75,7 +75,7 @@ pub fn for_scale_in<'a>(mut pods: Vec<&'a Pod>, situation: &Situation) -> Vec<&'
     keyed.into_iter().map(|(.., place)| pods[place]).collect()
 }
 
-/// The pod that has proved itself least comes first, and an unknown time before any known one.
+/// Orders by the shortest time ready, then the most restarts, then the newest. An unknown time comes first.
 fn least_stable_first(pod: &Pod) -> impl Ord + use<> {
     let newest_first = |time: Option<Time>| time.map(Reverse);
     (

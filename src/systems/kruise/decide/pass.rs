@@ -1,4 +1,4 @@
-//! One pass over a set: scale, else refresh, then update. It reads summaries only.
+//! One reconcile pass: scale if needed, and otherwise advance the updates under way and start new ones.
 
 use super::{Decision, Figures, How, Pick, Situation, Step, refresh, scale, update};
 use crate::api::{
@@ -22,7 +22,7 @@ impl<'a> Situation<'a> {
             self.refresh_and_update(&mut decision);
         }
         if self.settings.min_ready_seconds > 0 {
-            // A pod is available only after its time, not at it.
+            // A pod becomes available strictly after `minReadySeconds`, so recheck just past that moment.
             let matures = self.pods.iter().filter_map(|pod| self.matures_at(pod)).min();
             decision.recheck_at(matures.map(|at| at + chrono::TimeDelta::milliseconds(1)));
         }

@@ -61,7 +61,7 @@ pub fn enter(body: &mut Value, pod: &Pod, state: Lifecycle, situation: &Situatio
     }
 }
 
-/// Kruise lists in the gate's message everyone who holds it shut, and opens it when no one is left.
+/// Kruise lists in the condition's message everyone who keeps the pod unready, and sets it True when no one is left.
 fn hold_out_of_service(body: &mut Value, pod: &Pod, holder: &str, holds: bool, now: Time) {
     let ours = json!({"userAgent": "Lifecycle", "key": holder});
     let message = pod.conditions.get(condition::HOOK_READY).and_then(|gate| serde_json::from_str(&gate.message).ok());
@@ -125,7 +125,7 @@ pub fn next_batch(body: &mut Value, pod: &Pod) {
     apply_deferred(body, pod, &Grace { container_images, container_ref_metadata, ..Grace::default() });
 }
 
-/// Applies a change that was held back, leaving the state annotation's text alone if it still holds.
+/// Applies a change that waited for a grace period or an earlier batch. The annotation is rewritten only if it changes.
 fn apply_deferred(body: &mut Value, pod: &Pod, change: &Grace) {
     let Some((annotation, before)) = pod.update.as_ref().zip(pod.update_state()) else { return };
     let mut state = before.clone();
@@ -138,7 +138,7 @@ fn apply_deferred(body: &mut Value, pod: &Pod, change: &Grace) {
 fn change_between(pod: &Pod, old: &Value, new: &Value, situation: &Situation) -> Grace {
     let text = |value: &Value| Name::from(value.as_str().unwrap_or_default());
     let (before, after) = (items(&old["spec"]["containers"]), items(&new["spec"]["containers"]));
-    // A batch that an earlier update never reached has not got even the old revision's image.
+    // A container that an interrupted update never reached does not yet run even the old revision's image.
     let skipped = |name: &Name| pod.update_state().is_some_and(|state| state.next_container_images.contains_key(name));
     let changed =
         before.iter().zip(after).filter(|(old, new)| old["image"] != new["image"] || skipped(&text(&new["name"])));

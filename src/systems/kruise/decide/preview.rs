@@ -34,7 +34,7 @@ enum Effect {
 }
 
 impl Preview {
-    /// Hooks are taken to let go at once. A pod that `is_stuck` stays down until it is updated.
+    /// Assumes that lifecycle hooks finish at once. A pod that `is_stuck` stays unavailable until it is updated.
     pub fn of(situation: &Situation, start_seconds: i64, is_stuck: impl Fn(&Pod) -> bool) -> Self {
         let mut base = situation.clone();
         let mut pods: Vec<_> = base
@@ -61,7 +61,7 @@ impl Preview {
             visits += pods.len() + 1;
             let (effects, created) = effects_of(&pass);
             let at_rest = effects.is_empty() && created.is_empty();
-            // Extrapolation is truest from a moment at which the whole budget is in use.
+            // Extrapolation is most accurate from a moment at which the whole budget is in use, so wait for one.
             if visits > MOST_POD_VISITS * if at_rest { 1 } else { 2 } {
                 let stuck = pods
                     .iter()
@@ -111,12 +111,12 @@ impl Preview {
             }
             true
         });
-        // Pods that this preview made up are no one's to ask about.
+        // Leave out the pods that this preview created, whose names start with `+`, because they do not exist.
         let made = self.moves.split_off(already);
         self.moves.extend(made.into_iter().filter(|(_, name)| !name.starts_with('+')));
     }
 
-    /// `stuck` says of each pod that is down for good whether it is at the update revision.
+    /// `stuck` has an entry for each pod that will never be available: true if it is at the update revision.
     fn extrapolate(&mut self, pass: &Situation, stuck: Vec<bool>, cycle: i64) {
         let decision = pass.choose();
         let figures = decision.figures;
@@ -142,7 +142,7 @@ impl SimulatedPod<'_> {
     }
 }
 
-/// When a pod that is on its way should be available. Nearby times are made equal, to save passes.
+/// When a starting pod should become available. Times are rounded, so that one pass handles many pods.
 fn expected_available_at(situation: &Situation, pod: &Pod, start_seconds: i64) -> Time {
     let (now, min_ready) = (situation.now, situation.settings.min_ready_seconds);
     let left = situation.matures_at(pod).map_or_else(
@@ -156,7 +156,7 @@ fn expected_available_at(situation: &Situation, pod: &Pod, start_seconds: i64) -
     time::after(now, (left + grain / 2) / grain * grain)
 }
 
-/// What one pass does to the pods that there are, and the revision hash of each that it creates.
+/// What one pass does to the existing pods, and the revision hash of each pod that it creates.
 fn effects_of(pass: &Situation) -> (HashMap<Name, Effect>, Vec<Name>) {
     let (mut effects, mut created) = (HashMap::new(), Vec::new());
     for step in scale::steps(pass, &Figures::of(pass)) {

@@ -1,4 +1,4 @@
-//! Moves along the pods that are already on their way: grace periods, gates and lifecycle states.
+//! Advances the pods whose update is under way: their grace periods, readiness gates and lifecycle states.
 
 use super::{Decision, Situation, Step};
 use crate::api::kruise::{Lifecycle, Pod, UpdateState, annotation, condition, hash_of};

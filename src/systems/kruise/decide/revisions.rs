@@ -1,4 +1,4 @@
-//! Which revision a set is heading for, and which it is leaving.
+//! A CloneSet's update revision and current revision, and its history of ControllerRevisions.
 
 use crate::{
     api::{
@@ -34,7 +34,7 @@ impl<'a> Revisions<'a> {
         let is_equal = |revision: &&Revision| {
             revision.template.as_ref().is_some_and(|template| template.means_the_same(&set.template))
         };
-        // A controller that has seen this very spec knows better than our comparison does.
+        // If the controller has observed this generation, trust its `updateRevision` over our comparison of templates.
         let is_plausible = |revision: &&Revision| {
             revision.template.as_ref().is_none_or(|template| template.has_images_of(&set.template))
         };

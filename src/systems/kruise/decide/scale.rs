@@ -3,7 +3,7 @@
 use super::{Figures, Situation, Step, order};
 use crate::api::kruise::{Lifecycle, Pod};
 
-/// `replicas` can be any number, and the next pass creates the rest.
+/// Limits one pass, because `replicas` can be arbitrarily large. The next pass creates the rest.
 const MOST_CREATED: i64 = 1000;
 
 /// The steps of the first rule that has anything to do.
@@ -24,7 +24,7 @@ fn as_count(number: i64) -> usize {
     number.try_into().unwrap_or(0)
 }
 
-/// A pod that was being scaled in is needed again.
+/// Takes pods back out of `PreparingDelete` when the set needs them again.
 fn cancel_deletion<'a>(situation: &Situation<'a>, figures: &Figures) -> Vec<Step<'a>> {
     if situation.hooks.is_some_and(|hooks| hooks.mark_pods_not_ready()) {
         return Vec::new();
@@ -78,7 +78,7 @@ fn delete_surplus<'a>(situation: &Situation<'a>, figures: &Figures) -> Vec<Step<
     within_budget(situation, figures, chosen, "the set has more pods than it wants")
 }
 
-/// Pods that are out of service go freely, and the others as far as the budget reaches.
+/// Deletes pods that are out of service without limit, and the others as far as `maxUnavailable` allows.
 fn within_budget<'a>(
     situation: &Situation,
     figures: &Figures,

@@ -42,7 +42,7 @@ impl<'a> Situation<'a> {
         }
     }
 
-    /// Whether a pause also holds back the deletions with which Kruise goes on through one.
+    /// Whether the pause also stops pod deletions. Kruise keeps deleting while paused, and our controller does not.
     pub fn pause_is_firm(&self) -> bool {
         self.is_ours && self.settings.paused && self.set.meta.annotations.get(pause::ANNOTATION).is_some()
     }
@@ -51,7 +51,7 @@ impl<'a> Situation<'a> {
         pod.revision == self.revisions.update_hash
     }
 
-    /// Whether it is in line for an update.
+    /// Whether the pod still has to be updated, and could be picked.
     pub fn is_waiting(&self, pod: &Pod) -> bool {
         !self.is_updated(pod)
             && !pod.is_in(Lifecycle::PreparingDelete)
@@ -66,7 +66,7 @@ impl<'a> Situation<'a> {
         pod.labelled_for_deletion || self.listed_for_deletion.contains(&pod.meta.name)
     }
 
-    /// When a pod that is sitting out `minReadySeconds` will have done so.
+    /// When a ready pod that is not yet available will have been ready for `minReadySeconds`.
     pub fn matures_at(&self, pod: &Pod) -> Option<Time> {
         let since = pod.serving_changed.filter(|_| pod.is_in_service() && !self.is_available(pod))?;
         Some(time::after(since, self.settings.min_ready_seconds))

@@ -38,7 +38,7 @@ pub fn wanted(situation: &Situation, decision: &Decision) -> Status {
         label_selector: set.selector.to_query().into(),
         conditions: set.status.conditions.clone(),
     };
-    // Kruise never clears a failure, and even a lost race with a kubelet leaves one.
+    // Kruise never clears `FailedScale`, even after a mere conflict. Our controller does, once scaling is done.
     if situation.is_ours && !decision.steps.iter().any(|step| matches!(step, Step::Create { .. } | Step::Delete(..))) {
         status.conditions.retain(|condition| condition.name != FAILED_SCALE);
     }
@@ -54,7 +54,7 @@ pub fn wanted(situation: &Situation, decision: &Decision) -> Status {
     status
 }
 
-/// When the update counts as overdue, unless it gets further first.
+/// When `progressDeadlineSeconds` runs out, unless the update makes progress first.
 pub fn deadline(situation: &Situation, status: &Status) -> Option<Time> {
     let progressed =
         status.condition(PROGRESSING).filter(|condition| condition.reason == UNDER_WAY)?.last_update_time?;
@@ -78,7 +78,7 @@ pub fn write(situation: &Situation, status: &Status) -> Option<Write> {
     })
 }
 
-/// Only the first failure is recorded: each write to the set calls another pass, ahead of its backoff.
+/// Only the first failure is recorded, because each status write triggers a new pass that would skip the backoff.
 pub fn scale_failed(set: &CloneSet, message: &str, now: Time) -> Option<Write> {
     let failed = SetCondition {
         name: FAILED_SCALE.into(),

@@ -59,7 +59,7 @@ pub fn decide(family: &Family) -> Result<PolicyPlan, String> {
     }
 }
 
-/// What a snapshot says about its placement besides the policy.
+/// The annotations that record the placement's generation and, for PickN, its number of clusters.
 fn annotations(placement: &Placement) -> impl Iterator<Item = (&'static str, i64)> {
     let policy = placement.policy();
     let count = policy.number_of_clusters.filter(|_| policy.method() == PlacementType::N);

@@ -1,4 +1,4 @@
-//! The stock controller's predicates on one binding.
+//! Whether KubeFleet's rollout controller counts a binding as ready, or as failed.
 
 use crate::api::{
     Condition, Time,
@@ -9,7 +9,7 @@ use crate::api::{
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Readiness {
     Ready,
-    /// Available, but with something untrackable in it: ready strictly after `until`.
+    /// Available, but with a resource whose availability cannot be tracked. It is ready strictly after `until`.
     Waiting {
         since: Time,
         until: Time,

@@ -1,4 +1,4 @@
-//! The writes that carry out a rollout decision. None would leave its object unchanged.
+//! The writes that carry out a rollout decision. A write that would change nothing is left out.
 
 use serde_json::json;
 

@@ -17,7 +17,7 @@ use crate::{
     },
 };
 
-/// Kubernetes's alphabet for generated names, which cannot spell a word.
+/// The characters that Kubernetes uses in generated names. With no vowels, they cannot spell a word.
 const ID_CHARACTERS: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
 
 impl<'a> WriteBuilder<'a> {

@@ -6,7 +6,7 @@ use crate::{
     state::Gap,
 };
 
-/// When to look again at something that can clear without an event.
+/// When to retry after a problem that can go away without any watch event.
 pub fn retry_time(now: Time) -> Time {
     time::after(now, 5)
 }
@@ -19,7 +19,7 @@ pub enum EarlyExit {
 }
 
 impl EarlyExit {
-    /// The plan of a pass that got as far as `writes`.
+    /// The plan of a stage that had decided on `writes` before it stopped.
     pub fn into_plan(self, writes: Vec<Write>, now: Time) -> Plan {
         match self {
             Self::Idle => Plan { writes, ..Plan::default() },

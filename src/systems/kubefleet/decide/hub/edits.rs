@@ -1,4 +1,4 @@
-//! Small writes that several stages make. None would leave its object unchanged.
+//! Small writes that several stages make. Each is left out when it would change nothing.
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -25,7 +25,7 @@ fn set_finalizers(kind: Kind, meta: &Meta, finalizers: Vec<&str>, reason: &str) 
         .then(|| Write::patch(kind, meta, json!({ "metadata": { "finalizers": finalizers } }), reason))
 }
 
-/// Deletes an object that must go whatever has happened to it since it was seen.
+/// Deletes an object even if its `resourceVersion` has changed since it was read.
 pub fn delete_by_uid(record: &Record, reason: &str) -> Option<Write> {
     let delete = Operation::Delete(Guard::Uid(record.meta().uid.clone()), Cascade::Background);
     (!record.meta().is_deleting()).then(|| Write::new(record.kind, record.key(), delete, reason))
@@ -66,7 +66,7 @@ impl Status {
     }
 }
 
-/// Stamps a condition, which keeps the time it had in `old` unless its status has flipped.
+/// Sets `observedGeneration`, and keeps the `lastTransitionTime` from `old` unless the status has changed.
 pub fn keep_transition_time(old: &Conditions, condition: Condition, meta: &Meta, now: Time) -> Condition {
     let since =
         old.get(&condition.name).filter(|old| old.status == condition.status).and_then(|old| old.last_transition_time);

@@ -8,9 +8,9 @@ use crate::api::{Cascade, Guard, Kind, Meta, Operation, Write, kubefleet::*, tex
 
 pub struct History<'a> {
     kind: Kind,
-    /// The objects of each index. A master comes after its parts, so pruning never orphans one.
+    /// The objects of each index. The master snapshot is last, so an interrupted prune leaves no part without it.
     groups: BTreeMap<u64, Vec<&'a Meta>>,
-    /// The snapshot to compare with: the latest, or the highest where a pass died before labelling one.
+    /// The snapshot labelled as the latest, or the highest one if a pass stopped before it set that label.
     pub current: Option<&'a Meta>,
 }
 
@@ -40,8 +40,8 @@ impl<'a> History<'a> {
         Ok(Self { kind, groups, current })
     }
 
-    /// `in_use` are the indexes that bindings name. Pruning can leave no trace of them here, and a
-    /// name that came back with other content would look up to date.
+    /// `in_use` are the indexes that bindings name. Their snapshots may have been pruned, and reusing such a name for
+    /// other content would make those bindings look up to date.
     pub fn next_index(&self, in_use: impl Iterator<Item = u64>) -> u64 {
         self.groups.keys().copied().chain(in_use).max().map_or(0, |highest| highest.saturating_add(1))
     }
@@ -51,7 +51,7 @@ impl<'a> History<'a> {
         self.groups.values().take((self.groups.len() + 1).saturating_sub(limit)).flatten().copied()
     }
 
-    /// What precedes a new snapshot. Demoting comes first, so that two are never the latest.
+    /// The writes that come before a new snapshot. The old one loses its label first, so two are never the latest.
     pub fn demote_and_prune(&self, limit: usize) -> Vec<Write> {
         let demote = self
             .current

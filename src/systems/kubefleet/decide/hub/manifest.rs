@@ -24,10 +24,10 @@ pub fn in_snapshot_order(mut selected: Vec<&Record>) -> Result<Vec<Value>, Early
     selected.into_iter().map(without_server_fields).collect()
 }
 
-/// The object without what the hub's own API server gave it.
+/// The object without the fields that the hub's API server set, which mean nothing on a member.
 fn without_server_fields(record: &Record) -> Result<Value, EarlyExit> {
     let mut object = Value::Object(decode_body(record)?);
-    // The items of a list of built-in objects do not say what they are.
+    // The API server leaves `apiVersion` and `kind` out of the items in a list of built-in objects.
     object["apiVersion"] = record.kind.api_version().into();
     object["kind"] = record.kind.name().into();
     remove_fields(&mut object, "", &["status"]);

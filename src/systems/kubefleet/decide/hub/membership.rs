@@ -1,4 +1,4 @@
-//! Joining and leaving: a member's namespace on the hub, its rights there, and its heartbeats.
+//! Joins and removes a member cluster: its namespace and RBAC on the hub, and the status that its agent reports.
 
 use serde_json::{Value, json};
 
@@ -33,7 +33,7 @@ pub fn internal_cluster<'a>(state: &'a State, cluster: &str) -> Option<&'a Recor
     state.record(Kind::InternalMemberCluster, &Key::new(member_namespace(cluster), cluster))
 }
 
-/// What the agents last said, whether or not that has been copied to the MemberCluster.
+/// The MemberCluster with the status of its InternalMemberCluster, which may not have been copied to it yet.
 pub fn with_reported_status(state: &State, cluster: &MemberCluster) -> Option<MemberCluster> {
     #[derive(serde::Deserialize)]
     struct Internal {
@@ -72,7 +72,7 @@ impl Member<'_> {
         let mut writes = Vec::from_iter(self.ensure(Kind::Namespace, self.namespace.clone(), labelled)?);
         writes.extend(self.rbac_writes()?);
         writes.extend(self.set_agent_state("Join")?);
-        // Reporting waits for the pass that finds everything in place.
+        // The status is written only by a pass that finds all of these objects already correct.
         Ok(if writes.is_empty() { plan_of(self.report()?) } else { plan_of(writes) })
     }
 
@@ -149,7 +149,7 @@ impl Member<'_> {
         Ok((!includes(&decode_body(existing)?, &wanted)).then(|| Write::patch(kind, existing.meta(), wanted, reason)))
     }
 
-    /// Copies what the agents say to the MemberCluster.
+    /// Copies the status of the InternalMemberCluster to the MemberCluster.
     fn report(&self) -> Result<Option<Write>, EarlyExit> {
         let meta = &self.cluster.meta;
         let mut agent_report = Status::of(internal_cluster(self.state, &meta.name).ok_or(EarlyExit::Idle)?)?;

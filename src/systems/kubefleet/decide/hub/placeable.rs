@@ -30,7 +30,7 @@ pub fn namespace_contents(discovery: &Discovery) -> impl Iterator<Item = Kind> +
     kinds.into_values()
 }
 
-/// The group versions that did not answer and may have something to place.
+/// The group versions for which discovery failed, and which may hold objects to place.
 pub fn undiscovered_versions(discovery: &Discovery) -> impl Iterator<Item = &Name> {
     discovery.incomplete.iter().filter(|version| !NEVER_PLACED.contains(&split_api_version(version).0))
 }
@@ -59,7 +59,7 @@ pub fn selected_kinds<'a>(placements: impl Iterator<Item = &'a Placement>, disco
     kinds
 }
 
-/// Whether Endpoints are placed depends on the Services beside them.
+/// Endpoints are placed only when no Service has their name, so selecting them needs the Services too.
 pub fn is_endpoints(kind: Kind) -> bool {
     kind.resource().group.is_empty() && kind.name() == "Endpoints"
 }

@@ -23,7 +23,7 @@ use crate::{
 
 const SELECTION_COMPLETE: &str = "rollscope/SelectionComplete";
 
-/// One link of the chain of conditions, with its reasons for True, False and Unknown.
+/// One of the conditions that a cluster passes in order, with its reasons for True, False and Unknown.
 struct ConditionType(&'static str, [&'static str; 3]);
 
 const STARTED: ConditionType =
@@ -74,7 +74,7 @@ pub fn plan(state: &State, key: &Key, Context { now, discovery, .. }: Context) -
     status["conditions"] = json!(conditions);
     let record = require::record(state, placement.kinds().placement, key)?;
     let plan = plan_of(Status::of(record)?.write(record, &status, "sum up its clusters"));
-    // Neither discovery nor the return of a watch is an event.
+    // No event announces that discovery has changed or a watch has recovered, so a failed selection is retried.
     Ok(Plan { recheck: refusal.map(|_| retry_time(now)), ..plan })
 }
 
@@ -84,7 +84,7 @@ struct Summary<'a> {
 }
 
 impl Summary<'_> {
-    /// The conditions under their bare names, and the other fields of the status.
+    /// Returns the conditions, without the placement's kind as a prefix, and the other fields of the status.
     fn progress(&self) -> Result<(Vec<Condition>, Value), EarlyExit> {
         let (family, placement) = (self.family, &self.family.placement);
         let policy = scheduler::current_policy(family)
@@ -100,7 +100,7 @@ impl Summary<'_> {
             );
             return Ok((vec![pending], json!({ "placementStatuses": null })));
         };
-        // Between two snapshots, what was last said is nearer the truth than anything that could be said now.
+        // The old snapshot has lost its label and the new one does not exist yet, so keep the previous status.
         if family.latest.is_none() && family.resource_snapshots().next().is_some() && !placement.is_external() {
             return Err(EarlyExit::Idle);
         }

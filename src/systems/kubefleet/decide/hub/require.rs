@@ -1,4 +1,4 @@
-//! Why a pass does nothing, and the checks that every stage starts with.
+//! What a stage needs from the state before it may plan. Each function ends the stage early if that is missing.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use crate::{
     state::{Gap, State, SyncState, kubefleet::Family},
 };
 
-/// A watch that is down may have missed anything, so only a live one will do.
+/// Requires a live watch on each kind, because an interrupted watch may have missed any change.
 pub fn synced(state: &State, kinds: &[Kind]) -> Result<(), EarlyExit> {
     kinds.iter().try_for_each(|&kind| match state.feed(kind) {
         SyncState::Synced => Ok(()),
@@ -21,7 +21,7 @@ pub fn synced(state: &State, kinds: &[Kind]) -> Result<(), EarlyExit> {
     })
 }
 
-/// For kinds that a hub need not have installed.
+/// Like [`synced`], but accepts a kind whose CRD is not installed.
 pub fn synced_if_served(state: &State, kinds: &[Kind]) -> Result<(), EarlyExit> {
     kinds.iter().filter(|kind| !state.feed(**kind).is_absent()).try_for_each(|kind| synced(state, &[*kind]))
 }

@@ -39,7 +39,7 @@ pub fn plan(
         return Ok(plan_of(missing.chain(history.restore_latest().or(undone))));
     }
     if let Some(latest) = family.latest {
-        // A time that lies ahead came from another clock, and could hold the change for any length.
+        // A future timestamp comes from a skewed clock. Ignore it, or it could delay the snapshot indefinitely.
         let detected = latest.change_detected().filter(|at| *at <= now);
         let unserved = unserved(family, latest, discovery);
         let wait = if unserved.is_some() { UNSERVED_SECONDS } else { DEBOUNCE_SECONDS };

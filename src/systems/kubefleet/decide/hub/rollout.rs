@@ -1,4 +1,4 @@
-//! Carries out the rollout decision.
+//! The rollout stage: turns the rolling update's decision into writes to bindings.
 
 use std::collections::BTreeSet;
 
@@ -31,13 +31,13 @@ pub fn plan(state: &State, key: &Key, Context { now, .. }: Context) -> Result<Pl
     require::synced_if_served(state, &overrides::SNAPSHOT_KINDS)?;
     let contents = family.latest.and_then(|latest| family.snapshot_group(latest)).ok_or(EarlyExit::Idle)?;
     if let Some(pending) = overrides::awaiting_snapshot(&family, &contents) {
-        // Every edit of an override passes through here, so only a wait that lasts is worth a word.
+        // Every edit of an override causes a brief wait here, so only a longer one is reported as blocked.
         let lasting = pending.meta().last_change().is_none_or(|edited| retry_time(edited) <= now);
         let blocked = lasting.then(|| format!("{} {} has no latest snapshot", pending.kind, pending.key()));
         return Ok(Plan { writes: Vec::new(), recheck: Some(retry_time(now)), blocked });
     }
     let mut decision = Decision::of(&family, placement.budget(), now);
-    // Even a pause that cannot be read holds. The status writes move nothing.
+    // A pause annotation stops the rollout even if it cannot be parsed. Status writes change no workload.
     if placement.meta.annotations.get(pause::ANNOTATION).is_some() {
         let picked = std::mem::take(&mut decision.picked);
         decision.stale.extend(picked.into_iter().filter(|index| decision.slots[*index].role != Role::Remove));
@@ -52,7 +52,7 @@ pub fn plan(state: &State, key: &Key, Context { now, .. }: Context) -> Result<Pl
     })
 }
 
-/// The work stage is about to report on a binding that has just moved, and says in the same write that it has started.
+/// Drops the status writes of bindings that have just moved. The work stage sets `RolloutStarted` in its own write.
 fn without_redundant_status(mut writes: Vec<Write>, decision: &Decision) -> Vec<Write> {
     let just_moved =
         decision.slots.iter().filter(|slot| slot.role == Role::UpToDate && !works::is_reported(&slot.binding));

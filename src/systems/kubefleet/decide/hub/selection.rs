@@ -10,9 +10,9 @@ use crate::{
 
 #[derive(Debug, PartialEq)]
 pub enum SelectionError {
-    /// The selectors are the user's to fix.
+    /// The resource selectors are wrong, and the user has to fix them.
     Invalid(String),
-    /// Something that they may cover cannot be seen. A smaller selection would delete it from the members.
+    /// Some objects that they may select cannot be read. Leaving those out would delete them from the members.
     Incomplete(EarlyExit),
 }
 
@@ -131,7 +131,7 @@ impl<'a> Selection<'a, '_> {
         Ok(self.state.table(kind).within(namespace).filter(wanted).collect())
     }
 
-    /// Whether each member makes its own.
+    /// Whether Kubernetes creates this object by itself in each cluster, so that it must not be placed.
     fn is_generated(&self, record: &Record) -> bool {
         const TOKEN: &str = "kubernetes.io/service-account-token";
         let meta = record.meta();
@@ -163,7 +163,7 @@ fn placeable_namespace(name: &str) -> Result<&str, SelectionError> {
     Ok(name)
 }
 
-/// Whether a change to this object can change the selection. It errs towards yes.
+/// Whether a change to this object can change the selection. It may give a false positive, never a false negative.
 pub fn may_select(state: &State, placement: &Placement, record: &Record) -> bool {
     let meta = record.meta();
     let selects_namespace = |selector: &ResourceSelector, name: &Name| match selector.name.is_empty() {

@@ -44,7 +44,7 @@ fn resources(family: &Family, selected: Vec<&Record>, context: Context) -> Resul
     resource_snapshot::plan(family, manifest::in_snapshot_order(selected)?, context)
 }
 
-/// The placement stays until its bindings have gone, which is when its members are clean.
+/// The finalizers stay until every binding is gone, which means that the members have removed the resources.
 fn clean_up(state: &State, placement: &Placement) -> Result<Plan, EarlyExit> {
     if unsupported::abandons(placement) {
         return Err(EarlyExit::Blocked(unsupported::ABANDON.to_owned()));

@@ -26,7 +26,7 @@ pub fn tasks_after(state: &State, old: Option<&Record>, new: Option<&Record>) ->
 
 struct Event<'a> {
     state: &'a State,
-    /// Before and after, unless the object has just come or gone.
+    /// The object before and after an update. `None` when it was created or deleted.
     versions: Option<(&'a Record, &'a Record)>,
     tasks: Vec<Task>,
 }

@@ -44,7 +44,7 @@ pub fn condition(placement: &Placement) -> Option<Condition> {
     (!messages.is_empty()).then(|| Condition::new(SUPPORTED, false, "NotSupported", messages.join(". ")))
 }
 
-/// The answer is final for the stock hub too, so a forgotten eviction cannot fire after a hand-over.
+/// The stock hub treats this condition as final too, so it will not run an old eviction if it takes over later.
 pub fn decline_eviction(state: &State, key: &Key, context: Context) -> Result<Plan, EarlyExit> {
     let message = "rollscope does not execute evictions; change the placement's policy instead";
     let answer = Condition::new("Executed", false, "ClusterResourcePlacementEvictionNotExecuted", message);
@@ -57,7 +57,7 @@ pub fn decline_run(state: &State, key: &Key, context: Context) -> Result<Plan, E
     decline(run, ["Initialized", "Succeeded"], Condition::new(SUPPORTED, false, "NotSupported", STAGED), context.now)
 }
 
-/// An object is finished, and needs no answer, once it has failed its `check` or has an `outcome`.
+/// Sets `answer`, unless the object is finished: its `check` condition is False or it has an `outcome` condition.
 fn decline(record: &Record, [check, outcome]: [&str; 2], answer: Condition, now: Time) -> Result<Plan, EarlyExit> {
     let status = Status::of(record)?;
     let mut conditions = status.conditions();

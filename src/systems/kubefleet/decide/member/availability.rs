@@ -1,4 +1,4 @@
-//! Whether an applied object is doing its job.
+//! Whether an applied object is available, by KubeFleet's rule for its kind.
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -9,7 +9,7 @@ use crate::api::{ConditionStatus, Conditions, Meta, kubefleet::Identity, null_as
 pub enum Availability {
     Available,
     NotTrackable,
-    /// With what it is waiting for.
+    /// The text says what the object is waiting for.
     NotYet(String),
     Failed(String),
 }

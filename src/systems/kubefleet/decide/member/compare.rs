@@ -8,7 +8,7 @@ use crate::api::kubefleet::{Difference, Identity};
 
 const MOST_DIFFERENCES: usize = 100;
 const REDACTED: &str = "(redacted for security reasons)";
-/// Several tools keep a copy of what they applied in an annotation.
+/// Annotations are redacted too, because tools such as kubectl keep a copy of the applied Secret in one.
 const SECRET_PATHS: [&str; 3] = ["/data", "/stringData", "/metadata/annotations"];
 /// Metadata that the server sets, and that means nothing in another cluster.
 pub const SERVER_SET: [&str; 9] = [

@@ -1,4 +1,4 @@
-//! What it takes for a server-side apply to stand in for the stock agent's client-side one.
+//! Makes our server-side apply behave like the stock agent's client-side apply, so either can take over.
 
 use serde_json::{Map, Value, json};
 
@@ -9,7 +9,7 @@ fn managers(live: &Value) -> &[Value] {
     live["metadata"]["managedFields"].as_array().map_or(&[], Vec::as_slice)
 }
 
-/// A client-side apply overwrites whoever else set a field, so its stand-in is always forced.
+/// A client-side apply overwrites other managers' fields, so the server-side apply that replaces it is forced.
 pub fn is_forced(strategy: &ApplyStrategy, live: &Value) -> bool {
     strategy.method == ApplyMethod::ClientSideApply
         || strategy.server_side_apply_config.is_some_and(|config| config.force)
@@ -18,8 +18,8 @@ pub fn is_forced(strategy: &ApplyStrategy, live: &Value) -> bool {
             .all(|entry| entry["manager"] == FIELD_MANAGER || entry["manager"] == "before-first-apply")
 }
 
-/// `managedFields` in which all that an agent created or patched counts as applied, or `None` if it
-/// already does. A server-side apply removes only fields that it owns in that sense.
+/// `managedFields` with the agent's `Update` entries merged into one `Apply` entry, or `None` if it has none. A
+/// server-side apply removes only the fields that an `Apply` entry owns.
 pub fn adopted_fields(live: &Value) -> Option<Vec<Value>> {
     let (ours, mut entries): (Vec<_>, Vec<_>) = managers(live).iter().cloned().partition(|entry| {
         entry["manager"] == FIELD_MANAGER
@@ -36,7 +36,7 @@ pub fn adopted_fields(live: &Value) -> Option<Vec<Value>> {
 
 fn merge_field_sets(set: &mut Value, other: &Value) {
     let (Value::Object(set), Value::Object(other)) = (set, other) else { return };
-    // An empty set means the field itself, which is spelled "." once it has members.
+    // In `fieldsV1` an empty set owns the field itself. Once the set has children, the key "." says that.
     if set.is_empty() != other.is_empty() {
         set.insert(".".to_owned(), json!({}));
     }
@@ -45,8 +45,8 @@ fn merge_field_sets(set: &mut Value, other: &Value) {
     }
 }
 
-/// A merge patch for the fields that the manifest has dropped and the apply has left, because
-/// another manager had set them to the same value. One that was changed since is its changer's.
+/// A merge patch that removes the fields which left the manifest but survived the apply, because another manager
+/// co-owns them. A field whose value has changed since the last apply is left alone.
 pub fn dropped_fields(before: &Value, sent: &Value, after: &Value) -> Option<Value> {
     let last_applied = serde_json::from_str(before["metadata"]["annotations"][LAST_APPLIED].as_str()?).ok()?;
     dropped(&last_applied, sent, after)

@@ -9,8 +9,8 @@ use crate::api::{
 
 const PREPARING: &str = "PreparingToProcess";
 
-/// An object that is still listed is never a left-over: not when it has moved to another API
-/// version, and not when the member has lost sight of its kind.
+/// The applied objects that the Work no longer lists. One that is listed under another API version, or whose kind the
+/// member no longer serves, still counts as listed.
 pub fn left_overs(old: &WorkStatus, listed: impl Iterator<Item = Identity>) -> Vec<&Identity> {
     let any_version = |identity: Identity| Identity { version: Default::default(), ..identity };
     let listed: BTreeSet<_> = listed.map(any_version).collect();

@@ -80,7 +80,7 @@ pub struct Rejected {
 }
 
 impl Rejected {
-    /// The one rejection that can pass with no change to the Work.
+    /// Whether the member does not serve the kind. Only this rejection can go away without a change to the Work.
     pub fn awaits_its_kind(&self) -> bool {
         !self.identifier.identity.kind.is_empty() && self.identifier.resource.is_empty()
     }
@@ -148,8 +148,8 @@ impl Manifest {
         live["metadata"]["annotations"][SPEC_HASH] == self.hash()
     }
 
-    /// What is sent to the member. Under client-side apply it records itself, because that is how
-    /// the stock agent would later learn which fields to remove.
+    /// The object to send to the member. Under client-side apply it carries the last-applied annotation, from which the
+    /// stock agent would later learn which fields to remove.
     pub fn stamped(&self, owner: &AppliedWork, method: ApplyMethod) -> Value {
         let mut object = self.body.clone();
         object["metadata"]["annotations"][SPEC_HASH] = self.hash().into();
@@ -190,7 +190,7 @@ fn sanitised(manifest: &Value) -> Value {
     body
 }
 
-/// Changes whenever the object does in a way that could matter to anything but its availability.
+/// A hash of the live object that ignores its status and the metadata that changes with every write.
 pub fn fingerprint(live: &Value) -> String {
     let mut object = live.clone();
     remove_fields(&mut object, "", &["status"]);

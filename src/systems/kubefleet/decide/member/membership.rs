@@ -7,7 +7,7 @@ use crate::api::{Condition, Meta, Time, kubefleet::AgentStatus, null_as_default,
 
 const AGENT_TYPE: &str = "MemberAgent";
 const JOINED: &str = "Joined";
-/// The API has no field for an agent's identity, so ours signs the message of its Joined condition.
+/// The API has no field for an agent's identity, so ours puts its name in the message of its Joined condition.
 const SIGNATURE: &str = "Joined through rollscope agent ";
 const SIGNED_OFF: &str = "Joined through a rollscope agent, which has stopped";
 const GRACE_SECONDS: i64 = 5;
@@ -37,7 +37,7 @@ struct Status {
     agent_status: Vec<Value>,
 }
 
-/// Another agent that has spoken for this cluster.
+/// Another agent that has sent heartbeats for this cluster.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Rival {
     pub heartbeat: Time,
@@ -75,7 +75,7 @@ impl Membership {
             .is_some_and(|joined| joined.message.strip_prefix(SIGNATURE) == Some(instance))
     }
 
-    /// Whoever else sent the last heartbeat, unless they have since stopped or left.
+    /// The other agent that sent the last heartbeat, unless it has since stopped or left.
     pub fn rival(&self, instance: &str) -> Option<Rival> {
         let agent = self.agent();
         let joined = agent.conditions.get(JOINED).cloned().unwrap_or_default();
@@ -84,7 +84,7 @@ impl Membership {
             .then(|| Rival { heartbeat, is_rollscope: joined.message.starts_with(SIGNATURE) })
     }
 
-    /// This and the two below give a status patch.
+    /// The status patch that reports a heartbeat and the member's health.
     pub fn heartbeat(&self, instance: &str, health: Result<(), String>, now: Time) -> Value {
         let healthy = match health {
             Ok(()) => {
@@ -95,7 +95,7 @@ impl Membership {
         self.status_patch([joined(&format!("{SIGNATURE}{instance}")), healthy], Some(time::whole(now)), now)
     }
 
-    /// Lets the next agent start at once. The cluster stays joined.
+    /// The status patch for a clean shutdown. The cluster stays joined, and the next agent may start at once.
     pub fn signed_off(&self, now: Time) -> Value {
         self.status_patch([joined(SIGNED_OFF)], None, now)
     }

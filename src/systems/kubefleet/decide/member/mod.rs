@@ -1,4 +1,4 @@
-//! The member agent's decisions. `control::agent` does the reading and writing around them.
+//! The member agent's decisions. `crate::agent` does the reading and writing around them.
 
 pub mod availability;
 pub mod capacity;

@@ -36,7 +36,7 @@ impl Processing {
     }
 }
 
-/// The result of processing, apart from where the manifest stands and how its object is doing.
+/// The result of applying or comparing one manifest, without the availability of its object.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Verdict {
     pub processing: Processing,
@@ -65,7 +65,7 @@ pub struct Outcome {
     pub verdict: Verdict,
     /// Only an applied manifest is checked.
     pub availability: Option<Availability>,
-    /// The member object's, or `None` if there is no such object.
+    /// The generation of the object on the member, or `None` if there is no such object.
     pub generation: Option<i64>,
     /// The member object's type and status, when they are to be reported back.
     pub mirrored: Option<Value>,

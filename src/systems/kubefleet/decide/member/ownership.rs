@@ -15,7 +15,7 @@ pub struct AppliedWork {
 #[derive(Debug, PartialEq)]
 pub enum Release {
     Delete,
-    /// Leave it to these owners.
+    /// Remove our owner reference, and keep these.
     Disown(Vec<Value>),
 }
 
@@ -28,7 +28,7 @@ fn work_name(reference: &Value) -> Option<&str> {
     reference["name"].as_str().filter(|_| kind == Some(Kind::AppliedWork))
 }
 
-/// The Works that have a claim on the object.
+/// The names of the Works whose AppliedWorks are among the object's owners.
 pub fn claimants(live: &Value) -> impl Iterator<Item = &str> {
     owners(live).iter().filter_map(work_name)
 }
@@ -51,8 +51,8 @@ impl AppliedWork {
         owners(live).iter().filter(|reference| !self.is(reference)).cloned().collect()
     }
 
-    /// The owners after a takeover, or why there cannot be one. The claims of `gone` Works are
-    /// void, and so is that of an earlier AppliedWork of this name.
+    /// The owner references after a takeover, or why it is refused. References to the deleted Works in `gone`, and to
+    /// an earlier AppliedWork of this name, are dropped.
     pub fn take_over(&self, live: &Value, gone: &[&str], allow_co_ownership: bool) -> Result<Vec<Value>, String> {
         let mut kept = self.others(live);
         kept.retain(|reference| work_name(reference).is_none_or(|work| self.name != work && !gone.contains(&work)));
@@ -71,7 +71,7 @@ impl AppliedWork {
         (self.owns(live) && live["metadata"]["deletionTimestamp"].is_null()).then_some(release)
     }
 
-    /// The owners of a shared object, changed so that it no longer holds up this one's deletion.
+    /// The owner references of a co-owned object, with `blockOwnerDeletion` off so that this AppliedWork can go.
     pub fn unblocked(&self, live: &Value) -> Option<Vec<Value>> {
         let mut owners = owners(live).to_vec();
         let shared = owners.len() > 1;

@@ -1,10 +1,10 @@
-//! How soon the agent tries again, so that neither a fault nor a rival writer becomes a hot loop.
+//! The agent's backoff, so that neither a failure nor a fight with another controller becomes a hot loop.
 
 use crate::api::{Time, time};
 
 const LONGEST_RETRY_SECONDS: i64 = 60;
 const LONGEST_BACKOFF_SECONDS: i64 = 300;
-/// A person's edit is undone at once. Only a change that keeps coming back is held off.
+/// A one-off edit is reverted at once. The agent backs off only when a change keeps coming back.
 const REVERTS_BEFORE_BACKOFF: u32 = 3;
 
 fn backoff_seconds(times: u32, longest: i64) -> i64 {
@@ -16,7 +16,7 @@ pub fn retry_at(failures: u32, now: Time) -> Time {
     time::after(now, backoff_seconds(failures.saturating_sub(1), LONGEST_RETRY_SECONDS))
 }
 
-/// How often, of late, the agent has undone someone's change to one object.
+/// How many times the agent has recently reverted someone else's change to one object.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Reverts {
     count: u32,

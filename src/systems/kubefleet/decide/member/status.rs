@@ -1,4 +1,4 @@
-//! The Work status refresh: the old status, this pass's outcomes and `now` in, the new status out.
+//! Works out a Work's new status from its old status and the outcome of each manifest.
 
 use std::collections::BTreeMap;
 
@@ -21,7 +21,7 @@ const TRIMMED: &str = "StatusTrimmed";
 
 #[derive(Debug, Clone, Copy)]
 pub struct Refresh {
-    /// The Work's.
+    /// The Work's `metadata.generation`.
     pub generation: i64,
     pub report_diff: bool,
     /// How many manifests the spec holds.
@@ -117,7 +117,7 @@ impl Refresh {
         member_generation: Option<i64>,
     ) -> Option<Findings> {
         let now = Some(time::whole(self.now));
-        // Go's zero time is in the year 1.
+        // Go writes an unset time as the year 1, which must not count as a first sighting.
         let first_seen = old.and_then(|old| old.first_seen).filter(|at| at.timestamp() > 0).or(now);
         (!found.is_empty()).then(|| Findings {
             observed: now,
@@ -172,7 +172,7 @@ impl Refresh {
     }
 }
 
-/// An entry for each outcome, holding the history of its identity. Among duplicates the last gets it.
+/// An entry for each outcome, copied from the old entry for the same object. Of duplicates, only the last gets it.
 fn carry_over_entries(old: &WorkStatus, outcomes: &[Outcome]) -> Vec<ManifestStatus> {
     let slots: BTreeMap<&Identity, usize> =
         outcomes.iter().map(|outcome| &outcome.identifier.identity).zip(0..).collect();

@@ -1,4 +1,4 @@
-//! An override's whole spec. Field order and omission mirror the wire form, which is hashed.
+//! An override's whole spec. Its JSON is hashed, so field order and omitted fields must match KubeFleet's Go types.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};

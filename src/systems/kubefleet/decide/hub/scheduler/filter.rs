@@ -1,4 +1,4 @@
-//! Why a cluster may not be picked. No reason holds an age, so a settled status stays as it is.
+//! Why a cluster may not be picked. No reason includes an age, so the status does not change as time passes.
 
 use crate::{
     api::{Time, kubefleet::*, time},
@@ -40,7 +40,7 @@ pub fn ineligible(cluster: &MemberCluster, now: Time) -> Option<Ineligible> {
     (!healthy.is_true() && !recently).then_some(Ineligible::Unhealthy)
 }
 
-/// For PickAll and PickN. `namespace` is the placement's.
+/// Why a PickAll or PickN policy rejects the cluster. `namespace` is the placement's namespace.
 pub fn rejection_reason(cluster: &MemberCluster, policy: &Policy, namespace: &str, now: Time) -> Option<String> {
     if let Some(reason) = ineligible(cluster, now) {
         return Some(reason.to_string());

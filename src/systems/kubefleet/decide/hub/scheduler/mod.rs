@@ -22,10 +22,10 @@ use crate::{
 
 const MOST_DECISIONS: usize = 1000;
 const MOST_PASSED_OVER: usize = 20;
-/// A heartbeat that is delivered late looks routine, yet can make its cluster eligible again.
+/// A delayed heartbeat can make a cluster eligible again without triggering the scheduler, so it checks on a timer.
 const STALE_HEARTBEAT_RECHECK_SECONDS: i64 = 30;
 
-/// The latest policy snapshot, once it speaks for the placement as it is now.
+/// The latest policy snapshot, if it matches the placement's current generation and policy.
 pub fn current_policy<'a>(family: &Family<'a>) -> Option<&'a PolicySnapshot> {
     let generation = family.placement.meta.generation.to_string();
     let latest = family.latest_policy()?;
@@ -88,7 +88,7 @@ struct Pass<'a> {
 }
 
 impl Pass<'_> {
-    /// Adds before it drops, so that a rollout never sees fewer targets than there will be.
+    /// Creates bindings before it unschedules any, so that the rollout never sees too few target clusters.
     fn bind(&self, picks: &mut Picks) -> Vec<Write> {
         let mut existing = std::collections::BTreeMap::new();
         for binding in &self.family.bindings {

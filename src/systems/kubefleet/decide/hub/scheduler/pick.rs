@@ -17,7 +17,7 @@ pub struct Picks {
 pub struct Picker<'a> {
     pub placement: &'a Placement,
     pub fleet: Vec<&'a MemberCluster>,
-    /// The bindings that this very policy has picked. The filters do not apply to them again.
+    /// The bindings made under the current policy snapshot. The filters do not apply to them again.
     pub kept: Vec<&'a Binding>,
     /// Those that an earlier policy picked.
     pub earlier: Vec<&'a Binding>,

@@ -16,19 +16,19 @@ use crate::{
 /// How far the Works are from what the binding asks for.
 pub enum Progress<'a> {
     Failed(WorkError),
-    /// This pass writes them, so whatever they report is about something older.
+    /// This pass writes the Works, so their status describes an older spec.
     Writing,
     InStep(Vec<&'a Work>),
 }
 
-/// Whether the status says anything of the Works of the binding's present spec.
+/// Whether the work stage has written a status for the binding's current generation.
 pub fn is_reported(binding: &Binding) -> bool {
     binding.fresh(OVERRIDDEN).is_some()
 }
 
 pub fn write(state: &State, binding: &Binding, progress: &Progress, now: Time) -> Option<Write> {
     let (old, generation) = (&binding.status, binding.meta.generation);
-    // The wait on an untrackable resource runs from this time, so it must restart with each revision.
+    // `unavailablePeriodSeconds` counts from `lastTransitionTime`, so that must restart with each generation.
     let stamp = |new: Condition| {
         let same = binding.fresh(&new.name).filter(|old| (old.status, &old.reason) == (new.status, &new.reason));
         let since = same.and_then(|old| old.last_transition_time).unwrap_or(now);
@@ -59,7 +59,7 @@ pub fn write(state: &State, binding: &Binding, progress: &Progress, now: Time) -
     Some(Write::patch_status(binding.kind(), &binding.meta, status, reason))
 }
 
-/// The `RolloutStarted` condition that a binding lacks after a move. It dates from the move.
+/// The `RolloutStarted` condition, if the rollout has just updated the binding. It carries the time of that update.
 fn started(state: &State, binding: &Binding, now: Time) -> Option<Condition> {
     if binding.spec.state != BindingState::Bound || binding.fresh(ROLLOUT_STARTED).is_some() {
         return None;

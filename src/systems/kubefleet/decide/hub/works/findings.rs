@@ -1,4 +1,4 @@
-//! The failed, drifted and diffed manifests that a binding lists, and its placement after it.
+//! The failed, drifted and diffed manifests that the status of a binding, and of its placement, lists.
 
 use serde_json::{Value, json};
 

@@ -1,4 +1,4 @@
-//! Keeps a binding's Works in step with it, and its status in step with them.
+//! Keeps a binding's Works up to date with its spec, and its status up to date with those Works.
 
 mod binding_status;
 pub mod findings;
@@ -17,7 +17,7 @@ use crate::{
     state::State,
 };
 
-/// An agent that answers within this time spares its binding a status that only says to wait.
+/// How long to wait for the member agent before writing a pending status. A prompt agent saves that write.
 const AGENT_REPORT_SECONDS: i64 = 2;
 
 pub fn plan(state: &State, key: &Key, Context { now, .. }: Context) -> Result<Plan, EarlyExit> {
@@ -58,7 +58,7 @@ pub fn plan(state: &State, key: &Key, Context { now, .. }: Context) -> Result<Pl
     })
 }
 
-/// When to stop waiting for the agent's first word on Works that have just been written.
+/// When to stop waiting for the member agent's first status on Works that have just been written.
 fn agent_report_deadline(progress: &Progress, now: Time) -> Option<Time> {
     let written = match progress {
         Progress::Failed(_) => None,
@@ -67,11 +67,12 @@ fn agent_report_deadline(progress: &Progress, now: Time) -> Option<Time> {
             works.iter().filter(|work| !work.is_status_current()).filter_map(|work| work.meta.last_change()).max()
         }
     };
-    // A time that lies ahead came from another clock, and could hold the status for any length.
+    // A future timestamp comes from a skewed clock. Ignore it, or it could delay the status indefinitely.
     written.filter(|at| *at <= now).map(|at| time::after(at, AGENT_REPORT_SECONDS)).filter(|due| now < *due)
 }
 
-/// A binding whose Work the server refuses has failed. Until it says so, it holds up even the fix.
+/// Marks a binding as failed when the API server rejects its Work. Otherwise the rollout would keep waiting for it, and
+/// would not even roll out a fix.
 pub fn report_refusal(state: &State, key: &Key, write: &Write, failure: &Failure, now: Time) -> Option<Write> {
     // A webhook denies with 400 or 403, and a Work that is too large gets 413 or 500.
     let is_refusal =
@@ -84,7 +85,7 @@ pub fn report_refusal(state: &State, key: &Key, write: &Write, failure: &Failure
     binding_status::write(state, binding, &Progress::Failed(error), now)
 }
 
-/// A Work goes only when its agent has removed what it placed, and the binding goes after that.
+/// Deletes the Works, which stay until the agent has removed their resources, and then releases the binding.
 fn clean_up(binding: &Binding, works: &[&Record], cluster_is_leaving: bool) -> Plan {
     if works.is_empty() {
         return plan_of(edits::release_finalizers(
@@ -93,7 +94,7 @@ fn clean_up(binding: &Binding, works: &[&Record], cluster_is_leaving: bool) -> P
             &[finalizer::WORKS, finalizer::SCHEDULED_BINDING],
         ));
     }
-    // A cluster that leaves keeps its workloads, and an agent that has yet to hear of it would remove them.
+    // A leaving cluster keeps its workloads. An agent that still holds its finalizer would delete them with the Work.
     let free = works.iter().filter(|work| !(cluster_is_leaving && work.meta().has_finalizer(finalizer::WORKS)));
     plan_of(free.filter_map(|work| edits::delete_by_uid(work, "its binding is being deleted")))
 }
