@@ -15,13 +15,7 @@ pub fn masked(mut value: Value) -> Value {
 
 /// An object as a dump or a recording keeps it: masked, and without the bulk of `managedFields`.
 pub fn for_saving(mut object: Value) -> Value {
-    for entry in object
-        .pointer_mut("/metadata/managedFields")
-        .and_then(Value::as_array_mut)
-        .into_iter()
-        .flatten()
-        .filter_map(Value::as_object_mut)
-    {
+    for entry in objects_in(object.pointer_mut("/metadata/managedFields")) {
         entry.remove("fieldsV1");
     }
     masked(object)
@@ -49,12 +43,7 @@ fn mask(value: &mut Value, about_secret: bool) {
                 }
             }
             if fields.get("kind").is_some_and(|kind| kind == "SecretList") {
-                let items = fields
-                    .get_mut("items")
-                    .and_then(Value::as_array_mut)
-                    .into_iter()
-                    .flatten()
-                    .filter_map(Value::as_object_mut);
+                let items = objects_in(fields.get_mut("items"));
                 items.for_each(|item| drop(item.insert("kind".to_owned(), "Secret".into())));
             }
             if overrides_secrets(fields) {
@@ -78,6 +67,10 @@ fn mask(value: &mut Value, about_secret: bool) {
         }
         _ => {}
     }
+}
+
+fn objects_in(list: Option<&mut Value>) -> impl Iterator<Item = &mut Map<String, Value>> {
+    list.and_then(Value::as_array_mut).into_iter().flatten().filter_map(Value::as_object_mut)
 }
 
 fn names_secret(fields: &Map<String, Value>) -> bool {

@@ -1,7 +1,7 @@
 //! A write as data. Each one is guarded, and none replaces an object, so unmodelled fields survive.
 
 use serde::{Serialize, ser::SerializeMap};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Key, Kind, Meta, Name, secrets};
 
@@ -82,16 +82,16 @@ impl Write {
     }
 
     pub fn patch_status(kind: Kind, meta: &Meta, status: Value, reason: impl Into<String>) -> Self {
-        Self::new(
-            kind,
-            meta.key(),
-            Operation::PatchStatus(meta.into(), serde_json::json!({ "status": status })),
-            reason,
-        )
+        Self::new(kind, meta.key(), Operation::PatchStatus(meta.into(), json!({ "status": status })), reason)
     }
 
     pub fn delete(kind: Kind, meta: &Meta, reason: impl Into<String>) -> Self {
         Self::new(kind, meta.key(), Operation::Delete(meta.into(), Cascade::Background), reason)
+    }
+
+    /// Deletes an object even if its `resourceVersion` has changed since it was read.
+    pub fn delete_by_uid(kind: Kind, meta: &Meta, reason: impl Into<String>) -> Self {
+        Self::new(kind, meta.key(), Operation::Delete(Guard::Uid(meta.uid.clone()), Cascade::Background), reason)
     }
 
     /// Marks this as the second of two writes to one object.

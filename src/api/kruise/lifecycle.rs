@@ -17,17 +17,9 @@ pub enum Lifecycle {
 
 impl Lifecycle {
     pub fn parse(word: &str) -> Self {
-        [
-            Self::Normal,
-            Self::PreparingNormal,
-            Self::PreparingUpdate,
-            Self::Updating,
-            Self::Updated,
-            Self::PreparingDelete,
-        ]
-        .into_iter()
-        .find(|state| state.word() == word)
-        .unwrap_or(Self::Unrecognised)
+        use Lifecycle::*;
+        let known = [Normal, PreparingNormal, PreparingUpdate, Updating, Updated, PreparingDelete];
+        known.into_iter().find(|state| state.word() == word).unwrap_or(Self::Unrecognised)
     }
 
     pub fn word(self) -> &'static str {

@@ -98,20 +98,12 @@ impl Template {
     }
 
     pub fn has_images_of(&self, other: &Self) -> bool {
-        self.containers
-            .iter()
-            .map(|container| &container.image)
-            .eq(other.containers.iter().map(|container| &container.image))
+        self.containers.iter().map(|each| &each.image).eq(other.containers.iter().map(|each| &each.image))
     }
 
     /// A field whose change from `self` to `new` rules out an update in place.
     pub fn obstacle(&self, new: &Self) -> Option<String> {
-        if !self
-            .containers
-            .iter()
-            .map(|container| &container.name)
-            .eq(new.containers.iter().map(|container| &container.name))
-        {
+        if !self.containers.iter().map(|each| &each.name).eq(new.containers.iter().map(|each| &each.name)) {
             return Some("spec.containers".to_owned());
         }
         let differs = |path: &&Name| self.immutable.get(*path) != new.immutable.get(*path);
@@ -145,7 +137,7 @@ impl Template {
     /// The template as JSON, with only what this summary keeps: labels, container names and images.
     pub fn outline(&self) -> Value {
         let containers: Vec<_> =
-            self.containers.iter().map(|container| json!({"name": container.name, "image": container.image})).collect();
+            self.containers.iter().map(|each| json!({"name": each.name, "image": each.image})).collect();
         json!({"metadata": {"labels": self.labels}, "spec": {"containers": containers}})
     }
 }

@@ -14,7 +14,6 @@ mod revisions;
 mod scale;
 mod situation;
 mod status;
-mod step;
 #[cfg(test)]
 mod tests;
 mod update;
@@ -22,10 +21,9 @@ mod writes;
 
 pub use budget::Figures;
 pub use controller::CloneSets;
-pub use decision::Decision;
+pub use decision::{Decision, Step};
 pub use preview::Preview;
 pub use revisions::Revisions;
 pub use situation::Situation;
-pub use step::Step;
 pub use update::{How, Pick};
 pub use writes::{Bodies, writes};

@@ -54,19 +54,17 @@ impl Preview {
         let (mut preview, mut visits) = (Self::default(), 0);
         loop {
             pods.iter_mut()
-                .filter(|simulated| simulated.available_at.is_some_and(|at| at <= base.now))
+                .filter(|sim| sim.available_at.is_some_and(|at| at <= base.now))
                 .for_each(SimulatedPod::become_available);
             let mut pass = base.clone();
-            pass.pods = pods.iter().map(|simulated| &*simulated.pod).collect();
+            pass.pods = pods.iter().map(|sim| &*sim.pod).collect();
             visits += pods.len() + 1;
             let (effects, created) = effects_of(&pass);
             let at_rest = effects.is_empty() && created.is_empty();
             // Extrapolation is most accurate from a moment at which the whole budget is in use, so wait for one.
             if visits > MOST_POD_VISITS * if at_rest { 1 } else { 2 } {
-                let stuck = pods
-                    .iter()
-                    .filter(|simulated| simulated.available_at.is_none() && !pass.is_available(&simulated.pod));
-                preview.extrapolate(&pass, stuck.map(|simulated| pass.is_updated(&simulated.pod)).collect(), cycle);
+                let stuck = pods.iter().filter(|sim| sim.available_at.is_none() && !pass.is_available(&sim.pod));
+                preview.extrapolate(&pass, stuck.map(|sim| pass.is_updated(&sim.pod)).collect(), cycle);
                 return preview;
             }
             if !at_rest {
@@ -78,7 +76,7 @@ impl Preview {
                         available_at: Some(time::after(base.now, cycle)),
                     });
                 }
-            } else if let Some(next) = pods.iter().filter_map(|simulated| simulated.available_at).min() {
+            } else if let Some(next) = pods.iter().filter_map(|sim| sim.available_at).min() {
                 base.now = next;
             } else {
                 let figures = Figures::of(&pass);
@@ -92,21 +90,21 @@ impl Preview {
 
     fn apply(&mut self, pods: &mut Vec<SimulatedPod>, effects: &HashMap<Name, Effect>, base: &Situation, cycle: i64) {
         let already = self.moves.len();
-        pods.retain_mut(|simulated| {
-            let Some(effect) = effects.get(&simulated.pod.meta.name) else { return true };
-            if matches!(effect, Effect::Remove | Effect::Update) && !base.is_updated(&simulated.pod) {
-                self.moves.push((base.now, simulated.pod.meta.name.clone()));
+        pods.retain_mut(|sim| {
+            let Some(effect) = effects.get(&sim.pod.meta.name) else { return true };
+            if matches!(effect, Effect::Remove | Effect::Update) && !base.is_updated(&sim.pod) {
+                self.moves.push((base.now, sim.pod.meta.name.clone()));
             }
             match effect {
                 Effect::Remove => return false,
-                Effect::Mark => simulated.pod.to_mut().labelled_for_deletion = true,
+                Effect::Mark => sim.pod.to_mut().labelled_for_deletion = true,
                 Effect::Restart | Effect::Update => {
-                    let pod = simulated.pod.to_mut();
+                    let pod = sim.pod.to_mut();
                     pod.lifecycle = Some(Lifecycle::Updating);
                     if matches!(effect, Effect::Update) {
                         pod.revision = base.revisions.update_hash.clone();
                     }
-                    simulated.available_at = Some(time::after(base.now, cycle));
+                    sim.available_at = Some(time::after(base.now, cycle));
                 }
             }
             true

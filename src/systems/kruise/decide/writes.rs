@@ -86,11 +86,8 @@ impl WriteBuilder<'_> {
         self.create_pods(&decision.steps)?;
         decision.steps.iter().try_for_each(|step| self.add_step(step))?;
         for revision in self.situation.revisions.expired(self.family) {
-            self.writes.push(Write::delete(
-                Kind::ControllerRevision,
-                &revision.meta,
-                "it is unused and beyond revisionHistoryLimit",
-            ));
+            let reason = "it is unused and beyond revisionHistoryLimit";
+            self.writes.push(Write::delete(Kind::ControllerRevision, &revision.meta, reason));
         }
         if self.bodies == Bodies::Whole {
             self.writes.append(&mut self.events);

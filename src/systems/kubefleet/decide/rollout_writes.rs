@@ -86,10 +86,6 @@ fn mark_started(binding: &Binding, started: bool, now: Time) -> Option<Write> {
     conditions.set(
         Condition::new(condition::ROLLOUT_STARTED, started, reason, message).observed(binding.meta.generation, now),
     );
-    Some(Write::patch_status(
-        binding.kind(),
-        &binding.meta,
-        json!({ "conditions": conditions }),
-        format!("record that {} {why}", binding.cluster()),
-    ))
+    let why = format!("record that {} {why}", binding.cluster());
+    Some(Write::patch_status(binding.kind(), &binding.meta, json!({ "conditions": conditions }), why))
 }

@@ -134,12 +134,8 @@ impl<'a> WriteBuilder<'a> {
                 self.writes.push(Write::create(Kind::VolumeClaim, key, claim, "a new pod needs it"));
             }
         }
-        self.writes.push(Write::create(
-            Kind::Pod,
-            self.pod_key(id),
-            pod,
-            format!("the set needs another pod, at {revision}"),
-        ));
+        let reason = format!("the set needs another pod, at {revision}");
+        self.writes.push(Write::create(Kind::Pod, self.pod_key(id), pod, reason));
         Ok(())
     }
 

@@ -1,8 +1,8 @@
 //! The loop of `--reconcile kubefleet`: what it watches, and which stage plans each task.
 
 use super::{
-    kinds::{BINDINGS, placements},
-    placeable,
+    kinds::{BINDINGS, OVERRIDES, PLACEMENTS, placements},
+    overrides, placeable,
     stages::{STAGES, WORK},
     triggers, works,
 };
@@ -15,31 +15,21 @@ use crate::{
 #[derive(Debug, Default)]
 pub struct Hub {}
 
-const READ_IN_FULL: [Kind; 18] = [
-    Kind::ClusterPlacement,
-    Kind::Placement,
-    Kind::ClusterPolicySnapshot,
-    Kind::PolicySnapshot,
-    Kind::ClusterResourceSnapshot,
-    Kind::ResourceSnapshot,
-    Kind::ClusterOverride,
-    Kind::Override,
-    Kind::ClusterOverrideSnapshot,
-    Kind::OverrideSnapshot,
-    Kind::MemberCluster,
-    Kind::InternalMemberCluster,
-    Kind::Namespace,
-    Kind::Role,
-    Kind::RoleBinding,
-    Kind::Eviction,
-    Kind::ClusterUpdateRun,
-    Kind::UpdateRun,
+const READ_IN_FULL: [&[Kind]; 8] = [
+    PLACEMENTS,
+    OVERRIDES,
+    &overrides::SNAPSHOT_KINDS,
+    &[Kind::ClusterPolicySnapshot, Kind::PolicySnapshot],
+    &[Kind::ClusterResourceSnapshot, Kind::ResourceSnapshot],
+    &[Kind::MemberCluster, Kind::InternalMemberCluster],
+    &[Kind::Namespace, Kind::Role, Kind::RoleBinding],
+    &[Kind::Eviction, Kind::ClusterUpdateRun, Kind::UpdateRun],
 ];
 
 impl Controller for Hub {
     fn queries(&self, state: &State, discovery: &Discovery) -> Vec<Query> {
         let mut kinds = placeable::selected_kinds(placements(state), discovery);
-        kinds.extend(READ_IN_FULL);
+        kinds.extend(READ_IN_FULL.concat());
         // These are the most numerous, and their summaries hold all that is read of them.
         let summaries = BINDINGS.iter().copied().chain([Kind::Work]).map(Query::all);
         kinds.into_iter().map(|kind| Query::all(kind).full()).chain(summaries).collect()

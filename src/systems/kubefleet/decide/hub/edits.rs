@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::{early_exit::EarlyExit, require::decode_body};
 use crate::{
-    api::{Cascade, Condition, Conditions, Guard, Kind, Meta, Operation, Record, Time, Write},
+    api::{Condition, Conditions, Kind, Meta, Record, Time, Write},
     rollout::Plan,
 };
 
@@ -25,10 +25,8 @@ fn set_finalizers(kind: Kind, meta: &Meta, finalizers: Vec<&str>, reason: &str) 
         .then(|| Write::patch(kind, meta, json!({ "metadata": { "finalizers": finalizers } }), reason))
 }
 
-/// Deletes an object even if its `resourceVersion` has changed since it was read.
-pub fn delete_by_uid(record: &Record, reason: &str) -> Option<Write> {
-    let delete = Operation::Delete(Guard::Uid(record.meta().uid.clone()), Cascade::Background);
-    (!record.meta().is_deleting()).then(|| Write::new(record.kind, record.key(), delete, reason))
+pub fn ensure_deleted(record: &Record, reason: &str) -> Option<Write> {
+    (!record.meta().is_deleting()).then(|| Write::delete_by_uid(record.kind, record.meta(), reason))
 }
 
 /// The merge patch that turns `old` into `new`. A null in `new` stands for an absent field.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::api::{Cascade, Guard, Kind, Meta, Operation, Write, kubefleet::*, text};
+use crate::api::{Kind, Meta, Write, kubefleet::*, text};
 
 pub struct History<'a> {
     kind: Kind,
@@ -57,10 +57,8 @@ impl<'a> History<'a> {
             .current
             .filter(|meta| is_latest(meta))
             .map(|meta| Write::patch(self.kind, meta, latest_patch(false), "give way to a newer snapshot"));
-        let prune = self.surplus(limit).map(|meta| {
-            let delete = Operation::Delete(Guard::Uid(meta.uid.clone()), Cascade::Background);
-            Write::new(self.kind, meta.key(), delete, format!("keep the history within {limit}"))
-        });
+        let reason = format!("keep the history within {limit}");
+        let prune = self.surplus(limit).map(|meta| Write::delete_by_uid(self.kind, meta, &reason));
         demote.into_iter().chain(prune).collect()
     }
 

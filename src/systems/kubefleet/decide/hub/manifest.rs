@@ -3,7 +3,10 @@
 use serde_json::Value;
 
 use super::{early_exit::EarlyExit, require::decode_body};
-use crate::{api::Record, systems::kubefleet::decide::member::compare::remove_fields};
+use crate::{
+    api::Record,
+    systems::kubefleet::decide::member::compare::{remove_fields, remove_local_annotations},
+};
 
 const KIND_ORDER: &str = "PriorityClass Namespace NetworkPolicy ResourceQuota LimitRange PodDisruptionBudget \
     ServiceAccount Secret ConfigMap StorageClass PersistentVolume PersistentVolumeClaim CustomResourceDefinition \
@@ -33,11 +36,7 @@ fn without_server_fields(record: &Record) -> Result<Value, EarlyExit> {
     remove_fields(&mut object, "", &["status"]);
     remove_fields(&mut object, "/metadata", &["resourceVersion", "generation", "uid", "selfLink", "managedFields"]);
     remove_fields(&mut object, "/metadata", &["creationTimestamp", "deletionTimestamp", "ownerReferences"]);
-    let local = ["kubectl.kubernetes.io/last-applied-configuration", "deployment.kubernetes.io/revision"];
-    remove_fields(&mut object, "/metadata/annotations", &local);
-    if object["metadata"]["annotations"].as_object().is_some_and(|rest| rest.is_empty()) {
-        remove_fields(&mut object, "/metadata", &["annotations"]);
-    }
+    remove_local_annotations(&mut object);
     match (record.kind.resource().group, record.kind.name()) {
         ("", "Service") => remove_allocated_fields(&mut object),
         ("batch", "Job") if object["spec"]["manualSelector"] != true => {

@@ -4,11 +4,9 @@ use serde_json::{Value, json};
 
 use super::{
     early_exit::EarlyExit,
-    edits,
-    edits::{Status, plan_of},
+    edits::{self, Status, plan_of},
     history::owned_by,
-    require,
-    require::decode_body,
+    require::{self, decode_body},
 };
 use crate::{
     api::{Condition, ConditionStatus, Key, Kind, Record, Time, Write, kubefleet::*, null_as_default, time},
@@ -55,15 +53,14 @@ struct Member<'a> {
 impl Member<'_> {
     fn join(&self) -> Result<Plan, EarlyExit> {
         let meta = &self.cluster.meta;
-        let mut metadata_writes =
-            Vec::from_iter(edits::add_finalizers(Kind::MemberCluster, meta, &[finalizer::MEMBER]));
+        let mut patches = Vec::from_iter(edits::add_finalizers(Kind::MemberCluster, meta, &[finalizer::MEMBER]));
         if !meta.labels.has(label::MEMBER_NAME, &meta.name) {
             let patch = json!({ "metadata": { "labels": { label::MEMBER_NAME: meta.name } } });
             let write = Write::patch(Kind::MemberCluster, meta, patch, "let selectors name it");
-            metadata_writes.push(if metadata_writes.is_empty() { write } else { write.after_previous() });
+            patches.push(if patches.is_empty() { write } else { write.after_previous() });
         }
-        if !metadata_writes.is_empty() {
-            return Ok(plan_of(metadata_writes));
+        if !patches.is_empty() {
+            return Ok(plan_of(patches));
         }
         if self.state.record(Kind::Namespace, &self.namespace).is_some_and(|found| found.meta().is_deleting()) {
             return Err(format!("namespace {} is still being deleted", self.namespace).into());
@@ -95,21 +92,11 @@ impl Member<'_> {
             });
         }
         require::synced(self.state, &[Kind::Work])?;
-        let blocked_works = self
-            .state
-            .table(Kind::Work)
-            .within(&self.namespace.name)
-            .map(Record::meta)
-            .filter(|work| !work.finalizers.is_empty());
-        let released = blocked_works.map(|work| {
-            Write::patch(
-                Kind::Work,
-                work,
-                json!({ "metadata": { "finalizers": null } }),
-                "no agent is left to release it",
-            )
-        });
-        Ok(plan_of(released.chain(edits::delete_by_uid(namespace, "its cluster has left the fleet"))))
+        let works = self.state.table(Kind::Work).within(&self.namespace.name).map(Record::meta);
+        let patch = json!({ "metadata": { "finalizers": null } });
+        let release = |work| Write::patch(Kind::Work, work, patch.clone(), "no agent is left to release it");
+        let released = works.filter(|work| !work.finalizers.is_empty()).map(release);
+        Ok(plan_of(released.chain(edits::ensure_deleted(namespace, "its cluster has left the fleet"))))
     }
 
     fn key_with_prefix(&self, prefix: &str) -> Key {

@@ -1,15 +1,14 @@
 //! The hub's loops: from a placement to the Works of each cluster, and from their status back.
 
 mod controller;
-mod edits;
-mod placeable;
-
 mod early_exit;
+mod edits;
 pub mod history;
 mod kinds;
 mod manifest;
 mod membership;
 mod overrides;
+mod placeable;
 mod placement_status;
 mod require;
 mod resource_snapshot;

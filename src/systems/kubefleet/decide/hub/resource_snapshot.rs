@@ -70,12 +70,8 @@ fn unserved<'a>(family: &Family<'a>, latest: &ResourceSnapshot, discovery: &Disc
 
 fn note_change(kind: Kind, master: &Meta, at: Option<Time>) -> Write {
     let patch = json!({ "metadata": { "annotations": { annotation::CHANGE_DETECTED: at.map(time::stamp) } } });
-    Write::patch(
-        kind,
-        master,
-        patch,
-        if at.is_some() { "the selected resources have changed" } else { "the change was undone" },
-    )
+    let reason = if at.is_some() { "the selected resources have changed" } else { "the change was undone" };
+    Write::patch(kind, master, patch, reason)
 }
 
 struct Content {
@@ -127,12 +123,8 @@ impl Content {
                 });
                 "snapshot".to_owned()
             };
-            Write::create(
-                kinds.resource_snapshot,
-                meta.key().sibling(format!("{}-{index}-{suffix}", meta.name)),
-                snapshot,
-                reason,
-            )
+            let key = meta.key().sibling(format!("{}-{index}-{suffix}", meta.name));
+            Write::create(kinds.resource_snapshot, key, snapshot, reason)
         })
     }
 }

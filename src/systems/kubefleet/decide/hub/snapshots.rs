@@ -2,8 +2,7 @@
 
 use super::{
     early_exit::EarlyExit,
-    edits,
-    edits::plan_of,
+    edits::{self, plan_of},
     manifest, require, resource_snapshot,
     selection::{SelectionError, select},
     unsupported,
@@ -56,5 +55,5 @@ fn clean_up(state: &State, placement: &Placement) -> Result<Plan, EarlyExit> {
     if left.is_empty() {
         return Ok(plan_of(edits::release_finalizers(kinds.placement, &placement.meta, &FINALIZERS)));
     }
-    Ok(plan_of(left.into_iter().filter_map(|record| edits::delete_by_uid(record, "its placement is being deleted"))))
+    Ok(plan_of(left.into_iter().filter_map(|record| edits::ensure_deleted(record, "its placement is being deleted"))))
 }

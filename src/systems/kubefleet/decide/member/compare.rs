@@ -29,6 +29,15 @@ pub fn remove_fields(object: &mut Value, pointer: &str, fields: &[&str]) {
     }
 }
 
+/// Removes the annotations that kubectl and the Deployment controller keep for their own cluster.
+pub fn remove_local_annotations(object: &mut Value) {
+    let local = ["kubectl.kubernetes.io/last-applied-configuration", "deployment.kubernetes.io/revision"];
+    remove_fields(object, "/metadata/annotations", &local);
+    if object["metadata"]["annotations"] == json!({}) {
+        remove_fields(object, "/metadata", &["annotations"]);
+    }
+}
+
 /// The object without what a comparison ignores. It is also what the spec hash is taken of, so the
 /// emptied lists and maps must stay exactly as they are.
 pub fn comparable(object: &Value) -> Value {
@@ -77,11 +86,8 @@ impl Walk {
                 if (hub.is_f64() || member.is_f64()) && hub.as_f64() == member.as_f64() => {}
             (Some(Value::Object(hub)), Some(Value::Object(member))) => {
                 for key in hub.keys().chain(member.keys()).collect::<BTreeSet<_>>() {
-                    self.visit(
-                        &format!("{path}/{}", key.replace('~', "~0").replace('/', "~1")),
-                        hub.get(key),
-                        member.get(key),
-                    );
+                    let escaped = key.replace('~', "~0").replace('/', "~1");
+                    self.visit(&format!("{path}/{escaped}"), hub.get(key), member.get(key));
                 }
             }
             (Some(Value::Array(hub)), Some(Value::Array(member))) => {
@@ -125,14 +131,10 @@ fn go_format(value: &Value, number: fn(&Number) -> String) -> String {
         Value::Array(items) => {
             format!("[{}]", items.iter().map(|item| go_format(item, number)).collect::<Vec<_>>().join(" "))
         }
-        Value::Object(fields) => format!(
-            "map[{}]",
-            fields
-                .iter()
-                .map(|(key, field)| format!("{key}:{}", go_format(field, number)))
-                .collect::<Vec<_>>()
-                .join(" ")
-        ),
+        Value::Object(fields) => {
+            let entries = fields.iter().map(|(key, field)| format!("{key}:{}", go_format(field, number)));
+            format!("map[{}]", entries.collect::<Vec<_>>().join(" "))
+        }
     }
 }
 

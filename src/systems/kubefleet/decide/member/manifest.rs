@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    compare::{SERVER_SET, comparable, remove_fields},
+    compare::{SERVER_SET, comparable, remove_fields, remove_local_annotations},
     outcome::{Processing, Verdict},
     ownership::AppliedWork,
 };
@@ -174,19 +174,8 @@ fn sanitised(manifest: &Value) -> Value {
     let mut body = manifest.clone();
     remove_fields(&mut body, "", &["status"]);
     remove_fields(&mut body, "/metadata", &SERVER_SET);
-    remove_fields(
-        &mut body,
-        "/metadata/annotations",
-        &[
-            SPEC_HASH,
-            LAST_APPLIED,
-            "kubectl.kubernetes.io/last-applied-configuration",
-            "deployment.kubernetes.io/revision",
-        ],
-    );
-    if body["metadata"]["annotations"] == json!({}) {
-        remove_fields(&mut body, "/metadata", &["annotations"]);
-    }
+    remove_fields(&mut body, "/metadata/annotations", &[SPEC_HASH, LAST_APPLIED]);
+    remove_local_annotations(&mut body);
     body
 }
 

@@ -92,28 +92,23 @@ impl Membership {
             }
             Err(why) => Condition::new("Healthy", false, "InternalMemberClusterUnhealthy", why),
         };
-        self.status_patch([joined(&format!("{SIGNATURE}{instance}")), healthy], Some(time::whole(now)), now)
+        self.patch([joined(&format!("{SIGNATURE}{instance}")), healthy], Some(time::whole(now)), now)
     }
 
     /// The status patch for a clean shutdown. The cluster stays joined, and the next agent may start at once.
     pub fn signed_off(&self, now: Time) -> Value {
-        self.status_patch([joined(SIGNED_OFF)], None, now)
+        self.patch([joined(SIGNED_OFF)], None, now)
     }
 
     pub fn left(&self, now: Time) -> Value {
-        self.status_patch(
+        self.patch(
             [Condition::new(JOINED, false, "InternalMemberClusterLeft", "The agent has let go of every Work")],
             None,
             now,
         )
     }
 
-    fn status_patch(
-        &self,
-        conditions: impl IntoIterator<Item = Condition>,
-        heartbeat: Option<Time>,
-        now: Time,
-    ) -> Value {
+    fn patch(&self, conditions: impl IntoIterator<Item = Condition>, heartbeat: Option<Time>, now: Time) -> Value {
         let mut agent = self.agent();
         conditions
             .into_iter()

@@ -139,12 +139,8 @@ impl Refresh {
         let reported =
             summary(counts.reported, "AllManifestsDiffReported", "SomeManifestsHaveNotReportedDiff", "compared");
         self.put(conditions, APPLIED, self.generation, (!self.report_diff).then_some(applied));
-        self.put(
-            conditions,
-            AVAILABLE,
-            self.generation,
-            (!self.report_diff && counts.applied == all).then_some(available),
-        );
+        let all_applied = !self.report_diff && counts.applied == all;
+        self.put(conditions, AVAILABLE, self.generation, all_applied.then_some(available));
         self.put(conditions, DIFF_REPORTED, self.generation, self.report_diff.then_some(reported));
     }
 

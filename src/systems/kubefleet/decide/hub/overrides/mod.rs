@@ -10,12 +10,10 @@ use spec::{Rule, Spec};
 
 use super::{
     early_exit::EarlyExit,
-    edits,
-    edits::plan_of,
+    edits::{self, plan_of},
     history::{History, owned_by, trailing_index},
     kinds::{BINDINGS, OVERRIDES},
-    require,
-    require::decode_body,
+    require::{self, decode_body},
 };
 use crate::{
     api::{Key, Kind, Meta, Record, Write, go_json, kubefleet::*},
@@ -48,7 +46,7 @@ pub fn plan(state: &State, key: &Key, _: Context) -> Result<Plan, EarlyExit> {
     require::synced(state, &[kind])?;
     if meta.is_deleting() {
         let deletes = snapshots_of(state, meta)
-            .filter_map(|snapshot| edits::delete_by_uid(snapshot, "its override is being deleted"));
+            .filter_map(|snapshot| edits::ensure_deleted(snapshot, "its override is being deleted"));
         return Ok(plan_of(deletes.chain(edits::release_finalizers(record.kind, meta, &[finalizer::OVERRIDE]))));
     }
     let WithSpec { spec } = decode_body::<WithSpec<Spec>>(record)?;
@@ -72,12 +70,8 @@ pub fn plan(state: &State, key: &Key, _: Context) -> Result<Plan, EarlyExit> {
             "spec": { "overrideSpec": decode_body::<WithSpec<Value>>(record)?.spec, "overrideHash": hash },
         });
         writes.extend(history.demote_and_prune(HISTORY_LIMIT));
-        writes.push(Write::create(
-            kind,
-            key.sibling(format!("{}-{index}", meta.name)),
-            snapshot,
-            "record the override",
-        ));
+        let key = key.sibling(format!("{}-{index}", meta.name));
+        writes.push(Write::create(kind, key, snapshot, "record the override"));
     }
     Ok(plan_of(writes))
 }

@@ -7,43 +7,32 @@ use crate::{
 
 const UNHEALTHY_SECONDS: i64 = 300;
 
-/// Why no policy may pick a cluster.
-#[derive(Debug, PartialEq, thiserror::Error)]
-pub enum Ineligible {
-    #[error("It is leaving the fleet")]
-    Leaving,
-    #[error("Its agent has never reported")]
-    NeverReported,
-    #[error("Its agent has sent no heartbeat for over 5 minutes")]
-    StaleHeartbeat,
-    #[error("Its agent has not joined")]
-    NotJoined,
-    #[error("Its agent has not reported its health")]
-    HealthUnknown,
-    #[error("It has been unhealthy for over 5 minutes")]
-    Unhealthy,
+/// Whether the cluster is ineligible because its agent, which did report once, has stopped sending heartbeats.
+pub fn has_stale_heartbeat(cluster: &MemberCluster, now: Time) -> bool {
+    let is_member = !cluster.meta.is_deleting() && cluster.agent().is_some();
+    is_member && matches!(cluster.heartbeat(now), Heartbeat::Never | Heartbeat::Stale(_))
 }
 
-pub fn ineligible(cluster: &MemberCluster, now: Time) -> Option<Ineligible> {
+pub fn ineligible(cluster: &MemberCluster, now: Time) -> Option<&'static str> {
     if cluster.meta.is_deleting() {
-        return Some(Ineligible::Leaving);
+        return Some("It is leaving the fleet");
     }
-    let Some(agent) = cluster.agent() else { return Some(Ineligible::NeverReported) };
-    if matches!(cluster.heartbeat(now), Heartbeat::Never | Heartbeat::Stale(_)) {
-        return Some(Ineligible::StaleHeartbeat);
+    let Some(agent) = cluster.agent() else { return Some("Its agent has never reported") };
+    if has_stale_heartbeat(cluster, now) {
+        return Some("Its agent has sent no heartbeat for over 5 minutes");
     }
     if !agent.conditions.get("Joined").is_some_and(|joined| joined.is_true()) {
-        return Some(Ineligible::NotJoined);
+        return Some("Its agent has not joined");
     }
-    let Some(healthy) = agent.conditions.get("Healthy") else { return Some(Ineligible::HealthUnknown) };
+    let Some(healthy) = agent.conditions.get("Healthy") else { return Some("Its agent has not reported its health") };
     let recently = healthy.last_transition_time.is_some_and(|since| now <= time::after(since, UNHEALTHY_SECONDS));
-    (!healthy.is_true() && !recently).then_some(Ineligible::Unhealthy)
+    (!healthy.is_true() && !recently).then_some("It has been unhealthy for over 5 minutes")
 }
 
 /// Why a PickAll or PickN policy rejects the cluster. `namespace` is the placement's namespace.
 pub fn rejection_reason(cluster: &MemberCluster, policy: &Policy, namespace: &str, now: Time) -> Option<String> {
     if let Some(reason) = ineligible(cluster, now) {
-        return Some(reason.to_string());
+        return Some(reason.to_owned());
     }
     let required = affinity(policy).and_then(|affinity| affinity.required.as_ref());
     if required

@@ -4,7 +4,6 @@ pub mod filter;
 mod pick;
 mod score;
 
-use filter::Ineligible;
 use pick::{Picker, Picks};
 use serde_json::{Value, json};
 
@@ -14,7 +13,12 @@ use super::{
     membership, require,
 };
 use crate::{
-    api::{Condition, Key, Kind, Name, Time, Write, go_json, go_json::list_or_null, kubefleet::*, text, time},
+    api::{
+        Condition, Key, Kind, Name, Time, Write,
+        go_json::{self, list_or_null},
+        kubefleet::*,
+        text, time,
+    },
     rollout::{Context, Plan},
     state::{State, kubefleet::Family},
     systems::kubefleet::decide::policy_snapshot,
@@ -57,7 +61,7 @@ pub fn plan(state: &State, key: &Key, Context { now, .. }: Context) -> Result<Pl
     let mut writes = pass.bind(&mut picks);
     writes.extend(pass.report(&picks, None)?);
     let mut passed_over = picks.passed_over.keys().filter_map(|name| family.cluster(name));
-    let any_stale = passed_over.any(|cluster| filter::ineligible(cluster, now) == Some(Ineligible::StaleHeartbeat));
+    let any_stale = passed_over.any(|cluster| filter::has_stale_heartbeat(cluster, now));
     Ok(Plan { recheck: any_stale.then(|| time::after(now, STALE_HEARTBEAT_RECHECK_SECONDS)), ..plan_of(writes) })
 }
 
@@ -68,7 +72,7 @@ fn fleet(state: &State, now: Time) -> Result<Vec<&MemberCluster>, EarlyExit> {
         let cluster = require::model::<MemberCluster>(record)?;
         // After an outage of the hub every heartbeat looks old until it has been copied, and a policy
         // that changed meanwhile would drop every cluster.
-        if filter::ineligible(cluster, now) == Some(Ineligible::StaleHeartbeat)
+        if filter::has_stale_heartbeat(cluster, now)
             && membership::with_reported_status(state, cluster)
                 .is_some_and(|reported| filter::ineligible(&reported, now).is_none())
         {

@@ -45,10 +45,9 @@ impl<'a> Picker<'a> {
     fn named(&self, picks: &mut Picks) {
         for name in &self.placement.policy().cluster_names {
             let cluster = self.fleet.iter().find(|cluster| cluster.meta.name == *name);
-            let reason = |cluster: &&MemberCluster| filter::ineligible(cluster, self.now).map(|why| why.to_string());
-            match cluster.map_or(Some("There is no such cluster".to_owned()), reason) {
+            match cluster.map_or(Some("There is no such cluster"), |cluster| filter::ineligible(cluster, self.now)) {
                 _ if picks.chosen.contains_key(name) => {}
-                Some(reason) => drop(picks.passed_over.insert(name.clone(), reason)),
+                Some(reason) => drop(picks.passed_over.insert(name.clone(), reason.to_owned())),
                 None => drop(
                     picks.chosen.insert(name.clone(), Choice { reason: "The policy names it".into(), score: None }),
                 ),

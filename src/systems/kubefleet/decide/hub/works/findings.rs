@@ -47,15 +47,10 @@ pub fn to_json_lists(status: &BindingStatus) -> [Vec<Value>; 3] {
         entry["condition"] = json!(failed.condition);
         entry
     });
-    [
-        failed.collect(),
-        status
-            .drifted_placements
-            .iter()
-            .map(|one| differing(one, "firstDriftedObservedTime", "observedDrifts"))
-            .collect(),
-        status.diffed_placements.iter().map(|one| differing(one, "firstDiffedObservedTime", "observedDiffs")).collect(),
-    ]
+    let drifted =
+        status.drifted_placements.iter().map(|one| differing(one, "firstDriftedObservedTime", "observedDrifts"));
+    let diffed = status.diffed_placements.iter().map(|one| differing(one, "firstDiffedObservedTime", "observedDiffs"));
+    [failed.collect(), drifted.collect(), diffed.collect()]
 }
 
 fn differing(manifest: &DifferingManifest, first_seen: &str, differences: &str) -> Value {

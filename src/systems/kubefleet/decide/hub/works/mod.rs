@@ -10,7 +10,11 @@ pub use binding_status::is_reported;
 use render::WorkError;
 use sync::Sync;
 
-use super::{early_exit::EarlyExit, edits, edits::plan_of, overrides, require};
+use super::{
+    early_exit::EarlyExit,
+    edits::{self, plan_of},
+    overrides, require,
+};
 use crate::{
     api::{Failure, Key, Kind, Meta, Record, Time, Write, kubefleet::*, time},
     rollout::{Context, Plan},
@@ -88,13 +92,10 @@ pub fn report_refusal(state: &State, key: &Key, write: &Write, failure: &Failure
 /// Deletes the Works, which stay until the agent has removed their resources, and then releases the binding.
 fn clean_up(binding: &Binding, works: &[&Record], cluster_is_leaving: bool) -> Plan {
     if works.is_empty() {
-        return plan_of(edits::release_finalizers(
-            binding.kind(),
-            &binding.meta,
-            &[finalizer::WORKS, finalizer::SCHEDULED_BINDING],
-        ));
+        let ours = [finalizer::WORKS, finalizer::SCHEDULED_BINDING];
+        return plan_of(edits::release_finalizers(binding.kind(), &binding.meta, &ours));
     }
     // A leaving cluster keeps its workloads. An agent that still holds its finalizer would delete them with the Work.
     let free = works.iter().filter(|work| !(cluster_is_leaving && work.meta().has_finalizer(finalizer::WORKS)));
-    plan_of(free.filter_map(|work| edits::delete_by_uid(work, "its binding is being deleted")))
+    plan_of(free.filter_map(|work| edits::ensure_deleted(work, "its binding is being deleted")))
 }

@@ -6,7 +6,12 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
-    api::{Key, Meta, Name, Record, go_json, go_json::list_or_null, kubefleet::*, null_as_default},
+    api::{
+        Key, Meta, Name, Record,
+        go_json::{self, list_or_null},
+        kubefleet::*,
+        null_as_default,
+    },
     state::State,
     systems::kubefleet::decide::hub::{overrides::Overrides, require::decode_body},
 };
