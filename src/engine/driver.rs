@@ -15,12 +15,7 @@ use futures::{
 use serde_json::Value;
 
 use super::{
-    Step,
-    board::{Board, Running},
-    journal::Entry,
-    lease,
-    lease::TargetState,
-    pending_rereads::Read,
+    Step, board::Board, control_loop::Running, journal::Entry, lease, lease::TargetState, pending_rereads::Read,
     scheduler::Job,
 };
 use crate::{

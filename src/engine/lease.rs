@@ -4,12 +4,12 @@ mod election;
 
 use std::{sync::Arc, time::Duration};
 
-pub use election::{Election, HOLDER_PREFIX, Rules};
+pub use election::{Election, HOLDER_PREFIX, Rules, TargetState};
 use election::{Leases, Move, RENEW_DEADLINE_SECONDS};
 use futures::{StreamExt, stream};
 use serde_json::json;
 
-use super::board::{Board, Running};
+use super::{board::Board, control_loop::Running};
 use crate::{
     api::{Failure, Key, Kind, Problem, Query, Time, Write, command, next_step, time},
     cluster::{Clock, Cluster, Freshness},
@@ -20,37 +20,6 @@ const RETRY: Duration = Duration::from_secs(2);
 const LISTEN_BEFORE_TAKE_OVER: Duration = Duration::from_secs(3);
 /// Short enough that one request that hangs does not use up the renewal deadline.
 const ROUND_PATIENCE: Duration = Duration::from_secs(5);
-
-/// Whether a loop may write.
-#[derive(Debug, Clone, PartialEq)]
-pub enum TargetState {
-    /// It needs no Lease.
-    Alone,
-    Campaigning,
-    /// The time is from just before the last renewal was sent.
-    Leading(Time),
-    Standby(String),
-    InDoubt(Failure),
-    /// It will not write again.
-    Halted(Problem),
-}
-
-impl TargetState {
-    pub fn permits(&self, now: Time) -> bool {
-        match self {
-            Self::Alone => true,
-            // A clock that has been set back says nothing about how old the renewal is.
-            Self::Leading(renewed) => {
-                (time::after(*renewed, -1)..time::after(*renewed, RENEW_DEADLINE_SECONDS)).contains(&now)
-            }
-            _ => false,
-        }
-    }
-
-    pub fn halt(&self) -> Option<&Problem> {
-        if let Self::Halted(problem) = self { Some(problem) } else { None }
-    }
-}
 
 /// Returns once the loop may no longer write.
 pub async fn lapsed(running: &Running, clock: &Clock) {

@@ -1,9 +1,7 @@
-//! `/metrics` for Prometheus, and `/healthz`.
+//! The Prometheus metrics of the control loops.
 
 use std::{sync::Arc, time::Duration};
 
-use axum::{Router, extract::State, routing::get};
-use http::{StatusCode, header::CONTENT_TYPE};
 use prometheus_client::{
     encoding::text::encode,
     metrics::{
@@ -14,12 +12,9 @@ use prometheus_client::{
     },
     registry::{Registry, Unit},
 };
-use tokio::net::TcpListener;
 
-use super::board::{Board, Health, Status};
-use crate::api::{Time, text};
-
-const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+use super::control_loop::{Health, Running, Status};
+use crate::api::Time;
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
 type Reading = fn(&Status, Time) -> usize;
@@ -64,44 +59,18 @@ impl Metrics {
     pub fn wrote(&self, name: &'static str, verb: &'static str, result: &'static str) {
         self.writes.get_or_create(&[("loop", name), ("verb", verb), ("result", result)]).inc();
     }
-}
 
-pub async fn serve(listener: TcpListener, board: Arc<Board>) {
-    let routes = Router::new()
-        .route(
-            "/metrics",
-            get(async |State(board): State<Arc<Board>>| ([(CONTENT_TYPE, OPEN_METRICS)], exposition(&board))),
-        )
-        .route("/healthz", get(async |State(board): State<Arc<Board>>| health(&board)))
-        .with_state(board.clone());
-    tokio::select! {
-        _ = axum::serve(listener, routes).into_future() => {}
-        () = board.stop_requested() => {}
-    }
-}
-
-fn exposition(board: &Board) -> String {
-    for running in &board.loops {
-        let (status, labels) = (running.lock(), [("loop", running.name)]);
-        drop(board.metrics.plans.get_or_create(&labels));
-        for (gauge, reading) in &board.metrics.gauges {
-            gauge.get_or_create(&labels).set(reading(&status, board.clock.now()).try_into().unwrap_or(i64::MAX));
+    pub fn render(&self, loops: &[Arc<Running>], now: Time) -> String {
+        for running in loops {
+            let (status, labels) = (running.lock(), [("loop", running.name)]);
+            drop(self.plans.get_or_create(&labels));
+            for (gauge, reading) in &self.gauges {
+                gauge.get_or_create(&labels).set(reading(&status, now).try_into().unwrap_or(i64::MAX));
+            }
         }
+        let mut page = String::new();
+        // Writing to a string cannot fail.
+        let _ = encode(&mut page, &self.registry);
+        page
     }
-    let mut page = String::new();
-    // Writing to a string cannot fail.
-    let _ = encode(&mut page, &board.metrics.registry);
-    page
-}
-
-fn health(board: &Board) -> (StatusCode, String) {
-    let (mut code, mut page) = (StatusCode::OK, String::new());
-    for running in &board.loops {
-        let (health, words) = running.lock().health(board.clock.now());
-        if health > Health::Standby {
-            code = StatusCode::SERVICE_UNAVAILABLE;
-        }
-        page += &format!("{}: {}\n", running.name, text::printable(&words));
-    }
-    (code, page)
 }

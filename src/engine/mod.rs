@@ -4,7 +4,9 @@
 //! connects it to a cluster, `lease` says whether it may write, and `panel` shows it.
 
 mod board;
+mod control_loop;
 mod driver;
+mod endpoints;
 mod journal;
 mod lease;
 mod metrics;
@@ -20,39 +22,13 @@ mod work_queue;
 use std::sync::Arc;
 
 use board::Board;
+pub use control_loop::Loop;
 pub use lease::Rules;
 pub use preview::{Planned, preview};
 pub use scheduler::{Scheduler, Step};
 use tokio::task::JoinSet;
 
-use crate::{
-    api::{Kind, Problem, RolloutKind},
-    cluster::Cluster,
-    observe::Panel,
-    rollout::Controller,
-};
-
-fn is_rollout(kind: Kind) -> bool {
-    RolloutKind::ALL.iter().any(|rollout| rollout.kind() == kind)
-}
-
-/// A controller, and the Lease that it must hold in order to write.
-#[derive(Clone)]
-pub struct Loop {
-    pub name: &'static str,
-    pub controller: Arc<dyn Controller>,
-    lease: Option<Rules>,
-}
-
-impl Loop {
-    pub fn new(name: &'static str, controller: impl Controller + 'static) -> Self {
-        Self { name, controller: Arc::new(controller), lease: None }
-    }
-
-    pub fn under(self, lease: Rules) -> Self {
-        Self { lease: Some(lease), ..self }
-    }
-}
+use crate::{api::Problem, cluster::Cluster, observe::Panel};
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Options {
@@ -117,7 +93,7 @@ impl Engine {
 
     /// Serves `/metrics` and `/healthz` on the listener for as long as the engine runs.
     pub fn serve(&mut self, listener: tokio::net::TcpListener) {
-        self.tasks.spawn(metrics::serve(listener, self.board.clone()));
+        self.tasks.spawn(endpoints::serve(listener, self.board.clone()));
     }
 
     /// Waits until a loop has stopped for good, and says why it has.

@@ -3,7 +3,8 @@
 use tokio::sync::watch;
 
 use super::{
-    board::{Board, Health, Running},
+    board::Board,
+    control_loop::{Health, Running},
     journal::Entry,
 };
 use crate::{

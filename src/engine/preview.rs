@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use futures::{StreamExt, stream};
 
-use super::{Loop, is_rollout};
+use super::{Loop, view::is_rollout};
 use crate::{
     api::{Change, Failure, Kind, Problem, RolloutRef, Time, command, next_step},
     cluster::{Freshness, Reader},

@@ -57,6 +57,7 @@ impl Job {
 }
 
 /// A plan that is being carried out, or that waits to be while the loop is frozen.
+#[derive(Default)]
 pub struct Pass {
     /// Those not yet sent.
     pub writes: VecDeque<Write>,
@@ -74,16 +75,9 @@ pub struct Pass {
 
 impl Pass {
     fn new(writes: Vec<Write>, since: Time) -> Self {
-        Self {
-            writes: writes.into(),
-            since,
-            sequence: Some(Sequence::default()),
-            started: false,
-            changed_state: false,
-            overtaken: false,
-            is_report: false,
-        }
+        Self { writes: writes.into(), since, sequence: Some(Sequence::default()), ..Self::default() }
     }
+
     fn is_in_flight(&self) -> bool {
         self.sequence.is_none()
     }

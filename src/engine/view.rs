@@ -7,9 +7,8 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::is_rollout;
 use crate::{
-    api::{Change, Failure, Key, Kind, Name, OWN_GROUP, Query, Record, Time},
+    api::{Change, Failure, Key, Kind, Name, OWN_GROUP, Query, Record, RolloutKind, Time},
     state::{State, SyncState},
 };
 
@@ -226,4 +225,8 @@ fn concerns_it_alone(kind: Kind, failure: &Failure) -> bool {
 /// Zero for objects that no server has versioned.
 fn version(record: &Record) -> u64 {
     record.meta().resource_version.parse().ok().filter(|_| record.kind.resource().group != OWN_GROUP).unwrap_or(0)
+}
+
+pub fn is_rollout(kind: Kind) -> bool {
+    RolloutKind::ALL.iter().any(|rollout| rollout.kind() == kind)
 }

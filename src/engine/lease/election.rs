@@ -3,7 +3,7 @@
 use chrono::SecondsFormat;
 use serde_json::{Value, json};
 
-use crate::api::{Guard, Key, Kind, Name, Operation, Problem, Time, Write, command, next_step, time};
+use crate::api::{Failure, Guard, Key, Kind, Name, Operation, Problem, Time, Write, command, next_step, time};
 
 pub const HOLDER_PREFIX: &str = "rollscope/";
 /// The timings of the stock controllers. The gap between them lets a write in flight land.
@@ -256,4 +256,35 @@ fn patch(lease: &Lease, patch: Value) -> Write {
 /// A server refuses a Lease's times unless they have exactly six decimals.
 fn micro(at: Time) -> String {
     at.to_rfc3339_opts(SecondsFormat::Micros, true)
+}
+
+/// Whether a loop may write.
+#[derive(Debug, Clone, PartialEq)]
+pub enum TargetState {
+    /// It needs no Lease.
+    Alone,
+    Campaigning,
+    /// The time is from just before the last renewal was sent.
+    Leading(Time),
+    Standby(String),
+    InDoubt(Failure),
+    /// It will not write again.
+    Halted(Problem),
+}
+
+impl TargetState {
+    pub fn permits(&self, now: Time) -> bool {
+        match self {
+            Self::Alone => true,
+            // A clock that has been set back says nothing about how old the renewal is.
+            Self::Leading(renewed) => {
+                (time::after(*renewed, -1)..time::after(*renewed, RENEW_DEADLINE_SECONDS)).contains(&now)
+            }
+            _ => false,
+        }
+    }
+
+    pub fn halt(&self) -> Option<&Problem> {
+        if let Self::Halted(problem) = self { Some(problem) } else { None }
+    }
 }

@@ -5,7 +5,11 @@ use serde_json::Value;
 use super::{Job, Pass, Scheduler};
 use crate::{
     api::{Change, Discovery, Failure, Kind, Operation, Record, Time, Write},
-    engine::{is_rollout, pending_rereads::Read, view::Delta, work_queue::is_conflict},
+    engine::{
+        pending_rereads::Read,
+        view::{Delta, is_rollout},
+        work_queue::is_conflict,
+    },
     rollout::{Context, Task},
 };
 
