@@ -65,7 +65,7 @@ struct Applier<'a> {
 
 /// Runs until it is dropped.
 pub async fn run(link: &Link) {
-    let mut works = link.agent.hub.reader.watch(Query::all(Kind::Work).within(&link.namespace).full());
+    let mut works = link.hub.reader.watch(Query::all(Kind::Work).within(&link.namespace).full());
     let mut applier = Applier {
         link,
         slots: BTreeMap::new(),
@@ -128,7 +128,7 @@ impl Applier<'_> {
             Change::Upserted(work) => return self.take_in(work),
             Change::Deleted(work) => drop(self.slots.remove(&work.meta().name)),
             Change::Interrupted(failure) => {
-                tracing::warn!(cluster = %self.link.agent.name, "cannot watch Works on the hub: {failure}")
+                tracing::warn!(cluster = %self.link.cluster_name, "cannot watch Works on the hub: {failure}")
             }
             Change::Resumed => {}
         }
@@ -166,7 +166,7 @@ impl Applier<'_> {
         self.watches.extract_if(.., |kind, _| !wanted.contains(kind)).for_each(|(_, watch)| watch.abort());
         for kind in wanted {
             self.watches.entry(kind).or_insert_with(|| {
-                let (changes, handle) = abortable(self.link.agent.member.reader.watch(Query::all(kind)));
+                let (changes, handle) = abortable(self.link.member.reader.watch(Query::all(kind)));
                 self.placed.push(changes.map(move |change| (kind, change)).boxed());
                 handle
             });
@@ -185,7 +185,7 @@ impl Applier<'_> {
                     .relisted(kind, &records.iter().map(|record| (identify(record), version(record))).collect());
             }
             Change::Interrupted(failure) => {
-                return tracing::warn!(cluster = %self.link.agent.name, "cannot watch {}, so drift will be noticed late: {failure}", kind.qualified());
+                return tracing::warn!(cluster = %self.link.cluster_name, "cannot watch {}, so drift will be noticed late: {failure}", kind.qualified());
             }
             Change::Resumed => return,
         };

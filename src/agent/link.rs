@@ -9,19 +9,21 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
-use super::Agent;
 use crate::{
     api::{
         Discovery, Failure, Key, Kind, Meta, Name, Problem, Query, Record, Time, Write, command,
         kubefleet::{Identity, finalizer, member_namespace},
         next_step, secrets, time,
     },
-    cluster::Freshness,
+    cluster::{Cluster, Freshness},
     systems::kubefleet::decide::member::{FIELD_MANAGER, capacity, manifest::served_kind, membership::Membership},
 };
 
 pub struct Link {
-    pub agent: Agent,
+    pub cluster_name: Name,
+    pub hub: Cluster,
+    pub member: Cluster,
+    pub instance: String,
     /// The cluster's namespace on the hub.
     pub namespace: Name,
     discovery: Mutex<Option<(Arc<Discovery>, Time)>>,
@@ -34,21 +36,17 @@ pub fn meta(object: &Value) -> Meta {
 }
 
 impl Link {
-    pub fn new(agent: Agent) -> Self {
-        Self {
-            namespace: member_namespace(&agent.name).into(),
-            agent,
-            discovery: Mutex::default(),
-            tenure: AtomicI64::new(0),
-        }
+    pub fn new(cluster_name: Name, hub: Cluster, member: Cluster, instance: String) -> Self {
+        let namespace = member_namespace(&cluster_name).into();
+        Self { cluster_name, hub, member, instance, namespace, discovery: Mutex::default(), tenure: AtomicI64::new(0) }
     }
 
     pub fn now(&self) -> Time {
-        self.agent.member.clock.now()
+        self.member.clock.now()
     }
 
     pub async fn sleep_until(&self, deadline: Time) {
-        self.agent.member.clock.sleep_until(deadline).await;
+        self.member.clock.sleep_until(deadline).await;
     }
 
     pub fn extend_tenure(&self, until: Time) {
@@ -61,31 +59,33 @@ impl Link {
     }
 
     pub async fn read_membership(&self) -> Result<Option<Membership>, Failure> {
-        let Some(object) = self.read_hub(Kind::InternalMemberCluster, &self.agent.name).await? else { return Ok(None) };
+        let Some(object) = self.read_hub(Kind::InternalMemberCluster, &self.cluster_name).await? else {
+            return Ok(None);
+        };
         serde_json::from_value(object).map_err(|error| Failure::Invalid(secrets::describe_json_error(&error)))
     }
 
     pub fn membership_key(&self) -> Key {
-        Key::new(&self.namespace, &self.agent.name)
+        Key::new(&self.namespace, &self.cluster_name)
     }
 
     pub async fn read_hub(&self, kind: Kind, name: &str) -> Result<Option<Value>, Failure> {
-        self.agent.hub.reader.get(kind, &Key::new(&self.namespace, name)).await
+        self.hub.reader.get(kind, &Key::new(&self.namespace, name)).await
     }
 
     pub async fn write_hub(&self, write: Write) -> Result<Value, Failure> {
-        self.agent.hub.writer.write(&write).await
+        self.hub.writer.write(&write).await
     }
 
     pub async fn read_member(&self, kind: Kind, key: &Key) -> Result<Option<Value>, Failure> {
-        self.agent.member.reader.get(kind, key).await
+        self.member.reader.get(kind, key).await
     }
 
     pub async fn write_member(&self, write: Write) -> Result<Value, Failure> {
         let write = Write { manager: FIELD_MANAGER, ..write };
-        let stored = self.agent.member.writer.write(&write).await?;
+        let stored = self.member.writer.write(&write).await?;
         if !write.dry_run && !write.is_status() {
-            tracing::info!(cluster = %self.agent.name, "{}: {}", write.title(), write.reason);
+            tracing::info!(cluster = %self.cluster_name, "{}: {}", write.title(), write.reason);
         }
         Ok(stored)
     }
@@ -122,7 +122,7 @@ impl Link {
                 return Ok(known.clone());
             }
         }
-        let found = Arc::new(self.agent.member.reader.discover().await?);
+        let found = Arc::new(self.member.reader.discover().await?);
         *cached = Some((found.clone(), self.now()));
         Ok(found)
     }
@@ -148,7 +148,7 @@ impl Link {
     /// A status patch that says how large the member is.
     pub async fn measure_member(&self) -> Result<Value, Failure> {
         let (reader, [nodes, pods]) =
-            (&self.agent.member.reader, [Kind::Node, Kind::Pod].map(|kind| Query::all(kind).full()));
+            (&self.member.reader, [Kind::Node, Kind::Pod].map(|kind| Query::all(kind).full()));
         let (nodes, pods) =
             futures::try_join!(reader.list(&nodes, Freshness::Cached), reader.list(&pods, Freshness::Cached))?;
         Ok(capacity::report(nodes.iter().filter_map(Record::body), pods.iter().filter_map(Record::body), self.now()))
@@ -170,7 +170,7 @@ impl Link {
                 ],
             ));
         }
-        let hub = self.agent.hub.reader.discover().await.map_err(|failure| {
+        let hub = self.hub.reader.discover().await.map_err(|failure| {
             Problem::new(format!("cannot read the hub: {failure}"), "check --kubeconfig and --context")
         })?;
         if !serves(&hub, Kind::InternalMemberCluster) || !serves(&hub, Kind::Work) {
@@ -179,7 +179,7 @@ impl Link {
                 "check that --kubeconfig and --context name the hub, and not the member",
             ));
         }
-        match self.read_member(Kind::AppliedWork, &Key::global(&self.agent.name)).await {
+        match self.read_member(Kind::AppliedWork, &Key::global(&self.cluster_name)).await {
             Err(failure @ (Failure::Forbidden(_) | Failure::Unauthorized(_))) => Err(Problem::new(
                 format!("cannot read AppliedWorks on the member cluster: {failure}"),
                 "give the user in --member-kubeconfig full rights to AppliedWorks and to every kind that is placed",

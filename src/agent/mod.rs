@@ -30,7 +30,7 @@ impl Agent {
     /// Serves the cluster, through leaving and joining again, until `stop` resolves. It fails only
     /// if it cannot start, or if another agent is serving the same cluster.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), Problem> {
-        let link = Link::new(self);
+        let link = Link::new(self.name, self.hub, self.member, self.instance);
         let mut presence = Presence::new(&link);
         tokio::select! {
             biased;

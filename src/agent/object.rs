@@ -109,7 +109,7 @@ impl Placing<'_> {
             None => Outcome::without_object(identifier, verdict),
         };
         if standing == TargetState::Failed && before.is_none_or(|before| before.outcome.verdict != outcome.verdict) {
-            tracing::warn!(cluster = %self.link.agent.name, "{}: {}", outcome.identifier.identity, outcome.verdict.message);
+            tracing::warn!(cluster = %self.link.cluster_name, "{}: {}", outcome.identifier.identity, outcome.verdict.message);
         }
         let (uid, version) = live.as_ref().map(meta).map(|meta| (meta.uid, meta.resource_version)).unzip();
         Remembered {

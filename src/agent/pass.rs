@@ -77,7 +77,7 @@ pub async fn run(link: &Link, work: &Record, sightings: &Sightings, memory: &mut
         Err(failure) => {
             if failure != Failure::Conflict {
                 let why = secrets::shown_message("", &failure.to_string());
-                tracing::warn!(cluster = %link.agent.name, "cannot finish with Work {}, and will try again: {why}", work.meta().name);
+                tracing::warn!(cluster = %link.cluster_name, "cannot finish with Work {}, and will try again: {why}", work.meta().name);
             }
             // The copy that the watch gave may be what was wrong.
             memory.work_version = Name::default();

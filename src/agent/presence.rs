@@ -44,7 +44,7 @@ enum Step {
 
 impl<'a> Presence<'a> {
     pub fn new(link: &'a Link) -> Self {
-        let changes = link.agent.hub.reader.watch(Query::one(KIND, &link.membership_key()));
+        let changes = link.hub.reader.watch(Query::one(KIND, &link.membership_key()));
         Self {
             link,
             changes,
@@ -86,7 +86,7 @@ impl<'a> Presence<'a> {
             match self
                 .read()
                 .await?
-                .filter(|membership| membership.should_join() && membership.is_held_by(&link.agent.instance))
+                .filter(|membership| membership.should_join() && membership.is_held_by(&link.instance))
             {
                 Some(membership) => self.report(&membership, membership.signed_off(link.now())).await,
                 None => Ok(()),
@@ -101,7 +101,7 @@ impl<'a> Presence<'a> {
     }
 
     async fn try_to_join(&mut self) -> Result<Step, Failure> {
-        let (link, name) = (self.link, &self.link.agent.name);
+        let (link, name) = (self.link, &self.link.cluster_name);
         let idle = Step::Until(time::after(link.now(), IDLE_SECONDS));
         let Some(membership) = self.read().await? else {
             self.say(format!("waiting for the hub to invite {name}: it needs a MemberCluster of that name, and a running hub controller"));
@@ -122,7 +122,7 @@ impl<'a> Presence<'a> {
     /// A crashed run of this program looks like a live one until its next heartbeat fails to come.
     fn yield_to_rival(&mut self, membership: &Membership) -> Option<Step> {
         let now = self.link.now();
-        let rival = membership.rival(&self.link.agent.instance)?;
+        let rival = membership.rival(&self.link.instance)?;
         let until = match self.vigil {
             Some((first, until)) if first == rival => until,
             Some(_) => return Some(Step::Refuse(self.refusal(membership, rival))),
@@ -149,7 +149,7 @@ impl<'a> Presence<'a> {
         let now = self.link.now();
         let cause = format!(
             "another agent is serving {}: its last heartbeat was {} ago",
-            self.link.agent.name,
+            self.link.cluster_name,
             time::age(rival.heartbeat, now)
         );
         if rival.is_rollscope {
@@ -166,7 +166,7 @@ impl<'a> Presence<'a> {
 
     async fn stay_joined(&mut self) -> Result<Step, Failure> {
         let Some(membership) = self.read().await? else { return Ok(Step::Done) };
-        if let Some(rival) = membership.rival(&self.link.agent.instance) {
+        if let Some(rival) = membership.rival(&self.link.instance) {
             return Ok(Step::Refuse(self.refusal(&membership, rival)));
         }
         if !membership.should_join() {
@@ -176,7 +176,7 @@ impl<'a> Presence<'a> {
         let current = |(at, generation): &(Time, i64)| {
             *generation == membership.meta.generation && self.link.now() < *at + period
         };
-        let last = match self.beat.filter(current).filter(|_| membership.is_held_by(&self.link.agent.instance)) {
+        let last = match self.beat.filter(current).filter(|_| membership.is_held_by(&self.link.instance)) {
             Some((at, _)) => at,
             None => self.send_heartbeat(&membership).await?,
         };
@@ -184,8 +184,8 @@ impl<'a> Presence<'a> {
     }
 
     async fn send_heartbeat(&mut self, membership: &Membership) -> Result<Time, Failure> {
-        let agent = &self.link.agent;
-        let health = agent
+        let health = self
+            .link
             .member
             .reader
             .probe()
@@ -196,7 +196,7 @@ impl<'a> Presence<'a> {
             false => None,
         };
         let now = self.link.now();
-        let mut status = membership.heartbeat(&agent.instance, health, now);
+        let mut status = membership.heartbeat(&self.link.instance, health, now);
         match &size {
             Some(Ok(size)) => json_patch::merge(&mut status, size),
             Some(Err(failure)) => self.say(format!("cannot report the cluster's size: {failure}")),
@@ -215,7 +215,7 @@ impl<'a> Presence<'a> {
             return Ok(());
         }
         let works = Query::all(Kind::Work).within(&self.link.namespace);
-        for work in self.link.agent.hub.reader.list(&works, Freshness::Consistent).await? {
+        for work in self.link.hub.reader.list(&works, Freshness::Consistent).await? {
             match self.link.hold_work(work.meta(), false).await {
                 Ok(_) | Err(Failure::NotFound) => {}
                 Err(failure) => return Err(failure),
@@ -270,7 +270,7 @@ impl<'a> Presence<'a> {
     /// Logs a state once, however long it lasts.
     fn say(&mut self, message: String) {
         if self.said != message {
-            tracing::info!(cluster = %self.link.agent.name, "{message}");
+            tracing::info!(cluster = %self.link.cluster_name, "{message}");
             self.said = message;
         }
     }

@@ -3,7 +3,6 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::fleet::{Fleet, Told};
 use crate::{
     api::{
         Cascade, Condition, Conditions, Guard, Key, Kind, Name, Operation, Query, RolloutKind, RolloutRef,
@@ -17,6 +16,9 @@ use crate::{
 
 const CONTAINER_LISTS: [&str; 2] =
     ["/spec/template/spec/containers", "/spec/jobTemplate/spec/template/spec/containers"];
+
+/// What was done, or why it could not be.
+pub type Told = Result<String, String>;
 
 struct Found<'a> {
     server: &'a Embedded,
@@ -153,14 +155,19 @@ pub fn works_of(hub: &Embedded, rollout: &RolloutRef) -> Vec<(Name, WorkSpec)> {
 }
 
 /// Edits a placed object on a member, as someone with kubectl there would.
-pub fn meddle(fleet: &Fleet, rollout: &RolloutRef, cluster: Option<&Name>) -> Told {
-    let works = works_of(&fleet.hub, rollout);
+pub fn meddle<'a>(
+    hub: &Embedded,
+    member: impl Fn(&Name) -> Option<&'a Embedded>,
+    rollout: &RolloutRef,
+    cluster: Option<&Name>,
+) -> Told {
+    let works = works_of(hub, rollout);
     if works.is_empty() {
         return Err(format!("{rollout} has no Works: only a KubeFleet placement can drift"));
     }
     for (name, spec) in works.iter().filter(|(name, _)| cluster.is_none_or(|cluster| cluster == name)) {
-        let Some(member) = fleet.members.get(name) else { continue };
-        let placed = spec.identities().filter_map(|identity| Found::on(&member.server, &identity).ok());
+        let Some(server) = member(name) else { continue };
+        let placed = spec.identities().filter_map(|identity| Found::on(server, &identity).ok());
         let Some(target) =
             placed.max_by_key(|found| (found.object["spec"]["replicas"].is_i64(), found.kind != Kind::Namespace))
         else {

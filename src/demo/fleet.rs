@@ -9,13 +9,14 @@ use serde_json::json;
 use tokio::{runtime::Handle, sync::watch, task::AbortHandle};
 
 use super::{
-    Scenario, Settings, deeds,
+    Scenario, Settings,
+    deeds::{self, Told},
     scenario::{ClusterSpec, Deed, Event},
     workloads::{self, Workloads},
 };
 use crate::{
     agent::Agent,
-    api::{Key, Kind, Name, Problem, Time, Write, time},
+    api::{Key, Kind, Name, Problem, RolloutRef, Time, Write, time},
     cluster::{Clock, Cluster, embedded::Embedded},
     engine::{Engine, Loop},
 };
@@ -39,9 +40,6 @@ impl Member {
         self.server.get_now(Kind::Node, &Key::global(workloads::NODE)).is_some_and(|node| !workloads::is_ready(&node))
     }
 }
-
-/// What was done, or why it could not be.
-pub type Told = Result<String, String>;
 
 pub struct Fleet {
     pub hub: Arc<Embedded>,
@@ -146,7 +144,7 @@ impl Fleet {
             Deed::Delete(object) => deeds::delete(server, object).map(done),
             Deed::Ship(rollout) => deeds::ship(&self.hub, &deeds::resolve(&self.hub, rollout)?, ""),
             Deed::ShipBroken(rollout) => deeds::ship(&self.hub, &deeds::resolve(&self.hub, rollout)?, "-typo"),
-            Deed::Meddle(rollout) => deeds::meddle(self, &deeds::resolve(&self.hub, rollout)?, event.cluster.as_ref()),
+            Deed::Meddle(rollout) => self.meddle(&deeds::resolve(&self.hub, rollout)?, event.cluster.as_ref()),
             Deed::Break => self.break_nodes(&cluster),
             Deed::StopAgent => self.stop_agent(&cluster),
             Deed::Heal => self.heal(&cluster),
@@ -163,6 +161,10 @@ impl Fleet {
         self.members.get_mut(name).ok_or_else(|| format!("{name} is not one of the demo's KubeFleet members"))
     }
 
+    pub fn meddle(&self, rollout: &RolloutRef, cluster: Option<&Name>) -> Told {
+        deeds::meddle(&self.hub, |name| Some(&*self.members.get(name)?.server), rollout, cluster)
+    }
+
     pub fn break_nodes(&mut self, name: &Name) -> Told {
         deeds::patch(&self.member(name)?.server, &workloads::node(false))?;
         Ok(format!("Broke {name}: its nodes are down"))
@@ -175,17 +177,12 @@ impl Fleet {
     }
 
     pub fn heal(&mut self, name: &Name) -> Told {
-        let (hub, clock, runtime) =
-            (Cluster::new(self.hub.clone(), self.clock.clone()), self.clock.clone(), self.runtime.clone());
+        let (hub, runtime) = (Cluster::new(self.hub.clone(), self.clock.clone()), self.runtime.clone());
         let member = self.member(name)?;
         deeds::patch(&member.server, &workloads::node(true))?;
         if member.agent.is_none() {
-            let agent = Agent {
-                name: name.clone(),
-                hub,
-                member: Cluster::new(member.server.clone(), clock),
-                instance: "demo".to_owned(),
-            };
+            let cluster = Cluster::new(member.server.clone(), hub.clock.clone());
+            let agent = Agent { name: name.clone(), hub, member: cluster, instance: "demo".to_owned() };
             member.agent = Some(runtime.spawn(agent.run(std::future::pending())).abort_handle());
         }
         Ok(format!("Healed {name}: its nodes and its agent are running"))

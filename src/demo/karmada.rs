@@ -3,14 +3,16 @@
 //! They handle Deployments that a PropagationPolicy selects by name. The hub must serve `Kind::Estimate`.
 
 mod member;
+mod pass;
 #[cfg(test)]
 mod tests;
 
 use member::Member;
+use pass::{Pass, selected};
 use serde_json::{Value, json};
 
 use crate::{
-    api::{Condition, Conditions, Discovery, Key, Kind, Name, Query, Record, Time, Write, karmada::*, time},
+    api::{Condition, Discovery, Key, Kind, Name, Query, Record, Write, karmada::*, time},
     rollout::{Context, Controller, Plan, Task},
     state::State,
     systems::karmada::decide::deschedule::question,
@@ -32,15 +34,6 @@ pub struct StandIns;
 
 fn task(binding: Key) -> Task {
     Task { stage: "karmada", key: binding }
-}
-
-/// The Deployments that a policy selects.
-fn selected(policy: &Record) -> Vec<Key> {
-    let body = policy.body().unwrap_or_default();
-    let selectors = body["spec"]["resourceSelectors"].as_array().into_iter().flatten();
-    let names =
-        selectors.filter(|selector| selector["kind"] == "Deployment").filter_map(|selector| selector["name"].as_str());
-    names.map(|name| policy.key().sibling(name)).collect()
 }
 
 impl Controller for StandIns {
@@ -98,40 +91,7 @@ fn sweep(state: &State, binding: &Key) -> Plan {
     }
 }
 
-/// One look at a template and its policy.
-struct Pass<'a> {
-    state: &'a State,
-    binding: &'a Key,
-    template: Value,
-    policy: Value,
-    now: Time,
-}
-
 impl<'a> Pass<'a> {
-    fn of(state: &'a State, binding: &'a Key, now: Time) -> Option<Self> {
-        let template = binding.sibling(binding.name.strip_suffix("-deployment")?);
-        let mut policies =
-            state.table(Kind::KarmadaPolicy).records().filter(|policy| policy.meta().namespace == binding.namespace);
-        let policy = policies.find(|policy| selected(policy).contains(&template))?.body()?;
-        Some(Self { state, binding, template: state.record(Kind::Deployment, &template)?.body()?, policy, now })
-    }
-
-    /// The patch as a write, unless the object already fits it.
-    fn change(&self, kind: Kind, key: &Key, patch: Value, reason: &str) -> Option<Write> {
-        let record = self.state.record(kind, key)?;
-        let before = record.body()?;
-        let mut after = before.clone();
-        json_patch::merge(&mut after, &patch);
-        (after != before).then(|| match patch.get("status") {
-            Some(status) => Write::patch_status(kind, record.meta(), status.clone(), reason),
-            None => Write::patch(kind, record.meta(), patch, reason),
-        })
-    }
-
-    fn id(&self) -> &Value {
-        &self.template["metadata"]["uid"]
-    }
-
     fn detected(&self) -> Value {
         let (meta, policy) = (&self.template["metadata"], &self.policy["spec"]);
         let suspension: Option<Suspension> = serde_json::from_value(policy["suspension"].clone()).ok();
@@ -189,12 +149,6 @@ impl<'a> Pass<'a> {
 
     fn schedule(&self, binding: &Binding) -> Option<Write> {
         self.change(Kind::KarmadaBinding, self.binding, json!({"spec": {"clusters": self.divide(binding)}}), "schedule")
-    }
-
-    fn conditions(&self, old: &Conditions, new: impl IntoIterator<Item = Condition>) -> Conditions {
-        let mut conditions = old.clone();
-        new.into_iter().for_each(|condition| conditions.set(condition.observed(0, self.now)));
-        conditions
     }
 
     fn aggregate(&self, binding: &Binding, members: &[Member]) -> Option<Write> {

@@ -17,27 +17,14 @@ use std::{
 };
 
 use chrono::TimeDelta;
-pub use scenario::Scenario;
+pub use scenario::{SPEEDS, Scenario, Settings};
 use tokio::sync::oneshot;
 
 use self::{panel::Stage, simulation::Simulation};
-use crate::{
-    api::{Problem, Time},
-    cluster::Cluster,
-    observe::Panel,
-};
+use crate::{api::Problem, cluster::Cluster, observe::Panel};
 
-pub const SPEEDS: std::ops::RangeInclusive<f64> = 0.25..=64.0;
 /// Time moves in fixed steps at any speed, so that a seed repeats a run.
 const TICK: TimeDelta = TimeDelta::milliseconds(250);
-
-#[derive(Debug, Clone, Copy)]
-pub struct Settings {
-    pub seed: u64,
-    pub speed: f64,
-    /// What the fleet's clock reads when the warm-up ends.
-    pub opening: Time,
-}
 
 /// A running fleet. It stops when this and its panels are dropped.
 pub struct Demo {

@@ -5,8 +5,9 @@ use std::sync::{Mutex, PoisonError};
 use tokio::sync::watch;
 
 use super::{
-    SPEEDS, Settings, deeds,
-    fleet::{Fleet, SharedFleet, Told},
+    SPEEDS, Settings,
+    deeds::{self, Told},
+    fleet::{Fleet, SharedFleet},
 };
 use crate::{
     api::{RolloutRef, Time, text, time},
@@ -96,7 +97,7 @@ impl Panel for Stage {
             FASTER => return self.change_speed(2.0),
             SLOWER => return self.change_speed(0.5),
             SHIP => |fleet, selection| deeds::ship(&fleet.hub, rollout(selection)?, ""),
-            MEDDLE => |fleet, selection| deeds::meddle(fleet, rollout(selection)?, selection.cluster.as_ref()),
+            MEDDLE => |fleet, selection| fleet.meddle(rollout(selection)?, selection.cluster.as_ref()),
             BREAK => break_or_heal,
             _ => return Line::default(),
         };

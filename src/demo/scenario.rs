@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fs, num::NonZeroU32, path::Path};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::api::{Name, Problem, RolloutSearch, command, kubefleet::Identity, next_step, text};
+use crate::api::{Name, Problem, RolloutSearch, Time, command, kubefleet::Identity, next_step, text};
 
 const BUILT_IN: &[(&str, &str)] = &[
     ("default", include_str!("../../assets/scenarios/default.yaml")),
@@ -14,6 +14,16 @@ const BUILT_IN: &[(&str, &str)] = &[
     ("karmada", include_str!("../../assets/scenarios/karmada.yaml")),
 ];
 const LONGEST_WARM_UP: u32 = 3600;
+pub const SPEEDS: std::ops::RangeInclusive<f64> = 0.25..=64.0;
+
+/// How a scenario is played.
+#[derive(Debug, Clone, Copy)]
+pub struct Settings {
+    pub seed: u64,
+    pub speed: f64,
+    /// What the fleet's clock reads when the warm-up ends.
+    pub opening: Time,
+}
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]

@@ -3,7 +3,7 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 
-use super::{items, set, text};
+use super::values::{items, set, text};
 use crate::api::{Failure, Kind, OWN_GROUP};
 
 const DEFINITION: &str = "CustomResourceDefinition";

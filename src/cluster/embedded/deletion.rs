@@ -3,9 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{
-    items, set,
     store::{Address, Store, Stored},
-    text,
+    values::{items, set, text},
 };
 use crate::api::{Cascade, Kind, Time, time};
 

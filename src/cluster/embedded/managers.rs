@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{
     fields::{self, Path, Shape},
-    items, set, text,
+    values::{items, set, text},
 };
 use crate::api::{Failure, Operation, Time, Write, time};
 

@@ -10,7 +10,10 @@ mod managers;
 mod requests;
 mod store;
 #[cfg(test)]
+mod testing;
+#[cfg(test)]
 mod tests;
+mod values;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -20,7 +23,9 @@ use futures::{
 };
 use serde_json::{Value, json};
 use store::Store;
-use tokio::sync::mpsc::UnboundedReceiver;
+#[cfg(test)]
+pub use testing::Backlog;
+use values::text;
 
 use super::{Clock, Freshness, Reader, Reply, Writer};
 use crate::api::{Change, Discovery, Failure, Guard, Key, Kind, Operation, Query, Record, Write};
@@ -28,20 +33,6 @@ use crate::api::{Change, Discovery, Failure, Guard, Key, Kind, Operation, Query,
 pub struct Embedded {
     clock: Clock,
     store: Mutex<Store>,
-}
-
-/// Changes that wait, in order, for a caller that has no runtime. Dropping it ends the subscription.
-pub struct Backlog(UnboundedReceiver<Change>);
-
-#[cfg(test)]
-impl Backlog {
-    pub fn pop(&mut self) -> Option<Change> {
-        self.0.try_recv().ok()
-    }
-
-    pub fn drain(&mut self) -> Vec<Change> {
-        std::iter::from_fn(|| self.pop()).collect()
-    }
 }
 
 impl Embedded {
@@ -73,17 +64,6 @@ impl Embedded {
 
     pub fn discover_now(&self) -> Discovery {
         self.store().discovery()
-    }
-
-    /// What `watch` gives: a `Listed`, then every change.
-    pub fn watch_now(&self, query: Query) -> Backlog {
-        Backlog(self.store().subscribe(Some(query)))
-    }
-
-    /// Every change to every kind from now on, as full records.
-    #[cfg(test)]
-    pub fn log(&self) -> Backlog {
-        Backlog(self.store().subscribe(None))
     }
 
     /// Creates an object from its manifest, along with its namespace and its status.
@@ -121,7 +101,7 @@ impl Reader for Embedded {
     }
 
     fn watch(&self, query: Query) -> BoxStream<'static, Change> {
-        let Backlog(mut changes) = self.watch_now(query);
+        let mut changes = self.store().subscribe(Some(query));
         stream::poll_fn(move |context| changes.poll_recv(context)).chain(stream::pending()).boxed()
     }
 
@@ -145,23 +125,5 @@ impl Reader for Embedded {
 impl Writer for Embedded {
     fn write<'a>(&'a self, write: &'a Write) -> Reply<'a, Value> {
         async move { self.write_now(write) }.boxed()
-    }
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
-/// Sets a field of a map, or removes it when there is no value.
-fn set(map: &mut Value, field: &str, value: Option<Value>) {
-    if let Some(map) = map.as_object_mut() {
-        match value {
-            Some(value) => map.insert(field.to_owned(), value),
-            None => map.remove(field),
-        };
     }
 }

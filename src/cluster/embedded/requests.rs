@@ -5,9 +5,9 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::{
-    catalog, deletion, items, managers, set,
+    catalog, deletion, managers,
     store::{Address, Store, Stored},
-    text,
+    values::{items, set, text},
 };
 use crate::api::{Failure, Guard, Key, Kind, Operation, Time, Write, time};
 

@@ -8,7 +8,10 @@ use std::{
 use serde_json::Value;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use super::{catalog, items, text};
+use super::{
+    catalog,
+    values::{items, text},
+};
 use crate::api::{Change, Detail, Discovery, Failure, Key, Kind, Name, Query, Record, Served, split_api_version};
 
 pub type Address = (Kind, Key);

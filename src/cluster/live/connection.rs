@@ -9,7 +9,7 @@ use chrono::Utc;
 use kube::{Client, client::Body};
 use tokio::{sync::Mutex, time::Instant};
 
-use super::{Access, PATIENCE, kubeconfig::Target, plugin, reply, request::Request};
+use super::{Access, kubeconfig::Target, plugin, reply, request::Request};
 use crate::api::{Failure, Problem, Time, command, next_step};
 
 /// Every watch hits an expired token at once, and one run of the plugin serves them all.
@@ -75,9 +75,9 @@ impl Connection {
     async fn send_once(&self, client: &Client, request: &Request) -> Result<Body, Failure> {
         let unreachable =
             |what: String| Failure::Unreachable(format!("cannot reach {}: {what}", self.target.address()));
-        let response = tokio::time::timeout(PATIENCE, client.send(request.to_http()?))
+        let response = tokio::time::timeout(reply::PATIENCE, client.send(request.to_http()?))
             .await
-            .map_err(|_| unreachable(format!("no answer in {}s", PATIENCE.as_secs())))?
+            .map_err(|_| unreachable(format!("no answer in {}s", reply::PATIENCE.as_secs())))?
             .map_err(|error| match error {
                 kube::Error::Auth(error) => Failure::Unauthorized(error.to_string()),
                 error => unreachable(reply::root_cause(&error)),

@@ -1,5 +1,6 @@
 //! A real API server, reached the way kubectl would reach it.
 
+mod client;
 mod connection;
 mod discovery;
 mod kubeconfig;
@@ -8,138 +9,16 @@ mod reply;
 mod request;
 mod watch;
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
+use std::time::Duration;
 
-use connection::Connection;
+pub use client::Live;
 use futures::{FutureExt, stream::BoxStream};
 use http_body_util::BodyExt;
 pub use kubeconfig::Access;
 use serde_json::Value;
 
-use super::{
-    Freshness, Reader, Reply, Writer,
-    items::{Piece, Splitter},
-};
-use crate::api::{Change, Discovery, Failure, Key, Kind, OWN_GROUP, Plain, Problem, Query, Record, Write};
-
-/// How long a server may say nothing, before or during a reply.
-const PATIENCE: Duration = Duration::from_secs(30);
-
-#[derive(Clone)]
-pub struct Live {
-    connection: Arc<Connection>,
-    /// For a kind with several possible versions, the one that this server has.
-    versions: Arc<Mutex<BTreeMap<Kind, &'static str>>>,
-}
-
-struct Listing {
-    records: Vec<Record>,
-    resource_version: String,
-}
-
-impl Live {
-    /// Logs in if the kubeconfig calls for that. Nothing is sent to the server yet.
-    pub async fn connect(access: &Access) -> Result<Self, Problem> {
-        Ok(Self { connection: Arc::new(Connection::open(access).await?), versions: Arc::default() })
-    }
-
-    pub fn context(&self) -> &str {
-        &self.connection.target.context
-    }
-
-    /// The other contexts of the same kubeconfig, and this one.
-    pub fn contexts(&self) -> &[String] {
-        &self.connection.target.contexts
-    }
-
-    pub fn address(&self) -> String {
-        self.connection.target.address()
-    }
-
-    /// While the dashboard owns the terminal, a credential plugin must not use it.
-    pub fn allow_prompts(&self, allowed: bool) {
-        self.connection.allow_prompts(allowed);
-    }
-
-    /// Who the server says we are, or failing that the kubeconfig's name for the user.
-    pub async fn user(&self) -> String {
-        let review = self.exchange(request::self_review()).await.unwrap_or_default();
-        review["status"]["userInfo"]["username"].as_str().unwrap_or(&self.connection.target.user).to_owned()
-    }
-
-    async fn exchange(&self, request: request::Request) -> Result<Value, Failure> {
-        reply::json(self.connection.send(&request).await?).await
-    }
-
-    async fn version_of(&self, kind: Kind) -> Result<&'static str, Failure> {
-        let resource = kind.resource();
-        if resource.group == OWN_GROUP {
-            return Err(Failure::NotServed);
-        }
-        if let [only] = resource.versions {
-            return Ok(only);
-        }
-        if let Some(known) = self.known_versions().get(&kind) {
-            return Ok(known);
-        }
-        for version in resource.versions {
-            if self.serves(kind, version).await? {
-                self.known_versions().insert(kind, version);
-                return Ok(version);
-            }
-        }
-        Err(Failure::NotServed)
-    }
-
-    fn known_versions(&self) -> std::sync::MutexGuard<'_, BTreeMap<Kind, &'static str>> {
-        self.versions.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// RBAC is checked before existence, so "forbidden" alone does not mean that a kind is installed.
-    async fn explain_refusal(&self, kind: Kind, version: &str, failure: Failure) -> Failure {
-        let absent = match failure {
-            Failure::NotFound => true,
-            Failure::Forbidden(_) => self.serves(kind, version).await == Ok(false),
-            _ => false,
-        };
-        if !absent {
-            return failure;
-        }
-        self.known_versions().remove(&kind);
-        Failure::NotServed
-    }
-
-    /// `not_before` is a `resourceVersion` that the answer must be at least as new as; `0` allows any.
-    async fn fetch(&self, query: &Query, not_before: Option<&str>) -> Result<Listing, Failure> {
-        let version = self.version_of(query.kind).await?;
-        let mut body = match self.connection.send(&request::list(query, version, not_before)).await {
-            Ok(body) => body,
-            Err(failure) => return Err(self.explain_refusal(query.kind, version, failure).await),
-        };
-        let (mut records, mut resource_version) = (Vec::new(), None);
-        let mut take = |piece: Piece| match piece {
-            Piece::Item { json, .. } => {
-                records.push(Record::decode(query.kind, &reply::with_type(json, query, version), query.detail))
-            }
-            Piece::Document { json, is_list } => {
-                resource_version = serde_json::from_str::<Plain>(json)
-                    .ok()
-                    .map(|list| list.meta.resource_version.to_string())
-                    .filter(|version| is_list || !version.is_empty());
-            }
-        };
-        let mut splitter = Splitter::default();
-        while let Some(chunk) = reply::chunk(&mut body, PATIENCE).await? {
-            splitter.feed(&chunk, &mut take).map_err(|_| reply::not_kubernetes())?;
-        }
-        splitter.finish(&mut take).map_err(|_| reply::not_kubernetes())?;
-        Ok(Listing { records, resource_version: resource_version.ok_or_else(reply::not_kubernetes)? })
-    }
-}
+use super::{Freshness, Reader, Reply, Writer};
+use crate::api::{Change, Discovery, Failure, Key, Kind, Query, Record, Write};
 
 impl Reader for Live {
     fn list<'a>(&'a self, query: &'a Query, freshness: Freshness) -> Reply<'a, Vec<Record>> {
@@ -180,7 +59,7 @@ impl Reader for Live {
         async move {
             let body = self.connection.send(&request::get("/readyz".to_owned())).await?;
             // Reading to the end lets the connection be used again.
-            let _ = tokio::time::timeout(PATIENCE, body.collect()).await;
+            let _ = tokio::time::timeout(reply::PATIENCE, body.collect()).await;
             Ok(())
         }
         .boxed()

@@ -7,8 +7,10 @@ use http_body_util::BodyExt;
 use kube::client::Body;
 use serde_json::Value;
 
-use super::PATIENCE;
 use crate::api::{Detail, Failure, Query, Write, join_api_version, secrets, text};
+
+/// How long a server may send nothing, before or during a reply.
+pub const PATIENCE: Duration = Duration::from_secs(30);
 
 pub fn not_kubernetes() -> Failure {
     Failure::Unreachable(

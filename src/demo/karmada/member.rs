@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Pass;
+use super::pass::Pass;
 use crate::{
     api::{Condition, Key, Kind, Name, Time, Write, karmada::*, time},
     demo::fate,

@@ -4,7 +4,7 @@ use futures::executor::block_on;
 use serde_json::json;
 
 use crate::{
-    api::{Key, RolloutRef, time},
+    api::{Key, RolloutRef, Time, time},
     cluster::Freshness,
     demo::*,
     observe,

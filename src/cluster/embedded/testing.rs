@@ -1,0 +1,31 @@
+//! Watches for tests that run without an async runtime.
+
+use tokio::sync::mpsc::UnboundedReceiver;
+
+use super::Embedded;
+use crate::api::{Change, Query};
+
+/// Changes that wait, in order, for a caller that has no runtime. Dropping it ends the subscription.
+pub struct Backlog(UnboundedReceiver<Change>);
+
+impl Backlog {
+    pub fn pop(&mut self) -> Option<Change> {
+        self.0.try_recv().ok()
+    }
+
+    pub fn drain(&mut self) -> Vec<Change> {
+        std::iter::from_fn(|| self.pop()).collect()
+    }
+}
+
+impl Embedded {
+    /// What `watch` gives: a `Listed`, then every change.
+    pub fn watch_now(&self, query: Query) -> Backlog {
+        Backlog(self.store().subscribe(Some(query)))
+    }
+
+    /// Every change to every kind from now on, as full records.
+    pub fn log(&self) -> Backlog {
+        Backlog(self.store().subscribe(None))
+    }
+}
