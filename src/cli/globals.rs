@@ -137,7 +137,7 @@ impl Globals {
                 "choose another with --context, or take it out of read-only-contexts",
             ));
         }
-        Ok(Cluster { reader, writer: Arc::new(live.clone()), clock: Clock::wall() })
+        Ok(Cluster { reader, writer: live.open_writer(), clock: Clock::wall() })
     }
 
     pub async fn find(&self, reader: &dyn Reader, typed: &str, now: Time) -> Result<RolloutRef, Problem> {

@@ -8,6 +8,7 @@ mod plugin;
 mod reply;
 mod request;
 mod watch;
+mod writer;
 
 use std::time::Duration;
 
@@ -17,8 +18,8 @@ use http_body_util::BodyExt;
 pub use kubeconfig::Access;
 use serde_json::Value;
 
-use super::{Freshness, Reader, Reply, Writer};
-use crate::api::{Change, Discovery, Failure, Key, Kind, Query, Record, Write};
+use super::{Freshness, Reader, Reply};
+use crate::api::{Change, Discovery, Failure, Key, Kind, Query, Record};
 
 impl Reader for Live {
     fn list<'a>(&'a self, query: &'a Query, freshness: Freshness) -> Reply<'a, Vec<Record>> {
@@ -61,21 +62,6 @@ impl Reader for Live {
             // Reading to the end lets the connection be used again.
             let _ = tokio::time::timeout(reply::PATIENCE, body.collect()).await;
             Ok(())
-        }
-        .boxed()
-    }
-}
-
-impl Writer for Live {
-    fn write<'a>(&'a self, write: &'a Write) -> Reply<'a, Value> {
-        async move {
-            let version = match write.version {
-                Some(version) => version,
-                None => self.version_of(write.kind).await?,
-            };
-            self.exchange(request::write(write, version)?)
-                .await
-                .map_err(|failure| reply::without_secrets(failure, write))
         }
         .boxed()
     }

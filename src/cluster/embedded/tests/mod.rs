@@ -31,7 +31,7 @@ async fn a_real_server_keeps_the_contract() {
     let mut server = Server::bare();
     server.start_garbage_collector();
     let live = Live::connect(&Access { kubeconfig: Some(server.kubeconfig()), ..Access::default() }).await.unwrap();
-    check(Cluster::new(live.into(), Clock::wall())).await;
+    check(Cluster { writer: live.open_writer(), reader: std::sync::Arc::new(live), clock: Clock::wall() }).await;
 }
 
 #[test]
