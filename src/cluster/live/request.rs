@@ -1,14 +1,14 @@
 //! The HTTP form of each read and write.
 
+use form_urlencoded::{Serializer, byte_serialize};
 use http::Method;
 use kube::client::Body;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
 use serde_json::{Value, json};
 
-use crate::api::{Cascade, Failure, Guard, Key, Kind, Operation, Query, Write};
+use crate::api::{Cascade, Failure, Guard, Key, Kind, Operation, Query, Write, go_json, join_api_version};
 
 const JSON: &str = "application/json";
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 #[derive(Debug, PartialEq)]
 pub struct Request {
@@ -26,80 +26,60 @@ impl Request {
             .header("User-Agent", concat!("rollscope/", env!("CARGO_PKG_VERSION")));
         match &self.body {
             // Some fields are stored as raw bytes, which the stock controllers compare with Go's.
-            Some((content_type, body)) => request
-                .header("Content-Type", *content_type)
-                .body(crate::api::go_json::to_string(body).into_bytes().into()),
+            Some((content_type, body)) => {
+                request.header("Content-Type", *content_type).body(go_json::to_string(body).into_bytes().into())
+            }
             None => request.body(Vec::new().into()),
         }
         .map_err(|error| Failure::Invalid(error.to_string()))
     }
 }
 
-fn escape(text: &str) -> String {
-    utf8_percent_encode(text, ESCAPED).to_string()
+/// Escapes each segment, so that a name cannot change the path. A space is `+` only in a query string.
+fn path(segments: &[&str]) -> String {
+    let escaped = segments.iter().flat_map(|segment| ["/"].into_iter().chain(byte_serialize(segment.as_bytes())));
+    escaped.collect::<String>().replace('+', "%20")
 }
 
 pub fn group_path(group: &str, version: &str) -> String {
-    if group.is_empty() {
-        format!("/api/{}", escape(version))
-    } else {
-        format!("/apis/{}/{}", escape(group), escape(version))
-    }
+    if group.is_empty() { path(&["api", version]) } else { path(&["apis", group, version]) }
 }
 
 fn collection_path(kind: Kind, version: &str, namespace: &str) -> String {
     let resource = kind.resource();
-    let scope = if resource.namespaced && !namespace.is_empty() {
-        format!("/namespaces/{}", escape(namespace))
-    } else {
-        String::new()
-    };
-    format!("{}{scope}/{}", group_path(resource.group, version), escape(resource.plural))
+    let scope = if resource.namespaced && !namespace.is_empty() { &["namespaces", namespace][..] } else { &[] };
+    group_path(resource.group, version) + &path(scope) + &path(&[resource.plural])
 }
 
 pub fn object_path(kind: Kind, version: &str, key: &Key) -> String {
-    format!("{}/{}", collection_path(kind, version, &key.namespace), escape(&key.name))
+    collection_path(kind, version, &key.namespace) + &path(&[&key.name])
 }
 
 pub fn get(path: String) -> Request {
     Request { method: Method::GET, path, body: None }
 }
 
-fn select(query: &Query, version: &str, mut parameters: Vec<String>) -> Request {
-    if !query.labels.is_empty() {
-        let terms: Vec<_> = query
-            .labels
-            .iter()
-            .map(|(key, value)| value.as_ref().map_or(key.to_string(), |value| format!("{key}={value}")))
-            .collect();
-        parameters.push(format!("labelSelector={}", escape(&terms.join(","))));
-    }
-    parameters
-        .extend(query.name.iter().map(|name| format!("fieldSelector={}", escape(&format!("metadata.name={name}")))));
-    get(format!(
-        "{}?{}",
-        collection_path(query.kind, version, query.namespace.as_deref().unwrap_or_default()),
-        parameters.join("&")
-    ))
+fn select(query: &Query, version: &str, options: &[(&str, &str)]) -> Request {
+    let terms =
+        query.labels.iter().map(|(key, value)| value.as_ref().map_or(key.to_string(), |to| format!("{key}={to}")));
+    let labels = Some(terms.collect::<Vec<_>>().join(",")).filter(|selector| !selector.is_empty());
+    let parameters = Serializer::new(String::new())
+        .extend_pairs(options)
+        .extend_pairs(labels.map(|selector| ("labelSelector", selector)))
+        .extend_pairs(query.name.iter().map(|name| ("fieldSelector", format!("metadata.name={name}"))))
+        .finish();
+    let collection = collection_path(query.kind, version, query.namespace.as_deref().unwrap_or_default());
+    get(format!("{collection}?{parameters}"))
 }
 
 pub fn list(query: &Query, version: &str, not_before: Option<&str>) -> Request {
-    select(
-        query,
-        version,
-        not_before
-            .iter()
-            .map(|since| format!("resourceVersion={}&resourceVersionMatch=NotOlderThan", escape(since)))
-            .collect(),
-    )
+    let options = not_before.map(|since| [("resourceVersion", since), ("resourceVersionMatch", "NotOlderThan")]);
+    select(query, version, options.as_slice().as_flattened())
 }
 
 pub fn watch(query: &Query, version: &str, since: &str, seconds: u64) -> Request {
-    select(
-        query,
-        version,
-        vec![format!("watch=true&allowWatchBookmarks=true&timeoutSeconds={seconds}&resourceVersion={}", escape(since))],
-    )
+    let timeout = ("timeoutSeconds", &*seconds.to_string());
+    select(query, version, &[("watch", "true"), ("allowWatchBookmarks", "true"), timeout, ("resourceVersion", since)])
 }
 
 /// Asks who we are. It is a POST, and stores nothing.
@@ -132,15 +112,13 @@ fn guarded(body: &Value, guard: Option<&Guard>) -> Result<Value, Failure> {
 pub fn write(write: &Write, version: &str) -> Result<Request, Failure> {
     const MERGE: &str = "application/merge-patch+json";
     let object = object_path(write.kind, version, &write.key);
-    let mut parameters =
-        format!("fieldManager={}{}", escape(write.manager), if write.dry_run { "&dryRun=All" } else { "" });
+    let mut parameters = Serializer::new(String::new());
+    parameters.append_pair("fieldManager", write.manager).extend_pairs(write.dry_run.then_some(("dryRun", "All")));
     let (method, path, content_type, body) = match &write.operation {
         Operation::Create(body) => {
             let mut body = body.clone();
-            json_patch::merge(
-                &mut body,
-                &json!({ "apiVersion": crate::api::join_api_version(write.kind.resource().group, version) }),
-            );
+            let api_version = join_api_version(write.kind.resource().group, version);
+            json_patch::merge(&mut body, &json!({ "apiVersion": api_version }));
             (Method::POST, collection_path(write.kind, version, &write.key.namespace), JSON, body)
         }
         Operation::Post(subresource, body) => (Method::POST, format!("{object}/{subresource}"), JSON, body.clone()),
@@ -149,7 +127,7 @@ pub fn write(write: &Write, version: &str) -> Result<Request, Failure> {
             (Method::PATCH, format!("{object}/status"), MERGE, guarded(patch, Some(guard))?)
         }
         Operation::Apply { guard, object: body, force } => {
-            parameters.push_str(&format!("&force={force}"));
+            parameters.append_pair("force", &force.to_string());
             (Method::PATCH, object, "application/apply-patch+yaml", guarded(body, guard.as_ref())?)
         }
         Operation::Delete(guard, cascade) => {
@@ -166,7 +144,7 @@ pub fn write(write: &Write, version: &str) -> Result<Request, Failure> {
             (Method::DELETE, object, JSON, options)
         }
     };
-    Ok(Request { method, path: format!("{path}?{parameters}"), body: Some((content_type, body)) })
+    Ok(Request { method, path: format!("{path}?{}", parameters.finish()), body: Some((content_type, body)) })
 }
 
 #[cfg(test)]
@@ -200,5 +178,17 @@ mod tests {
     #[test]
     fn a_name_cannot_change_the_path() {
         assert!(object_path(Kind::Work, "v1beta1", &Key::new("a/b", "c?d")).ends_with("/namespaces/a%2Fb/works/c%3Fd"));
+        assert!(object_path(Kind::Work, "v1beta1", &Key::new("a", "b c+d#e")).ends_with("/works/b%20c%2Bd%23e"));
+    }
+
+    #[test]
+    fn selectors_and_options_are_escaped() {
+        let query = Query::one(Kind::Pod, &Key::new("shop", "a&b")).labelled("x/app", "web");
+        let selectors = "labelSelector=x%2Fapp%3Dweb&fieldSelector=metadata.name%3Da%26b";
+        let url = |options: &str| format!("/api/v1/namespaces/shop/pods?{options}{selectors}");
+        assert_eq!(list(&query, "v1", None).path, url(""));
+        assert_eq!(list(&query, "v1", Some("0")).path, url("resourceVersion=0&resourceVersionMatch=NotOlderThan&"));
+        let options = "watch=true&allowWatchBookmarks=true&timeoutSeconds=20&resourceVersion=7&";
+        assert_eq!(watch(&query, "v1", "7", 20).path, url(options));
     }
 }
