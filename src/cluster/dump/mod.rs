@@ -1,5 +1,6 @@
 //! A saved copy of a hub. A plain JSON file is only indexed: its objects stay on disk until asked for.
 
+mod encoding;
 mod index;
 mod paste;
 mod yaml;
@@ -19,7 +20,10 @@ use index::Index;
 pub use index::KINDS_FIELD;
 use serde_json::Value;
 
-use super::{Freshness, Reader, Reply, items::Splitter};
+use super::{
+    Freshness, Reader, Reply,
+    items::{Broken, Piece, Splitter},
+};
 use crate::api::{
     Change, Discovery, Failure, Key, Kind, NextStep, Problem, Query, Record, Served, Time, command, next_step,
 };
@@ -54,13 +58,6 @@ impl Dump {
             read_file(&mut index, path)?;
         }
         Self::of(index, &if path == Path::new("-") { "standard input".to_owned() } else { path.display().to_string() })
-    }
-
-    #[cfg(test)]
-    pub fn from_bytes(bytes: &[u8]) -> Result<Self, Problem> {
-        let mut index = Index::default();
-        read_text(&mut index, "dump", bytes)?;
-        Self::of(index, "dump")
     }
 
     fn of(index: Index, name: &str) -> Result<Self, Problem> {
@@ -140,8 +137,8 @@ fn read_file(index: &mut Index, path: &Path) -> Result<(), Problem> {
 fn index_json(index: &mut Index, file: File, path: &Path) -> Result<(), String> {
     let (mut file, path) = (BufReader::with_capacity(1 << 18, file), Arc::from(path));
     let mut splitter = Splitter::default();
-    let mut take = |piece: super::items::Piece| index.take(piece, Some(&path));
-    let located = |broken: super::items::Broken| format!("{} at byte {}", broken.what, broken.offset);
+    let mut take = |piece: Piece| index.take(piece, Some(&path));
+    let located = |broken: Broken| format!("{} at byte {}", broken.what, broken.offset);
     loop {
         let chunk = file.fill_buf().map_err(|error| error.to_string())?;
         if chunk.is_empty() {
@@ -154,11 +151,8 @@ fn index_json(index: &mut Index, file: File, path: &Path) -> Result<(), String> 
 }
 
 /// Stops at the first zero byte, so that an archive or a device is refused before it fills memory.
-fn whole_text(name: &str, source: impl Read) -> Result<Vec<u8>, Problem> {
-    let mut bytes = Vec::new();
-    let decoded = encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(source);
-    let mut limited = BufReader::with_capacity(1 << 18, decoded.take(MOST_TEXT_BYTES + 1));
-    limited.read_until(0, &mut bytes).map_err(|error| unreadable(Path::new(name), &error))?;
+fn whole_text(name: &str, source: impl Read) -> Result<String, Problem> {
+    let bytes = encoding::read(source, MOST_TEXT_BYTES).map_err(|error| unreadable(Path::new(name), &error))?;
     if bytes.len() as u64 > MOST_TEXT_BYTES {
         return Err(Problem::new(
             format!("{name} is over {} MiB", MOST_TEXT_BYTES >> 20),
@@ -171,11 +165,21 @@ fn whole_text(name: &str, source: impl Read) -> Result<Vec<u8>, Problem> {
             "unpack it if it is compressed; if it is UTF-16 with no byte order mark, save it as UTF-8",
         ));
     }
-    Ok(bytes)
+    String::from_utf8(bytes).map_err(|error| {
+        let line = line_at(error.as_bytes(), error.utf8_error().valid_up_to());
+        Problem::new(
+            format!("{name}, line {line}: the text is not valid UTF-8 or UTF-16"),
+            next_step!["save it as UTF-8, or take the dump again with ", command!("rollscope dump > hub.json")],
+        )
+    })
+}
+
+fn line_at(text: &[u8], offset: usize) -> usize {
+    1 + text.iter().take(offset).filter(|byte| **byte == b'\n').count()
 }
 
 fn read_text(index: &mut Index, name: &str, source: impl Read) -> Result<(), Problem> {
-    for block in paste::blocks(&String::from_utf8_lossy(&whole_text(name, source)?)) {
+    for block in paste::blocks(&whole_text(name, source)?) {
         let is_json = block.text.trim_start().starts_with(['{', '[']);
         // YAML's flow style starts like JSON, so that gets a second chance.
         let read = if is_json {
@@ -198,11 +202,10 @@ fn read_text(index: &mut Index, name: &str, source: impl Read) -> Result<(), Pro
 /// On failure, the line and what is wrong there.
 fn read_json(index: &mut Index, text: &str) -> Result<(), (usize, String)> {
     let mut splitter = Splitter::default();
-    let mut take = |piece: super::items::Piece| index.take(piece, None);
+    let mut take = |piece: Piece| index.take(piece, None);
     let fed = text.as_bytes().chunks(1 << 18).try_for_each(|chunk| splitter.feed(chunk, &mut take));
-    fed.and_then(|()| splitter.finish(&mut take)).map_err(|broken| {
-        (1 + text.trim_end().bytes().take(broken.offset as usize).filter(|byte| *byte == b'\n').count(), broken.what)
-    })
+    fed.and_then(|()| splitter.finish(&mut take))
+        .map_err(|broken| (line_at(text.trim_end().as_bytes(), broken.offset as usize), broken.what))
 }
 
 impl Reader for Dump {

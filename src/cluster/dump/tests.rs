@@ -4,6 +4,14 @@ use serde_json::json;
 use super::*;
 use crate::api::{Unreadable, kubefleet::Binding, time};
 
+impl Dump {
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, Problem> {
+        let mut index = Index::default();
+        read_text(&mut index, "dump", bytes)?;
+        Self::of(index, "dump")
+    }
+}
+
 fn binding(name: &str) -> Value {
     json!({"apiVersion": "placement.kubernetes-fleet.io/v1beta1", "kind": "ClusterResourceBinding",
         "metadata": {"name": name, "creationTimestamp": "2026-03-02T10:00:00Z"}, "spec": {"state": "Bound", "targetCluster": "oslo", "newField": 1}})
@@ -50,7 +58,8 @@ fn forms() -> Vec<Vec<u8>> {
         ),
     ];
     let utf16 = format!("\u{feff}{}", yaml.replace('\n', "\r\n")).encode_utf16().flat_map(u16::to_le_bytes).collect();
-    texts.into_iter().map(String::into_bytes).chain([utf16]).collect()
+    let big_endian = format!("\u{feff}{list:#}").encode_utf16().flat_map(u16::to_be_bytes).collect();
+    texts.into_iter().map(String::into_bytes).chain([utf16, big_endian]).collect()
 }
 
 #[test]
@@ -79,6 +88,52 @@ fn damage_is_reported_by_line_without_quoting_the_file() {
     assert!(refusal("NAME  GEN  SCHEDULED\nweb   1    True\n").contains("no whole Kubernetes objects"));
     assert!(refusal("status:\n  conditions: []\n").contains("no whole Kubernetes objects"));
     assert!(refusal("apiVersion: v1\nitems: []\nkind: List\n").contains("only an empty list"));
+}
+
+/// JSON and YAML with `note` on their third line.
+fn noted(note: &str) -> [String; 3] {
+    let object = binding("a").to_string().replace("oslo", note);
+    [
+        format!("{{\n\"items\": [\n{object}\n]}}\n"),
+        format!("\n\n{object}\n"),
+        format!("kind: List\nitems:\n- {object}\n"),
+    ]
+}
+
+fn utf16(text: &str, bytes_of: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    let damage = |unit| if unit == u16::from(b'~') { 0xd800 } else { unit };
+    format!("\u{feff}{text}").encode_utf16().map(damage).flat_map(bytes_of).collect()
+}
+
+#[test]
+fn invalid_text_is_refused_with_its_file_and_line() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("hub.json");
+    let mut cases = vec![[utf16("a: 1\nb: 2\n", u16::to_le_bytes), vec![b'c']].concat()];
+    for text in noted("malm~") {
+        let latin1: Vec<_> = text.bytes().map(|byte| if byte == b'~' { 0xf6 } else { byte }).collect();
+        cases.push(["\u{feff}".as_bytes(), &latin1].concat());
+        cases.extend([latin1, utf16(&text, u16::to_le_bytes), utf16(&text, u16::to_be_bytes)]);
+    }
+    for bytes in cases {
+        fs::write(&path, &bytes).unwrap();
+        for (dump, name) in [(Dump::open(&path), path.to_str().unwrap()), (Dump::from_bytes(&bytes), "dump")] {
+            let problem = dump.err().unwrap();
+            assert_eq!(problem.cause, format!("{name}, line 3: the text is not valid UTF-8 or UTF-16"));
+            assert!(problem.next.to_string().starts_with("save it as UTF-8"));
+        }
+    }
+}
+
+#[test]
+fn valid_text_outside_ascii_is_kept() {
+    let note = "malmö \u{fffd} \u{1f680}";
+    for text in noted(note) {
+        for bytes in [utf16(&text, u16::to_le_bytes), utf16(&text, u16::to_be_bytes), text.into_bytes()] {
+            let records = Dump::from_bytes(&bytes).unwrap().select(&Query::all(Kind::ClusterBinding).full()).unwrap();
+            assert_eq!(records[0].body().unwrap()["spec"]["targetCluster"], note);
+        }
+    }
 }
 
 #[test]
