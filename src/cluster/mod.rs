@@ -61,3 +61,8 @@ impl Cluster {
         Self { reader: adapter.clone(), writer: adapter, clock }
     }
 }
+
+/// The innermost error's message, since the outer ones say little more than "transport error".
+pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
+}

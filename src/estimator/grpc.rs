@@ -17,7 +17,7 @@ use tonic::transport::{Channel, Endpoint};
 use super::{Estimator, Tls, wire};
 use crate::{
     api::{Key, Kind, Name, Problem, karmada::Template},
-    cluster::Reader,
+    cluster::{Reader, root_cause},
 };
 
 /// `HOST:PORT`, and nothing else that a URL could hold.
@@ -81,11 +81,6 @@ pub struct Grpc {
     services: Option<Services>,
     tls: Option<Tls>,
     channels: Mutex<BTreeMap<Name, (Address, Channel)>>,
-}
-
-/// The innermost cause: the outer ones only say "transport error".
-fn root_cause(error: &(dyn Error + 'static)) -> String {
-    std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
 }
 
 impl Grpc {

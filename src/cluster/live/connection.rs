@@ -80,7 +80,7 @@ impl Connection {
             .map_err(|_| unreachable(format!("no answer in {}s", reply::PATIENCE.as_secs())))?
             .map_err(|error| match error {
                 kube::Error::Auth(error) => Failure::Unauthorized(error.to_string()),
-                error => unreachable(reply::root_cause(&error)),
+                error => unreachable(reply::short_cause(&error)),
             })?;
         if response.status().is_success() { Ok(response.into_body()) } else { Err(reply::refusal(response).await) }
     }
@@ -96,7 +96,7 @@ impl Session {
                 expires = credential.expiration_timestamp;
                 credential.put_in(&mut config.auth_info);
             }
-            Client::try_from(config).map_err(|error| Failure::Unauthorized(reply::root_cause(&error)))
+            Client::try_from(config).map_err(|error| Failure::Unauthorized(reply::short_cause(&error)))
         }
         .await;
         Self { client, expires, opened: Instant::now() }

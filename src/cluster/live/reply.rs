@@ -18,12 +18,9 @@ pub fn not_kubernetes() -> Failure {
     )
 }
 
-pub fn root_cause(mut error: &(dyn std::error::Error + 'static)) -> String {
-    while let Some(source) = error.source() {
-        error = source;
-    }
-    // rustls appends a link to its manual.
-    error.to_string().split(": https://").next().unwrap_or_default().to_owned()
+/// The root cause, without the link to its manual that rustls appends.
+pub fn short_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    crate::cluster::root_cause(error).split(": https://").next().unwrap_or_default().to_owned()
 }
 
 /// The next bytes of a body, or `None` at its end.
@@ -33,7 +30,7 @@ pub async fn chunk(body: &mut Body, patience: Duration) -> Result<Option<Bytes>,
         .map_err(|_| Failure::Unreachable("the server has gone silent".to_owned()))?;
     let frame = frame
         .transpose()
-        .map_err(|error| Failure::Unreachable(format!("the connection broke: {}", root_cause(&error))))?;
+        .map_err(|error| Failure::Unreachable(format!("the connection broke: {}", short_cause(&error))))?;
     Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
 }
 
