@@ -11,9 +11,9 @@ use futures::{
 use serde::Deserialize;
 
 use super::{
-    link::Link,
+    clients::Clients,
     pass,
-    pass::{Memory, Sightings},
+    pass::{PassCache, SeenVersions},
 };
 use crate::{
     api::{Change, Kind, Name, Query, Record, Time, kubefleet::Identity, time},
@@ -22,53 +22,53 @@ use crate::{
 
 const PARALLEL_PASSES: usize = 8;
 /// Lets a burst of changes to a Work's objects cost one pass.
-const BREATHER: TimeDelta = TimeDelta::milliseconds(250);
+const DEBOUNCE: TimeDelta = TimeDelta::milliseconds(250);
 
-struct Slot {
+struct WorkEntry {
     work: Record,
     listed: BTreeSet<Identity>,
     /// Lent to the pass while one runs.
-    memory: Option<Memory>,
+    cache: Option<PassCache>,
     kinds: BTreeSet<Kind>,
-    sightings: Sightings,
+    seen: SeenVersions,
     /// The Work has been seen since its last pass began.
     touched: bool,
-    rested: Time,
+    not_before: Time,
     due: Time,
 }
 
-impl Slot {
+impl WorkEntry {
     /// Brings the next pass forward if anything is not as the last one left it.
     fn review(&mut self) {
-        let Some(memory) = &self.memory else { return };
-        self.sightings.retain(|identity, version| memory.is_surprised_by(identity, version));
-        self.touched &= self.work.meta().resource_version != memory.work_version;
-        if self.touched || !self.sightings.is_empty() {
-            self.due = self.due.min(self.rested);
+        let Some(cache) = &self.cache else { return };
+        self.seen.retain(|identity, version| cache.differs_from(identity, version));
+        self.touched &= self.work.meta().resource_version != cache.work_version;
+        if self.touched || !self.seen.is_empty() {
+            self.due = self.due.min(self.not_before);
         }
     }
 
-    fn sight(&mut self, identity: Identity, version: Option<Name>) {
-        self.sightings.insert(identity, version);
+    fn record_version(&mut self, identity: Identity, version: Option<Name>) {
+        self.seen.insert(identity, version);
         self.review();
     }
 }
 
 struct Applier<'a> {
-    link: &'a Link,
-    slots: BTreeMap<Name, Slot>,
-    passes: FuturesUnordered<BoxFuture<'a, (Name, Name, Memory)>>,
+    clients: &'a Clients,
+    entries: BTreeMap<Name, WorkEntry>,
+    passes: FuturesUnordered<BoxFuture<'a, (Name, Name, PassCache)>>,
     /// One watch a kind, across the cluster: a connection for each object would not scale.
     watches: BTreeMap<Kind, AbortHandle>,
     placed: SelectAll<BoxStream<'static, (Kind, Change)>>,
 }
 
 /// Runs until it is dropped.
-pub async fn run(link: &Link) {
-    let mut works = link.hub.reader.watch(Query::all(Kind::Work).within(&link.namespace).full());
+pub async fn run(clients: &Clients) {
+    let mut works = clients.hub.reader.watch(Query::all(Kind::Work).within(&clients.namespace).full());
     let mut applier = Applier {
-        link,
-        slots: BTreeMap::new(),
+        clients,
+        entries: BTreeMap::new(),
         passes: FuturesUnordered::new(),
         watches: BTreeMap::new(),
         placed: SelectAll::new(),
@@ -77,10 +77,10 @@ pub async fn run(link: &Link) {
         let next = applier.start_due_passes();
         tokio::select! {
             biased;
-            Some((name, uid, memory)) = applier.passes.next() => applier.finish(&name, &uid, memory),
+            Some((name, uid, cache)) = applier.passes.next() => applier.finish(&name, &uid, cache),
             Some(change) = works.next() => applier.work_changed(change),
             Some((kind, change)) = applier.placed.next() => applier.object_changed(kind, change),
-            () = link.sleep_until(next) => {}
+            () = clients.sleep_until(next) => {}
         }
     }
 }
@@ -88,19 +88,20 @@ pub async fn run(link: &Link) {
 impl Applier<'_> {
     /// Starts those that have waited longest, and returns when the next falls due.
     fn start_due_passes(&mut self) -> Time {
-        let (link, now) = (self.link, self.link.now());
+        let (clients, now) = (self.clients, self.clients.now());
         while self.passes.len() < PARALLEL_PASSES {
-            let Some(slot) = self.slots.values_mut().filter(|slot| slot.memory.is_some()).min_by_key(|slot| slot.due)
+            let Some(entry) =
+                self.entries.values_mut().filter(|entry| entry.cache.is_some()).min_by_key(|entry| entry.due)
             else {
                 break;
             };
-            let Some(mut memory) = slot.memory.take_if(|_| slot.due <= now) else { return slot.due };
-            let (work, sightings) = (slot.work.clone(), std::mem::take(&mut slot.sightings));
-            slot.touched = false;
+            let Some(mut cache) = entry.cache.take_if(|_| entry.due <= now) else { return entry.due };
+            let (work, seen) = (entry.work.clone(), std::mem::take(&mut entry.seen));
+            entry.touched = false;
             self.passes.push(
                 async move {
-                    pass::run(link, &work, &sightings, &mut memory).await;
-                    (work.meta().name.clone(), work.meta().uid.clone(), memory)
+                    pass::run(clients, &work, &seen, &mut cache).await;
+                    (work.meta().name.clone(), work.meta().uid.clone(), cache)
                 }
                 .boxed(),
             );
@@ -108,13 +109,13 @@ impl Applier<'_> {
         time::after(now, 3600)
     }
 
-    fn finish(&mut self, name: &Name, uid: &Name, memory: Memory) {
-        let Some(slot) = self.slots.get_mut(name).filter(|slot| slot.work.meta().uid == *uid) else { return };
-        slot.rested = self.link.now() + BREATHER;
-        slot.due = memory.next_pass.max(slot.rested);
-        slot.kinds = memory.kinds();
-        slot.memory = Some(memory);
-        slot.review();
+    fn finish(&mut self, name: &Name, uid: &Name, cache: PassCache) {
+        let Some(entry) = self.entries.get_mut(name).filter(|entry| entry.work.meta().uid == *uid) else { return };
+        entry.not_before = self.clients.now() + DEBOUNCE;
+        entry.due = cache.next_pass.max(entry.not_before);
+        entry.kinds = cache.kinds();
+        entry.cache = Some(cache);
+        entry.review();
         self.watch_placed_kinds();
     }
 
@@ -122,51 +123,51 @@ impl Applier<'_> {
         match change {
             Change::Listed(works) => {
                 let names: BTreeSet<_> = works.iter().map(|work| &work.meta().name).collect();
-                self.slots.retain(|name, _| names.contains(name));
-                works.into_iter().for_each(|work| self.take_in(work));
+                self.entries.retain(|name, _| names.contains(name));
+                works.into_iter().for_each(|work| self.upsert(work));
             }
-            Change::Upserted(work) => return self.take_in(work),
-            Change::Deleted(work) => drop(self.slots.remove(&work.meta().name)),
+            Change::Upserted(work) => return self.upsert(work),
+            Change::Deleted(work) => drop(self.entries.remove(&work.meta().name)),
             Change::Interrupted(failure) => {
-                tracing::warn!(cluster = %self.link.cluster_name, "cannot watch Works on the hub: {failure}")
+                tracing::warn!(cluster = %self.clients.cluster_name, "cannot watch Works on the hub: {failure}")
             }
             Change::Resumed => {}
         }
         self.watch_placed_kinds();
     }
 
-    fn take_in(&mut self, work: Record) {
-        let (meta, now) = (work.meta(), self.link.now());
-        let known = self.slots.remove(&meta.name).filter(|slot| slot.work.meta().uid == meta.uid);
-        let same_spec = known.as_ref().is_some_and(|slot| slot.work.meta().generation == meta.generation);
-        let mut slot = known.unwrap_or_else(|| Slot {
+    fn upsert(&mut self, work: Record) {
+        let (meta, now) = (work.meta(), self.clients.now());
+        let known = self.entries.remove(&meta.name).filter(|entry| entry.work.meta().uid == meta.uid);
+        let same_spec = known.as_ref().is_some_and(|entry| entry.work.meta().generation == meta.generation);
+        let mut entry = known.unwrap_or_else(|| WorkEntry {
             work: work.clone(),
             listed: BTreeSet::new(),
-            memory: Some(Memory::default()),
+            cache: Some(PassCache::default()),
             kinds: BTreeSet::new(),
-            sightings: Sightings::new(),
+            seen: SeenVersions::new(),
             touched: true,
-            rested: now,
+            not_before: now,
             due: now,
         });
         if !same_spec {
             let spec = work.body().and_then(|body| WorkSpec::deserialize(&body["spec"]).ok()).unwrap_or_default();
-            slot.listed = spec.identities().collect();
+            entry.listed = spec.identities().collect();
             // A pass may have run ahead of this event, and changes to its new objects gone unheard.
-            slot.sightings.extend(slot.listed.iter().map(|identity| (identity.clone(), Some(Name::default()))));
+            entry.seen.extend(entry.listed.iter().map(|identity| (identity.clone(), Some(Name::default()))));
         }
         let name = meta.name.clone();
-        (slot.work, slot.touched) = (work, true);
-        slot.review();
-        self.slots.insert(name, slot);
+        (entry.work, entry.touched) = (work, true);
+        entry.review();
+        self.entries.insert(name, entry);
     }
 
     fn watch_placed_kinds(&mut self) {
-        let wanted: BTreeSet<Kind> = self.slots.values().flat_map(|slot| &slot.kinds).copied().collect();
+        let wanted: BTreeSet<Kind> = self.entries.values().flat_map(|entry| &entry.kinds).copied().collect();
         self.watches.extract_if(.., |kind, _| !wanted.contains(kind)).for_each(|(_, watch)| watch.abort());
         for kind in wanted {
             self.watches.entry(kind).or_insert_with(|| {
-                let (changes, handle) = abortable(self.link.member.reader.watch(Query::all(kind)));
+                let (changes, handle) = abortable(self.clients.member.reader.watch(Query::all(kind)));
                 self.placed.push(changes.map(move |change| (kind, change)).boxed());
                 handle
             });
@@ -185,22 +186,22 @@ impl Applier<'_> {
                     .relisted(kind, &records.iter().map(|record| (identify(record), version(record))).collect());
             }
             Change::Interrupted(failure) => {
-                return tracing::warn!(cluster = %self.link.cluster_name, "cannot watch {}, so drift will be noticed late: {failure}", kind.qualified());
+                return tracing::warn!(cluster = %self.clients.cluster_name, "cannot watch {}, so drift will be noticed late: {failure}", kind.qualified());
             }
             Change::Resumed => return,
         };
-        for slot in self.slots.values_mut().filter(|slot| slot.listed.contains(&identity)) {
-            slot.sight(identity.clone(), version.clone());
+        for entry in self.entries.values_mut().filter(|entry| entry.listed.contains(&identity)) {
+            entry.record_version(identity.clone(), version.clone());
         }
     }
 
     fn relisted(&mut self, kind: Kind, versions: &BTreeMap<Identity, Name>) {
         let of_kind = |identity: &&Identity| identity.kind == kind.name() && identity.group == kind.resource().group;
-        for slot in self.slots.values_mut() {
-            slot.sightings.extend(
-                slot.listed.iter().filter(of_kind).map(|identity| (identity.clone(), versions.get(identity).cloned())),
+        for entry in self.entries.values_mut() {
+            entry.seen.extend(
+                entry.listed.iter().filter(of_kind).map(|identity| (identity.clone(), versions.get(identity).cloned())),
             );
-            slot.review();
+            entry.review();
         }
     }
 }

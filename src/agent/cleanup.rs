@@ -3,7 +3,7 @@
 use chrono::TimeDelta;
 use serde::Deserialize;
 
-use super::link::{Link, meta};
+use super::clients::{Clients, meta};
 use crate::{
     api::{
         Cascade, Failure, Guard, Key, Kind, Meta, Operation, Time, Write,
@@ -13,34 +13,34 @@ use crate::{
 };
 
 /// After this long, objects that have other owners no longer hold the deletion up.
-const PATIENCE: TimeDelta = TimeDelta::minutes(5);
+const SHARED_OBJECT_TIMEOUT: TimeDelta = TimeDelta::minutes(5);
 const LONGEST_WAIT: TimeDelta = TimeDelta::seconds(15);
 
 /// Deletes the AppliedWork and leaves the rest to the member's garbage collector. Returns when to
 /// look again, or `None` once the Work is let go.
-pub async fn run(link: &Link, work: &Meta) -> Result<Option<Time>, Failure> {
+pub async fn run(clients: &Clients, work: &Meta) -> Result<Option<Time>, Failure> {
     if !work.has_finalizer(finalizer::WORKS) {
         return Ok(None);
     }
-    let Some(applied_work) = link.read_member(Kind::AppliedWork, &Key::global(&work.name)).await? else {
-        link.hold_work(work, false).await?;
+    let Some(applied_work) = clients.read_member(Kind::AppliedWork, &Key::global(&work.name)).await? else {
+        clients.set_finalizer(work, false).await?;
         return Ok(None);
     };
-    let (found, now) = (meta(&applied_work), link.now());
+    let (found, now) = (meta(&applied_work), clients.now());
     let waited = now - found.deletion_timestamp.unwrap_or(now);
     if !found.is_deleting() {
         // A hub deletes the Works of a cluster that is leaving, and that news can outrun the request to leave.
-        if link.read_membership().await?.is_some_and(|membership| !membership.should_join()) {
+        if clients.read_membership().await?.is_some_and(|membership| !membership.should_join()) {
             return Ok(Some(now + LONGEST_WAIT));
         }
         let delete = Operation::Delete(Guard::Uid(found.uid.clone()), Cascade::Foreground);
-        link.write_member(Write::new(Kind::AppliedWork, found.key(), delete, "its Work is being deleted")).await?;
-    } else if waited >= PATIENCE {
+        clients.write_member(Write::new(Kind::AppliedWork, found.key(), delete, "its Work is being deleted")).await?;
+    } else if waited >= SHARED_OBJECT_TIMEOUT {
         let owner = AppliedWork { name: found.name, uid: found.uid };
         for identity in Vec::<Identity>::deserialize(&applied_work["status"]["appliedResources"]).unwrap_or_default() {
-            let Some((kind, live)) = link.find_placed(&identity).await? else { continue };
+            let Some((kind, live)) = clients.find_placed(&identity).await? else { continue };
             if let Some(owners) = owner.unblocked(&live) {
-                link.set_owners(kind, &live, owners, "it is shared, and is holding up the Work's deletion").await?;
+                clients.set_owners(kind, &live, owners, "it is shared, and is holding up the Work's deletion").await?;
             }
         }
     }

@@ -2,15 +2,15 @@
 
 mod applier;
 mod cleanup;
-mod link;
+mod clients;
+mod heartbeat;
 mod object;
 mod pass;
-mod presence;
 
 use std::pin::pin;
 
-use link::Link;
-use presence::Presence;
+use clients::Clients;
+use heartbeat::Heartbeater;
 
 use crate::{
     api::{Name, Problem},
@@ -30,26 +30,26 @@ impl Agent {
     /// Serves the cluster, through leaving and joining again, until `stop` resolves. It fails only
     /// if it cannot start, or if another agent is serving the same cluster.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), Problem> {
-        let link = Link::new(self.name, self.hub, self.member, self.instance);
-        let mut presence = Presence::new(&link);
+        let clients = Clients::new(self.name, self.hub, self.member, self.instance);
+        let mut heartbeater = Heartbeater::new(&clients);
         tokio::select! {
             biased;
             () = pin!(stop) => {}
-            problem = serve(&link, &mut presence) => return problem,
+            problem = serve(&clients, &mut heartbeater) => return problem,
         }
-        presence.sign_off().await;
+        heartbeater.sign_off().await;
         Ok(())
     }
 }
 
-async fn serve(link: &Link, presence: &mut Presence<'_>) -> Result<(), Problem> {
-    link.check_access().await?;
+async fn serve(clients: &Clients, heartbeater: &mut Heartbeater<'_>) -> Result<(), Problem> {
+    clients.check_access().await?;
     loop {
-        presence.join().await?;
+        heartbeater.join().await?;
         tokio::select! {
             biased;
-            ended = presence.keep_up() => ended?,
-            () = applier::run(link) => {}
+            ended = heartbeater.send_heartbeats() => ended?,
+            () = applier::run(clients) => {}
         }
     }
 }

@@ -4,7 +4,7 @@ mod requests;
 
 use serde_json::Value;
 
-use super::link::{Link, meta};
+use super::clients::{Clients, meta};
 use crate::{
     api::{
         Failure, Kind, Name, Time, go_json,
@@ -26,7 +26,7 @@ const ATTEMPTS: usize = 4;
 const LONGEST_MESSAGE: usize = 1000;
 
 /// An object as the last pass left it.
-pub struct Remembered {
+pub struct CachedObject {
     pub kind: Kind,
     pub outcome: Outcome,
     pub uid: Name,
@@ -35,32 +35,32 @@ pub struct Remembered {
     /// It may have changed since.
     pub stale: bool,
     /// A hash of everything on the hub's side that the outcome depends on.
-    orders: String,
+    inputs_hash: String,
     fingerprint: Option<String>,
-    standing: TargetState,
+    state: ApplyState,
     reverts: Reverts,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum TargetState {
+enum ApplyState {
     /// The verdict holds until the object or the orders change.
     Settled,
     Held(Time),
     Failed,
 }
 
-impl Remembered {
+impl CachedObject {
     pub fn has_failed(&self) -> bool {
-        self.standing == TargetState::Failed
+        self.state == ApplyState::Failed
     }
 
     pub fn held_until(&self) -> Option<Time> {
-        if let TargetState::Held(until) = self.standing { Some(until) } else { None }
+        if let ApplyState::Held(until) = self.state { Some(until) } else { None }
     }
 }
 
 /// A step that did not work, and is worth another try.
-struct Setback {
+struct StepError {
     verdict: Verdict,
     raced: bool,
 }
@@ -68,68 +68,68 @@ struct Setback {
 /// What the steps learn and change as they go.
 struct Progress {
     live: Option<Value>,
-    standing: TargetState,
+    state: ApplyState,
     reverts: Reverts,
     /// These same orders were carried out before, so a write now undoes someone's change.
     repeat: bool,
 }
 
-pub struct Placing<'a> {
-    pub link: &'a Link,
+pub struct ObjectSync<'a> {
+    pub clients: &'a Clients,
     pub manifest: &'a Manifest,
     pub spec: &'a WorkSpec,
     pub owner: &'a AppliedWork,
 }
 
-impl Placing<'_> {
-    pub async fn run(self, before: Option<Remembered>) -> Remembered {
+impl ObjectSync<'_> {
+    pub async fn run(self, before: Option<CachedObject>) -> CachedObject {
         let mirror = self.spec.mirrors_status();
-        let orders = go_json::hash(&(&self.manifest.body, self.spec.apply_strategy, mirror, &self.owner.uid));
-        let before = match before.filter(|before| before.orders == orders) {
-            Some(before) if !before.stale && before.standing == TargetState::Settled => return before,
+        let inputs_hash = go_json::hash(&(&self.manifest.body, self.spec.apply_strategy, mirror, &self.owner.uid));
+        let before = match before.filter(|before| before.inputs_hash == inputs_hash) {
+            Some(before) if !before.stale && before.state == ApplyState::Settled => return before,
             before => before,
         };
         let reverts = before.as_ref().map(|before| before.reverts).unwrap_or_default();
-        let mut progress = Progress { live: None, standing: TargetState::Settled, reverts, repeat: before.is_some() };
+        let mut progress = Progress { live: None, state: ApplyState::Settled, reverts, repeat: before.is_some() };
         let mut attempts = 1;
         let verdict = loop {
             match self.attempt(&mut progress, before.as_ref()).await {
                 Ok(verdict) => break verdict,
-                Err(Setback { raced: true, .. }) if attempts < ATTEMPTS => attempts += 1,
-                Err(Setback { verdict, .. }) => {
-                    progress.standing = TargetState::Failed;
+                Err(StepError { raced: true, .. }) if attempts < ATTEMPTS => attempts += 1,
+                Err(StepError { verdict, .. }) => {
+                    progress.state = ApplyState::Failed;
                     break verdict;
                 }
             }
         };
-        let Progress { live, standing, reverts, .. } = progress;
+        let Progress { live, state, reverts, .. } = progress;
         let identifier = self.manifest.identifier.clone();
         let outcome = match &live {
             Some(live) => Outcome::about(identifier, verdict, live, mirror),
             None => Outcome::without_object(identifier, verdict),
         };
-        if standing == TargetState::Failed && before.is_none_or(|before| before.outcome.verdict != outcome.verdict) {
-            tracing::warn!(cluster = %self.link.cluster_name, "{}: {}", outcome.identifier.identity, outcome.verdict.message);
+        if state == ApplyState::Failed && before.is_none_or(|before| before.outcome.verdict != outcome.verdict) {
+            tracing::warn!(cluster = %self.clients.cluster_name, "{}: {}", outcome.identifier.identity, outcome.verdict.message);
         }
         let (uid, version) = live.as_ref().map(meta).map(|meta| (meta.uid, meta.resource_version)).unzip();
-        Remembered {
+        CachedObject {
             kind: self.manifest.kind,
             outcome,
             uid: uid.unwrap_or_default(),
             version,
             stale: false,
-            orders,
+            inputs_hash,
             fingerprint: live.as_ref().map(fingerprint),
-            standing,
+            state,
             reverts,
         }
     }
 
-    async fn attempt(&self, progress: &mut Progress, before: Option<&Remembered>) -> Result<Verdict, Setback> {
-        let read = self.link.read_member(self.manifest.kind, &self.manifest.key()).await;
-        progress.live = read.map_err(self.setback(Processing::FailedToFindObjInMemberCluster))?;
+    async fn attempt(&self, progress: &mut Progress, before: Option<&CachedObject>) -> Result<Verdict, StepError> {
+        let read = self.clients.read_member(self.manifest.kind, &self.manifest.key()).await;
+        progress.live = read.map_err(self.step_error(Processing::FailedToFindObjInMemberCluster))?;
         if let Some(before) = before.filter(|before| {
-            before.standing == TargetState::Settled && before.fingerprint == progress.live.as_ref().map(fingerprint)
+            before.state == ApplyState::Settled && before.fingerprint == progress.live.as_ref().map(fingerprint)
         }) {
             return Ok(before.outcome.verdict.clone());
         }
@@ -144,13 +144,13 @@ impl Placing<'_> {
         {
             return Ok(refusal);
         }
-        if let Some(until) = progress.reverts.held_until(self.link.now()) {
-            progress.standing = TargetState::Held(until);
+        if let Some(until) = progress.reverts.held_until(self.clients.now()) {
+            progress.state = ApplyState::Held(until);
             return Ok(self.hold_off(progress.live.as_ref(), until).await);
         }
         let written = self.write(progress.live.as_ref()).await?;
         if progress.repeat && progress.live.as_ref().map(fingerprint) != Some(fingerprint(&written)) {
-            progress.reverts.record(self.link.now());
+            progress.reverts.record(self.clients.now());
         }
         let drifts = match self.spec.apply_strategy.comparison_option {
             Comparison::Full => compare::differences(&self.manifest.body, &written),
@@ -161,17 +161,17 @@ impl Placing<'_> {
     }
 
     /// Returns a verdict if differences forbid the takeover.
-    async fn take_over(&self, live: &mut Option<Value>) -> Result<Option<Verdict>, Setback> {
+    async fn take_over(&self, live: &mut Option<Value>) -> Result<Option<Verdict>, StepError> {
         let strategy = &self.spec.apply_strategy;
         let Some(live) =
             live.as_mut().filter(|live| !self.owner.owns(live) && strategy.when_to_take_over != WhenToTakeOver::Never)
         else {
             return Ok(None);
         };
-        let failed = self.setback(Processing::FailedToTakeOver);
+        let failed = self.step_error(Processing::FailedToTakeOver);
         let mut gone = Vec::new();
         for work in ownership::claimants(live).collect::<Vec<_>>() {
-            if self.link.read_hub(Kind::Work, work).await.map_err(&failed)?.is_none() {
+            if self.clients.read_hub(Kind::Work, work).await.map_err(&failed)?.is_none() {
                 gone.push(work);
             }
         }
@@ -191,16 +191,16 @@ impl Placing<'_> {
                 ));
             }
         }
-        *live = self.link.set_owners(self.manifest.kind, live, owners, "take it over").await.map_err(&failed)?;
+        *live = self.clients.set_owners(self.manifest.kind, live, owners, "take it over").await.map_err(&failed)?;
         Ok(None)
     }
 
-    async fn report_diff(&self, live: Option<&Value>) -> Result<Verdict, Setback> {
+    async fn report_diff(&self, live: Option<&Value>) -> Result<Verdict, StepError> {
         let Some(live) = live else {
             return Ok(Verdict::new(Processing::FoundDiff, "The object does not exist")
                 .with_diffs(compare::whole_object_missing()));
         };
-        Ok(match self.compare(live).await.map_err(self.setback(Processing::FailedToReportDiff))? {
+        Ok(match self.compare(live).await.map_err(self.step_error(Processing::FailedToReportDiff))? {
             (diffs, _) if diffs.is_empty() => Verdict::new(Processing::NoDiffFound, "The object matches the manifest"),
             (diffs, Degraded(false)) => {
                 Verdict::new(Processing::FoundDiff, "The object differs from the manifest").with_diffs(diffs)
@@ -209,13 +209,13 @@ impl Placing<'_> {
         })
     }
 
-    async fn check_before_writing(&self, live: &Value) -> Result<Option<Verdict>, Setback> {
+    async fn check_before_writing(&self, live: &Value) -> Result<Option<Verdict>, StepError> {
         let strategy = &self.spec.apply_strategy;
         if !self.owner.owns(live) {
             return Ok(Some(Verdict::new(Processing::NotTakenOver, "The object exists, and whenToTakeOver is Never")));
         }
         if strategy.when_to_apply == WhenToApply::IfNotDrifted && self.manifest.was_applied_to(live) {
-            match self.compare(live).await.map_err(self.setback(Processing::FailedToRunDriftDetection))? {
+            match self.compare(live).await.map_err(self.step_error(Processing::FailedToRunDriftDetection))? {
                 (drifts, _) if drifts.is_empty() => {}
                 (drifts, Degraded(false)) => {
                     return Ok(Some(
@@ -237,9 +237,9 @@ impl Placing<'_> {
 
     /// Reports what a rival writer has done while the agent waits to undo it.
     async fn hold_off(&self, live: Option<&Value>, until: Time) -> Verdict {
-        let message = |deed| {
+        let message = |verb| {
             format!(
-                "Something on the member keeps {deed} the object; it will be applied again at {}",
+                "Something on the member keeps {verb} the object; it will be applied again at {}",
                 time::stamp(until)
             )
         };
@@ -247,15 +247,15 @@ impl Placing<'_> {
         match self.compare(live).await {
             Ok((drifts, _)) if drifts.is_empty() => applied(),
             Ok((drifts, _)) => Verdict::new(Processing::Applied, message("changing")).with_drifts(drifts),
-            Err(failure) => self.setback(Processing::AppliedWithFailedDriftDetection)(failure).verdict,
+            Err(failure) => self.step_error(Processing::AppliedWithFailedDriftDetection)(failure).verdict,
         }
     }
 
-    fn setback(&self, processing: Processing) -> impl Fn(Failure) -> Setback + use<> {
+    fn step_error(&self, processing: Processing) -> impl Fn(Failure) -> StepError + use<> {
         let kind = self.manifest.kind;
         move |failure| {
             let message = text::shorten(&secrets::shown_message(kind.name(), &failure.to_string()), LONGEST_MESSAGE);
-            Setback {
+            StepError {
                 verdict: Verdict::new(processing, message),
                 raced: matches!(failure, Failure::Conflict | Failure::AlreadyExists),
             }
@@ -272,6 +272,6 @@ fn applied() -> Verdict {
     Verdict::new(Processing::Applied, "The manifest is applied")
 }
 
-fn refused(processing: Processing) -> impl Fn(String) -> Setback {
-    move |message| Setback { verdict: Verdict::new(processing, message), raced: false }
+fn refused(processing: Processing) -> impl Fn(String) -> StepError {
+    move |message| StepError { verdict: Verdict::new(processing, message), raced: false }
 }

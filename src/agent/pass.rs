@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::{
     cleanup,
-    link::{Link, meta},
-    object::{Placing, Remembered},
+    clients::{Clients, meta},
+    object::{CachedObject, ObjectSync},
 };
 use crate::{
     api::{
@@ -34,20 +34,20 @@ const PARALLEL_MANIFESTS: usize = 8;
 const RESYNC_SECONDS: i64 = 300;
 
 /// The `resourceVersion` at which a watch last saw each object, or `None` if it saw it gone.
-pub type Sightings = BTreeMap<Identity, Option<Name>>;
+pub type SeenVersions = BTreeMap<Identity, Option<Name>>;
 
 /// What one pass leaves for the next, so that a settled Work costs nothing.
 #[derive(Default)]
-pub struct Memory {
+pub struct PassCache {
     pub work_version: Name,
     pub next_pass: Time,
-    objects: BTreeMap<Identity, Remembered>,
+    objects: BTreeMap<Identity, CachedObject>,
     resync: Time,
     failures: u32,
 }
 
-impl Memory {
-    pub fn is_surprised_by(&self, identity: &Identity, version: &Option<Name>) -> bool {
+impl PassCache {
+    pub fn differs_from(&self, identity: &Identity, version: &Option<Name>) -> bool {
         self.objects.get(identity).is_some_and(|object| object.version != *version)
     }
 
@@ -56,31 +56,30 @@ impl Memory {
     }
 }
 
-pub async fn run(link: &Link, work: &Record, sightings: &Sightings, memory: &mut Memory) {
-    let resync = link.now() >= memory.resync;
+pub async fn run(clients: &Clients, work: &Record, seen: &SeenVersions, cache: &mut PassCache) {
+    let resync = clients.now() >= cache.resync;
     if resync {
-        memory.resync = time::after(link.now(), RESYNC_SECONDS);
+        cache.resync = time::after(clients.now(), RESYNC_SECONDS);
     }
-    for (identity, object) in &mut memory.objects {
-        object.stale |= resync || sightings.get(identity).is_some_and(|version| object.version != *version);
+    for (identity, object) in &mut cache.objects {
+        object.stale |= resync || seen.get(identity).is_some_and(|version| object.version != *version);
     }
-    let result = attempt(link, work, memory).await;
-    memory.failures =
-        if matches!(result, Ok(Next::Idle | Next::At(_))) { 0 } else { memory.failures.saturating_add(1) };
-    let retry = pacing::retry_at(memory.failures, link.now());
-    let held = memory.objects.values().filter_map(Remembered::held_until);
-    let idle = held.fold(memory.resync, Time::min);
-    memory.next_pass = match result {
+    let result = attempt(clients, work, cache).await;
+    cache.failures = if matches!(result, Ok(Next::Idle | Next::At(_))) { 0 } else { cache.failures.saturating_add(1) };
+    let retry = pacing::retry_at(cache.failures, clients.now());
+    let held = cache.objects.values().filter_map(CachedObject::held_until);
+    let idle = held.fold(cache.resync, Time::min);
+    cache.next_pass = match result {
         Ok(Next::Idle) => idle,
         Ok(Next::At(time)) => time,
         Ok(Next::Retry) => retry.min(idle),
         Err(failure) => {
             if failure != Failure::Conflict {
                 let why = secrets::shown_message("", &failure.to_string());
-                tracing::warn!(cluster = %link.cluster_name, "cannot finish with Work {}, and will try again: {why}", work.meta().name);
+                tracing::warn!(cluster = %clients.cluster_name, "cannot finish with Work {}, and will try again: {why}", work.meta().name);
             }
             // The copy that the watch gave may be what was wrong.
-            memory.work_version = Name::default();
+            cache.work_version = Name::default();
             retry
         }
     };
@@ -92,32 +91,32 @@ enum Next {
     At(Time),
 }
 
-async fn attempt(link: &Link, watched: &Record, memory: &mut Memory) -> Result<Next, Failure> {
+async fn attempt(clients: &Clients, watched: &Record, cache: &mut PassCache) -> Result<Next, Failure> {
     // Without tenure, the change that calls for this pass may be another agent's, made for a newer Work.
-    let is_current = watched.meta().resource_version == memory.work_version && link.has_tenure();
+    let is_current = watched.meta().resource_version == cache.work_version && clients.has_fresh_heartbeat();
     let body = match watched.body().filter(|_| is_current) {
         Some(body) => Some(body),
-        None => link.read_hub(Kind::Work, &watched.meta().name).await?,
+        None => clients.read_hub(Kind::Work, &watched.meta().name).await?,
     };
     let Some(body) = body.filter(|body| meta(body).uid == watched.meta().uid) else {
-        memory.objects.clear();
+        cache.objects.clear();
         return Ok(Next::Idle);
     };
     let work = meta(&body);
-    memory.work_version = work.resource_version.clone();
+    cache.work_version = work.resource_version.clone();
     if work.is_deleting() {
-        memory.objects.clear();
-        return Ok(cleanup::run(link, &work).await?.map_or(Next::Idle, Next::At));
+        cache.objects.clear();
+        return Ok(cleanup::run(clients, &work).await?.map_or(Next::Idle, Next::At));
     }
-    let body = link.hold_work(&work, true).await?.unwrap_or(body);
-    let mut pass = Pass::begin(link, body).await?;
-    let next = pass.carry_out(&mut memory.objects).await;
-    memory.work_version = pass.work.resource_version;
+    let body = clients.set_finalizer(&work, true).await?.unwrap_or(body);
+    let mut pass = Pass::begin(clients, body).await?;
+    let next = pass.carry_out(&mut cache.objects).await;
+    cache.work_version = pass.work.resource_version;
     next
 }
 
 struct Pass<'a> {
-    link: &'a Link,
+    clients: &'a Clients,
     work: Meta,
     spec: WorkSpec,
     status: WorkStatus,
@@ -127,7 +126,7 @@ struct Pass<'a> {
 }
 
 impl<'a> Pass<'a> {
-    async fn begin(link: &'a Link, mut body: Value) -> Result<Self, Failure> {
+    async fn begin(clients: &'a Clients, mut body: Value) -> Result<Self, Failure> {
         let work = meta(&body);
         let spec = WorkSpec::deserialize(&body["spec"])
             .map_err(|error| Failure::Invalid(secrets::describe_json_error(&error)))?;
@@ -135,11 +134,12 @@ impl<'a> Pass<'a> {
         let status = WorkStatus::deserialize(&body["status"]).unwrap_or_default();
         remove_fields(&mut body, "", &["status"]);
         let key = Key::global(&work.name);
-        let applied_work = match link.read_member(Kind::AppliedWork, &key).await? {
+        let applied_work = match clients.read_member(Kind::AppliedWork, &key).await? {
             Some(found) => found,
             None => {
                 let spec = json!({"spec": {"workName": work.name, "workNamespace": work.namespace}});
-                link.write_member(Write::create(Kind::AppliedWork, key, spec, "it will own what the Work places"))
+                clients
+                    .write_member(Write::create(Kind::AppliedWork, key, spec, "it will own what the Work places"))
                     .await?
             }
         };
@@ -149,7 +149,7 @@ impl<'a> Pass<'a> {
         }
         let owner = AppliedWork { name: owner.name, uid: owner.uid };
         Ok(Self {
-            link,
+            clients,
             work,
             spec,
             status,
@@ -159,15 +159,15 @@ impl<'a> Pass<'a> {
         })
     }
 
-    async fn carry_out(&mut self, objects: &mut BTreeMap<Identity, Remembered>) -> Result<Next, Failure> {
+    async fn carry_out(&mut self, objects: &mut BTreeMap<Identity, CachedObject>) -> Result<Next, Failure> {
         let listed: Vec<_> = self.spec.identities().collect();
-        let decoded = self.spec.decode(&*self.link.discovery(&listed).await?);
+        let decoded = self.spec.decode(&*self.clients.discovery(&listed).await?);
         let manifests: Vec<_> = decoded.iter().flatten().collect();
         if !self.spec.reports_diff() && self.status.conditions.fresh(condition::APPLIED, self.work.generation).is_none()
         {
             self.remove_left_overs(listed).await?;
             let identifiers: Vec<_> = manifests.iter().map(|manifest| &manifest.identifier).collect();
-            if let Some(status) = write_ahead(&self.status, &identifiers, self.work.generation, self.link.now()) {
+            if let Some(status) = write_ahead(&self.status, &identifiers, self.work.generation, self.clients.now()) {
                 self.store(status).await?;
             }
         }
@@ -181,7 +181,7 @@ impl<'a> Pass<'a> {
         let outcomes: Vec<_> = decoded.iter().filter_map(outcome).collect();
         self.report(&outcomes).await?;
         self.list_applied(&outcomes, objects).await?;
-        let unsettled = objects.values().any(Remembered::has_failed)
+        let unsettled = objects.values().any(CachedObject::has_failed)
             || decoded.iter().any(|decoded| decoded.as_ref().is_err_and(|rejected| rejected.awaits_its_kind()));
         Ok(if unsettled { Next::Retry } else { Next::Idle })
     }
@@ -189,10 +189,10 @@ impl<'a> Pass<'a> {
     async fn remove_left_overs(&self, listed: Vec<Identity>) -> Result<(), Failure> {
         const REASON: &str = "the Work no longer lists it";
         for identity in left_overs(&self.status, listed.into_iter()) {
-            let Some((kind, live)) = self.link.find_placed(identity).await? else { continue };
+            let Some((kind, live)) = self.clients.find_placed(identity).await? else { continue };
             let released = match self.owner.release(&live) {
-                Some(Release::Delete) => self.link.write_member(Write::delete(kind, &meta(&live), REASON)).await,
-                Some(Release::Disown(owners)) => self.link.set_owners(kind, &live, owners, REASON).await,
+                Some(Release::Delete) => self.clients.write_member(Write::delete(kind, &meta(&live), REASON)).await,
+                Some(Release::Disown(owners)) => self.clients.set_owners(kind, &live, owners, REASON).await,
                 None => continue,
             };
             if let Some(failure) = released.err().filter(|failure| *failure != Failure::NotFound) {
@@ -205,8 +205,8 @@ impl<'a> Pass<'a> {
     async fn process(
         &self,
         mut manifests: Vec<&Manifest>,
-        mut before: BTreeMap<Identity, Remembered>,
-    ) -> BTreeMap<Identity, Remembered> {
+        mut before: BTreeMap<Identity, CachedObject>,
+    ) -> BTreeMap<Identity, CachedObject> {
         let wave_of = |manifest: &Manifest| if self.spec.reports_diff() { 0 } else { wave(manifest.kind) };
         manifests.sort_by_key(|manifest| wave_of(manifest));
         let waves: Vec<_> = manifests
@@ -215,15 +215,15 @@ impl<'a> Pass<'a> {
             .collect();
         let mut after = BTreeMap::new();
         for batch in waves {
-            let placings: Vec<_> = batch
+            let syncs: Vec<_> = batch
                 .iter()
                 .map(|manifest| {
-                    Placing { link: self.link, manifest, spec: &self.spec, owner: &self.owner }
+                    ObjectSync { clients: self.clients, manifest, spec: &self.spec, owner: &self.owner }
                         .run(before.remove(&manifest.identifier.identity))
                 })
                 .collect();
             after.extend(
-                join_all(placings).await.into_iter().map(|object| (object.outcome.identifier.identity.clone(), object)),
+                join_all(syncs).await.into_iter().map(|object| (object.outcome.identifier.identity.clone(), object)),
             );
         }
         after
@@ -235,7 +235,7 @@ impl<'a> Pass<'a> {
             report_diff: self.spec.reports_diff(),
             manifests: self.spec.workload.manifests.len(),
             bytes_besides_status: self.bytes_besides_status,
-            now: self.link.now(),
+            now: self.clients.now(),
         };
         let status = refresh.run(&self.status, outcomes).map_err(|error| Failure::Invalid(error.to_string()))?;
         if status::is_news(&self.status, &status) { self.store(status).await } else { Ok(()) }
@@ -243,7 +243,7 @@ impl<'a> Pass<'a> {
 
     async fn store(&mut self, status: WorkStatus) -> Result<(), Failure> {
         let stored = self
-            .link
+            .clients
             .write_hub(Write::patch_status(Kind::Work, &self.work, json!(status), "report on the manifests"))
             .await?;
         (self.work, self.status) = (meta(&stored), status);
@@ -253,7 +253,7 @@ impl<'a> Pass<'a> {
     async fn list_applied(
         &self,
         outcomes: &[Outcome],
-        objects: &BTreeMap<Identity, Remembered>,
+        objects: &BTreeMap<Identity, CachedObject>,
     ) -> Result<(), Failure> {
         let entry = |outcome: &Outcome| {
             let mut entry = json!(outcome.identifier);
@@ -272,6 +272,6 @@ impl<'a> Pass<'a> {
             json!({"appliedResources": applied}),
             "list what is applied",
         );
-        self.link.write_member(write).await.map(drop)
+        self.clients.write_member(write).await.map(drop)
     }
 }

@@ -11,25 +11,25 @@ use tokio::{sync::Notify, time::Instant};
 use crate::api::Time;
 
 #[derive(Debug, Clone)]
-pub struct Clock(Option<Arc<Dial>>);
+pub struct Clock(Option<Arc<VirtualTime>>);
 
 #[derive(Debug)]
-struct Dial {
-    pace: Mutex<Pace>,
+struct VirtualTime {
+    anchor: Mutex<Anchor>,
     /// Wakes sleepers in a fixed order, which a seeded run depends on. A `watch` channel would not.
     moved: Notify,
 }
 
 #[derive(Debug, Clone, Copy)]
-struct Pace {
-    reading: Time,
+struct Anchor {
+    time: Time,
     taken: Instant,
     speed: f64,
 }
 
-impl Pace {
+impl Anchor {
     fn now(&self) -> Time {
-        self.reading + TimeDelta::from_std(self.taken.elapsed().mul_f64(self.speed)).unwrap_or_default()
+        self.time + TimeDelta::from_std(self.taken.elapsed().mul_f64(self.speed)).unwrap_or_default()
     }
 }
 
@@ -39,50 +39,50 @@ impl Clock {
     }
 
     /// Follows tokio's clock, so a test that pauses that one runs in virtual time.
-    pub fn starting_at(reading: Time, speed: f64) -> Self {
-        Self(Some(Arc::new(Dial {
-            pace: Mutex::new(Pace { reading, taken: Instant::now(), speed }),
+    pub fn starting_at(time: Time, speed: f64) -> Self {
+        Self(Some(Arc::new(VirtualTime {
+            anchor: Mutex::new(Anchor { time, taken: Instant::now(), speed }),
             moved: Notify::new(),
         })))
     }
 
-    pub fn stopped_at(reading: Time) -> Self {
-        Self::starting_at(reading, 0.0)
+    pub fn stopped_at(time: Time) -> Self {
+        Self::starting_at(time, 0.0)
     }
 
-    fn pace(&self) -> Option<MutexGuard<'_, Pace>> {
-        Some(self.0.as_ref()?.pace.lock().unwrap_or_else(PoisonError::into_inner))
+    fn anchor(&self) -> Option<MutexGuard<'_, Anchor>> {
+        Some(self.0.as_ref()?.anchor.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     pub fn now(&self) -> Time {
-        self.pace().map_or_else(Utc::now, |pace| pace.now())
+        self.anchor().map_or_else(Utc::now, |anchor| anchor.now())
     }
 
     pub fn speed(&self) -> f64 {
-        self.pace().map_or(1.0, |pace| pace.speed)
+        self.anchor().map_or(1.0, |anchor| anchor.speed)
     }
 
     /// Has no effect on the wall clock.
-    pub fn set(&self, reading: Time, speed: f64) {
-        if let Some(mut pace) = self.pace() {
-            *pace = Pace { reading, taken: Instant::now(), speed };
+    pub fn set(&self, time: Time, speed: f64) {
+        if let Some(mut anchor) = self.anchor() {
+            *anchor = Anchor { time, taken: Instant::now(), speed };
         }
-        if let Some(dial) = &self.0 {
-            dial.moved.notify_waiters();
+        if let Some(virtual_time) = &self.0 {
+            virtual_time.moved.notify_waiters();
         }
     }
 
     pub async fn sleep_until(&self, deadline: Time) {
         loop {
-            let moved = self.0.as_ref().map(|dial| dial.moved.notified());
+            let moved = self.0.as_ref().map(|virtual_time| virtual_time.moved.notified());
             let Some(left) = (deadline - self.now()).to_std().ok().filter(|left| !left.is_zero()) else { return };
             // Short naps, because a laptop's suspend moves the wall clock and not tokio's.
-            let nap = Duration::try_from_secs_f64(left.as_secs_f64() / self.speed())
+            let wait = Duration::try_from_secs_f64(left.as_secs_f64() / self.speed())
                 .unwrap_or(Duration::MAX)
                 .clamp(Duration::from_millis(1), Duration::from_secs(60));
             match moved {
-                Some(moved) => drop(tokio::time::timeout(nap, moved).await),
-                None => tokio::time::sleep(nap).await,
+                Some(moved) => drop(tokio::time::timeout(wait, moved).await),
+                None => tokio::time::sleep(wait).await,
             }
         }
     }

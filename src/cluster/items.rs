@@ -12,7 +12,7 @@ pub enum Piece<'a> {
 }
 
 #[derive(Debug, PartialEq)]
-pub struct Broken {
+pub struct SyntaxError {
     pub offset: u64,
     pub what: String,
 }
@@ -39,23 +39,23 @@ pub struct Splitter {
 }
 
 impl Splitter {
-    pub fn feed(&mut self, chunk: &[u8], emit: &mut impl FnMut(Piece)) -> Result<(), Broken> {
+    pub fn feed(&mut self, chunk: &[u8], emit: &mut impl FnMut(Piece)) -> Result<(), SyntaxError> {
         self.pending.extend_from_slice(chunk);
         if self.pending.len() < self.retry_at { Ok(()) } else { self.drain(emit) }
     }
 
-    pub fn finish(mut self, emit: &mut impl FnMut(Piece)) -> Result<(), Broken> {
+    pub fn finish(mut self, emit: &mut impl FnMut(Piece)) -> Result<(), SyntaxError> {
         self.drain(emit)?;
         if self.place == Place::Between && self.pending.is_empty() {
             return Ok(());
         }
-        Err(Broken {
+        Err(SyntaxError {
             offset: self.offset + self.pending.len() as u64,
             what: "the JSON stops in the middle of a value".to_owned(),
         })
     }
 
-    fn drain(&mut self, emit: &mut impl FnMut(Piece)) -> Result<(), Broken> {
+    fn drain(&mut self, emit: &mut impl FnMut(Piece)) -> Result<(), SyntaxError> {
         let mut pending = std::mem::take(&mut self.pending);
         let mut at = 0;
         while let Some(next) = self.advance(&pending, at, emit)? {
@@ -69,7 +69,7 @@ impl Splitter {
     }
 
     /// Takes one token or value at `at`, or gives `None` if it has not all arrived.
-    fn advance(&mut self, bytes: &[u8], at: usize, emit: &mut impl FnMut(Piece)) -> Result<Option<usize>, Broken> {
+    fn advance(&mut self, bytes: &[u8], at: usize, emit: &mut impl FnMut(Piece)) -> Result<Option<usize>, SyntaxError> {
         let Some(byte) = bytes.get(at) else { return Ok(None) };
         self.place = match (self.place, byte) {
             (place, b' ' | b'\n' | b'\r' | b'\t' | b',') => place,
@@ -95,7 +95,7 @@ impl Splitter {
         Ok(Some(at + 1))
     }
 
-    fn field(&mut self, bytes: &[u8], at: usize) -> Result<Option<usize>, Broken> {
+    fn field(&mut self, bytes: &[u8], at: usize) -> Result<Option<usize>, SyntaxError> {
         let solid = |from: usize| (from..bytes.len()).find(|index| !bytes[*index].is_ascii_whitespace());
         let Some((key, end)) = self.value(bytes, at)? else { return Ok(None) };
         let Some(colon) = solid(end) else { return Ok(None) };
@@ -113,7 +113,7 @@ impl Splitter {
         Ok(Some(end))
     }
 
-    fn value<'a>(&self, bytes: &'a [u8], at: usize) -> Result<Option<(&'a str, usize)>, Broken> {
+    fn value<'a>(&self, bytes: &'a [u8], at: usize) -> Result<Option<(&'a str, usize)>, SyntaxError> {
         let rest = &bytes[at..];
         let mut values = Deserializer::from_slice(rest).into_iter::<&RawValue>();
         match values.next() {
@@ -135,8 +135,8 @@ impl Splitter {
         }
     }
 
-    fn broken(&self, at: usize, what: &str) -> Broken {
-        Broken { offset: self.offset + at as u64, what: what.to_owned() }
+    fn broken(&self, at: usize, what: &str) -> SyntaxError {
+        SyntaxError { offset: self.offset + at as u64, what: what.to_owned() }
     }
 }
 
@@ -144,7 +144,7 @@ impl Splitter {
 mod tests {
     use super::*;
 
-    fn split(text: &str, chunk: usize) -> Result<Vec<String>, Broken> {
+    fn split(text: &str, chunk: usize) -> Result<Vec<String>, SyntaxError> {
         let mut pieces = Vec::new();
         let mut emit = |piece: Piece| {
             pieces.push(match piece {

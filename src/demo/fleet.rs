@@ -10,8 +10,8 @@ use tokio::{runtime::Handle, sync::watch, task::AbortHandle};
 
 use super::{
     Scenario, Settings,
-    deeds::{self, Told},
-    scenario::{ClusterSpec, Deed, Event},
+    edits::{self, Outcome},
+    scenario::{ClusterSpec, Event, EventAction},
     workloads::{self, Workloads},
 };
 use crate::{
@@ -22,7 +22,7 @@ use crate::{
 };
 
 const HEARTBEAT_SECONDS: i64 = 60;
-const DIARY_ENTRIES: usize = 50;
+const MAX_HISTORY: usize = 50;
 
 pub struct Member {
     pub spec: ClusterSpec,
@@ -45,11 +45,11 @@ pub struct Fleet {
     pub hub: Arc<Embedded>,
     pub members: BTreeMap<Name, Member>,
     /// By time, and then in the order of the scenario's file.
-    pub timetable: BTreeMap<(Time, usize), Event>,
+    pub schedule: BTreeMap<(Time, usize), Event>,
     /// Newest first.
-    pub diary: VecDeque<(Time, Told)>,
+    pub history: VecDeque<(Time, Outcome)>,
     pub first_failure: Option<String>,
-    pub news: watch::Sender<()>,
+    pub changed: watch::Sender<()>,
     pub clock: Clock,
     runtime: Handle,
 }
@@ -71,7 +71,7 @@ impl Fleet {
         hub: Arc<Embedded>,
         clock: Clock,
     ) -> Result<SharedFleet, Problem> {
-        let timetable = scenario
+        let schedule = scenario
             .events
             .iter()
             .enumerate()
@@ -80,10 +80,10 @@ impl Fleet {
         let mut fleet = Self {
             hub,
             members: BTreeMap::new(),
-            timetable,
-            diary: VecDeque::new(),
+            schedule,
+            history: VecDeque::new(),
             first_failure: None,
-            news: watch::Sender::new(()),
+            changed: watch::Sender::new(()),
             clock,
             runtime: Handle::current(),
         };
@@ -99,7 +99,7 @@ impl Fleet {
         Ok(SharedFleet(Arc::new(Mutex::new(fleet))))
     }
 
-    fn add(&mut self, spec: &ClusterSpec, seed: u64) -> Told {
+    fn add(&mut self, spec: &ClusterSpec, seed: u64) -> Outcome {
         let server = Embedded::new(self.clock.clone(), seed);
         let member_cluster = json!({"metadata": {"labels": spec.labels}, "spec": {"heartbeatPeriodSeconds": HEARTBEAT_SECONDS, "identity": {"kind": "User", "name": spec.name}}});
         let create =
@@ -117,10 +117,10 @@ impl Fleet {
 
     pub fn play_due_events(&mut self) {
         let now = self.clock.now();
-        while let Some(due) = self.timetable.first_entry().filter(|entry| entry.key().0 <= now) {
+        while let Some(due) = self.schedule.first_entry().filter(|entry| entry.key().0 <= now) {
             let ((at, order), event) = due.remove_entry();
             match self.play(&event) {
-                Ok(_) if event.note.is_none() && matches!(event.deed, Deed::Create(_)) => {}
+                Ok(_) if event.note.is_none() && matches!(event.action, EventAction::Create(_)) => {}
                 Ok(done) => self.record(Ok(event.note.clone().unwrap_or(done))),
                 Err(why) => {
                     let failure = format!("{}: {why}", event.title());
@@ -129,57 +129,61 @@ impl Fleet {
                 }
             }
             if let Some(every) = event.every {
-                self.timetable.insert((time::after(at, every.get().into()), order), event);
+                self.schedule.insert((time::after(at, every.get().into()), order), event);
             }
         }
     }
 
-    fn play(&mut self, event: &Event) -> Told {
+    fn play(&mut self, event: &Event) -> Outcome {
         let cluster = event.cluster.clone().unwrap_or_default();
         let server = self.members.get(&cluster).map_or(&self.hub, |member| &member.server);
         let done = |_| format!("Carried out: {}", event.title());
-        match &event.deed {
-            Deed::Create(object) => server.load(object).map(drop).map_err(|failure| failure.to_string()).map(done),
-            Deed::Patch(patch) => deeds::patch(server, patch).map(done),
-            Deed::Delete(object) => deeds::delete(server, object).map(done),
-            Deed::Ship(rollout) => deeds::ship(&self.hub, &deeds::resolve(&self.hub, rollout)?, ""),
-            Deed::ShipBroken(rollout) => deeds::ship(&self.hub, &deeds::resolve(&self.hub, rollout)?, "-typo"),
-            Deed::Meddle(rollout) => self.meddle(&deeds::resolve(&self.hub, rollout)?, event.cluster.as_ref()),
-            Deed::Break => self.break_nodes(&cluster),
-            Deed::StopAgent => self.stop_agent(&cluster),
-            Deed::Heal => self.heal(&cluster),
+        match &event.action {
+            EventAction::Create(object) => {
+                server.load(object).map(drop).map_err(|failure| failure.to_string()).map(done)
+            }
+            EventAction::Patch(patch) => edits::patch(server, patch).map(done),
+            EventAction::Delete(object) => edits::delete(server, object).map(done),
+            EventAction::Ship(rollout) => edits::ship(&self.hub, &edits::resolve(&self.hub, rollout)?, ""),
+            EventAction::ShipBroken(rollout) => edits::ship(&self.hub, &edits::resolve(&self.hub, rollout)?, "-typo"),
+            EventAction::Drift(rollout) => {
+                self.cause_drift(&edits::resolve(&self.hub, rollout)?, event.cluster.as_ref())
+            }
+            EventAction::Break => self.break_nodes(&cluster),
+            EventAction::StopAgent => self.stop_agent(&cluster),
+            EventAction::Heal => self.heal(&cluster),
         }
     }
 
-    pub fn record(&mut self, told: Told) {
-        self.diary.push_front((self.clock.now(), told));
-        self.diary.truncate(DIARY_ENTRIES);
-        self.news.send_replace(());
+    pub fn record(&mut self, outcome: Outcome) {
+        self.history.push_front((self.clock.now(), outcome));
+        self.history.truncate(MAX_HISTORY);
+        self.changed.send_replace(());
     }
 
     fn member(&mut self, name: &Name) -> Result<&mut Member, String> {
         self.members.get_mut(name).ok_or_else(|| format!("{name} is not one of the demo's KubeFleet members"))
     }
 
-    pub fn meddle(&self, rollout: &RolloutRef, cluster: Option<&Name>) -> Told {
-        deeds::meddle(&self.hub, |name| Some(&*self.members.get(name)?.server), rollout, cluster)
+    pub fn cause_drift(&self, rollout: &RolloutRef, cluster: Option<&Name>) -> Outcome {
+        edits::cause_drift(&self.hub, |name| Some(&*self.members.get(name)?.server), rollout, cluster)
     }
 
-    pub fn break_nodes(&mut self, name: &Name) -> Told {
-        deeds::patch(&self.member(name)?.server, &workloads::node(false))?;
+    pub fn break_nodes(&mut self, name: &Name) -> Outcome {
+        edits::patch(&self.member(name)?.server, &workloads::node(false))?;
         Ok(format!("Broke {name}: its nodes are down"))
     }
 
     /// As in a crash, the agent says nothing to the hub.
-    fn stop_agent(&mut self, name: &Name) -> Told {
+    fn stop_agent(&mut self, name: &Name) -> Outcome {
         self.member(name)?.agent.take().inspect(AbortHandle::abort);
         Ok(format!("The agent on {name} has died"))
     }
 
-    pub fn heal(&mut self, name: &Name) -> Told {
+    pub fn heal(&mut self, name: &Name) -> Outcome {
         let (hub, runtime) = (Cluster::new(self.hub.clone(), self.clock.clone()), self.runtime.clone());
         let member = self.member(name)?;
-        deeds::patch(&member.server, &workloads::node(true))?;
+        edits::patch(&member.server, &workloads::node(true))?;
         if member.agent.is_none() {
             let cluster = Cluster::new(member.server.clone(), hub.clock.clone());
             let agent = Agent { name: name.clone(), hub, member: cluster, instance: "demo".to_owned() };

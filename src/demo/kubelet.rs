@@ -1,7 +1,7 @@
 //! A stand-in for the scheduler and the kubelets, for the pods of CloneSets.
 use serde_json::{Value, json};
 
-use super::fate;
+use super::containers;
 use crate::{
     api::{
         Cascade, Condition, Discovery, Guard, Kind, Operation, Query, Record, Time, Write,
@@ -46,7 +46,7 @@ impl Controller for Kubelet {
 }
 
 fn schedule(pod: &Pod) -> Write {
-    let node = format!("node-{}", 1 + fate::luck(&pod.meta.name) % NODES);
+    let node = format!("node-{}", 1 + containers::stable_hash(&pod.meta.name) % NODES);
     let binding = json!({"apiVersion": "v1", "kind": "Binding", "metadata": {"name": pod.meta.name}, "target": {"kind": "Node", "name": node}});
     Write::new(Kind::Pod, pod.meta.key(), Operation::Post("binding", binding), format!("schedule it on {node}"))
 }
@@ -61,9 +61,9 @@ enum Run {
 
 impl Run {
     fn outcome(image: &str) -> Self {
-        if fate::cannot_be_pulled(image) {
+        if containers::cannot_be_pulled(image) {
             Self::Unpullable
-        } else if fate::never_starts(image) {
+        } else if containers::never_starts(image) {
             Self::Crashing
         } else {
             Self::Running
@@ -92,7 +92,7 @@ impl Run {
 
     fn status(self, container: &Container, now: Time) -> Value {
         let last = container.status.clone().unwrap_or_default();
-        let new_id = format!("{}@sha256:{:016x}", container.image, fate::luck(&container.image));
+        let new_id = format!("{}@sha256:{:016x}", container.image, containers::stable_hash(&container.image));
         // Until the new image has been pulled, the status goes on naming the old one.
         let (image, id) = match self {
             Self::Running | Self::Crashing => (&container.image, new_id.as_str()),
@@ -151,7 +151,7 @@ fn run(pod: &Pod, now: Time) -> Plan {
 
 /// From 5 to 12 seconds, with one pod in eight 6 seconds slower.
 fn start_seconds(pod: &Pod) -> i64 {
-    let roll = i64::from(fate::luck((&pod.meta.name, &pod.revision)) % 64);
+    let roll = i64::from(containers::stable_hash((&pod.meta.name, &pod.revision)) % 64);
     5 + roll % 8 + if roll < 8 { 6 } else { 0 }
 }
 

@@ -1,7 +1,7 @@
 //! An embedded fleet to try everything on: scenarios, and stand-ins for kubelets and workload controllers.
 
-mod deeds;
-mod fate;
+mod containers;
+mod edits;
 mod fleet;
 mod karmada;
 mod kubelet;
@@ -20,7 +20,7 @@ use chrono::TimeDelta;
 pub use scenario::{SPEEDS, Scenario, Settings};
 use tokio::sync::oneshot;
 
-use self::{panel::Stage, simulation::Simulation};
+use self::{panel::DemoPanel, simulation::Simulation};
 use crate::{api::Problem, cluster::Cluster, observe::Panel};
 
 /// Time moves in fixed steps at any speed, so that a seed repeats a run.
@@ -39,10 +39,10 @@ impl Demo {
         thread::spawn(move || match Simulation::warmed_up(&scenario, settings) {
             Err(problem) => drop(started.send(Err(problem))),
             Ok(simulation) => {
-                let stage = Arc::new(Stage::new(scenario.description, settings, simulation.fleet.clone()));
-                let watched = Arc::downgrade(&stage);
+                let panel = Arc::new(DemoPanel::new(scenario.description, settings, simulation.fleet.clone()));
+                let watched = Arc::downgrade(&panel);
                 let _ = started
-                    .send(Ok(Self { hub: simulation.hub.clone(), panels: vec![stage, simulation.reconciler()] }));
+                    .send(Ok(Self { hub: simulation.hub.clone(), panels: vec![panel, simulation.reconciler()] }));
                 keep_time(&simulation, &watched);
             }
         });
@@ -53,8 +53,8 @@ impl Demo {
 }
 
 /// On a slow machine the fleet's time slows down too, so nothing in it times out.
-fn keep_time(simulation: &Simulation, stage: &Weak<Stage>) {
-    while let Some(speed) = stage.upgrade().map(|stage| stage.speed()) {
+fn keep_time(simulation: &Simulation, panel: &Weak<DemoPanel>) {
+    while let Some(speed) = panel.upgrade().map(|panel| panel.speed()) {
         let length = TICK.to_std().unwrap_or(Duration::ZERO).div_f64(speed);
         simulation.advance_slowly(TICK, length);
     }

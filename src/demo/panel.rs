@@ -6,7 +6,7 @@ use tokio::sync::watch;
 
 use super::{
     SPEEDS, Settings,
-    deeds::{self, Told},
+    edits::{self, Outcome},
     fleet::{Fleet, SharedFleet},
 };
 use crate::{
@@ -17,26 +17,26 @@ use crate::{
 
 const SHIP: char = 'V';
 const BREAK: char = 'B';
-const MEDDLE: char = 'M';
+const DRIFT: char = 'M';
 const FASTER: char = '+';
 const SLOWER: char = '-';
 const KEYS: &[PanelKey] = &[
     PanelKey { key: SHIP, label: "new version" },
     PanelKey { key: BREAK, label: "break/heal" },
-    PanelKey { key: MEDDLE, label: "meddle" },
+    PanelKey { key: DRIFT, label: "meddle" },
     PanelKey { key: FASTER, label: "faster" },
     PanelKey { key: SLOWER, label: "slower" },
 ];
 const EVENTS_AHEAD: usize = 6;
 
-pub struct Stage {
+pub struct DemoPanel {
     description: String,
     seed: u64,
     speed: Mutex<f64>,
     fleet: SharedFleet,
 }
 
-impl Stage {
+impl DemoPanel {
     pub fn new(description: String, settings: Settings, fleet: SharedFleet) -> Self {
         Self { description, seed: settings.seed, speed: Mutex::new(settings.speed), fleet }
     }
@@ -48,12 +48,12 @@ impl Stage {
     fn change_speed(&self, factor: f64) -> Line {
         let speed = (self.speed() * factor).clamp(*SPEEDS.start(), *SPEEDS.end());
         *self.speed.lock().unwrap_or_else(PoisonError::into_inner) = speed;
-        self.fleet.lock().news.send_replace(());
+        self.fleet.lock().changed.send_replace(());
         Line::plain(format!("The fleet's clock runs at {speed}× real time"))
     }
 }
 
-impl Panel for Stage {
+impl Panel for DemoPanel {
     fn name(&self) -> &'static str {
         "demo"
     }
@@ -63,22 +63,22 @@ impl Panel for Stage {
             Page::titled(Line::of(Tone::Strong, &self.description).and(Tone::Faint, format!("   seed {}", self.seed)));
         let fleet = self.fleet.lock();
         members(&mut page, &fleet);
-        if !fleet.timetable.is_empty() {
+        if !fleet.schedule.is_empty() {
             page.heading("Coming up");
             page.columns(&["IN", "EVENT"]);
         }
-        for ((at, _), event) in fleet.timetable.iter().take(EVENTS_AHEAD) {
+        for ((at, _), event) in fleet.schedule.iter().take(EVENTS_AHEAD) {
             page.cells(vec![
                 Line::faint(time::countdown(*at, now)),
                 Line::plain(event.note.clone().unwrap_or_else(|| event.title())),
             ]);
         }
-        if !fleet.diary.is_empty() {
+        if !fleet.history.is_empty() {
             page.heading("So far");
             page.columns(&["AGE", "EVENT"]);
         }
-        for (at, told) in &fleet.diary {
-            let line = told.as_ref().map_or_else(|why| Line::of(Tone::Bad, format!("Could not {why}")), Line::plain);
+        for (at, outcome) in &fleet.history {
+            let line = outcome.as_ref().map_or_else(|why| Line::of(Tone::Bad, format!("Could not {why}")), Line::plain);
             page.cells(vec![Line::faint(time::age(*at, now)), line]);
         }
         page
@@ -93,16 +93,16 @@ impl Panel for Stage {
     }
 
     fn press(&self, key: char, selection: &Selection) -> Line {
-        let deed: fn(&mut Fleet, &Selection) -> Told = match key {
+        let action: fn(&mut Fleet, &Selection) -> Outcome = match key {
             FASTER => return self.change_speed(2.0),
             SLOWER => return self.change_speed(0.5),
-            SHIP => |fleet, selection| deeds::ship(&fleet.hub, rollout(selection)?, ""),
-            MEDDLE => |fleet, selection| fleet.meddle(rollout(selection)?, selection.cluster.as_ref()),
+            SHIP => |fleet, selection| edits::ship(&fleet.hub, rollout(selection)?, ""),
+            DRIFT => |fleet, selection| fleet.cause_drift(rollout(selection)?, selection.cluster.as_ref()),
             BREAK => break_or_heal,
             _ => return Line::default(),
         };
         let mut fleet = self.fleet.lock();
-        match deed(&mut fleet, selection) {
+        match action(&mut fleet, selection) {
             Ok(done) => {
                 fleet.record(Ok(done.clone()));
                 Line::of(Tone::Good, done)
@@ -112,7 +112,7 @@ impl Panel for Stage {
     }
 
     fn changes(&self) -> watch::Receiver<()> {
-        self.fleet.lock().news.subscribe()
+        self.fleet.lock().changed.subscribe()
     }
 }
 
@@ -121,13 +121,13 @@ fn rollout(selection: &Selection) -> Result<&RolloutRef, String> {
 }
 
 /// With only a placement selected it takes that one's first cluster, so that a second press undoes the first.
-fn break_or_heal(fleet: &mut Fleet, selection: &Selection) -> Told {
-    let first = || Some(deeds::works_of(&fleet.hub, selection.rollout.as_ref()?).into_iter().next()?.0);
+fn break_or_heal(fleet: &mut Fleet, selection: &Selection) -> Outcome {
+    let first = || Some(edits::works_of(&fleet.hub, selection.rollout.as_ref()?).into_iter().next()?.0);
     let name = selection.cluster.clone().or_else(first).ok_or("Select a cluster first: `:clusters` lists them")?;
     match fleet.members.get(&name) {
         Some(member) if member.is_broken() || !member.has_agent() => fleet.heal(&name),
         Some(_) => fleet.break_nodes(&name).map(|done| format!("{done}. {BREAK} again heals it")),
-        None => deeds::break_or_heal_karmada(&fleet.hub, &name, fleet.clock.now()),
+        None => edits::break_or_heal_karmada(&fleet.hub, &name, fleet.clock.now()),
     }
 }
 

@@ -67,19 +67,20 @@ pub struct Event {
     /// Shown on the demo's screen in place of a bare description.
     pub note: Option<String>,
     #[serde(rename = "do")]
-    pub deed: Deed,
+    pub action: EventAction,
 }
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Deed {
+pub enum EventAction {
     Create(Value),
     /// A merge patch that carries its object's type and name.
     Patch(Value),
     Delete(Value),
     Ship(String),
     ShipBroken(String),
-    Meddle(String),
+    #[serde(rename = "meddle")]
+    Drift(String),
     Break,
     StopAgent,
     Heal,
@@ -121,7 +122,7 @@ impl Scenario {
             every: None,
             cluster: None,
             note: None,
-            deed: Deed::Create(object),
+            action: EventAction::Create(object),
         });
         scenario.events.splice(..0, creations);
         for name in std::mem::take(&mut scenario.include) {
@@ -147,16 +148,16 @@ impl Scenario {
         {
             return Err(format!("{name} is not among its clusters"));
         }
-        match &event.deed {
-            Deed::Create(object) | Deed::Patch(object) | Deed::Delete(object) => {
+        match &event.action {
+            EventAction::Create(object) | EventAction::Patch(object) | EventAction::Delete(object) => {
                 let Identity { version, kind, name, .. } = Identity::of(object);
                 let complete = ![version, kind, name].iter().any(Name::is_empty);
                 complete.then_some(()).ok_or("an object needs an apiVersion, a kind and a metadata.name".to_owned())
             }
-            Deed::Ship(rollout) | Deed::ShipBroken(rollout) | Deed::Meddle(rollout) => {
+            EventAction::Ship(rollout) | EventAction::ShipBroken(rollout) | EventAction::Drift(rollout) => {
                 RolloutSearch::parse(rollout, None).map(drop).map_err(|problem| problem.cause)
             }
-            Deed::Break | Deed::StopAgent | Deed::Heal => {
+            EventAction::Break | EventAction::StopAgent | EventAction::Heal => {
                 event.cluster.as_ref().map(drop).ok_or("the event needs a cluster".to_owned())
             }
         }
@@ -174,16 +175,16 @@ impl Event {
     /// What is to be done, in the imperative.
     pub fn title(&self) -> String {
         let place = self.cluster.as_ref().map(|cluster| format!(" on {cluster}")).unwrap_or_default();
-        match &self.deed {
-            Deed::Create(object) => format!("create {}{place}", Identity::of(object)),
-            Deed::Patch(object) => format!("patch {}{place}", Identity::of(object)),
-            Deed::Delete(object) => format!("delete {}{place}", Identity::of(object)),
-            Deed::Ship(rollout) => format!("ship a new version of {rollout}"),
-            Deed::ShipBroken(rollout) => format!("ship a broken version of {rollout}"),
-            Deed::Meddle(rollout) => format!("meddle with {rollout}{place}"),
-            Deed::Break => format!("break the nodes{place}"),
-            Deed::StopAgent => format!("stop the agent{place}"),
-            Deed::Heal => format!("heal everything{place}"),
+        match &self.action {
+            EventAction::Create(object) => format!("create {}{place}", Identity::of(object)),
+            EventAction::Patch(object) => format!("patch {}{place}", Identity::of(object)),
+            EventAction::Delete(object) => format!("delete {}{place}", Identity::of(object)),
+            EventAction::Ship(rollout) => format!("ship a new version of {rollout}"),
+            EventAction::ShipBroken(rollout) => format!("ship a broken version of {rollout}"),
+            EventAction::Drift(rollout) => format!("meddle with {rollout}{place}"),
+            EventAction::Break => format!("break the nodes{place}"),
+            EventAction::StopAgent => format!("stop the agent{place}"),
+            EventAction::Heal => format!("heal everything{place}"),
         }
     }
 }

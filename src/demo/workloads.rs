@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::fate;
+use super::containers;
 use crate::{
     api::{Condition, Conditions, Discovery, Key, Kind, Query, Record, Time, Write, time},
     rollout::{Context, Controller, Plan, Task},
@@ -79,7 +79,7 @@ fn task(record: &Record) -> Task {
 
 impl Workloads {
     fn chance(&self, record: &Record) -> u32 {
-        fate::luck((self.seed, record.key(), record.meta().generation))
+        containers::stable_hash((self.seed, record.key(), record.meta().generation))
     }
 
     fn address(&self, record: &Record, service: &Value) -> Option<Write> {
@@ -120,7 +120,7 @@ impl Workloads {
             .into_iter()
             .flatten()
             .filter_map(|container| container["image"].as_str())
-            .any(fate::never_starts);
+            .any(containers::never_starts);
         // From three quarters of the cluster's usual time to five quarters.
         let takes = self.start_seconds * (75 + i64::from(self.chance(record) % 51)) / 100;
         match since(Phase::Starting).map(|started| time::after(started, takes)) {

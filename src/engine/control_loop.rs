@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::{Notify, watch};
 
-use super::{Rules, Scheduler, lease::TargetState, scheduler::Hold};
+use super::{LeaseConfig, Scheduler, lease::LeaderState, scheduler::WaitReason};
 use crate::{
     api::{Failure, Time},
     rollout::Controller,
@@ -15,7 +15,7 @@ use crate::{
 pub struct Loop {
     pub name: &'static str,
     pub controller: Arc<dyn Controller>,
-    pub(super) lease: Option<Rules>,
+    pub(super) lease: Option<LeaseConfig>,
 }
 
 impl Loop {
@@ -23,12 +23,12 @@ impl Loop {
         Self { name, controller: Arc::new(controller), lease: None }
     }
 
-    pub fn under(self, lease: Rules) -> Self {
+    pub fn under(self, lease: LeaseConfig) -> Self {
         Self { lease: Some(lease), ..self }
     }
 }
 
-pub struct Running {
+pub struct RunningLoop {
     pub name: &'static str,
     status: Mutex<Status>,
     /// Tells the driver that someone else has changed the status.
@@ -39,7 +39,7 @@ pub struct Running {
 
 pub struct Status {
     pub scheduler: Scheduler,
-    pub standing: TargetState,
+    pub leader_state: LeaderState,
     /// What the stock controller's Lease showed at the start.
     pub notice: Option<String>,
     pub discovery_failure: Option<Failure>,
@@ -51,15 +51,15 @@ pub enum Health {
     Running,
     Standby,
     Starting,
-    Unwell,
+    Unhealthy,
 }
 
-impl Running {
+impl RunningLoop {
     pub fn new(Loop { name, controller, .. }: &Loop, seed: u64) -> Arc<Self> {
         let scheduler = Scheduler::new(controller.clone(), seed);
         let status = Status {
             scheduler,
-            standing: TargetState::Alone,
+            leader_state: LeaderState::NoLease,
             notice: None,
             discovery_failure: None,
             has_loaded: false,
@@ -75,27 +75,29 @@ impl Running {
 impl Status {
     /// The scheduler, told whether the Lease allows writes at this moment.
     pub fn scheduler_at(&mut self, now: Time) -> &mut Scheduler {
-        self.scheduler.set_permitted(self.standing.permits(now));
+        self.scheduler.set_permitted(self.leader_state.permits(now));
         &mut self.scheduler
     }
 
     pub fn health(&self, now: Time) -> (Health, String) {
-        match (&self.standing, self.scheduler.hold()) {
-            (TargetState::Halted(problem), _) => (Health::Unwell, format!("stopped: {problem}")),
-            (TargetState::InDoubt(failure), _) => {
-                (Health::Unwell, format!("not writing: its Lease is in doubt: {failure}"))
+        match (&self.leader_state, self.scheduler.wait_reason()) {
+            (LeaderState::Halted(problem), _) => (Health::Unhealthy, format!("stopped: {problem}")),
+            (LeaderState::InDoubt(failure), _) => {
+                (Health::Unhealthy, format!("not writing: its Lease is in doubt: {failure}"))
             }
-            (TargetState::Campaigning, _) => (Health::Starting, "taking its Lease".to_owned()),
-            (TargetState::Standby(holder), _) => (Health::Standby, format!("standing by for {holder}")),
-            (standing, _) if !standing.permits(now) => (Health::Unwell, "not writing: its Lease is overdue".to_owned()),
-            (_, Some(Hold::Discovering)) if let Some(failure) = &self.discovery_failure => {
-                (Health::Unwell, format!("cannot ask the server for its kinds: {failure}"))
+            (LeaderState::Acquiring, _) => (Health::Starting, "taking its Lease".to_owned()),
+            (LeaderState::Standby(holder), _) => (Health::Standby, format!("standing by for {holder}")),
+            (leader_state, _) if !leader_state.permits(now) => {
+                (Health::Unhealthy, "not writing: its Lease is overdue".to_owned())
             }
-            (_, Some(hold @ (Hold::Stale(..) | Hold::Rereading(_, _, Some(_))))) => {
-                (Health::Unwell, format!("not writing: {hold}"))
+            (_, Some(WaitReason::Discovering)) if let Some(failure) = &self.discovery_failure => {
+                (Health::Unhealthy, format!("cannot ask the server for its kinds: {failure}"))
             }
-            (_, Some(hold)) if !self.has_loaded => (Health::Starting, hold.to_string()),
-            (_, Some(hold @ Hold::Loading(_))) => (Health::Running, hold.to_string()),
+            (_, Some(wait_reason @ (WaitReason::Stale(..) | WaitReason::Rereading(_, _, Some(_))))) => {
+                (Health::Unhealthy, format!("not writing: {wait_reason}"))
+            }
+            (_, Some(wait_reason)) if !self.has_loaded => (Health::Starting, wait_reason.to_string()),
+            (_, Some(wait_reason @ WaitReason::Loading(_))) => (Health::Running, wait_reason.to_string()),
             _ => (Health::Running, if self.scheduler.is_frozen() { "frozen" } else { "running" }.to_owned()),
         }
     }

@@ -15,8 +15,8 @@ use futures::{
 use serde_json::Value;
 
 use super::{
-    Step, board::Board, control_loop::Running, journal::Entry, lease, lease::TargetState, pending_rereads::Read,
-    scheduler::Job,
+    Step, control_loop::RunningLoop, journal::Entry, lease, lease::LeaderState, pending_rereads::Read, scheduler::Job,
+    shared::SharedState,
 };
 use crate::{
     api::{Change, Discovery, Failure, Kind, Problem, Time, time},
@@ -29,8 +29,8 @@ const REDISCOVER_SOON_SECONDS: i64 = 3;
 /// How long a stop waits for the writes in flight.
 const DRAIN: Duration = Duration::from_secs(5);
 /// Events are taken in by the batch, so that their triggers collapse.
-const MOST_INPUTS_A_TURN: usize = 1024;
-const MOST_STEPS_A_TURN: usize = 32;
+const MAX_INPUTS_PER_ITERATION: usize = 1024;
+const MAX_STEPS_PER_ITERATION: usize = 32;
 
 enum Input {
     Changed(Kind, Change),
@@ -41,8 +41,8 @@ enum Input {
 
 struct Driver {
     cluster: Cluster,
-    board: Arc<Board>,
-    running: Arc<Running>,
+    shared: Arc<SharedState>,
+    running: Arc<RunningLoop>,
     watches: SelectAll<BoxStream<'static, Input>>,
     watching: BTreeMap<Kind, AbortHandle>,
     requests: FuturesUnordered<BoxFuture<'static, Input>>,
@@ -53,10 +53,10 @@ struct Driver {
     blocked_wait: i64,
 }
 
-pub async fn drive(cluster: Cluster, board: Arc<Board>, running: Arc<Running>) {
+pub async fn drive(cluster: Cluster, shared: Arc<SharedState>, running: Arc<RunningLoop>) {
     let mut driver = Driver {
         cluster,
-        board: board.clone(),
+        shared: shared.clone(),
         running,
         watches: SelectAll::new(),
         watching: BTreeMap::new(),
@@ -67,7 +67,7 @@ pub async fn drive(cluster: Cluster, board: Arc<Board>, running: Arc<Running>) {
     };
     tokio::select! {
         biased;
-        () = board.stop_requested() => {}
+        () = shared.stop_requested() => {}
         () = driver.run() => {}
     }
     let _ = tokio::time::timeout(DRAIN, driver.drain()).await;
@@ -77,12 +77,12 @@ impl Driver {
     async fn run(&mut self) {
         self.discover();
         loop {
-            for _ in 0..MOST_INPUTS_A_TURN {
+            for _ in 0..MAX_INPUTS_PER_ITERATION {
                 let Some(input) = self.input().now_or_never() else { break };
-                self.take_in(input);
+                self.handle_input(input);
             }
-            let has_more = (0..MOST_STEPS_A_TURN).all(|_| self.advance());
-            let alarm = self.tidy_up();
+            let has_more = (0..MAX_STEPS_PER_ITERATION).all(|_| self.advance());
+            let wake_at = self.finish_iteration();
             // An embedded cluster answers at once, so nothing else here is sure to let other tasks run.
             tokio::task::yield_now().await;
             if has_more {
@@ -91,9 +91,9 @@ impl Driver {
             let (running, clock) = (self.running.clone(), self.cluster.clock.clone());
             tokio::select! {
                 biased;
-                input = self.input() => self.take_in(input),
+                input = self.input() => self.handle_input(input),
                 () = running.wake.notified() => {}
-                () = clock.sleep_until(alarm) => {}
+                () = clock.sleep_until(wake_at) => {}
             }
         }
     }
@@ -102,7 +102,7 @@ impl Driver {
         while self.writes_in_flight > 0
             && let Some(input) = self.requests.next().await
         {
-            self.take_in(input);
+            self.handle_input(input);
         }
     }
 
@@ -115,7 +115,7 @@ impl Driver {
         }
     }
 
-    fn take_in(&mut self, input: Input) {
+    fn handle_input(&mut self, input: Input) {
         let (now, name) = (self.cluster.clock.now(), self.running.name);
         if let Input::Written(job, result) = &input {
             self.writes_in_flight -= 1;
@@ -168,7 +168,7 @@ impl Driver {
             }
             Step::Write(job) => self.write(job),
             Step::Planned(blocked) => {
-                self.board.metrics.planned(self.running.name, started.elapsed());
+                self.shared.metrics.planned(self.running.name, started.elapsed());
                 if let Some((task, reason)) = blocked {
                     self.blocked_wait = REDISCOVER_SOON_SECONDS;
                     tracing::warn!("loop" = self.running.name, stage = task.stage, key = %task.key, reason, "blocked");
@@ -201,10 +201,10 @@ impl Driver {
     }
 
     /// Ends a turn, and says when the next is due if nothing arrives.
-    fn tidy_up(&mut self) -> Time {
+    fn finish_iteration(&mut self) -> Time {
         let now = self.cluster.clock.now();
         let mut status = self.running.lock();
-        if !status.has_loaded && status.scheduler.hold().is_none() {
+        if !status.has_loaded && status.scheduler.wait_reason().is_none() {
             status.has_loaded = true;
             tracing::info!("loop" = self.running.name, "reconciling");
         }
@@ -214,14 +214,14 @@ impl Driver {
             None => self.blocked_wait,
         };
         let rediscover = time::after(self.discovered.unwrap_or(now), wait);
-        let alarm = status.scheduler.wake_at().map_or(rediscover, |at| at.min(rediscover));
+        let wake_at = status.scheduler.wake_at().map_or(rediscover, |at| at.min(rediscover));
         drop(status);
         if rediscover <= now {
             self.blocked_wait = (2 * self.blocked_wait).min(REDISCOVER_SECONDS);
             self.discover();
         }
-        self.board.announce();
-        alarm
+        self.shared.notify_changed();
+        wake_at
     }
 
     fn record(&self, Job { task, write, .. }: &Job, failure: Option<&Failure>, now: Time) {
@@ -234,7 +234,7 @@ impl Driver {
             failure: failure.cloned(),
         };
         let (name, result) = (self.running.name, entry.result());
-        self.board.metrics.wrote(name, write.verb(), result);
+        self.shared.metrics.wrote(name, write.verb(), result);
         match failure.filter(|_| result == "error") {
             Some(error) => {
                 tracing::warn!("loop" = name, stage = task.stage, key = %task.key, reason = write.reason, result, %error, "{}", entry.title)
@@ -243,19 +243,19 @@ impl Driver {
                 tracing::info!("loop" = name, stage = task.stage, key = %task.key, reason = write.reason, result, "{}", entry.title)
             }
         }
-        self.board.journal().add(entry);
+        self.shared.journal().add(entry);
     }
 }
 
 /// However the loop ends, its Lease must not be kept alive for it.
 impl Drop for Driver {
     fn drop(&mut self) {
-        if !*self.board.stopping.borrow() {
+        if !*self.shared.stopping.borrow() {
             let cause = format!("the {} loop ended unexpectedly", self.running.name);
-            self.running.lock().standing =
-                TargetState::Halted(Problem::new(cause, "start rollscope again, and please report this as a bug"));
+            self.running.lock().leader_state =
+                LeaderState::Halted(Problem::new(cause, "start rollscope again, and please report this as a bug"));
         }
         self.running.ended.send_replace(Some(self.writes_in_flight == 0));
-        self.board.announce();
+        self.shared.notify_changed();
     }
 }

@@ -4,12 +4,12 @@ mod election;
 
 use std::{sync::Arc, time::Duration};
 
-pub use election::{Election, HOLDER_PREFIX, Rules, TargetState};
-use election::{Leases, Move, RENEW_DEADLINE_SECONDS};
+use election::{Decision, Leases, RENEW_DEADLINE_SECONDS};
+pub use election::{Election, HOLDER_PREFIX, LeaderState, LeaseConfig};
 use futures::{StreamExt, stream};
 use serde_json::json;
 
-use super::{board::Board, control_loop::Running};
+use super::{control_loop::RunningLoop, shared::SharedState};
 use crate::{
     api::{Failure, Key, Kind, Problem, Query, Time, Write, command, next_step, time},
     cluster::{Clock, Cluster, Freshness},
@@ -19,15 +19,15 @@ const RETRY: Duration = Duration::from_secs(2);
 /// Longer than a stock controller goes between renewals, in case its clock is behind ours.
 const LISTEN_BEFORE_TAKE_OVER: Duration = Duration::from_secs(3);
 /// Short enough that one request that hangs does not use up the renewal deadline.
-const ROUND_PATIENCE: Duration = Duration::from_secs(5);
+const ROUND_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Returns once the loop may no longer write.
-pub async fn lapsed(running: &Running, clock: &Clock) {
+pub async fn lapsed(running: &RunningLoop, clock: &Clock) {
     loop {
-        let standing = running.lock().standing.clone();
-        match standing {
-            _ if !standing.permits(clock.now()) => return,
-            TargetState::Leading(renewed) => clock.sleep_until(time::after(renewed, RENEW_DEADLINE_SECONDS)).await,
+        let leader_state = running.lock().leader_state.clone();
+        match leader_state {
+            _ if !leader_state.permits(clock.now()) => return,
+            LeaderState::Leading(renewed) => clock.sleep_until(time::after(renewed, RENEW_DEADLINE_SECONDS)).await,
             _ => std::future::pending().await,
         }
     }
@@ -39,47 +39,53 @@ pub fn identity() -> String {
 }
 
 /// Decides whether a loop may start. It only reads.
-pub async fn admit(cluster: &Cluster, rules: Rules, identity: &str, take_over: bool) -> Result<Election, Problem> {
-    let leases = read(cluster, rules).await.map_err(|failure| {
+pub async fn preflight(
+    cluster: &Cluster,
+    config: LeaseConfig,
+    identity: &str,
+    take_over: bool,
+) -> Result<Election, Problem> {
+    let leases = read(cluster, config).await.map_err(|failure| {
         let next = match failure {
             Failure::Forbidden(_) => format!(
                 "ask for `get` on the Leases {} and {}, and `create` and `patch` on the second",
-                rules.stock(),
-                rules.own()
+                config.stock(),
+                config.own()
             )
             .into(),
             _ => next_step!["check the context and the connection with ", command!("kubectl get --raw /readyz")],
         };
-        Problem::new(format!("cannot tell whether {} is running: {failure}", rules.rival), next)
+        Problem::new(format!("cannot tell whether {} is running: {failure}", config.stock_controller), next)
     })?;
-    let election = Election::open(rules, identity, &leases, take_over, cluster.clock.now())?;
-    let (subject, probe) = (rules.subject.qualified(), Query::one(rules.subject, &Key::global("rollscope")));
+    let election = Election::open(config, identity, &leases, take_over, cluster.clock.now())?;
+    let (required_kind, probe) =
+        (config.required_kind.qualified(), Query::one(config.required_kind, &Key::global("rollscope")));
     match cluster.reader.list(&probe, Freshness::Cached).await {
         Err(Failure::NotServed) => Err(Problem::new(
-            format!("there is nothing to reconcile: the server does not serve {subject}"),
+            format!("there is nothing to reconcile: the server does not serve {required_kind}"),
             next_step![
                 "check the context; on an empty cluster, run ",
                 command!("rollscope crds | kubectl create -f -")
             ],
         )),
         Err(failure @ Failure::Forbidden(_)) => Err(Problem::new(
-            format!("cannot read {subject}: {failure}"),
+            format!("cannot read {required_kind}: {failure}"),
             "use an account with the stock controller's rights",
         )),
         _ => Ok(election),
     }
 }
 
-pub async fn keep(cluster: Cluster, board: Arc<Board>, running: Arc<Running>, mut election: Election) {
+pub async fn maintain(cluster: Cluster, shared: Arc<SharedState>, running: Arc<RunningLoop>, mut election: Election) {
     let mut ended = running.ended.subscribe();
     tokio::select! {
-        () = campaign(&cluster, &board, &running, &mut election) => {}
+        () = campaign(&cluster, &shared, &running, &mut election) => {}
         _ = ended.wait_for(Option::is_some) => {}
     }
     // A write that may still land must be given the Lease's full time to do so.
     if ended.wait_for(Option::is_some).await.is_ok_and(|quiet| *quiet == Some(true)) {
-        match patiently(&cluster, release(&cluster, &election)).await {
-            Ok(true) => tracing::info!("loop" = running.name, lease = %election.rules.own(), "released the Lease"),
+        match with_timeout(&cluster, release(&cluster, &election)).await {
+            Ok(true) => tracing::info!("loop" = running.name, lease = %election.config.own(), "released the Lease"),
             Ok(false) => {}
             Err(failure) => tracing::warn!("loop" = running.name, error = %failure, "the Lease is left to lapse"),
         }
@@ -87,26 +93,26 @@ pub async fn keep(cluster: Cluster, board: Arc<Board>, running: Arc<Running>, mu
 }
 
 /// Returns when the loop has been halted.
-async fn campaign(cluster: &Cluster, board: &Board, running: &Running, election: &mut Election) {
-    let rules = election.rules;
+async fn campaign(cluster: &Cluster, shared: &SharedState, running: &RunningLoop, election: &mut Election) {
+    let config = election.config;
     // Only a hint to look at once. The rounds do not depend on it, or on the right to watch.
-    let mut stock = if rules.is_shared() {
+    let mut stock = if config.is_shared() {
         stream::pending().boxed()
     } else {
-        cluster.reader.watch(Query::one(Kind::Lease, &rules.stock()))
+        cluster.reader.watch(Query::one(Kind::Lease, &config.stock()))
     };
     if election.takes_over() {
         cluster.clock.sleep(LISTEN_BEFORE_TAKE_OVER).await;
     }
     loop {
-        let outcome = patiently(cluster, round(cluster, election)).await;
-        if matches!(outcome, Ok(TargetState::Leading(_))) && election.take_missed_term() {
+        let outcome = with_timeout(cluster, round(cluster, election)).await;
+        if matches!(outcome, Ok(LeaderState::Leading(_))) && election.take_missed_term() {
             running.lock().scheduler.relist();
         }
-        if !settle(running, outcome, cluster.clock.now()) {
-            return board.announce();
+        if !record_round(running, outcome, cluster.clock.now()) {
+            return shared.notify_changed();
         }
-        board.announce();
+        shared.notify_changed();
         tokio::select! {
             () = cluster.clock.sleep(RETRY) => {}
             Some(_) = stock.next() => {}
@@ -115,42 +121,42 @@ async fn campaign(cluster: &Cluster, board: &Board, running: &Running, election:
 }
 
 /// Records what a round found, and says whether there is any point in another.
-fn settle(running: &Running, outcome: Result<TargetState, Failure>, now: Time) -> bool {
+fn record_round(running: &RunningLoop, outcome: Result<LeaderState, Failure>, now: Time) -> bool {
     let mut status = running.lock();
-    let standing = match (outcome, &status.standing) {
-        (_, TargetState::Halted(_)) => return false,
-        (Ok(standing), _) => standing,
+    let leader_state = match (outcome, &status.leader_state) {
+        (_, LeaderState::Halted(_)) => return false,
+        (Ok(leader_state), _) => leader_state,
         // Another candidate was quicker, and the next round will say who.
-        (Err(Failure::Conflict | Failure::AlreadyExists), TargetState::Campaigning | TargetState::Standby(_)) => {
+        (Err(Failure::Conflict | Failure::AlreadyExists), LeaderState::Acquiring | LeaderState::Standby(_)) => {
             return true;
         }
         // The Lease is ours until the deadline, unless someone else has written to it.
         (Err(failure), held) if held.permits(now) && failure != Failure::Conflict => return true,
-        (Err(failure), _) => TargetState::InDoubt(failure),
+        (Err(failure), _) => LeaderState::InDoubt(failure),
     };
     let name = running.name;
-    match (&status.standing, &standing) {
-        (TargetState::Leading(_), TargetState::Leading(_)) => {}
+    match (&status.leader_state, &leader_state) {
+        (LeaderState::Leading(_), LeaderState::Leading(_)) => {}
         (old, new) if old == new => {}
-        (_, TargetState::Leading(_)) => tracing::info!("loop" = name, "took the Lease"),
-        (_, TargetState::Standby(holder)) => tracing::info!("loop" = name, holder, "standing by"),
-        (_, TargetState::InDoubt(failure)) => {
+        (_, LeaderState::Leading(_)) => tracing::info!("loop" = name, "took the Lease"),
+        (_, LeaderState::Standby(holder)) => tracing::info!("loop" = name, holder, "standing by"),
+        (_, LeaderState::InDoubt(failure)) => {
             tracing::warn!("loop" = name, error = %failure, "not writing: the Lease is in doubt")
         }
         _ => {}
     }
-    status.standing = standing;
+    status.leader_state = leader_state;
     running.wake.notify_one();
-    status.standing.halt().is_none()
+    status.leader_state.halt().is_none()
 }
 
-async fn round(cluster: &Cluster, election: &mut Election) -> Result<TargetState, Failure> {
+async fn round(cluster: &Cluster, election: &mut Election) -> Result<LeaderState, Failure> {
     let started = cluster.clock.now();
-    let leases = read(cluster, election.rules).await?;
+    let leases = read(cluster, election.config).await?;
     let write = match election.decide(&leases, cluster.clock.now()) {
-        Move::Yield(problem) => return Ok(TargetState::Halted(problem)),
-        Move::Wait(holder) => return Ok(TargetState::Standby(holder)),
-        Move::Claim(write) => write,
+        Decision::Yield(problem) => return Ok(LeaderState::Halted(problem)),
+        Decision::Wait(holder) => return Ok(LeaderState::Standby(holder)),
+        Decision::Claim(write) => write,
     };
     let mut claimed = cluster.writer.write(&write).await;
     if leases.own.is_none() && claimed == Err(Failure::NotFound) {
@@ -158,12 +164,12 @@ async fn round(cluster: &Cluster, election: &mut Election) -> Result<TargetState
         cluster.writer.write(&namespace).await?;
         claimed = cluster.writer.write(&write).await;
     }
-    claimed.map(|_| TargetState::Leading(started))
+    claimed.map(|_| LeaderState::Leading(started))
 }
 
 async fn release(cluster: &Cluster, election: &Election) -> Result<bool, Failure> {
     loop {
-        let leases = read(cluster, election.rules).await?;
+        let leases = read(cluster, election.config).await?;
         let Some(write) = election.release(&leases, cluster.clock.now()) else { return Ok(false) };
         match cluster.writer.write(&write).await {
             // The last renewal was still on its way.
@@ -173,16 +179,16 @@ async fn release(cluster: &Cluster, election: &Election) -> Result<bool, Failure
     }
 }
 
-async fn read(cluster: &Cluster, rules: Rules) -> Result<Leases, Failure> {
-    let stock = cluster.reader.get(Kind::Lease, &rules.stock()).await?;
-    let own = if rules.is_shared() { stock.clone() } else { cluster.reader.get(Kind::Lease, &rules.own()).await? };
+async fn read(cluster: &Cluster, config: LeaseConfig) -> Result<Leases, Failure> {
+    let stock = cluster.reader.get(Kind::Lease, &config.stock()).await?;
+    let own = if config.is_shared() { stock.clone() } else { cluster.reader.get(Kind::Lease, &config.own()).await? };
     Ok(Leases { stock: stock.as_ref().map(Into::into), own: own.as_ref().map(Into::into) })
 }
 
-async fn patiently<T>(cluster: &Cluster, request: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+async fn with_timeout<T>(cluster: &Cluster, request: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
     tokio::select! {
         biased;
         result = request => result,
-        () = cluster.clock.sleep(ROUND_PATIENCE) => Err(Failure::Unreachable("the server did not answer in time".to_owned())),
+        () = cluster.clock.sleep(ROUND_TIMEOUT) => Err(Failure::Unreachable("the server did not answer in time".to_owned())),
     }
 }

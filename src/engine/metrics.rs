@@ -13,28 +13,28 @@ use prometheus_client::{
     registry::{Registry, Unit},
 };
 
-use super::control_loop::{Health, Running, Status};
+use super::control_loop::{Health, RunningLoop, Status};
 use crate::api::Time;
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
-type Reading = fn(&Status, Time) -> usize;
+type GaugeValue = fn(&Status, Time) -> usize;
 
 /// Each is read from a loop's status when the metrics are asked for.
-const GAUGES: [(&str, &str, Reading); 5] = [
-    ("leader", "1 while the loop holds its Lease", |status, now| status.standing.permits(now).into()),
+const GAUGES: [(&str, &str, GaugeValue); 5] = [
+    ("leader", "1 while the loop holds its Lease", |status, now| status.leader_state.permits(now).into()),
     ("healthy", "1 while the loop is running or standing by", |status, now| {
         (status.health(now).0 <= Health::Standby).into()
     }),
     ("queued_tasks", "Tasks waiting to be planned", |status, _| status.scheduler.queued()),
     ("blocked_tasks", "Tasks whose last plan could not do its job", |status, _| status.scheduler.blocked().len()),
-    ("failing_tasks", "Tasks whose last write failed", |status, _| status.scheduler.setbacks().len()),
+    ("failing_tasks", "Tasks whose last write failed", |status, _| status.scheduler.backoffs().len()),
 ];
 
 pub struct Metrics {
     registry: Registry,
     plans: Family<Labels<1>, Histogram, fn() -> Histogram>,
     writes: Family<Labels<3>, Counter>,
-    gauges: Vec<(Family<Labels<1>, Gauge>, Reading)>,
+    gauges: Vec<(Family<Labels<1>, Gauge>, GaugeValue)>,
 }
 
 impl Metrics {
@@ -44,10 +44,10 @@ impl Metrics {
         let (plans, writes) = (Family::new_with_constructor(buckets), Family::default());
         registry.register_with_unit("plan_duration", "Time taken to plan one task", Unit::Seconds, plans.clone());
         registry.register("api_writes", "Planned writes that were sent to the API server", writes.clone());
-        let gauges = GAUGES.map(|(name, help, reading)| {
+        let gauges = GAUGES.map(|(name, help, value)| {
             let gauge = Family::default();
             registry.register(name, help, gauge.clone());
-            (gauge, reading)
+            (gauge, value)
         });
         Self { registry, plans, writes, gauges: gauges.into() }
     }
@@ -60,12 +60,12 @@ impl Metrics {
         self.writes.get_or_create(&[("loop", name), ("verb", verb), ("result", result)]).inc();
     }
 
-    pub fn render(&self, loops: &[Arc<Running>], now: Time) -> String {
+    pub fn render(&self, loops: &[Arc<RunningLoop>], now: Time) -> String {
         for running in loops {
             let (status, labels) = (running.lock(), [("loop", running.name)]);
             drop(self.plans.get_or_create(&labels));
-            for (gauge, reading) in &self.gauges {
-                gauge.get_or_create(&labels).set(reading(&status, now).try_into().unwrap_or(i64::MAX));
+            for (gauge, value) in &self.gauges {
+                gauge.get_or_create(&labels).set(value(&status, now).try_into().unwrap_or(i64::MAX));
             }
         }
         let mut page = String::new();

@@ -3,9 +3,9 @@
 use tokio::sync::watch;
 
 use super::{
-    board::Board,
-    control_loop::{Health, Running},
+    control_loop::{Health, RunningLoop},
     journal::Entry,
+    shared::SharedState,
 };
 use crate::{
     api::{Time, text, time},
@@ -22,9 +22,9 @@ const KEYS: &[PanelKey] = &[
     PanelKey { key: STEP, label: "next write" },
     PanelKey { key: RUN, label: "run loops" },
 ];
-const MOST_ROWS: usize = 100;
+const MAX_ROWS: usize = 100;
 
-impl Panel for Board {
+impl Panel for SharedState {
     fn name(&self) -> &'static str {
         "reconciler"
     }
@@ -46,10 +46,10 @@ impl Panel for Board {
             worst = worst.max(status.health(self.clock.now()).0);
             pending += scheduler.pending().iter().map(|(_, pass)| pass.writes.len()).sum::<usize>();
             troubled += scheduler.blocked().len()
-                + scheduler.setbacks().values().filter(|setback| setback.is_lasting()).count();
+                + scheduler.backoffs().values().filter(|backoff| backoff.is_persistent()).count();
         }
         let line = match worst {
-            Health::Unwell => Line::of(Tone::Bad, "NOT RECONCILING"),
+            Health::Unhealthy => Line::of(Tone::Bad, "NOT RECONCILING"),
             Health::Standby => Line::of(Tone::Warning, "on standby"),
             _ if self.is_frozen() => Line::of(Tone::Warning, format!("FROZEN, {pending} pending")),
             Health::Starting => Line::of(Tone::Busy, "reconciler starting"),
@@ -82,14 +82,15 @@ impl Panel for Board {
     }
 
     fn changes(&self) -> watch::Receiver<()> {
-        self.news.subscribe()
+        self.changed.subscribe()
     }
 }
 
-impl Board {
+impl SharedState {
     fn step(&self) -> Line {
         let now = self.clock.now();
-        let first_waiting = |running: &Running| running.lock().scheduler.pending().first().map(|(_, pass)| pass.since);
+        let first_waiting =
+            |running: &RunningLoop| running.lock().scheduler.pending().first().map(|(_, pass)| pass.since);
         let waiting = self.loops.iter().filter_map(|running| Some((first_waiting(running)?, running)));
         let Some((_, running)) = waiting.min_by_key(|(since, _)| *since) else {
             return Line::plain("No write is pending");
@@ -110,10 +111,11 @@ impl Board {
             let tone = match health {
                 Health::Running => Tone::Good,
                 Health::Standby | Health::Starting => Tone::Warning,
-                Health::Unwell => Tone::Bad,
+                Health::Unhealthy => Tone::Bad,
             };
             page.text(tone, format!("  {}: {words}", running.name));
-            if let Some(note) = status.standing.halt().map(|problem| problem.next.to_string()).or(status.notice.clone())
+            if let Some(note) =
+                status.leader_state.halt().map(|problem| problem.next.to_string()).or(status.notice.clone())
             {
                 page.text(Tone::Faint, format!("    {note}"));
             }
@@ -131,7 +133,7 @@ impl Board {
             total += pending.iter().map(|(_, pass)| pass.writes.len()).sum::<usize>();
             let writes =
                 pending.iter().flat_map(|(task, pass)| pass.writes.iter().map(move |write| (pass.since, task, write)));
-            rows.extend(writes.take(MOST_ROWS).map(|(since, task, write)| {
+            rows.extend(writes.take(MAX_ROWS).map(|(since, task, write)| {
                 (since, [Line::faint(task.stage), Line::plain(write.title()), Line::plain(&write.reason)])
             }));
         }
@@ -144,7 +146,7 @@ impl Board {
             return page.text(Tone::Faint, format!("  none{hint}"));
         }
         page.columns(&["", "STAGE", "WRITE", "REASON"]);
-        for (position, (_, cells)) in rows.into_iter().take(MOST_ROWS).enumerate() {
+        for (position, (_, cells)) in rows.into_iter().take(MAX_ROWS).enumerate() {
             let mark = Line::of(Tone::Accent, if frozen && position == 0 { "next" } else { "" });
             page.cells([mark].into_iter().chain(cells).collect());
         }
@@ -159,15 +161,15 @@ impl Board {
             rows.extend(
                 status.scheduler.blocked().iter().map(|(task, reason)| row(task, Line::of(Tone::Warning, reason))),
             );
-            for (task, setback) in status.scheduler.setbacks().iter().filter(|(_, setback)| setback.is_lasting()) {
+            for (task, backoff) in status.scheduler.backoffs().iter().filter(|(_, backoff)| backoff.is_persistent()) {
                 let retry = format!(
                     " (tried {}, again in {})",
-                    text::count(setback.attempts as usize, "time"),
-                    time::countdown(setback.until, now)
+                    text::count(backoff.attempts as usize, "time"),
+                    time::countdown(backoff.until, now)
                 );
                 rows.push(row(
                     task,
-                    Line::of(Tone::Bad, format!("{}: {}", setback.write, setback.failure)).and(Tone::Faint, retry),
+                    Line::of(Tone::Bad, format!("{}: {}", backoff.write, backoff.failure)).and(Tone::Faint, retry),
                 ));
             }
         }
@@ -175,7 +177,7 @@ impl Board {
         if total > 0 {
             page.heading(format!("Held up {total}"));
             page.columns(&["STAGE", "OBJECT", "WHY"]);
-            rows.into_iter().take(MOST_ROWS).for_each(|cells| page.cells(cells));
+            rows.into_iter().take(MAX_ROWS).for_each(|cells| page.cells(cells));
             show_rest(page, total);
         }
     }
@@ -211,7 +213,7 @@ fn journal_row(entry: &Entry, now: Time) -> Vec<Line> {
 }
 
 fn show_rest(page: &mut Page, total: usize) {
-    if total > MOST_ROWS {
-        page.text(Tone::Faint, format!("  and {} more", total - MOST_ROWS));
+    if total > MAX_ROWS {
+        page.text(Tone::Faint, format!("  and {} more", total - MAX_ROWS));
     }
 }

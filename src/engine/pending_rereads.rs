@@ -7,7 +7,7 @@ use crate::{
     rollout::Task,
 };
 
-const MOST_READS: usize = 8;
+const MAX_READS: usize = 8;
 
 /// One consistent `get`.
 #[derive(Debug, Clone)]
@@ -17,84 +17,86 @@ pub struct Read {
     ticket: u64,
 }
 
-pub struct Doubt {
+pub struct Reread {
     /// The one task that waits, after a conflict. With none they all do: a write of ours may be missing.
     waiting: Option<Task>,
-    reading: Reading,
+    state: ReadState,
     failure: Option<Failure>,
 }
 
 #[derive(PartialEq)]
-enum Reading {
+enum ReadState {
     Due(Time),
     Asked { ticket: u64, overtaken: bool },
 }
 
 #[derive(Default)]
 pub struct PendingRereads {
-    open: BTreeMap<(Kind, Key), Doubt>,
+    open: BTreeMap<(Kind, Key), Reread>,
     tickets: u64,
 }
 
 impl PendingRereads {
     /// A read that is already under way began too early to settle this.
-    pub fn raise(&mut self, kind: Kind, key: &Key, waiting: Option<&Task>, now: Time) {
+    pub fn request(&mut self, kind: Kind, key: &Key, waiting: Option<&Task>, now: Time) {
         let object = (kind, key.clone());
         let waiting = waiting.filter(|_| !self.open.contains_key(&object)).cloned();
-        self.open.insert(object, Doubt { waiting, reading: Reading::Due(now), failure: None });
+        self.open.insert(object, Reread { waiting, state: ReadState::Due(now), failure: None });
     }
 
-    pub fn holding_all(&self) -> Option<(Kind, &Key, Option<&Failure>)> {
-        let ((kind, key), doubt) = self.open.iter().find(|(_, doubt)| doubt.waiting.is_none())?;
-        Some((*kind, key, doubt.failure.as_ref()))
+    pub fn blocking_all(&self) -> Option<(Kind, &Key, Option<&Failure>)> {
+        let ((kind, key), reread) = self.open.iter().find(|(_, reread)| reread.waiting.is_none())?;
+        Some((*kind, key, reread.failure.as_ref()))
     }
 
     pub fn holds(&self, task: &Task) -> bool {
-        self.open.values().any(|doubt| doubt.waiting.as_ref() == Some(task))
+        self.open.values().any(|reread| reread.waiting.as_ref() == Some(task))
     }
 
     pub fn next(&mut self, now: Time) -> Option<Read> {
         self.due().filter(|due| *due <= now)?;
-        let ((kind, key), doubt) =
-            self.open.iter_mut().find(|(_, doubt)| matches!(doubt.reading, Reading::Due(due) if due <= now))?;
+        let ((kind, key), reread) =
+            self.open.iter_mut().find(|(_, reread)| matches!(reread.state, ReadState::Due(due) if due <= now))?;
         self.tickets += 1;
-        doubt.reading = Reading::Asked { ticket: self.tickets, overtaken: false };
+        reread.state = ReadState::Asked { ticket: self.tickets, overtaken: false };
         Some(Read { kind: *kind, key: key.clone(), ticket: self.tickets })
     }
 
     /// When the next read can start.
     pub fn due(&self) -> Option<Time> {
         let waiting = || {
-            self.open.values().filter_map(|doubt| if let Reading::Due(due) = doubt.reading { Some(due) } else { None })
+            self.open
+                .values()
+                .filter_map(|reread| if let ReadState::Due(due) = reread.state { Some(due) } else { None })
         };
-        waiting().min().filter(|_| self.open.len() - waiting().count() < MOST_READS)
+        waiting().min().filter(|_| self.open.len() - waiting().count() < MAX_READS)
     }
 
     /// Notes that the state has changed for one object, or for all of a kind, during a read.
     pub fn overtake(&mut self, kind: Kind, key: Option<&Key>) {
-        for ((doubted_kind, doubted), doubt) in &mut self.open {
-            if let Reading::Asked { overtaken, .. } = &mut doubt.reading {
-                *overtaken |= *doubted_kind == kind && key.is_none_or(|key| key == doubted);
+        for ((reread_kind, reread_key), reread) in &mut self.open {
+            if let ReadState::Asked { overtaken, .. } = &mut reread.state {
+                *overtaken |= *reread_kind == kind && key.is_none_or(|key| key == reread_key);
             }
         }
     }
 
     /// Whether the state has changed under the read. `None` if its answer is no longer wanted.
     pub fn was_overtaken(&self, read: &Read) -> Option<bool> {
-        match self.open.get(&(read.kind, read.key.clone()))?.reading {
-            Reading::Asked { ticket, overtaken } if ticket == read.ticket => Some(overtaken),
+        match self.open.get(&(read.kind, read.key.clone()))?.state {
+            ReadState::Asked { ticket, overtaken } if ticket == read.ticket => Some(overtaken),
             _ => None,
         }
     }
 
     pub fn ask_again(&mut self, read: Read, failure: Option<Failure>, now: Time) {
-        if let Some(doubt) = self.open.get_mut(&(read.kind, read.key)) {
-            doubt.reading = Reading::Due(time::after(now, failure.is_some().into()));
-            doubt.failure = failure;
+        if let Some(reread) = self.open.get_mut(&(read.kind, read.key)) {
+            reread.state = ReadState::Due(time::after(now, failure.is_some().into()));
+            reread.failure = failure;
         }
     }
 
-    pub fn settle(&mut self, read: Read) {
+    pub fn complete(&mut self, read: Read) {
         self.open.remove(&(read.kind, read.key));
     }
 }

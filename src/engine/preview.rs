@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use futures::{StreamExt, stream};
 
-use super::{Loop, view::is_rollout};
+use super::{Loop, cache::is_rollout};
 use crate::{
     api::{Change, Failure, Kind, Problem, RolloutRef, Time, command, next_step},
     cluster::{Freshness, Reader},
@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// What is read decides what else must be, but only a few times over.
-const MOST_ROUNDS: usize = 8;
+const MAX_ROUNDS: usize = 8;
 const LISTS_AT_ONCE: usize = 8;
 
 #[derive(Debug)]
@@ -70,7 +70,7 @@ fn rollouts_by_task(controller: &dyn Controller, state: &State) -> BTreeMap<Task
 
 async fn load(reader: &dyn Reader, controller: &dyn Controller, context: Context<'_>) -> Result<State, Problem> {
     let (mut state, mut asked) = (State::default(), BTreeMap::new());
-    for _ in 0..MOST_ROUNDS {
+    for _ in 0..MAX_ROUNDS {
         let mut queries = controller.queries(&state, context.discovery);
         queries.retain(|query| asked.insert(query.kind, query.clone()).as_ref() != Some(query));
         if queries.is_empty() {

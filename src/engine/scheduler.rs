@@ -1,6 +1,6 @@
 //! One controller's loop with the I/O taken out: events and replies go in, and steps come out.
 
-mod intake;
+mod inputs;
 
 use std::{
     collections::{BTreeMap, VecDeque},
@@ -12,9 +12,9 @@ use chrono::TimeDelta;
 use serde_json::Value;
 
 use super::{
+    cache::Cache,
     pending_rereads::{PendingRereads, Read},
-    view::View,
-    work_queue::{Setback, WorkQueue},
+    work_queue::{Backoff, WorkQueue},
 };
 use crate::{
     api::{Discovery, Failure, Key, Kind, Query, Record, Time, Write},
@@ -85,7 +85,7 @@ impl Pass {
 
 /// Why the loop as a whole is not planning.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Hold {
+pub enum WaitReason {
     Discovering,
     Loading(Kind),
     Stale(Kind, Failure),
@@ -93,7 +93,7 @@ pub enum Hold {
     NotPermitted,
 }
 
-impl fmt::Display for Hold {
+impl fmt::Display for WaitReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Discovering => write!(f, "asking the server for its kinds"),
@@ -109,7 +109,7 @@ impl fmt::Display for Hold {
 pub struct Scheduler {
     controller: Arc<dyn Controller>,
     discovery: Option<Discovery>,
-    view: View,
+    cache: Cache,
     pending_rereads: PendingRereads,
     work_queue: WorkQueue,
     passes: BTreeMap<Task, Pass>,
@@ -128,7 +128,7 @@ impl Scheduler {
         Self {
             controller,
             discovery: None,
-            view: View::default(),
+            cache: Cache::default(),
             pending_rereads: PendingRereads::default(),
             work_queue: WorkQueue::default(),
             passes: BTreeMap::new(),
@@ -144,8 +144,8 @@ impl Scheduler {
 
     /// Call it until it gives `None`, and again after any input or at `wake_at`.
     pub fn next(&mut self, now: Time) -> Option<Step> {
-        self.follow_queries(now);
-        self.work_queue.ring(now);
+        self.update_watches(now);
+        self.work_queue.enqueue_due(now);
         if let Some(step) = self.outbox.pop_front().or_else(|| self.pending_rereads.next(now).map(Step::Read)) {
             return Some(step);
         }
@@ -153,16 +153,16 @@ impl Scheduler {
             self.abandon(|_| true);
             return None;
         }
-        if let Some(job) = self.carry_on() {
+        if let Some(job) = self.next_write() {
             return Some(Step::Write(job));
         }
-        if self.hold().is_some() || (!self.frozen && self.passes.len() >= CONCURRENCY) {
+        if self.wait_reason().is_some() || (!self.frozen && self.passes.len() >= CONCURRENCY) {
             return None;
         }
         if std::mem::take(&mut self.all_triggered) {
             let known = self.blocked.keys().chain(self.passes.keys()).cloned();
             self.controller
-                .tasks(&self.view.state)
+                .tasks(&self.cache.state)
                 .into_iter()
                 .chain(known)
                 .for_each(|task| self.work_queue.trigger(task));
@@ -174,7 +174,7 @@ impl Scheduler {
     }
 
     pub fn wake_at(&self) -> Option<Time> {
-        self.work_queue.next_alarm().into_iter().chain(self.pending_rereads.due()).min()
+        self.work_queue.next_due().into_iter().chain(self.pending_rereads.due()).min()
     }
 
     /// A frozen loop goes on planning, and writes only when stepped.
@@ -192,7 +192,7 @@ impl Scheduler {
         self.permitted = permitted;
         // A standby has no failing writes to show. Their tasks stay on the agenda.
         if !permitted {
-            self.work_queue.setbacks.clear();
+            self.work_queue.backoffs.clear();
         }
     }
 
@@ -200,16 +200,16 @@ impl Scheduler {
     /// which matters most when someone else has been doing this loop's work.
     pub fn relist(&mut self) {
         self.abandon(|_| true);
-        self.view.await_new_lists();
-        self.outbox.extend(self.view.queries().cloned().map(Step::Watch));
+        self.cache.await_new_lists();
+        self.outbox.extend(self.cache.queries().cloned().map(Step::Watch));
     }
 
     /// Sends the first pending write of a frozen loop, and returns its title.
     pub fn step(&mut self, now: Time) -> Result<String, String> {
-        self.follow_queries(now);
-        self.work_queue.ring(now);
-        if let Some(hold) = self.hold() {
-            return Err(hold.to_string());
+        self.update_watches(now);
+        self.work_queue.enqueue_due(now);
+        if let Some(wait_reason) = self.wait_reason() {
+            return Err(wait_reason.to_string());
         }
         if self.passes.values().any(Pass::is_in_flight) {
             return Err("the last write is still on its way".to_owned());
@@ -218,8 +218,8 @@ impl Scheduler {
             self.pending().first().map(|(task, pass)| ((*task).clone(), *pass)).ok_or("nothing is pending")?;
         let shown = pass.writes.front().map(Write::title);
         if !pass.started && (self.all_triggered || self.work_queue.is_queued(&task)) {
-            let news = self.plan(task.clone(), now);
-            self.outbox.push_back(Step::Planned(news));
+            let newly_blocked = self.plan(task.clone(), now);
+            self.outbox.push_back(Step::Planned(newly_blocked));
         }
         let unchanged = self.passes.get(&task).is_some_and(|pass| pass.writes.front().map(Write::title) == shown);
         let job = unchanged.then(|| self.send(&task)).flatten().ok_or("the plan has just changed")?;
@@ -228,19 +228,19 @@ impl Scheduler {
         Ok(title)
     }
 
-    pub fn hold(&self) -> Option<Hold> {
+    pub fn wait_reason(&self) -> Option<WaitReason> {
         if self.discovery.is_none() {
-            return Some(Hold::Discovering);
+            return Some(WaitReason::Discovering);
         }
-        let stale = self.view.stale().map(|(kind, failure)| Hold::Stale(kind, failure.clone()));
+        let stale = self.cache.stale().map(|(kind, failure)| WaitReason::Stale(kind, failure.clone()));
         stale
-            .or_else(|| self.view.unanswered().map(Hold::Loading))
+            .or_else(|| self.cache.unanswered().map(WaitReason::Loading))
             .or_else(|| {
                 self.pending_rereads
-                    .holding_all()
-                    .map(|(kind, key, failure)| Hold::Rereading(kind, key.clone(), failure.cloned()))
+                    .blocking_all()
+                    .map(|(kind, key, failure)| WaitReason::Rereading(kind, key.clone(), failure.cloned()))
             })
-            .or((!self.permitted).then_some(Hold::NotPermitted))
+            .or((!self.permitted).then_some(WaitReason::NotPermitted))
     }
 
     /// The passes that have writes to send, in the order of stepping.
@@ -254,8 +254,8 @@ impl Scheduler {
         &self.blocked
     }
 
-    pub fn setbacks(&self) -> &BTreeMap<Task, Setback> {
-        &self.work_queue.setbacks
+    pub fn backoffs(&self) -> &BTreeMap<Task, Backoff> {
+        &self.work_queue.backoffs
     }
 
     pub fn queued(&self) -> usize {
@@ -264,37 +264,41 @@ impl Scheduler {
 
     /// The kinds that are installed, or may be, and cannot be read.
     pub fn unreadable(&self) -> impl Iterator<Item = (Kind, &Failure)> {
-        self.view.queries().filter_map(|query| match self.view.state.feed(query.kind) {
+        self.cache.queries().filter_map(|query| match self.cache.state.feed(query.kind) {
             feed @ SyncState::Unavailable(failure) if !feed.is_absent() => Some((query.kind, failure)),
             _ => None,
         })
     }
 
     fn may_write(&self) -> bool {
-        self.permitted && self.view.stale().is_none()
+        self.permitted && self.cache.stale().is_none()
     }
 
-    fn follow_queries(&mut self, now: Time) {
+    fn update_watches(&mut self, now: Time) {
         let Some(discovery) = self.discovery.as_ref().filter(|_| self.queries_outdated) else { return };
         self.queries_outdated = false;
-        let wanted: BTreeMap<_, _> =
-            self.controller.queries(&self.view.state, discovery).into_iter().map(|query| (query.kind, query)).collect();
+        let wanted: BTreeMap<_, _> = self
+            .controller
+            .queries(&self.cache.state, discovery)
+            .into_iter()
+            .map(|query| (query.kind, query))
+            .collect();
         let dropped: Vec<_> =
-            self.view.queries().map(|query| query.kind).filter(|kind| !wanted.contains_key(kind)).collect();
+            self.cache.queries().map(|query| query.kind).filter(|kind| !wanted.contains_key(kind)).collect();
         if !dropped.is_empty() {
-            self.view.forget(&dropped, now);
+            self.cache.forget(&dropped, now);
             self.outbox.extend(dropped.into_iter().map(Step::Unwatch));
         }
-        self.outbox.extend(wanted.into_values().filter(|query| self.view.follow(query)).map(Step::Watch));
+        self.outbox.extend(wanted.into_values().filter(|query| self.cache.watch(query)).map(Step::Watch));
     }
 
     fn plan(&mut self, task: Task, now: Time) -> Option<(Task, String)> {
         let context = Context { now, discovery: self.discovery.as_ref()?, seed: self.random.u64(..) };
-        let plan = self.controller.plan(&self.view.state, &task, context);
-        self.work_queue.set_alarm(&task, plan.recheck.map(|at| if at > now { at } else { now + SHORTEST_RECHECK }));
+        let plan = self.controller.plan(&self.cache.state, &task, context);
+        self.work_queue.requeue_at(&task, plan.recheck.map(|at| if at > now { at } else { now + SHORTEST_RECHECK }));
         let since = self.passes.remove(&task).map_or(now, |pass| pass.since);
         if plan.writes.is_empty() {
-            self.work_queue.setbacks.remove(&task);
+            self.work_queue.backoffs.remove(&task);
         } else {
             self.passes.insert(task.clone(), Pass::new(plan.writes, since));
         }
@@ -305,12 +309,12 @@ impl Scheduler {
     }
 
     /// The next write of a pass that is under way.
-    fn carry_on(&mut self) -> Option<Box<Job>> {
+    fn next_write(&mut self) -> Option<Box<Job>> {
         loop {
             let (task, pass) = self.passes.iter().find(|(_, pass)| !self.frozen && !pass.is_in_flight())?;
             let task = task.clone();
             // An Event tells of the write before it, and would not be planned again.
-            if !(pass.overtaken && pass.writes.front().is_some_and(|write| self.view.shows(write.kind))) {
+            if !(pass.overtaken && pass.writes.front().is_some_and(|write| self.cache.tracks(write.kind))) {
                 return self.send(&task);
             }
             self.passes.remove(&task);
@@ -322,7 +326,7 @@ impl Scheduler {
         let pass = self.passes.get_mut(task)?;
         let (write, sequence) = (pass.writes.pop_front()?, pass.sequence.take()?);
         pass.started = true;
-        let before = self.view.state.record(write.kind, &write.key).cloned();
+        let before = self.cache.state.record(write.kind, &write.key).cloned();
         Some(Box::new(Job { task: task.clone(), write, sequence, before }))
     }
 

@@ -15,7 +15,7 @@ const LONGEST_BACKOFF: TimeDelta = TimeDelta::seconds(30);
 const FREE_CONFLICTS: u32 = 3;
 
 /// A task whose last pass failed.
-pub struct Setback {
+pub struct Backoff {
     /// The title of the write that failed.
     pub write: String,
     pub failure: Failure,
@@ -23,9 +23,9 @@ pub struct Setback {
     pub until: Time,
 }
 
-impl Setback {
+impl Backoff {
     /// A conflict or two is routine, and not worth an operator's attention.
-    pub fn is_lasting(&self) -> bool {
+    pub fn is_persistent(&self) -> bool {
         !is_conflict(&self.failure) || self.attempts > FREE_CONFLICTS
     }
 }
@@ -35,8 +35,8 @@ pub struct WorkQueue {
     queue: VecDeque<Task>,
     queued: BTreeSet<Task>,
     timers: BTreeSet<(Time, Task)>,
-    alarms: BTreeMap<Task, Time>,
-    pub setbacks: BTreeMap<Task, Setback>,
+    due_at: BTreeMap<Task, Time>,
+    pub backoffs: BTreeMap<Task, Backoff>,
 }
 
 impl WorkQueue {
@@ -56,23 +56,23 @@ impl WorkQueue {
     }
 
     /// Replaces the task's timer.
-    pub fn set_alarm(&mut self, task: &Task, at: Option<Time>) {
-        if let Some(old) = self.alarms.remove(task) {
+    pub fn requeue_at(&mut self, task: &Task, at: Option<Time>) {
+        if let Some(old) = self.due_at.remove(task) {
             self.timers.remove(&(old, task.clone()));
         }
         if let Some(at) = at {
-            self.alarms.insert(task.clone(), at);
+            self.due_at.insert(task.clone(), at);
             self.timers.insert((at, task.clone()));
         }
     }
 
-    pub fn next_alarm(&self) -> Option<Time> {
+    pub fn next_due(&self) -> Option<Time> {
         self.timers.first().map(|(at, _)| *at)
     }
 
-    pub fn ring(&mut self, now: Time) {
+    pub fn enqueue_due(&mut self, now: Time) {
         while let Some((_, task)) = self.timers.first().filter(|(at, _)| *at <= now).cloned() {
-            self.set_alarm(&task, None);
+            self.requeue_at(&task, None);
             self.trigger(task);
         }
     }
@@ -82,8 +82,8 @@ impl WorkQueue {
         loop {
             let task = self.queue.remove(self.queue.iter().position(&can_run)?)?;
             self.queued.remove(&task);
-            match self.setbacks.get(&task).map(|setback| setback.until).filter(|until| *until > now) {
-                Some(until) => self.set_alarm(&task, Some(until)),
+            match self.backoffs.get(&task).map(|backoff| backoff.until).filter(|until| *until > now) {
+                Some(until) => self.requeue_at(&task, Some(until)),
                 None => return Some(task),
             }
         }
@@ -91,15 +91,15 @@ impl WorkQueue {
 
     /// Plans the task again: at once after a conflict, and otherwise after a wait that doubles.
     pub fn retry(&mut self, task: &Task, write: String, failure: Failure, now: Time) {
-        let attempts = self.setbacks.get(task).map_or(1, |setback| setback.attempts.saturating_add(1));
-        let strikes = attempts.saturating_sub(if is_conflict(&failure) { FREE_CONFLICTS } else { 0 });
+        let attempts = self.backoffs.get(task).map_or(1, |backoff| backoff.attempts.saturating_add(1));
+        let failures = attempts.saturating_sub(if is_conflict(&failure) { FREE_CONFLICTS } else { 0 });
         let mut wait =
-            strikes.checked_sub(1).map_or(TimeDelta::zero(), |doublings| FIRST_BACKOFF * (1 << doublings.min(10)));
+            failures.checked_sub(1).map_or(TimeDelta::zero(), |doublings| FIRST_BACKOFF * (1 << doublings.min(10)));
         if let Failure::Server { retry_after: Some(seconds), .. } = failure {
             wait = wait.max(TimeDelta::seconds(u16::try_from(seconds).unwrap_or(u16::MAX).into()));
         }
-        self.setbacks
-            .insert(task.clone(), Setback { write, failure, attempts, until: now + wait.min(LONGEST_BACKOFF) });
+        self.backoffs
+            .insert(task.clone(), Backoff { write, failure, attempts, until: now + wait.min(LONGEST_BACKOFF) });
         self.trigger(task.clone());
     }
 }

@@ -161,7 +161,7 @@ impl Grpc {
             None => self.connect(cluster).await?,
         };
         // A connection is kept only if this call ends well, so one that has gone silent is dialled afresh.
-        let mut doubt = Doubt { grpc: self, cluster, cleared: false };
+        let mut guard = ChannelGuard { grpc: self, cluster, succeeded: false };
         self.channels().insert(cluster.into(), (address.clone(), channel.clone()));
         let mut client = tonic::client::Grpc::new(channel);
         client.ready().await.map_err(|error| self.broken(&address, &error))?;
@@ -172,21 +172,21 @@ impl Grpc {
                 .source()
                 .map_or_else(|| format!("{address}: {}", status.message()), |error| self.broken(&address, error))
         })?;
-        doubt.cleared = true;
+        guard.succeeded = true;
         Ok(reply.into_inner().unschedulable_replicas)
     }
 }
 
 /// Forgets a cluster's connection when dropped, which is also how a call ends at its deadline.
-struct Doubt<'a> {
+struct ChannelGuard<'a> {
     grpc: &'a Grpc,
     cluster: &'a str,
-    cleared: bool,
+    succeeded: bool,
 }
 
-impl Drop for Doubt<'_> {
+impl Drop for ChannelGuard<'_> {
     fn drop(&mut self) {
-        if !self.cleared {
+        if !self.succeeded {
             self.grpc.channels().remove(self.cluster);
         }
     }

@@ -45,7 +45,7 @@ pub struct Estimating {
     asker: Asker,
 }
 
-enum Turn {
+enum Wakeup {
     Binding(Option<Change>),
     Answered(Record),
     Due,
@@ -114,15 +114,15 @@ impl Estimating {
             let mut asking = FuturesUnordered::new();
             loop {
                 let due = schedule.next_due().filter(|_| asking.len() < IN_FLIGHT);
-                let turn = tokio::select! {
-                    change = bindings.next() => Turn::Binding(change),
-                    Some(estimate) = asking.next() => Turn::Answered(estimate),
-                    () = self.sleep_until(due) => Turn::Due,
+                let wakeup = tokio::select! {
+                    change = bindings.next() => Wakeup::Binding(change),
+                    Some(estimate) = asking.next() => Wakeup::Answered(estimate),
+                    () = self.sleep_until(due) => Wakeup::Due,
                 };
-                match turn {
-                    Turn::Binding(None) => return,
+                match wakeup {
+                    Wakeup::Binding(None) => return,
                     // A list arrives whole, so it waits for the first answers.
-                    Turn::Binding(Some(change @ Change::Listed(_))) if shown.is_none() => {
+                    Wakeup::Binding(Some(change @ Change::Listed(_))) if shown.is_none() => {
                         self.follow(&mut schedule, change);
                         let now = self.poll.clock.now();
                         let due = std::iter::from_fn(|| schedule.take_due(now));
@@ -131,16 +131,16 @@ impl Estimating {
                         shown = Some(estimates.iter().map(|estimate| (estimate.key(), estimate.clone())).collect());
                         yield Change::Listed(estimates);
                     }
-                    Turn::Binding(Some(change)) => {
+                    Wakeup::Binding(Some(change)) => {
                         if let Some(change) = self.follow(&mut schedule, change) {
                             yield change;
                         }
                     }
-                    Turn::Answered(estimate) => {
+                    Wakeup::Answered(estimate) => {
                         shown.get_or_insert_default().insert(estimate.key(), estimate.clone());
                         yield Change::Upserted(estimate);
                     }
-                    Turn::Due => match schedule.take_due(self.poll.clock.now()) {
+                    Wakeup::Due => match schedule.take_due(self.poll.clock.now()) {
                         Some((key, Some(question))) => asking.push(self.ask(key, question, query.detail)),
                         Some((key, None)) => {
                             if let Some(estimate) = shown.as_mut().and_then(|shown| shown.remove(&key)) {

@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// How long a cluster that missed its deadline is left alone, or it would cost every binding one.
-const REST: Duration = Duration::from_secs(10);
+const COOL_DOWN: Duration = Duration::from_secs(10);
 
 pub trait Estimator: Send + Sync {
     fn name(&self) -> &'static str;
@@ -64,7 +64,8 @@ impl Poll {
         let asked_at = time::whole(self.clock.now());
         let answers = join_all(self.estimators.iter().map(|estimator| self.answer(&**estimator, &question))).await;
         // Long enough for the next round to be late without the screen losing its figures.
-        let valid_seconds = seconds(self.timing.interval.saturating_add(self.timing.deadline).saturating_add(6 * REST));
+        let valid_seconds =
+            seconds(self.timing.interval.saturating_add(self.timing.deadline).saturating_add(6 * COOL_DOWN));
         Findings { question, asked_at, valid_seconds, threshold_seconds: seconds(self.timing.threshold), answers }
     }
 
@@ -84,7 +85,7 @@ impl Poll {
         }
         let Timing { interval, threshold, deadline } = self.timing;
         let route = (estimator.name(), cluster.clone());
-        let resting = self.missed().get(&route).is_some_and(|at| at.elapsed() < REST.min(interval / 2));
+        let resting = self.missed().get(&route).is_some_and(|at| at.elapsed() < COOL_DOWN.min(interval / 2));
         if !resting {
             if let Ok(count) = timeout(deadline, estimator.count(cluster, workload, threshold)).await {
                 return count;

@@ -10,7 +10,7 @@ use chrono::TimeDelta;
 use crate::api::{Key, Time, karmada::Question};
 
 /// The soonest that a change of status alone brings a new round of calls.
-const SOON: TimeDelta = TimeDelta::seconds(10);
+const MIN_INTERVAL: TimeDelta = TimeDelta::seconds(10);
 
 struct Entry {
     question: Option<Question>,
@@ -46,7 +46,7 @@ impl Schedule {
         // After a change of spec the full interval passes, so a share falls at most once in each.
         let due = asked.map_or(now, |(at, generation)| {
             let same_spec = question.as_ref().is_some_and(|question| question.binding_generation == generation);
-            at + if same_spec { self.interval.min(SOON) } else { self.interval }
+            at + if same_spec { self.interval.min(MIN_INTERVAL) } else { self.interval }
         });
         self.put(key, Entry { question, asked, due });
     }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Degraded, Placing, Setback, meta};
+use super::{Degraded, ObjectSync, StepError, meta};
 use crate::{
     api::{
         Failure, Guard, Operation, Write,
@@ -13,7 +13,7 @@ use crate::{
 
 const FIELD_CONFLICT: &str = "another manager holds a field, and serverSideApplyConfig.force is not set";
 
-impl Placing<'_> {
+impl ObjectSync<'_> {
     pub(super) async fn compare(&self, live: &Value) -> Result<(Vec<Difference>, Degraded), Failure> {
         let body = &self.manifest.body;
         if self.spec.apply_strategy.comparison_option == Comparison::Full {
@@ -23,21 +23,21 @@ impl Placing<'_> {
             dry_run: true,
             ..self.apply((&meta(live)).into(), handover::with_generated_fields(body.clone(), live), true)
         };
-        match self.link.write_member(dry_run).await {
+        match self.clients.write_member(dry_run).await {
             Ok(would_be) => Ok((compare::differences(&would_be, live), Degraded(false))),
             Err(Failure::Invalid(_)) => Ok((compare::differences(body, live), Degraded(true))),
             Err(failure) => Err(failure),
         }
     }
 
-    pub(super) async fn write(&self, live: Option<&Value>) -> Result<Value, Setback> {
+    pub(super) async fn write(&self, live: Option<&Value>) -> Result<Value, StepError> {
         let (kind, strategy) = (self.manifest.kind, &self.spec.apply_strategy);
-        let failed = self.setback(Processing::ManifestApplyFailed);
+        let failed = self.step_error(Processing::ManifestApplyFailed);
         let object = self.manifest.stamped(self.owner, strategy.method);
         // An apply would also create it, but would not notice if someone else just had.
         let Some(live) = live else {
             return self
-                .link
+                .clients
                 .write_member(Write::new(kind, self.manifest.key(), Operation::Create(object), self.reason()))
                 .await
                 .map_err(failed);
@@ -50,7 +50,7 @@ impl Placing<'_> {
                 json!({"metadata": {"managedFields": fields}}),
                 "own its fields, so that dropped ones are removed",
             );
-            current = meta(&self.link.write_member(adopt).await.map_err(&failed)?);
+            current = meta(&self.clients.write_member(adopt).await.map_err(&failed)?);
         }
         let guard = if strategy.when_to_apply == WhenToApply::IfNotDrifted {
             (&current).into()
@@ -59,7 +59,7 @@ impl Placing<'_> {
         };
         let force = handover::is_forced(strategy, live);
         let written = self
-            .link
+            .clients
             .write_member(self.apply(guard, handover::with_generated_fields(object.clone(), live), force))
             .await
             .map_err(|failure| match failure {
@@ -73,7 +73,7 @@ impl Placing<'_> {
         {
             Some(patch) => {
                 let removal = Operation::Patch(Guard::Uid(meta(&written).uid), patch);
-                self.link
+                self.clients
                     .write_member(Write::new(
                         kind,
                         self.manifest.key(),

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tokio::{sync::oneshot, task::JoinHandle};
 
 use crate::{
-    agent::{Agent, link::meta},
+    agent::{Agent, clients::meta},
     api::{Cascade, Guard, Key, Kind, Operation, Problem, Write, kubefleet::WorkStatus, time},
     cluster::{Clock, Cluster, embedded::Embedded},
     testing::Wire,

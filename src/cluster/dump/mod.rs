@@ -22,14 +22,14 @@ use serde_json::Value;
 
 use super::{
     Freshness, Reader, Reply,
-    items::{Broken, Piece, Splitter},
+    items::{Piece, Splitter, SyntaxError},
 };
 use crate::api::{
     Change, Discovery, Failure, Key, Kind, NextStep, Problem, Query, Record, Served, Time, command, next_step,
 };
 
 /// Anything but a plain JSON file is read into memory, so it has a limit.
-const MOST_TEXT_BYTES: u64 = 512 << 20;
+const MAX_TEXT_BYTES: u64 = 512 << 20;
 
 fn collect_again() -> NextStep {
     next_step![
@@ -122,9 +122,9 @@ fn read_file(index: &mut Index, path: &Path) -> Result<(), Problem> {
                 index.merge(indexed);
                 return Ok(());
             }
-            Err(what) if size > MOST_TEXT_BYTES => {
+            Err(what) if size > MAX_TEXT_BYTES => {
                 return Err(Problem::new(
-                    format!("{name} is over {} MiB and is not plain JSON: {what}", MOST_TEXT_BYTES >> 20),
+                    format!("{name} is over {} MiB and is not plain JSON: {what}", MAX_TEXT_BYTES >> 20),
                     collect_again(),
                 ));
             }
@@ -138,7 +138,7 @@ fn index_json(index: &mut Index, file: File, path: &Path) -> Result<(), String> 
     let (mut file, path) = (BufReader::with_capacity(1 << 18, file), Arc::from(path));
     let mut splitter = Splitter::default();
     let mut take = |piece: Piece| index.take(piece, Some(&path));
-    let located = |broken: Broken| format!("{} at byte {}", broken.what, broken.offset);
+    let located = |broken: SyntaxError| format!("{} at byte {}", broken.what, broken.offset);
     loop {
         let chunk = file.fill_buf().map_err(|error| error.to_string())?;
         if chunk.is_empty() {
@@ -152,10 +152,10 @@ fn index_json(index: &mut Index, file: File, path: &Path) -> Result<(), String> 
 
 /// Stops at the first zero byte, so that an archive or a device is refused before it fills memory.
 fn whole_text(name: &str, source: impl Read) -> Result<String, Problem> {
-    let bytes = encoding::read(source, MOST_TEXT_BYTES).map_err(|error| unreadable(Path::new(name), &error))?;
-    if bytes.len() as u64 > MOST_TEXT_BYTES {
+    let bytes = encoding::read(source, MAX_TEXT_BYTES).map_err(|error| unreadable(Path::new(name), &error))?;
+    if bytes.len() as u64 > MAX_TEXT_BYTES {
         return Err(Problem::new(
-            format!("{name} is over {} MiB", MOST_TEXT_BYTES >> 20),
+            format!("{name} is over {} MiB", MAX_TEXT_BYTES >> 20),
             "save it as a plain UTF-8 JSON file, which has no limit",
         ));
     }

@@ -56,7 +56,7 @@ impl Store {
     }
 
     pub fn collect_garbage(&mut self, now: Time) {
-        while let Some(address) = self.unreviewed.pop_front() {
+        while let Some(address) = self.gc_queue.pop_front() {
             let Some(object) = self.get(&address) else { continue };
             if !object.is_deleting() {
                 self.review_owners(&address, &object, now);

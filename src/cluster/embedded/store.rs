@@ -75,7 +75,7 @@ pub struct Store {
     watchers: Vec<Watcher>,
     pub random: fastrand::Rng,
     /// Objects that the garbage collector has yet to look at.
-    pub unreviewed: VecDeque<Address>,
+    pub gc_queue: VecDeque<Address>,
 }
 
 impl Store {
@@ -87,7 +87,7 @@ impl Store {
             by_owner: BTreeMap::new(),
             watchers: Vec::new(),
             random: fastrand::Rng::with_seed(seed),
-            unreviewed: VecDeque::new(),
+            gc_queue: VecDeque::new(),
         }
     }
 
@@ -165,7 +165,7 @@ impl Store {
             }
         }
         if old_owners != new.owners() || new.is_deleting() {
-            self.unreviewed.push_back(address.clone());
+            self.gc_queue.push_back(address.clone());
         }
         self.announce(old.as_deref(), &new, true);
         if let Some(kind) = catalog::defined_by(address.0, &new.value) {
@@ -178,9 +178,9 @@ impl Store {
         let Some(old) = self.tables.get_mut(&address.0).and_then(|table| table.remove(&address.1)) else { return };
         self.by_uid.remove(old.uid());
         self.disown(address, old.owners());
-        self.unreviewed.extend(self.dependents(old.uid()));
+        self.gc_queue.extend(self.dependents(old.uid()));
         if address.1.is_namespaced() {
-            self.unreviewed.push_back((Kind::Namespace, Key::global(&address.1.namespace)));
+            self.gc_queue.push_back((Kind::Namespace, Key::global(&address.1.namespace)));
         }
         let last = self.stamp(address.0, old.value.clone());
         self.announce(Some(&old), &last, false);
@@ -194,7 +194,7 @@ impl Store {
 
     fn disown(&mut self, address: &Address, owners: &[Value]) {
         for uid in owners.iter().map(|owner| text(&owner["uid"])) {
-            self.unreviewed.extend(self.by_uid.get(uid).cloned());
+            self.gc_queue.extend(self.by_uid.get(uid).cloned());
             if let Some(dependents) = self.by_owner.get_mut(uid) {
                 dependents.remove(address);
                 if dependents.is_empty() {

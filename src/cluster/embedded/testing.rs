@@ -6,9 +6,9 @@ use super::Embedded;
 use crate::api::{Change, Query};
 
 /// Changes that wait, in order, for a caller that has no runtime. Dropping it ends the subscription.
-pub struct Backlog(UnboundedReceiver<Change>);
+pub struct WatchQueue(UnboundedReceiver<Change>);
 
-impl Backlog {
+impl WatchQueue {
     pub fn pop(&mut self) -> Option<Change> {
         self.0.try_recv().ok()
     }
@@ -20,12 +20,12 @@ impl Backlog {
 
 impl Embedded {
     /// What `watch` gives: a `Listed`, then every change.
-    pub fn watch_now(&self, query: Query) -> Backlog {
-        Backlog(self.store().subscribe(Some(query)))
+    pub fn watch_now(&self, query: Query) -> WatchQueue {
+        WatchQueue(self.store().subscribe(Some(query)))
     }
 
     /// Every change to every kind from now on, as full records.
-    pub fn log(&self) -> Backlog {
-        Backlog(self.store().subscribe(None))
+    pub fn log(&self) -> WatchQueue {
+        WatchQueue(self.store().subscribe(None))
     }
 }

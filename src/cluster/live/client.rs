@@ -117,7 +117,7 @@ impl Live {
             }
         };
         let mut splitter = Splitter::default();
-        while let Some(chunk) = reply::chunk(&mut body, reply::PATIENCE).await? {
+        while let Some(chunk) = reply::chunk(&mut body, reply::READ_TIMEOUT).await? {
             splitter.feed(&chunk, &mut take).map_err(|_| reply::not_kubernetes())?;
         }
         splitter.finish(&mut take).map_err(|_| reply::not_kubernetes())?;

@@ -75,9 +75,9 @@ impl Connection {
     async fn send_once(&self, client: &Client, request: &Request) -> Result<Body, Failure> {
         let unreachable =
             |what: String| Failure::Unreachable(format!("cannot reach {}: {what}", self.target.address()));
-        let response = tokio::time::timeout(reply::PATIENCE, client.send(request.to_http()?))
+        let response = tokio::time::timeout(reply::READ_TIMEOUT, client.send(request.to_http()?))
             .await
-            .map_err(|_| unreachable(format!("no answer in {}s", reply::PATIENCE.as_secs())))?
+            .map_err(|_| unreachable(format!("no answer in {}s", reply::READ_TIMEOUT.as_secs())))?
             .map_err(|error| match error {
                 kube::Error::Auth(error) => Failure::Unauthorized(error.to_string()),
                 error => unreachable(reply::short_cause(&error)),

@@ -60,7 +60,7 @@ impl Reader for Live {
         async move {
             let body = self.connection.send(&request::get("/readyz".to_owned())).await?;
             // Reading to the end lets the connection be used again.
-            let _ = tokio::time::timeout(reply::PATIENCE, body.collect()).await;
+            let _ = tokio::time::timeout(reply::READ_TIMEOUT, body.collect()).await;
             Ok(())
         }
         .boxed()

@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::api::{Detail, Failure, Query, Write, join_api_version, secrets, text};
 
 /// How long a server may send nothing, before or during a reply.
-pub const PATIENCE: Duration = Duration::from_secs(30);
+pub const READ_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub fn not_kubernetes() -> Failure {
     Failure::Unreachable(
@@ -24,8 +24,8 @@ pub fn short_cause(error: &(dyn std::error::Error + 'static)) -> String {
 }
 
 /// The next bytes of a body, or `None` at its end.
-pub async fn chunk(body: &mut Body, patience: Duration) -> Result<Option<Bytes>, Failure> {
-    let frame = tokio::time::timeout(patience, body.frame())
+pub async fn chunk(body: &mut Body, limit: Duration) -> Result<Option<Bytes>, Failure> {
+    let frame = tokio::time::timeout(limit, body.frame())
         .await
         .map_err(|_| Failure::Unreachable("the server has gone silent".to_owned()))?;
     let frame = frame
@@ -36,7 +36,7 @@ pub async fn chunk(body: &mut Body, patience: Duration) -> Result<Option<Bytes>,
 
 async fn bytes(mut body: Body) -> Result<Vec<u8>, Failure> {
     let mut all = Vec::new();
-    while let Some(more) = chunk(&mut body, PATIENCE).await? {
+    while let Some(more) = chunk(&mut body, READ_TIMEOUT).await? {
         all.extend_from_slice(&more);
     }
     Ok(all)

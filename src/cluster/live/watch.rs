@@ -29,8 +29,15 @@ pub fn subscribe(live: Live, query: Query) -> BoxStream<'static, Change> {
     if query.kind.resource().group == OWN_GROUP {
         return stream::iter([Change::Interrupted(Failure::NotServed)]).chain(stream::pending()).boxed();
     }
-    let subscription =
-        Subscription { live, query, seen: None, step: Step::List, failure: None, strikes: 0, delay: Duration::ZERO };
+    let subscription = Subscription {
+        live,
+        query,
+        seen: None,
+        step: Step::List,
+        failure: None,
+        failures_in_a_row: 0,
+        delay: Duration::ZERO,
+    };
     stream::unfold(subscription, |mut subscription| async move { Some((subscription.next().await, subscription)) })
         .boxed()
 }
@@ -43,7 +50,7 @@ struct Subscription {
     step: Step,
     /// The failure last reported, until the subscription has recovered.
     failure: Option<Failure>,
-    strikes: u32,
+    failures_in_a_row: u32,
     delay: Duration,
 }
 
@@ -58,7 +65,7 @@ struct Events {
     buffer: Vec<u8>,
     start: usize,
     opened: Instant,
-    patience: Duration,
+    limit: Duration,
 }
 
 #[derive(Deserialize)]
@@ -112,7 +119,7 @@ impl Subscription {
             buffer: Vec::new(),
             start: 0,
             opened: Instant::now(),
-            patience: Duration::from_secs(seconds) + GRACE,
+            limit: Duration::from_secs(seconds) + GRACE,
         });
         Ok(None)
     }
@@ -132,7 +139,7 @@ impl Subscription {
             if opened.elapsed() < Duration::from_secs(1) {
                 self.delay = Duration::from_secs(1);
             } else {
-                self.strikes = 0;
+                self.failures_in_a_row = 0;
             }
             self.step = Step::Open;
             return Ok(None);
@@ -165,11 +172,12 @@ impl Subscription {
             Failure::NotServed | Failure::Forbidden(_) => (Duration::from_secs(2), LONGEST_RECHECK),
             _ => (Duration::from_millis(250), LONGEST_RETRY),
         };
-        self.delay = first.saturating_mul(1 << self.strikes.min(8)).min(longest).mul_f64(0.75 + fastrand::f64() / 2.0);
+        self.delay =
+            first.saturating_mul(1 << self.failures_in_a_row.min(8)).min(longest).mul_f64(0.75 + fastrand::f64() / 2.0);
         if let Failure::Server { retry_after: Some(seconds), .. } = failure {
             self.delay = self.delay.max(Duration::from_secs(seconds).min(LONGEST_RECHECK));
         }
-        self.strikes = self.strikes.saturating_add(1);
+        self.failures_in_a_row = self.failures_in_a_row.saturating_add(1);
         (self.failure.replace(failure.clone()).as_ref() != Some(&failure)).then_some(Change::Interrupted(failure))
     }
 }
@@ -182,7 +190,7 @@ impl Events {
             self.buffer.drain(..std::mem::take(&mut self.start));
             self.buffer.shrink_to(self.buffer.len().max(64 * 1024) * 2);
             searched = self.buffer.len();
-            let Some(chunk) = reply::chunk(&mut self.body, self.patience).await? else { return Ok(false) };
+            let Some(chunk) = reply::chunk(&mut self.body, self.limit).await? else { return Ok(false) };
             self.buffer.extend_from_slice(&chunk);
         }
         Ok(true)

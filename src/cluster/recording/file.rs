@@ -15,9 +15,9 @@ const MAGIC: &str = "rollscope recording ";
 const VERSION: u32 = 1;
 const HEAD_BYTES: usize = 17;
 /// Limits on what a chunk may claim to expand to, checked before anything is expanded.
-const MOST_SEGMENT_BYTES: u64 = 4 << 30;
+const MAX_SEGMENT_BYTES: u64 = 4 << 30;
 const ANY_RATIO_BELOW: u64 = 8 << 20;
-const MOST_RATIO: u64 = 2000;
+const MAX_RATIO: u64 = 2000;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[repr(u8)]
@@ -97,7 +97,7 @@ impl Contents {
         {
             let (packed, unpacked) = (u64::from(chunk.packed), u64::from(chunk.unpacked));
             segment = if chunk.tag == Tag::Keyframe { unpacked } else { segment + unpacked };
-            if segment > MOST_SEGMENT_BYTES || unpacked > ANY_RATIO_BELOW.max(packed * MOST_RATIO) {
+            if segment > MAX_SEGMENT_BYTES || unpacked > ANY_RATIO_BELOW.max(packed * MAX_RATIO) {
                 return Err(refuse(
                     format!("expands far more than any recording does, at byte {offset}"),
                     "it is damaged or was not made by rollscope; get another copy".into(),

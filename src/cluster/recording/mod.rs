@@ -2,9 +2,9 @@
 //! `docs/recordings.md` gives the format.
 
 mod file;
-mod picture;
 mod player;
 mod recorder;
+mod snapshot;
 
 pub use file::is_recording;
 pub use player::{Player, Position};

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::{
     file::{Contents, Segment, Tag},
-    picture::{Effect, Picture, matching},
+    snapshot::{Effect, Snapshot, matching},
 };
 use crate::{
     api::{Change, Discovery, Failure, Key, Kind, Problem, Query, Record, Served, Time},
@@ -25,12 +25,12 @@ pub struct Position(usize);
 
 pub struct Player {
     contents: Contents,
-    deck: Mutex<Deck>,
+    playback: Mutex<Playback>,
 }
 
 #[derive(Default)]
-struct Deck {
-    picture: Picture,
+struct Playback {
+    snapshot: Snapshot,
     /// The last chunk that the picture shows, and the segment open just after it.
     head: Option<(usize, Segment)>,
     subscribers: Vec<(Query, mpsc::UnboundedSender<Change>)>,
@@ -38,7 +38,7 @@ struct Deck {
 
 impl Player {
     pub fn open(path: &Path) -> Result<Self, Problem> {
-        Ok(Self { contents: Contents::read(path)?, deck: Mutex::default() })
+        Ok(Self { contents: Contents::read(path)?, playback: Mutex::default() })
     }
 
     pub fn start(&self) -> Time {
@@ -85,18 +85,18 @@ impl Player {
         (events(position.0 + 1), events(usize::MAX))
     }
 
-    fn deck(&self) -> MutexGuard<'_, Deck> {
-        self.deck.lock().unwrap_or_else(PoisonError::into_inner)
+    fn playback(&self) -> MutexGuard<'_, Playback> {
+        self.playback.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Moves there, and tells every subscription what differs. It reads the disk.
     pub fn go_to(&self, Position(wanted): Position) -> Result<(), Problem> {
-        let mut deck = self.deck();
+        let mut playback = self.playback();
         let keyframe =
             self.contents.chunks.iter().take(wanted + 1).rposition(|chunk| chunk.tag == Tag::Keyframe).unwrap_or(0);
-        match deck.head.take().filter(|(at, _)| (keyframe..=wanted).contains(at)) {
-            Some((at, segment)) => deck.play(segment, at, wanted),
-            None => self.contents.segment(keyframe).and_then(|segment| deck.jump(segment, keyframe, wanted)),
+        match playback.head.take().filter(|(at, _)| (keyframe..=wanted).contains(at)) {
+            Some((at, segment)) => playback.play(segment, at, wanted),
+            None => self.contents.segment(keyframe).and_then(|segment| playback.jump(segment, keyframe, wanted)),
         }
         .map_err(|error| {
             Problem::new(
@@ -110,11 +110,11 @@ impl Player {
     }
 }
 
-impl Deck {
+impl Playback {
     fn play(&mut self, mut segment: Segment, from: usize, to: usize) -> io::Result<()> {
         let (mut objects, mut kinds) = (BTreeSet::new(), BTreeSet::new());
         let played = (from..to).try_for_each(|_| {
-            segment.next_chunk(|line| match self.picture.apply(line) {
+            segment.next_chunk(|line| match self.snapshot.apply(line) {
                 Some(Effect::Object(kind, key)) => drop(objects.insert((kind, key))),
                 Some(Effect::Whole(kind)) => drop(kinds.insert(kind)),
                 None => {}
@@ -126,24 +126,24 @@ impl Deck {
     }
 
     fn jump(&mut self, mut segment: Segment, keyframe: usize, to: usize) -> io::Result<()> {
-        let mut picture = Picture::default();
-        (keyframe..=to).try_for_each(|_| segment.next_chunk(|line| drop(picture.apply(line))))?;
-        let old = std::mem::replace(&mut self.picture, picture);
+        let mut snapshot = Snapshot::default();
+        (keyframe..=to).try_for_each(|_| segment.next_chunk(|line| drop(snapshot.apply(line))))?;
+        let old = std::mem::replace(&mut self.snapshot, snapshot);
         let (mut objects, mut kinds) = (BTreeSet::new(), BTreeSet::new());
         for kind in self.subscribers.iter().map(|(query, _)| query.kind) {
             match old
                 .0
                 .get(&kind)
-                .zip(self.picture.0.get(&kind))
+                .zip(self.snapshot.0.get(&kind))
                 .filter(|(old, new)| old.failure == new.failure && old.objects.is_some() && new.objects.is_some())
             {
                 Some((before, after)) => {
                     let keys = [before, after]
                         .into_iter()
-                        .flat_map(|shelf| shelf.objects.iter().flatten())
+                        .flat_map(|table| table.objects.iter().flatten())
                         .map(|(key, _)| key);
                     objects.extend(
-                        keys.filter(|key| old.object(kind, key) != self.picture.object(kind, key))
+                        keys.filter(|key| old.object(kind, key) != self.snapshot.object(kind, key))
                             .map(|key| (kind, key.clone())),
                     );
                 }
@@ -159,7 +159,7 @@ impl Deck {
         self.subscribers.retain(|(_, subscriber)| !subscriber.is_closed());
         for (query, subscriber) in &self.subscribers {
             let changes = if kinds.contains(&query.kind) {
-                whole(&self.picture, query)
+                whole(&self.snapshot, query)
             } else {
                 objects
                     .iter()
@@ -167,7 +167,7 @@ impl Deck {
                     .map(|(kind, key)| {
                         let gone =
                             || Record::decode(*kind, &serde_json::json!({ "metadata": key }).to_string(), query.detail);
-                        self.picture
+                        self.snapshot
                             .object(*kind, key)
                             .and_then(|json| matching(query, key, json))
                             .map_or_else(|| Change::Deleted(gone()), Change::Upserted)
@@ -180,11 +180,11 @@ impl Deck {
 }
 
 /// The list, and then whether the recorder had lost touch at this moment.
-fn whole(picture: &Picture, query: &Query) -> Vec<Change> {
-    match picture.select(query) {
+fn whole(snapshot: &Snapshot, query: &Query) -> Vec<Change> {
+    match snapshot.select(query) {
         Ok(records) => [Change::Listed(records)]
             .into_iter()
-            .chain(picture.0.get(&query.kind).and_then(|shelf| shelf.failure.clone()).map(Change::Interrupted))
+            .chain(snapshot.0.get(&query.kind).and_then(|table| table.failure.clone()).map(Change::Interrupted))
             .collect(),
         Err(failure) => vec![Change::Interrupted(failure)],
     }
@@ -192,29 +192,29 @@ fn whole(picture: &Picture, query: &Query) -> Vec<Change> {
 
 impl Reader for Player {
     fn list<'a>(&'a self, query: &'a Query, _: Freshness) -> Reply<'a, Vec<Record>> {
-        async move { self.deck().picture.select(query) }.boxed()
+        async move { self.playback().snapshot.select(query) }.boxed()
     }
 
     fn watch(&self, query: Query) -> BoxStream<'static, Change> {
         let (subscriber, changes) = mpsc::unbounded();
-        let mut deck = self.deck();
-        let first = whole(&deck.picture, &query);
-        deck.subscribers.push((query, subscriber));
+        let mut playback = self.playback();
+        let first = whole(&playback.snapshot, &query);
+        playback.subscribers.push((query, subscriber));
         futures::stream::iter(first).chain(changes).boxed()
     }
 
     fn get<'a>(&'a self, kind: Kind, key: &'a Key) -> Reply<'a, Option<Value>> {
-        async move { Ok(self.deck().picture.object(kind, key).and_then(|json| serde_json::from_str(json).ok())) }
+        async move { Ok(self.playback().snapshot.object(kind, key).and_then(|json| serde_json::from_str(json).ok())) }
             .boxed()
     }
 
     fn discover(&self) -> Reply<'_, Discovery> {
         let served = self
-            .deck()
-            .picture
+            .playback()
+            .snapshot
             .0
             .iter()
-            .filter(|(_, shelf)| shelf.objects.is_some())
+            .filter(|(_, table)| table.objects.is_some())
             .map(|(kind, _)| Served { kind: *kind, preferred: true, watchable: true })
             .collect();
         async move { Ok::<_, Failure>(Discovery { served, incomplete: vec!["whatever the recording leaves out".into()] }) }.boxed()

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::{
     file::{Tag, chunk_head, header},
-    picture::{self, Picture},
+    snapshot::{self, Snapshot},
 };
 use crate::api::{Change, Kind, Time};
 
@@ -13,9 +13,9 @@ const FEWEST_BYTES_BETWEEN_KEYFRAMES: usize = 4 << 20;
 
 pub struct Recorder<W> {
     file: W,
-    picture: Picture,
+    snapshot: Snapshot,
     /// `None` until the first keyframe.
-    packer: Option<zstd::Encoder<'static, Vec<u8>>>,
+    encoder: Option<zstd::Encoder<'static, Vec<u8>>>,
     until_keyframe: usize,
     pub events: usize,
 }
@@ -23,18 +23,18 @@ pub struct Recorder<W> {
 impl<W: Write> Recorder<W> {
     pub fn new(mut file: W) -> io::Result<Self> {
         file.write_all(header().as_bytes())?;
-        Ok(Self { file, picture: Picture::default(), packer: None, until_keyframe: 0, events: 0 })
+        Ok(Self { file, snapshot: Snapshot::default(), encoder: None, until_keyframe: 0, events: 0 })
     }
 
     pub fn has_begun(&self) -> bool {
-        self.packer.is_some()
+        self.encoder.is_some()
     }
 
     /// Until the first keyframe, events only fill the picture.
     pub fn record(&mut self, kind: Kind, change: &Change, now: Time) -> io::Result<()> {
-        let lines = picture::lines(kind, change);
+        let lines = snapshot::lines(kind, change);
         for line in lines.lines() {
-            self.picture.apply(line);
+            self.snapshot.apply(line);
         }
         if !self.has_begun() {
             return Ok(());
@@ -46,8 +46,8 @@ impl<W: Write> Recorder<W> {
     }
 
     pub fn keyframe(&mut self, now: Time) -> io::Result<()> {
-        let lines = self.picture.keyframe();
-        self.packer = Some(zstd::Encoder::new(Vec::new(), 3)?);
+        let lines = self.snapshot.keyframe();
+        self.encoder = Some(zstd::Encoder::new(Vec::new(), 3)?);
         self.until_keyframe = FEWEST_BYTES_BETWEEN_KEYFRAMES.max(lines.len() / 2);
         self.write(Tag::Keyframe, &lines, now)
     }
@@ -57,12 +57,12 @@ impl<W: Write> Recorder<W> {
     }
 
     fn write(&mut self, tag: Tag, lines: &str, now: Time) -> io::Result<()> {
-        let Some(packer) = &mut self.packer else { return Ok(()) };
+        let Some(encoder) = &mut self.encoder else { return Ok(()) };
         if tag != Tag::Tick {
-            packer.write_all(lines.as_bytes())?;
-            packer.flush()?;
+            encoder.write_all(lines.as_bytes())?;
+            encoder.flush()?;
         }
-        let packed = std::mem::take(packer.get_mut());
+        let packed = std::mem::take(encoder.get_mut());
         let length = |bytes: usize| {
             u32::try_from(bytes).map_err(|_| io::Error::other("the hub is over 4 GiB; record one namespace or rollout"))
         };

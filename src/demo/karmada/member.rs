@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::pass::Pass;
 use crate::{
     api::{Condition, Key, Kind, Name, Time, Write, karmada::*, time},
-    demo::fate,
+    demo::containers,
     state::State,
 };
 
@@ -113,7 +113,7 @@ impl<'a> Member<'a> {
         };
         let image =
             self.pass.template["spec"]["template"]["spec"]["containers"][0]["image"].as_str().unwrap_or_default();
-        let broken = fate::never_starts(image);
+        let broken = containers::never_starts(image);
         let running = Running { generation, replicas, since: time::whole(self.pass.now), kept, broken };
         Some(json!({"metadata": {"annotations": {RUNNING: json!(running).to_string()}}}))
     }

@@ -40,7 +40,7 @@ fn the_default_scenario_is_still_busy_after_a_whole_cycle() {
     assert_eq!(simulation.fleet.lock().first_failure, None);
     for rollout in ["crp/audit", "crp/reports", "karmada/media/uploads-deployment"] {
         let hub = &simulation.fleet.lock().hub;
-        assert!(deeds::ship(hub, &deeds::resolve(hub, rollout).unwrap(), "").unwrap().starts_with("Shipped"));
+        assert!(edits::ship(hub, &edits::resolve(hub, rollout).unwrap(), "").unwrap().starts_with("Shipped"));
     }
 }
 

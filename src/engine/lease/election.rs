@@ -15,34 +15,34 @@ const RELEASED: &str = "rollscope/released";
 
 /// The Leases that govern one loop, each as a namespace and a name.
 #[derive(Debug, Clone, Copy)]
-pub struct Rules {
+pub struct LeaseConfig {
     own: (&'static str, &'static str),
     stock: (&'static str, &'static str),
     /// The stock controller, in words.
-    pub rival: &'static str,
+    pub stock_controller: &'static str,
     /// The kind without which the loop has nothing to do.
-    pub subject: Kind,
+    pub required_kind: Kind,
 }
 
-impl Rules {
+impl LeaseConfig {
     pub const KUBEFLEET: Self = Self {
         own: ("kube-system", "rollscope-kubefleet"),
         stock: ("fleet-system", "136224848560.hub.fleet.azure.com"),
-        rival: "KubeFleet's hub agent",
-        subject: Kind::ClusterPlacement,
+        stock_controller: "KubeFleet's hub agent",
+        required_kind: Kind::ClusterPlacement,
     };
     pub const CLONESET: Self = Self {
         own: ("kube-system", "rollscope-cloneset"),
         stock: ("kruise-system", "kruise-manager"),
-        rival: "kruise-manager",
-        subject: Kind::CloneSet,
+        stock_controller: "kruise-manager",
+        required_kind: Kind::CloneSet,
     };
     /// The descheduler's Lease governs nothing else, so it is the one that is taken.
     pub const DESCHEDULER: Self = Self {
         own: ("karmada-system", "karmada-descheduler"),
         stock: ("karmada-system", "karmada-descheduler"),
-        rival: "karmada-descheduler",
-        subject: Kind::KarmadaBinding,
+        stock_controller: "karmada-descheduler",
+        required_kind: Kind::KarmadaBinding,
     };
 
     pub fn own(self) -> Key {
@@ -115,7 +115,7 @@ impl Leases {
 }
 
 #[derive(Debug)]
-pub enum Move {
+pub enum Decision {
     /// Take or renew the Lease.
     Claim(Write),
     /// Another rollscope, this one, holds it.
@@ -124,7 +124,7 @@ pub enum Move {
 }
 
 pub struct Election {
-    pub rules: Rules,
+    pub config: LeaseConfig,
     identity: String,
     /// The lapsed Leases that the operator chose to take over from.
     lapsed: Vec<Lease>,
@@ -137,12 +137,18 @@ pub struct Election {
 }
 
 impl Election {
-    pub fn open(rules: Rules, identity: &str, leases: &Leases, take_over: bool, now: Time) -> Result<Self, Problem> {
-        let rival = rules.rival;
+    pub fn open(
+        config: LeaseConfig,
+        identity: &str,
+        leases: &Leases,
+        take_over: bool,
+        now: Time,
+    ) -> Result<Self, Problem> {
+        let stock_controller = config.stock_controller;
         if let Some(live) = leases.foreign().find(|lease| lease.looks_live(now)) {
             return Err(Problem::new(
                 format!(
-                    "{rival} is running: {} holds the Lease {}, which {}",
+                    "{stock_controller} is running: {} holds the Lease {}, which {}",
                     live.holder,
                     live.key,
                     live.last_renewal(now)
@@ -157,7 +163,7 @@ impl Election {
         if let Some(lapsed) = leases.foreign().next().filter(|_| !take_over) {
             return Err(Problem::new(
                 format!(
-                    "{rival} may only be restarting: its Lease {} has lapsed, and {}",
+                    "{stock_controller} may only be restarting: its Lease {} has lapsed, and {}",
                     lapsed.key,
                     lapsed.last_renewal(now)
                 ),
@@ -165,7 +171,7 @@ impl Election {
             ));
         }
         Ok(Self {
-            rules,
+            config,
             identity: identity.to_owned(),
             lapsed: leases.foreign().cloned().collect(),
             observed: None,
@@ -184,14 +190,16 @@ impl Election {
     }
 
     pub fn notice(&self) -> String {
-        let (rival, stock) = (self.rules.rival, self.rules.stock());
+        let (stock_controller, stock) = (self.config.stock_controller, self.config.stock());
         if self.takes_over() {
-            return format!("taking over from {rival}, whose Lease {stock} has lapsed");
+            return format!("taking over from {stock_controller}, whose Lease {stock} has lapsed");
         }
-        format!("{rival} holds no Lease {stock}, which does not prove that it is stopped: it can run without one")
+        format!(
+            "{stock_controller} holds no Lease {stock}, which does not prove that it is stopped: it can run without one"
+        )
     }
 
-    pub fn decide(&mut self, leases: &Leases, now: Time) -> Move {
+    pub fn decide(&mut self, leases: &Leases, now: Time) -> Decision {
         // Any renewal is a sign of life, whatever the time in it says.
         let is_known = |lease: &Lease| {
             self.lapsed
@@ -199,8 +207,8 @@ impl Election {
                 .any(|old| (&old.key, &old.holder, old.renewed) == (&lease.key, &lease.holder, lease.renewed))
         };
         if let Some(alive) = leases.foreign().find(|lease| !is_known(lease)) {
-            return Move::Yield(Problem::new(
-                format!("{} has come alive: the Lease {} has been renewed", self.rules.rival, alive.key),
+            return Decision::Yield(Problem::new(
+                format!("{} has come alive: the Lease {} has been renewed", self.config.stock_controller, alive.key),
                 "leave the work to it, or stop it and start rollscope again with --take-over",
             ));
         }
@@ -211,24 +219,24 @@ impl Election {
         let Some(own) = &leases.own else {
             // Whoever held a Lease that has been deleted goes on writing until it would have lapsed.
             if self.observed.as_ref().is_some_and(|(_, since)| now < time::after(*since, DURATION_SECONDS)) {
-                return Move::Wait("the holder of the deleted Lease".to_owned());
+                return Decision::Wait("the holder of the deleted Lease".to_owned());
             }
             spec["acquireTime"] = micro(now).into();
-            return Move::Claim(Write::create(
+            return Decision::Claim(Write::create(
                 Kind::Lease,
-                self.rules.own(),
+                self.config.own(),
                 json!({ "spec": spec }),
                 "take the Lease",
             ));
         };
         if own.holder != self.identity {
             if own.holder.starts_with(HOLDER_PREFIX) && !self.has_expired(own, now) {
-                return Move::Wait(own.holder.clone());
+                return Decision::Wait(own.holder.clone());
             }
             spec["acquireTime"] = micro(now).into();
             spec["leaseTransitions"] = own.transitions.saturating_add(1).into();
         }
-        Move::Claim(patch(own, json!({"metadata": {"annotations": {RELEASED: null}}, "spec": spec})))
+        Decision::Claim(patch(own, json!({"metadata": {"annotations": {RELEASED: null}}, "spec": spec})))
     }
 
     pub fn release(&self, leases: &Leases, now: Time) -> Option<Write> {
@@ -260,10 +268,10 @@ fn micro(at: Time) -> String {
 
 /// Whether a loop may write.
 #[derive(Debug, Clone, PartialEq)]
-pub enum TargetState {
+pub enum LeaderState {
     /// It needs no Lease.
-    Alone,
-    Campaigning,
+    NoLease,
+    Acquiring,
     /// The time is from just before the last renewal was sent.
     Leading(Time),
     Standby(String),
@@ -272,10 +280,10 @@ pub enum TargetState {
     Halted(Problem),
 }
 
-impl TargetState {
+impl LeaderState {
     pub fn permits(&self, now: Time) -> bool {
         match self {
-            Self::Alone => true,
+            Self::NoLease => true,
             // A clock that has been set back says nothing about how old the renewal is.
             Self::Leading(renewed) => {
                 (time::after(*renewed, -1)..time::after(*renewed, RENEW_DEADLINE_SECONDS)).contains(&now)

@@ -6,24 +6,24 @@ use super::{
 };
 use crate::{
     api::Problem,
-    engine::{Engine, Loop, Options, Rules},
+    engine::{Engine, LeaseConfig, Loop, Options},
 };
 
-const ALL: [Rules; 3] = [Rules::KUBEFLEET, Rules::CLONESET, Rules::DESCHEDULER];
+const ALL: [LeaseConfig; 3] = [LeaseConfig::KUBEFLEET, LeaseConfig::CLONESET, LeaseConfig::DESCHEDULER];
 const TAKE_OVER: Options = Options { take_over: true, attended: false };
 
-async fn run(cluster: &Cluster, rules: Rules, options: Options) -> Result<Engine, Problem> {
-    let engine = Engine::start(cluster, &[Loop::new("copier", Copier).under(rules)], options).await;
+async fn run(cluster: &Cluster, config: LeaseConfig, options: Options) -> Result<Engine, Problem> {
+    let engine = Engine::start(cluster, &[Loop::new("copier", Copier).under(config)], options).await;
     pass(4).await;
     engine
 }
 
-fn renew_stock(gate: &Gate, rules: Rules, holder: &str, seconds_ago: i64) {
+fn renew_stock(gate: &Gate, config: LeaseConfig, holder: &str, seconds_ago: i64) {
     let renewed = time::stamp(time::after(gate.clock.now(), -seconds_ago));
     upsert(
         &gate.server,
         Kind::Lease,
-        rules.stock(),
+        config.stock(),
         json!({"spec": {"holderIdentity": holder, "leaseDurationSeconds": 15, "renewTime": renewed}}),
     );
 }
@@ -40,35 +40,35 @@ async fn is_reconciled(gate: &Gate, name: &str) -> bool {
 
 #[tokio::test(start_paused = true)]
 async fn a_stock_lease_refuses_a_start_until_it_has_lapsed_and_is_taken_over() {
-    for rules in ALL {
+    for config in ALL {
         let (gate, cluster) = Gate::open();
-        renew_stock(&gate, rules, "stock-0", 1);
-        assert!(run(&cluster, rules, TAKE_OVER).await.err().unwrap().cause.contains("is running: stock-0 holds"));
+        renew_stock(&gate, config, "stock-0", 1);
+        assert!(run(&cluster, config, TAKE_OVER).await.err().unwrap().cause.contains("is running: stock-0 holds"));
         // A stock controller that stops cleanly leaves its Lease with no holder.
         for (holder, age) in [("", 0), ("stock-0", 16)] {
-            renew_stock(&gate, rules, holder, age);
+            renew_stock(&gate, config, holder, age);
             assert!(
-                run(&cluster, rules, Options::default()).await.err().unwrap().next.to_string().contains("--take-over")
+                run(&cluster, config, Options::default()).await.err().unwrap().next.to_string().contains("--take-over")
             );
         }
         assert_eq!(gate.attempts("").len(), 0);
-        let stock = gate.server.get_now(Kind::Lease, &rules.stock());
-        let engine = run(&cluster, rules, Options { attended: true, ..TAKE_OVER }).await.unwrap();
+        let stock = gate.server.get_now(Kind::Lease, &config.stock());
+        let engine = run(&cluster, config, Options { attended: true, ..TAKE_OVER }).await.unwrap();
         assert!(!is_reconciled(&gate, "a").await, "with a screen it starts frozen");
         press(&engine, 'U').await;
         assert!(is_reconciled(&gate, "a").await);
-        assert_eq!(gate.server.get_now(Kind::Lease, &rules.stock()) == stock, !rules.is_shared());
+        assert_eq!(gate.server.get_now(Kind::Lease, &config.stock()) == stock, !config.is_shared());
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_stock_controller_that_comes_alive_halts_the_loop_for_good() {
-    for rules in ALL {
+    for config in ALL {
         let (gate, cluster) = Gate::open();
-        let engine = run(&cluster, rules, Options::default()).await.unwrap();
+        let engine = run(&cluster, config, Options::default()).await.unwrap();
         assert!(screen(&engine, start()).contains("does not prove that it is stopped"));
         assert!(is_reconciled(&gate, "a").await);
-        renew_stock(&gate, rules, "stock-0", 0);
+        renew_stock(&gate, config, "stock-0", 0);
         assert!(engine.halted().await.cause.contains("has come alive"));
         pass(60).await;
         assert!(!is_reconciled(&gate, "b").await);
@@ -76,28 +76,29 @@ async fn a_stock_controller_that_comes_alive_halts_the_loop_for_good() {
         press(&engine, 'X').await;
         engine.stop().await;
         assert!(copies(&gate.server, "b").is_empty());
-        assert_eq!(gate.server.get_now(Kind::Lease, &rules.stock()).unwrap()["spec"]["holderIdentity"], "stock-0");
+        assert_eq!(gate.server.get_now(Kind::Lease, &config.stock()).unwrap()["spec"]["holderIdentity"], "stock-0");
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_stock_controller_with_a_slow_clock_is_not_taken_over() {
     let (gate, cluster) = Gate::open();
-    renew_stock(&gate, Rules::DESCHEDULER, "stock-0", 600);
-    let engine =
-        Engine::start(&cluster, &[Loop::new("copier", Copier).under(Rules::DESCHEDULER)], TAKE_OVER).await.unwrap();
+    renew_stock(&gate, LeaseConfig::DESCHEDULER, "stock-0", 600);
+    let engine = Engine::start(&cluster, &[Loop::new("copier", Copier).under(LeaseConfig::DESCHEDULER)], TAKE_OVER)
+        .await
+        .unwrap();
     pass(2).await;
-    renew_stock(&gate, Rules::DESCHEDULER, "stock-0", 600);
+    renew_stock(&gate, LeaseConfig::DESCHEDULER, "stock-0", 600);
     engine.halted().await;
     assert_eq!(gate.attempts("").len(), 0);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_standby_waits_out_a_dead_leader_but_not_one_that_has_released() {
-    for rules in ALL {
+    for config in ALL {
         let (gate, cluster) = Gate::open();
-        let first = run(&cluster, rules, Options::default()).await.unwrap();
-        let second = run(&cluster, rules, Options::default()).await.unwrap();
+        let first = run(&cluster, config, Options::default()).await.unwrap();
+        let second = run(&cluster, config, Options::default()).await.unwrap();
         pass(60).await;
         assert_eq!([status(&first), status(&second)], ["reconciling", "on standby"]);
         drop(first);
@@ -105,19 +106,19 @@ async fn a_standby_waits_out_a_dead_leader_but_not_one_that_has_released() {
         assert!(!is_reconciled(&gate, "a").await);
         pass(8).await;
         assert!(is_reconciled(&gate, "a").await);
-        let third = run(&cluster, rules, Options::default()).await.unwrap();
+        let third = run(&cluster, config, Options::default()).await.unwrap();
         second.stop().await;
         pass(2).await;
         assert!(is_reconciled(&gate, "b").await);
         third.stop().await;
-        assert_eq!(status(&run(&cluster, rules, Options::default()).await.unwrap()), "reconciling");
+        assert_eq!(status(&run(&cluster, config, Options::default()).await.unwrap()), "reconciling");
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn writes_stop_before_a_lease_that_cannot_be_renewed_could_be_taken() {
     let (gate, cluster) = Gate::open();
-    let engine = run(&cluster, Rules::KUBEFLEET, Options::default()).await.unwrap();
+    let engine = run(&cluster, LeaseConfig::KUBEFLEET, Options::default()).await.unwrap();
     gate.refuse(Some(("rollscope-kubefleet", Failure::Unreachable("timed out".into()))));
     assert!(is_reconciled(&gate, "a").await, "one missed renewal is no reason to stop");
     pass(10).await;
@@ -138,8 +139,8 @@ async fn a_standby_whose_watch_has_gone_silent_does_not_repeat_the_leaders_work(
     let (gate, cluster) = Gate::open();
     let (wire, remote) = gate.wire();
     want(&gate.server, "a", 0);
-    let leader = run(&cluster, Rules::KUBEFLEET, Options::default()).await.unwrap();
-    let standby = run(&remote, Rules::KUBEFLEET, Options::default()).await.unwrap();
+    let leader = run(&cluster, LeaseConfig::KUBEFLEET, Options::default()).await.unwrap();
+    let standby = run(&remote, LeaseConfig::KUBEFLEET, Options::default()).await.unwrap();
     wire.silence(COPY);
     assert!(is_reconciled(&gate, "a").await);
     leader.stop().await;
@@ -151,8 +152,8 @@ async fn a_standby_whose_watch_has_gone_silent_does_not_repeat_the_leaders_work(
 async fn a_write_that_is_held_up_past_the_lease_is_never_sent() {
     let (gate, cluster) = Gate::open();
     let (wire, remote) = gate.wire();
-    let leader = run(&remote, Rules::KUBEFLEET, Options::default()).await.unwrap();
-    let _standby = run(&cluster, Rules::KUBEFLEET, Options::default()).await.unwrap();
+    let leader = run(&remote, LeaseConfig::KUBEFLEET, Options::default()).await.unwrap();
+    let _standby = run(&cluster, LeaseConfig::KUBEFLEET, Options::default()).await.unwrap();
     wire.set_blocked(true);
     assert!(!is_reconciled(&gate, "a").await);
     pass(20).await;

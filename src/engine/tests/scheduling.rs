@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::*;
 use crate::{
     api::Change,
-    cluster::embedded::Backlog,
+    cluster::embedded::WatchQueue,
     engine::{Scheduler, Step, pending_rereads::Read, scheduler::Job},
 };
 
@@ -19,7 +19,7 @@ enum Underway {
 struct Rig {
     server: Arc<Embedded>,
     scheduler: Scheduler,
-    watches: BTreeMap<Kind, Backlog>,
+    watches: BTreeMap<Kind, WatchQueue>,
     underway: Vec<Underway>,
     now: Time,
     plans: usize,
@@ -56,7 +56,7 @@ impl Rig {
     }
 
     fn deliver(&mut self, kind: Kind) -> bool {
-        let change = self.watches.get_mut(&kind).and_then(Backlog::pop);
+        let change = self.watches.get_mut(&kind).and_then(WatchQueue::pop);
         change.map(|change| self.scheduler.changed(kind, change, self.now)).is_some()
     }
 

@@ -10,7 +10,7 @@ use crate::api::{Key, Kind, kubefleet::Kinds, pause};
 const CLUSTERS: [&str; 3] = ["a", "b", "c"];
 
 /// A user, who knows what the fleet should end up running.
-struct Story {
+struct RandomUser {
     world: World,
     key: Key,
     method: &'static str,
@@ -20,22 +20,21 @@ struct Story {
     edits: usize,
 }
 
-impl Story {
+impl RandomUser {
     fn begin(seed: u64) -> Self {
         let mut world = World::with(seed, &CLUSTERS.map(|name| (name, json!({}))));
         world.fault_rate = 0.12;
         let key = Key::new(if world.random.bool() { "shop" } else { "" }, "web");
         let method = world.random.choice(["PickAll", "PickN", "PickFixed"]).unwrap();
-        let mut story =
-            Self { world, key, method, wanted: Vec::new(), version: "1".into(), site: "0".into(), edits: 0 };
-        story.world.create(&override_with(setting_site("0")));
+        let mut user = Self { world, key, method, wanted: Vec::new(), version: "1".into(), site: "0".into(), edits: 0 };
+        user.world.create(&override_with(setting_site("0")));
         // The hub cannot know of an override that its watch has yet to show.
-        story.world.settle();
-        story.world.invariants.always_placed = vec![r#""name":"app""#, r#""site":"#];
-        let mut placement = placement(story.key.is_namespaced(), story.policy());
-        placement["spec"]["revisionHistoryLimit"] = story.world.random.u8(1..4).into();
-        story.world.create(&placement);
-        story
+        user.world.settle();
+        user.world.invariants.always_placed = vec![r#""name":"app""#, r#""site":"#];
+        let mut placement = placement(user.key.is_namespaced(), user.policy());
+        placement["spec"]["revisionHistoryLimit"] = user.world.random.u8(1..4).into();
+        user.world.create(&placement);
+        user
     }
 
     fn policy(&mut self) -> Value {
@@ -128,20 +127,20 @@ fn simulate(seeds: Range<u64>) {
     let mut faults = BTreeSet::new();
     for seed in seeds.filter(|seed| only.is_none_or(|only| only == *seed)) {
         eprintln!("seed {seed}");
-        let mut story = Story::begin(seed);
+        let mut user = RandomUser::begin(seed);
         for _ in 0..3 {
-            story.run_a_while();
-            story.edit();
+            user.run_a_while();
+            user.edit();
         }
         // One story in five ends with a deletion in mid-rollout.
         if seed.is_multiple_of(5) {
-            story.run_a_while();
+            user.run_a_while();
         } else {
-            story.converge();
-            story.stay_quiet();
+            user.converge();
+            user.stay_quiet();
         }
-        story.delete();
-        faults.extend(story.world.faults);
+        user.delete();
+        faults.extend(user.world.faults);
     }
     assert!(only.is_some() || faults.len() == 5, "only {faults:?} were injected");
 }

@@ -13,13 +13,13 @@ use crate::{
     api::{Cascade, Change, Discovery, Failure, Guard, Key, Kind, Operation, Query, Time, Write, kubefleet::*, time},
     cluster::{
         Clock,
-        embedded::{Backlog, Embedded},
+        embedded::{Embedded, WatchQueue},
     },
     engine::{Scheduler, Step},
     systems::kubefleet::decide::hub::Hub,
 };
 
-const MOST_TURNS: usize = 50_000;
+const MAX_TURNS: usize = 50_000;
 /// Longer than any wait for more changes, any retry and any back-off.
 const QUIET_SECONDS: i64 = 40;
 
@@ -38,7 +38,7 @@ type Delivery = Box<dyn FnOnce(&mut Scheduler, Time)>;
 /// All that a crash loses.
 struct Process {
     scheduler: Scheduler,
-    watches: BTreeMap<Kind, Backlog>,
+    watches: BTreeMap<Kind, WatchQueue>,
     /// The watches that deliver nothing until a turn.
     stalled: BTreeMap<Kind, usize>,
     requests: Vec<Step>,
@@ -61,7 +61,7 @@ pub struct World {
     pub denied: Option<&'static str>,
     clock: Clock,
     process: Process,
-    log: Backlog,
+    log: WatchQueue,
     agent_writes: VecDeque<Write>,
     turn: usize,
 }
@@ -207,7 +207,7 @@ impl World {
     /// Runs until nothing is left to do, now or soon.
     pub fn settle(&mut self) {
         let mut quiet_since = (self.clock.now(), self.writes.len());
-        for _ in 0..MOST_TURNS {
+        for _ in 0..MAX_TURNS {
             if self.turn() {
                 continue;
             }

@@ -5,14 +5,14 @@ use std::{collections::BTreeMap, fmt::Write, sync::Arc};
 use crate::api::{Change, Failure, Key, Kind, Query, Record, salvage_meta, secrets, text};
 
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Shelf {
+pub struct Table {
     /// `None` until the kind has been listed.
     pub objects: Option<BTreeMap<Key, Arc<str>>>,
     pub failure: Option<Failure>,
 }
 
 #[derive(Debug, Clone, Default)]
-pub struct Picture(pub BTreeMap<Kind, Shelf>);
+pub struct Snapshot(pub BTreeMap<Kind, Table>);
 
 fn put_line(lines: &mut String, kind: &str, key: &Key, json: &str) {
     let _ = writeln!(lines, "put\t{kind}\t{}\t{}\t{json}", text::printable(&key.namespace), text::printable(&key.name));
@@ -56,7 +56,7 @@ pub enum Effect {
     Whole(Kind),
 }
 
-impl Picture {
+impl Snapshot {
     /// A line or a kind that a later release added is passed over.
     pub fn apply(&mut self, line: &str) -> Option<Effect> {
         let mut fields = line.splitn(5, '\t');
@@ -64,10 +64,10 @@ impl Picture {
         let (plural, group) = kind.split_once('.').unwrap_or((kind, ""));
         let kind =
             *Kind::KNOWN.iter().find(|known| known.resource().plural == plural && known.resource().group == group)?;
-        let shelf = self.0.entry(kind).or_default();
+        let table = self.0.entry(kind).or_default();
         match verb {
             "put" | "delete" => {
-                let (key, objects) = (Key::new(fields.next()?, fields.next()?), shelf.objects.as_mut()?);
+                let (key, objects) = (Key::new(fields.next()?, fields.next()?), table.objects.as_mut()?);
                 if verb == "put" {
                     objects.insert(key.clone(), fields.next()?.into())
                 } else {
@@ -75,13 +75,13 @@ impl Picture {
                 };
                 return Some(Effect::Object(kind, key));
             }
-            "list" => *shelf = Shelf { objects: Some(BTreeMap::new()), failure: None },
-            "absent" => *shelf = Shelf { objects: None, failure: Some(Failure::NotServed) },
-            "forbidden" => shelf.failure = Some(Failure::Forbidden(fields.next()?.to_owned())),
-            "lost" if shelf.failure != Some(Failure::NotServed) => {
-                shelf.failure = Some(Failure::Unreachable(fields.next()?.to_owned()))
+            "list" => *table = Table { objects: Some(BTreeMap::new()), failure: None },
+            "absent" => *table = Table { objects: None, failure: Some(Failure::NotServed) },
+            "forbidden" => table.failure = Some(Failure::Forbidden(fields.next()?.to_owned())),
+            "lost" if table.failure != Some(Failure::NotServed) => {
+                table.failure = Some(Failure::Unreachable(fields.next()?.to_owned()))
             }
-            "resumed" => shelf.failure = None,
+            "resumed" => table.failure = None,
             _ => return None,
         }
         Some(Effect::Whole(kind))
@@ -90,13 +90,13 @@ impl Picture {
     /// The lines that build this picture from nothing.
     pub fn keyframe(&self) -> String {
         let mut lines = String::new();
-        for (kind, shelf) in &self.0 {
+        for (kind, table) in &self.0 {
             let kind = kind.qualified();
-            if shelf.objects.is_some() {
+            if table.objects.is_some() {
                 let _ = writeln!(lines, "list\t{kind}");
             }
-            shelf.objects.iter().flatten().for_each(|(key, json)| put_line(&mut lines, &kind, key, json));
-            lines.extend(shelf.failure.iter().map(|failure| failure_line(&kind, failure)));
+            table.objects.iter().flatten().for_each(|(key, json)| put_line(&mut lines, &kind, key, json));
+            lines.extend(table.failure.iter().map(|failure| failure_line(&kind, failure)));
         }
         lines
     }
@@ -106,8 +106,8 @@ impl Picture {
     }
 
     pub fn select(&self, query: &Query) -> Result<Vec<Record>, Failure> {
-        let shelf = self.0.get(&query.kind).ok_or(Failure::NotInDump)?;
-        let objects = shelf.objects.as_ref().ok_or_else(|| shelf.failure.clone().unwrap_or(Failure::NotInDump))?;
+        let table = self.0.get(&query.kind).ok_or(Failure::NotInDump)?;
+        let objects = table.objects.as_ref().ok_or_else(|| table.failure.clone().unwrap_or(Failure::NotInDump))?;
         Ok(objects.iter().filter_map(|(key, json)| matching(query, key, json)).collect())
     }
 }

@@ -4,28 +4,28 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::watch;
 
-use super::{Loop, control_loop::Running, journal::Journal, metrics::Metrics};
+use super::{Loop, control_loop::RunningLoop, journal::Journal, metrics::Metrics};
 use crate::cluster::Clock;
 
-pub struct Board {
+pub struct SharedState {
     pub clock: Clock,
-    pub loops: Vec<Arc<Running>>,
+    pub loops: Vec<Arc<RunningLoop>>,
     pub metrics: Metrics,
     pub stopping: watch::Sender<bool>,
     /// Fires when there is something new to show.
-    pub news: watch::Sender<()>,
+    pub changed: watch::Sender<()>,
     journal: Mutex<Journal>,
 }
 
-impl Board {
+impl SharedState {
     pub fn new(clock: Clock, loops: &[Loop], seed: u64) -> Arc<Self> {
         let mut seeds = fastrand::Rng::with_seed(seed);
         Arc::new(Self {
             clock,
-            loops: loops.iter().map(|member| Running::new(member, seeds.u64(..))).collect(),
+            loops: loops.iter().map(|control_loop| RunningLoop::new(control_loop, seeds.u64(..))).collect(),
             metrics: Metrics::new(),
             stopping: watch::Sender::new(false),
-            news: watch::Sender::new(()),
+            changed: watch::Sender::new(()),
             journal: Mutex::default(),
         })
     }
@@ -43,11 +43,11 @@ impl Board {
             running.lock().scheduler.set_frozen(frozen);
             running.wake.notify_one();
         }
-        self.announce();
+        self.notify_changed();
     }
 
-    pub fn announce(&self) {
-        self.news.send_replace(());
+    pub fn notify_changed(&self) {
+        self.changed.send_replace(());
     }
 
     pub async fn stop_requested(&self) {

@@ -18,16 +18,16 @@ const CONTAINER_LISTS: [&str; 2] =
     ["/spec/template/spec/containers", "/spec/jobTemplate/spec/template/spec/containers"];
 
 /// What was done, or why it could not be.
-pub type Told = Result<String, String>;
+pub type Outcome = Result<String, String>;
 
-struct Found<'a> {
+struct LiveObject<'a> {
     server: &'a Embedded,
     kind: Kind,
     key: Key,
     object: Value,
 }
 
-impl<'a> Found<'a> {
+impl<'a> LiveObject<'a> {
     fn on(server: &'a Embedded, identity: &Identity) -> Result<Self, String> {
         let kind = served_kind(identity, &server.discover_now())
             .ok_or_else(|| format!("{} is not served at that version", identity.kind))?;
@@ -47,7 +47,7 @@ impl<'a> Found<'a> {
 }
 
 pub fn patch(server: &Embedded, patch: &Value) -> Result<(), String> {
-    let found = Found::on(server, &Identity::of(patch))?;
+    let found = LiveObject::on(server, &Identity::of(patch))?;
     found.patch(patch.clone())?;
     patch
         .get("status")
@@ -55,7 +55,7 @@ pub fn patch(server: &Embedded, patch: &Value) -> Result<(), String> {
 }
 
 pub fn delete(server: &Embedded, object: &Value) -> Result<(), String> {
-    Found::on(server, &Identity::of(object))?.write(|guard| Operation::Delete(guard, Cascade::Background))
+    LiveObject::on(server, &Identity::of(object))?.write(|guard| Operation::Delete(guard, Cascade::Background))
 }
 
 pub fn resolve(hub: &Embedded, typed: &str) -> Result<RolloutRef, String> {
@@ -67,7 +67,7 @@ pub fn resolve(hub: &Embedded, typed: &str) -> Result<RolloutRef, String> {
 }
 
 /// The objects on the hub that a rollout rolls out.
-fn subjects<'a>(hub: &'a Embedded, rollout: &RolloutRef) -> Vec<Found<'a>> {
+fn subjects<'a>(hub: &'a Embedded, rollout: &RolloutRef) -> Vec<LiveObject<'a>> {
     let root = hub.get_now(rollout.kind.kind(), &rollout.key).unwrap_or_default();
     let identities = match rollout.kind {
         RolloutKind::CloneSet => vec![Identity::of(&root)],
@@ -81,11 +81,11 @@ fn subjects<'a>(hub: &'a Embedded, rollout: &RolloutRef) -> Vec<Found<'a>> {
             )]
         }
     };
-    identities.iter().filter_map(|identity| Found::on(hub, identity).ok()).collect()
+    identities.iter().filter_map(|identity| LiveObject::on(hub, identity).ok()).collect()
 }
 
-/// Raises the image tag of the rollout's workload. `flaw` is appended to the tag.
-pub fn ship(hub: &Embedded, rollout: &RolloutRef, flaw: &str) -> Told {
+/// Raises the image tag of the rollout's workload. `tag_suffix` is appended to the tag.
+pub fn ship(hub: &Embedded, rollout: &RolloutRef, tag_suffix: &str) -> Outcome {
     let subjects = subjects(hub, rollout);
     for subject in &subjects {
         let mut object = json!({"spec": subject.object["spec"]});
@@ -94,9 +94,9 @@ pub fn ship(hub: &Embedded, rollout: &RolloutRef, flaw: &str) -> Told {
             .map(|list| format!("{list}/0/image"))
             .find(|pointer| object.pointer(pointer).is_some());
         let Some(Value::String(image)) = pointer.and_then(|pointer| object.pointer_mut(&pointer)) else { continue };
-        *image = next_image(image) + flaw;
-        let told = format!("Shipped {image} to {rollout}");
-        return subject.patch(object).map(|()| told);
+        *image = next_image(image) + tag_suffix;
+        let message = format!("Shipped {image} to {rollout}");
+        return subject.patch(object).map(|()| message);
     }
     let settings = subjects
         .iter()
@@ -120,20 +120,20 @@ fn next_version(version: &str) -> String {
 }
 
 /// Flips the Ready condition that Karmada's stand-ins go by.
-pub fn break_or_heal_karmada(hub: &Embedded, name: &Name, now: Time) -> Told {
+pub fn break_or_heal_karmada(hub: &Embedded, name: &Name, now: Time) -> Outcome {
     let kind = Kind::KarmadaCluster;
-    let cluster = Found::on(hub, &Identity::new(&kind.api_version(), kind.name(), Key::global(name)))
+    let cluster = LiveObject::on(hub, &Identity::new(&kind.api_version(), kind.name(), Key::global(name)))
         .map_err(|_| format!("{name} is not a cluster: `:clusters` lists them"))?;
     let mut conditions = Conditions::deserialize(&cluster.object["status"]["conditions"]).unwrap_or_default();
     let heal = conditions.get("Ready").is_some_and(Condition::is_false);
-    let (reason, told) = if heal {
+    let (reason, message) = if heal {
         ("ClusterReady", format!("Healed {name}"))
     } else {
         ("ClusterNotReachable", format!("Broke {name}: it is not reachable"))
     };
     conditions.set(Condition::new("Ready", heal, reason, "").observed(0, now));
     cluster.write(|guard| Operation::PatchStatus(guard, json!({"status": {"conditions": conditions}})))?;
-    Ok(told)
+    Ok(message)
 }
 
 /// A placement's Works, each with the name of its cluster.
@@ -155,19 +155,19 @@ pub fn works_of(hub: &Embedded, rollout: &RolloutRef) -> Vec<(Name, WorkSpec)> {
 }
 
 /// Edits a placed object on a member, as someone with kubectl there would.
-pub fn meddle<'a>(
+pub fn cause_drift<'a>(
     hub: &Embedded,
     member: impl Fn(&Name) -> Option<&'a Embedded>,
     rollout: &RolloutRef,
     cluster: Option<&Name>,
-) -> Told {
+) -> Outcome {
     let works = works_of(hub, rollout);
     if works.is_empty() {
         return Err(format!("{rollout} has no Works: only a KubeFleet placement can drift"));
     }
     for (name, spec) in works.iter().filter(|(name, _)| cluster.is_none_or(|cluster| cluster == name)) {
         let Some(server) = member(name) else { continue };
-        let placed = spec.identities().filter_map(|identity| Found::on(server, &identity).ok());
+        let placed = spec.identities().filter_map(|identity| LiveObject::on(server, &identity).ok());
         let Some(target) =
             placed.max_by_key(|found| (found.object["spec"]["replicas"].is_i64(), found.kind != Kind::Namespace))
         else {
@@ -195,7 +195,7 @@ pub fn meddle<'a>(
 }
 
 /// Changes a field that the manifest sets, since a partial comparison overlooks any other.
-fn edit(target: &Found) -> (Value, String) {
+fn edit(target: &LiveObject) -> (Value, String) {
     let setting = target.object["data"]
         .as_object()
         .filter(|_| target.kind == Kind::ConfigMap)

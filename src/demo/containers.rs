@@ -11,7 +11,7 @@ pub fn never_starts(image: &str) -> bool {
 }
 
 /// A number that is always the same for one subject.
-pub fn luck(subject: impl Hash) -> u32 {
+pub fn stable_hash(subject: impl Hash) -> u32 {
     let mut hasher = DefaultHasher::new();
     subject.hash(&mut hasher);
     hasher.finish() as u32

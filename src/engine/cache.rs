@@ -13,12 +13,12 @@ use crate::{
 };
 
 #[derive(Default)]
-pub struct View {
+pub struct Cache {
     pub state: State,
-    follows: BTreeMap<Kind, Follow>,
+    watches: BTreeMap<Kind, Watch>,
 }
 
-struct Follow {
+struct Watch {
     query: Query,
     /// The subscription for `query` has given a list or a failure.
     answered: bool,
@@ -26,23 +26,23 @@ struct Follow {
     listed: Option<Query>,
     /// The newest version that the subscription has delivered.
     seen: u64,
-    ahead: BTreeMap<Key, Ahead>,
+    ahead: BTreeMap<Key, AheadOfWatch>,
 }
 
-impl Follow {
+impl Watch {
     fn new(query: Query) -> Self {
         Self { query, answered: false, listed: None, seen: 0, ahead: BTreeMap::new() }
     }
 }
 
 /// What is known of an object that its watch has not caught up with.
-struct Ahead {
+struct AheadOfWatch {
     version: u64,
     /// The UID of an object that is known to be gone. A deletion's reply has no version.
     gone: Option<Name>,
 }
 
-impl Ahead {
+impl AheadOfWatch {
     fn outdates(&self, record: &Record) -> bool {
         version(record) <= self.version || self.gone.as_ref() == Some(&record.meta().uid)
     }
@@ -51,47 +51,47 @@ impl Ahead {
 /// One object, before and after.
 pub type Delta = (Option<Record>, Option<Record>);
 
-impl View {
+impl Cache {
     pub fn queries(&self) -> impl Iterator<Item = &Query> {
-        self.follows.values().map(|follow| &follow.query)
+        self.watches.values().map(|watch| &watch.query)
     }
 
     /// Whether writes to this kind show in the state.
-    pub fn shows(&self, kind: Kind) -> bool {
-        self.follows.get(&kind).is_some_and(|follow| !follow.answered || self.state.feed(kind).has_data())
+    pub fn tracks(&self, kind: Kind) -> bool {
+        self.watches.get(&kind).is_some_and(|watch| !watch.answered || self.state.feed(kind).has_data())
     }
 
     pub fn unanswered(&self) -> Option<Kind> {
-        self.follows.values().find(|follow| !follow.answered).map(|follow| follow.query.kind)
+        self.watches.values().find(|watch| !watch.answered).map(|watch| watch.query.kind)
     }
 
     pub fn stale(&self) -> Option<(Kind, &Failure)> {
-        self.follows.keys().find_map(|kind| match self.state.feed(*kind) {
+        self.watches.keys().find_map(|kind| match self.state.feed(*kind) {
             SyncState::Stale { failure, .. } => Some((*kind, failure)),
             _ => None,
         })
     }
 
     /// Says whether the query is a new one.
-    pub fn follow(&mut self, query: &Query) -> bool {
-        match self.follows.get_mut(&query.kind) {
-            Some(follow) if follow.query == *query => return false,
-            Some(follow) => (follow.query, follow.answered) = (query.clone(), false),
-            None => drop(self.follows.insert(query.kind, Follow::new(query.clone()))),
+    pub fn watch(&mut self, query: &Query) -> bool {
+        match self.watches.get_mut(&query.kind) {
+            Some(watch) if watch.query == *query => return false,
+            Some(watch) => (watch.query, watch.answered) = (query.clone(), false),
+            None => drop(self.watches.insert(query.kind, Watch::new(query.clone()))),
         }
         true
     }
 
     /// Trusts nothing until each query has been answered again.
     pub fn await_new_lists(&mut self) {
-        self.follows.values_mut().for_each(|follow| follow.answered = false);
+        self.watches.values_mut().for_each(|watch| watch.answered = false);
     }
 
     /// The kinds go back to loading: a table that nothing updates must not pass for synced.
     pub fn forget(&mut self, kinds: &[Kind], now: Time) {
-        self.follows.retain(|kind, _| !kinds.contains(kind));
+        self.watches.retain(|kind, _| !kinds.contains(kind));
         let old = std::mem::take(&mut self.state);
-        for &kind in self.follows.keys() {
+        for &kind in self.watches.keys() {
             let table = old.table(kind);
             if table.feed.has_data() {
                 self.state.apply(kind, Change::Listed(table.records().cloned().collect()), now);
@@ -106,33 +106,33 @@ impl View {
 
     /// Takes in an interruption or a recovery.
     pub fn signal(&mut self, kind: Kind, change: Change, now: Time) {
-        let Some(query) = self.follows.get(&kind).map(|follow| follow.query.clone()) else { return };
+        let Some(query) = self.watches.get(&kind).map(|watch| watch.query.clone()) else { return };
         match (&change, self.state.feed(kind).has_data()) {
-            (Change::Interrupted(failure), true) if concerns_it_alone(kind, failure) => {
+            (Change::Interrupted(failure), true) if affects_only_this_kind(kind, failure) => {
                 self.forget(&[kind], now);
-                self.follows.insert(kind, Follow::new(query));
+                self.watches.insert(kind, Watch::new(query));
             }
             // What the watch would carry on from has been dropped, so the kind must be listed again.
             (Change::Resumed, false) => return self.forget(&[kind], now),
             _ => {}
         }
-        self.follows.entry(kind).and_modify(|follow| follow.answered = true);
+        self.watches.entry(kind).and_modify(|watch| watch.answered = true);
         self.state.apply(kind, change, now);
     }
 
     /// Takes in a watch event, unless something newer is known of its object.
     pub fn event(&mut self, record: Record, exists: bool, now: Time) -> Option<Delta> {
         let (kind, key) = (record.kind, record.key());
-        let follow = self.follows.get_mut(&kind)?;
-        follow.seen = follow.seen.max(version(&record));
-        if let Some(ahead) = follow.ahead.get(&key) {
+        let watch = self.watches.get_mut(&kind)?;
+        watch.seen = watch.seen.max(version(&record));
+        if let Some(ahead) = watch.ahead.get(&key) {
             let outdated = ahead.outdates(&record);
             let caught_up = match &ahead.gone {
                 Some(uid) => !exists && *uid == record.meta().uid,
                 None => version(&record) >= ahead.version,
             };
             if caught_up || !outdated {
-                follow.ahead.remove(&key);
+                watch.ahead.remove(&key);
             }
             if outdated {
                 return None;
@@ -144,59 +144,62 @@ impl View {
     /// Takes in a list. It may come from a cache that is behind us, so wherever it looks like a step
     /// back the state keeps what it has, and the object's key is returned to be read again.
     pub fn list(&mut self, kind: Kind, records: Vec<Record>, now: Time) -> Vec<Key> {
-        let Some(follow) = self.follows.get_mut(&kind) else { return Vec::new() };
+        let Some(watch) = self.watches.get_mut(&kind) else { return Vec::new() };
         let table = self.state.table(kind);
         let newest = records.iter().map(version).max().unwrap_or(0);
         let mut listed: BTreeMap<_, _> = records.into_iter().map(|record| (record.key(), record)).collect();
         let mut disputed = BTreeMap::new();
         for (key, record) in listed.iter().filter(|(key, record)| table.get(key).is_none() && version(record) > 0) {
-            let was_covered = follow.listed.as_ref().is_some_and(|query| query.matches(record.meta()));
-            if (was_covered && version(record) <= follow.seen)
-                || follow.ahead.get(key).is_some_and(|ahead| ahead.outdates(record))
+            let was_covered = watch.listed.as_ref().is_some_and(|query| query.matches(record.meta()));
+            if (was_covered && version(record) <= watch.seen)
+                || watch.ahead.get(key).is_some_and(|ahead| ahead.outdates(record))
             {
-                disputed.insert(key.clone(), Ahead { version: version(record), gone: Some(record.meta().uid.clone()) });
+                disputed.insert(
+                    key.clone(),
+                    AheadOfWatch { version: version(record), gone: Some(record.meta().uid.clone()) },
+                );
             }
         }
         listed.retain(|key, _| !disputed.contains_key(key));
-        for held in table.records().filter(|held| follow.query.matches(held.meta())) {
+        for held in table.records().filter(|held| watch.query.matches(held.meta())) {
             if version(held) > listed.get(&held.key()).map_or(newest, version) {
-                disputed.insert(held.key(), Ahead { version: version(held), gone: None });
+                disputed.insert(held.key(), AheadOfWatch { version: version(held), gone: None });
                 listed.insert(held.key(), held.clone());
             }
         }
         let pending_rereads = disputed.keys().cloned().collect();
-        follow.ahead.retain(|_, ahead| ahead.gone.is_some() && ahead.version > newest);
-        follow.ahead.append(&mut disputed);
-        (follow.seen, follow.answered, follow.listed) = (newest, true, Some(follow.query.clone()));
+        watch.ahead.retain(|_, ahead| ahead.gone.is_some() && ahead.version > newest);
+        watch.ahead.append(&mut disputed);
+        (watch.seen, watch.answered, watch.listed) = (newest, true, Some(watch.query.clone()));
         self.state.apply(kind, Change::Listed(listed.into_values().collect()), now);
         pending_rereads
     }
 
     /// Takes in an object that the server has returned, unless something newer is known of it.
     /// `is_latest` says that nothing newer can be: it was read after all that the state holds of it.
-    pub fn learn(&mut self, kind: Kind, object: &Value, is_latest: bool, now: Time) -> Option<Delta> {
-        let follow = self.follows.get_mut(&kind)?;
-        let record = Record::decode(kind, &serde_json::to_string(object).ok()?, follow.query.detail);
+    pub fn record_reply(&mut self, kind: Kind, object: &Value, is_latest: bool, now: Time) -> Option<Delta> {
+        let watch = self.watches.get_mut(&kind)?;
+        let record = Record::decode(kind, &serde_json::to_string(object).ok()?, watch.query.detail);
         let key = record.key();
         let held = self.state.record(kind, &key);
-        let outdated = version(&record) <= follow.seen.max(held.map_or(0, version))
-            || follow.ahead.get(&key).is_some_and(|ahead| ahead.outdates(&record));
+        let outdated = version(&record) <= watch.seen.max(held.map_or(0, version))
+            || watch.ahead.get(&key).is_some_and(|ahead| ahead.outdates(&record));
         if (outdated && !is_latest) || held.is_some_and(|held| version(held) == version(&record)) {
             return None;
         }
-        let matches = follow.query.matches(record.meta());
-        follow.ahead.remove(&key);
-        if version(&record) > follow.seen && (matches || held.is_some()) {
-            follow.ahead.insert(key.clone(), Ahead { version: version(&record), gone: None });
+        let matches = watch.query.matches(record.meta());
+        watch.ahead.remove(&key);
+        if version(&record) > watch.seen && (matches || held.is_some()) {
+            watch.ahead.insert(key.clone(), AheadOfWatch { version: version(&record), gone: None });
         }
         self.replace(kind, &key, matches.then_some(record), now)
     }
 
     /// Takes in that the object with this UID is gone.
-    pub fn bury(&mut self, kind: Kind, key: &Key, uid: &Name, now: Time) -> Option<Delta> {
+    pub fn record_deletion(&mut self, kind: Kind, key: &Key, uid: &Name, now: Time) -> Option<Delta> {
         let held = self.state.record(kind, key).filter(|held| held.meta().uid == *uid)?;
-        let ahead = Ahead { version: version(held), gone: Some(uid.clone()) };
-        self.follows.get_mut(&kind)?.ahead.insert(key.clone(), ahead);
+        let ahead = AheadOfWatch { version: version(held), gone: Some(uid.clone()) };
+        self.watches.get_mut(&kind)?.ahead.insert(key.clone(), ahead);
         self.replace(kind, key, None, now)
     }
 
@@ -214,7 +217,7 @@ impl View {
 
 /// A withdrawn right or someone's broken extension can last for good. Such a kind counts as unavailable,
 /// as it would after a restart, so that only the plans that need it wait. Every plan needs the rollouts.
-fn concerns_it_alone(kind: Kind, failure: &Failure) -> bool {
+fn affects_only_this_kind(kind: Kind, failure: &Failure) -> bool {
     match failure {
         Failure::Forbidden(_) => !is_rollout(kind),
         Failure::Server { .. } => matches!(kind, Kind::Other(_)),

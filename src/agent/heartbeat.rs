@@ -6,7 +6,7 @@ use chrono::TimeDelta;
 use futures::{StreamExt, stream::BoxStream};
 use serde_json::Value;
 
-use super::link::{Link, meta};
+use super::clients::{Clients, meta};
 use crate::{
     api::{Change, Failure, Kind, Name, Problem, Query, Time, Write, command, next_step, time},
     cluster::Freshness,
@@ -17,23 +17,23 @@ use crate::{
 };
 
 const KIND: Kind = Kind::InternalMemberCluster;
-const SIGN_OFF_PATIENCE: Duration = Duration::from_secs(5);
+const SIGN_OFF_TIMEOUT: Duration = Duration::from_secs(5);
 const IDLE_SECONDS: i64 = 60;
 /// Measuring the member lists all its pods, which is too much for every heartbeat of a short period.
 const MEASURE_SECONDS: i64 = 60;
 
-pub struct Presence<'a> {
-    link: &'a Link,
+pub struct Heartbeater<'a> {
+    clients: &'a Clients,
     changes: BoxStream<'static, Change>,
     /// The version last read or written. News of it is no news.
     version: Name,
     /// When the last heartbeat was sent, and for which generation.
-    beat: Option<(Time, i64)>,
+    last_sent: Option<(Time, i64)>,
     /// A heartbeat that is being waited out, and when the wait ends.
-    vigil: Option<(Rival, Time)>,
+    awaited_rival: Option<(Rival, Time)>,
     measured: Time,
     failures: u32,
-    said: String,
+    last_logged: String,
 }
 
 enum Step {
@@ -42,18 +42,18 @@ enum Step {
     Refuse(Problem),
 }
 
-impl<'a> Presence<'a> {
-    pub fn new(link: &'a Link) -> Self {
-        let changes = link.hub.reader.watch(Query::one(KIND, &link.membership_key()));
+impl<'a> Heartbeater<'a> {
+    pub fn new(clients: &'a Clients) -> Self {
+        let changes = clients.hub.reader.watch(Query::one(KIND, &clients.membership_key()));
         Self {
-            link,
+            clients,
             changes,
             version: Name::default(),
-            beat: None,
-            vigil: None,
+            last_sent: None,
+            awaited_rival: None,
             measured: Time::default(),
             failures: 0,
-            said: String::new(),
+            last_logged: String::new(),
         }
     }
 
@@ -68,7 +68,7 @@ impl<'a> Presence<'a> {
     }
 
     /// Sends heartbeats, and returns once the hub no longer wants the cluster.
-    pub async fn keep_up(&mut self) -> Result<(), Problem> {
+    pub async fn send_heartbeats(&mut self) -> Result<(), Problem> {
         loop {
             let step = self.stay_joined().await;
             if self.follow(step).await? {
@@ -78,22 +78,22 @@ impl<'a> Presence<'a> {
     }
 
     pub async fn sign_off(&mut self) {
-        if self.beat.is_none() {
+        if self.last_sent.is_none() {
             return;
         }
-        let link = self.link;
+        let clients = self.clients;
         let sign_off = async {
             match self
                 .read()
                 .await?
-                .filter(|membership| membership.should_join() && membership.is_held_by(&link.instance))
+                .filter(|membership| membership.should_join() && membership.is_held_by(&clients.instance))
             {
-                Some(membership) => self.report(&membership, membership.signed_off(link.now())).await,
+                Some(membership) => self.report(&membership, membership.signed_off(clients.now())).await,
                 None => Ok(()),
             }
         };
-        if !matches!(tokio::time::timeout(SIGN_OFF_PATIENCE, sign_off).await, Ok(Ok(()))) {
-            self.say(
+        if !matches!(tokio::time::timeout(SIGN_OFF_TIMEOUT, sign_off).await, Ok(Ok(()))) {
+            self.log_once(
                 "could not tell the hub that this agent has stopped; the next one will wait for its heartbeat to lapse"
                     .to_owned(),
             );
@@ -101,10 +101,10 @@ impl<'a> Presence<'a> {
     }
 
     async fn try_to_join(&mut self) -> Result<Step, Failure> {
-        let (link, name) = (self.link, &self.link.cluster_name);
-        let idle = Step::Until(time::after(link.now(), IDLE_SECONDS));
+        let (clients, name) = (self.clients, &self.clients.cluster_name);
+        let idle = Step::Until(time::after(clients.now(), IDLE_SECONDS));
         let Some(membership) = self.read().await? else {
-            self.say(format!("waiting for the hub to invite {name}: it needs a MemberCluster of that name, and a running hub controller"));
+            self.log_once(format!("waiting for the hub to invite {name}: it needs a MemberCluster of that name, and a running hub controller"));
             return Ok(idle);
         };
         if let Some(step) = self.yield_to_rival(&membership) {
@@ -115,15 +115,15 @@ impl<'a> Presence<'a> {
             return Ok(idle);
         }
         self.send_heartbeat(&membership).await?;
-        self.say(format!("joined the fleet as {name}"));
+        self.log_once(format!("joined the fleet as {name}"));
         Ok(Step::Done)
     }
 
     /// A crashed run of this program looks like a live one until its next heartbeat fails to come.
     fn yield_to_rival(&mut self, membership: &Membership) -> Option<Step> {
-        let now = self.link.now();
-        let rival = membership.rival(&self.link.instance)?;
-        let until = match self.vigil {
+        let now = self.clients.now();
+        let rival = membership.rival(&self.clients.instance)?;
+        let until = match self.awaited_rival {
             Some((first, until)) if first == rival => until,
             Some(_) => return Some(Step::Refuse(self.refusal(membership, rival))),
             // Its clock may be ahead of ours.
@@ -135,8 +135,8 @@ impl<'a> Presence<'a> {
         if !rival.is_rollscope {
             return Some(Step::Refuse(self.refusal(membership, rival)));
         }
-        if self.vigil.replace((rival, until)).is_none() {
-            self.say(format!(
+        if self.awaited_rival.replace((rival, until)).is_none() {
+            self.log_once(format!(
                 "a rollscope agent sent a heartbeat {} ago and did not sign off; waiting {} to be sure that it is gone",
                 time::age(rival.heartbeat, now),
                 time::span(until - now)
@@ -146,10 +146,10 @@ impl<'a> Presence<'a> {
     }
 
     fn refusal(&self, membership: &Membership, rival: Rival) -> Problem {
-        let now = self.link.now();
+        let now = self.clients.now();
         let cause = format!(
             "another agent is serving {}: its last heartbeat was {} ago",
-            self.link.cluster_name,
+            self.clients.cluster_name,
             time::age(rival.heartbeat, now)
         );
         if rival.is_rollscope {
@@ -166,7 +166,7 @@ impl<'a> Presence<'a> {
 
     async fn stay_joined(&mut self) -> Result<Step, Failure> {
         let Some(membership) = self.read().await? else { return Ok(Step::Done) };
-        if let Some(rival) = membership.rival(&self.link.instance) {
+        if let Some(rival) = membership.rival(&self.clients.instance) {
             return Ok(Step::Refuse(self.refusal(&membership, rival)));
         }
         if !membership.should_join() {
@@ -174,9 +174,9 @@ impl<'a> Presence<'a> {
         }
         let period = TimeDelta::seconds(membership.period_seconds());
         let current = |(at, generation): &(Time, i64)| {
-            *generation == membership.meta.generation && self.link.now() < *at + period
+            *generation == membership.meta.generation && self.clients.now() < *at + period
         };
-        let last = match self.beat.filter(current).filter(|_| membership.is_held_by(&self.link.instance)) {
+        let last = match self.last_sent.filter(current).filter(|_| membership.is_held_by(&self.clients.instance)) {
             Some((at, _)) => at,
             None => self.send_heartbeat(&membership).await?,
         };
@@ -185,27 +185,27 @@ impl<'a> Presence<'a> {
 
     async fn send_heartbeat(&mut self, membership: &Membership) -> Result<Time, Failure> {
         let health = self
-            .link
+            .clients
             .member
             .reader
             .probe()
             .await
             .map_err(|failure| format!("The member's API server is not ready: {failure}"));
-        let size = match health.is_ok() && self.link.now() >= time::after(self.measured, MEASURE_SECONDS) {
-            true => Some(self.link.measure_member().await),
+        let size = match health.is_ok() && self.clients.now() >= time::after(self.measured, MEASURE_SECONDS) {
+            true => Some(self.clients.measure_member().await),
             false => None,
         };
-        let now = self.link.now();
-        let mut status = membership.heartbeat(&self.link.instance, health, now);
+        let now = self.clients.now();
+        let mut status = membership.heartbeat(&self.clients.instance, health, now);
         match &size {
             Some(Ok(size)) => json_patch::merge(&mut status, size),
-            Some(Err(failure)) => self.say(format!("cannot report the cluster's size: {failure}")),
+            Some(Err(failure)) => self.log_once(format!("cannot report the cluster's size: {failure}")),
             None => {}
         }
         self.report(membership, status).await?;
-        self.link.extend_tenure(membership.lapse(now));
+        self.clients.set_heartbeat_expiry(membership.lapse(now));
         self.measured = size.map_or(self.measured, |_| now);
-        (self.beat, self.vigil) = (Some((now, membership.meta.generation)), None);
+        (self.last_sent, self.awaited_rival) = (Some((now, membership.meta.generation)), None);
         Ok(now)
     }
 
@@ -214,15 +214,15 @@ impl<'a> Presence<'a> {
         if membership.has_left() {
             return Ok(());
         }
-        let works = Query::all(Kind::Work).within(&self.link.namespace);
-        for work in self.link.hub.reader.list(&works, Freshness::Consistent).await? {
-            match self.link.hold_work(work.meta(), false).await {
+        let works = Query::all(Kind::Work).within(&self.clients.namespace);
+        for work in self.clients.hub.reader.list(&works, Freshness::Consistent).await? {
+            match self.clients.set_finalizer(work.meta(), false).await {
                 Ok(_) | Err(Failure::NotFound) => {}
                 Err(failure) => return Err(failure),
             }
         }
-        self.report(membership, membership.left(self.link.now())).await?;
-        self.say("left the fleet; what was placed stays on the cluster".to_owned());
+        self.report(membership, membership.left(self.clients.now())).await?;
+        self.log_once("left the fleet; what was placed stays on the cluster".to_owned());
         Ok(())
     }
 
@@ -236,16 +236,16 @@ impl<'a> Presence<'a> {
             Err(failure) => {
                 match &failure {
                     Failure::Conflict => {}
-                    Failure::Forbidden(_) => self.say(format!("waiting for access to {} on the hub, which goes to the identity in the MemberCluster's spec: {failure}", self.link.namespace)),
-                    _ => self.say(format!("cannot report to the hub, and will keep trying: {failure}")),
+                    Failure::Forbidden(_) => self.log_once(format!("waiting for access to {} on the hub, which goes to the identity in the MemberCluster's spec: {failure}", self.clients.namespace)),
+                    _ => self.log_once(format!("cannot report to the hub, and will keep trying: {failure}")),
                 }
-                pacing::retry_at(self.failures.min(4), self.link.now())
+                pacing::retry_at(self.failures.min(4), self.clients.now())
             }
         };
         loop {
             tokio::select! {
                 biased;
-                () = self.link.sleep_until(until) => return Ok(false),
+                () = self.clients.sleep_until(until) => return Ok(false),
                 Some(change) = self.changes.next() => match change {
                     Change::Upserted(record) if record.meta().resource_version == self.version => {}
                     Change::Interrupted(_) => {}
@@ -256,22 +256,22 @@ impl<'a> Presence<'a> {
     }
 
     async fn read(&mut self) -> Result<Option<Membership>, Failure> {
-        let membership = self.link.read_membership().await?;
+        let membership = self.clients.read_membership().await?;
         Ok(membership.inspect(|found| self.version = found.meta.resource_version.clone()))
     }
 
     async fn report(&mut self, membership: &Membership, status: Value) -> Result<(), Failure> {
         let stored =
-            self.link.write_hub(Write::patch_status(KIND, &membership.meta, status, "report on the agent")).await?;
+            self.clients.write_hub(Write::patch_status(KIND, &membership.meta, status, "report on the agent")).await?;
         self.version = meta(&stored).resource_version;
         Ok(())
     }
 
     /// Logs a state once, however long it lasts.
-    fn say(&mut self, message: String) {
-        if self.said != message {
-            tracing::info!(cluster = %self.link.cluster_name, "{message}");
-            self.said = message;
+    fn log_once(&mut self, message: String) {
+        if self.last_logged != message {
+            tracing::info!(cluster = %self.clients.cluster_name, "{message}");
+            self.last_logged = message;
         }
     }
 }

@@ -19,7 +19,7 @@ use crate::{
     systems::kubefleet::decide::member::{FIELD_MANAGER, capacity, manifest::served_kind, membership::Membership},
 };
 
-pub struct Link {
+pub struct Clients {
     pub cluster_name: Name,
     pub hub: Cluster,
     pub member: Cluster,
@@ -28,17 +28,25 @@ pub struct Link {
     pub namespace: Name,
     discovery: Mutex<Option<(Arc<Discovery>, Time)>>,
     /// When the last heartbeat lapses, in Unix seconds.
-    tenure: AtomicI64,
+    heartbeat_expiry: AtomicI64,
 }
 
 pub fn meta(object: &Value) -> Meta {
     Meta::deserialize(&object["metadata"]).unwrap_or_default()
 }
 
-impl Link {
+impl Clients {
     pub fn new(cluster_name: Name, hub: Cluster, member: Cluster, instance: String) -> Self {
         let namespace = member_namespace(&cluster_name).into();
-        Self { cluster_name, hub, member, instance, namespace, discovery: Mutex::default(), tenure: AtomicI64::new(0) }
+        Self {
+            cluster_name,
+            hub,
+            member,
+            instance,
+            namespace,
+            discovery: Mutex::default(),
+            heartbeat_expiry: AtomicI64::new(0),
+        }
     }
 
     pub fn now(&self) -> Time {
@@ -49,13 +57,13 @@ impl Link {
         self.member.clock.sleep_until(deadline).await;
     }
 
-    pub fn extend_tenure(&self, until: Time) {
-        self.tenure.store(until.timestamp(), Ordering::Relaxed);
+    pub fn set_heartbeat_expiry(&self, until: Time) {
+        self.heartbeat_expiry.store(until.timestamp(), Ordering::Relaxed);
     }
 
     /// Whether the last heartbeat still keeps other agents from starting.
-    pub fn has_tenure(&self) -> bool {
-        self.now().timestamp() < self.tenure.load(Ordering::Relaxed)
+    pub fn has_fresh_heartbeat(&self) -> bool {
+        self.now().timestamp() < self.heartbeat_expiry.load(Ordering::Relaxed)
     }
 
     pub async fn read_membership(&self) -> Result<Option<Membership>, Failure> {
@@ -102,7 +110,7 @@ impl Link {
     }
 
     /// Puts the agent's finalizer on a Work or takes it off. Returns the Work if that changed it.
-    pub async fn hold_work(&self, work: &Meta, hold: bool) -> Result<Option<Value>, Failure> {
+    pub async fn set_finalizer(&self, work: &Meta, hold: bool) -> Result<Option<Value>, Failure> {
         if work.has_finalizer(finalizer::WORKS) == hold {
             return Ok(None);
         }

@@ -6,8 +6,8 @@ use super::{Job, Pass, Scheduler};
 use crate::{
     api::{Change, Discovery, Failure, Kind, Operation, Record, Time, Write},
     engine::{
+        cache::{Delta, is_rollout},
         pending_rereads::Read,
-        view::{Delta, is_rollout},
         work_queue::is_conflict,
     },
     rollout::{Context, Task},
@@ -24,21 +24,21 @@ impl Scheduler {
     pub fn changed(&mut self, kind: Kind, change: Change, now: Time) {
         match change {
             Change::Upserted(record) => {
-                let delta = self.view.event(record, true, now);
+                let delta = self.cache.event(record, true, now);
                 return self.touch(delta);
             }
             Change::Deleted(record) => {
-                let delta = self.view.event(record, false, now);
+                let delta = self.cache.event(record, false, now);
                 return self.touch(delta);
             }
             Change::Listed(records) => {
                 self.pending_rereads.overtake(kind, None);
-                self.view
+                self.cache
                     .list(kind, records, now)
                     .iter()
-                    .for_each(|key| self.pending_rereads.raise(kind, key, None, now));
+                    .for_each(|key| self.pending_rereads.request(kind, key, None, now));
             }
-            signal @ (Change::Interrupted(_) | Change::Resumed) => self.view.signal(kind, signal, now),
+            signal @ (Change::Interrupted(_) | Change::Resumed) => self.cache.signal(kind, signal, now),
         }
         (self.queries_outdated, self.all_triggered) = (true, true);
     }
@@ -46,16 +46,17 @@ impl Scheduler {
     pub fn reread(&mut self, read: Read, answer: Result<Option<Value>, Failure>, now: Time) {
         let Some(overtaken) = self.pending_rereads.was_overtaken(&read) else { return };
         let delta = match answer {
-            _ if !self.view.shows(read.kind) => None,
-            Ok(Some(object)) => self.view.learn(read.kind, &object, !overtaken, now),
+            _ if !self.cache.tracks(read.kind) => None,
+            Ok(Some(object)) => self.cache.record_reply(read.kind, &object, !overtaken, now),
             // An absence has no version to tell whether it came before or after the event.
             Ok(None) if overtaken => return self.pending_rereads.ask_again(read, None, now),
-            Ok(None) => {
-                self.view.uid(read.kind, &read.key).and_then(|uid| self.view.bury(read.kind, &read.key, &uid, now))
-            }
+            Ok(None) => self
+                .cache
+                .uid(read.kind, &read.key)
+                .and_then(|uid| self.cache.record_deletion(read.kind, &read.key, &uid, now)),
             Err(failure) => return self.pending_rereads.ask_again(read, Some(failure), now),
         };
-        self.pending_rereads.settle(read);
+        self.pending_rereads.complete(read);
         self.touch(delta);
     }
 
@@ -68,10 +69,10 @@ impl Scheduler {
         }
         pass.sequence = Some(job.sequence);
         // An Event, say: planning again would lose it, since nothing in the state calls for it.
-        let cannot_be_replanned = pass.writes.iter().all(|write| !self.view.shows(write.kind));
+        let cannot_be_replanned = pass.writes.iter().all(|write| !self.cache.tracks(write.kind));
         if pass.writes.is_empty() {
             if !pass.is_report {
-                self.work_queue.setbacks.remove(&job.task);
+                self.work_queue.backoffs.remove(&job.task);
             }
             // After writes that changed nothing, the same plan would be made for ever.
             if pass.changed_state {
@@ -90,7 +91,7 @@ impl Scheduler {
     /// Brings the state up to date with a write, and says whether that changes it.
     fn acknowledge(&mut self, job: &Job, reply: &Value, now: Time) -> bool {
         let write = &job.write;
-        if write.dry_run || !self.view.shows(write.kind) {
+        if write.dry_run || !self.cache.tracks(write.kind) {
             return false;
         }
         let version = |record: &Record| record.meta().resource_version.clone();
@@ -103,31 +104,33 @@ impl Scheduler {
         }
         if matches!(write.operation, Operation::Post(..)) || write.version.is_some() {
             // The reply is not the object, or not in the form that is watched.
-            self.pending_rereads.raise(write.kind, &write.key, None, now);
+            self.pending_rereads.request(write.kind, &write.key, None, now);
             return true;
         }
         let delta = if is_gone(write, reply) {
-            job.before.as_ref().and_then(|before| self.view.bury(write.kind, &write.key, &before.meta().uid, now))
+            job.before
+                .as_ref()
+                .and_then(|before| self.cache.record_deletion(write.kind, &write.key, &before.meta().uid, now))
         } else {
-            self.view.learn(write.kind, reply, false, now)
+            self.cache.record_reply(write.kind, reply, false, now)
         };
         // The watch can bring the change before the reply does.
-        let changed = self.view.state.record(write.kind, &write.key).map(version) != before;
+        let changed = self.cache.state.record(write.kind, &write.key).map(version) != before;
         self.touch(delta);
         changed
     }
 
     fn fail(&mut self, task: &Task, write: &Write, failure: Failure, now: Time) {
-        if self.view.shows(write.kind) {
+        if self.cache.tracks(write.kind) {
             if may_have_landed(&failure) {
-                self.pending_rereads.raise(write.kind, &write.key, None, now);
+                self.pending_rereads.request(write.kind, &write.key, None, now);
             } else if is_conflict(&failure) {
-                self.pending_rereads.raise(write.kind, &write.key, Some(task), now);
+                self.pending_rereads.request(write.kind, &write.key, Some(task), now);
             }
         }
         if let Some(discovery) = &self.discovery {
             let context = Context { now, discovery, seed: self.random.u64(..) };
-            let report = self.controller.on_failure(&self.view.state, task, write, &failure, context);
+            let report = self.controller.on_failure(&self.cache.state, task, write, &failure, context);
             if !report.is_empty() {
                 self.passes.insert(task.clone(), Pass { started: true, is_report: true, ..Pass::new(report, now) });
             }
@@ -147,7 +150,7 @@ impl Scheduler {
         self.queries_outdated = true;
         if !self.all_triggered {
             self.controller
-                .touched(&self.view.state, old.as_ref(), new.as_ref())
+                .touched(&self.cache.state, old.as_ref(), new.as_ref())
                 .into_iter()
                 .for_each(|task| self.work_queue.trigger(task));
         }
