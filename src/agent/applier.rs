@@ -1,4 +1,4 @@
-//! Watches the cluster's Works and what they placed, and decides when each Work gets a pass.
+//! Watches the cluster's Works and the objects that they placed, and decides when to reconcile each Work.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -21,24 +21,24 @@ use crate::{
 };
 
 const PARALLEL_PASSES: usize = 8;
-/// Lets a burst of changes to a Work's objects cost one pass.
+/// The least time between passes over a Work, so that a burst of changes causes only one.
 const DEBOUNCE: TimeDelta = TimeDelta::milliseconds(250);
 
 struct WorkEntry {
     work: Record,
     listed: BTreeSet<Identity>,
-    /// Lent to the pass while one runs.
+    /// `None` while a pass is running, because the pass has it.
     cache: Option<PassCache>,
     kinds: BTreeSet<Kind>,
     seen: SeenVersions,
-    /// The Work has been seen since its last pass began.
+    /// A watch event for the Work has arrived since its last pass began.
     touched: bool,
     not_before: Time,
     due: Time,
 }
 
 impl WorkEntry {
-    /// Brings the next pass forward if anything is not as the last one left it.
+    /// Schedules a pass soon if the Work or one of its objects has changed since the last pass.
     fn review(&mut self) {
         let Some(cache) = &self.cache else { return };
         self.seen.retain(|identity, version| cache.differs_from(identity, version));
@@ -58,7 +58,7 @@ struct Applier<'a> {
     clients: &'a Clients,
     entries: BTreeMap<Name, WorkEntry>,
     passes: FuturesUnordered<BoxFuture<'a, (Name, Name, PassCache)>>,
-    /// One watch a kind, across the cluster: a connection for each object would not scale.
+    /// One cluster-wide watch for each kind, because a watch for each object would not scale.
     watches: BTreeMap<Kind, AbortHandle>,
     placed: SelectAll<BoxStream<'static, (Kind, Change)>>,
 }
@@ -86,7 +86,7 @@ pub async fn run(clients: &Clients) {
 }
 
 impl Applier<'_> {
-    /// Starts those that have waited longest, and returns when the next falls due.
+    /// Starts the passes that are due, oldest first, and returns when the next one is due.
     fn start_due_passes(&mut self) -> Time {
         let (clients, now) = (self.clients, self.clients.now());
         while self.passes.len() < PARALLEL_PASSES {
@@ -153,7 +153,7 @@ impl Applier<'_> {
         if !same_spec {
             let spec = work.body().and_then(|body| WorkSpec::deserialize(&body["spec"]).ok()).unwrap_or_default();
             entry.listed = spec.identities().collect();
-            // A pass may have run ahead of this event, and changes to its new objects gone unheard.
+            // A pass may have applied this spec before its event came, so recheck every object in it.
             entry.seen.extend(entry.listed.iter().map(|identity| (identity.clone(), Some(Name::default()))));
         }
         let name = meta.name.clone();

@@ -16,8 +16,8 @@ use crate::{
 const SHARED_OBJECT_TIMEOUT: TimeDelta = TimeDelta::minutes(5);
 const LONGEST_WAIT: TimeDelta = TimeDelta::seconds(15);
 
-/// Deletes the AppliedWork and leaves the rest to the member's garbage collector. Returns when to
-/// look again, or `None` once the Work is let go.
+/// Deletes the AppliedWork, so that the member's garbage collector deletes what it owns. Returns when to check again,
+/// or `None` once the Work's finalizer has been removed.
 pub async fn run(clients: &Clients, work: &Meta) -> Result<Option<Time>, Failure> {
     if !work.has_finalizer(finalizer::WORKS) {
         return Ok(None);
@@ -29,7 +29,7 @@ pub async fn run(clients: &Clients, work: &Meta) -> Result<Option<Time>, Failure
     let (found, now) = (meta(&applied_work), clients.now());
     let waited = now - found.deletion_timestamp.unwrap_or(now);
     if !found.is_deleting() {
-        // A hub deletes the Works of a cluster that is leaving, and that news can outrun the request to leave.
+        // The hub deletes a leaving cluster's Works, maybe before we see it leave. Its objects must stay.
         if clients.read_membership().await?.is_some_and(|membership| !membership.should_join()) {
             return Ok(Some(now + LONGEST_WAIT));
         }

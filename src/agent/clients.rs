@@ -1,4 +1,4 @@
-//! The agent's two clusters, and the reads and writes that all its parts share.
+//! The agent's clients for the hub and the member, and the requests that all its parts share.
 
 use std::sync::{
     Arc,
@@ -162,7 +162,7 @@ impl Clients {
         Ok(capacity::report(nodes.iter().filter_map(Record::body), pods.iter().filter_map(Record::body), self.now()))
     }
 
-    /// Catches the mistakes that no amount of retrying would mend.
+    /// Checks at the start for missing CRDs and permissions, which retrying would not fix.
     pub async fn check_access(&self) -> Result<(), Problem> {
         let serves = |discovery: &Discovery, kind| discovery.served.iter().any(|served| served.kind == kind);
         let member = self.discovery(&[]).await.map_err(|failure| {

@@ -25,11 +25,11 @@ const MEASURE_SECONDS: i64 = 60;
 pub struct Heartbeater<'a> {
     clients: &'a Clients,
     changes: BoxStream<'static, Change>,
-    /// The version last read or written. News of it is no news.
+    /// The `resourceVersion` last read or written. A watch event with this version is ignored.
     version: Name,
     /// When the last heartbeat was sent, and for which generation.
     last_sent: Option<(Time, i64)>,
-    /// A heartbeat that is being waited out, and when the wait ends.
+    /// Another agent's heartbeat, and when it will have expired.
     awaited_rival: Option<(Rival, Time)>,
     measured: Time,
     failures: u32,
@@ -119,7 +119,7 @@ impl<'a> Heartbeater<'a> {
         Ok(Step::Done)
     }
 
-    /// A crashed run of this program looks like a live one until its next heartbeat fails to come.
+    /// Waits for another agent's heartbeat to expire: until then a crashed agent looks like a live one.
     fn yield_to_rival(&mut self, membership: &Membership) -> Option<Step> {
         let now = self.clients.now();
         let rival = membership.rival(&self.clients.instance)?;
@@ -209,7 +209,7 @@ impl<'a> Heartbeater<'a> {
         Ok(now)
     }
 
-    /// What was placed stays where it is.
+    /// Removes our finalizers from the Works and reports leaving. The placed objects stay on the member.
     async fn leave(&mut self, membership: &Membership) -> Result<(), Failure> {
         if membership.has_left() {
             return Ok(());
@@ -226,7 +226,7 @@ impl<'a> Heartbeater<'a> {
         Ok(())
     }
 
-    /// Waits as the step asks, and says whether it was the last.
+    /// Waits until the step's deadline or a change on the hub. Returns true if the step was `Done`.
     async fn follow(&mut self, step: Result<Step, Failure>) -> Result<bool, Problem> {
         self.failures = if step.is_ok() { 0 } else { self.failures.saturating_add(1) };
         let until = match step {
@@ -267,7 +267,7 @@ impl<'a> Heartbeater<'a> {
         Ok(())
     }
 
-    /// Logs a state once, however long it lasts.
+    /// Logs a message unless it repeats the last one.
     fn log_once(&mut self, message: String) {
         if self.last_logged != message {
             tracing::info!(cluster = %self.clients.cluster_name, "{message}");

@@ -22,7 +22,7 @@ pub struct Agent {
     pub name: Name,
     pub hub: Cluster,
     pub member: Cluster,
-    /// Tells this run from any other agent of the cluster, past or present.
+    /// Identifies this process in heartbeats, so that it can tell them from another agent's.
     pub instance: String,
 }
 

@@ -32,7 +32,7 @@ pub struct CachedObject {
     pub uid: Name,
     /// `None` if there was no object.
     pub version: Option<Name>,
-    /// It may have changed since.
+    /// The object may have changed since, so the next pass must read it again.
     pub stale: bool,
     /// A hash of everything on the hub's side that the outcome depends on.
     inputs_hash: String,
@@ -43,7 +43,7 @@ pub struct CachedObject {
 
 #[derive(Clone, Copy, PartialEq)]
 enum ApplyState {
-    /// The verdict holds until the object or the orders change.
+    /// The verdict holds until the object or `inputs_hash` changes.
     Settled,
     Held(Time),
     Failed,
@@ -59,7 +59,7 @@ impl CachedObject {
     }
 }
 
-/// A step that did not work, and is worth another try.
+/// A step that failed. `raced` means a conflict, which is retried at once.
 struct StepError {
     verdict: Verdict,
     raced: bool,
@@ -70,7 +70,7 @@ struct Progress {
     live: Option<Value>,
     state: ApplyState,
     reverts: Reverts,
-    /// These same orders were carried out before, so a write now undoes someone's change.
+    /// The same manifest was applied before, so a write now reverts someone else's change.
     repeat: bool,
 }
 
@@ -235,7 +235,7 @@ impl ObjectSync<'_> {
         Ok(None)
     }
 
-    /// Reports what a rival writer has done while the agent waits to undo it.
+    /// Reports another writer's changes while the agent backs off from reverting them.
     async fn hold_off(&self, live: Option<&Value>, until: Time) -> Verdict {
         let message = |verb| {
             format!(

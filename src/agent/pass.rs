@@ -36,7 +36,7 @@ const RESYNC_SECONDS: i64 = 300;
 /// The `resourceVersion` at which a watch last saw each object, or `None` if it saw it gone.
 pub type SeenVersions = BTreeMap<Identity, Option<Name>>;
 
-/// What one pass leaves for the next, so that a settled Work costs nothing.
+/// What one pass caches for the next, so that an unchanged Work causes no requests.
 #[derive(Default)]
 pub struct PassCache {
     pub work_version: Name,
@@ -78,7 +78,7 @@ pub async fn run(clients: &Clients, work: &Record, seen: &SeenVersions, cache: &
                 let why = secrets::shown_message("", &failure.to_string());
                 tracing::warn!(cluster = %clients.cluster_name, "cannot finish with Work {}, and will try again: {why}", work.meta().name);
             }
-            // The copy that the watch gave may be what was wrong.
+            // The watched copy of the Work may be stale, so the next pass reads it from the hub.
             cache.work_version = Name::default();
             retry
         }
@@ -92,7 +92,7 @@ enum Next {
 }
 
 async fn attempt(clients: &Clients, watched: &Record, cache: &mut PassCache) -> Result<Next, Failure> {
-    // Without tenure, the change that calls for this pass may be another agent's, made for a newer Work.
+    // If our heartbeat has expired, another agent may have applied a newer Work, so read it from the hub.
     let is_current = watched.meta().resource_version == cache.work_version && clients.has_fresh_heartbeat();
     let body = match watched.body().filter(|_| is_current) {
         Some(body) => Some(body),

@@ -1,4 +1,4 @@
-//! Where `now` comes from: the wall, a dump's moment, or a time that can be sped up and moved.
+//! The source of `now`: the system clock, or a virtual one that can be stopped, set and sped up.
 
 use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
@@ -76,7 +76,7 @@ impl Clock {
         loop {
             let moved = self.0.as_ref().map(|virtual_time| virtual_time.moved.notified());
             let Some(left) = (deadline - self.now()).to_std().ok().filter(|left| !left.is_zero()) else { return };
-            // Short naps, because a laptop's suspend moves the wall clock and not tokio's.
+            // Sleep for a minute at most, because suspending a laptop moves the system clock and not tokio's.
             let wait = Duration::try_from_secs_f64(left.as_secs_f64() / self.speed())
                 .unwrap_or(Duration::MAX)
                 .clamp(Duration::from_millis(1), Duration::from_secs(60));

@@ -27,7 +27,7 @@ pub enum Freshness {
     Consistent,
 }
 
-/// All that watching gets. It has no way to write.
+/// Read access to a cluster. It is all that watch mode is given, so that mode cannot write.
 pub trait Reader: Send + Sync {
     fn list<'a>(&'a self, query: &'a Query, freshness: Freshness) -> Reply<'a, Vec<Record>>;
 

@@ -1,4 +1,4 @@
-//! What the stand-ins agree on: which images fail, and luck that needs no state.
+//! How simulated containers behave: which images fail, and the hash that varies their timings.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -10,7 +10,7 @@ pub fn never_starts(image: &str) -> bool {
     cannot_be_pulled(image) || image.contains("crash")
 }
 
-/// A number that is always the same for one subject.
+/// A hash that is the same in every run. It replaces random numbers, so that a seed repeats a run.
 pub fn stable_hash(subject: impl Hash) -> u32 {
     let mut hasher = DefaultHasher::new();
     subject.hash(&mut hasher);

@@ -1,4 +1,4 @@
-//! What people do to a fleet, as ordinary writes to its API servers.
+//! The changes that scenarios and demo keys make, as the writes that a person with kubectl would send.
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -119,7 +119,7 @@ fn next_version(version: &str) -> String {
     format!("{stem}{}", numbered[stem.len()..].parse::<u64>().unwrap_or(1).saturating_add(1))
 }
 
-/// Flips the Ready condition that Karmada's stand-ins go by.
+/// Toggles a Karmada Cluster's Ready condition, which decides whether its simulated member is reachable.
 pub fn break_or_heal_karmada(hub: &Embedded, name: &Name, now: Time) -> Outcome {
     let kind = Kind::KarmadaCluster;
     let cluster = LiveObject::on(hub, &Identity::new(&kind.api_version(), kind.name(), Key::global(name)))

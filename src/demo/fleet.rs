@@ -1,4 +1,4 @@
-//! The demo's clusters, and the timetable of what happens to them.
+//! The demo's clusters, and the schedule of the scenario's events.
 
 use std::{
     collections::{BTreeMap, VecDeque},
@@ -174,7 +174,7 @@ impl Fleet {
         Ok(format!("Broke {name}: its nodes are down"))
     }
 
-    /// As in a crash, the agent says nothing to the hub.
+    /// Aborts the agent without letting it tell the hub, as a crash would.
     fn stop_agent(&mut self, name: &Name) -> Outcome {
         self.member(name)?.agent.take().inspect(AbortHandle::abort);
         Ok(format!("The agent on {name} has died"))

@@ -68,7 +68,7 @@ impl Controller for StandIns {
             return Plan { writes: vec![create], ..Plan::default() };
         };
         let members: Vec<_> = binding.spec.clusters.iter().map(|share| Member::of(&pass, share)).collect();
-        // One write a pass: its event brings the next.
+        // Each pass sends one write, whose watch event triggers the next pass.
         let write = pass
             .change(Kind::KarmadaBinding, &task.key, pass.detected(), "follow the template and the policy")
             .or_else(|| pass.schedule(binding))
@@ -81,7 +81,7 @@ impl Controller for StandIns {
     }
 }
 
-/// Removes what was left behind when a template went, and its binding with it.
+/// Deletes the Works and the estimate of a binding that was deleted along with its resource template.
 fn sweep(state: &State, binding: &Key) -> Plan {
     let left = state.table(Kind::KarmadaWork).children(binding).chain(state.record(Kind::Estimate, binding));
     let left = left.filter(|_| state.record(Kind::KarmadaBinding, binding).is_none());
@@ -122,7 +122,7 @@ impl<'a> Pass<'a> {
         clusters.filter(|name| named.is_none_or(|named| named.iter().any(|wanted| wanted == name.as_str()))).collect()
     }
 
-    /// Spreads evenly at first, blind to what will really fit. A shortfall then goes where there is room.
+    /// Divides replicas evenly at first, ignoring capacity. Replicas added later go to clusters with room.
     fn divide(&self, binding: &Binding) -> Vec<Share> {
         let share = |name: &Name| {
             let known = binding.spec.clusters.iter().find(|share| share.name == *name);

@@ -52,7 +52,7 @@ impl Demo {
     }
 }
 
-/// On a slow machine the fleet's time slows down too, so nothing in it times out.
+/// Advances the clock a tick at a time. On a slow machine it slows down too, so nothing times out.
 fn keep_time(simulation: &Simulation, panel: &Weak<DemoPanel>) {
     while let Some(speed) = panel.upgrade().map(|panel| panel.speed()) {
         let length = TICK.to_std().unwrap_or(Duration::ZERO).div_f64(speed);

@@ -1,4 +1,4 @@
-//! Runs a fleet on one thread, and moves its clock only when every loop and agent is at rest.
+//! Runs a fleet on one thread, and advances its clock only when every loop and agent is idle.
 
 use std::{sync::Arc, time::Duration};
 
@@ -20,14 +20,14 @@ use crate::{
 };
 
 const WARM_UP_STEP: TimeDelta = TimeDelta::seconds(1);
-/// Loops that never come to rest must not stop time for good.
+/// The longest wait for the loops to become idle, so that a busy loop cannot stop the clock.
 const LONGEST_STEP: Duration = Duration::from_secs(30);
 
 pub struct Simulation {
     pub hub: Cluster,
     pub fleet: SharedFleet,
     reconciler: Engine,
-    /// An engine of their own keeps them out of the reconciler's journal, and running while it is frozen.
+    /// The stand-ins have their own engine, so they stay out of the journal and run while the loops are frozen.
     _stand_ins: Engine,
     at_rest: Arc<Notify>,
     runtime: Runtime,

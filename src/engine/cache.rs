@@ -20,9 +20,9 @@ pub struct Cache {
 
 struct Watch {
     query: Query,
-    /// The subscription for `query` has given a list or a failure.
+    /// Whether the watch for `query` has delivered its first list, or has failed.
     answered: bool,
-    /// The query of the last list, which the state answers until the next one.
+    /// The query of the last list. The cache reflects it until the next list arrives.
     listed: Option<Query>,
     /// The newest version that the subscription has delivered.
     seen: u64,
@@ -56,7 +56,7 @@ impl Cache {
         self.watches.values().map(|watch| &watch.query)
     }
 
-    /// Whether writes to this kind show in the state.
+    /// Whether this kind is watched, so that writes to it show up in the cache.
     pub fn tracks(&self, kind: Kind) -> bool {
         self.watches.get(&kind).is_some_and(|watch| !watch.answered || self.state.feed(kind).has_data())
     }
@@ -72,7 +72,7 @@ impl Cache {
         })
     }
 
-    /// Says whether the query is a new one.
+    /// Records that the query is watched. Returns true if it is new, so a watch must be started.
     pub fn watch(&mut self, query: &Query) -> bool {
         match self.watches.get_mut(&query.kind) {
             Some(watch) if watch.query == *query => return false,
@@ -82,12 +82,12 @@ impl Cache {
         true
     }
 
-    /// Trusts nothing until each query has been answered again.
+    /// Marks every kind as not synced until it has been listed again.
     pub fn await_new_lists(&mut self) {
         self.watches.values_mut().for_each(|watch| watch.answered = false);
     }
 
-    /// The kinds go back to loading: a table that nothing updates must not pass for synced.
+    /// Drops these kinds and marks them as loading, so that an unwatched kind never counts as synced.
     pub fn forget(&mut self, kinds: &[Kind], now: Time) {
         self.watches.retain(|kind, _| !kinds.contains(kind));
         let old = std::mem::take(&mut self.state);
@@ -104,7 +104,7 @@ impl Cache {
         }
     }
 
-    /// Takes in an interruption or a recovery.
+    /// Records that a watch has failed or recovered.
     pub fn signal(&mut self, kind: Kind, change: Change, now: Time) {
         let Some(query) = self.watches.get(&kind).map(|watch| watch.query.clone()) else { return };
         match (&change, self.state.feed(kind).has_data()) {
@@ -112,7 +112,7 @@ impl Cache {
                 self.forget(&[kind], now);
                 self.watches.insert(kind, Watch::new(query));
             }
-            // What the watch would carry on from has been dropped, so the kind must be listed again.
+            // The cached objects were dropped when the watch failed, so the kind must be listed again.
             (Change::Resumed, false) => return self.forget(&[kind], now),
             _ => {}
         }
@@ -120,7 +120,7 @@ impl Cache {
         self.state.apply(kind, change, now);
     }
 
-    /// Takes in a watch event, unless something newer is known of its object.
+    /// Applies a watch event, unless the cache already has a newer version of the object.
     pub fn event(&mut self, record: Record, exists: bool, now: Time) -> Option<Delta> {
         let (kind, key) = (record.kind, record.key());
         let watch = self.watches.get_mut(&kind)?;
@@ -141,8 +141,8 @@ impl Cache {
         self.replace(kind, &key, exists.then_some(record), now)
     }
 
-    /// Takes in a list. It may come from a cache that is behind us, so wherever it looks like a step
-    /// back the state keeps what it has, and the object's key is returned to be read again.
+    /// Applies a list, which the API server may have served from a stale watch cache. Where it looks older than ours,
+    /// we keep our object and return its key so that it is read again.
     pub fn list(&mut self, kind: Kind, records: Vec<Record>, now: Time) -> Vec<Key> {
         let Some(watch) = self.watches.get_mut(&kind) else { return Vec::new() };
         let table = self.state.table(kind);
@@ -175,8 +175,8 @@ impl Cache {
         pending_rereads
     }
 
-    /// Takes in an object that the server has returned, unless something newer is known of it.
-    /// `is_latest` says that nothing newer can be: it was read after all that the state holds of it.
+    /// Applies an object from a reply, unless the cache has a newer version. `is_latest` says that the read began after
+    /// the last change to the cached object, so it cannot be older.
     pub fn record_reply(&mut self, kind: Kind, object: &Value, is_latest: bool, now: Time) -> Option<Delta> {
         let watch = self.watches.get_mut(&kind)?;
         let record = Record::decode(kind, &serde_json::to_string(object).ok()?, watch.query.detail);
@@ -195,7 +195,7 @@ impl Cache {
         self.replace(kind, &key, matches.then_some(record), now)
     }
 
-    /// Takes in that the object with this UID is gone.
+    /// Records that the object with this UID has been deleted.
     pub fn record_deletion(&mut self, kind: Kind, key: &Key, uid: &Name, now: Time) -> Option<Delta> {
         let held = self.state.record(kind, key).filter(|held| held.meta().uid == *uid)?;
         let ahead = AheadOfWatch { version: version(held), gone: Some(uid.clone()) };
@@ -215,8 +215,8 @@ impl Cache {
     }
 }
 
-/// A withdrawn right or someone's broken extension can last for good. Such a kind counts as unavailable,
-/// as it would after a restart, so that only the plans that need it wait. Every plan needs the rollouts.
+/// A revoked permission or a broken aggregated API may never recover. Such a kind is marked unavailable, so that only
+/// the plans that need it wait. Rollout kinds are excepted: every plan needs them.
 fn affects_only_this_kind(kind: Kind, failure: &Failure) -> bool {
     match failure {
         Failure::Forbidden(_) => !is_rollout(kind),

@@ -31,9 +31,9 @@ impl Loop {
 pub struct RunningLoop {
     pub name: &'static str,
     status: Mutex<Status>,
-    /// Tells the driver that someone else has changed the status.
+    /// Wakes the driver when the leader election or the screen has changed the status.
     pub wake: Notify,
-    /// Set when the driver has ended: true if none of its writes can still be on its way.
+    /// Set when the driver has ended, to true if it left no write in flight.
     pub ended: watch::Sender<Option<bool>>,
 }
 
@@ -73,7 +73,7 @@ impl RunningLoop {
 }
 
 impl Status {
-    /// The scheduler, told whether the Lease allows writes at this moment.
+    /// Returns the scheduler after telling it whether the Lease allows writes at `now`.
     pub fn scheduler_at(&mut self, now: Time) -> &mut Scheduler {
         self.scheduler.set_permitted(self.leader_state.permits(now));
         &mut self.scheduler

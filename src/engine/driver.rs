@@ -24,11 +24,11 @@ use crate::{
 };
 
 const REDISCOVER_SECONDS: i64 = 30;
-/// After a failure, and when a task is newly blocked: it may be waiting for a kind to be installed.
+/// The delay after discovery fails, or when a task is newly blocked and may be waiting for a CRD.
 const REDISCOVER_SOON_SECONDS: i64 = 3;
 /// How long a stop waits for the writes in flight.
 const DRAIN: Duration = Duration::from_secs(5);
-/// Events are taken in by the batch, so that their triggers collapse.
+/// Events are handled in batches, so that many events for one task cause one reconcile.
 const MAX_INPUTS_PER_ITERATION: usize = 1024;
 const MAX_STEPS_PER_ITERATION: usize = 32;
 
@@ -182,7 +182,7 @@ impl Driver {
         let (cluster, running) = (self.cluster.clone(), self.running.clone());
         self.writes_in_flight += 1;
         self.requests.push(Box::pin(async move {
-            // The process can be suspended, and a request can wait for a login or a connection.
+            // A request can be delayed by a login or a suspended process, so cancel it if the Lease expires.
             let result = tokio::select! {
                 biased;
                 () = lease::lapsed(&running, &cluster.clock) => {
@@ -200,7 +200,7 @@ impl Driver {
         self.requests.push(Box::pin(async move { Input::Discovered(reader.discover().await) }));
     }
 
-    /// Ends a turn, and says when the next is due if nothing arrives.
+    /// Starts discovery if it is due, notifies the screen, and returns when to wake if no input arrives.
     fn finish_iteration(&mut self) -> Time {
         let now = self.cluster.clock.now();
         let mut status = self.running.lock();
@@ -247,7 +247,7 @@ impl Driver {
     }
 }
 
-/// However the loop ends, its Lease must not be kept alive for it.
+/// Marks the loop as ended, even after a panic, so that its Lease is no longer renewed.
 impl Drop for Driver {
     fn drop(&mut self) {
         if !*self.shared.stopping.borrow() {

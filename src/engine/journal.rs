@@ -33,7 +33,7 @@ impl Entry {
 pub struct Journal {
     /// The newest first.
     pub entries: VecDeque<Entry>,
-    /// How many there have ever been.
+    /// The number of writes since the start, including those no longer kept.
     pub total: usize,
 }
 

@@ -1,4 +1,4 @@
-//! Holds a loop's Lease, and keeps an eye on the stock controller's.
+//! Runs a loop's leader election, and stops the loop if the stock controller renews its Lease.
 
 mod election;
 
@@ -16,7 +16,7 @@ use crate::{
 };
 
 const RETRY: Duration = Duration::from_secs(2);
-/// Longer than a stock controller goes between renewals, in case its clock is behind ours.
+/// Longer than a stock controller's renewal period, so a live one is noticed even if its clock is slow.
 const LISTEN_BEFORE_TAKE_OVER: Duration = Duration::from_secs(3);
 /// Short enough that one request that hangs does not use up the renewal deadline.
 const ROUND_TIMEOUT: Duration = Duration::from_secs(5);
@@ -82,7 +82,7 @@ pub async fn maintain(cluster: Cluster, shared: Arc<SharedState>, running: Arc<R
         () = campaign(&cluster, &shared, &running, &mut election) => {}
         _ = ended.wait_for(Option::is_some) => {}
     }
-    // A write that may still land must be given the Lease's full time to do so.
+    // Release only if no write is in flight, or the next leader could start before that write lands.
     if ended.wait_for(Option::is_some).await.is_ok_and(|quiet| *quiet == Some(true)) {
         match with_timeout(&cluster, release(&cluster, &election)).await {
             Ok(true) => tracing::info!("loop" = running.name, lease = %election.config.own(), "released the Lease"),
@@ -95,7 +95,7 @@ pub async fn maintain(cluster: Cluster, shared: Arc<SharedState>, running: Arc<R
 /// Returns when the loop has been halted.
 async fn campaign(cluster: &Cluster, shared: &SharedState, running: &RunningLoop, election: &mut Election) {
     let config = election.config;
-    // Only a hint to look at once. The rounds do not depend on it, or on the right to watch.
+    // This watch only starts a round early. The rounds poll, so they work without the `watch` permission.
     let mut stock = if config.is_shared() {
         stream::pending().boxed()
     } else {
@@ -120,7 +120,7 @@ async fn campaign(cluster: &Cluster, shared: &SharedState, running: &RunningLoop
     }
 }
 
-/// Records what a round found, and says whether there is any point in another.
+/// Stores the result of an election round. Returns false once the loop has been halted.
 fn record_round(running: &RunningLoop, outcome: Result<LeaderState, Failure>, now: Time) -> bool {
     let mut status = running.lock();
     let leader_state = match (outcome, &status.leader_state) {

@@ -19,7 +19,7 @@ use crate::api::Time;
 type Labels<const N: usize> = [(&'static str, &'static str); N];
 type GaugeValue = fn(&Status, Time) -> usize;
 
-/// Each is read from a loop's status when the metrics are asked for.
+/// Each gauge is computed from a loop's status when Prometheus scrapes.
 const GAUGES: [(&str, &str, GaugeValue); 5] = [
     ("leader", "1 while the loop holds its Lease", |status, now| status.leader_state.permits(now).into()),
     ("healthy", "1 while the loop is running or standing by", |status, now| {

@@ -34,7 +34,7 @@ use crate::{api::Problem, cluster::Cluster, observe::Panel};
 pub struct Options {
     /// Go ahead although a stock controller has left a lapsed Lease.
     pub take_over: bool,
-    /// Someone is at a screen, so a take-over starts frozen.
+    /// The dashboard is open, so a take-over starts frozen and the operator can review the first writes.
     pub attended: bool,
 }
 
@@ -105,7 +105,7 @@ impl Engine {
             {
                 return problem;
             }
-            // The sender lives in the board, which outlives this call.
+            // This cannot fail, because `self.shared` owns the sender.
             let _ = changes.changed().await;
         }
     }

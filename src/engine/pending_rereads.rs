@@ -18,7 +18,7 @@ pub struct Read {
 }
 
 pub struct Reread {
-    /// The one task that waits, after a conflict. With none they all do: a write of ours may be missing.
+    /// The task that must wait, after a conflict. `None` blocks every task, as the cache may lack our write.
     waiting: Option<Task>,
     state: ReadState,
     failure: Option<Failure>,
@@ -37,7 +37,7 @@ pub struct PendingRereads {
 }
 
 impl PendingRereads {
-    /// A read that is already under way began too early to settle this.
+    /// Asks for a new read. One already in flight is ignored, because it may return the older object.
     pub fn request(&mut self, kind: Kind, key: &Key, waiting: Option<&Task>, now: Time) {
         let object = (kind, key.clone());
         let waiting = waiting.filter(|_| !self.open.contains_key(&object)).cloned();

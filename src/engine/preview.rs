@@ -1,4 +1,4 @@
-//! What the loops would do now, from one reading and with no way to write.
+//! Plans what the loops would write now, from one read of the cluster and without a writer.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +12,7 @@ use crate::{
     state::State,
 };
 
-/// What is read decides what else must be, but only a few times over.
+/// A controller's queries depend on what it has read so far, so loading takes several rounds.
 const MAX_ROUNDS: usize = 8;
 const LISTS_AT_ONCE: usize = 8;
 
@@ -21,7 +21,7 @@ pub struct Planned {
     /// The name of the loop.
     pub name: &'static str,
     pub task: Task,
-    /// Joining a cluster, for one, is part of no rollout.
+    /// `None` for a task that belongs to no rollout, such as joining a cluster.
     pub rollout: Option<RolloutRef>,
     pub plan: Plan,
 }
@@ -90,8 +90,8 @@ async fn load(reader: &dyn Reader, controller: &dyn Controller, context: Context
     Ok(state)
 }
 
-/// A plan says when a kind that it needs is withheld. With the rollouts themselves withheld there is
-/// no plan to say so, and what a narrower query gave earlier must not pass for the whole.
+/// Whether planning can go on without this kind, so that the plans that need it report it. It cannot if the kind is a
+/// rollout, or if an earlier, narrower list would be mistaken for the whole.
 fn can_be_planned_around(state: &State, kind: Kind, failure: &Failure) -> bool {
     match failure {
         Failure::NotServed | Failure::NotInDump => true,

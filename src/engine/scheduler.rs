@@ -25,7 +25,7 @@ use crate::{
 
 /// How many tasks may have a write in flight.
 const CONCURRENCY: usize = 8;
-/// A plan that asks to be made again at once must not spin.
+/// The shortest requeue delay, so that a plan that asks for none cannot cause a busy loop.
 const SHORTEST_RECHECK: TimeDelta = TimeDelta::milliseconds(100);
 
 /// What the caller of [`Scheduler::next`] is to do.
@@ -37,7 +37,7 @@ pub enum Step {
     Read(Read),
     /// Run the job, and pass it to `written` with its result.
     Write(Box<Job>),
-    /// Nothing: a task has been planned. If it is blocked for a new reason, this says so.
+    /// A task was planned and needs no I/O. It carries the reason if the task is newly blocked.
     Planned(Option<(Task, String)>),
 }
 
@@ -59,17 +59,17 @@ impl Job {
 /// A plan that is being carried out, or that waits to be while the loop is frozen.
 #[derive(Default)]
 pub struct Pass {
-    /// Those not yet sent.
+    /// The writes that have not been sent yet.
     pub writes: VecDeque<Write>,
-    /// When the task began to have writes waiting, which is its place in line.
+    /// When the task first had writes waiting. A frozen loop steps the oldest first.
     pub since: Time,
-    /// Away with the job while a write is in flight.
+    /// `None` while a write is in flight, because the job has it.
     sequence: Option<Sequence>,
     started: bool,
     changed_state: bool,
-    /// Its rollout has been edited since it was planned: paused, perhaps.
+    /// The rollout was edited after this was planned. The edit may be a pause, so plan again.
     overtaken: bool,
-    /// It only tells of a write that failed, so how it ends says nothing about the task.
+    /// The pass only reports a failed write, so its result does not change the task's backoff.
     is_report: bool,
 }
 
@@ -167,7 +167,7 @@ impl Scheduler {
                 .chain(known)
                 .for_each(|task| self.work_queue.trigger(task));
         }
-        // Stages of one object write to the same things, so they take turns.
+        // The stages of one object write to the same resources, so only one runs at a time.
         let busy: Vec<_> = self.passes.iter().filter(|(_, pass)| pass.started).map(|(task, _)| &task.key).collect();
         let task = self.work_queue.take(now, |task| !busy.contains(&&task.key) && !self.pending_rereads.holds(task))?;
         Some(Step::Planned(self.plan(task, now)))
@@ -190,14 +190,14 @@ impl Scheduler {
 
     pub fn set_permitted(&mut self, permitted: bool) {
         self.permitted = permitted;
-        // A standby has no failing writes to show. Their tasks stay on the agenda.
+        // A standby sends nothing, so it shows no backoffs. The tasks stay in the work queue.
         if !permitted {
             self.work_queue.backoffs.clear();
         }
     }
 
-    /// Lists every kind again before anything more is planned. A watch can be dead and not know it yet,
-    /// which matters most when someone else has been doing this loop's work.
+    /// Lists every kind again before planning. A watch may have stalled unnoticed, and so have missed the writes of the
+    /// previous leader.
     pub fn relist(&mut self) {
         self.abandon(|_| true);
         self.cache.await_new_lists();
@@ -313,7 +313,7 @@ impl Scheduler {
         loop {
             let (task, pass) = self.passes.iter().find(|(_, pass)| !self.frozen && !pass.is_in_flight())?;
             let task = task.clone();
-            // An Event tells of the write before it, and would not be planned again.
+            // Still send a write to an unwatched kind, such as an Event: a new plan would not include it.
             if !(pass.overtaken && pass.writes.front().is_some_and(|write| self.cache.tracks(write.kind))) {
                 return self.send(&task);
             }
@@ -330,7 +330,7 @@ impl Scheduler {
         Some(Box::new(Job { task: task.clone(), write, sequence, before }))
     }
 
-    /// Drops waiting passes. What is still wanted of them is planned again, from the state as it is then.
+    /// Drops the matching passes that have no write in flight, and requeues their tasks.
     fn abandon(&mut self, which: impl Fn(&Pass) -> bool) {
         for (task, _) in self.passes.extract_if(.., |_, pass| !pass.is_in_flight() && which(pass)) {
             self.work_queue.trigger(task);

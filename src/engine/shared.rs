@@ -1,4 +1,4 @@
-//! What the loops, their Leases, the screen and the metrics endpoint share.
+//! The state that the control loops, their leader elections, the screen and the HTTP endpoints share.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 

@@ -1,4 +1,4 @@
-//! Which tasks are to be planned, in what order, and not before when.
+//! The work queue: tasks to reconcile, without duplicates, with delayed requeues and backoff.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
@@ -11,7 +11,7 @@ use crate::{
 
 const FIRST_BACKOFF: TimeDelta = TimeDelta::milliseconds(250);
 const LONGEST_BACKOFF: TimeDelta = TimeDelta::seconds(30);
-/// More conflicts than this in a row are not going to be cured by planning again at once.
+/// Up to this many conflicts in a row are retried at once. Later ones back off like any failure.
 const FREE_CONFLICTS: u32 = 3;
 
 /// A task whose last pass failed.
@@ -40,7 +40,7 @@ pub struct WorkQueue {
 }
 
 impl WorkQueue {
-    /// Any number of triggers before a task's turn make one pass.
+    /// Queues the task, unless it is queued already.
     pub fn trigger(&mut self, task: Task) {
         if self.queued.insert(task.clone()) {
             self.queue.push_back(task);
@@ -104,7 +104,7 @@ impl WorkQueue {
     }
 }
 
-/// The write was planned from an outdated picture of its object.
+/// Whether the write failed because it was planned from an outdated copy of its object.
 pub fn is_conflict(failure: &Failure) -> bool {
     matches!(failure, Failure::Conflict | Failure::AlreadyExists | Failure::NotFound)
 }

@@ -129,14 +129,14 @@ impl Grpc {
             Ok(channel) => Ok((address, channel)),
             Err(error) => {
                 let cause = root_cause(&error);
-                // What rustls makes of an answer in plain text.
+                // rustls reports this when the server answers without TLS.
                 let hint = if cause.contains("InvalidContentType") { "; it does not seem to serve TLS" } else { "" };
                 Err(format!("cannot connect to {address}: {cause}{hint}"))
             }
         }
     }
 
-    /// An estimator that dislikes our TLS settings lets us connect, and then hangs up without a reason.
+    /// An estimator that rejects our TLS settings accepts the connection, then closes it with no reason.
     fn broken(&self, address: &Address, error: &(dyn Error + 'static)) -> String {
         let hint = match self.tls {
             None => "if it serves TLS, give --estimator-ca-file",
@@ -160,7 +160,7 @@ impl Grpc {
             Some(known) => known,
             None => self.connect(cluster).await?,
         };
-        // A connection is kept only if this call ends well, so one that has gone silent is dialled afresh.
+        // The channel is kept only if this call succeeds, so a stalled one is replaced on the next call.
         let mut guard = ChannelGuard { grpc: self, cluster, succeeded: false };
         self.channels().insert(cluster.into(), (address.clone(), channel.clone()));
         let mut client = tonic::client::Grpc::new(channel);
@@ -177,7 +177,7 @@ impl Grpc {
     }
 }
 
-/// Forgets a cluster's connection when dropped, which is also how a call ends at its deadline.
+/// Removes a cluster's cached channel on drop unless the call succeeded. A timeout drops it too.
 struct ChannelGuard<'a> {
     grpc: &'a Grpc,
     cluster: &'a str,

@@ -35,7 +35,7 @@ use crate::{
 /// Says what to ask about a binding, if anything.
 pub type Asker = fn(&Binding) -> Option<Question>;
 
-/// Bindings that are asked about at once.
+/// How many bindings are estimated concurrently.
 const IN_FLIGHT: usize = 16;
 
 #[derive(Clone)]
@@ -51,7 +51,7 @@ enum Wakeup {
     Due,
 }
 
-/// An estimate has its binding's name.
+/// The query for the bindings behind some estimates. An estimate has the same name as its binding.
 fn bindings_of(estimates: &Query) -> Query {
     Query { kind: Kind::KarmadaBinding, detail: Detail::Summary, ..estimates.clone() }
 }
@@ -89,7 +89,7 @@ impl Estimating {
         }
     }
 
-    /// Notes a change to the bindings. Returns what the watcher is to be told of it.
+    /// Updates the schedule for a change to the bindings. Returns the event to pass on, if any.
     fn follow(&self, schedule: &mut Schedule, change: Change) -> Option<Change> {
         let now = self.poll.clock.now();
         match change {
@@ -121,7 +121,7 @@ impl Estimating {
                 };
                 match wakeup {
                     Wakeup::Binding(None) => return,
-                    // A list arrives whole, so it waits for the first answers.
+                    // The first list must be complete, so it waits for every estimate.
                     Wakeup::Binding(Some(change @ Change::Listed(_))) if shown.is_none() => {
                         self.follow(&mut schedule, change);
                         let now = self.poll.clock.now();

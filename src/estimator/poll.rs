@@ -1,4 +1,4 @@
-//! Puts one question to every estimator at once, under a deadline.
+//! Asks every estimator about one binding in parallel, with a deadline.
 
 use std::{
     collections::BTreeMap,
@@ -18,13 +18,13 @@ use crate::{
     cluster::Clock,
 };
 
-/// How long a cluster that missed its deadline is left alone, or it would cost every binding one.
+/// How long a cluster is skipped after a timeout, so that every binding does not wait for it in turn.
 const COOL_DOWN: Duration = Duration::from_secs(10);
 
 pub trait Estimator: Send + Sync {
     fn name(&self) -> &'static str;
 
-    /// Whether it has been told how to reach the cluster.
+    /// Whether this estimator is configured to reach the cluster.
     fn covers(&self, cluster: &str) -> bool;
 
     /// The workload's pods in the cluster that have been unschedulable for longer than `threshold`.
@@ -63,7 +63,7 @@ impl Poll {
     pub(super) async fn ask(&self, question: Question) -> Findings {
         let asked_at = time::whole(self.clock.now());
         let answers = join_all(self.estimators.iter().map(|estimator| self.answer(&**estimator, &question))).await;
-        // Long enough for the next round to be late without the screen losing its figures.
+        // An estimate outlives the interval, so that the screen keeps its figures if the next poll is late.
         let valid_seconds =
             seconds(self.timing.interval.saturating_add(self.timing.deadline).saturating_add(6 * COOL_DOWN));
         Findings { question, asked_at, valid_seconds, threshold_seconds: seconds(self.timing.threshold), answers }

@@ -9,7 +9,7 @@ use chrono::TimeDelta;
 
 use crate::api::{Key, Time, karmada::Question};
 
-/// The soonest that a change of status alone brings a new round of calls.
+/// The least time before a change of status alone causes a binding to be estimated again.
 const MIN_INTERVAL: TimeDelta = TimeDelta::seconds(10);
 
 struct Entry {
@@ -43,7 +43,7 @@ impl Schedule {
             return;
         }
         let asked = old.and_then(|old| old.asked);
-        // After a change of spec the full interval passes, so a share falls at most once in each.
+        // After a spec change, wait a full interval, so that replicas are descheduled at most once in each.
         let due = asked.map_or(now, |(at, generation)| {
             let same_spec = question.as_ref().is_some_and(|question| question.binding_generation == generation);
             at + if same_spec { self.interval.min(MIN_INTERVAL) } else { self.interval }
@@ -55,7 +55,7 @@ impl Schedule {
         self.queue.first().map(|(due, _)| *due)
     }
 
-    /// A binding whose turn has come, with its question. One that has none is forgotten.
+    /// Takes a binding that is due, with its question. A binding with no question leaves the schedule.
     pub fn take_due(&mut self, now: Time) -> Option<(Key, Option<Question>)> {
         self.next_due().filter(|due| *due <= now)?;
         let (_, key) = self.queue.pop_first()?;

@@ -1,4 +1,4 @@
-//! One process's connection to an embedded server, which a test can make fail without a sign.
+//! A connection to an embedded server, on which a test can stall watches and requests with no error.
 
 use std::sync::{
     Arc, Mutex,

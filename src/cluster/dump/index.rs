@@ -1,4 +1,4 @@
-//! Where each object of a dump is.
+//! An index of a dump's objects by kind and key. Each is held in memory or as an offset in a file.
 
 use std::{
     collections::BTreeMap,
@@ -17,7 +17,7 @@ use crate::{
     cluster::items::Piece,
 };
 
-/// On a List from `rollscope dump`: the kinds that were read, so that none of a kind means none.
+/// A field of the List from `rollscope dump`: the kinds that were read, to tell empty from not collected.
 pub const KINDS_FIELD: &str = "rollscopeKinds";
 
 #[derive(Default)]
@@ -168,7 +168,7 @@ impl Index {
 
     pub fn select(&self, query: &Query) -> Result<Vec<Record>, Failure> {
         let mut disk = Disk::default();
-        // Asking only that a label be there spares a server; a trimmed dump may have lost the label.
+        // Ignore "label exists" selectors. They only save a server work, and a trimmed dump may lack the label.
         let query = &Query {
             labels: query.labels.iter().filter(|(_, value)| value.is_some()).cloned().collect(),
             ..query.clone()

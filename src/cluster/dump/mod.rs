@@ -181,7 +181,7 @@ fn line_at(text: &[u8], offset: usize) -> usize {
 fn read_text(index: &mut Index, name: &str, source: impl Read) -> Result<(), Problem> {
     for block in paste::blocks(&whole_text(name, source)?) {
         let is_json = block.text.trim_start().starts_with(['{', '[']);
-        // YAML's flow style starts like JSON, so that gets a second chance.
+        // YAML's flow style starts like JSON, so try YAML if the text is not JSON.
         let read = if is_json {
             read_json(index, block.text).or_else(|json| yaml::read(index, block.text).map_err(|_| json))
         } else {

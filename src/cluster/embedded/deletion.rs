@@ -72,7 +72,7 @@ impl Store {
         self.get(self.address_of(text(&reference["uid"]))?)
     }
 
-    /// Deletes an object whose owners have all gone, or else forgets those that have.
+    /// Deletes an object whose owners are all gone. If some remain, removes the references to the others.
     fn review_owners(&mut self, address: &Address, object: &Stored, now: Time) {
         let stays = |reference: &&Value| match self.owner(reference) {
             Some(owner) => !waits_for_dependents(&owner),

@@ -107,7 +107,7 @@ impl Shape {
             }
             Value::Array(list) if let Some(steps) = self.item_steps(path, list) => {
                 let mut steps = steps.iter();
-                // An item that loses its key goes whole.
+                // A list item whose merge key was removed is removed entirely.
                 list.retain_mut(|item| {
                     steps.next().is_some_and(|step| !self.prune(&join(path, step), item, dropped))
                         && self.item_steps(path, std::slice::from_ref(item)).is_some()

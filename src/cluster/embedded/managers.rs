@@ -1,7 +1,7 @@
 //! Who owns which fields of an object, and server-side apply.
 //!
-//! Most objects are only ever created and patched by rollscope's own loops, which never ask who owns a field.
-//! Until anything else writes to one, its `managedFields` says just when, and that one manager owns everything.
+//! Most objects are only created and patched by rollscope's own loops, which never ask who owns a field. So fields are
+//! not tracked until another manager writes, and until then the creator owns them all.
 
 use std::collections::{BTreeMap, BTreeSet};
 

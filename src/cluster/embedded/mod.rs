@@ -1,7 +1,7 @@
 //! An API server in memory, for the demo and for simulations.
 //!
-//! It stores, guards and reports as a real one does, and collects garbage before a write returns.
-//! It checks no schemas, defaults next to nothing, and serves each kind at one version.
+//! Like a real one, it checks preconditions, sends watch events and collects garbage (before a write returns). It
+//! validates no schemas, fills in few defaults, and serves each kind at one version.
 
 mod catalog;
 mod deletion;
@@ -82,7 +82,7 @@ impl Embedded {
     }
 
     fn ensure_namespace(&self, name: &str) {
-        // If it is there already, so much the better; a bad name shows when something is put in it.
+        // AlreadyExists is fine, and an invalid name is reported when an object is created in the namespace.
         let _ = self.write_now(&Write::create(Kind::Namespace, Key::global(name), json!({}), "load"));
     }
 

@@ -1,4 +1,4 @@
-//! The objects, their versions, and those who watch them.
+//! The embedded server's storage: objects, their `resourceVersion`s, and the open watches.
 
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},

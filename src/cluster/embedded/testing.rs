@@ -5,7 +5,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use super::Embedded;
 use crate::api::{Change, Query};
 
-/// Changes that wait, in order, for a caller that has no runtime. Dropping it ends the subscription.
+/// The queued events of one watch. Dropping it ends the watch.
 pub struct WatchQueue(UnboundedReceiver<Change>);
 
 impl WatchQueue {

@@ -12,7 +12,7 @@ use tokio::{sync::Mutex, time::Instant};
 use super::{Access, kubeconfig::Target, plugin, reply, request::Request};
 use crate::api::{Failure, Problem, Time, command, next_step};
 
-/// Every watch hits an expired token at once, and one run of the plugin serves them all.
+/// The least time between logins. All watches see a token expire at once, and one login serves them all.
 const LOGIN_SPACING: Duration = Duration::from_secs(10);
 
 pub struct Connection {
@@ -47,7 +47,7 @@ impl Connection {
         self.may_prompt.store(allowed, Ordering::Relaxed);
     }
 
-    /// `refused` is when the session that the server has just turned down was opened.
+    /// Returns a client, logging in again if needed. `refused` names, by its start, a session that got a 401.
     async fn client(&self, refused: Option<Instant>) -> Result<(Client, Instant), Failure> {
         let mut session = self.session.lock().await;
         let expired = session.expires.is_some_and(|expires| expires <= Utc::now());

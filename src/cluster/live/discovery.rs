@@ -27,7 +27,7 @@ impl Live {
             .any(|resource| resource.name == kind.resource().plural))
     }
 
-    /// Group by group, so that one broken extension server costs only its own kinds.
+    /// Asks each API group separately, so that a broken aggregated API hides only its own kinds.
     pub(super) async fn discover_kinds(&self) -> Result<Discovery, Failure> {
         let groups: APIGroupList = self.read("/apis".to_owned()).await?;
         // Each group lists its versions in order of preference.

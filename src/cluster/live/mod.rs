@@ -27,7 +27,7 @@ impl Reader for Live {
             let mut waits = [1, 2, 4].into_iter();
             loop {
                 match (self.fetch(query, (freshness == Freshness::Cached).then_some("0")).await, waits.next()) {
-                    // A server that has just started, or is shedding load, asks for a moment.
+                    // A server that is starting or overloaded answers 429, so retry a few times.
                     (Err(Failure::Server { code: 429, .. }), Some(wait)) => {
                         tokio::time::sleep(Duration::from_secs(wait)).await
                     }

@@ -1,4 +1,4 @@
-//! Reading what a server, or whatever stands in front of it, sends back.
+//! Reads the responses of an API server, or of a proxy in front of it, and classifies its errors.
 
 use std::{borrow::Cow, time::Duration};
 
@@ -93,14 +93,14 @@ pub fn from_status(status: &Value, retry_after: Option<u64>) -> Failure {
         409 if message.starts_with("Apply failed") => Failure::Server { code: 409, message, retry_after },
         409 => Failure::Conflict,
         410 => Failure::Expired,
-        // How a patch's UID guard fails.
+        // The server answers 422 to a patch whose UID precondition does not match.
         422 if message.contains("metadata.uid: Invalid value") => Failure::Conflict,
         422 => Failure::Invalid(message),
         code => Failure::Server { code, message, retry_after },
     }
 }
 
-/// A refusal can echo the object that was sent.
+/// Masks Secret values in an error, because the server can quote the object that was sent.
 pub fn without_secrets(failure: Failure, write: &Write) -> Failure {
     let subject = if write.carries_secret() { "Secret" } else { write.kind.name() };
     match failure {

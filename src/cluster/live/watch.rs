@@ -1,7 +1,7 @@
 //! List, then watch, for ever.
 //!
-//! kube's watcher pages through etcd, decodes a list whole and fails it on one bad object. This one
-//! starts from the watch cache, decodes as bytes arrive, and says when it has lost touch.
+//! kube's watcher pages through etcd, decodes a list whole and fails it on one bad object. This one lists from the
+//! watch cache, decodes as bytes arrive, and reports when the watch is interrupted.
 
 use std::time::Duration;
 
@@ -22,7 +22,7 @@ use crate::api::{Change, Failure, OWN_GROUP, Query, Record, salvage_meta};
 const WATCH_SECONDS: std::ops::Range<u64> = 20..30;
 const GRACE: Duration = Duration::from_secs(5);
 const LONGEST_RETRY: Duration = Duration::from_secs(8);
-/// For kinds that are missing or forbidden, which seldom changes.
+/// The longest retry delay for a kind that is missing or forbidden, which seldom changes.
 const LONGEST_RECHECK: Duration = Duration::from_secs(30);
 
 pub fn subscribe(live: Live, query: Query) -> BoxStream<'static, Change> {
@@ -127,7 +127,7 @@ impl Subscription {
     async fn read(&mut self) -> Result<Option<Change>, Failure> {
         let Step::Read(events) = &mut self.step else { return Ok(None) };
         if self.failure.is_some() {
-            // A refusal can arrive inside a stream that opened well, so give it a moment to.
+            // A watch can open with 200 and then send an ERROR event, so wait briefly before reporting recovery.
             if tokio::time::timeout(Duration::from_millis(300), events.fill()).await.is_err() || events.starts_well() {
                 self.failure = None;
                 return Ok(Some(Change::Resumed));

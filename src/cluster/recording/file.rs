@@ -22,7 +22,7 @@ const MAX_RATIO: u64 = 2000;
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[repr(u8)]
 pub enum Tag {
-    /// The whole picture. It starts a new zstd frame, which the events after it continue.
+    /// A snapshot of every object. It starts a new zstd frame, which the events after it continue.
     Keyframe = b'K',
     Event = b'E',
     /// Says that the recorder was still running.

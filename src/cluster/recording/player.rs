@@ -31,7 +31,7 @@ pub struct Player {
 #[derive(Default)]
 struct Playback {
     snapshot: Snapshot,
-    /// The last chunk that the picture shows, and the segment open just after it.
+    /// The last chunk applied to the snapshot, and the open segment, positioned just after it.
     head: Option<(usize, Segment)>,
     subscribers: Vec<(Query, mpsc::UnboundedSender<Change>)>,
 }
@@ -78,7 +78,7 @@ impl Player {
             .map(|event| Position(event.saturating_sub(1)))
     }
 
-    /// How many events it shows, and how many there are.
+    /// The number of events up to `position`, and the number in the whole recording.
     pub fn progress(&self, position: Position) -> (usize, usize) {
         let events =
             |upto: usize| self.contents.chunks.iter().take(upto).filter(|chunk| chunk.tag == Tag::Event).count();
@@ -89,7 +89,7 @@ impl Player {
         self.playback.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Moves there, and tells every subscription what differs. It reads the disk.
+    /// Seeks to a position and sends each watch the differences. It blocks on reading the file.
     pub fn go_to(&self, Position(wanted): Position) -> Result<(), Problem> {
         let mut playback = self.playback();
         let keyframe =
@@ -179,7 +179,7 @@ impl Playback {
     }
 }
 
-/// The list, and then whether the recorder had lost touch at this moment.
+/// The events that start a watch: the list, and the interruption if the recorder's watch was failing.
 fn whole(snapshot: &Snapshot, query: &Query) -> Vec<Change> {
     match snapshot.select(query) {
         Ok(records) => [Change::Listed(records)]

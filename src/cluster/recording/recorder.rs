@@ -8,7 +8,7 @@ use super::{
 };
 use crate::api::{Change, Kind, Time};
 
-/// A seek replays a keyframe and the events since, so those are kept to a share of its size.
+/// A seek replays the events since the last keyframe, so keyframes recur, but no more often than this.
 const FEWEST_BYTES_BETWEEN_KEYFRAMES: usize = 4 << 20;
 
 pub struct Recorder<W> {
@@ -30,7 +30,7 @@ impl<W: Write> Recorder<W> {
         self.encoder.is_some()
     }
 
-    /// Until the first keyframe, events only fill the picture.
+    /// Before the first keyframe, an event only updates the snapshot and is not written.
     pub fn record(&mut self, kind: Kind, change: &Change, now: Time) -> io::Result<()> {
         let lines = snapshot::lines(kind, change);
         for line in lines.lines() {

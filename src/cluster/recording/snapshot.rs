@@ -22,7 +22,7 @@ fn failure_line(kind: &str, failure: &Failure) -> String {
     match failure {
         Failure::NotServed | Failure::NotInDump => format!("absent\t{kind}\n"),
         Failure::Forbidden(message) => format!("forbidden\t{kind}\t{}\n", text::printable(message)),
-        // A credential plugin's own words can hold anything.
+        // The message is not recorded, because a credential plugin's output may contain secrets.
         Failure::Unauthorized(_) => format!("lost\t{kind}\tnot logged in\n"),
         other => format!("lost\t{kind}\t{}\n", text::printable(&other.to_string())),
     }
@@ -87,7 +87,7 @@ impl Snapshot {
         Some(Effect::Whole(kind))
     }
 
-    /// The lines that build this picture from nothing.
+    /// The lines that rebuild this snapshot from an empty one.
     pub fn keyframe(&self) -> String {
         let mut lines = String::new();
         for (kind, table) in &self.0 {

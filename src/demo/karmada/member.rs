@@ -1,4 +1,4 @@
-//! A Work, and the make-believe cluster that runs it.
+//! A Karmada Work, and the simulated member cluster that runs it.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -10,9 +10,9 @@ use crate::{
     state::State,
 };
 
-/// On a Cluster: how many pods of any one workload fit.
+/// An annotation on a Cluster that says how many pods of any one workload fit.
 const CAPACITY: &str = "rollscope/demo-capacity";
-/// On a Work: what its cluster runs.
+/// An annotation on a Work that records what its cluster is running.
 const RUNNING: &str = "rollscope/demo-running";
 const START_SECONDS: i64 = 8;
 pub const THRESHOLD_SECONDS: i64 = 20;
@@ -102,7 +102,7 @@ impl<'a> Member<'a> {
             .or_else(|| change(self.work_status(work)?, "report the member's status"))
     }
 
-    /// A first copy is up at once, so that a scenario opens on a fleet that is already running.
+    /// The patch that dispatches the Work. The first is ready at once, so a scenario opens on a running fleet.
     fn dispatched(&self) -> Option<Value> {
         let (generation, replicas) = (self.generation(), self.share.replicas);
         let kept = match self.running {

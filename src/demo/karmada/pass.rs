@@ -16,7 +16,7 @@ pub fn selected(policy: &Record) -> Vec<Key> {
     names.map(|name| policy.key().sibling(name)).collect()
 }
 
-/// One look at a template and its policy.
+/// One reconcile of a resource template and its policy.
 pub struct Pass<'a> {
     pub state: &'a State,
     pub binding: &'a Key,

@@ -1,4 +1,4 @@
-//! The Lease rules, as decisions on what has been read.
+//! Leader election without I/O: given the Leases that were read, decide to claim, wait or stop.
 
 use chrono::SecondsFormat;
 use serde_json::{Value, json};
@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::api::{Failure, Guard, Key, Kind, Name, Operation, Problem, Time, Write, command, next_step, time};
 
 pub const HOLDER_PREFIX: &str = "rollscope/";
-/// The timings of the stock controllers. The gap between them lets a write in flight land.
+/// The stock controllers' lease duration and renew deadline. The gap lets a write in flight finish.
 const DURATION_SECONDS: i64 = 15;
 pub const RENEW_DEADLINE_SECONDS: i64 = 10;
 /// A released Lease has no holder, so this tells our releases from a stock controller's. Its value
@@ -18,7 +18,7 @@ const RELEASED: &str = "rollscope/released";
 pub struct LeaseConfig {
     own: (&'static str, &'static str),
     stock: (&'static str, &'static str),
-    /// The stock controller, in words.
+    /// The stock controller's name, as messages show it.
     pub stock_controller: &'static str,
     /// The kind without which the loop has nothing to do.
     pub required_kind: Kind,
@@ -37,7 +37,7 @@ impl LeaseConfig {
         stock_controller: "kruise-manager",
         required_kind: Kind::CloneSet,
     };
-    /// The descheduler's Lease governs nothing else, so it is the one that is taken.
+    /// Only the descheduler uses this Lease, so rollscope holds that same one instead of its own.
     pub const DESCHEDULER: Self = Self {
         own: ("karmada-system", "karmada-descheduler"),
         stock: ("karmada-system", "karmada-descheduler"),
@@ -108,7 +108,7 @@ pub struct Leases {
 }
 
 impl Leases {
-    /// Those that a stranger holds or has held. Our own with no holder is simply free.
+    /// The Leases held now or last by something other than rollscope. Our own, if unheld, is just free.
     fn foreign(&self) -> impl Iterator<Item = &Lease> {
         self.stock.iter().chain(self.own.iter().filter(|own| !own.holder.is_empty())).filter(|lease| !lease.is_ours())
     }
@@ -118,7 +118,7 @@ impl Leases {
 pub enum Decision {
     /// Take or renew the Lease.
     Claim(Write),
-    /// Another rollscope, this one, holds it.
+    /// Another rollscope process holds the Lease. The string is its identity.
     Wait(String),
     Yield(Problem),
 }
@@ -132,7 +132,7 @@ pub struct Election {
     /// our own clock, so two clocks need not agree.
     observed: Option<(Name, Time)>,
     has_looked: bool,
-    /// Since its first look, the Lease has been seen in other hands or in none.
+    /// Set when, after the first round, the Lease is seen with another holder or none.
     missed_a_term: bool,
 }
 
@@ -200,7 +200,7 @@ impl Election {
     }
 
     pub fn decide(&mut self, leases: &Leases, now: Time) -> Decision {
-        // Any renewal is a sign of life, whatever the time in it says.
+        // Any change of `renewTime` shows that the holder is running, even if its clock is wrong.
         let is_known = |lease: &Lease| {
             self.lapsed
                 .iter()
@@ -269,14 +269,14 @@ fn micro(at: Time) -> String {
 /// Whether a loop may write.
 #[derive(Debug, Clone, PartialEq)]
 pub enum LeaderState {
-    /// It needs no Lease.
+    /// The loop runs without leader election, as in the demo.
     NoLease,
     Acquiring,
-    /// The time is from just before the last renewal was sent.
+    /// The loop holds the Lease. The time was taken just before the last renewal was sent.
     Leading(Time),
     Standby(String),
     InDoubt(Failure),
-    /// It will not write again.
+    /// The loop has stopped for good.
     Halted(Problem),
 }
 

@@ -1,4 +1,4 @@
-//! What the scheduler makes of events and replies.
+//! How the scheduler handles watch events and the replies to its reads and writes.
 
 use serde_json::Value;
 
@@ -48,7 +48,7 @@ impl Scheduler {
         let delta = match answer {
             _ if !self.cache.tracks(read.kind) => None,
             Ok(Some(object)) => self.cache.record_reply(read.kind, &object, !overtaken, now),
-            // An absence has no version to tell whether it came before or after the event.
+            // A 404 has no `resourceVersion` to compare with the watch event, so read again.
             Ok(None) if overtaken => return self.pending_rereads.ask_again(read, None, now),
             Ok(None) => self
                 .cache
@@ -68,18 +68,18 @@ impl Scheduler {
             Err(failure) => return self.fail(&job.task, &job.write, failure, now),
         }
         pass.sequence = Some(job.sequence);
-        // An Event, say: planning again would lose it, since nothing in the state calls for it.
+        // Writes to unwatched kinds, such as Events, would be lost by planning again.
         let cannot_be_replanned = pass.writes.iter().all(|write| !self.cache.tracks(write.kind));
         if pass.writes.is_empty() {
             if !pass.is_report {
                 self.work_queue.backoffs.remove(&job.task);
             }
-            // After writes that changed nothing, the same plan would be made for ever.
+            // Requeue only after a change, or the same plan would repeat for ever.
             if pass.changed_state {
                 self.work_queue.trigger(job.task);
             }
         } else {
-            // The next step may be long in coming, so its write is planned afresh. The task keeps its place.
+            // The operator may not step again for a while, so plan the next write afresh.
             if self.frozen && !cannot_be_replanned && pass.changed_state {
                 (pass.started, pass.changed_state) = (false, false);
                 self.work_queue.trigger(job.task.clone());
@@ -166,8 +166,8 @@ fn may_have_landed(failure: &Failure) -> bool {
     matches!(failure, Failure::Unreachable(_) | Failure::Server { code: 0 | 408 | 500.., .. })
 }
 
-/// A delete is answered with a `Status` or with the object, which stays only if something holds it.
-/// So is the patch that removes the last thing that does.
+/// Whether the reply shows that the object is gone. That is so after a delete, or a patch of a terminating object,
+/// unless a finalizer or a grace period remains.
 fn is_gone(write: &Write, reply: &Value) -> bool {
     let metadata = &reply["metadata"];
     let is_deleted = matches!(write.operation, Operation::Delete(..)) || metadata["deletionTimestamp"].is_string();

@@ -9,7 +9,7 @@ use crate::api::{Key, Kind, kubefleet::Kinds, pause};
 
 const CLUSTERS: [&str; 3] = ["a", "b", "c"];
 
-/// A user, who knows what the fleet should end up running.
+/// A user who makes random edits, and tracks what the fleet should end up running.
 struct RandomUser {
     world: World,
     key: Key,
@@ -132,7 +132,7 @@ fn simulate(seeds: Range<u64>) {
             user.run_a_while();
             user.edit();
         }
-        // One story in five ends with a deletion in mid-rollout.
+        // One run in five ends with a deletion in mid-rollout.
         if seed.is_multiple_of(5) {
             user.run_a_while();
         } else {

@@ -32,14 +32,14 @@ pub enum Fault {
     LateWatch,
 }
 
-/// A message on its way to the hub's process.
+/// A watch event or a reply that has not reached the hub controller yet.
 type Delivery = Box<dyn FnOnce(&mut Scheduler, Time)>;
 
-/// All that a crash loses.
+/// The hub controller's in-memory state, which a crash loses.
 struct Process {
     scheduler: Scheduler,
     watches: BTreeMap<Kind, WatchQueue>,
-    /// The watches that deliver nothing until a turn.
+    /// The watches that are stalled, each until the given turn.
     stalled: BTreeMap<Kind, usize>,
     requests: Vec<Step>,
     replies: Vec<Delivery>,
@@ -52,7 +52,7 @@ pub struct World {
     pub fault_rate: f64,
     pub faults: Vec<Fault>,
     pub invariants: Invariants,
-    /// The hub's writes that the server took.
+    /// The hub controller's writes that the API server accepted.
     pub writes: Vec<Write>,
     pub agents_are_up: bool,
     /// Watching this kind is forbidden, from the next restart.
@@ -226,7 +226,7 @@ impl World {
         );
     }
 
-    /// Lets one party act, and says whether any could.
+    /// Lets the hub controller, an agent or the network take one step. Returns false if all are idle.
     pub fn turn(&mut self) -> bool {
         self.turn += 1;
         let mut parties =
@@ -309,7 +309,7 @@ impl World {
         write.kind == Kind::Work && self.denied.is_some_and(holds)
     }
 
-    /// Draws a write's fault, and brings about those that come before it.
+    /// Picks a random fault for a write, and injects it now if it happens before the write.
     fn fault(&mut self, write: &Write) -> Option<Fault> {
         let all = [Fault::Conflict, Fault::LostRequest, Fault::LostReply, Fault::Crash, Fault::LateWatch];
         let fault = self.random.choice(all).filter(|_| self.random.f64() < self.fault_rate)?;
@@ -321,7 +321,7 @@ impl World {
                 json!({"metadata": {"annotations": {"touched": self.turn.to_string()}}}),
             );
         }
-        // A lost reply does most harm while the watch, too, says nothing of the write.
+        // Stall the watch as well, so that the controller cannot learn of the write from either source.
         let late = match fault {
             Fault::LostReply => Some(write.kind),
             Fault::LateWatch => self.random.choice([
