@@ -83,11 +83,8 @@ impl<'a> Heartbeater<'a> {
         }
         let clients = self.clients;
         let sign_off = async {
-            match self
-                .read()
-                .await?
-                .filter(|membership| membership.should_join() && membership.is_held_by(&clients.instance))
-            {
+            let is_ours = |found: &Membership| found.should_join() && found.is_held_by(&clients.instance);
+            match self.read().await?.filter(is_ours) {
                 Some(membership) => self.report(&membership, membership.signed_off(clients.now())).await,
                 None => Ok(()),
             }
@@ -184,13 +181,8 @@ impl<'a> Heartbeater<'a> {
     }
 
     async fn send_heartbeat(&mut self, membership: &Membership) -> Result<Time, Failure> {
-        let health = self
-            .clients
-            .member
-            .reader
-            .probe()
-            .await
-            .map_err(|failure| format!("The member's API server is not ready: {failure}"));
+        let ready = self.clients.member.reader.probe().await;
+        let health = ready.map_err(|failure| format!("The member's API server is not ready: {failure}"));
         let size = match health.is_ok() && self.clients.now() >= time::after(self.measured, MEASURE_SECONDS) {
             true => Some(self.clients.measure_member().await),
             false => None,

@@ -182,13 +182,8 @@ impl ObjectSync<'_> {
         if strategy.when_to_take_over == WhenToTakeOver::IfNoDiff {
             let (diffs, _) = self.compare(live).await.map_err(&failed)?;
             if !diffs.is_empty() {
-                return Ok(Some(
-                    Verdict::new(
-                        Processing::FailedToTakeOver,
-                        "The object exists and differs, and whenToTakeOver is IfNoDiff",
-                    )
-                    .with_diffs(diffs),
-                ));
+                let message = "The object exists and differs, and whenToTakeOver is IfNoDiff";
+                return Ok(Some(Verdict::new(Processing::FailedToTakeOver, message).with_diffs(diffs)));
             }
         }
         *live = self.clients.set_owners(self.manifest.kind, live, owners, "take it over").await.map_err(&failed)?;
@@ -218,13 +213,8 @@ impl ObjectSync<'_> {
             match self.compare(live).await.map_err(self.step_error(Processing::FailedToRunDriftDetection))? {
                 (drifts, _) if drifts.is_empty() => {}
                 (drifts, Degraded(false)) => {
-                    return Ok(Some(
-                        Verdict::new(
-                            Processing::FoundDrifts,
-                            "The object has drifted, and whenToApply is IfNotDrifted",
-                        )
-                        .with_drifts(drifts),
-                    ));
+                    let message = "The object has drifted, and whenToApply is IfNotDrifted";
+                    return Ok(Some(Verdict::new(Processing::FoundDrifts, message).with_drifts(drifts)));
                 }
                 (drifts, Degraded(true)) => {
                     return Ok(Some(Verdict::new(Processing::FoundDriftsInDegradedMode, DEGRADED).with_drifts(drifts)));

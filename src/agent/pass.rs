@@ -266,12 +266,8 @@ impl<'a> Pass<'a> {
         {
             return Ok(());
         }
-        let write = Write::patch_status(
-            Kind::AppliedWork,
-            &meta(&self.applied_work),
-            json!({"appliedResources": applied}),
-            "list what is applied",
-        );
+        let status = json!({"appliedResources": applied});
+        let write = Write::patch_status(Kind::AppliedWork, &meta(&self.applied_work), status, "list what is applied");
         self.clients.write_member(write).await.map(drop)
     }
 }

@@ -59,12 +59,8 @@ impl Controller for StandIns {
     fn plan(&self, state: &State, task: &Task, context: Context) -> Plan {
         let Some(pass) = Pass::of(state, &task.key, context.now) else { return sweep(state, &task.key) };
         let Some(binding) = state.get::<Binding>(Kind::KarmadaBinding, &task.key) else {
-            let create = Write::create(
-                Kind::KarmadaBinding,
-                task.key.clone(),
-                pass.detected(),
-                "bind the template to its policy",
-            );
+            let reason = "bind the template to its policy";
+            let create = Write::create(Kind::KarmadaBinding, task.key.clone(), pass.detected(), reason);
             return Plan { writes: vec![create], ..Plan::default() };
         };
         let members: Vec<_> = binding.spec.clusters.iter().map(|share| Member::of(&pass, share)).collect();

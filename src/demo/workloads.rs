@@ -87,18 +87,14 @@ impl Workloads {
         let address = service["spec"]["clusterIP"].as_str().map_or_else(|| format!("10.96.{a}.{b}"), str::to_owned);
         match service["spec"]["type"].as_str() {
             Some("ExternalName") => None,
-            _ if service["spec"]["clusterIPs"].is_null() => Some(Write::patch(
-                Kind::Service,
-                record.meta(),
-                json!({"spec": {"clusterIP": address, "clusterIPs": [address]}}),
-                "allocate an address",
-            )),
-            Some("LoadBalancer") if service["status"]["loadBalancer"].is_null() => Some(Write::patch_status(
-                Kind::Service,
-                record.meta(),
-                json!({"loadBalancer": {"ingress": [{"ip": format!("192.0.2.{b}")}]}}),
-                "give it a load balancer",
-            )),
+            _ if service["spec"]["clusterIPs"].is_null() => {
+                let patch = json!({"spec": {"clusterIP": address, "clusterIPs": [address]}});
+                Some(Write::patch(Kind::Service, record.meta(), patch, "allocate an address"))
+            }
+            Some("LoadBalancer") if service["status"]["loadBalancer"].is_null() => {
+                let status = json!({"loadBalancer": {"ingress": [{"ip": format!("192.0.2.{b}")}]}});
+                Some(Write::patch_status(Kind::Service, record.meta(), status, "give it a load balancer"))
+            }
             _ => None,
         }
     }

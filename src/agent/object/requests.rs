@@ -36,20 +36,13 @@ impl ObjectSync<'_> {
         let object = self.manifest.stamped(self.owner, strategy.method);
         // An apply would also create it, but would not notice if someone else just had.
         let Some(live) = live else {
-            return self
-                .clients
-                .write_member(Write::new(kind, self.manifest.key(), Operation::Create(object), self.reason()))
-                .await
-                .map_err(failed);
+            let create = Write::new(kind, self.manifest.key(), Operation::Create(object), self.reason());
+            return self.clients.write_member(create).await.map_err(failed);
         };
         let mut current = meta(live);
         if let Some(fields) = handover::adopted_fields(live) {
-            let adopt = Write::patch(
-                kind,
-                &current,
-                json!({"metadata": {"managedFields": fields}}),
-                "own its fields, so that dropped ones are removed",
-            );
+            let patch = json!({"metadata": {"managedFields": fields}});
+            let adopt = Write::patch(kind, &current, patch, "own its fields, so that dropped ones are removed");
             current = meta(&self.clients.write_member(adopt).await.map_err(&failed)?);
         }
         let guard = if strategy.when_to_apply == WhenToApply::IfNotDrifted {
@@ -58,42 +51,25 @@ impl ObjectSync<'_> {
             Guard::Uid(current.uid)
         };
         let force = handover::is_forced(strategy, live);
-        let written = self
-            .clients
-            .write_member(self.apply(guard, handover::with_generated_fields(object.clone(), live), force))
-            .await
-            .map_err(|failure| match failure {
-                Failure::Server { code: 409, message, .. } => {
-                    failed(Failure::Invalid(format!("{FIELD_CONFLICT}: {message}")))
-                }
-                failure => failed(failure),
-            })?;
-        match handover::dropped_fields(live, &object, &written)
-            .filter(|_| strategy.method == ApplyMethod::ClientSideApply)
-        {
-            Some(patch) => {
-                let removal = Operation::Patch(Guard::Uid(meta(&written).uid), patch);
-                self.clients
-                    .write_member(Write::new(
-                        kind,
-                        self.manifest.key(),
-                        removal,
-                        "remove the fields that the manifest dropped",
-                    ))
-                    .await
-                    .map_err(failed)
+        let apply = self.apply(guard, handover::with_generated_fields(object.clone(), live), force);
+        let written = self.clients.write_member(apply).await.map_err(|failure| match failure {
+            Failure::Server { code: 409, message, .. } => {
+                failed(Failure::Invalid(format!("{FIELD_CONFLICT}: {message}")))
             }
-            None => Ok(written),
-        }
+            failure => failed(failure),
+        })?;
+        let dropped = handover::dropped_fields(live, &object, &written);
+        let Some(patch) = dropped.filter(|_| strategy.method == ApplyMethod::ClientSideApply) else {
+            return Ok(written);
+        };
+        let removal = Operation::Patch(Guard::Uid(meta(&written).uid), patch);
+        let removal = Write::new(kind, self.manifest.key(), removal, "remove the fields that the manifest dropped");
+        self.clients.write_member(removal).await.map_err(failed)
     }
 
     fn apply(&self, guard: Guard, object: Value, force: bool) -> Write {
-        Write::new(
-            self.manifest.kind,
-            self.manifest.key(),
-            Operation::Apply { guard: Some(guard), object, force },
-            self.reason(),
-        )
+        let apply = Operation::Apply { guard: Some(guard), object, force };
+        Write::new(self.manifest.kind, self.manifest.key(), apply, self.reason())
     }
 
     fn reason(&self) -> String {

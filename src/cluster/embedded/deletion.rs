@@ -85,13 +85,8 @@ impl Store {
         if staying.is_empty() {
             let awaited = object.owners().iter().any(|reference| self.owner(reference).is_some());
             let foreground = awaited && !self.dependents(object.uid()).is_empty();
-            self.delete(
-                address,
-                object,
-                if foreground { Cascade::Foreground } else { Cascade::Background },
-                false,
-                now,
-            );
+            let cascade = if foreground { Cascade::Foreground } else { Cascade::Background };
+            self.delete(address, object, cascade, false, now);
         } else {
             let mut new = object.value.clone();
             new["metadata"]["ownerReferences"] = json!(staying);

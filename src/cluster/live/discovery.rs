@@ -20,11 +20,8 @@ impl Live {
     }
 
     pub(super) async fn serves(&self, kind: Kind, version: &str) -> Result<bool, Failure> {
-        Ok(self
-            .resources(kind.resource().group, version)
-            .await?
-            .iter()
-            .any(|resource| resource.name == kind.resource().plural))
+        let wanted = kind.resource();
+        Ok(self.resources(wanted.group, version).await?.iter().any(|resource| resource.name == wanted.plural))
     }
 
     /// Asks each API group separately, so that a broken aggregated API hides only its own kinds.
@@ -46,15 +43,13 @@ impl Live {
                 continue;
             };
             for resource in resources.iter().filter(|resource| !resource.name.contains('/')) {
+                let is_same =
+                    |other: &Served| other.kind.name() == resource.kind && other.kind.resource().group == group;
+                let allows = |verb: &str| resource.verbs.iter().any(|offered| offered == verb);
                 discovery.served.push(Served {
-                    preferred: !discovery
-                        .served
-                        .iter()
-                        .any(|earlier| earlier.kind.name() == resource.kind && earlier.kind.resource().group == group),
+                    preferred: !discovery.served.iter().any(is_same),
                     kind: Kind::discovered(&group, &version, &resource.kind, &resource.name, resource.namespaced),
-                    watchable: ["list", "watch"]
-                        .iter()
-                        .all(|verb| resource.verbs.iter().any(|offered| offered == verb)),
+                    watchable: allows("list") && allows("watch"),
                 });
             }
         }

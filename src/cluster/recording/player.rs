@@ -15,7 +15,7 @@ use super::{
     snapshot::{Effect, Snapshot, matching},
 };
 use crate::{
-    api::{Change, Discovery, Failure, Key, Kind, Problem, Query, Record, Served, Time},
+    api::{Change, Discovery, Key, Kind, Problem, Query, Record, Served, Time, time},
     cluster::{Freshness, Reader, Reply},
 };
 
@@ -59,23 +59,14 @@ impl Player {
     }
 
     pub fn after(&self, position: Position) -> Option<Position> {
-        self.contents
-            .chunks
-            .iter()
-            .enumerate()
-            .skip(position.0 + 1)
-            .find(|(_, chunk)| chunk.tag == Tag::Event)
-            .map(|(at, _)| Position(at))
+        let chunks = &self.contents.chunks;
+        (position.0 + 1..chunks.len()).find(|at| chunks[*at].tag == Tag::Event).map(Position)
     }
 
     /// Just before the last event that `position` shows.
     pub fn before(&self, position: Position) -> Option<Position> {
-        self.contents
-            .chunks
-            .iter()
-            .take(position.0 + 1)
-            .rposition(|chunk| chunk.tag == Tag::Event)
-            .map(|event| Position(event.saturating_sub(1)))
+        let event = self.contents.chunks.iter().take(position.0 + 1).rposition(|chunk| chunk.tag == Tag::Event)?;
+        Some(Position(event.saturating_sub(1)))
     }
 
     /// The number of events up to `position`, and the number in the whole recording.
@@ -99,13 +90,9 @@ impl Player {
             None => self.contents.segment(keyframe).and_then(|segment| playback.jump(segment, keyframe, wanted)),
         }
         .map_err(|error| {
-            Problem::new(
-                format!(
-                    "the recording is damaged before {}: {error}",
-                    crate::api::time::stamp(self.time_of(Position(wanted)))
-                ),
-                "choose another moment with --now, or get another copy",
-            )
+            let moment = time::stamp(self.time_of(Position(wanted)));
+            let cause = format!("the recording is damaged before {moment}: {error}");
+            Problem::new(cause, "choose another moment with --now, or get another copy")
         })
     }
 }
@@ -131,21 +118,12 @@ impl Playback {
         let old = std::mem::replace(&mut self.snapshot, snapshot);
         let (mut objects, mut kinds) = (BTreeSet::new(), BTreeSet::new());
         for kind in self.subscribers.iter().map(|(query, _)| query.kind) {
-            match old
-                .0
-                .get(&kind)
-                .zip(self.snapshot.0.get(&kind))
-                .filter(|(old, new)| old.failure == new.failure && old.objects.is_some() && new.objects.is_some())
-            {
+            let tables =
+                old.0.get(&kind).zip(self.snapshot.0.get(&kind)).filter(|(old, new)| old.failure == new.failure);
+            match tables.and_then(|(old, new)| old.objects.as_ref().zip(new.objects.as_ref())) {
                 Some((before, after)) => {
-                    let keys = [before, after]
-                        .into_iter()
-                        .flat_map(|table| table.objects.iter().flatten())
-                        .map(|(key, _)| key);
-                    objects.extend(
-                        keys.filter(|key| old.object(kind, key) != self.snapshot.object(kind, key))
-                            .map(|key| (kind, key.clone())),
-                    );
+                    let changed = before.keys().chain(after.keys()).filter(|key| before.get(key) != after.get(key));
+                    objects.extend(changed.map(|key| (kind, key.clone())));
                 }
                 None => drop(kinds.insert(kind)),
             }
@@ -209,15 +187,10 @@ impl Reader for Player {
     }
 
     fn discover(&self) -> Reply<'_, Discovery> {
-        let served = self
-            .playback()
-            .snapshot
-            .0
-            .iter()
-            .filter(|(_, table)| table.objects.is_some())
-            .map(|(kind, _)| Served { kind: *kind, preferred: true, watchable: true })
-            .collect();
-        async move { Ok::<_, Failure>(Discovery { served, incomplete: vec!["whatever the recording leaves out".into()] }) }.boxed()
+        let snapshot = &self.playback().snapshot;
+        let listed = snapshot.0.iter().filter(|(_, table)| table.objects.is_some());
+        let served = listed.map(|(kind, _)| Served { kind: *kind, preferred: true, watchable: true }).collect();
+        async move { Ok(Discovery { served, incomplete: vec!["whatever the recording leaves out".into()] }) }.boxed()
     }
 
     fn probe(&self) -> Reply<'_, ()> {

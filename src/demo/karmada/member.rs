@@ -89,12 +89,8 @@ impl<'a> Member<'a> {
             return Some(Write::create(Kind::Namespace, namespace, json!({}), "make room for a cluster's Works"));
         }
         let Some(work) = self.work else {
-            return Some(Write::create(
-                Kind::KarmadaWork,
-                self.key.clone(),
-                self.wanted_work(),
-                "give a cluster its share",
-            ));
+            let reason = "give a cluster its share";
+            return Some(Write::create(Kind::KarmadaWork, self.key.clone(), self.wanted_work(), reason));
         };
         let change = |patch, reason| self.pass.change(Kind::KarmadaWork, &self.key, patch, reason);
         change(self.wanted_work(), "follow the binding")

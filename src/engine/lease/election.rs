@@ -222,12 +222,8 @@ impl Election {
                 return Decision::Wait("the holder of the deleted Lease".to_owned());
             }
             spec["acquireTime"] = micro(now).into();
-            return Decision::Claim(Write::create(
-                Kind::Lease,
-                self.config.own(),
-                json!({ "spec": spec }),
-                "take the Lease",
-            ));
+            let create = Write::create(Kind::Lease, self.config.own(), json!({ "spec": spec }), "take the Lease");
+            return Decision::Claim(create);
         };
         if own.holder != self.identity {
             if own.holder.starts_with(HOLDER_PREFIX) && !self.has_expired(own, now) {
