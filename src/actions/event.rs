@@ -4,7 +4,11 @@ use serde_json::json;
 
 use super::propose::new_id;
 use crate::{
-    api::{Key, Kind, Write, text, time},
+    api::{
+        Key, Kind, Write,
+        event::{self, EventType},
+        text,
+    },
     cluster::Cluster,
     rollout::{Action, Proposal},
 };
@@ -18,11 +22,8 @@ pub async fn leave(cluster: &Cluster, user: &str, action: &Action, proposal: &Pr
         Action::Approve => ("Approved", ""),
     };
     let message = format!("{}, by {}{}{why}", proposal.summary, user, if why.is_empty() { "" } else { ": " });
-    let event = json!({
-        "type": "Normal", "reason": reason, "message": text::shorten(&message, 250), "count": 1,
-        "firstTimestamp": time::stamp(now), "lastTimestamp": time::stamp(now), "source": { "component": "rollscope" },
-        "involvedObject": { "apiVersion": subject.kind.api_version(), "kind": subject.kind.name(), "namespace": subject.key.namespace, "name": subject.key.name, "uid": subject.uid },
-    });
+    let about = json!({ "apiVersion": subject.kind.api_version(), "kind": subject.kind.name(), "namespace": subject.key.namespace, "name": subject.key.name, "uid": subject.uid });
+    let event = event::body(about, "rollscope", EventType::Normal, reason, &text::shorten(&message, 250), now);
     let namespace = if subject.key.is_namespaced() { &subject.key.namespace } else { "default" };
     let key = Key::new(namespace, format!("{:.200}.{}", subject.key.name, new_id()));
     let failure = cluster.writer.write(&Write::create(Kind::Event, key, event, "leave a record")).await.err()?;

@@ -11,7 +11,7 @@ use crate::{
     api::{Change, Failure, Kind, Name, Problem, Query, Time, Write, command, next_step, time},
     cluster::Freshness,
     systems::kubefleet::decide::member::{
-        membership::{Membership, Rival},
+        membership::{Membership, OtherAgent},
         pacing,
     },
 };
@@ -30,7 +30,7 @@ pub struct Heartbeater<'a> {
     /// When the last heartbeat was sent, and for which generation.
     last_sent: Option<(Time, i64)>,
     /// Another agent's heartbeat, and when it will have expired.
-    awaited_rival: Option<(Rival, Time)>,
+    awaited_rival: Option<(OtherAgent, Time)>,
     measured: Time,
     failures: u32,
     last_logged: String,
@@ -142,7 +142,7 @@ impl<'a> Heartbeater<'a> {
         Some(Step::Until(until))
     }
 
-    fn refusal(&self, membership: &Membership, rival: Rival) -> Problem {
+    fn refusal(&self, membership: &Membership, rival: OtherAgent) -> Problem {
         let now = self.clients.now();
         let cause = format!(
             "another agent is serving {}: its last heartbeat was {} ago",

@@ -170,7 +170,7 @@ impl ObjectSync<'_> {
         };
         let failed = self.step_error(Processing::FailedToTakeOver);
         let mut gone = Vec::new();
-        for work in ownership::claimants(live).collect::<Vec<_>>() {
+        for work in ownership::owning_works(live).collect::<Vec<_>>() {
             if self.clients.read_hub(Kind::Work, work).await.map_err(&failed)?.is_none() {
                 gone.push(work);
             }

@@ -19,8 +19,8 @@ use crate::{
     },
     systems::kubefleet::decide::member::{
         compare::remove_fields,
-        left_overs::{left_overs, write_ahead},
         manifest::{Manifest, Rejected, WorkSpec},
+        orphans::{orphans, write_ahead},
         outcome::Outcome,
         ownership::{AppliedWork, Release},
         pacing, status,
@@ -188,7 +188,7 @@ impl<'a> Pass<'a> {
 
     async fn remove_left_overs(&self, listed: Vec<Identity>) -> Result<(), Failure> {
         const REASON: &str = "the Work no longer lists it";
-        for identity in left_overs(&self.status, listed.into_iter()) {
+        for identity in orphans(&self.status, listed.into_iter()) {
             let Some((kind, live)) = self.clients.find_placed(identity).await? else { continue };
             let released = match self.owner.release(&live) {
                 Some(Release::Delete) => self.clients.write_member(Write::delete(kind, &meta(&live), REASON)).await,
@@ -238,7 +238,7 @@ impl<'a> Pass<'a> {
             now: self.clients.now(),
         };
         let status = refresh.run(&self.status, outcomes).map_err(|error| Failure::Invalid(error.to_string()))?;
-        if status::is_news(&self.status, &status) { self.store(status).await } else { Ok(()) }
+        if status::has_changed(&self.status, &status) { self.store(status).await } else { Ok(()) }
     }
 
     async fn store(&mut self, status: WorkStatus) -> Result<(), Failure> {

@@ -3,6 +3,7 @@
 mod condition;
 pub mod crds;
 mod discovery;
+pub mod event;
 pub mod go_json;
 mod identity;
 pub mod karmada;
@@ -37,7 +38,7 @@ pub use quantity::WrittenQuantity;
 pub use query::{Change, Failure, Query};
 pub use record::{Detail, Modelled, Plain, Record, Unreadable, salvage_meta};
 pub use reference::{RolloutKind, RolloutRef, RolloutSearch};
-pub use selector::{Amount, LabelSelector};
+pub use selector::{IntOrPercent, LabelSelector};
 pub use time::Time;
 pub use write::{Cascade, Guard, Operation, Write};
 

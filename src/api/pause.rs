@@ -10,7 +10,7 @@ const VERSION: u64 = 1;
 /// How long a step's claim on a target binds other operators.
 pub const CLAIM_SECONDS: i64 = 30;
 /// Keeps the annotation well inside the 256 KiB that an object's annotations may take.
-pub const MOST_HELD: usize = 1000;
+pub const MAX_HELD: usize = 1000;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Pause {
@@ -23,7 +23,7 @@ pub struct Pause {
     pub reason: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub claims: Vec<Claim>,
-    /// The targets that were outdated when it was paused, up to [`MOST_HELD`]. With `stepped`, this
+    /// The targets that were outdated when it was paused, up to [`MAX_HELD`]. With `stepped`, this
     /// tells afterwards what moved by itself.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub held: Vec<Name>,

@@ -118,12 +118,12 @@ fn requirement(term: &str) -> Option<Requirement> {
 
 /// A count of targets, given outright or as a share of their total.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Amount {
+pub enum IntOrPercent {
     Count(i32),
     Percent(i32),
 }
 
-impl Amount {
+impl IntOrPercent {
     pub fn rounded_up(self, total: i64) -> i64 {
         match self {
             Self::Count(count) => count.into(),
@@ -143,7 +143,7 @@ impl Amount {
     }
 }
 
-impl std::str::FromStr for Amount {
+impl std::str::FromStr for IntOrPercent {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -155,7 +155,7 @@ impl std::str::FromStr for Amount {
     }
 }
 
-impl fmt::Display for Amount {
+impl fmt::Display for IntOrPercent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Count(count) => write!(f, "{count}"),
@@ -164,7 +164,7 @@ impl fmt::Display for Amount {
     }
 }
 
-impl<'de> Deserialize<'de> for Amount {
+impl<'de> Deserialize<'de> for IntOrPercent {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match serde_json::Value::deserialize(deserializer)? {
             serde_json::Value::String(text) => text.parse(),
@@ -174,7 +174,7 @@ impl<'de> Deserialize<'de> for Amount {
     }
 }
 
-impl Serialize for Amount {
+impl Serialize for IntOrPercent {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
             Self::Count(count) => serializer.serialize_i32(*count),

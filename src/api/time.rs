@@ -53,6 +53,12 @@ pub fn countdown(deadline: Time, now: Time) -> String {
     }
 }
 
+/// The latest of `times` that has come, and the earliest that has not.
+pub fn around(times: impl Iterator<Item = Time>, now: Time) -> (Option<Time>, Option<Time>) {
+    times.fold((None, None), |(last, next), at| {
+        if at <= now { (last.max(Some(at)), next) } else { (last, Some(next.map_or(at, |next: Time| next.min(at)))) }
+    })
+}
 #[cfg(test)]
 mod tests {
     use super::*;

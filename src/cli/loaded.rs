@@ -9,7 +9,7 @@ use crate::{
     ui::Origin,
 };
 
-const MOST_WARNINGS: usize = 5;
+const MAX_WARNINGS: usize = 5;
 
 /// The state read once, and the rollouts that were asked about.
 pub struct Loaded {
@@ -44,8 +44,8 @@ impl Loaded {
             .into_iter()
             .filter(|cause| matches!(cause.code, Code::Forbidden | Code::MissingData | Code::Unreadable));
         let gaps: std::collections::BTreeMap<_, _> = withheld.map(|cause| (&cause.title, cause)).collect();
-        let hidden = gaps.len().saturating_sub(MOST_WARNINGS);
-        for Cause { code, title, next, .. } in gaps.into_values().take(MOST_WARNINGS) {
+        let hidden = gaps.len().saturating_sub(MAX_WARNINGS);
+        for Cause { code, title, next, .. } in gaps.into_values().take(MAX_WARNINGS) {
             if self.source.origin == Origin::Live && *code != Code::Unreadable {
                 return Err(Problem::new(title, next));
             }

@@ -1,7 +1,7 @@
 //! The loops that `--reconcile` can name.
 
 use crate::{
-    engine::{Loop, Rules},
+    engine::{LeaseConfig, Loop},
     systems::{karmada::decide::Descheduler, kruise::decide::CloneSets, kubefleet::decide::hub::Hub},
 };
 
@@ -15,9 +15,9 @@ pub enum LoopName {
 /// Each loop once, however often it was named.
 pub fn named(names: &[LoopName]) -> Vec<Loop> {
     let all = [
-        (LoopName::Kubefleet, Loop::new("kubefleet", Hub::default()).under(Rules::KUBEFLEET)),
-        (LoopName::Descheduler, Loop::new("descheduler", Descheduler).under(Rules::DESCHEDULER)),
-        (LoopName::Cloneset, Loop::new("cloneset", CloneSets).under(Rules::CLONESET)),
+        (LoopName::Kubefleet, Loop::new("kubefleet", Hub::default()).under(LeaseConfig::KUBEFLEET)),
+        (LoopName::Descheduler, Loop::new("descheduler", Descheduler).under(LeaseConfig::DESCHEDULER)),
+        (LoopName::Cloneset, Loop::new("cloneset", CloneSets).under(LeaseConfig::CLONESET)),
     ];
     all.into_iter().filter(|(name, _)| names.contains(name)).map(|(_, chosen)| chosen).collect()
 }

@@ -78,7 +78,9 @@ pub fn table(titles: &[&str], rows: Vec<Vec<String>>) -> Result<(), Problem> {
 }
 
 pub fn document(format: Format, value: &Value) -> Result<(), Problem> {
-    let text =
-        if format == Format::Yaml { yaml::to_string(value) } else { text::escape_controls(format!("{value:#}\n")) };
+    let text = match format {
+        Format::Yaml => yaml::escaped(value).map_err(|cause| Problem::new(cause, "use -o json"))?,
+        _ => text::escape_controls(format!("{value:#}\n")),
+    };
     bytes(text.as_bytes())
 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{globals::Globals, loaded::Loaded, loops::LoopName, output, output::Format, reconcile, values::duration};
 use crate::{
-    api::{Amount, Problem, RolloutRef},
+    api::{IntOrPercent, Problem, RolloutRef},
     page::{Page, Tone, parts},
     rollout::{Forecast, PlanReport, Report, WhatIf, wording},
     systems,
@@ -17,16 +17,16 @@ pub struct Args {
     rollout: Option<String>,
     /// What if maxUnavailable were this?
     #[arg(long, value_name = "N|N%", value_parser = WhatIf::amount)]
-    max_unavailable: Option<Amount>,
+    max_unavailable: Option<IntOrPercent>,
     /// What if maxSurge were this?
     #[arg(long, value_name = "N|N%", value_parser = WhatIf::amount)]
-    max_surge: Option<Amount>,
+    max_surge: Option<IntOrPercent>,
     /// What if unavailablePeriodSeconds, or a CloneSet's minReadySeconds, were this?
     #[arg(long, value_name = "DURATION", value_parser = seconds)]
     wait_period: Option<i64>,
     /// What if a CloneSet's partition were this?
     #[arg(long, value_name = "N|N%", value_parser = WhatIf::amount)]
-    partition: Option<Amount>,
+    partition: Option<IntOrPercent>,
     /// Show instead what every stage of these loops would write
     #[arg(long, value_name = "LOOPS", value_delimiter = ',', conflicts_with_all = ["max_unavailable", "max_surge", "wait_period", "partition"])]
     reconcile: Vec<LoopName>,

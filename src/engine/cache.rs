@@ -96,7 +96,7 @@ impl Cache {
             if table.feed.has_data() {
                 self.state.apply(kind, Change::Listed(table.records().cloned().collect()), now);
             } else {
-                table.records().for_each(|record| drop(self.state.apply(kind, Change::Upserted(record.clone()), now)));
+                table.records().for_each(|record| self.state.apply(kind, Change::Upserted(record.clone()), now));
             }
             if let SyncState::Stale { failure, .. } | SyncState::Unavailable(failure) = &table.feed {
                 self.state.apply(kind, Change::Interrupted(failure.clone()), now);

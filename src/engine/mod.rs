@@ -22,7 +22,7 @@ mod work_queue;
 use std::sync::Arc;
 
 pub use control_loop::Loop;
-pub use lease::{LeaseConfig, LeaseConfig as Rules};
+pub use lease::LeaseConfig;
 pub use preview::{Planned, preview};
 pub use scheduler::{Scheduler, Step};
 use shared::SharedState;

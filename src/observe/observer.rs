@@ -159,7 +159,7 @@ impl Observer {
             return;
         };
         let whole = !matches!(change, Change::Upserted(_) | Change::Deleted(_));
-        let touched = touched_by(&self.state, &change);
+        let touched = touched_by(&self.state, &change, now);
         self.state.apply(kind, change, now);
         match touched {
             Touched::Rollouts(rollouts) => self.dirty.extend(rollouts),

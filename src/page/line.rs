@@ -109,7 +109,11 @@ impl Line {
         let text = self.text();
         let indent = (text.len() - text.trim_start_matches(' ').len()).min(width / 2);
         let room = (width - indent).max(1);
-        let words = break_words(WordSeparator::AsciiSpace.find_words(&text[indent..]), room);
+        // A word that is longer than a line can break anywhere.
+        let words: Vec<_> = WordSeparator::AsciiSpace
+            .find_words(&text[indent..])
+            .flat_map(|word| break_words([word], if word.width() > room { 1 } else { room }))
+            .collect();
         let mut start = indent;
         let lines = wrap_first_fit(&words, &[room as f64]).into_iter().map(|words| {
             let end = start + words.iter().map(|word| word.len() + word.whitespace.len()).sum::<usize>();

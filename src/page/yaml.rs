@@ -18,30 +18,35 @@ impl Serialize for Quoted<'_> {
             Value::String(text) if text.chars().any(|c| c != '\n' && text::is_control(c)) => {
                 serde_saphyr::DoubleQuoted(text).serialize(serializer)
             }
-            Value::Array(items) => serializer.collect_seq(items.iter().map(Quoted)),
-            Value::Object(fields) => {
-                serializer.collect_map(fields.iter().map(|(key, value)| (QuotedKey(key), Quoted(value))))
+            // The writer escapes other controls in a key, but leaves those that reorder a line.
+            Value::Object(fields)
+                if let Some(key) =
+                    fields.keys().find(|key| key.chars().any(|c| text::is_control(c) && !c.is_control())) =>
+            {
+                Err(serde::ser::Error::custom(format!("the key {key} holds a control character")))
             }
+            Value::Array(items) => serializer.collect_seq(items.iter().map(Quoted)),
+            Value::Object(fields) => serializer.collect_map(fields.iter().map(|(key, value)| (key, Quoted(value)))),
             other => other.serialize(serializer),
         }
     }
 }
 
-struct QuotedKey<'a>(&'a str);
-
-impl Serialize for QuotedKey<'_> {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        Quoted(&self.0.into()).serialize(serializer)
-    }
+/// Long strings stay on one line, so that a search or a diff finds them whole.
+fn write(value: &impl Serialize) -> Result<String, String> {
+    let options = serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX / 2, min_fold_chars: usize::MAX / 2, compact_list_indent: true };
+    serde_saphyr::to_string_with_options(value, options)
+        .map_err(|error| format!("this cannot be written as YAML: {error}"))
 }
 
-/// Long strings stay on one line, so that a search or a diff finds them whole.
-pub fn to_string(value: &Value) -> String {
-    let options = serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX / 2, min_fold_chars: usize::MAX / 2, compact_list_indent: true };
-    match serde_saphyr::to_string_with_options(&Quoted(value), options) {
-        Ok(yaml) => text::escape_controls(yaml),
-        Err(error) => format!("# cannot be written as YAML: {error}\n"),
-    }
+/// For standard output, which may be a terminal or another program.
+pub fn escaped(value: &Value) -> Result<String, String> {
+    write(&Quoted(value)).map(text::escape_controls)
+}
+
+/// For a page, whose lines escape control characters themselves.
+fn to_string(value: &Value) -> String {
+    write(value).unwrap_or_else(|error| format!("# {error}\n"))
 }
 
 /// Masks Secret values and drops `managedFields`, as kubectl does.
@@ -97,10 +102,11 @@ mod tests {
     #[test]
     fn control_characters_are_escaped_and_read_back() {
         for awkward in ["a\u{202e}b", "\u{1b}[2J\u{9b}", "one\n\ttwo\n", "one\ntwo\u{200f}\n", "\u{2028}", "\u{7f}"] {
-            let value = json!({"list": [{"text": awkward, awkward: 1}]});
-            let yaml = to_string(&value);
+            let value = json!({"list": [{"text": awkward, "a\u{1b}b": 1}]});
+            let yaml = escaped(&value).unwrap();
             assert!(yaml.starts_with("list:\n") && !yaml.chars().any(|c| c != '\n' && text::is_control(c)), "{yaml:?}");
             assert_eq!(serde_saphyr::from_str::<Value>(&yaml).unwrap(), value, "{yaml}");
         }
+        assert!(escaped(&json!({"a\u{202e}b": 1})).unwrap_err().contains("holds a control character"));
     }
 }

@@ -1,6 +1,6 @@
 //! The figures behind a rollout's next move. `wording::budget` puts them into words.
 
-use crate::api::{Amount, Failure, Name, Time};
+use crate::api::{Failure, IntOrPercent, Name, Time};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub enum BudgetFigures {
@@ -15,7 +15,7 @@ pub enum BudgetFigures {
 /// `maxUnavailable` or `maxSurge`, as written and as a number of targets.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Limit {
-    pub written: Amount,
+    pub written: IntOrPercent,
     pub value: i64,
 }
 

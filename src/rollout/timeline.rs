@@ -17,8 +17,8 @@ use crate::{
 };
 
 /// These bound memory however long the dashboard stays open, and however many rollouts share it.
-const MOST_ENTRIES: usize = 400;
-const MOST_ENTRIES_IN_ALL: usize = 20_000;
+const MAX_ENTRIES: usize = 400;
+const MAX_ENTRIES_IN_ALL: usize = 20_000;
 const FEWEST_ENTRIES: usize = 10;
 const CHART_COLUMNS: i32 = 48;
 
@@ -116,7 +116,7 @@ impl Timeline {
                 text: Name::shared(&report.summary.reason),
             });
         }
-        self.keep(news, (MOST_ENTRIES_IN_ALL / rollouts.max(1)).clamp(FEWEST_ENTRIES, MOST_ENTRIES));
+        self.keep(news, (MAX_ENTRIES_IN_ALL / rollouts.max(1)).clamp(FEWEST_ENTRIES, MAX_ENTRIES));
     }
 
     /// The oldest go first, so that the queue never has to grow past `most`.
@@ -202,7 +202,7 @@ impl Timeline {
             .rev()
             .map(|entry| (entry.at, &entry.subject, entry.tone, entry.text.to_string()))
             .chain(earlier)
-            .take(MOST_ENTRIES)
+            .take(MAX_ENTRIES)
         {
             page.cells(vec![
                 Line::faint(at.format("%H:%M:%S").to_string()),

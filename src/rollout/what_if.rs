@@ -2,16 +2,16 @@
 
 use std::{fmt, str::FromStr};
 
-use crate::api::Amount;
+use crate::api::IntOrPercent;
 
 /// Settings to try in place of a rollout's own. Nothing is written.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct WhatIf {
-    pub max_unavailable: Option<Amount>,
-    pub max_surge: Option<Amount>,
+    pub max_unavailable: Option<IntOrPercent>,
+    pub max_surge: Option<IntOrPercent>,
     /// KubeFleet's `unavailablePeriodSeconds`, or a CloneSet's `minReadySeconds`.
     pub wait_seconds: Option<i64>,
-    pub partition: Option<Amount>,
+    pub partition: Option<IntOrPercent>,
 }
 
 impl WhatIf {
@@ -34,15 +34,15 @@ impl WhatIf {
             .map(|((name, _), _)| name)
     }
 
-    pub fn amount(text: &str) -> Result<Amount, String> {
+    pub fn amount(text: &str) -> Result<IntOrPercent, String> {
         match text.parse()? {
-            Amount::Count(..0) | Amount::Percent(..0 | 101..) => Err(format!("{text} is out of range")),
+            IntOrPercent::Count(..0) | IntOrPercent::Percent(..0 | 101..) => Err(format!("{text} is out of range")),
             amount => Ok(amount),
         }
     }
 
     fn entries(self) -> [(&'static str, Option<String>); 4] {
-        let text = |amount: Option<Amount>| amount.map(|amount| amount.to_string());
+        let text = |amount: Option<IntOrPercent>| amount.map(|amount| amount.to_string());
         [
             ("maxUnavailable", text(self.max_unavailable)),
             ("maxSurge", text(self.max_surge)),

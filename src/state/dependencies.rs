@@ -1,7 +1,7 @@
 //! What each system reads, and so which rollouts an event can affect.
 
 use super::{Scope, State, SyncState, Touched, karmada, kruise, kubefleet};
-use crate::api::{Change, Failure, Kind, Query, RolloutKind};
+use crate::api::{Change, Failure, Kind, Query, RolloutKind, Time};
 
 impl Scope {
     /// What a kind of rollout reads besides its own object. The state holds one table for each kind, so a
@@ -49,11 +49,11 @@ impl Scope {
 }
 
 /// The rollouts whose reports `change` may alter. `state` is as it was before the change.
-pub fn touched_by(state: &State, change: &Change) -> Touched {
+pub fn touched_by(state: &State, change: &Change, now: Time) -> Touched {
     let (Change::Upserted(new) | Change::Deleted(new)) = change else { return Touched::Everything };
     let old = state.record(new.kind, &new.key());
     if matches!(change, Change::Upserted(_))
-        && old.is_some_and(|old| kubefleet::is_routine_heartbeat(old, new) || karmada::is_routine_status(old, new))
+        && old.is_some_and(|old| kubefleet::is_routine_heartbeat(old, new, now) || karmada::is_routine_status(old, new))
     {
         return Touched::NOTHING;
     }

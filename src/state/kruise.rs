@@ -86,5 +86,11 @@ pub(super) fn touched(record: &Record) -> Touched {
     if !matches!(record.kind, Kind::CloneSet | Kind::Pod | Kind::ControllerRevision | Kind::VolumeClaim) {
         return Touched::NOTHING;
     }
-    Touched::Rollouts(set_of(record).map(|key| RolloutRef { kind: RolloutKind::CloneSet, key }).into_iter().collect())
+    // A revision that a set does not own can still take the name that its next revision would have.
+    let key = record.key();
+    let namesake =
+        key.name.rsplit_once('-').filter(|_| record.kind == Kind::ControllerRevision).map(|(set, _)| key.sibling(set));
+    Touched::Rollouts(
+        set_of(record).into_iter().chain(namesake).map(|key| RolloutRef { kind: RolloutKind::CloneSet, key }).collect(),
+    )
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Gap, Scope, State, SyncState, Touched};
 use crate::api::{
-    Failure, Key, Kind, Name, Query, Record, RolloutKind, RolloutRef,
+    Failure, Key, Kind, Name, Query, Record, RolloutKind, RolloutRef, Time,
     kubefleet::{
         staged::{self, Approval, RunState, UpdateRun},
         *,
@@ -209,16 +209,17 @@ pub(super) fn touched(record: &Record) -> Touched {
 }
 
 /// A thousand clusters beat many times a second, and an on-time beat changes no answer.
-pub(super) fn is_routine_heartbeat(old: &Record, new: &Record) -> bool {
+pub(super) fn is_routine_heartbeat(old: &Record, new: &Record, now: Time) -> bool {
     let (Some(old), Some(new)) = (old.as_model::<MemberCluster>(), new.as_model::<MemberCluster>()) else {
         return false;
     };
-    let on_time = old
-        .last_heartbeat()
-        .zip(new.last_heartbeat())
-        .is_some_and(|(before, latest)| before <= latest && latest < time::after(before, HEARTBEAT_STALE_SECONDS - 30));
+    let on_time = old.last_heartbeat().zip(new.last_heartbeat()).is_some_and(|(before, latest)| {
+        before <= latest && latest.max(now) < time::after(before, HEARTBEAT_STALE_SECONDS - 30)
+    });
     on_time
         && old.meta.labels == new.meta.labels
         && old.meta.generation == new.meta.generation
-        && ["Joined", "Healthy"].iter().all(|condition| old.agent_says(condition) == new.agent_says(condition))
+        && ["Joined", "Healthy"]
+            .iter()
+            .all(|condition| old.agent_condition(condition) == new.agent_condition(condition))
 }

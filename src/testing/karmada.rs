@@ -80,7 +80,7 @@ impl Plane {
     pub fn put(&mut self, object: &Value) -> Touched {
         let kind = Kind::of(object["apiVersion"].as_str().unwrap(), object["kind"].as_str().unwrap()).unwrap();
         let change = Change::Upserted(Record::decode(kind, &object.to_string(), Detail::Full));
-        let touched = touched_by(&self.state, &change);
+        let touched = touched_by(&self.state, &change, now());
         self.state.apply(kind, change, now());
         touched
     }

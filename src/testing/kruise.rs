@@ -11,7 +11,7 @@ use crate::{
     },
     cluster::{
         Clock,
-        embedded::{Backlog, Embedded},
+        embedded::{Embedded, WatchQueue},
     },
     rollout::{Context, Controller, Plan},
     state::{State, kruise::Family},
@@ -55,7 +55,7 @@ pub struct World {
     pub state: State,
     pub key: Key,
     clock: Clock,
-    log: Backlog,
+    log: WatchQueue,
     passes: u64,
 }
 

@@ -147,7 +147,7 @@ impl Overview {
         for summary in
             self.rows.iter().skip(self.top).take(self.height).filter_map(|rollout| observer.summaries().get(rollout))
         {
-            let affordable = summary.counts.is_some_and(|counts| counts.total <= MOST_TARGETS_FOR_ETA);
+            let affordable = summary.counts.is_some_and(|counts| counts.total <= MAX_TARGETS_FOR_ETA);
             let eta = (affordable && summary.phase == Phase::Progressing && summary.next == Next::Nothing).then(|| {
                 let forecast = || {
                     systems::of(&summary.rollout).forecast(observer.moment(), &summary.rollout, WhatIf::default())?.eta
@@ -177,7 +177,7 @@ impl Overview {
 
 const DETAIL_LINES: usize = 4;
 /// A larger rollout's forecast would hold up the frame. Its own page still has one.
-const MOST_TARGETS_FOR_ETA: usize = 200;
+const MAX_TARGETS_FOR_ETA: usize = 200;
 
 /// The selected row's reason in full, since the table may have cut it.
 fn detail(summary: &Summary, width: usize, now: Time) -> Vec<Line> {

@@ -116,9 +116,13 @@ async fn run(sample: &Sample, seed: u64) {
             settle(&mut observer).await;
             observer.catch_up(Duration::from_secs(60));
             let kept: BTreeMap<_, _> = observer.summaries().values().map(comparable).collect();
+            let fresh = afresh(&hub, &clock).await;
+            let differing = |a: &BTreeMap<_, Summary>, b: &BTreeMap<_, _>| {
+                a.values().find(|summary| b.get(&summary.rollout) != Some(*summary)).cloned()
+            };
             assert_eq!(
-                kept,
-                afresh(&hub, &clock).await,
+                differing(&kept, &fresh),
+                differing(&fresh, &kept),
                 "{} with seed {seed}, after\n{}",
                 sample.name,
                 history.join("\n")

@@ -88,7 +88,7 @@ pub struct ClusterReport {
     pub applied: bool,
     pub applied_message: Name,
     pub health: Health,
-    pub status: Option<Figures>,
+    pub status: Option<ReplicaCounts>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -111,14 +111,14 @@ impl<'de> Deserialize<'de> for Health {
 
 /// The counters in the resource's status on one cluster. Whatever is missing or malformed is unknown.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Figures {
+pub struct ReplicaCounts {
     pub ready: Option<i32>,
     pub replicas: Option<i32>,
     pub updated: Option<i32>,
     pub template_generation: Option<i64>,
 }
 
-impl From<&Value> for Figures {
+impl From<&Value> for ReplicaCounts {
     fn from(status: &Value) -> Self {
         let count = |field: &str| status[field].as_f64().map(|number| number as i32).filter(|count| *count >= 0);
         Self {
@@ -130,7 +130,7 @@ impl From<&Value> for Figures {
     }
 }
 
-impl<'de> Deserialize<'de> for Figures {
+impl<'de> Deserialize<'de> for ReplicaCounts {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Value::deserialize(deserializer).map(|status| Self::from(&status))
     }
@@ -231,7 +231,7 @@ impl Binding {
     }
 
     /// One counter of the cluster's status, from the latest entry that has it.
-    pub fn figure<T>(&self, cluster: &str, pick: impl Fn(Figures) -> Option<T>) -> Option<T> {
+    pub fn figure<T>(&self, cluster: &str, pick: impl Fn(ReplicaCounts) -> Option<T>) -> Option<T> {
         self.reports(cluster).find_map(|report| pick(report.status?))
     }
 

@@ -4,7 +4,9 @@ use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 
 use super::{Hooks, Status, Template, label};
-use crate::api::{Amount, Kind, LabelSelector, Meta, Name, Write, join_api_version, null_as_default};
+use crate::api::{
+    IntOrPercent, Kind, LabelSelector, Meta, Name, RolloutKind, RolloutRef, Write, join_api_version, null_as_default,
+};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Version {
@@ -50,9 +52,9 @@ pub enum Policy {
 /// The settings that control how far and how fast an update goes.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Settings {
-    pub partition: Amount,
-    pub max_unavailable: Amount,
-    pub max_surge: Amount,
+    pub partition: IntOrPercent,
+    pub max_unavailable: IntOrPercent,
+    pub max_surge: IntOrPercent,
     pub min_ready_seconds: i64,
     pub paused: bool,
 }
@@ -85,7 +87,7 @@ pub struct CloneSet {
     pub progress_deadline_seconds: Option<i64>,
     pub hooks: Option<Hooks>,
     pub pods_to_delete: Vec<Name>,
-    pub scale_max_unavailable: Option<Amount>,
+    pub scale_max_unavailable: Option<IntOrPercent>,
     pub reuses_claims: bool,
     pub excludes_preparing_delete: bool,
     pub status: Status,
@@ -94,6 +96,10 @@ pub struct CloneSet {
 }
 
 impl CloneSet {
+    pub fn reference(&self) -> RolloutRef {
+        RolloutRef { kind: RolloutKind::CloneSet, key: self.meta.key() }
+    }
+
     /// Whether the status describes the present spec.
     pub fn is_observed(&self) -> bool {
         self.status.observed_generation >= self.meta.generation && !self.status.update_revision.is_empty()
@@ -145,7 +151,7 @@ struct WireSpec {
 #[serde(default, rename_all = "camelCase")]
 struct WireScale {
     pods_to_delete: Option<Vec<Name>>,
-    max_unavailable: Option<Amount>,
+    max_unavailable: Option<IntOrPercent>,
     #[serde(rename = "disablePVCReuse")]
     disable_reuse: bool,
     #[serde(rename = "enablePVCReuse")]
@@ -158,8 +164,8 @@ struct WireScale {
 struct WireRolling {
     partition: Value,
     paused: Option<bool>,
-    max_unavailable: Option<Amount>,
-    max_surge: Option<Amount>,
+    max_unavailable: Option<IntOrPercent>,
+    max_surge: Option<IntOrPercent>,
     priority_strategy: Option<WirePriority>,
     scatter_strategy: Option<Vec<WireTerm>>,
     in_place_update_strategy: Option<WireInPlace>,
@@ -221,9 +227,9 @@ impl TryFrom<Wire> for CloneSet {
         let (priority, scale) =
             (rolling.priority_strategy.unwrap_or_default(), spec.scale_strategy.unwrap_or_default());
         let settings = Settings {
-            partition: Amount::deserialize(&rolling.partition).unwrap_or(Amount::Count(0)),
-            max_unavailable: rolling.max_unavailable.unwrap_or(Amount::Percent(20)),
-            max_surge: rolling.max_surge.unwrap_or(Amount::Count(0)),
+            partition: IntOrPercent::deserialize(&rolling.partition).unwrap_or(IntOrPercent::Count(0)),
+            max_unavailable: rolling.max_unavailable.unwrap_or(IntOrPercent::Percent(20)),
+            max_surge: rolling.max_surge.unwrap_or(IntOrPercent::Count(0)),
             min_ready_seconds: spec.min_ready_seconds.unwrap_or(0).max(0).into(),
             paused: rolling.paused.unwrap_or(false),
         };

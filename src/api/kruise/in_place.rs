@@ -9,14 +9,14 @@ use crate::api::{Name, Time, is_default, null_as_default};
 
 /// An annotation that holds JSON text.
 #[derive(Debug, Clone)]
-pub struct Noted<T> {
+pub struct JsonAnnotation<T> {
     /// Old releases wrote the key without its prefix.
     pub key: &'static str,
     /// `None` when the text cannot be read.
     pub value: Option<Box<T>>,
 }
 
-impl<T: DeserializeOwned> Noted<T> {
+impl<T: DeserializeOwned> JsonAnnotation<T> {
     pub(super) fn read(key: &'static str, text: Option<&str>, unprefixed: Option<&str>) -> Option<Self> {
         let bare = key.trim_start_matches("apps.kruise.io/");
         let (key, text) = text.map(|text| (key, text)).or(unprefixed.map(|text| (bare, text)))?;

@@ -8,13 +8,13 @@ mod status;
 mod template;
 
 pub use cloneset::{CloneSet, Order, Policy, Settings, Version};
-pub use in_place::{Grace, Noted, UpdateState};
+pub use in_place::{Grace, JsonAnnotation, UpdateState};
 pub use lifecycle::{Hook, Hooks, Lifecycle};
 pub use pod::{Container, Pod, PodPhase};
 pub use status::{Counters, SetCondition, Status};
 pub use template::{Revision, Template, TemplateContainer, revision_data};
 
-use super::{Key, Meta, RolloutKind, RolloutRef};
+use super::{Key, Meta};
 
 pub mod label {
     pub const INSTANCE_ID: &str = "apps.kruise.io/cloneset-instance-id";
@@ -50,10 +50,4 @@ pub fn parent(meta: &Meta) -> Option<Key> {
 /// What identifies a revision in its name and in a pod's label, whether that holds the name or only the hash.
 pub fn hash_of(revision: &str) -> &str {
     revision.rsplit_once('-').map_or(revision, |(_, hash)| hash)
-}
-
-impl CloneSet {
-    pub fn reference(&self) -> RolloutRef {
-        RolloutRef { kind: RolloutKind::CloneSet, key: self.meta.key() }
-    }
 }

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 
-use super::{Grace, Lifecycle, Noted, UpdateState, annotation, condition, hash_of, label};
+use super::{Grace, JsonAnnotation, Lifecycle, UpdateState, annotation, condition, hash_of, label};
 use crate::api::{Conditions, Meta, Name, Time, null_as_default, time};
 
 /// In update order.
@@ -40,8 +40,8 @@ pub struct Pod {
     /// The most of any container, then of any sidecar.
     pub restarts: (i32, i32),
     pub deletion_cost: i32,
-    pub update: Option<Noted<UpdateState>>,
-    pub grace: Option<Noted<Grace>>,
+    pub update: Option<JsonAnnotation<UpdateState>>,
+    pub grace: Option<JsonAnnotation<Grace>>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -283,12 +283,12 @@ impl TryFrom<Wire> for Pod {
             gate_open: status.conditions.get(condition::IN_PLACE_READY).map(|gate| gate.is_true()),
             restarts: (most_restarts(statuses.iter()), most_restarts(init_statuses.iter().filter(is_sidecar))),
             deletion_cost: unprefixed.deletion_cost.and_then(|cost| cost.parse().ok()).unwrap_or(0),
-            update: Noted::read(
+            update: JsonAnnotation::read(
                 annotation::UPDATE_STATE,
                 annotated(annotation::UPDATE_STATE),
                 unprefixed.update.as_deref(),
             ),
-            grace: Noted::read(annotation::GRACE, annotated(annotation::GRACE), unprefixed.grace.as_deref()),
+            grace: JsonAnnotation::read(annotation::GRACE, annotated(annotation::GRACE), unprefixed.grace.as_deref()),
             conditions: status.conditions,
             meta,
         })

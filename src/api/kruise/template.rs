@@ -94,7 +94,7 @@ impl Template {
     }
 
     pub fn means_the_same(&self, other: &Self) -> bool {
-        self.metadata == other.metadata && self.has_images_of(other) && self.obstacle(other).is_none()
+        self.metadata == other.metadata && self.has_images_of(other) && self.in_place_blocker(other).is_none()
     }
 
     pub fn has_images_of(&self, other: &Self) -> bool {
@@ -102,7 +102,7 @@ impl Template {
     }
 
     /// A field whose change from `self` to `new` rules out an update in place.
-    pub fn obstacle(&self, new: &Self) -> Option<String> {
+    pub fn in_place_blocker(&self, new: &Self) -> Option<String> {
         if !self.containers.iter().map(|each| &each.name).eq(new.containers.iter().map(|each| &each.name)) {
             return Some("spec.containers".to_owned());
         }
@@ -115,7 +115,7 @@ impl Template {
     }
 
     /// Kruise sees a change even where one template states a default value and the other leaves it out.
-    pub fn is_spelled_like(&self, other: &Self) -> bool {
+    pub fn is_encoded_like(&self, other: &Self) -> bool {
         self.encoded_spec == other.encoded_spec
     }
 
@@ -250,12 +250,21 @@ mod tests {
 
     #[test]
     fn only_images_and_metadata_change_in_place() {
-        let obstacle = |new: Template| web(json!({})).obstacle(&new);
-        assert_eq!(obstacle(with_container(json!({"image": "web:latest"}))), None);
-        assert_eq!(obstacle(web(json!({"metadata": {"annotations": {"a": "b"}}}))), None);
-        assert_eq!(obstacle(with_container(json!({"env": [{"name": "A"}]}))).unwrap(), "spec.containers[0].env");
-        assert_eq!(obstacle(web(json!({"spec": {"initContainers": [{"name": "i"}]}}))).unwrap(), "spec.initContainers");
-        assert_eq!(obstacle(web(json!({"spec": {"containers": [{"name": "other"}]}}))).unwrap(), "spec.containers");
+        let in_place_blocker = |new: Template| web(json!({})).in_place_blocker(&new);
+        assert_eq!(in_place_blocker(with_container(json!({"image": "web:latest"}))), None);
+        assert_eq!(in_place_blocker(web(json!({"metadata": {"annotations": {"a": "b"}}}))), None);
+        assert_eq!(
+            in_place_blocker(with_container(json!({"env": [{"name": "A"}]}))).unwrap(),
+            "spec.containers[0].env"
+        );
+        assert_eq!(
+            in_place_blocker(web(json!({"spec": {"initContainers": [{"name": "i"}]}}))).unwrap(),
+            "spec.initContainers"
+        );
+        assert_eq!(
+            in_place_blocker(web(json!({"spec": {"containers": [{"name": "other"}]}}))).unwrap(),
+            "spec.containers"
+        );
     }
 
     #[test]

@@ -73,7 +73,7 @@ pub struct BindingStatus {
 /// The envelope that a manifest came in.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Enclosure {
+pub struct EnvelopeRef {
     #[serde(rename = "type")]
     pub kind: Name,
     #[serde(skip_serializing_if = "Name::is_empty")]
@@ -85,7 +85,7 @@ pub struct Enclosure {
 pub struct FailedManifest {
     #[serde(flatten)]
     pub identity: Identity,
-    pub envelope: Option<Box<Enclosure>>,
+    pub envelope: Option<Box<EnvelopeRef>>,
     #[serde(default)]
     pub condition: Condition,
 }
@@ -94,7 +94,7 @@ pub struct FailedManifest {
 pub struct DifferingManifest {
     #[serde(flatten)]
     pub identity: Identity,
-    pub envelope: Option<Box<Enclosure>>,
+    pub envelope: Option<Box<EnvelopeRef>>,
     #[serde(flatten)]
     pub findings: Findings,
 }

@@ -121,7 +121,7 @@ impl MemberCluster {
     }
 
     /// One of the member agent's own conditions, `Joined` or `Healthy`.
-    pub fn agent_says(&self, condition: &str) -> Option<crate::api::ConditionStatus> {
+    pub fn agent_condition(&self, condition: &str) -> Option<crate::api::ConditionStatus> {
         Some(self.agent()?.conditions.get(condition)?.status)
     }
 }

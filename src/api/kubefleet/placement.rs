@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{Kinds, Policy};
-use crate::api::{Amount, Condition, Conditions, LabelSelector, Meta, Name, is_default, null_as_default};
+use crate::api::{Condition, Conditions, IntOrPercent, LabelSelector, Meta, Name, is_default, null_as_default};
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct Placement {
@@ -96,8 +96,8 @@ pub enum StrategyType {
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct RollingUpdate {
-    pub max_unavailable: Option<Amount>,
-    pub max_surge: Option<Amount>,
+    pub max_unavailable: Option<IntOrPercent>,
+    pub max_surge: Option<IntOrPercent>,
     pub unavailable_period_seconds: Option<i64>,
     #[serde(flatten)]
     pub rest: Map<String, Value>,
@@ -106,22 +106,25 @@ pub struct RollingUpdate {
 /// The limits of a rolling update, with defaults filled in.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Budget {
-    pub max_unavailable: Amount,
-    pub max_surge: Amount,
+    pub max_unavailable: IntOrPercent,
+    pub max_surge: IntOrPercent,
     /// Seconds to wait on a cluster whose availability cannot be tracked.
     pub unavailable_period: i64,
 }
 
 impl Budget {
-    pub const DEFAULT: Self =
-        Self { max_unavailable: Amount::Percent(25), max_surge: Amount::Percent(25), unavailable_period: 60 };
+    pub const DEFAULT: Self = Self {
+        max_unavailable: IntOrPercent::Percent(25),
+        max_surge: IntOrPercent::Percent(25),
+        unavailable_period: 60,
+    };
 
     pub fn is_zero(&self) -> bool {
         self.max_unavailable.is_zero() && self.max_surge.is_zero()
     }
 
     pub fn zeroed(self) -> Self {
-        Self { max_unavailable: Amount::Count(0), max_surge: Amount::Count(0), ..self }
+        Self { max_unavailable: IntOrPercent::Count(0), max_surge: IntOrPercent::Count(0), ..self }
     }
 }
 

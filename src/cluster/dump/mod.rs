@@ -1,6 +1,5 @@
 //! A saved copy of a hub. A plain JSON file is only indexed: its objects stay on disk until asked for.
 
-mod encoding;
 mod index;
 mod paste;
 mod yaml;
@@ -150,28 +149,36 @@ fn index_json(index: &mut Index, file: File, path: &Path) -> Result<(), String> 
     }
 }
 
-/// Stops at the first zero byte, so that an archive or a device is refused before it fills memory.
 fn whole_text(name: &str, source: impl Read) -> Result<String, Problem> {
-    let bytes = encoding::read(source, MAX_TEXT_BYTES).map_err(|error| unreadable(Path::new(name), &error))?;
+    let cannot_read = |error| unreadable(Path::new(name), &error);
+    let mut source = BufReader::new(source.take(MAX_TEXT_BYTES + 1));
+    // An archive or a device is refused before it fills memory. No text, even in UTF-16, has four zero bytes in a row.
+    if memchr::memmem::find(source.fill_buf().map_err(cannot_read)?, &[0; 4]).is_some() {
+        return Err(Problem::new(format!("{name} is not text"), "unpack it if it is compressed"));
+    }
+    let mut bytes = Vec::new();
+    source.read_to_end(&mut bytes).map_err(cannot_read)?;
     if bytes.len() as u64 > MAX_TEXT_BYTES {
         return Err(Problem::new(
             format!("{name} is over {} MiB", MAX_TEXT_BYTES >> 20),
             "save it as a plain UTF-8 JSON file, which has no limit",
         ));
     }
-    if bytes.ends_with(&[0]) {
-        return Err(Problem::new(
-            format!("{name} is not text"),
-            "unpack it if it is compressed; if it is UTF-16 with no byte order mark, save it as UTF-8",
-        ));
+    // This follows a byte order mark, such as the one of PowerShell's UTF-16.
+    let (text, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
+    match text.find(|c| c == '\0' || (is_damaged && c == char::REPLACEMENT_CHARACTER)) {
+        None => Ok(text.into_owned()),
+        Some(offset) => Err(Problem::new(
+            format!(
+                "{name}, line {}: the text is not valid UTF-8, or UTF-16 with a byte order mark",
+                line_at(text.as_bytes(), offset)
+            ),
+            next_step![
+                "save it as UTF-8, unpack it if it is compressed, or take the dump again with ",
+                command!("rollscope dump > hub.json")
+            ],
+        )),
     }
-    String::from_utf8(bytes).map_err(|error| {
-        let line = line_at(error.as_bytes(), error.utf8_error().valid_up_to());
-        Problem::new(
-            format!("{name}, line {line}: the text is not valid UTF-8 or UTF-16"),
-            next_step!["save it as UTF-8, or take the dump again with ", command!("rollscope dump > hub.json")],
-        )
-    })
 }
 
 fn line_at(text: &[u8], offset: usize) -> usize {

@@ -119,7 +119,10 @@ fn invalid_text_is_refused_with_its_file_and_line() {
         fs::write(&path, &bytes).unwrap();
         for (dump, name) in [(Dump::open(&path), path.to_str().unwrap()), (Dump::from_bytes(&bytes), "dump")] {
             let problem = dump.err().unwrap();
-            assert_eq!(problem.cause, format!("{name}, line 3: the text is not valid UTF-8 or UTF-16"));
+            assert_eq!(
+                problem.cause,
+                format!("{name}, line 3: the text is not valid UTF-8, or UTF-16 with a byte order mark")
+            );
             assert!(problem.next.to_string().starts_with("save it as UTF-8"));
         }
     }

@@ -24,7 +24,7 @@ use futures::{
 use serde_json::{Value, json};
 use store::Store;
 #[cfg(test)]
-pub use testing::{WatchQueue, WatchQueue as Backlog};
+pub use testing::WatchQueue;
 use values::text;
 
 use super::{Clock, Freshness, Reader, Reply, Writer};

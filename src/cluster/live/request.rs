@@ -3,7 +3,6 @@
 use form_urlencoded::{Serializer, byte_serialize};
 use http::Method;
 use kube::client::Body;
-
 use serde_json::{Value, json};
 
 use crate::api::{Cascade, Failure, Guard, Key, Kind, Operation, Query, Write, go_json, join_api_version};

@@ -3,7 +3,7 @@
 use chrono::TimeDelta;
 
 use crate::{
-    api::{Amount, text, time},
+    api::{IntOrPercent, text, time},
     page::{Line, Tone},
     rollout::budget::{
         BudgetFigures, ClusterBudget, Descheduling, Estimated, Limit, PodBudget, ReplicaShares, Scheduling,
@@ -22,7 +22,7 @@ pub fn lines(budget: &BudgetFigures) -> Vec<Line> {
 fn clusters(budget: &ClusterBudget) -> Vec<Line> {
     let ClusterBudget { wanted, ready, leaving, can_be_ready, .. } = budget;
     let limit = |name: &str, Limit { written, value }| match written {
-        Amount::Percent(_) => format!("{name} {value}, {written}"),
+        IntOrPercent::Percent(_) => format!("{name} {value}, {written}"),
         _ => format!("{name} {value}"),
     };
     let sum = |label: &str, allowed: i64, terms: String| {

@@ -7,7 +7,7 @@ use crate::{
     rollout::{Forecast, Mark, Next, Phase, Report, Severity, Target, TargetState, WhatIf},
 };
 
-const MOST_CELLS: usize = 120;
+const MAX_CELLS: usize = 120;
 
 pub fn title(report: &Report, now: Time) -> Line {
     let summary = &report.summary;
@@ -68,7 +68,7 @@ pub fn page(report: &Report, now: Time) -> Page {
 /// A cell for each target, or on a large rollout for the worst of each few.
 fn strip(report: &Report) -> Line {
     let cells: Vec<_> = report.targets().map(Cell::of).collect();
-    let each = cells.len().div_ceil(MOST_CELLS).max(1);
+    let each = cells.len().div_ceil(MAX_CELLS).max(1);
     let mut strip = Line::default();
     for (position, cell) in cells.chunks(each).filter_map(|few| few.iter().min()).enumerate() {
         if position > 0 && position % 10 == 0 {

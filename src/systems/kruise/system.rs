@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     act,
-    decide::{Bodies, How, Situation, writes},
+    decide::{Bodies, How, Inputs, writes},
     explain::{analysis::Analysis, forecast, forecast::with_settings, pages, summary, targets},
 };
 use crate::{
@@ -45,8 +45,8 @@ impl System for Kruise {
         let Ok(family) = whole_family(moment.state, rollout) else {
             return PlanReport { writes: Vec::new(), fields: keyed(Value::Null) };
         };
-        let situation = with_settings(Situation::of(&family, moment.now), what_if);
-        let decision = situation.decide();
+        let inputs = with_settings(Inputs::of(&family, moment.now), what_if);
+        let decision = inputs.decide();
         let picked = decision.picks.iter().filter_map(|pick| match &pick.how {
             How::InPlace => Some(json!({"pod": pick.pod.meta.name, "how": "in-place"})),
             How::Recreate(why) => Some(json!({"pod": pick.pod.meta.name, "how": "recreate", "reason": why})),
@@ -56,10 +56,10 @@ impl System for Kruise {
         let update = json!({
             "partition": figures.partition, "maxUnavailable": figures.max_unavailable, "maxSurge": figures.max_surge,
             "waiting": decision.waiting.iter().map(|pod| &pod.meta.name).collect::<Vec<_>>(), "picked": picked.collect::<Vec<_>>(),
-            "toUpdate": figures.to_update(), "budget": figures.budget(), "unavailable": figures.down, "paused": situation.settings.paused,
-            "currentRevision": situation.revisions.current, "updateRevision": situation.revisions.update, "error": decision.error,
+            "toUpdate": figures.to_update(), "budget": figures.budget(), "unavailable": figures.down, "paused": inputs.settings.paused,
+            "currentRevision": inputs.revisions.current, "updateRevision": inputs.revisions.update, "error": decision.error,
         });
-        PlanReport { writes: writes(&family, &situation, &decision, Bodies::Outlined, 0).writes, fields: keyed(update) }
+        PlanReport { writes: writes(&family, &inputs, &decision, Bodies::Outlined, 0).writes, fields: keyed(update) }
     }
 
     fn forecast(&self, moment: Moment, rollout: &RolloutRef, what_if: WhatIf) -> Option<Forecast> {
@@ -98,7 +98,7 @@ impl System for Kruise {
         // Only a step needs the pods. Someone who may not read them can still stop the update.
         match family.gaps.first().filter(|_| matches!(request.action, Action::Step(_))) {
             Some(gap) => Err(problem(gap)),
-            None => act::propose(&Situation::of(&family, request.now), request),
+            None => act::propose(&Inputs::of(&family, request.now), request),
         }
     }
 }

@@ -4,7 +4,12 @@ use serde_json::json;
 
 use super::deschedule::{Decision, question};
 use crate::{
-    api::{Discovery, Failure, Kind, Query, Record, Write, karmada::Binding, text, time},
+    api::{
+        Discovery, Failure, Kind, Query, Record, Write,
+        event::{self, EventType},
+        karmada::Binding,
+        text,
+    },
     rollout::{Context, Controller, Plan, Task},
     state::{Gap, State, SyncState, karmada::Family},
 };
@@ -48,14 +53,16 @@ impl Controller for Descheduler {
         }
         let decision = Decision::of(&family, context.now);
         let Some(write) = decision.write(family.binding) else { return Plan::default() };
-        let events = events(family.binding, "Normal", "DescheduleBindingSucceed", &decision.event_message(), context);
+        let events =
+            events(family.binding, EventType::Normal, "DescheduleBindingSucceed", &decision.event_message(), context);
         Plan { writes: [write].into_iter().chain(events).collect(), ..Plan::default() }
     }
 
     fn on_failure(&self, state: &State, task: &Task, write: &Write, failure: &Failure, context: Context) -> Vec<Write> {
         let binding =
             state.get::<Binding>(Kind::KarmadaBinding, &task.key).filter(|_| write.kind == Kind::KarmadaBinding);
-        let failed = |binding| events(binding, "Warning", "DescheduleBindingFailed", &failure.to_string(), context);
+        let failed =
+            |binding| events(binding, EventType::Warning, "DescheduleBindingFailed", &failure.to_string(), context);
         binding.map(|binding| failed(binding).to_vec()).unwrap_or_default()
     }
 }
@@ -75,20 +82,17 @@ fn blocked_reason(family: &Family) -> Option<String> {
 }
 
 /// Karmada leaves each event on both the binding and its template.
-fn events(binding: &Binding, severity: &str, reason: &str, message: &str, context: Context) -> [Write; 2] {
+fn events(binding: &Binding, event_type: EventType, reason: &str, message: &str, context: Context) -> [Write; 2] {
     let meta = &binding.meta;
     let own = json!({
         "apiVersion": binding.kind().api_version(), "kind": binding.kind().name(),
         "namespace": meta.namespace, "name": meta.name, "uid": meta.uid,
     });
-    let now = time::stamp(context.now);
+
     [(0, own), (1, json!(binding.spec.resource))].map(|(position, subject)| {
         let stem: String = meta.name.chars().take(200).collect();
         let name = format!("{}.{:x}{position}", stem.trim_end_matches(['.', '-']), context.seed);
-        let event = json!({
-            "involvedObject": subject, "type": severity, "reason": reason, "message": text::shorten(message, 1000),
-            "source": {"component": COMPONENT}, "firstTimestamp": now, "lastTimestamp": now, "count": 1,
-        });
+        let event = event::body(subject, COMPONENT, event_type, reason, &text::shorten(message, 1000), context.now);
         Write::create(Kind::Event, meta.key().sibling(name), event, reason)
     })
 }

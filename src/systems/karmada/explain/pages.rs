@@ -67,8 +67,10 @@ impl<'a> Opened<'a> {
             manifest["metadata"]["annotations"][annotation::TEMPLATE_GENERATION].as_str()?.parse().ok()
         };
         let held: Option<i64> = self.manifests.get(position).and_then(stamp);
-        let runs =
-            self.work.manifest_status(position).and_then(|status| Figures::from(&status.status).template_generation);
+        let runs = self
+            .work
+            .manifest_status(position)
+            .and_then(|status| ReplicaCounts::from(&status.status).template_generation);
         match (runs, held) {
             (Some(runs), Some(held)) if runs < held => {
                 Line::of(Tone::Warning, format!("runs generation {runs}; {held} waits"))

@@ -11,7 +11,7 @@ use crate::{
         text,
     },
     rollout::{Proposal, Request},
-    systems::kruise::decide::Figures,
+    systems::kruise::decide::PodCounts,
 };
 
 pub fn pause(set: &CloneSet, record: Option<PauseRecord>, request: &Request, reason: &str) -> Proposal {
@@ -99,7 +99,7 @@ pub fn resume(set: &CloneSet, record: Option<PauseRecord>) -> Proposal {
     if patch != json!({}) {
         proposal.writes.push(set.patch(patch, "let the update go on"));
     }
-    let kept = Figures::kept_by(partition, set.replicas);
+    let kept = PodCounts::kept_by(partition, set.replicas);
     if kept > 0 {
         proposal.notes.push(format!(
             "Its own partition of {partition} stays, and keeps {kept} of {} pods from updating.",

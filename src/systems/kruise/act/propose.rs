@@ -4,18 +4,18 @@ use super::{PauseRecord, pause, step};
 use crate::{
     api::{Problem, command, next_step},
     rollout::{Action, Proposal, Request},
-    systems::kruise::decide::Situation,
+    systems::kruise::decide::Inputs,
 };
 
-pub fn propose(situation: &Situation, request: &Request) -> Result<Proposal, Problem> {
-    let set = situation.set;
+pub fn propose(inputs: &Inputs, request: &Request) -> Result<Proposal, Problem> {
+    let set = inputs.set;
     if set.meta.is_deleting() {
         return Err(Problem::new(format!("{} is being deleted", set.reference()), "there is no update left to act on"));
     }
     let record = PauseRecord::read(set)?;
     let mut proposal = match &request.action {
         Action::Pause { reason } => pause::pause(set, record, request, reason),
-        Action::Step(size) => step::propose(situation, record, request, size)?,
+        Action::Step(size) => step::propose(inputs, record, request, size)?,
         Action::Resume => pause::resume(set, record),
         Action::Approve => {
             return Err(Problem::new(

@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
-    api::{Amount, Problem, kruise::CloneSet, pause::Pause},
+    api::{IntOrPercent, Problem, kruise::CloneSet, pause::Pause},
     rollout::Request,
-    systems::kruise::decide::Situation,
+    systems::kruise::decide::Inputs,
 };
 
 /// The settings as they were written before the pause. Null stands for absent.
@@ -59,8 +59,8 @@ impl PauseRecord {
     }
 
     /// The partition that `resume` puts back, and below which no step goes.
-    pub fn floor(&self) -> Amount {
-        Amount::deserialize(&self.saved.partition).unwrap_or(Amount::Count(0))
+    pub fn floor(&self) -> IntOrPercent {
+        IntOrPercent::deserialize(&self.saved.partition).unwrap_or(IntOrPercent::Count(0))
     }
 
     pub fn is_stepped(&self) -> bool {
@@ -68,7 +68,7 @@ impl PauseRecord {
     }
 
     fn owns_partition(&self, set: &CloneSet) -> bool {
-        set.settings.partition == self.saved.stepped_to.map_or(self.floor(), Amount::Count)
+        set.settings.partition == self.saved.stepped_to.map_or(self.floor(), IntOrPercent::Count)
     }
 
     /// Whether the settings are still as rollscope left them.
@@ -83,15 +83,15 @@ impl PauseRecord {
 }
 
 /// The situation as it would be after `resume`.
-pub fn resumed<'a>(situation: &Situation<'a>) -> Situation<'a> {
-    let mut resumed = situation.clone();
+pub fn resumed<'a>(inputs: &Inputs<'a>) -> Inputs<'a> {
+    let mut resumed = inputs.clone();
     resumed.settings.paused = false;
-    resumed.settings.partition = own_partition(situation.set);
+    resumed.settings.partition = own_partition(inputs.set);
     resumed
 }
 
 /// The partition that the set's owner chose, whatever a step has put in its place.
-pub fn own_partition(set: &CloneSet) -> Amount {
+pub fn own_partition(set: &CloneSet) -> IntOrPercent {
     PauseRecord::read(set)
         .ok()
         .flatten()

@@ -6,20 +6,20 @@ use serde_json::json;
 
 use super::{PauseRecord, pause::partition_command, resumed};
 use crate::{
-    api::{Amount, Kind, Name, Problem, command, kruise::Policy, next_step, text},
+    api::{IntOrPercent, Kind, Name, Problem, command, kruise::Policy, next_step, text},
     rollout::{Proposal, Request, StepSize},
-    systems::kruise::decide::{Figures, How, Preview, Situation, order},
+    systems::kruise::decide::{How, Inputs, PodCounts, Preview, order},
 };
 
 pub fn propose(
-    situation: &Situation,
+    inputs: &Inputs,
     record: Option<PauseRecord>,
     request: &Request,
     size: &StepSize,
 ) -> Result<Proposal, Problem> {
-    let (set, figures) = (situation.set, Figures::of(situation));
+    let (set, figures) = (inputs.set, PodCounts::of(inputs));
     let record = record.filter(|record| record.is_intact(set));
-    let mut after = resumed(situation);
+    let mut after = resumed(inputs);
     let room = room(&after);
     if record.is_none() && !set.settings.paused && figures.to_update() > 0 {
         return Err(Problem::new(
@@ -50,7 +50,7 @@ pub fn propose(
         StepSize::Only(pods) => pods.len().clamp(1, room),
     };
     let partition = i32::try_from(figures.replicas - figures.new - wanted as i64).unwrap_or(0);
-    after.settings.partition = Amount::Count(partition);
+    after.settings.partition = IntOrPercent::Count(partition);
     let moves: Vec<Name> = Preview::of(&after, 1, |_| false).moves.into_iter().map(|(_, pod)| pod).collect();
     if matches!(size, StepSize::Only(pods) if pods.len() != moves.len() || !pods.iter().all(|pod| moves.contains(pod)))
     {
@@ -61,14 +61,11 @@ pub fn propose(
     let mut record = record.unwrap_or_else(|| PauseRecord::new(set, request, ""));
     record.saved.stepped_to = Some(partition);
     let pods = if moves.is_empty() { text::count(wanted, "pod") } else { text::some_of(&moves, 3) };
-    let mut proposal = Proposal::new(
-        Kind::CloneSet,
-        &set.meta,
-        format!("Update {pods} to revision {}", situation.revisions.update_hash),
-    );
+    let mut proposal =
+        Proposal::new(Kind::CloneSet, &set.meta, format!("Update {pods} to revision {}", inputs.revisions.update_hash));
     let patch = record.patch(set, json!({"paused": false, "partition": partition}));
     proposal.writes.push(set.patch(patch, format!("unpause, with a partition of {partition}")));
-    proposal.notes.extend(tie_note(situation, &moves));
+    proposal.notes.extend(tie_note(inputs, &moves));
     proposal.moves = moves;
     proposal.notes.push(format!(
         "Only the partition holds the set after this: a new template would roll out to {}, and pods added by scaling get the new revision.",
@@ -78,15 +75,15 @@ pub fn propose(
 }
 
 /// Our controller breaks ties by name. Kruise's has no rule for them.
-fn tie_note(situation: &Situation, moves: &[Name]) -> Option<String> {
+fn tie_note(inputs: &Inputs, moves: &[Name]) -> Option<String> {
     let moves: HashSet<_> = moves.iter().collect();
-    let waiting = situation.pods.iter().copied().filter(|pod| situation.is_waiting(pod));
+    let waiting = inputs.pods.iter().copied().filter(|pod| inputs.is_waiting(pod));
     let (going, staying): (Vec<_>, Vec<_>) = waiting.partition(|pod| moves.contains(&pod.meta.name));
-    let rank = |pod| order::rank(pod, &situation.set.order);
+    let rank = |pod| order::rank(pod, &inputs.set.order);
     let ranks: BTreeSet<_> = going.into_iter().map(rank).collect();
     let rivals: Vec<_> =
         staying.into_iter().filter(|pod| ranks.contains(&rank(pod))).map(|pod| &pod.meta.name).collect();
-    (!situation.is_ours && !rivals.is_empty()).then(|| {
+    (!inputs.is_ours && !rivals.is_empty()).then(|| {
         format!(
             "Kruise picks at random among pods that rank alike, so it may take {} instead.",
             text::some_of(rivals, 3)
@@ -95,7 +92,7 @@ fn tie_note(situation: &Situation, moves: &[Name]) -> Option<String> {
 }
 
 /// How many more pods the budget lets go at once, or why none can.
-fn room(resumed: &Situation) -> Result<usize, Problem> {
+fn room(resumed: &Inputs) -> Result<usize, Problem> {
     let (set, decision) = (resumed.set, resumed.choose_next());
     let (figures, why) = (decision.figures, next_step!["see why with ", command!("rollscope why {}", set.reference())]);
     if figures.to_update() == 0 && figures.old > 0 && figures.partition > 0 {
@@ -115,8 +112,8 @@ fn room(resumed: &Situation) -> Result<usize, Problem> {
     if set.policy == Policy::OnDelete {
         return Err(Problem::new(format!("{} updates a pod only when someone deletes it", set.reference()), why));
     }
-    if let Some(How::Refused(obstacle)) = decision.picks.last().map(|pick| &pick.how) {
-        return Err(Problem::new(format!("the policy is InPlaceOnly, and {obstacle}"), why));
+    if let Some(How::Refused(in_place_blocker)) = decision.picks.last().map(|pick| &pick.how) {
+        return Err(Problem::new(format!("the policy is InPlaceOnly, and {in_place_blocker}"), why));
     }
     let unused_surge = (figures.surge() - (figures.active - figures.replicas).max(0)).max(0);
     match (decision.picks.len() as i64 + unused_surge).min(figures.to_update()).try_into() {

@@ -1,10 +1,10 @@
 //! The arithmetic of one pass: how many pods are to be updated, and how many may be down.
 
-use super::Situation;
-use crate::api::{Amount, kruise::Lifecycle};
+use super::Inputs;
+use crate::api::{IntOrPercent, kruise::Lifecycle};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Figures {
+pub struct PodCounts {
     pub replicas: i64,
     pub partition: i64,
     pub max_surge: i64,
@@ -28,11 +28,11 @@ pub struct Figures {
     pub lost: i64,
 }
 
-impl Figures {
-    pub fn of(situation: &Situation) -> Self {
-        let (replicas, settings) = (situation.set.replicas, situation.settings);
+impl PodCounts {
+    pub fn of(inputs: &Inputs) -> Self {
+        let (replicas, settings) = (inputs.set.replicas, inputs.settings);
         let max_surge = if settings.paused { 0 } else { settings.max_surge.rounded_up(replicas).max(0) };
-        let rounded = if max_surge == 0 { Amount::rounded_up } else { Amount::rounded_down };
+        let rounded = if max_surge == 0 { IntOrPercent::rounded_up } else { IntOrPercent::rounded_down };
         let mut figures = Self {
             replicas,
             partition: Self::kept_by(settings.partition, replicas),
@@ -40,10 +40,10 @@ impl Figures {
             max_unavailable: rounded(settings.max_unavailable, replicas).max(0),
             ..Self::default()
         };
-        for pod in &situation.pods {
-            let (updated, down) = (situation.is_updated(pod), !situation.is_available(pod));
+        for pod in &inputs.pods {
+            let (updated, down) = (inputs.is_updated(pod), !inputs.is_available(pod));
             let leaving = pod.is_in(Lifecycle::PreparingDelete);
-            let marked = !leaving && situation.is_marked(pod);
+            let marked = !leaving && inputs.is_marked(pod);
             figures.active += 1;
             figures.old += i64::from(!leaving && !updated);
             figures.new += i64::from(!leaving && updated);
@@ -61,10 +61,10 @@ impl Figures {
     }
 
     /// How many pods a partition keeps at old revisions. A percentage below 100% lets at least one of several update.
-    pub fn kept_by(partition: Amount, replicas: i64) -> i64 {
+    pub fn kept_by(partition: IntOrPercent, replicas: i64) -> i64 {
         let kept = partition.rounded_up(replicas);
         let rounded_to_all =
-            matches!(partition, Amount::Percent(percent) if percent != 100) && kept == replicas && replicas > 1;
+            matches!(partition, IntOrPercent::Percent(percent) if percent != 100) && kept == replicas && replicas > 1;
         (kept - i64::from(rounded_to_all)).clamp(0, replicas)
     }
 

@@ -1,6 +1,6 @@
 //! The loop of `--reconcile cloneset`.
 
-use super::{Bodies, Situation, events, writes};
+use super::{Bodies, Inputs, events, writes};
 use crate::{
     api::{Discovery, Failure, Kind, Query, Record, Write, kruise::CloneSet},
     rollout::{Context, Controller, Plan, Task},
@@ -13,7 +13,7 @@ use crate::{
 const STAGE: &str = "cloneset";
 const KINDS: [Kind; 4] = [Kind::CloneSet, Kind::Pod, Kind::ControllerRevision, Kind::VolumeClaim];
 /// Limits one pass, so that a pause takes effect in the middle of a large batch. Its writes trigger the next pass.
-const MOST_STEPS: usize = 50;
+const MAX_STEPS: usize = 50;
 
 #[derive(Debug, Default)]
 pub struct CloneSets;
@@ -57,11 +57,11 @@ impl Controller for CloneSets {
             let blocked = "its template has no containers, or labels that its selector does not match";
             return Plan { blocked: Some(blocked.to_owned()), ..Plan::default() };
         }
-        let mut situation = Situation::of(&family, context.now);
-        situation.is_ours = true;
-        let mut decision = situation.with_steps(situation.choose_next());
-        decision.steps.truncate(MOST_STEPS);
-        writes(&family, &situation, &decision, Bodies::Whole, context.seed)
+        let mut inputs = Inputs::of(&family, context.now);
+        inputs.is_ours = true;
+        let mut decision = inputs.with_steps(inputs.choose_next());
+        decision.steps.truncate(MAX_STEPS);
+        writes(&family, &inputs, &decision, Bodies::Whole, context.seed)
     }
 
     fn on_failure(&self, state: &State, task: &Task, write: &Write, failure: &Failure, context: Context) -> Vec<Write> {

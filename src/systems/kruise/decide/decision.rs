@@ -1,6 +1,6 @@
 //! The result of one reconcile pass over a CloneSet.
 
-use super::{Figures, Pick};
+use super::{Pick, PodCounts};
 use crate::api::{
     Name, Time,
     kruise::{Lifecycle, Pod},
@@ -8,7 +8,7 @@ use crate::api::{
 
 #[derive(Debug, Clone, Default)]
 pub struct Decision<'a> {
-    pub figures: Figures,
+    pub figures: PodCounts,
     /// The pods that still have to be updated, in update order.
     pub waiting: Vec<&'a Pod>,
     /// The waiting pods that `maxUnavailable` allows to update now, even if scaling or a refresh must come first.

@@ -5,17 +5,16 @@ use serde_json::json;
 use super::status;
 use crate::api::{
     Failure, Kind, Operation, Time, Write,
+    event::{self, EventType},
     kruise::{CloneSet, label},
-    text, time,
+    text,
 };
 
 pub fn about(set: &CloneSet, reason: &str, message: String, now: Time, serial: u64) -> Write {
-    let (meta, now) = (&set.meta, time::stamp(now));
-    let event = json!({
-        "type": if reason.starts_with("Failed") { "Warning" } else { "Normal" }, "reason": reason, "message": message,
-        "count": 1, "firstTimestamp": now, "lastTimestamp": now, "source": {"component": "cloneset-controller"},
-        "involvedObject": {"apiVersion": set.version.api_version(), "kind": "CloneSet", "namespace": meta.namespace, "name": meta.name, "uid": meta.uid},
-    });
+    let meta = &set.meta;
+    let about = json!({"apiVersion": set.version.api_version(), "kind": "CloneSet", "namespace": meta.namespace, "name": meta.name, "uid": meta.uid});
+    let event_type = if reason.starts_with("Failed") { EventType::Warning } else { EventType::Normal };
+    let event = event::body(about, "cloneset-controller", event_type, reason, &message, now);
     Write::create(Kind::Event, meta.key().sibling(format!("{:.200}.{serial:016x}", meta.name.as_str())), event, message)
 }
 

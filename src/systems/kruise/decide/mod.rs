@@ -4,6 +4,7 @@ mod budget;
 mod controller;
 mod decision;
 mod events;
+mod inputs;
 mod json;
 pub mod order;
 mod pass;
@@ -12,18 +13,17 @@ mod preview;
 mod refresh;
 mod revisions;
 mod scale;
-mod situation;
 mod status;
 #[cfg(test)]
 mod tests;
 mod update;
 mod writes;
 
-pub use budget::Figures;
+pub use budget::PodCounts;
 pub use controller::CloneSets;
 pub use decision::{Decision, Step};
+pub use inputs::Inputs;
 pub use preview::Preview;
 pub use revisions::Revisions;
-pub use situation::Situation;
 pub use update::{How, Pick};
 pub use writes::{Bodies, writes};

@@ -5,7 +5,7 @@ use std::{
     collections::{BinaryHeap, HashMap},
 };
 
-use super::Situation;
+use super::Inputs;
 use crate::api::{
     Name, Time,
     kruise::{Lifecycle, Order, Pod},
@@ -54,7 +54,7 @@ pub fn rank(pod: &Pod, order: &Order) -> impl Ord + use<> {
 }
 
 /// Sorts pods into deletion order. Among equals, pods on the fullest nodes go first, which evens out the nodes.
-pub fn for_scale_in<'a>(mut pods: Vec<&'a Pod>, situation: &Situation) -> Vec<&'a Pod> {
+pub fn for_scale_in<'a>(mut pods: Vec<&'a Pod>, inputs: &Inputs) -> Vec<&'a Pod> {
     pods.sort_by_cached_key(|pod| (pod.phase, pod.serving, pod.deletion_cost, least_stable_first(pod)));
     let mut pods_by_node: HashMap<&Name, usize> = HashMap::new();
     let mut keyed = Vec::with_capacity(pods.len());
@@ -63,7 +63,7 @@ pub fn for_scale_in<'a>(mut pods: Vec<&'a Pod>, situation: &Situation) -> Vec<&'
         keyed.push((
             is_scheduled,
             pod.phase,
-            situation.is_available(pod),
+            inputs.is_available(pod),
             pod.serving,
             pod.deletion_cost,
             Reverse(*on_node),

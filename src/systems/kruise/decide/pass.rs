@@ -1,12 +1,12 @@
 //! One reconcile pass: scale if needed, and otherwise advance the updates under way and start new ones.
 
-use super::{Decision, Figures, How, Pick, Situation, Step, refresh, scale, update};
+use super::{Decision, How, Inputs, Pick, PodCounts, Step, refresh, scale, update};
 use crate::api::{
     kruise::{Lifecycle, Pod},
     time,
 };
 
-impl<'a> Situation<'a> {
+impl<'a> Inputs<'a> {
     pub fn decide(&self) -> Decision<'a> {
         self.with_steps(self.choose())
     }
@@ -23,7 +23,7 @@ impl<'a> Situation<'a> {
         }
         if self.settings.min_ready_seconds > 0 {
             // A pod becomes available strictly after `minReadySeconds`, so recheck just past that moment.
-            let matures = self.pods.iter().filter_map(|pod| self.matures_at(pod)).min();
+            let matures = self.pods.iter().filter_map(|pod| self.available_at(pod)).min();
             decision.recheck_at(matures.map(|at| at + chrono::TimeDelta::milliseconds(1)));
         }
         decision
@@ -31,13 +31,13 @@ impl<'a> Situation<'a> {
 
     /// The figures, the order and the picks, with no steps yet.
     pub fn choose(&self) -> Decision<'a> {
-        let (figures, waiting) = (Figures::of(self), update::waiting(self));
+        let (figures, waiting) = (PodCounts::of(self), update::waiting(self));
         Decision { picks: update::picks(self, &figures, &waiting), figures, waiting, ..Decision::default() }
     }
 
     /// The same figures and picks with `waiting` left empty, which saves putting the whole set in order.
     pub fn choose_next(&self) -> Decision<'a> {
-        let figures = Figures::of(self);
+        let figures = PodCounts::of(self);
         let picks = update::picks(self, &figures, &update::candidates(self, &figures));
         Decision { figures, picks, ..Decision::default() }
     }
@@ -51,10 +51,10 @@ impl<'a> Situation<'a> {
     }
 }
 
-fn add_update_steps<'a>(situation: &Situation<'a>, decision: &mut Decision<'a>) {
+fn add_update_steps<'a>(inputs: &Inputs<'a>, decision: &mut Decision<'a>) {
     for Pick { pod, how } in &decision.picks {
         match how {
-            How::InPlace => decision.steps.extend(in_place(situation, pod)),
+            How::InPlace => decision.steps.extend(in_place(inputs, pod)),
             How::Recreate(_) if pod.labelled_for_deletion => {}
             How::Recreate(why) => decision.steps.push(Step::Recreate(pod, why.clone())),
             How::Refused(why) => {
@@ -63,14 +63,14 @@ fn add_update_steps<'a>(situation: &Situation<'a>, decision: &mut Decision<'a>) 
             }
         }
     }
-    let grace = situation.set.grace_seconds;
+    let grace = inputs.set.grace_seconds;
     if grace > 0 && decision.steps.iter().any(|step| matches!(step, Step::UpdateInPlace(_))) {
-        decision.recheck_at(Some(time::after(time::whole(situation.now), grace)));
+        decision.recheck_at(Some(time::after(time::whole(inputs.now), grace)));
     }
 }
 
-fn in_place<'a>(situation: &Situation, pod: &'a Pod) -> Option<Step<'a>> {
-    let hooked = situation.update_hook().is_some_and(|hook| hook.any_on(&pod.meta));
+fn in_place<'a>(inputs: &Inputs, pod: &'a Pod) -> Option<Step<'a>> {
+    let hooked = inputs.update_hook().is_some_and(|hook| hook.any_on(&pod.meta));
     match pod.lifecycle {
         Some(Lifecycle::PreparingUpdate) if hooked => None,
         Some(Lifecycle::PreparingUpdate | Lifecycle::Updating) => Some(Step::UpdateInPlace(pod)),

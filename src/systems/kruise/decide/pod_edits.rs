@@ -6,7 +6,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Map, Value, json};
 
 use super::{
-    Situation,
+    Inputs,
     json::{difference, items, put, slot, upsert},
 };
 use crate::api::{
@@ -44,12 +44,12 @@ pub fn set_condition(body: &mut Value, name: &str, holds: bool, mut fields: Valu
     upsert(conditions, fields, |old| old["type"] == name);
 }
 
-pub fn enter(body: &mut Value, pod: &Pod, state: Lifecycle, situation: &Situation) {
-    set_state(body, state, situation.now);
+pub fn enter(body: &mut Value, pod: &Pod, state: Lifecycle, inputs: &Inputs) {
+    set_state(body, state, inputs.now);
     let (hook, holder, holds) = match (pod.lifecycle, state) {
-        (_, Lifecycle::PreparingDelete) => (situation.delete_hook(), "preDeleteHook", true),
-        (_, Lifecycle::PreparingUpdate) => (situation.update_hook(), "preUpdateHook", true),
-        _ => (situation.update_hook(), "preUpdateHook", false),
+        (_, Lifecycle::PreparingDelete) => (inputs.delete_hook(), "preDeleteHook", true),
+        (_, Lifecycle::PreparingUpdate) => (inputs.update_hook(), "preUpdateHook", true),
+        _ => (inputs.update_hook(), "preUpdateHook", false),
     };
     let Some(hook) = hook else { return };
     if state == Lifecycle::PreparingUpdate && pod.is_in(Lifecycle::Updated) {
@@ -57,7 +57,7 @@ pub fn enter(body: &mut Value, pod: &Pod, state: Lifecycle, situation: &Situatio
         hook.finalizers_handler.iter().for_each(|finalizer| add_finalizer(body, &json!(finalizer)));
     }
     if hook.mark_pod_not_ready && pod.has_gate(condition::HOOK_READY) {
-        hold_out_of_service(body, pod, holder, holds, situation.now);
+        hold_out_of_service(body, pod, holder, holds, inputs.now);
     }
 }
 
@@ -75,8 +75,8 @@ fn hold_out_of_service(body: &mut Value, pod: &Pod, holder: &str, holds: bool, n
 }
 
 /// Starts an in-place update from one template to another.
-pub fn begin(body: &mut Value, pod: &Pod, old: &Value, new: &Value, situation: &Situation) {
-    let (now, revisions) = (situation.now, &situation.revisions);
+pub fn begin(body: &mut Value, pod: &Pod, old: &Value, new: &Value, inputs: &Inputs) {
+    let (now, revisions) = (inputs.now, &inputs.revisions);
     if pod.has_gate(condition::IN_PLACE_READY) {
         set_condition(body, condition::IN_PLACE_READY, false, json!({"reason": "StartInPlaceUpdate"}), now);
         if pod.conditions.get(condition::CONTAINERS_READY).is_some_and(|ready| ready.is_true()) {
@@ -89,7 +89,7 @@ pub fn begin(body: &mut Value, pod: &Pod, old: &Value, new: &Value, situation: &
         set_label(body, label::TEMPLATE_HASH, &revisions.update_hash);
     }
     set_state(body, Lifecycle::Updating, now);
-    let change = change_between(pod, old, new, situation);
+    let change = change_between(pod, old, new, inputs);
     let mut state = UpdateState {
         revision: revisions.update.clone(),
         update_timestamp: Some(time::whole(now)),
@@ -135,7 +135,7 @@ fn apply_deferred(body: &mut Value, pod: &Pod, change: &Grace) {
     }
 }
 
-fn change_between(pod: &Pod, old: &Value, new: &Value, situation: &Situation) -> Grace {
+fn change_between(pod: &Pod, old: &Value, new: &Value, inputs: &Inputs) -> Grace {
     let text = |value: &Value| Name::from(value.as_str().unwrap_or_default());
     let (before, after) = (items(&old["spec"]["containers"]), items(&new["spec"]["containers"]));
     // A container that an interrupted update never reached does not yet run even the old revision's image.
@@ -144,7 +144,7 @@ fn change_between(pod: &Pod, old: &Value, new: &Value, situation: &Situation) ->
         before.iter().zip(after).filter(|(old, new)| old["image"] != new["image"] || skipped(&text(&new["name"])));
     let metadata = metadata_patch(&old["metadata"], &new["metadata"]);
     Grace {
-        revision: situation.revisions.update.clone(),
+        revision: inputs.revisions.update.clone(),
         container_images: changed.map(|(_, new)| (text(&new["name"]), text(&new["image"]))).collect(),
         update_env_from_metadata: after.iter().any(|container| reads_into_env(container, &metadata)),
         meta_data_patch: if metadata.is_empty() {
@@ -152,7 +152,7 @@ fn change_between(pod: &Pod, old: &Value, new: &Value, situation: &Situation) ->
         } else {
             BASE64_STANDARD.encode(go_json::to_string(&json!({"metadata": metadata})))
         },
-        grace_seconds: situation.set.grace_seconds,
+        grace_seconds: inputs.set.grace_seconds,
         ..Grace::default()
     }
 }

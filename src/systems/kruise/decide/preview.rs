@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, collections::HashMap};
 
-use super::{Figures, How, Situation, Step, scale};
+use super::{How, Inputs, PodCounts, Step, scale};
 use crate::api::{
     Meta, Name, Time,
     kruise::{Lifecycle, Pod, PodPhase, hash_of},
@@ -10,7 +10,7 @@ use crate::api::{
 };
 
 /// How many pods the passes may look at in all. The rest of a longer update is extrapolated.
-const MOST_POD_VISITS: usize = 200_000;
+const MAX_POD_VISITS: usize = 200_000;
 
 #[derive(Debug, Default)]
 pub struct Preview {
@@ -35,17 +35,17 @@ enum Effect {
 
 impl Preview {
     /// Assumes that lifecycle hooks finish at once. A pod that `is_stuck` stays unavailable until it is updated.
-    pub fn of(situation: &Situation, start_seconds: i64, is_stuck: impl Fn(&Pod) -> bool) -> Self {
-        let mut base = situation.clone();
+    pub fn of(inputs: &Inputs, start_seconds: i64, is_stuck: impl Fn(&Pod) -> bool) -> Self {
+        let mut base = inputs.clone();
         let mut pods: Vec<_> = base
             .pods
             .drain(..)
             .map(|pod| {
                 let held = pod.is_in(Lifecycle::PreparingUpdate) || pod.is_in(Lifecycle::PreparingDelete);
-                let starting = !situation.is_available(pod) && !held && !is_stuck(pod);
+                let starting = !inputs.is_available(pod) && !held && !is_stuck(pod);
                 SimulatedPod {
                     pod: Cow::Borrowed(pod),
-                    available_at: starting.then(|| expected_available_at(situation, pod, start_seconds)),
+                    available_at: starting.then(|| expected_available_at(inputs, pod, start_seconds)),
                 }
             })
             .collect();
@@ -62,7 +62,7 @@ impl Preview {
             let (effects, created) = effects_of(&pass);
             let at_rest = effects.is_empty() && created.is_empty();
             // Extrapolation is most accurate from a moment at which the whole budget is in use, so wait for one.
-            if visits > MOST_POD_VISITS * if at_rest { 1 } else { 2 } {
+            if visits > MAX_POD_VISITS * if at_rest { 1 } else { 2 } {
                 let stuck = pods.iter().filter(|sim| sim.available_at.is_none() && !pass.is_available(&sim.pod));
                 preview.extrapolate(&pass, stuck.map(|sim| pass.is_updated(&sim.pod)).collect(), cycle);
                 return preview;
@@ -79,7 +79,7 @@ impl Preview {
             } else if let Some(next) = pods.iter().filter_map(|sim| sim.available_at).min() {
                 base.now = next;
             } else {
-                let figures = Figures::of(&pass);
+                let figures = PodCounts::of(&pass);
                 let arrived =
                     figures.old <= figures.partition && figures.down_new == 0 && figures.active == figures.replicas;
                 preview.end = arrived.then_some(base.now);
@@ -88,7 +88,7 @@ impl Preview {
         }
     }
 
-    fn apply(&mut self, pods: &mut Vec<SimulatedPod>, effects: &HashMap<Name, Effect>, base: &Situation, cycle: i64) {
+    fn apply(&mut self, pods: &mut Vec<SimulatedPod>, effects: &HashMap<Name, Effect>, base: &Inputs, cycle: i64) {
         let already = self.moves.len();
         pods.retain_mut(|sim| {
             let Some(effect) = effects.get(&sim.pod.meta.name) else { return true };
@@ -115,7 +115,7 @@ impl Preview {
     }
 
     /// `stuck` has an entry for each pod that will never be available: true if it is at the update revision.
-    fn extrapolate(&mut self, pass: &Situation, stuck: Vec<bool>, cycle: i64) {
+    fn extrapolate(&mut self, pass: &Inputs, stuck: Vec<bool>, cycle: i64) {
         let decision = pass.choose();
         let figures = decision.figures;
         let width = figures.max_unavailable + figures.max_surge - stuck.len() as i64;
@@ -141,9 +141,9 @@ impl SimulatedPod<'_> {
 }
 
 /// When a starting pod should become available. Times are rounded, so that one pass handles many pods.
-fn expected_available_at(situation: &Situation, pod: &Pod, start_seconds: i64) -> Time {
-    let (now, min_ready) = (situation.now, situation.settings.min_ready_seconds);
-    let left = situation.matures_at(pod).map_or_else(
+fn expected_available_at(inputs: &Inputs, pod: &Pod, start_seconds: i64) -> Time {
+    let (now, min_ready) = (inputs.now, inputs.settings.min_ready_seconds);
+    let left = inputs.available_at(pod).map_or_else(
         || {
             let usual = time::seconds_until(time::after(pod.started().unwrap_or(now), start_seconds), now);
             usual.max(start_seconds / 4) + min_ready
@@ -155,9 +155,9 @@ fn expected_available_at(situation: &Situation, pod: &Pod, start_seconds: i64) -
 }
 
 /// What one pass does to the existing pods, and the revision hash of each pod that it creates.
-fn effects_of(pass: &Situation) -> (HashMap<Name, Effect>, Vec<Name>) {
+fn effects_of(pass: &Inputs) -> (HashMap<Name, Effect>, Vec<Name>) {
     let (mut effects, mut created) = (HashMap::new(), Vec::new());
-    for step in scale::steps(pass, &Figures::of(pass)) {
+    for step in scale::steps(pass, &PodCounts::of(pass)) {
         match step {
             Step::Create { revision } => created.push(hash_of(&revision).into()),
             Step::Delete(pod, _) => effects.extend([(pod.meta.name.clone(), Effect::Remove)]),

@@ -1,12 +1,12 @@
 //! Advances the pods whose update is under way: their grace periods, readiness gates and lifecycle states.
 
-use super::{Decision, Situation, Step};
+use super::{Decision, Inputs, Step};
 use crate::api::kruise::{Lifecycle, Pod, UpdateState, annotation, condition, hash_of};
 
-pub fn all<'a>(situation: &Situation<'a>, decision: &mut Decision<'a>) {
-    for &pod in &situation.pods {
+pub fn all<'a>(inputs: &Inputs<'a>, decision: &mut Decision<'a>) {
+    for &pod in &inputs.pods {
         if pod.grace.is_some() {
-            grace(situation, pod, decision);
+            grace(inputs, pod, decision);
         } else if pod.update_state().is_some_and(|state| next_batch_is_due(pod, state)) {
             decision.steps.push(Step::NextBatch(pod));
         } else if pod.gate_open != Some(true) && !pod.is_mid_update() && pod.has_gate(condition::IN_PLACE_READY) {
@@ -16,11 +16,11 @@ pub fn all<'a>(situation: &Situation<'a>, decision: &mut Decision<'a>) {
         if pod.hook_gate_is_unset {
             decision.steps.push(Step::OpenGate(pod, condition::HOOK_READY));
         }
-        decision.steps.extend(next_state(situation, pod).map(|state| Step::Enter(pod, state)));
+        decision.steps.extend(next_state(inputs, pod).map(|state| Step::Enter(pod, state)));
     }
 }
 
-fn grace<'a>(situation: &Situation, pod: &'a Pod, decision: &mut Decision<'a>) {
+fn grace<'a>(inputs: &Inputs, pod: &'a Pod, decision: &mut Decision<'a>) {
     let name = &pod.meta.name;
     match (pod.grace.as_ref().and_then(|grace| grace.value.as_ref()), &pod.update) {
         (None, _) => decision.error = Some(format!("the annotation {} on {name} cannot be read", annotation::GRACE)),
@@ -30,7 +30,7 @@ fn grace<'a>(situation: &Situation, pod: &'a Pod, decision: &mut Decision<'a>) {
         }
         (_, Some(state)) if state.value.is_none() => {}
         (Some(grace), _) if pod.revision != hash_of(&grace.revision) => decision.steps.push(Step::DropGrace(pod)),
-        _ => match pod.grace_ends().filter(|end| situation.now < *end) {
+        _ => match pod.grace_ends().filter(|end| inputs.now < *end) {
             None => decision.steps.push(Step::EndGrace(pod)),
             end => decision.recheck_at(end),
         },
@@ -46,17 +46,17 @@ fn next_batch_is_due(pod: &Pod, state: &UpdateState) -> bool {
         && state.pre_check_before_next.containers_required_ready.iter().all(|name| is_ready(name))
 }
 
-fn next_state(situation: &Situation, pod: &Pod) -> Option<Lifecycle> {
-    let hooked_again = || situation.update_hook().map(|hook| hook.all_on(&pod.meta));
+fn next_state(inputs: &Inputs, pod: &Pod) -> Option<Lifecycle> {
+    let hooked_again = || inputs.update_hook().map(|hook| hook.all_on(&pod.meta));
     let after_update = || {
-        if situation.hooks.is_none() || hooked_again() == Some(true) { Lifecycle::Normal } else { Lifecycle::Updated }
+        if inputs.hooks.is_none() || hooked_again() == Some(true) { Lifecycle::Normal } else { Lifecycle::Updated }
     };
     match pod.lifecycle? {
         Lifecycle::PreparingNormal => {
-            let hook = situation.hooks.and_then(|hooks| hooks.pre_normal.as_ref());
+            let hook = inputs.hooks.and_then(|hooks| hooks.pre_normal.as_ref());
             hook.map_or(!pod.node.is_empty(), |hook| hook.all_on(&pod.meta)).then_some(Lifecycle::Normal)
         }
-        Lifecycle::PreparingUpdate => situation.is_updated(pod).then(after_update),
+        Lifecycle::PreparingUpdate => inputs.is_updated(pod).then(after_update),
         Lifecycle::Updating => (!pod.is_mid_update()).then(after_update),
         Lifecycle::Updated => (hooked_again() != Some(false)).then_some(Lifecycle::Normal),
         Lifecycle::Normal | Lifecycle::PreparingDelete | Lifecycle::Unrecognised => None,

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Decision, Situation, Step};
+use super::{Decision, Inputs, Step};
 use crate::api::{
     Kind, Time, Write,
     kruise::{CloneSet, Counters, SetCondition, Status},
@@ -15,8 +15,8 @@ const PROGRESSING: &str = "Progressing";
 const UNDER_WAY: &str = "CloneSetUpdated";
 const OVERDUE: &str = "ProgressDeadlineExceeded";
 
-pub fn wanted(situation: &Situation, decision: &Decision) -> Status {
-    let (set, revisions) = (situation.set, &situation.revisions);
+pub fn wanted(inputs: &Inputs, decision: &Decision) -> Status {
+    let (set, revisions) = (inputs.set, &inputs.revisions);
     let figures = &decision.figures;
     let updated = figures.new + figures.leaving - figures.leaving_old;
     let counters = Counters {
@@ -39,12 +39,12 @@ pub fn wanted(situation: &Situation, decision: &Decision) -> Status {
         conditions: set.status.conditions.clone(),
     };
     // Kruise never clears `FailedScale`, even after a mere conflict. Our controller does, once scaling is done.
-    if situation.is_ours && !decision.steps.iter().any(|step| matches!(step, Step::Create { .. } | Step::Delete(..))) {
+    if inputs.is_ours && !decision.steps.iter().any(|step| matches!(step, Step::Create { .. } | Step::Delete(..))) {
         status.conditions.retain(|condition| condition.name != FAILED_SCALE);
     }
-    let failure = decision.error.as_ref().map(|error| condition(situation, FAILED_UPDATE, true, "", error));
-    let failure = set.status.condition(FAILED_UPDATE).filter(|_| !situation.is_ours).cloned().or(failure);
-    for (name, new) in [(FAILED_UPDATE, failure), (PROGRESSING, progress(situation, &status))] {
+    let failure = decision.error.as_ref().map(|error| condition(inputs, FAILED_UPDATE, true, "", error));
+    let failure = set.status.condition(FAILED_UPDATE).filter(|_| !inputs.is_ours).cloned().or(failure);
+    for (name, new) in [(FAILED_UPDATE, failure), (PROGRESSING, progress(inputs, &status))] {
         match (status.conditions.iter_mut().find(|old| old.name == name), new) {
             (Some(old), Some(new)) => *old = new,
             (None, new) => status.conditions.extend(new),
@@ -55,14 +55,14 @@ pub fn wanted(situation: &Situation, decision: &Decision) -> Status {
 }
 
 /// When `progressDeadlineSeconds` runs out, unless the update makes progress first.
-pub fn deadline(situation: &Situation, status: &Status) -> Option<Time> {
+pub fn deadline(inputs: &Inputs, status: &Status) -> Option<Time> {
     let progressed =
         status.condition(PROGRESSING).filter(|condition| condition.reason == UNDER_WAY)?.last_update_time?;
-    Some(time::after(progressed, situation.set.progress_deadline_seconds?))
+    Some(time::after(progressed, inputs.set.progress_deadline_seconds?))
 }
 
-pub fn write(situation: &Situation, status: &Status) -> Option<Write> {
-    let set = situation.set;
+pub fn write(inputs: &Inputs, status: &Status) -> Option<Write> {
+    let set = inputs.set;
     (*status != set.status).then(|| {
         let mut patch = json!(status);
         for left_out in ["updatedAvailableReplicas", "expectedUpdatedReplicas", "conditions"] {
@@ -93,9 +93,9 @@ pub fn scale_failed(set: &CloneSet, message: &str, now: Time) -> Option<Write> {
 }
 
 /// Keeps the condition that is there, with its times, if it says the same.
-fn condition(situation: &Situation, name: &str, holds: bool, reason: &str, message: &str) -> SetCondition {
-    let now = Some(time::whole(situation.now));
-    match situation.set.status.condition(name).filter(|old| old.status == holds.into()) {
+fn condition(inputs: &Inputs, name: &str, holds: bool, reason: &str, message: &str) -> SetCondition {
+    let now = Some(time::whole(inputs.now));
+    match inputs.set.status.condition(name).filter(|old| old.status == holds.into()) {
         Some(old) if old.reason == reason && (!reason.is_empty() || old.message == message) => old.clone(),
         old => SetCondition {
             name: name.into(),
@@ -108,8 +108,8 @@ fn condition(situation: &Situation, name: &str, holds: bool, reason: &str, messa
     }
 }
 
-fn progress(situation: &Situation, status: &Status) -> Option<SetCondition> {
-    let set = situation.set;
+fn progress(inputs: &Inputs, status: &Status) -> Option<SetCondition> {
+    let set = inputs.set;
     set.progress_deadline_seconds?;
     let (before, after) = (set.status.counters, status.counters);
     let advanced = status.update_revision != set.status.update_revision
@@ -117,21 +117,21 @@ fn progress(situation: &Situation, status: &Status) -> Option<SetCondition> {
         || after.updated_ready_replicas > before.updated_ready_replicas
         || after.updated_available_replicas > before.updated_available_replicas;
     let overdue = set.status.condition(PROGRESSING).is_some_and(|old| old.reason == OVERDUE)
-        || deadline(situation, &set.status).is_some_and(|deadline| deadline <= situation.now);
+        || deadline(inputs, &set.status).is_some_and(|deadline| deadline <= inputs.now);
     let (reason, message) = match after.updated_available_replicas {
         done if done == set.replicas && after.replicas == done => {
             ("CloneSetAvailable", "every pod is updated and available")
         }
-        _ if situation.settings.paused => ("CloneSetPaused", "the update is paused"),
+        _ if inputs.settings.paused => ("CloneSetPaused", "the update is paused"),
         done if done >= after.expected_updated_replicas => {
             ("ProgressPartitionAvailable", "the update has reached its partition")
         }
         _ if overdue && !advanced => (OVERDUE, "no pod has got further within progressDeadlineSeconds"),
         _ => (UNDER_WAY, "the update is under way"),
     };
-    let mut progressing = condition(situation, PROGRESSING, reason != OVERDUE, reason, message);
+    let mut progressing = condition(inputs, PROGRESSING, reason != OVERDUE, reason, message);
     if advanced && reason == UNDER_WAY {
-        progressing.last_update_time = Some(time::whole(situation.now));
+        progressing.last_update_time = Some(time::whole(inputs.now));
     }
     Some(progressing)
 }

@@ -6,7 +6,7 @@ use std::{cell::OnceCell, collections::HashMap};
 
 use serde_json::{Value, json};
 
-use super::{Decision, Situation, Step, events, json::difference, pod_edits, status};
+use super::{Decision, Inputs, Step, events, json::difference, pod_edits, status};
 use crate::{
     api::{
         Key, Kind, Meta, Name, Write,
@@ -27,7 +27,7 @@ pub enum Bodies {
 
 struct WriteBuilder<'a> {
     family: &'a Family<'a>,
-    situation: &'a Situation<'a>,
+    inputs: &'a Inputs<'a>,
     bodies: Bodies,
     random: fastrand::Rng,
     /// Each pod as the writes so far leave it.
@@ -39,11 +39,11 @@ struct WriteBuilder<'a> {
     events: Vec<Write>,
 }
 
-pub fn writes(family: &Family, situation: &Situation, decision: &Decision, bodies: Bodies, seed: u64) -> Plan {
+pub fn writes(family: &Family, inputs: &Inputs, decision: &Decision, bodies: Bodies, seed: u64) -> Plan {
     let random = fastrand::Rng::with_seed(seed);
     let mut builder = WriteBuilder {
         family,
-        situation,
+        inputs,
         bodies,
         random,
         pods: HashMap::new(),
@@ -52,9 +52,9 @@ pub fn writes(family: &Family, situation: &Situation, decision: &Decision, bodie
         writes: Vec::new(),
         events: Vec::new(),
     };
-    let status = status::wanted(situation, decision);
-    let recheck = decision.recheck.into_iter().chain(status::deadline(situation, &status)).min();
-    let mut report = Vec::from_iter(status::write(situation, &status));
+    let status = status::wanted(inputs, decision);
+    let recheck = decision.recheck.into_iter().chain(status::deadline(inputs, &status)).min();
+    let mut report = Vec::from_iter(status::write(inputs, &status));
     if let Some(write) = prune_pods_to_delete(family) {
         report.push(if report.is_empty() { write } else { write.after_previous() });
     }
@@ -85,7 +85,7 @@ impl WriteBuilder<'_> {
         self.writes.extend(report);
         self.create_pods(&decision.steps)?;
         decision.steps.iter().try_for_each(|step| self.add_step(step))?;
-        for revision in self.situation.revisions.expired(self.family) {
+        for revision in self.inputs.revisions.expired(self.family) {
             let reason = "it is unused and beyond revisionHistoryLimit";
             self.writes.push(Write::delete(Kind::ControllerRevision, &revision.meta, reason));
         }
@@ -117,7 +117,7 @@ impl WriteBuilder<'_> {
             return Ok(known.clone());
         }
         let stored =
-            self.situation.revisions.with_hash(hash).and_then(|revision| Some((revision, revision.template.as_ref()?)));
+            self.inputs.revisions.with_hash(hash).and_then(|revision| Some((revision, revision.template.as_ref()?)));
         let template = match (stored, self.bodies) {
             (Some((revision, _)), Bodies::Whole) => {
                 self.full_object(Kind::ControllerRevision, &revision.meta.key())?["data"]["spec"]["template"].clone()
@@ -135,7 +135,7 @@ impl WriteBuilder<'_> {
     }
 
     fn store_revision(&mut self) -> Result<(), String> {
-        let (set, revisions) = (self.family.set, &self.situation.revisions);
+        let (set, revisions) = (self.family.set, &self.inputs.revisions);
         let Some(number) = revisions.new_number() else { return Ok(()) };
         if let Some(stored) = revisions.stored {
             let reason = "the template has gone back to this revision";
@@ -156,19 +156,18 @@ impl WriteBuilder<'_> {
     }
 
     fn add_step(&mut self, step: &Step) -> Result<(), String> {
-        let situation = self.situation;
-        let target = &situation.revisions.update;
+        let inputs = self.inputs;
+        let target = &inputs.revisions.update;
         match *step {
             Step::Create { .. } => Ok(()),
             Step::Delete(pod, why) => {
                 self.delete_pod(pod, why);
                 Ok(())
             }
-            Step::Enter(pod, state) => self.edit(pod, format!("move it to {}", state.word()), |body| {
-                pod_edits::enter(body, pod, state, situation)
-            }),
+            Step::Enter(pod, state) => self
+                .edit(pod, format!("move it to {}", state.word()), |body| pod_edits::enter(body, pod, state, inputs)),
             Step::OpenGate(pod, gate) => self.edit(pod, format!("open its readiness gate {gate}"), |body| {
-                pod_edits::set_condition(body, gate, true, json!({}), situation.now)
+                pod_edits::set_condition(body, gate, true, json!({}), inputs.now)
             }),
             Step::DropGrace(pod) => {
                 self.edit(pod, "its grace period is for another revision", |body| pod_edits::drop_grace(body, pod))
@@ -187,13 +186,13 @@ impl WriteBuilder<'_> {
                 })
             }
             Step::UpdateInPlace(pod) => {
-                let (old, new) = (self.template(&pod.revision)?, self.template(&situation.revisions.update_hash)?);
+                let (old, new) = (self.template(&pod.revision)?, self.template(&inputs.revisions.update_hash)?);
                 self.event(
                     "SuccessfulUpdatePodInPlace",
                     format!("updated pod {} in place to revision {target}", pod.meta.name),
                 );
                 self.edit(pod, format!("update it in place to {target}"), |body| {
-                    pod_edits::begin(body, pod, &old, &new, situation)
+                    pod_edits::begin(body, pod, &old, &new, inputs)
                 })
             }
         }
@@ -223,6 +222,6 @@ impl WriteBuilder<'_> {
     }
 
     fn event(&mut self, reason: &str, message: String) {
-        self.events.push(events::about(self.family.set, reason, message, self.situation.now, self.random.u64(..)));
+        self.events.push(events::about(self.family.set, reason, message, self.inputs.now, self.random.u64(..)));
     }
 }

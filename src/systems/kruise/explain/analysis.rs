@@ -11,14 +11,14 @@ use crate::{
     state::kruise::Family,
     systems::kruise::{
         act::PauseRecord,
-        decide::{Decision, Situation},
+        decide::{Decision, Inputs},
     },
 };
 
 pub struct Analysis<'a> {
     pub family: &'a Family<'a>,
     pub set: &'a CloneSet,
-    pub situation: Situation<'a>,
+    pub inputs: Inputs<'a>,
     pub decision: Decision<'a>,
     pub record: Result<Option<PauseRecord>, Problem>,
     /// The active pods that are not available, by name.
@@ -35,17 +35,17 @@ pub struct UnavailablePod<'a> {
 
 impl<'a> Analysis<'a> {
     pub fn of(family: &'a Family<'a>, moment: Moment) -> Self {
-        let situation = Situation::of(family, moment.now);
-        let decision = situation.decide();
-        let down = situation
+        let inputs = Inputs::of(family, moment.now);
+        let decision = inputs.decide();
+        let down = inputs
             .pods
             .iter()
-            .filter(|pod| !situation.is_available(pod))
+            .filter(|pod| !inputs.is_available(pod))
             .map(|pod| {
-                let progress = Progress::of(pod, &situation, || {
+                let progress = Progress::of(pod, &inputs, || {
                     decision.picks.iter().any(|pick| pick.pod.meta.name == pod.meta.name)
                 });
-                UnavailablePod { pod, since: progress.since(pod, &situation), progress }
+                UnavailablePod { pod, since: progress.since(pod, &inputs), progress }
             })
             .collect();
         Self {
@@ -53,7 +53,7 @@ impl<'a> Analysis<'a> {
             set: family.set,
             record: PauseRecord::read(family.set),
             down,
-            situation,
+            inputs,
             decision,
             now: moment.now,
             stuck_after: moment.stuck_after,
@@ -83,7 +83,7 @@ impl<'a> Analysis<'a> {
     }
 
     pub fn has_moves(&self) -> bool {
-        !self.set.meta.is_deleting() && (!self.decision.steps.is_empty() || self.situation.revisions.is_pending)
+        !self.set.meta.is_deleting() && (!self.decision.steps.is_empty() || self.inputs.revisions.is_pending)
     }
 
     /// When something that began at `since` stops being given the benefit of the doubt.
@@ -101,13 +101,18 @@ impl<'a> Analysis<'a> {
         if !self.set.is_observed() && self.set.meta.edited.is_none() && self.set.meta.generation > 1 {
             return None;
         }
-        let min_ready = self.situation.settings.min_ready_seconds;
-        let pods = self.family.active.iter().chain(&self.family.inactive).flat_map(|pod| {
+        time::around(self.activity(), self.now).0
+    }
+
+    /// The times of everything to which the controller should react. A timer or a skewed clock puts some in the future.
+    pub fn activity(&self) -> impl Iterator<Item = Time> {
+        let min_ready = self.inputs.settings.min_ready_seconds;
+        let pods = self.family.active.iter().chain(&self.family.inactive).flat_map(move |pod| {
             let matured = pod.serving_changed.map(|at| time::after(at, min_ready));
             [pod.meta.last_change(), pod.started(), pod.serving_changed, matured, pod.grace_ends()]
         });
         let revisions = self.family.revisions.iter().map(|revision| revision.meta.last_change());
-        pods.chain(revisions).chain([self.set.meta.last_change()]).flatten().filter(|at| *at <= self.now).max()
+        pods.chain(revisions).chain([self.set.meta.last_change()]).flatten()
     }
 
     /// Since when the plan has called for a move that no controller has made, once that is too long.
@@ -117,7 +122,7 @@ impl<'a> Analysis<'a> {
 
     /// The revision to go back to: the one that the update is leaving, or else the one before it.
     pub fn previous_revision(&self) -> Option<&'a Revision> {
-        let revisions = &self.situation.revisions;
+        let revisions = &self.inputs.revisions;
         let others = || revisions.all.iter().copied().filter(|revision| revision.meta.name != revisions.update);
         others().find(|revision| revision.meta.name == revisions.current).or_else(|| others().next_back())
     }

@@ -56,11 +56,11 @@ fn idle(analysis: &Analysis) -> Option<Cause> {
 
 fn in_place_refused(analysis: &Analysis) -> Option<Cause> {
     let pick = analysis.decision.picks.last()?;
-    let How::Refused(obstacle) = &pick.how else { return None };
+    let How::Refused(in_place_blocker) = &pick.how else { return None };
     let back =
         analysis.previous_revision().map(|revision| next_step![", or go back with ", undo_command(analysis, revision)]);
     let next = next_step!["set the policy to InPlaceIfPossible so that pods are recreated", back];
-    let title = format!("the policy is InPlaceOnly, and {obstacle}");
+    let title = format!("the policy is InPlaceOnly, and {in_place_blocker}");
     Some(Cause::new(Code::InPlaceImpossible, Severity::Blocking, title, next).on(vec![pick.pod.meta.name.clone()]))
 }
 
@@ -80,7 +80,7 @@ fn on_delete(analysis: &Analysis) -> Option<Cause> {
 }
 
 fn budget(analysis: &Analysis) -> Option<Cause> {
-    let (figures, settings) = (analysis.decision.figures, analysis.situation.settings);
+    let (figures, settings) = (analysis.decision.figures, analysis.inputs.settings);
     let wanted = figures.to_update() > 0 && !settings.paused && analysis.set.policy != Policy::OnDelete;
     if !wanted || !analysis.decision.picks.is_empty() || analysis.has_moves() {
         return None;

@@ -14,16 +14,16 @@ use crate::{
     rollout::{Forecast, Wave, WhatIf},
     systems::kruise::{
         act,
-        decide::{Figures, Preview, Situation},
+        decide::{Inputs, PodCounts, Preview},
     },
 };
 
-const MOST_SAMPLES: usize = 200;
+const MAX_SAMPLES: usize = 200;
 /// Stands in for the pace while there is none. It decides who shares a wave, and is never shown.
 const NOMINAL_SECONDS: i64 = 60;
 
 pub fn of(analysis: &Analysis, what_if: WhatIf) -> Forecast {
-    let situation = with_settings(act::resumed(&analysis.situation), what_if);
+    let inputs = with_settings(act::resumed(&analysis.inputs), what_if);
     let pace = pace(analysis);
     let start_seconds = pace.map_or(NOMINAL_SECONDS, |pace| pace.seconds);
     let is_hopeless = |pod: &Pod| {
@@ -31,8 +31,8 @@ pub fn of(analysis: &Analysis, what_if: WhatIf) -> Forecast {
             down.progress.timer().is_none() && (!down.progress.is_in_flight() || analysis.is_overdue(down.since))
         })
     };
-    let preview = Preview::of(&situation, start_seconds, is_hopeless);
-    let figures = Figures::of(&situation);
+    let preview = Preview::of(&inputs, start_seconds, is_hopeless);
+    let figures = PodCounts::of(&inputs);
     let measured = pace.map(|Pace { seconds, samples, .. }| {
         format!("{} took {} on average to become ready", text::count(samples, "pod"), span(seconds))
     });
@@ -62,7 +62,7 @@ pub fn of(analysis: &Analysis, what_if: WhatIf) -> Forecast {
         }
         (Some(end), Some(measured)) => (Some(end), measured),
     };
-    let cycle = (start_seconds + situation.settings.min_ready_seconds).max(1);
+    let cycle = (start_seconds + inputs.settings.min_ready_seconds).max(1);
     Forecast { waves: waves(preview, cycle, eta.is_some()), eta, basis }
 }
 
@@ -92,15 +92,15 @@ struct Pace {
 }
 
 fn pace(analysis: &Analysis) -> Option<Pace> {
-    let situation = &analysis.situation;
+    let inputs = &analysis.inputs;
     // After going back to a revision, the pods that never left it say nothing of this rollout.
-    let made = situation.revisions.stored.and_then(|revision| revision.meta.creation_timestamp);
-    let latest_made = situation.revisions.all.iter().filter_map(|revision| revision.meta.creation_timestamp).max();
+    let made = inputs.revisions.stored.and_then(|revision| revision.meta.creation_timestamp);
+    let latest_made = inputs.revisions.all.iter().filter_map(|revision| revision.meta.creation_timestamp).max();
     let began = latest_made.filter(|_| made < latest_made);
-    let mut samples: Vec<_> = situation
+    let mut samples: Vec<_> = inputs
         .pods
         .iter()
-        .filter(|pod| situation.is_updated(pod) && pod.is_in_service())
+        .filter(|pod| inputs.is_updated(pod) && pod.is_in_service())
         .filter_map(|pod| {
             let gate_opened = pod.conditions.get(condition::IN_PLACE_READY).and_then(|gate| gate.last_transition_time);
             let (started, ready) = (pod.started()?, pod.serving_changed.max(gate_opened)?);
@@ -108,13 +108,13 @@ fn pace(analysis: &Analysis) -> Option<Pace> {
         })
         .collect();
     samples.sort_unstable();
-    let mut took: Vec<_> = samples.into_iter().take(MOST_SAMPLES).map(|(_, seconds)| seconds).collect();
+    let mut took: Vec<_> = samples.into_iter().take(MAX_SAMPLES).map(|(_, seconds)| seconds).collect();
     took.sort_unstable();
     // A pod that lost readiness long after its update would otherwise pass for a slow one.
     let (samples, median) = (took.len(), *took.get(took.len().saturating_sub(1) / 2)?);
     let ceiling = 3 * median.max(1);
     // The quick pods finish first, so those that have already taken longer count too.
-    let under_way = analysis.down.iter().filter(|down| situation.is_updated(down.pod) && down.progress.is_in_flight());
+    let under_way = analysis.down.iter().filter(|down| inputs.is_updated(down.pod) && down.progress.is_in_flight());
     let so_far = under_way.filter_map(|down| Some((analysis.now - down.pod.started()?).num_seconds()));
     took.extend(so_far.filter(|seconds| *seconds > median).map(|seconds| seconds + median / 4));
     let mean = |each: &dyn Fn(i64) -> i64| {
@@ -125,11 +125,11 @@ fn pace(analysis: &Analysis) -> Option<Pace> {
     Some(Pace { seconds, spread: mean(&|one| (one - seconds).abs()), samples })
 }
 
-pub fn with_settings(mut situation: Situation, what_if: WhatIf) -> Situation {
-    let settings = &mut situation.settings;
+pub fn with_settings(mut inputs: Inputs, what_if: WhatIf) -> Inputs {
+    let settings = &mut inputs.settings;
     settings.max_unavailable = what_if.max_unavailable.unwrap_or(settings.max_unavailable);
     settings.max_surge = what_if.max_surge.unwrap_or(settings.max_surge);
     settings.min_ready_seconds = what_if.wait_seconds.unwrap_or(settings.min_ready_seconds).clamp(0, i32::MAX.into());
     settings.partition = what_if.partition.unwrap_or(settings.partition);
-    situation
+    inputs
 }

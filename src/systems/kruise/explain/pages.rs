@@ -61,7 +61,7 @@ fn pod(analysis: &Analysis, rollout: &RolloutRef, name: &Name) -> Page {
         fact("lifecycle", Line::plain(format!("{}  ", state.word())).then(parts::age(pod.lifecycle_since(), now)));
     }
     if let Some(place) = analysis.decision.waiting.iter().position(|waiting| waiting.meta.name == *name) {
-        let how = targets::how_words(&How::from_revision(&pod.revision, &analysis.situation), analysis.set.policy);
+        let how = targets::how_words(&How::from_revision(&pod.revision, &analysis.inputs), analysis.set.policy);
         fact(
             "update",
             Line::plain(format!("number {} of {} in line, {how}", place + 1, analysis.decision.waiting.len())),
@@ -70,7 +70,7 @@ fn pod(analysis: &Analysis, rollout: &RolloutRef, name: &Name) -> Page {
     let versus = if target.updated {
         ", the latest".to_owned()
     } else {
-        format!(" → {}", analysis.situation.revisions.update_hash)
+        format!(" → {}", analysis.inputs.revisions.update_hash)
     };
     page.link(
         Link::Within(rollout.clone(), Part::Changes(Some(name.clone()))),
@@ -125,7 +125,7 @@ fn sides(family: &Family, revisions: &Revisions, old: &Revision) -> [(Kind, Key)
 }
 
 fn changes(analysis: &Analysis, subject: Option<&Name>, opened: &[&Table]) -> Page {
-    let (family, revisions) = (analysis.family, &analysis.situation.revisions);
+    let (family, revisions) = (analysis.family, &analysis.inputs.revisions);
     let Some(old) = old_revision(family, revisions, subject) else {
         return without_revisions(analysis, "Template changes", "  There is no earlier revision to compare with.");
     };
@@ -133,7 +133,7 @@ fn changes(analysis: &Analysis, subject: Option<&Name>, opened: &[&Table]) -> Pa
         Page::titled(Line::of(Tone::Strong, format!("Template changes, {} → {}", old.hash(), revisions.update_hash)));
     page.head.push(Line::faint(format!(
         "update: {}",
-        targets::how_words(&How::from_revision(old.hash(), &analysis.situation), analysis.set.policy)
+        targets::how_words(&How::from_revision(old.hash(), &analysis.inputs), analysis.set.policy)
     )));
     page.object = Some((Kind::ControllerRevision, old.meta.key()));
     let templates = sides(family, revisions, old).into_iter().enumerate().map(|(side, (kind, key))| {
@@ -183,7 +183,7 @@ fn without_revisions(analysis: &Analysis, title: &str, otherwise: &str) -> Page 
 }
 
 fn history(analysis: &Analysis, rollout: &RolloutRef) -> Page {
-    let revisions = &analysis.situation.revisions;
+    let revisions = &analysis.inputs.revisions;
     if revisions.all.is_empty() {
         return without_revisions(analysis, "Revisions", "  No controller has recorded one yet.");
     }

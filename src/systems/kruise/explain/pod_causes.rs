@@ -23,7 +23,7 @@ pub fn of(analysis: &Analysis) -> Vec<Cause> {
     let mut alike: BTreeMap<_, Vec<&UnavailablePod>> = BTreeMap::new();
     for down in &analysis.down {
         let Some((rank, code, subject)) = kind_of(analysis, down) else { continue };
-        alike.entry((rank, !analysis.situation.is_updated(down.pod), code, subject)).or_default().push(down);
+        alike.entry((rank, !analysis.inputs.is_updated(down.pod), code, subject)).or_default().push(down);
     }
     let mut causes: Vec<_> =
         alike.iter().filter_map(|((_, old, code, _), pods)| cause(analysis, *code, *old, pods)).collect();
@@ -157,7 +157,7 @@ fn failure(analysis: &Analysis, fault: PodFault, trouble: &Symptom, who: &str, p
 
 /// Only while the old revision shows that it can run, or no new pod has ever managed to.
 fn bad_release(analysis: &Analysis) -> Option<Cause> {
-    let (figures, revisions) = (analysis.decision.figures, &analysis.situation.revisions);
+    let (figures, revisions) = (analysis.decision.figures, &analysis.inputs.revisions);
     let previous = analysis.previous_revision().filter(|_| figures.old > 0 || figures.down_new >= figures.new)?;
     let title = format!(
         "revision {} is down on {} of the {} given it",

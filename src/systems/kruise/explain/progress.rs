@@ -10,7 +10,7 @@ use crate::{
         TargetState,
         pod_trouble::{PodFault, Symptom, classify},
     },
-    systems::kruise::decide::Situation,
+    systems::kruise::decide::Inputs,
 };
 
 #[derive(Debug, Clone)]
@@ -41,11 +41,11 @@ pub enum Progress<'a> {
 
 impl<'a> Progress<'a> {
     /// `picked` says whether this pass would update the pod.
-    pub fn of(pod: &'a Pod, situation: &Situation, picked: impl FnOnce() -> bool) -> Self {
-        if situation.is_available(pod) {
+    pub fn of(pod: &'a Pod, inputs: &Inputs, picked: impl FnOnce() -> bool) -> Self {
+        if inputs.is_available(pod) {
             return Self::Available;
         }
-        if let Some(until) = situation.matures_at(pod) {
+        if let Some(until) = inputs.available_at(pod) {
             return Self::MinReady { until };
         }
         if let Some(until) = pod.grace_ends() {
@@ -54,7 +54,7 @@ impl<'a> Progress<'a> {
         if pod.grace.is_some() || (pod.update.is_some() && pod.update_state().is_none()) {
             return Self::Damaged;
         }
-        let hooked = hooked(pod, situation);
+        let hooked = hooked(pod, inputs);
         match (trouble(pod), hooked) {
             (Some((fault, symptom)), _)
                 if fault != PodFault::Gated
@@ -64,7 +64,7 @@ impl<'a> Progress<'a> {
                 Self::Failing(fault, symptom)
             }
             (_, Some(hooked)) => hooked,
-            _ if pod.is_in(Lifecycle::PreparingUpdate) && !situation.is_updated(pod) && !picked() => Self::Stranded,
+            _ if pod.is_in(Lifecycle::PreparingUpdate) && !inputs.is_updated(pod) && !picked() => Self::Stranded,
             _ if pod.is_mid_update() => Self::Restarting,
             (Some((PodFault::Gated, _)), _) => Self::Gated,
             _ if pod.node.is_empty() => Self::Unready("not scheduled yet"),
@@ -76,13 +76,13 @@ impl<'a> Progress<'a> {
         }
     }
 
-    pub fn since(&self, pod: &Pod, situation: &Situation) -> Option<Time> {
+    pub fn since(&self, pod: &Pod, inputs: &Inputs) -> Option<Time> {
         match self {
             Self::Available | Self::MinReady { .. } => pod.serving_changed,
             Self::Hooked { .. } | Self::Stranded => pod.lifecycle_since().or(pod.started()),
             Self::Grace { .. } | Self::Damaged => pod.started(),
             Self::Restarting => {
-                pod.started().map(|started| time::after(started, situation.set.grace_seconds).min(situation.now))
+                pod.started().map(|started| time::after(started, inputs.set.grace_seconds).min(inputs.now))
             }
             Self::Failing(..) | Self::Gated | Self::Unready(_) => pod.started().max(pod.serving_changed),
         }
@@ -130,8 +130,8 @@ impl<'a> Progress<'a> {
     }
 }
 
-fn hooked<'a>(pod: &Pod, situation: &Situation) -> Option<Progress<'a>> {
-    let hooks = situation.hooks?;
+fn hooked<'a>(pod: &Pod, inputs: &Inputs) -> Option<Progress<'a>> {
+    let hooks = inputs.hooks?;
     let (name, hook, to_remove): (_, &Option<Hook>, _) = match pod.lifecycle? {
         Lifecycle::PreparingNormal => ("preNormal", &hooks.pre_normal, false),
         Lifecycle::PreparingUpdate => ("inPlaceUpdate", &hooks.in_place_update, true),

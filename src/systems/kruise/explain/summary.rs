@@ -6,20 +6,20 @@ use super::{
     progress::Progress,
 };
 use crate::{
-    api::{Name, RolloutRef, Time, kruise::Lifecycle, text},
+    api::{Name, RolloutRef, Time, kruise::Lifecycle, text, time},
     rollout::{Cause, Code, Counts, Next, Phase, Severity, Summary, Verdict},
     systems::kruise::decide::Step,
 };
 
 pub fn of(analysis: &Analysis, rollout: &RolloutRef) -> Summary {
-    let (set, situation) = (analysis.set, &analysis.situation);
+    let (set, inputs) = (analysis.set, &analysis.inputs);
     let causes = causes::of(analysis);
     let Verdict { phase, mut reason, since, next } = verdict(analysis, &causes);
     if let Some(fault) = causes.first().filter(|cause| phase != Phase::Stuck && cause.severity == Severity::Blocking) {
         reason = format!("{reason}; {}", fault.title);
     }
-    let updated = situation.pods.iter().filter(|pod| situation.is_updated(pod)).count();
-    let done = updated - analysis.down.iter().filter(|down| situation.is_updated(down.pod)).count();
+    let updated = inputs.pods.iter().filter(|pod| inputs.is_updated(pod)).count();
+    let done = updated - analysis.down.iter().filter(|down| inputs.is_updated(down.pod)).count();
     let waited_for = analysis.down.iter().map(|down| down.since).chain([set.meta.last_change()]);
     let patience =
         waited_for.chain(analysis.has_moves().then(|| analysis.last_activity())).map(|since| analysis.stuck_at(since));
@@ -41,6 +41,7 @@ pub fn of(analysis: &Analysis, rollout: &RolloutRef) -> Summary {
         review_at: patience
             .chain(timers)
             .chain([analysis.decision.recheck])
+            .chain(analysis.has_moves().then(|| time::around(analysis.activity(), analysis.now).1))
             .flatten()
             .filter(|at| *at > analysis.now)
             .min(),

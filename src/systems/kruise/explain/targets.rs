@@ -15,12 +15,12 @@ use crate::{
     },
     systems::kruise::{
         act,
-        decide::{Figures, How, Step},
+        decide::{How, PodCounts, Step},
     },
 };
 
 pub fn facts(analysis: &Analysis) -> Vec<String> {
-    let revisions = &analysis.situation.revisions;
+    let revisions = &analysis.inputs.revisions;
     let leaving =
         analysis.decision.waiting.first().map(|pod| pod.revision.as_str()).or(Some(hash_of(&revisions.current)));
     let leaving = leaving.filter(|hash| !hash.is_empty() && revisions.update_hash != *hash);
@@ -41,13 +41,13 @@ pub fn change(old: &Template, new: &Template) -> String {
         if from == to { format!("{} → {}", old.image, new.image) } else { format!("{from} → {to}") }
     });
     let metadata = (!old.has_metadata_of(new)).then(|| "metadata".to_owned());
-    let changes: Vec<_> = images.chain(old.obstacle(new)).chain(metadata).collect();
+    let changes: Vec<_> = images.chain(old.in_place_blocker(new)).chain(metadata).collect();
     if changes.is_empty() { "the same template".to_owned() } else { changes.join(", ") }
 }
 
 pub fn budget(analysis: &Analysis) -> BudgetFigures {
     let figures = analysis.decision.figures;
-    let Figures { replicas, partition, max_unavailable, max_surge, active, old, new, down, .. } = figures;
+    let PodCounts { replicas, partition, max_unavailable, max_surge, active, old, new, down, .. } = figures;
     BudgetFigures::Pods(PodBudget {
         replicas,
         partition,
@@ -73,8 +73,8 @@ pub fn how_words(how: &How, policy: Policy) -> String {
 }
 
 pub fn groups(analysis: &Analysis) -> Vec<Group> {
-    let (situation, decision) = (&analysis.situation, &analysis.decision);
-    let resumed = analysis.is_paused().then(|| act::resumed(situation));
+    let (inputs, decision) = (&analysis.inputs, &analysis.decision);
+    let resumed = analysis.is_paused().then(|| act::resumed(inputs));
     let mut marks: HashMap<&Name, Mark> = HashMap::new();
     // While it is paused, what goes next is what a step would take.
     let stepped = resumed.as_ref().map(|resumed| resumed.choose_next().picks);
@@ -97,18 +97,18 @@ pub fn groups(analysis: &Analysis) -> Vec<Group> {
     let mut targets = |pods: &mut dyn Iterator<Item = &Pod>| {
         pods.map(|pod| target(analysis, pod, marks.remove(&pod.meta.name))).collect()
     };
-    let kept = Figures::kept_by(resumed.as_ref().unwrap_or(situation).settings.partition, analysis.set.replicas);
+    let kept = PodCounts::kept_by(resumed.as_ref().unwrap_or(inputs).settings.partition, analysis.set.replicas);
     let going = (decision.figures.old - kept).try_into().unwrap_or(0);
     let is_leaving = |pod: &&Pod| pod.is_in(Lifecycle::PreparingDelete);
-    let is_waiting = |pod: &Pod| situation.is_waiting(pod);
-    let (active, down) = (situation.pods.iter().copied(), analysis.down.iter().map(|down| down.pod));
+    let is_waiting = |pod: &Pod| inputs.is_waiting(pod);
+    let (active, down) = (inputs.pods.iter().copied(), analysis.down.iter().map(|down| down.pod));
     vec![
         Group { title: "Updating", targets: targets(&mut down.filter(|pod| !is_leaving(pod) && !is_waiting(pod))) },
         Group { title: "To update", targets: targets(&mut decision.waiting.iter().copied().take(going)) },
         Group { title: "Kept by the partition", targets: targets(&mut decision.waiting.iter().copied().skip(going)) },
         Group {
             title: "Up to date",
-            targets: targets(&mut active.clone().filter(|pod| !is_waiting(pod) && situation.is_available(pod))),
+            targets: targets(&mut active.clone().filter(|pod| !is_waiting(pod) && inputs.is_available(pod))),
         },
         Group {
             title: "Leaving",
@@ -118,9 +118,9 @@ pub fn groups(analysis: &Analysis) -> Vec<Group> {
 }
 
 pub fn target(analysis: &Analysis, pod: &Pod, mark: Option<Mark>) -> Target {
-    let situation = &analysis.situation;
+    let inputs = &analysis.inputs;
     let progress = analysis.progress(pod);
-    let since = progress.since(pod, situation);
+    let since = progress.since(pod, inputs);
     let (state, detail, since) = match progress.target_state(since) {
         _ if pod.meta.is_deleting() => (TargetState::Leaving, "terminating".to_owned(), None),
         _ if pod.phase == PodPhase::Finished => {
@@ -129,7 +129,7 @@ pub fn target(analysis: &Analysis, pod: &Pod, mark: Option<Mark>) -> Target {
         TargetState::Ready => (TargetState::Ready, progress.words(pod), None),
         state => (state, progress.words(pod), since),
     };
-    let marked = (pod.is_active() && mark.is_none() && situation.is_marked(pod))
+    let marked = (pod.is_active() && mark.is_none() && inputs.is_marked(pod))
         .then(|| Mark::Note(Tone::Warning, "marked for deletion".to_owned()));
     Target {
         name: pod.meta.name.clone(),
@@ -137,7 +137,7 @@ pub fn target(analysis: &Analysis, pod: &Pod, mark: Option<Mark>) -> Target {
         id: pod.meta.name.clone(),
         labels: pod.meta.labels.clone(),
         revision: pod.revision.clone(),
-        updated: situation.is_updated(pod),
+        updated: inputs.is_updated(pod),
         state,
         detail,
         since,

@@ -11,7 +11,8 @@ use crate::api::{
 /// Plain kubectl will do where only images differ. Anything else takes Kruise's plugin.
 pub fn undo_command(analysis: &Analysis, revision: &Revision) -> Command {
     let (set, now) = (analysis.set, &analysis.set.template);
-    let Some(old) = revision.template.as_ref().filter(|old| now.obstacle(old).is_none() && now.has_metadata_of(old))
+    let Some(old) =
+        revision.template.as_ref().filter(|old| now.in_place_blocker(old).is_none() && now.has_metadata_of(old))
     else {
         return analysis
             .kubectl(command!("kruise rollout undo cloneset"), &set.meta.name)

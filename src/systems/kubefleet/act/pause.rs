@@ -13,7 +13,7 @@ use crate::{
         Name, Problem, Time, Write, command,
         kubefleet::*,
         next_step,
-        pause::{Claim, MOST_HELD, Pause},
+        pause::{Claim, MAX_HELD, Pause},
         text, time,
     },
     rollout::{Action, Proposal, Request, StepSize, WakeUp},
@@ -71,7 +71,7 @@ fn pause(family: &Family, state: PauseState, reason: &str, request: &Request) ->
                 .slots
                 .iter()
                 .filter(|slot| matches!(slot.role, Role::Bind | Role::Update | Role::FailedUpdate));
-            pause.held = outdated.map(|slot| slot.name().clone()).take(MOST_HELD).collect();
+            pause.held = outdated.map(|slot| slot.name().clone()).take(MAX_HELD).collect();
             let zero = json!({ "strategy": { "rollingUpdate": { "maxUnavailable": 0, "maxSurge": 0 } } });
             let mut proposal = about(family, format!("Pause {reference}"));
             proposal.writes.push(patch(

@@ -124,9 +124,9 @@ impl<'a> Analysis<'a> {
         }
     }
 
-    /// The last time that anything happened to which a controller should have reacted.
-    pub fn last_activity(&self) -> Option<Time> {
-        let (family, now) = (&self.family, self.moment.now);
+    /// The times of everything to which a controller should react. A timer or a skewed clock puts some in the future.
+    pub fn activity(&self) -> impl Iterator<Item = Time> {
+        let family = &self.family;
         let bindings = self.slots().flat_map(|(slot, _)| {
             let released = slot
                 .binding
@@ -145,7 +145,7 @@ impl<'a> Analysis<'a> {
             family.placement.status.conditions.last_transition(),
             family.latest.and_then(|latest| latest.meta.creation_timestamp.max(latest.change_detected())),
         ];
-        bindings.chain(overrides).chain(own).flatten().filter(|at| *at <= now).max()
+        bindings.chain(overrides).chain(own).flatten()
     }
 
     /// The first untrackable wait whose end lets something move, or finishes the rollout.

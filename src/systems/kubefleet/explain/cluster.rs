@@ -14,7 +14,7 @@ pub fn status(record: &Record, now: Time) -> ClusterStatus {
     let Some(member) = record.as_model::<MemberCluster>() else {
         return ClusterStatus { health: ClusterHealth::Unreadable, labels, ..ClusterStatus::default() };
     };
-    let health = match (member.heartbeat(now), member.agent_says("Joined"), member.agent_says("Healthy")) {
+    let health = match (member.heartbeat(now), member.agent_condition("Joined"), member.agent_condition("Healthy")) {
         _ if member.meta.is_deleting() => ClusterHealth::Leaving,
         (Heartbeat::Never, ..) => ClusterHealth::NeverSeen,
         (Heartbeat::Stale(_), ..) => ClusterHealth::AgentSilent,

@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// Bounds the cost, which is a whole decision for each step.
-const MOST_DECISIONS_TIMES_BINDINGS: usize = 400_000;
+const MAX_DECISIONS_TIMES_BINDINGS: usize = 400_000;
 
 pub fn run(analysis: &Analysis, budget: Budget) -> Forecast {
     let now = analysis.moment.now;
@@ -74,7 +74,7 @@ fn simulate(analysis: &Analysis, budget: Budget, pace: &Pace) -> (Vec<Wave>, Opt
     let silent: Vec<_> =
         analysis.slots().filter(|(_, health)| health.is_silent()).map(|(slot, _)| slot.name()).collect();
     let mut waves = Vec::<Wave>::new();
-    for _ in 0..MOST_DECISIONS_TIMES_BINDINGS / family.bindings.len().max(100) {
+    for _ in 0..MAX_DECISIONS_TIMES_BINDINGS / family.bindings.len().max(100) {
         let decision = Decision::of(&family, budget, now);
         let moving = decision.moving();
         if !moving.is_empty() {

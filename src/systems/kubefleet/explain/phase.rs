@@ -2,7 +2,11 @@
 
 use super::{analysis::Analysis, causes, staged};
 use crate::{
-    api::{Name, Time, kubefleet::condition, text, time},
+    api::{
+        Name, Time,
+        kubefleet::{HEARTBEAT_STALE_SECONDS, condition},
+        text, time,
+    },
     rollout::{Cause, Code, Next, Phase, Report, Severity, Summary, TargetState, Verdict},
     systems::kubefleet::{
         act::pause::PauseState,
@@ -17,14 +21,19 @@ pub fn summary(analysis: &Analysis) -> Summary {
     let moment = analysis.moment;
     let mut causes = causes::of(analysis);
     let gaps: Vec<_> = analysis.family.gaps.iter().cloned().chain(analysis.family.run_gap()).collect();
-    let activity = analysis.last_activity();
+    let (activity, upcoming) = time::around(analysis.activity(), moment.now);
     let patience = activity.map(|at| time::after(at, moment.stuck_after));
     let marked = analysis.family.latest.and_then(|latest| latest.change_detected()).map(|at| analysis.mark_expiry(at));
     let timer = analysis.family.run().and_then(|run| run.timer(run.current_stage()?)).map(|(_, until)| until);
+    // A cluster that the policy names matters even while it has no binding.
+    let named = analysis.family.placement.policy().cluster_names.iter().filter(|_| analysis.shortfall() > 0);
+    let silences =
+        named.map(|name| Some(time::after(analysis.family.cluster(name)?.last_heartbeat()?, HEARTBEAT_STALE_SECONDS)));
     let review_at = analysis
         .slots()
         .map(|(_, health)| health.deadline(moment))
-        .chain([patience, marked, timer])
+        .chain(silences)
+        .chain([patience, upcoming, marked, timer])
         .flatten()
         .filter(|at| *at >= moment.now)
         .min();

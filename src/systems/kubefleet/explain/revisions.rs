@@ -4,7 +4,6 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::Value;
 
-use super::targets::index;
 use crate::{
     api::{Name, Query, Record, RolloutRef, Time, kubefleet::*, secrets, text, time},
     page::{Line, Page, Tone, yaml},
@@ -22,6 +21,11 @@ pub fn snapshots(rollout: &RolloutRef) -> Query {
 
 pub fn policies(rollout: &RolloutRef) -> Query {
     Query { kind: Kinds::of(&rollout.key).policy_snapshot, ..snapshots(rollout) }
+}
+
+/// A snapshot as people name it: by its index.
+pub fn index(snapshot: &Name) -> Name {
+    index_in_name(snapshot).map_or(snapshot.clone(), Name::from)
 }
 
 /// What to go back to: the newest older snapshot that a cluster still runs, or else the one before the latest.

@@ -1,6 +1,6 @@
 //! A placement's report: its bindings by category, and the budget arithmetic.
 
-use super::{analysis::Analysis, health::Health, phase};
+use super::{analysis::Analysis, health::Health, phase, revisions::index};
 use crate::{
     api::{Name, RolloutRef, kubefleet::*, text, time},
     page::Tone,
@@ -27,10 +27,6 @@ const GROUPS: [(Role, &str); 7] = [
     (Role::Leaving, "Leaving"),
     (Role::Undecided, "Revision unknown"),
 ];
-
-pub fn index(snapshot: &Name) -> Name {
-    index_in_name(snapshot).map_or(snapshot.clone(), Name::from)
-}
 
 pub fn report(moment: Moment, rollout: &RolloutRef) -> Report {
     match Analysis::of(moment, rollout) {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::targets;
+use super::{revisions, targets};
 use crate::{
     api::{Key, Kind, Name, Query, Record, RolloutRef, Time, kubefleet::*, secrets, text, time},
     page::{Line, Link, Page, Part, Tone, parts, yaml},
@@ -43,7 +43,7 @@ pub fn binding(moment: Moment, rollout: &RolloutRef, name: &Name, works: &Table)
     let runs = if spec.resource_snapshot_name.is_empty() {
         String::new()
     } else {
-        format!("  snapshot {}", targets::index(&spec.resource_snapshot_name))
+        format!("  snapshot {}", revisions::index(&spec.resource_snapshot_name))
     };
     page.head.push(
         Line::of(Tone::Strong, binding.cluster()).and(Tone::Faint, format!("  {:?}{runs}  {kind} {name}", spec.state)),
@@ -113,7 +113,7 @@ fn work_state(work: &Work, snapshot: &Name) -> Line {
         .meta
         .labels
         .get(label::PARENT_SNAPSHOT_INDEX)
-        .filter(|index| !snapshot.is_empty() && **index != targets::index(snapshot));
+        .filter(|index| !snapshot.is_empty() && **index != revisions::index(snapshot));
     let state = match (behind, troubled) {
         (Some(index), _) => Line::of(Tone::Warning, format!("? still holds snapshot {index}")),
         _ if !work.is_status_current() => {

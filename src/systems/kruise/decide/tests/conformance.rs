@@ -13,7 +13,7 @@ use crate::{
         time,
     },
     state::kruise::Family,
-    systems::kruise::decide::{Bodies, Figures, Situation, order, update, writes},
+    systems::kruise::decide::{Bodies, Inputs, PodCounts, order, update, writes},
     testing::kruise::{World, merged, rolling, start, state_of},
 };
 
@@ -79,10 +79,10 @@ fn update_once(settings: Value, [old, new]: [Value; 2], pod: &Value, now: Time) 
     }
     let state = state_of(&objects);
     let family = Family::of(&state, &Key::global("clone-test")).unwrap();
-    let situation = Situation::of(&family, now);
-    let mut decision = situation.choose();
-    situation.refresh_and_update(&mut decision);
-    let plan = writes(&family, &situation, &decision, Bodies::Whole, 0);
+    let inputs = Inputs::of(&family, now);
+    let mut decision = inputs.choose();
+    inputs.refresh_and_update(&mut decision);
+    let plan = writes(&family, &inputs, &decision, Bodies::Whole, 0);
     assert_eq!(plan.blocked, None);
     let mut after = pod.clone();
     for write in plan.writes.iter().filter(|write| !matches!(write.kind, Kind::CloneSet | Kind::Event)) {
@@ -230,7 +230,7 @@ fn priorities_outrank_the_base_order() {
 }
 
 /// `O` is old and available, `o` old with no status, and `N` and `n` the same at the update revision.
-fn count(replicas: i64, settings: Value, letters: &str) -> (Figures, usize) {
+fn count(replicas: i64, settings: Value, letters: &str) -> (PodCounts, usize) {
     let mut objects = vec![set(merged(json!({"replicas": replicas}), rolling(settings)), "updated", "current")];
     for (index, letter) in letters.chars().enumerate() {
         let labels = letter.eq_ignore_ascii_case(&'n').then(|| json!({label::REVISION: "updated"}));
@@ -240,10 +240,10 @@ fn count(replicas: i64, settings: Value, letters: &str) -> (Figures, usize) {
         objects.push(owned("Pod", &format!("pod-{index}"), json!({"metadata": {"labels": labels}, "status": status})));
     }
     let state = state_of(&objects);
-    let situation = Situation::of(&Family::of(&state, &Key::global("clone-test")).unwrap(), start());
-    let unsorted: Vec<_> = situation.pods.iter().copied().filter(|pod| !situation.is_updated(pod)).collect();
-    let figures = Figures::of(&situation);
-    (figures, update::picks(&situation, &figures, &unsorted).len())
+    let inputs = Inputs::of(&Family::of(&state, &Key::global("clone-test")).unwrap(), start());
+    let unsorted: Vec<_> = inputs.pods.iter().copied().filter(|pod| !inputs.is_updated(pod)).collect();
+    let figures = PodCounts::of(&inputs);
+    (figures, update::picks(&inputs, &figures, &unsorted).len())
 }
 
 #[test]
@@ -259,7 +259,7 @@ fn scaling_in_levels_the_nodes_rather_than_emptying_the_fullest() {
             )
         })
         .collect();
-    let sorted = order::for_scale_in(pods.iter().collect(), &Situation::of(&world.family(), start()));
+    let sorted = order::for_scale_in(pods.iter().collect(), &Inputs::of(&world.family(), start()));
     assert_eq!(sorted.iter().map(|pod| pod.meta.name.as_str()).collect::<String>(), "dbeacf");
 }
 

@@ -115,7 +115,7 @@ impl<'a> WriteBuilder<'a> {
         let mut pod = self.instance_of(&template, id);
         set_label(&mut pod, label::REVISION, revision);
         set_label(&mut pod, label::TEMPLATE_HASH, hash_of(revision));
-        set_state(&mut pod, Lifecycle::PreparingNormal, self.situation.now);
+        set_state(&mut pod, Lifecycle::PreparingNormal, self.inputs.now);
         let hook_gate =
             set.hooks.as_ref().is_some_and(|hooks| hooks.mark_pods_not_ready()).then_some(condition::HOOK_READY);
         for gate in [condition::IN_PLACE_READY].into_iter().chain(hook_gate) {

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::{
-    api::{Amount, Failure, Write, kruise::annotation, time},
+    api::{Failure, IntOrPercent, Write, kruise::annotation, time},
     page::{Page, Part, Row},
     rollout::{Code, Forecast, Next, WhatIf},
     testing::kruise::{image, state_of},
@@ -196,7 +196,11 @@ fn the_forecast_goes_at_the_pace_of_the_first_wave() {
         let waves = forecast(&world, WhatIf::default()).waves;
         assert_eq!(waves.iter().map(|wave| wave.targets.len()).sum::<usize>(), world.running_image("web:1"));
         assert_eq!(
-            left(WhatIf { max_unavailable: Some(Amount::Percent(100)), wait_seconds: Some(0), ..WhatIf::default() }),
+            left(WhatIf {
+                max_unavailable: Some(IntOrPercent::Percent(100)),
+                wait_seconds: Some(0),
+                ..WhatIf::default()
+            }),
             Some(30)
         );
     }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::api::{
-    Amount, Problem,
+    IntOrPercent, Problem,
     kubefleet::{Budget, Placement, StrategyType},
     pause::Pause,
 };
@@ -44,8 +44,8 @@ pub fn pause_state(placement: &Placement) -> Result<PauseState, Problem> {
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Saved {
-    max_unavailable: Option<Amount>,
-    max_surge: Option<Amount>,
+    max_unavailable: Option<IntOrPercent>,
+    max_surge: Option<IntOrPercent>,
     /// The highest key that the pause had to create. The server fills defaults in below it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     absent: Option<Absent>,

@@ -81,7 +81,8 @@ impl Member<'_> {
             return Ok(plan_of(edits::release_finalizers(Kind::MemberCluster, meta, &[finalizer::MEMBER])));
         };
         let deadline = time::after(meta.deletion_timestamp.unwrap_or(self.now), LEAVE_SECONDS);
-        let joined = with_reported_status(self.state, self.cluster).and_then(|reported| reported.agent_says("Joined"));
+        let joined =
+            with_reported_status(self.state, self.cluster).and_then(|reported| reported.agent_condition("Joined"));
         if joined.is_some_and(|joined| joined != ConditionStatus::False)
             && self.now < deadline
             && !namespace.meta().is_deleting()
@@ -165,7 +166,7 @@ impl Member<'_> {
 
     fn own_conditions(&self) -> [Condition; 2] {
         let joined = with_reported_status(self.state, self.cluster)
-            .and_then(|reported| reported.agent_says("Joined"))
+            .and_then(|reported| reported.agent_condition("Joined"))
             .unwrap_or_default();
         let (reason, message) = match joined {
             ConditionStatus::True => ("MemberClusterJoined", "The member agent has joined"),

@@ -142,7 +142,9 @@ impl Event<'_> {
 fn eligibility_is_unchanged(old: &MemberCluster, new: &MemberCluster) -> bool {
     let heartbeats = old.last_heartbeat().zip(new.last_heartbeat());
     heartbeats.is_some_and(|(before, latest)| latest <= time::after(before, HEARTBEAT_STALE_SECONDS))
-        && ["Joined", "Healthy"].iter().all(|condition| old.agent_says(condition) == new.agent_says(condition))
+        && ["Joined", "Healthy"]
+            .iter()
+            .all(|condition| old.agent_condition(condition) == new.agent_condition(condition))
 }
 
 fn member_of(namespace: &str) -> Option<Key> {

@@ -6,7 +6,7 @@ use serde_json::{Number, Value, json};
 
 use crate::api::kubefleet::{Difference, Identity};
 
-const MOST_DIFFERENCES: usize = 100;
+const MAX_DIFFERENCES: usize = 100;
 const REDACTED: &str = "(redacted for security reasons)";
 /// Annotations are redacted too, because tools such as kubectl keep a copy of the applied Secret in one.
 const SECRET_PATHS: [&str; 3] = ["/data", "/stringData", "/metadata/annotations"];
@@ -81,7 +81,7 @@ struct Walk {
 impl Walk {
     fn visit(&mut self, path: &str, hub: Option<&Value>, member: Option<&Value>) {
         match (hub, member) {
-            _ if hub == member || self.found.len() == MOST_DIFFERENCES => {}
+            _ if hub == member || self.found.len() == MAX_DIFFERENCES => {}
             (Some(Value::Number(hub)), Some(Value::Number(member)))
                 if (hub.is_f64() || member.is_f64()) && hub.as_f64() == member.as_f64() => {}
             (Some(Value::Object(hub)), Some(Value::Object(member))) => {

@@ -18,7 +18,7 @@ use crate::api::{
 
 const SPEC_HASH: &str = "kubernetes-fleet.io/spec-hash";
 pub const LAST_APPLIED: &str = "kubernetes-fleet.io/last-applied-configuration";
-const MOST_ANNOTATION_BYTES: usize = 256 * 1024;
+const MAX_ANNOTATION_BYTES: usize = 256 * 1024;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -163,7 +163,7 @@ impl Manifest {
                 .flatten()
                 .map(|(key, value)| key.len() + value.as_str().map_or(0, str::len))
                 .sum();
-            let fits = others + LAST_APPLIED.len() + record.len() <= MOST_ANNOTATION_BYTES;
+            let fits = others + LAST_APPLIED.len() + record.len() <= MAX_ANNOTATION_BYTES;
             annotations[LAST_APPLIED] = if fits { record } else { String::new() }.into();
         }
         object
@@ -245,7 +245,7 @@ mod tests {
     #[test]
     fn a_record_too_large_for_an_annotation_is_stored_empty() {
         let mut large = settings(json!({"name": "a", "namespace": "n"}));
-        large["data"] = json!({"blob": "x".repeat(MOST_ANNOTATION_BYTES)});
+        large["data"] = json!({"blob": "x".repeat(MAX_ANNOTATION_BYTES)});
         let manifest = decode(json!([large])).remove(0).unwrap();
         let stamped =
             manifest.stamped(&AppliedWork { name: "w".into(), uid: "u".into() }, ApplyMethod::ClientSideApply);

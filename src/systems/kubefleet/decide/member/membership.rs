@@ -39,7 +39,7 @@ struct Status {
 
 /// Another agent that has sent heartbeats for this cluster.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Rival {
+pub struct OtherAgent {
     pub heartbeat: Time,
     /// It is a rollscope agent, so possibly this one before a crash.
     pub is_rollscope: bool,
@@ -76,12 +76,12 @@ impl Membership {
     }
 
     /// The other agent that sent the last heartbeat, unless it has since stopped or left.
-    pub fn rival(&self, instance: &str) -> Option<Rival> {
+    pub fn rival(&self, instance: &str) -> Option<OtherAgent> {
         let agent = self.agent();
         let joined = agent.conditions.get(JOINED).cloned().unwrap_or_default();
         let heartbeat = agent.last_received_heartbeat?;
         (!joined.is_false() && joined.message != SIGNED_OFF && !self.is_held_by(instance))
-            .then(|| Rival { heartbeat, is_rollscope: joined.message.starts_with(SIGNATURE) })
+            .then(|| OtherAgent { heartbeat, is_rollscope: joined.message.starts_with(SIGNATURE) })
     }
 
     /// The status patch that reports a heartbeat and the member's health.
@@ -141,11 +141,11 @@ mod tests {
         let stock = with(
             json!({"agentStatus": [{"type": "ServiceExportImportAgent", "extra": 1}, {"type": AGENT_TYPE, "lastReceivedHeartbeat": now}]}),
         );
-        assert_eq!(stock.rival("a"), Some(Rival { heartbeat: now, is_rollscope: false }));
+        assert_eq!(stock.rival("a"), Some(OtherAgent { heartbeat: now, is_rollscope: false }));
         let held = with(stock.heartbeat("a", Ok(()), now));
         assert_eq!(held.status.agent_status[1]["extra"], 1);
         assert_eq!(held.rival("a"), None);
-        assert_eq!(held.rival("b"), Some(Rival { heartbeat: now, is_rollscope: true }));
+        assert_eq!(held.rival("b"), Some(OtherAgent { heartbeat: now, is_rollscope: true }));
         assert_eq!(with(held.signed_off(now)).rival("b"), None);
         let left = with(held.left(now));
         assert!(left.has_left() && left.rival("b").is_none());

@@ -29,7 +29,7 @@ fn work_name(reference: &Value) -> Option<&str> {
 }
 
 /// The names of the Works whose AppliedWorks are among the object's owners.
-pub fn claimants(live: &Value) -> impl Iterator<Item = &str> {
+pub fn owning_works(live: &Value) -> impl Iterator<Item = &str> {
     owners(live).iter().filter_map(work_name)
 }
 

@@ -193,7 +193,7 @@ fn trim(findings: &mut Findings) {
 }
 
 /// Whether two statuses differ in more than their timestamps, which alone are not worth a write.
-pub fn is_news(old: &WorkStatus, new: &WorkStatus) -> bool {
+pub fn has_changed(old: &WorkStatus, new: &WorkStatus) -> bool {
     without_timestamps(old) != without_timestamps(new)
 }
 

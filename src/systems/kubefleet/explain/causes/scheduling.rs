@@ -65,9 +65,9 @@ pub fn of(analysis: &Analysis) -> Vec<Cause> {
                     let member = family.cluster(name);
                     let cause = match member.map(|member| {
                         (
-                            member.agent_says("Joined"),
+                            member.agent_condition("Joined"),
                             member.heartbeat(analysis.moment.now),
-                            member.agent_says("Healthy"),
+                            member.agent_condition("Healthy"),
                         )
                     }) {
                         Some(

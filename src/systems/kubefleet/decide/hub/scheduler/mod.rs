@@ -24,8 +24,8 @@ use crate::{
     systems::kubefleet::decide::policy_snapshot,
 };
 
-const MOST_DECISIONS: usize = 1000;
-const MOST_PASSED_OVER: usize = 20;
+const MAX_DECISIONS: usize = 1000;
+const MAX_PASSED_OVER: usize = 20;
 /// A delayed heartbeat can make a cluster eligible again without triggering the scheduler, so it checks on a timer.
 const STALE_HEARTBEAT_RECHECK_SECONDS: i64 = 30;
 
@@ -173,13 +173,13 @@ impl Pass<'_> {
             .map_or_else(|| format!("Picked {found} of {} wanted", text::count(wanted, "cluster")), str::to_owned);
         let reason = if fulfilled { "SchedulingPolicyFulfilled" } else { "SchedulingPolicyUnfulfilled" };
         let scheduled = Condition::new(condition::SCHEDULED, fulfilled, reason, message);
-        let passed_over = picks.passed_over.iter().take(if is_fixed { MOST_DECISIONS } else { MOST_PASSED_OVER });
+        let passed_over = picks.passed_over.iter().take(if is_fixed { MAX_DECISIONS } else { MAX_PASSED_OVER });
         let decisions: Vec<_> = (picks.chosen.iter().map(|(cluster, choice)| decision(cluster, choice)))
             .chain(
                 passed_over
                     .map(|(cluster, reason)| json!({ "clusterName": cluster, "selected": false, "reason": reason })),
             )
-            .take(MOST_DECISIONS)
+            .take(MAX_DECISIONS)
             .collect();
         let status = json!({
             "observedCRPGeneration": placement.meta.generation,

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::render::envelope_of;
 use crate::api::{Condition, kubefleet::*};
 
-const MOST_LISTED: usize = 100;
+const MAX_LISTED: usize = 100;
 pub const LISTS: [&str; 3] = ["failedPlacements", "driftedPlacements", "diffedPlacements"];
 
 /// Fills the lists of `status` from the Works whose reports are current.
@@ -35,9 +35,9 @@ pub fn gather(status: &mut BindingStatus, works: &[&Work]) {
             diffed.extend(manifest.diff_details.as_ref().map(differing));
         }
     }
-    status.failed_placements = failed.into_iter().take(MOST_LISTED).collect();
-    status.drifted_placements = drifted.into_iter().take(MOST_LISTED).collect();
-    status.diffed_placements = diffed.into_iter().take(MOST_LISTED).collect();
+    status.failed_placements = failed.into_iter().take(MAX_LISTED).collect();
+    status.drifted_placements = drifted.into_iter().take(MAX_LISTED).collect();
+    status.diffed_placements = diffed.into_iter().take(MAX_LISTED).collect();
 }
 
 /// In the order of [`LISTS`].
@@ -69,7 +69,7 @@ fn differing(manifest: &DifferingManifest, first_seen: &str, differences: &str) 
 }
 
 /// The schema requires these three even of a manifest that could not be decoded.
-fn identifier(identity: &Identity, envelope: Option<&Enclosure>) -> Value {
+fn identifier(identity: &Identity, envelope: Option<&EnvelopeRef>) -> Value {
     let mut entry = json!(identity);
     for (field, value) in [("version", &identity.version), ("kind", &identity.kind), ("name", &identity.name)] {
         entry[field] = value.as_str().into();

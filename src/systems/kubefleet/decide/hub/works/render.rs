@@ -25,7 +25,7 @@ pub enum WorkError {
 /// Where a Work's manifests come from: a part of the snapshot, or an envelope in one.
 pub struct Source {
     pub name: Name,
-    pub envelope: Option<Enclosure>,
+    pub envelope: Option<EnvelopeRef>,
 }
 
 /// What a Work's metadata says about the revision that it was made from.
@@ -69,9 +69,9 @@ impl RevisionMetadata {
     }
 }
 
-pub fn envelope_of(work: &Meta) -> Option<Enclosure> {
+pub fn envelope_of(work: &Meta) -> Option<EnvelopeRef> {
     let label = |key| work.labels.get(key).cloned();
-    Some(Enclosure {
+    Some(EnvelopeRef {
         kind: label(label::ENVELOPE_KIND)?,
         namespace: label(label::ENVELOPE_NAMESPACE).unwrap_or_default(),
         name: label(label::ENVELOPE_NAME)?,
@@ -82,7 +82,10 @@ impl Source {
     fn enclosed(part: &Name, envelope: &Identity) -> Self {
         let Identity { kind, namespace, name, .. } = envelope.clone();
         let hash = go_json::sha256_hex(&format!("{kind}/{namespace}/{name}"));
-        Self { name: format!("{part}-envelope-{hash:.16}").into(), envelope: Some(Enclosure { kind, namespace, name }) }
+        Self {
+            name: format!("{part}-envelope-{hash:.16}").into(),
+            envelope: Some(EnvelopeRef { kind, namespace, name }),
+        }
     }
 
     /// An envelope's Work keeps whatever name it was first given.

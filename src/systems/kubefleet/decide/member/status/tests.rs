@@ -134,7 +134,7 @@ fn an_unchanged_status_is_not_written() {
     let outcomes = [outcome("a", 3, Applied, Some(Available))];
     let old = Refresh { now: at("11:10").unwrap(), ..APPLY }.run(&WorkStatus::default(), &outcomes).unwrap();
     let new = check(APPLY, &old, &outcomes, &[SETTLED], WORK_SETTLED);
-    assert!(new == old && !is_news(&old, &new));
+    assert!(new == old && !has_changed(&old, &new));
 }
 
 #[test]
@@ -183,9 +183,9 @@ fn a_drift_keeps_its_first_time_when_its_paths_change() {
         "Applied False SomeManifestsAreNotApplied 11:25 g7",
     );
     assert_eq!(new.manifest_conditions[0].drift_details, findings("11:25", "12:00", Some(5), paths(&["/spec/paused"])));
-    assert!(is_news(&old, &new));
+    assert!(has_changed(&old, &new));
     let later = Refresh { now: at("12:05").unwrap(), ..APPLY }.run(&new, &[drifted(5, "/spec/paused")]).unwrap();
-    assert!(!is_news(&new, &later));
+    assert!(!has_changed(&new, &later));
 }
 
 #[test]

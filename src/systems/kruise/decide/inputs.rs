@@ -14,7 +14,7 @@ use crate::{
 
 /// What a pass decides from. A what-if or a forecast changes a copy of it.
 #[derive(Debug, Clone)]
-pub struct Situation<'a> {
+pub struct Inputs<'a> {
     pub set: &'a CloneSet,
     pub settings: Settings,
     pub hooks: Option<&'a Hooks>,
@@ -27,7 +27,7 @@ pub struct Situation<'a> {
     listed_for_deletion: HashSet<&'a Name>,
 }
 
-impl<'a> Situation<'a> {
+impl<'a> Inputs<'a> {
     pub fn of(family: &Family<'a>, now: Time) -> Self {
         let set = family.set;
         Self {
@@ -43,7 +43,7 @@ impl<'a> Situation<'a> {
     }
 
     /// Whether the pause also stops pod deletions. Kruise keeps deleting while paused, and our controller does not.
-    pub fn pause_is_firm(&self) -> bool {
+    pub fn pause_stops_deletions(&self) -> bool {
         self.is_ours && self.settings.paused && self.set.meta.annotations.get(pause::ANNOTATION).is_some()
     }
 
@@ -67,7 +67,7 @@ impl<'a> Situation<'a> {
     }
 
     /// When a ready pod that is not yet available will have been ready for `minReadySeconds`.
-    pub fn matures_at(&self, pod: &Pod) -> Option<Time> {
+    pub fn available_at(&self, pod: &Pod) -> Option<Time> {
         let since = pod.serving_changed.filter(|_| pod.is_in_service() && !self.is_available(pod))?;
         Some(time::after(since, self.settings.min_ready_seconds))
     }

@@ -11,7 +11,7 @@ const PREPARING: &str = "PreparingToProcess";
 
 /// The applied objects that the Work no longer lists. One that is listed under another API version, or whose kind the
 /// member no longer serves, still counts as listed.
-pub fn left_overs(old: &WorkStatus, listed: impl Iterator<Item = Identity>) -> Vec<&Identity> {
+pub fn orphans(old: &WorkStatus, listed: impl Iterator<Item = Identity>) -> Vec<&Identity> {
     let any_version = |identity: Identity| Identity { version: Default::default(), ..identity };
     let listed: BTreeSet<_> = listed.map(any_version).collect();
     old.manifest_conditions
@@ -72,7 +72,7 @@ mod tests {
     #[test]
     fn only_what_was_or_may_have_been_applied_is_left_over() {
         let names = |listed: Vec<Identity>| {
-            left_overs(&old(), listed.into_iter()).iter().map(|identity| identity.name.to_string()).collect::<Vec<_>>()
+            orphans(&old(), listed.into_iter()).iter().map(|identity| identity.name.to_string()).collect::<Vec<_>>()
         };
         assert_eq!(names(vec![]), ["applied", "preparing"]);
         assert_eq!(names(vec![Identity::new("v2", "K", Key::global("applied"))]), ["preparing"]);
