@@ -4,6 +4,7 @@ mod load;
 mod member;
 mod observer;
 mod panel;
+pub mod reconciler;
 mod record;
 mod stop;
 

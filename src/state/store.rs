@@ -17,6 +17,11 @@ impl State {
         self.tables.entry(kind).or_default().apply(change, now);
     }
 
+    /// A small copy with what one rollout's report and forecast read, for trying a change or for another thread.
+    pub fn only(&self, rollout: &RolloutRef) -> Self {
+        Self { tables: self.tables.iter().map(|(kind, table)| (*kind, table.only(&rollout.key))).collect() }
+    }
+
     pub fn table(&self, kind: Kind) -> &Table {
         self.tables.get(&kind).unwrap_or(&NOTHING_YET)
     }

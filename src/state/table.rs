@@ -108,6 +108,16 @@ impl Table {
         }
     }
 
+    /// Without the objects that are filed under another parent.
+    pub(super) fn only(&self, key: &Key) -> Self {
+        if self.by_parent.is_empty() {
+            return self.clone();
+        }
+        let mut table = Self { feed: self.feed.clone(), ..Self::new() };
+        self.children(key).chain(self.get(key)).for_each(|record| table.insert(record.clone()));
+        table
+    }
+
     pub fn get(&self, key: &Key) -> Option<&Record> {
         self.records.get(key)
     }
