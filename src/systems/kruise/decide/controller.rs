@@ -1,8 +1,11 @@
 //! The loop of `--reconcile cloneset`.
 
-use super::{Bodies, Inputs, events, writes};
+use super::{Bodies, Inputs, Step, events, writes};
 use crate::{
-    api::{Discovery, Failure, Kind, Query, Record, Write, kruise::CloneSet},
+    api::{
+        Discovery, Failure, Kind, Query, Record, Write,
+        kruise::{CloneSet, condition},
+    },
     rollout::{Context, Controller, Plan, Task},
     state::{
         Gap, State, SyncState,
@@ -60,6 +63,7 @@ impl Controller for CloneSets {
         let mut inputs = Inputs::of(&family, context.now);
         inputs.is_ours = true;
         let mut decision = inputs.with_steps(inputs.choose_next());
+        keep_gates_closed(&mut decision.steps);
         decision.steps.truncate(MAX_STEPS);
         writes(&family, &inputs, &decision, Bodies::Whole, context.seed)
     }
@@ -68,6 +72,18 @@ impl Controller for CloneSets {
         let set = state.get::<CloneSet>(Kind::CloneSet, &task.key);
         set.map(|set| events::after_failure(set, write, failure, context.now, context.seed)).unwrap_or_default()
     }
+}
+
+/// Does not reopen the gate of a pod that is about to be updated in place. A loop that is stepped plans again after it
+/// has closed the gate, and would otherwise open and close it for ever.
+fn keep_gates_closed(steps: &mut Vec<Step>) {
+    let updating: Vec<_> = steps
+        .iter()
+        .filter_map(|step| if let Step::UpdateInPlace(pod) = *step { Some(&pod.meta.name) } else { None })
+        .collect();
+    steps.retain(
+        |step| !matches!(step, Step::OpenGate(pod, condition::IN_PLACE_READY) if updating.contains(&&pod.meta.name)),
+    );
 }
 
 fn blocked_by(gap: &Gap) -> Plan {
