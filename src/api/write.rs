@@ -3,7 +3,7 @@
 use serde::{Serialize, ser::SerializeMap};
 use serde_json::{Value, json};
 
-use super::{Key, Kind, Meta, Name, secrets};
+use super::{Key, Kind, Meta, Name, Record, go_json::list_or_null, karmada, kubefleet, secrets};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Guard {
@@ -142,6 +142,39 @@ impl Write {
             Operation::Delete(..) => None,
         }
     }
+}
+
+impl Write {
+    /// What a patch can be compared with: the whole object if the record has it, and otherwise the fields of its
+    /// summary that the loops write.
+    pub fn baseline(record: &Record) -> Value {
+        record.body().unwrap_or_else(|| outline(record))
+    }
+}
+
+fn outline(record: &Record) -> Value {
+    let meta = record.meta();
+    let mut object = json!({"metadata": {
+        "name": meta.name, "labels": meta.labels, "annotations": meta.annotations, "finalizers": meta.finalizers,
+    }});
+    if let Some(binding) = record.as_model::<kubefleet::Binding>() {
+        let spec = &binding.spec;
+        object["spec"] = json!({
+            "state": spec.state,
+            "targetCluster": spec.target_cluster,
+            "schedulingPolicySnapshotName": spec.policy_snapshot_name,
+            "resourceSnapshotName": spec.resource_snapshot_name,
+            "clusterResourceOverrideSnapshots": list_or_null(&spec.cluster_resource_override_snapshots),
+            "resourceOverrideSnapshots": list_or_null(&spec.resource_override_snapshots),
+            "applyStrategy": spec.apply_strategy,
+        });
+        object["status"] = json!({"conditions": binding.status.conditions});
+    } else if let Some(work) = record.as_model::<kubefleet::Work>() {
+        object["spec"] = json!({"applyStrategy": work.spec.apply_strategy});
+    } else if let Some(binding) = record.as_model::<karmada::Binding>() {
+        object["spec"] = json!({"clusters": binding.spec.clusters});
+    }
+    object
 }
 
 impl Serialize for Write {

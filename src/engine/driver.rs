@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    sync::Arc,
+    sync::{Arc, atomic::Ordering},
     time::{Duration, Instant},
 };
 
@@ -15,8 +15,8 @@ use futures::{
 use serde_json::Value;
 
 use super::{
-    Step, control_loop::RunningLoop, journal::Entry, lease, lease::LeaderState, pending_rereads::Read, scheduler::Job,
-    shared::SharedState,
+    Step, changed_fields, control_loop::RunningLoop, journal::Entry, lease, lease::LeaderState, pending_rereads::Read,
+    scheduler::Job, shared::SharedState,
 };
 use crate::{
     api::{Change, Discovery, Failure, Kind, Problem, Time, time},
@@ -150,7 +150,14 @@ impl Driver {
     /// Carries out one step, if there is one.
     fn advance(&mut self) -> bool {
         let (now, started) = (self.cluster.clock.now(), Instant::now());
-        let Some(step) = self.running.lock().scheduler_at(now).next(now) else { return false };
+        let (step, breakpoint) = {
+            let mut status = self.running.lock();
+            (status.scheduler_at(now).next(now), status.scheduler.take_breakpoint_hit())
+        };
+        if let Some(rollout) = breakpoint {
+            self.shared.stop_at(rollout);
+        }
+        let Some(step) = step else { return false };
         match step {
             Step::Watch(query) => {
                 let kind = query.kind;
@@ -224,13 +231,16 @@ impl Driver {
         wake_at
     }
 
-    fn record(&self, Job { task, write, .. }: &Job, failure: Option<&Failure>, now: Time) {
+    fn record(&self, Job { task, write, rollout, before, .. }: &Job, failure: Option<&Failure>, now: Time) {
+        let is_described = failure.is_none() && self.shared.has_screen.load(Ordering::Relaxed);
         let entry = Entry {
             at: now,
             task: task.clone(),
+            rollout: rollout.clone(),
             object: (write.kind, write.key.clone()),
             title: write.title(),
             reason: write.reason.clone(),
+            changed: if is_described { changed_fields::describe(write, before.as_ref()) } else { String::new() },
             failure: failure.cloned(),
         };
         let (name, result) = (self.running.name, entry.result());

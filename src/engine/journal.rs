@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::work_queue::is_conflict;
 use crate::{
-    api::{Failure, Key, Kind, Time},
+    api::{Failure, Key, Kind, RolloutRef, Time},
     rollout::Task,
 };
 
@@ -13,9 +13,12 @@ const KEPT: usize = 200;
 pub struct Entry {
     pub at: Time,
     pub task: Task,
+    pub rollout: Option<RolloutRef>,
     pub object: (Kind, Key),
     pub title: String,
     pub reason: String,
+    /// Empty for a write that failed, and while there is no screen to show it.
+    pub changed: String,
     pub failure: Option<Failure>,
 }
 

@@ -1,25 +1,33 @@
 //! Runs controllers against a cluster.
 //!
 //! [`Scheduler`] decides what happens next and does no I/O, so a simulation can drive it. `driver`
-//! connects it to a cluster, `lease` says whether it may write, and `panel` shows it.
+//! connects it to a cluster, `lease` says whether it may write, and `stepper` lets the dashboard see and step it.
 
+mod bodies;
 mod cache;
+mod changed_fields;
 mod control_loop;
 mod driver;
+mod effect;
 mod endpoints;
 mod journal;
 mod lease;
+mod lookup;
 mod metrics;
+mod ownership;
 mod panel;
 mod pending_rereads;
 mod preview;
+mod rehearsal;
 mod scheduler;
 mod shared;
+mod stepper;
+mod stepping_state;
 #[cfg(test)]
 mod tests;
 mod work_queue;
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::Ordering};
 
 pub use control_loop::Loop;
 pub use lease::LeaseConfig;
@@ -28,7 +36,11 @@ pub use scheduler::{Scheduler, Step};
 use shared::SharedState;
 use tokio::task::JoinSet;
 
-use crate::{api::Problem, cluster::Cluster, observe::Panel};
+use crate::{
+    api::Problem,
+    cluster::Cluster,
+    observe::{Panel, reconciler::Reconciler},
+};
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Options {
@@ -79,6 +91,7 @@ impl Engine {
                 tasks.spawn(lease::maintain(cluster.clone(), shared.clone(), running.clone(), election));
             }
         }
+        tasks.spawn(answer_lookups(cluster.clone(), shared.clone()));
         Self { shared, tasks }
     }
 
@@ -91,6 +104,12 @@ impl Engine {
         self.shared.clone()
     }
 
+    /// From the first call on, the journal also says which fields each write changed.
+    pub fn reconciler(&self) -> Arc<dyn Reconciler> {
+        self.shared.has_screen.store(true, Ordering::Relaxed);
+        self.shared.clone()
+    }
+
     /// Serves `/metrics` and `/healthz` on the listener for as long as the engine runs.
     pub fn serve(&mut self, listener: tokio::net::TcpListener) {
         self.tasks.spawn(endpoints::serve(listener, self.shared.clone()));
@@ -98,7 +117,7 @@ impl Engine {
 
     /// Waits until a loop has stopped for good, and says why it has.
     pub async fn halted(&self) -> Problem {
-        let mut changes = self.shared.changes();
+        let mut changes = self.shared.changed.subscribe();
         loop {
             if let Some(problem) =
                 self.shared.loops.iter().find_map(|running| running.lock().leader_state.halt().cloned())
@@ -114,5 +133,13 @@ impl Engine {
     pub async fn stop(mut self) {
         self.shared.stopping.send_replace(true);
         while self.tasks.join_next().await.is_some() {}
+    }
+}
+
+async fn answer_lookups(cluster: Cluster, shared: Arc<SharedState>) {
+    tokio::select! {
+        biased;
+        () = shared.stop_requested() => {}
+        () = shared.lookup.serve(&*cluster.reader, || shared.notify_changed()) => {}
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use futures::{StreamExt, stream};
 
-use super::{Loop, cache::is_rollout};
+use super::{Loop, cache::is_rollout, ownership::rollout_of};
 use crate::{
     api::{Change, Failure, Kind, Problem, RolloutRef, Time, command, next_step},
     cluster::{Freshness, Reader},
@@ -38,9 +38,8 @@ pub async fn preview(
     let mut planned = Vec::new();
     for Loop { name, controller, .. } in loops {
         let state = load(reader, &**controller, context).await?;
-        let mut rollouts = rollouts_by_task(&**controller, &state);
         for task in controller.tasks(&state) {
-            let rollout = rollouts.remove(&task);
+            let rollout = rollout_of(&**controller, &state, &task);
             if only.is_some() && only != rollout.as_ref() {
                 continue;
             }
@@ -51,21 +50,6 @@ pub async fn preview(
         }
     }
     Ok(planned)
-}
-
-/// A rollout's tasks are those that its own object, or one of its bindings, triggers under its own key.
-fn rollouts_by_task(controller: &dyn Controller, state: &State) -> BTreeMap<Task, RolloutRef> {
-    let mut found = BTreeMap::new();
-    for rollout in state.rollouts() {
-        let bindings =
-            [Kind::ClusterBinding, Kind::Binding].into_iter().flat_map(|kind| state.table(kind).children(&rollout.key));
-        for record in state.record(rollout.kind.kind(), &rollout.key).into_iter().chain(bindings) {
-            let tasks =
-                controller.touched(state, None, Some(record)).into_iter().filter(|task| task.key == record.key());
-            found.extend(tasks.map(|task| (task, rollout.clone())));
-        }
-    }
-    found
 }
 
 async fn load(reader: &dyn Reader, controller: &dyn Controller, context: Context<'_>) -> Result<State, Problem> {

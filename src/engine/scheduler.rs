@@ -1,6 +1,7 @@
 //! One controller's loop with the I/O taken out: events and replies go in, and steps come out.
 
 mod inputs;
+mod stepping;
 
 use std::{
     collections::{BTreeMap, VecDeque},
@@ -13,14 +14,17 @@ use serde_json::Value;
 
 use super::{
     cache::Cache,
+    effect::changes_what_runs,
+    ownership,
     pending_rereads::{PendingRereads, Read},
+    stepping_state::Stepping,
     work_queue::{Backoff, WorkQueue},
 };
 use crate::{
-    api::{Discovery, Failure, Key, Kind, Query, Record, Time, Write},
+    api::{Discovery, Failure, Key, Kind, Query, Record, RolloutRef, Time, Write},
     cluster::{Sequence, Writer},
     rollout::{Context, Controller, Task},
-    state::SyncState,
+    state::{State, SyncState},
 };
 
 /// How many tasks may have a write in flight.
@@ -45,9 +49,10 @@ pub enum Step {
 pub struct Job {
     pub task: Task,
     pub write: Write,
+    pub rollout: Option<RolloutRef>,
     sequence: Sequence,
     /// The object that the state had under the write's key.
-    before: Option<Record>,
+    pub before: Option<Record>,
 }
 
 impl Job {
@@ -63,6 +68,7 @@ pub struct Pass {
     pub writes: VecDeque<Write>,
     /// When the task first had writes waiting. A frozen loop steps the oldest first.
     pub since: Time,
+    pub rollout: Option<RolloutRef>,
     /// `None` while a write is in flight, because the job has it.
     sequence: Option<Sequence>,
     started: bool,
@@ -74,8 +80,8 @@ pub struct Pass {
 }
 
 impl Pass {
-    fn new(writes: Vec<Write>, since: Time) -> Self {
-        Self { writes: writes.into(), since, sequence: Some(Sequence::default()), ..Self::default() }
+    fn new(writes: Vec<Write>, since: Time, rollout: Option<RolloutRef>) -> Self {
+        Self { writes: writes.into(), since, rollout, sequence: Some(Sequence::default()), ..Self::default() }
     }
 
     fn is_in_flight(&self) -> bool {
@@ -119,6 +125,7 @@ pub struct Scheduler {
     queries_outdated: bool,
     all_triggered: bool,
     frozen: bool,
+    stepping: Stepping,
     permitted: bool,
 }
 
@@ -138,6 +145,7 @@ impl Scheduler {
             queries_outdated: true,
             all_triggered: true,
             frozen: false,
+            stepping: Stepping::default(),
             permitted: true,
         }
     }
@@ -169,23 +177,15 @@ impl Scheduler {
         }
         // The stages of one object write to the same resources, so only one runs at a time.
         let busy: Vec<_> = self.passes.iter().filter(|(_, pass)| pass.started).map(|(task, _)| &task.key).collect();
-        let task = self.work_queue.take(now, |task| !busy.contains(&&task.key) && !self.pending_rereads.holds(task))?;
-        Some(Step::Planned(self.plan(task, now)))
+        let task = self.work_queue.take(now, |task| !busy.contains(&&task.key) && !self.pending_rereads.holds(task));
+        match task {
+            Some(task) => Some(Step::Planned(self.plan(task, now))),
+            None => self.next_bookkeeping(now),
+        }
     }
 
     pub fn wake_at(&self) -> Option<Time> {
         self.work_queue.next_due().into_iter().chain(self.pending_rereads.due()).min()
-    }
-
-    /// A frozen loop goes on planning, and writes only when stepped.
-    pub fn set_frozen(&mut self, frozen: bool) {
-        if std::mem::replace(&mut self.frozen, frozen) != frozen {
-            self.abandon(|pass| frozen || !pass.started);
-        }
-    }
-
-    pub fn is_frozen(&self) -> bool {
-        self.frozen
     }
 
     pub fn set_permitted(&mut self, permitted: bool) {
@@ -204,30 +204,6 @@ impl Scheduler {
         self.outbox.extend(self.cache.queries().cloned().map(Step::Watch));
     }
 
-    /// Sends the first pending write of a frozen loop, and returns its title.
-    pub fn step(&mut self, now: Time) -> Result<String, String> {
-        self.update_watches(now);
-        self.work_queue.enqueue_due(now);
-        if let Some(wait_reason) = self.wait_reason() {
-            return Err(wait_reason.to_string());
-        }
-        if self.passes.values().any(Pass::is_in_flight) {
-            return Err("the last write is still on its way".to_owned());
-        }
-        let (task, pass) =
-            self.pending().first().map(|(task, pass)| ((*task).clone(), *pass)).ok_or("nothing is pending")?;
-        let shown = pass.writes.front().map(Write::title);
-        if !pass.started && (self.all_triggered || self.work_queue.is_queued(&task)) {
-            let newly_blocked = self.plan(task.clone(), now);
-            self.outbox.push_back(Step::Planned(newly_blocked));
-        }
-        let unchanged = self.passes.get(&task).is_some_and(|pass| pass.writes.front().map(Write::title) == shown);
-        let job = unchanged.then(|| self.send(&task)).flatten().ok_or("the plan has just changed")?;
-        let title = job.write.title();
-        self.outbox.push_back(Step::Write(job));
-        Ok(title)
-    }
-
     pub fn wait_reason(&self) -> Option<WaitReason> {
         if self.discovery.is_none() {
             return Some(WaitReason::Discovering);
@@ -243,11 +219,16 @@ impl Scheduler {
             .or((!self.permitted).then_some(WaitReason::NotPermitted))
     }
 
-    /// The passes that have writes to send, in the order of stepping.
-    pub fn pending(&self) -> Vec<(&Task, &Pass)> {
-        let mut pending: Vec<_> = self.passes.iter().filter(|(_, pass)| !pass.writes.is_empty()).collect();
-        pending.sort_by_key(|(_, pass)| pass.since);
-        pending
+    pub fn pass(&self, task: &Task) -> Option<&Pass> {
+        self.passes.get(task)
+    }
+
+    pub fn state(&self) -> &State {
+        &self.cache.state
+    }
+
+    pub fn rollout_of(&self, task: &Task) -> Option<RolloutRef> {
+        ownership::rollout_of(&*self.controller, &self.cache.state, task)
     }
 
     pub fn blocked(&self) -> &BTreeMap<Task, String> {
@@ -297,10 +278,13 @@ impl Scheduler {
         let plan = self.controller.plan(&self.cache.state, &task, context);
         self.work_queue.requeue_at(&task, plan.recheck.map(|at| if at > now { at } else { now + SHORTEST_RECHECK }));
         let since = self.passes.remove(&task).map_or(now, |pass| pass.since);
+        if !plan.writes.iter().any(changes_what_runs) {
+            self.stepping.rearm(&task);
+        }
         if plan.writes.is_empty() {
             self.work_queue.backoffs.remove(&task);
         } else {
-            self.passes.insert(task.clone(), Pass::new(plan.writes, since));
+            self.passes.insert(task.clone(), Pass::new(plan.writes, since, self.rollout_of(&task)));
         }
         let before = self.blocked.remove(&task);
         let reason = plan.blocked?;
@@ -313,21 +297,28 @@ impl Scheduler {
         loop {
             let (task, pass) = self.passes.iter().find(|(_, pass)| !self.frozen && !pass.is_in_flight())?;
             let task = task.clone();
-            // Still send a write to an unwatched kind, such as an Event: a new plan would not include it.
-            if !(pass.overtaken && pass.writes.front().is_some_and(|write| self.cache.tracks(write.kind))) {
-                return self.send(&task);
+            if !self.is_overtaken(pass) {
+                return if self.stops_before(&task) { None } else { self.send(&task) };
             }
             self.passes.remove(&task);
             self.work_queue.trigger(task);
         }
     }
 
+    /// A write to an unwatched kind, such as an Event, is never overtaken: a new plan would not include it.
+    fn is_overtaken(&self, pass: &Pass) -> bool {
+        pass.overtaken && pass.writes.front().is_some_and(|write| self.cache.tracks(write.kind))
+    }
+
     fn send(&mut self, task: &Task) -> Option<Box<Job>> {
         let pass = self.passes.get_mut(task)?;
         let (write, sequence) = (pass.writes.pop_front()?, pass.sequence.take()?);
         pass.started = true;
+        if changes_what_runs(&write) {
+            self.stepping.rearm(task);
+        }
         let before = self.cache.state.record(write.kind, &write.key).cloned();
-        Some(Box::new(Job { task: task.clone(), write, sequence, before }))
+        Some(Box::new(Job { task: task.clone(), write, rollout: pass.rollout.clone(), sequence, before }))
     }
 
     /// Drops the matching passes that have no write in flight, and requeues their tasks.

@@ -3,6 +3,7 @@
 mod leases;
 mod running;
 mod scheduling;
+mod stepping;
 
 use std::sync::{Arc, Mutex};
 

@@ -66,6 +66,10 @@ impl WorkQueue {
         }
     }
 
+    pub fn due_at(&self, task: &Task) -> Option<Time> {
+        self.due_at.get(task).copied()
+    }
+
     pub fn next_due(&self) -> Option<Time> {
         self.timers.first().map(|(at, _)| *at)
     }

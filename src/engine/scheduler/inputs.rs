@@ -132,7 +132,8 @@ impl Scheduler {
             let context = Context { now, discovery, seed: self.random.u64(..) };
             let report = self.controller.on_failure(&self.cache.state, task, write, &failure, context);
             if !report.is_empty() {
-                self.passes.insert(task.clone(), Pass { started: true, is_report: true, ..Pass::new(report, now) });
+                let pass = Pass::new(report, now, self.rollout_of(task));
+                self.passes.insert(task.clone(), Pass { started: true, is_report: true, ..pass });
             }
         }
         self.work_queue.retry(task, write.title(), failure, now);

@@ -1,12 +1,10 @@
 //! The Lease rules, in virtual time.
 
-use super::{
-    running::{press, screen},
-    *,
-};
+use super::*;
 use crate::{
     api::Problem,
     engine::{Engine, LeaseConfig, Loop, Options},
+    observe::reconciler::LoopHealth::{self, Running, Standby, Unhealthy},
 };
 
 const ALL: [LeaseConfig; 3] = [LeaseConfig::KUBEFLEET, LeaseConfig::CLONESET, LeaseConfig::DESCHEDULER];
@@ -28,8 +26,8 @@ fn renew_stock(gate: &Gate, config: LeaseConfig, holder: &str, seconds_ago: i64)
     );
 }
 
-fn status(engine: &Engine) -> String {
-    engine.panel().status().text()
+fn status(engine: &Engine) -> LoopHealth {
+    engine.reconciler().status().loops[0].health
 }
 
 async fn is_reconciled(gate: &Gate, name: &str) -> bool {
@@ -55,7 +53,7 @@ async fn a_stock_lease_refuses_a_start_until_it_has_lapsed_and_is_taken_over() {
         let stock = gate.server.get_now(Kind::Lease, &config.stock());
         let engine = run(&cluster, config, Options { attended: true, ..TAKE_OVER }).await.unwrap();
         assert!(!is_reconciled(&gate, "a").await, "with a screen it starts frozen");
-        press(&engine, 'U').await;
+        engine.reconciler().set_frozen(false);
         assert!(is_reconciled(&gate, "a").await);
         assert_eq!(gate.server.get_now(Kind::Lease, &config.stock()) == stock, !config.is_shared());
     }
@@ -66,14 +64,16 @@ async fn a_stock_controller_that_comes_alive_halts_the_loop_for_good() {
     for config in ALL {
         let (gate, cluster) = Gate::open();
         let engine = run(&cluster, config, Options::default()).await.unwrap();
-        assert!(screen(&engine, start()).contains("does not prove that it is stopped"));
+        assert!(engine.reconciler().status().loops[0].notes[0].contains("does not prove that it is stopped"));
         assert!(is_reconciled(&gate, "a").await);
         renew_stock(&gate, config, "stock-0", 0);
         assert!(engine.halted().await.cause.contains("has come alive"));
         pass(60).await;
         assert!(!is_reconciled(&gate, "b").await);
-        press(&engine, 'F').await;
-        press(&engine, 'X').await;
+        engine.reconciler().set_frozen(true);
+        pass(1).await;
+        assert!(engine.reconciler().pending().is_empty());
+        assert!(engine.reconciler().send_bookkeeping(None).unwrap_err().contains("Lease"));
         engine.stop().await;
         assert!(copies(&gate.server, "b").is_empty());
         assert_eq!(gate.server.get_now(Kind::Lease, &config.stock()).unwrap()["spec"]["holderIdentity"], "stock-0");
@@ -100,7 +100,7 @@ async fn a_standby_waits_out_a_dead_leader_but_not_one_that_has_released() {
         let first = run(&cluster, config, Options::default()).await.unwrap();
         let second = run(&cluster, config, Options::default()).await.unwrap();
         pass(60).await;
-        assert_eq!([status(&first), status(&second)], ["reconciling", "on standby"]);
+        assert_eq!([status(&first), status(&second)], [Running, Standby]);
         drop(first);
         pass(11).await;
         assert!(!is_reconciled(&gate, "a").await);
@@ -111,7 +111,7 @@ async fn a_standby_waits_out_a_dead_leader_but_not_one_that_has_released() {
         pass(2).await;
         assert!(is_reconciled(&gate, "b").await);
         third.stop().await;
-        assert_eq!(status(&run(&cluster, config, Options::default()).await.unwrap()), "reconciling");
+        assert_eq!(status(&run(&cluster, config, Options::default()).await.unwrap()), Running);
     }
 }
 
@@ -123,7 +123,7 @@ async fn writes_stop_before_a_lease_that_cannot_be_renewed_could_be_taken() {
     assert!(is_reconciled(&gate, "a").await, "one missed renewal is no reason to stop");
     pass(10).await;
     assert!(!is_reconciled(&gate, "b").await);
-    assert_eq!(status(&engine), "NOT RECONCILING");
+    assert_eq!(status(&engine), Unhealthy);
     gate.refuse(None);
     pass(2).await;
     assert!(is_reconciled(&gate, "b").await);
@@ -145,7 +145,7 @@ async fn a_standby_whose_watch_has_gone_silent_does_not_repeat_the_leaders_work(
     assert!(is_reconciled(&gate, "a").await);
     leader.stop().await;
     pass(4).await;
-    assert_eq!((status(&standby).as_str(), copies(&gate.server, "a").len()), ("reconciling", 1));
+    assert_eq!((status(&standby), copies(&gate.server, "a").len()), (Running, 1));
 }
 
 #[tokio::test(start_paused = true)]
@@ -162,5 +162,17 @@ async fn a_write_that_is_held_up_past_the_lease_is_never_sent() {
     changes.pop();
     wire.set_blocked(false);
     pass(4).await;
-    assert_eq!((status(&leader).as_str(), changes.drain().len()), ("on standby", 0));
+    assert_eq!((status(&leader), changes.drain().len()), (Standby, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_step_is_refused_once_the_lease_is_overdue() {
+    let (gate, cluster) = Gate::open();
+    let engine = run(&cluster, LeaseConfig::KUBEFLEET, Options::default()).await.unwrap();
+    let reconciler = engine.reconciler();
+    reconciler.set_frozen(true);
+    assert!(!is_reconciled(&gate, "a").await);
+    let shown = reconciler.pending().remove(0);
+    cluster.clock.set(time::after(cluster.clock.now(), 300), 1.0);
+    assert!(reconciler.send(&shown.id).unwrap_err().contains("does not hold its Lease"));
 }

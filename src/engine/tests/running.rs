@@ -1,29 +1,10 @@
 //! The engine on an embedded cluster, in virtual time.
 
 use super::*;
-use crate::{
-    engine::{Engine, Loop, preview},
-    observe::Selection,
-    page::{Line, Row},
-};
+use crate::engine::{Engine, Loop, preview};
 
 fn copier() -> [Loop; 1] {
     [Loop::new("copier", Copier)]
-}
-
-pub fn screen(engine: &Engine, now: Time) -> String {
-    let row = |row: &Row| match row {
-        Row::Heading(line) | Row::Text(line) => line.text(),
-        Row::Cells(cells, _) => cells.iter().map(Line::text).collect::<Vec<_>>().join(" | "),
-        Row::Columns(_) | Row::Blank => String::new(),
-    };
-    engine.panel().page(now).rows.iter().map(row).collect::<Vec<_>>().join("\n")
-}
-
-pub async fn press(engine: &Engine, key: char) -> String {
-    let answer = engine.panel().press(key, &Selection::default()).text();
-    pass(1).await;
-    answer
 }
 
 #[tokio::test(start_paused = true)]
@@ -41,20 +22,17 @@ async fn an_error_backs_off_for_that_task_alone() {
     let waits: Vec<_> =
         gate.attempts("bad").windows(2).map(|pair| (pair[1] - pair[0]).num_milliseconds() / 250).collect();
     assert_eq!(waits, [1, 2, 4, 8, 16, 32, 64, 120, 120], "in quarters of a second");
-    let shown = screen(&engine, cluster.clock.now());
-    assert!(
-        shown.contains("forbidden: quota exceeded (tried 10 times")
-            && shown.contains("default/odd | copies is not a number"),
-        "{shown}"
-    );
-    assert_eq!(engine.panel().status().text(), "reconciling, 2 held up");
+    let blocked = engine.reconciler().blocked();
+    assert_eq!((&blocked[0].task, &*blocked[0].why), (&task("odd"), "copies is not a number"));
+    assert!(blocked[1].why.contains("forbidden: quota exceeded (tried 10 times"), "{blocked:?}");
+    assert_eq!(engine.reconciler().status().blocked, 2);
     assert_eq!(gate.server.list_now(&Query::all(Kind::Event)).len(), 10, "one report for each failure");
 
     gate.refuse(None);
     want(&gate.server, "odd", 0);
     pass(31).await;
     assert_eq!(copies(&gate.server, "bad").len(), 1);
-    assert_eq!(engine.panel().status().text(), "reconciling");
+    assert_eq!(engine.reconciler().status().blocked, 0);
     let writes = gate.attempts("").len();
     pass(600).await;
     assert_eq!(gate.attempts("").len(), writes);
@@ -75,35 +53,6 @@ async fn discovery_is_hurried_only_while_a_block_is_new() {
         pass(300).await;
         assert_eq!(wire.discoveries() - before, 10);
     }
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_frozen_engine_makes_exactly_the_write_that_it_shows() {
-    let (gate, cluster) = Gate::open();
-    let engine = Engine::spawn(&cluster, &copier(), 1);
-    assert!(press(&engine, 'X').await.contains("press F first"));
-    press(&engine, 'F').await;
-    assert_eq!(press(&engine, 'X').await, "No write is pending");
-    want(&gate.server, "z", 2);
-    pass(1).await;
-    want(&gate.server, "a", 2);
-    pass(60).await;
-    assert_eq!((engine.panel().status().text().as_str(), gate.attempts("").len()), ("FROZEN, 4 pending", 0));
-
-    for (name, held) in [("z", 1), ("z", 2), ("a", 1)] {
-        let shown = screen(&engine, cluster.clock.now());
-        let next = shown.lines().find_map(|line| line.strip_prefix("next | copy | ")).unwrap();
-        let (title, reason) = next.split_once(" | ").unwrap();
-        assert_eq!(reason, format!("copy {} is missing", held - 1));
-        assert_eq!(press(&engine, 'X').await, format!("Sent: {title}"));
-        assert_eq!(copies(&gate.server, name).len(), held);
-        assert!(screen(&engine, cluster.clock.now()).contains(&format!("ok | copy | {next}")));
-    }
-    assert_eq!(gate.attempts("").len(), 3);
-    want(&gate.server, "a", 300);
-    press(&engine, 'U').await;
-    assert_eq!(copies(&gate.server, "a").len(), 300);
-    assert!(screen(&engine, cluster.clock.now()).contains("Journal: the last 200 of 302"));
 }
 
 /// Annotates a set a minute after it was made, in two writes; and with `forever`, makes a no-op write.
