@@ -2,8 +2,8 @@
 
 use super::{
     kinds::{BINDINGS, OVERRIDES, PLACEMENTS, placements},
-    overrides, placeable,
-    stages::{STAGES, WORK},
+    overrides, placeable, placement_status, snapshots,
+    stages::{RUN, SNAPSHOT, STAGES, STATUS, WORK},
     triggers, works,
 };
 use crate::{
@@ -13,7 +13,10 @@ use crate::{
 };
 
 #[derive(Debug, Default)]
-pub struct Hub {}
+pub struct Hub {
+    /// Another controller executes staged update runs, from the snapshots that this one takes. Only the demo has one.
+    pub has_run_controller: bool,
+}
 
 const READ_IN_FULL: [&[Kind]; 8] = [
     PLACEMENTS,
@@ -50,7 +53,14 @@ impl Controller for Hub {
 
     fn plan(&self, state: &State, task: &Task, context: Context) -> Plan {
         let Some(stage) = STAGES.iter().find(|stage| stage.name == task.stage) else { return Plan::default() };
-        (stage.plan)(state, &task.key, context).unwrap_or_else(|exit| exit.into_plan(Vec::new(), context.now))
+        let plan = match stage.name {
+            _ if !self.has_run_controller => stage.plan,
+            name if name == RUN.name => return Plan::default(),
+            name if name == SNAPSHOT.name => snapshots::plan_beside_runs,
+            name if name == STATUS.name => placement_status::plan_beside_runs,
+            _ => stage.plan,
+        };
+        plan(state, &task.key, context).unwrap_or_else(|exit| exit.into_plan(Vec::new(), context.now))
     }
 
     fn on_failure(&self, state: &State, task: &Task, write: &Write, failure: &Failure, context: Context) -> Vec<Write> {

@@ -38,7 +38,17 @@ const AVAILABILITY: ConditionType =
 const DIFF: ConditionType =
     ConditionType(DIFF_REPORTED, ["DiffReportingCompleted", "DiffReportingIncompleteOrFailed", "DiffReportingPending"]);
 
-pub fn plan(state: &State, key: &Key, Context { now, discovery, .. }: Context) -> Result<Plan, EarlyExit> {
+pub fn plan(state: &State, key: &Key, context: Context) -> Result<Plan, EarlyExit> {
+    plan_with(state, key, context, false)
+}
+
+/// Does not call an `External` placement unsupported, because another controller executes its runs.
+pub fn plan_beside_runs(state: &State, key: &Key, context: Context) -> Result<Plan, EarlyExit> {
+    plan_with(state, key, context, true)
+}
+
+fn plan_with(state: &State, key: &Key, context: Context, has_run_controller: bool) -> Result<Plan, EarlyExit> {
+    let Context { now, discovery, .. } = context;
     let family = require::family(state, key)?;
     let placement = &*family.placement;
     if placement.meta.is_deleting() && !unsupported::abandons(placement) {
@@ -65,7 +75,7 @@ pub fn plan(state: &State, key: &Key, Context { now, discovery, .. }: Context) -
             format!("No new resource snapshot is taken: {why}"),
         ));
     }
-    conditions.extend(unsupported::condition(placement));
+    conditions.extend(unsupported::condition(placement, has_run_controller));
     let old = &placement.status.conditions;
     let is_ours = |name: &Name| name.starts_with(placement.kinds().placement.name()) || name.starts_with("rollscope/");
     let others = old.iter().filter(|one| !is_ours(&one.name)).cloned();

@@ -17,6 +17,20 @@ use crate::{
 const FINALIZERS: [&str; 2] = [finalizer::PLACEMENT, finalizer::SCHEDULER];
 
 pub fn plan(state: &State, key: &Key, context: Context) -> Result<Plan, EarlyExit> {
+    plan_with(state, key, context, resources_unless_external)
+}
+
+/// Also snapshots `External` placements, for a run controller that takes no snapshots itself.
+pub fn plan_beside_runs(state: &State, key: &Key, context: Context) -> Result<Plan, EarlyExit> {
+    plan_with(state, key, context, resources)
+}
+
+fn plan_with(
+    state: &State,
+    key: &Key,
+    context: Context,
+    resources: fn(&Family, Vec<&Record>, Context) -> Result<Plan, EarlyExit>,
+) -> Result<Plan, EarlyExit> {
     let placement = require::model::<Placement>(require::record(state, Kinds::of(key).placement, key)?)?;
     if placement.meta.is_deleting() {
         return clean_up(state, placement);
@@ -35,11 +49,15 @@ pub fn plan(state: &State, key: &Key, context: Context) -> Result<Plan, EarlyExi
     })
 }
 
-fn resources(family: &Family, selected: Vec<&Record>, context: Context) -> Result<Plan, EarlyExit> {
+fn resources_unless_external(family: &Family, selected: Vec<&Record>, context: Context) -> Result<Plan, EarlyExit> {
     // A staged run takes its own snapshots.
     if family.placement.is_external() {
         return Err(EarlyExit::Idle);
     }
+    resources(family, selected, context)
+}
+
+fn resources(family: &Family, selected: Vec<&Record>, context: Context) -> Result<Plan, EarlyExit> {
     resource_snapshot::plan(family, manifest::in_snapshot_order(selected)?, context)
 }
 

@@ -33,9 +33,9 @@ pub fn abandons(placement: &Placement) -> bool {
     strategy_has(placement, "deleteStrategy", "propagationPolicy", "Abandon")
 }
 
-pub fn condition(placement: &Placement) -> Option<Condition> {
+pub fn condition(placement: &Placement, has_run_controller: bool) -> Option<Condition> {
     let needs = [
-        (placement.is_external(), STAGED),
+        (placement.is_external() && !has_run_controller, STAGED),
         (abandons(placement), ABANDON),
         (strategy_has(placement, "reportBackStrategy", "type", "Mirror"), MIRROR),
         (placement.spec.status_reporting_scope == "NamespaceAccessible", NAMESPACE_STATUS),
