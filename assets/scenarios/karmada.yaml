@@ -4,20 +4,23 @@ warmUp: 360
 objects:
   - apiVersion: cluster.karmada.io/v1alpha1
     kind: Cluster
-    metadata: {name: dublin, labels: {tier: production}}
+    metadata: {name: dublin, labels: {env: prod, region: eu-west, tier: production}}
     spec: {syncMode: Push}
     status: &ready
       kubernetesVersion: v1.34.3
       conditions: [{type: Ready, status: "True", reason: ClusterReady, message: the cluster is healthy}]
   - apiVersion: cluster.karmada.io/v1alpha1
     kind: Cluster
-    metadata: {name: ohio, labels: {tier: production}}
+    metadata: {name: ohio, labels: {env: prod, region: us-east, tier: production}}
     spec: {syncMode: Push}
     status: *ready
   # Only two pods of any one workload fit here.
   - apiVersion: cluster.karmada.io/v1alpha1
     kind: Cluster
-    metadata: {name: cairo-edge, labels: {tier: edge}, annotations: {rollscope/demo-capacity: "2"}}
+    metadata:
+      name: cairo-edge
+      labels: {env: edge, region: af-north, tier: edge}
+      annotations: {rollscope/demo-capacity: "2"}
     spec: {syncMode: Pull}
     status: *ready
 

@@ -1,18 +1,18 @@
-description: Seven placements on eight clusters, each in a different kind of trouble or none
+description: Eight placements on eight clusters, each in a different kind of trouble or none
 warmUp: 400
 
 clusters:
-  - {name: ap-south-1, labels: {tier: production, area: ap}, startSeconds: 24}
-  - {name: eu-central-1, labels: {tier: production, area: eu}, startSeconds: 6}
-  - {name: eu-west-1, labels: {tier: production, area: eu}, startSeconds: 9}
-  - {name: us-east-1, labels: {tier: production, area: us}, startSeconds: 4}
-  - {name: us-east-2, labels: {tier: production, area: us}, startSeconds: 12}
-  - {name: us-west-2, labels: {tier: production, area: us}, startSeconds: 16}
-  - {name: store-lima, labels: {tier: store}, startSeconds: 20}
-  - {name: store-oslo, labels: {tier: store}, startSeconds: 14}
+  - {name: ap-south-1, labels: {env: prod, region: ap-south, tier: production, area: ap}, startSeconds: 24}
+  - {name: eu-central-1, labels: {env: prod, region: eu-central, tier: production, area: eu}, startSeconds: 6}
+  - {name: eu-west-1, labels: {env: prod, region: eu-west, tier: production, area: eu}, startSeconds: 9}
+  - {name: us-east-1, labels: {env: canary, region: us-east, tier: production, area: us}, startSeconds: 4}
+  - {name: us-east-2, labels: {env: prod, region: us-east, tier: production, area: us}, startSeconds: 12}
+  - {name: us-west-2, labels: {env: prod, region: us-west, tier: production, area: us}, startSeconds: 16}
+  - {name: store-lima, labels: {env: edge, region: sa-west, tier: store}, startSeconds: 20}
+  - {name: store-oslo, labels: {env: edge, region: eu-north, tier: store}, startSeconds: 14}
 
 objects:
-  # A healthy rollout.
+  # A healthy rollout. Nothing can tell when an Ingress is available, so a timer runs on each cluster.
   - {apiVersion: v1, kind: Namespace, metadata: {name: checkout}}
   - apiVersion: apps/v1
     kind: Deployment
@@ -27,6 +27,10 @@ objects:
     kind: Service
     metadata: {name: checkout, namespace: checkout}
     spec: {selector: {app: checkout}, ports: [{port: 80}]}
+  - apiVersion: networking.k8s.io/v1
+    kind: Ingress
+    metadata: {name: checkout, namespace: checkout}
+    spec: {defaultBackend: {service: {name: checkout, port: {number: 80}}}}
   - apiVersion: placement.kubernetes-fleet.io/v1beta1
     kind: ClusterResourcePlacement
     metadata: {name: checkout}
@@ -40,10 +44,10 @@ objects:
               clusterSelectorTerms: [{labelSelector: {matchLabels: {tier: production}}}]
       strategy:
         type: RollingUpdate
-        rollingUpdate: {maxUnavailable: 1, maxSurge: 1, unavailablePeriodSeconds: 5}
+        rollingUpdate: {maxUnavailable: 1, maxSurge: 1, unavailablePeriodSeconds: 40}
         applyStrategy: {whenToApply: IfNotDrifted}
 
-  # A bad image uses up the budget, and the rollout halts.
+  # A bad image uses up the budget, and the rollout halts until a new version is shipped.
   - {apiVersion: v1, kind: Namespace, metadata: {name: payments}}
   - apiVersion: apps/v1
     kind: Deployment
@@ -193,19 +197,85 @@ objects:
         type: RollingUpdate
         rollingUpdate: {maxUnavailable: 1, maxSurge: 1, unavailablePeriodSeconds: 5}
 
+  # Staged runs move it: a canary, an approval, Europe, a timed wait, and then the rest.
+  - {apiVersion: v1, kind: Namespace, metadata: {name: ledger}}
+  - apiVersion: apps/v1
+    kind: Deployment
+    metadata: {name: ledger, namespace: ledger}
+    spec:
+      replicas: 2
+      selector: {matchLabels: {app: ledger}}
+      template:
+        metadata: {labels: {app: ledger}}
+        spec: {containers: [{name: ledger, image: "shop/ledger:6.0"}]}
+  - apiVersion: placement.kubernetes-fleet.io/v1beta1
+    kind: ClusterResourcePlacement
+    metadata: {name: ledger}
+    spec:
+      resourceSelectors: [{group: "", version: v1, kind: Namespace, name: ledger}]
+      policy:
+        placementType: PickFixed
+        clusterNames: [ap-south-1, eu-central-1, eu-west-1, us-east-1, us-east-2, us-west-2]
+      strategy:
+        type: External
+        applyStrategy: {whenToApply: IfNotDrifted}
+  - apiVersion: placement.kubernetes-fleet.io/v1beta1
+    kind: ClusterStagedUpdateStrategy
+    metadata: {name: canary-first}
+    spec:
+      stages:
+        - name: canary
+          labelSelector: {matchLabels: {env: canary}}
+          afterStageTasks: [{type: Approval}]
+        - name: europe
+          labelSelector: {matchLabels: {env: prod, area: eu}}
+          afterStageTasks: [{type: TimedWait, waitTime: 30s}]
+        - name: rest
+          labelSelector:
+            matchLabels: {env: prod}
+            matchExpressions: [{key: area, operator: NotIn, values: [eu]}]
+          maxConcurrency: 2
+  - apiVersion: placement.kubernetes-fleet.io/v1beta1
+    kind: ClusterStagedUpdateStrategy
+    metadata: {name: all-at-once}
+    spec: {stages: [{name: everywhere, labelSelector: {}, maxConcurrency: "100%"}]}
+
 events:
+  - at: -390
+    do:
+      create:
+        apiVersion: placement.kubernetes-fleet.io/v1beta1
+        kind: ClusterStagedUpdateRun
+        metadata: {name: ledger-0}
+        spec: {placementName: ledger, stagedRolloutStrategyName: all-at-once, state: Run}
   - {at: -400, cluster: eu-central-1, do: {create: *retention}}
   - at: -400
     cluster: eu-west-1
     do: {create: {apiVersion: v1, kind: ConfigMap, metadata: {name: retention, namespace: audit}, data: {days: "30"}}}
 
-  - {at: -27, every: 110, do: {ship: crp/checkout}}
+  - {at: -84, every: 400, do: {ship: crp/checkout}}
   - {at: -20, every: 150, do: {ship: crp/reports}}
 
-  - {at: -350, every: 1200, do: {shipBroken: crp/payments}}
-  - {at: 600, every: 1200, note: A fixed image is shipped to crp/payments, do: {ship: crp/payments}}
+  - {at: -350, do: {shipBroken: crp/payments}}
 
-  - {at: -140, every: 600, cluster: us-east-2, do: {meddle: crp/catalog}}
+  - at: -70
+    note: crp/ledger gets version 6.1
+    do:
+      patch:
+        apiVersion: apps/v1
+        kind: Deployment
+        metadata: {name: ledger, namespace: ledger}
+        spec: {template: {spec: {containers: [{name: ledger, image: "shop/ledger:6.1"}]}}}
+  - at: -70
+    note: Run ledger-1 starts with the canary
+    do:
+      create:
+        apiVersion: placement.kubernetes-fleet.io/v1beta1
+        kind: ClusterStagedUpdateRun
+        metadata: {name: ledger-1}
+        spec: {placementName: ledger, stagedRolloutStrategyName: canary-first, resourceSnapshotIndex: "1", state: Run}
+
+  - {at: -140, every: 600, cluster: us-east-2, do: {causeDrift: crp/catalog}}
   - {at: 380, every: 600, do: {ship: crp/catalog}}
 
   - {at: -355, every: 1200, cluster: store-lima, do: stopAgent}

@@ -50,7 +50,7 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
         ));
     }
     let scenario = Scenario::load(&args.scenario)?;
-    let Demo { hub, panels } = Demo::start(
+    let Demo { hub, panels, .. } = Demo::start(
         scenario,
         Settings { seed: args.seed, speed: args.speed, opening: time::whole(Clock::wall().now()) },
     )

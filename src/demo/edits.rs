@@ -3,10 +3,11 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::runs;
 use crate::{
     api::{
         Cascade, Condition, Conditions, Guard, Key, Kind, Name, Operation, Query, RolloutKind, RolloutRef,
-        RolloutSearch, Time, Write,
+        RolloutSearch, Time, Write, karmada,
         kubefleet::{Identity, Kinds, MEMBER_NAMESPACE_PREFIX, WhenToApply, Work, label},
         text,
     },
@@ -72,7 +73,7 @@ fn subjects<'a>(hub: &'a Embedded, rollout: &RolloutRef) -> Vec<LiveObject<'a>> 
     let identities = match rollout.kind {
         RolloutKind::CloneSet => vec![Identity::of(&root)],
         RolloutKind::ClusterPlacement | RolloutKind::Placement => {
-            Vec::deserialize(&root["status"]["selectedResources"]).unwrap_or_default()
+            Vec::deserialize(&root["status"]["selectedResources"]).unwrap_or_else(|_| delivered(hub, rollout))
         }
         RolloutKind::KarmadaBinding | RolloutKind::KarmadaClusterBinding => {
             let resource = &root["spec"]["resource"];
@@ -84,8 +85,23 @@ fn subjects<'a>(hub: &'a Embedded, rollout: &RolloutRef) -> Vec<LiveObject<'a>> 
     identities.iter().filter_map(|identity| LiveObject::on(hub, identity).ok()).collect()
 }
 
-/// Raises the image tag of the rollout's workload. `tag_suffix` is appended to the tag.
+/// What a placement's Works hold. Its status lists no resources while a staged run is under way.
+fn delivered(hub: &Embedded, rollout: &RolloutRef) -> Vec<Identity> {
+    works_of(hub, rollout).iter().flat_map(|(_, work)| work.identities()).collect()
+}
+
+/// Raises the image tag of the rollout's workload, and starts a new run if staged runs drive it. `tag_suffix` is
+/// appended to the tag.
 pub fn ship(hub: &Embedded, rollout: &RolloutRef, tag_suffix: &str) -> Outcome {
+    let next_run = runs::NextRun::of(hub, rollout);
+    let shipped = raise_version(hub, rollout, tag_suffix)?;
+    match next_run {
+        Some(run) => Ok(format!("{shipped}, and started run {}", run.start(hub)?)),
+        None => Ok(shipped),
+    }
+}
+
+fn raise_version(hub: &Embedded, rollout: &RolloutRef, tag_suffix: &str) -> Outcome {
     let subjects = subjects(hub, rollout);
     for subject in &subjects {
         let mut object = json!({"spec": subject.object["spec"]});
@@ -136,8 +152,21 @@ pub fn break_or_heal_karmada(hub: &Embedded, name: &Name, now: Time) -> Outcome 
     Ok(message)
 }
 
+/// The clusters that a KubeFleet placement or a Karmada binding is placed on.
+pub fn clusters_of(hub: &Embedded, rollout: &RolloutRef) -> Vec<Name> {
+    let root = hub.get_now(rollout.kind.kind(), &rollout.key).unwrap_or_default();
+    let shares = root["spec"]["clusters"].as_array().into_iter().flatten();
+    let karmada = shares.filter_map(|share| share["name"].as_str()).map(Name::from);
+    works_of(hub, rollout).into_iter().map(|(name, _)| name).chain(karmada).collect()
+}
+
+pub fn is_unreachable_karmada(hub: &Embedded, name: &Name) -> bool {
+    let found = hub.list_now(&Query::one(Kind::KarmadaCluster, &Key::global(name)));
+    found.iter().filter_map(|record| record.as_model::<karmada::Cluster>()).any(|cluster| cluster.outage().is_some())
+}
+
 /// A placement's Works, each with the name of its cluster.
-pub fn works_of(hub: &Embedded, rollout: &RolloutRef) -> Vec<(Name, WorkSpec)> {
+fn works_of(hub: &Embedded, rollout: &RolloutRef) -> Vec<(Name, WorkSpec)> {
     if rollout.kind.kind() != Kinds::of(&rollout.key).placement {
         return Vec::new();
     }
@@ -203,7 +232,7 @@ fn edit(target: &LiveObject) -> (Value, String) {
     let patch = match setting {
         Some((key, value)) => json!({"data": {key: next_version(value.as_str().unwrap_or_default())}}),
         None if target.kind.name() == "CronJob" => json!({"spec": {"schedule": "* * * * *"}}),
-        None => json!({"metadata": {"labels": {"meddled": "true"}}}),
+        None => json!({"metadata": {"labels": {"edited-by-hand": "true"}}}),
     };
     (patch, format!("Edited {} {}", target.kind, target.key.name))
 }

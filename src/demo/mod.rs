@@ -6,6 +6,7 @@ mod fleet;
 mod karmada;
 mod kubelet;
 mod panel;
+mod runs;
 mod scenario;
 mod simulation;
 mod workloads;
@@ -21,7 +22,11 @@ pub use scenario::{SPEEDS, Scenario, Settings};
 use tokio::sync::oneshot;
 
 use self::{panel::DemoPanel, simulation::Simulation};
-use crate::{api::Problem, cluster::Cluster, observe::Panel};
+use crate::{
+    api::Problem,
+    cluster::Cluster,
+    observe::{Panel, reconciler::Reconciler},
+};
 
 /// Time moves in fixed steps at any speed, so that a seed repeats a run.
 const TICK: TimeDelta = TimeDelta::milliseconds(250);
@@ -30,6 +35,7 @@ const TICK: TimeDelta = TimeDelta::milliseconds(250);
 pub struct Demo {
     pub hub: Cluster,
     pub panels: Vec<Arc<dyn Panel>>,
+    pub reconciler: Arc<dyn Reconciler>,
 }
 
 impl Demo {
@@ -41,8 +47,8 @@ impl Demo {
             Ok(simulation) => {
                 let panel = Arc::new(DemoPanel::new(scenario.description, settings, simulation.fleet.clone()));
                 let watched = Arc::downgrade(&panel);
-                let _ = started
-                    .send(Ok(Self { hub: simulation.hub.clone(), panels: vec![panel, simulation.reconciler()] }));
+                let (hub, reconciler) = (simulation.hub.clone(), simulation.engine.reconciler());
+                let _ = started.send(Ok(Self { hub, panels: vec![panel, simulation.engine.panel()], reconciler }));
                 keep_time(&simulation, &watched);
             }
         });

@@ -10,7 +10,7 @@ use super::{
     fleet::{Fleet, SharedFleet},
 };
 use crate::{
-    api::{RolloutRef, Time, text, time},
+    api::{Name, RolloutRef, Time, text, time},
     observe::{Panel, PanelKey, Selection},
     page::{Line, Link, Page, Tone},
 };
@@ -23,7 +23,7 @@ const SLOWER: char = '-';
 const KEYS: &[PanelKey] = &[
     PanelKey { key: SHIP, label: "new version" },
     PanelKey { key: BREAK, label: "break/heal" },
-    PanelKey { key: DRIFT, label: "meddle" },
+    PanelKey { key: DRIFT, label: "cause drift" },
     PanelKey { key: FASTER, label: "faster" },
     PanelKey { key: SLOWER, label: "slower" },
 ];
@@ -120,9 +120,13 @@ fn rollout(selection: &Selection) -> Result<&RolloutRef, String> {
     selection.rollout.as_ref().ok_or_else(|| "Select a rollout first".to_owned())
 }
 
-/// With only a placement selected it takes that one's first cluster, so that a second press undoes the first.
+/// With only a rollout selected it heals one of its clusters if any needs that, and otherwise breaks the first.
 fn break_or_heal(fleet: &mut Fleet, selection: &Selection) -> Outcome {
-    let first = || Some(edits::works_of(&fleet.hub, selection.rollout.as_ref()?).into_iter().next()?.0);
+    let is_healthy = |name: &Name| match fleet.members.get(name) {
+        Some(member) => member.has_agent() && !member.is_broken(),
+        None => !edits::is_unreachable_karmada(&fleet.hub, name),
+    };
+    let first = || edits::clusters_of(&fleet.hub, selection.rollout.as_ref()?).into_iter().min_by_key(is_healthy);
     let name = selection.cluster.clone().or_else(first).ok_or("Select a cluster first: `:clusters` lists them")?;
     match fleet.members.get(&name) {
         Some(member) if member.is_broken() || !member.has_agent() => fleet.heal(&name),

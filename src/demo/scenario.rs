@@ -79,7 +79,7 @@ pub enum EventAction {
     Delete(Value),
     Ship(String),
     ShipBroken(String),
-    #[serde(rename = "meddle")]
+    #[serde(rename = "causeDrift", alias = "meddle")]
     Drift(String),
     Break,
     StopAgent,
@@ -181,7 +181,7 @@ impl Event {
             EventAction::Delete(object) => format!("delete {}{place}", Identity::of(object)),
             EventAction::Ship(rollout) => format!("ship a new version of {rollout}"),
             EventAction::ShipBroken(rollout) => format!("ship a broken version of {rollout}"),
-            EventAction::Drift(rollout) => format!("meddle with {rollout}{place}"),
+            EventAction::Drift(rollout) => format!("cause drift in {rollout}{place}"),
             EventAction::Break => format!("break the nodes{place}"),
             EventAction::StopAgent => format!("stop the agent{place}"),
             EventAction::Heal => format!("heal everything{place}"),

@@ -10,23 +10,25 @@ use super::{
     fleet::{Fleet, SharedFleet},
     karmada::StandIns,
     kubelet::Kubelet,
+    runs::{self, Runs},
 };
 use crate::{
     api::{Kind, Problem, time},
     cluster::{Clock, Cluster, embedded::Embedded},
     engine::{Engine, Loop},
-    observe::Panel,
     systems::{karmada::decide::Descheduler, kruise::decide::CloneSets, kubefleet::decide::hub::Hub},
 };
 
 const WARM_UP_STEP: TimeDelta = TimeDelta::seconds(1);
+/// The journal describes the writes of this last part of the warm-up. It keeps few of the earlier ones.
+const DESCRIBED_WARM_UP: TimeDelta = TimeDelta::seconds(90);
 /// The longest wait for the loops to become idle, so that a busy loop cannot stop the clock.
 const LONGEST_STEP: Duration = Duration::from_secs(30);
 
 pub struct Simulation {
     pub hub: Cluster,
     pub fleet: SharedFleet,
-    reconciler: Engine,
+    pub engine: Engine,
     /// The stand-ins have their own engine, so they stay out of the journal and run while the loops are frozen.
     _stand_ins: Engine,
     at_rest: Arc<Notify>,
@@ -37,6 +39,9 @@ impl Simulation {
     pub fn warmed_up(scenario: &Scenario, settings: Settings) -> Result<Self, Problem> {
         let simulation = Self::new(scenario, settings)?;
         while simulation.hub.clock.now() < settings.opening {
+            if settings.opening - simulation.hub.clock.now() <= DESCRIBED_WARM_UP {
+                simulation.engine.reconciler();
+            }
             simulation.advance(WARM_UP_STEP);
             if let Some(failure) = simulation.fleet.lock().first_failure.clone() {
                 return Err(Problem::new(
@@ -62,22 +67,20 @@ impl Simulation {
         let clock = Clock::stopped_at(time::after(settings.opening, -i64::from(scenario.warm_up) - 1));
         let server = Embedded::new(clock.clone(), settings.seed);
         server.serve(Kind::Estimate);
+        server.serve(runs::strategy_kind(false));
+        server.serve(runs::strategy_kind(true));
         let hub = Cluster::new(server.clone(), clock.clone());
         let loops = [
-            Loop::new("kubefleet", Hub::default()),
+            Loop::new("kubefleet", Hub { has_run_controller: true }),
             Loop::new("descheduler", Descheduler),
             Loop::new("cloneset", CloneSets),
         ];
-        let reconciler = Engine::spawn(&hub, &loops, settings.seed);
-        let stand_ins =
-            Engine::spawn(&hub, &[Loop::new("kubelet", Kubelet), Loop::new("karmada", StandIns)], settings.seed);
+        let engine = Engine::spawn(&hub, &loops, settings.seed);
+        let stand_ins = [Loop::new("kubelet", Kubelet), Loop::new("karmada", StandIns), Loop::new("runs", Runs)];
+        let stand_ins = Engine::spawn(&hub, &stand_ins, settings.seed);
         let fleet = Fleet::assemble(scenario, settings, server, clock)?;
         drop(entered);
-        Ok(Self { hub, fleet, reconciler, _stand_ins: stand_ins, at_rest, runtime })
-    }
-
-    pub fn reconciler(&self) -> Arc<dyn Panel> {
-        self.reconciler.panel()
+        Ok(Self { hub, fleet, engine, _stand_ins: stand_ins, at_rest, runtime })
     }
 
     pub fn advance(&self, step: TimeDelta) {

@@ -25,7 +25,8 @@ objects:
 #[test]
 fn the_default_scenario_opens_on_a_fleet_in_every_state() {
     let mut demo = Rollscope::offline().in_terminal("demo --speed 0.25", 160, 40);
-    demo.wait_for_line(&["crp/checkout", "progressing"])
+    demo.wait_for_line(&["crp/checkout", "waiting"])
+        .wait_for_line(&["crp/ledger", "waiting"])
         .wait_for_line(&["crp/payments", "stuck"])
         .wait_for_line(&["crp/reports", "waiting"])
         .wait_for_line(&["crp/catalog", "drift"])

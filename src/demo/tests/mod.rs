@@ -1,4 +1,8 @@
 mod forecasts;
+mod opening;
+mod played;
+mod staged;
+mod stepping;
 
 use chrono::TimeDelta;
 

@@ -1,0 +1,227 @@
+//! One reconcile of a staged update run: the writes that take it a step further.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::status::{self, Cluster, Stage, StageSpec, StageTask, Status, strategy_kind};
+use crate::{
+    api::{
+        Condition, Conditions, Key, Name, Time, Write,
+        go_json::list_or_null,
+        kubefleet::{
+            BindingState, condition,
+            staged::{self, RunState, UpdateRun, holds},
+        },
+        time,
+    },
+    rollout::Plan,
+    state::{State, kubefleet::Family},
+    systems::kubefleet::decide::{readiness::Readiness, revision::Revision},
+};
+
+const PROGRESSING: &str = "Progressing";
+const SUCCEEDED: &str = "Succeeded";
+
+#[derive(PartialEq)]
+enum Progress {
+    Updating,
+    Waiting,
+    Done,
+}
+
+struct Pass<'a> {
+    run: &'a UpdateRun,
+    family: Family<'a>,
+    now: Time,
+    plan: Plan,
+}
+
+/// `None` while something that the run needs does not exist yet.
+pub fn plan(state: &State, key: &Key, now: Time) -> Option<Plan> {
+    let record = state.record(staged::run_kind(key), key)?;
+    let (run, body) = (record.as_model::<UpdateRun>().filter(|run| !run.is_over())?, record.body()?);
+    let family = Family::of(state, &key.sibling(&run.spec.placement_name)).ok()?;
+    let mut pass = Pass { run, family, now, plan: Plan::default() };
+    let mut status = Status::deserialize(&body["status"]).unwrap_or_default();
+    let before = json!(status);
+    if !holds(&status.conditions, "Initialized") {
+        status = pass.initialize(&body["spec"])?;
+    } else if run.state() != RunState::Initialize {
+        pass.execute(&mut status);
+    }
+    let after = json!(status);
+    pass.plan
+        .writes
+        .extend((after != before).then(|| Write::patch_status(run.kind(), &run.meta, after, "report on it")));
+    Some(pass.plan)
+}
+
+impl Pass<'_> {
+    fn set(&self, conditions: &mut Conditions, name: &str, holds: bool, reason: &str) {
+        conditions.set(Condition::new(name, holds, reason, "").observed(self.run.meta.generation, self.now));
+    }
+
+    fn is_stopped(&self) -> bool {
+        self.run.state() == RunState::Stop
+    }
+
+    fn snapshot(&self, index: &str) -> Option<Name> {
+        let mut masters = self.family.resource_snapshots().filter(|snapshot| snapshot.is_master());
+        let index = index.parse().ok()?;
+        masters.find(|snapshot| snapshot.index() == Some(index)).map(|snapshot| snapshot.meta.name.clone())
+    }
+
+    fn initialize(&self, spec: &Value) -> Option<Status> {
+        self.family.placement.fresh(condition::SCHEDULED).filter(|scheduled| scheduled.is_true())?;
+        let index = match spec["resourceSnapshotIndex"].as_str().unwrap_or_default() {
+            "" => self.family.latest?.index()?.to_string(),
+            index => self.snapshot(index).map(|_| index.to_owned())?,
+        };
+        let key = self.run.meta.key().sibling(spec["stagedRolloutStrategyName"].as_str()?);
+        let strategy = self.family.state.record(strategy_kind(key.is_namespaced()), &key)?.body()?["spec"].take();
+        let (stages_status, outcome) = match status::draw_up_stages(&self.family, &self.run.meta.name, &strategy) {
+            Ok(stages) => (stages, Condition::new("Initialized", true, "UpdateRunInitializedSuccessfully", "")),
+            Err(why) => (Vec::new(), Condition::new("Initialized", false, "UpdateRunInitializedFailed", why)),
+        };
+        Some(Status {
+            conditions: [outcome.observed(self.run.meta.generation, self.now)].into_iter().collect(),
+            resource_snapshot_index_used: index,
+            staged_update_strategy_snapshot: strategy,
+            stages_status,
+        })
+    }
+
+    fn execute(&mut self, status: &mut Status) {
+        let Some(snapshot) = self.snapshot(&status.resource_snapshot_index_used) else { return };
+        let specs = StageSpec::all_of(&status.staged_update_strategy_snapshot).unwrap_or_default();
+        let unfinished =
+            status.stages_status.iter_mut().zip(&specs).filter(|(stage, _)| !holds(&stage.conditions, SUCCEEDED));
+        let progress = unfinished
+            .map(|(stage, spec)| self.stage(stage, spec, &snapshot))
+            .find(|progress| *progress != Progress::Done);
+        let (is_progressing, reason) = match progress {
+            None => (false, "UpdateRunSucceeded"),
+            Some(_) if self.is_stopped() => (false, "UpdateRunStopped"),
+            Some(Progress::Updating) => (true, "UpdateRunProgressing"),
+            Some(_) => (false, "UpdateRunWaiting"),
+        };
+        self.set(&mut status.conditions, PROGRESSING, is_progressing, reason);
+        if progress.is_none() {
+            self.set(&mut status.conditions, SUCCEEDED, true, reason);
+        }
+    }
+
+    fn stage(&mut self, stage: &mut Stage, spec: &StageSpec, snapshot: &Name) -> Progress {
+        if !self.pass_gates(&stage.stage_name, &mut stage.before_stage_task_status) {
+            self.set(&mut stage.conditions, PROGRESSING, false, "StageUpdatingWaiting");
+            return Progress::Waiting;
+        }
+        stage.start_time.get_or_insert_with(|| time::stamp(self.now));
+        let concurrency = spec.concurrency(stage.clusters.len());
+        let to_do = stage.clusters.iter_mut().filter(|cluster| !holds(&cluster.conditions, SUCCEEDED));
+        let mut batch: Vec<_> = to_do.take(concurrency).collect();
+        if !batch.is_empty() {
+            batch.iter_mut().for_each(|cluster| self.update(cluster, snapshot));
+            self.set(&mut stage.conditions, PROGRESSING, true, "StageUpdatingStarted");
+            return Progress::Updating;
+        }
+        // A timed wait counts from the moment at which this condition becomes false.
+        self.set(&mut stage.conditions, PROGRESSING, false, "StageUpdatingWaiting");
+        if !self.pass_gates(&stage.stage_name, &mut stage.after_stage_task_status) {
+            return Progress::Waiting;
+        }
+        stage.end_time = Some(time::stamp(self.now));
+        self.set(&mut stage.conditions, PROGRESSING, false, "StageUpdatingSucceeded");
+        self.set(&mut stage.conditions, SUCCEEDED, true, "StageUpdatingSucceeded");
+        Progress::Done
+    }
+
+    /// A stopped run starts no cluster, and lets those that it has started finish.
+    fn update(&mut self, cluster: &mut Cluster, snapshot: &Name) {
+        if self.is_stopped() && !holds(&cluster.conditions, "Started") {
+            return;
+        }
+        self.set(&mut cluster.conditions, "Started", true, "ClusterUpdatingStarted");
+        if self.deliver(&cluster.cluster_name, snapshot) {
+            self.set(&mut cluster.conditions, SUCCEEDED, true, "ClusterUpdatingSucceeded");
+        }
+    }
+
+    /// Points the cluster's binding at the snapshot, and says whether nothing is left to wait for there.
+    fn deliver(&mut self, cluster: &Name, snapshot: &Name) -> bool {
+        let family = &self.family;
+        let mut scheduled = family.bindings.iter().filter(|binding| binding.spec.state != BindingState::Unscheduled);
+        let Some(binding) = scheduled.find(|binding| binding.cluster() == cluster) else { return true };
+        let Some(latest) = Revision::desired(family, &family.overrides(), cluster) else { return false };
+        let revision = Revision { snapshot: snapshot.clone(), ..latest };
+        let write = if !revision.is_in(&binding.spec) {
+            let patch = json!({"spec": {
+                "state": BindingState::Bound,
+                "resourceSnapshotName": snapshot,
+                "clusterResourceOverrideSnapshots": list_or_null(&revision.cluster_overrides),
+                "resourceOverrideSnapshots": list_or_null(&revision.overrides),
+                "applyStrategy": family.placement.apply_strategy().as_patch(),
+            }});
+            Write::patch(binding.kind(), &binding.meta, patch, "update the cluster")
+        } else if binding.fresh(condition::ROLLOUT_STARTED).is_none() {
+            let started =
+                Condition::new(condition::ROLLOUT_STARTED, true, "RolloutStarted", "A staged run has updated it");
+            let mut conditions = binding.status.conditions.clone();
+            conditions.set(started.observed(binding.meta.generation, self.now));
+            Write::patch_status(binding.kind(), &binding.meta, json!({"conditions": conditions}), "record the start")
+        } else {
+            return Readiness::of(binding, 0, self.now) != Readiness::NotReady;
+        };
+        self.plan.writes.push(write);
+        false
+    }
+
+    /// Whether all of these approvals and waits are over. A stopped run passes none.
+    fn pass_gates(&mut self, stage: &Name, tasks: &mut [StageTask]) -> bool {
+        if self.is_stopped() {
+            return tasks.is_empty();
+        }
+        let gate = |task: &mut StageTask| match task.task == "Approval" {
+            true => self.approval(stage, task),
+            false => self.timed_wait(stage, task),
+        };
+        tasks.iter_mut().map(gate).filter(|is_over| !is_over).count() == 0
+    }
+
+    fn timed_wait(&mut self, stage: &Name, task: &mut StageTask) -> bool {
+        let stored = self.run.status.stages.iter().find(|stored| stored.name == *stage);
+        match stored.and_then(|stored| self.run.timer(stored)) {
+            Some((_, until)) if self.now < until => self.plan.recheck = Some(until),
+            Some(_) => self.set(&mut task.conditions, "WaitTimeElapsed", true, "AfterStageTaskWaitTimeElapsed"),
+            None => {}
+        }
+        holds(&task.conditions, "WaitTimeElapsed")
+    }
+
+    fn approval(&mut self, stage: &Name, task: &mut StageTask) -> bool {
+        if holds(&task.conditions, "ApprovalRequestApproved") {
+            return true;
+        }
+        let (run, key) = (&self.run.meta, self.run.meta.key().sibling(&task.approval_request_name));
+        let kind = staged::approval_kind(&key);
+        self.set(&mut task.conditions, "ApprovalRequestCreated", true, "StageTaskApprovalRequestCreated");
+        let Some(request) = self.family.approval(&key.name) else {
+            let owner = json!({"apiVersion": kind.api_version(), "kind": self.run.kind().name(), "name": run.name, "uid": run.uid});
+            let request = json!({
+                "metadata": {"labels": {"kubernetes-fleet.io/targetUpdateRun": run.name}, "ownerReferences": [owner]},
+                "spec": {"parentStageRollout": run.name, "targetStage": stage},
+            });
+            self.plan.writes.push(Write::create(kind, key, request, "ask for an approval"));
+            return false;
+        };
+        let (mut conditions, generation) = (request.status.conditions.clone(), request.meta.generation);
+        if !conditions.fresh("Approved", generation).is_some_and(Condition::is_true) {
+            return false;
+        }
+        let accepted = Condition::new("ApprovalAccepted", true, "ApprovalRequestApprovalAccepted", "");
+        conditions.set(accepted.observed(generation, self.now));
+        self.plan.writes.push(Write::patch_status(kind, &request.meta, json!({"conditions": conditions}), "accept it"));
+        self.set(&mut task.conditions, "ApprovalRequestApproved", true, "StageTaskApprovalRequestApproved");
+        true
+    }
+}
