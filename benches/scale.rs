@@ -168,22 +168,36 @@ fn keys_in_a_storm(hub: Hub, folder: &Path) {
     let (stream, kubeconfig) = Stream::start(hub, folder);
     let mut terminal = watch(hub, &kubeconfig);
     let began = Instant::now();
-    // Each key shows or hides the prompt's hint, so its frame can be told from the others.
-    let press = |terminal: &mut Terminal| {
-        (0..500)
-            .map(|press| {
+    // A key's frame is told from the others by where the cursor is, or where there is none by the prompt.
+    let cursor = |screen: &str| screen.lines().position(|line| line.starts_with("┃›") || line.starts_with(" :"));
+    let press = |terminal: &mut Terminal, keys: [&str; 2]| {
+        keys.iter()
+            .cycle()
+            .take(500)
+            .map(|key| {
                 thread::sleep(Duration::from_millis(fastrand::u64(10..30)));
                 stream.due.store(began.elapsed().as_millis() as usize, Relaxed);
-                let pressed = Instant::now();
-                terminal
-                    .press(if press % 2 == 0 { ":" } else { "\r" })
-                    .wait_until("the prompt", |screen| screen.contains("ctx NAME") == (press % 2 == 0));
+                let (before, pressed) = (cursor(&terminal.text()), Instant::now());
+                terminal.press(key).wait_until("the cursor to move", |screen| cursor(screen) != before);
                 pressed.elapsed()
             })
             .collect::<Vec<_>>()
     };
-    for (screen, keys) in [("overview", ""), ("rollout", "\r")] {
-        let delays = press(terminal.press(keys));
+    let (rows, prompt) = (["j", "k"], [":", "\r"]);
+    for (screen, way, keys) in [
+        ("overview", "1g", rows),
+        ("matrix", "6g", rows),
+        ("list of clusters", "2g", rows),
+        ("drift", "3", prompt),
+        ("causes", "4", prompt),
+        ("rollout", "1\rg", rows),
+        ("Work", "j\r", prompt),
+        ("timeline", "tg", rows),
+        ("forecast", "f", prompt),
+    ] {
+        terminal.press(way);
+        thread::sleep(Duration::from_millis(500));
+        let delays = press(&mut terminal, keys);
         println!(
             "key to frame on the {screen}, {} bindings, 1,000 events a second: median {:.1?}, 99th percentile {:.1?}",
             hub.bindings(),

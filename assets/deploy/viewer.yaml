@@ -53,3 +53,7 @@ rules:
 - apiGroups: [""]
   resources: [pods]
   verbs: [get, list, watch]
+# Only for the dashboard's Events screen.
+- apiGroups: [""]
+  resources: [events]
+  verbs: [get, list, watch]

@@ -147,10 +147,13 @@ impl Hub {
 
     /// Whether rollscope's overview shows every placement with all its data.
     pub fn is_shown(self, screen: &str) -> bool {
-        let header = screen.lines().next().unwrap_or_default();
-        header.contains(&format!("{} rollouts", self.placements))
+        let (header, title) = (
+            screen.lines().next().unwrap_or_default(),
+            screen.lines().find(|line| line.contains("┏ Rollouts")).unwrap_or_default(),
+        );
+        title.contains(&format!("Rollouts {}", self.placements))
             && !header.contains("loading")
-            && !header.contains("unknown")
+            && !title.contains("unknown")
             && screen.contains(&format!("/{}", self.clusters))
     }
 }

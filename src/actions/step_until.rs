@@ -8,7 +8,7 @@ use super::{Operator, Outcome};
 use crate::{
     api::{LabelSelector, Name, Problem, RolloutRef, command, next_step, text},
     observe::{Health, Observer},
-    rollout::{Action, Code, Mark, Phase, Proposal, Report, Request, StepSize, Target, TargetState},
+    rollout::{Action, Code, Phase, Proposal, Report, Request, StepSize, Target, TargetState},
     state::Scope,
     systems,
 };
@@ -37,10 +37,6 @@ struct Baseline {
     updated: BTreeSet<Name>,
 }
 
-fn has_drifted(target: &Target) -> bool {
-    target.marks.iter().any(|mark| matches!(mark, Mark::Drift(_)))
-}
-
 /// An updated target that has failed, or whose health cannot be known, says nothing good of the release.
 fn doubtful(report: &Report) -> Option<&Target> {
     report.targets().find(|target| target.updated && matches!(target.state, TargetState::Failed | TargetState::Unknown))
@@ -54,7 +50,7 @@ impl Baseline {
         Self {
             revision,
             failed: ids(|target| target.state == TargetState::Failed),
-            drifted: ids(has_drifted),
+            drifted: ids(|target| target.drift().is_some()),
             updated: BTreeSet::new(),
         }
     }
@@ -80,7 +76,7 @@ impl Baseline {
         }
         report
             .targets()
-            .find(|target| has_drifted(target) && !self.drifted.contains(&target.id))
+            .find(|target| target.drift().is_some() && !self.drifted.contains(&target.id))
             .map(|target| format!("{} has drifted", target.name))
     }
 }

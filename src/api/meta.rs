@@ -119,17 +119,6 @@ fn modelled_annotations<'de, D: Deserializer<'de>>(deserializer: D) -> Result<La
     Labels::read(deserializer, |key| OWNERS.iter().any(|owner| key.contains(owner)) && !key.contains("last-applied"))
 }
 
-/// The only thing kept of `managedFields`: when anything but the status was last written.
-fn last_edit<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Time>, D::Error> {
-    #[derive(Deserialize)]
-    struct Entry {
-        time: Option<Time>,
-        subresource: Option<IgnoredAny>,
-    }
-    let entries: Vec<Entry> = null_as_default(deserializer)?;
-    Ok(entries.iter().filter(|entry| entry.subresource.is_none()).filter_map(|entry| entry.time).max())
-}
-
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Meta {
@@ -147,8 +136,8 @@ pub struct Meta {
     pub finalizers: Box<[Name]>,
     #[serde(deserialize_with = "null_as_default")]
     pub owner_references: Box<[Owner]>,
-    #[serde(rename = "managedFields", deserialize_with = "last_edit")]
-    pub edited: Option<Time>,
+    #[serde(rename = "managedFields")]
+    pub managers: Managers,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
@@ -179,6 +168,37 @@ impl Meta {
 
     /// The latest moment at which the object is known to have been made, edited or deleted.
     pub fn last_change(&self) -> Option<Time> {
-        self.creation_timestamp.max(self.edited).max(self.deletion_timestamp)
+        self.creation_timestamp.max(self.managers.edited).max(self.deletion_timestamp)
+    }
+}
+
+/// All that is kept of `managedFields`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(from = "Option<Vec<ManagedFields>>")]
+pub struct Managers {
+    /// When anything but the status was last written.
+    pub edited: Option<Time>,
+    /// Whether the last writer of the status was a loop of `--reconcile`.
+    pub status_by_rollscope: bool,
+}
+
+#[derive(Deserialize)]
+struct ManagedFields {
+    time: Option<Time>,
+    #[serde(default)]
+    subresource: Name,
+    #[serde(default)]
+    manager: Name,
+}
+
+impl From<Option<Vec<ManagedFields>>> for Managers {
+    fn from(entries: Option<Vec<ManagedFields>>) -> Self {
+        let last = |subresource| {
+            entries.iter().flatten().filter(|entry| entry.subresource == subresource).max_by_key(|entry| entry.time)
+        };
+        Self {
+            edited: last("").and_then(|entry| entry.time),
+            status_by_rollscope: last("status").is_some_and(|entry| entry.manager == "rollscope"),
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! What can be asked of a cluster, and what comes back.
 
-use super::{Detail, Kind, Meta, Name, Record};
+use super::{Detail, Key, Kind, Meta, Name, Record};
 
 /// A set of objects of one kind.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -10,16 +10,26 @@ pub struct Query {
     pub name: Option<Name>,
     /// Each label must be present, and have the value if one is given.
     pub labels: Vec<(Name, Option<Name>)>,
+    /// For Events, the name of the object that they are about. Only a live server narrows its answer by this.
+    pub about: Option<Name>,
     pub detail: Detail,
 }
 
 impl Query {
     pub fn all(kind: Kind) -> Self {
-        Self { kind, namespace: None, name: None, labels: Vec::new(), detail: Detail::Summary }
+        Self { kind, namespace: None, name: None, labels: Vec::new(), about: None, detail: Detail::Summary }
     }
 
     pub fn one(kind: Kind, key: &super::Key) -> Self {
         Self { name: Some(key.name.clone()), ..Self::all(kind).within(&key.namespace) }
+    }
+
+    /// The Events of a cluster-scoped object are in the namespace `default`.
+    pub fn events_about(key: &Key) -> Self {
+        Self {
+            about: Some(key.name.clone()),
+            ..Self::all(Kind::Event).within(if key.is_namespaced() { &key.namespace } else { "default" }).full()
+        }
     }
 
     /// An empty namespace, or a kind that has none, leaves the query as it is.

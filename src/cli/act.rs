@@ -7,8 +7,11 @@ use crate::{
     actions,
     actions::{Operator, Outcome, StepUntil, Stop},
     api::{LabelSelector, Name, Problem, RolloutRef, Time, command, next_step, text},
+    cluster::{Freshness, Reader},
+    observe,
     page::{Line, Page, Tone},
-    rollout::{Action, Proposal, StepSize, wording},
+    rollout::{Action, FieldChange, Moment, Proposal, StepSize, Versions, wording},
+    state::Scope,
 };
 
 #[derive(clap::Args)]
@@ -70,31 +73,42 @@ pub async fn run(globals: &Globals, args: Args, action: Action) -> Result<(), Pr
         let source = globals.source().await?;
         let rollout = globals.find(&*source.reader, &args.rollout, source.clock.now()).await?;
         let proposal = actions::preview(&*source.reader, &source.clock, "(you)", &rollout, &action).await?;
-        return print(globals, &rollout, &proposal, &source.name, None, source.clock.now());
+        let versions = versions(&*source.reader, &rollout, &proposal, source.clock.now()).await;
+        return print(globals, &rollout, (&proposal, &versions), &source.name, None, source.clock.now());
     }
     let (operator, context) = operator(globals).await?;
     let clock = &operator.cluster.clock;
     let rollout = globals.find(&*operator.cluster.reader, &args.rollout, clock.now()).await?;
     match operator.carry_out(&rollout, action, None).await? {
         Outcome::Done { proposal, remarks } => {
-            print(globals, &rollout, &proposal, &context, Some(&remarks), clock.now())
+            let versions = versions(&*operator.cluster.reader, &rollout, &proposal, clock.now()).await;
+            print(globals, &rollout, (&proposal, &versions), &context, Some(&remarks), clock.now())
         }
         Outcome::Changed(_) => Err(Problem::new(format!("{rollout} changed, so nothing was written"), "run it again")),
     }
+}
+
+/// They are read only if the proposal names one.
+async fn versions(reader: &dyn Reader, rollout: &RolloutRef, proposal: &Proposal, now: Time) -> Versions {
+    if !proposal.changes.iter().any(|change| matches!(change, FieldChange::Revision { .. })) {
+        return Versions::default();
+    }
+    let state = observe::load(reader, &Scope::One(rollout.clone()), Freshness::Cached, now).await;
+    observe::versions(reader, Moment { state: &state, now, stuck_after: 0 }, rollout).await
 }
 
 /// `remarks` is `None` for a dry run.
 fn print(
     globals: &Globals,
     rollout: &RolloutRef,
-    proposal: &Proposal,
+    (proposal, versions): (&Proposal, &Versions),
     context: &str,
     remarks: Option<&[String]>,
     now: Time,
 ) -> Result<(), Problem> {
     if globals.format() != Format::Table {
         let writes: Vec<_> = proposal.writes.iter().chain(&proposal.wake_up).collect();
-        let item = json!({ "ref": rollout, "summary": proposal.summary, "dryRun": remarks.is_none(), "moves": proposal.moves, "writes": writes, "notes": proposal.notes, "remarks": remarks.unwrap_or_default() });
+        let item = json!({ "ref": rollout, "summary": proposal.summary, "dryRun": remarks.is_none(), "moves": proposal.moves, "writes": writes, "notes": ([&proposal.notes[..], &proposal.leaks].concat()), "remarks": remarks.unwrap_or_default() });
         return output::document(globals.format(), &output::envelope(now, [item]));
     }
     let outcome = match remarks {
@@ -103,7 +117,7 @@ fn print(
         Some(_) => "done",
     };
     let mut page = Page::titled(Line::plain(format!("{} ({context}: {outcome})", proposal.summary)));
-    wording::proposal::add(&mut page, proposal, remarks.is_none());
+    wording::proposal::add(&mut page, proposal, versions, remarks.is_none());
     remarks.into_iter().flatten().for_each(|remark| page.text(Tone::Warning, remark));
     output::pages([page])
 }

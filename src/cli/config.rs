@@ -8,7 +8,7 @@ use std::{
 use etcetera::BaseStrategy;
 use serde::Deserialize;
 
-use crate::api::Problem;
+use crate::{api::Problem, ui::Notify};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -16,6 +16,7 @@ pub struct Config {
     /// Contexts that nothing is ever written to. `*` stands for any text.
     read_only_contexts: Vec<String>,
     pub theme: ThemeConfig,
+    pub notify: Notify,
     /// A command's name, and its keys separated by spaces.
     pub keys: BTreeMap<String, String>,
     /// By context: estimator flags without their dashes, as if they had been typed.

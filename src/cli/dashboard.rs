@@ -2,6 +2,8 @@
 
 use std::{io::IsTerminal, path::Path, sync::Arc};
 
+use futures::FutureExt;
+
 use super::{globals::Globals, source, source::Source};
 use crate::{
     actions::Operator,
@@ -54,16 +56,11 @@ pub async fn prepare(globals: &Globals, source: Source, open: Option<&str>) -> R
     observe::check_access(observer.state(), &observer.scope().rollout_kinds())?;
     require_terminal()?;
     Ok(Dashboard {
-        observer,
-        name: source.name,
-        origin: source.origin,
-        operator: None,
-        panels: Vec::new(),
-        contexts: Vec::new(),
         open,
-        notice: None,
         theme: globals.theme(),
         keymap,
+        notify: globals.config.notify,
+        ..Dashboard::new(observer, source.name, source.origin)
     })
 }
 
@@ -109,23 +106,25 @@ async fn connect(globals: &Globals, access: &Access, open: Option<&str>, control
 /// Each switch happens on the plain terminal, where a credential plugin can prompt.
 async fn follow_contexts(globals: &Globals, open: Option<&str>, control: bool) -> Result<(), Problem> {
     let mut dashboard = connect(globals, &globals.access(), open, control).await?;
+    let stop = ui::stop_signal()?;
     loop {
         let access = |context| Access { context: Some(context), ..globals.access() };
         let previous = access(dashboard.name.clone());
-        let Exit::Connect { context, open } = ui::run(dashboard).await? else { return Ok(()) };
-        // The dashboard's signal handlers stay installed, so a signal no longer ends the process by itself.
-        let stop = ui::stop_signal()?;
+        let Exit::Connect { context, open } = ui::run_until(dashboard, stop.clone()).await? else { return Ok(()) };
+        // A credential plugin blocks this thread for as long as it runs, so another one listens for signals.
+        let listener = tokio::spawn(stop.clone().map(|()| std::process::exit(0)));
         super::output::remark(&format!("Connecting to {context}…"));
         let switching = async {
             match connect(globals, &access(context), None, control).await {
-                Ok(dashboard) => Ok(Dashboard { open, ..dashboard }),
+                Ok(dashboard) => Ok::<_, Problem>(Dashboard { open, ..dashboard }),
                 Err(problem) => Ok(Dashboard {
                     notice: Some(format!("{problem} → {}", problem.next)),
                     ..connect(globals, &previous, None, control).await?
                 }),
             }
         };
-        dashboard = tokio::select! { next = switching => next?, () = stop => return Ok(()) };
+        dashboard = switching.await?;
+        listener.abort();
     }
 }
 

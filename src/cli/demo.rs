@@ -49,8 +49,10 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
             next_step!["leave out --from and --now, or open the dump with ", command!("rollscope --from PATH")],
         ));
     }
+    // The tour speaks of the default scenario's rollouts.
+    let tour = args.scenario == "default";
     let scenario = Scenario::load(&args.scenario)?;
-    let Demo { hub, panels, .. } = Demo::start(
+    let Demo { hub, panels, reconciler } = Demo::start(
         scenario,
         Settings { seed: args.seed, speed: args.speed, opening: time::whole(Clock::wall().now()) },
     )
@@ -65,7 +67,9 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
     ui::run(Dashboard {
         operator,
         panels,
-        notice: Some(WELCOME.to_owned()),
+        reconciler: Some(reconciler),
+        tour,
+        notice: (!tour).then(|| WELCOME.to_owned()),
         ..dashboard::prepare(globals, source, None).await?
     })
     .await

@@ -5,10 +5,13 @@ use serde_json::{Value, json};
 use super::{globals::Globals, loaded::Loaded, loops::LoopName, output, output::Format, reconcile, values::duration};
 use crate::{
     api::{IntOrPercent, Problem, RolloutRef},
+    observe,
     page::{Page, Tone, parts},
-    rollout::{Forecast, PlanReport, Report, WhatIf, wording},
+    rollout::{Forecast, PlanReport, Report, Versions, WhatIf, wording},
     systems,
 };
+
+const MAX_WITH_VERSIONS: usize = 20;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -56,7 +59,12 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
     for rollout in &loaded.rollouts {
         let planned = Planned::of(&loaded, rollout, what_if);
         if globals.format() == Format::Table {
-            pages.push(planned.page(&loaded, what_if))
+            // Naming versions takes a request for each rollout.
+            let versions = match loaded.rollouts.len() {
+                ..=MAX_WITH_VERSIONS => observe::versions(&*loaded.source.reader, loaded.moment(), rollout).await,
+                _ => systems::of(rollout).versions(loaded.moment(), rollout, &[]),
+            };
+            pages.push(planned.page(&loaded, &versions, what_if))
         } else {
             items.push(planned.item())
         }
@@ -105,12 +113,13 @@ impl Planned {
         item.into()
     }
 
-    fn page(&self, loaded: &Loaded, what_if: WhatIf) -> Page {
+    fn page(&self, loaded: &Loaded, versions: &Versions, what_if: WhatIf) -> Page {
         let now = loaded.moment().now;
-        let mut page = wording::report::page(&self.report, now);
+        let mut page = wording::report::page(&self.report, versions, now);
         let under = if what_if == WhatIf::default() { String::new() } else { format!(" with {what_if}") };
         if let Some(forecast) = self.forecast.as_ref().filter(|forecast| !forecast.waves.is_empty()) {
-            wording::report::waves(&mut page, &format!("Forecast{under}"), forecast, now);
+            page.heading(format!("Forecast{under}: {}", wording::report::outlook(forecast, now)));
+            wording::report::waves(&mut page, &self.report, forecast, 30, now);
         }
         page.heading(format!("Next writes{under}"));
         if self.plan.writes.is_empty() {

@@ -63,8 +63,13 @@ pub async fn run(globals: &Globals, open: Option<&str>, args: Args) -> Result<()
     let engine = Engine::start(&cluster, &loops, options).await?;
     live.allow_prompts(false);
     let operator = Some(Operator { cluster, user });
-    let shown =
-        ui::run(Dashboard { operator, panels: vec![engine.panel()], notice: Some(engine.notice()), ..dashboard }).await;
+    let shown = ui::run(Dashboard {
+        operator,
+        reconciler: Some(engine.reconciler()),
+        notice: Some(engine.notice()),
+        ..dashboard
+    })
+    .await;
     engine.stop().await;
     shown.map(drop)
 }

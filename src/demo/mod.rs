@@ -48,7 +48,7 @@ impl Demo {
                 let panel = Arc::new(DemoPanel::new(scenario.description, settings, simulation.fleet.clone()));
                 let watched = Arc::downgrade(&panel);
                 let (hub, reconciler) = (simulation.hub.clone(), simulation.engine.reconciler());
-                let _ = started.send(Ok(Self { hub, panels: vec![panel, simulation.engine.panel()], reconciler }));
+                let _ = started.send(Ok(Self { hub, panels: vec![panel], reconciler }));
                 keep_time(&simulation, &watched);
             }
         });

@@ -235,10 +235,8 @@ impl Driver {
         let is_described = failure.is_none() && self.shared.has_screen.load(Ordering::Relaxed);
         let entry = Entry {
             at: now,
-            task: task.clone(),
             rollout: rollout.clone(),
             object: (write.kind, write.key.clone()),
-            title: write.title(),
             reason: write.reason.clone(),
             changed: if is_described { changed_fields::describe(write, before.as_ref()) } else { String::new() },
             failure: failure.cloned(),
@@ -247,10 +245,10 @@ impl Driver {
         self.shared.metrics.wrote(name, write.verb(), result);
         match failure.filter(|_| result == "error") {
             Some(error) => {
-                tracing::warn!("loop" = name, stage = task.stage, key = %task.key, reason = write.reason, result, %error, "{}", entry.title)
+                tracing::warn!("loop" = name, stage = task.stage, key = %task.key, reason = write.reason, result, %error, "{}", write.title())
             }
             None => {
-                tracing::info!("loop" = name, stage = task.stage, key = %task.key, reason = write.reason, result, "{}", entry.title)
+                tracing::info!("loop" = name, stage = task.stage, key = %task.key, reason = write.reason, result, "{}", write.title())
             }
         }
         self.shared.journal().add(entry);

@@ -10,7 +10,8 @@ const DELIVERED: [&str; 4] =
 
 /// Whether a person would call the write a move. A kind that is not named here is assumed to run something.
 pub fn changes_what_runs(write: &Write) -> bool {
-    use {Kind::*, Operation::*};
+    use Kind::*;
+    use Operation::*;
     match (write.kind, &write.operation) {
         (Pod, PatchStatus(_, patch)) => takes_out_of_service(patch),
         (_, PatchStatus(..)) | (Event | ControllerRevision, _) => false,
@@ -22,7 +23,7 @@ pub fn changes_what_runs(write: &Write) -> bool {
         (ClusterBinding | Binding, Create(body) | Patch(_, body)) => {
             DELIVERED.iter().filter_map(|field| body["spec"].get(field)).any(|value| value != "")
         }
-        (Pod, Patch(_, patch)) if begins_update_in_place(patch) => true,
+        (Pod, Patch(_, patch)) if begins_update_in_place(patch) || marks_for_deletion(patch) => true,
         (_, Patch(_, patch)) => patch.as_object().is_some_and(|fields| fields.keys().any(|key| key != "metadata")),
         _ => true,
     }
@@ -37,4 +38,22 @@ fn takes_out_of_service(patch: &Value) -> bool {
 /// With a grace period, the pod gets its new revision in one write and its new image in a later one.
 fn begins_update_in_place(patch: &Value) -> bool {
     patch["metadata"]["labels"].get("controller-revision-hash").is_some()
+}
+
+/// From this label on, the pod is deleted even while its CloneSet is paused.
+fn marks_for_deletion(patch: &Value) -> bool {
+    patch["metadata"]["labels"]["apps.kruise.io/specified-delete"].is_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn marking_a_pod_for_deletion_is_a_move_and_taking_the_mark_off_is_not() {
+        assert!(marks_for_deletion(&json!({"metadata": {"labels": {"apps.kruise.io/specified-delete": "true"}}})));
+        assert!(!marks_for_deletion(&json!({"metadata": {"labels": {"apps.kruise.io/specified-delete": null}}})));
+    }
 }

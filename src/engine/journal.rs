@@ -3,19 +3,14 @@
 use std::collections::VecDeque;
 
 use super::work_queue::is_conflict;
-use crate::{
-    api::{Failure, Key, Kind, RolloutRef, Time},
-    rollout::Task,
-};
+use crate::api::{Failure, Key, Kind, RolloutRef, Time};
 
 const KEPT: usize = 200;
 
 pub struct Entry {
     pub at: Time,
-    pub task: Task,
     pub rollout: Option<RolloutRef>,
     pub object: (Kind, Key),
-    pub title: String,
     pub reason: String,
     /// Empty for a write that failed, and while there is no screen to show it.
     pub changed: String,
@@ -36,14 +31,11 @@ impl Entry {
 pub struct Journal {
     /// The newest first.
     pub entries: VecDeque<Entry>,
-    /// The number of writes since the start, including those no longer kept.
-    pub total: usize,
 }
 
 impl Journal {
     pub fn add(&mut self, entry: Entry) {
         self.entries.truncate(KEPT - 1);
         self.entries.push_front(entry);
-        self.total += 1;
     }
 }

@@ -15,7 +15,6 @@ mod lease;
 mod lookup;
 mod metrics;
 mod ownership;
-mod panel;
 mod pending_rereads;
 mod preview;
 mod rehearsal;
@@ -36,11 +35,7 @@ pub use scheduler::{Scheduler, Step};
 use shared::SharedState;
 use tokio::task::JoinSet;
 
-use crate::{
-    api::Problem,
-    cluster::Cluster,
-    observe::{Panel, reconciler::Reconciler},
-};
+use crate::{api::Problem, cluster::Cluster, observe::reconciler::Reconciler};
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Options {
@@ -98,10 +93,6 @@ impl Engine {
     /// What the operator should know of the stock controllers at the start.
     pub fn notice(&self) -> String {
         self.shared.loops.iter().filter_map(|running| running.lock().notice.clone()).collect::<Vec<_>>().join("; ")
-    }
-
-    pub fn panel(&self) -> Arc<dyn Panel> {
-        self.shared.clone()
     }
 
     /// From the first call on, the journal also says which fields each write changed.

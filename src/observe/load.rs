@@ -5,7 +5,9 @@ use futures::future::join_all;
 use crate::{
     api::{Change, Failure, Problem, Query, RolloutKind, RolloutRef, RolloutSearch, Time, command, next_step},
     cluster::{Freshness, Reader},
-    state::{Scope, State, SyncState},
+    rollout::{Moment, Part, Versions},
+    state::{Scope, State, SyncState, Table},
+    systems,
 };
 
 /// Adds to `state` what each query finds, or why it found nothing.
@@ -109,4 +111,18 @@ pub fn check_access(state: &State, kinds: &[RolloutKind]) -> Result<(), Problem>
             ],
         ),
     })
+}
+
+/// The names of a rollout's revisions. Where they cannot be read, they are numbers.
+pub async fn versions(reader: &dyn Reader, moment: Moment<'_>, rollout: &RolloutRef) -> Versions {
+    let mut tables = Vec::new();
+    for query in systems::of(rollout).needs(moment, rollout, &Part::Versions) {
+        let mut table = Table::new();
+        table.apply(
+            reader.list(&query, Freshness::Cached).await.map_or_else(Change::Interrupted, Change::Listed),
+            moment.now,
+        );
+        tables.push(table);
+    }
+    systems::of(rollout).versions(moment, rollout, &tables.iter().collect::<Vec<_>>())
 }

@@ -1,5 +1,6 @@
 //! The read-only event loop: subscriptions in, fresh reports out.
 
+pub mod digest;
 mod load;
 mod member;
 mod observer;
@@ -8,7 +9,8 @@ pub mod reconciler;
 mod record;
 mod stop;
 
-pub use load::{check_access, find, load, load_into};
+pub use digest::{Alert, Digest};
+pub use load::{check_access, find, load, load_into, versions};
 pub use member::diagnose_workload;
 pub use observer::{Health, Observer};
 pub use panel::{Panel, PanelKey, Selection};

@@ -12,11 +12,12 @@ use tokio::{
     task::{AbortHandle, JoinSet},
 };
 
+use super::digest::Digest;
 use crate::{
     api::{Change, Failure, Kind, Query, RolloutRef, Time},
     cluster::{Clock, Reader},
-    rollout::{Moment, Summary, timeline::Timeline},
-    state::{Scope, State, SyncState, Table, Touched, touched_by},
+    rollout::{Moment, Summary},
+    state::{NOTHING_YET, Scope, State, SyncState, Table, Touched, touched_by},
     systems,
 };
 
@@ -59,8 +60,7 @@ pub struct Observer {
     resume_at: Option<RolloutRef>,
     all_dirty: bool,
     reviews: BTreeSet<(Time, RolloutRef)>,
-    summaries: BTreeMap<RolloutRef, Summary>,
-    timelines: BTreeMap<RolloutRef, Timeline>,
+    pub digest: Digest,
     last_planned: Time,
 }
 
@@ -84,8 +84,7 @@ impl Observer {
             resume_at: None,
             all_dirty: false,
             reviews: BTreeSet::new(),
-            summaries: BTreeMap::new(),
-            timelines: BTreeMap::new(),
+            digest: Digest::default(),
         };
         for kind in observer.scope.rollout_kinds() {
             observer.share(observer.scope.root(kind));
@@ -125,10 +124,6 @@ impl Observer {
             let entry = kept.unwrap_or_else(|| (self.subscribe(query.clone()), Table::new()));
             self.opened.push(entry);
         }
-    }
-
-    pub fn opened(&self) -> Vec<&Table> {
-        self.opened.iter().map(|(_, table)| table).collect()
     }
 
     /// Returns when `catch_up` has something to do. Safe to cancel.
@@ -176,8 +171,8 @@ impl Observer {
         self.all_dirty || !self.dirty.is_empty()
     }
 
-    /// Takes in waiting events and plans again, for about `allowance`. Says whether a summary changed.
-    pub fn catch_up(&mut self, allowance: Duration) -> bool {
+    /// Takes in waiting events and plans again, for about `allowance`.
+    pub fn catch_up(&mut self, allowance: Duration) {
         let started = Instant::now();
         while started.elapsed() < allowance / 2
             && let Ok((id, change)) = self.events.try_recv()
@@ -187,14 +182,14 @@ impl Observer {
         let now = self.clock.now();
         // A replay can move the clock backwards, and then no reading of it holds.
         if now < std::mem::replace(&mut self.last_planned, now) {
-            self.timelines.values_mut().for_each(|timeline| timeline.rewind(now));
+            self.digest.rewind(now);
             self.all_dirty = true;
         }
         if std::mem::take(&mut self.all_dirty) {
-            self.dirty.extend(self.state.rollouts().into_iter().chain(self.summaries.keys().cloned()));
+            self.dirty.extend(self.state.rollouts().into_iter().chain(self.digest.summaries.keys().cloned()));
         }
         self.dirty.extend(self.reviews.iter().take_while(|(at, _)| *at <= now).map(|(_, rollout)| rollout.clone()));
-        let mut changed = false;
+
         while let Some(rollout) = self
             .resume_at
             .as_ref()
@@ -203,13 +198,12 @@ impl Observer {
             .cloned()
         {
             self.dirty.remove(&rollout);
-            changed |= self.summarize(&rollout, now);
+            self.summarize(&rollout, now);
             self.resume_at = Some(rollout);
             if started.elapsed() > allowance {
                 break;
             }
         }
-        changed
     }
 
     /// Waits for a change, then brings every summary up to date.
@@ -218,28 +212,36 @@ impl Observer {
         self.catch_up(Duration::from_secs(60));
     }
 
-    fn summarize(&mut self, rollout: &RolloutRef, now: Time) -> bool {
-        let old = self.summaries.remove(rollout);
-        if let Some(at) = old.as_ref().and_then(|old| old.review_at) {
+    fn summarize(&mut self, rollout: &RolloutRef, now: Time) {
+        if let Some(at) = self.digest.summaries.get(rollout).and_then(|old| old.review_at) {
             self.reviews.remove(&(at, rollout.clone()));
         }
         if !self.state.has_rollout(rollout) || !self.scope.covers(rollout) {
-            self.timelines.remove(rollout);
-            return old.is_some();
+            return self.digest.remove(rollout);
         }
         let mut report = systems::of(rollout).report(Moment { now, ..self.moment() }, rollout);
-        // The order in which the first lists arrive is not something that happened to the rollout.
-        if self.shared.keys().all(|kind| *self.state.feed(*kind) != SyncState::Loading) {
-            let rollouts = self.timelines.len();
-            self.timelines.entry(rollout.clone()).or_default().record(&report, rollouts, now);
-        }
         // Deadlines are often "strictly after", so one that is already due is tried again a little later.
         report.summary.review_at =
             report.summary.review_at.map(|at| at.max(now + chrono::TimeDelta::milliseconds(100)));
         self.reviews.extend(report.summary.review_at.map(|at| (at, rollout.clone())));
-        let changed = old.as_ref() != Some(&report.summary);
-        self.summaries.insert(rollout.clone(), report.summary);
-        changed
+        self.digest.add(report, self.is_loading(), now);
+    }
+
+    fn is_loading(&self) -> bool {
+        self.shared.keys().any(|kind| *self.state.feed(*kind) == SyncState::Loading)
+    }
+
+    /// Whether anything that was passed to `open` has yet to arrive.
+    pub fn is_fetching(&self) -> bool {
+        self.opened.iter().any(|(_, table)| table.feed == SyncState::Loading)
+    }
+
+    /// Until a query has been passed to `open` and answered, its table is loading.
+    pub fn opened(&self, query: &Query) -> &Table {
+        self.opened
+            .iter()
+            .find(|(subscription, _)| subscription.query == *query)
+            .map_or(&NOTHING_YET, |(_, table)| table)
     }
 
     pub fn state(&self) -> &State {
@@ -255,11 +257,7 @@ impl Observer {
     }
 
     pub fn summaries(&self) -> &BTreeMap<RolloutRef, Summary> {
-        &self.summaries
-    }
-
-    pub fn timeline(&self, rollout: &RolloutRef) -> Option<&Timeline> {
-        self.timelines.get(rollout)
+        &self.digest.summaries
     }
 
     /// Whether the server has said of each kind of rollout that it has some, or cannot give any.
@@ -283,7 +281,7 @@ impl Observer {
             .min_by_key(|(since, _)| *since);
         match stale {
             Some((since, failure)) => Health::Stale { since, failure: failure.clone() },
-            None if feeds().any(|feed| *feed == SyncState::Loading) => Health::Loading,
+            None if self.is_loading() => Health::Loading,
             None => Health::Current,
         }
     }

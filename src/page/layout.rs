@@ -6,7 +6,6 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{Line, Link, Row};
 
-const INDENT: usize = 2;
 const GAP: usize = 2;
 
 /// One line of the screen.
@@ -80,7 +79,7 @@ fn column_widths(table: &[Row], width: usize) -> Vec<usize> {
         widths.iter_mut().zip(cells).for_each(|(widest, cell)| *widest = cell.max(*widest));
     }
     let last = widths.pop().unwrap_or(0).min(width / 3);
-    let room = width.saturating_sub(INDENT + last + GAP * widths.len());
+    let room = width.saturating_sub(last + GAP * widths.len());
     widths.iter_mut().for_each(|column| *column = room.min(*column));
     while widths.iter().sum::<usize>() > room
         && let Some(widest) = widths.iter_mut().max()
@@ -97,7 +96,7 @@ fn align(mut cells: Vec<Line>, widths: &[usize], width: usize) -> Vec<Line> {
         .into_iter()
         .zip(widths)
         .filter(|(_, width)| **width > 0)
-        .fold(margin(INDENT), |line, (cell, width)| line.then(cell.fit(*width)).then(margin(GAP)));
+        .fold(Line::default(), |line, (cell, width)| line.then(cell.fit(*width)).then(margin(GAP)));
     let used = start.width();
     let starts = [start].into_iter().chain(std::iter::repeat_with(|| margin(used)));
     starts.zip(last.wrap(width.saturating_sub(used).max(8))).map(|(start, rest)| start.then(rest)).collect()
@@ -120,7 +119,7 @@ mod tests {
         let laid = lay_out(vec![Row::Columns(vec!["A", "B"]), row("abc", "first words then more"), row("d", "x")], 20);
         assert_eq!(
             laid.iter().map(|laid| laid.line().text()).collect::<Vec<_>>(),
-            ["  A    B", "  abc  first words", "       then more", "  d    x"]
+            ["A    B", "abc  first words", "     then more", "d    x"]
         );
     }
 }

@@ -20,6 +20,8 @@ pub enum Tone {
     Warning,
     Bad,
     Accent,
+    /// Text that a search has found.
+    Found,
 }
 
 /// Text that is safe to put on a terminal: making one is the only way in, and strips controls.
@@ -56,6 +58,15 @@ impl Line {
     pub fn then(mut self, other: Line) -> Self {
         self.0.extend(other.0);
         self
+    }
+
+    /// Those that are not empty, with `separator` between them.
+    pub fn join(lines: impl IntoIterator<Item = Self>, separator: &str) -> Self {
+        lines
+            .into_iter()
+            .filter(|line| !line.is_empty())
+            .reduce(|all, line| all.and(Tone::Plain, separator).then(line))
+            .unwrap_or_default()
     }
 
     pub fn spans(&self) -> &[(Tone, String)] {

@@ -7,4 +7,4 @@ mod rows;
 pub mod yaml;
 
 pub use line::{Line, Tone};
-pub use rows::{Link, Page, Part, Row};
+pub use rows::{Link, Page, Row};

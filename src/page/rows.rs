@@ -3,25 +3,16 @@
 use super::{Line, Tone};
 use crate::api::{Key, Kind, Name, RolloutRef};
 
-/// Somewhere inside one rollout. Each system draws its own.
-#[derive(Debug, Clone, PartialEq)]
-pub enum Part {
-    /// A binding, a Karmada cluster's share or a pod, by `Target::id`.
-    Target(Name),
-    Work(Key),
-    /// A manifest of a Work, by position.
-    Manifest(Key, usize),
-    /// What changes between what a target runs and the latest revision. Without a target, between
-    /// the oldest revision in use and the latest.
-    Changes(Option<Name>),
-    /// Earlier policies or revisions, and what changed between them.
-    History,
-}
-
+/// Where a row leads.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Link {
     Rollout(RolloutRef),
-    Within(RolloutRef, Part),
+    /// By `Target::id`.
+    Target(RolloutRef, Name),
+    /// A rollout on the cluster of this name.
+    Placed(RolloutRef, Name),
+    /// From this target or revision to the latest.
+    Changes(RolloutRef, Name),
     Yaml(Kind, Key),
     Cluster(Name),
 }
@@ -41,7 +32,7 @@ pub enum Row {
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Page {
-    /// Stays in place while the rows scroll.
+    /// The first line is the title. On a screen, the rest come before the rows.
     pub head: Vec<Line>,
     pub rows: Vec<Row>,
     /// The object whose YAML `y` shows.
@@ -70,6 +61,18 @@ impl Page {
 
     pub fn cells(&mut self, cells: Vec<Line>) {
         self.rows.push(Row::Cells(cells, None));
+    }
+
+    /// A table of labels and values, without those whose value is empty.
+    pub fn facts(&mut self, facts: impl IntoIterator<Item = (&'static str, String)>) {
+        self.columns(&[]);
+        for (label, value) in facts.into_iter().filter(|(_, value)| !value.is_empty()) {
+            self.cells(vec![Line::faint(label), Line::plain(value)]);
+        }
+    }
+
+    pub fn line(&mut self, line: Line) {
+        self.rows.push(Row::Text(line));
     }
 
     pub fn link(&mut self, link: Link, cells: Vec<Line>) {

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
-use super::{Line, Page, Row, Tone};
+use super::{Line, Page, Tone};
 use crate::api::{secrets, text};
 
 /// Puts text that holds a control character in double quotes, the only style that can escape one.
@@ -45,7 +45,7 @@ pub fn escaped(value: &Value) -> Result<String, String> {
 }
 
 /// For a page, whose lines escape control characters themselves.
-fn to_string(value: &Value) -> String {
+pub fn to_string(value: &Value) -> String {
     write(value).unwrap_or_else(|error| format!("# {error}\n"))
 }
 
@@ -54,14 +54,18 @@ pub fn object(page: &mut Page, mut object: Value) {
     if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
         metadata.remove("managedFields");
     }
-    for line in to_string(&secrets::masked(object)).lines() {
-        let key = line
-            .find(": ")
-            .or(line.strip_suffix(':').map(str::len))
-            .filter(|end| !line[..*end].trim_start_matches([' ', '-']).contains(' '));
-        let (key, rest) = line.split_at(key.unwrap_or(0));
-        page.rows.push(Row::Text(Line::of(Tone::Accent, key).and(Tone::Plain, rest)));
-    }
+    to_string(&secrets::masked(object)).lines().for_each(|line| page.line(highlighted(line)));
+}
+
+/// One line of YAML, with its key and any number or constant set apart.
+pub fn highlighted(line: &str) -> Line {
+    let key = line
+        .find(": ")
+        .or(line.strip_suffix(':').map(str::len))
+        .filter(|end| !line[..*end].trim_start_matches([' ', '-']).contains(' '));
+    let Some((key, value)) = key.and_then(|end| line.split_at_checked(end + 1)) else { return Line::plain(line) };
+    let is_constant = value.trim().parse::<f64>().is_ok() || matches!(value.trim(), "true" | "false" | "null");
+    Line::of(Tone::Busy, key).and(if is_constant { Tone::Accent } else { Tone::Plain }, value)
 }
 
 /// A unified diff of two objects as YAML. A Secret's values are masked, and a change to them is still told.
@@ -71,13 +75,13 @@ pub fn diff(page: &mut Page, old: Option<&Value>, new: Option<&Value>) {
     let diff = TextDiff::configure().timeout(Duration::from_millis(200)).diff_lines(&before, &after);
     for (position, hunk) in diff.grouped_ops(3).iter().enumerate() {
         if position > 0 {
-            page.text(Tone::Faint, "  …");
+            page.text(Tone::Faint, "  ⋯");
         }
         for change in hunk.iter().flat_map(|op| diff.iter_changes(op)) {
             let (tone, sign) = match change.tag() {
                 ChangeTag::Delete => (Tone::Bad, '-'),
                 ChangeTag::Insert => (Tone::Good, '+'),
-                ChangeTag::Equal => (Tone::Faint, ' '),
+                ChangeTag::Equal => (Tone::Plain, ' '),
             };
             page.text(tone, format!("{sign} {}", change.value().trim_end()));
         }

@@ -49,8 +49,13 @@ pub struct Proposal {
     pub writes: Vec<Write>,
     /// The clusters or pods that the writes move.
     pub moves: Vec<Name>,
-    /// What will move anyway, and anything else to know before confirming.
+    /// Anything to know before confirming.
     pub notes: Vec<String>,
+    /// What the stock controller will do anyway. It does not hold where rollscope runs the loop.
+    pub leaks: Vec<String>,
+    /// What it does to the targets, in a few words: `holds 3 clusters; 2 that have started go on`.
+    pub effect: String,
+    pub changes: Vec<FieldChange>,
     /// A step that wakes the stock controller afterwards. It is skipped if that controller moves first.
     pub wake_up: Vec<Write>,
     /// The object that the action's Event is left on.
@@ -64,6 +69,28 @@ pub struct Subject {
     pub uid: Name,
 }
 
+/// One thing that an action changes, as a person would name it.
+#[derive(Debug, Clone, PartialEq)]
+pub enum FieldChange {
+    Setting {
+        name: &'static str,
+        from: String,
+        to: String,
+    },
+    /// An empty `from` is a target that joins, and an empty `to` one that leaves.
+    Revision {
+        target: Name,
+        from: Name,
+        to: Name,
+    },
+}
+
+impl FieldChange {
+    pub fn setting(name: &'static str, from: impl ToString, to: impl ToString) -> Self {
+        Self::Setting { name, from: from.to_string(), to: to.to_string() }
+    }
+}
+
 impl Proposal {
     pub fn new(kind: Kind, subject: &Meta, summary: impl Into<String>) -> Self {
         let subject = Subject { kind, key: subject.key(), uid: subject.uid.clone() };
@@ -72,6 +99,9 @@ impl Proposal {
             writes: Vec::new(),
             moves: Vec::new(),
             notes: Vec::new(),
+            leaks: Vec::new(),
+            effect: String::new(),
+            changes: Vec::new(),
             wake_up: Vec::new(),
             subject,
         }
@@ -82,6 +112,8 @@ impl Proposal {
         self.summary == other.summary
             && self.moves == other.moves
             && self.notes == other.notes
+            && self.leaks == other.leaks
+            && self.changes == other.changes
             && self.subject == other.subject
     }
 }

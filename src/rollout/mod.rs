@@ -3,9 +3,11 @@
 mod action;
 pub mod budget;
 mod cause;
+pub mod cell;
 mod cluster;
 mod code;
 mod controller;
+mod detail;
 mod drift;
 pub mod member_pods;
 pub mod pod_trouble;
@@ -13,16 +15,23 @@ mod report;
 mod shared_causes;
 mod system;
 pub mod timeline;
+mod versions;
 mod what_if;
 pub mod wording;
 
-pub use action::{Action, Proposal, Request, StepSize};
+pub use action::{Action, FieldChange, Proposal, Request, StepSize};
 pub use cause::{Cause, Severity, kubectl_get, problem};
+pub use cell::Cell;
 pub use cluster::{ClusterHealth, ClusterStatus};
 pub use code::{About, Code, Topic};
 pub use controller::{Context, Controller, Plan, Task};
+pub use detail::{Check, FieldValues, Manifest, ManifestDrift, Outcome, TargetDetail, Trouble, WorkDetail};
 pub use drift::{DriftGroup, DriftReport, Drifted, Finding};
-pub use report::{Counts, Forecast, Group, Mark, Next, Phase, Report, Summary, Target, TargetState, Verdict, Wave};
+pub use report::{
+    Awaited, Counted, Counts, Forecast, Gate, GateState, Group, Mark, Next, Phase, Release, Report, Stage, Summary,
+    Target, TargetState, Verdict, Wave,
+};
 pub use shared_causes::{SharedCause, shared_causes};
-pub use system::{Moment, PlanReport, PreviousManifests, System, WakeUp};
+pub use system::{Moment, Part, PlanReport, PreviousManifests, System, WakeUp};
+pub use versions::{ManifestChange, RevisionContents, Version, Versions};
 pub use what_if::WhatIf;

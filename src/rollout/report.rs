@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Cause, budget::BudgetFigures};
+use super::{Cause, Outcome, Severity, budget::BudgetFigures};
 use crate::{
     api::{Key, Kind, Labels, Name, RolloutRef, Time, text},
     page::Tone,
@@ -42,8 +42,24 @@ pub enum Next {
     Moves(Vec<Name>),
     /// A timer releases the next move, or finishes the rollout.
     At(Time),
-    /// Someone must approve, step or resume.
-    Person,
+    Person(Awaited),
+}
+
+/// What a rollout needs from a person.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Awaited {
+    Step,
+    Resume,
+    Approve,
+    /// A setting that rollscope did not make holds it, such as a partition.
+    Edit,
+}
+
+impl Awaited {
+    /// A rollout that is paused part of the way through is usually being stepped.
+    pub fn in_pause(counts: Counts) -> Self {
+        if (1..counts.total).contains(&counts.updated) { Self::Step } else { Self::Resume }
+    }
 }
 
 /// One row of the overview.
@@ -69,11 +85,47 @@ pub struct Summary {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Report {
     pub summary: Summary,
-    /// Short facts for the title: `snapshot 0 → 1`, `PickAll`.
+    /// The latest revision.
+    pub release: Option<Release>,
+    /// Short facts for the title, such as `PickAll`.
     pub facts: Vec<String>,
     pub budget: BudgetFigures,
     /// Every category, empty ones included, in the order to show.
     pub groups: Vec<Group>,
+    /// Empty unless a staged run drives it.
+    pub stages: Vec<Stage>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Release {
+    /// As in `Target::revision`.
+    pub revision: Name,
+    pub since: Option<Time>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Stage {
+    pub name: Name,
+    pub outcome: Outcome,
+    pub before: Vec<Gate>,
+    pub clusters: Vec<Name>,
+    pub after: Vec<Gate>,
+}
+
+/// An approval or a timed wait.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Gate {
+    /// `None` for an approval.
+    pub wait_seconds: Option<i64>,
+    pub state: GateState,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum GateState {
+    ToCome,
+    AwaitsApproval { since: Option<Time> },
+    Timer { since: Time, until: Time },
+    Passed,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -86,13 +138,13 @@ pub struct Group {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Target {
     pub name: Name,
-    /// The object behind it. Its page is `Part::Target` of `id`, and `y` shows its YAML.
+    /// The object behind it. `y` shows its YAML.
     pub object: (Kind, Key),
     /// Unique within the rollout.
     pub id: Name,
     /// What `step --until` selects by.
     pub labels: Labels,
-    /// What it runs: a snapshot index, a revision hash, or replica counts.
+    /// What it runs: a snapshot's index, a template's generation or a revision's hash.
     pub revision: Name,
     pub updated: bool,
     pub state: TargetState,
@@ -100,6 +152,58 @@ pub struct Target {
     pub detail: String,
     pub since: Option<Time>,
     pub marks: Vec<Mark>,
+    /// When it was given the revision that it has.
+    pub started: Option<Time>,
+    /// When being in flight turns into being stuck.
+    pub stuck_at: Option<Time>,
+    /// Its place among those that wait to be updated, from 1.
+    pub place: Option<usize>,
+    pub counted: Counted,
+}
+
+/// How the controller counts a target, which ties it to the budget.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Counted {
+    Ready,
+    NotReady,
+    Replicas { ready: Option<i32>, desired: i32 },
+    NotAtAll,
+}
+
+impl Target {
+    /// A target of which nothing is known but what it is.
+    pub fn unknown(name: &Name, object: (Kind, Key)) -> Self {
+        Self {
+            name: name.clone(),
+            id: name.clone(),
+            object,
+            labels: Labels::default(),
+            revision: Name::default(),
+            updated: false,
+            state: TargetState::Unknown,
+            detail: String::new(),
+            since: None,
+            marks: Vec::new(),
+            started: None,
+            stuck_at: None,
+            place: None,
+            counted: Counted::NotAtAll,
+        }
+    }
+
+    pub fn drift(&self) -> Option<&str> {
+        self.marks.iter().find_map(|mark| match mark {
+            Mark::Drift(words) => Some(words.as_str()),
+            _ => None,
+        })
+    }
+
+    pub fn next(&self) -> Option<&str> {
+        self.marks.iter().find_map(|mark| match mark {
+            Mark::Next(words) => Some(words.as_str()),
+            _ => None,
+        })
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -144,6 +248,17 @@ pub struct Wave {
     pub targets: Vec<Name>,
 }
 
+impl Summary {
+    pub fn has_drift(&self) -> bool {
+        self.counts.is_some_and(|counts| counts.drifted > Some(0))
+    }
+
+    /// Anything but complete, with nothing to warn of.
+    pub fn has_problem(&self) -> bool {
+        self.phase != Phase::Complete || self.causes.iter().any(|cause| cause.severity != Severity::Note)
+    }
+}
+
 impl Phase {
     pub fn word(self) -> &'static str {
         match self {
@@ -174,7 +289,18 @@ impl Report {
             unobserved: None,
             review_at: None,
         };
-        Self { summary, facts: Vec::new(), budget: BudgetFigures::None, groups: Vec::new() }
+        Self {
+            summary,
+            release: None,
+            stages: Vec::new(),
+            facts: Vec::new(),
+            budget: BudgetFigures::None,
+            groups: Vec::new(),
+        }
+    }
+
+    pub fn target(&self, id: &Name) -> Option<&Target> {
+        self.targets().find(|target| target.id == *id)
     }
 
     pub fn targets(&self) -> impl Iterator<Item = &Target> {

@@ -2,10 +2,13 @@
 
 use serde_json::{Map, Value};
 
-use super::{ClusterStatus, DriftReport, Forecast, Proposal, Report, Request, Summary, WhatIf};
+use super::{
+    ClusterStatus, DriftReport, Forecast, Proposal, Report, Request, Summary, TargetDetail, Versions, WhatIf,
+    WorkDetail,
+};
 use crate::{
     api::{Kind, Name, Problem, Query, Record, RolloutRef, Time, Write, kubefleet::Identity},
-    page::{Line, Page, Part},
+    page::Page,
     state::{Gap, State, Table},
 };
 
@@ -16,6 +19,18 @@ pub struct Moment<'a> {
     pub now: Time,
     /// Seconds without progress after which a rollout counts as stuck.
     pub stuck_after: i64,
+}
+
+/// Something about one rollout that takes more than summaries to show.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Part {
+    Versions,
+    /// By `Target::id`.
+    Work(Name),
+    /// From what this target or revision holds to the latest. Without one, from the oldest revision in use.
+    Changes(Option<Name>),
+    /// Earlier policies or revisions.
+    History,
 }
 
 /// An item of `rollscope plan`.
@@ -55,20 +70,34 @@ pub trait System: Sync {
     /// Runs the real decision forward on a copy. `None` where the system has no waves to show.
     fn forecast(&self, moment: Moment, rollout: &RolloutRef, what_if: WhatIf) -> Option<Forecast>;
 
+    /// The loop of `--reconcile` that takes the place of the controller that moves its rollouts.
+    fn own_loop(&self) -> Option<&'static str> {
+        None
+    }
+
     /// The settings that a what-if can change, with their present values.
     fn settings(&self, _state: &State, _rollout: &RolloutRef) -> WhatIf {
         WhatIf::default()
     }
 
-    /// The full objects that a page needs. They are watched only while it is open.
-    fn needs(&self, state: &State, rollout: &RolloutRef, part: &Part) -> Vec<Query>;
+    /// The full objects that a part needs. They are watched only while it is on screen.
+    fn needs(&self, moment: Moment, rollout: &RolloutRef, part: &Part) -> Vec<Query>;
 
-    /// `opened` has one table for each query of `needs`, in that order.
-    fn page(&self, moment: Moment, rollout: &RolloutRef, part: &Part, opened: &[&Table]) -> Page;
+    /// Here and below, `opened` has one table for each query that `needs` gave for that part, in that order.
+    fn versions(&self, moment: Moment, rollout: &RolloutRef, opened: &[&Table]) -> Versions;
+
+    fn work(&self, moment: Moment, rollout: &RolloutRef, target: &Name, opened: &[&Table]) -> WorkDetail;
+
+    fn changes(&self, moment: Moment, rollout: &RolloutRef, from: Option<&Name>, opened: &[&Table]) -> Page;
+
+    fn history(&self, moment: Moment, rollout: &RolloutRef, opened: &[&Table]) -> Page;
+
+    /// `None` if there is no such target, or it cannot be read.
+    fn target(&self, moment: Moment, rollout: &RolloutRef, target: &Name) -> Option<TargetDetail>;
 
     /// The staged run that drives it.
-    fn run_page(&self, _moment: Moment, rollout: &RolloutRef) -> Page {
-        Page::titled(Line::faint(format!("{rollout} is not driven by staged runs")))
+    fn run(&self, _moment: Moment, _rollout: &RolloutRef) -> Option<Page> {
+        None
     }
 
     /// `None` where the system does not compare members with the hub.
@@ -89,11 +118,6 @@ pub trait System: Sync {
     /// Why its clusters cannot be listed, where that hides something.
     fn clusters_gap(&self, _state: &State) -> Option<Gap> {
         None
-    }
-
-    /// Each cluster that one of its rollouts is placed on, with that rollout.
-    fn placements<'a>(&self, _state: &'a State) -> Box<dyn Iterator<Item = (&'a Name, RolloutRef)> + 'a> {
-        Box::new(std::iter::empty())
     }
 
     /// The workloads whose pods on that cluster could say why they are unavailable.

@@ -1,34 +1,28 @@
 //! What changed in a rollout and when, from comparing each report with the one before.
 
 use std::{
-    collections::{BTreeMap, VecDeque},
+    collections::VecDeque,
     hash::{DefaultHasher, Hash, Hasher},
 };
 
-use chrono::TimeDelta;
-
-use super::{
-    Mark, Phase, Report, Target,
-    wording::{look, look::Cell},
-};
-use crate::{
-    api::{Name, Time, text, time},
-    page::{Line, Page, Tone},
-};
+use super::{Cell, Phase, Report};
+use crate::api::{Name, Time};
 
 /// These bound memory however long the dashboard stays open, and however many rollouts share it.
 const MAX_ENTRIES: usize = 400;
 const MAX_ENTRIES_IN_ALL: usize = 20_000;
-const FEWEST_ENTRIES: usize = 10;
-const CHART_COLUMNS: i32 = 48;
+const MIN_ENTRIES: usize = 10;
 
 #[derive(Debug, Clone, Default)]
 pub struct Timeline {
-    watched_since: Option<Time>,
+    /// From then on, `entries` has every change.
+    pub watched_since: Option<Time>,
     phase: Option<Phase>,
+    release: Option<Name>,
     /// Sorted by id.
     last: Vec<Seen>,
-    entries: VecDeque<Entry>,
+    /// Oldest first.
+    pub entries: VecDeque<Entry>,
 }
 
 #[derive(Debug, Clone)]
@@ -36,96 +30,112 @@ struct Seen {
     id: Name,
     name: Name,
     cell: Cell,
+    updated: bool,
+    /// A hash of the words that describe it.
     words: u64,
 }
 
 #[derive(Debug, Clone)]
-struct Entry {
-    at: Time,
-    subject: Name,
-    /// For a target, its id and its cell before the change.
-    before: Option<(Name, Option<Cell>)>,
-    tone: Tone,
-    text: Name,
+pub struct Entry {
+    pub at: Time,
+    pub happening: Happening,
 }
 
-fn drift(target: &Target) -> Option<&String> {
-    target.marks.iter().find_map(|mark| match mark {
-        Mark::Drift(words) => Some(words),
-        _ => None,
-    })
+#[derive(Debug, Clone, PartialEq)]
+pub enum Happening {
+    /// `before` is `None` for a new target.
+    Target {
+        name: Name,
+        before: Option<Cell>,
+        cell: Cell,
+        revision: Name,
+        detail: Name,
+    },
+    Removed {
+        name: Name,
+    },
+    Phase {
+        phase: Phase,
+        reason: Name,
+    },
+    Release {
+        revision: Name,
+    },
+    /// A target was updated during a pause.
+    Step {
+        name: Name,
+    },
 }
 
 impl Timeline {
-    /// `rollouts` is how many timelines are being kept.
-    pub fn record(&mut self, report: &Report, rollouts: usize, now: Time) {
+    /// Returns the new entries. `rollouts` is how many timelines are being kept.
+    pub fn record(&mut self, report: &Report, rollouts: usize, now: Time) -> Vec<Entry> {
         // What was not known before has not changed by becoming known.
         if report.summary.counts.is_none() {
-            return;
+            return Vec::new();
         }
-        let first = self.watched_since.is_none();
-        self.watched_since.get_or_insert(now);
+        let (phase, release) = (report.summary.phase, report.release.as_ref().map(|release| release.revision.clone()));
+        let mut news = Vec::new();
+        if std::mem::replace(&mut self.release, release.clone()) != release {
+            news.extend(release.map(|revision| Happening::Release { revision }));
+        }
+        news.extend(self.compare_targets(report));
+        if self.phase.replace(phase) != Some(phase) {
+            news.push(Happening::Phase { phase, reason: Name::shared(&report.summary.reason) });
+        }
+        if self.watched_since.is_none() {
+            self.watched_since = Some(now);
+            return Vec::new();
+        }
+        let news: Vec<_> = news.into_iter().map(|happening| Entry { at: now, happening }).collect();
+        self.keep(&news, (MAX_ENTRIES_IN_ALL / rollouts.max(1)).clamp(MIN_ENTRIES, MAX_ENTRIES));
+        news
+    }
+
+    fn compare_targets(&mut self, report: &Report) -> Vec<Happening> {
+        let find = |all: &[Seen], id: &Name| all.binary_search_by(|seen| seen.id.cmp(id)).ok();
         let (mut seen, mut news) = (Vec::with_capacity(self.last.len()), Vec::new());
         for target in report.targets() {
             let mut words = DefaultHasher::new();
-            (&target.revision, &target.detail, drift(target)).hash(&mut words);
-            let current = Seen {
-                id: target.id.clone(),
-                name: target.name.clone(),
-                cell: Cell::of(target),
-                words: words.finish(),
-            };
-            let before = self.last.binary_search_by(|earlier| earlier.id.cmp(&target.id)).ok().map(|at| &self.last[at]);
-            if !first && before.is_none_or(|before| (before.cell, before.words) != (current.cell, current.words)) {
-                let text = [Some(&*target.revision), Some(&*target.detail), drift(target).map(String::as_str)]
-                    .into_iter()
-                    .flatten()
-                    .filter(|part| !part.is_empty())
-                    .collect::<Vec<_>>()
-                    .join("  ");
-                news.push(Entry {
-                    at: now,
-                    subject: target.name.clone(),
-                    before: Some((target.id.clone(), before.map(|before| before.cell))),
-                    tone: current.cell.look().0,
-                    text: Name::shared(&text),
+            (&target.revision, &target.detail, target.drift()).hash(&mut words);
+            let (name, cell, words) = (target.name.clone(), Cell::of(target), words.finish());
+            let before = find(&self.last, &target.id).map(|at| &self.last[at]);
+            if self.watched_since.is_some() && before.is_none_or(|before| (before.cell, before.words) != (cell, words))
+            {
+                if self.phase == Some(Phase::Paused)
+                    && report.summary.phase == Phase::Paused
+                    && target.updated
+                    && before.is_some_and(|before| !before.updated)
+                {
+                    news.push(Happening::Step { name: name.clone() });
+                }
+                let detail = Name::shared(
+                    &target.drift().map_or(target.detail.clone(), |drift| format!("{}, {drift}", target.detail)),
+                );
+                news.push(Happening::Target {
+                    name: name.clone(),
+                    before: before.map(|before| before.cell),
+                    cell,
+                    revision: target.revision.clone(),
+                    detail,
                 });
             }
-            seen.push(current);
+            seen.push(Seen { id: target.id.clone(), name, cell, updated: target.updated, words });
         }
         seen.sort_unstable_by(|a, b| a.id.cmp(&b.id));
-        for gone in
-            self.last.iter().filter(|earlier| seen.binary_search_by(|current| current.id.cmp(&earlier.id)).is_err())
-        {
-            news.push(Entry {
-                at: now,
-                subject: gone.name.clone(),
-                before: None,
-                tone: Tone::Faint,
-                text: "removed".into(),
-            });
-        }
+        let gone = self.last.iter().filter(|earlier| find(&seen, &earlier.id).is_none());
+        news.extend(gone.map(|gone| Happening::Removed { name: gone.name.clone() }));
         self.last = seen;
-        let phase = report.summary.phase;
-        if self.phase.replace(phase) != Some(phase) && !first {
-            news.push(Entry {
-                at: now,
-                subject: phase.word().into(),
-                before: None,
-                tone: look::phase(phase).0,
-                text: Name::shared(&report.summary.reason),
-            });
-        }
-        self.keep(news, (MAX_ENTRIES_IN_ALL / rollouts.max(1)).clamp(FEWEST_ENTRIES, MAX_ENTRIES));
+        news
     }
 
     /// The oldest go first, so that the queue never has to grow past `most`.
-    fn keep(&mut self, news: Vec<Entry>, most: usize) {
+    fn keep(&mut self, news: &[Entry], most: usize) {
         for entry in news {
             while self.entries.len() >= most {
                 self.watched_since = self.entries.pop_front().map(|oldest| oldest.at);
             }
-            self.entries.push_back(entry);
+            self.entries.push_back(entry.clone());
         }
         self.entries.shrink_to(most);
     }
@@ -135,90 +145,13 @@ impl Timeline {
         self.entries.retain(|entry| entry.at <= now);
         (self.watched_since, self.last) = (None, Vec::new());
     }
-
-    pub fn page(&self, report: &Report, now: Time) -> Page {
-        let mut page =
-            Page::titled(Line::of(Tone::Strong, report.summary.rollout.to_string()).and(Tone::Faint, "  timeline"));
-        let watched = self.watched_since.unwrap_or(now);
-        let recent = report
-            .targets()
-            .filter(|target| target.updated)
-            .filter_map(|target| target.since)
-            .filter(|since| now - *since < TimeDelta::hours(1))
-            .min();
-        let start = recent.unwrap_or(watched).min(watched).min(now - TimeDelta::seconds(CHART_COLUMNS.into()));
-        page.head.push(look::legend());
-        let mut changes = BTreeMap::<&Name, Vec<(Time, Option<Cell>)>>::new();
-        for entry in &self.entries {
-            if let Some((id, cell)) = &entry.before {
-                changes.entry(id).or_default().push((entry.at, *cell));
-            }
-        }
-        page.columns(&[]);
-        page.cells(vec![
-            Line::default(),
-            Line::faint(format!(
-                "{:<width$}now",
-                format!("{} ago", time::age(start, now)),
-                width = CHART_COLUMNS as usize - 3
-            )),
-        ]);
-        let mut targets: Vec<_> = report.targets().collect();
-        targets.sort_by_key(|target| &target.name);
-        for target in targets {
-            let changes = changes.get(&target.id).map_or(&[][..], Vec::as_slice);
-            // Before we watched, a target's own timestamp is all that is known.
-            let known_from = if changes.is_empty() { target.since.unwrap_or(watched).min(watched) } else { watched };
-            let mut chart = Line::default();
-            for column in 1..=CHART_COLUMNS {
-                let at = start + (now - start) * column / CHART_COLUMNS;
-                let cell = changes
-                    .iter()
-                    .find(|(changed, _)| *changed > at)
-                    .map_or(Some(Cell::of(target)), |(_, before)| *before);
-                let (tone, glyph) = cell.filter(|_| at >= known_from).map_or((Tone::Plain, " "), Cell::look);
-                chart.push(tone, glyph);
-            }
-            page.cells(vec![Line::plain(&target.name), chart]);
-        }
-        self.list(&mut page, report, watched, now);
-        page
-    }
-
-    fn list(&self, page: &mut Page, report: &Report, watched: Time, now: Time) {
-        page.heading("What changed, newest first");
-        page.columns(&["UTC", "AGO", "", ""]);
-        let mut earlier: Vec<_> = report
-            .targets()
-            .filter_map(|target| Some((target.since.filter(|since| *since < watched)?, target)))
-            .collect();
-        earlier.sort_by_key(|(since, _)| std::cmp::Reverse(*since));
-        let earlier = earlier.into_iter().map(|(at, target)| {
-            (at, &target.name, Cell::of(target).look().0, format!("{}  {}", target.revision, target.detail))
-        });
-        for (at, subject, tone, words) in self
-            .entries
-            .iter()
-            .rev()
-            .map(|entry| (entry.at, &entry.subject, entry.tone, entry.text.to_string()))
-            .chain(earlier)
-            .take(MAX_ENTRIES)
-        {
-            page.cells(vec![
-                Line::faint(at.format("%H:%M:%S").to_string()),
-                Line::faint(time::age(at, now)),
-                Line::of(tone, subject),
-                Line::plain(text::shorten(&words, 300)),
-            ]);
-        }
-    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::{
-        api::{Key, RolloutRef},
+        api::{Key, RolloutRef, time},
         rollout::Moment,
         testing::kubefleet::{Fleet, now},
     };

@@ -14,5 +14,5 @@ pub use dependencies::touched_by;
 pub use gap::Gap;
 pub use scope::Scope;
 pub use store::State;
-pub use table::{SyncState, Table};
+pub use table::{NOTHING_YET, SyncState, Table};
 pub use touched::Touched;

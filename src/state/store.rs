@@ -2,15 +2,13 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{Gap, SyncState, Table};
+use super::{Gap, NOTHING_YET, SyncState, Table};
 use crate::api::{Change, Key, Kind, Modelled, Record, RolloutKind, RolloutRef, Time};
 
 #[derive(Debug, Clone, Default)]
 pub struct State {
     tables: BTreeMap<Kind, Table>,
 }
-
-static NOTHING_YET: Table = Table::new();
 
 impl State {
     pub fn apply(&mut self, kind: Kind, change: Change, now: Time) {

@@ -40,10 +40,14 @@ impl SyncState {
 #[derive(Debug, Clone)]
 pub struct Table {
     pub feed: SyncState,
+    /// Counts the changes taken in, so that what was worked out from the table can be kept until the next.
+    pub changes: u64,
     records: BTreeMap<Key, Record>,
     /// In key order. Records are cheap to clone, and looking each one up again would be most of a plan's cost.
     by_parent: BTreeMap<Key, Vec<Record>>,
 }
+
+pub static NOTHING_YET: Table = Table::new();
 
 impl Default for Table {
     fn default() -> Self {
@@ -52,11 +56,22 @@ impl Default for Table {
 }
 
 impl Table {
+    /// The first of the tables that were opened for a part, or one that is still loading.
+    pub fn first<'a>(opened: &[&'a Self]) -> &'a Self {
+        opened.first().copied().unwrap_or(&NOTHING_YET)
+    }
+
     pub const fn new() -> Self {
-        Self { feed: SyncState::Loading, records: BTreeMap::new(), by_parent: BTreeMap::new() }
+        Self { feed: SyncState::Loading, changes: 0, records: BTreeMap::new(), by_parent: BTreeMap::new() }
     }
 
     pub fn apply(&mut self, change: Change, now: Time) {
+        let changes = self.changes + 1;
+        self.take(change, now);
+        self.changes = changes;
+    }
+
+    fn take(&mut self, change: Change, now: Time) {
         match change {
             Change::Listed(records) => {
                 *self = Self { feed: SyncState::Synced, ..Self::new() };

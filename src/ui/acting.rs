@@ -1,178 +1,239 @@
-//! From an action's key to its result: preview, confirmation, and the write in the background.
+//! From an action's key to its result: preview, confirmation, and the writes in the background.
 
-use crossterm::event::KeyCode;
+use tokio::time::Instant;
 
 use super::{
-    Origin,
-    app::{App, Signal},
-    dialog::{Dialog, News, Stage},
+    App, Origin,
+    app::Outdated,
+    background::News,
     keys::Command,
-    pager::Pager,
+    popups::{Confirmation, Plan, Popup, Stage},
+    prompt::Purpose,
+    signal::Signal,
 };
 use crate::{
     actions::{Operator, Outcome, StepUntil, Stop},
     api::{Problem, RolloutRef, command, next_step, text},
     observe::Health,
     page::{Line, Tone},
-    rollout::Action,
+    rollout::{Action, StepSize},
 };
 
 impl App {
-    pub(super) fn writable(&self) -> Result<Operator, Problem> {
-        match (&self.operator, self.observer.health()) {
-            (None, _) if self.origin == Origin::Live => Err(Problem::new(
+    /// Says why not, if nothing may be written.
+    fn operator(&mut self) -> Option<Operator> {
+        let problem = match (&self.dashboard.operator, self.dashboard.observer.health()) {
+            (None, _) if self.dashboard.origin == Origin::Live => Problem::new(
                 "this dashboard only watches",
                 next_step!["start ", command!("rollscope control"), " to act"],
-            )),
-            (None, _) => Err(Problem::new(
+            ),
+            (None, _) => Problem::new(
                 "a file cannot be changed",
                 next_step!["start ", command!("rollscope control"), " on the hub, or try ", command!("rollscope demo")],
-            )),
-            (_, Health::Stale { failure, .. }) => Err(Problem::new(
+            ),
+            (_, Health::Stale { failure, .. }) => Problem::new(
                 format!("nothing is written while the data is stale: {failure}"),
                 "try again when the header says live",
-            )),
-            (Some(operator), _) => Ok(operator.clone()),
-        }
+            ),
+            (Some(operator), _) => return Some(operator.clone()),
+        };
+        self.complain(&problem);
+        None
     }
 
-    fn in_background(&self, work: impl Future<Output = News> + Send + 'static) -> tokio::task::AbortHandle {
-        let reporter = self.reporter.clone();
-        tokio::spawn(async move { drop(reporter.send(work.await)) }).abort_handle()
-    }
-
-    pub(super) fn propose(&mut self, rollout: RolloutRef, action: Action) {
-        if let Some((_, task)) = self.stepping.take_if(|(stepped, _)| *stepped == rollout) {
-            task.abort();
-            self.status = Line::plain(format!("Stopped stepping {rollout}; it stays paused."));
+    pub(super) fn act(&mut self, command: Command) {
+        if self.operator().is_none() {
             return;
         }
-        let operator = match self.writable() {
-            Ok(operator) => operator,
-            Err(problem) => return self.complain(&problem),
-        };
-        self.dialog =
-            Some(Dialog { rollout: rollout.clone(), stage: Stage::Reading(action.clone()), pager: Pager::default() });
-        self.in_background(async move {
-            let proposal = operator.preview(&rollout, &action).await;
-            News::Previewed(rollout, action, proposal)
+        let (rollouts, subject) = (self.acted_on(), self.subject());
+        match (command, &rollouts[..]) {
+            (Command::Pause, _) => self.propose(Action::Pause { reason: String::new() }),
+            (Command::Resume, _) | (_, []) => self.propose(Action::Resume),
+            (_, [_, _, ..]) => self
+                .complain(&Problem::new("only pause and resume take several rollouts", "press esc to clear the marks")),
+            (Command::Approve, _) => self.propose(Action::Approve),
+            (Command::Step, _) => self.propose(Action::Step(StepSize::One)),
+            (Command::StepWave, _) => self.propose(Action::Step(StepSize::Wave)),
+            (Command::StepUntil, [rollout]) => self.ask(Purpose::Until(rollout.clone()), String::new()),
+            _ => match subject.name {
+                Some(name) => self.propose(Action::Step(StepSize::Only(vec![name]))),
+                None => {
+                    self.complain(&Problem::new("no cluster or pod is selected", "open the rollout and move to one"))
+                }
+            },
+        }
+    }
+
+    pub(super) fn propose(&mut self, action: Action) {
+        self.screen().0.panes().cursor.held = true;
+        let rollouts = self.acted_on();
+        if let Some((rollout, task)) = self.acting.stepping.take_if(|(stepped, _)| rollouts.contains(stepped)) {
+            task.abort();
+            self.say(Line::plain(format!("Stopped stepping {rollout}; it stays paused.")));
+        } else if rollouts.is_empty() {
+            self.say(Line::plain("Select a rollout first."));
+        } else {
+            self.plan_action(action, rollouts);
+        }
+    }
+
+    pub(super) fn change_reason(&mut self, reason: String) {
+        if let Some(Popup::Confirm(confirmation)) = self.popup.take() {
+            self.plan_action(Action::Pause { reason }, confirmation.rollouts);
+        }
+    }
+
+    fn plan_action(&mut self, action: Action, rollouts: Vec<RolloutRef>) {
+        let Some(operator) = self.operator() else { return };
+        self.acting.confirmations += 1;
+        let number = self.acting.confirmations;
+        self.popup = Some(Popup::Confirm(Confirmation::new(number, action.clone(), rollouts.clone())));
+        self.acting.in_background(async move {
+            let mut plans = Vec::new();
+            for rollout in rollouts {
+                plans.push(Plan { proposal: operator.preview(&rollout, &action).await, rollout });
+            }
+            News::Planned(number, plans)
         });
     }
 
-    pub(super) fn propose_breakpoint(&mut self, rollout: RolloutRef, selector: &str) {
-        let planned = selector
-            .parse()
-            .map_err(|cause| Problem::new(cause, "press the key again to retype it"))
-            .and_then(|selector| {
-                let breakpoint =
-                    StepUntil { rollout: rollout.clone(), selector, stuck_after: self.observer.moment().stuck_after };
-                let targets = breakpoint.targets(&self.report(&rollout))?;
-                Ok(Stage::ConfirmBreakpoint(
-                    breakpoint,
-                    if targets.is_empty() { "nothing".to_owned() } else { text::some_of(targets, 30) },
-                ))
-            });
+    pub(super) fn propose_step_until(&mut self, rollout: RolloutRef, typed: &str) {
+        let cx = self.context();
+        let planned = typed.parse().map_err(|cause| Problem::new(cause, "press the key again to retype it")).and_then(
+            |selector| {
+                let until = StepUntil { rollout: rollout.clone(), selector, stuck_after: cx.moment().stuck_after };
+                let targets = until.targets(&cx.report(&rollout))?;
+                let moved = if targets.is_empty() { "nothing".to_owned() } else { text::some_of(targets, 30) };
+                Ok(Popup::step_until(until, typed, &moved, &cx))
+            },
+        );
         match planned {
-            Ok(stage) => self.dialog = Some(Dialog { rollout, stage, pager: Pager::default() }),
+            Ok(popup) => self.popup = Some(popup),
             Err(problem) => self.complain(&problem),
         }
     }
 
-    /// Only `y` confirms: Enter is pressed too often, for other things, to be allowed to write.
-    pub(super) fn answer(&mut self, key: KeyCode, command: Option<Command>) {
-        if key == KeyCode::Char('n') || command == Some(Command::Back) {
-            self.dialog = None;
+    pub(super) fn confirm(&mut self) {
+        let (Some(popup), Some(operator)) = (self.popup.take(), self.operator()) else { return };
+        match popup {
+            Popup::Confirm(mut confirmation) => {
+                let (number, action, plans) =
+                    (confirmation.number, confirmation.action.clone(), confirmation.start_writing());
+                self.acting.last_written = (confirmation.rollouts.clone(), Instant::now());
+                self.popup = Some(Popup::Confirm(confirmation));
+                self.acting.in_background(async move {
+                    let mut outcomes = Vec::new();
+                    for Plan { rollout, proposal } in plans {
+                        let outcome = match proposal {
+                            Ok(proposal) if proposal.writes.is_empty() => continue,
+                            Ok(proposal) => operator.carry_out(&rollout, action.clone(), Some(proposal)).await,
+                            Err(problem) => Err(problem),
+                        };
+                        outcomes.push((rollout, outcome));
+                    }
+                    News::Finished(number, action, outcomes)
+                });
+            }
+            Popup::StepUntil(until, _) => {
+                let (rollout, reporter) = (until.rollout.clone(), self.acting.reporter.clone());
+                let task = self.acting.in_background(async move {
+                    News::Stopped(until.run(&operator, |step| drop(reporter.send(News::Progress(step)))).await)
+                });
+                self.acting.stepping.replace((rollout, task)).iter().for_each(|(_, earlier)| earlier.abort());
+            }
+            Popup::Help(_) | Popup::Menu(_) => {}
         }
-        let confirmable = |dialog: &mut Dialog| {
-            key == KeyCode::Char('y') && !matches!(dialog.stage, Stage::Reading(_) | Stage::Writing)
-        };
-        let Some(Dialog { rollout, stage, .. }) = self.dialog.take_if(confirmable) else { return };
-        let operator = match self.writable() {
-            Ok(operator) => operator,
-            Err(problem) => return self.complain(&problem),
-        };
-        match stage {
-            Stage::Confirm { action, proposal, .. } => {
-                self.dialog = Some(Dialog { rollout: rollout.clone(), stage: Stage::Writing, pager: Pager::default() });
-                self.in_background(async move {
-                    let outcome = operator.carry_out(&rollout, action.clone(), Some(*proposal)).await;
-                    News::Finished(rollout, action, outcome)
-                });
-            }
-            Stage::ConfirmBreakpoint(breakpoint, _) => {
-                let reporter = self.reporter.clone();
-                let task = self.in_background(async move {
-                    News::Stopped(breakpoint.run(&operator, |step| drop(reporter.send(News::Progress(step)))).await)
-                });
-                if let Some((_, earlier)) = self.stepping.replace((rollout, task)) {
-                    earlier.abort();
-                }
-            }
-            Stage::Reading(_) | Stage::Writing => {}
+    }
+
+    fn take_confirmation(&mut self, number: u64) -> Option<Confirmation> {
+        match self
+            .popup
+            .take_if(|popup| matches!(popup, Popup::Confirm(confirmation) if confirmation.number == number))?
+        {
+            Popup::Confirm(confirmation) => Some(confirmation),
+            _ => None,
         }
     }
 
     pub(super) fn hear(&mut self, news: News) {
-        self.pressed = true;
-        let confirm = |rollout, action, proposal, again| {
-            Some(Dialog {
-                rollout,
-                stage: Stage::Confirm { action, proposal: Box::new(proposal), again },
-                pager: Pager::default(),
-            })
-        };
+        self.pacing.behind = true;
         match news {
-            News::Previewed(rollout, action, proposal) => {
-                if self
-                    .dialog
-                    .take_if(|dialog| {
-                        dialog.rollout == rollout && matches!(&dialog.stage, Stage::Reading(asked) if *asked == action)
-                    })
-                    .is_none()
-                {
-                    return;
-                }
-                match proposal {
-                    Ok(proposal) if proposal.writes.is_empty() => self.status = Line::plain(proposal.summary),
-                    Ok(proposal) => self.dialog = confirm(rollout, action, proposal, false),
-                    Err(problem) => self.complain(&problem),
+            News::Planned(number, plans) => {
+                let Some(mut confirmation) = self.take_confirmation(number) else { return };
+                match &plans[..] {
+                    [Plan { proposal: Err(problem), .. }] => self.complain(problem),
+                    [Plan { proposal: Ok(proposal), .. }] if proposal.writes.is_empty() => {
+                        self.say(Line::plain(&proposal.summary))
+                    }
+                    _ => {
+                        confirmation.ask(plans, Stage::Asking);
+                        self.popup = Some(Popup::Confirm(confirmation));
+                    }
                 }
             }
-            News::Finished(rollout, action, outcome) => {
-                let watching = self.dialog.take_if(|dialog| matches!(dialog.stage, Stage::Writing)).is_some();
-                match outcome {
-                    Ok(Outcome::Done { proposal, remarks }) => {
-                        self.status = Line::of(Tone::Good, format!("Done: {}. ", proposal.summary))
-                            .and(Tone::Warning, remarks.join(" "))
-                    }
-                    Ok(Outcome::Changed(proposal)) if watching && !proposal.writes.is_empty() => {
-                        self.dialog = confirm(rollout, action, proposal, true)
-                    }
-                    // A question that appeared unasked could catch a `y` that was meant as "show YAML".
-                    Ok(Outcome::Changed(proposal)) => {
-                        self.status = Line::of(
-                            Tone::Warning,
-                            format!(
-                                "Nothing was written, as things have changed. It would now be: {}",
-                                proposal.summary
-                            ),
-                        )
-                    }
-                    Err(problem) => self.complain(&problem),
-                }
-            }
-            News::Progress(step) => self.status = Line::of(Tone::Busy, step),
+            News::Finished(number, action, outcomes) => self.finish(number, &action, outcomes),
+            News::Progress(step) => self.say(Line::of(Tone::Busy, step)),
             News::Stopped(stop) => {
-                self.stepping = None;
+                self.acting.stepping = None;
                 self.signals.push(Signal::Bell);
                 match stop {
-                    Ok(Stop::Reached(words)) => self.status = Line::of(Tone::Good, format!("Stopped: {words}")),
-                    Ok(Stop::Interrupted(words)) => {
-                        self.status = Line::of(Tone::Bad, format!("Stopped early: {words}"))
-                    }
+                    Ok(Stop::Reached(words)) => self.say(Line::of(Tone::Good, format!("Stopped: {words}"))),
+                    Ok(Stop::Interrupted(words)) => self.say(Line::of(Tone::Bad, format!("Stopped early: {words}"))),
                     Err(problem) => self.complain(&problem),
                 }
             }
+        }
+    }
+
+    /// Rollouts that failed stay marked, with their errors. Those whose plans have changed are asked about again.
+    fn finish(&mut self, number: u64, action: &Action, outcomes: Vec<(RolloutRef, Result<Outcome, Problem>)>) {
+        let mut confirmation = self.take_confirmation(number);
+        let (mut done, mut others, mut changed) = (Vec::new(), Vec::new(), Vec::new());
+        let is_one = confirmation.as_ref().map_or(outcomes.len(), |confirmation| confirmation.rollouts.len()) == 1;
+        for rollout in confirmation
+            .iter()
+            .flat_map(|confirmation| &confirmation.rollouts)
+            .filter(|rollout| outcomes.iter().all(|(other, _)| other != *rollout))
+        {
+            self.marks.remove(rollout);
+        }
+        for (rollout, outcome) in outcomes {
+            match outcome {
+                Ok(Outcome::Done { proposal, remarks }) => {
+                    self.marks.remove(&rollout);
+                    done.push(proposal.summary);
+                    others.push(Line::of(Tone::Warning, remarks.join(" ")));
+                }
+                Ok(Outcome::Changed(proposal)) if confirmation.is_some() && !proposal.writes.is_empty() => {
+                    changed.push(Plan { rollout, proposal: Ok(proposal) })
+                }
+                // A question that appeared unasked could catch a `y` that was meant as "show YAML".
+                Ok(Outcome::Changed(proposal)) => others.push(Line::of(
+                    Tone::Warning,
+                    format!("Nothing was written, as things have changed. It would now be: {}.", proposal.summary),
+                )),
+                Err(problem) => {
+                    self.marks
+                        .entry(rollout.clone())
+                        .and_modify(|error| *error = Some(format!("could not {}: {}", action.verb(), problem.cause)));
+                    let which = if is_one { String::new() } else { format!("{rollout}: ") };
+                    others.insert(
+                        0,
+                        Line::of(Tone::Bad, format!("{which}{}", problem.cause))
+                            .and(Tone::Plain, format!(" → {}", problem.next)),
+                    );
+                }
+            }
+        }
+        let done = Line::of(
+            Tone::Good,
+            if done.is_empty() { String::new() } else { format!("Done: {}.", text::some_of(&done, 3)) },
+        );
+        self.say(Line::join([done].into_iter().chain(others), " "));
+        self.outdate(Outdated::Rows);
+        if let Some(mut confirmation) = confirmation.take_if(|_| !changed.is_empty()) {
+            confirmation.ask(changed, Stage::AskingAgain);
+            self.popup = Some(Popup::Confirm(confirmation));
         }
     }
 }

@@ -1,254 +1,281 @@
-//! What the dashboard is showing, and when that has to be worked out again.
+//! The open screens and what they share, and the making of one frame.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::time::Duration;
 
 use ratatui::{
     Frame,
-    layout::{Constraint, Layout, Margin},
+    layout::{Position, Rect},
 };
-use tokio::{sync::mpsc, task::AbortHandle};
+use tokio::time::Instant;
 
 use super::{
-    Dashboard, Keymap, Origin, Theme,
-    dialog::{Dialog, News},
-    overview::Overview,
-    pager::Pager,
+    Dashboard, Origin,
+    alerts::Alerts,
+    background::Acting,
+    cache::Cache,
+    context::{Context, Marks},
+    pacing::Pacing,
+    place::{Place, Subject, Tab},
+    popups::Popup,
     prompt::Prompt,
-    view::{View, rollout_of},
+    screens::{self, Screen},
+    signal::Signal,
+    tour::Tour,
+    widgets::{Canvas, Hit, Size},
 };
 use crate::{
-    actions::Operator,
-    api::{Name, RolloutRef, Time, time},
-    observe::{Observer, Panel},
-    page::{Line, Link, Part, Tone},
-    rollout::{Target, wording::clusters},
-    systems,
+    api::{Key, Problem},
+    observe::reconciler::PendingWrite,
+    page::{Line, Link, Tone},
 };
 
 const SMALLEST: (u16, u16) = (40, 8);
-const STATUS_LIFE: Duration = Duration::from_secs(60);
+const MESSAGE_LIFE: Duration = Duration::from_secs(60);
 
-/// Something for the terminal that is not a drawing.
-pub enum Signal {
-    Bell,
-    Copy(String),
+pub(super) struct Opened {
+    pub place: Place,
+    pub screen: Box<dyn Screen>,
+}
+
+impl Opened {
+    pub fn new(place: Place) -> Self {
+        Self { screen: screens::open(&place), place }
+    }
+}
+
+/// What must be worked out again before the next frame. Each includes those before it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Outdated {
+    Nothing,
+    Previews,
+    Rows,
+    /// The user has asked for other rows, so their order changes at once.
+    Order,
 }
 
 pub struct App {
-    pub observer: Observer,
-    pub name: String,
-    pub origin: Origin,
-    pub operator: Option<Operator>,
-    pub panels: Vec<Arc<dyn Panel>>,
-    pub contexts: Vec<String>,
-    pub theme: Theme,
-    pub keymap: Keymap,
-    pub overview: Overview,
-    /// The screens opened from the overview, the last on top.
-    pub stack: Vec<(View, Pager)>,
-    pub prompt: Option<Prompt>,
-    pub dialog: Option<Dialog>,
-    /// Stays until the next key, or until it is old enough to mislead.
-    pub status: Line,
-    status_drawn: (Line, Instant),
-    /// A run to a breakpoint.
-    pub stepping: Option<(RolloutRef, AbortHandle)>,
-    pub reporter: mpsc::UnboundedSender<News>,
-    pub news: mpsc::UnboundedReceiver<News>,
-    pub signals: Vec<Signal>,
-    /// The user is waiting for the next frame.
-    pub pressed: bool,
-    pub rows_outdated: bool,
-    /// The next frame must work the page out again.
-    pub page_outdated: bool,
-    /// The state has changed since the page was worked out.
-    page_behind: bool,
-    page_width: u16,
+    pub(super) dashboard: Dashboard,
+    pub(super) overview: Opened,
+    /// The screens that were opened from the overview, the last on top.
+    pub(super) stack: Vec<Opened>,
+    pub(super) cache: Cache,
+    pub(super) marks: Marks,
+    pub(super) popup: Option<Popup>,
+    pub(super) prompt: Option<Prompt>,
+    /// It stays until the next key, or until it is old enough to mislead.
+    pub(super) message: Option<(Line, Instant)>,
+    pub(super) alerts: Alerts,
+    pub(super) tour: Option<Tour>,
+    pub(super) acting: Acting,
+    pub(super) pacing: Pacing,
+    pub(super) signals: Vec<Signal>,
+    /// The filter of the reconciler's screen, which decides the next write on every screen.
+    pub(super) queue_filter: String,
+    /// The write that the header named last. No other is sent as the next.
+    pub(super) shown_next_write: Option<PendingWrite>,
+    pub(super) hits: Vec<(Rect, Hit)>,
+    outdated: Outdated,
+    size: Option<Size>,
+    /// The title that the terminal was last given, and whether we had the mouse.
+    told_terminal: Option<(String, bool)>,
 }
 
 impl App {
-    pub fn new(dashboard: Dashboard) -> Self {
-        let Dashboard { observer, name, origin, operator, panels, contexts, open, notice, theme, keymap } = dashboard;
-        let (reporter, news) = mpsc::unbounded_channel();
+    pub fn new(mut dashboard: Dashboard) -> Self {
+        let (open, notice) = (dashboard.open.take(), dashboard.notice.take());
         let mut app = Self {
-            observer,
-            name,
-            origin,
-            operator,
-            panels,
-            contexts,
-            theme,
-            keymap,
-            reporter,
-            news,
-            overview: Overview::default(),
+            pacing: Pacing::new(&dashboard),
+            tour: dashboard.tour.then(Tour::default),
+            dashboard,
+            overview: Opened::new(Place::Overview),
             stack: Vec::new(),
+            cache: Cache::default(),
+            marks: Marks::new(),
+            popup: None,
             prompt: None,
-            dialog: None,
-            stepping: None,
+            message: None,
+            alerts: Alerts::default(),
+            acting: Acting::default(),
             signals: Vec::new(),
-            status: Line::of(Tone::Warning, notice.unwrap_or_default()),
-            status_drawn: (Line::default(), Instant::now()),
-            pressed: true,
-            rows_outdated: true,
-            page_outdated: true,
-            page_behind: false,
-            page_width: 0,
+            queue_filter: String::new(),
+            shown_next_write: None,
+            hits: Vec::new(),
+            outdated: Outdated::Order,
+            size: None,
+            told_terminal: None,
         };
+        app.say(Line::of(Tone::Warning, notice.unwrap_or_default()));
         if let Some(rollout) = open {
-            app.overview.select(&rollout);
-            app.open(View::Linked(Link::Rollout(rollout)));
+            app.open(Place::Rollout(rollout, Tab::Targets));
         }
         app
     }
 
-    pub fn view(&self) -> Option<&View> {
-        self.stack.last().map(|(view, _)| view)
+    pub(super) fn place(&self) -> &Place {
+        &self.stack.last().unwrap_or(&self.overview).place
     }
 
-    pub fn open(&mut self, view: View) {
-        if self.view() != Some(&view) {
-            self.stack.push((view, Pager::default()));
-        }
-        self.refresh();
-    }
-
-    pub fn selected_link(&self) -> Option<&Link> {
-        self.stack.last()?.1.selected()
-    }
-
-    /// The rollout that the screen or the selected row is about.
-    pub fn rollout(&self) -> Option<RolloutRef> {
-        match self.view() {
-            None => self.overview.selected(),
-            Some(View::Linked(Link::Yaml(..))) => self.stack.iter().rev().find_map(|(view, _)| view.rollout()),
-            Some(view) => view.rollout().or_else(|| rollout_of(self.selected_link()?)),
-        }
-        .cloned()
-    }
-
-    /// The cluster or pod that the cursor is on, or that the screen was reached through.
-    pub fn target(&self) -> Option<Target> {
-        let rollout = self.rollout()?;
-        let opened = self.stack.iter().rev().filter_map(|(view, _)| match view {
-            View::Linked(link) => Some(link),
-            _ => None,
-        });
-        let mut links =
-            self.selected_link().into_iter().chain(opened.take_while(|link| !matches!(link, Link::Rollout(_))));
-        let id = links.find_map(|link| match link {
-            Link::Within(of, Part::Target(id)) if *of == rollout => Some(id),
-            _ => None,
-        })?;
-        self.report(&rollout).targets().find(|target| target.id == *id).cloned()
-    }
-
-    pub fn cluster(&self) -> Option<Name> {
-        match (self.selected_link(), self.view()) {
-            (_, Some(View::Linked(Link::Cluster(name)))) | (Some(Link::Cluster(name)), _) => Some(name.clone()),
-            _ => self.target().map(|target| target.name),
+    pub(super) fn context(&self) -> Context<'_> {
+        Context {
+            dashboard: &self.dashboard,
+            cache: &self.cache,
+            marks: &self.marks,
+            steady: false,
+            now: self.dashboard.observer.clock.now(),
         }
     }
 
-    pub fn refresh(&mut self) {
-        self.page_outdated = true;
-    }
-
-    pub fn catch_up(&mut self, allowance: Duration) {
-        self.rows_outdated |= self.observer.catch_up(allowance);
-        self.page_behind = true;
-    }
-
-    pub fn is_outdated(&self) -> bool {
-        self.page_outdated || self.page_behind
-    }
-
-    /// Ages and countdowns change on the second.
-    pub fn next_tick(&self) -> Time {
-        time::after(time::whole(self.observer.clock.now()), 1)
-    }
-
-    fn update_page(&mut self, width: u16) {
-        self.page_behind = false;
-        let view = self.view().cloned();
-        self.observer.open(&view.as_ref().map(|view| view.needs(self.observer.state())).unwrap_or_default());
-        let Some(view) = view else { return };
-        let page = self.page(&view);
-        let by_label = self.stack.last().is_some_and(|(_, pager)| pager.filter.contains("-l"));
-        let report = view.rollout().filter(|_| by_label).map(|rollout| self.report(rollout));
-        let moment = self.observer.moment();
-        let labels = |link: &Link| {
-            match link {
-                Link::Within(_, Part::Target(id)) => report
-                    .iter()
-                    .flat_map(|report| report.targets())
-                    .find(|target| target.id == *id)
-                    .map(|target| target.labels.clone()),
-                Link::Cluster(name) => {
-                    clusters::find(systems::ALL, moment.state, name).map(|(_, record)| record.meta().labels.clone())
-                }
-                _ => None,
-            }
-            .unwrap_or_default()
+    /// The screen at this depth, where the overview is 0, and what it may look at.
+    pub(super) fn screen_at(&mut self, depth: usize) -> (&mut dyn Screen, Context<'_>) {
+        let steady = self.pacing.is_steady() && self.outdated != Outdated::Order;
+        let cx = Context {
+            dashboard: &self.dashboard,
+            cache: &self.cache,
+            marks: &self.marks,
+            steady,
+            now: self.dashboard.observer.clock.now(),
         };
-        if let Some((_, pager)) = self.stack.last_mut() {
-            pager.show(page, width.into(), labels);
+        (&mut *depth.checked_sub(1).and_then(|at| self.stack.get_mut(at)).unwrap_or(&mut self.overview).screen, cx)
+    }
+
+    pub(super) fn screen(&mut self) -> (&mut dyn Screen, Context<'_>) {
+        self.screen_at(self.stack.len())
+    }
+
+    /// What the keys act on. A link in the focused pane comes before the list's row.
+    pub(super) fn subject(&mut self) -> Subject {
+        let (screen, cx) = self.screen();
+        let subject = screen.subject(&cx);
+        let Some(link) = screen.panes().focused().and_then(|document| document.selected().cloned()) else {
+            return subject;
+        };
+        let opens = Some(link.clone().into());
+        match link {
+            Link::Rollout(rollout) => Subject::rollout(&rollout),
+            Link::Target(rollout, id) => {
+                cx.report(&rollout).target(&id).map_or(subject, |target| Subject::target(&rollout, target))
+            }
+            Link::Placed(rollout, name) => Subject { name: Some(name), opens, ..Subject::rollout(&rollout) },
+            Link::Changes(..) => Subject { opens, ..subject },
+            Link::Yaml(kind, key) => Subject { object: Some((kind, key)), opens, ..subject },
+            Link::Cluster(name) => Subject {
+                object: cx.cluster(&name).and_then(|(system, _)| Some((system.cluster_kind()?, Key::global(&name)))),
+                name: Some(name),
+                opens,
+                ..Subject::default()
+            },
         }
+    }
+
+    pub(super) fn say(&mut self, message: Line) {
+        self.message = (!message.is_empty()).then(|| (message, Instant::now()));
+    }
+
+    pub(super) fn complain(&mut self, problem: &Problem) {
+        self.say(Line::of(Tone::Bad, &problem.cause).and(Tone::Plain, format!(" → {}", problem.next)));
+    }
+
+    pub(super) fn outdate(&mut self, what: Outdated) {
+        self.outdated = self.outdated.max(what);
+    }
+
+    /// Takes in what has changed on the hub, and the time, at the next frame.
+    pub fn refresh(&mut self) {
+        self.pacing.behind = false;
+        self.cache.expire_report();
+        self.outdate(Outdated::Rows);
+        let (open, Dashboard { observer, origin, notify, name, .. }) =
+            (self.place().rollout().cloned(), &mut self.dashboard);
+        let newest = self.alerts.raise(
+            &mut observer.digest,
+            open.as_ref(),
+            |rollout| self.acting.is_own_doing(rollout),
+            observer.clock.now(),
+        );
+        if let Some(line) = newest.filter(|_| *origin != Origin::Recording) {
+            let text = Line::plain(format!("rollscope {name}: ")).then(line).text();
+            self.signals.extend(
+                notify.bell.then_some(Signal::Bell).into_iter().chain(notify.desktop.then_some(Signal::Notify(text))),
+            );
+        }
+    }
+
+    fn update(&mut self) {
+        if self.outdated >= Outdated::Rows {
+            let started = Instant::now();
+            let (screen, cx) = self.screen();
+            screen.update(&cx);
+            self.pacing.behind |= self.screen().0.is_behind();
+            self.pacing.wanted[0] = self.cache.take_queries();
+            self.update_previews();
+            self.pacing.note_update(started.elapsed());
+        } else if self.outdated == Outdated::Previews {
+            self.update_previews();
+        }
+        self.outdated = Outdated::Nothing;
+    }
+
+    fn update_previews(&mut self) {
+        let (screen, cx) = self.screen();
+        screen.preview(&cx);
+        self.pacing.wanted[1] = self.cache.take_queries();
     }
 
     pub fn draw(&mut self, frame: &mut Frame) {
-        let area = frame.area().inner(Margin::new(1, 0));
-        if std::mem::take(&mut self.page_outdated) | (std::mem::replace(&mut self.page_width, area.width) != area.width)
-        {
-            self.update_page(area.width.max(SMALLEST.0 - 2));
+        let (area, theme) = (frame.area(), self.dashboard.theme);
+        let size = Size::of(area.width);
+        if self.size.replace(size) != Some(size) {
+            self.outdate(Outdated::Rows);
         }
-        if self.stack.is_empty() && std::mem::take(&mut self.rows_outdated) {
-            self.overview.rebuild(&self.observer);
+        if self.outdated != Outdated::Nothing {
+            // Screens choose what to work out by the size that they were last split for.
+            self.screen().0.split(size, area);
+            self.update();
         }
-        if frame.area().width < SMALLEST.0 || frame.area().height < SMALLEST.1 {
-            let whole = frame.area();
-            return self.theme.put(
-                frame.buffer_mut(),
-                whole,
-                0,
-                &Line::plain(format!("Too small: needs {}x{}", SMALLEST.0, SMALLEST.1)),
-                false,
-            );
+        self.message.take_if(|(_, since)| since.elapsed() > MESSAGE_LIFE);
+        let mut canvas = Canvas { buffer: frame.buffer_mut(), theme, hits: Vec::new() };
+        let mut cursor = None;
+        if area.width < SMALLEST.0 || area.height < SMALLEST.1 {
+            canvas.put(area, 0, &Line::plain(format!("Too small: needs {}x{}", SMALLEST.0, SMALLEST.1)), false);
+        } else {
+            let rest = self.draw_header(&mut canvas, area);
+            let body = self.draw_footer(&mut canvas, rest);
+            self.draw_body(&mut canvas, body, size);
+            cursor =
+                self.prompt.as_ref().map(|prompt| Position::new(1 + prompt.cursor(area.width - 2), area.bottom() - 1));
         }
-        if self.status != self.status_drawn.0 {
-            self.status_drawn = (self.status.clone(), Instant::now());
-        } else if self.status_drawn.1.elapsed() > STATUS_LIFE {
-            self.status = Line::default();
-        }
-        let (header, footer) = (self.header(area.width.into()), self.footer(area.width.into()));
-        let [top, body, bottom] = Layout::vertical([
-            Constraint::Length(header.len() as u16),
-            Constraint::Fill(1),
-            Constraint::Length(footer.len() as u16),
-        ])
-        .areas(area);
-        let buffer = frame.buffer_mut();
-        for (area, lines) in [(top, &header), (bottom, &footer)] {
-            for (y, line) in lines.iter().enumerate() {
-                self.theme.put(buffer, area, y, line, false);
-            }
-        }
-        match (&mut self.dialog, self.stack.last_mut()) {
-            (Some(dialog), _) => dialog.draw(buffer, body, self.theme, &self.name),
-            (None, Some((_, pager))) => pager.draw(buffer, body, self.theme),
-            (None, None) => self.overview.draw(buffer, body, self.theme, &self.observer),
-        }
-        if let Some(prompt) = &self.prompt {
-            frame.set_cursor_position((bottom.x + prompt.cursor(area.width), bottom.y));
+        theme.finish(canvas.buffer);
+        self.hits = canvas.hits;
+        self.pacing.want_forecast(self.cache.take_forecast_job());
+        if let Some(cursor) = cursor {
+            frame.set_cursor_position(cursor);
         }
     }
-}
 
-impl Drop for App {
-    fn drop(&mut self) {
-        self.stepping.iter().for_each(|(_, task)| task.abort());
+    fn draw_body(&mut self, canvas: &mut Canvas, body: Rect, size: Size) {
+        let mut popup = self.popup.take();
+        let (screen, cx) = self.screen();
+        let area = if screen.panes().zoomed { body } else { screen.draw_head(canvas, body, &cx) };
+        let (split, rows) = (screen.split(size, area), screen.list_rows());
+        if let Some(list) = screen.panes().draw(canvas, area, &split, rows) {
+            screen.draw_list(canvas, list, &cx);
+        }
+        if let Some(popup) = &mut popup {
+            popup.draw(canvas, body, &cx);
+        }
+        self.popup = popup;
+    }
+
+    /// After a suspension, the terminal has lost its title.
+    pub(super) fn forget_terminal(&mut self) {
+        self.told_terminal = None;
+    }
+
+    pub(super) fn take_signals(&mut self) -> Vec<Signal> {
+        let (title, has_mouse) = (self.title(), !self.screen().0.panes().zoomed);
+        if self.told_terminal.replace((title.clone(), has_mouse)) != self.told_terminal {
+            self.signals.extend([Signal::Title(title), Signal::Mouse(has_mouse)]);
+        }
+        std::mem::take(&mut self.signals)
     }
 }

@@ -4,72 +4,97 @@ use crossterm::event::{Event, KeyCode, KeyEvent};
 use tui_input::{Input, InputRequest, backend::crossterm::EventHandler};
 
 use super::{
-    App, Exit,
-    keys::Command,
+    App, Exit, Origin,
+    keys::BINDINGS,
+    place::{Place, Tab},
     prompt::{Prompt, Purpose},
-    view::View,
+    tour::Tour,
 };
 use crate::{
     api::{Problem, RolloutRef, RolloutSearch, text},
-    page::Link,
+    page::Line,
     rollout::{Action, WhatIf},
     systems,
 };
 
 impl App {
-    fn follow_filter(&mut self) {
-        if let Some(Prompt { purpose: Purpose::Filter, input }) = &self.prompt {
-            *self.filter() = input.value().to_owned();
+    pub(super) fn ask(&mut self, purpose: Purpose, text: String) {
+        self.prompt = Some(Prompt { purpose, input: Input::new(text), completing: None });
+    }
+
+    fn edit(&mut self, change: impl FnOnce(&mut Input)) {
+        let Some(prompt) = &mut self.prompt else { return };
+        change(&mut prompt.input);
+        prompt.completing = None;
+        if let (Purpose::Filter, query) = (&prompt.purpose, prompt.input.value().to_owned()) {
+            self.set_query(query);
         }
     }
 
-    pub(super) fn ask(&mut self, purpose: Purpose, text: String) {
-        self.prompt = Some(Prompt { purpose, input: Input::new(text) });
+    pub(super) fn paste(&mut self, pasted: &str) {
+        self.edit(|input| {
+            pasted.chars().filter(|c| !text::is_control(*c)).for_each(|c| _ = input.handle(InputRequest::InsertChar(c)))
+        });
     }
 
     pub(super) fn type_in(&mut self, key: KeyEvent) -> Option<Exit> {
-        if !matches!(key.code, KeyCode::Enter | KeyCode::Esc) {
-            self.prompt.as_mut()?.input.handle_event(&Event::Key(key));
-            self.follow_filter();
+        if !matches!(key.code, KeyCode::Enter | KeyCode::Esc | KeyCode::Tab) {
+            self.edit(|input| _ = input.handle_event(&Event::Key(key)));
             return None;
         }
-        let Prompt { purpose, input } = self.prompt.take()?;
-        let typed = input.value().trim();
-        match (purpose, key.code) {
-            (Purpose::Filter, KeyCode::Esc) => self.filter().clear(),
+        let mut prompt = self.prompt.take()?;
+        let typed = prompt.input.value().trim().to_owned();
+        match (&prompt.purpose, key.code) {
+            (_, KeyCode::Tab) => {
+                prompt.complete(&self.context());
+                self.prompt = Some(prompt);
+            }
+            (Purpose::Filter, KeyCode::Esc) => self.set_query(String::new()),
             (Purpose::Filter, _) | (_, KeyCode::Esc) => {}
-            (Purpose::Command, _) => return self.execute(typed),
-            (Purpose::Until(rollout), _) => self.propose_breakpoint(rollout, typed),
-            (Purpose::WhatIf(rollout), _) => self.try_settings(rollout, typed),
+            (Purpose::Command, _) => return self.execute(&typed),
+            (Purpose::Until(rollout), _) => self.propose_step_until(rollout.clone(), &typed),
+            (Purpose::WhatIf(rollout), _) => self.try_settings(rollout.clone(), &typed),
+            (Purpose::Reason, _) => self.change_reason(typed),
         }
         None
     }
 
+    pub(super) fn ask_what_if(&mut self, rollout: RolloutRef) {
+        let own = systems::of(&rollout).settings(self.dashboard.observer.state(), &rollout);
+        let tried = match self.place() {
+            Place::Rollout(_, Tab::Forecast(tried)) => tried.over(own),
+            _ => own,
+        };
+        if own == WhatIf::default() {
+            self.say(Line::plain(format!("{rollout} has no limits to try.")))
+        } else {
+            self.ask(Purpose::WhatIf(rollout), tried.to_string())
+        }
+    }
+
     fn try_settings(&mut self, rollout: RolloutRef, typed: &str) {
-        let own = systems::of(&rollout).settings(self.observer.state(), &rollout);
+        let own = systems::of(&rollout).settings(self.dashboard.observer.state(), &rollout);
         match typed.parse::<WhatIf>().and_then(|tried| {
             tried.foreign_to(own).map_or(Ok(tried), |setting| Err(format!("{rollout} has no {setting}")))
         }) {
-            Ok(tried) => {
-                self.stack.pop_if(|(view, _)| matches!(view, View::Forecast(..)));
-                self.open(View::Forecast(rollout, tried));
-            }
+            Ok(tried) => self.open_tab(rollout, Tab::Forecast(tried)),
             Err(cause) => self.complain(&Problem::new(cause, format!("write it like {own}"))),
         }
     }
 
     pub(super) fn connect(&mut self, context: String) -> Option<Exit> {
-        if self.contexts.contains(&context) {
+        let contexts = &self.dashboard.contexts;
+        if contexts.contains(&context) {
             return Some(Exit::Connect {
-                open: self.view().and_then(View::rollout).filter(|_| context == self.name).cloned(),
+                open: self.place().rollout().filter(|_| context == self.dashboard.name).cloned(),
                 context,
             });
         }
-        self.complain(&match self.contexts[..] {
+        self.complain(&match contexts[..] {
             [] => Problem::new("this dashboard cannot switch or reconnect", "quit, and start it with --context"),
             _ => Problem::new(
                 if context.is_empty() { "which context?".to_owned() } else { format!("there is no context {context}") },
-                format!(":ctx with one of {}", text::some_of(&self.contexts, 12)),
+                format!(":ctx with one of {}", text::some_of(contexts, 12)),
             ),
         });
         None
@@ -77,44 +102,36 @@ impl App {
 
     fn execute(&mut self, typed: &str) -> Option<Exit> {
         let (name, argument) = typed.split_once(' ').map_or((typed, ""), |(name, argument)| (name, argument.trim()));
-        if let Some(index) = self.panels.iter().position(|panel| panel.name() == name) {
-            self.show(Some(View::Panel(index)));
+        if let Some(index) = self.dashboard.panels.iter().position(|panel| panel.name() == name) {
+            self.switch_to(Place::Panel(index));
             return None;
         }
-        if let Some(answer) = self.panels.iter().find_map(|panel| panel.command(name, argument)) {
-            self.status = answer;
+        if let Some(answer) = self.dashboard.panels.iter().find_map(|panel| panel.command(name, argument)) {
+            self.say(answer);
             return None;
         }
         match name {
             "" => {}
             "q" | "q!" | "quit" | "exit" => return Some(Exit::Quit),
             "ctx" | "context" => return self.connect(argument.to_owned()),
-            "pause" => {
-                self.hold_selection();
-                self.propose(self.rollout()?, Action::Pause { reason: argument.to_owned() });
-            }
+            "reconciler" if self.dashboard.reconciler.is_some() => self.switch_to(Place::Reconciler),
+            "tour" if self.dashboard.origin == Origin::Demo => self.tour = self.tour.is_none().then(Tour::default),
+            "pause" => self.propose(Action::Pause { reason: argument.to_owned() }),
             _ => {
-                let known: Vec<_> = self.observer.summaries().keys().cloned().collect();
-                let command = super::keys::BINDINGS.iter().find(|binding| binding.name == name);
+                let known: Vec<_> = self.dashboard.observer.summaries().keys().cloned().collect();
+                let is_rollout = known.iter().any(|rollout| rollout.key.name == name);
+                let command = BINDINGS.iter().find(|binding| binding.name == name && !(binding.yields && is_rollout));
                 match (command, RolloutSearch::parse(name, None).and_then(|search| search.resolve(&known))) {
-                    (Some(binding), _) if binding.command != Command::Quit => return self.run(binding.command),
+                    (Some(binding), _) => return self.run(binding.command),
                     (_, Ok(rollout)) => {
-                        self.overview.select(&rollout);
-                        self.rows_outdated = true;
-                        self.show(Some(View::Linked(Link::Rollout(rollout))));
+                        self.switch_to(Place::Overview);
+                        self.select_in_overview(&rollout, 0);
+                        self.open(Place::Rollout(rollout, Tab::Targets));
                     }
                     (_, Err(problem)) => self.complain(&problem),
                 }
             }
         }
         None
-    }
-
-    pub(super) fn paste(&mut self, pasted: &str) {
-        let Some(prompt) = &mut self.prompt else { return };
-        for c in pasted.chars().filter(|c| !text::is_control(*c)) {
-            prompt.input.handle(InputRequest::InsertChar(c));
-        }
-        self.follow_filter();
     }
 }

@@ -6,7 +6,7 @@ use super::{Keymap, Theme};
 use crate::{
     actions::Operator,
     api::RolloutRef,
-    observe::{Observer, Panel},
+    observe::{Observer, Panel, reconciler::Reconciler},
 };
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -25,6 +25,8 @@ pub struct Dashboard {
     /// Without one, nothing in the dashboard can write.
     pub operator: Option<Operator>,
     pub panels: Vec<Arc<dyn Panel>>,
+    /// The loops that this process runs.
+    pub reconciler: Option<Arc<dyn Reconciler>>,
     /// Those that `:ctx` can switch to.
     pub contexts: Vec<String>,
     pub open: Option<RolloutRef>,
@@ -32,6 +34,39 @@ pub struct Dashboard {
     pub notice: Option<String>,
     pub theme: Theme,
     pub keymap: Keymap,
+    pub notify: Notify,
+    /// Whether it opens with the demo's tour.
+    pub tour: bool,
+}
+
+impl Dashboard {
+    /// One that only watches, with the default look and keys.
+    pub fn new(observer: Observer, name: String, origin: Origin) -> Self {
+        Self {
+            observer,
+            name,
+            origin,
+            operator: None,
+            panels: Vec::new(),
+            reconciler: None,
+            contexts: Vec::new(),
+            open: None,
+            notice: None,
+            theme: Theme::default(),
+            keymap: Keymap::default(),
+            notify: Notify::default(),
+            tour: false,
+        }
+    }
+}
+
+/// How the user is told, besides a line on screen, that a rollout has completed, is stuck or needs them.
+#[derive(Debug, Clone, Copy, Default, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Notify {
+    pub bell: bool,
+    /// Through the terminal, with OSC 9.
+    pub desktop: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -26,15 +26,22 @@ impl Filter {
     }
 
     pub fn matches(&self, text: &str, labels: &Labels) -> bool {
+        self.matches_or(text, labels, &|_| false)
+    }
+
+    /// A word that is not in the text may be found `elsewhere`.
+    pub fn matches_or(&self, text: &str, labels: &Labels, elsewhere: &dyn Fn(&str) -> bool) -> bool {
         let lower = text.to_lowercase();
         match self {
-            Self::Words(words) => words.iter().all(|word| word.split('|').any(|either| lower.contains(either))),
+            Self::Words(words) => {
+                words.iter().all(|word| word.split('|').any(|either| lower.contains(either) || elsewhere(either)))
+            }
             Self::Fuzzy(pattern) => {
                 let mut rest = lower.split_whitespace().next().unwrap_or_default().chars();
                 pattern.chars().all(|wanted| rest.any(|c| c == wanted))
             }
             Self::Labels(selector) => selector.as_ref().is_none_or(|selector| selector.matches(labels)),
-            Self::Not(filter) => !filter.matches(text, labels),
+            Self::Not(filter) => !filter.matches_or(text, labels, elsewhere),
         }
     }
 }

@@ -1,31 +1,32 @@
 //! What keys and the mouse do.
 
-use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers, MouseEventKind};
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 
 use super::{
-    Exit,
-    app::{App, Signal},
-    keys::{Command, Needs, binding},
-    overview::Sort,
-    pager::Motion,
+    App, Exit,
+    app::Outdated,
+    keys::{Command, Section, binding},
+    offers,
+    place::{Place, Subject, Tab},
+    popups::{Popup, Reply},
     prompt::Purpose,
-    view::View,
+    screens::{Response, reconciler},
+    signal::Signal,
+    tour::Cue,
+    widgets::{Hit, MAIN, Motion},
 };
 use crate::{
-    api::{Problem, RolloutRef, text},
+    api::{RolloutRef, text},
     observe::Selection,
-    page::{Line, Link, Part, Tone},
-    rollout::{Action, StepSize, WhatIf, wording::clusters},
-    systems,
+    page::{Line, Tone},
+    rollout::WhatIf,
 };
 
 impl App {
     pub fn handle(&mut self, event: Event) -> Option<Exit> {
-        self.pressed = true;
         match event {
             Event::Key(key) if !key.is_release() => return self.press(key),
-            Event::Mouse(mouse) if mouse.kind == MouseEventKind::ScrollUp => self.shift(Motion::Lines(-3)),
-            Event::Mouse(mouse) if mouse.kind == MouseEventKind::ScrollDown => self.shift(Motion::Lines(3)),
+            Event::Mouse(mouse) => return self.point(mouse),
             // Outside the prompt a paste is dropped, so that its letters never act as keys.
             Event::Paste(pasted) => self.paste(&pasted),
             _ => {}
@@ -34,194 +35,297 @@ impl App {
     }
 
     fn press(&mut self, key: KeyEvent) -> Option<Exit> {
-        let command = self.keymap.command(key);
-        if command == Some(Command::Quit) && (self.prompt.is_none() || key.modifiers.contains(KeyModifiers::CONTROL)) {
+        let (command, has_control) =
+            (self.dashboard.keymap.command(key), key.modifiers.contains(KeyModifiers::CONTROL));
+        if command == Some(Command::Quit) && (self.prompt.is_none() || has_control) {
             return Some(Exit::Quit);
         }
-        self.status = Line::default();
+        self.message = None;
+        self.alerts.clear_those_read();
+        self.pacing.note_key();
         if self.prompt.is_some() {
             return self.type_in(key);
         }
-        match (command, key.code) {
-            (Some(command), _) if motion(command).is_some() => return self.run(command),
-            _ if self.dialog.is_some() => self.answer(key.code, command),
-            (Some(Command::Back), KeyCode::Char('q')) if self.stack.is_empty() && self.overview.filter.is_empty() => {
-                return Some(Exit::Quit);
-            }
-            (Some(command), _) => return self.run(command),
-            (None, KeyCode::Char(c)) if !key.modifiers.contains(KeyModifiers::CONTROL) => {
-                if let Some(panel) = self.panels.iter().find(|panel| panel.keys().iter().any(|key| key.key == c)) {
-                    self.status = panel.press(c, &Selection { rollout: self.rollout(), cluster: self.cluster() });
-                    self.hold_selection();
+        if let Some(popup) = &mut self.popup {
+            match popup.press(key, command) {
+                Reply::Stay => {}
+                Reply::Close => self.popup = None,
+                Reply::Run(command) => {
+                    self.popup = None;
+                    return self.run(command);
                 }
+                Reply::EditReason(reason) => self.ask(Purpose::Reason, reason),
+                Reply::Confirm => self.confirm(),
             }
-            _ => {}
+            return None;
         }
-        None
-    }
-
-    pub(super) fn hold_selection(&mut self) {
-        if self.stack.is_empty() {
-            self.overview.hold();
-        }
-    }
-
-    fn shift(&mut self, motion: Motion) {
-        match (&mut self.dialog, self.stack.last_mut()) {
-            (Some(dialog), _) => dialog.pager.shift(motion),
-            (None, Some((_, pager))) => pager.shift(motion),
-            (None, None) => self.overview.shift(motion),
-        }
-    }
-
-    pub(super) fn filter(&mut self) -> &mut String {
-        (self.rows_outdated, self.page_outdated) = (true, true);
-        self.stack.last_mut().map_or(&mut self.overview.filter, |(_, pager)| &mut pager.filter)
-    }
-
-    pub(super) fn show(&mut self, view: Option<View>) {
-        self.stack.clear();
-        self.refresh();
-        if let Some(view) = view {
-            self.open(view);
-        }
-    }
-
-    pub(super) fn complain(&mut self, problem: &Problem) {
-        self.status = Line::of(Tone::Bad, &problem.cause).and(Tone::Plain, format!(" → {}", problem.next));
-    }
-
-    pub(super) fn run(&mut self, command: Command) -> Option<Exit> {
-        match command {
-            Command::Open => {
-                self.hold_selection();
-                let link = if self.stack.is_empty() {
-                    self.overview.selected().cloned().map(Link::Rollout)
-                } else {
-                    self.selected_link().cloned()
-                };
-                self.open(View::Linked(link?));
-            }
-            Command::Back => {
-                if std::mem::take(self.filter()).is_empty() {
-                    self.stack.pop();
-                }
-            }
-            Command::Help if self.view() == Some(&View::Help) => return self.run(Command::Back),
-            Command::Help => self.open(View::Help),
-            Command::Filter => {
-                let text = self.filter().clone();
-                self.ask(Purpose::Filter, text);
-            }
-            Command::Prompt => self.ask(Purpose::Command, String::new()),
-            Command::Rollouts => self.show(None),
-            Command::Clusters => self.show(Some(View::Clusters)),
-            Command::Drift => self.show(Some(View::Drift)),
-            Command::Causes => self.show(Some(View::Causes)),
-            Command::NextPanel => {
-                let next = match self.view() {
-                    Some(View::Panel(index)) => index + 1,
-                    _ => 0,
-                };
-                self.show(Some(View::Panel(next.checked_rem(self.panels.len())?)));
-            }
-            Command::Yaml => {
-                let (kind, key) = self.object()?;
-                self.hold_selection();
-                self.open(View::Linked(Link::Yaml(kind, key)));
-            }
-            Command::Copy => {
-                let name = self
-                    .cluster()
-                    .map(|name| name.to_string())
-                    .or(self.rollout().map(|rollout| rollout.to_string()))?;
-                self.status = Line::plain(format!("Sent {name} to the clipboard"));
-                self.signals.push(Signal::Copy(text::printable(&name).into_owned()));
-            }
-            Command::Reconnect => return self.connect(self.name.clone()),
-            Command::SortName | Command::SortPhase | Command::SortAge | Command::SortProgress => {
-                self.overview.sort_by(match command {
-                    Command::SortName => Sort::Name,
-                    Command::SortAge => Sort::Age,
-                    Command::SortProgress => Sort::Progress,
-                    _ => Sort::Phase,
-                });
-                (self.rows_outdated, self.page_outdated) = (true, true);
-            }
-            _ => match motion(command) {
-                Some(motion) => self.shift(motion),
-                None => {
-                    self.hold_selection();
-                    self.run_on(self.rollout()?, command);
-                }
-            },
-        }
-        None
-    }
-
-    fn object(&self) -> Option<(crate::api::Kind, crate::api::Key)> {
-        let Some((view, pager)) = self.stack.last() else {
-            return self.rollout().map(|rollout| (rollout.kind.kind(), rollout.key));
-        };
-        match (view, pager.selected()) {
-            (View::Clusters, Some(Link::Cluster(name))) => {
-                clusters::find(systems::ALL, self.observer.state(), name).map(|(_, record)| (record.kind, record.key()))
-            }
-            _ => pager.object.clone().or_else(|| self.target().map(|target| target.object)),
-        }
-    }
-
-    fn run_on(&mut self, rollout: RolloutRef, command: Command) {
-        if binding(command).needs == Needs::Control
-            && let Err(problem) = self.writable()
+        if let KeyCode::Char(key) = key.code
+            && !has_control
+            && self.press_on_panel(key)
         {
-            return self.complain(&problem);
+            return None;
         }
-        let within = |part| View::Linked(Link::Within(rollout.clone(), part));
-        match command {
-            Command::Why => self.open(View::Why(rollout)),
-            Command::Timeline => self.open(View::Timeline(rollout)),
-            Command::Forecast => self.open(View::Forecast(rollout, WhatIf::default())),
-            Command::History => self.open(within(Part::History)),
-            Command::Run => self.open(View::Run(rollout)),
-            Command::Changes => {
-                self.open(within(Part::Changes(self.target().filter(|target| !target.updated).map(|target| target.id))))
-            }
-            Command::WhatIf => {
-                let own = systems::of(&rollout).settings(self.observer.state(), &rollout);
-                let tried = match self.view() {
-                    Some(View::Forecast(_, tried)) => tried.over(own),
-                    _ => own,
-                };
-                if own == WhatIf::default() {
-                    self.status = Line::plain(format!("{rollout} has no limits to try"))
-                } else {
-                    self.ask(Purpose::WhatIf(rollout), tried.to_string())
-                }
-            }
-            Command::Pause => self.propose(rollout, Action::Pause { reason: String::new() }),
-            Command::Resume => self.propose(rollout, Action::Resume),
-            Command::Approve => self.propose(rollout, Action::Approve),
-            Command::Step => self.propose(rollout, Action::Step(StepSize::One)),
-            Command::StepWave => self.propose(rollout, Action::Step(StepSize::Wave)),
-            Command::StepUntil => self.ask(Purpose::Until(rollout), String::new()),
-            Command::StepHere => match self.target() {
-                Some(target) => self.propose(rollout, Action::Step(StepSize::Only(vec![target.name]))),
-                None => self.complain(&Problem::new("no target is selected", "open the rollout and move to one")),
-            },
-            _ => {}
+        let in_matrix = matches!(self.place(), Place::Matrix(_)) && self.screen().0.panes().focus == MAIN;
+        match (command?, key.code) {
+            (Command::Back, KeyCode::Char('h') | KeyCode::Left) if in_matrix => self.run(Command::Left),
+            (Command::Open, KeyCode::Char('l') | KeyCode::Right) if in_matrix => self.run(Command::Right),
+            (Command::Back, KeyCode::Char('q')) => (!self.go_back()).then_some(Exit::Quit),
+            (command, _) => self.run(command),
         }
     }
-}
 
-fn motion(command: Command) -> Option<Motion> {
-    Some(match command {
-        Command::Up => Motion::Lines(-1),
-        Command::Down => Motion::Lines(1),
-        Command::PageUp => Motion::Pages(-1),
-        Command::PageDown => Motion::Pages(1),
-        Command::Top => Motion::Top,
-        Command::Bottom => Motion::Bottom,
-        _ => return None,
-    })
+    fn press_on_panel(&mut self, key: char) -> bool {
+        let Some(panel) =
+            self.dashboard.panels.iter().find(|panel| panel.keys().iter().any(|own| own.key == key)).cloned()
+        else {
+            return false;
+        };
+        let Subject { rollout, name, .. } = self.subject();
+        let cluster = name.filter(|_| rollout.as_ref().is_none_or(|rollout| rollout.kind.targets_clusters()));
+        self.screen().0.panes().cursor.held = true;
+        self.say(panel.press(key, &Selection { rollout, cluster }));
+        self.tour = self.tour.take().and_then(|tour| tour.after(Cue::Key(key)));
+        true
+    }
+
+    /// A click selects. It never opens a row, and never confirms.
+    fn point(&mut self, mouse: MouseEvent) -> Option<Exit> {
+        let hit =
+            self.hits.iter().rfind(|(area, _)| area.contains((mouse.column, mouse.row).into())).map(|(_, hit)| *hit);
+        let lines = match mouse.kind {
+            MouseEventKind::ScrollUp => -3,
+            MouseEventKind::ScrollDown => 3,
+            MouseEventKind::Down(MouseButton::Left) if self.prompt.is_none() => 0,
+            _ => return None,
+        };
+        self.pacing.note_key();
+        self.outdate(Outdated::Previews);
+        if let Some(popup) = &mut self.popup {
+            popup.shift(Motion::Lines(lines));
+            return None;
+        }
+        let panes = self.screen().0.panes();
+        match hit {
+            Some(Hit::Pane(pane) | Hit::Row(pane, _)) if lines != 0 => panes.shift_pane(pane, Motion::Lines(lines)),
+            _ if lines != 0 => panes.shift(Motion::Lines(lines)),
+            Some(Hit::Tab(command)) => return self.run(command),
+            Some(Hit::Pane(pane)) => panes.focus_on(pane),
+            Some(Hit::Row(pane, row)) => panes.click(pane, row),
+            None => {}
+        }
+        None
+    }
+
+    /// Undoes one thing. Returns whether there was anything left to undo.
+    fn go_back(&mut self) -> bool {
+        self.outdate(Outdated::Order);
+        let shows_marks = self.shows_marks() && !self.marks.is_empty();
+        let panes = self.screen().0.panes();
+        if panes.zoomed {
+            panes.zoomed = false;
+        } else if shows_marks {
+            self.marks.clear();
+        } else if !panes.query().is_empty() {
+            self.set_query(String::new());
+        } else if self.stack.is_empty() {
+            return false;
+        } else {
+            self.close();
+        }
+        true
+    }
+
+    fn shows_marks(&self) -> bool {
+        matches!(self.place(), Place::Overview | Place::Matrix(_))
+    }
+
+    /// The marked rollouts where marks are shown, or else the selected one.
+    pub(super) fn acted_on(&mut self) -> Vec<RolloutRef> {
+        if self.shows_marks() && !self.marks.is_empty() {
+            self.marks.keys().cloned().collect()
+        } else {
+            self.subject().rollout.into_iter().collect()
+        }
+    }
+
+    pub(super) fn set_query(&mut self, query: String) {
+        if *self.place() == Place::Reconciler && self.screen().0.panes().focus == MAIN {
+            self.queue_filter.clone_from(&query);
+        }
+        *self.screen().0.panes().query() = query;
+        self.outdate(Outdated::Order);
+    }
+
+    /// The screen has the first say.
+    pub(super) fn run(&mut self, command: Command) -> Option<Exit> {
+        self.tour = self.tour.take().and_then(|tour| tour.after(Cue::Command(command)));
+        let (screen, cx) = self.screen();
+        match screen.handle(command, &cx) {
+            Some(Response::Done) => self.outdate(Outdated::Order),
+            Some(Response::Moved) => self.outdate(Outdated::Previews),
+            Some(Response::Replace(place)) => self.replace(place),
+            Some(Response::Say(message)) => self.say(message),
+            None if command == Command::Reconnect => return self.connect(self.dashboard.name.clone()),
+            None if command == Command::Quit => return Some(Exit::Quit),
+            None => match binding(command).section {
+                Section::Moving => self.run_moving(command),
+                Section::Fleet => self.run_fleet(command),
+                Section::Lists => self.run_on_row(command),
+                Section::Rollout => self.run_on_rollout(command),
+                Section::Acting => self.act(command),
+                Section::Reconciler => self.run_on_loops(command),
+            },
+        }
+        None
+    }
+
+    fn run_moving(&mut self, command: Command) {
+        self.outdate(Outdated::Previews);
+        let panes = self.screen().0.panes();
+        match command {
+            Command::NextPane => panes.move_focus(1),
+            Command::PreviousPane => panes.move_focus(-1),
+            Command::Zoom => panes.zoomed ^= true,
+            Command::NextMatch if !panes.next_match() => {
+                self.say(Line::plain("There is no match and no drifted field here."))
+            }
+            Command::Filter => {
+                let query = panes.query().clone();
+                self.ask(Purpose::Filter, query);
+            }
+            Command::Open => self.subject().opens.into_iter().for_each(|place| match place {
+                Place::Rollout(rollout, Tab::Targets) => self.open_tab(rollout, Tab::Targets),
+                place => self.open(place),
+            }),
+            Command::Back => _ = self.go_back(),
+            Command::Next | Command::Previous => self.show_neighbour(command),
+            Command::Prompt => self.ask(Purpose::Command, String::new()),
+            Command::Help => {
+                let (screen, cx) = self.screen();
+                self.popup = Some(Popup::help(&screen.hints(&cx), &cx));
+            }
+            Command::Menu => {
+                self.screen().0.panes().cursor.held = true;
+                let (rollouts, subject, is_marked) =
+                    (self.acted_on(), self.subject(), self.shows_marks() && !self.marks.is_empty());
+                self.popup = Some(Popup::menu(&rollouts, is_marked, &subject, &self.context()));
+            }
+            command => Motion::of(command).into_iter().for_each(|motion| panes.shift(motion)),
+        }
+    }
+
+    fn run_fleet(&mut self, command: Command) {
+        match command {
+            Command::Clusters => self.switch_to(Place::Clusters),
+            Command::Drift => self.switch_to(Place::Drift),
+            Command::Causes => self.switch_to(Place::Causes),
+            Command::Matrix => {
+                let selected = self.subject().rollout;
+                self.switch_to(Place::Matrix(self.marks.keys().cloned().collect()));
+                let (matrix, cx) = self.screen();
+                matrix.update(&cx);
+                selected.and_then(|rollout| matrix.select(&rollout, 0));
+            }
+            Command::NextPanel => self.show_next_panel(),
+            _ => self.switch_to(Place::Overview),
+        }
+    }
+
+    fn copy(&mut self, text: String, called: &str) {
+        self.say(Line::plain(format!("Sent to the clipboard: {called}")));
+        self.signals.push(Signal::Copy(text));
+    }
+
+    fn run_on_row(&mut self, command: Command) {
+        let subject = self.subject();
+        match (command, subject.object.clone()) {
+            (Command::Yaml, Some((kind, key))) => {
+                match subject.rollout.filter(|rollout| (rollout.kind.kind(), &rollout.key) == (kind, &key)) {
+                    Some(rollout) => self.open_tab(rollout, Tab::Yaml),
+                    None => self.open(Place::Yaml(kind, key)),
+                }
+            }
+            (Command::Events, Some((kind, key))) => self.open(Place::Events(kind, key)),
+            (Command::Copy, _) => {
+                let names: Vec<_> = match subject.name.filter(|_| self.marks.is_empty() || !self.shows_marks()) {
+                    Some(name) => vec![name.to_string()],
+                    None => self.acted_on().iter().map(ToString::to_string).collect(),
+                };
+                if !names.is_empty() {
+                    self.copy(text::printable(&names.join(" ")).into_owned(), &text::some_of(&names, 3));
+                }
+            }
+            (Command::CopyAdvice, _) => match offers::suggested_command(&subject, &self.context()) {
+                Some(command) => self.copy(command.clone(), &command),
+                None => self.say(Line::plain("No command is suggested here.")),
+            },
+            (Command::Mark, _) if self.shows_marks() => {
+                if let Some(rollout) = subject.rollout
+                    && self.marks.remove(&rollout).is_none()
+                {
+                    self.marks.insert(rollout, None);
+                }
+                self.screen().0.panes().cursor.held = true;
+                self.outdate(Outdated::Rows);
+            }
+            _ => self.say(Line::plain(format!("\"{}\" does nothing on this screen.", binding(command).label))),
+        }
+    }
+
+    fn run_on_rollout(&mut self, command: Command) {
+        let Subject { rollout: Some(rollout), target, .. } = self.subject() else {
+            return self.say(Line::plain("Select a rollout first."));
+        };
+        let tab = match command {
+            Command::Why => Tab::Why,
+            Command::Timeline => Tab::Timeline,
+            Command::Forecast => Tab::Forecast(WhatIf::default()),
+            Command::History => Tab::History,
+            Command::Run => Tab::Run,
+            Command::Changes => Tab::Changes(
+                target.filter(|id| self.context().report(&rollout).target(id).is_some_and(|target| !target.updated)),
+            ),
+            Command::WhatIf => return self.ask_what_if(rollout),
+            _ => Tab::Targets,
+        };
+        self.open_tab(rollout, tab);
+    }
+
+    fn run_on_loops(&mut self, command: Command) {
+        let Some(loops) = self.dashboard.reconciler.clone().filter(|_| command != Command::Raw) else {
+            return self
+                .say(Line::plain("That key is for the loops of `rollscope control --reconcile`, on their screen."));
+        };
+        let (rollout, cx) = (self.subject().rollout, self.context());
+        let message = match (command, rollout) {
+            (Command::Freeze, _) => {
+                loops.set_frozen(true);
+                Line::of(Tone::Warning, "Loops frozen.  ").then(Line::join(
+                    [
+                        cx.hint(Command::SendNext, ""),
+                        cx.hint(Command::Unfreeze, ""),
+                        cx.hint(Command::NextPanel, "pending writes"),
+                    ],
+                    "  ",
+                ))
+            }
+            (Command::Unfreeze, _) => {
+                loops.set_frozen(false);
+                let stops = text::some_of(loops.status().breakpoints, 3);
+                let until = if stops.is_empty() {
+                    stops
+                } else {
+                    format!(" They freeze again before they change what {stops} runs.")
+                };
+                Line::of(Tone::Good, "Loops unfrozen.").and(Tone::Warning, until)
+            }
+            (Command::SendNext, _) => reconciler::send(&*loops, self.shown_next_write.as_ref()),
+            (_, Some(rollout)) if loops.toggle_breakpoint(&rollout) => {
+                Line::of(Tone::Accent, format!("The loops will freeze before they change what {rollout} runs."))
+            }
+            (_, Some(rollout)) => Line::plain(format!("Removed the breakpoint on {rollout}.")),
+            (_, None) => Line::plain("Select a rollout first, here or in the overview."),
+        };
+        self.say(message);
+    }
 }

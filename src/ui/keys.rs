@@ -46,76 +46,137 @@ pub enum Command {
     StepUntil,
     Resume,
     Approve,
+    NextPane,
+    PreviousPane,
+    Zoom,
+    Next,
+    Previous,
+    Mark,
+    Menu,
+    Matrix,
+    Group,
+    Problems,
+    CopyAdvice,
+    NextMatch,
+    Events,
+    Targets,
+    Raw,
+    Breakpoint,
+    Freeze,
+    SendNext,
+    Unfreeze,
+    /// Sideways, in the matrix.
+    Left,
+    Right,
 }
 
-/// Where a command works.
+/// Where the help lists a command.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Needs {
-    Nothing,
-    Overview,
+pub enum Section {
+    Moving,
+    Fleet,
+    Lists,
     Rollout,
-    Control,
+    Acting,
+    Reconciler,
 }
 
 pub struct Binding {
     pub command: Command,
+    /// In the config file, and after `:`.
     pub name: &'static str,
     keys: &'static str,
-    pub needs: Needs,
+    pub section: Section,
+    /// In the footer.
+    pub label: &'static str,
     pub help: &'static str,
+    /// Its keys and its name were free in an earlier release, so a user's own use of them comes first.
+    pub yields: bool,
 }
 
-const fn bind(command: Command, name: &'static str, keys: &'static str, needs: Needs, help: &'static str) -> Binding {
-    Binding { command, name, keys, needs, help }
+const fn bind(
+    command: Command,
+    name: &'static str,
+    keys: &'static str,
+    section: Section,
+    label: &'static str,
+    help: &'static str,
+) -> Binding {
+    Binding { command, name, keys, section, label, help, yields: false }
+}
+
+impl Binding {
+    const fn yielding(self) -> Self {
+        Self { yields: true, ..self }
+    }
 }
 
 #[rustfmt::skip]
 pub const BINDINGS: &[Binding] = {
-    use {Command::*, Needs::*};
+    use {Command::*, Section::*};
     &[
-        bind(Open,         "open",          "enter l right",  Nothing,  "drill into the selected row"),
-        bind(Back,         "back",          "esc q h left",   Nothing,  "clear the filter, or go back; q on the first screen quits"),
-        bind(Quit,         "quit",          "ctrl-c",         Nothing,  "quit"),
-        bind(Help,         "help",          "?",              Nothing,  "this page"),
-        bind(Filter,       "filter",        "/",              Nothing,  "filter rows: words, !inverse, -f fuzzy, -l labels"),
-        bind(Prompt,       "command",       ":",              Nothing,  "a command: a screen, a rollout, ctx NAME, pause REASON, q"),
-        bind(Up,           "up",            "k up",           Nothing,  "up"),
-        bind(Down,         "down",          "j down",         Nothing,  "down"),
-        bind(PageUp,       "page-up",       "ctrl-b pgup",    Nothing,  "a page up"),
-        bind(PageDown,     "page-down",     "ctrl-f pgdn",    Nothing,  "a page down"),
-        bind(Top,          "top",           "g home",         Nothing,  "to the top"),
-        bind(Bottom,       "bottom",        "G end",          Nothing,  "to the bottom"),
-        bind(Rollouts,     "rollouts",      "1",              Nothing,  "the overview"),
-        bind(Clusters,     "clusters",      "2",              Nothing,  "clusters: health, heartbeat and what is placed"),
-        bind(Drift,        "drift",         "3",              Nothing,  "drift across the fleet"),
-        bind(Causes,       "causes",        "4",              Nothing,  "causes across the fleet"),
-        bind(NextPanel,    "panels",        "5",              Nothing,  "the reconciler, demo or replay screen, in turn"),
-        bind(Yaml,         "yaml",          "y",              Nothing,  "the object's YAML, with Secret values masked"),
-        bind(Copy,         "copy",          "c",              Nothing,  "copy the selected name"),
-        bind(Reconnect,    "reconnect",     "ctrl-r",         Nothing,  "log in again and reload"),
-        bind(SortName,     "sort-name",     "N",              Overview, "sort by name; again to reverse"),
-        bind(SortPhase,    "sort-phase",    "S",              Overview, "sort by phase, worst first"),
-        bind(SortAge,      "sort-age",      "A",              Overview, "sort by how long the reason has held"),
-        bind(SortProgress, "sort-progress", "P",              Overview, "sort by progress"),
-        bind(Why,          "why",           "w d",            Rollout,  "causes, and what to do next"),
-        bind(Changes,      "changes",       "D",              Rollout,  "what changes between the running revision and the latest"),
-        bind(Forecast,     "forecast",      "f",              Rollout,  "the coming waves and the ETA"),
-        bind(WhatIf,       "what-if",       "e",              Rollout,  "try other limits; nothing is written"),
-        bind(Timeline,     "timeline",      "t",              Rollout,  "targets over time, and what changed when"),
-        bind(History,      "history",       "H",              Rollout,  "earlier policies or revisions"),
-        bind(Run,          "run",           "R",              Rollout,  "the staged update run: stages, waits and approvals"),
-        bind(Pause,        "pause",         "p",              Control,  "pause; also stops a run to a breakpoint"),
-        bind(Step,         "step",          "s",              Control,  "move the next target"),
-        bind(Resume,       "resume",        "r",              Control,  "resume"),
-        bind(StepWave,     "wave",          "W",              Control,  "move as many as the saved budget allows"),
-        bind(StepHere,     "this",          "x",              Control,  "move the selected target"),
-        bind(StepUntil,    "until",         "u",              Control,  "step wave by wave up to a label selector"),
-        bind(Approve,      "approve",       "a",              Control,  "approve a staged run's pending gate"),
+        bind(Open,         "open",          "enter l right", Moving,     "open",              "open the selected row"),
+        bind(Back,         "back",          "esc q h left",  Moving,     "back",              "clear the marks or the filter, or go back; q on the first screen quits"),
+        bind(Up,           "up",            "k up",          Moving,     "up",                "up"),
+        bind(Down,         "down",          "j down",        Moving,     "down",              "down"),
+        bind(PageUp,       "page-up",       "ctrl-b pgup",   Moving,     "page up",           "a page up"),
+        bind(PageDown,     "page-down",     "ctrl-f pgdn",   Moving,     "page down",         "a page down"),
+        bind(Top,          "top",           "g home",        Moving,     "top",               "to the top"),
+        bind(Bottom,       "bottom",        "G end",         Moving,     "bottom",            "to the bottom"),
+        bind(NextPane,     "next-pane",     "tab",           Moving,     "pane",              "focus the next pane").yielding(),
+        bind(PreviousPane, "previous-pane", "shift-tab",     Moving,     "previous pane",     "focus the previous pane").yielding(),
+        bind(Zoom,         "zoom",          "z",             Moving,     "zoom",              "fill the screen with this pane, and let the mouse select text").yielding(),
+        bind(Next,         "next",          "]",             Moving,     "next",              "the same screen for the next rollout or cluster").yielding(),
+        bind(Previous,     "previous",      "[",             Moving,     "previous",          "the same screen for the previous rollout or cluster").yielding(),
+        bind(Filter,       "filter",        "/",             Moving,     "filter",            "filter a list (words, !inverse, -f fuzzy, -l labels), or search YAML"),
+        bind(NextMatch,    "next-match",    "n",             Moving,     "next match",        "the next match, or the next drifted field").yielding(),
+        bind(Prompt,       "command",       ":",             Moving,     "command",           "go to a screen or a rollout by name; also ctx NAME and pause REASON"),
+        bind(Menu,         "menu",          "m",             Moving,     "menu",              "list what can be done here").yielding(),
+        bind(Help,         "help",          "?",             Moving,     "help",              "this list"),
+        bind(Reconnect,    "reconnect",     "ctrl-r",        Moving,     "reconnect",         "log in again and reload"),
+        bind(Quit,         "quit",          "ctrl-c",        Moving,     "quit",              "quit"),
+        bind(Rollouts,     "rollouts",      "1",             Fleet,      "rollouts",          "every rollout"),
+        bind(Clusters,     "clusters",      "2",             Fleet,      "clusters",          "every cluster: its health, its heartbeat and what is placed on it"),
+        bind(Drift,        "drift",         "3",             Fleet,      "drift",             "drift across the fleet"),
+        bind(Causes,       "causes",        "4",             Fleet,      "causes",            "causes across the fleet"),
+        bind(NextPanel,    "panels",        "5",             Fleet,      "panels",            "the reconciler, the demo or the replay, in turn"),
+        bind(Matrix,       "matrix",        "6",             Fleet,      "matrix",            "rollouts by cluster").yielding(),
+        bind(Mark,         "mark",          "space",         Lists,      "mark",              "mark a rollout, to pause or resume several at once").yielding(),
+        bind(Problems,     "problems",      "!",             Lists,      "problems only",     "hide what is healthy and complete").yielding(),
+        bind(Group,        "group",         "o",             Lists,      "group by",          "group the rows another way, or change the timeline's window").yielding(),
+        bind(SortName,     "sort-name",     "N",             Lists,      "sort by name",      "sort rollouts by name; again to reverse"),
+        bind(SortPhase,    "sort-phase",    "S",             Lists,      "sort by phase",     "sort rollouts by phase, worst first"),
+        bind(SortAge,      "sort-age",      "A",             Lists,      "sort by age",       "sort rollouts by how long the reason has held"),
+        bind(SortProgress, "sort-progress", "P",             Lists,      "sort by progress",  "sort rollouts by progress"),
+        bind(Yaml,         "yaml",          "y",             Lists,      "yaml",              "the object's YAML, with Secret values masked"),
+        bind(Events,       "events",        "E",             Lists,      "events",            "the object's Kubernetes Events").yielding(),
+        bind(Copy,         "copy",          "c",             Lists,      "copy name",         "copy the selected name"),
+        bind(CopyAdvice,   "copy-command",  "C",             Lists,      "copy command",      "copy the suggested command").yielding(),
+        bind(Targets,      "targets",       "T",             Rollout,    "targets",           "its clusters or pods, with its budget, waves and versions").yielding(),
+        bind(Why,          "why",           "w d",           Rollout,    "why",               "its causes, and what to do next"),
+        bind(Changes,      "changes",       "D",             Rollout,    "changes",           "what changes between the running version and the latest"),
+        bind(Forecast,     "forecast",      "f",             Rollout,    "forecast",          "the coming waves, and when it will be done"),
+        bind(WhatIf,       "what-if",       "e",             Rollout,    "what if",           "try other limits; nothing is written"),
+        bind(Timeline,     "timeline",      "t",             Rollout,    "timeline",          "its targets over time"),
+        bind(History,      "history",       "H",             Rollout,    "history",           "its earlier policies or revisions"),
+        bind(Run,          "run",           "R",             Rollout,    "run",               "its staged update run: stages, waits and approvals"),
+        bind(Pause,        "pause",         "p",             Acting,     "pause",             "pause; it also ends a step until…"),
+        bind(Resume,       "resume",        "r",             Acting,     "resume",            "resume"),
+        bind(Step,         "step",          "s",             Acting,     "step",              "update the next cluster or pod"),
+        bind(StepWave,     "wave",          "W",             Acting,     "step a wave",       "update as many as the saved budget allows"),
+        bind(StepHere,     "this",          "x",             Acting,     "step this cluster", "update the selected cluster or pod"),
+        bind(StepUntil,    "until",         "u",             Acting,     "step until…",       "step wave by wave, and stop before the targets of a label selector"),
+        bind(Approve,      "approve",       "a",             Acting,     "approve",           "approve a staged run's pending stage"),
+        bind(Freeze,       "freeze",        "F",             Reconciler, "freeze loops",      "freeze the loops, so that their writes wait"),
+        bind(SendNext,     "send-next",     "X",             Reconciler, "send next",         "send the next pending write"),
+        bind(Unfreeze,     "unfreeze",      "U",             Reconciler, "unfreeze",          "let the loops run again"),
+        bind(Breakpoint,   "breakpoint",    "b",             Reconciler, "breakpoint",        "freeze the loops before they change what this rollout runs").yielding(),
+        bind(Raw,          "raw",           "v",             Reconciler, "raw patch",         "show a write as it is sent").yielding(),
     ]
 };
 
-/// Keys that the reconciler, the demo and the replay use.
-const RESERVED: &str = "F X U V B M + - space , . < > ctrl-z";
+/// Keys that the demo and the replay use.
+const RESERVED: &str = "V B M + - , . < > ctrl-z";
 
 #[derive(Debug, Clone)]
 pub struct Keymap(Vec<(String, Command)>);
@@ -140,7 +201,10 @@ impl Keymap {
             let binding = BINDINGS.iter().find(|binding| binding.name == name).ok_or_else(|| {
                 Problem::new(format!("there is no command {name} to bind"), format!("choose from {}", names()))
             })?;
-            keymap.0.retain(|(_, command)| *command != binding.command);
+            let is_taken = |key: &str, from: &Binding| {
+                from.yields && !changes.contains_key(from.name) && keys.split_whitespace().any(|own| own == key)
+            };
+            keymap.0.retain(|(key, command)| *command != binding.command && !is_taken(key, self::binding(*command)));
             keymap.0.extend(keys.split_whitespace().map(|key| (key.to_owned(), binding.command)));
         }
         for (position, (key, _)) in keymap.0.iter().enumerate() {
@@ -176,10 +240,11 @@ pub fn binding(command: Command) -> &'static Binding {
     BINDINGS.iter().find(|binding| binding.command == command).unwrap_or(&BINDINGS[0])
 }
 
-const NAMED: [(KeyCode, &str); 12] = [
+const NAMED: [(KeyCode, &str); 13] = [
     (KeyCode::Enter, "enter"),
     (KeyCode::Esc, "esc"),
     (KeyCode::Tab, "tab"),
+    (KeyCode::BackTab, "shift-tab"),
     (KeyCode::Up, "up"),
     (KeyCode::Down, "down"),
     (KeyCode::Left, "left"),
@@ -212,6 +277,7 @@ mod tests {
     fn keys_can_be_moved_but_not_shared() {
         let with = |name: &str, keys: &str| Keymap::with(&BTreeMap::from([(name.to_owned(), keys.to_owned())]));
         assert_eq!(with("pause", "ctrl-p").unwrap().command(KeyCode::Char('p').into()), None);
+        assert_eq!(with("pause", "z").unwrap().keys(Command::Zoom).count(), 0);
         assert_eq!(with("pause", "z").unwrap().command(KeyCode::Char('z').into()), Some(Command::Pause));
         for (name, keys) in [("pause", "y"), ("pause", "F"), ("pause", "shift"), ("paws", "z")] {
             assert!(with(name, keys).is_err(), "{name} {keys}");

@@ -1,7 +1,11 @@
-//! The line that filters, commands, selectors and what-if settings are typed on.
+//! The line that filters, commands, selectors, reasons and what-if settings are typed on.
 
 use tui_input::Input;
 
+use super::{
+    context::Context,
+    keys::{BINDINGS, Section},
+};
 use crate::{
     api::RolloutRef,
     page::{Line, Tone},
@@ -12,11 +16,38 @@ pub enum Purpose {
     Command,
     WhatIf(RolloutRef),
     Until(RolloutRef),
+    /// For the pause that is being confirmed.
+    Reason,
 }
 
 pub struct Prompt {
     pub purpose: Purpose,
     pub input: Input,
+    /// While Tab goes through the matches: what had been typed.
+    pub completing: Option<String>,
+}
+
+/// What can follow `:`, those that start with what was typed first.
+fn completions(typed: &str, cx: &Context) -> Vec<String> {
+    let dashboard = cx.dashboard;
+    let commands = |wanted: fn(Section) -> bool| {
+        BINDINGS.iter().filter(move |binding| wanted(binding.section)).map(|binding| binding.name)
+    };
+    let panels =
+        dashboard.reconciler.iter().map(|_| "reconciler").chain(dashboard.panels.iter().map(|panel| panel.name()));
+    let screens =
+        commands(|section| section == Section::Fleet).filter(|name| *name != "panels").chain(panels).map(str::to_owned);
+    let others = commands(|section| matches!(section, Section::Rollout | Section::Acting))
+        .chain(["help", "quit"])
+        .chain(cx.is_demo().then_some("tour"));
+    let contexts = dashboard.contexts.iter().map(|context| format!("ctx {context}"));
+    let all = screens
+        .chain(cx.digest().summaries.keys().map(ToString::to_string))
+        .chain(contexts)
+        .chain(others.map(str::to_owned));
+    let mut found: Vec<_> = all.filter(|name| name.contains(typed)).collect();
+    found.sort_by_key(|name| !name.split(['/', ' ']).chain([name.as_str()]).any(|part| part.starts_with(typed)));
+    found
 }
 
 impl Prompt {
@@ -26,16 +57,45 @@ impl Prompt {
             Purpose::Command => ":",
             Purpose::WhatIf(_) => "what if ",
             Purpose::Until(_) => "step until ",
+            Purpose::Reason => "reason: ",
         }
     }
 
-    pub fn hint(&self) -> &'static str {
-        match self.purpose {
+    fn matches(&self, cx: &Context) -> Vec<String> {
+        completions(self.completing.as_deref().unwrap_or(self.input.value()).trim_start(), cx)
+    }
+
+    /// Fills in the first match, and then each of the others in turn.
+    pub fn complete(&mut self, cx: &Context) {
+        let matches = self.matches(cx);
+        let after = matches.iter().skip_while(|name| self.completing.is_none() || *name != self.input.value()).nth(1);
+        if let (Purpose::Command, Some(next)) = (&self.purpose, after.or(matches.first())) {
+            self.completing.get_or_insert(self.input.value().to_owned());
+            self.input = Input::new(next.clone());
+        }
+    }
+
+    pub fn hint(&self, cx: &Context, width: usize) -> Line {
+        Line::faint(match self.purpose {
             Purpose::Filter => "words, a|b, !inverse, -f fuzzy, -l env=prod · enter keeps · esc clears",
-            Purpose::Command => "rollouts clusters drift causes · a rollout · ctx NAME · pause REASON · q",
             Purpose::WhatIf(_) => "edit the values · enter shows the waves · nothing is written",
             Purpose::Until(_) => "a label selector for the targets to stop before, such as env=prod",
-        }
+            Purpose::Reason => "It is kept on the rollout, for whoever finds it paused.",
+            Purpose::Command => match &self.matches(cx)[..] {
+                [] => "a screen · a rollout · ctx NAME · pause REASON · q",
+                matches => {
+                    let chosen = matches
+                        .iter()
+                        .position(|name| name == self.input.value())
+                        .filter(|_| self.completing.is_some());
+                    let shown = matches.iter().enumerate().skip(chosen.unwrap_or(0).saturating_sub(1)).take(width / 4);
+                    let shown = shown.map(|(at, name)| {
+                        if chosen == Some(at) { Line::of(Tone::Strong, format!("[{name}]")) } else { Line::plain(name) }
+                    });
+                    return Line::of(Tone::Accent, "tab  ").then(Line::join(shown, "  "));
+                }
+            },
+        })
     }
 
     fn scroll(&self, width: usize) -> usize {

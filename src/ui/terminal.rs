@@ -18,17 +18,20 @@ use crossterm::{
 };
 use ratatui::{Terminal, backend::CrosstermBackend};
 
-use super::app::{App, Signal};
+use super::{App, signal::Signal};
 
 /// Buttons and the wheel only. crossterm's own command also reports every movement of the mouse.
 const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1006h";
 const MOUSE_OFF: &str = "\x1b[?1006l\x1b[?1000l";
 
+const SAVE_TITLE: &str = "\x1b[22;0t";
+const RESTORE_TITLE: &str = "\x1b[23;0t";
+
 static TAKEN: AtomicBool = AtomicBool::new(false);
 
-pub struct Screen(Terminal<CrosstermBackend<BufWriter<Stdout>>>);
+pub struct Tty(Terminal<CrosstermBackend<BufWriter<Stdout>>>);
 
-impl Screen {
+impl Tty {
     pub fn enter() -> io::Result<Self> {
         static HOOK: Once = Once::new();
         HOOK.call_once(|| {
@@ -50,6 +53,7 @@ impl Screen {
             terminal::EnterAlternateScreen,
             terminal::Clear(terminal::ClearType::All),
             EnableBracketedPaste,
+            Print(SAVE_TITLE),
             Print(MOUSE_ON)
         )?;
         Ok(screen)
@@ -57,9 +61,12 @@ impl Screen {
 
     pub fn draw(&mut self, app: &mut App) -> io::Result<()> {
         self.0.draw(|frame| app.draw(frame))?;
-        for signal in std::mem::take(&mut app.signals) {
+        for signal in app.take_signals() {
             match signal {
                 Signal::Bell => execute!(io::stdout(), Print('\x07'))?,
+                Signal::Notify(text) => execute!(io::stdout(), Print(format!("\x1b]9;{text}\x07")))?,
+                Signal::Title(title) => execute!(io::stdout(), terminal::SetTitle(title))?,
+                Signal::Mouse(taken) => execute!(io::stdout(), Print(if taken { MOUSE_ON } else { MOUSE_OFF }))?,
                 Signal::Copy(text) => execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text))?,
             }
         }
@@ -67,7 +74,7 @@ impl Screen {
     }
 }
 
-impl Drop for Screen {
+impl Drop for Tty {
     fn drop(&mut self) {
         // ratatui's own drop would print if showing the cursor failed, which panics on a closed terminal.
         let _ = self.0.show_cursor();
@@ -80,6 +87,7 @@ fn restore() {
         let _ = execute!(
             io::stdout(),
             Print(MOUSE_OFF),
+            Print(RESTORE_TITLE),
             DisableBracketedPaste,
             terminal::LeaveAlternateScreen,
             cursor::Show
@@ -97,7 +105,7 @@ mod tests {
     #[test]
     fn a_panic_in_any_thread_restores_the_terminal_and_ends_the_program() {
         if std::env::var_os("PANIC_HERE").is_some() {
-            let _screen = super::Screen::enter().unwrap();
+            let _screen = super::Tty::enter().unwrap();
             return drop(std::thread::spawn(|| panic!("on purpose")).join());
         }
         let arguments = ["--nocapture", "a_panic_in_any_thread"].map(String::from);

@@ -29,24 +29,24 @@ fn the_terminal_is_restored_on_every_way_out() {
 #[test]
 fn it_follows_a_resize_and_ignores_a_paste() {
     let mut terminal = Rollscope::offline().with("NO_COLOR", "1").in_terminal(&format!("checkout {AT_TEN}"), 120, 30);
-    terminal.wait_for("may join").resize(20, 5);
+    terminal.wait_for("Can update now").resize(20, 5);
     terminal.wait_for("Too small").resize(80, 24);
-    terminal.wait_for("may join").press("\x1b[200~qqq\x1b[201~").press(ENTER).wait_for("Works");
+    terminal.wait_for("Can update now").press("\x1b[200~qqq\x1b[201~").press(ENTER).wait_for("Manifests");
     assert!(!terminal.raw().contains("38;5;"), "colour was used");
 }
 
 #[test]
 fn a_dump_can_come_from_a_pipe_while_keys_come_from_the_terminal() {
     let mut terminal = in_shell(&format!("cat assets/sample-hub.yaml | {BINARY} --from -"));
-    terminal.wait_for_line(&["crp/checkout", "waiting"]).press(ENTER).wait_for("may join");
+    terminal.wait_for_line(&["crp/checkout", "waiting"]).press(ENTER).wait_for("Can update now");
 }
 
 #[test]
 fn ctrl_z_gives_the_terminal_to_the_shell_and_fg_takes_it_back() {
     let mut terminal = in_shell(&format!("set -m; {BINARY} checkout {AT_TEN}; echo in the shell; read -r line; fg"));
-    terminal.wait_for("may join").press("\x1a").wait_for("in the shell");
+    terminal.wait_for("Can update now").press("\x1a").wait_for("in the shell");
     assert!(terminal.is_restored());
-    terminal.press(ENTER).wait_for("may join").press(ENTER).wait_for("Works").press("\x03");
+    terminal.press(ENTER).wait_for("Can update now").press(ENTER).wait_for("Manifests").press("\x03");
     assert_eq!(terminal.exit_code(), 0);
 }
 
@@ -58,10 +58,10 @@ fn the_config_sets_the_theme_and_the_keys() {
     std::fs::write(folder.path().join("rollscope/config.toml"), config).unwrap();
     let rollscope = Rollscope::offline().with("XDG_CONFIG_HOME", folder.path().display()).with("NO_COLOR", "1");
     let mut terminal = rollscope.in_terminal(&format!("checkout {AT_TEN}"), 100, 30);
-    terminal.wait_for("may join").press("i").wait_for("> why");
+    terminal.wait_for("Can update now").press("i").wait_for("[i Why]");
     assert!(terminal.raw().is_ascii());
     assert!(terminal.raw().contains("38;5;130"), "warnings are not in the colour for light terminals");
 
     let mut plain = rollscope.in_terminal(&format!("checkout {AT_TEN} --color never"), 100, 30);
-    assert!(!plain.wait_for("may join").raw().contains("38;5;"));
+    assert!(!plain.wait_for("Can update now").raw().contains("38;5;"));
 }

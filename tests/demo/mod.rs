@@ -79,3 +79,42 @@ fn scenarios_are_listed_and_mistakes_explained() {
         assert_eq!(offline.run(&format!("demo --speed {speed}")).code, 2);
     }
 }
+
+#[test]
+fn marked_rollouts_are_paused_together_and_a_held_key_starves_nothing() {
+    let mut demo = Rollscope::offline().in_terminal("demo --speed 8", 160, 40);
+    demo.wait_for("Tour 1/")
+        .press("/crp/payments|crp/checkout\r")
+        .wait_for("Rollouts 2 of")
+        .press("g j ")
+        .wait_for("2 marked");
+    demo.press("p").wait_for("Pause 2 rollouts on demo?").wait_for("y pause");
+    assert!(!demo.text().contains("stock"), "our own loop is in charge:\n{}", demo.text());
+    demo.press("y")
+        .wait_for("Done: Pause")
+        .wait_for_line(&["crp/payments", "‖ paused ✗"])
+        .wait_for_line(&["crp/checkout", "‖ paused"]);
+    assert!(!demo.text().contains("marked"));
+
+    demo.press("F").wait_for("FROZEN ");
+    let frozen_for =
+        |text: &str| text.split_once("FROZEN ").and_then(|(_, rest)| rest.split(' ').next()).map(str::to_owned);
+    let before = frozen_for(&demo.text());
+    // The help opens only when every key before it has been answered.
+    demo.press(&("jk".repeat(1500) + "?"))
+        .wait_until("the time to pass", |text| frozen_for(text).is_some_and(|now| Some(now) != before));
+    assert!(!demo.text().contains("On this screen"), "the screen stood still until the keys had ended");
+}
+
+#[test]
+fn a_rollout_that_completes_out_of_sight_is_announced() {
+    let folder = tempfile::tempdir().unwrap();
+    let config = folder.path().join("config.toml");
+    std::fs::write(&config, "[notify]\nbell = true\ndesktop = true\n").unwrap();
+    let mut demo = Rollscope::offline().in_terminal(&format!("demo --speed 8 --config {}", config.display()), 120, 35);
+    demo.wait_for("3 stuck").press("2").wait_for_line(&[" ago", " is complete"]);
+    crate::support::server::eventually("a notification", || {
+        demo.raw().contains("\x07\x1b]9;rollscope demo: ").then_some(())
+    });
+    assert!(demo.raw().contains("\x1b]0;demo: 3 stuck - rollscope\x07"));
+}

@@ -34,32 +34,29 @@ fn an_operator_watches_drills_down_pauses_steps_and_resumes() {
     let spec = server.get(CHECKOUT)["spec"].take();
     let mut screen = operator(&server).in_terminal("control", 120, 36);
     screen.wait_for_line(&["test-hub", "CONTROL", "live"]).wait_for_line(&["crp/checkout", "progressing", "1/6"]);
-    screen.press(ENTER).wait_for_line(&["eu-west-1", "▶ applying"]).wait_for("To update 3");
+    screen.press(ENTER).wait_for_line(&["eu-west-1", "▶ applying"]).wait_for("On an old version 3");
 
     report(&server, "us-east-1", "Available", "False", "NotAllWorkAreAvailable");
-    screen.wait_for("Unhealthy, to update at once 1").wait_for("To update 2");
+    screen.wait_for("▾ Old and unhealthy 1").wait_for("On an old version 2");
     heal(&server, "us-east-1");
-    screen.wait_for("To update 3");
+    screen.wait_for("On an old version 3");
 
     screen
         .press("/us-east-2\r")
         .wait_until("one row", |text| !text.contains("ap-south-1"))
         .press(ENTER)
         .wait_for("checkout-work");
-    screen
-        .press("g")
-        .press(ENTER)
-        .wait_for("Manifests")
-        .press(ENTER)
-        .wait_for("› manifest")
-        .wait_for_line(&["/spec/replicas", "3", "5"])
-        .wait_for("first seen");
+    screen.wait_for_line(&["replicas: 3", "replicas: 5"]).wait_for("first seen").press(ENTER).wait_for("› manifest");
 
     screen.press(":checkout\rs").wait_for("is not paused");
-    screen.press("p").wait_for("Pause crp/checkout on test-hub?").wait_for("\"maxSurge\":0").wait_for("soft pause");
-    screen.press(ENTER).press(ESCAPE).wait_for("may join");
+    screen
+        .press("p")
+        .wait_for("Pause crp/checkout on test-hub?")
+        .wait_for_line(&["maxSurge", "25% → 0"])
+        .wait_for("! KubeFleet");
+    screen.press(ENTER).press(ESCAPE).wait_for("? help");
     assert_eq!(server.get(CHECKOUT)["spec"], spec);
-    screen.press("p").wait_for("y confirm").press("y").wait_for("Done: Pause").wait_for("‖ paused");
+    screen.press("p").wait_for("y pause").press("y").wait_for("Done: Pause").wait_for("‖ paused");
     let paused = server.get(CHECKOUT);
     assert_eq!(
         [
@@ -71,17 +68,21 @@ fn an_operator_watches_drills_down_pauses_steps_and_resumes() {
 
     screen.press("s").wait_for("allows nothing");
     heal(&server, "eu-west-1");
-    screen.wait_for_line(&["eu-west-1", "✓ ready"]).press("s").wait_for("update us-east-1 to snapshot 1 on test-hub?");
+    screen
+        .wait_for_line(&["eu-west-1", "■ ready"])
+        .press("s")
+        .wait_for("Step crp/checkout on test-hub?")
+        .wait_for_line(&["║", "us-east-1", "2.7.4 → 2.8.0"]);
     // What was confirmed no longer holds, so it must ask again.
     report(&server, "us-west-2", "Applied", "False", "ApplyInProgress");
     screen.press("y").wait_for("Things have changed").press("n");
     assert_eq!(updated(&server), FIRST_WAVE);
     heal(&server, "us-west-2");
     screen
-        .wait_for("To update 3")
+        .wait_for("On an old version 3")
         .press("s")
         .wait_for("update us-east-1")
-        .wait_for("y confirm")
+        .wait_for("y step")
         .press("y")
         .wait_for("Done: Step");
     assert_eq!(updated(&server)[3..], ["us-east-1"]);
@@ -100,9 +101,9 @@ fn an_operator_watches_drills_down_pauses_steps_and_resumes() {
 
     heal(&server, "us-east-1");
     screen
-        .wait_for_line(&["us-east-1", "✓ ready"])
+        .wait_for_line(&["us-east-1", "■ ready"])
         .press("r")
-        .wait_for("to wake the controller")
+        .wait_for("If the controller does not move")
         .press("y")
         .wait_for("Done: Resume");
     let resumed = server.get(CHECKOUT);
@@ -141,7 +142,7 @@ fn watching_needs_only_read_rights_and_says_what_it_may_not_read() {
     };
     let before = versions();
     screen.wait_for_line(&["crp/checkout", "progressing"]).press(":checkout\rp").wait_for("only watches");
-    screen.press(ENTER).wait_for("checkout-work").press("2").wait_for_line(&["us-west-2", "stale"]);
+    screen.press(ENTER).wait_for("checkout-work").press("2").wait_for_line(&["us-west-2", "agent silent"]);
     for command in ["get", "plan", "why", "drift", "dump", "pause checkout --dry-run"] {
         assert_eq!(viewer.run(command).stderr, "", "{command}");
     }

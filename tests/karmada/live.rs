@@ -197,14 +197,10 @@ fn a_policy_is_paused_stepped_and_resumed() {
     let after = hub.get(POLICY);
     assert_eq!((&after["spec"], &after["metadata"]["annotations"]), (&before["spec"], &Value::Null));
 
-    let mut screen = viewer.in_terminal(WEB, 120, 40);
+    let mut screen = viewer.in_terminal(WEB, 150, 40);
     screen.wait_for("no estimator is configured").wait_for_line(&["4/7 ready", "? unschedulable"]);
     screen.press("G").press(ENTER).wait_for("7 desired, 4 ready").wait_for("web-687f7fb96f");
-    screen
-        .press(ENTER)
-        .wait_for_line(&["Deployment shop/web", "unhealthy"])
-        .press(ENTER)
-        .wait_for("unavailableReplicas: 3");
+    screen.wait_for_line(&["›", "Deployment web"]).wait_for("unavailableReplicas: 3");
 
     a_cluster_wide_policy_counts_every_namespace(&hub, said);
     wait_does_not_pass_on_an_old_template(&hub, &viewer);

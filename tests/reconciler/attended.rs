@@ -11,10 +11,14 @@ fn a_take_over_starts_frozen_and_moves_one_write_at_a_time() {
     renew_stock_lease(&server, 2);
     let mut terminal =
         Rollscope::using(&server.kubeconfig()).in_terminal("control --reconcile kubefleet --take-over", 160, 50);
-    terminal.wait_for("FROZEN").press(":reconciler\r").wait_for_line(&["next", "patch ClusterResourcePlacement shop"]);
-    terminal.wait_for("nothing written yet");
+    terminal
+        .wait_for("FROZEN")
+        .press(":reconciler\r")
+        .wait_for("patch ClusterResourcePlacement shop")
+        .wait_for("next ·");
+    terminal.wait_for("Nothing has been written yet");
 
-    terminal.press("X").wait_for("Journal 1").wait_for_line(&["ok", "patch ClusterResourcePlacement shop"]);
+    terminal.press("X").wait_for_line(&["✓", "crp/shop", "finalizers"]);
     assert!(!has_snapshot(&server, "shop"));
     terminal.press("U");
     await_snapshot(&server, "shop");

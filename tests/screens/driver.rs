@@ -1,14 +1,14 @@
 //! The whole dashboard, with keys in and text out.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use crossterm::event::{Event, KeyCode};
+use crossterm::event::{Event, KeyCode, KeyModifiers, MouseEvent, MouseEventKind};
 use ratatui::{Terminal, backend::TestBackend, buffer::Buffer};
 use rollscope::{
     cluster::{Clock, dump::Dump},
-    observe::{Health, Observer},
+    observe::Observer,
     state::Scope,
-    ui::{App, Dashboard, Keymap, Origin, Theme},
+    ui::{App, Dashboard, Origin, Theme},
 };
 
 use crate::support::samples::Sample;
@@ -16,42 +16,47 @@ use crate::support::samples::Sample;
 pub struct Driver {
     app: App,
     runtime: tokio::runtime::Runtime,
+    pub size: (u16, u16),
 }
 
 impl Driver {
     pub fn on(sample: &Sample) -> Self {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        let (dump, clock) = (Dump::open(&sample.path()).unwrap(), Clock::stopped_at(sample.now.parse().unwrap()));
-        let observer = runtime.block_on(async { Observer::start(Arc::new(dump), clock, Scope::Everything, 300) });
-        let app = App::new(Dashboard {
-            observer,
-            name: "hub".to_owned(),
-            origin: Origin::Dump,
-            operator: None,
-            panels: Vec::new(),
-            contexts: Vec::new(),
-            open: None,
-            notice: None,
-            theme: Theme::default(),
-            keymap: Keymap::default(),
-        });
-        let mut driver = Self { app, runtime };
-        driver.draw(80, 24);
+        Self::themed(sample, Theme::default())
+    }
+
+    pub fn themed(sample: &Sample, theme: Theme) -> Self {
+        Self::start(async { Dashboard { theme, ..watching(Dump::open(&sample.path()).unwrap(), sample.now) } })
+    }
+
+    /// The runtime's time is paused, so no test waits for the cursor to rest.
+    pub fn start(dashboard: impl Future<Output = Dashboard>) -> Self {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().start_paused(true).build().unwrap();
+        let app = runtime.block_on(async { App::new(dashboard.await) });
+        let mut driver = Self { app, runtime, size: (80, 24) };
+        driver.draw();
         driver
     }
 
     /// Waits for whatever the screen has asked of the hub.
-    pub fn draw(&mut self, width: u16, height: u16) -> Buffer {
-        let mut terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
+    pub fn draw(&mut self) -> Buffer {
+        let mut terminal = Terminal::new(TestBackend::new(self.size.0, self.size.1)).unwrap();
         self.runtime.block_on(async {
-            terminal.draw(|frame| self.app.draw(frame)).unwrap();
-            while self.app.observer.health() == Health::Loading || self.app.observer.is_behind() {
-                self.app.observer.wait().await;
-                self.app.catch_up(Duration::from_secs(9));
+            loop {
+                let screen = terminal.draw(|frame| self.app.draw(frame)).unwrap().buffer.clone();
+                if self.app.is_settled() {
+                    return screen;
+                }
+                while !self.app.is_frame_due() && !self.app.is_settled() {
+                    self.app.work().await;
+                }
                 self.app.refresh();
             }
-            terminal.draw(|frame| self.app.draw(frame)).unwrap().buffer.clone()
         })
+    }
+
+    fn send(&mut self, event: Event) {
+        self.runtime.block_on(async { self.app.handle(event) });
+        self.draw();
     }
 
     /// A line feed is Enter and `~` is Escape.
@@ -59,18 +64,67 @@ impl Driver {
         for key in keys.chars() {
             let code = match key {
                 '\n' => KeyCode::Enter,
+                '\t' => KeyCode::Tab,
                 '~' => KeyCode::Esc,
                 key => KeyCode::Char(key),
             };
-            self.app.handle(Event::Key(code.into()));
-            self.draw(80, 24);
+            self.send(Event::Key(code.into()));
         }
         self
     }
 
-    pub fn text(&mut self, width: u16, height: u16) -> String {
-        let screen = self.draw(width, height);
-        let rows = screen.content.chunks(width.into());
+    /// Repeats a key 30 times a second, with a frame for each, as a keyboard does.
+    pub fn hold(&mut self, key: char, times: usize) -> &mut Self {
+        let mut terminal = Terminal::new(TestBackend::new(self.size.0, self.size.1)).unwrap();
+        self.runtime.block_on(async {
+            for _ in 0..times {
+                self.app.handle(Event::Key(KeyCode::Char(key).into()));
+                terminal.draw(|frame| self.app.draw(frame)).unwrap();
+                let next = tokio::time::Instant::now() + std::time::Duration::from_millis(33);
+                while tokio::time::timeout_at(next, self.app.work()).await.is_ok() && !self.app.is_frame_due() {}
+                tokio::time::sleep_until(next).await;
+            }
+        });
+        self
+    }
+
+    /// On the first place where the screen shows `words`.
+    pub fn point(&mut self, kind: MouseEventKind, words: &str) -> &mut Self {
+        let text = self.text();
+        let found =
+            text.lines().zip(0..).find_map(|(line, row)| Some((line[..line.find(words)?].chars().count() as u16, row)));
+        let (column, row) = found.unwrap_or_else(|| panic!("no {words} in\n{text}"));
+        self.send(Event::Mouse(MouseEvent { kind, column, row, modifiers: KeyModifiers::NONE }));
+        self
+    }
+
+    pub fn sized(&mut self, width: u16, height: u16) -> &mut Self {
+        self.size = (width, height);
+        self.draw();
+        self
+    }
+
+    pub fn text(&mut self) -> String {
+        let screen = self.draw();
+        let rows = screen.content.chunks(self.size.0.into());
         rows.map(|row| row.iter().map(|cell| cell.symbol()).collect::<String>().trim_end().to_owned() + "\n").collect()
     }
+
+    /// After the keys, each of `lines` has all its parts on one line of the screen.
+    #[track_caller]
+    pub fn expect(&mut self, keys: &str, lines: &[&[&str]]) -> &mut Self {
+        let screen = self.press(keys).text();
+        for parts in lines {
+            assert!(
+                screen.lines().any(|line| parts.iter().all(|part| line.contains(part))),
+                "no line with {parts:?} in\n{screen}"
+            );
+        }
+        self
+    }
+}
+
+pub fn watching(dump: Dump, now: &str) -> Dashboard {
+    let observer = Observer::start(Arc::new(dump), Clock::stopped_at(now.parse().unwrap()), Scope::Everything, 300);
+    Dashboard::new(observer, "hub".to_owned(), Origin::Dump)
 }

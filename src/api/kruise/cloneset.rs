@@ -205,11 +205,6 @@ fn budget_was_written_as_alpha(managers: &[Value]) -> bool {
     })
 }
 
-fn status_was_last_written_by_us(managers: &[Value]) -> bool {
-    let writers = managers.iter().filter(|entry| entry["subresource"] == "status");
-    writers.max_by_key(|entry| entry["time"].as_str()).is_some_and(|entry| entry["manager"] == "rollscope")
-}
-
 impl TryFrom<Wire> for CloneSet {
     type Error = serde_json::Error;
 
@@ -235,7 +230,7 @@ impl TryFrom<Wire> for CloneSet {
         };
         let metadata: Value = serde_json::from_str(metadata.get())?;
         let managers = metadata["managedFields"].as_array().map_or(&[][..], Vec::as_slice);
-        let is_run_by_rollscope = status_was_last_written_by_us(managers);
+        let is_run_by_rollscope = meta.managers.status_by_rollscope;
         // Where our controller runs Kruise's webhooks are gone, and conversion with them.
         let needs_alpha =
             !is_run_by_rollscope && settings.max_unavailable.is_zero() && budget_was_written_as_alpha(managers);

@@ -150,3 +150,8 @@ impl From<WireSnapshot> for ResourceSnapshot {
         Self { meta: wire.metadata, contents, selected: heads.len() }
     }
 }
+
+/// A snapshot as people name it: by its index.
+pub fn snapshot_index(snapshot: &Name) -> Name {
+    index_in_name(snapshot).map_or(snapshot.clone(), Name::from)
+}

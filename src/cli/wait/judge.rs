@@ -49,7 +49,7 @@ impl Judge {
             .any(|cause| cause.code == Code::EditUnsnapshotted && cause.since > Some(time::after(self.began, -300)));
         match summary.phase {
             Phase::Paused => Some(Status::NeedsPerson),
-            Phase::Waiting if summary.next == Next::Person => Some(Status::NeedsPerson),
+            Phase::Waiting if matches!(summary.next, Next::Person(_)) => Some(Status::NeedsPerson),
             Phase::Complete if summary.unobserved.is_none() && !edit_is_lost => Some(Status::Done),
             Phase::Stuck => Some(Status::Stuck),
             _ => None,

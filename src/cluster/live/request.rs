@@ -66,6 +66,7 @@ fn select(query: &Query, version: &str, options: &[(&str, &str)]) -> Request {
         .extend_pairs(options)
         .extend_pairs(labels.map(|selector| ("labelSelector", selector)))
         .extend_pairs(query.name.iter().map(|name| ("fieldSelector", format!("metadata.name={name}"))))
+        .extend_pairs(query.about.iter().map(|name| ("fieldSelector", format!("involvedObject.name={name}"))))
         .finish();
     let collection = collection_path(query.kind, version, query.namespace.as_deref().unwrap_or_default());
     get(format!("{collection}?{parameters}"))

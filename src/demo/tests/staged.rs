@@ -3,7 +3,7 @@
 use super::played::Played;
 use crate::{
     api::{Key, Kind},
-    rollout::{Action, Next, Phase},
+    rollout::{Action, Awaited, Next, Phase},
 };
 
 const LEDGER: &str = "crp/ledger";
@@ -17,7 +17,10 @@ fn a_run_obeys_its_approval_its_wait_and_a_pause_and_shipping_starts_another() {
         assert!(!object.to_string().contains("NotSupported"));
     }
     demo.wait(30);
-    assert_eq!((updated(), demo.clusters_on("ledger-0-snapshot"), demo.summary(LEDGER).next), (1, 5, Next::Person));
+    assert_eq!(
+        (updated(), demo.clusters_on("ledger-0-snapshot"), demo.summary(LEDGER).next),
+        (1, 5, Next::Person(Awaited::Approve))
+    );
 
     demo.act(Action::Approve, LEDGER);
     demo.act(Action::Pause { reason: String::new() }, LEDGER);

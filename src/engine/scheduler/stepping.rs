@@ -45,14 +45,6 @@ impl Scheduler {
         (self.stepping.stopped_task.as_ref() != Some(task), pass.since)
     }
 
-    /// Sends the first pending write of a frozen loop, and returns its title.
-    pub fn step(&mut self, now: Time) -> Result<String, String> {
-        let first =
-            self.pending().first().and_then(|(task, pass)| Some(((*task).clone(), pass.writes.front()?.title())));
-        let (task, title) = first.ok_or("nothing is pending")?;
-        self.step_task(&task, |write| write.title() == title, now).map(|()| title)
-    }
-
     /// Sends the task's first write, if that is still the expected one when the plan is up to date.
     pub fn step_task(&mut self, task: &Task, is_expected: impl Fn(&Write) -> bool, now: Time) -> Result<(), String> {
         self.update_watches(now);

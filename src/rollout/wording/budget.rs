@@ -5,58 +5,102 @@ use chrono::TimeDelta;
 use crate::{
     api::{IntOrPercent, text, time},
     page::{Line, Tone},
-    rollout::budget::{
-        BudgetFigures, ClusterBudget, Descheduling, Estimated, Limit, PodBudget, ReplicaShares, Scheduling,
+    rollout::{
+        Counted, Report, Target, TargetState,
+        budget::{BudgetFigures, ClusterBudget, Descheduling, Estimated, Limit, PodBudget, ReplicaShares, Scheduling},
     },
 };
 
-pub fn lines(budget: &BudgetFigures) -> Vec<Line> {
-    match budget {
+pub fn lines(report: &Report) -> Vec<Line> {
+    match &report.budget {
         BudgetFigures::None => Vec::new(),
-        BudgetFigures::Clusters(budget) => clusters(budget),
-        BudgetFigures::Pods(budget) => pods(budget),
+        BudgetFigures::Clusters(budget) => clusters(budget, report),
+        BudgetFigures::Pods(budget) => pods(budget, report),
         BudgetFigures::Replicas(shares) => replicas(shares),
     }
 }
 
-fn clusters(budget: &ClusterBudget) -> Vec<Line> {
-    let ClusterBudget { wanted, ready, leaving, can_be_ready, .. } = budget;
-    let limit = |name: &str, Limit { written, value }| match written {
-        IntOrPercent::Percent(_) => format!("{name} {value}, {written}"),
-        _ => format!("{name} {value}"),
-    };
-    let sum = |label: &str, allowed: i64, terms: String| {
-        Line::faint(label)
-            .and(if allowed > 0 { Tone::Good } else { Tone::Strong }, format!("{allowed:>2}"))
-            .and(Tone::Faint, format!(" = {terms}"))
-    };
-    let (staying, unavailable) =
-        (wanted - budget.max_unavailable.value, limit("maxUnavailable", budget.max_unavailable));
-    let sums = [
-        sum(
-            "may go  ",
-            budget.can_update,
-            format!("{ready} ready − {leaving} leaving − {staying} that must stay ({wanted} − {unavailable})"),
+/// The main figure, on one line.
+pub fn brief(budget: &BudgetFigures) -> Line {
+    match budget {
+        BudgetFigures::None => Line::default(),
+        BudgetFigures::Clusters(budget) => allowance("Can update now", budget.can_update).and(
+            Tone::Plain,
+            format!(
+                " ({} ready, {} must stay ready)",
+                budget.ready - budget.leaving,
+                (budget.wanted - budget.max_unavailable.value).max(0)
+            ),
         ),
-        sum(
-            "may join",
-            budget.can_add,
-            format!("{wanted} + {} − {can_be_ready} that can be ready", limit("maxSurge", budget.max_surge)),
+        BudgetFigures::Pods(budget) => allowance("Can update now", budget.can_update.min(budget.to_update)).and(
+            Tone::Plain,
+            format!(
+                " ({} unavailable, maxUnavailable {}, partition {})",
+                budget.unavailable, budget.max_unavailable, budget.partition
+            ),
         ),
-    ];
-    budget
-        .saved
-        .then(|| Line::faint("The live budget is 0/0. Steps follow the saved one:"))
-        .into_iter()
-        .chain(sums)
-        .collect()
+        BudgetFigures::Replicas(shares) => replicas(shares).swap_remove(0),
+    }
 }
 
-fn pods(budget: &PodBudget) -> Vec<Line> {
-    let &PodBudget { replicas, partition, max_unavailable, max_surge, pods, old, updated, unavailable, .. } = budget;
-    let sum = |name: &str, result: i64, terms: String| {
-        Line::faint(format!("{name:<9} ")).and(Tone::Strong, result.to_string()).and(Tone::Plain, format!(" = {terms}"))
+fn allowance(label: &str, allowed: i64) -> Line {
+    Line::plain(format!("{label}: "))
+        .and(if allowed > 0 { Tone::Good } else { Tone::Strong }, allowed.max(0).to_string())
+}
+
+/// The targets that count against `maxUnavailable`, and those that count as ready without being known to be.
+fn users(report: &Report) -> impl Iterator<Item = Line> {
+    let names = |is_meant: fn(&Target) -> bool| {
+        text::some_of(report.targets().filter(|target| is_meant(target)).map(|target| &target.name), 3)
     };
+    let used = names(|target| target.counted == Counted::NotReady && target.state != TargetState::Pending);
+    let doubtful = names(|target| target.counted == Counted::Ready && target.state == TargetState::Unknown);
+    [
+        (!used.is_empty()).then(|| Line::plain(format!("Used by {used}"))),
+        (!doubtful.is_empty()).then(|| Line::of(Tone::Warning, format!("! Silent, yet counted: {doubtful}"))),
+    ]
+    .into_iter()
+    .flatten()
+}
+
+fn clusters(budget: &ClusterBudget, report: &Report) -> Vec<Line> {
+    let limit = |name: &str, Limit { written, value }| match written {
+        IntOrPercent::Percent(_) => format!("{name} {value}, from {written}"),
+        _ => format!("{name} {value}"),
+    };
+    let (wanted, staying) = (
+        text::count(budget.wanted.try_into().unwrap_or(0), "cluster"),
+        (budget.wanted - budget.max_unavailable.value).max(0),
+    );
+    let leaving = if budget.leaving > 0 { format!(" besides {} leaving", budget.leaving) } else { String::new() };
+    let mut lines = vec![
+        allowance(if budget.saved { "A step can update now" } else { "Can update now" }, budget.can_update),
+        Line::plain(format!("  {} ready{leaving}, and {staying} must stay ready", budget.ready - budget.leaving)),
+        Line::plain(format!("  ({wanted} − {})", limit("maxUnavailable", budget.max_unavailable))),
+    ];
+    lines.extend(users(report));
+    if report
+        .targets()
+        .any(|target| !target.updated && target.counted == Counted::NotReady && target.state == TargetState::Failed)
+    {
+        lines.push(Line::plain("Updating an old, unhealthy cluster costs no budget."));
+    }
+    if report.targets().any(|target| target.state == TargetState::Pending) {
+        lines.push(allowance("Can add now", budget.can_add));
+        lines.push(Line::plain(format!(
+            "  ({wanted} + {} − {} that can be ready)",
+            limit("maxSurge", budget.max_surge),
+            budget.can_be_ready
+        )));
+    } else {
+        lines.push(allowance("Can add now", budget.can_add).and(Tone::Plain, ", but none is waiting"));
+    }
+    lines.extend(budget.saved.then(|| Line::plain("The pause saved this budget, and set the live one to 0/0.")));
+    lines
+}
+
+fn pods(budget: &PodBudget, report: &Report) -> Vec<Line> {
+    let &PodBudget { replicas, partition, max_unavailable, max_surge, pods, old, updated, unavailable, .. } = budget;
     let to_update = if old <= replicas - updated {
         format!("{old} old − partition {partition}")
     } else {
@@ -67,27 +111,25 @@ fn pods(budget: &PodBudget) -> Vec<Line> {
         short @ ..0 => format!(" − {} missing", -short),
         surplus => format!(" + {surplus} surged"),
     };
-    let paused = if budget.paused { ", once unpaused" } else { "" };
     let mut lines = vec![
-        sum("to update", budget.to_update, to_update),
-        sum(
-            "may go",
-            budget.can_update,
-            format!("maxUnavailable {max_unavailable}{extra} − {unavailable} unavailable{paused}"),
+        allowance("Left to update", budget.to_update),
+        Line::plain(format!("  ({to_update})")),
+        allowance(
+            if budget.paused { "Can update once resumed" } else { "Can update now" },
+            budget.can_update.min(budget.to_update),
         ),
+        Line::plain(format!("  (maxUnavailable {max_unavailable}{extra} − {unavailable} unavailable)")),
     ];
+    lines.extend(users(report));
     if max_surge > 0 {
-        lines.push(sum(
-            "may surge",
-            replicas + max_surge - pods,
-            format!("{replicas} replicas + maxSurge {max_surge} − {pods} pods"),
-        ));
+        lines.push(allowance("Can add now", replicas + max_surge - pods));
+        lines.push(Line::plain(format!("  ({replicas} replicas + maxSurge {max_surge} − {pods} pods)")));
     }
     lines
 }
 
 fn replicas(shares: &ReplicaShares) -> Vec<Line> {
-    let labelled = |label: &str| Line::faint(format!("{label:<11}"));
+    let labelled = |label: &str| Line::plain(format!("{label}: "));
     let of_all = |count: usize| {
         Line::of(
             if count == shares.clusters && count > 0 { Tone::Good } else { Tone::Warning },
@@ -99,11 +141,11 @@ fn replicas(shares: &ReplicaShares) -> Vec<Line> {
         Scheduling::Pending => Line::of(Tone::Warning, "not yet"),
         Scheduling::Done => Line::of(Tone::Good, "yes"),
     };
-    let progress = labelled("scheduled").then(scheduled).and(Tone::Faint, "   applied ").then(of_all(shares.applied));
-    let mut lines = vec![progress.and(Tone::Faint, "   healthy ").then(of_all(shares.healthy))];
+    let progress = labelled("Scheduled").then(scheduled).and(Tone::Plain, ", applied ").then(of_all(shares.applied));
+    let mut lines = vec![progress.and(Tone::Plain, ", healthy ").then(of_all(shares.healthy))];
     if shares.replicas > 0 {
-        lines.push(labelled("replicas").and(Tone::Plain, division(shares)));
-        lines.push(labelled("deschedule").then(descheduling(&shares.descheduling)));
+        lines.push(labelled("Replicas").and(Tone::Plain, division(shares)));
+        lines.push(labelled("Descheduler").then(descheduling(&shares.descheduling)));
     }
     lines
 }
@@ -121,8 +163,8 @@ fn division(&ReplicaShares { replicas, assigned, duplicated, ref shares, .. }: &
 pub fn descheduling(descheduling: &Descheduling) -> Line {
     let unknown = |why: &str| Line::of(Tone::Warning, format!("unknown: {why}"));
     match descheduling {
-        Descheduling::Never(why) => Line::faint(format!("never: {why}")),
-        Descheduling::NoShareIsShort => Line::faint("no change: no share is short of ready replicas"),
+        Descheduling::Never(why) => Line::plain(format!("never: {why}")),
+        Descheduling::NoShareIsShort => Line::plain("no change: no share is short of ready replicas"),
         Descheduling::NoEstimator => unknown("no estimator is configured"),
         Descheduling::EstimatorsFailed(failure) => unknown(&format!("the estimators cannot be asked: {failure}")),
         Descheduling::AnswerOutdated => unknown("the last answer is out of date; asking again shortly"),
@@ -131,7 +173,7 @@ pub fn descheduling(descheduling: &Descheduling) -> Line {
             unknown(&format!("no estimator could tell for {}", text::some_of(clusters, 3)))
         }
         Descheduling::Answered { asked_at, outcome } => {
-            estimated(outcome).and(Tone::Faint, format!("   asked at {} UTC", asked_at.format("%H:%M:%S")))
+            estimated(outcome).and(Tone::Plain, format!(" (asked at {} UTC)", asked_at.format("%H:%M:%S")))
         }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     api::{RolloutRef, Time, text},
-    page::{Line, Link, Page, Part, Tone, parts},
+    page::{Line, Link, Page, Tone, parts},
     rollout::{DriftGroup, DriftReport, Finding},
 };
 
@@ -12,7 +12,7 @@ use crate::{
 pub struct Drifts {
     pub groups: Vec<DriftGroup>,
     blind_spots: BTreeMap<&'static str, BTreeSet<RolloutRef>>,
-    any_checked: bool,
+    pub any_checked: bool,
 }
 
 impl Drifts {
@@ -47,20 +47,7 @@ impl Drifts {
         for group in &self.groups {
             let finding = if group.finding == Finding::Drift { "drift" } else { "diff" };
             page.heading(format!("{}  {}  {} ({finding})", group.rollout, group.manifest, group.path));
-            page.columns(&["CLUSTER", "HUB", "MEMBER", "FIRST SEEN", ""]);
-            for cluster in &group.clusters {
-                let warning = if cluster.overwritten_by_update { "the next update overwrites this" } else { "" };
-                page.link(
-                    Link::Within(group.rollout.clone(), Part::Target(cluster.target.clone())),
-                    vec![
-                        Line::plain(&cluster.name),
-                        value(&cluster.hub, Tone::Plain),
-                        value(&cluster.member, Tone::Warning),
-                        parts::age(cluster.first_seen, now),
-                        Line::of(Tone::Warning, warning),
-                    ],
-                );
-            }
+            values(&mut page, group, now);
         }
         if !self.blind_spots.is_empty() {
             page.heading("What this cannot show");
@@ -74,4 +61,22 @@ impl Drifts {
 
 pub fn value(text: &str, tone: Tone) -> Line {
     if text.is_empty() { Line::faint("(absent)") } else { Line::of(tone, text) }
+}
+
+/// What the hub and each cluster have in one field.
+pub fn values(page: &mut Page, group: &DriftGroup, now: Time) {
+    page.columns(&["  CLUSTER", "HUB", "MEMBER", "FIRST SEEN", ""]);
+    for cluster in &group.clusters {
+        let warning = if cluster.overwritten_by_update { "the next update overwrites this" } else { "" };
+        page.link(
+            Link::Target(group.rollout.clone(), cluster.target.clone()),
+            vec![
+                Line::plain(format!("  {}", cluster.name)),
+                value(&cluster.hub, Tone::Plain),
+                value(&cluster.member, Tone::Warning),
+                parts::age(cluster.first_seen, now),
+                Line::of(Tone::Warning, warning),
+            ],
+        );
+    }
 }

@@ -1,10 +1,10 @@
 //! Turns reports into words and pages, for the screens and the commands alike.
 
 pub mod budget;
-pub mod clusters;
 pub mod drift;
 pub mod gap;
 pub mod look;
 pub mod proposal;
 pub mod report;
+pub mod targets;
 pub mod why;

@@ -1,24 +1,51 @@
 //! What a confirmation and a dry run both show.
 
 use crate::{
-    page::{Page, Tone, parts::writes},
-    rollout::Proposal,
+    api::Name,
+    page::{Line, Page, Tone, parts},
+    rollout::{FieldChange, Proposal, Versions},
 };
 
 /// `bodies` adds what each write sends.
-pub fn add(page: &mut Page, proposal: &Proposal, bodies: bool) {
-    for note in &proposal.notes {
+pub fn add(page: &mut Page, proposal: &Proposal, versions: &Versions, bodies: bool) {
+    changes(page, proposal, versions);
+    for note in proposal.notes.iter().chain(&proposal.leaks) {
         page.text(Tone::Warning, note);
     }
+    writes(page, proposal, bodies);
+}
+
+pub fn writes(page: &mut Page, proposal: &Proposal, bodies: bool) {
     if proposal.writes.is_empty() {
         return;
     }
     page.heading("Writes");
-    writes(page, &proposal.writes, bodies);
+    parts::writes(page, &proposal.writes, bodies);
     page.text(Tone::Plain, format!("  create an Event on {} {}", proposal.subject.kind, proposal.subject.key));
     if proposal.wake_up.is_empty() {
         return;
     }
     page.heading("Then, to wake the controller if it has not moved by itself");
-    writes(page, &proposal.wake_up, bodies);
+    parts::writes(page, &proposal.wake_up, bodies);
+}
+
+/// The fields that change, from and to.
+pub fn changes(page: &mut Page, proposal: &Proposal, versions: &Versions) {
+    const MAX_SHOWN: usize = 12;
+    page.columns(&[]);
+    for change in proposal.changes.iter().take(MAX_SHOWN) {
+        let (name, from, to) = match change {
+            FieldChange::Setting { name, from, to } => (*name, from.clone(), to.clone()),
+            FieldChange::Revision { target, from, to } => {
+                let name = |revision: &Name, otherwise: &str| {
+                    if revision.is_empty() { otherwise.to_owned() } else { versions.name(revision) }
+                };
+                (target.as_str(), name(from, "nothing"), name(to, "removed"))
+            }
+        };
+        page.cells(vec![Line::plain(format!("  {name}")), Line::plain(format!("{from} → ")).and(Tone::Strong, to)]);
+    }
+    if proposal.changes.len() > MAX_SHOWN {
+        page.text(Tone::Plain, format!("  and {} more", proposal.changes.len() - MAX_SHOWN));
+    }
 }

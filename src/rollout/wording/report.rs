@@ -1,152 +1,132 @@
-//! The page of one rollout, and of its forecast.
+//! A rollout as a whole: its title, its forecast, and the page that `plan` prints.
 
-use super::{budget, look, look::Cell};
+use super::{budget, look, targets};
 use crate::{
     api::{Time, text, time},
-    page::{Line, Link, Page, Part, Row, Tone, parts},
-    rollout::{Forecast, Mark, Next, Phase, Report, Severity, Target, TargetState, WhatIf},
+    page::{Line, Page, Row, Tone, parts},
+    rollout::{Cell, Forecast, Next, Phase, Report, Severity, Versions, cell},
 };
 
-const MAX_CELLS: usize = 120;
-
-pub fn title(report: &Report, now: Time) -> Line {
-    let summary = &report.summary;
-    let mut title = Line::of(Tone::Strong, summary.rollout.to_string())
-        .and(Tone::Plain, "  ")
-        .then(look::phase_label(summary.phase));
-    if let Next::At(_) = summary.next {
-        title = title.and(Tone::Plain, " ").then(look::next(&summary.next, now));
+/// `2.7.4 → 2.8.0`, or one version if every target has it.
+pub fn journey(report: &Report, versions: &Versions) -> String {
+    let Some(latest) = &report.release else { return String::new() };
+    let mut older: Vec<_> = report
+        .targets()
+        .map(|target| &target.revision)
+        .filter(|revision| !revision.is_empty() && **revision != latest.revision)
+        .collect();
+    older.sort_by_key(|revision| (revision.len(), *revision));
+    older.dedup();
+    match text::some_of(older.into_iter().map(|revision| versions.name(revision)), 3) {
+        none if none.is_empty() => versions.name(&latest.revision),
+        older => format!("{older} → {}", versions.name(&latest.revision)),
     }
-    title.push(Tone::Plain, format!("  {} done", look::fraction(summary.counts)));
-    report.facts.iter().fold(title, |title, fact| title.and(Tone::Faint, format!("  {fact}")))
 }
 
-pub fn page(report: &Report, now: Time) -> Page {
+pub fn strip(report: &Report, room: usize) -> Line {
+    look::strip(&cell::strip(report.targets().map(Cell::of), room))
+}
+
+pub fn title(report: &Report, versions: &Versions) -> Line {
     let summary = &report.summary;
-    let mut page = Page::titled(title(report, now));
-    page.object = Some((summary.rollout.kind.kind(), summary.rollout.key.clone()));
-    page.head.push(Line::of(look::phase(summary.phase).0, look::reason(summary, now)));
-    page.head.extend(Some(strip(report)).filter(|strip| !strip.is_empty()));
-    page.head.extend(budget::lines(&report.budget));
-    page.columns(&[]);
+    let parts = [
+        Line::of(Tone::Strong, summary.rollout.to_string()),
+        look::phase_label(summary),
+        strip(report, 10),
+        Line::plain(format!("{} done", look::fraction(summary.counts))),
+        Line::plain(journey(report, versions)),
+    ];
+    Line::join(parts, "  ")
+}
+
+/// Why it is as it is, and for a timer, what that will start.
+pub fn sentence(report: &Report, now: Time) -> Line {
+    let summary = &report.summary;
+    let next: Vec<_> = report.targets().filter(|target| target.next().is_some()).map(|target| &target.name).collect();
+    let then = match (&summary.next, next.len()) {
+        (Next::At(at), 0) => format!("; {} left", time::countdown(*at, now)),
+        (Next::At(at), 1) => format!("; {} starts in {}", next[0], time::countdown(*at, now)),
+        (Next::At(at), many) => format!("; {many} more start in {}", time::countdown(*at, now)),
+        _ => String::new(),
+    };
+    Line::of(if summary.phase == Phase::Stuck { Tone::Bad } else { Tone::Plain }, look::reason(summary, now) + &then)
+}
+
+pub fn page(report: &Report, versions: &Versions, now: Time) -> Page {
+    let summary = &report.summary;
+    let mut page = Page::titled(Line::join([title(report, versions), Line::faint(report.facts.join("  "))], "  "));
+    page.head.extend([sentence(report, now)].into_iter().filter(|line| !line.is_empty()).chain(budget::lines(report)));
+    page.rows.push(Row::Blank);
+    page.columns(&[
+        if summary.rollout.kind.targets_clusters() { "  CLUSTER" } else { "  POD" },
+        "VERSION",
+        "STATE",
+        "FOR",
+        "COUNTS AS",
+        "WAIT",
+    ]);
     for group in report.groups.iter().filter(|group| !group.targets.is_empty()) {
-        page.rows.push(Row::Heading(
-            Line::of(Tone::Strong, group.title).and(Tone::Plain, format!(" {}", group.targets.len())),
-        ));
+        page.line(Line::of(Tone::Strong, format!("{} {}", group.title, group.targets.len())));
         for target in &group.targets {
-            page.link(Link::Within(summary.rollout.clone(), Part::Target(target.id.clone())), target_row(target, now));
+            let wait = Line::join(
+                [targets::wait(target, summary, now), Line::of(Tone::Warning, target.drift().unwrap_or_default())],
+                "; ",
+            );
+            let (name, version) =
+                (Line::plain(format!("  {}", target.name)), Line::plain(versions.name(&target.revision)));
+            page.cells(vec![
+                name,
+                version,
+                targets::state(target),
+                parts::age(target.since, now),
+                targets::counted(target),
+                wait,
+            ]);
         }
     }
-    let empty: Vec<_> = report
-        .groups
-        .iter()
-        .filter(|group| group.targets.is_empty())
-        .map(|group| format!("{} 0", group.title))
-        .collect();
-    if !empty.is_empty() && summary.counts.is_some() {
-        page.text(Tone::Faint, empty.join(" · "));
-    }
-    let serious: Vec<_> = summary
-        .causes
-        .iter()
-        .filter(|cause| cause.severity != Severity::Note || summary.phase != Phase::Complete)
-        .take(4)
-        .collect();
-    if !serious.is_empty() {
-        page.rows.push(Row::Blank);
-    }
-    for cause in serious {
-        let (tone, glyph) = look::severity(cause.severity);
-        page.text(tone, format!("{glyph} {}", cause.title));
+    page.rows.extend(
+        Some(targets::empty_groups(report)).filter(|line| !line.is_empty()).map(|line| Row::Text(Line::faint(line))),
+    );
+    let serious =
+        summary.causes.iter().filter(|cause| cause.severity != Severity::Note || summary.phase != Phase::Complete);
+    for (position, cause) in serious.take(4).enumerate() {
+        page.rows.extend((position == 0).then_some(Row::Blank));
+        page.line(look::labelled(look::severity(cause.severity), &cause.title));
         if cause.severity == Severity::Blocking {
-            page.text(Tone::Faint, format!("  → {}", cause.next));
+            page.text(Tone::Plain, format!("  → {}", cause.next));
         }
     }
     page
 }
 
-/// A cell for each target, or on a large rollout for the worst of each few.
-fn strip(report: &Report) -> Line {
-    let cells: Vec<_> = report.targets().map(Cell::of).collect();
-    let each = cells.len().div_ceil(MAX_CELLS).max(1);
-    let mut strip = Line::default();
-    for (position, cell) in cells.chunks(each).filter_map(|few| few.iter().min()).enumerate() {
-        if position > 0 && position % 10 == 0 {
-            strip.push(Tone::Plain, " ");
-        }
-        strip.push(cell.look().0, cell.look().1);
-    }
-    if each > 1 {
-        strip.push(Tone::Faint, format!("  {each} to a cell"));
-    }
-    strip
+/// `5 waves, done in ~4m`.
+pub fn outlook(forecast: &Forecast, now: Time) -> String {
+    let end = forecast.eta.map_or("no finish time".to_owned(), |eta| format!("done in ~{}", time::span(eta - now)));
+    format!("{}, {end}", text::count(forecast.waves.len(), "wave"))
 }
 
-pub fn target_state(target: &Target, now: Time) -> Line {
-    let (tone, glyph) = look::target_state(target.state);
-    let mut line = Line::of(tone, format!("{glyph} {}", target.detail));
-    if let TargetState::Waiting { since, until } = target.state {
-        line = line
-            .and(Tone::Plain, "  ")
-            .then(look::timer_bar(since, until, now))
-            .and(Tone::Warning, format!(" {}", time::countdown(until, now)));
-    }
-    for mark in &target.marks {
-        match mark {
-            Mark::Next(words) => line.push(Tone::Accent, format!("  ◀ {words}")),
-            Mark::Drift(words) => line.push(Tone::Warning, format!("  ≠ {words}")),
-            Mark::Note(tone, words) => line.push(*tone, format!("  {words}")),
-        }
-    }
-    line
-}
-
-fn target_row(target: &Target, now: Time) -> Vec<Line> {
-    vec![
-        Line::plain(&target.name),
-        Line::faint(&target.revision),
-        parts::age(target.since, now),
-        target_state(target, now),
-    ]
-}
-
-pub fn eta(forecast: &Forecast, now: Time) -> Option<String> {
-    forecast.eta.map(|eta| format!("~{}", time::span(eta - now)))
-}
-
-pub fn waves(page: &mut Page, title: &str, forecast: &Forecast, now: Time) {
-    let outcome = eta(forecast, now).map_or("no ETA".to_owned(), |eta| format!("done in {eta}"));
-    page.heading(format!("{title}: {}, {outcome}", text::count(forecast.waves.len(), "wave")));
-    page.text(Tone::Faint, format!("  {}", forecast.basis));
+/// Each wave with up to `most` of its targets, then what the times rest on.
+pub fn waves(page: &mut Page, report: &Report, forecast: &Forecast, most: usize, now: Time) {
+    let drifted: Vec<_> =
+        report.targets().filter(|target| target.drift().is_some()).map(|target| &target.name).collect();
     page.columns(&[]);
     for (number, wave) in forecast.waves.iter().enumerate().take(200) {
-        let starts =
-            wave.starts.map(|at| if at <= now { "now".to_owned() } else { format!("in {}", time::span(at - now)) });
+        // With no finish time, the first wave can still be known to follow a timer.
+        let starts = wave.starts.or(match report.summary.next {
+            Next::At(at) if number == 0 && report.stages.is_empty() => Some(at),
+            _ => None,
+        });
+        let starts = match starts {
+            Some(at) if at <= now => "now".to_owned(),
+            Some(at) => format!("in ~{}", time::span(at - now)),
+            None => "later".to_owned(),
+        };
+        let loses = if wave.targets.iter().any(|name| drifted.contains(&name)) { ", loses drift" } else { "" };
         page.cells(vec![
             Line::faint((number + 1).to_string()),
-            Line::of(Tone::Busy, starts.unwrap_or_default()),
-            Line::plain(text::some_of(&wave.targets, 30)),
+            Line::of(Tone::Busy, starts),
+            Line::plain(text::some_of(&wave.targets, most)).and(Tone::Warning, loses),
         ]);
     }
-}
-
-/// `tried` is a forecast under other settings.
-pub fn forecast(
-    report: &Report,
-    own: WhatIf,
-    forecast: Option<&Forecast>,
-    tried: Option<(WhatIf, &Forecast)>,
-    now: Time,
-) -> Page {
-    let mut page = Page::titled(title(report, now));
-    if let Some((settings, forecast)) = tried {
-        page.head.push(Line::of(Tone::Accent, "A what-if: nothing is written."));
-        waves(&mut page, &format!("With {settings}"), forecast, now);
-    }
-    match forecast {
-        Some(forecast) if own == WhatIf::default() => waves(&mut page, "As it is", forecast, now),
-        Some(forecast) => waves(&mut page, &format!("As it is ({own})"), forecast, now),
-        None => page.text(Tone::Faint, "There are no waves to forecast."),
-    }
-    page
+    page.text(Tone::Plain, &forecast.basis);
 }

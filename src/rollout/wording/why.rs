@@ -3,7 +3,7 @@
 use super::look;
 use crate::{
     api::{Time, text, time},
-    page::{Line, Link, Page, Row, Tone},
+    page::{Line, Page, Row, Tone},
     rollout::{Cause, Phase, SharedCause, Summary},
 };
 
@@ -41,7 +41,7 @@ fn cause(page: &mut Page, cause: &Cause, now: Time) {
         ("next", cause.next.to_string()),
     ] {
         if !words.is_empty() {
-            page.cells(vec![Line::faint(format!("{label:5}")), Line::plain(words)]);
+            page.cells(vec![Line::faint(format!("  {label:5}")), Line::plain(words)]);
         }
     }
 }
@@ -52,26 +52,4 @@ pub fn shared(page: &mut Page, causes: &[SharedCause]) {
         page.text(Tone::Faint, format!("  → {}", cause.next));
         page.text(Tone::Plain, format!("  {}", text::some_of(&cause.rollouts, 8)));
     }
-}
-
-pub fn fleet<'a>(causes: &[SharedCause], summaries: impl Iterator<Item = &'a Summary>, now: Time) -> Page {
-    let mut page = Page::titled(Line::of(Tone::Strong, "Causes across the fleet"));
-    shared(&mut page, causes);
-    let explained: std::collections::BTreeSet<_> = causes.iter().flat_map(|cause| &cause.rollouts).collect();
-    let rest: Vec<_> =
-        summaries.filter(|summary| summary.phase <= Phase::Unknown && !explained.contains(&summary.rollout)).collect();
-    if !rest.is_empty() {
-        page.heading("Stuck or unknown for reasons of their own");
-    }
-    page.columns(&[]);
-    for summary in &rest {
-        page.link(
-            Link::Rollout(summary.rollout.clone()),
-            vec![Line::plain(summary.rollout.to_string()), Line::plain(look::reason(summary, now))],
-        );
-    }
-    if causes.is_empty() && rest.is_empty() {
-        page.text(Tone::Faint, "Nothing is stuck, and no cause is shared.");
-    }
-    page
 }

@@ -5,17 +5,17 @@ use serde_json::{Map, Value, json};
 use super::{
     act::pause,
     decide::deschedule::{Decision, Ineligible},
-    explain::{analysis::Analysis, pages, report},
+    explain::{analysis::Analysis, pages, report, works},
 };
 use crate::{
     api::{
         ConditionStatus, Kind, Name, Problem, Query, Record, RolloutRef, Time,
-        karmada::{BINDING_KINDS, Binding, Cluster, rollout},
+        karmada::{BINDING_KINDS, Binding, Cluster},
     },
-    page::{Page, Part},
+    page::Page,
     rollout::{
-        ClusterHealth, ClusterStatus, Forecast, Moment, PlanReport, Proposal, Report, Request, System, Wave, WhatIf,
-        problem,
+        ClusterHealth, ClusterStatus, Forecast, Moment, Part, PlanReport, Proposal, Report, Request, System,
+        TargetDetail, Versions, Wave, WhatIf, WorkDetail, problem, wording,
     },
     state::{State, Table, karmada::Family},
 };
@@ -55,12 +55,43 @@ impl System for Karmada {
         })
     }
 
-    fn needs(&self, state: &State, rollout: &RolloutRef, part: &Part) -> Vec<Query> {
-        pages::needs(state, rollout, part)
+    fn needs(&self, moment: Moment, rollout: &RolloutRef, part: &Part) -> Vec<Query> {
+        match part {
+            Part::Work(cluster) => vec![works::needs(moment.state, rollout, cluster)],
+            Part::Versions => Family::of(moment.state, &rollout.key)
+                .ok()
+                .and_then(|family| pages::template(family.binding))
+                .into_iter()
+                .collect(),
+            Part::Changes(_) | Part::History => Vec::new(),
+        }
     }
 
-    fn page(&self, moment: Moment, rollout: &RolloutRef, part: &Part, opened: &[&Table]) -> Page {
-        pages::page(moment, rollout, part, opened)
+    fn versions(&self, moment: Moment, rollout: &RolloutRef, opened: &[&Table]) -> Versions {
+        Analysis::of(moment, rollout)
+            .map(|analysis| pages::versions(&analysis, Table::first(opened)))
+            .unwrap_or_default()
+    }
+
+    fn work(&self, moment: Moment, rollout: &RolloutRef, cluster: &Name, opened: &[&Table]) -> WorkDetail {
+        match Analysis::of(moment, rollout) {
+            Ok(analysis) => works::detail(&analysis, cluster, Table::first(opened)),
+            Err(gap) => WorkDetail { gaps: vec![gap], ..WorkDetail::default() },
+        }
+    }
+
+    fn changes(&self, moment: Moment, rollout: &RolloutRef, _: Option<&Name>, _: &[&Table]) -> Page {
+        Analysis::of(moment, rollout)
+            .map_or_else(|gap| wording::gap::page(&[gap]), |analysis| pages::changes(&analysis))
+    }
+
+    fn history(&self, moment: Moment, rollout: &RolloutRef, _: &[&Table]) -> Page {
+        Analysis::of(moment, rollout)
+            .map_or_else(|gap| wording::gap::page(&[gap]), |analysis| pages::history(&analysis))
+    }
+
+    fn target(&self, moment: Moment, rollout: &RolloutRef, cluster: &Name) -> Option<TargetDetail> {
+        works::target(&Analysis::of(moment, rollout).ok()?, cluster)
     }
 
     fn cluster_kind(&self) -> Option<Kind> {
@@ -79,15 +110,6 @@ impl System for Karmada {
         };
         let labels = record.meta().labels.iter().map(|(key, value)| (key.clone(), value.clone())).collect();
         ClusterStatus { health, labels, ..ClusterStatus::default() }
-    }
-
-    fn placements<'a>(&self, state: &'a State) -> Box<dyn Iterator<Item = (&'a Name, RolloutRef)> + 'a> {
-        let bindings = BINDING_KINDS.into_iter().flat_map(|kind| state.all::<Binding>(kind));
-        Box::new(
-            bindings.flat_map(|binding| {
-                binding.spec.clusters.iter().map(|share| (&share.name, rollout(binding.meta.key())))
-            }),
-        )
     }
 
     /// A cluster-wide policy holds bindings in every namespace.

@@ -5,14 +5,14 @@ use serde_json::{Value, json};
 use super::{
     act,
     decide::{Bodies, How, Inputs, writes},
-    explain::{analysis::Analysis, forecast, forecast::with_settings, pages, summary, targets},
+    explain::{analysis::Analysis, forecast, forecast::with_settings, pages, pod, summary, targets},
 };
 use crate::{
-    api::{Problem, Query, RolloutRef},
-    page::{Page, Part},
+    api::{Name, Problem, Query, RolloutRef},
+    page::Page,
     rollout::{
-        Action, Forecast, Moment, Next, PlanReport, Proposal, Report, Request, Summary, System, WhatIf, problem,
-        wording,
+        Action, Forecast, Moment, Next, Part, PlanReport, Proposal, Report, Request, Summary, System, TargetDetail,
+        Versions, WhatIf, WorkDetail, problem, wording,
     },
     state::{Gap, State, Table, kruise::Family},
 };
@@ -25,6 +25,10 @@ fn whole_family<'a>(state: &'a State, rollout: &RolloutRef) -> Result<Family<'a>
     if family.gaps.is_empty() { Ok(family) } else { Err(family.gaps) }
 }
 
+fn analysed<T>(moment: Moment, rollout: &RolloutRef, answer: impl FnOnce(&Analysis) -> T) -> Result<T, Vec<Gap>> {
+    Ok(answer(&Analysis::of(&whole_family(moment.state, rollout)?, moment)))
+}
+
 impl System for Kruise {
     fn report(&self, moment: Moment, rollout: &RolloutRef) -> Report {
         let family = match whole_family(moment.state, rollout) {
@@ -33,6 +37,8 @@ impl System for Kruise {
         };
         let analysis = Analysis::of(&family, moment);
         Report {
+            stages: Vec::new(),
+            release: Some(targets::release(&analysis)),
             summary: summary::of(&analysis, rollout),
             facts: targets::facts(&analysis),
             budget: targets::budget(&analysis),
@@ -77,15 +83,31 @@ impl System for Kruise {
         }
     }
 
-    fn needs(&self, state: &State, rollout: &RolloutRef, part: &Part) -> Vec<Query> {
-        Family::of(state, &rollout.key).map(|family| pages::needs(&family, part)).unwrap_or_default()
+    fn needs(&self, moment: Moment, rollout: &RolloutRef, part: &Part) -> Vec<Query> {
+        Family::of(moment.state, &rollout.key).map(|family| pages::needs(&family, part)).unwrap_or_default()
     }
 
-    fn page(&self, moment: Moment, rollout: &RolloutRef, part: &Part, opened: &[&Table]) -> Page {
-        match whole_family(moment.state, rollout) {
-            Ok(family) => pages::page(&Analysis::of(&family, moment), rollout, part, opened),
-            Err(gaps) => wording::gap::page(&gaps),
-        }
+    fn versions(&self, moment: Moment, rollout: &RolloutRef, _: &[&Table]) -> Versions {
+        Family::of(moment.state, &rollout.key).map(|family| pages::versions(&family)).unwrap_or_default()
+    }
+
+    fn work(&self, moment: Moment, rollout: &RolloutRef, name: &Name, _: &[&Table]) -> WorkDetail {
+        analysed(moment, rollout, |analysis| pod::detail(analysis, name))
+            .unwrap_or_else(|gaps| WorkDetail { gaps, ..WorkDetail::default() })
+    }
+
+    fn changes(&self, moment: Moment, rollout: &RolloutRef, from: Option<&Name>, opened: &[&Table]) -> Page {
+        analysed(moment, rollout, |analysis| pages::changes(analysis, from, opened))
+            .unwrap_or_else(|gaps| wording::gap::page(&gaps))
+    }
+
+    fn history(&self, moment: Moment, rollout: &RolloutRef, _: &[&Table]) -> Page {
+        analysed(moment, rollout, |analysis| pages::history(analysis, rollout))
+            .unwrap_or_else(|gaps| wording::gap::page(&gaps))
+    }
+
+    fn target(&self, moment: Moment, rollout: &RolloutRef, name: &Name) -> Option<TargetDetail> {
+        analysed(moment, rollout, |analysis| Some(pod::target(analysis, pod::find(analysis.family, name)?))).ok()?
     }
 
     /// Between a recreated pod's deletion and its replacement, no pod is in flight.

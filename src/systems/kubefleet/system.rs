@@ -13,17 +13,17 @@ use super::{
         rollout_writes,
     },
     explain,
-    explain::{analysis::Analysis, forecast, revisions, run_forecast, run_page, targets, works},
+    explain::{analysis::Analysis, forecast, revisions, run_forecast, targets, works},
 };
 use crate::{
     api::{
         Kind, Name, Problem, Query, Record, RolloutRef, Time,
         kubefleet::{Binding, Budget, Identity, Kinds, condition},
     },
-    page::{Page, Part},
+    page::Page,
     rollout::{
-        Action, ClusterStatus, DriftReport, Forecast, Moment, PlanReport, PreviousManifests, Proposal, Report, Request,
-        System, WakeUp, WhatIf, problem, wording,
+        Action, ClusterStatus, DriftReport, Forecast, Moment, Part, PlanReport, PreviousManifests, Proposal, Report,
+        Request, System, TargetDetail, Versions, WakeUp, WhatIf, WorkDetail, problem, wording,
     },
     state::{Gap, State, Table, kubefleet::Family},
 };
@@ -70,6 +70,10 @@ impl System for KubeFleet {
         plan
     }
 
+    fn own_loop(&self) -> Option<&'static str> {
+        Some("kubefleet")
+    }
+
     fn forecast(&self, moment: Moment, rollout: &RolloutRef, what_if: WhatIf) -> Option<Forecast> {
         let analysis = Analysis::of(moment, rollout).ok().filter(|analysis| analysis.family.gaps.is_empty())?;
         if analysis.family.placement.is_external() {
@@ -95,28 +99,41 @@ impl System for KubeFleet {
         }
     }
 
-    fn needs(&self, state: &State, rollout: &RolloutRef, part: &Part) -> Vec<Query> {
+    fn needs(&self, moment: Moment, rollout: &RolloutRef, part: &Part) -> Vec<Query> {
         match part {
-            Part::Target(_) | Part::Work(_) | Part::Manifest(..) => works::needs(state, rollout, part),
-            Part::Changes(_) => vec![revisions::snapshots(rollout)],
+            Part::Work(binding) => works::needs(moment.state, rollout, binding).into_iter().collect(),
+            Part::Versions | Part::Changes(_) => vec![revisions::snapshots(rollout)],
             Part::History => vec![revisions::policies(rollout)],
         }
     }
 
-    fn page(&self, moment: Moment, rollout: &RolloutRef, part: &Part, opened: &[&Table]) -> Page {
-        let nothing = Table::new();
-        let table = opened.first().copied().unwrap_or(&nothing);
-        let family = || Family::of(moment.state, &rollout.key);
-        match part {
-            Part::Target(binding) => works::binding(moment, rollout, binding, table),
-            Part::Work(key) => works::work(moment, rollout, key, table),
-            Part::Manifest(key, position) => works::manifest(moment, key, *position, table),
-            Part::Changes(binding) => {
-                family().map(|family| revisions::changes(&family, binding.as_ref(), table, moment.now))
-            }
-            Part::History => family().map(|family| revisions::history(&family, table, moment.now)),
-        }
-        .unwrap_or_else(|gap| wording::gap::page(&[gap]))
+    fn versions(&self, moment: Moment, rollout: &RolloutRef, opened: &[&Table]) -> Versions {
+        Family::of(moment.state, &rollout.key)
+            .map_or(Versions::new("snapshot", &[]), |family| revisions::versions(&family, Table::first(opened)))
+    }
+
+    fn work(&self, moment: Moment, rollout: &RolloutRef, binding: &Name, opened: &[&Table]) -> WorkDetail {
+        works::detail(moment, rollout, binding, Table::first(opened))
+    }
+
+    fn changes(&self, moment: Moment, rollout: &RolloutRef, from: Option<&Name>, opened: &[&Table]) -> Page {
+        let page = Family::of(moment.state, &rollout.key)
+            .map(|family| revisions::changes(&family, from, Table::first(opened), moment.now));
+        page.unwrap_or_else(|gap| wording::gap::page(&[gap]))
+    }
+
+    fn history(&self, moment: Moment, rollout: &RolloutRef, opened: &[&Table]) -> Page {
+        let page = Family::of(moment.state, &rollout.key)
+            .map(|family| revisions::history(&family, Table::first(opened), moment.now));
+        page.unwrap_or_else(|gap| wording::gap::page(&[gap]))
+    }
+
+    fn target(&self, moment: Moment, rollout: &RolloutRef, binding: &Name) -> Option<TargetDetail> {
+        explain::detail::of(moment, rollout, binding)
+    }
+
+    fn run(&self, moment: Moment, rollout: &RolloutRef) -> Option<Page> {
+        explain::stages::page(&Analysis::of(moment, rollout).ok()?)
     }
 
     fn latest_revision(&self, state: &State, rollout: &RolloutRef) -> Option<String> {
@@ -127,10 +144,6 @@ impl System for KubeFleet {
                 .iter()
                 .fold(family.latest?.meta.name.to_string(), |all, snapshot| format!("{all} {}", snapshot.meta.key())),
         )
-    }
-
-    fn run_page(&self, moment: Moment, rollout: &RolloutRef) -> Page {
-        run_page::page(moment, rollout)
     }
 
     fn drift(&self, moment: Moment, rollout: &RolloutRef) -> Option<DriftReport> {
@@ -150,13 +163,6 @@ impl System for KubeFleet {
             .feed(Kind::MemberCluster)
             .gap(Kind::MemberCluster)
             .filter(|_| state.feed(Kind::ClusterPlacement).has_data())
-    }
-
-    fn placements<'a>(&self, state: &'a State) -> Box<dyn Iterator<Item = (&'a Name, RolloutRef)> + 'a> {
-        let bindings = [Kind::ClusterBinding, Kind::Binding].into_iter().flat_map(|kind| state.table(kind).records());
-        Box::new(bindings.filter_map(|record| {
-            Some((record.as_model::<Binding>()?.cluster(), RolloutRef::placement(record.parent()?)))
-        }))
     }
 
     fn unavailable_workloads(&self, state: &State, rollout: &RolloutRef, cluster: &Name) -> Vec<Identity> {

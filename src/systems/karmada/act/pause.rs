@@ -8,9 +8,9 @@ use super::{
 };
 use crate::{
     api::{Name, Problem, Write, command, karmada::*, next_step, pause::Pause, text},
-    rollout::{Action, Proposal, Request, StepSize, problem},
+    rollout::{Action, FieldChange, Proposal, Request, StepSize, problem},
     state::karmada::Family,
-    systems::karmada::decide::copies::ClusterCopy,
+    systems::karmada::decide::copies::{ClusterCopy, Stage, latest_generation},
 };
 
 struct PolicyAction<'a> {
@@ -45,6 +45,15 @@ fn no_policy(family: &Family) -> Problem {
 }
 
 impl PolicyAction<'_> {
+    fn change(&self, to: Option<&Suspension>) -> Vec<FieldChange> {
+        let words = |suspension: Option<&Suspension>| match suspension.filter(|suspension| suspension.holds_any()) {
+            None => "no cluster".to_owned(),
+            Some(all) if all.holds_all() => "every cluster".to_owned(),
+            Some(some) => text::some_of(some.listed(), 4),
+        };
+        vec![FieldChange::setting("suspended for", words(Some(self.policy.suspension())), words(to))]
+    }
+
     fn proposal(&self, summary: String) -> Proposal {
         Proposal::new(self.policy.kind(), &self.policy.meta, summary)
     }
@@ -91,6 +100,8 @@ impl PolicyAction<'_> {
                 Some(&pause),
                 "suspend dispatching to every cluster",
             ),
+            changes: self.change(Some(&written)),
+            effect: format!("holds {}", text::count(family.binding.targets().len(), "cluster")),
             notes: self.others("holds").into_iter().chain(leaks.map(str::to_owned)).collect(),
             ..self.proposal(format!("Hold {}", self.extent()))
         }
@@ -144,7 +155,19 @@ impl PolicyAction<'_> {
             Some("A released cluster takes later template changes too, until you pause again.".to_owned()),
             Some("A cluster that joins from now on is not held.".to_owned()),
         ];
+        let revision = |generation: Option<i64>| {
+            generation.map(|generation| Name::from(generation.to_string())).unwrap_or_default()
+        };
+        let behind = ClusterCopy::all(family)
+            .into_iter()
+            .filter(|copy| moves.contains(copy.name) && copy.stage == Stage::Behind);
+        let updates = behind.map(|copy| FieldChange::Revision {
+            target: copy.name.clone(),
+            from: revision(copy.generation),
+            to: revision(latest_generation(family)),
+        });
         Ok(Proposal {
+            changes: updates.chain(self.change(Some(&written))).collect(),
             writes: suspension::writes(
                 family,
                 policy,
@@ -197,6 +220,7 @@ impl PolicyAction<'_> {
         ];
         Proposal {
             writes: suspension::writes(family, policy, restored.as_ref(), None, "end the suspension"),
+            changes: self.change(restored.as_ref()),
             notes: notes.into_iter().flatten().collect(),
             moves,
             ..self.proposal(format!("Resume dispatching for {}", self.extent()))

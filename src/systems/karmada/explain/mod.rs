@@ -7,3 +7,4 @@ pub mod report;
 pub mod shares;
 #[cfg(test)]
 mod tests;
+pub mod works;

@@ -15,6 +15,11 @@ use crate::{
 pub fn report(analysis: &Analysis) -> Report {
     Report {
         summary: summary(analysis),
+        stages: Vec::new(),
+        release: analysis.latest.map(|latest| Release {
+            revision: latest.to_string().into(),
+            since: analysis.family.template().and_then(|template| template.last_change()),
+        }),
         facts: facts(analysis),
         budget: BudgetFigures::Replicas(shares::of(analysis)),
         groups: groups(analysis),
@@ -54,7 +59,8 @@ fn summary(analysis: &Analysis) -> Summary {
         _ => true,
     });
     let next = match phase {
-        Phase::Paused => Next::Person,
+        Phase::Paused if analysis.binding.spec.suspension.scheduling => Next::Person(Awaited::Edit),
+        Phase::Paused => Next::Person(Awaited::in_pause(counts)),
         _ if analysis.decision.calls_for_write() => {
             Next::Moves(analysis.decision.lowered().map(|row| row.name.clone()).collect())
         }
@@ -90,17 +96,12 @@ fn unobserved(analysis: &Analysis) -> Option<String> {
 }
 
 fn facts(analysis: &Analysis) -> Vec<String> {
-    let oldest = analysis.copies.iter().filter_map(|copy| copy.generation).min();
-    let generation = analysis.latest.map(|latest| match oldest {
-        Some(oldest) if oldest < latest => format!("generation {oldest} → {latest}"),
-        _ => format!("generation {latest}"),
-    });
     let division = analysis
         .binding
         .division()
         .filter(|_| analysis.binding.spec.replicas > 0)
         .map(|division| division.words().to_owned());
-    [Some(analysis.binding.spec.resource.kind.to_string()), generation, division].into_iter().flatten().collect()
+    [Some(analysis.binding.spec.resource.kind.to_string()), division].into_iter().flatten().collect()
 }
 
 const GROUPS: [&str; 5] = ["Healthy", "Applied, not healthy", "Not applied", "Held", "Leaving"];
@@ -134,21 +135,11 @@ fn groups(analysis: &Analysis) -> Vec<Group> {
 }
 
 fn blank(analysis: &Analysis, name: &Name) -> Target {
-    Target {
-        name: name.clone(),
-        object: (analysis.binding.kind(), analysis.binding.meta.key()),
-        id: name.clone(),
-        labels: analysis.family.cluster(name).map(|cluster| cluster.meta.labels.clone()).unwrap_or_default(),
-        revision: Name::default(),
-        updated: false,
-        state: TargetState::Unknown,
-        detail: String::new(),
-        since: None,
-        marks: Vec::new(),
-    }
+    let labels = analysis.family.cluster(name).map(|cluster| cluster.meta.labels.clone()).unwrap_or_default();
+    Target { labels, ..Target::unknown(name, (analysis.binding.kind(), analysis.binding.meta.key())) }
 }
 
-pub fn target_state(analysis: &Analysis, copy: &ClusterCopy) -> (TargetState, String) {
+fn target_state(analysis: &Analysis, copy: &ClusterCopy) -> (TargetState, String) {
     let unschedulable = analysis.unschedulable(copy.name).is_some_and(|count| count > 0);
     let struggling = if unschedulable || analysis.is_overdue() { TargetState::Failed } else { TargetState::InFlight };
     let healthy = copy.report.is_some_and(|report| report.health == Health::Healthy);
@@ -186,7 +177,10 @@ fn target(analysis: &Analysis, copy: &ClusterCopy) -> Target {
         marks.push(Mark::Note(Tone::Faint, "held before the pause".to_owned()));
     }
     Target {
-        revision: row.map(|row| format!("{}/{} ready", figure(row.ready), row.desired).into()).unwrap_or_default(),
+        revision: copy.generation.map(|generation| generation.to_string().into()).unwrap_or_default(),
+        counted: row.map_or(Counted::NotAtAll, |row| Counted::Replicas { ready: row.ready, desired: row.desired }),
+        place: analysis.step_order.iter().position(|name| *name == copy.name).map(|at| at + 1),
+        stuck_at: analysis.stuck_at().filter(|_| state == TargetState::InFlight),
         updated: copy.is_updated(),
         state,
         detail,

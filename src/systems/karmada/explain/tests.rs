@@ -2,8 +2,8 @@ use serde_json::{Value, json};
 
 use crate::{
     api::{Change, Detail, Failure, Key, Kind, Problem, Record, karmada::*, pause, time},
-    page::{Part, Row},
-    rollout::{Action, Code, Moment, Phase, Proposal, Request, StepSize, Summary, System, WhatIf},
+    page::{Page, Row, yaml},
+    rollout::{Action, Code, Moment, Outcome, Part, Phase, Proposal, Request, StepSize, Summary, System, WhatIf},
     state::{Table, Touched},
     systems::karmada::Karmada,
     testing::karmada::*,
@@ -85,10 +85,10 @@ fn slow_becomes_stuck_and_the_screen_admits_to_having_no_estimator() {
     assert_eq!(verdict(&plane, 0), (Phase::Progressing, vec![Code::WorkloadUnhealthy, Code::NoEstimator]));
     assert_eq!(summary(&plane, 0).review_at, Some(time::after(now(), 240)));
     assert_eq!(verdict(&plane, 240).0, Phase::Stuck);
-    let budget = Karmada.report(moment(&plane, 0), &rollout(key())).budget;
+    let report = Karmada.report(moment(&plane, 0), &rollout(key()));
     assert_eq!(
-        crate::rollout::wording::budget::lines(&budget)[2].text(),
-        "deschedule unknown: no estimator is configured"
+        crate::rollout::wording::budget::lines(&report)[2].text(),
+        "Descheduler: unknown: no estimator is configured"
     );
 }
 
@@ -271,22 +271,30 @@ fn the_pages_lead_from_a_share_to_a_masked_manifest() {
         "status": {"manifestStatuses": [{"identifier": {"ordinal": 0}, "health": "Healthy", "status": {"resourceTemplateGeneration": 1}}]},
     });
     let record = Record::decode(Kind::KarmadaWork, &work.to_string(), Detail::Full);
-    let work = Key::new("karmada-es-a", "web-1");
-    for (part, expected) in [
-        (Part::Target("a".into()), "web-1 runs generation 1; 2 waits to be held, which is not in force yet"),
-        (Part::Work(work.clone()), "Secret db ✓ healthy"),
-        (Part::Manifest(work, 0), "password: (masked)"),
+    assert!(Karmada.needs(moment(&plane, 0), &rollout(key()), &Part::Work("a".into()))[0].matches(record.meta()));
+    let mut works = Table::new();
+    works.apply(Change::Listed(vec![record]), now());
+    let detail = Karmada.work(moment(&plane, 0), &rollout(key()), &"a".into(), &[&works]);
+    let [manifest] = &detail.manifests[..] else { panic!("{:?}", detail.manifests) };
+    assert_eq!(manifest.holder, (Kind::KarmadaWork, Key::new("karmada-es-a", "web-1")));
+    let health = &manifest.checks[1];
+    assert_eq!(
+        (&*manifest.identity.to_string(), health.name, health.outcome),
+        ("Secret db", "Healthy", Outcome::Passed)
+    );
+
+    let mut body = Page::default();
+    yaml::object(&mut body, manifest.body.clone());
+    for (page, expected) in [
+        (detail.about.clone(), "web-1 It is to be held, which is not in force yet"),
+        (manifest.conditions.clone(), "runs generation 1 of the template, and 2 is waiting"),
+        (body, "password: (masked)"),
     ] {
-        assert!(Karmada.needs(&plane.state, &rollout(key()), &part)[0].matches(record.meta()));
-        let mut works = Table::new();
-        works.apply(Change::Listed(vec![record.clone()]), now());
-        let lines = Karmada.page(moment(&plane, 0), &rollout(key()), &part, &[&works]).rows.into_iter().flat_map(
-            |row| match row {
-                Row::Heading(line) | Row::Text(line) => vec![line],
-                Row::Cells(cells, _) => cells,
-                _ => Vec::new(),
-            },
-        );
+        let lines = page.rows.into_iter().flat_map(|row| match row {
+            Row::Heading(line) | Row::Text(line) => vec![line],
+            Row::Cells(cells, _) => cells,
+            _ => Vec::new(),
+        });
         let text = lines.map(|line| line.text()).collect::<Vec<_>>().join(" ");
         assert!(text.contains(expected) && !text.contains("hunter2"), "{text}");
     }

@@ -10,7 +10,7 @@ use crate::{
         pause::Pause,
         text,
     },
-    rollout::{Proposal, Request},
+    rollout::{FieldChange, Proposal, Request},
     systems::kruise::decide::PodCounts,
 };
 
@@ -31,6 +31,7 @@ pub fn pause(set: &CloneSet, record: Option<PauseRecord>, request: &Request, rea
     }
     let mut proposal = Proposal::new(Kind::CloneSet, &set.meta, format!("Pause {}", set.reference()));
     proposal.writes.push(set.patch(record.patch(set, json!({"paused": true})), "stop picking pods to update"));
+    proposal.changes.push(FieldChange::setting("paused", false, true));
     let finishing = if set.is_run_by_rollscope {
         "Updates in place that have begun"
     } else {
@@ -99,6 +100,11 @@ pub fn resume(set: &CloneSet, record: Option<PauseRecord>) -> Proposal {
     if patch != json!({}) {
         proposal.writes.push(set.patch(patch, "let the update go on"));
     }
+    proposal.changes.extend(set.settings.paused.then(|| FieldChange::setting("paused", true, false)));
+    proposal.changes.extend(
+        (partition != set.settings.partition)
+            .then(|| FieldChange::setting("partition", set.settings.partition, partition)),
+    );
     let kept = PodCounts::kept_by(partition, set.replicas);
     if kept > 0 {
         proposal.notes.push(format!(

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{PauseRecord, pause::partition_command, resumed};
 use crate::{
     api::{IntOrPercent, Kind, Name, Problem, command, kruise::Policy, next_step, text},
-    rollout::{Proposal, Request, StepSize},
+    rollout::{FieldChange, Proposal, Request, StepSize},
     systems::kruise::decide::{How, Inputs, PodCounts, Preview, order},
 };
 
@@ -66,6 +66,15 @@ pub fn propose(
     let patch = record.patch(set, json!({"paused": false, "partition": partition}));
     proposal.writes.push(set.patch(patch, format!("unpause, with a partition of {partition}")));
     proposal.notes.extend(tie_note(inputs, &moves));
+    let updates = inputs.pods.iter().filter(|pod| moves.contains(&pod.meta.name));
+    let to = &inputs.revisions.update_hash;
+    proposal.changes.extend(updates.map(|pod| FieldChange::Revision {
+        target: pod.meta.name.clone(),
+        from: pod.revision.clone(),
+        to: to.clone(),
+    }));
+    proposal.changes.extend(set.settings.paused.then(|| FieldChange::setting("paused", true, false)));
+    proposal.changes.push(FieldChange::setting("partition", set.settings.partition, partition));
     proposal.moves = moves;
     proposal.notes.push(format!(
         "Only the partition holds the set after this: a new template would roll out to {}, and pods added by scaling get the new revision.",

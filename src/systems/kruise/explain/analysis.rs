@@ -98,7 +98,7 @@ impl<'a> Analysis<'a> {
     /// The last thing that happened, and so the latest that the plan's moves can have become due.
     /// Unknown when the set has been edited and nothing says when.
     pub fn last_activity(&self) -> Option<Time> {
-        if !self.set.is_observed() && self.set.meta.edited.is_none() && self.set.meta.generation > 1 {
+        if !self.set.is_observed() && self.set.meta.managers.edited.is_none() && self.set.meta.generation > 1 {
             return None;
         }
         time::around(self.activity(), self.now).0

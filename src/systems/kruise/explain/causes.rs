@@ -38,7 +38,8 @@ fn idle(analysis: &Analysis) -> Option<Cause> {
         " does its job"
     ];
     let Some(since) = analysis.idle_since() else {
-        let since = set.meta.edited.filter(|_| !set.is_observed() && analysis.is_overdue(set.meta.edited))?;
+        let since =
+            set.meta.managers.edited.filter(|_| !set.is_observed() && analysis.is_overdue(set.meta.managers.edited))?;
         return Some(
             Cause::new(Code::ControllerIdle, Severity::Warning, "no controller has seen the latest change", next)
                 .since(Some(since)),

@@ -4,6 +4,7 @@ pub mod analysis;
 pub mod causes;
 pub mod forecast;
 pub mod pages;
+pub mod pod;
 pub mod pod_causes;
 pub mod progress;
 pub mod summary;

@@ -1,16 +1,17 @@
-//! The pages inside a set: one pod, the change to the template, and the revisions so far.
+//! A set's revisions: their versions, their history, and the change between two.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{analysis::Analysis, targets, undo::undo_command};
 use crate::{
     api::{
         Key, Kind, Name, Query, RolloutRef,
-        kruise::{Container, Pod, Revision, revision_data},
-        secrets, text, time,
+        kruise::{Revision, Template, revision_data},
+        kubefleet::Identity,
+        secrets, text,
     },
-    page::{Line, Link, Page, Part, Tone, parts, yaml},
-    rollout::{TargetState, wording},
+    page::{Line, Link, Page, Tone, parts, yaml},
+    rollout::{ManifestChange, Part, RevisionContents, Versions, wording},
     state::{Gap, Table, kruise::Family},
     systems::kruise::decide::{How, Revisions},
 };
@@ -25,90 +26,10 @@ pub fn needs(family: &Family, part: &Part) -> Vec<Query> {
         .collect()
 }
 
-pub fn page(analysis: &Analysis, rollout: &RolloutRef, part: &Part, opened: &[&Table]) -> Page {
-    match part {
-        Part::Target(name) => pod(analysis, rollout, name),
-        Part::Changes(subject) => changes(analysis, subject.as_ref(), opened),
-        Part::History => history(analysis, rollout),
-        Part::Work(_) | Part::Manifest(..) => Page::titled(Line::faint("a CloneSet has no Works")),
-    }
-}
-
-fn find_pod<'a>(family: &Family<'a>, name: &Name) -> Option<&'a Pod> {
-    family.active.iter().chain(&family.inactive).copied().find(|pod| pod.meta.name == *name)
-}
-
-fn pod(analysis: &Analysis, rollout: &RolloutRef, name: &Name) -> Page {
-    let mut page = Page::titled(Line::of(Tone::Strong, format!("Pod {name}")));
-    let Some(pod) = find_pod(analysis.family, name) else {
-        page.text(Tone::Faint, "  It has been deleted.");
-        return page;
-    };
-    page.object = Some((Kind::Pod, pod.meta.key()));
-    let (target, now) = (targets::target(analysis, pod, None), analysis.now);
-    let state = match target.state {
-        TargetState::Ready => Line::of(Tone::Good, &target.detail),
-        TargetState::Failed => Line::of(Tone::Bad, &target.detail),
-        TargetState::Waiting { until, .. } => {
-            Line::of(Tone::Busy, format!("{}, {} left", target.detail, time::countdown(until, now)))
-        }
-        _ => Line::of(Tone::Busy, &target.detail),
-    };
-    let mut fact = |name: &str, value: Line| page.cells(vec![Line::faint(name), value]);
-    fact("state", state.and(Tone::Plain, "  ").then(parts::age(target.since, now)));
-    fact("node", if pod.node.is_empty() { Line::faint("none yet") } else { Line::plain(&pod.node) });
-    if let Some(state) = pod.lifecycle {
-        fact("lifecycle", Line::plain(format!("{}  ", state.word())).then(parts::age(pod.lifecycle_since(), now)));
-    }
-    if let Some(place) = analysis.decision.waiting.iter().position(|waiting| waiting.meta.name == *name) {
-        let how = targets::how_words(&How::from_revision(&pod.revision, &analysis.inputs), analysis.set.policy);
-        fact(
-            "update",
-            Line::plain(format!("number {} of {} in line, {how}", place + 1, analysis.decision.waiting.len())),
-        );
-    }
-    let versus = if target.updated {
-        ", the latest".to_owned()
-    } else {
-        format!(" → {}", analysis.inputs.revisions.update_hash)
-    };
-    page.link(
-        Link::Within(rollout.clone(), Part::Changes(Some(name.clone()))),
-        vec![Line::faint("revision"), Line::plain(format!("{}{versus}", pod.revision))],
-    );
-    page.heading("Containers");
-    page.columns(&["NAME", "IMAGE", "RESTARTS", "STATE"]);
-    for container in pod.init_containers.iter().chain(&pod.containers) {
-        let restarts =
-            container.status.as_ref().map_or_else(|| "?".to_owned(), |status| status.restart_count.to_string());
-        page.cells(vec![
-            Line::plain(&container.name),
-            Line::plain(&container.image),
-            Line::plain(restarts),
-            container_state(pod, container),
-        ]);
-    }
-    parts::conditions(&mut page, &pod.conditions, None, "Pod", now);
-    page
-}
-
-fn container_state(pod: &Pod, container: &Container) -> Line {
-    let Some(status) = &container.status else { return Line::faint("no status yet") };
-    let held = pod.grace.as_ref().and_then(|grace| grace.value.as_ref()?.container_images.get(&container.name));
-    let coming = held.or_else(|| pod.update_state()?.next_container_images.get(&container.name));
-    let state = match container.waiting() {
-        Some(waiting) => Line::of(Tone::Warning, &waiting.reason)
-            .and(Tone::Faint, format!(" {}", secrets::shown_message("", &waiting.message))),
-        None if status.ready => Line::of(Tone::Good, "ready"),
-        None => Line::of(Tone::Busy, "not ready"),
-    };
-    state.and(Tone::Faint, coming.map(|image| format!("; gets {image} next")).unwrap_or_default())
-}
-
 /// `subject` names a pod or a revision. When it has nothing older to show, the revision before the latest.
 fn old_revision<'a>(family: &Family<'a>, revisions: &Revisions<'a>, subject: Option<&Name>) -> Option<&'a Revision> {
     let mut older = revisions.all.iter().copied().filter(|revision| revision.meta.name != revisions.update);
-    let pod = subject.and_then(|name| find_pod(family, name));
+    let pod = subject.and_then(|name| super::pod::find(family, name));
     let chosen = older.clone().find(|revision| match (pod, subject) {
         (Some(pod), _) => pod.revision == revision.hash(),
         (None, Some(name)) => revision.meta.name == *name,
@@ -124,7 +45,7 @@ fn sides(family: &Family, revisions: &Revisions, old: &Revision) -> [(Kind, Key)
     [stored(old), revisions.stored.map_or((Kind::CloneSet, family.set.meta.key()), stored)]
 }
 
-fn changes(analysis: &Analysis, subject: Option<&Name>, opened: &[&Table]) -> Page {
+pub fn changes(analysis: &Analysis, subject: Option<&Name>, opened: &[&Table]) -> Page {
     let (family, revisions) = (analysis.family, &analysis.inputs.revisions);
     let Some(old) = old_revision(family, revisions, subject) else {
         return without_revisions(analysis, "Template changes", "  There is no earlier revision to compare with.");
@@ -182,7 +103,7 @@ fn without_revisions(analysis: &Analysis, title: &str, otherwise: &str) -> Page 
     page
 }
 
-fn history(analysis: &Analysis, rollout: &RolloutRef) -> Page {
+pub fn history(analysis: &Analysis, rollout: &RolloutRef) -> Page {
     let revisions = &analysis.inputs.revisions;
     if revisions.all.is_empty() {
         return without_revisions(analysis, "Revisions", "  No controller has recorded one yet.");
@@ -205,11 +126,45 @@ fn history(analysis: &Analysis, rollout: &RolloutRef) -> Page {
             Line::plain(pods.to_string()),
             Line::plain(change),
         ];
-        page.link(Link::Within(rollout.clone(), Part::Changes(Some(revision.meta.name.clone()))), cells);
+        page.link(Link::Changes(rollout.clone(), revision.meta.name.clone()), cells);
     }
     if let Some(previous) = analysis.previous_revision() {
         page.heading(format!("To go back to {}", previous.hash()));
         page.text(Tone::Plain, format!("  {}", undo_command(analysis, previous)));
     }
     page
+}
+
+/// The latest revision and those in use, or with only the latest in use, that and the one before.
+pub fn versions(family: &Family) -> Versions {
+    let revisions = Revisions::of(family);
+    let contents = |hash: &str, stored: Option<&Revision>, template: Option<&Template>| RevisionContents {
+        revision: hash.into(),
+        created: stored.and_then(|stored| stored.meta.creation_timestamp),
+        manifests: template.map(|template| {
+            vec![
+                json!({"kind": "CloneSet", "metadata": {"name": family.set.meta.name}, "template": template.outline()}),
+            ]
+        }),
+    };
+    let older = revisions.all.iter().rev().filter(|revision| revision.meta.name != revisions.update);
+    let mut in_use: Vec<_> =
+        older.clone().filter(|revision| family.active.iter().any(|pod| pod.revision == revision.hash())).collect();
+    in_use.extend(older.take(usize::from(in_use.is_empty())));
+    let older =
+        in_use.into_iter().map(|revision| contents(revision.hash(), Some(revision), revision.template.as_ref()));
+    let all: Vec<_> =
+        [contents(&revisions.update_hash, revisions.stored, revisions.target)].into_iter().chain(older).collect();
+    let mut versions = Versions::new("revision", &all);
+    // An outline has only the images and the labels, so anything else that changes is added by name.
+    let oldest = all.last().and_then(|oldest| revisions.with_hash(&oldest.revision)?.template.as_ref());
+    if let Some((changes, blocker)) =
+        versions.changes.as_mut().zip(oldest.zip(revisions.target).and_then(|(old, new)| old.in_place_blocker(new)))
+    {
+        changes.push(ManifestChange::Changed(
+            Identity { kind: "CloneSet".into(), name: family.set.meta.name.clone(), ..Identity::default() },
+            vec![blocker],
+        ));
+    }
+    versions
 }

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     api::{Name, RolloutRef, Time, kruise::Lifecycle, text, time},
-    rollout::{Cause, Code, Counts, Next, Phase, Severity, Summary, Verdict},
+    rollout::{Awaited, Cause, Code, Counts, Next, Phase, Severity, Summary, Verdict},
     systems::kruise::decide::Step,
 };
 
@@ -68,7 +68,12 @@ fn verdict(analysis: &Analysis, causes: &[Cause]) -> Verdict {
         // An age after both would read as the pods'.
         let since = record.since.filter(|_| underway.is_none());
         let reason = underway.map_or_else(|| record.title.clone(), |underway| format!("{}; {underway}", record.title));
-        let next = if analysis.has_moves() { next_moves(analysis) } else { Next::Person };
+        let awaited = match record.code {
+            Code::AtPartition => Awaited::Edit,
+            _ if figures.old > 0 && figures.new > 0 => Awaited::Step,
+            _ => Awaited::Resume,
+        };
+        let next = if analysis.has_moves() { next_moves(analysis) } else { Next::Person(awaited) };
         return Verdict { next, ..plain(Phase::Paused, reason, since) };
     }
     if !analysis.has_moves()
@@ -104,7 +109,7 @@ fn timer(analysis: &Analysis) -> Option<(String, Time)> {
         analysis.down.iter().filter_map(|down| Some((down.progress.timer()?, down))).min_by_key(|(until, _)| *until)?;
     let words = match first.progress {
         Progress::Grace { .. } => format!("in a {}s grace period", analysis.set.grace_seconds),
-        _ => format!("sitting out minReadySeconds {}", analysis.set.settings.min_ready_seconds),
+        _ => format!("in a {}s minReadySeconds timer", analysis.set.settings.min_ready_seconds),
     };
     let alike =
         |down: &&UnavailablePod| std::mem::discriminant(&down.progress) == std::mem::discriminant(&first.progress);

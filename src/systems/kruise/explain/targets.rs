@@ -6,11 +6,11 @@ use super::analysis::Analysis;
 use crate::{
     api::{
         Kind, Name,
-        kruise::{Lifecycle, Pod, PodPhase, Policy, Template, hash_of},
+        kruise::{Lifecycle, Pod, PodPhase, Policy, Template},
     },
     page::Tone,
     rollout::{
-        Group, Mark, Target, TargetState,
+        Counted, Group, Mark, Release, Target, TargetState,
         budget::{BudgetFigures, PodBudget},
     },
     systems::kruise::{
@@ -20,17 +20,15 @@ use crate::{
 };
 
 pub fn facts(analysis: &Analysis) -> Vec<String> {
+    vec![format!("{:?}", analysis.set.policy)]
+}
+
+pub fn release(analysis: &Analysis) -> Release {
     let revisions = &analysis.inputs.revisions;
-    let leaving =
-        analysis.decision.waiting.first().map(|pod| pod.revision.as_str()).or(Some(hash_of(&revisions.current)));
-    let leaving = leaving.filter(|hash| !hash.is_empty() && revisions.update_hash != *hash);
-    let templates = leaving.and_then(|hash| revisions.with_hash(hash)?.template.as_ref()).zip(revisions.target);
-    let journey = match (templates, leaving) {
-        (Some((old, new)), _) => change(old, new),
-        (None, Some(hash)) => format!("revision {hash} → {}", revisions.update_hash),
-        (None, None) => format!("revision {}", revisions.update_hash),
-    };
-    vec![journey, format!("{:?}", analysis.set.policy)]
+    Release {
+        revision: revisions.update_hash.clone(),
+        since: revisions.stored.and_then(|stored| stored.meta.creation_timestamp),
+    }
 }
 
 /// What differs between two templates, in a few words.
@@ -102,19 +100,21 @@ pub fn groups(analysis: &Analysis) -> Vec<Group> {
     let is_leaving = |pod: &&Pod| pod.is_in(Lifecycle::PreparingDelete);
     let is_waiting = |pod: &Pod| inputs.is_waiting(pod);
     let (active, down) = (inputs.pods.iter().copied(), analysis.down.iter().map(|down| down.pod));
-    vec![
+    let mut groups = vec![
         Group { title: "Updating", targets: targets(&mut down.filter(|pod| !is_leaving(pod) && !is_waiting(pod))) },
-        Group { title: "To update", targets: targets(&mut decision.waiting.iter().copied().take(going)) },
+        Group { title: "On an old version", targets: targets(&mut decision.waiting.iter().copied().take(going)) },
         Group { title: "Kept by the partition", targets: targets(&mut decision.waiting.iter().copied().skip(going)) },
         Group {
-            title: "Up to date",
+            title: "On the new version",
             targets: targets(&mut active.clone().filter(|pod| !is_waiting(pod) && inputs.is_available(pod))),
         },
         Group {
             title: "Leaving",
             targets: targets(&mut active.filter(is_leaving).chain(analysis.family.inactive.iter().copied())),
         },
-    ]
+    ];
+    groups[1].targets.iter_mut().zip(1..).for_each(|(target, place)| target.place = Some(place));
+    groups
 }
 
 pub fn target(analysis: &Analysis, pod: &Pod, mark: Option<Mark>) -> Target {
@@ -126,7 +126,7 @@ pub fn target(analysis: &Analysis, pod: &Pod, mark: Option<Mark>) -> Target {
         _ if pod.phase == PodPhase::Finished => {
             (TargetState::Leaving, "finished, and no longer counted".to_owned(), since)
         }
-        TargetState::Ready => (TargetState::Ready, progress.words(pod), None),
+        TargetState::Ready => (TargetState::Ready, progress.words(pod), since),
         state => (state, progress.words(pod), since),
     };
     let marked = (pod.is_active() && mark.is_none() && inputs.is_marked(pod))
@@ -142,5 +142,13 @@ pub fn target(analysis: &Analysis, pod: &Pod, mark: Option<Mark>) -> Target {
         detail,
         since,
         marks: mark.into_iter().chain(marked).collect(),
+        started: pod.started(),
+        stuck_at: analysis.stuck_at(since).filter(|_| state == TargetState::InFlight),
+        place: None,
+        counted: match (pod.is_active(), inputs.is_available(pod)) {
+            (false, _) => Counted::NotAtAll,
+            (_, true) => Counted::Ready,
+            (_, false) => Counted::NotReady,
+        },
     }
 }

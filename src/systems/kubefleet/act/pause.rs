@@ -16,7 +16,7 @@ use crate::{
         pause::{Claim, MAX_HELD, Pause},
         text, time,
     },
-    rollout::{Action, Proposal, Request, StepSize, WakeUp},
+    rollout::{Action, FieldChange, Proposal, Request, StepSize, WakeUp},
     state::kubefleet::Family,
     systems::kubefleet::decide::{
         rolling_update::{Category, ClassifiedBinding, Decision, Role},
@@ -74,6 +74,14 @@ fn pause(family: &Family, state: PauseState, reason: &str, request: &Request) ->
             pause.held = outdated.map(|slot| slot.name().clone()).take(MAX_HELD).collect();
             let zero = json!({ "strategy": { "rollingUpdate": { "maxUnavailable": 0, "maxSurge": 0 } } });
             let mut proposal = about(family, format!("Pause {reference}"));
+            proposal.changes = budget_changes(placement.budget(), placement.budget().zeroed());
+            proposal.effect = match (pause.held.len(), decision.count(Category::UpToDate)) {
+                _ if !family.gaps.is_empty() => String::new(),
+                (0, _) => "every cluster is up to date, so it holds the next release".to_owned(),
+                (held, updated) => {
+                    format!("holds {}; {updated} on the new version stay there", text::count(held, "cluster"))
+                }
+            };
             proposal.writes.push(patch(
                 placement,
                 Some(&pause),
@@ -83,16 +91,17 @@ fn pause(family: &Family, state: PauseState, reason: &str, request: &Request) ->
             proposal
         }
     };
-    proposal.notes = match leaks(family, request.now) {
+    proposal.leaks = match leaks(family, request.now) {
         _ if !family.gaps.is_empty() => {
             vec!["What will move anyway is unknown: not every binding and snapshot could be read.".to_owned()]
         }
         none if none.is_empty() => {
-            vec!["No binding will move anyway as things stand; those already updated finish applying.".to_owned()]
+            vec!["Will move anyway: nothing at present.".to_owned()]
         }
         leaks => leaks,
     };
-    proposal.notes.push("This is a soft pause: beside the stock controller, a cluster that turns unhealthy or joins still gets the latest snapshot. Do not edit the apply strategy meanwhile, which can move them all.".to_owned());
+    proposal.leaks.push("KubeFleet still updates a cluster that turns unhealthy or joins.".to_owned());
+    proposal.leaks.push("Editing the apply strategy during the pause can move them all.".to_owned());
     Ok(proposal)
 }
 
@@ -166,7 +175,7 @@ fn step(family: &Family, state: PauseState, size: &StepSize, request: &Request) 
         let next = match decision.timers().first() {
             _ if !claimed.is_empty() => format!("another step has claimed {claimed}; try again in a moment").into(),
             Some((until, slot)) => format!(
-                "try again in {}s, when {} has sat out its wait",
+                "try again in {}s, when the timer on {} has ended",
                 time::seconds_until(*until, request.now) + 1,
                 slot.cluster()
             )
@@ -201,7 +210,8 @@ fn step(family: &Family, state: PauseState, size: &StepSize, request: &Request) 
     ));
     proposal.writes.extend(chosen.iter().flat_map(|slot| for_move(slot, request.now)));
     proposal.notes = chosen.iter().flat_map(|slot| hazards(family, slot, request.now)).collect();
-    proposal.notes.extend(leaks(family, request.now));
+    proposal.leaks = leaks(family, request.now);
+    proposal.changes = chosen.iter().map(|slot| revision_change(slot)).collect();
     Ok(proposal)
 }
 
@@ -259,6 +269,23 @@ fn candidate<'a>(decision: &'a Decision, cluster: &Name) -> Result<&'a Classifie
     }
 }
 
+fn budget_changes(from: Budget, to: Budget) -> Vec<FieldChange> {
+    vec![
+        FieldChange::setting("maxUnavailable", from.max_unavailable, to.max_unavailable),
+        FieldChange::setting("maxSurge", from.max_surge, to.max_surge),
+    ]
+}
+
+fn revision_change(slot: &ClassifiedBinding) -> FieldChange {
+    let to =
+        slot.desired.as_ref().filter(|_| slot.role != Role::Remove).map(|desired| snapshot_index(&desired.snapshot));
+    FieldChange::Revision {
+        target: slot.cluster().clone(),
+        from: snapshot_index(&slot.binding.spec.resource_snapshot_name),
+        to: to.unwrap_or_default(),
+    }
+}
+
 fn hazards(family: &Family, slot: &ClassifiedBinding, now: Time) -> Vec<String> {
     let cluster = slot.cluster();
     let mut notes = Vec::new();
@@ -294,6 +321,7 @@ fn resume(family: &Family, state: PauseState, request: &Request) -> Result<Propo
         }
         PauseState::Paused { pause, budget } => {
             let mut proposal = about(family, format!("Resume {reference}"));
+            proposal.changes = budget_changes(placement.budget(), budget);
             let spec = pause.saved::<Saved>(&placement.meta)?.restoring_patch(placement);
             proposal.writes.push(patch(placement, None, Some(spec), format!("restore {budget}")));
             if !family.gaps.is_empty() {

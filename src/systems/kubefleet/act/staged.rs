@@ -8,7 +8,7 @@ use crate::{
         kubefleet::staged::{RunState, UpdateRun, approval_kind},
         next_step, text,
     },
-    rollout::{Action, Proposal, Request, StepSize},
+    rollout::{Action, FieldChange, Proposal, Request, StepSize},
     state::kubefleet::Family,
 };
 
@@ -33,6 +33,7 @@ pub fn propose(family: &Family, request: &Request) -> Result<Proposal, Problem> 
                 text::some_of(running.iter().map(|run| &run.meta.name), 4)
             ));
             proposal.writes = running.iter().map(|run| set_state(run, |(_, stop)| stop)).collect::<Result<_, _>>()?;
+            proposal.changes.push(FieldChange::setting("state", "Run", "Stop"));
             proposal.notes = running.iter().map(|run| in_flight(run)).collect();
             Ok(proposal)
         }
@@ -40,6 +41,7 @@ pub fn propose(family: &Family, request: &Request) -> Result<Proposal, Problem> 
         (Action::Resume, RunState::Run) => Ok(about(format!("Run {name} of {reference} is already running"))),
         (Action::Resume, _) => Ok(Proposal {
             writes: vec![set_state(run, |(start, _)| start)?],
+            changes: vec![FieldChange::setting("state", format!("{:?}", run.state()), "Run")],
             ..about(format!("Start run {name} of {reference}"))
         }),
         (Action::Step(StepSize::Only(_)), _) => Err(Problem::new(
@@ -107,6 +109,7 @@ fn approve(
         json!({ "conditions": conditions }),
         "mark it approved",
     ));
+    proposal.changes.push(FieldChange::setting("Approved", "no", "yes"));
     let released =
         run.status.stages.iter().skip_while(|other| other.name != stage.name).find(|stage| !stage.is_updated());
     proposal.notes.extend(released.map(|stage| {

@@ -44,6 +44,11 @@ impl<'a> Analysis<'a> {
         self.decision.slots.iter().zip(&self.health)
     }
 
+    /// What moves although it is paused. Our own loop moves nothing then.
+    pub fn leaking(&self) -> Vec<&ClassifiedBinding> {
+        if self.family.placement.meta.managers.status_by_rollscope { Vec::new() } else { self.decision.moving() }
+    }
+
     /// The budget that applies once any pause is over.
     pub fn own_budget(&self) -> Budget {
         if let Ok(PauseState::Paused { budget, .. }) = self.pause { budget } else { self.decision.budget }

@@ -40,7 +40,7 @@ pub fn run(analysis: &Analysis, budget: Budget) -> Forecast {
         _ if super::phase::summary(analysis).causes.iter().any(|cause| cause.code == Code::ControllerIdle) => {
             (None, "No controller is acting.".to_owned())
         }
-        (finish, _) if only_timers => (finish, "Only untrackable waits remain.".to_owned()),
+        (finish, _) if only_timers => (finish, "Only timers remain.".to_owned()),
         (finish, Some(pace)) => (finish, pace.basis()),
         (_, None) => (None, "No cluster has finished yet, so there is nothing to measure by.".to_owned()),
     };

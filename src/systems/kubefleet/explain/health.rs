@@ -34,7 +34,7 @@ pub fn started(binding: &Binding, moment: Moment) -> Option<Time> {
         .fresh(ROLLOUT_STARTED)
         .filter(|started| started.is_true())
         .and_then(|started| started.last_transition_time);
-    let rewritten = binding.meta.edited.filter(|_| binding.meta.generation > 1);
+    let rewritten = binding.meta.managers.edited.filter(|_| binding.meta.generation > 1);
     let available =
         snapshot.and_then(|snapshot| snapshot.meta().creation_timestamp).filter(|_| binding.meta.generation > 1);
     marked.max(rewritten).max(available)
@@ -67,7 +67,7 @@ impl Health {
                 if compared.is_some() { "compared" } else { "ready" },
                 compared.or(binding.fresh(AVAILABLE)).and_then(|ready| ready.last_transition_time),
             ),
-            Readiness::Waiting { since, until } => (TargetState::Waiting { since, until }, "untrackable", Some(since)),
+            Readiness::Waiting { since, until } => (TargetState::Waiting { since, until }, "timer", Some(since)),
             Readiness::NotReady => return health.underway(binding, moment).unless_silent(),
         };
         (health.state, health.detail, health.since) = (state, detail.to_owned(), since);
@@ -98,6 +98,7 @@ impl Health {
             TargetState::InFlight
         };
         self.detail = match (&self.faults[..], reported) {
+            ([_, ..], _) if !failed => "starting".to_owned(),
             ([only], _) => only.words(),
             ([first, rest @ ..], _) => format!("{}, and {} more", first.words(), rest.len()),
             ([], Some(_)) => if self.overdue { "still applying" } else { "applying" }.to_owned(),
@@ -113,8 +114,11 @@ impl Health {
     /// A dead agent's last words stay on the binding, and must not read as health.
     fn unless_silent(mut self) -> Self {
         if self.is_silent() && !matches!(self.state, TargetState::Pending | TargetState::Leaving) {
-            self.detail = format!("stale, was {}", self.detail);
+            self.detail = "agent silent".to_owned();
             self.state = TargetState::Unknown;
+            if let Some(Heartbeat::Stale(last)) = self.heartbeat {
+                self.since = Some(last);
+            }
         }
         self
     }

@@ -3,6 +3,7 @@
 pub mod analysis;
 pub mod causes;
 pub mod cluster;
+pub mod detail;
 pub mod drift;
 pub mod faults;
 pub mod forecast;
@@ -11,8 +12,8 @@ pub mod pace;
 pub mod phase;
 pub mod revisions;
 pub mod run_forecast;
-pub mod run_page;
 pub mod staged;
+pub mod stages;
 pub mod targets;
 #[cfg(test)]
 mod tests;

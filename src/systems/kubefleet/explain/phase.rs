@@ -7,7 +7,7 @@ use crate::{
         kubefleet::{HEARTBEAT_STALE_SECONDS, condition},
         text, time,
     },
-    rollout::{Cause, Code, Next, Phase, Report, Severity, Summary, TargetState, Verdict},
+    rollout::{Awaited, Cause, Code, Next, Phase, Report, Severity, Summary, TargetState, Verdict},
     systems::kubefleet::{
         act::pause::PauseState,
         decide::{
@@ -104,7 +104,7 @@ fn verdict(analysis: &Analysis, causes: &mut Vec<Cause>, idle: bool, activity: O
     if let Some((until, slot, _)) = analysis.release() {
         return Verdict::new(
             Phase::Waiting,
-            format!("{} is sitting out its {}s", slot.cluster(), decision.budget.unavailable_period),
+            format!("{}s timer on {}", decision.budget.unavailable_period, slot.cluster()),
         )
         .next(Next::At(until));
     }
@@ -139,13 +139,14 @@ fn paused(analysis: &Analysis) -> Option<Verdict> {
             let settling = analysis.unobserved().is_some() && analysis.moment.now < time::after(pause.at, 10);
             Verdict::new(Phase::Paused, format!("{}{}", if settling { "pausing, " } else { "" }, pause.attribution()))
                 .since(Some(pause.at))
+                .next(Next::Person(Awaited::in_pause(analysis.counts())))
         }
         _ if placement.budget().is_zero() && !placement.is_external() => {
-            Verdict::new(Phase::Paused, "its budget is 0/0")
+            Verdict::new(Phase::Paused, "its budget is 0/0").next(Next::Person(Awaited::Edit))
         }
         _ => return None,
     };
-    Some(verdict.next(Next::Person))
+    Some(verdict)
 }
 
 /// Work that a controller other than the rollout's must do before anything else can happen.

@@ -1,13 +1,16 @@
 //! Comparing a placement's snapshots, and getting an earlier one back out.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use serde_json::Value;
 
 use crate::{
     api::{Name, Query, Record, RolloutRef, Time, kubefleet::*, secrets, text, time},
-    page::{Line, Page, Tone, yaml},
-    rollout::{PreviousManifests, wording},
+    page::{Line, Page, Row, Tone, yaml},
+    rollout::{PreviousManifests, RevisionContents, Versions, wording},
     state::{Table, kubefleet::Family},
     systems::kubefleet::decide::rolling_update::{Decision, Role},
 };
@@ -21,11 +24,6 @@ pub fn snapshots(rollout: &RolloutRef) -> Query {
 
 pub fn policies(rollout: &RolloutRef) -> Query {
     Query { kind: Kinds::of(&rollout.key).policy_snapshot, ..snapshots(rollout) }
-}
-
-/// A snapshot as people name it: by its index.
-pub fn index(snapshot: &Name) -> Name {
-    index_in_name(snapshot).map_or(snapshot.clone(), Name::from)
 }
 
 /// What to go back to: the newest older snapshot that a cluster still runs, or else the one before the latest.
@@ -78,24 +76,51 @@ pub fn previous_manifests(family: &Family, records: &[Record]) -> Option<Previou
     })
 }
 
+/// The latest snapshot and those in use, or with only the latest in use, that and the one before.
+pub fn versions(family: &Family, snapshots: &Table) -> Versions {
+    let in_use =
+        family.bindings.iter().map(|binding| &binding.spec.resource_snapshot_name).filter(|name| !name.is_empty());
+    let mut names: BTreeSet<_> = in_use.chain(family.latest.map(|latest| &latest.meta.name)).collect();
+    if names.len() == 1 {
+        names.extend(previous(family).map(|snapshot| &snapshot.meta.name));
+    }
+    let records: Vec<_> = snapshots.records().collect();
+    let revision = |name: &Name| RevisionContents {
+        revision: snapshot_index(name),
+        manifests: contents(records.iter().copied(), name),
+        created: family
+            .resource_snapshots()
+            .find(|snapshot| snapshot.meta.name == *name)
+            .and_then(|snapshot| snapshot.meta.creation_timestamp),
+    };
+    let mut revisions: Vec<_> = names.into_iter().map(revision).collect();
+    revisions.sort_by_key(|each| std::cmp::Reverse(each.revision.parse::<u64>().ok()));
+    Versions::new("snapshot", &revisions)
+}
+
 pub fn changes(family: &Family, binding: Option<&Name>, table: &Table, now: Time) -> Page {
     let decision = Decision::of(family, family.placement.budget(), now);
     let outdated = decision.slots.iter().filter(|slot| matches!(slot.role, Role::Update | Role::FailedUpdate));
     let slot = match binding {
         Some(name) => decision.slots.iter().find(|slot| slot.name() == name),
-        None => outdated.min_by_key(|slot| index(&slot.binding.spec.resource_snapshot_name).parse::<u64>().ok()),
+        None => {
+            outdated.min_by_key(|slot| snapshot_index(&slot.binding.spec.resource_snapshot_name).parse::<u64>().ok())
+        }
     };
     let from = slot
         .map(|slot| &slot.binding.spec.resource_snapshot_name)
         .filter(|name| !name.is_empty())
         .or(previous(family).map(|snapshot| &snapshot.meta.name));
     let (Some(from), Some(latest)) = (from, family.latest) else {
-        return Page::titled(Line::faint("There is no earlier snapshot to compare with."));
+        return Page {
+            rows: vec![Row::Text(Line::faint("There is no earlier snapshot to compare with."))],
+            ..Page::default()
+        };
     };
     let runs = slot.map(|slot| format!(", which {} runs,", slot.cluster())).unwrap_or_default();
     let mut page = Page::titled(Line::of(
         Tone::Strong,
-        format!("From snapshot {}{runs} to {}", index(from), index(&latest.meta.name)),
+        format!("From snapshot {}{runs} to {}", snapshot_index(from), snapshot_index(&latest.meta.name)),
     ));
     if let Some((spec, desired)) = slot.and_then(|slot| Some((&slot.binding.spec, slot.desired.as_ref()?))) {
         let list = |global: &[Name], namespaced: &[crate::api::Key]| {
@@ -131,7 +156,7 @@ pub fn changes(family: &Family, binding: Option<&Name>, table: &Table, now: Time
             Tone::Warning,
             format!(
                 "? Snapshot {} has been pruned, or a part is missing. Its Work still holds the manifests.",
-                index(from)
+                snapshot_index(from)
             ),
         );
         return page;

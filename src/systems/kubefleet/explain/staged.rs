@@ -3,7 +3,7 @@
 use super::analysis::Analysis;
 use crate::{
     api::{command, kubefleet::staged::*, next_step},
-    rollout::{Cause, Code, Next, Phase, Severity::*, Verdict, kubectl_get},
+    rollout::{Awaited, Cause, Code, Next, Phase, Severity::*, Verdict, kubectl_get},
 };
 
 /// `None` while clusters are being updated, which the bindings describe better.
@@ -11,9 +11,11 @@ pub fn verdict(analysis: &Analysis, run: &UpdateRun) -> Option<Verdict> {
     let name = &run.meta.name;
     match run.state() {
         RunState::Stop => {
-            return Some(Verdict::new(Phase::Paused, format!("run {name} is stopped")).next(Next::Person));
+            return Some(
+                Verdict::new(Phase::Paused, format!("run {name} is stopped")).next(Next::Person(Awaited::Resume)),
+            );
         }
-        RunState::Initialize => return Some(Verdict::new(Phase::Stuck, "").next(Next::Person)),
+        RunState::Initialize => return Some(Verdict::new(Phase::Stuck, "").next(Next::Person(Awaited::Resume))),
         RunState::Run | RunState::Abandoned => {}
     }
     let stage = run.current_stage()?;
@@ -21,12 +23,12 @@ pub fn verdict(analysis: &Analysis, run: &UpdateRun) -> Option<Verdict> {
         return Some(
             Verdict::new(if cause.severity == Blocking { Phase::Stuck } else { Phase::Waiting }, cause.title)
                 .since(cause.since)
-                .next(Next::Person),
+                .next(Next::Person(Awaited::Approve)),
         );
     }
     let (_, until) = run.timer(stage).filter(|(_, until)| *until > analysis.moment.now)?;
     Some(
-        Verdict::new(Phase::Waiting, format!("run {name} is sitting out the wait after stage {}", stage.name))
+        Verdict::new(Phase::Waiting, format!("run {name} is in the timed wait after stage {}", stage.name))
             .next(Next::At(until)),
     )
 }

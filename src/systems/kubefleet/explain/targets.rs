@@ -1,11 +1,13 @@
 //! A placement's report: its bindings by category, and the budget arithmetic.
 
-use super::{analysis::Analysis, health::Health, phase, revisions::index};
+use std::collections::HashMap;
+
+use super::{analysis::Analysis, health::Health, phase};
 use crate::{
     api::{Name, RolloutRef, kubefleet::*, text, time},
     page::Tone,
     rollout::{
-        Group, Mark, Moment, Phase, Report, Target, TargetState,
+        Cell, Counted, Group, Mark, Moment, Phase, Release, Report, Target, TargetState,
         budget::{BudgetFigures, ClusterBudget, Limit},
     },
     state::Gap,
@@ -19,13 +21,13 @@ use crate::{
 };
 
 const GROUPS: [(Role, &str); 7] = [
-    (Role::UpToDate, "Up to date"),
-    (Role::FailedUpdate, "Unhealthy, to update at once"),
-    (Role::Update, "To update"),
-    (Role::Bind, "To bind"),
-    (Role::Remove, "To remove"),
-    (Role::Leaving, "Leaving"),
-    (Role::Undecided, "Revision unknown"),
+    (Role::UpToDate, "On the new version"),
+    (Role::FailedUpdate, "Old and unhealthy"),
+    (Role::Update, "On an old version"),
+    (Role::Bind, "Joining"),
+    (Role::Remove, "Leaving"),
+    (Role::Leaving, "Being removed"),
+    (Role::Undecided, "Version unknown"),
 ];
 
 pub fn report(moment: Moment, rollout: &RolloutRef) -> Report {
@@ -46,6 +48,9 @@ pub fn of(analysis: &Analysis) -> Report {
     };
     let next = if trusted { next_up(analysis, stepping.as_ref(), summary.phase) } else { Vec::new() };
     let mut groups: Vec<_> = GROUPS.iter().map(|(_, title)| Group { title, targets: Vec::new() }).collect();
+    let order = stepping.as_ref().unwrap_or(&analysis.decision);
+    let in_line = order.picked().chain(order.stale()).filter(|_| trusted).map(ClassifiedBinding::name);
+    let places: HashMap<_, _> = in_line.zip(1..).collect();
     for (slot, health) in analysis.slots() {
         // Without all overrides and snapshots, "outdated" would be a guess.
         let comparable = analysis
@@ -56,6 +61,8 @@ pub fn of(analysis: &Analysis) -> Report {
         let role =
             if !comparable && slot.binding.spec.state == BindingState::Bound { Role::Undecided } else { slot.role };
         let mut target = target(&slot.binding, health, role, analysis.moment);
+        target.place = places.get(slot.name()).copied();
+        target.counted = if slot.is_in(Category::Ready) { Counted::Ready } else { Counted::NotReady };
         if let Some((_, words)) = next.iter().find(|(name, _)| name == slot.name()) {
             target.marks.insert(0, Mark::Next((*words).to_owned()));
         }
@@ -64,9 +71,7 @@ pub fn of(analysis: &Analysis) -> Report {
         }
     }
     for group in &mut groups {
-        group.targets.sort_by_key(|target| {
-            (target.state == TargetState::Ready && target.updated, target.state != TargetState::Failed)
-        });
+        group.targets.sort_by_key(|target| (target.place, Cell::of(target)));
     }
     let is_usual = |(group, (role, _)): &(Group, (Role, _))| {
         !group.targets.is_empty() || !matches!(role, Role::Leaving | Role::Undecided)
@@ -78,7 +83,11 @@ pub fn of(analysis: &Analysis) -> Report {
     } else {
         BudgetFigures::None
     };
-    Report { summary, facts: facts(analysis), budget, groups }
+    let release = analysis
+        .family
+        .latest
+        .map(|latest| Release { revision: snapshot_index(&latest.meta.name), since: latest.meta.creation_timestamp });
+    Report { summary, release, facts: facts(analysis), budget, groups, stages: super::stages::of(analysis) }
 }
 
 /// What can be shown from bindings alone.
@@ -93,7 +102,7 @@ fn without_placement(moment: Moment, rollout: &RolloutRef, gap: &Gap) -> Report 
         )
     });
     Report {
-        groups: vec![Group { title: "Revision unknown", targets: targets.collect() }],
+        groups: vec![Group { title: "Version unknown", targets: targets.collect() }],
         ..Report::unknown(rollout, std::slice::from_ref(gap))
     }
 }
@@ -106,16 +115,8 @@ fn unreadable(analysis: &Analysis) -> Option<Group> {
         .filter_map(|gap| match gap {
             Gap::Unreadable { kind, key, error } if *kind == analysis.family.placement.kinds().binding => {
                 Some(Target {
-                    name: key.name.clone(),
-                    id: key.name.clone(),
-                    object: (*kind, key.clone()),
-                    labels: Default::default(),
-                    revision: Name::default(),
-                    updated: false,
-                    state: TargetState::Unknown,
                     detail: format!("unreadable: {error}"),
-                    since: None,
-                    marks: Vec::new(),
+                    ..Target::unknown(&key.name, (*kind, key.clone()))
                 })
             }
             _ => None,
@@ -134,16 +135,12 @@ pub fn target(binding: &Binding, health: &Health, role: Role, moment: Moment) ->
         let doomed = finding == FindingType::Drift && matches!(role, Role::Update | Role::FailedUpdate);
         let what = if paths.is_empty() { found.identity.short() } else { paths };
         marks.push(Mark::Drift(format!(
-            "{finding} {what}{}",
+            "{finding} in {what}{}",
             if doomed { "; the update will overwrite it" } else { "" }
         )));
     }
-    match health.heartbeat {
-        Some(Heartbeat::Stale(at) | Heartbeat::Late(at)) => {
-            marks.insert(0, Mark::Note(Tone::Warning, format!("last heartbeat {} ago", time::age(at, moment.now))))
-        }
-        Some(Heartbeat::Never) => marks.insert(0, Mark::Note(Tone::Warning, "no heartbeat known".to_owned())),
-        _ => {}
+    if let Some(Heartbeat::Stale(at) | Heartbeat::Late(at)) = health.heartbeat {
+        marks.push(Mark::Note(Tone::Warning, format!("last heartbeat {} ago", time::age(at, moment.now))));
     }
 
     Target {
@@ -151,12 +148,19 @@ pub fn target(binding: &Binding, health: &Health, role: Role, moment: Moment) ->
         id: binding.meta.name.clone(),
         object: (binding.kind(), binding.meta.key()),
         labels: health.member.as_ref().map(|member| member.meta().labels.clone()).unwrap_or_default(),
-        revision: index(&binding.spec.resource_snapshot_name),
+        revision: snapshot_index(&binding.spec.resource_snapshot_name),
         updated: role == Role::UpToDate,
         state: health.state,
         detail: health.detail.clone(),
         since: health.since,
         marks,
+        started: super::health::started(binding, moment),
+        stuck_at: health
+            .since
+            .filter(|_| health.state == TargetState::InFlight)
+            .map(|since| time::after(since, moment.stuck_after)),
+        place: None,
+        counted: Counted::NotAtAll,
     }
 }
 
@@ -165,7 +169,10 @@ fn next_up(analysis: &Analysis, stepping: Option<&Decision>, phase: Phase) -> Ve
         slots.into_iter().map(move |slot| (slot.name().clone(), words)).collect::<Vec<_>>()
     };
     let decision = &analysis.decision;
-    let mut next = marked(decision.moving(), if phase == Phase::Paused { "moves despite the pause" } else { "next" });
+    let mut next = marked(
+        if phase == Phase::Paused { analysis.leaking() } else { decision.moving() },
+        if phase == Phase::Paused { "moves despite the pause" } else { "next" },
+    );
     next.extend(
         stepping.into_iter().flat_map(|stepping| marked(stepping.moving().into_iter().take(1).collect(), "next step")),
     );
@@ -188,24 +195,7 @@ fn next_up(analysis: &Analysis, stepping: Option<&Decision>, phase: Phase) -> Ve
 
 fn facts(analysis: &Analysis) -> Vec<String> {
     let placement = &analysis.family.placement;
-    let mut facts = Vec::new();
-    if let Some(latest) = analysis.family.latest.map(|latest| index(&latest.meta.name)) {
-        let mut older: Vec<_> = analysis
-            .family
-            .bindings
-            .iter()
-            .map(|binding| index(&binding.spec.resource_snapshot_name))
-            .filter(|running| !running.is_empty() && *running != latest)
-            .collect();
-        older.sort_by_key(|index| (index.len(), index.clone()));
-        older.dedup();
-        facts.push(if older.is_empty() {
-            format!("snapshot {latest}")
-        } else {
-            format!("snapshot {} → {latest}", text::some_of(older, 3))
-        });
-    }
-    facts.push(placement.policy().title());
+    let mut facts = vec![placement.policy().title()];
     if placement.apply_strategy().method == ApplyMethod::ReportDiff {
         facts.push("ReportDiff".to_owned());
     }

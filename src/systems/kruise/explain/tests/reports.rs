@@ -3,8 +3,9 @@
 use super::*;
 use crate::{
     api::{Failure, IntOrPercent, Write, kruise::annotation, time},
-    page::{Page, Part, Row},
-    rollout::{Code, Forecast, Next, WhatIf},
+    page::{Page, Row},
+    rollout::{Code, Forecast, Next, Part, WhatIf},
+    state::Table,
     testing::kruise::{image, state_of},
 };
 
@@ -19,10 +20,11 @@ fn forecast(world: &World, what_if: WhatIf) -> Forecast {
     Kruise.forecast(moment(world), &web(world), what_if).unwrap()
 }
 
-fn text_of(world: &World, part: Part) -> String {
-    let opened: Vec<_> =
-        Kruise.needs(&world.state, &web(world), &part).iter().map(|query| world.state.table(query.kind)).collect();
-    let Page { head, rows, .. } = Kruise.page(moment(world), &web(world), &part, &opened);
+fn opened(world: &World, part: Part) -> Vec<&Table> {
+    Kruise.needs(moment(world), &web(world), &part).iter().map(|query| world.state.table(query.kind)).collect()
+}
+
+fn text_of(Page { head, rows, .. }: Page) -> String {
     let rows = rows.into_iter().flat_map(|row| match row {
         Row::Heading(line) | Row::Text(line) => vec![line],
         Row::Cells(cells, _) => cells,
@@ -49,7 +51,7 @@ fn an_update_goes_through_each_phase() {
     world.settle();
     assert_eq!(seen(&world), (Phase::Progressing, "2 pods updating in place".into()));
     world.finish();
-    assert_eq!(seen(&world), (Phase::Waiting, "2 pods sitting out minReadySeconds 20".into()));
+    assert_eq!(seen(&world), (Phase::Waiting, "2 pods in a 20s minReadySeconds timer".into()));
     world.wait(21);
     assert_eq!(diagnosis(&world), (Phase::Complete, vec![]));
 }
@@ -212,7 +214,7 @@ fn nothing_shown_of_a_set_holds_an_env_value() {
     world.edit(json!({"replicas": 3, "template": {"spec": {"containers": [{"name": "main", "image": "web:2", "env": [{"name": "PASSWORD", "value": "hunter3"}]}]}}}));
     let plan = Kruise.plan(moment(&world), &web(&world), WhatIf::default());
     assert_eq!(plan.fields["update"]["waiting"].as_array().unwrap().len(), 2);
-    let changes = text_of(&world, Part::Changes(None));
+    let changes = text_of(Kruise.changes(moment(&world), &web(&world), None, &opened(&world, Part::Changes(None))));
     assert!(
         changes.contains("by recreating, as spec.containers[0].env changes")
             && changes.contains("(masked, changed)")
@@ -220,12 +222,18 @@ fn nothing_shown_of_a_set_holds_an_env_value() {
         "{changes}"
     );
     world.settle();
-    let history = text_of(&world, Part::History);
+    let history = text_of(Kruise.history(moment(&world), &web(&world), &opened(&world, Part::History)));
     assert!(
         history.contains("web:1 → web:2, spec.containers[0].env") && history.contains("--to-revision=1"),
         "{history}"
     );
-    let pod = text_of(&world, Part::Target(world.list(Kind::Pod).remove(0)));
+    let versions = Kruise.versions(moment(&world), &web(&world), &opened(&world, Part::Versions));
+    assert!(!format!("{versions:?}").contains("hunter"));
+    let name = world.list(Kind::Pod).remove(0);
+    let target = Kruise.target(moment(&world), &web(&world), &name).unwrap();
+    let work = Kruise.work(moment(&world), &web(&world), &name, &opened(&world, Part::Work(name.clone())));
+    assert_eq!(work.manifests.len(), 1);
+    let pod = format!("{target:?} {work:?}");
     assert!(!format!("{} {changes} {history} {pod} {:?}", json!(plan.writes), report(&world)).contains("hunter"));
 }
 

@@ -85,10 +85,10 @@ fn an_overridden_pause_is_not_fought() {
 
 #[test]
 fn a_pause_names_what_escapes_it() {
-    let notes = act(&mut Fleet::new("All", "1/1", "old old! sch"), PAUSE).notes;
+    let leaks = act(&mut Fleet::new("All", "1/1", "old old! sch"), PAUSE).leaks;
     assert!(
-        notes[0].starts_with("Will move anyway: b (updated") && notes[1].starts_with("Will move anyway: c (bound"),
-        "{notes:?}"
+        leaks[0].starts_with("Will move anyway: b (updated") && leaks[1].starts_with("Will move anyway: c (bound"),
+        "{leaks:?}"
     );
 }
 

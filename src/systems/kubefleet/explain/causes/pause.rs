@@ -43,7 +43,7 @@ pub fn of(analysis: &Analysis) -> Vec<Cause> {
         )
         .since(Some(pause.at)),
     ];
-    let leaking: Vec<_> = analysis.decision.moving().iter().map(|slot| slot.cluster().clone()).collect();
+    let leaking: Vec<_> = analysis.leaking().iter().map(|slot| slot.cluster().clone()).collect();
     if !leaking.is_empty() {
         causes.push(
             Cause::new(

@@ -1,0 +1,160 @@
+//! What is kept of each rollout's report, so that fleet-wide screens never have to work one out.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+
+use crate::{
+    api::{Name, RolloutRef, Time},
+    rollout::{
+        Cell, Next, Phase, Report, Summary, Target, cell,
+        timeline::{Entry, Timeline},
+    },
+};
+
+const STRIP_CELLS: usize = 10;
+const MAX_RECENT: usize = 200;
+
+#[derive(Default)]
+pub struct Digest {
+    pub summaries: BTreeMap<RolloutRef, Summary>,
+    targets: BTreeMap<RolloutRef, Targets>,
+    timelines: BTreeMap<RolloutRef, Timeline>,
+    /// Every cluster that a rollout is placed on.
+    pub clusters: HashMap<Name, ClusterTally>,
+    /// The latest changes of all rollouts, oldest first.
+    pub recent: VecDeque<(RolloutRef, Entry)>,
+    /// Rollouts that have newly completed, got stuck or come to need a person, until someone takes them.
+    pub alerts: VecDeque<(RolloutRef, Alert)>,
+    reports: u64,
+}
+
+#[derive(Default)]
+pub struct Targets {
+    pub strip: Vec<Cell>,
+    /// Sorted by name. Empty for a rollout whose targets are pods.
+    pub clusters: Box<[Placed]>,
+    /// Rises each time that the rollout is reported again.
+    pub stamp: u64,
+}
+
+/// One rollout on one cluster.
+#[derive(PartialEq)]
+pub struct Placed {
+    pub cluster: Name,
+    pub revision: Name,
+    pub cell: Cell,
+    pub drifted: bool,
+}
+
+/// Counts of rollouts.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct ClusterTally {
+    pub placed: usize,
+    pub failed: usize,
+    pub drifted: usize,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Alert {
+    Complete,
+    Stuck,
+    NeedsPerson,
+}
+
+impl Alert {
+    pub fn of(summary: &Summary) -> Option<Self> {
+        match (summary.phase, &summary.next) {
+            (Phase::Complete, _) => Some(Self::Complete),
+            (Phase::Stuck, _) => Some(Self::Stuck),
+            (Phase::Paused, _) | (_, Next::Person(_)) => Some(Self::NeedsPerson),
+            _ => None,
+        }
+    }
+}
+
+impl Targets {
+    pub fn on(&self, cluster: &Name) -> Option<&Placed> {
+        self.clusters
+            .get(self.clusters.partition_point(|placed| placed.cluster < *cluster))
+            .filter(|placed| placed.cluster == *cluster)
+    }
+}
+
+fn keep_last<T>(queue: &mut VecDeque<T>, more: impl IntoIterator<Item = T>) {
+    queue.extend(more);
+    queue.drain(..queue.len().saturating_sub(MAX_RECENT));
+}
+
+impl Digest {
+    /// While `loading`, a difference from the last report is only the order in which the lists arrive.
+    pub(super) fn add(&mut self, report: Report, loading: bool, now: Time) {
+        let rollout = report.summary.rollout.clone();
+        if !loading {
+            let rollouts = self.timelines.len();
+            let news = self.timelines.entry(rollout.clone()).or_default().record(&report, rollouts, now);
+            let was_watched =
+                self.timelines[&rollout].watched_since.is_some_and(|since| since < now) || !news.is_empty();
+            keep_last(&mut self.recent, news.into_iter().map(|entry| (rollout.clone(), entry)));
+            let before = self.summaries.get(&rollout).filter(|before| was_watched && before.phase != Phase::Unknown);
+            let alert = Alert::of(&report.summary)
+                .filter(|alert| before.is_some_and(|before| Alert::of(before) != Some(*alert)));
+            keep_last(&mut self.alerts, alert.map(|alert| (rollout.clone(), alert)));
+        }
+        let placed = |target: &Target| Placed {
+            cluster: target.name.clone(),
+            revision: target.revision.clone(),
+            cell: Cell::of(target),
+            drifted: target.drift().is_some(),
+        };
+        let mut clusters: Vec<_> = report.targets().filter(|_| rollout.kind.targets_clusters()).map(placed).collect();
+        clusters.sort_by(|a, b| (&a.cluster, a.cell).cmp(&(&b.cluster, b.cell)));
+        clusters.dedup_by(|a, b| a.cluster == b.cluster);
+        self.reports += 1;
+        let strip = cell::strip(report.targets().map(Cell::of), STRIP_CELLS);
+        let targets = Targets { strip, clusters: clusters.into(), stamp: self.reports };
+        let old = self.targets.remove(&rollout).unwrap_or_default();
+        self.tally(&old.clusters, &targets.clusters);
+        self.targets.insert(rollout.clone(), targets);
+        self.summaries.insert(rollout, report.summary);
+    }
+
+    pub(super) fn remove(&mut self, rollout: &RolloutRef) {
+        self.summaries.remove(rollout);
+        self.timelines.remove(rollout);
+        let old = self.targets.remove(rollout).unwrap_or_default();
+        self.tally(&old.clusters, &[]);
+    }
+
+    pub(super) fn rewind(&mut self, now: Time) {
+        self.timelines.values_mut().for_each(|timeline| timeline.rewind(now));
+        self.recent.retain(|(_, entry)| entry.at <= now);
+    }
+
+    fn tally(&mut self, old: &[Placed], new: &[Placed]) {
+        // Most reports change one cluster of many, in its place.
+        let mut changed = |from: &[Placed], to: &[Placed], step: isize| {
+            for (_, placed) in from.iter().enumerate().filter(|(at, placed)| to.get(*at) != Some(placed)) {
+                let tally = self.clusters.entry(placed.cluster.clone()).or_default();
+                for (count, applies) in [
+                    (&mut tally.placed, true),
+                    (&mut tally.failed, placed.cell == Cell::Failed),
+                    (&mut tally.drifted, placed.drifted),
+                ] {
+                    *count = count.saturating_add_signed(step * isize::from(applies));
+                }
+                if tally.placed == 0 {
+                    self.clusters.remove(&placed.cluster);
+                }
+            }
+        };
+        changed(new, old, 1);
+        changed(old, new, -1);
+    }
+
+    pub fn targets(&self, rollout: &RolloutRef) -> Option<&Targets> {
+        self.targets.get(rollout)
+    }
+
+    pub fn timeline(&self, rollout: &RolloutRef) -> Option<&Timeline> {
+        self.timelines.get(rollout)
+    }
+}

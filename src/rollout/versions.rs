@@ -1,0 +1,190 @@
+//! Naming revisions as people do: by the tag of the image that changes.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use crate::api::{Name, Time, kubefleet::Identity};
+
+/// One revision, as a system knows it.
+pub struct RevisionContents {
+    /// As in `Target::revision`.
+    pub revision: Name,
+    pub created: Option<Time>,
+    /// `None` if they cannot be read.
+    pub manifests: Option<Vec<Value>>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Version {
+    pub revision: Name,
+    pub created: Option<Time>,
+    pub tag: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum ManifestChange {
+    Added(Identity),
+    Removed(Identity),
+    /// With the names of the fields.
+    Changed(Identity, Vec<String>),
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Versions {
+    /// The system's word for a revision, such as `snapshot`.
+    pub noun: &'static str,
+    /// The latest first.
+    pub list: Vec<Version>,
+    /// The image whose tags name the versions, without its registry.
+    pub image: Option<String>,
+    /// From the oldest to the latest. `None` if either cannot be read.
+    pub changes: Option<Vec<ManifestChange>>,
+}
+
+/// Each container's image, by the container's place in its manifest.
+fn images(value: &Value, place: String, found: &mut BTreeMap<String, String>) {
+    for (key, inner) in value.as_object().into_iter().flatten() {
+        match inner.as_array().filter(|_| key == "containers" || key == "initContainers") {
+            Some(containers) => found.extend(containers.iter().filter_map(|container| {
+                Some((format!("{place}/{}", container["name"]), container["image"].as_str()?.to_owned()))
+            })),
+            None if inner.is_object() => images(inner, format!("{place}/{key}"), found),
+            None => {}
+        }
+    }
+}
+
+/// The image's last path segment, and its tag or else the start of its digest.
+fn name_and_tag(image: &str) -> (&str, String) {
+    let (named, digest) = image.split_once('@').unwrap_or((image, ""));
+    let last = named.rsplit('/').next().unwrap_or(named);
+    match (last.split_once(':'), digest.rsplit(':').next().unwrap_or_default()) {
+        (Some((name, tag)), _) => (name, tag.to_owned()),
+        (None, "") => (last, "latest".to_owned()),
+        (None, digest) => (last, format!("@{digest:.8}")),
+    }
+}
+
+fn changes(old: &[Value], new: &[Value]) -> Vec<ManifestChange> {
+    let [old, new] = [old, new]
+        .map(|side| side.iter().map(|manifest| (Identity::of(manifest), manifest)).collect::<BTreeMap<_, _>>());
+    let identities: BTreeSet<_> = old.keys().chain(new.keys()).cloned().collect();
+    let change = |identity: Identity| match (old.get(&identity), new.get(&identity)) {
+        (Some(old), Some(new)) => {
+            let patch = json_patch::diff(old, new).0;
+            let field = |step: &json_patch::PatchOperation| {
+                let names = step.path().tokens().map(|token| token.decoded().into_owned());
+                names.filter(|name| name.parse::<usize>().is_err()).last()
+            };
+            let fields: BTreeSet<_> = patch.iter().filter_map(field).collect();
+            (!fields.is_empty()).then(|| ManifestChange::Changed(identity, fields.into_iter().collect()))
+        }
+        (None, _) => Some(ManifestChange::Added(identity)),
+        (_, None) => Some(ManifestChange::Removed(identity)),
+    };
+    identities.into_iter().filter_map(change).collect()
+}
+
+impl Versions {
+    /// `revisions` has the latest first.
+    pub fn new(noun: &'static str, revisions: &[RevisionContents]) -> Self {
+        let images_of = |manifests: &Vec<Value>| {
+            let mut found = BTreeMap::new();
+            manifests.iter().for_each(|manifest| images(manifest, Identity::of(manifest).to_string(), &mut found));
+            found
+        };
+        let each: Vec<_> = revisions.iter().map(|revision| revision.manifests.as_ref().map(images_of)).collect();
+        let known: Vec<_> = each.iter().flatten().collect();
+        // With nothing to compare, a sole image is the only one that can be meant.
+        let differs = |place: &&String| {
+            known.len() == 1
+                || known.iter().filter_map(|images| images.get(*place)).any(|image| Some(image) != known[0].get(*place))
+        };
+        let places: Vec<_> = known.first().into_iter().flat_map(|images| images.keys()).filter(differs).collect();
+        let named = |images: &Option<BTreeMap<String, String>>| match places[..] {
+            [place] => {
+                images.as_ref()?.get(place).map(|image| name_and_tag(image)).map(|(name, tag)| (name.to_owned(), tag))
+            }
+            _ => None,
+        };
+        let tags: Vec<_> = each.iter().map(|images| named(images).map(|(_, tag)| tag)).collect();
+        let version = |(revision, tag): (&RevisionContents, &Option<String>)| {
+            // Two revisions can have one image and differ in something else.
+            let is_shared = tags.iter().filter(|other| *other == tag).count() > 1;
+            let tag = tag.clone().map(|tag| if is_shared { format!("{tag} #{}", revision.revision) } else { tag });
+            Version { revision: revision.revision.clone(), created: revision.created, tag }
+        };
+        Self {
+            noun,
+            list: revisions.iter().zip(&tags).map(version).collect(),
+            image: each.iter().find_map(named).map(|(name, _)| name),
+            changes: match revisions {
+                [latest, .., oldest] => {
+                    oldest.manifests.as_ref().zip(latest.manifests.as_ref()).map(|(old, new)| changes(old, new))
+                }
+                _ => None,
+            },
+        }
+    }
+
+    /// Keeps the tags of revisions whose manifests the hub no longer has.
+    pub fn remembering(mut self, earlier: &Self) -> Self {
+        for version in self.list.iter_mut().filter(|version| version.tag.is_none() && self.changes.is_none()) {
+            version.tag = earlier.tag(&version.revision).map(str::to_owned);
+        }
+        self
+    }
+
+    fn tag(&self, revision: &str) -> Option<&str> {
+        self.list.iter().find(|version| version.revision == revision)?.tag.as_deref()
+    }
+
+    /// `2.8.0`, or failing that `snapshot 1`.
+    pub fn name(&self, revision: &str) -> String {
+        match self.tag(revision) {
+            Some(tag) => tag.to_owned(),
+            None if revision.is_empty() => String::new(),
+            None => format!("{} {revision}", self.noun).trim_start().to_owned(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// The latest first, each as its containers' images. A dash is a revision that cannot be read.
+    fn names(revisions: &[&str]) -> Vec<String> {
+        let contents = revisions.iter().zip((0..revisions.len()).rev()).map(|(images, index)| {
+            let containers: Vec<_> =
+                images.split(' ').zip(0..).map(|(image, name)| json!({"name": name, "image": image})).collect();
+            let manifests = (*images != "-").then(|| {
+                vec![json!({"kind": "Deployment", "spec": {"template": {"spec": {"containers": containers}}}})]
+            });
+            RevisionContents { revision: index.to_string().into(), created: None, manifests }
+        });
+        let versions = Versions::new("snapshot", &contents.collect::<Vec<_>>());
+        versions.list.iter().map(|version| versions.name(&version.revision)).collect()
+    }
+
+    #[test]
+    fn a_version_is_the_tag_of_the_one_image_that_differs() {
+        assert_eq!(
+            names(&["example.com:5000/web:2.8.0 proxy:1", "example.com:5000/web:2.7.4 proxy:1"]),
+            ["2.8.0", "2.7.4"]
+        );
+        assert_eq!(names(&["web@sha256:0123456789abcdef", "example.com:5000/web"]), ["@01234567", "latest"]);
+        assert_eq!(names(&["web:2", "-"]), ["2", "snapshot 0"]);
+        assert_eq!(names(&["web:2", "web:2", "web:1"]), ["2 #2", "2 #1", "1"]);
+    }
+
+    #[test]
+    fn with_none_or_several_that_differ_it_is_the_number() {
+        for revisions in [["web:2 proxy:2", "web:1 proxy:1"], ["web:1", "web:1"], ["-", "-"]] {
+            assert_eq!(names(&revisions), ["snapshot 1", "snapshot 0"]);
+        }
+    }
+}

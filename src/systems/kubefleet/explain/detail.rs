@@ -1,0 +1,52 @@
+//! One binding's conditions, in the order in which they must pass.
+
+use super::health::Health;
+use crate::{
+    api::{
+        Name, RolloutRef,
+        kubefleet::{condition::*, *},
+    },
+    rollout::{Check, Moment, Outcome, TargetDetail, TargetState, Trouble},
+    systems::kubefleet::decide::readiness::Readiness,
+};
+
+pub fn of(moment: Moment, rollout: &RolloutRef, name: &Name) -> Option<TargetDetail> {
+    let (state, kinds) = (moment.state, Kinds::of(&rollout.key));
+    let binding = state.get::<Binding>(kinds.binding, &rollout.key.sibling(name))?;
+    let placement = state.get::<Placement>(kinds.placement, &rollout.key);
+    let period = placement.map_or(Budget::DEFAULT, |placement| placement.budget()).unavailable_period;
+    let health = Health::of(binding, Readiness::of(binding, period, moment.now), moment);
+    let if_false = if health.state == TargetState::Failed { Outcome::Failed } else { Outcome::Underway };
+    let check = |title, name| Check::of(title, binding.fresh(name), if_false);
+    let started = match Check::of("Started", binding.fresh(ROLLOUT_STARTED), Outcome::Held) {
+        held if held.outcome == Outcome::Held => Check { name: "Update held", ..held },
+        started => started,
+    };
+    let overrides =
+        match binding.spec.cluster_resource_override_snapshots.len() + binding.spec.resource_override_snapshots.len() {
+            0 => check("Overrides", OVERRIDDEN).noting("none"),
+            _ => check("Overrides", OVERRIDDEN),
+        };
+    let mut checks = vec![started, overrides, check("Work written", WORK_SYNCHRONIZED)];
+    if binding.spec.apply_strategy.as_ref().is_some_and(|strategy| strategy.method == ApplyMethod::ReportDiff) {
+        checks.push(check("Compared", DIFF_REPORTED));
+    } else {
+        checks.extend([check("Applied", APPLIED), check("Available", AVAILABLE)]);
+    }
+    let faults = health.faults.iter().map(|fault| Trouble {
+        outcome: if_false,
+        title: fault.words(),
+        message: fault.message.clone(),
+    });
+    let timer = matches!(health.state, TargetState::Waiting { .. }).then(|| Trouble {
+        outcome: Outcome::Held,
+        title: format!("{period}s timer, because some manifest reports no health"),
+        message: String::new(),
+    });
+    let silence = health.is_silent().then(|| Trouble {
+        outcome: Outcome::Unknown,
+        title: "The agent is silent, so this is only its last report".to_owned(),
+        message: String::new(),
+    });
+    Some(TargetDetail { checks, troubles: silence.into_iter().chain(faults).chain(timer).collect() })
+}

@@ -1,0 +1,108 @@
+//! What the dashboard does between keys: planning, reads for previews, and forecasts.
+
+use std::time::Duration;
+
+use futures::future::select_all;
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep_until},
+};
+
+use super::{App, pacing::REST};
+use crate::{api::time, observe::Health, rollout::Moment, systems};
+
+/// Planning done between two looks at the keyboard.
+const SLICE: Duration = Duration::from_millis(2);
+/// A held key may keep everything else waiting for this long.
+const MAX_STARVED: Duration = Duration::from_millis(20);
+
+impl App {
+    /// Waits for the next thing that is not a key, and deals with it. Safe to cancel.
+    pub async fn work(&mut self) {
+        let (pacing, observer) = (&mut self.pacing, &mut self.dashboard.observer);
+        let (clock, wanted) = (observer.clock.clone(), pacing.wanted_queries());
+        // Ages and countdowns change on the second.
+        let tick = time::after(time::whole(clock.now()), 1);
+        tokio::select! {
+            biased;
+            Some(news) = self.acting.news.recv() => self.hear(news),
+            () = not_before(pacing.next_read), if wanted != pacing.opened => {
+                observer.open(&wanted);
+                (pacing.opened, pacing.next_read) = (wanted, Instant::now() + REST);
+            }
+            Some(Ok((job, forecast, took))) = pacing.forecasts.join_next() => {
+                self.cache.keep_forecast(job, forecast);
+                (pacing.waiting_forecast, pacing.behind) = (None, true);
+                pacing.next_forecast = Instant::now() + (took * 10).min(Duration::from_secs(5));
+            }
+            () = not_before(pacing.next_forecast), if pacing.waiting_forecast.is_some() && pacing.forecasts.is_empty() => self.start_forecast(),
+            () = not_before(pacing.next_frame), if pacing.behind => {}
+            () = clock.sleep_until(tick), if !pacing.behind => pacing.behind = true,
+            () = any_change(&mut pacing.changes), if !pacing.behind => self.plan(),
+            () = async { not_before(pacing.next_slice).await; observer.wait().await } => self.plan(),
+        }
+        self.pacing.last_work = Instant::now();
+    }
+
+    /// Keys come first, so under a held key `work` would never have its turn.
+    pub(super) fn work_if_starved(&mut self) {
+        if self.pacing.last_work.elapsed() > MAX_STARVED {
+            while let Ok(news) = self.acting.news.try_recv() {
+                self.hear(news);
+            }
+            self.plan();
+            self.pacing.last_work = Instant::now();
+        }
+    }
+
+    fn plan(&mut self) {
+        let started = Instant::now();
+        self.dashboard.observer.catch_up(SLICE);
+        // In a storm there is always more to plan. Resting as long again leaves a core for the keyboard.
+        (self.pacing.next_slice, self.pacing.behind) = (Instant::now() + started.elapsed(), true);
+    }
+
+    /// A large rollout's forecast takes far longer than a frame, so it is made on another thread.
+    fn start_forecast(&mut self) {
+        let Some(job) = self.pacing.waiting_forecast.take() else { return };
+        let Moment { state, now, stuck_after } = self.dashboard.observer.moment();
+        let state = state.only(&job.rollout);
+        self.pacing.forecasts.spawn_blocking(move || {
+            let started = std::time::Instant::now();
+            let forecast = systems::of(&job.rollout).forecast(
+                Moment { state: &state, now, stuck_after },
+                &job.rollout,
+                job.what_if,
+            );
+            (job, forecast, started.elapsed())
+        });
+    }
+
+    pub fn is_frame_due(&self) -> bool {
+        self.pacing.behind && Instant::now() >= self.pacing.next_frame
+    }
+
+    /// Whether the screen shows everything that it has asked for.
+    pub fn is_settled(&self) -> bool {
+        let (pacing, observer) = (&self.pacing, &self.dashboard.observer);
+        let is_reading = observer.health() == Health::Loading
+            || observer.is_behind()
+            || observer.is_fetching()
+            || pacing.wanted_queries() != pacing.opened;
+        let is_forecasting = pacing.waiting_forecast.is_some() || !pacing.forecasts.is_empty();
+        !(pacing.behind || is_reading || is_forecasting || self.popup.as_ref().is_some_and(|popup| popup.is_waiting()))
+    }
+}
+
+async fn not_before(moment: Instant) {
+    // A timer would round even a moment that has passed up to the next millisecond.
+    if Instant::now() < moment {
+        sleep_until(moment).await;
+    }
+}
+
+async fn any_change(changes: &mut [watch::Receiver<()>]) {
+    if changes.is_empty() || select_all(changes.iter_mut().map(|each| Box::pin(each.changed()))).await.0.is_err() {
+        std::future::pending().await
+    }
+}

@@ -1,0 +1,142 @@
+//! Answers that are too dear to work out for every frame, and the reads and forecasts that screens are waiting for.
+
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet},
+    rc::Rc,
+};
+
+use crate::{
+    api::{Name, Query, RolloutRef, Time},
+    observe::Observer,
+    rollout::{Counts, Forecast, Part, Phase, Report, Summary, Versions, WhatIf},
+    state::Table,
+    systems,
+};
+
+/// How many rollouts' versions and forecasts are kept.
+const MAX_KEPT: usize = 128;
+/// A forecast's times drift, so it is made again after this many seconds even if nothing has moved.
+const FORECAST_SECONDS: i64 = 10;
+
+#[derive(Default)]
+pub struct Cache {
+    report: RefCell<Option<Rc<Report>>>,
+    versions: RefCell<BTreeMap<RolloutRef, (VersionsKey, Rc<Versions>)>>,
+    forecasts: BTreeMap<(RolloutRef, String), KeptForecast>,
+    wanted_forecast: RefCell<Option<ForecastJob>>,
+    wanted_queries: RefCell<Vec<Query>>,
+}
+
+type KeptForecast = (ForecastKey, Rc<Option<Forecast>>);
+
+/// The changes of each table that was read, and the revisions in use.
+type VersionsKey = (Vec<u64>, BTreeSet<Name>);
+
+#[derive(Debug, Clone, PartialEq)]
+struct ForecastKey {
+    phase: Phase,
+    counts: Option<Counts>,
+    period: i64,
+}
+
+#[derive(Debug, Clone)]
+pub struct ForecastJob {
+    pub rollout: RolloutRef,
+    pub what_if: WhatIf,
+    key: ForecastKey,
+}
+
+fn insert_bounded<K: Ord, V>(map: &mut BTreeMap<K, V>, key: K, value: V) {
+    if map.len() >= MAX_KEPT && !map.contains_key(&key) {
+        map.clear();
+    }
+    map.insert(key, value);
+}
+
+impl Cache {
+    /// Called when the state or the time has changed. Between those, a key is answered from the report as it stands.
+    pub fn expire_report(&mut self) {
+        self.report.take();
+    }
+
+    pub fn report(&self, observer: &Observer, rollout: &RolloutRef) -> Rc<Report> {
+        let mut kept = self.report.borrow_mut();
+        kept.take_if(|report| report.summary.rollout != *rollout);
+        kept.get_or_insert_with(|| Rc::new(systems::of(rollout).report(observer.moment(), rollout))).clone()
+    }
+
+    /// The table of a query, which is loading until the dashboard has asked for it.
+    pub fn table<'a>(&self, observer: &'a Observer, query: Query) -> &'a Table {
+        let table = observer.opened(&query);
+        self.wanted_queries.borrow_mut().push(query);
+        table
+    }
+
+    pub fn tables<'a>(&self, observer: &'a Observer, rollout: &RolloutRef, part: &Part) -> Vec<&'a Table> {
+        systems::of(rollout)
+            .needs(observer.moment(), rollout, part)
+            .into_iter()
+            .map(|query| self.table(observer, query))
+            .collect()
+    }
+
+    /// The queries whose tables were asked for since the last call.
+    pub fn take_queries(&mut self) -> Vec<Query> {
+        self.wanted_queries.take()
+    }
+
+    pub fn versions(&self, observer: &Observer, report: &Report) -> Rc<Versions> {
+        let rollout = &report.summary.rollout;
+        let tables = self.tables(observer, rollout, &Part::Versions);
+        let revisions: BTreeSet<_> = report
+            .targets()
+            .map(|target| &target.revision)
+            .chain(report.release.iter().map(|release| &release.revision))
+            .collect();
+        let key = (tables.iter().map(|table| table.changes).collect(), revisions.into_iter().cloned().collect());
+        let mut kept = self.versions.borrow_mut();
+        let earlier = kept.get(rollout);
+        if let Some((_, versions)) = earlier.filter(|(before, _)| *before == key) {
+            return versions.clone();
+        }
+        let versions = systems::of(rollout).versions(observer.moment(), rollout, &tables);
+        let versions =
+            Rc::new(earlier.into_iter().fold(versions, |versions, (_, earlier)| versions.remembering(earlier)));
+        insert_bounded(&mut kept, rollout.clone(), (key, versions.clone()));
+        versions
+    }
+
+    /// The versions as they were last known, without asking for anything.
+    pub fn known_versions(&self, rollout: &RolloutRef) -> Option<Rc<Versions>> {
+        self.versions.borrow().get(rollout).map(|(_, versions)| versions.clone())
+    }
+
+    /// `None` until the first has been made. One that is out of date is given while the next is being made.
+    pub fn forecast(&self, summary: &Summary, what_if: WhatIf, now: Time) -> Option<Rc<Option<Forecast>>> {
+        let moving = matches!(summary.phase, Phase::Progressing | Phase::Waiting);
+        let key = ForecastKey {
+            phase: summary.phase,
+            counts: summary.counts,
+            period: if moving { now.timestamp() / FORECAST_SECONDS } else { 0 },
+        };
+        let kept = self.forecasts.get(&(summary.rollout.clone(), what_if.to_string()));
+        if kept.is_none_or(|(before, _)| *before != key) {
+            self.wanted_forecast.borrow_mut().get_or_insert(ForecastJob {
+                rollout: summary.rollout.clone(),
+                what_if,
+                key,
+            });
+        }
+        kept.map(|(_, forecast)| forecast.clone())
+    }
+
+    /// The first forecast that was missed since the last call.
+    pub fn take_forecast_job(&mut self) -> Option<ForecastJob> {
+        self.wanted_forecast.take()
+    }
+
+    pub fn keep_forecast(&mut self, job: ForecastJob, forecast: Option<Forecast>) {
+        insert_bounded(&mut self.forecasts, (job.rollout, job.what_if.to_string()), (job.key, Rc::new(forecast)));
+    }
+}

@@ -1,0 +1,100 @@
+//! What a screen may look at.
+
+use std::{collections::BTreeMap, rc::Rc};
+
+use super::{
+    cache::Cache,
+    dashboard::{Dashboard, Origin},
+    keys::{Command, binding},
+};
+use crate::{
+    api::{Key, Name, Record, RolloutRef, Time},
+    observe::{Observer, digest::Digest},
+    page::{Line, Tone},
+    rollout::{ClusterStatus, Moment, Part, Report, System, Versions},
+    state::Table,
+    systems,
+};
+
+/// The marked rollouts, each with the error of the last action on it, if that failed.
+pub type Marks = BTreeMap<RolloutRef, Option<String>>;
+
+pub struct Context<'a> {
+    pub dashboard: &'a Dashboard,
+    pub cache: &'a Cache,
+    pub marks: &'a Marks,
+    /// A key was pressed a moment ago, so rows keep their order.
+    pub steady: bool,
+    pub now: Time,
+}
+
+impl<'a> Context<'a> {
+    pub fn observer(&self) -> &'a Observer {
+        &self.dashboard.observer
+    }
+
+    pub fn digest(&self) -> &'a Digest {
+        &self.dashboard.observer.digest
+    }
+
+    pub fn moment(&self) -> Moment<'a> {
+        Moment { now: self.now, ..self.observer().moment() }
+    }
+
+    pub fn report(&self, rollout: &RolloutRef) -> Rc<Report> {
+        self.cache.report(self.observer(), rollout)
+    }
+
+    pub fn versions(&self, report: &Report) -> Rc<Versions> {
+        self.cache.versions(self.observer(), report)
+    }
+
+    pub fn tables(&self, rollout: &RolloutRef, part: &Part) -> Vec<&'a Table> {
+        self.cache.tables(self.observer(), rollout, part)
+    }
+
+    pub fn is_demo(&self) -> bool {
+        self.dashboard.origin == Origin::Demo
+    }
+
+    /// The first key of a command. It is empty if the config file has left it none.
+    pub fn key(&self, command: Command) -> &'a str {
+        self.dashboard.keymap.keys(command).next().unwrap_or_default()
+    }
+
+    /// `o group by`, with the words of the key table unless others are given.
+    pub fn hint(&self, command: Command, words: &str) -> Line {
+        match self.key(command) {
+            "" => Line::default(),
+            key => key_hint(key, if words.is_empty() { binding(command).label } else { words }),
+        }
+    }
+
+    /// The object that stands for a cluster, and the system that it belongs to.
+    pub fn cluster(&self, name: &Name) -> Option<(&'static dyn System, &'a Record)> {
+        let state = self.observer().state();
+        systems::ALL
+            .iter()
+            .find_map(|system| Some((*system, state.record(system.cluster_kind()?, &Key::global(name))?)))
+    }
+
+    pub fn cluster_status(&self, name: &Name) -> ClusterStatus {
+        self.cluster(name).map(|(system, record)| system.cluster_status(record, self.now)).unwrap_or_default()
+    }
+
+    /// Every cluster that is registered or that something is placed on, by name.
+    pub fn cluster_names(&self) -> Vec<Name> {
+        let registered = systems::ALL
+            .iter()
+            .filter_map(|system| system.cluster_kind())
+            .flat_map(|kind| self.observer().state().table(kind).keys());
+        let mut names: Vec<_> = registered.map(|key| &key.name).chain(self.digest().clusters.keys()).cloned().collect();
+        names.sort_unstable();
+        names.dedup();
+        names
+    }
+}
+
+pub fn key_hint(key: &str, words: &str) -> Line {
+    Line::of(Tone::Accent, key).and(Tone::Plain, format!(" {words}"))
+}

@@ -1,0 +1,74 @@
+//! Which actions make sense for the selected or the marked rollouts, and why the others do not.
+
+use super::{Origin, context::Context, keys::Command, panes::advice, place::Subject};
+use crate::{
+    api::{Name, RolloutRef},
+    observe::Health,
+    rollout::{Code, Phase, Summary},
+};
+
+/// What can be done, with a few words on it, or the reason why it cannot.
+pub type Offer = Result<String, String>;
+
+pub const ACTIONS: [Command; 7] = [
+    Command::Pause,
+    Command::Resume,
+    Command::Step,
+    Command::StepWave,
+    Command::StepHere,
+    Command::StepUntil,
+    Command::Approve,
+];
+
+/// A guess from the summaries. The plan that is made from the server has the last word.
+pub fn action(command: Command, rollouts: &[RolloutRef], subject: &Subject, cx: &Context) -> Offer {
+    match (&cx.dashboard.operator, cx.dashboard.origin) {
+        (None, Origin::Live) => return Err("needs `rollscope control`".to_owned()),
+        (None, _) => return Err("a file cannot be changed".to_owned()),
+        _ if matches!(cx.observer().health(), Health::Stale { .. }) => return Err("the data is stale".to_owned()),
+        _ => {}
+    }
+    let summaries: Vec<_> = rollouts.iter().filter_map(|rollout| cx.digest().summaries.get(rollout)).collect();
+    let (all, paused) = (summaries.len(), summaries.iter().filter(|summary| summary.phase == Phase::Paused).count());
+    let awaits_approval = |summary: &&Summary| {
+        summary.causes.iter().any(|cause| matches!(cause.code, Code::RunApprovalPending | Code::RunApprovalIgnored))
+    };
+    let some = |count: usize, others: &str| match all - count {
+        0 if all == 1 => Ok(String::new()),
+        0 => Ok(format!("all {all}")),
+        1 if count == 0 => Err(format!("it is {others}")),
+        _ if count == 0 => Err(format!("they are {others}")),
+        rest => Ok(format!("{count} of {all}; {rest} {} {others}", if rest == 1 { "is" } else { "are" })),
+    };
+    let refusal = match command {
+        _ if all == 0 => "no rollout is selected",
+        Command::Pause => return some(all - paused, "paused already"),
+        Command::Resume => return some(paused, "not paused"),
+        Command::Approve if !summaries.iter().any(awaits_approval) => "no approval is waiting",
+        _ if all > 1 => "one rollout at a time",
+        Command::Approve => return Ok(String::new()),
+        _ if paused == 0 => "pause it first",
+        Command::StepHere => {
+            return subject.name.as_ref().map(Name::to_string).ok_or("no cluster or pod is selected".to_owned());
+        }
+        _ => return Ok(String::new()),
+    };
+    Err(refusal.to_owned())
+}
+
+/// The actions for the footer, the likeliest first.
+pub fn worth_showing(rollouts: &[RolloutRef], subject: &Subject, cx: &Context) -> Vec<(Command, &'static str)> {
+    use Command::*;
+    let on_pods = rollouts.first().is_some_and(|rollout| !rollout.kind.targets_clusters());
+    let possible = [Approve, Pause, Step, Resume, StepWave, StepHere]
+        .into_iter()
+        .filter(|command| action(*command, rollouts, subject, cx).is_ok());
+    possible.map(|command| (command, if command == StepHere && on_pods { "step this pod" } else { "" })).collect()
+}
+
+/// The first shell command in the advice that is on screen.
+pub fn suggested_command(subject: &Subject, cx: &Context) -> Option<String> {
+    let summary = subject.rollout.as_ref().and_then(|rollout| cx.digest().summaries.get(rollout));
+    let causes = summary.into_iter().flat_map(|summary| &summary.causes).map(|cause| &cause.next);
+    advice::command(subject.advice.iter().chain(causes), cx).map(ToString::to_string)
+}

@@ -1,0 +1,78 @@
+//! One member cluster: its health, and what is placed on it.
+
+use super::target::cluster_line;
+use crate::{
+    api::{Name, text},
+    observe::digest::ClusterTally,
+    page::{Line, Link, Page, Row, Tone, parts},
+    rollout::{Cell, ClusterStatus, wording::look},
+    ui::context::Context,
+};
+
+pub fn health(status: &ClusterStatus) -> Line {
+    let (look, words) = look::cluster_health(status.health);
+    look::labelled(look, words)
+}
+
+/// `✗ 2  ≠ 1`, counting rollouts.
+pub fn trouble(tally: ClusterTally) -> Line {
+    let count = |count: usize, cell| {
+        if count > 0 { look::labelled(look::cell(cell), count.to_string()) } else { Line::default() }
+    };
+    Line::join([count(tally.failed, Cell::Failed), count(tally.drifted, Cell::Drifted)], "  ")
+}
+
+/// Its title and two lines, for a preview.
+pub fn brief(name: &Name, cx: &Context) -> Page {
+    let (status, tally) = (cx.cluster_status(name), cx.digest().clusters.get(name).copied().unwrap_or_default());
+    let mut page = Page::titled(Line::of(Tone::Strong, name));
+    page.object = cx.cluster(name).map(|(_, record)| (record.kind, record.key()));
+    page.line(Line::join([health(&status), cluster_line(&status, cx.now)], "   "));
+    page.text(
+        Tone::Plain,
+        format!(
+            "{} placed; {} failed and {} drifted here",
+            text::count(tally.placed, "rollout"),
+            tally.failed,
+            tally.drifted
+        ),
+    );
+    page
+}
+
+pub fn page(name: &Name, cx: &Context) -> Page {
+    let mut page = brief(name, cx);
+    let digest = cx.digest();
+    let mut placed: Vec<_> = digest
+        .summaries
+        .values()
+        .filter_map(|summary| Some((digest.targets(&summary.rollout)?.on(name)?, summary)))
+        .collect();
+    placed.sort_by_key(|(placed, _)| placed.cell);
+    if !placed.is_empty() {
+        page.rows.push(Row::Blank);
+        page.columns(&["ROLLOUT", "HERE", "REVISION", "EVERYWHERE"]);
+    }
+    for (placed, summary) in placed {
+        let version = cx
+            .cache
+            .known_versions(&summary.rollout)
+            .map_or(placed.revision.to_string(), |versions| versions.name(&placed.revision));
+        let here = look::labelled(look::cell(placed.cell), look::cell_word(placed.cell));
+        page.link(
+            Link::Placed(summary.rollout.clone(), name.clone()),
+            vec![Line::plain(summary.rollout.to_string()), here, Line::plain(version), look::phase_label(summary)],
+        );
+    }
+    if let Some(conditions) = cx.cluster_status(name).conditions {
+        page.heading("Conditions");
+        parts::conditions(
+            &mut page,
+            &conditions,
+            cx.cluster(name).map(|(_, record)| record.meta().generation),
+            "",
+            cx.now,
+        );
+    }
+    page
+}

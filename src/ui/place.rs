@@ -1,0 +1,112 @@
+//! Every screen that can be opened, as data, and what a screen's cursor is on.
+
+use super::keys::Command;
+use crate::{
+    api::{Key, Kind, Name, NextStep, RolloutRef},
+    page::Link,
+    rollout::{Target, WhatIf},
+};
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Place {
+    Overview,
+    Clusters,
+    Drift,
+    Causes,
+    Reconciler,
+    /// The demo's or the replay's own screen.
+    Panel(usize),
+    /// Of these rollouts, or with none of all.
+    Matrix(Vec<RolloutRef>),
+    Cluster(Name),
+    Rollout(RolloutRef, Tab),
+    /// A target by its id, and the manifest to start on.
+    Work(RolloutRef, Name, Option<String>),
+    /// The whole of one manifest.
+    Manifest(RolloutRef, Name, String),
+    Yaml(Kind, Key),
+    Events(Kind, Key),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Tab {
+    Targets,
+    Why,
+    /// From this target or revision.
+    Changes(Option<Name>),
+    Forecast(WhatIf),
+    Timeline,
+    History,
+    Run,
+    Yaml,
+}
+
+impl Place {
+    pub fn rollout(&self) -> Option<&RolloutRef> {
+        match self {
+            Self::Rollout(rollout, _) | Self::Work(rollout, ..) | Self::Manifest(rollout, ..) => Some(rollout),
+            _ => None,
+        }
+    }
+}
+
+impl From<Link> for Place {
+    fn from(link: Link) -> Self {
+        match link {
+            Link::Rollout(rollout) => Self::Rollout(rollout, Tab::Targets),
+            Link::Target(rollout, id) | Link::Placed(rollout, id) => Self::Work(rollout, id, None),
+            Link::Changes(rollout, from) => Self::Rollout(rollout, Tab::Changes(Some(from))),
+            Link::Yaml(kind, key) => Self::Yaml(kind, key),
+            Link::Cluster(name) => Self::Cluster(name),
+        }
+    }
+}
+
+impl Tab {
+    pub fn command(&self) -> Command {
+        match self {
+            Self::Targets => Command::Targets,
+            Self::Why => Command::Why,
+            Self::Changes(_) => Command::Changes,
+            Self::Forecast(_) => Command::Forecast,
+            Self::Timeline => Command::Timeline,
+            Self::History => Command::History,
+            Self::Run => Command::Run,
+            Self::Yaml => Command::Yaml,
+        }
+    }
+}
+
+/// What the keys act on.
+#[derive(Debug, Clone, Default)]
+pub struct Subject {
+    pub rollout: Option<RolloutRef>,
+    /// By `Target::id`.
+    pub target: Option<Name>,
+    /// The cluster or the pod.
+    pub name: Option<Name>,
+    /// The object whose YAML and Events can be shown.
+    pub object: Option<(Kind, Key)>,
+    /// Where Enter leads.
+    pub opens: Option<Place>,
+    /// Advice that is not the rollout's own, for copying its command.
+    pub advice: Option<NextStep>,
+}
+
+impl Subject {
+    pub fn rollout(rollout: &RolloutRef) -> Self {
+        let opens = Some(Place::Rollout(rollout.clone(), Tab::Targets));
+        Self {
+            rollout: Some(rollout.clone()),
+            object: Some((rollout.kind.kind(), rollout.key.clone())),
+            opens,
+            ..Self::default()
+        }
+    }
+
+    /// One target, which Enter opens. YAML and Events stay the rollout's own.
+    pub fn target(rollout: &RolloutRef, target: &Target) -> Self {
+        let opens = Some(Place::Work(rollout.clone(), target.id.clone(), None));
+        Self { target: Some(target.id.clone()), name: Some(target.name.clone()), opens, ..Self::rollout(rollout) }
+    }
+}

@@ -1,0 +1,198 @@
+//! The question that comes before an action's writes.
+
+use crossterm::event::{KeyCode, KeyEvent};
+use ratatui::layout::Rect;
+
+use super::{
+    Reply,
+    window::{self, Window},
+};
+use crate::{
+    api::{Problem, RolloutRef, text},
+    page::{Line, Page, Row, Tone},
+    rollout::{Action, Proposal, wording},
+    systems,
+    ui::{context::Context, widgets::Canvas},
+};
+
+/// What an action would do to one rollout.
+pub struct Plan {
+    pub rollout: RolloutRef,
+    pub proposal: Result<Proposal, Problem>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Stage {
+    Planning,
+    Asking,
+    /// The plans differ from those that were confirmed a moment ago.
+    AskingAgain,
+    Writing,
+}
+
+pub struct Confirmation {
+    /// Tells its answers from those for a confirmation that was cancelled.
+    pub number: u64,
+    pub action: Action,
+    pub rollouts: Vec<RolloutRef>,
+    pub window: Window,
+    plans: Vec<Plan>,
+    stage: Stage,
+    raw: bool,
+}
+
+pub fn question(what: &str, cx: &Context) -> Line {
+    Line::of(Tone::Strong, format!("{what} on ")).and(Tone::Bad, &cx.dashboard.name).and(Tone::Strong, "?")
+}
+
+/// Warnings about the stock controller do not hold where one of our loops has taken its place.
+fn runs_own_loop(rollout: &RolloutRef, cx: &Context) -> bool {
+    let loops = cx.dashboard.reconciler.iter().flat_map(|reconciler| reconciler.status().loops);
+    loops.into_iter().any(|each| {
+        Some(each.name) == systems::of(rollout).own_loop()
+            && each.health == crate::observe::reconciler::LoopHealth::Running
+    })
+}
+
+impl Confirmation {
+    pub fn new(number: u64, action: Action, rollouts: Vec<RolloutRef>) -> Self {
+        Self {
+            number,
+            action,
+            rollouts,
+            window: Window::default(),
+            plans: Vec::new(),
+            stage: Stage::Planning,
+            raw: false,
+        }
+    }
+
+    pub fn ask(&mut self, plans: Vec<Plan>, stage: Stage) {
+        self.rollouts = plans.iter().map(|plan| plan.rollout.clone()).collect();
+        (self.plans, self.stage, self.window) = (plans, stage, Window::default());
+    }
+
+    pub fn start_writing(&mut self) -> Vec<Plan> {
+        self.stage = Stage::Writing;
+        std::mem::take(&mut self.plans)
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        matches!(self.stage, Stage::Planning | Stage::Writing)
+    }
+
+    fn to_write(&self) -> impl Iterator<Item = (&RolloutRef, &Proposal)> {
+        self.plans.iter().filter_map(|plan| {
+            Some((&plan.rollout, plan.proposal.as_ref().ok().filter(|proposal| !proposal.writes.is_empty())?))
+        })
+    }
+
+    pub fn press(&mut self, key: KeyEvent) -> Reply {
+        match (key.code, &self.action) {
+            _ if self.to_write().next().is_none() || !self.window.was_drawn => {}
+            _ if window::is_yes(key) => return Reply::Confirm,
+            (KeyCode::Char('e'), Action::Pause { reason }) => return Reply::EditReason(reason.clone()),
+            (KeyCode::Char('v'), _) => {
+                self.raw ^= true;
+                self.window.document.rewind();
+            }
+            _ => {}
+        }
+        Reply::Stay
+    }
+
+    fn page(&self, cx: &Context) -> Page {
+        let verb = text::capitalized(self.action.verb());
+        let mut page = Page::titled(match &self.to_write().collect::<Vec<_>>()[..] {
+            [] => Line::of(Tone::Strong, format!("Nothing to {}", self.action.verb())),
+            [(rollout, _)] => question(&format!("{verb} {rollout}"), cx),
+            several => question(&format!("{verb} {} rollouts", several.len()), cx),
+        });
+        if self.stage == Stage::AskingAgain {
+            page.text(Tone::Warning, "Things have changed since you confirmed, so this was not written.");
+        }
+        let mut leaks = Vec::new();
+        for (rollout, proposal) in self.to_write() {
+            let versions = cx.cache.known_versions(rollout).unwrap_or_default();
+            let repeats_title = proposal.summary == format!("{verb} {rollout}");
+            let what = if repeats_title { rollout.to_string() } else { proposal.summary.clone() };
+            page.line(Line::join([Line::of(Tone::Strong, what), Line::plain(&proposal.effect)], ": "));
+            if self.raw {
+                wording::proposal::writes(&mut page, proposal, true);
+                page.rows.push(Row::Blank);
+                continue;
+            }
+            wording::proposal::changes(&mut page, proposal, &versions);
+            proposal.notes.iter().for_each(|note| page.text(Tone::Warning, format!("  ! {note}")));
+            for leak in proposal.leaks.iter().filter(|_| !runs_own_loop(rollout, cx)) {
+                leaks.extend((!leaks.contains(&leak)).then_some(leak));
+            }
+        }
+        if !self.raw {
+            self.add_rest(&mut page, &leaks);
+        }
+        page
+    }
+
+    fn add_rest(&self, page: &mut Page, leaks: &[&String]) {
+        let count = |each: fn(&Proposal) -> usize| self.to_write().map(|(_, proposal)| each(proposal)).sum::<usize>();
+        page.rows.push(Row::Blank);
+        for plan in &self.plans {
+            match &plan.proposal {
+                Ok(proposal) if proposal.writes.is_empty() => {
+                    page.text(Tone::Plain, format!("Skipped: {}", proposal.summary))
+                }
+                Ok(_) => {}
+                Err(problem) => {
+                    page.text(Tone::Bad, format!("Cannot {} {}: {}", self.action.verb(), plan.rollout, problem.cause))
+                }
+            }
+        }
+        leaks.iter().for_each(|leak| page.text(Tone::Warning, format!("! {leak}")));
+        if count(|_| 1) > 0 {
+            let wake_up = if count(|proposal| proposal.wake_up.len()) > 0 {
+                " If the controller does not move by itself, another write wakes it."
+            } else {
+                ""
+            };
+            page.text(
+                Tone::Plain,
+                format!(
+                    "This sends {} and {}.{wake_up}",
+                    text::count(count(|proposal| proposal.writes.len()), "write"),
+                    text::count(count(|_| 1), "Event")
+                ),
+            );
+        }
+        if let Action::Pause { reason } = &self.action {
+            page.line(Line::plain("Reason: ").then(if reason.is_empty() {
+                Line::faint("none given")
+            } else {
+                Line::of(Tone::Strong, reason)
+            }));
+        }
+    }
+
+    pub fn draw(&mut self, canvas: &mut Canvas, body: Rect, cx: &Context) {
+        let waiting = |words: &str| {
+            let mut page = Page::titled(Line::of(Tone::Strong, text::capitalized(self.action.verb())));
+            page.text(Tone::Plain, format!("{words} {}…", text::some_of(&self.rollouts, 3)));
+            page
+        };
+        let (page, keys) = match self.stage {
+            Stage::Planning => (waiting("Reading"), vec![("esc", "cancel")]),
+            Stage::Writing => {
+                (waiting("Checking against the server, then writing"), vec![("esc", "hide; the write goes on")])
+            }
+            _ if self.to_write().next().is_none() => (self.page(cx), vec![("esc", "close")]),
+            _ => {
+                let reason = matches!(self.action, Action::Pause { .. }).then_some(("e", "edit reason"));
+                let rest = [("v", if self.raw { "summary" } else { "raw patches" }), ("n", "cancel")];
+                (self.page(cx), [("y", self.action.verb())].into_iter().chain(reason).chain(rest).collect())
+            }
+        };
+        self.window.document.show(page);
+        self.window.document.heading.legend = window::keys(&keys);
+        self.window.draw(canvas, body, if self.raw { 120 } else { 90 });
+    }
+}

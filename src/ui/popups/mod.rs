@@ -1,0 +1,11 @@
+//! What opens over a screen: the help, the menu, and the questions that come before a write.
+
+mod confirm;
+mod help;
+mod menu;
+mod popup;
+mod window;
+
+pub use confirm::{Confirmation, Plan, Stage};
+pub use popup::Popup;
+pub use window::Reply;

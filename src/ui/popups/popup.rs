@@ -1,0 +1,94 @@
+//! The kinds of popup, and what they have in common.
+
+use crossterm::event::{KeyCode, KeyEvent};
+use ratatui::layout::Rect;
+
+use super::{
+    Confirmation, Reply, help,
+    menu::Menu,
+    window::{self, Window},
+};
+use crate::{
+    actions::StepUntil,
+    api::RolloutRef,
+    page::{Page, Tone},
+    ui::{
+        context::Context,
+        keys::Command,
+        place::Subject,
+        widgets::{Canvas, Motion},
+    },
+};
+
+pub enum Popup {
+    Help(Window),
+    Menu(Menu),
+    Confirm(Confirmation),
+    StepUntil(StepUntil, Window),
+}
+
+impl Popup {
+    /// `here` has the open screen's own keys.
+    pub fn help(here: &[(Command, &'static str)], cx: &Context) -> Self {
+        Self::Help(Window::of(help::page(here, cx), window::keys(&[("esc", "close")])))
+    }
+
+    pub fn menu(rollouts: &[RolloutRef], is_marked: bool, subject: &Subject, cx: &Context) -> Self {
+        Self::Menu(Menu::new(rollouts, is_marked, subject, cx))
+    }
+
+    pub fn step_until(until: StepUntil, typed: &str, moved: &str, cx: &Context) -> Self {
+        let mut page = Page::titled(super::confirm::question(&format!("Step {} until {}", until.rollout, typed), cx));
+        page.text(
+            Tone::Plain,
+            format!("Moves {moved}, wave by wave within the saved budget, with the writes of a step for each wave."),
+        );
+        page.text(
+            Tone::Plain,
+            "It stops early at a failure or a new drift, or when you pause or quit. The rollout stays paused.",
+        );
+        Self::StepUntil(until, Window::of(page, window::keys(&[("y", "step"), ("n", "cancel")])))
+    }
+
+    /// Whether it waits for the server, and not for the user.
+    pub fn is_waiting(&self) -> bool {
+        matches!(self, Self::Confirm(confirmation) if confirmation.is_waiting())
+    }
+
+    pub fn shift(&mut self, motion: Motion) {
+        match self {
+            Self::Menu(menu) => menu.cursor.shift(motion),
+            Self::Help(window) | Self::StepUntil(_, window) | Self::Confirm(Confirmation { window, .. }) => {
+                window.document.shift(motion)
+            }
+        }
+    }
+
+    pub fn press(&mut self, key: KeyEvent, command: Option<Command>) -> Reply {
+        if let Some(motion) = command.and_then(Motion::of) {
+            self.shift(motion);
+            return Reply::Stay;
+        }
+        match (self, command) {
+            (_, Some(Command::Back))
+            | (Self::Help(_), Some(Command::Help | Command::Open))
+            | (Self::Menu(_), Some(Command::Menu)) => Reply::Close,
+            (Self::Menu(menu), Some(command)) => menu.choose(command),
+            (Self::Help(_), Some(command)) => Reply::Run(command),
+            (Self::Help(_) | Self::Menu(_), None) => Reply::Stay,
+            _ if key.code == KeyCode::Char('n') => Reply::Close,
+            (Self::Confirm(confirmation), _) => confirmation.press(key),
+            (Self::StepUntil(_, window), _) if window::is_yes(key) && window.was_drawn => Reply::Confirm,
+            (Self::StepUntil(..), _) => Reply::Stay,
+        }
+    }
+
+    pub fn draw(&mut self, canvas: &mut Canvas, body: Rect, cx: &Context) {
+        match self {
+            Self::Help(window) => window.draw(canvas, body, 100),
+            Self::Menu(menu) => menu.draw(canvas, body),
+            Self::Confirm(confirmation) => confirmation.draw(canvas, body, cx),
+            Self::StepUntil(_, window) => window.draw(canvas, body, 90),
+        }
+    }
+}

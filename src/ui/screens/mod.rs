@@ -1,0 +1,34 @@
+//! The screens: the fleet, one rollout and one Work, and the tabs of each.
+
+mod causes;
+mod clusters;
+mod documents;
+mod drift;
+mod lanes;
+mod matrix;
+mod overview;
+pub mod reconciler;
+mod rollout_head;
+mod screen;
+mod targets;
+mod timeline;
+mod work;
+
+pub use screen::{Response, Screen};
+
+use super::place::{Place, Tab};
+
+pub fn open(place: &Place) -> Box<dyn Screen> {
+    match place.clone() {
+        Place::Overview => Box::new(overview::Overview::new()),
+        Place::Clusters => Box::new(clusters::Clusters::new()),
+        Place::Drift => Box::new(drift::Drift::new()),
+        Place::Causes => Box::new(causes::Causes::new()),
+        Place::Reconciler => Box::new(reconciler::Stepper::new()),
+        Place::Matrix(rollouts) => Box::new(matrix::Matrix::new(rollouts)),
+        Place::Rollout(rollout, Tab::Targets) => Box::new(targets::Targets::new(rollout)),
+        Place::Rollout(rollout, Tab::Timeline) => Box::new(timeline::TimelineScreen::new(rollout)),
+        Place::Work(rollout, target, manifest) => Box::new(work::Work::new(rollout, target, manifest)),
+        place => Box::new(documents::DocumentScreen::new(place)),
+    }
+}
