@@ -169,7 +169,14 @@ fn keys_in_a_storm(hub: Hub, folder: &Path) {
     let mut terminal = watch(hub, &kubeconfig);
     let began = Instant::now();
     // A key's frame is told from the others by where the cursor is, or where there is none by the prompt.
-    let cursor = |screen: &str| screen.lines().position(|line| line.starts_with("┃›") || line.starts_with(" :"));
+    let cursor = |screen: &str| {
+        screen
+            .lines()
+            .zip(0..)
+            .filter(|(line, _)| line.starts_with("┃›") || line.starts_with(" :"))
+            .map(|(_, row)| row)
+            .max()
+    };
     let press = |terminal: &mut Terminal, keys: [&str; 2]| {
         keys.iter()
             .cycle()

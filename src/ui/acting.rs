@@ -156,7 +156,7 @@ impl App {
     }
 
     pub(super) fn hear(&mut self, news: News) {
-        self.pacing.behind = true;
+        (self.pacing.behind, self.pacing.next_frame) = (true, Instant::now());
         match news {
             News::Planned(number, plans) => {
                 let Some(mut confirmation) = self.take_confirmation(number) else { return };

@@ -20,7 +20,7 @@ impl App {
     /// Waits for the next thing that is not a key, and deals with it. Safe to cancel.
     pub async fn work(&mut self) {
         let (pacing, observer) = (&mut self.pacing, &mut self.dashboard.observer);
-        let (clock, wanted) = (observer.clock.clone(), pacing.wanted_queries());
+        let (clock, wanted, forecast_due) = (observer.clock.clone(), pacing.wanted_queries(), pacing.forecast_due());
         // Ages and countdowns change on the second.
         let tick = time::after(time::whole(clock.now()), 1);
         tokio::select! {
@@ -28,6 +28,7 @@ impl App {
             Some(news) = self.acting.news.recv() => self.hear(news),
             () = not_before(pacing.next_read), if wanted != pacing.opened => {
                 observer.open(&wanted);
+                pacing.is_reading = true;
                 (pacing.opened, pacing.next_read) = (wanted, Instant::now() + REST);
             }
             Some(Ok((job, forecast, took))) = pacing.forecasts.join_next() => {
@@ -35,7 +36,7 @@ impl App {
                 (pacing.waiting_forecast, pacing.behind) = (None, true);
                 pacing.next_forecast = Instant::now() + (took * 10).min(Duration::from_secs(5));
             }
-            () = not_before(pacing.next_forecast), if pacing.waiting_forecast.is_some() && pacing.forecasts.is_empty() => self.start_forecast(),
+            () = not_before(forecast_due), if pacing.waiting_forecast.is_some() && pacing.forecasts.is_empty() => self.start_forecast(),
             () = not_before(pacing.next_frame), if pacing.behind => {}
             () = clock.sleep_until(tick), if !pacing.behind => pacing.behind = true,
             () = any_change(&mut pacing.changes), if !pacing.behind => self.plan(),
@@ -58,6 +59,9 @@ impl App {
     fn plan(&mut self) {
         let started = Instant::now();
         self.dashboard.observer.catch_up(SLICE);
+        if self.pacing.is_reading && !self.dashboard.observer.is_fetching() {
+            (self.pacing.is_reading, self.pacing.next_frame) = (false, started);
+        }
         // In a storm there is always more to plan. Resting as long again leaves a core for the keyboard.
         (self.pacing.next_slice, self.pacing.behind) = (Instant::now() + started.elapsed(), true);
     }

@@ -44,6 +44,8 @@ struct ForecastKey {
 pub struct ForecastJob {
     pub rollout: RolloutRef,
     pub what_if: WhatIf,
+    /// An earlier one is on screen meanwhile.
+    pub is_refresh: bool,
     key: ForecastKey,
 }
 
@@ -125,6 +127,7 @@ impl Cache {
             self.wanted_forecast.borrow_mut().get_or_insert(ForecastJob {
                 rollout: summary.rollout.clone(),
                 what_if,
+                is_refresh: kept.is_some(),
                 key,
             });
         }

@@ -9,6 +9,8 @@ use crate::{api::Query, rollout::Forecast};
 
 /// Under a storm of events, frames are at least this far apart. Keys never wait for it.
 const FRAME: Duration = Duration::from_millis(30);
+const HEAVY: Duration = Duration::from_millis(2);
+const BETWEEN_HEAVY_FRAMES: Duration = Duration::from_millis(500);
 /// The cursor must rest this long before its row's Works or snapshots are read.
 pub const REST: Duration = Duration::from_millis(150);
 /// Rows keep their order for this long after a key.
@@ -25,6 +27,8 @@ pub struct Pacing {
     pub wanted: [Vec<Query>; 2],
     pub opened: Vec<Query>,
     pub next_read: Instant,
+    /// The user is waiting for the answer, so it gets a frame at once.
+    pub is_reading: bool,
     pub waiting_forecast: Option<ForecastJob>,
     pub forecasts: JoinSet<(ForecastJob, Option<Forecast>, Duration)>,
     pub next_forecast: Instant,
@@ -49,6 +53,7 @@ impl Pacing {
             wanted: Default::default(),
             opened: Vec::new(),
             next_read: now,
+            is_reading: false,
             waiting_forecast: None,
             forecasts: JoinSet::new(),
             next_forecast: now,
@@ -69,9 +74,17 @@ impl Pacing {
         self.last_key.is_some_and(|key| key.elapsed() < STEADY)
     }
 
-    /// A heavy screen is worked out less often, so that it never takes most of the time.
+    /// A heavy screen is worked out less often, so that it never takes most of the time, and less often
+    /// still while the user is pressing keys, which would have to wait for it.
     pub fn note_update(&mut self, took: Duration) {
-        self.next_frame = Instant::now() + FRAME.max(took * 4);
+        let while_typing = if self.is_steady() && took > HEAVY { BETWEEN_HEAVY_FRAMES } else { FRAME };
+        self.next_frame = Instant::now() + while_typing.max(took * 4);
+    }
+
+    /// A forecast can take a whole core, so one that only replaces another waits until the keys have stopped.
+    pub fn forecast_due(&self) -> Instant {
+        let keys_stop = self.last_key.filter(|_| self.waiting_forecast.as_ref().is_some_and(|job| job.is_refresh));
+        keys_stop.map_or(self.next_forecast, |key| self.next_forecast.max(key + STEADY))
     }
 
     pub fn want_forecast(&mut self, job: Option<ForecastJob>) {

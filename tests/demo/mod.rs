@@ -96,13 +96,11 @@ fn marked_rollouts_are_paused_together_and_a_held_key_starves_nothing() {
         .wait_for_line(&["crp/checkout", "‖ paused"]);
     assert!(!demo.text().contains("marked"));
 
-    demo.press("F").wait_for("FROZEN ");
-    let frozen_for =
-        |text: &str| text.split_once("FROZEN ").and_then(|(_, rest)| rest.split(' ').next()).map(str::to_owned);
-    let before = frozen_for(&demo.text());
     // The help opens only when every key before it has been answered.
-    demo.press(&("jk".repeat(1500) + "?"))
-        .wait_until("the time to pass", |text| frozen_for(text).is_some_and(|now| Some(now) != before));
+    demo.press("r").wait_for("y resume").press(&format!("y{}?", "jk".repeat(1500)));
+    demo.wait_until("the resumed rollout's row", |text| {
+        text.contains("Rollouts 2 of") && text.matches("‖ paused").count() == 1 && !text.contains("╔")
+    });
     assert!(!demo.text().contains("On this screen"), "the screen stood still until the keys had ended");
 }
 

@@ -1,6 +1,6 @@
 //! Rollouts by cluster. A bad row is a bad release, and a bad column is a bad cluster.
 
-use std::{collections::HashMap, ops::Range};
+use std::ops::Range;
 
 use ratatui::layout::Rect;
 
@@ -50,8 +50,8 @@ pub struct Matrix {
     rows: Vec<RolloutRef>,
     /// Sorted by group, then by name.
     members: Vec<Member>,
-    /// Where each of them is in `members`.
-    positions: HashMap<Name, usize>,
+    /// Where each of them is in `members`, sorted by name.
+    positions: Vec<(Name, usize)>,
     labels: Vec<Name>,
     /// Which of `labels` groups the columns. One past the last means none.
     label: usize,
@@ -73,7 +73,7 @@ impl Matrix {
             only,
             rows: Vec::new(),
             members: Vec::new(),
-            positions: HashMap::new(),
+            positions: Vec::new(),
             labels: Vec::new(),
             label: 0,
             unfolded: None,
@@ -85,8 +85,12 @@ impl Matrix {
         }
     }
 
+    fn position(&self, cluster: &Name) -> Option<usize> {
+        self.positions.binary_search_by_key(&cluster, |(name, _)| name).ok().map(|at| self.positions[at].1)
+    }
+
     fn column(&self) -> usize {
-        let position = self.selected.as_ref().and_then(|name| self.positions.get(name)).copied().unwrap_or(0);
+        let position = self.selected.as_ref().and_then(|name| self.position(name)).unwrap_or(0);
         self.columns.iter().position(|column| column.contains(&position)).unwrap_or(0)
     }
 
@@ -97,8 +101,17 @@ impl Matrix {
     /// The worst cell of each column, with the cluster that has it and how many do.
     fn worst<'a>(&self, rollout: &RolloutRef, cx: &Context<'a>) -> Vec<Option<(&'a Placed, usize)>> {
         let mut worst = vec![None::<(&Placed, usize)>; self.columns.len()];
+        // Both are sorted by name, so one pass over each finds every pair. This runs for every row of every frame.
+        let mut positions = self.positions.as_slice();
         for placed in cx.digest().targets(rollout).into_iter().flat_map(|targets| &targets.clusters) {
-            let Some(position) = self.positions.get(&placed.cluster) else { continue };
+            if positions.first().is_none_or(|(name, _)| *name != placed.cluster) {
+                positions = &positions[positions.partition_point(|(name, _)| *name < placed.cluster)..];
+            }
+            let Some(((_, position), rest)) = positions.split_first().filter(|((name, _), _)| *name == placed.cluster)
+            else {
+                continue;
+            };
+            positions = rest;
             let Some(slot) = worst.get_mut(self.columns.partition_point(|column| column.end <= *position)) else {
                 continue;
             };
@@ -250,6 +263,7 @@ impl Screen for Matrix {
         }
         self.members.sort_by(|a, b| (a.group.is_none(), &a.group).cmp(&(b.group.is_none(), &b.group)));
         self.positions = self.members.iter().map(|member| member.name.clone()).zip(0..).collect();
+        self.positions.sort_unstable();
         if self.columns.last().map_or(0, |last| last.end) != self.members.len() {
             self.columns = (0..self.members.len()).map(|at| at..at + 1).collect();
         }
@@ -261,7 +275,7 @@ impl Screen for Matrix {
                 .into_iter()
                 .flat_map(|targets| &targets.clusters);
             self.selected = placed
-                .filter(|placed| self.positions.contains_key(&placed.cluster))
+                .filter(|placed| self.position(&placed.cluster).is_some())
                 .min_by_key(|placed| placed.cell)
                 .map(|placed| placed.cluster.clone());
         }
