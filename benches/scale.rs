@@ -32,7 +32,7 @@ const BUSY_HOUR: usize = 360_000;
 
 fn main() {
     let large = Hub::from_arguments(1000, 100);
-    let small = Hub { clusters: large.clusters / 10, ..large };
+    let small = Hub { clusters: large.clusters / 10, picks: large.clusters / 10, ..large };
     let folder = tempfile::tempdir().unwrap();
     let named = |part: &str| std::env::args().any(|argument| argument == part);
     let wanted = |part: &str| named(part) || !["dumps", "keys", "hours"].into_iter().any(named);
@@ -41,6 +41,7 @@ fn main() {
     }
     if wanted("keys") {
         keys_in_a_storm(large, folder.path());
+        keys_in_a_storm(Hub { placements: large.placements * 10, picks: small.picks, ..large }, folder.path());
     }
     if wanted("hours") {
         memory_in_churn(small, folder.path());
@@ -190,6 +191,7 @@ fn keys_in_a_storm(hub: Hub, folder: &Path) {
             })
             .collect::<Vec<_>>()
     };
+    println!("{} rollouts, each on {} of {} clusters", hub.placements, hub.picks, hub.clusters);
     let (rows, prompt) = (["j", "k"], [":", "\r"]);
     for (screen, way, keys) in [
         ("overview", "1g", rows),

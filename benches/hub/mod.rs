@@ -1,6 +1,6 @@
 //! A made-up hub of any size, in mid-rollout, and what the benchmarks measure a process by.
 //!
-//! Every placement picks every cluster. One in ten is stuck on a Deployment, one in ten is part-way,
+//! Each placement picks as many clusters. One in ten is stuck on a Deployment, one in ten is part-way,
 //! and the rest are complete. One binding in fifty has drifted.
 #![allow(dead_code, reason = "shared by benchmarks that each use a part")]
 
@@ -15,6 +15,8 @@ const API: &str = "placement.kubernetes-fleet.io/v1beta1";
 pub struct Hub {
     pub clusters: usize,
     pub placements: usize,
+    /// How many clusters each placement picks.
+    pub picks: usize,
 }
 
 fn ago(seconds: i64) -> String {
@@ -60,11 +62,12 @@ impl Hub {
     /// From the first two numbers among the arguments.
     pub fn from_arguments(clusters: usize, placements: usize) -> Self {
         let mut numbers = std::env::args().filter_map(|argument| argument.parse().ok());
-        Self { clusters: numbers.next().unwrap_or(clusters), placements: numbers.next().unwrap_or(placements) }
+        let clusters = numbers.next().unwrap_or(clusters);
+        Self { clusters, placements: numbers.next().unwrap_or(placements), picks: clusters }
     }
 
     pub fn bindings(self) -> usize {
-        self.clusters * self.placements
+        self.picks * self.placements
     }
 
     /// Everything but bindings and Works.
@@ -86,17 +89,17 @@ impl Hub {
     }
 
     fn position(self, index: usize) -> (String, String, usize, bool) {
-        let (placement, cluster) = (index / self.clusters, index % self.clusters);
+        let (placement, nth, stride) = (index / self.picks, index % self.picks, self.clusters / self.picks);
         let updated = match placement % 10 {
-            0 => self.clusters.div_ceil(4),
-            5 => self.clusters / 2,
-            _ => self.clusters,
+            0 => self.picks.div_ceil(4),
+            5 => self.picks / 2,
+            _ => self.picks,
         };
         (
             format!("app-{placement:04}"),
-            format!("member-{cluster:04}"),
-            usize::from(cluster < updated),
-            placement % 10 != 0 || cluster >= updated,
+            format!("member-{:04}", nth * stride + placement % stride),
+            usize::from(nth < updated),
+            placement % 10 != 0 || nth >= updated,
         )
     }
 
@@ -154,7 +157,7 @@ impl Hub {
         title.contains(&format!("Rollouts {}", self.placements))
             && !header.contains("loading")
             && !title.contains("unknown")
-            && screen.contains(&format!("/{}", self.clusters))
+            && screen.contains(&format!("/{}", self.picks))
     }
 }
 

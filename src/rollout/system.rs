@@ -75,6 +75,11 @@ pub trait System: Sync {
         None
     }
 
+    /// Whether a write of that loop is a move, or only bookkeeping. `None` leaves it to the general rule.
+    fn changes_what_runs(&self, _write: &Write) -> Option<bool> {
+        None
+    }
+
     /// The settings that a what-if can change, with their present values.
     fn settings(&self, _state: &State, _rollout: &RolloutRef) -> WhatIf {
         WhatIf::default()

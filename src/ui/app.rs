@@ -121,6 +121,7 @@ impl App {
             cache: &self.cache,
             marks: &self.marks,
             steady: false,
+            moving: false,
             now: self.dashboard.observer.clock.now(),
         }
     }
@@ -133,6 +134,7 @@ impl App {
             cache: &self.cache,
             marks: &self.marks,
             steady,
+            moving: Instant::now() < self.pacing.rest_begins(),
             now: self.dashboard.observer.clock.now(),
         };
         (&mut *depth.checked_sub(1).and_then(|at| self.stack.get_mut(at)).unwrap_or(&mut self.overview).screen, cx)
@@ -218,6 +220,7 @@ impl App {
     fn update_previews(&mut self) {
         let (screen, cx) = self.screen();
         screen.preview(&cx);
+        self.pacing.awaits_rest = self.screen().0.awaits_rest();
         self.pacing.wanted[1] = self.cache.take_queries();
     }
 
@@ -245,6 +248,7 @@ impl App {
                 self.prompt.as_ref().map(|prompt| Position::new(1 + prompt.cursor(area.width - 2), area.bottom() - 1));
         }
         theme.finish(canvas.buffer);
+        self.pacing.note_frame(canvas.buffer);
         self.hits = canvas.hits;
         self.pacing.want_forecast(self.cache.take_forecast_job());
         if let Some(cursor) = cursor {

@@ -9,7 +9,7 @@ use tokio::{
 };
 
 use super::{App, pacing::REST};
-use crate::{api::time, observe::Health, rollout::Moment, systems};
+use crate::{observe::Health, rollout::Moment, systems};
 
 /// Planning done between two looks at the keyboard.
 const SLICE: Duration = Duration::from_millis(2);
@@ -21,8 +21,7 @@ impl App {
     pub async fn work(&mut self) {
         let (pacing, observer) = (&mut self.pacing, &mut self.dashboard.observer);
         let (clock, wanted, forecast_due) = (observer.clock.clone(), pacing.wanted_queries(), pacing.forecast_due());
-        // Ages and countdowns change on the second.
-        let tick = time::after(time::whole(clock.now()), 1);
+        let (tick, rest) = (pacing.next_tick(clock.now()), pacing.rest_begins());
         tokio::select! {
             biased;
             Some(news) = self.acting.news.recv() => self.hear(news),
@@ -37,8 +36,11 @@ impl App {
                 pacing.next_forecast = Instant::now() + (took * 10).min(Duration::from_secs(5));
             }
             () = not_before(forecast_due), if pacing.waiting_forecast.is_some() && pacing.forecasts.is_empty() => self.start_forecast(),
+            () = not_before(rest), if pacing.awaits_rest => {
+                (pacing.awaits_rest, pacing.behind, pacing.next_frame) = (false, true, rest);
+            }
             () = not_before(pacing.next_frame), if pacing.behind => {}
-            () = clock.sleep_until(tick), if !pacing.behind => pacing.behind = true,
+            () = clock.sleep_until(tick), if !pacing.behind => pacing.note_tick(),
             () = any_change(&mut pacing.changes), if !pacing.behind => self.plan(),
             () = async { not_before(pacing.next_slice).await; observer.wait().await } => self.plan(),
         }
@@ -92,6 +94,7 @@ impl App {
         let is_reading = observer.health() == Health::Loading
             || observer.is_behind()
             || observer.is_fetching()
+            || pacing.awaits_rest
             || pacing.wanted_queries() != pacing.opened;
         let is_forecasting = pacing.waiting_forecast.is_some() || !pacing.forecasts.is_empty();
         !(pacing.behind || is_reading || is_forecasting || self.popup.as_ref().is_some_and(|popup| popup.is_waiting()))

@@ -25,6 +25,8 @@ pub struct Context<'a> {
     pub marks: &'a Marks,
     /// A key was pressed a moment ago, so rows keep their order.
     pub steady: bool,
+    /// The cursor has yet to rest.
+    pub moving: bool,
     pub now: Time,
 }
 

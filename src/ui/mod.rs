@@ -9,6 +9,7 @@ mod cache;
 mod commands;
 mod context;
 mod dashboard;
+mod dispatch;
 mod event_loop;
 mod filter;
 mod footer;

@@ -1,11 +1,18 @@
 //! When the next frame, read and forecast are due.
 
-use std::time::Duration;
+use std::{
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    time::Duration,
+};
 
+use ratatui::buffer::Buffer;
 use tokio::{sync::watch, task::JoinSet, time::Instant};
 
 use super::{Dashboard, cache::ForecastJob};
-use crate::{api::Query, rollout::Forecast};
+use crate::{
+    api::{Query, Time, time},
+    rollout::Forecast,
+};
 
 /// Under a storm of events, frames are at least this far apart. Keys never wait for it.
 const FRAME: Duration = Duration::from_millis(30);
@@ -15,6 +22,8 @@ const BETWEEN_HEAVY_FRAMES: Duration = Duration::from_millis(500);
 pub const REST: Duration = Duration::from_millis(150);
 /// Rows keep their order for this long after a key.
 const STEADY: Duration = Duration::from_secs(2);
+/// A screen on which nothing counts seconds is drawn this often, for the ages that count minutes.
+const QUIET_SECONDS: i64 = 10;
 
 pub struct Pacing {
     /// Something has changed since the screen was worked out.
@@ -33,6 +42,21 @@ pub struct Pacing {
     pub forecasts: JoinSet<(ForecastJob, Option<Forecast>, Duration)>,
     pub next_forecast: Instant,
     pub changes: Vec<watch::Receiver<()>>,
+    /// A preview is waiting for the cursor to rest.
+    pub awaits_rest: bool,
+    idle: Idle,
+}
+
+/// What the frames have shown since the last key or event.
+#[derive(Clone, Copy, PartialEq)]
+enum Idle {
+    No,
+    /// Only the clock has called for the next frame. The last such frame had this hash.
+    Ticked(Option<u64>),
+    Drawn {
+        hash: u64,
+        unchanged: bool,
+    },
 }
 
 impl Pacing {
@@ -58,11 +82,39 @@ impl Pacing {
             forecasts: JoinSet::new(),
             next_forecast: now,
             changes,
+            awaits_rest: false,
+            idle: Idle::No,
         }
     }
 
     pub fn note_key(&mut self) {
         (self.last_key, self.next_read) = (Some(Instant::now()), Instant::now() + REST);
+    }
+
+    /// When the cursor counts as resting.
+    pub fn rest_begins(&self) -> Instant {
+        self.last_key.map_or(self.last_work, |key| key + REST)
+    }
+
+    /// Ages and countdowns change on the second.
+    pub fn next_tick(&self, now: Time) -> Time {
+        let is_quiet = matches!(self.idle, Idle::Drawn { unchanged: true, .. }) && !self.is_steady();
+        time::after(time::whole(now), if is_quiet { QUIET_SECONDS } else { 1 })
+    }
+
+    pub fn note_tick(&mut self) {
+        self.behind = true;
+        self.idle = Idle::Ticked(if let Idle::Drawn { hash, .. } = self.idle { Some(hash) } else { None });
+    }
+
+    pub fn note_frame(&mut self, frame: &Buffer) {
+        self.idle = match self.idle {
+            Idle::Ticked(before) => {
+                let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(frame);
+                Idle::Drawn { hash, unchanged: before == Some(hash) }
+            }
+            _ => Idle::No,
+        };
     }
 
     /// For a screen that the user has opened on purpose.
@@ -97,5 +149,34 @@ impl Pacing {
             queries.extend((!queries.contains(query)).then(|| query.clone()));
         }
         queries
+    }
+}
+
+#[cfg(test)]
+mod tests {
+
+    use super::*;
+    use crate::{
+        cluster::{Clock, embedded::Embedded},
+        observe::Observer,
+        state::Scope,
+        testing::kubefleet::now,
+        ui::Origin,
+    };
+
+    #[tokio::test(start_paused = true)]
+    async fn frames_slow_down_only_while_they_stay_the_same() {
+        let clock = Clock::stopped_at(now());
+        let observer = Observer::start(Embedded::new(clock.clone(), 0), clock, Scope::Everything, 300);
+        let mut pacing = Pacing::new(&Dashboard::new(observer, "hub".to_owned(), Origin::Live));
+        let waits =
+            [(true, "9m58s"), (true, "9m59s"), (true, "10m"), (true, "10m"), (false, "10m")].map(|(ticks, age)| {
+                if ticks {
+                    pacing.note_tick();
+                }
+                pacing.note_frame(&Buffer::with_lines([age]));
+                (pacing.next_tick(now()) - now()).num_seconds()
+            });
+        assert_eq!(waits, [1, 1, 1, 10, 1]);
     }
 }

@@ -161,14 +161,14 @@ fn division(&ReplicaShares { replicas, assigned, duplicated, ref shares, .. }: &
 }
 
 pub fn descheduling(descheduling: &Descheduling) -> Line {
-    let unknown = |why: &str| Line::of(Tone::Warning, format!("unknown: {why}"));
+    let unknown = |why: &str| Line::of(Tone::Warning, format!("unknown, because {why}"));
     match descheduling {
-        Descheduling::Never(why) => Line::plain(format!("never: {why}")),
-        Descheduling::NoShareIsShort => Line::plain("no change: no share is short of ready replicas"),
+        Descheduling::Never(why) => Line::plain(format!("never acts, because {why}")),
+        Descheduling::NoShareIsShort => Line::plain("no change, because no share is short of ready replicas"),
         Descheduling::NoEstimator => unknown("no estimator is configured"),
         Descheduling::EstimatorsFailed(failure) => unknown(&format!("the estimators cannot be asked: {failure}")),
         Descheduling::AnswerOutdated => unknown("the last answer is out of date; asking again shortly"),
-        Descheduling::Asking => unknown("asking the estimators"),
+        Descheduling::Asking => unknown("the estimators have not answered yet"),
         Descheduling::NoAnswerFor(clusters) => {
             unknown(&format!("no estimator could tell for {}", text::some_of(clusters, 3)))
         }
@@ -182,9 +182,9 @@ fn estimated(outcome: &Estimated) -> Line {
     match outcome {
         Estimated::NoneUnschedulable { threshold_seconds } => {
             let threshold = time::span(TimeDelta::try_seconds(*threshold_seconds).unwrap_or_default());
-            Line::plain(format!("no change: no pod has been unschedulable for {threshold}"))
+            Line::plain(format!("no change, because no pod has been unschedulable for {threshold}"))
         }
-        Estimated::AheadOfStatus => Line::plain("no change: the counts are ahead of the clusters' status"),
+        Estimated::AheadOfStatus => Line::plain("no change, because the counts are ahead of the clusters' status"),
         Estimated::Lowered { changes, suspended } => {
             let changes = text::some_of(
                 changes.iter().map(|change| format!("{} {} → {}", change.cluster, change.from, change.to)),

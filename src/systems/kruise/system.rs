@@ -8,7 +8,7 @@ use super::{
     explain::{analysis::Analysis, forecast, forecast::with_settings, pages, pod, summary, targets},
 };
 use crate::{
-    api::{Name, Problem, Query, RolloutRef},
+    api::{Name, Problem, Query, RolloutRef, Write},
     page::Page,
     rollout::{
         Action, Forecast, Moment, Next, Part, PlanReport, Proposal, Report, Request, Summary, System, TargetDetail,
@@ -70,6 +70,10 @@ impl System for Kruise {
 
     fn forecast(&self, moment: Moment, rollout: &RolloutRef, what_if: WhatIf) -> Option<Forecast> {
         Some(forecast::of(&Analysis::of(&whole_family(moment.state, rollout).ok()?, moment), what_if))
+    }
+
+    fn changes_what_runs(&self, write: &Write) -> Option<bool> {
+        super::decide::effect::changes_what_runs(write)
     }
 
     fn settings(&self, state: &State, rollout: &RolloutRef) -> WhatIf {

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     api::{
-        Kind, Name, Problem, Query, Record, RolloutRef, Time,
+        Kind, Name, Problem, Query, Record, RolloutRef, Time, Write,
         kubefleet::{Binding, Budget, Identity, Kinds, condition},
     },
     page::Page,
@@ -81,6 +81,10 @@ impl System for KubeFleet {
         } else {
             Some(forecast::run(&analysis, tried(analysis.own_budget(), what_if)))
         }
+    }
+
+    fn changes_what_runs(&self, write: &Write) -> Option<bool> {
+        super::decide::effect::changes_what_runs(write)
     }
 
     fn settings(&self, state: &State, rollout: &RolloutRef) -> WhatIf {

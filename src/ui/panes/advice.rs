@@ -50,7 +50,9 @@ pub fn lines(next: &NextStep, code: Option<Code>, cx: &Context) -> Vec<Line> {
     let sentence = pieces.iter().fold(Line::default(), |line, piece| match piece {
         Piece::Words(words) => line.and(Tone::Plain, words),
         Piece::Command(command) => match key_for(command, cx) {
-            Some(key) => line.and(Tone::Accent, format!("{} ({})", cx.key(key), crate::ui::keys::binding(key).label)),
+            Some(key) => {
+                line.and(Tone::Accent, format!("key {} ({})", cx.key(key), crate::ui::keys::binding(key).label))
+            }
             None => line.and(Tone::Accent, format!("`{command}`")),
         },
     });

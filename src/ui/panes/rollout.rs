@@ -24,7 +24,9 @@ pub fn budget(report: &Report) -> Page {
         };
         page.text(Tone::Plain, why);
     }
-    page.text(Tone::Faint, report.facts.join(" · "));
+    if !report.facts.is_empty() {
+        page.text(Tone::Faint, format!("Settings: {}", report.facts.join(", ")));
+    }
     page
 }
 

@@ -26,8 +26,8 @@ const WHY: usize = 1;
 const TARGETS: usize = 2;
 const RECENT: usize = 3;
 const CLUSTERS: usize = 4;
-/// A larger rollout's forecast is made only on its own screen.
-const MAX_TARGETS_FOR_ETA: usize = 200;
+/// A larger rollout's forecast is made only on its own screen, and its targets are listed once the cursor rests.
+const MANY_TARGETS: usize = 200;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Sort {
@@ -47,6 +47,7 @@ pub struct Overview {
     banners: Vec<Line>,
     /// The rollout that the previews show.
     previewed: Option<RolloutRef>,
+    awaits_rest: bool,
     phase_width: usize,
     size: Size,
 }
@@ -113,6 +114,7 @@ impl Overview {
             problems_only: false,
             banners: Vec::new(),
             previewed: None,
+            awaits_rest: false,
             phase_width: 0,
             size: Size::Wide,
         }
@@ -151,8 +153,8 @@ impl Overview {
         if let Some(Some(error)) = cx.marks.get(&summary.rollout) {
             return Line::of(Tone::Bad, error);
         }
-        let wants_eta = summary.phase == Phase::Progressing
-            && summary.counts.is_some_and(|counts| counts.total <= MAX_TARGETS_FOR_ETA);
+        let wants_eta =
+            summary.phase == Phase::Progressing && summary.counts.is_some_and(|counts| counts.total <= MANY_TARGETS);
         let forecast = wants_eta.then(|| cx.cache.forecast(summary, WhatIf::default(), cx.now)).flatten();
         let end = match (forecast.and_then(|forecast| forecast.as_ref().as_ref()?.eta), &summary.next) {
             (Some(eta), _) if eta > cx.now => format!("; done in ~{}", time::span(eta - cx.now)),
@@ -231,26 +233,38 @@ impl Screen for Overview {
 
     fn preview(&mut self, cx: &Context) {
         let selected = self.selected().cloned();
-        if std::mem::replace(&mut self.previewed, selected.clone()) != selected {
+        let has_moved = std::mem::replace(&mut self.previewed, selected.clone()) != selected;
+        if has_moved {
             self.panes.documents[WHY..=TARGETS].iter_mut().for_each(|document| document.rewind());
         }
-        let Some(rollout) = selected else {
+        let summary = selected.and_then(|rollout| cx.digest().summaries.get(&rollout));
+        let is_large = summary.and_then(|summary| summary.counts).is_some_and(|counts| counts.total > MANY_TARGETS);
+        self.awaits_rest = is_large && cx.moving && (has_moved || self.awaits_rest);
+        let Some(summary) = summary else {
             return self.panes.documents[WHY..=TARGETS]
                 .iter_mut()
                 .for_each(|document| document.show(Page::titled(Line::plain(&document.tab))));
         };
-        let report = cx.report(&rollout);
-        let versions = cx.versions(&report);
-        let targets = panes::rollout::preview(&report, &versions, cx.now);
-        let mut why = advice::why(&report.summary, false, cx);
+        let report = (!self.awaits_rest).then(|| cx.report(&summary.rollout));
+        let summary = report.as_ref().map_or(summary, |report| &report.summary);
+        let targets = report.as_ref().map_or_else(
+            || Page::titled(Line::of(Tone::Strong, summary.rollout.to_string())),
+            |report| panes::rollout::preview(report, &cx.versions(report), cx.now),
+        );
+        let mut why = advice::why(summary, false, cx);
         if self.size == Size::Narrow {
-            why.head = vec![Line::join([targets.head[0].clone(), wording::report::strip(&report, 10)], "  ")];
+            let strip = report.as_ref().map(|report| wording::report::strip(report, 10)).unwrap_or_default();
+            why.head = vec![Line::join([targets.head[0].clone(), strip], "  ")];
         }
-        let has_command = advice::command(report.summary.causes.iter().map(|cause| &cause.next), cx).is_some();
+        let has_command = advice::command(summary.causes.iter().map(|cause| &cause.next), cx).is_some();
         self.panes.documents[WHY].heading.hint =
             if has_command { cx.hint(Command::CopyAdvice, "") } else { Line::default() };
         self.panes.documents[WHY].show(why);
         self.panes.documents[TARGETS].show(targets);
+    }
+
+    fn awaits_rest(&self) -> bool {
+        self.awaits_rest
     }
 
     fn subject(&self, _: &Context) -> Subject {

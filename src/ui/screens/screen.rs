@@ -39,6 +39,11 @@ pub trait Screen {
         false
     }
 
+    /// Whether `preview` left something out, to be filled in once the cursor rests.
+    fn awaits_rest(&self) -> bool {
+        false
+    }
+
     fn subject(&self, cx: &Context) -> Subject;
 
     /// `None` leaves the command to the dashboard.

@@ -88,7 +88,7 @@ fn slow_becomes_stuck_and_the_screen_admits_to_having_no_estimator() {
     let report = Karmada.report(moment(&plane, 0), &rollout(key()));
     assert_eq!(
         crate::rollout::wording::budget::lines(&report)[2].text(),
-        "Descheduler: unknown: no estimator is configured"
+        "Descheduler: unknown, because no estimator is configured"
     );
 }
 

@@ -3,6 +3,7 @@
 mod budget;
 mod controller;
 mod decision;
+pub mod effect;
 mod events;
 mod inputs;
 mod json;

@@ -1,5 +1,6 @@
 //! KubeFleet's decisions.
 
+pub mod effect;
 pub mod hub;
 pub mod member;
 pub mod policy_snapshot;
