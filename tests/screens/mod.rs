@@ -2,6 +2,7 @@
 
 mod acting;
 mod driver;
+mod large;
 mod looks;
 mod moving;
 mod reads;
