@@ -3,6 +3,7 @@
 
 mod agent;
 mod architecture;
+mod cases;
 mod commands;
 mod demo;
 mod faults;

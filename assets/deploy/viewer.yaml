@@ -17,6 +17,8 @@ rules:
   - resourcebindings
   - clusterresourceoverridesnapshots
   - resourceoverridesnapshots
+  - clusterresourceoverrides
+  - resourceoverrides
   - clusterstagedupdateruns
   - stagedupdateruns
   - clusterapprovalrequests
@@ -26,23 +28,31 @@ rules:
 - apiGroups: [cluster.kubernetes-fleet.io]
   resources: [memberclusters]
   verbs: [get, list, watch]
-# Karmada. Deployments tell whether a binding has caught up with its template.
+# Karmada.
 - apiGroups: [work.karmada.io]
   resources: [resourcebindings, clusterresourcebindings, works]
   verbs: [get, list, watch]
 - apiGroups: [policy.karmada.io]
-  resources: [propagationpolicies, clusterpropagationpolicies]
+  resources: [propagationpolicies, clusterpropagationpolicies, overridepolicies, clusteroverridepolicies]
   verbs: [get, list, watch]
 - apiGroups: [cluster.karmada.io]
   resources: [clusters]
   verbs: [get, list, watch]
+# The templates and selected objects, which show an edit that the hub has not seen. Add any other kind that you place.
 - apiGroups: [apps]
-  resources: [deployments]
+  resources: [deployments, statefulsets, daemonsets]
   verbs: [get, list, watch]
-# Only for --discover-estimators.
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [get, list, watch]
 - apiGroups: [""]
-  resources: [services]
-  verbs: [get]
+  resources: [namespaces, configmaps, services]
+  verbs: [get, list, watch]
+# Whether this KubeFleet can stop a staged run.
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  resourceNames: [clusterstagedupdateruns.placement.kubernetes-fleet.io, stagedupdateruns.placement.kubernetes-fleet.io]
+  verbs: [get, list]
 # OpenKruise.
 - apiGroups: [apps.kruise.io]
   resources: [clonesets]
@@ -53,7 +63,7 @@ rules:
 - apiGroups: [""]
   resources: [pods]
   verbs: [get, list, watch]
-# Only for the dashboard's Events screen.
+# Evidence for a rollout in trouble, and the dashboard's Events screen.
 - apiGroups: [""]
   resources: [events]
   verbs: [get, list, watch]

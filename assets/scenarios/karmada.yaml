@@ -75,12 +75,13 @@ objects:
         - {apiVersion: apps/v1, kind: Deployment, name: captions}
       placement: {replicaScheduling: *byCapacity}
 
-  # Nothing holds this one, so a bad image reaches every cluster at once.
+  # Nothing holds this one, so a bad image reaches every cluster at once. Each has one replica, whose old pod
+  # stays ready, so Karmada itself goes on calling it healthy.
   - apiVersion: apps/v1
     kind: Deployment
     metadata: {name: uploads, namespace: media}
     spec:
-      replicas: 8
+      replicas: 2
       selector: {matchLabels: {app: uploads}}
       template:
         metadata: {labels: {app: uploads}}

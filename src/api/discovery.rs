@@ -5,7 +5,7 @@ use std::{
     sync::{Mutex, PoisonError},
 };
 
-use super::{Kind, Name, ResourceType, join_api_version, split_api_version};
+use super::{Identity, Kind, Name, ResourceType, join_api_version, split_api_version};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Served {
@@ -35,6 +35,19 @@ impl Discovery {
 }
 
 impl Kind {
+    /// The kind of a manifest, with the plural that its name suggests. If that is wrong, a server says that it does
+    /// not serve the kind, and the answer says what could not be checked.
+    pub fn of_manifest(manifest: &Identity) -> Self {
+        let lower = manifest.kind.to_lowercase();
+        let plural = match lower.strip_suffix('y').filter(|stem| !stem.ends_with(['a', 'e', 'o'])) {
+            Some(stem) => format!("{stem}ies"),
+            None if lower == "endpoints" => lower,
+            None if lower.ends_with(['s', 'x']) => format!("{lower}es"),
+            None => format!("{lower}s"),
+        };
+        Self::discovered(&manifest.group, &manifest.version, &manifest.kind, &plural, !manifest.namespace.is_empty())
+    }
+
     /// The kind at exactly this version: one of the known ones where that fits.
     pub fn discovered(group: &str, version: &str, name: &str, plural: &str, namespaced: bool) -> Self {
         // A server has a bounded number of kinds, and keeping each for good lets `Kind` be `Copy`.

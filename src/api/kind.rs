@@ -78,6 +78,8 @@ kinds! {
     KarmadaWork: "work.karmada.io", ALPHA, "Work", "works", NAMESPACED;
     KarmadaPolicy: "policy.karmada.io", ALPHA, "PropagationPolicy", "propagationpolicies", NAMESPACED;
     KarmadaClusterPolicy: "policy.karmada.io", ALPHA, "ClusterPropagationPolicy", "clusterpropagationpolicies", GLOBAL;
+    KarmadaOverride: "policy.karmada.io", ALPHA, "OverridePolicy", "overridepolicies", NAMESPACED;
+    KarmadaClusterOverride: "policy.karmada.io", ALPHA, "ClusterOverridePolicy", "clusteroverridepolicies", GLOBAL;
     KarmadaCluster: "cluster.karmada.io", ALPHA, "Cluster", "clusters", GLOBAL;
     Estimate: OWN_GROUP, V1, "Estimate", "estimates", NAMESPACED;
 
@@ -92,6 +94,9 @@ kinds! {
     ConfigMap: "", V1, "ConfigMap", "configmaps", NAMESPACED;
     Secret: "", V1, "Secret", "secrets", NAMESPACED;
     Deployment: "apps", V1, "Deployment", "deployments", NAMESPACED;
+    StatefulSet: "apps", V1, "StatefulSet", "statefulsets", NAMESPACED;
+    DaemonSet: "apps", V1, "DaemonSet", "daemonsets", NAMESPACED;
+    Job: "batch", V1, "Job", "jobs", NAMESPACED;
     ReplicaSet: "apps", V1, "ReplicaSet", "replicasets", NAMESPACED;
     Role: RBAC, V1, "Role", "roles", NAMESPACED;
     RoleBinding: RBAC, V1, "RoleBinding", "rolebindings", NAMESPACED;

@@ -178,6 +178,8 @@ impl Meta {
 pub struct Managers {
     /// When anything but the status was last written.
     pub edited: Option<Time>,
+    /// When the status was last written.
+    pub reported: Option<Time>,
     /// Whether the last writer of the status was a loop of `--reconcile`.
     pub status_by_rollscope: bool,
 }
@@ -198,6 +200,7 @@ impl From<Option<Vec<ManagedFields>>> for Managers {
         };
         Self {
             edited: last("").and_then(|entry| entry.time),
+            reported: last("status").and_then(|entry| entry.time),
             status_by_rollscope: last("status").is_some_and(|entry| entry.manager == "rollscope"),
         }
     }

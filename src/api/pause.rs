@@ -27,7 +27,7 @@ pub struct Pause {
     /// tells afterwards what moved by itself.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub held: Vec<Name>,
-    /// Those of `held` that a step has claimed since.
+    /// The targets that a step has claimed since, up to [`MAX_HELD`].
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub stepped: Vec<Name>,
     /// Keys that a later release added, kept when this one rewrites the annotation.

@@ -104,3 +104,14 @@ pub enum Failure {
     #[error("HTTP {code}: {message}")]
     Server { code: u16, message: String, retry_after: Option<u64> },
 }
+
+/// Where objects are read from, which decides what the absence of one means.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Provenance {
+    #[default]
+    Server,
+    /// A dump or a recording. An object that is absent may have been left out.
+    File,
+    /// A file that does not say when it was taken, so that its newest timestamp stands for the present.
+    UndatedFile,
+}

@@ -6,7 +6,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{
-    Key, Kind, Meta, karmada, kruise,
+    Key, Kind, Meta, event, karmada, kruise,
     kubefleet::{self, staged},
     secrets,
 };
@@ -59,6 +59,7 @@ objects! {
     PolicySnapshot(kubefleet::PolicySnapshot),
     ResourceSnapshot(kubefleet::ResourceSnapshot),
     OverrideSnapshot(kubefleet::OverrideSnapshot),
+    Override(kubefleet::Override),
     Binding(kubefleet::Binding),
     Work(kubefleet::Work),
     MemberCluster(kubefleet::MemberCluster),
@@ -67,11 +68,13 @@ objects! {
     KarmadaBinding(karmada::Binding),
     KarmadaWork(karmada::Work),
     KarmadaPolicy(karmada::Policy),
+    KarmadaOverride(karmada::OverridePolicy),
     KarmadaCluster(karmada::Cluster),
     Estimate(karmada::Estimate),
     CloneSet(kruise::CloneSet),
     Pod(kruise::Pod),
     Revision(kruise::Revision),
+    Event(event::Event),
     Plain(Plain),
     Unreadable(Unreadable),
 }
@@ -99,6 +102,9 @@ impl Object {
             Kind::CloneSet => Self::CloneSet(read(json)?),
             Kind::Pod => Self::Pod(read(json)?),
             Kind::ControllerRevision => Self::Revision(read(json)?),
+            Kind::ClusterOverride | Kind::Override => Self::Override(read(json)?),
+            Kind::KarmadaOverride | Kind::KarmadaClusterOverride => Self::KarmadaOverride(read(json)?),
+            Kind::Event => Self::Event(read(json)?),
             _ => Self::Plain(read(json)?),
         })
     }

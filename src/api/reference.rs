@@ -41,12 +41,13 @@ impl RolloutKind {
         self != Self::CloneSet
     }
 
-    /// The kind whose objects show that a rollout exists when its own object cannot be read.
-    pub fn stand_in(self) -> Option<Kind> {
+    /// The kinds whose objects show that a rollout exists, or did, when its own object is not there.
+    pub fn traces(self) -> &'static [Kind] {
         match self {
-            Self::ClusterPlacement => Some(Kind::ClusterBinding),
-            Self::Placement => Some(Kind::Binding),
-            _ => None,
+            Self::ClusterPlacement => &[Kind::ClusterBinding, Kind::ClusterUpdateRun],
+            Self::Placement => &[Kind::Binding, Kind::UpdateRun],
+            Self::KarmadaBinding | Self::KarmadaClusterBinding => &[Kind::KarmadaWork],
+            Self::CloneSet => &[],
         }
     }
 
@@ -65,6 +66,15 @@ pub struct RolloutRef {
 }
 
 impl RolloutRef {
+    /// The binding that Karmada makes for a template.
+    pub fn karmada_binding(kind: &str, template: &Key) -> Self {
+        let key = template.sibling(format!("{}-{kind}", template.name.replace(':', ".")).to_lowercase());
+        Self {
+            kind: if key.is_namespaced() { RolloutKind::KarmadaBinding } else { RolloutKind::KarmadaClusterBinding },
+            key,
+        }
+    }
+
     pub fn placement(key: Key) -> Self {
         Self { kind: if key.is_namespaced() { RolloutKind::Placement } else { RolloutKind::ClusterPlacement }, key }
     }

@@ -49,6 +49,12 @@ fn mask(value: &mut Value, about_secret: bool) {
             if overrides_secrets(fields) {
                 fields.get_mut("policy").into_iter().for_each(mask_patch_values);
             }
+            if is_karmada_override_of_secrets(fields) {
+                fields.get_mut("spec").into_iter().for_each(mask_patch_values);
+            }
+            if carries_secret(fields) {
+                mask_applied_overrides(fields);
+            }
             let hidden_path = about_secret && fields.get("path").and_then(Value::as_str).is_some_and(path_holds_values);
             for (name, field) in fields {
                 match (name.as_str(), &mut *field) {
@@ -97,11 +103,40 @@ fn overrides_secrets(fields: &Map<String, Value>) -> bool {
         .any(|selector| matches!(selector["kind"].as_str(), Some("Secret" | "Namespace" | "ResourceEnvelope")))
 }
 
+/// One with no selectors reaches every Secret.
+fn is_karmada_override_of_secrets(fields: &Map<String, Value>) -> bool {
+    let is_policy = fields.get("kind").and_then(Value::as_str).is_some_and(|kind| kind.ends_with("OverridePolicy"));
+    is_policy
+        && fields.get("spec").and_then(|spec| spec["resourceSelectors"].as_array()).is_none_or(|selectors| {
+            selectors.is_empty() || selectors.iter().any(|selector| selector["kind"] == "Secret")
+        })
+}
+
+fn carries_secret(work: &Map<String, Value>) -> bool {
+    let manifests = work.get("spec").and_then(|spec| spec["workload"]["manifests"].as_array());
+    manifests.is_some_and(|manifests| manifests.iter().any(|manifest| manifest["kind"] == "Secret"))
+}
+
+/// Karmada copies each override, with its values, into an annotation of the Work.
+fn mask_applied_overrides(work: &mut Map<String, Value>) {
+    let annotations = work.get_mut("metadata").and_then(|metadata| metadata.get_mut("annotations")?.as_object_mut());
+    for (_, text) in annotations.into_iter().flatten().filter(|(key, _)| key.ends_with("-overrides")) {
+        let mut applied = text.as_str().and_then(|text| serde_json::from_str(text).ok()).unwrap_or(Value::from(MASK));
+        mask_patch_values(&mut applied);
+        *text = applied.to_string().into();
+    }
+}
+
 fn mask_patch_values(value: &mut Value) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(mask_patch_values),
         Value::Object(fields) if fields.get("path").and_then(Value::as_str).is_some_and(path_holds_values) => {
             fields.get_mut("value").into_iter().for_each(mask_leaves);
+        }
+        // Karmada's `fieldOverrider` patches a document inside one value.
+        Value::Object(fields) if fields.get("fieldPath").and_then(Value::as_str).is_some_and(path_holds_values) => {
+            let patches = fields.values_mut().flat_map(|patches| objects_in(Some(patches)));
+            patches.filter_map(|patch| patch.get_mut("value")).for_each(mask_leaves);
         }
         Value::Object(fields) => fields.values_mut().for_each(mask_patch_values),
         _ => {}

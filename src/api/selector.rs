@@ -121,25 +121,29 @@ fn requirement(term: &str) -> Option<Requirement> {
 pub enum IntOrPercent {
     Count(i32),
     Percent(i32),
+    /// A number in quotes. Kruise reads it as a percentage, and KubeFleet as 0.
+    Quoted(i32),
 }
 
 impl IntOrPercent {
     pub fn rounded_up(self, total: i64) -> i64 {
         match self {
             Self::Count(count) => count.into(),
-            Self::Percent(percent) => (i64::from(percent).saturating_mul(total).saturating_add(99)).div_euclid(100),
+            Self::Percent(percent) | Self::Quoted(percent) => {
+                (i64::from(percent).saturating_mul(total).saturating_add(99)).div_euclid(100)
+            }
         }
     }
 
     pub fn rounded_down(self, total: i64) -> i64 {
         match self {
             Self::Count(count) => count.into(),
-            Self::Percent(percent) => i64::from(percent).saturating_mul(total).div_euclid(100),
+            Self::Percent(percent) | Self::Quoted(percent) => i64::from(percent).saturating_mul(total).div_euclid(100),
         }
     }
 
     pub fn is_zero(self) -> bool {
-        matches!(self, Self::Count(0) | Self::Percent(0))
+        matches!(self, Self::Count(0) | Self::Percent(0) | Self::Quoted(0))
     }
 }
 
@@ -160,6 +164,7 @@ impl fmt::Display for IntOrPercent {
         match self {
             Self::Count(count) => write!(f, "{count}"),
             Self::Percent(percent) => write!(f, "{percent}%"),
+            Self::Quoted(number) => write!(f, "\"{number}\""),
         }
     }
 }
@@ -167,7 +172,7 @@ impl fmt::Display for IntOrPercent {
 impl<'de> Deserialize<'de> for IntOrPercent {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match serde_json::Value::deserialize(deserializer)? {
-            serde_json::Value::String(text) => text.parse(),
+            serde_json::Value::String(text) => text.parse().map(Self::Quoted).or_else(|_| text.parse()),
             other => other.to_string().parse(),
         }
         .map_err(serde::de::Error::custom)
@@ -179,6 +184,7 @@ impl Serialize for IntOrPercent {
         match self {
             Self::Count(count) => serializer.serialize_i32(*count),
             Self::Percent(_) => serializer.collect_str(self),
+            Self::Quoted(number) => serializer.collect_str(number),
         }
     }
 }

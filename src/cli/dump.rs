@@ -1,5 +1,7 @@
 //! `rollscope dump`.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 use super::{globals::Globals, output, output::Format};
@@ -7,15 +9,30 @@ use crate::{
     api::{Failure, Problem, secrets, text, time},
     cluster::{Freshness, dump::KINDS_FIELD},
 };
+use crate::{
+    api::{Kind, Record, event::Event},
+    state::Table,
+};
 
 pub async fn run(globals: &Globals, only: Option<&str>) -> Result<(), Problem> {
-    let loaded = globals.read(only).await?;
+    let loaded = globals.examine(only).await?;
     let as_yaml = globals.format() == Format::Yaml;
     let mut kinds = Vec::new();
     let mut first = true;
     if !as_yaml {
         output::bytes(b"{\"apiVersion\":\"v1\",\"kind\":\"List\",\"items\":[")?;
     }
+    let mut print = |record: &Record| {
+        let Some(mut object) = record.body().map(secrets::for_saving) else { return Ok(()) };
+        if record.kind == Kind::Event {
+            object["message"] = secrets::shown_message("", object["message"].as_str().unwrap_or_default()).into();
+        }
+        if as_yaml {
+            return yaml_document(&object);
+        }
+        let separator = if std::mem::take(&mut first) { "" } else { "," };
+        output::bytes(format!("{separator}\n{}", text::escape_controls(object.to_string())).as_bytes())
+    };
     for query in loaded.scope.everything(&loaded.state) {
         let records = match loaded.source.reader.list(&query, Freshness::Cached).await {
             Ok(records) => records,
@@ -32,15 +49,12 @@ pub async fn run(globals: &Globals, only: Option<&str>) -> Result<(), Problem> {
             }
         };
         kinds.push(query.kind.qualified());
-        for object in records.iter().filter_map(|record| record.body()).map(secrets::for_saving) {
-            if as_yaml {
-                yaml_document(&object)?;
-                continue;
-            }
-            let separator = if std::mem::take(&mut first) { "" } else { "," };
-            output::bytes(format!("{separator}\n{}", text::escape_controls(object.to_string())).as_bytes())?;
-        }
+        records.iter().try_for_each(&mut print)?;
     }
+    let events = loaded.state.evidence.values().flat_map(Table::records);
+    let warnings = events.filter(|record| record.as_model::<Event>().is_some_and(|event| event.is_warning()));
+    let warnings: BTreeMap<_, _> = warnings.map(|record| (record.key(), record)).collect();
+    warnings.into_values().try_for_each(&mut print)?;
     let taken = time::stamp(loaded.source.clock.now());
     match as_yaml {
         true => yaml_document(

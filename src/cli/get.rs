@@ -9,7 +9,7 @@ use crate::{
 };
 
 pub async fn run(globals: &Globals, only: Option<&str>) -> Result<(), Problem> {
-    let loaded = globals.read(only).await?;
+    let loaded = globals.examine(only).await?;
     let now = loaded.moment().now;
     let mut summaries: Vec<_> = loaded.rollouts.iter().map(|rollout| loaded.report(rollout).summary).collect();
     match globals.format() {

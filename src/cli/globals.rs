@@ -107,6 +107,7 @@ impl Globals {
             .map_or("stdin".into(), |name| name.to_string_lossy())
             .into_owned();
         let dump = Dump::open(path)?;
+        let dump = if self.now.is_some() { dump.dated() } else { dump };
         let now = self.now.or(dump.taken()).unwrap_or_else(|| Clock::wall().now());
         Ok(Source { reader: Arc::new(dump), clock: Clock::stopped_at(now), name, origin: Origin::Dump })
     }
@@ -155,5 +156,13 @@ impl Globals {
         observe::check_access(&state, &scope.rollout_kinds())?;
         let rollouts = state.rollouts().into_iter().filter(|rollout| scope.covers(rollout)).collect();
         Ok(Loaded { now: clock.now(), stuck_after: self.stuck_after(), source, scope, state, rollouts })
+    }
+
+    /// As `read`, with the evidence that a verdict rests on.
+    pub async fn examine(&self, only: Option<&str>) -> Result<Loaded, Problem> {
+        let mut loaded = self.read(only).await?;
+        let Loaded { source, scope, state, now, stuck_after, .. } = &mut loaded;
+        observe::gather(state, &*source.reader, scope, Freshness::Cached, *now, *stuck_after).await;
+        Ok(loaded)
     }
 }

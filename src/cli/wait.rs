@@ -14,7 +14,7 @@ use crate::{
     observe,
     observe::{Health, Observer},
     rollout::{
-        Code, Moment, Phase, Severity, Summary,
+        Cause, Code, Moment, Phase, Severity, Summary,
         wording::{look, why},
     },
     state::Scope,
@@ -31,8 +31,10 @@ pub struct Args {
     timeout: Duration,
 }
 
-/// Allowed past the timeout for a first reading and for a verdict to settle, so that a short one still gets an answer.
-const GRACE: Duration = Duration::from_secs(10);
+/// Allowed past the timeout, so that the last reading can be reported.
+const GRACE: Duration = Duration::from_secs(1);
+/// `--timeout 0s` asks for the verdict as it stands, and that may take this long to read.
+const FIRST_READING: Duration = Duration::from_secs(10);
 
 pub async fn run(globals: &Globals, args: Args) -> Result<Status, Problem> {
     let source = globals.source().await?;
@@ -41,7 +43,7 @@ pub async fn run(globals: &Globals, args: Args) -> Result<Status, Problem> {
         let rollout = globals.find(&*source.reader, &args.rollout, source.clock.now()).await?;
         follow(&source, &rollout, globals.stuck_after(), deadline).await
     };
-    let ended = timeout_at(deadline + GRACE, waiting).await;
+    let ended = timeout_at(deadline + if args.timeout.is_zero() { FIRST_READING } else { GRACE }, waiting).await;
     ended.unwrap_or_else(|_| Ok(timed_out("the server has given no settled answer")))
 }
 
@@ -50,13 +52,14 @@ async fn follow(source: &Source, rollout: &RolloutRef, stuck_after: i64, deadlin
     let mut judge = Judge::new(source.clock.now(), deadline);
     let mut observer =
         Observer::start(source.reader.clone(), source.clock.clone(), Scope::One(rollout.clone()), stuck_after);
-    let mut said = String::new();
+    let (mut said, mut has_read) = (String::new(), false);
     loop {
         let _ = timeout(Duration::from_millis(250), observer.advance()).await;
         let (now, health) = (observer.clock.now(), observer.health());
-        if health == Health::Loading {
+        if health == Health::Loading || (observer.is_fetching() && (!is_live || !has_read)) {
             continue;
         }
+        has_read = true;
         let summary = current(&observer, rollout)?;
         if std::mem::replace(&mut said, progress(summary, &health)) != said {
             output::remark(said.trim_end_matches([' ', ':']));
@@ -71,8 +74,9 @@ async fn follow(source: &Source, rollout: &RolloutRef, stuck_after: i64, deadlin
             Ruling::Settling => continue,
             // Success is the one answer that a lagging cache must not give.
             Ruling::Reached(Status::Done) => {
-                if judge.verdict(&read_consistently(source, &observer, rollout).await) == Some(Status::Done) {
-                    return Ok(passed(summary));
+                let confirmed = read_consistently(source, &observer, rollout).await;
+                if judge.verdict(&confirmed) == Some(Status::Done) {
+                    return Ok(passed(&confirmed));
                 }
             }
             Ruling::Reached(status) => {
@@ -97,15 +101,21 @@ fn current<'a>(observer: &'a Observer, rollout: &RolloutRef) -> Result<&'a Summa
         )
     };
     let summary = observer.summaries().get(rollout).ok_or_else(deleted)?;
-    match summary.causes.iter().find(|cause| summary.phase == Phase::Unknown && cause.code == Code::Forbidden) {
+    let is_final = |cause: &&Cause| match cause.code {
+        Code::Forbidden => summary.counts.is_none() || summary.phase == Phase::Unknown,
+        code => matches!(code, Code::Leftovers | Code::KarmadaTemplate),
+    };
+    match summary.causes.iter().find(is_final) {
         Some(cause) => Err(Problem::new(&cause.title, &cause.next)),
         None => Ok(summary),
     }
 }
 
 async fn read_consistently(source: &Source, observer: &Observer, rollout: &RolloutRef) -> Summary {
-    let state = observe::load(&*source.reader, observer.scope(), Freshness::Consistent, source.clock.now()).await;
-    systems::of(rollout).report(Moment { state: &state, ..observer.moment() }, rollout).summary
+    let (reader, scope, Moment { now, stuck_after, .. }) = (&*source.reader, observer.scope(), observer.moment());
+    let mut state = observe::load(reader, scope, Freshness::Consistent, now).await;
+    observe::gather(&mut state, reader, scope, Freshness::Consistent, now, stuck_after).await;
+    systems::of(rollout).report(Moment { state: &state, now, stuck_after }, rollout).summary
 }
 
 fn progress(summary: &Summary, health: &Health) -> String {
@@ -113,7 +123,8 @@ fn progress(summary: &Summary, health: &Health) -> String {
     match health {
         Health::Stale { failure, .. } => format!("{rollout}: no fresh data: {failure}"),
         _ => {
-            format!("{rollout} {} {}: {}", phase.word(), look::fraction(*counts), unobserved.as_ref().unwrap_or(reason))
+            let what = unobserved.as_ref().filter(|_| !matches!(phase, Phase::Paused | Phase::Stuck)).unwrap_or(reason);
+            format!("{rollout} {} {}: {what}", phase.word(), look::fraction(*counts))
         }
     }
 }
@@ -124,7 +135,9 @@ fn unmet(summary: &Summary, now: Time) -> String {
 }
 
 fn passed(summary: &Summary) -> Status {
-    for cause in summary.causes.iter().filter(|cause| cause.severity <= Severity::Warning) {
+    for cause in
+        summary.causes.iter().filter(|cause| cause.severity <= Severity::Warning || cause.code == Code::NotChecked)
+    {
         output::remark(&format!("warning: {}", cause.title));
     }
     Status::Done

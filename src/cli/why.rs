@@ -29,7 +29,7 @@ pub struct Args {
 }
 
 pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
-    let loaded = globals.read(args.rollout.as_deref()).await?;
+    let loaded = globals.examine(args.rollout.as_deref()).await?;
     if let (true, [only]) = (args.previous, &loaded.rollouts[..]) {
         return previous(globals, &loaded, only).await;
     }

@@ -15,7 +15,7 @@ use futures::{future::BoxFuture, stream::BoxStream};
 pub use sequence::Sequence;
 use serde_json::Value;
 
-use crate::api::{Change, Discovery, Failure, Key, Kind, Query, Record, Write};
+use crate::api::{Change, Discovery, Failure, Key, Kind, Provenance, Query, Record, Write};
 
 pub type Reply<'a, T> = BoxFuture<'a, Result<T, Failure>>;
 
@@ -41,6 +41,10 @@ pub trait Reader: Send + Sync {
 
     /// Whether the server says that it is ready.
     fn probe(&self) -> Reply<'_, ()>;
+
+    fn provenance(&self) -> Provenance {
+        Provenance::Server
+    }
 }
 
 pub trait Writer: Send + Sync {

@@ -43,7 +43,7 @@ impl Controller for StandIns {
 
     fn tasks(&self, state: &State) -> Vec<Task> {
         let deployments = state.table(Kind::KarmadaPolicy).records().flat_map(selected);
-        deployments.map(|key| task(deployment_binding(&key))).collect()
+        deployments.map(|key| task(binding_of("Deployment", &key))).collect()
     }
 
     fn touched(&self, state: &State, old: Option<&Record>, new: Option<&Record>) -> Vec<Task> {
@@ -51,7 +51,7 @@ impl Controller for StandIns {
         match record.kind {
             Kind::KarmadaBinding | Kind::Estimate => vec![task(record.key())],
             Kind::KarmadaWork => record.parent().map(task).into_iter().collect(),
-            Kind::Deployment => vec![task(deployment_binding(&record.key()))],
+            Kind::Deployment => vec![task(binding_of("Deployment", &record.key()))],
             _ => self.tasks(state),
         }
     }

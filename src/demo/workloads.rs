@@ -25,8 +25,7 @@ pub fn is_ready(node: &Value) -> bool {
 }
 
 fn kinds() -> [Kind; 4] {
-    let apps = |name, plural| Kind::discovered("apps", "v1", name, plural, true);
-    [Kind::Deployment, apps("StatefulSet", "statefulsets"), apps("DaemonSet", "daemonsets"), Kind::Service]
+    [Kind::Deployment, Kind::StatefulSet, Kind::DaemonSet, Kind::Service]
 }
 
 pub struct Workloads {

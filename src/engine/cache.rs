@@ -220,7 +220,7 @@ impl Cache {
 fn affects_only_this_kind(kind: Kind, failure: &Failure) -> bool {
     match failure {
         Failure::Forbidden(_) => !is_rollout(kind),
-        Failure::Server { .. } => matches!(kind, Kind::Other(_)),
+        Failure::Server { .. } => matches!(kind, Kind::Other(_) | Kind::StatefulSet | Kind::DaemonSet | Kind::Job),
         _ => false,
     }
 }

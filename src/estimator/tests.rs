@@ -26,6 +26,7 @@ fn a_request_has_karmadas_field_numbers_and_nanoseconds() {
         kind: "K".into(),
         namespace: "s".into(),
         name: "w".into(),
+        resource_version: "".into(),
         uid: "u".into(),
     };
     let request = grpc::request("a", &workload, 5 * MINUTE);

@@ -1,7 +1,10 @@
 //! Reading the state once, for commands.
 
+use std::collections::BTreeSet;
+
 use futures::future::join_all;
 
+use crate::api::Kind;
 use crate::{
     api::{Change, Failure, Problem, Query, RolloutKind, RolloutRef, RolloutSearch, Time, command, next_step},
     cluster::{Freshness, Reader},
@@ -21,7 +24,7 @@ pub async fn load_into(state: &mut State, reader: &dyn Reader, queries: &[Query]
 /// The rollouts' own objects are read first, and consistently when there is only one: a step's
 /// claim is safe only if its bindings are at least as new as the placement that guards it.
 pub async fn load(reader: &dyn Reader, scope: &Scope, freshness: Freshness, now: Time) -> State {
-    let mut state = State::default();
+    let mut state = State::read_from(reader.provenance());
     let roots: Vec<_> = scope.rollout_kinds().into_iter().map(|kind| scope.root(kind)).collect();
     load_into(
         &mut state,
@@ -38,20 +41,20 @@ pub async fn load(reader: &dyn Reader, scope: &Scope, freshness: Freshness, now:
 
 /// The rollout that a user's spelling names.
 pub async fn find(reader: &dyn Reader, search: &RolloutSearch, now: Time) -> Result<RolloutRef, Problem> {
-    let mut state = State::default();
+    let mut state = State::read_from(reader.provenance());
     let scope = Scope::within(search.namespace.as_deref());
     let roots: Vec<_> = search.kinds.iter().map(|kind| scope.root(*kind)).collect();
     load_into(&mut state, reader, &roots, Freshness::Cached, now).await;
     if let Ok(found) = search.resolve(&state.rollouts()) {
         return Ok(found);
     }
-    // It may be newer than the cache, or known only by its bindings.
+    // It may be newer than the cache, or known only by its bindings or its template.
     load_into(&mut state, reader, &roots, Freshness::Consistent, now).await;
-    let left_out = RolloutKind::ALL
-        .into_iter()
-        .filter(|kind| *state.feed(kind.kind()) == SyncState::Unavailable(Failure::NotInDump));
-    let bindings: Vec<_> = left_out.filter_map(RolloutKind::stand_in).map(Query::all).collect();
-    load_into(&mut state, reader, &bindings, Freshness::Cached, now).await;
+    let kinds: BTreeSet<_> = search.kinds.iter().flat_map(|kind| state.kinds_to_search(*kind)).collect();
+    // Works are in their clusters' namespaces.
+    let namespace = |kind| if matches!(kind, Kind::Work | Kind::KarmadaWork) { "" } else { scope.namespace() };
+    let traces: Vec<_> = kinds.into_iter().map(|kind| Query::all(kind).within(namespace(kind))).collect();
+    load_into(&mut state, reader, &traces, Freshness::Cached, now).await;
     check_access(&state, &search.kinds)?;
     search.resolve(&state.rollouts())
 }

@@ -1,6 +1,7 @@
 //! The read-only event loop: subscriptions in, fresh reports out.
 
 pub mod digest;
+mod evidence;
 mod load;
 mod member;
 mod observer;
@@ -10,6 +11,7 @@ mod record;
 mod stop;
 
 pub use digest::{Alert, Digest};
+pub use evidence::gather;
 pub use load::{check_access, find, load, load_into, versions};
 pub use member::diagnose_workload;
 pub use observer::{Health, Observer};

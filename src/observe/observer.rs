@@ -12,11 +12,11 @@ use tokio::{
     task::{AbortHandle, JoinSet},
 };
 
-use super::digest::Digest;
+use super::{digest::Digest, evidence::Wants};
 use crate::{
     api::{Change, Failure, Kind, Query, RolloutRef, Time},
     cluster::{Clock, Reader},
-    rollout::{Moment, Summary},
+    rollout::{Moment, Scrutiny, Summary},
     state::{NOTHING_YET, Scope, State, SyncState, Table, Touched, touched_by},
     systems,
 };
@@ -51,6 +51,11 @@ pub struct Observer {
     shared: BTreeMap<Kind, Subscription>,
     /// Full objects that only the open page needs.
     opened: Vec<(Subscription, Table)>,
+    /// For the tables of `state.evidence`.
+    evidence: Vec<Subscription>,
+    wants: Wants,
+    /// The rollout that gets a close look.
+    examined: Option<RolloutRef>,
     tasks: JoinSet<()>,
     next_id: u64,
     sender: mpsc::Sender<(u64, Change)>,
@@ -69,13 +74,16 @@ impl Observer {
         let (sender, events) = mpsc::channel(1024);
         let mut observer = Self {
             last_planned: clock.now(),
+            state: State::read_from(reader.provenance()),
+            examined: if let Scope::One(rollout) = &scope { Some(rollout.clone()) } else { None },
+            evidence: Vec::new(),
+            wants: Wants::default(),
             reader,
             clock,
             scope,
             stuck_after,
             sender,
             events,
-            state: State::default(),
             shared: BTreeMap::new(),
             opened: Vec::new(),
             tasks: JoinSet::new(),
@@ -126,6 +134,35 @@ impl Observer {
         }
     }
 
+    /// Takes a close look at this rollout, and no longer at any other.
+    pub fn examine(&mut self, rollout: Option<&RolloutRef>) {
+        if self.examined.as_ref() != rollout {
+            self.dirty
+                .extend(std::mem::replace(&mut self.examined, rollout.cloned()).into_iter().chain(rollout.cloned()));
+        }
+    }
+
+    fn want(&mut self, rollout: &RolloutRef, queries: Vec<Query>) {
+        if !self.wants.set(rollout, queries, self.scrutiny(rollout)) {
+            return;
+        }
+        let wanted: Vec<_> = self.wants.queries().into_iter().cloned().collect();
+        self.evidence.retain(|subscription| wanted.contains(&subscription.query));
+        self.state.evidence.retain(|query, _| wanted.contains(query));
+        for query in wanted {
+            if !self.state.evidence.contains_key(&query) {
+                self.state.evidence.insert(query.clone(), Table::new());
+                let subscription = self.subscribe(query);
+                self.evidence.push(subscription);
+            }
+        }
+        self.dirty.insert(rollout.clone());
+    }
+
+    fn scrutiny(&self, rollout: &RolloutRef) -> Scrutiny {
+        if self.examined.as_ref() == Some(rollout) { Scrutiny::Close } else { Scrutiny::Glance }
+    }
+
     /// Returns when `catch_up` has something to do. Safe to cancel.
     pub async fn wait(&mut self) {
         if self.is_behind() {
@@ -148,6 +185,10 @@ impl Observer {
         let now = self.clock.now();
         if let Some((_, table)) = self.opened.iter_mut().find(|(subscription, _)| subscription.id == id) {
             return table.apply(change, now);
+        }
+        if let Some(Subscription { query, .. }) = self.evidence.iter().find(|subscription| subscription.id == id) {
+            self.dirty.extend(self.wants.rollouts(query).cloned());
+            return self.state.evidence.entry(query.clone()).or_default().apply(change, now);
         }
         let Some(kind) = self.shared.iter().find(|(_, subscription)| subscription.id == id).map(|(kind, _)| *kind)
         else {
@@ -217,9 +258,13 @@ impl Observer {
             self.reviews.remove(&(at, rollout.clone()));
         }
         if !self.state.has_rollout(rollout) || !self.scope.covers(rollout) {
-            return self.digest.remove(rollout);
+            self.digest.remove(rollout);
+            return self.want(rollout, Vec::new());
         }
-        let mut report = systems::of(rollout).report(Moment { now, ..self.moment() }, rollout);
+        let (system, moment) = (systems::of(rollout), Moment { now, ..self.moment() });
+        let mut report = system.report(moment, rollout);
+        let evidence = system.evidence(moment, &report.summary, self.scrutiny(rollout));
+        self.want(rollout, evidence);
         // Deadlines are often "strictly after", so one that is already due is tried again a little later.
         report.summary.review_at =
             report.summary.review_at.map(|at| at.max(now + chrono::TimeDelta::milliseconds(100)));
@@ -231,9 +276,13 @@ impl Observer {
         self.shared.keys().any(|kind| *self.state.feed(*kind) == SyncState::Loading)
     }
 
-    /// Whether anything that was passed to `open` has yet to arrive.
+    /// Whether any evidence, or anything that was passed to `open`, has yet to arrive.
     pub fn is_fetching(&self) -> bool {
-        self.opened.iter().any(|(_, table)| table.feed == SyncState::Loading)
+        self.opened
+            .iter()
+            .map(|(_, table)| table)
+            .chain(self.state.evidence.values())
+            .any(|table| table.feed == SyncState::Loading)
     }
 
     /// Until a query has been passed to `open` and answered, its table is loading.

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::Code;
 use crate::{
-    api::{Command, Failure, Key, Kind, Name, NextStep, Problem, Time, command, next_step},
+    api::{Command, Failure, Key, Kind, Name, NextStep, Problem, Time, command, next_step, text},
     state::Gap,
 };
 
@@ -60,6 +60,20 @@ impl Cause {
         Self { since, ..self }
     }
 
+    /// `what` names objects that could not be read.
+    pub fn not_checked(what: &str, why: impl Into<String>) -> Self {
+        let title = format!("{what} could not be read, so a later edit would go unnoticed");
+        let next = "to have that checked, use a live hub with the right to list and watch them";
+        Self::new(Code::NotChecked, Severity::Note, title, next).saying(why)
+    }
+
+    pub fn cordoned(clusters: Vec<Name>) -> Option<Self> {
+        let verb = if clusters.len() == 1 { "is" } else { "are" };
+        let title = format!("{} {verb} cordoned", text::one_or_count(&clusters, "cluster"));
+        let next = "what is there still gets updates; remove the taint to let new placements in";
+        (!clusters.is_empty()).then(|| Self::new(Code::ClusterCordoned, Severity::Note, title, next).on(clusters))
+    }
+
     pub fn from_gap(gap: &Gap) -> Self {
         let blocking = |code, title: String, next: NextStep| Self::new(code, Severity::Blocking, title, next);
         match gap {
@@ -106,6 +120,10 @@ impl Cause {
 
 pub fn kubectl_get(kind: Kind, key: &Key) -> Command {
     command!("kubectl get {} {}", kind.qualified(), key.name).in_namespace(&key.namespace).and(command!("-o yaml"))
+}
+
+pub fn kubectl_events(kind: Kind, key: &Key) -> Command {
+    command!("kubectl events --for {}", format!("{}/{}", kind.qualified(), key.name)).in_namespace(&key.namespace)
 }
 
 /// A gap as the reason to refuse an action.

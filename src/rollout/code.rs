@@ -47,7 +47,13 @@ macro_rules! codes {
 
 codes! {
     AnySystem {
-        ControllerIdle "controller-idle" Hub "A write has been due, or an edit unseen, for `--stuck-after`, and no controller has acted."
+        ControllerIdle "controller-idle" Hub "A write has been due, or an edit unseen, for `--stuck-after`, and nothing else explains why."
+        WarningEvent "warning-event" Release "A controller has recorded a Warning Event about the rollout's own object."
+        Leftovers "leftovers" Release "The rollout's own object is gone, and some of what it made remains."
+        ClusterCordoned "cluster-cordoned" Cluster "A cluster is cordoned, so nothing new is scheduled there."
+        OverrideUnused "override-unused" Release "An override that seems meant for this rollout changes nothing in it."
+        WorkloadFailed "workload-failed" Release "A Job has failed, or a Deployment has passed its `progressDeadlineSeconds`."
+        VersionUnknown "version-unknown" Release "The hub cannot tell which version a cluster runs, so it does not count as updated."
         BadRelease "bad-release" Release "The latest revision fails where it runs. The next step is the command that goes back."
         ApplyFailed "apply-failed" Release "The member cluster refused a manifest."
         Deleting "deleting" Release "The rollout's own object is being deleted."
@@ -60,6 +66,8 @@ codes! {
         Forbidden "forbidden" Hub "You may not read a kind that the answer needs."
         MissingData "missing-data" Hub "A kind or an object that the answer needs is absent, or cannot be read."
         Unreadable "unreadable" Hub "An object does not have the expected shape."
+        NotChecked "not-checked" Release "Some objects on the hub cannot be read, so an edit to them could be waiting unseen."
+        ClockAssumed "clock-assumed" Release "The dump has no time of its own, and the verdict depends on one."
         HeartbeatsUnknown "heartbeats-unknown" Hub "MemberClusters cannot be read, so a dead agent would go unnoticed."
     }
     KubeFleet {
@@ -69,6 +77,7 @@ codes! {
         MemberMissing "member-missing" Cluster "A binding's MemberCluster does not exist, so overrides cannot be matched."
         TooFewClusters "too-few-clusters" Release "Fewer clusters match than PickN asks for."
         NoClusters "no-clusters" Release "No cluster matches PickAll."
+        InvalidPolicy "invalid-policy" Release "Its policy lacks a field that the placement type needs."
         InvalidSelectors "invalid-selectors" Release "It selects a reserved namespace, or one object twice."
         BudgetSpent "budget-spent" Release "Clusters that are missing or not ready use the whole budget."
         DuplicateBindings "duplicate-bindings" Release "A cluster has two bindings, which stops every move."
@@ -91,6 +100,7 @@ codes! {
         StatusBehind "status-behind" Hub "The placement's status is for an earlier generation."
         LayersDisagree "layers-disagree" Release "The placement says Available, and a binding says otherwise."
         EditUnsnapshotted "edit-unsnapshotted" Release "The hub saw an edit over five minutes ago and made no snapshot. An edit that was undone looks the same."
+        RemovalHeld "removal-held" Release "A cluster's Work is being deleted, and the member has not removed its finalizer."
         NotSupported "not-supported" Release "It asks for something that `--reconcile` does not do."
     }
     StagedRuns {
@@ -100,6 +110,8 @@ codes! {
         RunInitFailed "run-init-failed" Release "The run could not be initialized. That is final."
         RunFailed "run-failed" Release "The run has failed. That is final."
         RunPreempted "run-preempted" Release "Another writer changed the run's bindings. That is final."
+        RolledBack "rolled-back" Release "The last run went back to an earlier snapshot."
+        StageEmpty "stage-empty" Release "A stage of the run has no cluster."
         RunApprovalPending "run-approval-pending" Release "The run waits for an approval."
         RunApprovalIgnored "run-approval-ignored" Release "An approval has the wrong `observedGeneration`, so the hub ignores it."
     }
@@ -116,6 +128,9 @@ codes! {
         MemberUnreadable "member-unreadable" Cluster "The workload or its pods cannot be read on the member."
     }
     Karmada {
+        NoBinding "no-binding" Release "A policy selects the template, and Karmada has made no binding for it."
+        PolicyPending "policy-pending" Release "The binding does not have its policy's latest placement. A Lazy policy waits for the template's next edit."
+        LastCopyEvicting "last-copy-evicting" Release "The only copy is being evicted, and no cluster is taking its place."
         NotScheduled "not-scheduled" Release "The scheduler refused it: no cluster fits, there is no room, or a quota is exceeded."
         SchedulerBehind "scheduler-behind" Hub "The scheduler has not seen the latest change. After `--stuck-after` the code is `controller-idle`."
         ReplicasUnassigned "replicas-unassigned" Release "The clusters' shares add up to less than the replicas."
@@ -123,9 +138,9 @@ codes! {
         NotApplied "not-applied" Release "A cluster that is not held lacks the latest template."
         AlreadyExists "already-exists" Release "The object is on the member, and Karmada does not manage it."
         PodsUnschedulable "pods-unschedulable" Release "An estimator counted pods that fit on no node."
-        WorkloadUnhealthy "workload-unhealthy" Release "The workload is unhealthy, for another or an unknown reason."
+        WorkloadUnhealthy "workload-unhealthy" Release "The workload has not finished rolling out, for another or an unknown reason."
         ShortOfShare "short-of-share" Release "It is reported healthy, with fewer ready replicas than its share."
-        HealthUnknown "health-unknown" Release "The workload is applied and reports no health."
+        HealthUnknown "health-unknown" Release "The workload is applied and reports no health. KubeFleet uses this code for Jobs."
         Evicting "evicting" Release "It is being evicted from a cluster."
         HoldNotInForce "hold-not-in-force" Release "The policy suspends a cluster, and the binding does not yet."
         HoldOnBinding "hold-on-binding" Release "Only the binding suspends a cluster, which the next template change undoes."
@@ -143,12 +158,16 @@ codes! {
         HookWaiting "hook-waiting" Release "A lifecycle hook has yet to add or remove a label or finalizer."
         PodStranded "pod-stranded" Release "A pod is in `PreparingUpdate`, and the update will not reach it."
         BudgetExhausted "budget-exhausted" Release "Unavailable pods use the whole budget."
-        BudgetZero "budget-zero" Release "`maxUnavailable` and `maxSurge` are both 0."
+        BudgetZero "budget-zero" Release "`maxUnavailable` and `maxSurge` are both 0. For KubeFleet, `maxUnavailable` is 0, so no cluster can be updated."
         AtPartition "at-partition" Release "The partition keeps the remaining pods on an old revision. The phase is `paused`."
         OnDelete "on-delete" Release "The strategy updates a pod only when someone deletes it."
         ScaleFailed "scale-failed" Release "The controller failed to create or delete a pod. A write conflict does not count."
         UpdateFailed "update-failed" Release "The controller failed to update a pod. A write conflict does not count."
         DeadlineExceeded "deadline-exceeded" Release "The update has passed its `progressDeadlineSeconds`."
+        ScaleLimit "scale-limit" Release "`scaleStrategy.maxUnavailable` keeps the controller from creating pods."
+        PartitionRaised "partition-raised" Release "More pods are updated than the partition allows, and they stay updated."
+        UnderKruiseRollout "under-kruise-rollout" Release "A Kruise Rollout sets the partition, so actions are refused."
+        KarmadaTemplate "karmada-template" Release "The set is only a template on a Karmada API server, and has no pods here."
         KarmadaManaged "karmada-managed" Release "Karmada manages the set, and overwrites changes made here."
     }
 }

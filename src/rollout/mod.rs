@@ -9,9 +9,12 @@ mod code;
 mod controller;
 mod detail;
 mod drift;
+pub mod leftovers;
 pub mod member_pods;
+mod moment;
 pub mod pod_trouble;
 mod report;
+pub mod review;
 mod shared_causes;
 mod system;
 pub mod timeline;
@@ -20,18 +23,19 @@ mod what_if;
 pub mod wording;
 
 pub use action::{Action, FieldChange, Proposal, Request, StepSize};
-pub use cause::{Cause, Severity, kubectl_get, problem};
+pub use cause::{Cause, Severity, kubectl_events, kubectl_get, problem};
 pub use cell::Cell;
 pub use cluster::{ClusterHealth, ClusterStatus};
 pub use code::{About, Code, Topic};
 pub use controller::{Context, Controller, Plan, Task};
 pub use detail::{Check, FieldValues, Manifest, ManifestDrift, Outcome, TargetDetail, Trouble, WorkDetail};
 pub use drift::{DriftGroup, DriftReport, Drifted, Finding};
+pub use moment::Moment;
 pub use report::{
     Awaited, Counted, Counts, Forecast, Gate, GateState, Group, Mark, Next, Phase, Release, Report, Stage, Summary,
     Target, TargetState, Verdict, Wave,
 };
 pub use shared_causes::{SharedCause, shared_causes};
-pub use system::{Moment, Part, PlanReport, PreviousManifests, System, WakeUp};
+pub use system::{Part, PlanReport, PreviousManifests, Scrutiny, System, WakeUp};
 pub use versions::{ManifestChange, RevisionContents, Version, Versions};
 pub use what_if::WhatIf;

@@ -299,6 +299,13 @@ impl Report {
         }
     }
 
+    /// The report on a rollout of which only causes can be given. The first is the reason.
+    pub fn of_causes(rollout: &RolloutRef, phase: Phase, causes: Vec<Cause>) -> Self {
+        let blank = Self::unknown(rollout, &[]);
+        let (reason, since) = causes.first().map(|first| (first.title.clone(), first.since)).unwrap_or_default();
+        Self { summary: Summary { phase, reason, since, causes, ..blank.summary }, ..blank }
+    }
+
     pub fn target(&self, id: &Name) -> Option<&Target> {
         self.targets().find(|target| target.id == *id)
     }

@@ -37,7 +37,10 @@ fn subjects(summary: &Summary, cause: &Cause) -> Vec<Subject> {
     };
     match (cause.code.about(), &cause.clusters[..]) {
         _ if cause.severity == Severity::Note => Vec::new(),
-        (About::Hub, _) if cause.code == Code::ControllerIdle => vec![Subject::Controller(cause.next.clone())],
+        // One controller writes the Works for every cluster, so a lag on several clusters points at it.
+        _ if cause.code == Code::ControllerIdle || (cause.code == Code::NotApplied && cause.clusters.len() > 1) => {
+            vec![Subject::Controller(cause.next.clone())]
+        }
         (About::Hub, _) => vec![Subject::Title(cause.title.clone())],
         (About::Cluster, clusters) => clusters.iter().cloned().map(Subject::Cluster).collect(),
         // Failing on many clusters at once points at the release, not at any one of them.
@@ -55,6 +58,9 @@ impl SharedCause {
         let [(first_rollout, first), _, ..] = cases else { return None };
         let (what, cluster) = match &subject {
             Subject::Cluster(cluster) => (on_cluster(code, cluster), Some(cluster.clone())),
+            Subject::Controller(_) if code == Code::NotApplied => {
+                ("Karmada is behind with applying templates".to_owned(), None)
+            }
             Subject::Controller(_) => ("no controller is acting on the hub".to_owned(), None),
             Subject::Title(title) => (title.clone(), None),
         };

@@ -2,23 +2,25 @@
 
 use serde_json::{Map, Value};
 
+use super::Moment;
 use super::{
     ClusterStatus, DriftReport, Forecast, Proposal, Report, Request, Summary, TargetDetail, Versions, WhatIf,
     WorkDetail,
 };
+use super::{Phase, review};
 use crate::{
     api::{Kind, Name, Problem, Query, Record, RolloutRef, Time, Write, kubefleet::Identity},
     page::Page,
     state::{Gap, State, Table},
 };
 
-/// The state at one moment, with what an answer about it depends on.
-#[derive(Debug, Clone, Copy)]
-pub struct Moment<'a> {
-    pub state: &'a State,
-    pub now: Time,
-    /// Seconds without progress after which a rollout counts as stuck.
-    pub stuck_after: i64,
+/// How much may be read to judge one rollout.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Scrutiny {
+    /// It is one of many.
+    Glance,
+    /// It was asked about by name, or is open in the dashboard.
+    Close,
 }
 
 /// Something about one rollout that takes more than summaries to show.
@@ -63,7 +65,28 @@ pub enum WakeUp {
 
 /// Methods with a body are for what only some systems have.
 pub trait System: Sync {
-    fn report(&self, moment: Moment, rollout: &RolloutRef) -> Report;
+    /// The system's own account of a rollout. Callers want `report`.
+    fn assess(&self, moment: Moment, rollout: &RolloutRef) -> Report;
+
+    fn report(&self, moment: Moment, rollout: &RolloutRef) -> Report {
+        review::reviewed(moment, |moment| self.assess(moment, rollout))
+    }
+
+    /// What `State::evidence` should hold for this rollout. A report is made without it too, and says less.
+    fn evidence(&self, moment: Moment, summary: &Summary, scrutiny: Scrutiny) -> Vec<Query> {
+        let is_in_trouble = match summary.phase {
+            Phase::Stuck => true,
+            Phase::Complete | Phase::Unknown => false,
+            _ => scrutiny == Scrutiny::Close,
+        };
+        let events = is_in_trouble.then(|| Query::events_about(&summary.rollout.key));
+        events.into_iter().chain(self.own_evidence(moment, &summary.rollout, scrutiny)).collect()
+    }
+
+    /// Its evidence besides Events.
+    fn own_evidence(&self, _moment: Moment, _rollout: &RolloutRef, _scrutiny: Scrutiny) -> Vec<Query> {
+        Vec::new()
+    }
 
     fn plan(&self, moment: Moment, rollout: &RolloutRef, what_if: WhatIf) -> PlanReport;
 

@@ -1,15 +1,17 @@
 //! What each system reads, and so which rollouts an event can affect.
 
 use super::{Scope, State, SyncState, Touched, karmada, kruise, kubefleet};
-use crate::api::{Change, Failure, Kind, Query, RolloutKind, Time};
+use crate::api::{Change, Failure, Query, RolloutKind, Time};
 
 impl Scope {
     /// What a kind of rollout reads besides its own object. The state holds one table for each kind, so a
     /// dependency on the rollout's own kind replaces the root query.
-    fn dependencies(&self, kind: RolloutKind) -> Vec<Query> {
+    fn dependencies(&self, kind: RolloutKind, state: &State) -> Vec<Query> {
         match kind {
-            RolloutKind::ClusterPlacement | RolloutKind::Placement => kubefleet::dependencies(self, kind),
-            RolloutKind::KarmadaBinding | RolloutKind::KarmadaClusterBinding => karmada::dependencies(self, kind),
+            RolloutKind::ClusterPlacement | RolloutKind::Placement => kubefleet::dependencies(self, kind, state),
+            RolloutKind::KarmadaBinding | RolloutKind::KarmadaClusterBinding => {
+                karmada::dependencies(self, kind, state)
+            }
             RolloutKind::CloneSet => kruise::dependencies(self),
         }
     }
@@ -25,7 +27,7 @@ impl Scope {
             )
         };
         let mut queries: Vec<_> =
-            self.rollout_kinds().into_iter().filter(present).flat_map(|kind| self.dependencies(kind)).collect();
+            self.rollout_kinds().into_iter().filter(present).flat_map(|kind| self.dependencies(kind, state)).collect();
         queries.sort();
         queries.dedup_by_key(|query| query.kind);
         queries
@@ -36,11 +38,9 @@ impl Scope {
         let mut queries = self.wanted(state);
         for kind in self.rollout_kinds().into_iter().filter(|kind| state.feed(kind.kind()).has_data()) {
             queries.push(self.root(kind));
-            queries.extend(match kind {
-                RolloutKind::ClusterPlacement | RolloutKind::Placement => Some(kubefleet::works(self)),
-                RolloutKind::KarmadaBinding | RolloutKind::KarmadaClusterBinding => Some(Query::all(Kind::KarmadaWork)),
-                RolloutKind::CloneSet => None,
-            });
+            if matches!(kind, RolloutKind::ClusterPlacement | RolloutKind::Placement) {
+                queries.push(kubefleet::works(self));
+            }
         }
         queries.sort_by_key(|query| query.kind);
         queries.dedup_by_key(|query| query.kind);

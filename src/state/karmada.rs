@@ -1,9 +1,12 @@
 //! One Karmada binding with everything that its decisions read.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use super::{Gap, Scope, State, Touched};
-use crate::api::{Key, Kind, Meta, Name, Query, Record, RolloutKind, RolloutRef, karmada::*};
+use crate::api::{Identity, Key, Kind, Meta, Name, Query, Record, RolloutKind, RolloutRef, karmada::*};
 
 /// Only the binding is essential. Without the rest, the answers say less.
 #[derive(Debug, Clone, Copy)]
@@ -36,14 +39,42 @@ impl<'a> Family<'a> {
         Some(&estimate.spec)
     }
 
-    /// A binding does not record this, so it is known only where the Deployment can be read.
+    /// A binding does not record this. A ConfigMap and its like have none.
     pub fn template_generation(&self) -> Option<i64> {
-        Some(self.template()?.generation)
+        Some(self.template()?.generation).filter(|generation| *generation > 0)
     }
 
     pub fn template(&self) -> Option<&'a Meta> {
-        let template = Some(&self.binding.spec.resource).filter(|template| template.is_deployment())?;
-        Some(self.state.record(Kind::Deployment, &template.key())?.meta())
+        self.template_record().map(Record::meta)
+    }
+
+    pub fn template_record(&self) -> Option<&'a Record> {
+        let query = self.template_query();
+        let table = self.state.evidence.get(&query).unwrap_or_else(|| self.state.table(query.kind));
+        table.get(&self.binding.spec.resource.key())
+    }
+
+    pub fn template_query(&self) -> Query {
+        let template = &self.binding.spec.resource;
+        Query::one(Kind::of_manifest(&template.identity()), &template.key()).full()
+    }
+
+    /// By cluster.
+    pub fn works(&self) -> BTreeMap<&'a str, &'a Work> {
+        let works = self.state.children::<Work>(Kind::KarmadaWork, &self.binding.meta.key());
+        works.map(|work| (work.cluster(), &**work)).collect()
+    }
+
+    /// The override policies that can reach its template, whether or not they select it.
+    pub fn overrides_in_reach(&self) -> impl Iterator<Item = &'a OverridePolicy> + use<'a> {
+        let own = self.state.table(Kind::KarmadaOverride).within(&self.binding.meta.namespace);
+        let records = self.state.table(Kind::KarmadaClusterOverride).records().chain(own);
+        records.filter_map(Record::as_model).map(Arc::as_ref)
+    }
+
+    pub fn overrides(&self) -> Vec<&'a OverridePolicy> {
+        let (template, labels) = (self.binding.spec.resource.identity(), self.template().map(|meta| &meta.labels));
+        self.overrides_in_reach().filter(|policy| policy.selects(&template, labels)).collect()
     }
 
     /// The bindings that the policy governs, this one among them.
@@ -63,49 +94,119 @@ fn bindings(state: &State) -> impl Iterator<Item = &Arc<Binding>> {
     BINDING_KINDS.into_iter().flat_map(|kind| state.all(kind))
 }
 
-pub(super) fn dependencies(scope: &Scope, kind: RolloutKind) -> Vec<Query> {
-    let mut queries = vec![Query::all(Kind::KarmadaClusterPolicy), Query::all(Kind::KarmadaCluster)];
+/// A template that a policy selects, and for which there is no binding.
+pub struct Unbound<'a> {
+    pub template: &'a Record,
+    pub policy: &'a Policy,
+}
+
+/// The template that a binding of this name is for, if it is of a kind that is always watched.
+fn template_of(binding: &Key) -> Option<(Kind, Key)> {
+    let (name, suffix) = binding.name.rsplit_once('-')?;
+    let kind = TEMPLATE_KINDS.into_iter().find(|kind| kind.name().eq_ignore_ascii_case(suffix))?;
+    Some((kind, binding.sibling(name)))
+}
+
+pub fn unbound<'a>(state: &'a State, binding: &Key) -> Option<Unbound<'a>> {
+    let bindings = state.table(Kind::KarmadaBinding);
+    if bindings.get(binding).is_some() || !(bindings.feed.has_data() || bindings.feed.is_absent()) {
+        return None;
+    }
+    let (kind, key) = template_of(binding)?;
+    let template = state.record(kind, &key).filter(|template| !template.meta().is_deleting())?;
+    let (identity, labels) = (Identity::new(&kind.api_version(), kind.name(), key), &template.meta().labels);
+    let own = state.table(Kind::KarmadaPolicy).within(&template.meta().namespace);
+    let policies = own.chain(state.table(Kind::KarmadaClusterPolicy).records());
+    let policy = policies.filter_map(Record::as_model::<Policy>).find(|policy| {
+        policy.spec.resource_selectors.iter().any(|selector| selector.matches(&identity, Some(labels)) == Some(true))
+    })?;
+    Some(Unbound { template, policy })
+}
+
+/// The binding that each template has, or would have.
+fn bindings_of<'a>(templates: impl Iterator<Item = &'a Record>) -> impl Iterator<Item = Key> {
+    templates.map(|template| binding_of(template.kind.name(), &template.key()))
+}
+
+fn templates(state: &State) -> impl Iterator<Item = &Record> {
+    TEMPLATE_KINDS.into_iter().flat_map(|kind| state.table(kind).records())
+}
+
+pub(super) fn all_unbound(state: &State) -> impl Iterator<Item = RolloutRef> {
+    bindings_of(templates(state)).filter(|key| unbound(state, key).is_some()).map(rollout)
+}
+
+/// The Works of one binding, on every cluster.
+pub fn works_of(binding: Option<&Binding>) -> Query {
+    let id = binding.and_then(Binding::id_label);
+    id.into_iter().fold(Query::all(Kind::KarmadaWork), |works, (label, id)| works.labelled(label, id))
+}
+
+pub(super) fn dependencies(scope: &Scope, kind: RolloutKind, state: &State) -> Vec<Query> {
+    let mut queries: Vec<_> =
+        [Kind::KarmadaClusterPolicy, Kind::KarmadaClusterOverride, Kind::KarmadaCluster].map(Query::all).into();
+    queries.push(works_of(match scope {
+        Scope::One(rollout) => state.get(kind.kind(), &rollout.key).map(Arc::as_ref),
+        _ => None,
+    }));
     if kind == RolloutKind::KarmadaClusterBinding {
         return queries;
     }
     let namespaced = |kind| Query::all(kind).within(scope.namespace());
-    queries.push(namespaced(Kind::KarmadaPolicy));
+    queries.extend([Kind::KarmadaPolicy, Kind::KarmadaOverride].map(namespaced));
     match scope {
         Scope::One(RolloutRef { key, .. }) => {
             // Its neighbours are what a pause of the policy holds too.
             queries.extend([namespaced(Kind::KarmadaBinding), Query::one(Kind::Estimate, key)]);
-            let deployment = key.name.strip_suffix("-deployment");
-            queries.extend(deployment.map(|name| Query::one(Kind::Deployment, &key.sibling(name))));
+            queries.extend(template_of(key).map(|(kind, template)| Query::one(kind, &template)));
         }
-        _ => queries.extend([Kind::Estimate, Kind::Deployment].map(namespaced)),
+        _ => queries.extend(TEMPLATE_KINDS.into_iter().chain([Kind::Estimate]).map(namespaced)),
     }
     queries
+}
+
+fn reaches(policy: &Key, object: &Meta) -> bool {
+    !policy.is_namespaced() || policy.namespace == object.namespace
 }
 
 /// `state` is as it was before the change.
 pub(super) fn touched(state: &State, record: &Record) -> Touched {
     let key = record.key();
+    let key_of_set = key
+        .name
+        .strip_suffix("-cloneset")
+        .filter(|_| record.kind == Kind::KarmadaBinding)
+        .map(|name| key.sibling(name));
     let keys = match record.kind {
         Kind::KarmadaBinding | Kind::KarmadaClusterBinding | Kind::Estimate => vec![key],
         Kind::KarmadaPolicy | Kind::KarmadaClusterPolicy => {
-            BINDING_KINDS.into_iter().flat_map(|kind| state.table(kind).children(&key)).map(Record::key).collect()
+            let bound = BINDING_KINDS.into_iter().flat_map(|kind| state.table(kind).children(&key)).map(Record::key);
+            let in_reach = templates(state).filter(|template| reaches(&key, template.meta()));
+            let unbound = bindings_of(in_reach).filter(|key| state.record(Kind::KarmadaBinding, key).is_none());
+            bound.chain(unbound).collect()
         }
-        Kind::Deployment => Some(deployment_binding(&key))
-            .into_iter()
-            .filter(|key| state.record(Kind::KarmadaBinding, key).is_some())
-            .collect(),
+        Kind::KarmadaOverride | Kind::KarmadaClusterOverride => {
+            bindings(state).filter(|binding| reaches(&key, &binding.meta)).map(|binding| binding.meta.key()).collect()
+        }
+        Kind::KarmadaWork => record.parent().into_iter().collect(),
+        kind if TEMPLATE_KINDS.contains(&kind) => vec![binding_of(kind.name(), &key)],
         Kind::KarmadaCluster => bindings(state)
             .filter(|binding| binding.targets().contains(&&key.name))
             .map(|binding| binding.meta.key())
             .collect(),
         _ => Vec::new(),
     };
-    Touched::Rollouts(keys.into_iter().map(rollout).collect())
+    // A CloneSet that is a template is left out for as long as it has a binding.
+    let set = key_of_set.map(|key| RolloutRef { kind: RolloutKind::CloneSet, key });
+    Touched::Rollouts(keys.into_iter().map(rollout).chain(set).collect())
 }
 
 /// A ready cluster rewrites its resource summary every few seconds, which changes no report.
 pub(super) fn is_routine_status(old: &Record, new: &Record) -> bool {
     old.as_model::<Cluster>().zip(new.as_model::<Cluster>()).is_some_and(|(before, after)| {
-        before.outage().is_none() && after.outage().is_none() && before.meta.labels == after.meta.labels
+        before.outage().is_none()
+            && after.outage().is_none()
+            && before.meta.labels == after.meta.labels
+            && before.is_cordoned() == after.is_cordoned()
     })
 }

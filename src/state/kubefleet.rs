@@ -22,6 +22,16 @@ pub struct Family<'a> {
     pub latest: Option<&'a Arc<ResourceSnapshot>>,
     /// What could not be read. With any of these, no plan is to be trusted.
     pub gaps: Vec<Gap>,
+    /// Whether our own loops move it, and not a stock hub of some release.
+    pub is_run_by_us: bool,
+}
+
+/// What an override selects in a placement.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Selected {
+    Manifest,
+    InsideEnvelope,
+    Envelope,
 }
 
 impl<'a> Family<'a> {
@@ -37,6 +47,7 @@ impl<'a> Family<'a> {
                 .filter(|snapshot| is_latest(&snapshot.meta) && snapshot.is_master())
                 .max_by_key(|snapshot| snapshot.index()),
             gaps: Vec::new(),
+            is_run_by_us: placement.meta.managers.status_by_rollscope,
         };
         family.gaps = family.find_gaps(kinds, key);
         Ok(family)
@@ -71,13 +82,55 @@ impl<'a> Family<'a> {
     /// The latest override snapshots that select something in the latest resource snapshot.
     pub fn overrides(&self) -> Vec<&'a Arc<OverrideSnapshot>> {
         let key = self.placement.meta.key();
-        let Some(latest) = self.latest else { return Vec::new() };
-        let group: Vec<_> = self.resource_snapshots().filter(|snapshot| snapshot.index() == latest.index()).collect();
         self.override_records()
             .filter_map(Record::as_model::<OverrideSnapshot>)
             .filter(|snapshot| snapshot.placement().is_none_or(|named| named == key))
-            .filter(|snapshot| group.iter().flat_map(|part| &part.contents).any(|manifest| snapshot.selects(manifest)))
+            .filter(|snapshot| self.applies(snapshot))
             .collect()
+    }
+
+    /// The master of the latest resource snapshot and its parts.
+    pub fn latest_parts(&self) -> impl Iterator<Item = &'a Arc<ResourceSnapshot>> + use<'a> {
+        let index = self.latest.map(|latest| latest.index());
+        self.resource_snapshots().filter(move |snapshot| Some(snapshot.index()) == index)
+    }
+
+    pub fn selection_of(&self, snapshot: &OverrideSnapshot) -> Option<Selected> {
+        let selects = |manifest: &&Identity| snapshot.selects(manifest);
+        let outer = || self.latest_parts().flat_map(|part| part.selected()).filter(selects);
+        if outer().any(|manifest| !manifest.is_envelope()) {
+            Some(Selected::Manifest)
+        } else if self.latest_parts().flat_map(|part| part.enclosed()).any(|manifest| selects(&manifest)) {
+            Some(Selected::InsideEnvelope)
+        } else {
+            outer().next().map(|_| Selected::Envelope)
+        }
+    }
+
+    /// Up to v0.3.1, KubeFleet matches an override with an envelope itself. Later it matches with what is inside.
+    /// No object says which release a hub runs, but its bindings show what it did.
+    fn applies(&self, snapshot: &OverrideSnapshot) -> bool {
+        let parent = snapshot.parent();
+        let is_of_parent = |name: &Name| name.rsplit_once('-').is_some_and(|(stem, _)| parent.name == stem);
+        let names_it = |binding: &Arc<Binding>| {
+            let spec = &binding.spec;
+            let namespaced = spec.resource_override_snapshots.iter().filter(|key| key.namespace == parent.namespace);
+            let global = spec.cluster_resource_override_snapshots.iter().filter(|_| !parent.is_namespaced());
+            namespaced.map(|key| &key.name).chain(global).any(is_of_parent)
+        };
+        let is_held_back = |binding: &Arc<Binding>| {
+            self.latest.is_some_and(|latest| latest.meta.name == binding.spec.resource_snapshot_name)
+                && binding.fresh(condition::ROLLOUT_STARTED).is_some_and(|started| started.is_false())
+        };
+        match self.selection_of(snapshot) {
+            None => false,
+            Some(Selected::Manifest) => true,
+            Some(selected) if self.is_run_by_us => selected == Selected::InsideEnvelope,
+            Some(selected) => self
+                .bindings
+                .iter()
+                .any(|binding| names_it(binding) || (selected == Selected::InsideEnvelope && is_held_back(binding))),
+        }
     }
 
     /// The staged run that is driving the placement, or failing that the last that did.
@@ -153,17 +206,21 @@ impl<'a> Family<'a> {
     /// A dump of a placement that could not be scheduled at all rightly holds no bindings.
     fn status_explains_absence(&self, kind: Kind) -> bool {
         let refused = self.placement.fresh(condition::SCHEDULED).filter(|scheduled| scheduled.is_false());
-        *self.state.feed(kind) == SyncState::Unavailable(Failure::NotInDump)
-            && refused.is_some_and(|scheduled| {
-                let never_started = self.placement.fresh(condition::ROLLOUT_STARTED).is_none();
-                scheduled.reason == "InvalidResourceSelectors" || (never_started && self.latest.is_some())
-            })
+        let is_refused = refused.is_some_and(|scheduled| {
+            let never_started = self.placement.fresh(condition::ROLLOUT_STARTED).is_none();
+            scheduled.reason == "InvalidResourceSelectors" || (never_started && self.latest.is_some())
+        });
+        // Under the External strategy, the first run makes the first snapshot.
+        let awaits_run = self.placement.is_external()
+            && !self.bindings.is_empty()
+            && self.bindings.iter().all(|binding| binding.spec.resource_snapshot_name.is_empty());
+        *self.state.feed(kind) == SyncState::Unavailable(Failure::NotInDump) && (is_refused || awaits_run)
     }
 }
 
 const OVERRIDE_KINDS: [Kind; 2] = [Kind::ClusterOverrideSnapshot, Kind::OverrideSnapshot];
 
-pub(super) fn dependencies(scope: &Scope, kind: RolloutKind) -> Vec<Query> {
+pub(super) fn dependencies(scope: &Scope, kind: RolloutKind, state: &State) -> Vec<Query> {
     let (kinds, runs, approvals) = match kind {
         RolloutKind::Placement => (Kinds::NAMESPACED, Kind::UpdateRun, Kind::Approval),
         _ => (Kinds::GLOBAL, Kind::ClusterUpdateRun, Kind::ClusterApproval),
@@ -172,12 +229,27 @@ pub(super) fn dependencies(scope: &Scope, kind: RolloutKind) -> Vec<Query> {
         Scope::One(rollout) => Query::all(kind).labelled(label::PARENT, &rollout.key.name),
         _ => Query::all(kind),
     });
-    let shared =
-        [Kind::ClusterOverrideSnapshot, Kind::OverrideSnapshot, Kind::MemberCluster, runs, approvals].map(Query::all);
-    owned.into_iter().chain(shared).map(|query| query.within(scope.namespace())).collect()
+    let shared = OVERRIDE_KINDS
+        .into_iter()
+        .chain([Kind::ClusterOverride, Kind::Override, Kind::MemberCluster, runs, approvals])
+        .map(Query::all);
+    let queries = owned.into_iter().chain(shared).map(|query| query.within(scope.namespace()));
+    queries.chain(is_left_out(state, kinds.placement).then(|| works(scope))).collect()
 }
 
-pub(super) fn works(scope: &Scope) -> Query {
+fn is_left_out(state: &State, kind: Kind) -> bool {
+    *state.feed(kind) == SyncState::Unavailable(Failure::NotInDump)
+}
+
+/// The Works of a dump that lacks their placements, each with the rollout that it belongs to.
+pub fn lone_works(state: &State) -> impl Iterator<Item = (RolloutRef, &Arc<Work>)> {
+    state.all::<Work>(Kind::Work).filter_map(|work| {
+        let key = Work::binding_of(&work.meta)?.sibling(work.meta.labels.get(label::PARENT)?);
+        is_left_out(state, Kinds::of(&key).placement).then(|| (RolloutRef::placement(key), work))
+    })
+}
+
+pub fn works(scope: &Scope) -> Query {
     match scope {
         Scope::One(rollout) => Query::all(Kind::Work).labelled(label::PARENT, &rollout.key.name),
         Scope::Namespace(namespace) => Query::all(Kind::Work).labelled(label::PARENT_NAMESPACE, namespace),
@@ -188,11 +260,9 @@ pub(super) fn works(scope: &Scope) -> Query {
 pub(super) fn touched(record: &Record) -> Touched {
     let placement = match record.kind {
         Kind::ClusterPlacement | Kind::Placement => Some(record.key()),
-        Kind::ClusterOverrideSnapshot | Kind::OverrideSnapshot => {
-            match record.as_model::<OverrideSnapshot>().and_then(|snapshot| snapshot.placement()) {
-                None => return Touched::Everything,
-                named => named,
-            }
+        // An override that names the wrong placement concerns the one that it was meant for.
+        Kind::ClusterOverrideSnapshot | Kind::OverrideSnapshot | Kind::ClusterOverride | Kind::Override => {
+            return Touched::Everything;
         }
         Kind::MemberCluster | Kind::ClusterApproval | Kind::Approval => return Touched::Everything,
         Kind::ClusterPolicySnapshot

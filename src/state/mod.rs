@@ -5,6 +5,8 @@ mod gap;
 pub mod karmada;
 pub mod kruise;
 pub mod kubefleet;
+mod progress;
+mod rollouts;
 mod scope;
 mod store;
 mod table;
@@ -12,6 +14,7 @@ mod touched;
 
 pub use dependencies::touched_by;
 pub use gap::Gap;
+pub use progress::Progress;
 pub use scope::Scope;
 pub use store::State;
 pub use table::{NOTHING_YET, SyncState, Table};

@@ -2,22 +2,42 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{Gap, NOTHING_YET, SyncState, Table};
-use crate::api::{Change, Key, Kind, Modelled, Record, RolloutKind, RolloutRef, Time};
+use super::{Gap, NOTHING_YET, Progress, SyncState, Table};
+use crate::api::{Change, Key, Kind, Modelled, Provenance, Query, Record, RolloutRef, Time, karmada::Binding};
 
 #[derive(Debug, Clone, Default)]
 pub struct State {
     tables: BTreeMap<Kind, Table>,
+    /// What is read only for a rollout that is in trouble or is being looked at. See `System::evidence`.
+    pub evidence: BTreeMap<Query, Table>,
+    pub provenance: Provenance,
+    pub progress: Progress,
 }
 
 impl State {
+    pub fn read_from(provenance: Provenance) -> Self {
+        Self { provenance, ..Self::default() }
+    }
+
     pub fn apply(&mut self, kind: Kind, change: Change, now: Time) {
+        match &change {
+            Change::Upserted(record) => {
+                if let Some(new) = record.as_model::<Binding>()
+                    && let Some(old) = self.get::<Binding>(kind, &record.key()).cloned()
+                {
+                    self.progress.note(&old, new, now);
+                }
+            }
+            Change::Deleted(record) if record.as_model::<Binding>().is_some() => self.progress.forget(&record.key()),
+            _ => {}
+        }
         self.tables.entry(kind).or_default().apply(change, now);
     }
 
     /// A small copy with what one rollout's report and forecast read, for trying a change or for another thread.
     pub fn only(&self, rollout: &RolloutRef) -> Self {
-        Self { tables: self.tables.iter().map(|(kind, table)| (*kind, table.only(&rollout.key))).collect() }
+        let tables = self.tables.iter().map(|(kind, table)| (*kind, table.only(&rollout.key))).collect();
+        Self { tables, ..Self::read_from(self.provenance) }
     }
 
     pub fn table(&self, kind: Kind) -> &Table {
@@ -53,29 +73,5 @@ impl State {
         parent: &Key,
     ) -> impl Iterator<Item = &'a Arc<T>> + use<'a, T> {
         self.table(kind).children(parent).filter_map(Record::as_model)
-    }
-
-    /// Whether there is anything to show of a rollout. Bindings count even without their placement,
-    /// which a partial dump or a narrow role can leave out.
-    pub fn has_rollout(&self, rollout: &RolloutRef) -> bool {
-        self.record(rollout.kind.kind(), &rollout.key).is_some()
-            || self.stand_ins(rollout.kind).is_some_and(|table| table.children(&rollout.key).next().is_some())
-    }
-
-    pub fn rollouts(&self) -> Vec<RolloutRef> {
-        let mut rollouts = Vec::new();
-        for kind in RolloutKind::ALL {
-            let parents = self.stand_ins(kind).into_iter().flat_map(Table::parents);
-            rollouts
-                .extend(self.table(kind.kind()).keys().chain(parents).map(|key| RolloutRef { kind, key: key.clone() }));
-        }
-        rollouts.sort();
-        rollouts.dedup();
-        rollouts
-    }
-
-    fn stand_ins(&self, kind: RolloutKind) -> Option<&Table> {
-        let bindings = kind.stand_in()?;
-        matches!(self.feed(kind.kind()), SyncState::Unavailable(_)).then(|| self.table(bindings))
     }
 }

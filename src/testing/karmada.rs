@@ -64,8 +64,8 @@ pub struct Plane {
 impl Plane {
     pub fn with(binding: &Value) -> Self {
         let mut plane = Self { state: State::default() };
-        let others =
-            [Kind::KarmadaPolicy, Kind::KarmadaClusterPolicy, Kind::KarmadaCluster, Kind::Estimate, Kind::Deployment];
+        let others = [Kind::KarmadaPolicy, Kind::KarmadaClusterPolicy, Kind::KarmadaCluster, Kind::Estimate];
+        let others = others.into_iter().chain([Kind::KarmadaWork]).chain(OVERRIDE_KINDS).chain(TEMPLATE_KINDS);
         for kind in BINDING_KINDS.into_iter().chain(others) {
             plane.state.apply(kind, Change::Listed(Vec::new()), now());
         }

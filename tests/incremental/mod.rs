@@ -29,7 +29,7 @@ struct Object {
 fn objects(sample: &Sample) -> Vec<Object> {
     let dump = Dump::open(&sample.path()).unwrap();
     let records = Kind::KNOWN.iter().flat_map(|kind| dump.select(&Query::all(*kind).full()).unwrap_or_default());
-    let read = records.filter(|record| !matches!(record.kind, Kind::Work | Kind::KarmadaWork));
+    let read = records.filter(|record| record.kind != Kind::Work);
     read.map(|record| {
         let body = record.body().unwrap();
         Object { kind: record.kind, key: record.key(), original: body.clone(), current: body }
@@ -72,8 +72,11 @@ fn comparable(summary: &Summary) -> (RolloutRef, Summary) {
     (summary.rollout.clone(), Summary { review_at: None, ..summary.clone() })
 }
 
-async fn afresh(hub: &Hub, clock: &Clock) -> BTreeMap<RolloutRef, Summary> {
-    let state = observe::load(hub, &Scope::Everything, Freshness::Cached, clock.now()).await;
+/// Only a watch can see progress, so that is taken from the observer.
+async fn afresh(hub: &Hub, clock: &Clock, observer: &Observer) -> BTreeMap<RolloutRef, Summary> {
+    let mut state = observe::load(hub, &Scope::Everything, Freshness::Cached, clock.now()).await;
+    state.progress = observer.state().progress.clone();
+    observe::gather(&mut state, hub, &Scope::Everything, Freshness::Cached, clock.now(), STUCK_AFTER).await;
     let moment = Moment { state: &state, now: clock.now(), stuck_after: STUCK_AFTER };
     state.rollouts().iter().map(|rollout| comparable(&systems::of(rollout).report(moment, rollout).summary)).collect()
 }
@@ -116,7 +119,7 @@ async fn run(sample: &Sample, seed: u64) {
             settle(&mut observer).await;
             observer.catch_up(Duration::from_secs(60));
             let kept: BTreeMap<_, _> = observer.summaries().values().map(comparable).collect();
-            let fresh = afresh(&hub, &clock).await;
+            let fresh = afresh(&hub, &clock, &observer).await;
             let differing = |a: &BTreeMap<_, Summary>, b: &BTreeMap<_, _>| {
                 a.values().find(|summary| b.get(&summary.rollout) != Some(*summary)).cloned()
             };

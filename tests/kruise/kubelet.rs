@@ -10,6 +10,10 @@ pub fn name(object: &Value) -> &str {
     object["metadata"]["name"].as_str().unwrap()
 }
 
+pub fn path(pod: &Value) -> String {
+    format!("/api/v1/namespaces/{}/pods/{}", pod["metadata"]["namespace"].as_str().unwrap(), name(pod))
+}
+
 pub fn image(pod: &Value) -> &str {
     pod["spec"]["containers"][0]["image"].as_str().unwrap()
 }
@@ -26,7 +30,7 @@ pub fn holds(pod: &Value, name: &str) -> bool {
 ///
 /// Its writes are guarded and may lose to the controller's. The next call makes up for that.
 pub fn tend(server: &Server, pod: &Value) {
-    let path = format!("{PODS}/{}", name(pod));
+    let path = path(pod);
     if !pod["metadata"]["deletionTimestamp"].is_null() {
         server.call("DELETE", &format!("{path}?gracePeriodSeconds=0"), None);
     } else if pod["spec"]["nodeName"].is_null() {

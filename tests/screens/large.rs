@@ -29,7 +29,8 @@ fn driver() -> Driver {
 fn clusters_that_are_alike_take_one_row_until_they_are_unfolded() {
     let mut driver = driver();
     let folded = driver.expect(":checkout\n", &[&["▸ 25", "clusters", "2.7.4"], &["us-east-2", "drift"]]).text();
-    assert!(folded.lines().filter(|line| line.contains("twin-")).count() < 5, "{folded}");
+    let rows = folded.lines().filter(|line| line.starts_with('┃') && line.contains("twin-"));
+    assert_eq!(rows.count(), 1, "{folded}");
     driver.expect("/twin\nG\n", &[&["▾ 250 clusters"], &["twin-000", "2.7.4"], &["twin-009", "2.7.4"]]);
 }
 

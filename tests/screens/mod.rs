@@ -1,7 +1,7 @@
 //! The dashboard, with keys in and text out.
 
 mod acting;
-mod driver;
+pub mod driver;
 mod large;
 mod looks;
 mod moving;

@@ -3,6 +3,7 @@
 mod estimator;
 mod handover;
 mod history;
+mod karmada;
 mod kruise;
 mod mid_rollout;
 mod pausing;
@@ -10,3 +11,4 @@ mod predicting;
 mod programs;
 mod rig;
 mod staged;
+mod verdicts;

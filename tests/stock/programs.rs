@@ -3,6 +3,7 @@
 use std::{
     env, fs,
     net::TcpListener,
+    path::Path,
     process::{Child, Command, Stdio},
 };
 
@@ -17,7 +18,7 @@ pub struct Stock {
     log: tempfile::NamedTempFile,
 }
 
-fn required(variable: &str) -> String {
+pub fn required(variable: &str) -> String {
     env::var(variable).unwrap_or_else(|_| panic!("set {variable}: see docs/compatibility.md"))
 }
 
@@ -98,6 +99,23 @@ impl Stock {
                     .args(flags.split_whitespace()),
             )
         })
+    }
+
+    /// `component` is `controller-manager`, `scheduler` or `webhook`.
+    pub fn karmada(component: &str, server: &Server, flags: &str) -> Self {
+        let program = Path::new(&required("ROLLSCOPE_STOCK_KARMADA")).join(format!("karmada-{component}"));
+        let quiet = ["--metrics-bind-address=0", "--health-probe-bind-address=0"];
+        Self::start(against(server, program).args(quiet).args(flags.split_whitespace()).current_dir(server.dir()))
+    }
+
+    /// Kubernetes's own controllers for Deployments, StatefulSets and Jobs.
+    pub fn controller_manager(member: &Server) -> Self {
+        let controllers = ["deployment", "replicaset", "statefulset", "job", "garbage-collector"];
+        Self::start(
+            against(member, program("kube-controller-manager"))
+                .args(["--leader-elect=false", "--secure-port=0", "--kube-api-qps=200"])
+                .arg(format!("--controllers={}", controllers.map(|name| format!("{name}-controller")).join(","))),
+        )
     }
 
     fn log(&self) -> String {

@@ -16,10 +16,10 @@ const TEN_O_CLOCK: &str = "2026-03-02T10:00:00Z";
 pub const KUBEFLEET: Sample =
     Sample { name: "kubefleet", file: "assets/sample-hub.yaml", now: TEN_O_CLOCK, rollout: "crp/checkout" };
 pub const STAGED: Sample =
-    Sample { name: "staged", file: "tests/samples/kubefleet-staged.yaml", now: TEN_O_CLOCK, rollout: "crp/web" };
+    Sample { name: "staged", file: "tests/cases/dumps/fleet-empty-stage.yaml", now: TEN_O_CLOCK, rollout: "crp/web" };
 pub const KARMADA_STUCK: Sample = Sample {
     name: "karmada_stuck",
-    file: "tests/samples/karmada-stuck.yaml",
+    file: "tests/cases/dumps/karmada-override-fails.yaml",
     now: TEN_O_CLOCK,
     rollout: "karmada/shop/web-deployment",
 };
@@ -33,7 +33,7 @@ pub const CLONESET: Sample =
     Sample { name: "cloneset", file: "tests/samples/cloneset.yaml", now: TEN_O_CLOCK, rollout: "cloneset/shop/web" };
 pub const CLONESET_PAUSED: Sample = Sample {
     name: "cloneset_paused",
-    file: "tests/samples/cloneset-paused.yaml",
+    file: "tests/cases/dumps/cloneset-surge-while-paused.yaml",
     now: TEN_O_CLOCK,
     rollout: "cloneset/shop/web",
 };

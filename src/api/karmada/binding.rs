@@ -5,8 +5,12 @@ use std::fmt;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Suspension, annotation, label};
+use super::{Placement, Suspension, annotation, label};
 use crate::api::{Conditions, Key, Kind, Meta, Name, RolloutKind, RolloutRef, Time, is_default, null_as_default};
+use crate::api::{
+    Identity,
+    workload::{Workload, WorkloadStatus},
+};
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct Binding {
@@ -22,6 +26,7 @@ pub struct Binding {
 pub struct BindingSpec {
     pub resource: Template,
     pub replicas: i32,
+    pub placement: Option<Placement>,
     #[serde(deserialize_with = "null_as_default")]
     pub clusters: Box<[Share]>,
     #[serde(deserialize_with = "null_as_default")]
@@ -41,6 +46,9 @@ pub struct Template {
     pub namespace: Name,
     pub name: Name,
     pub uid: Name,
+    /// Of the template, when the binding was last made from it.
+    #[serde(skip_serializing)]
+    pub resource_version: Name,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -68,6 +76,9 @@ pub struct Eviction {
     pub reason: Name,
     pub message: Name,
     pub creation_timestamp: Option<Time>,
+    pub grace_period_seconds: Option<i64>,
+    /// True keeps the copy until a person decides.
+    pub suppress_deletion: Option<bool>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -88,7 +99,7 @@ pub struct ClusterReport {
     pub applied: bool,
     pub applied_message: Name,
     pub health: Health,
-    pub status: Option<ReplicaCounts>,
+    pub status: Option<WorkloadStatus>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -106,33 +117,6 @@ impl<'de> Deserialize<'de> for Health {
             "Unhealthy" => Self::Unhealthy,
             _ => Self::Unknown,
         })
-    }
-}
-
-/// The counters in the resource's status on one cluster. Whatever is missing or malformed is unknown.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct ReplicaCounts {
-    pub ready: Option<i32>,
-    pub replicas: Option<i32>,
-    pub updated: Option<i32>,
-    pub template_generation: Option<i64>,
-}
-
-impl From<&Value> for ReplicaCounts {
-    fn from(status: &Value) -> Self {
-        let count = |field: &str| status[field].as_f64().map(|number| number as i32).filter(|count| *count >= 0);
-        Self {
-            ready: count("readyReplicas"),
-            replicas: count("replicas"),
-            updated: count("updatedReplicas"),
-            template_generation: status["resourceTemplateGeneration"].as_i64(),
-        }
-    }
-}
-
-impl<'de> Deserialize<'de> for ReplicaCounts {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Value::deserialize(deserializer).map(|status| Self::from(&status))
     }
 }
 
@@ -172,6 +156,14 @@ impl Template {
         Key::new(&self.namespace, &self.name)
     }
 
+    pub fn identity(&self) -> Identity {
+        Identity::new(&self.api_version, &self.kind, self.key())
+    }
+
+    pub fn workload(&self) -> Option<Workload> {
+        Workload::of(&self.identity().group, &self.kind)
+    }
+
     pub fn is_deployment(&self) -> bool {
         self.api_version == "apps/v1" && self.kind == "Deployment"
     }
@@ -188,9 +180,9 @@ pub fn rollout(key: Key) -> RolloutRef {
     RolloutRef { kind, key }
 }
 
-/// The key of the binding that Karmada makes for a Deployment.
-pub fn deployment_binding(deployment: &Key) -> Key {
-    deployment.sibling(format!("{}-deployment", deployment.name))
+/// The key of the binding that Karmada makes for a template.
+pub fn binding_of(kind: &str, template: &Key) -> Key {
+    RolloutRef::karmada_binding(kind, template).key
 }
 
 impl Binding {
@@ -231,8 +223,8 @@ impl Binding {
     }
 
     /// One counter of the cluster's status, from the latest entry that has it.
-    pub fn figure<T>(&self, cluster: &str, pick: impl Fn(ReplicaCounts) -> Option<T>) -> Option<T> {
-        self.reports(cluster).find_map(|report| pick(report.status?))
+    pub fn figure<T>(&self, cluster: &str, pick: impl Fn(&WorkloadStatus) -> Option<T>) -> Option<T> {
+        self.reports(cluster).find_map(|report| pick(report.status.as_ref()?))
     }
 
     pub fn assigned(&self) -> i64 {

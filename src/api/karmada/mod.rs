@@ -2,18 +2,24 @@
 
 mod binding;
 mod estimate;
+mod overrides;
 mod policy;
+mod selectors;
 mod work;
 
 pub use binding::*;
 pub use estimate::*;
+pub use overrides::*;
 pub use policy::*;
+pub use selectors::*;
 use serde::Deserialize;
 pub use work::*;
 
 use super::{Condition, Conditions, Key, Kind, Meta, Name, null_as_default};
 
 pub mod label {
+    /// On a template: a member may set its own replicas.
+    pub const RETAIN_REPLICAS: &str = "resourcetemplate.karmada.io/retain-replicas";
     pub const BINDING_ID: &str = "resourcebinding.karmada.io/permanent-id";
     pub const CLUSTER_BINDING_ID: &str = "clusterresourcebinding.karmada.io/permanent-id";
 }
@@ -26,10 +32,15 @@ pub mod annotation {
     pub const BINDING_NAME: &str = "resourcebinding.karmada.io/name";
     pub const CLUSTER_BINDING_NAME: &str = "clusterresourcebinding.karmada.io/name";
     pub const APPLIED_PLACEMENT: &str = "policy.karmada.io/applied-placement";
+    pub const APPLIED_OVERRIDES: &str = "policy.karmada.io/applied-overrides";
+    pub const APPLIED_CLUSTER_OVERRIDES: &str = "policy.karmada.io/applied-cluster-overrides";
     pub const TEMPLATE_GENERATION: &str = "resourcetemplate.karmada.io/generation";
 }
 
 pub const BINDING_KINDS: [Kind; 2] = [Kind::KarmadaBinding, Kind::KarmadaClusterBinding];
+
+/// The kinds of template that are always watched. Any other is read when its binding is looked at.
+pub const TEMPLATE_KINDS: [Kind; 4] = [Kind::Deployment, Kind::StatefulSet, Kind::DaemonSet, Kind::Job];
 
 pub fn binding_kind(key: &Key) -> Kind {
     if key.is_namespaced() { Kind::KarmadaBinding } else { Kind::KarmadaClusterBinding }
@@ -39,9 +50,11 @@ pub fn policy_kind(key: &Key) -> Kind {
     if key.is_namespaced() { Kind::KarmadaPolicy } else { Kind::KarmadaClusterPolicy }
 }
 
+const EXECUTION_PREFIX: &str = "karmada-es-";
+
 /// The namespace that holds a cluster's Works.
 pub fn execution_namespace(cluster: &str) -> String {
-    format!("karmada-es-{cluster}")
+    format!("{EXECUTION_PREFIX}{cluster}")
 }
 
 /// What an object is filed under in the state: a binding under its policy, a Work under its binding.
@@ -97,6 +110,11 @@ pub struct Nodes {
 }
 
 impl Cluster {
+    /// Whether `karmadactl cordon` has closed it to new placements.
+    pub fn is_cordoned(&self) -> bool {
+        self.spec.taints.iter().any(|taint| taint.key == "cluster.karmada.io/unschedulable")
+    }
+
     /// Its `Ready` condition, when that is not true.
     pub fn outage(&self) -> Option<&Condition> {
         self.status.conditions.get("Ready").filter(|ready| !ready.is_true())

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::{Placement, ResourceSelector};
 use crate::api::{Kind, Meta, Name, is_default, null_as_default};
 
 #[derive(Debug, Clone, Deserialize)]
@@ -19,6 +20,9 @@ pub struct PolicySpec {
     /// `None` differs from an empty suspension, so that a resume restores the policy exactly.
     pub suspension: Option<Suspension>,
     pub activation_preference: Name,
+    pub placement: Option<Placement>,
+    #[serde(deserialize_with = "null_as_default")]
+    pub resource_selectors: Vec<ResourceSelector>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

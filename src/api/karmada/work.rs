@@ -1,10 +1,10 @@
 //! A Work: the manifests for one cluster. Their bodies are read from the whole object when shown.
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 
-use super::Health;
-use crate::api::{Conditions, Meta, null_as_default};
+use super::{AppliedOverride, EXECUTION_PREFIX, Health, annotation, label};
+use crate::api::{Conditions, Meta, Time, null_as_default, workload::Wanted};
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
@@ -20,6 +20,57 @@ pub struct Work {
 #[serde(default, rename_all = "camelCase")]
 pub struct WorkSpec {
     pub suspend_dispatching: Option<bool>,
+    #[serde(rename = "workload")]
+    pub carried: Carried,
+}
+
+/// What is kept of the manifest. A binding's Work has only one.
+#[derive(Debug, Clone, Copy, Default, Deserialize)]
+#[serde(from = "WireWorkload")]
+pub struct Carried {
+    pub template_generation: Option<i64>,
+    /// After the overrides.
+    pub wanted: Wanted,
+    pub retains_replicas: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WireWorkload {
+    #[serde(deserialize_with = "null_as_default")]
+    manifests: Vec<Box<RawValue>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WireManifest {
+    metadata: Meta,
+    spec: WireSpec,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WireSpec {
+    replicas: Value,
+    update_strategy: Value,
+}
+
+impl From<WireWorkload> for Carried {
+    fn from(workload: WireWorkload) -> Self {
+        // A manifest can be of any shape, and an odd one says nothing of these.
+        let manifest = workload.manifests.first().and_then(|manifest| serde_json::from_str(manifest.get()).ok());
+        let WireManifest { metadata, spec } = manifest.unwrap_or_default();
+        let count = |value: &Value| value.as_i64().and_then(|count| i32::try_from(count).ok());
+        let generation = metadata.annotations.get(annotation::TEMPLATE_GENERATION).and_then(|text| text.parse().ok());
+        Self {
+            template_generation: generation.filter(|generation| *generation > 0),
+            wanted: Wanted {
+                replicas: count(&spec.replicas),
+                partition: count(&spec.update_strategy["rollingUpdate"]["partition"]).unwrap_or(0),
+            },
+            retains_replicas: metadata.labels.has(label::RETAIN_REPLICAS, "true"),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -35,7 +86,6 @@ pub struct WorkStatus {
 pub struct ManifestStatus {
     pub identifier: Identifier,
     pub health: Health,
-    pub status: Value,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -45,6 +95,27 @@ pub struct Identifier {
 }
 
 impl Work {
+    pub fn cluster(&self) -> &str {
+        self.meta.namespace.strip_prefix(EXECUTION_PREFIX).unwrap_or_default()
+    }
+
+    /// The overrides that went into its manifest: those of ClusterOverridePolicies, or those of OverridePolicies.
+    pub fn applied_overrides(&self, cluster_wide: bool) -> Vec<AppliedOverride> {
+        let key = if cluster_wide { annotation::APPLIED_CLUSTER_OVERRIDES } else { annotation::APPLIED_OVERRIDES };
+        self.meta.annotations.get(key).and_then(|list| serde_json::from_str(list).ok()).unwrap_or_default()
+    }
+
+    pub fn is_overridden(&self) -> bool {
+        [annotation::APPLIED_OVERRIDES, annotation::APPLIED_CLUSTER_OVERRIDES]
+            .iter()
+            .any(|key| self.meta.annotations.get(key).is_some())
+    }
+
+    /// When its `Dispatching` condition last changed.
+    pub fn dispatch_changed(&self) -> Option<Time> {
+        self.status.conditions.get("Dispatching")?.last_transition_time
+    }
+
     pub fn manifest_status(&self, position: usize) -> Option<&ManifestStatus> {
         self.status.manifest_statuses.iter().find(|status| status.identifier.ordinal == position)
     }

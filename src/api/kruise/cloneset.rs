@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 
 use super::{Hooks, Status, Template, label};
+
 use crate::api::{
     IntOrPercent, Kind, LabelSelector, Meta, Name, RolloutKind, RolloutRef, Write, join_api_version, null_as_default,
 };
@@ -108,6 +109,24 @@ impl CloneSet {
     /// Whether Karmada overwrites it from a template on another server.
     pub fn is_propagated(&self) -> bool {
         self.meta.labels.has("karmada.io/managed", "true")
+    }
+
+    /// Whether it is on a Karmada API server, where no controller gives it pods.
+    pub fn is_karmada_template(&self) -> bool {
+        let claims = ["propagationpolicy.karmada.io/name", "clusterpropagationpolicy.karmada.io/name"];
+        !self.is_propagated() && claims.iter().any(|claim| self.meta.annotations.get(claim).is_some())
+    }
+
+    /// The name of the Kruise Rollout that is releasing it, and so sets its partition.
+    pub fn kruise_rollout(&self) -> Option<Name> {
+        let marks = [
+            ("rollouts.kruise.io/in-progressing", "rolloutName"),
+            ("batchrelease.rollouts.kruise.io/control-info", "name"),
+        ];
+        marks.iter().find_map(|(annotation, field)| {
+            let mark: Value = serde_json::from_str(self.meta.annotations.get(annotation)?).ok()?;
+            mark[field].as_str().map(Name::from)
+        })
     }
 
     /// A merge patch of the spec or the metadata, laid out for `writable_version`.

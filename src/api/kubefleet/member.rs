@@ -87,6 +87,11 @@ pub enum Heartbeat {
 }
 
 impl MemberCluster {
+    /// Whether it has the taint that `kubectl fleet draincluster` sets.
+    pub fn is_cordoned(&self) -> bool {
+        self.spec.taints.iter().any(|taint| taint.key == "cordon-key")
+    }
+
     pub fn agent(&self) -> Option<&AgentStatus> {
         self.status.agent_status.iter().find(|status| status.agent == "MemberAgent")
     }

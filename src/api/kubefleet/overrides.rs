@@ -1,9 +1,17 @@
-//! Override snapshots. Their patch values are not kept: they can be a Secret's.
+//! Overrides and their snapshots. Their patch values are not kept: they can be a Secret's.
 
 use serde::Deserialize;
+use serde_json::Value;
 
-use super::{ClusterSelector, Identity};
-use crate::api::{Key, Labels, Meta, Name, null_as_default};
+use super::{ClusterSelector, Identity, label};
+use crate::api::{Fingerprint, Key, Labels, Meta, Name, null_as_default};
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Override {
+    #[serde(rename = "metadata")]
+    pub meta: Meta,
+    pub spec: OverrideSpec,
+}
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct OverrideSnapshot {
@@ -21,9 +29,25 @@ pub struct OverrideSnapshotSpec {
     pub override_hash: Name,
 }
 
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct OverrideSpec {
+    pub reach: OverrideReach,
+    /// Of the whole spec, patch values included.
+    pub fingerprint: Fingerprint,
+}
+
+impl TryFrom<Value> for OverrideSpec {
+    type Error = serde_json::Error;
+
+    fn try_from(spec: Value) -> Result<Self, Self::Error> {
+        Ok(Self { reach: OverrideReach::deserialize(&spec)?, fingerprint: Fingerprint::of(&spec) })
+    }
+}
+
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct OverrideSpec {
+pub struct OverrideReach {
     pub placement: Option<PlacementLink>,
     #[serde(alias = "clusterResourceSelectors", deserialize_with = "null_as_default")]
     pub resource_selectors: Vec<Identity>,
@@ -60,10 +84,23 @@ impl OverrideRule {
     }
 }
 
+impl Override {
+    /// The snapshot that the hub would make of it now.
+    pub fn as_snapshot(&self) -> OverrideSnapshot {
+        let spec = OverrideSnapshotSpec { override_spec: self.spec.clone(), override_hash: Name::default() };
+        OverrideSnapshot { meta: self.meta.clone(), spec }
+    }
+}
+
 impl OverrideSnapshot {
+    /// The override that it was made from.
+    pub fn parent(&self) -> Key {
+        self.meta.key().sibling(self.meta.labels.get(label::PARENT_OVERRIDE).unwrap_or(&self.meta.name))
+    }
+
     /// The placement that this override is confined to, if any.
     pub fn placement(&self) -> Option<Key> {
-        let link = self.spec.override_spec.placement.as_ref()?;
+        let link = self.spec.override_spec.reach.placement.as_ref()?;
         Some(if link.scope == "Namespaced" {
             Key::new(&self.meta.namespace, &link.name)
         } else {
@@ -72,11 +109,11 @@ impl OverrideSnapshot {
     }
 
     pub fn rules(&self) -> &[OverrideRule] {
-        &self.spec.override_spec.policy.override_rules
+        &self.spec.override_spec.reach.policy.override_rules
     }
 
     pub fn selects(&self, manifest: &Identity) -> bool {
-        self.spec.override_spec.resource_selectors.iter().any(|selector| {
+        self.spec.override_spec.reach.resource_selectors.iter().any(|selector| {
             let whole_namespace = self.meta.namespace.is_empty()
                 && selector.is_namespace()
                 && !manifest.namespace.is_empty()

@@ -119,6 +119,18 @@ impl Budget {
         unavailable_period: 60,
     };
 
+    pub fn of(max_unavailable: Option<IntOrPercent>, max_surge: Option<IntOrPercent>, unavailable_period: i64) -> Self {
+        let read = |given, default| match given {
+            Some(IntOrPercent::Quoted(_)) => IntOrPercent::Count(0),
+            given => given.unwrap_or(default),
+        };
+        Self {
+            max_unavailable: read(max_unavailable, Self::DEFAULT.max_unavailable),
+            max_surge: read(max_surge, Self::DEFAULT.max_surge),
+            unavailable_period,
+        }
+    }
+
     pub fn is_zero(&self) -> bool {
         self.max_unavailable.is_zero() && self.max_surge.is_zero()
     }
@@ -207,15 +219,18 @@ impl Placement {
 
     pub fn budget(&self) -> Budget {
         let Some(given) = self.rolling_update() else { return Budget::DEFAULT };
-        Budget {
-            max_unavailable: given.max_unavailable.unwrap_or(Budget::DEFAULT.max_unavailable),
-            max_surge: given.max_surge.unwrap_or(Budget::DEFAULT.max_surge),
-            unavailable_period: given.unavailable_period_seconds.unwrap_or(Budget::DEFAULT.unavailable_period),
-        }
+        let unavailable_period = given.unavailable_period_seconds.unwrap_or(Budget::DEFAULT.unavailable_period);
+        Budget::of(given.max_unavailable, given.max_surge, unavailable_period)
     }
 
     pub fn is_external(&self) -> bool {
         self.spec.strategy.as_ref().is_some_and(|strategy| strategy.method == StrategyType::External)
+    }
+
+    /// Whether members copy each object's own status into their Works.
+    pub fn mirrors_status(&self) -> bool {
+        let strategy = self.spec.strategy.as_ref().and_then(|strategy| strategy.rest.get("reportBackStrategy"));
+        strategy.is_some_and(|strategy| strategy["type"] == "Mirror")
     }
 
     pub fn apply_strategy(&self) -> ApplyStrategy {

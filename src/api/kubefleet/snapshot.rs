@@ -82,6 +82,11 @@ impl ResourceSnapshot {
         self.contents.iter().take(self.selected)
     }
 
+    /// What its envelopes hold.
+    pub fn enclosed(&self) -> impl Iterator<Item = &Identity> {
+        self.contents.iter().skip(self.selected)
+    }
+
     pub fn is_master(&self) -> bool {
         self.meta.annotations.get(annotation::RESOURCE_HASH).is_some()
     }

@@ -25,6 +25,8 @@ pub struct UpdateRun {
 #[serde(default, rename_all = "camelCase")]
 pub struct RunSpec {
     pub placement_name: Name,
+    /// Empty for the latest.
+    pub resource_snapshot_index: Name,
     state: Name,
 }
 
@@ -33,7 +35,6 @@ pub enum RunState {
     Initialize,
     Run,
     Stop,
-    Abandoned,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -122,23 +123,22 @@ impl UpdateRun {
         run_kind(&self.meta.key())
     }
 
-    /// KubeFleet releases have named `spec.state` in three ways, and the first release had no such field.
     pub fn state(&self) -> RunState {
         match &*self.spec.state {
-            "Initialize" | "NotStarted" => RunState::Initialize,
-            "Stop" | "Pause" | "Stopped" => RunState::Stop,
-            "Abandon" | "Abandoned" => RunState::Abandoned,
+            _ if self.ignores_state() => RunState::Run,
+            "Initialize" => RunState::Initialize,
+            "Stop" => RunState::Stop,
             _ => RunState::Run,
         }
     }
 
-    /// The values of `spec.state` for running and for stopped, in the release of KubeFleet that made this run.
-    pub fn state_words(&self) -> Option<(&'static str, &'static str)> {
+    /// Whether it shows itself to be of a KubeFleet before v0.2, which runs it whatever `spec.state` says.
+    /// Those releases use other words, except for `Initialize`, in which a later one starts no stage.
+    pub fn ignores_state(&self) -> bool {
         match &*self.spec.state {
-            "" => None,
-            "Execute" | "Pause" => Some(("Execute", "Pause")),
-            "NotStarted" | "Started" | "Stopped" => Some(("Started", "Stopped")),
-            _ => Some(("Run", "Stop")),
+            "Run" | "Stop" => false,
+            "Initialize" => self.status.conditions.get("Progressing").is_some(),
+            _ => true,
         }
     }
 
@@ -151,7 +151,7 @@ impl UpdateRun {
     }
 
     pub fn is_over(&self) -> bool {
-        self.failure().is_some() || holds(&self.status.conditions, "Succeeded") || self.state() == RunState::Abandoned
+        self.failure().is_some() || holds(&self.status.conditions, "Succeeded")
     }
 
     pub fn current_stage(&self) -> Option<&Stage> {

@@ -10,15 +10,15 @@ use crate::{
     rollout::{Code, Next, Phase, Summary},
 };
 
-/// An edit to a selected resource leaves no trace on the hub until its controller has looked at it.
-/// A verdict must therefore hold this long, which also rides out a stale watch cache.
+/// A verdict must hold this long, or until the deadline. That rides out a stale watch cache, and gives the hub time
+/// to notice an edit to an object that we may not read.
 const SETTLE: Duration = Duration::from_secs(2);
 /// For a stuck rollout that may be about to mend itself.
 const LONG_SETTLE: Duration = Duration::from_secs(30);
 
 #[derive(Debug, PartialEq)]
 pub enum Ruling {
-    /// A verdict is settling, which is worth going a little past the deadline for.
+    /// A verdict has been heard, and must hold a little longer.
     Settling,
     Waiting,
     Reached(Status),
@@ -64,7 +64,7 @@ impl Judge {
         };
         let since = held.filter(|(before, _)| *before == status).map_or(now, |(_, since)| since);
         let patient = status == Status::Stuck && may_mend_itself(summary) && now < self.deadline;
-        if now - since >= if patient { LONG_SETTLE } else { SETTLE } {
+        if now - since >= if patient { LONG_SETTLE } else { SETTLE } || now >= self.deadline {
             return Ruling::Reached(status);
         }
         self.held = Some((status, since));

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    api::{Failure, Key, Kind, Meta, Name, Query, Record, Time, salvage_meta, time},
+    api::{Failure, Identity, Key, Kind, Meta, Name, Query, Record, Time, salvage_meta, time},
     cluster::items::Piece,
 };
 
@@ -26,6 +26,8 @@ pub struct Index {
     pub newest: Option<Time>,
     pub foreign_objects: usize,
     pub has_list: bool,
+    /// It says when it was taken.
+    pub is_dated: bool,
     /// Items with no kind of their own. Their list gives it, and may do so only after them.
     untyped: Vec<Found>,
 }
@@ -73,13 +75,14 @@ impl Head {
 
     /// The kind that a typed list such as `WorkList` holds.
     fn listed_kind(&self) -> Option<Kind> {
-        wanted_kind(&self.api_version, self.kind.strip_suffix("List")?)
+        Kind::of(&self.api_version, self.kind.strip_suffix("List")?).filter(|kind| *kind != Kind::Secret)
     }
 }
 
-fn wanted_kind(api_version: &str, name: &str) -> Option<Kind> {
-    Kind::of(api_version, name)
-        .filter(|kind| !matches!(kind, Kind::Secret | Kind::ConfigMap | Kind::Namespace | Kind::Event))
+/// Whether a kind says something of a rollout by itself. Any other is kept only in case it is a rollout's template,
+/// a selected object or an Event.
+pub fn is_own(kind: Kind) -> bool {
+    !matches!(kind, Kind::Other(_) | Kind::ConfigMap | Kind::Namespace | Kind::Event)
 }
 
 impl Found {
@@ -116,10 +119,13 @@ impl Index {
             self.untyped = outer;
         } else if head.kind.is_empty() {
             self.untyped.extend(in_list.then(|| Found::of(json, head.metadata, place)));
-        } else if let Some(kind) = wanted_kind(&head.api_version, &head.kind) {
-            self.keep(kind, Found::of(json, head.metadata, place));
         } else {
-            self.foreign_objects += 1;
+            let identity = || Identity::new(&head.api_version, &head.kind, head.metadata.key());
+            let kind = Kind::of(&head.api_version, &head.kind).unwrap_or_else(|| Kind::of_manifest(&identity()));
+            self.foreign_objects += usize::from(!is_own(kind) || kind == Kind::Secret);
+            if kind != Kind::Secret {
+                self.keep(kind, Found::of(json, head.metadata, place));
+            }
         }
     }
 
@@ -129,6 +135,7 @@ impl Index {
             self.objects.entry(kind).or_default();
         }
         self.newest = self.newest.max(head.rollscope_taken);
+        self.is_dated |= head.rollscope_taken.is_some();
         self.has_list |= head.kind.ends_with("List") && self.untyped.is_empty();
         let untyped = std::mem::take(&mut self.untyped);
         if let Some(kind) = head.listed_kind() {
@@ -137,7 +144,7 @@ impl Index {
     }
 
     fn keep(&mut self, kind: Kind, found: Found) {
-        self.newest = self.newest.max(found.newest);
+        self.newest = self.newest.max(found.newest.filter(|_| is_own(kind)));
         self.insert(kind, found.key, found.entry);
     }
 
@@ -153,6 +160,7 @@ impl Index {
         self.newest = self.newest.max(other.newest);
         self.foreign_objects += other.foreign_objects;
         self.has_list |= other.has_list;
+        self.is_dated |= other.is_dated;
         for (kind, objects) in other.objects {
             if self.objects.entry(kind).or_default().is_empty() {
                 self.objects.insert(kind, objects);

@@ -23,6 +23,7 @@ use super::{
     Freshness, Reader, Reply,
     items::{Piece, Splitter, SyntaxError},
 };
+use crate::api::Provenance;
 use crate::api::{
     Change, Discovery, Failure, Key, Kind, NextStep, Problem, Query, Record, Served, Time, command, next_step,
 };
@@ -40,7 +41,10 @@ fn collect_again() -> NextStep {
 }
 
 #[derive(Clone)]
-pub struct Dump(Arc<Index>);
+pub struct Dump {
+    index: Arc<Index>,
+    is_dated: bool,
+}
 
 impl Dump {
     /// A file, a folder of them, or `-` for standard input.
@@ -60,8 +64,8 @@ impl Dump {
     }
 
     fn of(index: Index, name: &str) -> Result<Self, Problem> {
-        if index.kinds().next().is_some() {
-            return Ok(Self(Arc::new(index)));
+        if index.kinds().any(index::is_own) {
+            return Ok(Self { is_dated: index.is_dated, index: Arc::new(index) });
         }
         let found = match index.foreign_objects {
             0 if index.has_list => "only an empty list, so check the context and the namespace",
@@ -75,11 +79,16 @@ impl Dump {
 
     /// The newest timestamp in it, which is as near as one can get to when it was taken.
     pub fn taken(&self) -> Option<Time> {
-        self.0.newest
+        self.index.newest
+    }
+
+    /// For when the user has said which moment it is.
+    pub fn dated(self) -> Self {
+        Self { is_dated: true, ..self }
     }
 
     pub fn select(&self, query: &Query) -> Result<Vec<Record>, Failure> {
-        self.0.select(query)
+        self.index.select(query)
     }
 }
 
@@ -187,6 +196,19 @@ fn line_at(text: &[u8], offset: usize) -> usize {
 
 fn read_text(index: &mut Index, name: &str, source: impl Read) -> Result<(), Problem> {
     for block in paste::blocks(&whole_text(name, source)?) {
+        if paste::is_describe_output(block.text) {
+            return Err(Problem::new(
+                format!("{name} is the output of `kubectl describe`, which leaves too much out"),
+                paste::instead_of_describe(block.text).map_or_else(collect_again, |get| {
+                    next_step![
+                        "get the object as YAML with ",
+                        get,
+                        ", or collect everything with ",
+                        command!("rollscope dump > hub.json")
+                    ]
+                }),
+            ));
+        }
         let is_json = block.text.trim_start().starts_with(['{', '[']);
         // YAML's flow style starts like JSON, so try YAML if the text is not JSON.
         let read = if is_json {
@@ -236,9 +258,13 @@ impl Reader for Dump {
     }
 
     fn discover(&self) -> Reply<'_, Discovery> {
-        let served = self.0.kinds().map(|kind| Served { kind, preferred: true, watchable: true }).collect();
+        let served = self.index.kinds().map(|kind| Served { kind, preferred: true, watchable: true }).collect();
         // What a dump leaves out cannot be told from what does not exist.
         async move { Ok(Discovery { served, incomplete: vec!["whatever the dump leaves out".into()] }) }.boxed()
+    }
+
+    fn provenance(&self) -> Provenance {
+        if self.is_dated { Provenance::File } else { Provenance::UndatedFile }
     }
 
     fn probe(&self) -> Reply<'_, ()> {

@@ -1,5 +1,10 @@
 //! Finds the data in what people paste: inside Markdown fences, and between shell prompts.
 
+use crate::{
+    api::command,
+    api::{Command, Key, Kind},
+};
+
 pub struct Block<'a> {
     pub text: &'a str,
     pub lines_before: usize,
@@ -41,4 +46,22 @@ fn is_shell(line: &str) -> bool {
     let prompt = line.split_once(['$', '#', '%', '>']).map(|(prompt, _)| prompt);
     OPENINGS.iter().any(|opening| line.starts_with(opening))
         || (!is_data && prompt.is_some_and(|prompt| !prompt.contains(": ") && !prompt.contains('"')))
+}
+
+/// The value of a field at the margin of `kubectl describe` output.
+fn described<'a>(text: &'a str, field: &str) -> Option<&'a str> {
+    text.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':')).map(str::trim)
+}
+
+pub fn is_describe_output(text: &str) -> bool {
+    text.trim_start().starts_with("Name: ") && described(text, "Annotations").is_some()
+}
+
+/// The command that gets the described object as YAML.
+pub fn instead_of_describe(text: &str) -> Option<Command> {
+    let kind = Kind::of(described(text, "API Version")?, described(text, "Kind")?)?;
+    let key = Key::new(described(text, "Namespace").unwrap_or_default(), described(text, "Name")?);
+    Some(
+        command!("kubectl get {} {}", kind.qualified(), key.name).in_namespace(&key.namespace).and(command!("-o yaml")),
+    )
 }

@@ -14,6 +14,7 @@ use super::{
     file::{Contents, Segment, Tag},
     snapshot::{Effect, Snapshot, matching},
 };
+use crate::api::Provenance;
 use crate::{
     api::{Change, Discovery, Key, Kind, Problem, Query, Record, Served, Time, time},
     cluster::{Freshness, Reader, Reply},
@@ -191,6 +192,10 @@ impl Reader for Player {
         let listed = snapshot.0.iter().filter(|(_, table)| table.objects.is_some());
         let served = listed.map(|(kind, _)| Served { kind: *kind, preferred: true, watchable: true }).collect();
         async move { Ok(Discovery { served, incomplete: vec!["whatever the recording leaves out".into()] }) }.boxed()
+    }
+
+    fn provenance(&self) -> Provenance {
+        Provenance::File
     }
 
     fn probe(&self) -> Reply<'_, ()> {

@@ -29,6 +29,8 @@ struct Running {
     since: Time,
     /// The pods that stay ready while the others start.
     kept: i32,
+    /// Those pods are of an earlier generation.
+    replaces: bool,
     /// Its image never starts.
     broken: bool,
 }
@@ -104,13 +106,16 @@ impl<'a> Member<'a> {
         let kept = match self.running {
             _ if self.is_held() || !self.reachable => return None,
             Some(old) if (old.generation, old.replicas) == (generation, replicas) => return None,
-            Some(old) => (self.ready(old) - i32::from(old.generation != generation)).max(0),
+            // A Deployment's default maxUnavailable is a quarter, rounded down.
+            Some(old) if old.generation != generation => self.ready(old).min(replicas - replicas / 4),
+            Some(old) => self.ready(old),
             None => replicas,
         };
         let image =
             self.pass.template["spec"]["template"]["spec"]["containers"][0]["image"].as_str().unwrap_or_default();
         let broken = containers::never_starts(image);
-        let running = Running { generation, replicas, since: time::whole(self.pass.now), kept, broken };
+        let replaces = self.running.is_some_and(|old| old.generation != generation || !self.has_started(old));
+        let running = Running { generation, replicas, since: time::whole(self.pass.now), kept, replaces, broken };
         Some(json!({"metadata": {"annotations": {RUNNING: json!(running).to_string()}}}))
     }
 
@@ -118,21 +123,45 @@ impl<'a> Member<'a> {
         running.replicas.min(capacity(self.pass.state, self.name()))
     }
 
+    fn has_started(&self, running: Running) -> bool {
+        !running.broken && self.pass.now >= time::after(running.since, START_SECONDS)
+    }
+
     fn ready(&self, running: Running) -> i32 {
-        let started = !running.broken && self.pass.now >= time::after(running.since, START_SECONDS);
-        self.fitting(running).min(if started { i32::MAX } else { running.kept })
+        self.fitting(running).min(if self.has_started(running) { i32::MAX } else { running.kept })
+    }
+
+    /// All its pods, and those of them that are new. The default maxSurge is a quarter, rounded up.
+    fn pods(&self, running: Running) -> (i32, i32) {
+        if !running.replaces || self.has_started(running) {
+            return (running.replicas, running.replicas);
+        }
+        let (old, most) = (self.ready(running), running.replicas + (running.replicas + 3) / 4);
+        let new = (most - old).min(running.replicas);
+        (old + new, new)
     }
 
     fn work_status(&self, work: &Work) -> Option<Value> {
         let (running, held) = (self.running.filter(|_| self.reachable)?, self.is_held());
-        let ready = self.ready(running);
-        let mut status = json!({"replicas": running.replicas, "updatedReplicas": running.replicas, "resourceTemplateGeneration": running.generation});
-        json_patch::merge(&mut status, &json!({"readyReplicas": Some(ready).filter(|ready| *ready > 0)}));
+        let (ready, (pods, updated)) = (self.ready(running), self.pods(running));
+        let generation = running.generation;
+        let mut status = json!({"generation": generation, "observedGeneration": generation, "resourceTemplateGeneration": generation});
+        let counts = [
+            ("replicas", pods),
+            ("updatedReplicas", updated),
+            ("readyReplicas", ready),
+            ("availableReplicas", ready),
+            ("unavailableReplicas", pods - ready),
+        ];
+        for (field, count) in counts.into_iter().filter(|(_, count)| *count > 0) {
+            status[field] = count.into();
+        }
         let conditions = [
             Condition::new("Dispatching", !held, if held { "SuspendDispatching" } else { "Dispatching" }, ""),
             Condition::new("Applied", true, "AppliedSuccessful", ""),
         ];
-        let health = if ready == running.replicas { "Healthy" } else { "Unhealthy" };
+        // This is Karmada's own rule, by which one old pod that is ready vouches for one new pod that is not.
+        let health = if updated >= running.replicas && ready >= updated { "Healthy" } else { "Unhealthy" };
         Some(json!({"status": {
             "conditions": self.pass.conditions(&work.status.conditions, conditions),
             "manifestStatuses": [{"identifier": {"ordinal": 0}, "health": health, "status": status}],
@@ -141,9 +170,11 @@ impl<'a> Member<'a> {
 
     /// Its item of the binding's aggregated status.
     pub fn report(&self) -> Option<Value> {
-        let manifest = self.work?.manifest_status(0)?;
-        let health = if manifest.health == Health::Healthy { "Healthy" } else { "Unhealthy" };
-        Some(json!({"clusterName": self.name(), "applied": true, "health": health, "status": manifest.status}))
+        let work = self.pass.state.record(Kind::KarmadaWork, &self.key)?.body()?;
+        let manifest = work.pointer("/status/manifestStatuses/0")?;
+        Some(
+            json!({"clusterName": self.name(), "applied": true, "health": manifest["health"], "status": manifest["status"]}),
+        )
     }
 
     pub fn unschedulable(&self) -> Option<i32> {

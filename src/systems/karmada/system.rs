@@ -2,11 +2,13 @@
 
 use serde_json::{Map, Value, json};
 
+use super::decide::delivery;
 use super::{
     act::pause,
     decide::deschedule::{Decision, Ineligible},
-    explain::{analysis::Analysis, pages, report, works},
+    explain::{analysis::Analysis, pages, report, unbound, works},
 };
+use crate::{api::karmada::TEMPLATE_KINDS, rollout::Scrutiny};
 use crate::{
     api::{
         ConditionStatus, Kind, Name, Problem, Query, Record, RolloutRef, Time,
@@ -23,11 +25,19 @@ use crate::{
 pub struct Karmada;
 
 impl System for Karmada {
-    fn report(&self, moment: Moment, rollout: &RolloutRef) -> Report {
+    fn assess(&self, moment: Moment, rollout: &RolloutRef) -> Report {
         match Analysis::of(moment, rollout) {
             Ok(analysis) => report::report(&analysis),
-            Err(gap) => Report::unknown(rollout, &[gap]),
+            Err(gap) => unbound::report(moment, rollout, gap),
         }
+    }
+
+    fn own_evidence(&self, moment: Moment, rollout: &RolloutRef, scrutiny: Scrutiny) -> Vec<Query> {
+        let family = Family::of(moment.state, &rollout.key).ok().filter(|_| scrutiny == Scrutiny::Close);
+        let Some(family) = family.filter(|family| !TEMPLATE_KINDS.contains(&family.template_query().kind)) else {
+            return Vec::new();
+        };
+        vec![family.template_query(), delivery::whole_works(family.binding)]
     }
 
     fn plan(&self, moment: Moment, rollout: &RolloutRef, _: WhatIf) -> PlanReport {
@@ -60,7 +70,7 @@ impl System for Karmada {
             Part::Work(cluster) => vec![works::needs(moment.state, rollout, cluster)],
             Part::Versions => Family::of(moment.state, &rollout.key)
                 .ok()
-                .and_then(|family| pages::template(family.binding))
+                .and_then(|family| pages::template(&family))
                 .into_iter()
                 .collect(),
             Part::Changes(_) | Part::History => Vec::new(),

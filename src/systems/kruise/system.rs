@@ -2,11 +2,13 @@
 
 use serde_json::{Value, json};
 
+use super::explain::{owners, partial};
 use super::{
     act,
     decide::{Bodies, How, Inputs, writes},
     explain::{analysis::Analysis, forecast, forecast::with_settings, pages, pod, summary, targets},
 };
+use crate::rollout::Phase;
 use crate::{
     api::{Name, Problem, Query, RolloutRef, Write},
     page::Page,
@@ -30,11 +32,17 @@ fn analysed<T>(moment: Moment, rollout: &RolloutRef, answer: impl FnOnce(&Analys
 }
 
 impl System for Kruise {
-    fn report(&self, moment: Moment, rollout: &RolloutRef) -> Report {
-        let family = match whole_family(moment.state, rollout) {
+    fn assess(&self, moment: Moment, rollout: &RolloutRef) -> Report {
+        let family = match Family::of(moment.state, &rollout.key) {
             Ok(family) => family,
-            Err(gaps) => return Report::unknown(rollout, &gaps),
+            Err(gap) => return Report::unknown(rollout, &[gap]),
         };
+        if let Some(template) = owners::karmada_template(family.set).filter(|_| family.active.is_empty()) {
+            return Report::of_causes(rollout, Phase::Unknown, vec![template]);
+        }
+        if !family.gaps.is_empty() {
+            return partial::report(family.set, rollout, &family.gaps);
+        }
         let analysis = Analysis::of(&family, moment);
         Report {
             stages: Vec::new(),

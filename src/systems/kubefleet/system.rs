@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
+use super::explain::{causes, edits, jobs, partial};
 use super::{
     act,
     act::{pause, pause::PauseState},
@@ -15,6 +16,7 @@ use super::{
     explain,
     explain::{analysis::Analysis, forecast, revisions, run_forecast, targets, works},
 };
+use crate::rollout::Scrutiny;
 use crate::{
     api::{
         Kind, Name, Problem, Query, Record, RolloutRef, Time, Write,
@@ -39,8 +41,24 @@ fn tried(budget: Budget, what_if: WhatIf) -> Budget {
 }
 
 impl System for KubeFleet {
-    fn report(&self, moment: Moment, rollout: &RolloutRef) -> Report {
+    fn assess(&self, moment: Moment, rollout: &RolloutRef) -> Report {
         targets::report(moment, rollout)
+    }
+
+    fn own_evidence(&self, moment: Moment, rollout: &RolloutRef, scrutiny: Scrutiny) -> Vec<Query> {
+        let Ok(family) = Family::of(moment.state, &rollout.key) else { return Vec::new() };
+        // Only the objects can tell an edit that waits for its snapshot from one that was undone.
+        let marked = family.latest.and_then(|latest| latest.change_detected());
+        let may_be_undone = marked.is_some_and(|at| moment.now < explain::analysis::mark_expiry(at, moment));
+        let objects = (scrutiny == Scrutiny::Close || may_be_undone).then(|| edits::needs(&family));
+        let works = jobs::needs(&family).or_else(|| causes::removal::needs(&family));
+        let others = works.into_iter().chain(partial::needs(&family)).chain(causes::overrides::needs(&family));
+        objects.into_iter().flatten().chain(others).collect()
+    }
+
+    fn action_needs(&self, state: &State, rollout: &RolloutRef) -> Vec<Query> {
+        let is_external = Family::of(state, &rollout.key).is_ok_and(|family| family.placement.is_external());
+        is_external.then(|| act::staged::run_schema(&rollout.key)).into_iter().collect()
     }
 
     fn plan(&self, moment: Moment, rollout: &RolloutRef, what_if: WhatIf) -> PlanReport {

@@ -179,9 +179,13 @@ fn pick_fixed_ignores_taints_and_names_what_is_missing() {
 
 #[test]
 fn a_namespaced_placement_needs_its_namespace_on_a_cluster_that_lists_them() {
-    let mut world = World::of(&["a", "b", "c"]);
-    report(&mut world, "a", json!({"namespaces": {"shop": "w"}}));
-    report(&mut world, "b", json!({"namespaces": {"blog": "w"}}));
+    let mut world = World::of(&["a", "b", "c", "d"]);
+    let collected = json!([{"type": "NamespaceCollectionSucceeded", "status": "True", "reason": "Succeeded"}]);
+    report(&mut world, "a", json!({"conditions": collected, "namespaces": {"shop": "w"}}));
+    report(&mut world, "b", json!({"conditions": collected, "namespaces": {"blog": "w"}}));
+    // Without the condition the list is ignored, and with it a missing list is an empty one.
+    report(&mut world, "c", json!({"namespaces": {"blog": "w"}}));
+    report(&mut world, "d", json!({"conditions": collected}));
     world.create(&placement(true, Value::Null));
     world.settle();
     assert_eq!(world.clusters(), ["a", "c"]);

@@ -26,9 +26,8 @@ fn a_kind_that_drops_out_of_discovery_is_not_taken_off_the_members_at_once() {
 
 #[test]
 fn a_kind_that_can_no_longer_be_watched_holds_up_only_the_snapshots() {
-    let job = Kind::discovered("batch", "v1", "Job", "jobs", true);
     let broken = Failure::Server { code: 500, message: "conversion webhook failed".into(), retry_after: None };
-    for (kind, failure) in [(Kind::Secret, Failure::Forbidden("no".into())), (job, broken)] {
+    for (kind, failure) in [(Kind::Secret, Failure::Forbidden("no".into())), (Kind::Job, broken)] {
         let mut world = placed_on(&["a"]);
         world.create(&object(kind, "shop", "kept", json!({})));
         world.settle();

@@ -1,7 +1,7 @@
 //! rollscope beside OpenKruise's manager, with its webhooks and its Lease.
 
 mod handover;
-mod manager;
+pub mod manager;
 mod past;
 mod pausing;
 mod predicting;

@@ -26,11 +26,20 @@ impl Server {
         crds.retain(|crd| {
             groups.iter().any(|group| crd["spec"]["group"].as_str().is_some_and(|name| name.contains(group)))
         });
+        self.establish(&crds);
+    }
+
+    /// Installs every CRD in a folder.
+    pub fn install_crds_from(&self, folder: &Path) {
+        self.establish(&documents_under(folder, &[""]));
+    }
+
+    pub fn establish(&self, crds: &[Value]) {
         let collection = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
-        for crd in &crds {
+        for crd in crds {
             self.expect("POST", collection, Some(crd));
         }
-        for crd in &crds {
+        for crd in crds {
             let spec = &crd["spec"];
             let version =
                 spec["versions"].as_array().unwrap().iter().find(|version| version["storage"] == true).unwrap();

@@ -7,10 +7,13 @@ use super::{
     suspension::{PauseState, Saved},
 };
 use crate::{
-    api::{Name, Problem, Write, command, karmada::*, next_step, pause::Pause, text},
+    api::{Name, Problem, Time, Write, command, karmada::*, next_step, pause::Pause, text},
     rollout::{Action, FieldChange, Proposal, Request, StepSize, problem},
     state::karmada::Family,
-    systems::karmada::decide::copies::{ClusterCopy, Stage, latest_generation},
+    systems::karmada::decide::{
+        copies::{ClusterCopy, Stage},
+        delivery::Latest,
+    },
 };
 
 struct PolicyAction<'a> {
@@ -26,7 +29,7 @@ pub fn propose(family: &Family, request: &Request) -> Result<Proposal, Problem> 
     };
     match &request.action {
         Action::Pause { reason } => Ok(subject()?.pause(reason, request)),
-        Action::Step(size) => subject()?.step(size),
+        Action::Step(size) => subject()?.step(size, request.now),
         Action::Resume => Ok(subject()?.resume()),
         Action::Approve => Err(Problem::new(
             "Karmada has no approvals",
@@ -132,7 +135,7 @@ impl PolicyAction<'_> {
         Err(Problem::new(format!("{rollout}: {stranger} {why}"), format!("name one of {}", text::some_of(order, 8))))
     }
 
-    fn step(&self, size: &StepSize) -> Result<Proposal, Problem> {
+    fn step(&self, size: &StepSize, now: Time) -> Result<Proposal, Problem> {
         let Self { family, policy, .. } = self;
         let moves = self.choose(size)?;
         let names = text::some_of(&moves, 5);
@@ -144,9 +147,9 @@ impl PolicyAction<'_> {
             }
             _ => None,
         };
-        let unsettled = ClusterCopy::all(family)
-            .into_iter()
-            .filter(|copy| !policy.suspension().holds(copy.name) && !copy.is_done());
+        let latest = Latest::of(family);
+        let copies = ClusterCopy::all(family, &latest, now);
+        let unsettled = copies.iter().filter(|copy| !policy.suspension().holds(copy.name) && !copy.is_done());
         let unsettled: Vec<_> = unsettled.map(|copy| copy.name).collect();
         let notes = [
             (!unsettled.is_empty())
@@ -158,13 +161,11 @@ impl PolicyAction<'_> {
         let revision = |generation: Option<i64>| {
             generation.map(|generation| Name::from(generation.to_string())).unwrap_or_default()
         };
-        let behind = ClusterCopy::all(family)
-            .into_iter()
-            .filter(|copy| moves.contains(copy.name) && copy.stage == Stage::Behind);
+        let behind = copies.iter().filter(|copy| moves.contains(copy.name) && copy.stage == Stage::Behind);
         let updates = behind.map(|copy| FieldChange::Revision {
             target: copy.name.clone(),
             from: revision(copy.generation),
-            to: revision(latest_generation(family)),
+            to: revision(latest.generation),
         });
         Ok(Proposal {
             changes: updates.chain(self.change(Some(&written))).collect(),

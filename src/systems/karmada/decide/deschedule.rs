@@ -99,7 +99,8 @@ pub fn question(binding: &Binding) -> Option<Question> {
     (!clusters.is_empty() && check_eligible(binding).is_ok()).then(|| Question {
         binding_uid: binding.meta.uid.clone(),
         binding_generation: binding.meta.generation,
-        workload: binding.spec.resource.clone(),
+        // The binding's generation already stands for the template's version.
+        workload: Template { resource_version: Name::default(), ..binding.spec.resource.clone() },
         clusters,
     })
 }

@@ -1,6 +1,7 @@
 //! Karmada's descheduler: its decision, and the loop that carries it out.
 
 pub mod copies;
+pub mod delivery;
 pub mod deschedule;
 mod descheduler;
 

@@ -7,7 +7,8 @@ use crate::{
     systems::karmada::{
         act::{suspension, suspension::PauseState},
         decide::{
-            copies::{ClusterCopy, latest_generation},
+            copies::{ClusterCopy, Stage},
+            delivery::Latest,
             deschedule::Decision,
         },
     },
@@ -20,10 +21,10 @@ pub struct Analysis<'a> {
     pub binding: &'a Binding,
     pub decision: Decision<'a>,
     pub copies: Vec<ClusterCopy<'a>>,
-    pub latest: Option<i64>,
+    pub latest: Latest<'a>,
     pub paused: Result<PauseState, Problem>,
     pub step_order: Vec<&'a Name>,
-    /// The last time that anything is known to have moved.
+    /// The last time that it was given something new to do.
     pub changed: Option<Time>,
 }
 
@@ -32,7 +33,11 @@ impl<'a> Analysis<'a> {
         let family = Family::of(moment.state, &rollout.key)?;
         let binding = family.binding;
         let paused = family.policy.map_or(Ok(PauseState::No), PauseState::read);
+        let latest = Latest::of(&family);
+        let copies = ClusterCopy::all(&family, &latest, moment.now);
         let changes = [
+            latest.overrides.iter().filter_map(|policy| policy.meta.last_change()).max(),
+            copies.iter().filter_map(|copy| copy.work?.meta.last_change()).max(),
             binding.meta.last_change(),
             binding.status.conditions.last_transition(),
             binding.status.last_scheduled_time,
@@ -45,8 +50,8 @@ impl<'a> Analysis<'a> {
             family,
             binding,
             decision: Decision::of(&family, moment.now),
-            copies: ClusterCopy::all(&family),
-            latest: latest_generation(&family),
+            copies,
+            latest,
             step_order: suspension::step_order(&family, paused.as_ref().unwrap_or(&PauseState::No)),
             paused,
             changed: changes.into_iter().max().flatten(),
@@ -99,19 +104,43 @@ impl<'a> Analysis<'a> {
                 .is_some_and(|(findings, changed)| time::after(changed, findings.threshold_seconds) < findings.asked_at)
     }
 
-    /// When being in flight turns into being stuck.
-    pub fn stuck_at(&self) -> Option<Time> {
+    /// When a cluster last got further. Without a watch, the last write of its status is all that can tell.
+    pub fn moved(&self, copy: &ClusterCopy) -> Option<Time> {
+        let watched = self.moment.state.progress.last(&self.rollout.key, copy.name);
+        let reported = copy.work.map_or(self.binding.meta.managers.reported, |work| work.meta.managers.reported);
+        // The status of an old version says nothing of the new one's progress.
+        self.changed.max(watched.or(reported).filter(|_| copy.is_updated()))
+    }
+
+    /// When the cluster that has waited longest last got further.
+    pub fn waiting_since(&self) -> Option<Time> {
+        let unfinished = self.copies.iter().filter(|copy| !copy.is_done() && (copy.is_updated() || !copy.held));
+        unfinished.map(|copy| self.moved(copy)).min().unwrap_or(self.changed)
+    }
+
+    /// When something that has not moved since then counts as stuck.
+    pub fn stuck_at(&self, since: Option<Time>) -> Option<Time> {
         // No descheduler can act until the pods have waited out the threshold.
         let threshold = self
             .decision
             .findings
             .filter(|_| self.decision.calls_for_write())
             .map_or(0, |findings| findings.threshold_seconds);
-        Some(time::after(time::after(self.changed?, threshold), self.moment.stuck_after))
+        Some(time::after(time::after(since?, threshold), self.moment.stuck_after))
     }
 
-    pub fn is_overdue(&self) -> bool {
-        self.stuck_at().is_none_or(|end| end <= self.moment.now)
+    pub fn is_overdue(&self, since: Option<Time>) -> bool {
+        self.stuck_at(since).is_none_or(|end| end <= self.moment.now)
+    }
+
+    pub fn has_stalled(&self, copy: &ClusterCopy) -> bool {
+        copy.stage != Stage::Unconfirmed && self.is_overdue(self.moved(copy))
+    }
+
+    /// Whether the policy chooses other clusters than the binding's copy of its placement does.
+    pub fn policy_is_pending(&self) -> bool {
+        let wanted = self.family.policy.and_then(|policy| policy.spec.placement.as_ref());
+        wanted.zip(self.binding.spec.placement.as_ref()).is_some_and(|(wanted, own)| wanted.choice != own.choice)
     }
 }
 

@@ -7,4 +7,5 @@ pub mod report;
 pub mod shares;
 #[cfg(test)]
 mod tests;
+pub mod unbound;
 pub mod works;

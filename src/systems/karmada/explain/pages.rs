@@ -2,10 +2,10 @@
 
 use super::{analysis::Analysis, shares};
 use crate::{
-    api::{Kind, Query, Record, text},
+    api::{Query, Record, text},
     page::{Line, Link, Page, Row, Tone, parts},
     rollout::{RevisionContents, Versions, wording, wording::look::figure},
-    state::Table,
+    state::{Table, karmada::Family},
 };
 
 pub fn changes(analysis: &Analysis) -> Page {
@@ -51,15 +51,14 @@ pub fn history(analysis: &Analysis) -> Page {
     page
 }
 
-/// Only a Deployment's template is watched.
-pub fn template(binding: &crate::api::karmada::Binding) -> Option<Query> {
-    let template = &binding.spec.resource;
-    template.is_deployment().then(|| Query::one(Kind::Deployment, &template.key()).full())
+/// Only a workload's template names a version.
+pub fn template(family: &Family) -> Option<Query> {
+    family.binding.spec.resource.workload().map(|_| family.template_query())
 }
 
 pub fn versions(analysis: &Analysis, template: &Table) -> Versions {
     let mut generations: Vec<_> =
-        analysis.copies.iter().filter_map(|copy| copy.generation).chain(analysis.latest).collect();
+        analysis.copies.iter().filter_map(|copy| copy.generation).chain(analysis.latest.generation).collect();
     generations.sort_by_key(|generation| std::cmp::Reverse(*generation));
     generations.dedup();
     let contents = |generation: i64| {

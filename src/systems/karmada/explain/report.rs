@@ -2,13 +2,16 @@
 
 use super::{analysis::Analysis, causes, shares};
 use crate::{
-    api::{Kind, Name, karmada::*, text},
+    api::{Name, karmada::*, text},
     page::Tone,
     rollout::{budget::BudgetFigures, wording::look::figure, *},
     state::SyncState,
     systems::karmada::{
         act::suspension::PauseState,
-        decide::copies::{ClusterCopy, Stage},
+        decide::{
+            copies::{ClusterCopy, Stage},
+            delivery::Delivery,
+        },
     },
 };
 
@@ -16,7 +19,7 @@ pub fn report(analysis: &Analysis) -> Report {
     Report {
         summary: summary(analysis),
         stages: Vec::new(),
-        release: analysis.latest.map(|latest| Release {
+        release: analysis.latest.generation.map(|latest| Release {
             revision: latest.to_string().into(),
             since: analysis.family.template().and_then(|template| template.last_change()),
         }),
@@ -28,15 +31,17 @@ pub fn report(analysis: &Analysis) -> Report {
 
 fn phase(analysis: &Analysis, causes: &[Cause]) -> Phase {
     let Analysis { binding, copies, .. } = analysis;
-    let settled = analysis.refusal().is_none() && !analysis.scheduler_is_behind() && analysis.unassigned() == 0;
+    let awaits_policy = analysis.policy_is_pending() && analysis.family.policy.is_some_and(|policy| !policy.is_lazy());
+    let settled =
+        analysis.refusal().is_none() && !analysis.scheduler_is_behind() && analysis.unassigned() == 0 && !awaits_policy;
     let leaving = binding.meta.is_deleting() || !binding.spec.graceful_eviction_tasks.is_empty();
     if analysis.is_paused() {
         Phase::Paused
     } else if settled && !leaving && copies.iter().all(ClusterCopy::is_done) {
         Phase::Complete
-    } else if analysis.decision.calls_for_write() && !analysis.is_overdue() {
+    } else if analysis.decision.calls_for_write() && !analysis.is_overdue(analysis.waiting_since()) {
         Phase::Progressing
-    } else if analysis.is_overdue() || causes.iter().any(|cause| cause.severity == Severity::Blocking) {
+    } else if causes.iter().any(|cause| cause.severity == Severity::Blocking) {
         Phase::Stuck
     } else {
         Phase::Progressing
@@ -54,7 +59,7 @@ fn summary(analysis: &Analysis) -> Summary {
         drifted: None,
     };
     let leading = causes.iter().find(|cause| match phase {
-        Phase::Paused => cause.code == Code::Paused || cause.severity == Severity::Blocking,
+        Phase::Paused => cause.code == Code::Paused,
         Phase::Complete => cause.severity < Severity::Note,
         _ => true,
     });
@@ -66,8 +71,12 @@ fn summary(analysis: &Analysis) -> Summary {
         }
         _ => Next::Nothing,
     };
-    let patience = analysis.stuck_at().filter(|_| phase != Phase::Complete);
-    let timers = [patience, analysis.decision.findings.map(Findings::expiry)];
+    let patience = analysis.stuck_at(analysis.changed).filter(|_| phase != Phase::Complete);
+    let each = analysis.copies.iter().filter(|copy| !copy.is_done()).flat_map(|copy| {
+        let trusted = if let Delivery::Unconfirmed(at) = copy.delivery { Some(at) } else { None };
+        [trusted, analysis.stuck_at(analysis.moved(copy))]
+    });
+    let timers = each.chain([patience, analysis.decision.findings.map(Findings::expiry)]);
     Summary {
         rollout: analysis.rollout.clone(),
         phase,
@@ -76,22 +85,28 @@ fn summary(analysis: &Analysis) -> Summary {
         since: leading.and_then(|cause| cause.since),
         next,
         unobserved: unobserved(analysis),
-        review_at: timers.into_iter().flatten().filter(|at| *at > analysis.moment.now).min(),
+        review_at: timers.flatten().filter(|at| *at > analysis.moment.now).min(),
         causes,
     }
 }
 
 fn unobserved(analysis: &Analysis) -> Option<String> {
     let behind = analysis.names(|copy| copy.stage == Stage::Behind);
+    let state = analysis.family.state;
+    let is_loading = |kind| *state.feed(kind) == SyncState::Loading;
+    let template = analysis.family.template_query().kind;
     if analysis.scheduler_is_behind() {
         Some(format!("the scheduler has not seen generation {} of the binding", analysis.binding.meta.generation))
-    } else if analysis.binding.spec.resource.is_deployment()
-        && *analysis.family.state.feed(Kind::Deployment) == SyncState::Loading
-    {
+    } else if TEMPLATE_KINDS.contains(&template) && is_loading(template) {
         Some("the template's generation has not been read yet".to_owned())
+    } else if behind.is_empty() {
+        None
     } else {
-        let latest = analysis.latest.filter(|_| !behind.is_empty())?;
-        Some(format!("generation {latest} of the template has not reached {}", text::some_of(behind, 3)))
+        let is_older =
+            |latest: &i64| analysis.copies.iter().any(|copy| copy.generation.is_some_and(|own| own < *latest));
+        let latest = analysis.latest.generation.filter(is_older);
+        let what = latest.map_or("the latest edit".to_owned(), |latest| format!("generation {latest} of the template"));
+        Some(format!("{what} has not reached {}", text::some_of(behind, 3)))
     }
 }
 
@@ -111,7 +126,7 @@ fn group_of(copy: &ClusterCopy) -> &'static str {
     match copy {
         ClusterCopy { held: true, .. } => held,
         _ if copy.is_done() => healthy,
-        _ if copy.is_updated() => unhealthy,
+        _ if copy.is_updated() || copy.stage == Stage::HealthUnknown => unhealthy,
         _ => unapplied,
     }
 }
@@ -141,8 +156,9 @@ fn blank(analysis: &Analysis, name: &Name) -> Target {
 
 fn target_state(analysis: &Analysis, copy: &ClusterCopy) -> (TargetState, String) {
     let unschedulable = analysis.unschedulable(copy.name).is_some_and(|count| count > 0);
-    let struggling = if unschedulable || analysis.is_overdue() { TargetState::Failed } else { TargetState::InFlight };
-    let healthy = copy.report.is_some_and(|report| report.health == Health::Healthy);
+    let struggling =
+        if unschedulable || analysis.has_stalled(copy) { TargetState::Failed } else { TargetState::InFlight };
+    let healthy = copy.report.is_some_and(|report| report.health == Health::Healthy) && copy.left().is_none();
     let (state, words) = match copy.stage {
         _ if copy.outage.is_some() => (TargetState::Unknown, "cluster not ready"),
         Stage::Unreported => (TargetState::Pending, "not applied yet"),
@@ -151,7 +167,10 @@ fn target_state(analysis: &Analysis, copy: &ClusterCopy) -> (TargetState, String
         Stage::Behind if healthy => (TargetState::Ready, "old template"),
         Stage::Behind => (struggling, "old template, not healthy"),
         Stage::HealthUnknown => (TargetState::Unknown, "health unknown"),
-        Stage::Unhealthy => (struggling, "not healthy"),
+        Stage::VersionUnknown => (TargetState::Unknown, "held, version unknown"),
+        Stage::Unconfirmed => (TargetState::InFlight, "being applied"),
+        Stage::Failed => (TargetState::Failed, "failed"),
+        Stage::Unhealthy => (struggling, copy.left().unwrap_or("not healthy")),
         Stage::Short => (struggling, "short of its share"),
         Stage::Applied => (TargetState::Ready, "applied; no health is reported"),
         Stage::Healthy => (TargetState::Ready, "healthy"),
@@ -180,13 +199,13 @@ fn target(analysis: &Analysis, copy: &ClusterCopy) -> Target {
         revision: copy.generation.map(|generation| generation.to_string().into()).unwrap_or_default(),
         counted: row.map_or(Counted::NotAtAll, |row| Counted::Replicas { ready: row.ready, desired: row.desired }),
         place: analysis.step_order.iter().position(|name| *name == copy.name).map(|at| at + 1),
-        stuck_at: analysis.stuck_at().filter(|_| state == TargetState::InFlight),
+        stuck_at: analysis.stuck_at(analysis.moved(copy)).filter(|_| state == TargetState::InFlight),
         updated: copy.is_updated(),
         state,
         detail,
         since: copy
             .outage
-            .map_or(analysis.changed.filter(|_| state != TargetState::Ready), |outage| outage.last_transition_time),
+            .map_or(analysis.moved(copy).filter(|_| state != TargetState::Ready), |outage| outage.last_transition_time),
         marks,
         ..blank(analysis, copy.name)
     }

@@ -116,7 +116,12 @@ fn each_fault_has_its_cause() {
         (refused("resource already exists in the cluster a"), Phase::Stuck, Code::AlreadyExists),
         (refused("admission webhook denied the request"), Phase::Stuck, Code::ApplyFailed),
         (judged("Healthy"), Phase::Progressing, Code::ShortOfShare),
-        (judged("Unknown"), Phase::Progressing, Code::HealthUnknown),
+        (judged("Unknown"), Phase::Progressing, Code::WorkloadUnhealthy),
+        (
+            reported(json!({"clusterName": "a", "applied": true, "health": "Unknown"})),
+            Phase::Progressing,
+            Code::HealthUnknown,
+        ),
         (
             json!({"status": {"conditions": [{"type": "Scheduled", "status": "False", "reason": "NoClusterFit"}]}}),
             Phase::Stuck,

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{analysis::Analysis, causes, shares};
+use crate::api::workload::{Standing, WorkloadStatus};
 use crate::{
     api::{Kind, Name, Query, Record, RolloutRef, karmada::*, kubefleet::Identity, text},
     page::{Line, Page, Row, Tone, parts, yaml},
@@ -10,7 +11,7 @@ use crate::{
         Cause, Check, Manifest, Outcome, Severity, TargetDetail, Trouble, WorkDetail, wording, wording::look::figure,
     },
     state::{Gap, State, Table},
-    systems::karmada::decide::copies::Stage,
+    systems::karmada::decide::copies::{ClusterCopy, Stage},
 };
 
 pub fn needs(state: &State, rollout: &RolloutRef, cluster: &Name) -> Query {
@@ -28,8 +29,20 @@ fn health(health: Option<Health>, if_unhealthy: Outcome) -> Check {
     }
 }
 
+/// Karmada's word for the workload's health, unless its status shows otherwise.
+fn judged(analysis: &Analysis, copy: &ClusterCopy) -> Check {
+    match &copy.standing {
+        Some(Standing::Failed { reason, .. }) => Check::new("Healthy", Outcome::Failed).noting(reason.as_str()),
+        Some(Standing::Underway(_)) => {
+            Check::new("Healthy", if analysis.has_stalled(copy) { Outcome::Failed } else { Outcome::Underway })
+        }
+        _ if copy.stage == Stage::Healthy => Check::new("Healthy", Outcome::Passed),
+        _ => health(copy.report.filter(|report| report.applied).map(|report| report.health), if_unwell(analysis)),
+    }
+}
+
 fn if_unwell(analysis: &Analysis) -> Outcome {
-    if analysis.is_overdue() { Outcome::Failed } else { Outcome::Underway }
+    if analysis.is_overdue(analysis.waiting_since()) { Outcome::Failed } else { Outcome::Underway }
 }
 
 pub fn target(analysis: &Analysis, cluster: &Name) -> Option<TargetDetail> {
@@ -38,6 +51,8 @@ pub fn target(analysis: &Analysis, cluster: &Name) -> Option<TargetDetail> {
         Stage::ApplyFailed => Outcome::Failed,
         Stage::Unreported | Stage::Behind if copy.held => Outcome::NotReached,
         Stage::Unreported | Stage::Behind => if_unwell(analysis),
+        Stage::VersionUnknown => Outcome::Unknown,
+        Stage::Unconfirmed => Outcome::Underway,
         _ => Outcome::Passed,
     };
     let checks = vec![
@@ -48,7 +63,7 @@ pub fn target(analysis: &Analysis, cluster: &Name) -> Option<TargetDetail> {
             Check::new("Dispatching", Outcome::Passed)
         },
         Check::new("Applied", applied),
-        health(copy.report.filter(|report| report.applied).map(|report| report.health), if_unwell(analysis)),
+        judged(analysis, copy),
     ];
     let trouble = |cause: Cause| Trouble {
         outcome: if cause.severity == Severity::Blocking { Outcome::Failed } else { Outcome::Held },
@@ -76,14 +91,14 @@ pub fn detail(analysis: &Analysis, cluster: &Name, works: &Table) -> WorkDetail 
     for record in works.records().filter(is_own) {
         match Gap::read::<Work>(record) {
             Ok(work) => {
-                let bodies = record.body().and_then(|body| body["spec"]["workload"]["manifests"].as_array().cloned());
-                detail.manifests.extend(
-                    bodies
-                        .into_iter()
-                        .flatten()
-                        .enumerate()
-                        .map(|(position, body)| manifest(analysis, work, position, body)),
-                );
+                let whole = record.body().unwrap_or_default();
+                let list = |pointer| whole.pointer(pointer).and_then(Value::as_array).into_iter().flatten();
+                for (position, body) in list("/spec/workload/manifests").enumerate() {
+                    let entry = list("/status/manifestStatuses")
+                        .find(|entry| entry["identifier"]["ordinal"].as_u64().unwrap_or(0) == position as u64);
+                    let status = entry.map(|entry| &entry["status"]).filter(|status| !status.is_null());
+                    detail.manifests.push(manifest(analysis, work, position, body.clone(), status));
+                }
                 detail.about.heading(&work.meta.name);
                 detail.about.rows.push(Row::Text(dispatch(work)));
                 // Karmada does not stamp a generation on a Work's conditions.
@@ -108,12 +123,11 @@ fn dispatch(work: &Work) -> Line {
     }
 }
 
-fn manifest(analysis: &Analysis, work: &Work, position: usize, body: Value) -> Manifest {
-    let status = work.manifest_status(position);
+fn manifest(analysis: &Analysis, work: &Work, position: usize, body: Value, status: Option<&Value>) -> Manifest {
     let held = body["metadata"]["annotations"][annotation::TEMPLATE_GENERATION]
         .as_str()
         .and_then(|text| text.parse::<i64>().ok());
-    let runs = status.and_then(|status| ReplicaCounts::from(&status.status).template_generation);
+    let runs = status.and_then(|status| WorkloadStatus::from(status).template_generation);
     let mut applied = Check::of("Applied", work.status.conditions.get("Applied"), Outcome::Failed);
     let mut conditions = Page::default();
     match (runs, held) {
@@ -130,11 +144,15 @@ fn manifest(analysis: &Analysis, work: &Work, position: usize, body: Value) -> M
             conditions.text(Tone::Faint, "The cluster does not report which generation of the template it runs.")
         }
     }
-    match status.filter(|status| !status.status.is_null()) {
-        Some(status) => yaml::object(&mut conditions, json!({"status": status.status})),
+    match status {
+        Some(status) => yaml::object(&mut conditions, json!({"status": status})),
         None => conditions.text(Tone::Faint, "It has reported no status."),
     }
-    let checks = [applied, health(status.map(|status| status.health), if_unwell(analysis))];
+    let healthy = match analysis.copies.iter().find(|copy| copy.name == work.cluster()) {
+        Some(copy) => judged(analysis, copy),
+        None => health(work.manifest_status(position).map(|status| status.health), if_unwell(analysis)),
+    };
+    let checks = [applied, healthy];
     Manifest {
         holder: (Kind::KarmadaWork, work.meta.key()),
         identity: Identity::of(&body),

@@ -2,7 +2,7 @@
 
 use super::{PauseRecord, pause, step};
 use crate::{
-    api::{Problem, command, next_step},
+    api::{Problem, RolloutRef, command, next_step},
     rollout::{Action, Proposal, Request},
     systems::kruise::decide::Inputs,
 };
@@ -13,6 +13,27 @@ pub fn propose(inputs: &Inputs, request: &Request) -> Result<Proposal, Problem> 
         return Err(Problem::new(format!("{} is being deleted", set.reference()), "there is no update left to act on"));
     }
     let record = PauseRecord::read(set)?;
+    // A pause from before the Rollout took over can still be ended.
+    let ends_own_pause = request.action == Action::Resume && record.is_some();
+    if let Some(rollout) = set.kruise_rollout().filter(|_| !ends_own_pause) {
+        return Err(Problem::new(
+            format!(
+                "the Kruise Rollout {rollout} is releasing {}, and a change here would skip its steps",
+                set.reference()
+            ),
+            next_step![
+                "act on the Rollout; see where it stands with ",
+                command!("kubectl describe rollouts.rollouts.kruise.io {} -n {}", rollout, set.meta.namespace)
+            ],
+        ));
+    }
+    if set.is_karmada_template() && !ends_own_pause {
+        let binding = RolloutRef::karmada_binding("CloneSet", &set.meta.key());
+        return Err(Problem::new(
+            format!("{} is only a template for Karmada", set.reference()),
+            format!("act on {binding}"),
+        ));
+    }
     let mut proposal = match &request.action {
         Action::Pause { reason } => pause::pause(set, record, request, reason),
         Action::Step(size) => step::propose(inputs, record, request, size)?,

@@ -15,7 +15,13 @@ use crate::api::{
 pub fn for_update<'a>(mut waiting: Vec<&'a Pod>, order: &Order, active: &[&Pod]) -> Vec<&'a Pod> {
     waiting.sort_by_cached_key(|pod| rank(pod, order));
     let mut terms: Vec<_> = order.scatter.iter().collect();
-    terms.sort_by_cached_key(|term| Reverse(matching(&waiting, term)));
+    if terms.len() > 1 {
+        // Here a pod must have the label, even for an empty value.
+        let labelled =
+            |(key, value): &(Name, Name)| waiting.iter().filter(|pod| pod.meta.labels.has(key, value)).count();
+        terms.retain(|term| labelled(term) > 0);
+        terms.sort_by_cached_key(|term| Reverse(labelled(term)));
+    }
     for term in terms {
         waiting = scatter(waiting, term, active);
     }
@@ -69,7 +75,7 @@ pub fn for_scale_in<'a>(mut pods: Vec<&'a Pod>, inputs: &Inputs) -> Vec<&'a Pod>
             Reverse(*on_node),
             place,
         ));
-        *on_node += 1;
+        *on_node += usize::from(is_scheduled);
     }
     keyed.sort_unstable();
     keyed.into_iter().map(|(.., place)| pods[place]).collect()
@@ -90,18 +96,19 @@ fn trailing_number(value: &str) -> i64 {
     value[stem.len()..].parse().unwrap_or(0)
 }
 
-fn matching(pods: &[&Pod], (key, value): &(Name, Name)) -> usize {
-    pods.iter().filter(|pod| pod.meta.labels.has(key, value)).count()
+/// A pod without the label matches a term whose value is empty.
+fn matches(pod: &Pod, (key, value): &(Name, Name)) -> bool {
+    pod.meta.labels.get(key).map_or(value.is_empty(), |found| found == value)
 }
 
 /// Spreads the pods that match a term evenly through the list, allowing for those already updated.
 fn scatter<'a>(pods: Vec<&'a Pod>, term: &(Name, Name), active: &[&Pod]) -> Vec<&'a Pod> {
-    let (mut hits, others): (Vec<&Pod>, Vec<&Pod>) = pods.iter().partition(|pod| pod.meta.labels.has(&term.0, &term.1));
+    let (mut hits, others): (Vec<&Pod>, Vec<&Pod>) = pods.iter().partition(|pod| matches(pod, term));
     if hits.len() < 2 || others.len() < 2 {
         return pods;
     }
     let last = hits.pop();
-    let all_hits = matching(active, term);
+    let all_hits = active.iter().filter(|pod| matches(pod, term)).count();
     let (here, overall) = ((hits.len(), others.len()), (all_hits - 1, active.len() - all_hits));
     let sparseness = |(hits, others): (usize, usize)| others as f32 / hits as f32;
     let (groups, sizes, lead) = if sparseness(overall) >= sparseness(here) {

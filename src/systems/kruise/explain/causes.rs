@@ -1,23 +1,84 @@
 //! What holds a set back, apart from its pods' own troubles.
 
-use super::{analysis::Analysis, pod_causes, undo::undo_command};
+use super::{analysis::Analysis, holds, pod_causes, progress::Progress, undo::undo_command};
 use crate::{
     api::{ConditionStatus, command, kruise::Policy, next_step, secrets, text},
     rollout::{Cause, Code, Severity},
-    systems::kruise::{
-        act,
-        decide::{How, Step},
-    },
+    systems::kruise::decide::{How, Step},
 };
 
 /// Most important first.
 pub fn of(analysis: &Analysis) -> Vec<Cause> {
-    let mut causes: Vec<_> = [deleting, idle, in_place_refused].into_iter().filter_map(|rule| rule(analysis)).collect();
+    let mut failures: Vec<_> = reported(analysis).collect();
+    let standstill = idle(analysis)
+        .filter(|_| !only_newer_releases_move(analysis))
+        .map(|idle| refusal(analysis, &idle, &mut failures).unwrap_or(idle));
+    let limit = scale_limit(analysis);
+    let budget = budget(analysis).filter(|_| limit.is_none());
+    let mut causes: Vec<_> =
+        [deleting(analysis), standstill, in_place_refused(analysis), limit].into_iter().flatten().collect();
     causes.extend(pod_causes::of(analysis));
-    causes.extend([on_delete, budget, overridden, held, propagated].into_iter().filter_map(|rule| rule(analysis)));
-    causes.extend(reported(analysis));
+    causes.extend([on_delete(analysis), budget].into_iter().flatten());
+    causes.extend(holds::of(analysis));
+    causes.extend(propagated(analysis));
+    causes.extend(failures);
     causes.sort_by_key(|cause| cause.severity);
     causes
+}
+
+/// Older releases of Kruise leave a pod in `PreparingUpdate` after a rollback, and keep the surge of a paused set.
+fn only_newer_releases_move(analysis: &Analysis) -> bool {
+    let steps = &analysis.decision.steps;
+    let is_optional = |step: &Step| match step {
+        Step::Enter(pod, _) => matches!(analysis.progress(pod), Progress::NothingToUpdate),
+        Step::Delete(..) => holds::surged(analysis).is_some(),
+        _ => false,
+    };
+    !steps.is_empty() && steps.iter().all(is_optional)
+}
+
+/// A controller that tries and is refused is not idle. Takes the failure that says so out of `failures`.
+fn refusal(analysis: &Analysis, idle: &Cause, failures: &mut Vec<Cause>) -> Option<Cause> {
+    let named_in = |cause: &Cause| analysis.family.inactive.iter().find(|pod| cause.message.contains(&*pod.meta.name));
+    let at = failures.iter().position(|cause| {
+        cause.code != Code::DeadlineExceeded && (cause.since >= idle.since || named_in(cause).is_some())
+    })?;
+    let failure = Cause { severity: Severity::Blocking, ..failures.remove(at) };
+    let Some(pod) = named_in(&failure).filter(|pod| pod.meta.is_deleting()) else {
+        return Some(Cause {
+            title: format!("{}: {}", failure.title, text::shorten(&failure.message, 100)),
+            ..failure
+        });
+    };
+    let name = &pod.meta.name;
+    let title = format!("the controller is refused a new pod, as {name} is still terminating and has its name");
+    let next = next_step![
+        "see what holds that pod, such as a finalizer or a lost node: ",
+        analysis.kubectl(command!("describe pod"), name)
+    ];
+    Some(Cause { title, next, ..failure.on(vec![name.clone()]) })
+}
+
+fn scale_limit(analysis: &Analysis) -> Option<Cause> {
+    let (figures, limit) = (analysis.decision.figures, analysis.set.scale_max_unavailable?);
+    let is_held =
+        figures.active < figures.replicas + figures.surge() && figures.lost >= limit.rounded_up(figures.replicas);
+    let pods: Vec<_> = analysis.down.iter().map(|down| down.pod.meta.name.clone()).collect();
+    let title = format!(
+        "scaleStrategy.maxUnavailable is {limit} and {} is unavailable, which keeps it at {} of {} pods",
+        if pods.is_empty() { "no pod".to_owned() } else { text::one_or_count(&pods, "pod") },
+        figures.active,
+        figures.replicas
+    );
+    let next = "mend what is unavailable, or raise spec.scaleStrategy.maxUnavailable";
+    (is_held && !analysis.has_moves() && !is_recovering(analysis))
+        .then(|| Cause::new(Code::ScaleLimit, Severity::Blocking, title, next).on(pods))
+}
+
+fn is_recovering(analysis: &Analysis) -> bool {
+    analysis.down.iter().any(|down| {
+        down.progress.timer().is_some() || (down.progress.is_in_flight() && !analysis.is_overdue(down.since))
+    })
 }
 
 fn deleting(analysis: &Analysis) -> Option<Cause> {
@@ -95,10 +156,7 @@ fn budget(analysis: &Analysis) -> Option<Cause> {
             next,
         ));
     }
-    let recovering = analysis.down.iter().any(|down| {
-        down.progress.timer().is_some() || (down.progress.is_in_flight() && !analysis.is_overdue(down.since))
-    });
-    (!recovering).then(|| {
+    (!is_recovering(analysis)).then(|| {
         let title =
             format!("the budget is used up: {} unavailable of {} allowed", figures.down, figures.budget().max(0));
         let next = next_step![
@@ -110,63 +168,6 @@ fn budget(analysis: &Analysis) -> Option<Cause> {
             .iter()
             .map(|down| down.pod.meta.name.clone())
             .collect())
-    })
-}
-
-fn overridden(analysis: &Analysis) -> Option<Cause> {
-    let record = match &analysis.record {
-        Err(problem) => {
-            return Some(Cause::new(Code::PauseUnreadable, Severity::Warning, &problem.cause, &problem.next));
-        }
-        Ok(record) => {
-            record.as_ref().filter(|record| !record.is_intact(analysis.set) && !analysis.set.settings.paused)?
-        }
-    };
-    let title = format!("the pause {} no longer holds: someone has changed the settings", record.pause.attribution());
-    let next = next_step![
-        "stop whatever syncs the set, then ",
-        analysis.rollscope("pause"),
-        "; or drop the record with ",
-        analysis.rollscope("resume")
-    ];
-    Some(Cause::new(Code::PauseOverridden, Severity::Warning, title, next))
-}
-
-fn held(analysis: &Analysis) -> Option<Cause> {
-    let (set, figures) = (analysis.set, analysis.decision.figures);
-    if analysis.is_paused() {
-        let record = analysis.intact_pause();
-        let title = record.map_or_else(
-            || "paused in its updateStrategy".to_owned(),
-            |record| format!("paused {}", record.pause.attribution()),
-        );
-        let next = next_step![
-            analysis.rollscope("step"),
-            " updates one more pod, and ",
-            analysis.rollscope("resume"),
-            " the rest"
-        ];
-        let next =
-            if figures.old == 0 { next_step!["no old pod is left: ", analysis.rollscope("resume")] } else { next };
-        let leak = if set.settings.paused {
-            String::new()
-        } else {
-            format!(
-                "after a step only the partition of {} holds it, so a new template would roll out",
-                figures.partition
-            )
-        };
-        return Some(
-            Cause::new(Code::Paused, Severity::Note, title, next)
-                .saying(leak)
-                .since(record.map(|record| record.pause.at)),
-        );
-    }
-    analysis.is_at_partition().then(|| {
-        let title = format!("held at its partition of {}", set.settings.partition);
-        let next = next_step!["to update the rest, ", act::partition_command(set, 0)];
-        Cause::new(Code::AtPartition, Severity::Note, title, next)
-            .saying(format!("the partition keeps {} of {} pods on an old revision", figures.old, figures.replicas))
     })
 }
 

@@ -3,7 +3,10 @@
 pub mod analysis;
 pub mod causes;
 pub mod forecast;
+mod holds;
+pub mod owners;
 pub mod pages;
+pub mod partial;
 pub mod pod;
 pub mod pod_causes;
 pub mod progress;

@@ -28,7 +28,10 @@ pub fn of(analysis: &Analysis) -> Vec<Cause> {
     let mut causes: Vec<_> =
         alike.iter().filter_map(|((_, old, code, _), pods)| cause(analysis, *code, *old, pods)).collect();
     let fails_on_new = |(_, old, code, _): &(u8, bool, Code, &str)| {
-        !old && !matches!(code, Code::HookWaiting | Code::SchedulingGated | Code::Unschedulable | Code::InPlaceDamaged)
+        !old && !matches!(
+            code,
+            Code::HookWaiting | Code::SchedulingGated | Code::Unschedulable | Code::InPlaceDamaged | Code::PodStranded
+        )
     };
     if alike.keys().any(fails_on_new) {
         causes.extend(bad_release(analysis));
@@ -51,6 +54,7 @@ fn kind_of<'a>(analysis: &Analysis, down: &UnavailablePod<'a>) -> Option<(u8, Co
         }
         Progress::Damaged => (1, Code::InPlaceDamaged, ""),
         Progress::Stranded => (1, Code::PodStranded, ""),
+        Progress::NothingToUpdate => (1, Code::PodStranded, "updated"),
         Progress::Hooked { .. } => (2, Code::HookWaiting, down.pod.lifecycle.map_or("", Lifecycle::word)),
         Progress::Restarting if analysis.is_overdue(down.since) => (3, Code::InPlaceIncomplete, ""),
         Progress::Gated if analysis.is_overdue(down.since) => (3, Code::SchedulingGated, ""),
@@ -64,6 +68,8 @@ fn cause(analysis: &Analysis, code: Code, old: bool, pods: &[&UnavailablePod]) -
     let names: Vec<_> = pods.iter().map(|down| down.pod.meta.name.clone()).collect();
     let (who, name) = (text::one_or_count(&names, if old { "old pod" } else { "pod" }), &first.pod.meta.name);
     let describe = analysis.kubectl(command!("describe pod"), name);
+    let put_back =
+        analysis.kubectl(command!("label pod"), name).and(command!("--overwrite {}=Normal", label::LIFECYCLE));
     let mut severity = if old { Severity::Warning } else { Severity::Blocking };
     let mut message = String::new();
     let (title, next) = match &first.progress {
@@ -86,11 +92,16 @@ fn cause(analysis: &Analysis, code: Code, old: bool, pods: &[&UnavailablePod]) -
         }
         Progress::Stranded => {
             severity = if analysis.is_paused() { Severity::Warning } else { Severity::Blocking };
-            let put_back =
-                analysis.kubectl(command!("label pod"), name).and(command!("--overwrite {}=Normal", label::LIFECYCLE));
             (
                 format!("{who} left in PreparingUpdate, with no update coming"),
                 next_step!["let the update go further, or restore the hook's marks and run ", put_back],
+            )
+        }
+        Progress::NothingToUpdate => {
+            message = "It has the update revision already, as after a rollback. Leave the hook's marks, which keep it in service.".to_owned();
+            (
+                format!("{who} left in PreparingUpdate, with nothing to update"),
+                next_step!["put it back with ", put_back],
             )
         }
         Progress::Damaged => {

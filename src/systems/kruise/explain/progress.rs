@@ -29,6 +29,8 @@ pub enum Progress<'a> {
     },
     /// In `PreparingUpdate`, with no hook holding it and no update coming.
     Stranded,
+    /// In `PreparingUpdate`, although it already has the update revision, as after a rollback.
+    NothingToUpdate,
     Failing(PodFault, Symptom<'a>),
     /// A scheduling gate holds it.
     Gated,
@@ -53,6 +55,9 @@ impl<'a> Progress<'a> {
         }
         if pod.grace.is_some() || (pod.update.is_some() && pod.update_state().is_none()) {
             return Self::Damaged;
+        }
+        if pod.is_in(Lifecycle::PreparingUpdate) && pod.revision == inputs.revisions.update_hash {
+            return Self::NothingToUpdate;
         }
         let hooked = hooked(pod, inputs);
         match (trouble(pod), hooked) {
@@ -79,7 +84,7 @@ impl<'a> Progress<'a> {
     pub fn since(&self, pod: &Pod, inputs: &Inputs) -> Option<Time> {
         match self {
             Self::Available | Self::MinReady { .. } => pod.serving_changed,
-            Self::Hooked { .. } | Self::Stranded => pod.lifecycle_since().or(pod.started()),
+            Self::Hooked { .. } | Self::Stranded | Self::NothingToUpdate => pod.lifecycle_since().or(pod.started()),
             Self::Grace { .. } | Self::Damaged => pod.started(),
             Self::Restarting => {
                 pod.started().map(|started| time::after(started, inputs.set.grace_seconds).min(inputs.now))
@@ -107,7 +112,7 @@ impl<'a> Progress<'a> {
                 TargetState::Waiting { since: since.unwrap_or(until), until }
             }
             Self::Hooked { .. } | Self::Restarting | Self::Gated | Self::Unready(_) => TargetState::InFlight,
-            Self::Stranded | Self::Failing(..) | Self::Damaged => TargetState::Failed,
+            Self::Stranded | Self::NothingToUpdate | Self::Failing(..) | Self::Damaged => TargetState::Failed,
         }
     }
 
@@ -119,7 +124,7 @@ impl<'a> Progress<'a> {
             Self::Hooked { hook, wants } => {
                 format!("{}: the {hook} hook must {wants}", pod.lifecycle.map_or("", Lifecycle::word))
             }
-            Self::Stranded => "left in PreparingUpdate".to_owned(),
+            Self::Stranded | Self::NothingToUpdate => "left in PreparingUpdate".to_owned(),
             Self::Failing(_, trouble) if trouble.container.is_empty() => "cannot be scheduled".to_owned(),
             Self::Failing(_, trouble) => format!("{} in {}", trouble.reason, trouble.container),
             Self::Gated => "held by a scheduling gate".to_owned(),

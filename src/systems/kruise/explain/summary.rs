@@ -15,7 +15,10 @@ pub fn of(analysis: &Analysis, rollout: &RolloutRef) -> Summary {
     let (set, inputs) = (analysis.set, &analysis.inputs);
     let causes = causes::of(analysis);
     let Verdict { phase, mut reason, since, next } = verdict(analysis, &causes);
-    if let Some(fault) = causes.first().filter(|cause| phase != Phase::Stuck && cause.severity == Severity::Blocking) {
+    let is_moving = !matches!(phase, Phase::Stuck | Phase::Paused);
+    let adds_to_reason =
+        |cause: &&Cause| (is_moving && cause.severity == Severity::Blocking) || cause.code == Code::PartitionRaised;
+    if let Some(fault) = causes.first().filter(adds_to_reason) {
         reason = format!("{reason}; {}", fault.title);
     }
     let updated = inputs.pods.iter().filter(|pod| inputs.is_updated(pod)).count();

@@ -196,7 +196,8 @@ fn step(family: &Family, state: PauseState, size: &StepSize, request: &Request) 
     let newly: Vec<_> = chosen
         .iter()
         .map(|slot| slot.name().clone())
-        .filter(|name| pause.held.contains(name) && !pause.stepped.contains(name))
+        .filter(|name| !pause.stepped.contains(name))
+        .take(MAX_HELD.saturating_sub(pause.stepped.len()))
         .collect();
     pause.stepped.extend(newly);
     let mut proposal =

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::api::{Key, Kind, Query, Record, kubefleet::staged::run_kind};
 use crate::{
     api::{
         Condition, Problem, Write, command,
@@ -24,6 +25,12 @@ pub fn propose(family: &Family, request: &Request) -> Result<Proposal, Problem> 
     let name = &run.meta.name;
     let about = |summary: String| Proposal::new(family.placement.kinds().placement, &family.placement.meta, summary);
 
+    if matches!(request.action, Action::Pause { .. } | Action::Resume) && !can_stop(family, run) {
+        return Err(Problem::new(
+            format!("this KubeFleet cannot stop or start run {name}: releases before v0.2 ignore spec.state"),
+            "withhold its next approval, or delete the run",
+        ));
+    }
     match (&request.action, run.state()) {
         (Action::Pause { .. }, RunState::Run) => {
             let runs = family.state.children::<UpdateRun>(run.kind(), &reference.key);
@@ -32,7 +39,7 @@ pub fn propose(family: &Family, request: &Request) -> Result<Proposal, Problem> 
                 "Stop run {} of {reference}",
                 text::some_of(running.iter().map(|run| &run.meta.name), 4)
             ));
-            proposal.writes = running.iter().map(|run| set_state(run, |(_, stop)| stop)).collect::<Result<_, _>>()?;
+            proposal.writes = running.iter().map(|run| set_state(run, "Stop")).collect();
             proposal.changes.push(FieldChange::setting("state", "Run", "Stop"));
             proposal.notes = running.iter().map(|run| in_flight(run)).collect();
             Ok(proposal)
@@ -40,7 +47,7 @@ pub fn propose(family: &Family, request: &Request) -> Result<Proposal, Problem> 
         (Action::Pause { .. }, _) => Ok(about(format!("Run {name} of {reference} is not running"))),
         (Action::Resume, RunState::Run) => Ok(about(format!("Run {name} of {reference} is already running"))),
         (Action::Resume, _) => Ok(Proposal {
-            writes: vec![set_state(run, |(start, _)| start)?],
+            writes: vec![set_state(run, "Run")],
             changes: vec![FieldChange::setting("state", format!("{:?}", run.state()), "Run")],
             ..about(format!("Start run {name} of {reference}"))
         }),
@@ -52,15 +59,26 @@ pub fn propose(family: &Family, request: &Request) -> Result<Proposal, Problem> 
     }
 }
 
-/// `word` chooses between the run's own words for running and for stopped.
-fn set_state(run: &UpdateRun, word: fn((&'static str, &'static str)) -> &'static str) -> Result<Write, Problem> {
-    let state = run.state_words().map(word).ok_or_else(|| {
-        Problem::new(
-            format!("run {} has no spec.state: this KubeFleet cannot stop runs", run.meta.name),
-            "withhold its next approval, or delete the run",
-        )
-    })?;
-    Ok(Write::patch(run.kind(), &run.meta, json!({ "spec": { "state": state } }), format!("set its state to {state}")))
+/// The CRD of a placement's runs.
+pub fn run_schema(placement: &Key) -> Query {
+    let kind =
+        Kind::discovered("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions", false);
+    Query::one(kind, &Key::global(run_kind(placement).qualified())).full()
+}
+
+/// The releases that obey `spec.state` are those whose schema has the value `Stop`.
+fn can_stop(family: &Family, run: &UpdateRun) -> bool {
+    let query = run_schema(&run.meta.key());
+    let definition = family.state.table(query.kind).records().next().and_then(Record::body).unwrap_or_default();
+    let mut versions = definition["spec"]["versions"].as_array().into_iter().flatten();
+    let states = versions.find(|version| version["name"] == run.kind().preferred_version()).and_then(|version| {
+        version.pointer("/schema/openAPIV3Schema/properties/spec/properties/state/enum")?.as_array()
+    });
+    !run.ignores_state() && states.is_none_or(|states| states.iter().any(|state| state == "Stop"))
+}
+
+fn set_state(run: &UpdateRun, state: &str) -> Write {
+    Write::patch(run.kind(), &run.meta, json!({ "spec": { "state": state } }), format!("set its state to {state}"))
 }
 
 fn in_flight(run: &UpdateRun) -> String {

@@ -1,6 +1,12 @@
 //! One placement, worked out once for everything that is said about it.
 
-use super::health::Health;
+use std::sync::Arc;
+
+use super::{
+    edits::{self, Edit, HubObjects},
+    health::Health,
+    jobs,
+};
 use crate::{
     api::{Problem, RolloutRef, Time, kubefleet::*, time},
     rollout::{Counts, Moment},
@@ -21,19 +27,49 @@ pub struct Analysis<'a> {
     /// With the live budget.
     pub decision: Decision,
     pub pause: Result<PauseState, Problem>,
+    pub hub_objects: HubObjects,
+    /// An edit to a selected object or an override that no snapshot holds.
+    pub edit: Option<Edit>,
+    /// After a run has gone back, the snapshot that it left. `family.latest` is then the one that it went back to.
+    pub abandoned: Option<&'a ResourceSnapshot>,
     /// One for each of the decision's slots.
     health: Vec<Health>,
 }
 
+/// The earlier snapshot that the present run was made for, although the latest one already existed.
+fn rollback<'a>(family: &Family<'a>) -> Option<&'a Arc<ResourceSnapshot>> {
+    let (run, latest) = (family.run().filter(|_| family.placement.is_external())?, family.latest?);
+    let index = run.spec.resource_snapshot_index.parse().ok().filter(|index| Some(*index) < latest.index())?;
+    let is_deliberate = run.meta.creation_timestamp >= latest.meta.creation_timestamp && run.failure().is_none();
+    family
+        .resource_snapshots()
+        .find(|snapshot| is_deliberate && snapshot.is_master() && snapshot.index() == Some(index))
+}
+
 impl<'a> Analysis<'a> {
     pub fn of(moment: Moment<'a>, rollout: &RolloutRef) -> Result<Self, Gap> {
-        let family = Family::of(moment.state, &rollout.key)?;
+        let mut family = Family::of(moment.state, &rollout.key)?;
+        let hub_objects = edits::compare(&family);
+        let abandoned = rollback(&family).and_then(|earlier| family.latest.replace(earlier)).map(|latest| &**latest);
+        let edit = match &hub_objects {
+            // After a rollback the hub's objects are mended at leisure, and no run owes them anything yet.
+            HubObjects::Edited(edit) if abandoned.is_none() => Some(edit.clone()),
+            _ => edits::of_overrides(&family),
+        };
         let decision = Decision::of(&family, family.placement.budget(), moment.now);
-        let health = decision.slots.iter().map(|slot| Health::of(&slot.binding, slot.readiness, moment)).collect();
+        let mirrors = jobs::mirrors(&family);
+        let health = decision.slots.iter().map(|slot| {
+            let jobs = mirrors.filter(|_| slot.role == Role::UpToDate).map(|works| jobs::faults(works, &slot.binding));
+            Health::of(&slot.binding, slot.readiness, moment).with_jobs(jobs.unwrap_or_default(), &slot.binding, moment)
+        });
+        let health = health.collect();
         Ok(Self {
             moment,
             rollout: rollout.clone(),
             pause: pause::pause_state(&family.placement),
+            hub_objects,
+            edit,
+            abandoned,
             family,
             decision,
             health,
@@ -59,7 +95,12 @@ impl<'a> Analysis<'a> {
         Counts {
             total: self.decision.target as usize,
             updated: self.decision.count(Category::UpToDate),
-            done: self.decision.members(Category::UpToDate).filter(|slot| slot.is_in(Category::Ready)).count(),
+            done: self
+                .slots()
+                .filter(|(slot, health)| {
+                    slot.is_in(Category::UpToDate) && slot.is_in(Category::Ready) && health.faults.is_empty()
+                })
+                .count(),
             drifted: Some(slots.iter().filter(|slot| slot.binding.findings().next().is_some()).count()),
         }
     }
@@ -75,7 +116,8 @@ impl<'a> Analysis<'a> {
     /// Whether every wanted target is done under `decision`, which may be for a later moment.
     pub fn is_finished(&self, decision: &Decision) -> bool {
         let done = |(slot, health): (&ClassifiedBinding, &Health)| {
-            slot.role == Role::UpToDate && (slot.is_in(Category::Ready) || health.has_only_drifted())
+            slot.role == Role::UpToDate
+                && ((slot.is_in(Category::Ready) && health.faults.is_empty()) || health.has_only_drifted())
         };
         self.shortfall() == 0
             && decision.slots.len() as i64 == decision.target
@@ -89,26 +131,26 @@ impl<'a> Analysis<'a> {
                 .is_none_or(|scheduled| scheduled.reason != "InvalidResourceSelectors")
     }
 
-    /// An edit that the hub has yet to turn into a snapshot, and since when.
-    pub fn pending_revision(&self) -> Option<(&'static str, Option<Time>)> {
-        let placement = &self.family.placement;
+    /// An edit that the hub has yet to turn into a snapshot.
+    pub fn pending_revision(&self) -> Option<String> {
+        if let Some(edit) = &self.edit {
+            return Some(format!("{}, and no snapshot holds that yet", edit.what));
+        }
         // The mark stays if the edit is undone, so an old one means nothing.
-        let marked = self
-            .family
-            .latest
-            .and_then(|latest| latest.change_detected())
-            .filter(|at| self.moment.now < self.mark_expiry(*at));
-        if marked.is_some() {
-            return Some(("an edit is waiting to be snapshotted", marked));
+        if self.marked().is_some_and(|at| self.moment.now < mark_expiry(at, self.moment)) {
+            return Some("an edit is waiting to be snapshotted".to_owned());
         }
         let policy = self.family.latest_policy()?;
-        (policy.spec.policy_hash != *stored_hash(&policy_snapshot::hash(placement)))
-            .then(|| ("a changed policy has no snapshot yet", placement.meta.last_change()))
+        (policy.spec.policy_hash != *stored_hash(&policy_snapshot::hash(&self.family.placement)))
+            .then(|| "a changed policy has no snapshot yet".to_owned())
     }
 
-    /// The hub snapshots an edit within 30 s by default; its flags allow far longer.
-    pub fn mark_expiry(&self, marked: Time) -> Time {
-        time::after(marked, self.moment.stuck_after.max(300))
+    /// When the hub saw an edit that it has not snapshotted, unless the objects show that it was undone.
+    pub fn marked(&self) -> Option<Time> {
+        self.family
+            .latest?
+            .change_detected()
+            .filter(|_| self.hub_objects != HubObjects::Same && self.abandoned.is_none())
     }
 
     /// What the status has not caught up with.
@@ -125,7 +167,7 @@ impl<'a> Analysis<'a> {
             }
             None if generation > 1 => Some(format!("the hub has not reported on generation {generation}")),
             _ if self.decision.gate == Some(Gate::ApplyStrategy) => Some(Gate::ApplyStrategy.explain()),
-            _ => self.pending_revision().map(|(what, _)| what.to_owned()),
+            _ => self.pending_revision(),
         }
     }
 
@@ -146,6 +188,7 @@ impl<'a> Analysis<'a> {
         });
         let overrides = family.overrides().into_iter().map(|snapshot| snapshot.meta.creation_timestamp);
         let own = [
+            self.edit.as_ref().and_then(|edit| edit.at),
             family.placement.meta.last_change(),
             family.placement.status.conditions.last_transition(),
             family.latest.and_then(|latest| latest.meta.creation_timestamp.max(latest.change_detected())),
@@ -165,4 +208,9 @@ impl<'a> Analysis<'a> {
         });
         timers.get(first).map(|(until, slot)| (*until, *slot, after(*until)))
     }
+}
+
+/// The hub snapshots an edit within 30 s by default; its flags allow far longer.
+pub fn mark_expiry(marked: Time, moment: Moment) -> Time {
+    time::after(marked, moment.stuck_after.max(300))
 }

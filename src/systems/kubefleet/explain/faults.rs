@@ -21,7 +21,9 @@ pub enum FaultKind {
     ManifestInvalid,
     ApplyFailed,
     DiffFailed,
+    JobFailed,
     Unavailable,
+    Unfinished,
     /// `IfNotDrifted` has stopped applying over a change on the member.
     DriftBlocks,
 }
@@ -42,7 +44,10 @@ impl Fault {
 
     /// Whether it is wrong already. The others are also how a healthy start looks, for a while.
     pub fn is_error(&self) -> bool {
-        !matches!(self.kind, FaultKind::Unavailable | FaultKind::DiffFailed)
+        !matches!(
+            self.kind,
+            FaultKind::Unavailable | FaultKind::Unfinished | FaultKind::DiffFailed | FaultKind::NamespaceTerminating
+        )
     }
 
     pub fn code(&self) -> Code {
@@ -53,6 +58,11 @@ impl Fault {
     pub fn words(&self) -> String {
         let words = self.kind.names().1;
         self.manifest.as_ref().map_or(words.to_owned(), |manifest| format!("{} {words}", manifest.short()))
+    }
+
+    /// As `words`, while it may still pass.
+    pub fn words_so_far(&self) -> String {
+        if self.kind == FaultKind::NamespaceTerminating { self.words() } else { format!("{} yet", self.words()) }
     }
 
     pub fn next(&self, cluster: &Name, rollout: &impl std::fmt::Display) -> NextStep {
@@ -95,6 +105,10 @@ impl Fault {
                 "the hub cannot tell a bad image from no capacity, a missing volume or a quota; the pods can: ",
                 command!("rollscope why {} --member {}=CONTEXT", rollout, cluster)
             ],
+            FaultKind::JobFailed | FaultKind::Unfinished => next_step![
+                "look at its pods on the member: ",
+                command!("kubectl --context {} get pods", cluster).in_namespace(namespace)
+            ],
             FaultKind::DriftBlocks => next_step![
                 format!("undo the change on {cluster}, or make it on the hub; "),
                 command!("rollscope drift {}", rollout),
@@ -118,6 +132,8 @@ impl FaultKind {
             Self::ApplyFailed => (Code::ApplyFailed, "failed to apply"),
             Self::DiffFailed => (Code::DiffFailed, "diffs not reported"),
             Self::Unavailable => (Code::ManifestUnavailable, "not available"),
+            Self::JobFailed => (Code::WorkloadFailed, "has failed"),
+            Self::Unfinished => (Code::ManifestUnavailable, "not finished"),
             Self::DriftBlocks => (Code::DriftBlocksApply, "has drifted, so is not applied"),
         }
     }

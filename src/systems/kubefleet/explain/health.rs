@@ -68,24 +68,33 @@ impl Health {
                 compared.or(binding.fresh(AVAILABLE)).and_then(|ready| ready.last_transition_time),
             ),
             Readiness::Waiting { since, until } => (TargetState::Waiting { since, until }, "timer", Some(since)),
-            Readiness::NotReady => return health.underway(binding, moment).unless_silent(),
+            Readiness::NotReady => return health.underway(faults::of(binding), binding, moment).unless_silent(),
         };
         (health.state, health.detail, health.since) = (state, detail.to_owned(), since);
         health.unless_silent()
     }
 
-    fn underway(mut self, binding: &Binding, moment: Moment) -> Self {
-        self.faults = faults::of(binding);
+    /// A cluster that KubeFleet calls available is not done while one of its Jobs is not.
+    pub fn with_jobs(self, faults: Vec<Fault>, binding: &Binding, moment: Moment) -> Self {
+        let is_green = matches!(self.state, TargetState::Ready | TargetState::Waiting { .. });
+        if is_green && !faults.is_empty() { self.underway(faults, binding, moment) } else { self }
+    }
+
+    fn underway(mut self, faults: Vec<Fault>, binding: &Binding, moment: Moment) -> Self {
+        self.faults = faults;
         let reported = binding.status.conditions.iter().filter(|condition| {
             condition.observed_generation == binding.meta.generation && condition.name != ROLLOUT_STARTED
         });
         let reported = reported.filter_map(|condition| condition.last_transition_time).max();
+        let is_starting = self.faults.iter().all(|fault| fault.kind == faults::FaultKind::Unavailable);
         let began = self
             .faults
             .first()
             .and_then(|fault| fault.since)
             .or(reported)
             .max(started(binding, moment))
+            // The list of manifests that are not available shrinks as they come up. A drift is rewritten all the time.
+            .max(binding.meta.managers.reported.filter(|_| is_starting && binding.findings().next().is_none()))
             .or(binding.meta.last_change());
         self.since = began;
         self.overdue = began.is_none_or(|began| moment.now >= time::after(began, moment.stuck_after));

@@ -1,13 +1,16 @@
 //! A placement's phase and its one-line reason. The first rule that fits decides.
 
-use super::{analysis::Analysis, causes, staged};
+use super::{
+    analysis::{Analysis, mark_expiry},
+    causes, partial, staged,
+};
 use crate::{
     api::{
         Name, Time,
         kubefleet::{HEARTBEAT_STALE_SECONDS, condition},
         text, time,
     },
-    rollout::{Awaited, Cause, Code, Next, Phase, Report, Severity, Summary, TargetState, Verdict},
+    rollout::{Awaited, Cause, Code, Next, Phase, Severity, Summary, TargetState, Verdict},
     systems::kubefleet::{
         act::pause::PauseState,
         decide::{
@@ -23,7 +26,7 @@ pub fn summary(analysis: &Analysis) -> Summary {
     let gaps: Vec<_> = analysis.family.gaps.iter().cloned().chain(analysis.family.run_gap()).collect();
     let (activity, upcoming) = time::around(analysis.activity(), moment.now);
     let patience = activity.map(|at| time::after(at, moment.stuck_after));
-    let marked = analysis.family.latest.and_then(|latest| latest.change_detected()).map(|at| analysis.mark_expiry(at));
+    let marked = analysis.marked().map(|at| mark_expiry(at, moment));
     let timer = analysis.family.run().and_then(|run| run.timer(run.current_stage()?)).map(|(_, until)| until);
     // A cluster that the policy names matters even while it has no binding.
     let named = analysis.family.placement.policy().cluster_names.iter().filter(|_| analysis.shortfall() > 0);
@@ -32,27 +35,36 @@ pub fn summary(analysis: &Analysis) -> Summary {
     let review_at = analysis
         .slots()
         .map(|(_, health)| health.deadline(moment))
+        .chain(
+            analysis
+                .slots()
+                .map(|(slot, _)| Some(time::after(slot.binding.meta.deletion_timestamp?, moment.stuck_after))),
+        )
         .chain(silences)
         .chain([patience, upcoming, marked, timer])
         .flatten()
         .filter(|at| *at >= moment.now)
         .min();
     if !gaps.is_empty() {
-        let mut unknown = Report::unknown(&analysis.rollout, &gaps).summary;
-        // What the readable bindings say of their own clusters still holds.
-        unknown
-            .causes
-            .extend(causes.into_iter().filter(|cause| cause.manifest.is_some() || cause.code == Code::ClusterSilent));
+        // What the placement and the readable bindings say of themselves still holds.
+        let (own, rest): (Vec<_>, Vec<_>) =
+            causes.into_iter().partition(|cause| matches!(cause.code, Code::InvalidPolicy | Code::InvalidSelectors));
+        let known = [own, partial::failures_in_status(&analysis.family, moment)].concat();
+        let mut unknown = partial::leading_with(&analysis.rollout, known, &gaps).summary;
+        unknown.causes.extend(rest.into_iter().filter(|cause| {
+            cause.manifest.is_some() || matches!(cause.code, Code::ClusterSilent | Code::Paused | Code::PauseOverridden)
+        }));
         return Summary { review_at, ..unknown };
     }
     let idle = patience.is_none_or(|patience| moment.now >= patience);
     let verdict = verdict(analysis, &mut causes, idle, activity);
     // The budget is always spent in mid-rollout; that is worth saying only when nothing will free it.
     if verdict.phase != Phase::Stuck {
-        causes.retain(|cause| cause.code != Code::BudgetSpent);
+        causes.retain(|cause| !matches!(cause.code, Code::BudgetSpent | Code::BudgetZero));
     }
+    causes.retain(|cause| cause.code != Code::NotChecked || verdict.phase == Phase::Complete);
     causes.sort_by_key(|cause| cause.severity);
-    let Verdict { phase, reason, since, next } = match causes.first() {
+    let Verdict { phase, reason, since, next } = match causes.iter().find(|cause| cause.code != Code::NotChecked) {
         Some(cause)
             if verdict.reason.is_empty() && (verdict.phase == Phase::Stuck || cause.severity != Severity::Blocking) =>
         {
@@ -79,6 +91,11 @@ fn verdict(analysis: &Analysis, causes: &mut Vec<Cause>, idle: bool, activity: O
     let stuck = || Verdict::new(Phase::Stuck, "");
     if let Some(paused) = paused(analysis) {
         return paused;
+    }
+    let is_blocked_by =
+        |codes: &[Code]| causes.iter().any(|cause| cause.severity == Severity::Blocking && codes.contains(&cause.code));
+    if is_blocked_by(&[Code::InvalidPolicy, Code::NoClusters]) {
+        return stuck();
     }
     let run = analysis.family.run().filter(|run| analysis.family.placement.is_external() && !run.is_over());
     if analysis.is_finished(decision) && run.is_none() {
@@ -115,12 +132,12 @@ fn verdict(analysis: &Analysis, causes: &mut Vec<Cause>, idle: bool, activity: O
         .collect();
     if let Some((_, first)) = busy.first() {
         let clusters: Vec<_> = busy.iter().map(|(slot, _)| slot.cluster()).collect();
-        let what =
-            if first.faults.is_empty() { "applying".to_owned() } else { format!("{} yet", first.faults[0].words()) };
+        let what = if first.faults.is_empty() { "applying".to_owned() } else { first.faults[0].words_so_far() };
         return Verdict::new(Phase::Progressing, format!("{what} on {}", text::one_or_count(&clusters, "cluster")))
             .since(busy.iter().filter_map(|(_, health)| health.since).min());
     }
     match pending_hub_work(analysis, run.is_some()) {
+        Some(_) if is_blocked_by(&[Code::RemovalHeld, Code::NoRun]) => stuck(),
         Some(what) if !idle => Verdict::new(Phase::Progressing, format!("waiting for the hub to {what}")),
         Some(what) => {
             causes.push(causes::controller_idle(&what, activity));

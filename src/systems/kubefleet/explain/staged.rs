@@ -2,6 +2,10 @@
 
 use super::analysis::Analysis;
 use crate::{
+    api::{Failure, RolloutRef, text},
+    state::SyncState,
+};
+use crate::{
     api::{command, kubefleet::staged::*, next_step},
     rollout::{Awaited, Cause, Code, Next, Phase, Severity::*, Verdict, kubectl_get},
 };
@@ -16,7 +20,7 @@ pub fn verdict(analysis: &Analysis, run: &UpdateRun) -> Option<Verdict> {
             );
         }
         RunState::Initialize => return Some(Verdict::new(Phase::Stuck, "").next(Next::Person(Awaited::Resume))),
-        RunState::Run | RunState::Abandoned => {}
+        RunState::Run => {}
     }
     let stage = run.current_stage()?;
     if let Some(cause) = approval(analysis, run) {
@@ -34,107 +38,122 @@ pub fn verdict(analysis: &Analysis, run: &UpdateRun) -> Option<Verdict> {
 }
 
 fn approval(analysis: &Analysis, run: &UpdateRun) -> Option<Cause> {
-    let stage = run.current_stage()?;
-    let task = stage.pending_approval()?;
-    let next = next_step![command!("rollscope approve {}", analysis.rollout)];
-    let since = task.conditions.last_transition();
+    let task = run.current_stage()?.pending_approval()?;
+    let pending = awaited_approval(run, &analysis.rollout)?;
     let request = analysis.family.approval(&task.approval_request_name);
-    match request.and_then(|request| {
-        Some((
-            request.status.conditions.get("Approved").filter(|approved| approved.is_true())?,
-            request.meta.generation,
-        ))
-    }) {
-        Some((approved, generation)) if approved.observed_generation == generation => None,
-        Some((approved, generation)) => Some(
-            Cause::new(
-                Code::RunApprovalIgnored,
-                Blocking,
-                format!("the approval of {} is ignored", task.approval_request_name),
-                next,
-            )
-            .saying(format!(
-                "Its observedGeneration is {}, and must be the request's generation, {generation}.",
-                approved.observed_generation
-            ))
-            .since(since),
-        ),
-        None => {
-            let when = if stage.is_updated() { "after" } else { "before" };
-            Some(
-                Cause::new(
-                    Code::RunApprovalPending,
-                    Note,
-                    format!("run {} waits for an approval {when} stage {}", run.meta.name, stage.name),
-                    next,
-                )
-                .saying(&*task.approval_request_name)
-                .since(since),
-            )
-        }
-    }
+    let approved =
+        request.and_then(|request| request.status.conditions.get("Approved").filter(|approved| approved.is_true()));
+    let Some((request, approved)) = request.zip(approved) else { return Some(pending) };
+    let (seen, generation) = (approved.observed_generation, request.meta.generation);
+    (seen != generation).then(|| {
+        let title = format!("the approval of {} is ignored", task.approval_request_name);
+        Cause::new(Code::RunApprovalIgnored, Blocking, title, pending.next)
+            .saying(format!("Its observedGeneration is {seen}, and must be the request's generation, {generation}."))
+            .since(pending.since)
+    })
 }
 
-pub fn causes(analysis: &Analysis) -> Option<Cause> {
-    let placement = &analysis.family.placement;
-    if !placement.is_external() {
-        return None;
-    }
-    let rollout = &analysis.rollout;
-    let create = format!(
-        "create a {} with placementName {}, a strategy and state Run",
-        run_kind(&rollout.key),
-        rollout.key.name
-    );
-    let none = |title: String| {
-        (!analysis.is_finished(&analysis.decision)).then(|| Cause::new(Code::NoRun, Blocking, title, create.clone()))
+fn awaited_approval(run: &UpdateRun, rollout: &RolloutRef) -> Option<Cause> {
+    let stage = run.current_stage()?;
+    let task = stage.pending_approval()?;
+    let when = if stage.before.iter().any(|before| before.approval_request_name == task.approval_request_name) {
+        "before"
+    } else {
+        "after"
     };
+    let empty = if stage.clusters.is_empty() { ", which is empty" } else { "" };
+    let title = format!("run {} waits for an approval {when} stage {}{empty}", run.meta.name, stage.name);
+    let cause = Cause::new(Code::RunApprovalPending, Note, title, command!("rollscope approve {}", rollout));
+    Some(cause.saying(&*task.approval_request_name).since(task.conditions.last_transition()))
+}
+
+fn create_run(rollout: &RolloutRef) -> String {
+    format!("create a {} with placementName {}, a strategy and state Run", run_kind(&rollout.key), rollout.key.name)
+}
+
+fn failure(run: &UpdateRun, rollout: &RolloutRef) -> Option<Cause> {
+    let (failure, create) = (run.failure()?, create_run(rollout));
+    let (code, what, next) = match (&*failure.name, failure.message.to_lowercase()) {
+        ("Initialized", _) => (
+            Code::RunInitFailed,
+            "could not be initialized",
+            format!("a failure is final: check its resourceSnapshotIndex and strategy, then {create}").into(),
+        ),
+        (_, message) if ["preempt", "concurrent", "another"].iter().any(|word| message.contains(word)) => (
+            Code::RunPreempted,
+            "was overtaken by another writer",
+            format!("let only one run at a time; then {create}").into(),
+        ),
+        _ => (
+            Code::RunFailed,
+            "has failed",
+            next_step![
+                "a failure is final: see ",
+                kubectl_get(run.kind(), &run.meta.key()),
+                format!(", then {create}")
+            ],
+        ),
+    };
+    let cause = Cause::new(code, Blocking, format!("run {} {what}", run.meta.name), next);
+    Some(cause.saying(failure.explanation()).since(failure.last_transition_time))
+}
+
+fn empty_stages(run: &UpdateRun) -> Option<Cause> {
+    let empty: Vec<_> =
+        run.status.stages.iter().filter(|stage| stage.clusters.is_empty()).map(|stage| &stage.name).collect();
+    let (noun, verb) = if empty.len() == 1 { ("stage", "is") } else { ("stages", "are") };
+    let title = format!("{noun} {} of run {} {verb} empty", text::some_of(&empty, 4), run.meta.name);
+    let next = "no cluster matches the stage's labelSelector, so its gates guard nothing; compare it with the clusters' labels";
+    (!empty.is_empty()).then(|| Cause::new(Code::StageEmpty, if run.is_over() { Note } else { Warning }, title, next))
+}
+
+/// What a run says without its placement.
+pub fn of_run_alone(run: &UpdateRun, rollout: &RolloutRef) -> impl Iterator<Item = Cause> {
+    [failure(run, rollout), awaited_approval(run, rollout), empty_stages(run)].into_iter().flatten()
+}
+
+fn rolled_back(analysis: &Analysis) -> Option<Cause> {
+    let (newer, earlier) = (analysis.abandoned?.index()?, analysis.family.latest?.index()?);
+    let verb = if analysis.is_finished(&analysis.decision) { "rolled" } else { "rolling" };
+    let title = format!(
+        "{verb} back to snapshot {earlier} by run {}; snapshot {newer} is newer",
+        analysis.family.run()?.meta.name
+    );
+    let next = "a run with no resourceSnapshotIndex ships whatever is on the hub, so mend that first";
+    Some(Cause::new(Code::RolledBack, Warning, title, next))
+}
+
+pub fn causes(analysis: &Analysis) -> Vec<Cause> {
+    if !analysis.family.placement.is_external() {
+        return Vec::new();
+    }
+    let empty = analysis.family.run().and_then(|run| empty_stages(run));
+    [standing(analysis), rolled_back(analysis), empty].into_iter().flatten().collect()
+}
+
+fn standing(analysis: &Analysis) -> Option<Cause> {
+    let (rollout, is_finished) = (&analysis.rollout, analysis.is_finished(&analysis.decision));
+    let none = |title: String| (!is_finished).then(|| Cause::new(Code::NoRun, Blocking, title, create_run(rollout)));
     let Some(run) = analysis.family.run() else {
-        let unseen = analysis.moment.state.feed(run_kind(&rollout.key))
-            == &crate::state::SyncState::Unavailable(crate::api::Failure::NotInDump);
+        let unseen = *analysis.moment.state.feed(run_kind(&rollout.key)) == SyncState::Unavailable(Failure::NotInDump);
         return none(format!(
             "its strategy is External, and it has no staged update run{}",
             if unseen { " in the dump" } else { "" }
         ));
     };
-    let name = &run.meta.name;
-    if let Some(failure) = run.failure() {
-        let (code, what, next) = match (&*failure.name, failure.message.to_lowercase()) {
-            ("Initialized", _) => (
-                Code::RunInitFailed,
-                "could not be initialized",
-                format!("a failure is final: check its resourceSnapshotIndex and strategy, then {create}").into(),
-            ),
-            (_, message) if ["preempt", "concurrent", "another"].iter().any(|word| message.contains(word)) => (
-                Code::RunPreempted,
-                "was overtaken by another writer",
-                format!("let only one run at a time; then {create}").into(),
-            ),
-            _ => (
-                Code::RunFailed,
-                "has failed",
-                next_step![
-                    "a failure is final: see ",
-                    kubectl_get(run.kind(), &run.meta.key()),
-                    format!(", then {create}")
-                ],
-            ),
-        };
-        let severity = if analysis.is_finished(&analysis.decision) { Note } else { Blocking };
-        return Some(
-            Cause::new(code, severity, format!("run {name} {what}"), next)
-                .saying(failure.explanation())
-                .since(failure.last_transition_time),
-        );
+    if let Some(failure) = failure(run, rollout) {
+        return Some(Cause { severity: if is_finished { Note } else { Blocking }, ..failure });
     }
+    let name = &run.meta.name;
     let start = next_step![command!("rollscope resume {}", rollout), " starts it"];
-    match run.state() {
+    match (run.state(), &analysis.edit) {
+        (_, Some(edit)) if run.is_over() => none(format!("{}, and no run rolls that out", edit.what)),
         _ if run.is_over() => none(format!("run {name} is over, and no run rolls out the latest snapshot")),
-        RunState::Initialize => Some(
+        (RunState::Initialize, _) => Some(
             Cause::new(Code::RunNotStarted, Blocking, format!("run {name} has not been started"), start)
                 .since(run.meta.creation_timestamp),
         ),
-        RunState::Stop => Some(Cause::new(Code::RunStopped, Note, format!("run {name} is stopped"), start)),
-        _ => approval(analysis, run),
+        (RunState::Stop, _) => Some(Cause::new(Code::RunStopped, Note, format!("run {name} is stopped"), start)),
+        (RunState::Run, _) => approval(analysis, run),
     }
 }

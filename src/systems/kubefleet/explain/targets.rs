@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{analysis::Analysis, health::Health, phase};
+use super::{analysis::Analysis, health::Health, partial, phase};
 use crate::{
     api::{Name, RolloutRef, kubefleet::*, text, time},
     page::Tone,
@@ -13,10 +13,7 @@ use crate::{
     state::Gap,
     systems::kubefleet::{
         act::pause::{PauseState, step_decision},
-        decide::{
-            readiness::Readiness,
-            rolling_update::{Category, ClassifiedBinding, Decision, Role},
-        },
+        decide::rolling_update::{Category, ClassifiedBinding, Decision, Role},
     },
 };
 
@@ -33,7 +30,13 @@ const GROUPS: [(Role, &str); 7] = [
 pub fn report(moment: Moment, rollout: &RolloutRef) -> Report {
     match Analysis::of(moment, rollout) {
         Ok(analysis) => of(&analysis),
-        Err(gap) => without_placement(moment, rollout, &gap),
+        Err(gap) => {
+            let bindings = moment.state.children::<Binding>(Kinds::of(&rollout.key).binding, &rollout.key);
+            let targets =
+                bindings.map(|binding| target(binding, &partial::health(binding, moment), Role::Undecided, moment));
+            let groups = vec![Group { title: "Version unknown", targets: targets.collect() }];
+            Report { groups, ..partial::without_placement(moment, rollout, gap) }
+        }
     }
 }
 
@@ -88,23 +91,6 @@ pub fn of(analysis: &Analysis) -> Report {
         .latest
         .map(|latest| Release { revision: snapshot_index(&latest.meta.name), since: latest.meta.creation_timestamp });
     Report { summary, release, facts: facts(analysis), budget, groups, stages: super::stages::of(analysis) }
-}
-
-/// What can be shown from bindings alone.
-fn without_placement(moment: Moment, rollout: &RolloutRef, gap: &Gap) -> Report {
-    let bindings = moment.state.children::<Binding>(Kinds::of(&rollout.key).binding, &rollout.key);
-    let targets = bindings.map(|binding| {
-        target(
-            binding,
-            &Health::of(binding, Readiness::of(binding, Budget::DEFAULT.unavailable_period, moment.now), moment),
-            Role::Undecided,
-            moment,
-        )
-    });
-    Report {
-        groups: vec![Group { title: "Version unknown", targets: targets.collect() }],
-        ..Report::unknown(rollout, std::slice::from_ref(gap))
-    }
 }
 
 fn unreadable(analysis: &Analysis) -> Option<Group> {

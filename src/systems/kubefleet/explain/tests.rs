@@ -107,7 +107,6 @@ fn an_error_is_stuck_at_once_and_traced_to_its_manifest() {
         ("DecodingErred", "", Code::ManifestInvalid),
         ("ManifestApplyFailed", "Deployment.apps \"web\" is invalid: spec.replicas", Code::ManifestInvalid),
         ("ManifestApplyFailed", "namespaces \"shop\" not found", Code::NamespaceMissing),
-        ("ManifestApplyFailed", "namespace shop because it is being terminated", Code::NamespaceTerminating),
         ("ManifestApplyFailed", "admission webhook denied the request", Code::ApplyFailed),
         ("FoundDrifts", "", Code::DriftBlocksApply),
     ] {

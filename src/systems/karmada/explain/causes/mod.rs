@@ -1,15 +1,23 @@
 //! Why a binding is not complete, and what to do about it.
 
-mod advice;
+mod overrides;
+mod parts;
 mod pause;
+mod placement;
+mod workload;
 
 use std::collections::BTreeMap;
 
-use advice::{check_running, show_policy};
+use parts::{about_template, check_running, show_policy, slow, slow_since};
 
 use super::analysis::{Analysis, non_empty};
 use crate::{
-    api::{Kind, Name, NextStep, command, next_step, secrets, text, text::one_or_count},
+    api::karmada::TEMPLATE_KINDS,
+    state::{SyncState, Table},
+    systems::karmada::decide::copies::ClusterCopy,
+};
+use crate::{
+    api::{Kind, Name, command, next_step, secrets, text, text::one_or_count},
     rollout::{Cause, Code, Severity, wording::look},
     systems::karmada::decide::copies::Stage,
 };
@@ -19,29 +27,26 @@ pub fn all(analysis: &Analysis) -> Vec<Cause> {
     let rules = [
         deleting,
         outages,
+        placement::last_copy,
         scheduling,
         apply_failures,
+        workload::failures,
         unschedulable,
-        unhealthy,
+        workload::unfinished,
         undelivered,
-        evictions,
+        placement::evictions,
+        placement::pending_policy,
+        overrides::unused,
         pause::pause,
         pause::leaks,
+        workload::unknown_versions,
+        placement::cordons,
         estimators,
+        unread,
     ];
     let mut causes: Vec<_> = rules.into_iter().flat_map(|rule| rule(analysis)).collect();
     causes.sort_by_key(|cause| cause.severity);
     causes
-}
-
-/// Something that is normal for a while, and a fault once it has lasted.
-fn slow(analysis: &Analysis, code: Code, title: String, next: impl Into<NextStep>) -> Cause {
-    let severity = if analysis.is_overdue() { Severity::Blocking } else { Severity::Note };
-    Cause::new(code, severity, title, next).since(analysis.changed)
-}
-
-fn about_template(analysis: &Analysis, cause: Cause) -> Cause {
-    Cause { manifest: Some(analysis.binding.spec.resource.to_string()), ..cause }
 }
 
 fn deleting(analysis: &Analysis) -> Vec<Cause> {
@@ -93,7 +98,7 @@ fn scheduling(analysis: &Analysis) -> Vec<Cause> {
     let (code, title) = match analysis.unassigned() {
         _ if analysis.binding.spec.suspension.scheduling => return Vec::new(),
         // This code is merged across the fleet, so that a backlog shows as one cause.
-        _ if analysis.scheduler_is_behind() && analysis.is_overdue() => {
+        _ if analysis.scheduler_is_behind() && analysis.is_overdue(analysis.changed) => {
             (Code::ControllerIdle, "karmada-scheduler has not seen the latest change".to_owned())
         }
         _ if analysis.scheduler_is_behind() => (Code::SchedulerBehind, "waiting for karmada-scheduler".to_owned()),
@@ -162,55 +167,20 @@ fn unschedulable(analysis: &Analysis) -> Vec<Cause> {
         let [ready, count] = [row.ready, row.unschedulable].map(look::figure);
         format!("{}: {} desired, {ready} ready, {count} unschedulable", row.name, row.desired)
     });
-    let cause = slow(analysis, Code::PodsUnschedulable, title, next)
+    let cause = Cause::new(Code::PodsUnschedulable, Severity::Note, title, next);
+    let cause = slow_since(analysis, analysis.waiting_since(), cause)
         .saying(figures.collect::<Vec<_>>().join("; "))
         .on(clusters);
     vec![about_template(analysis, Cause { severity: cause.severity.min(Severity::Warning), ..cause })]
-}
-
-fn unhealthy(analysis: &Analysis) -> Vec<Cause> {
-    let template = &analysis.binding.spec.resource;
-    let stages = [
-        (Stage::Unhealthy, Code::WorkloadUnhealthy, "is not healthy"),
-        (Stage::Short, Code::ShortOfShare, "is called healthy but is short of its share"),
-        (Stage::HealthUnknown, Code::HealthUnknown, "reports no health"),
-    ];
-    let cause = |(stage, code, words)| {
-        let unexplained = |name: &Name| analysis.unschedulable(name).is_none_or(|count| count == 0);
-        let clusters =
-            non_empty(analysis.names(|copy| copy.stage == stage && copy.outage.is_none() && unexplained(copy.name)))?;
-        let first = clusters.first()?;
-        let title = format!("{} {} {words} on {}", template.kind, template.name, one_or_count(&clusters, "cluster"));
-        let (message, verb) = match stage {
-            Stage::Unhealthy if clusters.iter().all(|name| analysis.rules_out_capacity(name)) => (
-                "no pod has been unschedulable for long, so suspect the image, a probe, a volume or a quota",
-                command!("get pods"),
-            ),
-            Stage::Unhealthy if !analysis.is_overdue() => ("its pods may still be starting", command!("get pods")),
-            Stage::Unhealthy => {
-                ("the control plane cannot tell a bad image from a lack of capacity", command!("get pods"))
-            }
-            Stage::Short => (
-                "the new share has not reached it, or an override or an autoscaler sets its replicas",
-                command!("get {} {}", template.kind.to_lowercase(), template.name),
-            ),
-            _ => (
-                "its status has not come back, or Karmada has no health interpreter for this kind",
-                command!("describe {} {}", template.kind.to_lowercase(), template.name),
-            ),
-        };
-        // This assumes that the member has a context named after it.
-        let on_member = command!("kubectl --context {}", first).and(verb).in_namespace(&template.namespace);
-        let next = next_step!["look on the member: ", on_member];
-        Some(about_template(analysis, slow(analysis, code, title, next).saying(message).on(clusters)))
-    };
-    stages.into_iter().filter_map(cause).collect()
 }
 
 fn undelivered(analysis: &Analysis) -> Vec<Cause> {
     let waiting = analysis
         .names(|copy| matches!(copy.stage, Stage::Unreported | Stage::Behind) && !copy.held && copy.outage.is_none());
     let cause = |clusters: Vec<Name>| {
+        if let Some(refusal) = overrides::refusal(analysis, &clusters) {
+            return refusal;
+        }
         let title = format!("the latest template is not applied yet on {}", one_or_count(&clusters, "cluster"));
         let next = next_step![
             check_running("karmada-controller-manager"),
@@ -219,24 +189,6 @@ fn undelivered(analysis: &Analysis) -> Vec<Cause> {
         slow(analysis, Code::NotApplied, title, next).on(clusters)
     };
     non_empty(waiting).map(cause).into_iter().collect()
-}
-
-fn evictions(analysis: &Analysis) -> Vec<Cause> {
-    let evictions = analysis.binding.spec.graceful_eviction_tasks.iter();
-    evictions
-        .map(|eviction| {
-            let title = format!("leaving {}: {}", eviction.from_cluster, eviction.reason);
-            slow(
-                analysis,
-                Code::Evicting,
-                title,
-                "the old copy goes once its replacement is healthy or its grace period ends",
-            )
-            .saying(eviction.message.as_str())
-            .on(vec![eviction.from_cluster.clone()])
-            .since(eviction.creation_timestamp)
-        })
-        .collect()
 }
 
 fn estimators(analysis: &Analysis) -> Vec<Cause> {
@@ -266,4 +218,18 @@ fn estimators(analysis: &Analysis) -> Vec<Cause> {
             .on(vec![name.clone()])
     };
     unknown.map(|row| cause(&row.name)).collect()
+}
+
+/// Without the template, an edit that Karmada has yet to notice cannot be seen.
+fn unread(analysis: &Analysis) -> Vec<Cause> {
+    let (state, query) = (analysis.moment.state, analysis.family.template_query());
+    let table = state.evidence.get(&query).or(TEMPLATE_KINDS.contains(&query.kind).then(|| state.table(query.kind)));
+    let template = (analysis.binding.spec.resource.to_string(), table);
+    let works = ("its Works".to_owned(), Some(state.table(Kind::KarmadaWork)));
+    let cause = |(what, table): (String, Option<&Table>)| match &table?.feed {
+        SyncState::Unavailable(failure) => Some(Cause::not_checked(&what, failure.to_string())),
+        _ => None,
+    };
+    let is_green = analysis.copies.iter().all(ClusterCopy::is_done);
+    [template, works].into_iter().filter(|_| is_green).filter_map(cause).collect()
 }

@@ -1,10 +1,10 @@
 //! A pause or a suspension as a cause.
 
-use super::{Analysis, advice::check_running};
+use super::{Analysis, parts::check_running};
 use crate::{
     api::{Name, NextStep, command, next_step, text, text::one_or_count},
     rollout::{Cause, Code, Severity},
-    systems::karmada::{act::suspension::PauseState, decide::copies::Stage, explain::analysis::non_empty},
+    systems::karmada::{act::suspension::PauseState, explain::analysis::non_empty},
 };
 
 pub fn pause(analysis: &Analysis) -> Vec<Cause> {
@@ -60,7 +60,7 @@ pub fn leaks(analysis: &Analysis) -> Vec<Cause> {
     };
     let mut causes = vec![warn(
         Code::ReplicasOnHeldCluster,
-        analysis.names(|copy| copy.held && copy.share > 0 && matches!(copy.stage, Stage::Unreported | Stage::Short)),
+        analysis.names(|copy| copy.held && copy.lacks_replicas()),
         "replicas wait for the hold to end on",
         next_step![
             "the scheduler ignores holds; release it with ",

@@ -31,11 +31,7 @@ pub fn pause_state(placement: &Placement) -> Result<PauseState, Problem> {
         (Some(pause), false) => PauseState::Overridden(pause),
         (Some(pause), true) => {
             let saved: Saved = pause.saved(&placement.meta)?;
-            let budget = Budget {
-                max_unavailable: saved.max_unavailable.unwrap_or(Budget::DEFAULT.max_unavailable),
-                max_surge: saved.max_surge.unwrap_or(Budget::DEFAULT.max_surge),
-                ..live
-            };
+            let budget = Budget::of(saved.max_unavailable, saved.max_surge, live.unavailable_period);
             PauseState::Paused { pause, budget }
         }
     })

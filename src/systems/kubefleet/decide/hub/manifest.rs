@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{early_exit::EarlyExit, require::decode_body};
 use crate::{
-    api::Record,
+    api::{Kind, Record},
     systems::kubefleet::decide::member::compare::{remove_fields, remove_local_annotations},
 };
 
@@ -24,20 +24,22 @@ pub fn in_snapshot_order(mut selected: Vec<&Record>) -> Result<Vec<Value>, Early
         };
         (rank.unwrap_or(usize::MAX), group, format!("{}/{}", meta.namespace, meta.name))
     });
-    selected.into_iter().map(without_server_fields).collect()
+    selected
+        .into_iter()
+        .map(|record| Ok(without_server_fields(record.kind, Value::Object(decode_body(record)?))))
+        .collect()
 }
 
 /// The object without the fields that the hub's API server set, which mean nothing on a member.
-fn without_server_fields(record: &Record) -> Result<Value, EarlyExit> {
-    let mut object = Value::Object(decode_body(record)?);
+pub fn without_server_fields(kind: Kind, mut object: Value) -> Value {
     // The API server leaves `apiVersion` and `kind` out of the items in a list of built-in objects.
-    object["apiVersion"] = record.kind.api_version().into();
-    object["kind"] = record.kind.name().into();
+    object["apiVersion"] = kind.api_version().into();
+    object["kind"] = kind.name().into();
     remove_fields(&mut object, "", &["status"]);
     remove_fields(&mut object, "/metadata", &["resourceVersion", "generation", "uid", "selfLink", "managedFields"]);
     remove_fields(&mut object, "/metadata", &["creationTimestamp", "deletionTimestamp", "ownerReferences"]);
     remove_local_annotations(&mut object);
-    match (record.kind.resource().group, record.kind.name()) {
+    match (kind.resource().group, kind.name()) {
         ("", "Service") => remove_allocated_fields(&mut object),
         ("batch", "Job") if object["spec"]["manualSelector"] != true => {
             let generated = ["controller-uid", "batch.kubernetes.io/controller-uid"];
@@ -47,7 +49,7 @@ fn without_server_fields(record: &Record) -> Result<Value, EarlyExit> {
         }
         _ => {}
     }
-    Ok(object)
+    object
 }
 
 fn remove_allocated_fields(service: &mut Value) {

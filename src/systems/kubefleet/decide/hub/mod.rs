@@ -23,3 +23,5 @@ mod validation;
 mod works;
 
 pub use controller::Hub;
+pub use manifest::without_server_fields;
+pub use selection::is_generated;

@@ -46,7 +46,7 @@ pub fn decode_body<T: DeserializeOwned>(record: &Record) -> Result<T, EarlyExit>
 
 /// A placement whose snapshots and bindings are all known.
 pub fn family<'a>(state: &'a State, key: &Key) -> Result<Family<'a>, EarlyExit> {
-    let family = Family::of(state, key)?;
+    let family = Family { is_run_by_us: true, ..Family::of(state, key)? };
     let kinds = Kinds::of(key);
     synced(state, &[kinds.placement, kinds.policy_snapshot, kinds.resource_snapshot, kinds.binding])?;
     family.gaps.first().cloned().map_or(Ok(family), |gap| Err(gap.into()))

@@ -127,28 +127,26 @@ impl<'a> Selection<'a, '_> {
         if placeable::is_endpoints(kind) {
             require::synced(self.state, &[Kind::Service])?;
         }
-        let wanted = |record: &&Record| !record.meta().is_deleting() && !self.is_generated(record);
+        let wanted = |record: &&Record| !record.meta().is_deleting() && !is_generated(self.state, record);
         Ok(self.state.table(kind).within(namespace).filter(wanted).collect())
     }
+}
 
-    /// Whether Kubernetes creates this object by itself in each cluster, so that it must not be placed.
-    fn is_generated(&self, record: &Record) -> bool {
-        const TOKEN: &str = "kubernetes.io/service-account-token";
-        let meta = record.meta();
-        match (record.kind.resource().group, record.kind.name()) {
-            ("apps", "ReplicaSet" | "ControllerRevision") => !meta.owner_references.is_empty(),
-            ("", "ConfigMap") => meta.name == "kube-root-ca.crt",
-            ("", "ServiceAccount") => meta.name == "default",
-            ("", "Secret") => {
-                record.json.as_deref().is_some_and(|json| json.contains(TOKEN))
-                    && record.body().is_some_and(|secret: Value| secret["type"] == TOKEN)
-            }
-            ("", "Endpoints") => self.state.record(Kind::Service, &meta.key()).is_some(),
-            ("discovery.k8s.io", "EndpointSlice") => {
-                meta.labels.get("endpointslice.kubernetes.io/managed-by").is_some()
-            }
-            _ => false,
+/// Whether Kubernetes creates this object by itself in each cluster, so that it must not be placed.
+pub fn is_generated(state: &State, record: &Record) -> bool {
+    const TOKEN: &str = "kubernetes.io/service-account-token";
+    let meta = record.meta();
+    match (record.kind.resource().group, record.kind.name()) {
+        ("apps", "ReplicaSet" | "ControllerRevision") => !meta.owner_references.is_empty(),
+        ("", "ConfigMap") => meta.name == "kube-root-ca.crt",
+        ("", "ServiceAccount") => meta.name == "default",
+        ("", "Secret") => {
+            record.json.as_deref().is_some_and(|json| json.contains(TOKEN))
+                && record.body().is_some_and(|secret: Value| secret["type"] == TOKEN)
         }
+        ("", "Endpoints") => state.record(Kind::Service, &meta.key()).is_some(),
+        ("discovery.k8s.io", "EndpointSlice") => meta.labels.get("endpointslice.kubernetes.io/managed-by").is_some(),
+        _ => false,
     }
 }
 

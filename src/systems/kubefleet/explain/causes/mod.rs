@@ -1,13 +1,16 @@
 //! Everything worth knowing about why a placement is as it is.
 
+pub mod overrides;
 mod pause;
+pub mod removal;
 mod scheduling;
+mod trust;
 
 use std::collections::BTreeMap;
 
-use super::{analysis::Analysis, faults, faults::FaultKind, staged};
+use super::{analysis::Analysis, faults, faults::FaultKind, health::Health, staged};
 use crate::{
-    api::{Kind, Name, Time, command, kubefleet::*, next_step, secrets, text},
+    api::{IntOrPercent, Name, RolloutRef, Time, command, kubefleet::*, next_step, secrets, text},
     rollout::{Cause, Code, Severity, Severity::*, TargetState},
     systems::kubefleet::decide::rolling_update::{Category, Gate, Role},
 };
@@ -17,13 +20,18 @@ pub fn of(analysis: &Analysis) -> Vec<Cause> {
     causes.extend(gate(analysis));
     causes.extend(staged::causes(analysis));
     causes.extend(silent_clusters(analysis));
-    causes.extend(failures(analysis));
+    let heard =
+        analysis.slots().filter(|(_, health)| !health.is_silent()).map(|(slot, health)| (slot.cluster(), health));
+    causes.extend(failures(heard, &analysis.rollout, analysis.decision.needs_roll()));
+    causes.extend(removal::held(analysis));
     causes.extend(scheduling::of(analysis));
     causes.extend(budget(analysis));
     causes.extend(pause::of(analysis));
     causes.extend(bad_release(analysis));
     causes.extend(findings(analysis));
-    causes.extend(status_warnings(analysis));
+    causes.extend(overrides::unused(analysis));
+    causes.extend(trust::of(analysis));
+    causes.extend(scheduling::cordons(analysis));
     causes
 }
 
@@ -67,22 +75,27 @@ fn silent_clusters(analysis: &Analysis) -> Vec<Cause> {
     }).collect()
 }
 
-fn failures(analysis: &Analysis) -> Vec<Cause> {
+/// `needs_roll` says that an update is waiting, which a drift would block.
+pub fn failures<'a>(
+    clusters: impl Iterator<Item = (&'a Name, &'a Health)>,
+    rollout: &RolloutRef,
+    needs_roll: bool,
+) -> Vec<Cause> {
     let mut groups = BTreeMap::<_, (&faults::Fault, Vec<Name>, Option<Time>)>::new();
     let mut unreported = Vec::new();
-    for (slot, health) in analysis.slots().filter(|(_, health)| !health.is_silent()) {
+    for (cluster, health) in clusters {
         if health.overdue && health.faults.is_empty() {
-            unreported.push((slot.cluster().clone(), health.since));
+            unreported.push((cluster.clone(), health.since));
         }
         for fault in &health.faults {
             let severity = match fault.kind {
-                FaultKind::DriftBlocks if !analysis.decision.needs_roll() => Warning,
+                FaultKind::DriftBlocks if !needs_roll => Warning,
                 _ if health.state == TargetState::Failed => Blocking,
                 _ => Note,
             };
             let (_, clusters, since) =
                 groups.entry((severity, fault.kind, &fault.manifest)).or_insert((fault, Vec::new(), health.since));
-            clusters.push(slot.cluster().clone());
+            clusters.push(cluster.clone());
             *since = health.since.min(*since);
         }
     }
@@ -90,13 +103,12 @@ fn failures(analysis: &Analysis) -> Vec<Cause> {
         .into_iter()
         .map(|((severity, ..), (fault, clusters, since))| {
             let title = format!(
-                "{}{} on {}",
-                fault.words(),
-                if severity == Note { " yet" } else { "" },
+                "{} on {}",
+                if severity == Note { fault.words_so_far() } else { fault.words() },
                 text::one_or_count(&clusters, "cluster")
             );
-            let cause = Cause::new(fault.code(), severity, title, fault.next(&clusters[0], &analysis.rollout))
-                .saying(&fault.message);
+            let cause =
+                Cause::new(fault.code(), severity, title, fault.next(&clusters[0], rollout)).saying(&fault.message);
             Cause { manifest: fault.manifest.as_ref().map(ToString::to_string), ..cause.on(clusters).since(since) }
         })
         .collect();
@@ -104,7 +116,7 @@ fn failures(analysis: &Analysis) -> Vec<Cause> {
         let clusters: Vec<_> = unreported.into_iter().map(|(cluster, _)| cluster).collect();
         let next = next_step![
             "see whether the Work exists and has a status: ",
-            command!("rollscope {}", analysis.rollout),
+            command!("rollscope {}", rollout),
             format!(", then Enter on {}", clusters[0])
         ];
         causes.push(
@@ -131,6 +143,17 @@ fn budget(analysis: &Analysis) -> Option<Cause> {
         .collect();
     if held.is_empty() || decision.gate.is_some() || !decision.picked.is_empty() {
         return None;
+    }
+    let is_all_ready = decision.count(Category::Ready) as i64 >= decision.target;
+    if decision.max_unavailable == 0 && is_all_ready && decision.count(Category::UpdateCandidates) > 0 {
+        let written = analysis.family.placement.rolling_update().and_then(|given| given.max_unavailable);
+        let message = match written {
+            Some(quoted @ IntOrPercent::Quoted(_)) => format!("KubeFleet reads the quoted number {quoted} as 0."),
+            _ => "An update takes a cluster out of service for a while. maxSurge only adds clusters.".to_owned(),
+        };
+        let title = "maxUnavailable is 0, so this budget can never update a cluster in place";
+        let next = "set spec.strategy.rollingUpdate.maxUnavailable to at least 1";
+        return Some(Cause::new(Code::BudgetZero, Blocking, title, next).saying(message).on(held));
     }
     let sum = format!(
         "{} of {} are ready, and {} must stay ready ({})",
@@ -230,85 +253,4 @@ fn findings(analysis: &Analysis) -> Vec<Cause> {
             Cause { manifest: Some(manifest.to_string()), ..cause.on(clusters).since(since) }
         })
         .collect()
-}
-
-/// Reasons not to trust a green status.
-fn status_warnings(analysis: &Analysis) -> Vec<Cause> {
-    let (placement, state) = (&analysis.family.placement, analysis.moment.state);
-    let mut causes = Vec::new();
-    let hub_agent =
-        next_step!["if it lasts, check the hub agent: ", command!("kubectl -n fleet-system get pods,lease")];
-    causes.extend(
-        analysis
-            .unobserved()
-            .map(|what| Cause::new(Code::StatusBehind, Note, format!("its status is behind: {what}"), &hub_agent)),
-    );
-    if let Some(marked) = analysis
-        .family
-        .latest
-        .and_then(|latest| latest.change_detected())
-        .filter(|_| analysis.pending_revision().is_none())
-    {
-        let next = next_step!["nothing, if it was undone; ", &hub_agent];
-        causes.push(
-            Cause::new(Code::EditUnsnapshotted, Warning, "the hub saw an edit and never snapshotted it", next)
-                .since(Some(marked)),
-        );
-    }
-    let members = analysis.slots().filter_map(|(_, health)| health.member.as_ref());
-    causes.extend(members.filter_map(|member| {
-        Some(
-            Cause { severity: Warning, ..Cause::from_gap(&crate::state::Gap::in_record(member)?) }
-                .on(vec![member.meta().name.clone()]),
-        )
-    }));
-    let failed: Vec<_> = analysis
-        .slots()
-        .filter(|(_, health)| health.state == TargetState::Failed)
-        .map(|(slot, _)| slot.cluster().clone())
-        .collect();
-    if !failed.is_empty() && placement.fresh(condition::AVAILABLE).is_some_and(|available| available.is_true()) {
-        causes.push(
-            Cause::new(
-                Code::LayersDisagree,
-                Warning,
-                format!(
-                    "the placement says Available, but not the binding on {}",
-                    text::one_or_count(&failed, "cluster")
-                ),
-                next_step!["trust the bindings; ", hub_agent],
-            )
-            .on(failed),
-        );
-    }
-    if let Some(refusal) = placement.status.conditions.iter().find(|condition| {
-        condition.reason == "NotSupported" && condition.observed_generation == placement.meta.generation
-    }) {
-        causes.push(
-            Cause::new(
-                Code::NotSupported,
-                Warning,
-                "it asks for something that rollscope's reconciler does not do",
-                "run the stock hub agent for this placement",
-            )
-            .saying(refusal.explanation()),
-        );
-    }
-    if let Some(gap) = state
-        .feed(Kind::MemberCluster)
-        .gap(Kind::MemberCluster)
-        .filter(|gap| !matches!(gap, crate::state::Gap::Loading(_)))
-    {
-        let gap = Cause::from_gap(&gap);
-        causes.push(
-            Cause::new(
-                Code::HeartbeatsUnknown,
-                Note,
-                "heartbeats are unknown, so a dead agent would go unnoticed",
-                gap.next,
-            )
-            .saying(gap.title),
-        );
-    }
-    causes
 }

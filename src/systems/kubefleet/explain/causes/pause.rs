@@ -2,7 +2,7 @@
 
 use super::Analysis;
 use crate::{
-    api::{command, next_step, text},
+    api::{Key, Meta, command, next_step, pause::MAX_HELD, text},
     rollout::{Cause, Code, Severity::*},
     systems::kubefleet::{act::pause::PauseState, decide::rolling_update::Category},
 };
@@ -55,10 +55,25 @@ pub fn of(analysis: &Analysis) -> Vec<Cause> {
             .on(leaking),
         );
     }
-    let moved = analysis
-        .decision
-        .members(Category::UpToDate)
-        .filter(|slot| pause.held.contains(slot.name()) && !pause.stepped.contains(slot.name()));
+    let was_stepped = |name| pause.stepped.contains(name) || pause.claims.iter().any(|claim| claim.target == *name);
+    let is_newer = |meta: &Meta| meta.creation_timestamp > Some(pause.at) && pause.stepped.len() < MAX_HELD;
+    let shipped_since = analysis.family.latest.is_some_and(|latest| is_newer(&latest.meta));
+    let overridden_since: Vec<_> = analysis
+        .family
+        .overrides()
+        .into_iter()
+        .filter(|snapshot| is_newer(&snapshot.meta))
+        .map(|snapshot| snapshot.meta.key())
+        .collect();
+    let moved = analysis.decision.members(Category::UpToDate).filter(|slot| {
+        let spec = &slot.binding.spec;
+        let has = |key: &Key| {
+            spec.resource_override_snapshots.contains(key)
+                || spec.cluster_resource_override_snapshots.contains(&key.name)
+        };
+        (pause.held.contains(slot.name()) || shipped_since || overridden_since.iter().any(has))
+            && !was_stepped(slot.name())
+    });
     let moved: Vec<_> = moved.map(|slot| slot.cluster().clone()).collect();
     if !moved.is_empty() {
         causes.push(

@@ -1,5 +1,7 @@
 //! Why a placement has fewer clusters than it wants.
 
+use std::collections::BTreeSet;
+
 use super::Analysis;
 use crate::{
     api::{ConditionStatus, Kind, command, kubefleet::*, next_step, text},
@@ -30,11 +32,17 @@ pub fn of(analysis: &Analysis) -> Vec<Cause> {
         )
     };
     let (found, wanted) = (analysis.decision.count(Category::Targeted), analysis.decision.target);
+    let lacks = |method: &str, field: &str| {
+        let title = format!("its {method} policy has no {field}");
+        vec![Cause::new(Code::InvalidPolicy, Blocking, title, format!("set spec.policy.{field}"))]
+    };
     match placement.policy().method() {
+        PlacementType::N if placement.policy().number_of_clusters.is_none() => lacks("PickN", "numberOfClusters"),
+        PlacementType::Fixed if placement.policy().cluster_names.is_empty() => lacks("PickFixed", "clusterNames"),
         PlacementType::All if found == 0 && analysis.shortfall() == 0 => vec![
             Cause::new(
                 Code::NoClusters,
-                Warning,
+                if analysis.decision.slots.is_empty() && !placement.meta.is_deleting() { Blocking } else { Warning },
                 "no cluster matches its policy",
                 "join a cluster, or loosen the affinity",
             )
@@ -98,4 +106,15 @@ pub fn of(analysis: &Analysis) -> Vec<Cause> {
         }
         _ => Vec::new(),
     }
+}
+
+pub fn cordons(analysis: &Analysis) -> Option<Cause> {
+    let family = &analysis.family;
+    let passed_over = family.latest_policy().into_iter().flat_map(|policy| &policy.status.passed_over);
+    let for_taint = passed_over.filter(|cluster| cluster.reason.contains("taint")).map(|cluster| &cluster.cluster_name);
+    let placed = analysis.slots().filter_map(|(_, health)| health.member.as_ref()?.as_model::<MemberCluster>());
+    let clusters = placed.chain(for_taint.filter_map(|name| family.cluster(name)));
+    let cordoned: BTreeSet<_> =
+        clusters.filter(|cluster| cluster.is_cordoned()).map(|cluster| cluster.meta.name.clone()).collect();
+    Cause::cordoned(cordoned.into_iter().collect())
 }

@@ -111,10 +111,7 @@ pub fn awaiting_snapshot<'a>(family: &Family<'a>, contents: &[&Arc<ResourceSnaps
     overrides.filter(|record| !record.meta().is_deleting()).find(|record| {
         let meta = record.meta();
         !covered.contains(&(&meta.namespace, &meta.name))
-            && decode_body::<WithSpec<OverrideSpec>>(record).is_ok_and(|next| {
-                let spec = OverrideSnapshotSpec { override_spec: next.spec, override_hash: Default::default() };
-                concerns(&OverrideSnapshot { meta: meta.clone(), spec })
-            })
+            && record.as_model::<Override>().is_some_and(|next| concerns(&next.as_snapshot()))
     })
 }
 

@@ -45,8 +45,10 @@ pub fn rejection_reason(cluster: &MemberCluster, policy: &Policy, namespace: &st
     {
         return Some(format!("Its taint {} is not tolerated", taint.key));
     }
-    let lacks =
-        !namespace.is_empty() && cluster.status.namespaces.as_ref().is_some_and(|all| all.get(namespace).is_none());
+    // Only an agent that collects namespaces sets this condition. If it is false, the list is merely incomplete.
+    let is_collected = cluster.status.conditions.get("NamespaceCollectionSucceeded").is_some();
+    let has_namespace = cluster.status.namespaces.as_ref().is_some_and(|all| all.get(namespace).is_some());
+    let lacks = !namespace.is_empty() && is_collected && !has_namespace;
     lacks.then(|| format!("It has no namespace {namespace}"))
 }
 

@@ -66,6 +66,7 @@ fn started(state: &State, binding: &Binding, now: Time) -> Option<Condition> {
     }
     let placement = binding.meta.key().sibling(binding.meta.labels.get(label::PARENT)?);
     let family = Family::of(state, &placement).ok().filter(|family| !family.placement.is_external())?;
+    let family = Family { is_run_by_us: true, ..family };
     let is_current = Revision::desired(&family, &family.overrides(), binding.cluster())?.is_in(&binding.spec);
     let moved = binding.meta.managers.edited.map_or(now, |edited| edited.min(now));
     is_current.then(|| {

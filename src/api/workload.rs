@@ -1,0 +1,202 @@
+//! When a workload has finished rolling out. The rules are those of `kubectl rollout status`, and one for Jobs.
+
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+use super::Name;
+
+/// The kinds whose status says how far a rollout has got.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Workload {
+    /// A CloneSet has the same counters.
+    Deployment,
+    StatefulSet,
+    DaemonSet,
+    Job,
+}
+
+impl Workload {
+    pub fn of(group: &str, kind: &str) -> Option<Self> {
+        Some(match (group, kind) {
+            ("apps", "Deployment") | ("apps.kruise.io", "CloneSet") => Self::Deployment,
+            ("apps" | "apps.kruise.io", "StatefulSet") => Self::StatefulSet,
+            ("apps" | "apps.kruise.io", "DaemonSet") => Self::DaemonSet,
+            ("batch", "Job") => Self::Job,
+            _ => return None,
+        })
+    }
+}
+
+/// A workload's status on one cluster. Kubernetes leaves out a count that is zero.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct WorkloadStatus {
+    /// All its pods, old and new. For a DaemonSet, the nodes that should have one.
+    pub replicas: Option<i32>,
+    pub updated: Option<i32>,
+    pub ready: Option<i32>,
+    /// For a Job, the pods that have succeeded.
+    pub available: Option<i32>,
+    /// The generation of the Karmada template that it was made from.
+    pub template_generation: Option<i64>,
+    /// Its controller has not seen the latest spec.
+    pub is_unobserved: bool,
+    pub ending: Option<Ending>,
+}
+
+/// What its conditions say of how it ended.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Ending {
+    Complete,
+    Failed { reason: Name, message: Name },
+}
+
+/// What the spec asks for, as far as it is known.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Wanted {
+    pub replicas: Option<i32>,
+    /// How many pods of a StatefulSet are to stay on the old revision.
+    pub partition: i32,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Standing {
+    Done,
+    /// With what is left to do, such as `7 of 12 replicas are updated`.
+    Underway(String),
+    Failed {
+        reason: Name,
+        message: Name,
+    },
+}
+
+impl From<&Value> for WorkloadStatus {
+    fn from(status: &Value) -> Self {
+        let count = |fields: &[&str]| {
+            let number = fields.iter().find_map(|field| status[field].as_f64());
+            number.map(|number| number as i32).filter(|count| *count >= 0)
+        };
+        let generations = status["observedGeneration"].as_i64().zip(status["generation"].as_i64());
+        Self {
+            replicas: count(&["replicas", "desiredNumberScheduled"]),
+            updated: count(&["updatedReplicas", "updatedNumberScheduled"]),
+            ready: count(&["readyReplicas", "numberReady"]),
+            available: count(&["availableReplicas", "numberAvailable", "succeeded"]),
+            template_generation: status["resourceTemplateGeneration"].as_i64(),
+            is_unobserved: generations.is_some_and(|(seen, latest)| seen < latest),
+            ending: status["conditions"].as_array().and_then(|conditions| conditions.iter().find_map(ending)),
+        }
+    }
+}
+
+fn ending(condition: &Value) -> Option<Ending> {
+    let text = |field: &str| condition[field].as_str().unwrap_or_default();
+    let failed = || Ending::Failed { reason: text("reason").into(), message: text("message").into() };
+    match (text("type"), text("status"), text("reason")) {
+        ("Complete", "True", _) => Some(Ending::Complete),
+        ("Failed" | "FailureTarget", "True", _) | ("Progressing", "False", "ProgressDeadlineExceeded") => {
+            Some(failed())
+        }
+        _ => None,
+    }
+}
+
+impl<'de> Deserialize<'de> for WorkloadStatus {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Value::deserialize(deserializer).map(|status| Self::from(&status))
+    }
+}
+
+impl WorkloadStatus {
+    pub fn standing(&self, workload: Workload, wanted: Wanted) -> Standing {
+        let left = match (&self.ending, workload) {
+            _ if self.is_unobserved => Some("its controller has not seen the latest spec".to_owned()),
+            (Some(Ending::Failed { reason, message }), _) => {
+                return Standing::Failed { reason: reason.clone(), message: message.clone() };
+            }
+            (Some(Ending::Complete), Workload::Job) => None,
+            (_, Workload::Job) => Some("the Job has not finished".to_owned()),
+            _ => self.pods_left(workload, wanted),
+        };
+        left.map_or(Standing::Done, Standing::Underway)
+    }
+
+    fn pods_left(&self, workload: Workload, wanted: Wanted) -> Option<String> {
+        // A status with ready pods and no total has been trimmed, so its other counts are unknown rather than zero.
+        let absent = if self.replicas.is_none() { self.ready.unwrap_or(0) } else { 0 };
+        let [pods, updated, available] = [self.replicas, self.updated, self.available].map(|n| n.unwrap_or(absent));
+        let (noun, total) = match workload {
+            Workload::DaemonSet => ("pods", pods),
+            _ => ("replicas", wanted.replicas.unwrap_or(updated)),
+        };
+        let to_update = (total - wanted.partition).max(0);
+        if updated < to_update {
+            Some(format!("{updated} of {to_update} {noun} are updated"))
+        } else if pods > updated.max(total) {
+            let old = pods - updated;
+            Some(format!("{old} old {} still running", if old == 1 { "replica is" } else { "replicas are" }))
+        } else if available < total.max(updated) {
+            Some(format!("{available} of {} {noun} are available", total.max(updated)))
+        } else {
+            None
+        }
+    }
+
+    /// Grows as a rollout gets on. A pod that keeps crashing moves it to and fro without beating its best.
+    pub fn headway(&self) -> [i32; 3] {
+        let [pods, updated, available] = [self.replicas, self.updated, self.available].map(|n| n.unwrap_or(0));
+        [updated, updated - pods, available]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::{Workload::*, *};
+
+    fn left(workload: Workload, replicas: i32, partition: i32, status: Value) -> String {
+        match WorkloadStatus::from(&status).standing(workload, Wanted { replicas: Some(replicas), partition }) {
+            Standing::Done => "done".to_owned(),
+            Standing::Underway(left) => left,
+            Standing::Failed { reason, .. } => format!("failed: {reason}"),
+        }
+    }
+
+    fn pods(replicas: i32, updated: i32, available: i32) -> Value {
+        json!({"replicas": replicas, "updatedReplicas": updated, "availableReplicas": available})
+    }
+
+    #[test]
+    fn a_deployment_is_done_when_only_new_pods_are_left_and_all_are_available() {
+        assert_eq!(left(Deployment, 12, 0, pods(13, 7, 12)), "7 of 12 replicas are updated");
+        assert_eq!(left(Deployment, 1, 0, pods(2, 1, 1)), "1 old replica is still running");
+        assert_eq!(left(Deployment, 3, 0, pods(3, 3, 2)), "2 of 3 replicas are available");
+        assert_eq!(left(Deployment, 3, 0, pods(3, 3, 3)), "done");
+        assert_eq!(left(Deployment, 0, 0, json!({})), "done");
+        let unseen = json!({"generation": 3, "observedGeneration": 2});
+        assert_eq!(left(Deployment, 0, 0, unseen), "its controller has not seen the latest spec");
+    }
+
+    #[test]
+    fn a_stateful_set_stops_at_its_partition() {
+        assert_eq!(left(StatefulSet, 5, 3, pods(5, 1, 5)), "1 of 2 replicas are updated");
+        assert_eq!(left(StatefulSet, 5, 3, pods(5, 2, 4)), "4 of 5 replicas are available");
+        assert_eq!(left(StatefulSet, 5, 3, pods(5, 2, 5)), "done");
+    }
+
+    #[test]
+    fn a_daemon_set_is_counted_in_nodes() {
+        let nodes = |updated, available| json!({"desiredNumberScheduled": 4, "updatedNumberScheduled": updated, "numberAvailable": available});
+        assert_eq!(left(DaemonSet, 0, 0, nodes(1, 4)), "1 of 4 pods are updated");
+        assert_eq!(left(DaemonSet, 0, 0, nodes(4, 3)), "3 of 4 pods are available");
+        assert_eq!(left(DaemonSet, 0, 0, nodes(4, 4)), "done");
+    }
+
+    #[test]
+    fn a_job_is_done_only_once_it_is_complete() {
+        let ended = |name| json!({"conditions": [{"type": name, "status": "True", "reason": "Why"}]});
+        assert_eq!(left(Job, 1, 0, json!({"active": 1})), "the Job has not finished");
+        assert_eq!(left(Job, 1, 0, ended("Complete")), "done");
+        assert_eq!(left(Job, 1, 0, ended("Failed")), "failed: Why");
+    }
+}

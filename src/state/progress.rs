@@ -1,0 +1,58 @@
+//! When each cluster of a Karmada binding last got further. No object records this, so it is noted while watching.
+
+use std::collections::BTreeMap;
+
+use crate::api::{Key, Name, Time, karmada::Binding, workload::WorkloadStatus};
+
+#[derive(Debug, Clone, Default)]
+pub struct Progress(BTreeMap<Key, BTreeMap<Name, Best>>);
+
+/// The furthest that one generation has got on one cluster.
+#[derive(Debug, Clone, Copy)]
+struct Best {
+    generation: Option<i64>,
+    headway: [i32; 3],
+    at: Option<Time>,
+}
+
+impl Best {
+    fn of(status: &WorkloadStatus, at: Option<Time>) -> Self {
+        Self { generation: status.template_generation, headway: status.headway(), at }
+    }
+}
+
+impl Progress {
+    pub(super) fn note(&mut self, old: &Binding, new: &Binding, now: Time) {
+        let mut clusters = self.0.remove(&new.meta.key()).unwrap_or_default();
+        // A change to the spec starts a new rollout, whose counts begin again.
+        if old.meta.generation != new.meta.generation {
+            return;
+        }
+        let before: BTreeMap<_, _> = statuses(old).collect();
+        for (cluster, status) in statuses(new) {
+            let Some(earlier) = before.get(cluster).filter(|earlier| **earlier != status) else { continue };
+            let best = clusters.entry(cluster.clone()).or_insert(Best::of(earlier, old.meta.managers.reported));
+            // All pods were new and now some are old, as after an override, which leaves the generation alone.
+            let began_again = status.headway()[0] < best.headway[0] && status.headway()[1] < 0;
+            if status.template_generation != best.generation || status.headway() > best.headway || began_again {
+                *best = Best::of(status, Some(now));
+            }
+        }
+        if !clusters.is_empty() {
+            self.0.insert(new.meta.key(), clusters);
+        }
+    }
+
+    pub(super) fn forget(&mut self, binding: &Key) {
+        self.0.remove(binding);
+    }
+
+    /// `None` if no change has been seen there.
+    pub fn last(&self, binding: &Key, cluster: &Name) -> Option<Time> {
+        self.0.get(binding)?.get(cluster)?.at
+    }
+}
+
+fn statuses(binding: &Binding) -> impl Iterator<Item = (&Name, &WorkloadStatus)> {
+    binding.status.aggregated_status.iter().filter_map(|report| Some((&report.cluster_name, report.status.as_ref()?)))
+}

@@ -1,0 +1,149 @@
+//! Whether a cluster has the latest manifest. Karmada records that only in part, so this weighs what it does record.
+
+use serde_json::Value;
+
+use crate::{
+    api::{Fingerprint, Key, Name, Provenance, Query, Time, karmada::*, time},
+    state::karmada::{Family, works_of},
+};
+
+/// A Work's conditions carry no generation, so just after an edit they may still be about the manifest before it.
+const DISPATCH_SECONDS: i64 = 3;
+/// How long to wait for a new status after an edit that may be an override's. Some overrides change no status.
+const OVERRIDE_SECONDS: i64 = 60;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Delivery {
+    Latest,
+    Behind,
+    /// Its Work has just been edited, and the status is trusted from this moment on.
+    Unconfirmed(Time),
+    /// Its Work is held, and may have been edited since the last dispatch.
+    Unknown,
+}
+
+/// What every cluster of a binding should have.
+pub struct Latest<'a> {
+    family: Family<'a>,
+    pub generation: Option<i64>,
+    pub overrides: Vec<&'a OverridePolicy>,
+    /// The template's content, for a kind that has no generation.
+    content: Option<Fingerprint>,
+}
+
+/// The whole Works of a binding, which are compared with a template that has no generation.
+pub fn whole_works(binding: &Binding) -> Query {
+    works_of(Some(binding)).full()
+}
+
+fn content(manifest: &Value) -> Fingerprint {
+    let fields = ["data", "binaryData", "rules", "subjects", "roleRef"];
+    // A member keeps its own addresses, so of a Service only these are certain to be the template's.
+    let service = ["selector", "type"].iter().map(|field| &manifest["spec"][field]);
+    let ports = manifest["spec"]["ports"].as_array().into_iter().flatten();
+    let ports = ports.flat_map(|port| [&port["port"], &port["targetPort"]]);
+    Fingerprint::of(&fields.iter().map(|field| &manifest[field]).chain(service).chain(ports).cloned().collect())
+}
+
+impl<'a> Latest<'a> {
+    pub fn of(family: &Family<'a>) -> Self {
+        // Without the template, the newest generation that any Work or cluster has is the best evidence.
+        let reports = family.binding.status.aggregated_status.iter();
+        let reported = reports.filter_map(|report| report.status.as_ref()?.template_generation);
+        let carried = family.works().into_values().filter_map(|work| work.spec.carried.template_generation);
+        let template = family.template_record().filter(|template| template.meta().generation == 0);
+        Self {
+            family: *family,
+            generation: reported.chain(carried).chain(family.template_generation()).max(),
+            overrides: family.overrides(),
+            content: template.and_then(|template| template.body()).map(|body| content(&body)),
+        }
+    }
+
+    /// The rules of `policy` for a cluster, or `None` if that cannot be told.
+    pub fn rules_for<'p>(&self, policy: &'p OverridePolicy, cluster: &Name) -> Option<Vec<&'p OverrideRule>> {
+        let mut rules = Vec::new();
+        for rule in policy.rules() {
+            let affinity = rule.target_cluster.as_ref();
+            if affinity.map_or(Some(true), |affinity| affinity.matches(cluster, self.family.cluster(cluster)))? {
+                rules.push(rule);
+            }
+        }
+        Some(rules)
+    }
+
+    /// Whether an override policy was edited after the Work, which does not have that edit.
+    fn lacks_override(&self, cluster: &Name, work: &Work) -> bool {
+        self.overrides.iter().filter(|policy| policy.meta.last_change() >= work.meta.last_change()).any(|policy| {
+            let applied = work.applied_overrides(policy.meta.namespace.is_empty());
+            let applied = applied.iter().filter(|entry| entry.policy_name == policy.meta.name);
+            let rules = self.rules_for(policy, cluster);
+            let wanted: Option<Vec<_>> =
+                rules.and_then(|rules| rules.iter().map(|rule| rule.overriders.fingerprint).collect());
+            wanted.is_some_and(|wanted| !wanted.into_iter().eq(applied.map(|entry| entry.overriders)))
+        })
+    }
+
+    /// Whether the Work still has the changes of a policy that is gone.
+    fn keeps_deleted_override(&self, work: &Work) -> bool {
+        let state = self.family.state;
+        OVERRIDE_KINDS.into_iter().any(|kind| {
+            let namespace = if kind.is_namespaced() { &*self.family.binding.meta.namespace } else { "" };
+            let is_gone =
+                |entry: &AppliedOverride| state.record(kind, &Key::new(namespace, &entry.policy_name)).is_none();
+            state.provenance == Provenance::Server
+                && state.feed(kind).has_data()
+                && work.applied_overrides(!kind.is_namespaced()).iter().any(is_gone)
+        })
+    }
+
+    fn has_other_content(&self, work: &Work) -> bool {
+        let carried = || {
+            let whole = self.family.state.evidence.get(&whole_works(self.family.binding))?.get(&work.meta.key())?;
+            Some(content(&whole.body()?["spec"]["workload"]["manifests"][0]))
+        };
+        match self.content {
+            // Overrides hide what the template was, so only the order of the edits can tell.
+            Some(_) if work.is_overridden() => self.family.template_record().is_some_and(|template| {
+                template.meta().resource_version != self.family.binding.spec.resource.resource_version
+                    && template.meta().managers.edited > work.meta.managers.edited
+            }),
+            Some(wanted) => carried().is_some_and(|carried| carried != wanted),
+            None => false,
+        }
+    }
+
+    /// `reported` is the generation that the cluster says it runs. Few kinds say so.
+    pub fn delivery(
+        &self,
+        cluster: &Name,
+        reported: Option<i64>,
+        work: Option<&Work>,
+        is_held: bool,
+        now: Time,
+    ) -> Delivery {
+        let generation = reported.or(work.and_then(|work| work.spec.carried.template_generation));
+        if generation.is_some() && generation < self.generation {
+            return Delivery::Behind;
+        }
+        let Some(work) = work else {
+            return if is_held && reported.is_none() { Delivery::Unknown } else { Delivery::Latest };
+        };
+        if self.lacks_override(cluster, work) || self.keeps_deleted_override(work) || self.has_other_content(work) {
+            return Delivery::Behind;
+        }
+        let written = work.meta.managers;
+        if work.is_held() {
+            let is_untouched = match written.edited.zip(work.dispatch_changed()) {
+                Some((edited, held)) => edited <= held,
+                None => reported.is_some() && !work.is_overridden(),
+            };
+            return if is_untouched { Delivery::Latest } else { Delivery::Unknown };
+        }
+        let is_silent = work.is_overridden() && reported.is_some() && written.reported < written.edited;
+        let wait = if is_silent { OVERRIDE_SECONDS } else { DISPATCH_SECONDS };
+        let is_dispatched = work.meta.generation > 1 && work.spec.suspend_dispatching != Some(true);
+        let trusted = written.edited.filter(|_| is_dispatched).map(|edited| time::after(edited, wait));
+        trusted.filter(|trusted| now < *trusted).map_or(Delivery::Latest, Delivery::Unconfirmed)
+    }
+}

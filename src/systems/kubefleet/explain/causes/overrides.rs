@@ -1,0 +1,75 @@
+//! Overrides that seem meant for a placement, and change nothing in it.
+
+use std::sync::Arc;
+
+use super::Analysis;
+use crate::{
+    api::{Key, Kind, Query, Record, kubefleet::*, next_step},
+    rollout::{Cause, Code, Severity, kubectl_get},
+    state::kubefleet::{Family, Selected},
+};
+
+fn snapshots<'a>(family: &Family<'a>) -> impl Iterator<Item = &'a OverrideSnapshot> + use<'a> {
+    family.override_records().filter_map(Record::as_model::<OverrideSnapshot>).map(|snapshot| &**snapshot)
+}
+
+/// The placement that an override names, if that is not known to exist although the override selects from this one.
+fn stranger(family: &Family, snapshot: &OverrideSnapshot) -> Option<Key> {
+    let is_unknown = |named: &Key| family.state.record(Kinds::of(named).placement, named).is_none();
+    snapshot.placement().filter(|named| is_unknown(named) && family.selection_of(snapshot).is_some())
+}
+
+fn placement(key: &Key) -> Query {
+    Query::one(Kinds::of(key).placement, key)
+}
+
+pub fn needs(family: &Family) -> Vec<Query> {
+    snapshots(family).filter_map(|snapshot| stranger(family, snapshot)).map(|named| placement(&named)).collect()
+}
+
+fn why_unused(family: &Family, snapshot: &OverrideSnapshot, applied: &[Key]) -> Option<String> {
+    let own = family.placement.meta.key();
+    if let Some(named) = stranger(family, snapshot) {
+        let found = family.state.evidence.get(&placement(&named))?;
+        let is_absent = found.feed.is_absent() || (found.feed.has_data() && found.get(&named).is_none());
+        let hint = if named.name == own.name { " Its placement.scope is wrong." } else { "" };
+        return is_absent
+            .then(|| format!("It names {} {named}, which does not exist.{hint}", Kinds::of(&named).placement));
+    }
+    let is_named = snapshot.placement().as_ref() == Some(&own);
+    let reaches = |binding: &Arc<Binding>| {
+        family
+            .cluster(binding.cluster())
+            .is_none_or(|cluster| snapshot.rules().iter().any(|rule| rule.matches(&cluster.meta.labels)))
+    };
+    let why = match family.selection_of(snapshot) {
+        _ if snapshot.placement().is_some() && !is_named => return None,
+        None if is_named && family.latest.is_some() => "It selects none of the placement's objects.",
+        Some(_) if !family.bindings.is_empty() && !family.bindings.iter().any(reaches) => {
+            "None of its rules matches a cluster of the placement."
+        }
+        Some(Selected::InsideEnvelope) if !applied.contains(&snapshot.meta.key()) => {
+            "It selects an object inside an envelope, and the hub has given it to no cluster. KubeFleet up to v0.3.1 never does."
+        }
+        Some(Selected::Envelope) if !applied.contains(&snapshot.meta.key()) => {
+            "It selects an envelope, and not an object inside it."
+        }
+        _ => return None,
+    };
+    Some(why.to_owned())
+}
+
+pub fn unused(analysis: &Analysis) -> Vec<Cause> {
+    let family = &analysis.family;
+    let applied: Vec<_> = family.overrides().iter().map(|snapshot| snapshot.meta.key()).collect();
+    let cause = |snapshot: &OverrideSnapshot| {
+        let (why, key) = (why_unused(family, snapshot, &applied)?, snapshot.parent());
+        let kind = if key.is_namespaced() { Kind::Override } else { Kind::ClusterOverride };
+        let next = next_step!["if it is meant to, mend ", kubectl_get(kind, &key)];
+        Some(
+            Cause::new(Code::OverrideUnused, Severity::Warning, format!("{kind} {key} reaches nothing in it"), next)
+                .saying(why),
+        )
+    };
+    snapshots(family).filter_map(cause).collect()
+}

@@ -1,0 +1,96 @@
+//! Reasons not to trust a green status.
+
+use super::Analysis;
+use crate::{
+    api::{Kind, command, kubefleet::*, next_step, text},
+    rollout::{Cause, Code, Severity::*, TargetState},
+    state::Gap,
+    systems::kubefleet::explain::{edits::HubObjects, jobs},
+};
+
+pub fn of(analysis: &Analysis) -> Vec<Cause> {
+    let (placement, state) = (&analysis.family.placement, analysis.moment.state);
+    let mut causes = Vec::new();
+    let hub_agent =
+        next_step!["if it lasts, check the hub agent: ", command!("kubectl -n fleet-system get pods,lease")];
+    causes.extend(
+        analysis
+            .unobserved()
+            .map(|what| Cause::new(Code::StatusBehind, Note, format!("its status is behind: {what}"), &hub_agent)),
+    );
+    if let Some(marked) = analysis.marked().filter(|_| analysis.pending_revision().is_none()) {
+        let next = next_step!["nothing, if it was undone; ", &hub_agent];
+        causes.push(
+            Cause::new(Code::EditUnsnapshotted, Warning, "the hub saw an edit and never snapshotted it", next)
+                .since(Some(marked)),
+        );
+    }
+    let members = analysis.slots().filter_map(|(_, health)| health.member.as_ref());
+    causes.extend(members.filter_map(|member| {
+        Some(
+            Cause { severity: Warning, ..Cause::from_gap(&Gap::in_record(member)?) }
+                .on(vec![member.meta().name.clone()]),
+        )
+    }));
+    let failed: Vec<_> = analysis
+        .slots()
+        .filter(|(_, health)| health.state == TargetState::Failed)
+        .map(|(slot, _)| slot.cluster().clone())
+        .collect();
+    if !failed.is_empty() && placement.fresh(condition::AVAILABLE).is_some_and(|available| available.is_true()) {
+        causes.push(
+            Cause::new(
+                Code::LayersDisagree,
+                Warning,
+                format!(
+                    "the placement says Available, but not the binding on {}",
+                    text::one_or_count(&failed, "cluster")
+                ),
+                next_step!["trust the bindings; ", hub_agent],
+            )
+            .on(failed),
+        );
+    }
+    if let Some(refusal) = placement.status.conditions.iter().find(|condition| {
+        condition.reason == "NotSupported" && condition.observed_generation == placement.meta.generation
+    }) {
+        causes.push(
+            Cause::new(
+                Code::NotSupported,
+                Warning,
+                "it asks for something that rollscope's reconciler does not do",
+                "run the stock hub agent for this placement",
+            )
+            .saying(refusal.explanation()),
+        );
+    }
+    if let Some(gap) =
+        state.feed(Kind::MemberCluster).gap(Kind::MemberCluster).filter(|gap| !matches!(gap, Gap::Loading(_)))
+    {
+        let gap = Cause::from_gap(&gap);
+        causes.push(
+            Cause::new(
+                Code::HeartbeatsUnknown,
+                Note,
+                "heartbeats are unknown, so a dead agent would go unnoticed",
+                gap.next,
+            )
+            .saying(gap.title),
+        );
+    }
+    if let HubObjects::Incomplete { kinds, why } = &analysis.hub_objects {
+        causes.push(Cause::not_checked(&format!("the selected objects ({})", text::some_of(kinds, 4)), why));
+    }
+    causes.extend(unjudged_jobs(analysis));
+    causes
+}
+
+fn unjudged_jobs(analysis: &Analysis) -> Option<Cause> {
+    let jobs: Vec<_> = jobs::placed(&analysis.family).map(|job| job.short()).collect();
+    let title = format!("the hub cannot tell whether {} has succeeded", text::some_of(&jobs, 2));
+    let next =
+        "set spec.strategy.reportBackStrategy to type Mirror with destination WorkAPI, and rollscope will judge it";
+    let cause = Cause::new(Code::HealthUnknown, Warning, title, next)
+        .saying("KubeFleet counts a Job as available once it is applied.");
+    (!jobs.is_empty() && jobs::mirrors(&analysis.family).is_none()).then_some(cause)
+}

@@ -1,0 +1,169 @@
+//! Edits that no snapshot holds yet. Until the hub agent makes one, they leave no trace on the placement.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use crate::{
+    api::{Fingerprint, Key, Kind, Provenance, Query, Record, Time, kubefleet::*},
+    state::{SyncState, Table, kubefleet::Family},
+    systems::kubefleet::decide::hub::{is_generated, without_server_fields},
+};
+
+/// Bounds the watches for a placement of many namespaces.
+const MAX_QUERIES: usize = 64;
+/// The kinds in which a new object is looked for, besides those that the snapshot has.
+const COMMON_KINDS: [Kind; 6] =
+    [Kind::Deployment, Kind::StatefulSet, Kind::DaemonSet, Kind::Job, Kind::ConfigMap, Kind::Service];
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Edit {
+    /// `Deployment web was edited`.
+    pub what: String,
+    pub at: Option<Time>,
+}
+
+/// How the hub's objects compare with the latest snapshot.
+#[derive(Debug, Clone, PartialEq)]
+pub enum HubObjects {
+    /// They were not asked for, or have not come yet.
+    NotMade,
+    Same,
+    Edited(Edit),
+    /// Those that could be read are the same.
+    Incomplete {
+        kinds: BTreeSet<&'static str>,
+        why: String,
+    },
+}
+
+fn whole_snapshot(family: &Family) -> Option<Query> {
+    let (placement, index) = (&family.placement, family.latest?.index()?);
+    let snapshots = Query::all(placement.kinds().resource_snapshot).within(&placement.meta.namespace);
+    Some(
+        snapshots
+            .labelled(label::PARENT, &placement.meta.name)
+            .labelled(label::RESOURCE_INDEX, &index.to_string())
+            .full(),
+    )
+}
+
+fn query_for(manifest: &Identity) -> Query {
+    let kind = Kind::of_manifest(manifest);
+    if kind.is_namespaced() { Query::all(kind).within(&manifest.namespace) } else { Query::one(kind, &manifest.key()) }
+        .full()
+}
+
+fn selects_whole(family: &Family) -> bool {
+    family.placement.spec.resource_selectors.iter().any(|selector| selector.scope() == Some(SelectionScope::Everything))
+}
+
+fn object_queries(family: &Family) -> BTreeSet<Query> {
+    let selected = || family.latest_parts().flat_map(|part| part.selected());
+    let namespaces = selected().filter(|manifest| manifest.is_namespace() && selects_whole(family));
+    let common =
+        namespaces.flat_map(|namespace| COMMON_KINDS.map(|kind| Query::all(kind).within(&namespace.name).full()));
+    selected().map(query_for).chain(common).collect()
+}
+
+pub fn needs(family: &Family) -> Vec<Query> {
+    whole_snapshot(family).into_iter().chain(object_queries(family).into_iter().take(MAX_QUERIES)).collect()
+}
+
+pub fn compare(family: &Family) -> HubObjects {
+    let evidence = &family.state.evidence;
+    let snapshot = whole_snapshot(family).and_then(|query| evidence.get(&query));
+    let Some(snapshot) = snapshot.filter(|table| table.records().next().is_some()) else { return HubObjects::NotMade };
+    let bodies: Vec<_> = snapshot.records().filter_map(Record::body).collect();
+    let manifests = bodies.iter().filter_map(|body| body["spec"]["selectedResources"].as_array()).flatten();
+    let mut expected = BTreeMap::<Query, BTreeMap<_, &Value>>::new();
+    for (identity, manifest) in manifests.map(|manifest| (Identity::of(manifest), manifest)) {
+        expected.entry(query_for(&identity)).or_default().insert(identity.key(), manifest);
+    }
+    let (mut kinds, mut why, mut is_loading) = (BTreeSet::new(), String::new(), false);
+    for query in object_queries(family) {
+        let expected = expected.remove(&query).unwrap_or_default();
+        match evidence.get(&query).map(|table| (table, &table.feed)) {
+            Some((_, SyncState::Loading)) => is_loading = true,
+            Some((_, SyncState::Unavailable(_))) if expected.is_empty() => {}
+            Some((_, SyncState::Unavailable(failure))) => {
+                kinds.insert(query.kind.name());
+                why = failure.to_string();
+            }
+            None => {
+                kinds.insert(query.kind.name());
+                why = format!("at most {MAX_QUERIES} lists are read");
+            }
+            Some((table, _)) => {
+                if let Some(edit) = edit_in(family, query.kind, table, &expected) {
+                    return HubObjects::Edited(edit);
+                }
+            }
+        }
+    }
+    match kinds.is_empty() {
+        _ if is_loading => HubObjects::NotMade,
+        true if family.state.provenance == Provenance::Server => HubObjects::Same,
+        true => HubObjects::NotMade,
+        false => HubObjects::Incomplete { kinds, why },
+    }
+}
+
+fn edit_in(family: &Family, kind: Kind, table: &Table, expected: &BTreeMap<Key, &Value>) -> Option<Edit> {
+    let is_live = family.state.provenance == Provenance::Server;
+    let content = |object: Value| Fingerprint::of(&without_server_fields(kind, object));
+    let edit = |name: &str, verb: &str, at| Edit { what: format!("{kind} {name} was {verb}"), at };
+    for (key, manifest) in expected {
+        let Some(record) = table.get(key).filter(|record| !record.meta().is_deleting()) else {
+            if is_live {
+                return Some(edit(&key.name, "deleted", None));
+            }
+            continue;
+        };
+        // A dump can hold a member's copy under the same name.
+        let is_members = record.meta().owner_references.iter().any(|owner| owner.kind == "AppliedWork");
+        if !is_members && record.body().is_some_and(|body| content(body) != content((*manifest).clone())) {
+            return Some(edit(&key.name, "edited", record.meta().last_change()));
+        }
+    }
+    // An older object that the snapshot lacks is one that the hub is set to leave out.
+    let snapshotted = family.latest?.meta.creation_timestamp;
+    let is_selected = |record: &Record| {
+        let mut selectors = family.placement.spec.resource_selectors.iter();
+        selects_whole(family)
+            || selectors.any(|selector| selector.kind == kind.name() && selector.matches(record.meta()))
+    };
+    let added = table.records().find(|record| {
+        let meta = record.meta();
+        !expected.contains_key(&meta.key())
+            && meta.last_change() >= snapshotted
+            && !meta.is_deleting()
+            && meta.owner_references.is_empty()
+            && kind.name() != "Endpoints"
+            && !is_generated(family.state, record)
+            && is_selected(record)
+    });
+    added.map(|record| edit(&record.meta().name, "added", record.meta().last_change()))
+}
+
+/// An override of this placement that differs from its latest snapshot, or has none.
+pub fn of_overrides(family: &Family) -> Option<Edit> {
+    let (state, key) = (family.state, family.placement.meta.key());
+    let concerns = |snapshot: &OverrideSnapshot| {
+        snapshot.placement().is_none_or(|named| named == key) && family.selection_of(snapshot).is_some()
+    };
+    let snapshots = family.override_records().filter_map(Record::as_model::<OverrideSnapshot>);
+    let snapshots: BTreeMap<_, _> = snapshots.map(|snapshot| (snapshot.parent(), snapshot)).collect();
+    let kinds = [(Kind::ClusterOverride, Kind::ClusterOverrideSnapshot), (Kind::Override, Kind::OverrideSnapshot)];
+    let mut kinds = kinds.into_iter().filter(|(_, snapshots)| state.feed(*snapshots).has_data());
+    kinds.find_map(|(kind, _)| {
+        let edited = state.all::<Override>(kind).find(|current| {
+            let snapshot = snapshots.get(&current.meta.key());
+            let is_same =
+                snapshot.is_some_and(|snapshot| snapshot.spec.override_spec.fingerprint == current.spec.fingerprint);
+            let is_behind = if current.meta.is_deleting() { snapshot.is_some() } else { !is_same };
+            is_behind && (snapshot.is_some_and(|snapshot| concerns(snapshot)) || concerns(&current.as_snapshot()))
+        })?;
+        Some(Edit { what: format!("{kind} {} was edited", edited.meta.name), at: edited.meta.last_change() })
+    })
+}

@@ -1,0 +1,295 @@
+//! Other samples of the same kinds of fault, made by editing the dumps.
+
+use serde_json::{Value, json};
+
+use super::{NOW, assert_says, path};
+use crate::support::{Outcome, Rollscope, server::documents};
+
+struct Hub(Vec<Value>);
+
+impl Hub {
+    fn of(name: &str) -> Self {
+        Self(documents(&std::fs::read_to_string(path(name)).unwrap()))
+    }
+
+    fn edit(mut self, kind: &str, edit: impl Fn(&mut Value)) -> Self {
+        self.0.iter_mut().filter(|object| object["kind"] == kind).for_each(edit);
+        self
+    }
+
+    fn merge(self, kind: &str, patch: Value) -> Self {
+        self.edit(kind, |object| json_patch::merge(object, &patch))
+    }
+
+    fn only(mut self, kind: &str) -> Self {
+        self.0.retain(|object| object["kind"] == kind);
+        self
+    }
+
+    fn without(mut self, kind: &str) -> Self {
+        self.0.retain(|object| object["kind"] != kind);
+        self
+    }
+
+    fn with(mut self, object: Value) -> Self {
+        self.0.push(object);
+        self
+    }
+
+    fn first(&self, kind: &str) -> Value {
+        self.0.iter().find(|object| object["kind"] == kind).unwrap().clone()
+    }
+
+    fn run(&self, command: &str) -> Outcome {
+        let list = json!({"apiVersion": "v1", "kind": "List", "items": self.0});
+        Rollscope::offline().feed(&format!("{command} --from - --now {NOW}"), list.to_string().as_bytes())
+    }
+
+    #[track_caller]
+    fn says(&self, rollout: &str, words: &[&str]) -> String {
+        let why = self.run(&format!("why {rollout}")).ok();
+        assert_says(&why, words);
+        why
+    }
+}
+
+const WEB: &str = "karmada/shop/web-deployment";
+const JUST_NOW: &str = "2026-03-02T09:59:50Z";
+
+fn edited_at(time: &str) -> Value {
+    json!({"managedFields": [{"manager": "kubectl", "operation": "Update", "time": time}]})
+}
+
+/// `rp/shop/web`, complete, with an override that is still to be aimed at it.
+fn fleet() -> Hub {
+    Hub::of("fleet-override-wrong-scope.yaml")
+}
+
+fn settled_fleet() -> Hub {
+    fleet().without("ResourceOverride").without("ResourceOverrideSnapshot")
+}
+
+#[test]
+fn a_karmada_template_of_any_kind_can_be_ahead_of_its_clusters() {
+    let as_custom = |object: &mut Value| {
+        *object = serde_json::from_str(
+            &object.to_string().replace("StatefulSet", "Database").replace("apps/v1", "db.example.com/v1"),
+        )
+        .unwrap()
+    };
+    let custom = || {
+        Hub::of("karmada-which-version-statefulset.yaml")
+            .edit("ResourceBinding", as_custom)
+            .edit("StatefulSet", as_custom)
+    };
+    custom().without("Work").says("db-statefulset", &["is stuck", "not-applied"]);
+    custom().without("Database").says("db-statefulset", &["is stuck", "not-applied"]);
+    custom().without("Database").without("Work").says("db-statefulset", &["is complete", "not-checked"]);
+}
+
+#[test]
+fn a_job_that_is_still_running_is_not_complete() {
+    let running = Hub::of("karmada-job-failed.yaml")
+        .edit("ResourceBinding", |binding| binding["status"]["aggregatedStatus"][1]["status"] = json!({"active": 1}));
+    assert_says(&running.run("get --stuck-after 1h").ok(), &["progressing", "1/2", "has not finished"]);
+}
+
+#[test]
+fn replicas_are_short_only_if_nothing_rightly_sets_them() {
+    let hub = || Hub::of("karmada-override-sets-replicas.yaml").without("Work");
+    hub().says(WEB, &["is complete"]);
+    hub().without("OverridePolicy").says(WEB, &["is stuck", "short-of-share"]);
+    let retained = json!({"metadata": {"labels": {"resourcetemplate.karmada.io/retain-replicas": "true"}}});
+    hub().without("OverridePolicy").merge("Deployment", retained).says(WEB, &["is complete"]);
+}
+
+#[test]
+fn an_edited_override_is_a_new_version() {
+    let karmada = Hub::of("karmada-override-sets-replicas.yaml")
+        .merge("OverridePolicy", json!({"metadata": edited_at(JUST_NOW)}));
+    karmada.says(WEB, &["is complete"]);
+    let karmada = karmada.edit("OverridePolicy", |policy| {
+        policy["spec"]["overrideRules"][0]["overriders"]["plaintext"][0]["value"] = 1.into()
+    });
+    karmada.says(WEB, &["is progressing", "not applied yet on west"]);
+
+    let aimed = json!({"metadata": edited_at(JUST_NOW), "spec": {"placement": {"scope": "Namespaced"}}});
+    let waited = fleet().merge("ResourceOverride", aimed).run("wait web --timeout 0s");
+    assert_eq!(waited.code, 4);
+    assert_says(&waited.stderr, &["ResourceOverride east-size was edited"]);
+}
+
+#[test]
+fn a_selected_object_that_differs_from_the_snapshot_is_a_new_version() {
+    let deployment = settled_fleet().first("ResourceSnapshot")["spec"]["selectedResources"][0].clone();
+    let hub = || settled_fleet().with(deployment.clone());
+    assert_eq!(hub().run("wait web --timeout 0s").code, 0);
+    let edited = || hub().merge("Deployment", json!({"metadata": edited_at(JUST_NOW), "spec": {"replicas": 9}}));
+    assert_eq!(edited().run("wait web --timeout 0s").code, 4);
+    let external = edited().merge("ResourcePlacement", json!({"spec": {"strategy": {"type": "External"}}}));
+    external.says("web", &["is stuck", "no-run", "Deployment web was edited"]);
+    assert_says(&settled_fleet().run("wait web --timeout 0s").stderr, &["(Deployment) could not be read"]);
+}
+
+#[test]
+fn an_override_inside_an_envelope_counts_only_if_the_hub_applies_it() {
+    let enveloped = fleet().without("ResourceOverride").edit("ResourceSnapshot", |snapshot| {
+        let selected = &mut snapshot["spec"]["selectedResources"][0];
+        *selected = json!({"apiVersion": "placement.kubernetes-fleet.io/v1beta1", "kind": "ResourceEnvelope",
+            "metadata": {"namespace": "shop", "name": "all"}, "data": {"web.yaml": selected}});
+    });
+    let hub = enveloped.merge("ResourceOverrideSnapshot", json!({"spec": {"overrideSpec": {"placement": null}}}));
+    hub.says("web", &["is complete", "override-unused", "v0.3.1"]);
+    let held_back =
+        hub.edit("ResourceBinding", |binding| binding["status"]["conditions"][0]["status"] = "False".into());
+    assert!(!held_back.says("web", &[]).contains("is complete"));
+}
+
+#[test]
+fn a_pick_all_that_matches_no_cluster_is_stuck() {
+    let hub = settled_fleet().edit("ResourceBinding", |binding| binding["metadata"]["labels"] = json!({}));
+    hub.says("rp/shop/web", &["is stuck", "no-clusters"]);
+}
+
+#[test]
+fn kubefleet_reads_a_quoted_number_as_zero() {
+    let quoted = json!({"spec": {"strategy": {"rollingUpdate": {"maxUnavailable": "2"}}}});
+    Hub::of("fleet-budget-left-at-zero.json")
+        .merge("ClusterResourcePlacement", quoted)
+        .says("lab", &["budget-zero", "quoted number \"2\""]);
+}
+
+#[test]
+fn a_kubefleet_job_is_judged_only_by_a_mirrored_status() {
+    let as_job = |object: &mut Value| {
+        *object =
+            serde_json::from_str(&object.to_string().replace("Deployment", "Job").replace("\"apps", "\"batch")).unwrap()
+    };
+    let hub = settled_fleet().edit("ResourceSnapshot", as_job).edit("Work", as_job);
+    hub.says("web", &["is complete", "cannot tell whether Job web has succeeded"]);
+    let failed =
+        json!({"status": {"conditions": [{"type": "Failed", "status": "True", "reason": "BackoffLimitExceeded"}]}});
+    hub.merge("ResourcePlacement", json!({"spec": {"strategy": {"reportBackStrategy": {"type": "Mirror"}}}}))
+        .edit("Work", |work| {
+            work["status"]["manifestConditions"][0]["backReportedStatus"] = json!({"observedStatus": failed})
+        })
+        .says("web", &["is stuck", "Job web has failed", "BackoffLimitExceeded"]);
+}
+
+#[test]
+fn a_run_of_an_early_kubefleet_is_running_whatever_its_state_says() {
+    for state in ["Initialize", "Execute", "Pause", "NotStarted"] {
+        let hub = Hub::of("fleet-empty-stage.yaml").merge("ClusterStagedUpdateRun", json!({"spec": {"state": state}}));
+        hub.says("web", &["is waiting", "run-approval-pending"]);
+        hub.run("pause web --dry-run").refused("ignore spec.state");
+    }
+    let states = json!({"properties": {"spec": {"properties": {"state": {"enum": ["Initialize", "Execute", "Pause", "Abandon"]}}}}});
+    let definition = json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+        "metadata": {"name": "clusterstagedupdateruns.placement.kubernetes-fleet.io"},
+        "spec": {"versions": [{"name": "v1beta1", "schema": {"openAPIV3Schema": states}}]}});
+    let new = json!({"spec": {"state": "Initialize"}, "status": null});
+    let hub = Hub::of("fleet-empty-stage.yaml").merge("ClusterStagedUpdateRun", new);
+    hub.run("resume web --dry-run").ok();
+    hub.with(definition).run("resume web --dry-run").refused("ignore spec.state");
+}
+
+#[test]
+fn a_pause_from_before_the_release_shows_its_leak() {
+    let paused = |stepped: &[&Value]| {
+        let pause = json!({"version": 1, "restore": {"maxUnavailable": 1, "maxSurge": 0}, "by": "dana", "at": "2026-03-01T09:00:00Z", "stepped": stepped});
+        let patch = json!({"metadata": {"annotations": {"rollscope/pause": pause.to_string()}},
+            "spec": {"strategy": {"rollingUpdate": {"maxUnavailable": 0, "maxSurge": 0}}}});
+        settled_fleet().merge("ResourcePlacement", patch).run("get").ok()
+    };
+    let east = settled_fleet().first("ResourceBinding");
+    assert_says(&paused(&[&east["metadata"]["name"]]), &["paused", "west moved during the pause"]);
+}
+
+#[test]
+fn a_paused_rollout_leads_with_its_failing_canary_and_is_not_told_to_go_on() {
+    let hub = Hub::of("karmada-replicas-to-held.yaml")
+        .edit("ResourceBinding", |binding| binding["status"]["aggregatedStatus"][0]["status"]["replicas"] = 5.into());
+    let why = hub.says(WEB, &["is paused: Deployment web is not done on east", "mend it or go back"]);
+    assert!(!why.contains("rollscope step") && !why.contains("rollscope resume"), "{why}");
+}
+
+#[test]
+fn a_warning_event_comes_before_blaming_the_controller() {
+    let idle = || {
+        Hub::of("cloneset-name-held-by-terminating-pod.yaml").merge("CloneSet", json!({"status": {"conditions": null}}))
+    };
+    idle().says("web", &["controller-idle"]);
+    let event = |last: &str| {
+        json!({"apiVersion": "v1", "kind": "Event", "metadata": {"namespace": "shop", "name": "web.1"}, "type": "Warning",
+            "involvedObject": {"apiVersion": "apps.kruise.io/v1alpha1", "kind": "CloneSet", "name": "web"},
+            "reason": "FailedCreate", "message": "exceeded quota: pods", "lastTimestamp": last})
+    };
+    assert!(
+        !idle()
+            .with(event(JUST_NOW))
+            .says("web", &["is stuck: its controller reports FailedCreate: exceeded quota"])
+            .contains("controller-idle")
+    );
+    idle().with(event("2026-03-01T00:00:00Z")).says("web", &["controller-idle"]);
+}
+
+#[test]
+fn a_cloneset_that_is_a_karmada_template_points_at_its_binding() {
+    let claimed = json!({"metadata": {"annotations": {"propagationpolicy.karmada.io/name": "web"}}, "status": null});
+    let hub = Hub::of("cloneset-partition-raised.yaml").only("CloneSet").merge("CloneSet", claimed);
+    assert!(!hub.says("web", &["karmada-template", "rollscope why karmada/shop/web-cloneset"]).contains("--reconcile"));
+    let mut binding = Hub::of("karmada-job-failed.yaml").first("ResourceBinding");
+    binding["metadata"]["name"] = "web-cloneset".into();
+    assert!(!hub.with(binding).run("get").ok().contains("cloneset/shop/web"));
+}
+
+#[test]
+fn one_object_of_any_kind_says_what_it_knows() {
+    let terminating = |kind| Hub::of("fleet-namespace-terminating.yaml").only(kind);
+    for kind in ["ClusterResourcePlacement", "ClusterResourceBinding", "Work"] {
+        terminating(kind).says("crp/web", &["terminating namespace on east", "missing-data"]);
+    }
+    Hub::of("fleet-empty-stage.yaml")
+        .only("ClusterStagedUpdateRun")
+        .says("web", &["stage-empty", "run-approval-pending"]);
+    Hub::of("karmada-job-failed.yaml").only("ResourceBinding").says("migrate-job", &["BackoffLimitExceeded"]);
+    Hub::of("cloneset-name-held-by-terminating-pod.yaml")
+        .only("CloneSet")
+        .says("web", &["FailedScale", "web-bcdfk", "missing-data"]);
+}
+
+#[test]
+fn karmada_names_leftovers_cordons_and_overrides_that_reach_nothing() {
+    let hub = || Hub::of("karmada-override-sets-replicas.yaml");
+    let cordon = json!({"spec": {"taints": [{"key": "cluster.karmada.io/unschedulable", "effect": "NoSchedule"}]}});
+    hub().merge("Cluster", cordon).says(WEB, &["is complete: 2 clusters are cordoned"]);
+    let elsewhere =
+        |policy: &mut Value| policy["spec"]["overrideRules"][0]["targetCluster"]["clusterNames"] = json!(["wets"]);
+    Hub::of("karmada-override-fails.yaml")
+        .edit("OverridePolicy", elsewhere)
+        .says(WEB, &["override-unused", "west-tuning"]);
+    let others =
+        hub().without("Deployment").edit("ResourceBinding", |binding| binding["metadata"]["name"] = "other".into());
+    others
+        .merge("Work", json!({"metadata": {"deletionTimestamp": "2026-03-02T08:00:00Z"}}))
+        .says(WEB, &["is stuck", "leftovers", "2h"]);
+}
+
+#[test]
+fn a_karmada_override_of_a_secret_reaches_no_dump() {
+    let overriders = json!({"plaintext": [{"operator": "replace", "path": "/data/password", "value": "hunter2"}],
+        "fieldOverrider": [{"fieldPath": "/data/config", "json": [{"operator": "add", "subPath": "/key", "value": "hunter2"}]}]});
+    let applied = json!([{"policyName": "standby", "overriders": overriders}]).to_string();
+    let hub = Hub::of("karmada-override-sets-replicas.yaml")
+        .merge(
+            "OverridePolicy",
+            json!({"spec": {"resourceSelectors": null, "overrideRules": [{"overriders": overriders}]}}),
+        )
+        .merge(
+            "Work",
+            json!({"metadata": {"annotations": {"policy.karmada.io/applied-overrides": applied}},
+            "spec": {"workload": {"manifests": [{"apiVersion": "v1", "kind": "Secret"}]}}}),
+        );
+    let dump = hub.run("dump").ok();
+    assert!(dump.contains("/data/password") && !dump.contains("hunter2"), "{dump}");
+}

@@ -1,0 +1,195 @@
+//! How each system is started, and how a workload is placed and overridden in it.
+
+use std::thread;
+
+use serde_json::{Value, json};
+
+use super::trial::{Trial, Workload};
+use crate::{
+    kruise::lab::Lab,
+    stock::{
+        karmada::{ControlPlane, POLICIES},
+        kruise::manager,
+        programs::{self, Stock},
+        rig::{self, invite},
+    },
+    support::{Server, eventually},
+};
+
+const CLUSTERS: [&str; 2] = ["east", "west"];
+const PLACEMENTS: &str = "placement.kubernetes-fleet.io/v1beta1";
+
+pub trait System: Sync {
+    fn hub(&self) -> &Server;
+    fn members(&self) -> &[Server];
+    fn reference(&self, trial: &Trial) -> String;
+    fn place(&self, trial: &Trial);
+    /// Sets the version on the first cluster.
+    fn override_of(&self, trial: &Trial, version: &str) -> Value;
+
+    fn workloads(&self) -> &'static [Workload] {
+        &[Workload::Deployment, Workload::StatefulSet, Workload::Job, Workload::ConfigMap]
+    }
+
+    /// Less than a slow release of three pods takes, so that only its progress keeps it from being stuck.
+    fn stuck_after(&self) -> u32 {
+        25
+    }
+}
+
+fn start_members(start: fn() -> Server) -> [Server; 2] {
+    thread::scope(|scope| CLUSTERS.map(|_| scope.spawn(start)).map(|started| started.join().unwrap()))
+}
+
+fn metadata(trial: &Trial) -> Value {
+    json!({"name": "web", "namespace": trial.namespace})
+}
+
+pub struct Karmada {
+    _controllers: [Stock; 2],
+    plane: ControlPlane,
+    members: [Server; 2],
+}
+
+impl Karmada {
+    pub fn start() -> Self {
+        let (members, plane) = (start_members(Server::bare), ControlPlane::start());
+        CLUSTERS.iter().zip(&members).for_each(|(name, member)| plane.join(name, member));
+        Self { _controllers: members.each_ref().map(Stock::controller_manager), plane, members }
+    }
+
+    fn selectors(trial: &Trial) -> Value {
+        let manifest = trial.manifest("");
+        json!([{"apiVersion": manifest["apiVersion"], "kind": manifest["kind"], "name": "web"}])
+    }
+}
+
+impl System for Karmada {
+    fn hub(&self) -> &Server {
+        &self.plane.server
+    }
+
+    fn members(&self) -> &[Server] {
+        &self.members
+    }
+
+    fn reference(&self, trial: &Trial) -> String {
+        format!("karmada/{}/web-{:?}", trial.namespace, trial.workload).to_lowercase()
+    }
+
+    fn place(&self, trial: &Trial) {
+        self.hub().create(&json!({"apiVersion": POLICIES, "kind": "PropagationPolicy", "metadata": metadata(trial),
+            "spec": {"resourceSelectors": Self::selectors(trial), "placement": {"clusterAffinity": {"clusterNames": CLUSTERS}}}}));
+    }
+
+    fn override_of(&self, trial: &Trial, version: &str) -> Value {
+        let overriders =
+            json!({"plaintext": [{"operator": "replace", "path": trial.version_path(), "value": version}]});
+        json!({"apiVersion": POLICIES, "kind": "OverridePolicy", "metadata": metadata(trial), "spec": {"resourceSelectors": Self::selectors(trial),
+            "overrideRules": [{"targetCluster": {"clusterNames": [CLUSTERS[0]]}, "overriders": overriders}]}})
+    }
+}
+
+pub struct KubeFleet {
+    _programs: Vec<Stock>,
+    hub: Server,
+    members: [Server; 2],
+}
+
+impl KubeFleet {
+    pub fn start() -> Self {
+        let (members, hub) = (start_members(programs::server), programs::server());
+        let delays = "--resource-changes-collection-duration=3s --resource-snapshot-creation-minimum-interval=3s";
+        let mut programs = vec![Stock::hub_agent(&hub, delays)];
+        for (name, member) in CLUSTERS.iter().zip(&members) {
+            invite(&hub, name, 20);
+            programs.extend([Stock::member_agent(name, &hub, member), Stock::controller_manager(member)]);
+        }
+        for name in CLUSTERS {
+            eventually(&format!("{name} to join"), || {
+                let conditions =
+                    hub.get(&format!("{}/memberclusters/{name}", rig::CLUSTERS))["status"]["conditions"].take();
+                conditions
+                    .as_array()?
+                    .iter()
+                    .any(|one| one["type"] == "Healthy" && one["status"] == "True")
+                    .then_some(())
+            });
+        }
+        Self { _programs: programs, hub, members }
+    }
+}
+
+impl System for KubeFleet {
+    fn hub(&self) -> &Server {
+        &self.hub
+    }
+
+    fn members(&self) -> &[Server] {
+        &self.members
+    }
+
+    fn reference(&self, trial: &Trial) -> String {
+        format!("crp/{}", trial.namespace)
+    }
+
+    fn place(&self, trial: &Trial) {
+        let mut strategy = json!({"rollingUpdate": {"maxUnavailable": 1, "unavailablePeriodSeconds": 1}});
+        if trial.workload == Workload::Job {
+            strategy["reportBackStrategy"] = json!({"type": "Mirror", "destination": "WorkAPI"});
+        }
+        self.hub.create(&json!({"apiVersion": PLACEMENTS, "kind": "ClusterResourcePlacement", "metadata": {"name": trial.namespace},
+            "spec": {"strategy": strategy, "resourceSelectors": [{"group": "", "version": "v1", "kind": "Namespace", "name": trial.namespace}]}}));
+    }
+
+    fn override_of(&self, trial: &Trial, version: &str) -> Value {
+        let manifest = trial.manifest("");
+        let group = manifest["apiVersion"].as_str().unwrap().trim_end_matches("v1").trim_end_matches('/');
+        let cluster = json!({"labelSelector": {"matchLabels": {"kubernetes-fleet.io/member-name": CLUSTERS[0]}}});
+        let rule = json!({"clusterSelector": {"clusterSelectorTerms": [cluster]},
+            "jsonPatchOverrides": [{"op": "replace", "path": trial.version_path(), "value": version}]});
+        json!({"apiVersion": PLACEMENTS, "kind": "ResourceOverride", "metadata": metadata(trial), "spec": {"policy": {"overrideRules": [rule]},
+            "resourceSelectors": [{"group": group, "version": "v1", "kind": manifest["kind"], "name": "web"}]}})
+    }
+
+    /// The hub hears nothing of a workload's pods until all are available, so this must cover a whole cluster's update.
+    fn stuck_after(&self) -> u32 {
+        75
+    }
+}
+
+pub struct Kruise {
+    _manager: Stock,
+    lab: Lab,
+}
+
+impl Kruise {
+    pub fn start() -> Self {
+        let lab = manager::lab();
+        Self { _manager: manager::install(&lab), lab }
+    }
+}
+
+impl System for Kruise {
+    fn hub(&self) -> &Server {
+        &self.lab.server
+    }
+
+    fn members(&self) -> &[Server] {
+        std::slice::from_ref(&self.lab.server)
+    }
+
+    fn reference(&self, trial: &Trial) -> String {
+        format!("cloneset/{}/web", trial.namespace)
+    }
+
+    fn place(&self, _: &Trial) {}
+
+    fn override_of(&self, _: &Trial, _: &str) -> Value {
+        unreachable!("a CloneSet has no overrides")
+    }
+
+    fn workloads(&self) -> &'static [Workload] {
+        &[Workload::CloneSet]
+    }
+}
