@@ -112,7 +112,7 @@ impl KubeFleet {
                 conditions
                     .as_array()?
                     .iter()
-                    .any(|one| one["type"] == "Healthy" && one["status"] == "True")
+                    .any(|one| one["type"] == "Joined" && one["status"] == "True")
                     .then_some(())
             });
         }

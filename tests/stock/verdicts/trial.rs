@@ -132,7 +132,7 @@ impl Trial {
             let is_settled =
                 || self.runs(system, FIRST) && rollscope.run(&format!("wait {subject} --timeout 5s")).code == 0;
             eventually(&format!("the first version of {self:?}"), || is_settled().then_some(()));
-            self.is_paused.then(|| rollscope.run(&format!("pause {subject} --yes")).ok());
+            self.is_paused.then(|| rollscope.run(&format!("pause {subject}")).ok());
             self.ship(system, version);
         }
         // The members are read after the verdict. They only get nearer to the release, so a false `complete` could
@@ -146,21 +146,21 @@ impl Trial {
                 findings.wrong.push(format!("false stuck from {command}: {self:?}: {said}"));
             }
         };
-        let get = || {
-            let item = rollscope.item(&format!("get {subject}"));
+        let look = || {
+            let item = rollscope.item(&format!("why {subject}"));
             (item["phase"] == "complete", item["phase"] == "stuck", item.to_string())
         };
         let shipped = Instant::now();
         while (self.is_paused || self.release == Release::Reverted) && shipped.elapsed() < Duration::from_secs(5) {
-            let (is_complete, is_stuck, said) = get();
-            judge("get", is_complete, is_stuck, version, &said);
+            let (is_complete, is_stuck, said) = look();
+            judge("why", is_complete, is_stuck, version, &said);
             thread::sleep(Duration::from_secs(1));
         }
         if self.release == Release::Reverted {
             version = FIRST;
             self.ship(system, version);
         }
-        self.is_paused.then(|| rollscope.run(&format!("resume {subject} --yes")).ok());
+        self.is_paused.then(|| rollscope.run(&format!("resume {subject}")).ok());
         let mut waiting = rollscope.spawn(&format!("wait {subject} --timeout 5m"));
         let mut next_look = Instant::now();
         let code = loop {
@@ -168,8 +168,8 @@ impl Trial {
                 break status.code().unwrap();
             }
             if Instant::now() >= next_look {
-                let (is_complete, is_stuck, said) = get();
-                judge("get", is_complete, is_stuck, version, &said);
+                let (is_complete, is_stuck, said) = look();
+                judge("why", is_complete, is_stuck, version, &said);
                 next_look = Instant::now() + Duration::from_secs(3);
             }
             thread::sleep(Duration::from_millis(20));

@@ -115,6 +115,8 @@ fn each_fault_has_its_cause() {
     for (patch, phase, code) in [
         (refused("resource already exists in the cluster a"), Phase::Stuck, Code::AlreadyExists),
         (refused("admission webhook denied the request"), Phase::Stuck, Code::ApplyFailed),
+        (refused("namespaces \"shop\" not found"), Phase::Progressing, Code::NamespaceMissing),
+        (refused("namespace shop because it is being terminated"), Phase::Progressing, Code::NamespaceTerminating),
         (judged("Healthy"), Phase::Progressing, Code::ShortOfShare),
         (judged("Unknown"), Phase::Progressing, Code::WorkloadUnhealthy),
         (

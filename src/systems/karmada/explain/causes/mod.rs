@@ -121,6 +121,13 @@ fn apply_failures(analysis: &Analysis) -> Vec<Cause> {
     let since = analysis.binding.status.conditions.get("FullyApplied").and_then(|applied| applied.last_transition_time);
     let cause = |(message, clusters): (String, Vec<Name>)| {
         let (what, place) = (format!("{} {}", template.kind, template.name), one_or_count(&clusters, "cluster"));
+        // Karmada propagates a namespace by itself, and a Work often gets there first.
+        if let Some((code, words)) = namespace_trouble(&message) {
+            let title = format!("{what} {words} on {place}");
+            let next =
+                "Karmada retries by itself; if it lasts, see whether the namespace is labelled to skip propagation";
+            return about_template(analysis, slow(analysis, code, title, next).saying(message).on(clusters));
+        }
         let (code, title, next) = if message.contains("already exist") {
             let next = next_step![
                 "delete it there, or take it over with `conflictResolution: Overwrite` in ",
@@ -140,6 +147,15 @@ fn apply_failures(analysis: &Analysis) -> Vec<Cause> {
         )
     };
     by_message.into_iter().map(cause).collect()
+}
+
+fn namespace_trouble(message: &str) -> Option<(Code, &'static str)> {
+    if message.contains("being terminated") {
+        Some((Code::NamespaceTerminating, "is in a terminating namespace"))
+    } else {
+        (message.contains("namespaces \"") && message.contains("not found"))
+            .then_some((Code::NamespaceMissing, "has no namespace"))
+    }
 }
 
 fn unschedulable(analysis: &Analysis) -> Vec<Cause> {
