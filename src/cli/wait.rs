@@ -29,6 +29,9 @@ pub struct Args {
     /// Give up after this long
     #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration)]
     timeout: Duration,
+    /// Pass when everything is applied, although the hub cannot tell whether a Job has succeeded
+    #[arg(long)]
+    accept_unknown_health: bool,
 }
 
 /// Allowed past the timeout, so that the last reading can be reported.
@@ -41,15 +44,15 @@ pub async fn run(globals: &Globals, args: Args) -> Result<Status, Problem> {
     let deadline = Instant::now() + args.timeout;
     let waiting = async {
         let rollout = globals.find(&*source.reader, &args.rollout, source.clock.now()).await?;
-        follow(&source, &rollout, globals.stuck_after(), deadline).await
+        let judge = Judge::new(source.clock.now(), deadline, args.accept_unknown_health);
+        follow(&source, &rollout, globals.stuck_after(), judge).await
     };
     let ended = timeout_at(deadline + if args.timeout.is_zero() { FIRST_READING } else { GRACE }, waiting).await;
     ended.unwrap_or_else(|_| Ok(timed_out("the server has given no settled answer")))
 }
 
-async fn follow(source: &Source, rollout: &RolloutRef, stuck_after: i64, deadline: Instant) -> Result<Status, Problem> {
+async fn follow(source: &Source, rollout: &RolloutRef, stuck_after: i64, mut judge: Judge) -> Result<Status, Problem> {
     let is_live = source.origin == Origin::Live;
-    let mut judge = Judge::new(source.clock.now(), deadline);
     let mut observer =
         Observer::start(source.reader.clone(), source.clock.clone(), Scope::One(rollout.clone()), stuck_after);
     let (mut said, mut has_read) = (String::new(), false);
@@ -86,7 +89,7 @@ async fn follow(source: &Source, rollout: &RolloutRef, stuck_after: i64, deadlin
             }
             Ruling::Waiting => {}
         }
-        if !is_live || Instant::now() >= deadline {
+        if !is_live || Instant::now() >= judge.deadline {
             return Ok(timed_out(&fresh.map_or(said, |summary| unmet(summary, now))));
         }
     }

@@ -146,6 +146,15 @@ fn an_override_inside_an_envelope_counts_only_if_the_hub_applies_it() {
 }
 
 #[test]
+fn an_override_that_names_no_placement_is_blamed_before_the_hub_agent() {
+    let unnamed = json!({"spec": {"overrideSpec": {"placement": null}}});
+    let hub = fleet().without("ResourceOverride").merge("ResourceOverrideSnapshot", unnamed);
+    assert!(
+        !hub.says("web", &["is stuck: the override shop/east-size names no placement"]).contains("controller-idle")
+    );
+}
+
+#[test]
 fn a_pick_all_that_matches_no_cluster_is_stuck() {
     let hub = settled_fleet().edit("ResourceBinding", |binding| binding["metadata"]["labels"] = json!({}));
     hub.says("rp/shop/web", &["is stuck", "no-clusters"]);
@@ -166,7 +175,8 @@ fn a_kubefleet_job_is_judged_only_by_a_mirrored_status() {
             serde_json::from_str(&object.to_string().replace("Deployment", "Job").replace("\"apps", "\"batch")).unwrap()
     };
     let hub = settled_fleet().edit("ResourceSnapshot", as_job).edit("Work", as_job);
-    hub.says("web", &["is complete", "cannot tell whether Job web has succeeded"]);
+    assert_says(&hub.run("get").ok(), &["unknown", "0/2", "cannot tell whether Job web has succeeded"]);
+    assert_eq!(["", "--accept-unknown-health"].map(|flag| hub.run(&format!("wait web {flag}")).code), [5, 0]);
     let failed =
         json!({"status": {"conditions": [{"type": "Failed", "status": "True", "reason": "BackoffLimitExceeded"}]}});
     hub.merge("ResourcePlacement", json!({"spec": {"strategy": {"reportBackStrategy": {"type": "Mirror"}}}}))

@@ -26,7 +26,8 @@ pub enum Ruling {
 
 pub struct Judge {
     began: Time,
-    deadline: Instant,
+    pub deadline: Instant,
+    accepts_unknown_health: bool,
     held: Option<(Status, Instant)>,
 }
 
@@ -36,8 +37,8 @@ fn may_mend_itself(summary: &Summary) -> bool {
 }
 
 impl Judge {
-    pub fn new(began: Time, deadline: Instant) -> Self {
-        Self { began, deadline, held: None }
+    pub fn new(began: Time, deadline: Instant, accepts_unknown_health: bool) -> Self {
+        Self { began, deadline, accepts_unknown_health, held: None }
     }
 
     /// What one summary says, taken alone.
@@ -47,10 +48,16 @@ impl Judge {
             .causes
             .iter()
             .any(|cause| cause.code == Code::EditUnsnapshotted && cause.since > Some(time::after(self.began, -300)));
+        let is_current = summary.unobserved.is_none() && !edit_is_lost;
+        let lacks_only_health =
+            summary.causes.iter().any(|cause| cause.code == Code::HealthUnknown && cause.title == summary.reason);
         match summary.phase {
             Phase::Paused => Some(Status::NeedsPerson),
             Phase::Waiting if matches!(summary.next, Next::Person(_)) => Some(Status::NeedsPerson),
-            Phase::Complete if summary.unobserved.is_none() && !edit_is_lost => Some(Status::Done),
+            Phase::Complete if is_current => Some(Status::Done),
+            Phase::Unknown if is_current && lacks_only_health => {
+                Some(if self.accepts_unknown_health { Status::Done } else { Status::NeedsPerson })
+            }
             Phase::Stuck => Some(Status::Stuck),
             _ => None,
         }
@@ -90,7 +97,7 @@ mod tests {
     fn last_ruling(timeout: u64, heard: &[(u64, Option<&Summary>)]) -> Ruling {
         let start = Instant::now();
         let at = |second| start + Duration::from_secs(second);
-        let mut judge = Judge::new(now(), at(timeout));
+        let mut judge = Judge::new(now(), at(timeout), false);
         heard.iter().fold(Waiting, |_, (second, summary)| judge.hear(*summary, at(*second)))
     }
 

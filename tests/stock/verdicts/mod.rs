@@ -41,7 +41,8 @@ fn compare(system: &dyn System, seeds: Range<u64>) {
     let findings: Vec<_> = results.into_iter().flat_map(Result::unwrap).collect();
     let verdicts: usize = findings.iter().map(|found| found.verdicts).sum();
     let wrong: usize = findings.iter().map(|found| found.wrong.len()).sum();
-    eprintln!("{} rollouts, {verdicts} verdicts, {wrong} wrong", findings.len());
+    let unknown = findings.iter().filter(|found| found.is_unknown).count();
+    eprintln!("{} rollouts, of which {unknown} ended as unknown; {verdicts} verdicts, {wrong} wrong", findings.len());
     assert_eq!(wrong, 0);
 }
 

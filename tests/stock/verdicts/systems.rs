@@ -31,6 +31,10 @@ pub trait System: Sync {
         &[Workload::Deployment, Workload::StatefulSet, Workload::Job, Workload::ConfigMap]
     }
 
+    fn can_judge(&self, _: Workload) -> bool {
+        true
+    }
+
     /// Less than a slow release of three pods takes, so that only its progress keeps it from being stuck.
     fn stuck_after(&self) -> u32 {
         25
@@ -134,10 +138,7 @@ impl System for KubeFleet {
     }
 
     fn place(&self, trial: &Trial) {
-        let mut strategy = json!({"rollingUpdate": {"maxUnavailable": 1, "unavailablePeriodSeconds": 1}});
-        if trial.workload == Workload::Job {
-            strategy["reportBackStrategy"] = json!({"type": "Mirror", "destination": "WorkAPI"});
-        }
+        let strategy = json!({"rollingUpdate": {"maxUnavailable": 1, "unavailablePeriodSeconds": 1}});
         self.hub.create(&json!({"apiVersion": PLACEMENTS, "kind": "ClusterResourcePlacement", "metadata": {"name": trial.namespace},
             "spec": {"strategy": strategy, "resourceSelectors": [{"group": "", "version": "v1", "kind": "Namespace", "name": trial.namespace}]}}));
     }
@@ -149,7 +150,12 @@ impl System for KubeFleet {
         let rule = json!({"clusterSelector": {"clusterSelectorTerms": [cluster]},
             "jsonPatchOverrides": [{"op": "replace", "path": trial.version_path(), "value": version}]});
         json!({"apiVersion": PLACEMENTS, "kind": "ResourceOverride", "metadata": metadata(trial), "spec": {"policy": {"overrideRules": [rule]},
+            "placement": {"name": trial.namespace},
             "resourceSelectors": [{"group": group, "version": "v1", "kind": manifest["kind"], "name": "web"}]}})
+    }
+
+    fn can_judge(&self, workload: Workload) -> bool {
+        workload != Workload::Job
     }
 
     /// The hub hears nothing of a workload's pods until all are available, so this must cover a whole cluster's update.

@@ -43,6 +43,8 @@ pub struct Trial {
 pub struct Findings {
     pub verdicts: usize,
     pub wrong: Vec<String>,
+    /// rollscope rightly said that it cannot tell.
+    pub is_unknown: bool,
 }
 
 const FIRST: &str = "web:1";
@@ -175,7 +177,8 @@ impl Trial {
             thread::sleep(Duration::from_millis(20));
         };
         judge("wait", code == 0, code == 3, version, &waiting.log());
-        if ![0, 3].contains(&code) {
+        findings.is_unknown = code == 5 && !system.can_judge(self.workload);
+        if ![0, 3].contains(&code) && !findings.is_unknown {
             findings.wrong.push(format!("no verdict from wait, which exited with {code}: {self:?}: {}", waiting.log()));
         }
         // The stand-in kubelet reads every pod, so those of finished trials would slow it down.

@@ -57,9 +57,9 @@ impl<'a> Analysis<'a> {
             _ => edits::of_overrides(&family),
         };
         let decision = Decision::of(&family, family.placement.budget(), moment.now);
-        let mirrors = jobs::mirrors(&family);
+        let judge = jobs::judge(&family);
         let health = decision.slots.iter().map(|slot| {
-            let jobs = mirrors.filter(|_| slot.role == Role::UpToDate).map(|works| jobs::faults(works, &slot.binding));
+            let jobs = judge.as_ref().filter(|_| slot.role == Role::UpToDate).map(|judge| judge(&slot.binding));
             Health::of(&slot.binding, slot.readiness, moment).with_jobs(jobs.unwrap_or_default(), &slot.binding, moment)
         });
         let health = health.collect();
@@ -98,7 +98,10 @@ impl<'a> Analysis<'a> {
             done: self
                 .slots()
                 .filter(|(slot, health)| {
-                    slot.is_in(Category::UpToDate) && slot.is_in(Category::Ready) && health.faults.is_empty()
+                    slot.is_in(Category::UpToDate)
+                        && slot.is_in(Category::Ready)
+                        && health.faults.is_empty()
+                        && !health.has_unjudged_job
                 })
                 .count(),
             drifted: Some(slots.iter().filter(|slot| slot.binding.findings().next().is_some()).count()),

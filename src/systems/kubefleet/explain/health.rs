@@ -1,6 +1,6 @@
 //! How one binding is doing, as a person would put it. The budget's "failed" is a wider thing.
 
-use super::{faults, faults::Fault};
+use super::{faults, faults::Fault, jobs::Jobs};
 use crate::{
     api::{
         Key, Kind, Record, Time,
@@ -23,6 +23,8 @@ pub struct Health {
     pub heartbeat: Option<Heartbeat>,
     /// It has been on its way, with no error, for longer than `--stuck-after`.
     pub overdue: bool,
+    /// KubeFleet calls it available, and nothing says how one of its Jobs has fared.
+    pub has_unjudged_job: bool,
 }
 
 /// When the binding was given the revision that it has, as near as can be told.
@@ -55,6 +57,7 @@ impl Health {
             member: member.cloned(),
             heartbeat,
             overdue: false,
+            has_unjudged_job: false,
         };
         let compared = binding.fresh(DIFF_REPORTED);
         let (state, detail, since) = match readiness {
@@ -75,9 +78,16 @@ impl Health {
     }
 
     /// A cluster that KubeFleet calls available is not done while one of its Jobs is not.
-    pub fn with_jobs(self, faults: Vec<Fault>, binding: &Binding, moment: Moment) -> Self {
-        let is_green = matches!(self.state, TargetState::Ready | TargetState::Waiting { .. });
-        if is_green && !faults.is_empty() { self.underway(faults, binding, moment) } else { self }
+    pub fn with_jobs(self, jobs: Jobs, binding: &Binding, moment: Moment) -> Self {
+        // Under ReportDiff nothing is applied, so no Job runs.
+        match self.state {
+            _ if binding.fresh(DIFF_REPORTED).is_some() => self,
+            TargetState::Ready | TargetState::Waiting { .. } if !jobs.faults.is_empty() => {
+                self.underway(jobs.faults, binding, moment)
+            }
+            TargetState::Ready => Self { has_unjudged_job: jobs.are_unjudged, ..self },
+            _ => self,
+        }
     }
 
     fn underway(mut self, faults: Vec<Fault>, binding: &Binding, moment: Moment) -> Self {

@@ -62,7 +62,7 @@ pub fn summary(analysis: &Analysis) -> Summary {
     if verdict.phase != Phase::Stuck {
         causes.retain(|cause| !matches!(cause.code, Code::BudgetSpent | Code::BudgetZero));
     }
-    causes.retain(|cause| cause.code != Code::NotChecked || verdict.phase == Phase::Complete);
+    causes.retain(|cause| cause.code != Code::NotChecked || matches!(verdict.phase, Phase::Complete | Phase::Unknown));
     causes.sort_by_key(|cause| cause.severity);
     let Verdict { phase, reason, since, next } = match causes.iter().find(|cause| cause.code != Code::NotChecked) {
         Some(cause)
@@ -99,7 +99,8 @@ fn verdict(analysis: &Analysis, causes: &mut Vec<Cause>, idle: bool, activity: O
     }
     let run = analysis.family.run().filter(|run| analysis.family.placement.is_external() && !run.is_over());
     if analysis.is_finished(decision) && run.is_none() {
-        return Verdict::new(Phase::Complete, "");
+        let unjudged = causes.iter().find(|cause| cause.code == Code::HealthUnknown);
+        return unjudged.map_or(Verdict::new(Phase::Complete, ""), |cause| Verdict::new(Phase::Unknown, &cause.title));
     }
     if let Some(verdict) = run.and_then(|run| staged::verdict(analysis, run)) {
         return verdict;
@@ -115,7 +116,9 @@ fn verdict(analysis: &Analysis, causes: &mut Vec<Cause>, idle: bool, activity: O
         if !idle {
             return Verdict::new(Phase::Progressing, format!("about to {what}")).next(Next::Moves(clusters));
         }
-        causes.insert(0, causes::controller_idle(&what, activity).on(clusters.clone()));
+        let cause =
+            causes::overrides::unnoticed(analysis, first).unwrap_or_else(|| causes::controller_idle(&what, activity));
+        causes.insert(0, cause.on(clusters.clone()));
         return stuck().next(Next::Moves(clusters));
     }
     if let Some((until, slot, _)) = analysis.release() {

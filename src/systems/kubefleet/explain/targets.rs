@@ -64,6 +64,9 @@ pub fn of(analysis: &Analysis) -> Report {
         let role =
             if !comparable && slot.binding.spec.state == BindingState::Bound { Role::Undecided } else { slot.role };
         let mut target = target(&slot.binding, health, role, analysis.moment);
+        if health.has_unjudged_job {
+            (target.state, target.detail) = (TargetState::Unknown, "Job's outcome unknown".to_owned());
+        }
         target.place = places.get(slot.name()).copied();
         target.counted = if slot.is_in(Category::Ready) { Counted::Ready } else { Counted::NotReady };
         if let Some((_, words)) = next.iter().find(|(name, _)| name == slot.name()) {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Analysis;
+use crate::systems::kubefleet::decide::rolling_update::ClassifiedBinding;
 use crate::{
     api::{Key, Kind, Query, Record, kubefleet::*, next_step},
     rollout::{Cause, Code, Severity, kubectl_get},
@@ -72,4 +73,28 @@ pub fn unused(analysis: &Analysis) -> Vec<Cause> {
         )
     };
     snapshots(family).filter_map(cause).collect()
+}
+
+/// The stock controller wakes for an override only if that names its placement.
+pub fn unnoticed(analysis: &Analysis, waiting: &ClassifiedBinding) -> Option<Cause> {
+    let (spec, desired) = (&waiting.binding.spec, waiting.desired.as_ref()?);
+    let is_lacking = |key: &Key| match key.is_namespaced() {
+        true => desired.overrides.contains(key) && !spec.resource_override_snapshots.contains(key),
+        false => {
+            desired.cluster_overrides.contains(&key.name)
+                && !spec.cluster_resource_override_snapshots.contains(&key.name)
+        }
+    };
+    let snapshot = snapshots(&analysis.family)
+        .find(|snapshot| snapshot.placement().is_none() && is_lacking(&snapshot.meta.key()))?;
+    let title = format!("the override {} names no placement, so the hub does not roll out its edit", snapshot.parent());
+    let cause = Cause::new(
+        Code::OverrideUnused,
+        Severity::Blocking,
+        title,
+        "name the placement in the override's spec.placement",
+    );
+    let message = "Otherwise it goes out with the next change to the placement's objects.";
+    (desired.snapshot == spec.resource_snapshot_name)
+        .then(|| cause.saying(message).since(snapshot.meta.creation_timestamp))
 }

@@ -1,6 +1,7 @@
 //! Reasons not to trust a green status.
 
 use super::Analysis;
+use crate::systems::kubefleet::decide::rolling_update::Category;
 use crate::{
     api::{Kind, command, kubefleet::*, next_step, text},
     rollout::{Cause, Code, Severity::*, TargetState},
@@ -34,7 +35,7 @@ pub fn of(analysis: &Analysis) -> Vec<Cause> {
     }));
     let failed: Vec<_> = analysis
         .slots()
-        .filter(|(_, health)| health.state == TargetState::Failed)
+        .filter(|(slot, health)| health.state == TargetState::Failed && !slot.is_in(Category::Ready))
         .map(|(slot, _)| slot.cluster().clone())
         .collect();
     if !failed.is_empty() && placement.fresh(condition::AVAILABLE).is_some_and(|available| available.is_true()) {
@@ -86,11 +87,15 @@ pub fn of(analysis: &Analysis) -> Vec<Cause> {
 }
 
 fn unjudged_jobs(analysis: &Analysis) -> Option<Cause> {
-    let jobs: Vec<_> = jobs::placed(&analysis.family).map(|job| job.short()).collect();
-    let title = format!("the hub cannot tell whether {} has succeeded", text::some_of(&jobs, 2));
-    let next =
-        "set spec.strategy.reportBackStrategy to type Mirror with destination WorkAPI, and rollscope will judge it";
-    let cause = Cause::new(Code::HealthUnknown, Warning, title, next)
-        .saying("KubeFleet counts a Job as available once it is applied.");
-    (!jobs.is_empty() && jobs::mirrors(&analysis.family).is_none()).then_some(cause)
+    let unjudged = analysis.slots().filter(|(_, health)| health.has_unjudged_job);
+    let clusters: Vec<_> = unjudged.map(|(slot, _)| slot.cluster().clone()).collect();
+    let (cluster, job) = (clusters.first()?, jobs::placed(&analysis.family).next()?);
+    let names = text::some_of(jobs::placed(&analysis.family).map(|job| job.short()), 2);
+    let next = next_step![
+        "look on the member: ",
+        command!("kubectl --context {} get jobs", cluster).in_namespace(&job.namespace)
+    ];
+    let cause =
+        Cause::new(Code::HealthUnknown, Warning, format!("the hub cannot tell whether {names} has succeeded"), next);
+    Some(cause.saying("KubeFleet counts a Job as available once it is applied.").on(clusters))
 }
