@@ -1,6 +1,7 @@
 //! What an operator asks for: propose it, confirm it, write it, and check that it held.
 
 mod event;
+mod ownership;
 mod propose;
 mod send;
 mod step_until;

@@ -1,13 +1,17 @@
 //! Reads what an action needs, and asks the system what it would write.
 
+use super::ownership;
 use crate::{
-    api::{Name, Problem, RolloutRef, Time},
+    api::{Name, Problem, RolloutRef, Time, text},
     cluster::{Clock, Freshness, Reader},
     observe,
-    rollout::{Action, Proposal, Request},
+    rollout::{Action, Moment, Proposal, Report, Request, review},
     state::{Scope, State},
     systems,
 };
+
+/// How long an updated target may be unready before an action calls the revision failing.
+const STUCK_AFTER: i64 = 300;
 
 /// What an action would do. It takes no writer, so it works on a dump too.
 pub async fn preview(
@@ -17,12 +21,44 @@ pub async fn preview(
     rollout: &RolloutRef,
     action: &Action,
 ) -> Result<Proposal, Problem> {
-    let state = read(reader, rollout, Freshness::Cached, clock.now()).await?;
-    systems::of(rollout).propose(
-        &state,
-        rollout,
-        &Request { action: action.clone(), by: by.to_owned(), id: new_id(), now: clock.now() },
-    )
+    let request = Request { action: action.clone(), by: by.to_owned(), id: new_id(), now: clock.now() };
+    plan(reader, rollout, &request, Freshness::Cached).await
+}
+
+pub async fn plan(
+    reader: &dyn Reader,
+    rollout: &RolloutRef,
+    request: &Request,
+    freshness: Freshness,
+) -> Result<Proposal, Problem> {
+    let (system, now) = (systems::of(rollout), request.now);
+    let mut state = read(reader, rollout, freshness, now).await?;
+    let goes_on = !matches!(request.action, Action::Pause { .. });
+    if goes_on {
+        observe::gather(&mut state, reader, &Scope::One(rollout.clone()), freshness, now, STUCK_AFTER).await;
+    }
+    let mut proposal = system.propose(&state, rollout, request)?;
+    let Some(own) = proposal.own_write().or(proposal.writes.first()).cloned() else { return Ok(proposal) };
+    if goes_on {
+        proposal.hazard = hazard(&system.report(Moment { state: &state, now, stuck_after: STUCK_AFTER }, rollout));
+        proposal.notes.splice(..0, proposal.hazard.clone());
+    }
+    if matches!(request.action, Action::Pause { .. } | Action::Resume) {
+        let object = reader.get(own.kind, &own.key).await.ok().flatten().unwrap_or_default();
+        let rivals = text::some_of(ownership::rivals(&object, &own), 3);
+        if !goes_on && !rivals.is_empty() {
+            proposal.notes.push(format!("{rivals} manages these settings, and its next apply can undo the pause."));
+        }
+        proposal.gives_up_fields =
+            goes_on && proposal.own_write().is_some() && ownership::is_applied_by_another(&object);
+    }
+    Ok(proposal)
+}
+
+fn hazard(report: &Report) -> Option<String> {
+    let (failing, counts) = (review::failing(report), report.summary.counts?);
+    (!failing.is_empty() && counts.updated < counts.total)
+        .then(|| format!("The latest revision fails on {}, and this gives it to more.", text::some_of(failing, 3)))
 }
 
 pub async fn read(

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::{
-    event, preview,
-    propose::{new_id, read},
+    event, ownership, preview,
+    propose::{new_id, plan, read},
 };
 use crate::{
     api::{Failure, Name, Problem, RolloutRef, Time, Write, command, next_step, pause::CLAIM_SECONDS, text, time},
@@ -14,6 +14,8 @@ use crate::{
     systems,
 };
 
+/// How long to wait for a snapshot. The stock hub makes one within 30 s by default.
+const SNAPSHOT_SECONDS: i64 = 60;
 const ATTEMPTS: u32 = 8;
 /// How long a resume gives the stock controller to see the restored budget.
 const WAKE_UP_SECONDS: i64 = 3;
@@ -28,7 +30,7 @@ pub struct Operator {
 pub enum Outcome {
     /// `remarks` are things that happened along the way.
     Done { proposal: Proposal, remarks: Vec<String> },
-    /// Nothing was written: newer data gave this proposal instead of the confirmed one.
+    /// Nothing was written, as this proposal needs confirming. It has a hazard, or differs from the confirmed one.
     Changed(Proposal),
 }
 
@@ -51,10 +53,25 @@ impl Operator {
         id: &Name,
         freshness: Freshness,
     ) -> Result<(Proposal, Time), Problem> {
-        let state = self.read(rollout, freshness).await?;
-        let request =
-            Request { action: action.clone(), by: self.user.clone(), id: id.clone(), now: self.cluster.clock.now() };
-        Ok((systems::of(rollout).propose(&state, rollout, &request)?, request.now))
+        let clock = &self.cluster.clock;
+        let deadline = time::after(clock.now(), SNAPSHOT_SECONDS);
+        loop {
+            let request = Request { action: action.clone(), by: self.user.clone(), id: id.clone(), now: clock.now() };
+            let proposal = plan(&*self.cluster.reader, rollout, &request, freshness).await?;
+            match &proposal.waits_for {
+                None => return Ok((proposal, request.now)),
+                Some(_) if request.now < deadline => clock.sleep(Duration::from_secs(1)).await,
+                Some(what) => {
+                    return Err(Problem::new(
+                        format!("nothing was written, as after {SNAPSHOT_SECONDS}s {what}"),
+                        next_step![
+                            "check that the hub agent is running, and see ",
+                            command!("rollscope why {}", rollout)
+                        ],
+                    ));
+                }
+            }
+        }
     }
 
     /// What the action would do. Nothing is written.
@@ -69,7 +86,7 @@ impl Operator {
         mut confirmed: Option<Proposal>,
     ) -> Result<Outcome, Problem> {
         let id = new_id();
-        let mut moved = Vec::<Name>::new();
+        let (mut moved, was_confirmed) = (Vec::<Name>::new(), confirmed.is_some());
         let partly = |moved: &[Name], problem: Problem| match moved {
             [] => problem,
             _ => Problem::new(
@@ -78,15 +95,16 @@ impl Operator {
             ),
         };
         for attempt in 0..ATTEMPTS {
-            // A pause must be quick, and only a step spends budget on the strength of what it read.
-            let freshness = if attempt > 0 || matches!(action, Action::Step(_)) {
+            // A pause must be quick. The others move targets on the strength of what they read.
+            let freshness = if attempt > 0 || !matches!(action, Action::Pause { .. }) {
                 Freshness::Consistent
             } else {
                 Freshness::Cached
             };
             let (proposal, planned) =
                 self.plan(rollout, &action, &id, freshness).await.map_err(|problem| partly(&moved, problem))?;
-            if confirmed.as_ref().is_some_and(|confirmed| !confirmed.covers(&proposal)) {
+            let needs_asking = proposal.hazard.is_some() && !was_confirmed && moved.is_empty();
+            if needs_asking || confirmed.as_ref().is_some_and(|confirmed| !confirmed.covers(&proposal)) {
                 return Ok(Outcome::Changed(proposal));
             }
             // With nothing to write, no guard would catch a cache that is behind.
@@ -94,12 +112,24 @@ impl Operator {
                 continue;
             }
             let mut remarks = Vec::new();
+            match self.write_all(&proposal, &proposal.fences, planned, &mut remarks).await {
+                Ok(()) => {}
+                Err(Halt { failure: Failure::Conflict, .. }) => continue,
+                Err(halt) => return Err(partly(&moved, refused(&proposal.fences[halt.position], &halt.failure))),
+            }
             let Err(halt) = self.write_all(&proposal, &proposal.writes, planned, &mut remarks).await else {
                 if !moved.is_empty() {
                     remarks.push(format!("{} had been moved before a conflict.", text::some_of(&moved, 8)));
                 }
                 if !proposal.writes.is_empty() {
                     remarks.extend(event::leave(&self.cluster, &self.user, &action, &proposal).await);
+                }
+                if let Some(own) = proposal.own_write().filter(|_| proposal.gives_up_fields)
+                    && let Err(failure) = ownership::give_up(&self.cluster, own).await
+                {
+                    remarks.push(format!(
+                        "rollscope still owns the fields, so a server-side apply may conflict: {failure}"
+                    ));
                 }
                 if !proposal.wake_up.is_empty() {
                     remarks.extend(self.wake_up(rollout, &proposal).await);

@@ -137,7 +137,10 @@ impl StepUntil {
             };
             systems::of(&self.rollout).propose(observer.state(), &self.rollout, &request)
         };
-        let usual = propose(StepSize::Wave)?.moves;
+        let usual = match propose(StepSize::Wave)? {
+            waiting if waiting.waits_for.is_some() => return Ok(waiting),
+            usual => usual.moves,
+        };
         let mut order: Vec<_> = usual
             .iter()
             .filter(|name| waiting.contains(name))
@@ -200,6 +203,9 @@ impl StepUntil {
                 Ok(wave) => wave,
                 Err(problem) => return Ok(Stop::Interrupted(problem.cause)),
             };
+            if wave.waits_for.is_some() {
+                continue;
+            }
             // Passing it as confirmed keeps a revision that the watch has yet to show from being shipped.
             let action = Action::Step(StepSize::Only(wave.moves.clone()));
             if let Outcome::Done { proposal, .. } = operator.carry_out(rollout, action, Some(wave)).await? {

@@ -3,9 +3,11 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{Meta, Name, Problem, Time, command, next_step, time};
+use super::{Kind, Meta, Name, Problem, ResourceType, Time, command, next_step, time};
 
 pub const ANNOTATION: &str = "rollscope/pause";
+/// On a binding. Its value means nothing: writing it changes the `resourceVersion`.
+pub const FENCE: &str = "rollscope/fence";
 const VERSION: u64 = 1;
 /// How long a step's claim on a target binds other operators.
 pub const CLAIM_SECONDS: i64 = 30;
@@ -48,7 +50,15 @@ pub struct Claim {
 
 impl Claim {
     pub fn holds(&self, target: &Meta, now: Time) -> bool {
-        self.target == target.name && self.generation == target.generation && now < time::after(self.at, CLAIM_SECONDS)
+        self.is_unspent(target) && !self.has_lapsed(now)
+    }
+
+    pub fn is_unspent(&self, target: &Meta) -> bool {
+        self.target == target.name && self.generation == target.generation
+    }
+
+    pub fn has_lapsed(&self, now: Time) -> bool {
+        now >= time::after(self.at, CLAIM_SECONDS)
     }
 }
 
@@ -68,20 +78,20 @@ impl Pause {
     }
 
     /// An annotation that cannot be read is an error, since overwriting it would lose the settings.
-    pub fn read(meta: &Meta) -> Result<Option<Self>, Problem> {
+    pub fn read(kind: Kind, meta: &Meta) -> Result<Option<Self>, Problem> {
         let Some(text) = meta.annotations.get(ANNOTATION) else { return Ok(None) };
-        let value: Value = serde_json::from_str(text).map_err(|error| damaged(meta, &error))?;
+        let value: Value = serde_json::from_str(text).map_err(|error| damaged(kind, meta, &error))?;
         if let Some(version) = value["version"].as_u64().filter(|version| *version > VERSION) {
             return Err(Problem::new(
                 format!("the pause on {} was made by a newer rollscope (format {version})", meta.key()),
                 "upgrade rollscope; the pause has been left as it is",
             ));
         }
-        serde_json::from_value(value).map(Some).map_err(|error| damaged(meta, &error))
+        serde_json::from_value(value).map(Some).map_err(|error| damaged(kind, meta, &error))
     }
 
-    pub fn saved<T: serde::de::DeserializeOwned>(&self, meta: &Meta) -> Result<T, Problem> {
-        T::deserialize(&self.restore).map_err(|error| damaged(meta, &error))
+    pub fn saved<T: serde::de::DeserializeOwned>(&self, kind: Kind, meta: &Meta) -> Result<T, Problem> {
+        T::deserialize(&self.restore).map_err(|error| damaged(kind, meta, &error))
     }
 
     /// The `metadata` of a merge patch that stores the pause, or with `None` removes it.
@@ -95,12 +105,17 @@ impl Pause {
     }
 }
 
-fn damaged(meta: &Meta, error: &serde_json::Error) -> Problem {
+fn damaged(kind: Kind, meta: &Meta, error: &serde_json::Error) -> Problem {
+    // kubectl would choose KubeFleet's v1, and a write through that erases the fields that only v1beta1 has.
+    let resource = match kind.resource() {
+        ResourceType { plural, group, versions: [only], .. } => format!("{plural}.{only}.{group}"),
+        _ => kind.qualified(),
+    };
     Problem::new(
         format!("the {ANNOTATION} annotation on {} cannot be read: {error}", meta.key()),
         next_step![
             "put the paused settings back by hand, then remove it with ",
-            command!("kubectl annotate … {}-", ANNOTATION)
+            command!("kubectl annotate {} {} {}-", resource, meta.name, ANNOTATION).in_namespace(&meta.namespace)
         ],
     )
 }

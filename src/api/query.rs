@@ -54,6 +54,13 @@ impl Query {
         Self { detail: Detail::Full, ..self }
     }
 
+    /// Its labels as kubectl's `-l` takes them.
+    pub fn label_selector(&self) -> String {
+        let terms =
+            self.labels.iter().map(|(key, value)| value.as_ref().map_or(key.to_string(), |to| format!("{key}={to}")));
+        terms.collect::<Vec<_>>().join(",")
+    }
+
     pub fn matches(&self, meta: &Meta) -> bool {
         self.selects(&meta.key(), &meta.labels)
     }

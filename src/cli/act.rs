@@ -1,5 +1,7 @@
 //! `rollscope pause`, `step`, `resume` and `approve`.
 
+use std::io::{IsTerminal, stdin};
+
 use serde_json::json;
 
 use super::{globals::Globals, output, output::Format};
@@ -16,7 +18,7 @@ use crate::{
 
 #[derive(clap::Args)]
 #[group(id = "action")]
-pub struct Args {
+struct Common {
     #[arg(value_name = "REF")]
     rollout: String,
     /// Show the writes and make none
@@ -25,9 +27,19 @@ pub struct Args {
 }
 
 #[derive(clap::Args)]
+#[group(id = "going-on")]
+pub struct Args {
+    #[command(flatten)]
+    common: Common,
+    /// Go on without asking, although the latest revision is failing
+    #[arg(long)]
+    force: bool,
+}
+
+#[derive(clap::Args)]
 pub struct Pause {
     #[command(flatten)]
-    common: Args,
+    common: Common,
     /// Kept with the pause, for whoever finds it
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
@@ -49,12 +61,13 @@ pub struct Step {
 }
 
 pub async fn pause(globals: &Globals, args: Pause) -> Result<(), Problem> {
-    run(globals, args.common, Action::Pause { reason: args.reason.unwrap_or_default() }).await
+    run(globals, Args { common: args.common, force: false }, Action::Pause { reason: args.reason.unwrap_or_default() })
+        .await
 }
 
 pub async fn step(globals: &Globals, args: Step) -> Result<(), Problem> {
     let size = match (args.until, args.cluster) {
-        (Some(selector), _) => return step_until(globals, args.common, selector).await,
+        (Some(selector), _) => return step_until(globals, args.common.common, selector).await,
         (_, Some(cluster)) => StepSize::Only(vec![Name::from(cluster)]),
         _ if args.wave => StepSize::Wave,
         _ => StepSize::One,
@@ -68,7 +81,7 @@ async fn operator(globals: &Globals) -> Result<(Operator, String), Problem> {
     Ok((Operator { cluster, user: live.user().await }, live.context().to_owned()))
 }
 
-pub async fn run(globals: &Globals, args: Args, action: Action) -> Result<(), Problem> {
+pub async fn run(globals: &Globals, Args { common: args, force }: Args, action: Action) -> Result<(), Problem> {
     if args.dry_run {
         let source = globals.source().await?;
         let rollout = globals.find(&*source.reader, &args.rollout, source.clock.now()).await?;
@@ -79,13 +92,34 @@ pub async fn run(globals: &Globals, args: Args, action: Action) -> Result<(), Pr
     let (operator, context) = operator(globals).await?;
     let clock = &operator.cluster.clock;
     let rollout = globals.find(&*operator.cluster.reader, &args.rollout, clock.now()).await?;
-    match operator.carry_out(&rollout, action, None).await? {
+    let outcome = match operator.carry_out(&rollout, action.clone(), None).await? {
+        Outcome::Changed(proposal) if proposal.hazard.is_some() => {
+            agree(&proposal, &rollout, force)?;
+            operator.carry_out(&rollout, action, Some(proposal)).await?
+        }
+        outcome => outcome,
+    };
+    match outcome {
         Outcome::Done { proposal, remarks } => {
             let versions = versions(&*operator.cluster.reader, &rollout, &proposal, clock.now()).await;
             print(globals, &rollout, (&proposal, &versions), &context, Some(&remarks), clock.now())
         }
         Outcome::Changed(_) => Err(Problem::new(format!("{rollout} changed, so nothing was written"), "run it again")),
     }
+}
+
+/// Asks at the terminal. A script has to say `--force`.
+fn agree(proposal: &Proposal, rollout: &RolloutRef, is_forced: bool) -> Result<(), Problem> {
+    let (hazard, mut answer) = (proposal.hazard.as_deref().unwrap_or_default(), String::new());
+    if !is_forced && stdin().is_terminal() {
+        output::remark(&format!("{hazard} {}? [y/N]", proposal.summary));
+        stdin().read_line(&mut answer).unwrap_or_default();
+    }
+    if is_forced || ["y", "yes"].contains(&answer.trim().to_lowercase().as_str()) {
+        return Ok(());
+    }
+    let next = next_step!["see ", command!("rollscope why {}", rollout), ", or go on all the same with --force"];
+    Err(Problem::new(format!("nothing was written. {}", hazard.trim_end_matches('.')), next))
 }
 
 /// They are read only if the proposal names one.
@@ -107,11 +141,12 @@ fn print(
     now: Time,
 ) -> Result<(), Problem> {
     if globals.format() != Format::Table {
-        let writes: Vec<_> = proposal.writes.iter().chain(&proposal.wake_up).collect();
+        let writes: Vec<_> = proposal.fences.iter().chain(&proposal.writes).chain(&proposal.wake_up).collect();
         let item = json!({ "ref": rollout, "summary": proposal.summary, "dryRun": remarks.is_none(), "moves": proposal.moves, "writes": writes, "notes": ([&proposal.notes[..], &proposal.leaks].concat()), "remarks": remarks.unwrap_or_default() });
         return output::document(globals.format(), &output::envelope(now, [item]));
     }
     let outcome = match remarks {
+        _ if proposal.waits_for.is_some() => "it would wait for that",
         _ if proposal.writes.is_empty() => "nothing to do",
         None => "dry run, nothing written",
         Some(_) => "done",
@@ -122,7 +157,7 @@ fn print(
     output::pages([page])
 }
 
-async fn step_until(globals: &Globals, args: Args, selector: LabelSelector) -> Result<(), Problem> {
+async fn step_until(globals: &Globals, args: Common, selector: LabelSelector) -> Result<(), Problem> {
     let loaded = globals.read(Some(&args.rollout)).await?;
     let rollout = loaded.rollouts.first().cloned().ok_or_else(|| {
         Problem::new(

@@ -114,7 +114,22 @@ async fn previous(globals: &Globals, loaded: &Loaded, rollout: &RolloutRef) -> R
             "go back from your source control; spec.revisionHistoryLimit says how many the hub keeps",
         )
     })?;
-    output::remark(&format!("These are the manifests of {}. Apply them on the hub.", previous.revision));
+    if let Some(repeated) = previous.current_repeats {
+        return Err(Problem::new(
+            format!(
+                "the current revision is a rollback to snapshot {repeated}, so the previous one is what was taken back"
+            ),
+            next_step![
+                "see the history with ",
+                command!("kubectl get {} -l {}", query.kind.qualified(), query.label_selector())
+                    .in_namespace(&rollout.key.namespace)
+            ],
+        ));
+    }
+    output::remark(&format!(
+        "These are the manifests of {}. Apply them on the hub. That does not remove a field that was added since.",
+        previous.revision
+    ));
     if !previous.left_out.is_empty() {
         output::remark(&format!("Left out, as they hold Secret values: {}", text::some_of(&previous.left_out, 50)));
     }

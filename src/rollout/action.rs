@@ -58,6 +58,14 @@ pub struct Proposal {
     pub changes: Vec<FieldChange>,
     /// A step that wakes the stock controller afterwards. It is skipped if that controller moves first.
     pub wake_up: Vec<Write>,
+    /// Sent before `writes`, to make sure that no write of an earlier action can still land.
+    pub fences: Vec<Write>,
+    /// What must happen before it can be planned. There are no writes until then.
+    pub waits_for: Option<String>,
+    /// It spreads a revision that is failing, so it is sent only once it has been confirmed. This is in `notes` too.
+    pub hazard: Option<String>,
+    /// Afterwards our entry leaves the subject's `managedFields`, so that a server-side apply meets no conflict.
+    pub gives_up_fields: bool,
     /// The object that the action's Event is left on.
     pub subject: Subject,
 }
@@ -103,8 +111,17 @@ impl Proposal {
             effect: String::new(),
             changes: Vec::new(),
             wake_up: Vec::new(),
+            fences: Vec::new(),
+            waits_for: None,
+            hazard: None,
+            gives_up_fields: false,
             subject,
         }
+    }
+
+    /// The write to its subject.
+    pub fn own_write(&self) -> Option<&Write> {
+        self.writes.iter().find(|write| (write.kind, &write.key) == (self.subject.kind, &self.subject.key))
     }
 
     /// Whether confirming `self` also covers `other`, which was planned again from newer data.

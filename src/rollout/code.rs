@@ -93,7 +93,7 @@ codes! {
         DiffFailed "diff-failed" Release "The member has not reported its comparison."
         NoStatus "no-status" Release "No result has come back from the member."
         ManifestUnavailable "manifest-unavailable" Release "A workload is not available. It blocks after `--stuck-after`."
-        PauseLeaks "pause-leaks" Release "The stock controller will move a cluster despite the pause."
+        PauseLeaks "pause-leaks" Release "The stock controller will move a cluster despite the pause. For Karmada, a dependency is not held."
         PauseLeaked "pause-leaked" Release "A cluster moved during the pause, and not by a step."
         Drift "drift" Release "An applied object was changed on the member."
         Diff "diff" Release "An object that is only compared, or was not taken over, differs from the hub's."

@@ -58,7 +58,7 @@ fn add_warning_event(moment: Moment, summary: &mut Summary) {
 }
 
 /// The targets on which the latest revision fails.
-fn failing(report: &Report) -> Vec<Name> {
+pub fn failing(report: &Report) -> Vec<Name> {
     let blames_release = |cause: &&Cause| {
         cause.severity == Severity::Blocking
             && cause.code.about() == About::Release

@@ -46,6 +46,8 @@ pub struct PlanReport {
 /// The manifests of the revision to go back to.
 pub struct PreviousManifests {
     pub revision: Name,
+    /// The older revision that the current one repeats. Going back would then restore what was taken back.
+    pub current_repeats: Option<u64>,
     pub manifests: Vec<Value>,
     /// Secrets, and anything that holds one.
     pub left_out: Vec<Identity>,

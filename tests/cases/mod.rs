@@ -161,3 +161,24 @@ fn a_dump_keeps_the_event_that_explains() {
     let dump = run("dump", "karmada-override-fails.yaml").ok();
     assert_says(&Rollscope::offline().feed("why --from -", dump.as_bytes()).ok(), &["west-tuning", "/data/region"]);
 }
+
+#[test]
+fn no_action_spreads_what_was_taken_back() {
+    for action in ["resume", "step"] {
+        let item =
+            &run(&format!("{action} web --dry-run -o json"), "fleet-resume-after-rollback.json").json()["items"][0];
+        assert_says(item["summary"].as_str().unwrap(), &["waiting to be snapshotted"]);
+        assert_eq!((item["moves"].to_string(), item["writes"].to_string()), ("[]".to_owned(), "[]".to_owned()));
+    }
+    run("why web --previous", "fleet-previous-is-the-bad-one.json").refused("the current revision is a rollback");
+}
+
+#[test]
+fn a_karmada_pause_names_the_dependencies_that_it_does_not_hold() {
+    let paused = &crate::support::samples::KARMADA_PAUSED;
+    let why = Rollscope::offline().run(&format!("why {} --from {}", paused.rollout, paused.path().display())).ok();
+    assert_says(&why, &["ConfigMap conf is not held", "pause-leaks"]);
+    let running = std::fs::read_to_string(paused.path()).unwrap().replace("dispatching", "absent");
+    let pause = Rollscope::offline().feed(&format!("pause {} --dry-run --from -", paused.rollout), running.as_bytes());
+    assert_says(&pause.ok(), &["Not held", "ConfigMap conf"]);
+}

@@ -206,6 +206,14 @@ impl Binding {
         placement.is_object().then(|| Division::of(&placement))
     }
 
+    /// What `propagateDeps` brings along, such as `ConfigMap settings`. Each has a binding with no policy.
+    pub fn dependencies(&self) -> Vec<String> {
+        let listed =
+            self.meta.annotations.get(annotation::DEPENDENCIES).and_then(|list| serde_json::from_str(list).ok());
+        let templates: Vec<Template> = listed.unwrap_or_default();
+        templates.iter().map(|template| template.identity().short().trim_end().to_owned()).collect()
+    }
+
     /// Every cluster that should have a copy: the scheduled ones, then those of its dependents.
     pub fn targets(&self) -> Vec<&Name> {
         let mut names: Vec<_> = self.spec.clusters.iter().map(|share| &share.name).collect();

@@ -32,6 +32,7 @@ pub mod annotation {
     pub const BINDING_NAME: &str = "resourcebinding.karmada.io/name";
     pub const CLUSTER_BINDING_NAME: &str = "clusterresourcebinding.karmada.io/name";
     pub const APPLIED_PLACEMENT: &str = "policy.karmada.io/applied-placement";
+    pub const DEPENDENCIES: &str = "resourcebinding.karmada.io/dependencies";
     pub const APPLIED_OVERRIDES: &str = "policy.karmada.io/applied-overrides";
     pub const APPLIED_CLUSTER_OVERRIDES: &str = "policy.karmada.io/applied-cluster-overrides";
     pub const TEMPLATE_GENERATION: &str = "resourcetemplate.karmada.io/generation";

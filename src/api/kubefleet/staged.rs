@@ -40,6 +40,7 @@ pub enum RunState {
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct RunStatus {
+    resource_snapshot_index_used: Name,
     pub conditions: Conditions,
     #[serde(rename = "stagesStatus", deserialize_with = "null_as_default")]
     pub stages: Vec<Stage>,
@@ -148,6 +149,13 @@ impl UpdateRun {
             .iter()
             .filter_map(|name| self.status.conditions.get(name))
             .find(|condition| condition.is_false())
+    }
+
+    /// The index of the snapshot that it rolls out. `None` until a run for the latest has been initialized.
+    pub fn ships(&self) -> Option<&Name> {
+        [&self.status.resource_snapshot_index_used, &self.spec.resource_snapshot_index]
+            .into_iter()
+            .find(|index| !index.is_empty())
     }
 
     pub fn is_over(&self) -> bool {

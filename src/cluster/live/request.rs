@@ -59,9 +59,7 @@ pub fn get(path: String) -> Request {
 }
 
 fn select(query: &Query, version: &str, options: &[(&str, &str)]) -> Request {
-    let terms =
-        query.labels.iter().map(|(key, value)| value.as_ref().map_or(key.to_string(), |to| format!("{key}={to}")));
-    let labels = Some(terms.collect::<Vec<_>>().join(",")).filter(|selector| !selector.is_empty());
+    let labels = Some(query.label_selector()).filter(|selector| !selector.is_empty());
     let parameters = Serializer::new(String::new())
         .extend_pairs(options)
         .extend_pairs(labels.map(|selector| ("labelSelector", selector)))

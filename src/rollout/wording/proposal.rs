@@ -20,7 +20,13 @@ pub fn writes(page: &mut Page, proposal: &Proposal, bodies: bool) {
         return;
     }
     page.heading("Writes");
-    parts::writes(page, &proposal.writes, bodies);
+    parts::writes(page, &[&proposal.fences[..], &proposal.writes].concat(), bodies);
+    if proposal.gives_up_fields {
+        page.text(
+            Tone::Plain,
+            format!("  take rollscope out of the managedFields of {} {}", proposal.subject.kind, proposal.subject.key),
+        );
+    }
     page.text(Tone::Plain, format!("  create an Event on {} {}", proposal.subject.kind, proposal.subject.key));
     if proposal.wake_up.is_empty() {
         return;

@@ -219,6 +219,17 @@ impl System for KubeFleet {
         if family.placement.is_external() && !leftover {
             return family.run_gap().map_or_else(|| act::staged::propose(&family, request), |gap| Err(problem(&gap)));
         }
+        let moves_clusters = matches!(request.action, Action::Step(_) | Action::Resume)
+            && matches!(pause::pause_state(&family.placement), Ok(PauseState::Paused { .. }));
+        let moment = Moment { state, now: request.now, stuck_after: 0 };
+        // Until then, the latest snapshot can be the very release that someone has just taken back.
+        if let Some(edit) =
+            Analysis::of(moment, rollout).ok().filter(|_| moves_clusters).and_then(|analysis| analysis.pending_edit())
+        {
+            let summary = format!("Nothing can move in {rollout} yet: {edit}");
+            let proposal = Proposal::new(family.placement.kinds().placement, &family.placement.meta, summary);
+            return Ok(Proposal { waits_for: Some(edit), ..proposal });
+        }
         match family.gaps.first() {
             Some(gap) if matches!(request.action, Action::Step(_)) => Err(problem(gap)),
             _ => pause::propose(&family, request),

@@ -159,7 +159,12 @@ impl Confirmation {
                 Tone::Plain,
                 format!(
                     "This sends {} and {}.{wake_up}",
-                    text::count(count(|proposal| proposal.writes.len()), "write"),
+                    text::count(
+                        count(|proposal| proposal.fences.len()
+                            + proposal.writes.len()
+                            + usize::from(proposal.gives_up_fields)),
+                        "write"
+                    ),
                     text::count(count(|_| 1), "Event")
                 ),
             );

@@ -7,16 +7,19 @@ use serde_json::{Value, json};
 use super::{Server, admin_token, eventually, text};
 
 impl Server {
-    /// One request as the administrator. The status is 0 if nothing answered. A PATCH is a merge patch.
+    /// One request as the administrator. The status is 0 if nothing answered. A PATCH is a merge patch,
+    /// and APPLY stands for a server-side apply.
     pub fn call(&self, method: &str, path: &str, body: Option<&Value>) -> (u16, Value) {
+        let (method, content_type) = match method {
+            "PATCH" => (method, "application/merge-patch+json"),
+            "APPLY" => ("PATCH", "application/apply-patch+yaml"),
+            _ => (method, "application/json"),
+        };
         let request = http::Request::builder()
             .method(method)
             .uri(format!("https://127.0.0.1:{}{path}", self.port()))
             .header("Authorization", format!("Bearer {}", admin_token(self.dir())))
-            .header(
-                "Content-Type",
-                if method == "PATCH" { "application/merge-patch+json" } else { "application/json" },
-            );
+            .header("Content-Type", content_type);
         let reply = match body {
             Some(body) => self.http.run(request.body(body.to_string()).unwrap()),
             None => self.http.run(request.body(()).unwrap()),

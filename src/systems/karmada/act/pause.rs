@@ -1,5 +1,7 @@
 //! What a pause, a step or a resume will write, and what to know before confirming it.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use super::{
@@ -72,6 +74,11 @@ impl PolicyAction<'_> {
         (!others.is_empty()).then(|| format!("This also {verb} {}.", text::some_of(others, 5)))
     }
 
+    fn dependencies(&self) -> Option<String> {
+        let all: BTreeSet<_> = self.family.siblings().into_iter().flat_map(Binding::dependencies).collect();
+        (!all.is_empty()).then(|| format!("Not held, as propagateDeps brings it along: {}.", text::some_of(all, 5)))
+    }
+
     fn pause(&self, reason: &str, request: &Request) -> Proposal {
         let Self { family, policy, .. } = self;
         let written = Suspension::everywhere();
@@ -105,7 +112,12 @@ impl PolicyAction<'_> {
             ),
             changes: self.change(Some(&written)),
             effect: format!("holds {}", text::count(family.binding.targets().len(), "cluster")),
-            notes: self.others("holds").into_iter().chain(leaks.map(str::to_owned)).collect(),
+            notes: self
+                .others("holds")
+                .into_iter()
+                .chain(self.dependencies())
+                .chain(leaks.map(str::to_owned))
+                .collect(),
             ..self.proposal(format!("Hold {}", self.extent()))
         }
     }
@@ -192,10 +204,7 @@ impl PolicyAction<'_> {
                 let patch = json!({"metadata": Pause::metadata_patch(None)});
                 let forget = Write::patch(policy.kind(), &policy.meta, patch, "forget the pause");
                 return Proposal {
-                    writes: [forget]
-                        .into_iter()
-                        .chain(suspension::lazy_writes(family, policy, policy.suspension()))
-                        .collect(),
+                    writes: [suspension::lazy_writes(family, policy, policy.suspension()), vec![forget]].concat(),
                     notes: vec![
                         "Someone has changed the policy's suspension since the pause. It is left as they set it."
                             .to_owned(),
@@ -219,8 +228,11 @@ impl PolicyAction<'_> {
             (self.paused == PauseState::No)
                 .then(|| "rollscope did not make this hold. Whatever manages the policy may put it back.".to_owned()),
         ];
+        // The policy goes last. Until then it has the pause, so a resume that was cut short can be finished.
+        let mut writes = suspension::writes(family, policy, restored.as_ref(), None, "end the suspension");
+        writes.rotate_left(1);
         Proposal {
-            writes: suspension::writes(family, policy, restored.as_ref(), None, "end the suspension"),
+            writes,
             changes: self.change(restored.as_ref()),
             notes: notes.into_iter().flatten().collect(),
             moves,

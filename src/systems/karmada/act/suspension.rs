@@ -28,8 +28,8 @@ pub enum PauseState {
 
 impl PauseState {
     pub fn read(policy: &Policy) -> Result<Self, Problem> {
-        let Some(pause) = Pause::read(&policy.meta)? else { return Ok(Self::No) };
-        let saved: Saved = pause.saved(&policy.meta)?;
+        let Some(pause) = Pause::read(policy.kind(), &policy.meta)? else { return Ok(Self::No) };
+        let saved: Saved = pause.saved(policy.kind(), &policy.meta)?;
         Ok(if saved.written.holds_same(policy.suspension()) {
             Self::InForce(pause, saved)
         } else {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
-    api::{IntOrPercent, Problem, kruise::CloneSet, pause::Pause},
+    api::{IntOrPercent, Kind, Problem, kruise::CloneSet, pause::Pause},
     rollout::Request,
     systems::kruise::decide::Inputs,
 };
@@ -39,7 +39,9 @@ pub struct PauseRecord {
 
 impl PauseRecord {
     pub fn read(set: &CloneSet) -> Result<Option<Self>, Problem> {
-        Pause::read(&set.meta)?.map(|pause| Ok(Self { saved: pause.saved(&set.meta)?, pause })).transpose()
+        Pause::read(Kind::CloneSet, &set.meta)?
+            .map(|pause| Ok(Self { saved: pause.saved(Kind::CloneSet, &set.meta)?, pause }))
+            .transpose()
     }
 
     pub fn new(set: &CloneSet, request: &Request, reason: &str) -> Self {

@@ -13,7 +13,7 @@ use crate::{
         Name, Problem, Time, Write, command,
         kubefleet::*,
         next_step,
-        pause::{Claim, MAX_HELD, Pause},
+        pause::{Claim, FENCE, MAX_HELD, Pause},
         text, time,
     },
     rollout::{Action, FieldChange, Proposal, Request, StepSize, WakeUp},
@@ -59,13 +59,17 @@ fn patch(placement: &Placement, pause: Option<&Pause>, spec: Option<serde_json::
 
 fn pause(family: &Family, state: PauseState, reason: &str, request: &Request) -> Result<Proposal, Problem> {
     let (placement, reference) = (&family.placement, family.reference());
-    let mut proposal = match state {
+    let mut proposal = match &state {
         PauseState::Paused { pause, .. } => {
             about(family, format!("{reference} is already paused {}", pause.attribution()))
         }
         PauseState::ByHand => about(family, format!("{reference} is already paused: its budget is 0/0")),
         PauseState::Running | PauseState::Overridden(_) => {
-            let mut pause = Pause::new(json!(Saved::from(&**placement)), &request.by, reason, request.now);
+            let saved = match &state {
+                PauseState::Overridden(earlier) => Saved::after_override(earlier, placement),
+                _ => Saved::from(&**placement),
+            };
+            let mut pause = Pause::new(json!(saved), &request.by, reason, request.now);
             let decision = Decision::of(family, placement.budget(), request.now);
             let outdated = decision
                 .slots
@@ -86,7 +90,7 @@ fn pause(family: &Family, state: PauseState, reason: &str, request: &Request) ->
                 placement,
                 Some(&pause),
                 Some(zero),
-                format!("set the budget to 0/0, saving {}", placement.budget()),
+                format!("set the budget to 0/0, saving {}", saved.budget(placement)),
             ));
             proposal
         }
@@ -184,6 +188,10 @@ fn step(family: &Family, state: PauseState, size: &StepSize, request: &Request) 
         };
         Problem::new(format!("{reference} cannot be stepped: {why}"), next)
     })?;
+    // Our own write to a binding fences it too.
+    let fences = fences(family, &pause, request, |claim| {
+        claim.has_lapsed(request.now) && chosen.iter().all(|slot| *slot.name() != claim.target)
+    });
     pause.claims.retain(|claim| {
         claim.step != request.id && family.bindings.iter().any(|binding| claim.holds(&binding.meta, request.now))
     });
@@ -202,6 +210,7 @@ fn step(family: &Family, state: PauseState, size: &StepSize, request: &Request) 
     pause.stepped.extend(newly);
     let mut proposal =
         about(family, format!("Step {reference}: {}", text::some_of(chosen.iter().map(|slot| describe_move(slot)), 4)));
+    proposal.fences = fences;
     proposal.moves = chosen.iter().map(|slot| slot.cluster().clone()).collect();
     proposal.writes.push(patch(
         &family.placement,
@@ -214,6 +223,18 @@ fn step(family: &Family, state: PauseState, size: &StepSize, request: &Request) 
     proposal.leaks = leaks(family, request.now);
     proposal.changes = chosen.iter().map(|slot| revision_change(slot)).collect();
     Ok(proposal)
+}
+
+/// Another step's write can still be on its way when we drop its claim. It is guarded by the binding's
+/// `resourceVersion`, so any write of ours to that binding makes it fail.
+fn fences(family: &Family, pause: &Pause, request: &Request, is_dropped: impl Fn(&Claim) -> bool) -> Vec<Write> {
+    let dropped: Vec<_> = pause.claims.iter().filter(|claim| claim.step != request.id && is_dropped(claim)).collect();
+    let unwritten =
+        family.bindings.iter().filter(|binding| dropped.iter().any(|claim| claim.is_unspent(&binding.meta)));
+    let patch = json!({"metadata": {"annotations": {FENCE: request.id}}});
+    unwritten
+        .map(|binding| Write::patch(binding.kind(), &binding.meta, patch.clone(), "stop a step that never finished"))
+        .collect()
 }
 
 fn choose<'a>(decision: &'a Decision, size: &StepSize) -> Result<Vec<&'a ClassifiedBinding>, String> {
@@ -313,18 +334,25 @@ fn resume(family: &Family, state: PauseState, request: &Request) -> Result<Propo
             "set spec.strategy.rollingUpdate.maxUnavailable and maxSurge yourself",
         )),
         PauseState::Overridden(pause) => {
+            let saved = Saved::after_override(&pause, placement);
+            let (live, budget) = (placement.budget(), saved.budget(placement));
             let mut proposal = about(family, format!("Clear the overridden pause of {reference}"));
-            proposal.writes.push(patch(placement, None, None, "remove the pause annotation".to_owned()));
-            proposal
-                .notes
-                .push(format!("Someone else has changed the strategy since the pause, so it stays at {}. The pause had saved {}; put back by hand any of that which you want.", placement.budget(), pause.restore));
+            let spec = (budget != live).then(|| saved.restoring_patch(placement));
+            proposal.writes.push(patch(placement, None, spec, "remove the pause annotation".to_owned()));
+            proposal.changes = budget_changes(live, budget);
+            proposal.changes.retain(|change| matches!(change, FieldChange::Setting { from, to, .. } if from != to));
+            proposal.notes.push(format!(
+                "Someone has changed the strategy since the pause. What they set stays, which leaves {budget}."
+            ));
+            proposal.fences = fences(family, &pause, request, |_| true);
             Ok(proposal)
         }
         PauseState::Paused { pause, budget } => {
             let mut proposal = about(family, format!("Resume {reference}"));
             proposal.changes = budget_changes(placement.budget(), budget);
-            let spec = pause.saved::<Saved>(&placement.meta)?.restoring_patch(placement);
+            let spec = Saved::of(&pause, placement)?.restoring_patch(placement);
             proposal.writes.push(patch(placement, None, Some(spec), format!("restore {budget}")));
+            proposal.fences = fences(family, &pause, request, |_| true);
             if !family.gaps.is_empty() {
                 proposal.notes.push("Not every binding could be read, so the stock controller is not woken; it can idle for up to 1000s.".to_owned());
                 return Ok(proposal);

@@ -127,6 +127,10 @@ fn approve(
         json!({ "conditions": conditions }),
         "mark it approved",
     ));
+    if request.action != Action::Approve {
+        proposal.notes.push("A staged run has no single steps, so this approves its gate for good.".to_owned());
+    }
+    proposal.notes.extend(run.ships().map(|index| format!("Run {name} ships snapshot {index}.")));
     proposal.changes.push(FieldChange::setting("Approved", "no", "yes"));
     let released =
         run.status.stages.iter().skip_while(|other| other.name != stage.name).find(|stage| !stage.is_updated());

@@ -136,16 +136,23 @@ impl<'a> Analysis<'a> {
 
     /// An edit that the hub has yet to turn into a snapshot.
     pub fn pending_revision(&self) -> Option<String> {
-        if let Some(edit) = &self.edit {
-            return Some(format!("{}, and no snapshot holds that yet", edit.what));
+        self.pending_edit().or_else(|| {
+            let policy = self.family.latest_policy()?;
+            (policy.spec.policy_hash != *stored_hash(&policy_snapshot::hash(&self.family.placement)))
+                .then(|| "a changed policy has no snapshot yet".to_owned())
+        })
+    }
+
+    /// As `pending_revision`, for the selected objects and the overrides only.
+    pub fn pending_edit(&self) -> Option<String> {
+        match &self.edit {
+            Some(edit) => Some(format!("{}, and no snapshot holds that yet", edit.what)),
+            // The mark stays if the edit is undone, so an old one means nothing.
+            None => self
+                .marked()
+                .filter(|at| self.moment.now < mark_expiry(*at, self.moment))
+                .map(|_| "an edit is waiting to be snapshotted".to_owned()),
         }
-        // The mark stays if the edit is undone, so an old one means nothing.
-        if self.marked().is_some_and(|at| self.moment.now < mark_expiry(at, self.moment)) {
-            return Some("an edit is waiting to be snapshotted".to_owned());
-        }
-        let policy = self.family.latest_policy()?;
-        (policy.spec.policy_hash != *stored_hash(&policy_snapshot::hash(&self.family.placement)))
-            .then(|| "a changed policy has no snapshot yet".to_owned())
     }
 
     /// When the hub saw an edit that it has not snapshotted, unless the objects show that it was undone.

@@ -38,6 +38,16 @@ pub fn previous<'a>(family: &Family<'a>) -> Option<&'a Arc<ResourceSnapshot>> {
         .max_by_key(|snapshot| (in_use(snapshot), snapshot.index()))
 }
 
+/// The oldest kept snapshot that has the same content as the latest, which is then itself a rollback.
+pub fn repeated(family: &Family) -> Option<u64> {
+    let latest = family.latest?;
+    let hash = |snapshot: &ResourceSnapshot| snapshot.meta.annotations.get(annotation::RESOURCE_HASH).cloned();
+    let same = family
+        .resource_snapshots()
+        .filter(|snapshot| snapshot.index() < latest.index() && hash(snapshot) == hash(latest));
+    same.filter_map(|snapshot| snapshot.index()).min()
+}
+
 /// The manifests of a master and its parts, in order. `None` if any of them is gone.
 fn contents<'a>(records: impl Iterator<Item = &'a Record> + Clone, master: &str) -> Option<Vec<Value>> {
     let head = records.clone().find(|record| record.meta().name == master)?.as_model::<ResourceSnapshot>()?;
@@ -69,6 +79,7 @@ pub fn previous_manifests(family: &Family, records: &[Record]) -> Option<Previou
         manifest["kind"] == "Secret" || secrets::masked(manifest.clone()).to_string().contains(secrets::MASK)
     });
     Some(PreviousManifests {
+        current_repeats: repeated(family),
         revision: snapshot,
         manifests,
         left_out: secret.iter().map(Identity::of).collect(),

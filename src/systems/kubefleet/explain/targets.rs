@@ -189,7 +189,11 @@ fn facts(analysis: &Analysis) -> Vec<String> {
         facts.push("ReportDiff".to_owned());
     }
     if placement.is_external() {
-        facts.push(analysis.family.run().map_or("External, no run".to_owned(), |run| format!("run {}", run.meta.name)));
+        facts.push(match analysis.family.run().map(|run| (&run.meta.name, run.ships())) {
+            None => "External, no run".to_owned(),
+            Some((name, None)) => format!("run {name}"),
+            Some((name, Some(index))) => format!("run {name} ships snapshot {index}"),
+        });
     }
     facts
 }

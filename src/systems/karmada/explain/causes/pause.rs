@@ -67,6 +67,12 @@ pub fn leaks(analysis: &Analysis) -> Vec<Cause> {
             command!("rollscope step {} --cluster NAME", analysis.rollout)
         ],
     )];
+    let dependencies = text::some_of(analysis.binding.dependencies(), 3);
+    causes.push((!dependencies.is_empty() && analysis.copies.iter().any(|copy| copy.held)).then(|| {
+        let next = "leave it unedited, or give it a policy of its own and pause that";
+        Cause::new(Code::PauseLeaks, Severity::Warning, format!("{dependencies} is not held"), next)
+            .saying("propagateDeps brings it along, and an edit to it reaches every cluster at once.")
+    }));
     if let Some(policy) = analysis.family.policy {
         let wanted = policy.suspension();
         let again = next_step![command!("rollscope pause {}", analysis.rollout)];

@@ -25,13 +25,13 @@ pub enum PauseState {
 
 pub fn pause_state(placement: &Placement) -> Result<PauseState, Problem> {
     let live = placement.budget();
-    Ok(match (Pause::read(&placement.meta)?, live.is_zero() && !placement.is_external()) {
+    Ok(match (Pause::read(placement.kinds().placement, &placement.meta)?, live.is_zero() && !placement.is_external()) {
         (None, false) => PauseState::Running,
         (None, true) => PauseState::ByHand,
         (Some(pause), false) => PauseState::Overridden(pause),
         (Some(pause), true) => {
-            let saved: Saved = pause.saved(&placement.meta)?;
-            let budget = Budget::of(saved.max_unavailable, saved.max_surge, live.unavailable_period);
+            let saved = Saved::of(&pause, placement)?;
+            let budget = saved.budget(placement);
             PauseState::Paused { pause, budget }
         }
     })
@@ -70,6 +70,26 @@ impl From<&Placement> for Saved {
 }
 
 impl Saved {
+    pub fn of(pause: &Pause, placement: &Placement) -> Result<Self, Problem> {
+        pause.saved(placement.kinds().placement, &placement.meta)
+    }
+
+    /// The owner's budget after someone has overridden the pause: each field that is still at our 0 has its saved value.
+    pub fn after_override(pause: &Pause, placement: &Placement) -> Self {
+        let live = Self::from(placement);
+        let Ok(saved) = Self::of(pause, placement) else { return live };
+        let pick = |live, saved| if live == Some(IntOrPercent::Count(0)) { saved } else { live };
+        Self {
+            max_unavailable: pick(live.max_unavailable, saved.max_unavailable),
+            max_surge: pick(live.max_surge, saved.max_surge),
+            ..live
+        }
+    }
+
+    pub fn budget(&self, placement: &Placement) -> Budget {
+        Budget::of(self.max_unavailable, self.max_surge, placement.budget().unavailable_period)
+    }
+
     /// A `spec` patch that undoes the pause, and keeps whatever else has been set since.
     pub fn restoring_patch(&self, placement: &Placement) -> Value {
         let limits_only = placement.budget().unavailable_period == Budget::DEFAULT.unavailable_period

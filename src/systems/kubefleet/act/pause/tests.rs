@@ -142,3 +142,29 @@ fn the_stored_annotation_keeps_opening() {
         assert!(ask(&fleet, PAUSE, "s", 0).is_err());
     }
 }
+
+#[test]
+fn a_field_that_a_sync_left_at_zero_is_restored() {
+    for actions in [vec![Action::Resume], vec![PAUSE, Action::Resume]] {
+        let mut fleet = paused("All", "2/1", "old old");
+        fleet.patch(Kind::ClusterPlacement, "web", json!({"spec": {"strategy": {"rollingUpdate": {"maxSurge": 3}}}}));
+        actions.into_iter().for_each(|action| drop(act(&mut fleet, action)));
+        let limits = &spec(&mut fleet)["strategy"]["rollingUpdate"];
+        assert_eq!((&limits["maxUnavailable"], &limits["maxSurge"]), (&json!(2), &json!(3)));
+    }
+}
+
+#[test]
+fn whoever_drops_an_unspent_claim_first_fences_its_binding() {
+    let mut fleet = paused("All", "1/1", "old old old");
+    // Only the claim of this step has landed.
+    let delayed = ask(&fleet, Action::Step(StepSize::One), "delayed", 0).unwrap();
+    fleet.carry_out(&delayed.writes[..1]);
+    let fenced = |action, later| {
+        ask(&fleet, action, "other", later).unwrap().fences.iter().map(|write| write.key.clone()).collect::<Vec<_>>()
+    };
+    let claimed = [delayed.writes[1].key.clone()];
+    assert_eq!(fenced(Action::Resume, 1), claimed);
+    assert_eq!(fenced(Action::Step(StepSize::Only(vec!["b".into()])), 31), claimed);
+    assert_eq!(fenced(Action::Step(StepSize::Only(vec!["a".into()])), 31), []);
+}

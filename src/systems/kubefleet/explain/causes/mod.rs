@@ -8,7 +8,7 @@ mod trust;
 
 use std::collections::BTreeMap;
 
-use super::{analysis::Analysis, faults, faults::FaultKind, health::Health, staged};
+use super::{analysis::Analysis, faults, faults::FaultKind, health::Health, revisions, staged};
 use crate::{
     api::{IntOrPercent, Name, RolloutRef, Time, command, kubefleet::*, next_step, secrets, text},
     rollout::{Cause, Code, Severity, Severity::*, TargetState},
@@ -191,7 +191,8 @@ fn bad_release(analysis: &Analysis) -> Option<Cause> {
     };
     let clusters: Vec<_> = failed(Role::UpToDate).map(|(slot, _)| slot.cluster().clone()).collect();
     let latest = analysis.family.latest?.index()?;
-    let previous = super::revisions::previous(&analysis.family)?.index()?;
+    let previous =
+        revisions::previous(&analysis.family).filter(|_| revisions::repeated(&analysis.family).is_none())?.index()?;
     let proven =
         analysis.slots().any(|(slot, health)| slot.role == Role::UpToDate && health.state == TargetState::Ready);
     (!clusters.is_empty() && !proven && failed(Role::FailedUpdate).next().is_none()).then(|| {

@@ -25,7 +25,7 @@ pub fn of(analysis: &Analysis) -> Vec<Cause> {
             let next = next_step![
                 "if GitOps owns the budget, pause it there; ",
                 command!("rollscope resume {}", rollout),
-                " clears the note"
+                " clears the note, and restores a field that is still 0"
             ];
             return vec![
                 Cause::new(Code::PauseOverridden, Warning, title, next)
