@@ -20,6 +20,7 @@ pub async fn leave(cluster: &Cluster, user: &str, action: &Action, proposal: &Pr
         Action::Step(_) => ("Stepped", ""),
         Action::Resume => ("Resumed", ""),
         Action::Approve => ("Approved", ""),
+        Action::Undo { .. } => ("Undone", ""),
     };
     let message = format!("{}, by {}{}{why}", proposal.summary, user, if why.is_empty() { "" } else { ": " });
     let about = json!({ "apiVersion": subject.kind.api_version(), "kind": subject.kind.name(), "namespace": subject.key.namespace, "name": subject.key.name, "uid": subject.uid });

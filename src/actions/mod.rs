@@ -3,9 +3,12 @@
 mod event;
 mod ownership;
 mod propose;
+mod reading;
 mod send;
 mod step_until;
+mod undo;
 
 pub use propose::preview;
 pub use send::{Operator, Outcome};
 pub use step_until::{StepUntil, Stop};
+pub use undo::history;

@@ -1,17 +1,18 @@
 //! Reads what an action needs, and asks the system what it would write.
 
 use super::ownership;
+use super::{
+    reading::{STUCK_AFTER, read},
+    undo,
+};
 use crate::{
-    api::{Name, Problem, RolloutRef, Time, text},
+    api::{Name, Problem, RolloutRef, text},
     cluster::{Clock, Freshness, Reader},
     observe,
-    rollout::{Action, Moment, Proposal, Report, Request, review},
-    state::{Scope, State},
+    rollout::{Action, Moment, Proposal, Report, Request, TargetState, review},
+    state::Scope,
     systems,
 };
-
-/// How long an updated target may be unready before an action calls the revision failing.
-const STUCK_AFTER: i64 = 300;
 
 /// What an action would do. It takes no writer, so it works on a dump too.
 pub async fn preview(
@@ -31,6 +32,9 @@ pub async fn plan(
     request: &Request,
     freshness: Freshness,
 ) -> Result<Proposal, Problem> {
+    if let Action::Undo { to, prune } = request.action {
+        return undo::plan(reader, rollout, request, to, prune).await;
+    }
     let (system, now) = (systems::of(rollout), request.now);
     let mut state = read(reader, rollout, freshness, now).await?;
     let goes_on = !matches!(request.action, Action::Pause { .. });
@@ -40,8 +44,11 @@ pub async fn plan(
     let mut proposal = system.propose(&state, rollout, request)?;
     let Some(own) = proposal.own_write().or(proposal.writes.first()).cloned() else { return Ok(proposal) };
     if goes_on {
-        proposal.hazard = hazard(&system.report(Moment { state: &state, now, stuck_after: STUCK_AFTER }, rollout));
-        proposal.notes.splice(..0, proposal.hazard.clone());
+        let report = system.report(Moment { state: &state, now, stuck_after: STUCK_AFTER }, rollout);
+        proposal.notes.splice(..0, failure(&report));
+        // Where it runs well somewhere, the fault is likelier the cluster's own.
+        let is_proven = report.targets().any(|target| target.updated && target.state == TargetState::Ready);
+        proposal.hazard = failure(&report).filter(|_| !is_proven);
     }
     if matches!(request.action, Action::Pause { .. } | Action::Resume) {
         let object = reader.get(own.kind, &own.key).await.ok().flatten().unwrap_or_default();
@@ -55,23 +62,10 @@ pub async fn plan(
     Ok(proposal)
 }
 
-fn hazard(report: &Report) -> Option<String> {
+fn failure(report: &Report) -> Option<String> {
     let (failing, counts) = (review::failing(report), report.summary.counts?);
     (!failing.is_empty() && counts.updated < counts.total)
         .then(|| format!("The latest revision fails on {}, and this gives it to more.", text::some_of(failing, 3)))
-}
-
-pub async fn read(
-    reader: &dyn Reader,
-    rollout: &RolloutRef,
-    freshness: Freshness,
-    now: Time,
-) -> Result<State, Problem> {
-    let mut state = observe::load(reader, &Scope::One(rollout.clone()), freshness, now).await;
-    observe::check_access(&state, &[rollout.kind])?;
-    let more = systems::of(rollout).action_needs(&state, rollout);
-    observe::load_into(&mut state, reader, &more, freshness, now).await;
-    Ok(state)
 }
 
 pub fn new_id() -> Name {

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use super::{
     event, ownership, preview,
-    propose::{new_id, plan, read},
+    propose::{new_id, plan},
+    reading::read,
+    undo,
 };
 use crate::{
     api::{Failure, Name, Problem, RolloutRef, Time, Write, command, next_step, pause::CLAIM_SECONDS, text, time},
@@ -111,6 +113,11 @@ impl Operator {
             if proposal.writes.is_empty() && freshness == Freshness::Cached {
                 continue;
             }
+            if let Action::Undo { to, .. } = &mut action {
+                // Our own first writes can make a new revision, which must not change where a retry goes.
+                *to = proposal.undoes_to;
+                undo::rehearse(&self.cluster, &proposal.writes).await?;
+            }
             let mut remarks = Vec::new();
             match self.write_all(&proposal, &proposal.fences, planned, &mut remarks).await {
                 Ok(()) => {}
@@ -130,6 +137,9 @@ impl Operator {
                     remarks.push(format!(
                         "rollscope still owns the fields, so a server-side apply may conflict: {failure}"
                     ));
+                }
+                if proposal.undoes_to.is_some() && !proposal.writes.is_empty() {
+                    remarks.extend(undo::settle(&self.cluster, rollout).await);
                 }
                 if !proposal.wake_up.is_empty() {
                     remarks.extend(self.wake_up(rollout, &proposal).await);

@@ -59,11 +59,22 @@ pub struct Write {
     pub manager: &'static str,
     /// Ask the server what the result would be, and store nothing.
     pub dry_run: bool,
+    /// Its body is never shown, as it can hold credentials that masking would not recognise.
+    pub is_private: bool,
 }
 
 impl Write {
     pub fn new(kind: Kind, key: Key, operation: Operation, reason: impl Into<String>) -> Self {
-        Self { kind, key, operation, reason: reason.into(), version: None, manager: "rollscope", dry_run: false }
+        Self {
+            kind,
+            key,
+            operation,
+            reason: reason.into(),
+            version: None,
+            manager: "rollscope",
+            dry_run: false,
+            is_private: false,
+        }
     }
 
     /// Fills in the object's type and name.
@@ -129,12 +140,15 @@ impl Write {
     }
 
     pub fn carries_secret(&self) -> bool {
-        self.kind == Kind::Secret || self.masked_body().is_some_and(|body| body.to_string().contains(secrets::MASK))
+        self.is_private
+            || self.kind == Kind::Secret
+            || self.masked_body().is_some_and(|body| body.to_string().contains(secrets::MASK))
     }
 
     /// What is sent, fit to be shown.
     pub fn masked_body(&self) -> Option<Value> {
         match &self.operation {
+            _ if self.is_private => None,
             Operation::Create(body) | Operation::Patch(_, body) | Operation::PatchStatus(_, body) => {
                 Some(secrets::masked(body.clone()))
             }

@@ -1,10 +1,10 @@
-//! `rollscope pause`, `step`, `resume` and `approve`.
+//! `rollscope pause`, `step`, `resume`, `approve` and `undo`.
 
 use std::io::{IsTerminal, stdin};
 
 use serde_json::json;
 
-use super::{globals::Globals, output, output::Format};
+use super::{globals::Globals, output, output::Format, status::Status, wait};
 use crate::{
     actions,
     actions::{Operator, Outcome, StepUntil, Stop},
@@ -58,6 +58,31 @@ pub struct Step {
     /// Go wave by wave through every target that does not match, and stop early at a failure or new drift
     #[arg(long, group = "reach", value_name = "SELECTOR")]
     until: Option<LabelSelector>,
+}
+
+#[derive(clap::Args)]
+pub struct Undo {
+    #[command(flatten)]
+    common: Common,
+    /// [default: the newest earlier one that a ready target runs]
+    #[arg(long, value_name = "N")]
+    to_revision: Option<u64>,
+    /// Also delete the objects that were added since
+    #[arg(long)]
+    prune: bool,
+    /// Then wait as `rollscope wait` does, and exit as it would
+    #[arg(long, conflicts_with = "dry_run")]
+    wait: bool,
+}
+
+pub async fn undo(globals: &Globals, args: Undo) -> Result<Status, Problem> {
+    let waiting = args.wait.then(|| wait::Args::for_rollout(args.common.rollout.clone()));
+    run(globals, Args { common: args.common, force: false }, Action::Undo { to: args.to_revision, prune: args.prune })
+        .await?;
+    match waiting {
+        Some(waiting) => wait::run(globals, waiting).await,
+        None => Ok(Status::Done),
+    }
 }
 
 pub async fn pause(globals: &Globals, args: Pause) -> Result<(), Problem> {

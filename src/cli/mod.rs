@@ -10,6 +10,7 @@ mod dump;
 mod estimators;
 mod get;
 mod globals;
+mod history;
 mod loaded;
 mod loops;
 mod man;
@@ -83,6 +84,10 @@ enum Command {
     Resume(act::Args),
     /// Approve the gate that a staged update run waits at
     Approve(act::Args),
+    /// The revisions that are kept of a rollout
+    History(history::Args),
+    /// Go back to an earlier revision
+    Undo(act::Undo),
     /// Run the member side of a KubeFleet cluster
     Agent(agent::Args),
     /// Print everything that --from needs, with Secret values masked
@@ -162,6 +167,8 @@ async fn run(Cli { rollout, command, mut globals }: Cli) -> Result<Status, Probl
         Some(Command::Step(args)) => act::step(globals, args).await,
         Some(Command::Resume(args)) => act::run(globals, args, crate::rollout::Action::Resume).await,
         Some(Command::Approve(args)) => act::run(globals, args, crate::rollout::Action::Approve).await,
+        Some(Command::History(args)) => history::run(globals, args).await,
+        Some(Command::Undo(args)) => return act::undo(globals, args).await,
         Some(Command::Agent(args)) => agent::run(globals, args).await,
         Some(Command::Dump(only)) => dump::run(globals, only.rollout.as_deref()).await,
         Some(Command::Record(args)) => record::record(globals, args).await,

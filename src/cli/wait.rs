@@ -34,6 +34,13 @@ pub struct Args {
     accept_unknown_health: bool,
 }
 
+impl Args {
+    /// With the defaults.
+    pub fn for_rollout(rollout: String) -> Self {
+        Self { rollout, timeout: Duration::from_secs(600), accept_unknown_health: false }
+    }
+}
+
 /// Allowed past the timeout, so that the last reading can be reported.
 const GRACE: Duration = Duration::from_secs(1);
 /// `--timeout 0s` asks for the verdict as it stands, and that may take this long to read.

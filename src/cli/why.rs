@@ -119,15 +119,11 @@ async fn previous(globals: &Globals, loaded: &Loaded, rollout: &RolloutRef) -> R
             format!(
                 "the current revision is a rollback to snapshot {repeated}, so the previous one is what was taken back"
             ),
-            next_step![
-                "see the history with ",
-                command!("kubectl get {} -l {}", query.kind.qualified(), query.label_selector())
-                    .in_namespace(&rollout.key.namespace)
-            ],
+            next_step!["see ", command!("rollscope history {}", rollout)],
         ));
     }
     output::remark(&format!(
-        "These are the manifests of {}. Apply them on the hub. That does not remove a field that was added since.",
+        "These are the manifests of {}. Applying them does not remove a field that was added since; `rollscope undo` does.",
         previous.revision
     ));
     if !previous.left_out.is_empty() {

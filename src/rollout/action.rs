@@ -1,13 +1,22 @@
 //! What an operator can ask of a rollout, and the answer that they confirm.
 
+use super::history::Difference;
+use crate::api::Problem;
 use crate::api::{Key, Kind, Meta, Name, Time, Write};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Action {
-    Pause { reason: String },
+    Pause {
+        reason: String,
+    },
     Step(StepSize),
     Resume,
     Approve,
+    /// Without a revision, it goes to the one that `History::undo_target` chooses.
+    Undo {
+        to: Option<u64>,
+        prune: bool,
+    },
 }
 
 /// How far a step goes. Each stays within the saved budget.
@@ -20,12 +29,18 @@ pub enum StepSize {
 }
 
 impl Action {
+    /// An undo is planned from the history, by `System::undo`. This is the answer of `System::propose` to one.
+    pub fn needs_history() -> Problem {
+        Problem::new("an undo cannot be planned without the history", "run `rollscope undo` again")
+    }
+
     pub fn verb(&self) -> &'static str {
         match self {
             Self::Pause { .. } => "pause",
             Self::Step(_) => "step",
             Self::Resume => "resume",
             Self::Approve => "approve",
+            Self::Undo { .. } => "undo",
         }
     }
 }
@@ -58,6 +73,9 @@ pub struct Proposal {
     pub changes: Vec<FieldChange>,
     /// A step that wakes the stock controller afterwards. It is skipped if that controller moves first.
     pub wake_up: Vec<Write>,
+    /// For an undo: the revision that it goes to, and how each object changes.
+    pub undoes_to: Option<u64>,
+    pub differences: Vec<Difference>,
     /// Sent before `writes`, to make sure that no write of an earlier action can still land.
     pub fences: Vec<Write>,
     /// What must happen before it can be planned. There are no writes until then.
@@ -111,6 +129,8 @@ impl Proposal {
             effect: String::new(),
             changes: Vec::new(),
             wake_up: Vec::new(),
+            undoes_to: None,
+            differences: Vec::new(),
             fences: Vec::new(),
             waits_for: None,
             hazard: None,
@@ -131,6 +151,7 @@ impl Proposal {
             && self.notes == other.notes
             && self.leaks == other.leaks
             && self.changes == other.changes
+            && self.differences == other.differences
             && self.subject == other.subject
     }
 }

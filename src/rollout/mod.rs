@@ -9,6 +9,7 @@ mod code;
 mod controller;
 mod detail;
 mod drift;
+pub mod history;
 pub mod leftovers;
 pub mod member_pods;
 mod moment;

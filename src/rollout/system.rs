@@ -4,6 +4,10 @@ use serde_json::{Map, Value};
 
 use super::Moment;
 use super::{
+    Action,
+    history::{KeptRevision, Undoing},
+};
+use super::{
     ClusterStatus, DriftReport, Forecast, Proposal, Report, Request, Summary, TargetDetail, Versions, WhatIf,
     WorkDetail,
 };
@@ -82,11 +86,11 @@ pub trait System: Sync {
             _ => scrutiny == Scrutiny::Close,
         };
         let events = is_in_trouble.then(|| Query::events_about(&summary.rollout.key));
-        events.into_iter().chain(self.own_evidence(moment, &summary.rollout, scrutiny)).collect()
+        events.into_iter().chain(self.own_evidence(moment, summary, scrutiny)).collect()
     }
 
-    /// Its evidence besides Events.
-    fn own_evidence(&self, _moment: Moment, _rollout: &RolloutRef, _scrutiny: Scrutiny) -> Vec<Query> {
+    /// What only this system needs.
+    fn own_evidence(&self, _moment: Moment, _summary: &Summary, _scrutiny: Scrutiny) -> Vec<Query> {
         Vec::new()
     }
 
@@ -168,6 +172,29 @@ pub trait System: Sync {
         _records: &[Record],
     ) -> Option<PreviousManifests> {
         None
+    }
+
+    /// The objects that hold its revisions.
+    fn history_needs(&self, rollout: &RolloutRef) -> Result<Query, Problem>;
+
+    /// `records` are the answer to `history_needs`.
+    fn kept_revisions(&self, _moment: Moment, _rollout: &RolloutRef, _records: &[Record]) -> Vec<KeptRevision> {
+        Vec::new()
+    }
+
+    /// The live objects that an undo changes. `undo` finds them in `State::evidence`.
+    fn undo_needs(&self, _rollout: &RolloutRef, _undoing: &Undoing) -> Vec<Query> {
+        Vec::new()
+    }
+
+    fn undo(
+        &self,
+        _state: &State,
+        _rollout: &RolloutRef,
+        _undoing: &Undoing,
+        _request: &Request,
+    ) -> Result<Proposal, Problem> {
+        Err(Action::needs_history())
     }
 
     /// What an action must read besides what a report needs.

@@ -55,6 +55,12 @@ fn images(value: &Value, place: String, found: &mut BTreeMap<String, String>) {
     }
 }
 
+pub fn all_images(manifests: &[Value]) -> Vec<String> {
+    let mut found = BTreeMap::new();
+    manifests.iter().for_each(|manifest| images(manifest, Identity::of(manifest).to_string(), &mut found));
+    found.into_values().collect::<BTreeSet<_>>().into_iter().collect()
+}
+
 /// The image's last path segment, and its tag or else the start of its digest.
 fn name_and_tag(image: &str) -> (&str, String) {
     let (named, digest) = image.split_once('@').unwrap_or((image, ""));

@@ -52,6 +52,7 @@ impl App {
             (_, [_, _, ..]) => self
                 .complain(&Problem::new("only pause and resume take several rollouts", "press esc to clear the marks")),
             (Command::Approve, _) => self.propose(Action::Approve),
+            (Command::Undo, _) => self.propose(Action::Undo { to: None, prune: false }),
             (Command::Step, _) => self.propose(Action::Step(StepSize::One)),
             (Command::StepWave, _) => self.propose(Action::Step(StepSize::Wave)),
             (Command::StepUntil, [rollout]) => self.ask(Purpose::Until(rollout.clone()), String::new()),

@@ -5,12 +5,13 @@ use crate::{
     api::{Name, RolloutRef},
     observe::Health,
     rollout::{Code, Phase, Summary},
+    systems,
 };
 
 /// What can be done, with a few words on it, or the reason why it cannot.
 pub type Offer = Result<String, String>;
 
-pub const ACTIONS: [Command; 7] = [
+pub const ACTIONS: [Command; 8] = [
     Command::Pause,
     Command::Resume,
     Command::Step,
@@ -18,6 +19,7 @@ pub const ACTIONS: [Command; 7] = [
     Command::StepHere,
     Command::StepUntil,
     Command::Approve,
+    Command::Undo,
 ];
 
 /// A guess from the summaries. The plan that is made from the server has the last word.
@@ -46,7 +48,10 @@ pub fn action(command: Command, rollouts: &[RolloutRef], subject: &Subject, cx: 
         Command::Resume => return some(paused, "not paused"),
         Command::Approve if !summaries.iter().any(awaits_approval) => "no approval is waiting",
         _ if all > 1 => "one rollout at a time",
-        Command::Approve => return Ok(String::new()),
+        Command::Undo if rollouts.iter().any(|rollout| systems::of(rollout).history_needs(rollout).is_err()) => {
+            "no earlier revision is kept"
+        }
+        Command::Approve | Command::Undo => return Ok(String::new()),
         _ if paused == 0 => "pause it first",
         Command::StepHere => {
             return subject.name.as_ref().map(Name::to_string).ok_or("no cluster or pod is selected".to_owned());
@@ -60,9 +65,12 @@ pub fn action(command: Command, rollouts: &[RolloutRef], subject: &Subject, cx: 
 pub fn worth_showing(rollouts: &[RolloutRef], subject: &Subject, cx: &Context) -> Vec<(Command, &'static str)> {
     use Command::*;
     let on_pods = rollouts.first().is_some_and(|rollout| !rollout.kind.targets_clusters());
-    let possible = [Approve, Pause, Step, Resume, StepWave, StepHere]
+    let mut causes =
+        rollouts.iter().filter_map(|rollout| cx.digest().summaries.get(rollout)).flat_map(|summary| &summary.causes);
+    let is_bad = causes.any(|cause| cause.code == Code::BadRelease);
+    let possible = [Approve, Undo, Pause, Step, Resume, StepWave, StepHere]
         .into_iter()
-        .filter(|command| action(*command, rollouts, subject, cx).is_ok());
+        .filter(|command| (is_bad || *command != Undo) && action(*command, rollouts, subject, cx).is_ok());
     possible.map(|command| (command, if command == StepHere && on_pods { "step this pod" } else { "" })).collect()
 }
 

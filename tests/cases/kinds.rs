@@ -237,7 +237,7 @@ fn a_warning_event_comes_before_blaming_the_controller() {
     assert!(
         !idle()
             .with(event(JUST_NOW))
-            .says("web", &["is stuck: its controller reports FailedCreate: exceeded quota"])
+            .says("web", &["is stuck: its controller reports FailedCreate: exceeded quota", "warning-event"])
             .contains("controller-idle")
     );
     idle().with(event("2026-03-01T00:00:00Z")).says("web", &["controller-idle"]);
@@ -302,4 +302,15 @@ fn a_karmada_override_of_a_secret_reaches_no_dump() {
         );
     let dump = hub.run("dump").ok();
     assert!(dump.contains("/data/password") && !dump.contains("hunter2"), "{dump}");
+}
+
+#[test]
+fn an_undo_under_the_external_strategy_is_a_run_for_the_old_snapshot() {
+    let rolled_back = || Hub::of("fleet-rollback-run.json");
+    rolled_back().run("undo bill --dry-run").refused("is a rollback");
+    let mut before = rolled_back();
+    before.0.retain(|object| object["metadata"]["name"] != "bill-back");
+    let spec = &before.run("undo bill --dry-run -o json").json()["items"][0]["writes"][0]["body"]["spec"];
+    assert_eq!(*spec, rolled_back().0.iter().find(|object| object["metadata"]["name"] == "bill-back").unwrap()["spec"]);
+    Hub::of("fleet-empty-stage.yaml").run("undo web --dry-run").refused("still moving clusters");
 }

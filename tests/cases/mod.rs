@@ -146,7 +146,7 @@ fn a_paste_gets_all_that_it_can() {
     let undated = format!("why --from {}", path("cloneset-same-image-id-no-clock.yaml").display());
     assert_says(
         &Rollscope::offline().run(&undated).ok(),
-        &["2026-03-02T09:31:40Z", "it is stuck: web-bcdfh did not restart"],
+        &["clock-assumed", "2026-03-02T09:31:40Z", "it is stuck: web-bcdfh did not restart"],
     );
     let alone = run("why", "fleet-placement-alone.yaml").ok();
     assert!(alone.find("no matches for kind") < alone.find("missing-data"), "{alone}");

@@ -6,7 +6,7 @@ use crate::support::{
 };
 
 /// `REF` stands for the sample's rollout.
-const COMMANDS: [&str; 19] = [
+const COMMANDS: [&str; 22] = [
     "get",
     "get -o json",
     "get REF -o yaml",
@@ -26,6 +26,9 @@ const COMMANDS: [&str; 19] = [
     "step REF --dry-run --until env=prod",
     "resume REF --dry-run",
     "approve REF --dry-run",
+    "history REF",
+    "history REF -o json",
+    "undo REF --dry-run",
 ];
 
 /// What a shell would show: the command, its output with stderr marked, and its exit code.

@@ -116,3 +116,14 @@ fn a_rollout_that_completes_out_of_sight_is_announced() {
     });
     assert!(demo.raw().contains("\x1b]0;demo: 3 stuck - rollscope\x07"));
 }
+
+#[test]
+fn a_bad_release_is_undone_with_two_keys_and_only_once() {
+    for (name, removed) in [("crp/payments", "typo"), ("cloneset/shop/mailer", "image")] {
+        let mut demo = Rollscope::offline().in_terminal("demo --speed 4", 160, 50);
+        demo.wait_for_line(&[name, "stuck"]).press(&format!(":{name}")).press(ENTER).wait_for("Budget");
+        demo.press("Z").wait_for(&format!("Undo {name} on demo?")).wait_for_line(&["- ", removed]);
+        demo.press("y").wait_for("Done: Take").wait_for_line(&[name, "complete"]);
+        demo.press("Z").wait_for("is a rollback");
+    }
+}

@@ -1,6 +1,7 @@
 //! Watching, pausing and stepping a KubeFleet hub on a real API server, with no controller running.
 
 mod safety;
+mod undo;
 
 use std::{os::unix::fs::PermissionsExt, thread};
 

@@ -30,7 +30,7 @@ fn one_pasted_binding_is_enough_for_get_plan_and_why() {
 
     let causes = &items(&objects, "why")[0]["causes"];
     let codes: Vec<_> = causes.as_array().unwrap().iter().map(|cause| &cause["code"]).collect();
-    assert_eq!(codes, ["workload-unhealthy", "short-of-share", "no-estimator"]);
+    assert_eq!(codes, ["workload-unhealthy", "short-of-share", "no-estimator", "clock-assumed"]);
 }
 
 #[test]

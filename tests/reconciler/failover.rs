@@ -14,10 +14,11 @@ const KINDS: [&str; 4] = [BINDINGS, "works", "clusterresourcesnapshots", "cluste
 
 /// Places `web` on six clusters of its own, whose agents the test plays.
 pub fn prepare(server: &Server, rollscope: &Rollscope) {
+    // This comes first, so that the loops have seen it by the time they see the placement.
+    server.create(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": "web", "name": "settings"}, "data": {"version": "1"}}));
     let taints = json!([{"key": "reserved", "effect": "NoSchedule"}]);
     CLUSTERS.iter().for_each(|name| add_cluster(server, name, &taints));
     CLUSTERS.iter().for_each(|name| join(server, name));
-    server.create(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": "web", "name": "settings"}, "data": {"version": "1"}}));
     server.create(&json!({"apiVersion": "placement.kubernetes-fleet.io/v1beta1", "kind": "ClusterResourcePlacement", "metadata": {"name": "web"},
         "spec": {"resourceSelectors": [{"group": "", "version": "v1", "kind": "Namespace", "name": "web"}],
             "policy": {"placementType": "PickFixed", "clusterNames": CLUSTERS},

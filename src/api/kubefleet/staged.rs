@@ -25,6 +25,7 @@ pub struct UpdateRun {
 #[serde(default, rename_all = "camelCase")]
 pub struct RunSpec {
     pub placement_name: Name,
+    pub staged_rollout_strategy_name: Name,
     /// Empty for the latest.
     pub resource_snapshot_index: Name,
     state: Name,

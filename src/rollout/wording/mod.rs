@@ -3,6 +3,7 @@
 pub mod budget;
 pub mod drift;
 pub mod gap;
+pub mod history;
 pub mod look;
 pub mod proposal;
 pub mod report;

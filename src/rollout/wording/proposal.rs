@@ -12,6 +12,7 @@ pub fn add(page: &mut Page, proposal: &Proposal, versions: &Versions, bodies: bo
     for note in proposal.notes.iter().chain(&proposal.leaks) {
         page.text(Tone::Warning, note);
     }
+    super::history::differences(page, &proposal.differences);
     writes(page, proposal, bodies);
 }
 

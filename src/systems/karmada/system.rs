@@ -8,6 +8,7 @@ use super::{
     decide::deschedule::{Decision, Ineligible},
     explain::{analysis::Analysis, pages, report, unbound, works},
 };
+use crate::rollout::{Phase, Summary};
 use crate::{api::karmada::TEMPLATE_KINDS, rollout::Scrutiny};
 use crate::{
     api::{
@@ -32,12 +33,18 @@ impl System for Karmada {
         }
     }
 
-    fn own_evidence(&self, moment: Moment, rollout: &RolloutRef, scrutiny: Scrutiny) -> Vec<Query> {
-        let family = Family::of(moment.state, &rollout.key).ok().filter(|_| scrutiny == Scrutiny::Close);
-        let Some(family) = family.filter(|family| !TEMPLATE_KINDS.contains(&family.template_query().kind)) else {
+    fn own_evidence(&self, moment: Moment, summary: &Summary, scrutiny: Scrutiny) -> Vec<Query> {
+        let rollout = &summary.rollout;
+        if summary.phase == Phase::Complete && scrutiny == Scrutiny::Glance {
             return Vec::new();
-        };
-        vec![family.template_query(), delivery::whole_works(family.binding)]
+        }
+        let Ok(analysis) = Analysis::of(moment, rollout) else { return Vec::new() };
+        let mut queries = Vec::from_iter(analysis.is_late().then(|| Query::events_about(&rollout.key)));
+        let template = analysis.family.template_query();
+        if scrutiny == Scrutiny::Close && !TEMPLATE_KINDS.contains(&template.kind) {
+            queries.extend([template, delivery::whole_works(analysis.binding)]);
+        }
+        queries
     }
 
     fn plan(&self, moment: Moment, rollout: &RolloutRef, _: WhatIf) -> PlanReport {
@@ -120,6 +127,13 @@ impl System for Karmada {
         };
         let labels = record.meta().labels.iter().map(|(key, value)| (key.clone(), value.clone())).collect();
         ClusterStatus { health, labels, ..ClusterStatus::default() }
+    }
+
+    fn history_needs(&self, rollout: &RolloutRef) -> Result<Query, Problem> {
+        Err(Problem::new(
+            format!("Karmada's API server keeps no earlier template of {rollout}"),
+            "apply the earlier template from your source control",
+        ))
     }
 
     /// A cluster-wide policy holds bindings in every namespace.

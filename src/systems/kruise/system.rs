@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::explain::history;
 use super::explain::{owners, partial};
 use super::{
     act,
@@ -9,6 +10,10 @@ use super::{
     explain::{analysis::Analysis, forecast, forecast::with_settings, pages, pod, summary, targets},
 };
 use crate::rollout::Phase;
+use crate::{
+    api::Record,
+    rollout::history::{KeptRevision, Undoing},
+};
 use crate::{
     api::{Name, Problem, Query, RolloutRef, Write},
     page::Page,
@@ -120,6 +125,26 @@ impl System for Kruise {
 
     fn target(&self, moment: Moment, rollout: &RolloutRef, name: &Name) -> Option<TargetDetail> {
         analysed(moment, rollout, |analysis| Some(pod::target(analysis, pod::find(analysis.family, name)?))).ok()?
+    }
+
+    fn history_needs(&self, rollout: &RolloutRef) -> Result<Query, Problem> {
+        Ok(history::revisions(rollout))
+    }
+
+    fn kept_revisions(&self, moment: Moment, rollout: &RolloutRef, records: &[Record]) -> Vec<KeptRevision> {
+        Family::of(moment.state, &rollout.key).map(|family| history::kept(&family, records)).unwrap_or_default()
+    }
+
+    fn undo_needs(&self, rollout: &RolloutRef, _: &Undoing) -> Vec<Query> {
+        vec![history::whole_set(rollout), history::revisions(rollout)]
+    }
+
+    fn undo(&self, state: &State, rollout: &RolloutRef, undoing: &Undoing, _: &Request) -> Result<Proposal, Problem> {
+        let family = Family::of(state, &rollout.key).map_err(|gap| problem(&gap))?;
+        match owners::kruise_rollout(family.set) {
+            Some(owner) => Err(Problem::new(format!("{rollout} cannot be undone here: {}", owner.title), owner.next)),
+            None => history::undo(&family, undoing),
+        }
     }
 
     /// Between a recreated pod's deletion and its replacement, no pod is in flight.

@@ -17,6 +17,8 @@ use super::{
     explain::{analysis::Analysis, forecast, revisions, run_forecast, targets, works},
 };
 use crate::rollout::Scrutiny;
+use crate::rollout::Summary;
+use crate::rollout::history::{History, KeptRevision, Undoing};
 use crate::{
     api::{
         Kind, Name, Problem, Query, Record, RolloutRef, Time, Write,
@@ -45,8 +47,8 @@ impl System for KubeFleet {
         targets::report(moment, rollout)
     }
 
-    fn own_evidence(&self, moment: Moment, rollout: &RolloutRef, scrutiny: Scrutiny) -> Vec<Query> {
-        let Ok(family) = Family::of(moment.state, &rollout.key) else { return Vec::new() };
+    fn own_evidence(&self, moment: Moment, summary: &Summary, scrutiny: Scrutiny) -> Vec<Query> {
+        let Ok(family) = Family::of(moment.state, &summary.rollout.key) else { return Vec::new() };
         // Only the objects can tell an edit that waits for its snapshot from one that was undone.
         let marked = family.latest.and_then(|latest| latest.change_detected());
         let may_be_undone = marked.is_some_and(|at| moment.now < explain::analysis::mark_expiry(at, moment));
@@ -54,6 +56,28 @@ impl System for KubeFleet {
         let works = jobs::needs(&family).or_else(|| causes::removal::needs(&family));
         let others = works.into_iter().chain(partial::needs(&family)).chain(causes::overrides::needs(&family));
         objects.into_iter().flatten().chain(others).collect()
+    }
+
+    fn history_needs(&self, rollout: &RolloutRef) -> Result<Query, Problem> {
+        Ok(revisions::snapshots(rollout))
+    }
+
+    fn kept_revisions(&self, moment: Moment, rollout: &RolloutRef, records: &[Record]) -> Vec<KeptRevision> {
+        Analysis::of(moment, rollout).map(|analysis| revisions::kept(&analysis, records)).unwrap_or_default()
+    }
+
+    fn undo_needs(&self, _: &RolloutRef, undoing: &Undoing) -> Vec<Query> {
+        act::undo::needs(undoing)
+    }
+
+    fn undo(
+        &self,
+        state: &State,
+        rollout: &RolloutRef,
+        undoing: &Undoing,
+        request: &Request,
+    ) -> Result<Proposal, Problem> {
+        act::undo::propose(&Family::of(state, &rollout.key).map_err(|gap| problem(&gap))?, undoing, request)
     }
 
     fn action_needs(&self, state: &State, rollout: &RolloutRef) -> Vec<Query> {
@@ -125,7 +149,7 @@ impl System for KubeFleet {
         match part {
             Part::Work(binding) => works::needs(moment.state, rollout, binding).into_iter().collect(),
             Part::Versions | Part::Changes(_) => vec![revisions::snapshots(rollout)],
-            Part::History => vec![revisions::policies(rollout)],
+            Part::History => vec![revisions::policies(rollout), revisions::snapshots(rollout)],
         }
     }
 
@@ -145,8 +169,12 @@ impl System for KubeFleet {
     }
 
     fn history(&self, moment: Moment, rollout: &RolloutRef, opened: &[&Table]) -> Page {
+        let snapshots = Table::first(opened.get(1..).unwrap_or_default());
+        let records: Vec<_> = snapshots.records().cloned().collect();
+        let kept = || History::new(&self.report(moment, rollout), self.kept_revisions(moment, rollout, &records));
+        let kept = snapshots.feed.gap(revisions::snapshots(rollout).kind).map_or_else(|| Ok(kept()), Err);
         let page = Family::of(moment.state, &rollout.key)
-            .map(|family| revisions::history(&family, Table::first(opened), moment.now));
+            .map(|family| revisions::history(&family, kept, Table::first(opened), moment.now));
         page.unwrap_or_else(|gap| wording::gap::page(&[gap]))
     }
 

@@ -14,6 +14,8 @@ fn key_for(command: &api::Command, cx: &Context) -> Option<Command> {
         ["rollscope", "pause", _] => (Command::Pause, true),
         ["rollscope", "resume", _] => (Command::Resume, true),
         ["rollscope", "approve", _] => (Command::Approve, true),
+        ["rollscope", "undo", _] => (Command::Undo, true),
+        ["rollscope", "history", _] => (Command::History, false),
         ["rollscope", "step", _] => (Command::Step, true),
         ["rollscope", "step", _, "--cluster", _] => (Command::StepHere, true),
         ["rollscope", "why", _] => (Command::Why, false),
@@ -32,7 +34,9 @@ fn in_demo(code: Option<Code>) -> &'static str {
             "In the demo, select that cluster and press B to heal it."
         }
         Some(Code::AtPartition) => "In the demo, V ships another version, which the partition holds too.",
-        Some(Code::BadRelease | Code::ImagePull | Code::CrashLoop) => "In the demo, V ships a working version.",
+        Some(Code::BadRelease | Code::ImagePull | Code::CrashLoop) => {
+            "In the demo, Z undoes it, and V ships a working version."
+        }
         _ => "In the demo, V ships a working version, and B heals the selected cluster.",
     }
 }

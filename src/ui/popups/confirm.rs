@@ -124,6 +124,7 @@ impl Confirmation {
             }
             wording::proposal::changes(&mut page, proposal, &versions);
             proposal.notes.iter().for_each(|note| page.text(Tone::Warning, format!("  ! {note}")));
+            wording::history::differences(&mut page, &proposal.differences);
             for leak in proposal.leaks.iter().filter(|_| !runs_own_loop(rollout, cx)) {
                 leaks.extend((!leaks.contains(&leak)).then_some(leak));
             }

@@ -33,6 +33,7 @@ pub fn propose(family: &Family, request: &Request) -> Result<Proposal, Problem> 
         Action::Pause { reason } => Ok(subject()?.pause(reason, request)),
         Action::Step(size) => subject()?.step(size, request.now),
         Action::Resume => Ok(subject()?.resume()),
+        Action::Undo { .. } => Err(Action::needs_history()),
         Action::Approve => Err(Problem::new(
             "Karmada has no approvals",
             next_step!["release a held cluster with ", command!("rollscope step")],

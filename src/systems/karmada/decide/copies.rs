@@ -106,10 +106,12 @@ impl<'a> ClusterCopy<'a> {
 
     fn standing(&self, workload: Workload, wanted: Wanted) -> Option<Standing> {
         let report = self.report?;
-        // Karmada's "Healthy" does prove that as many are updated as the member's own spec asks for.
+        // Karmada's "Healthy" does prove that as many are updated and available as the member's own spec asks for.
         let is_vouched_for = report.health == Health::Healthy && wanted.partition == 0;
         let wanted = Wanted { replicas: wanted.replicas.filter(|_| !is_vouched_for), ..wanted };
-        Some(report.status.as_ref()?.standing(workload, wanted))
+        let mut status = report.status.clone()?;
+        status.available = status.available.or(status.ready.filter(|_| is_vouched_for));
+        Some(status.standing(workload, wanted))
     }
 
     /// Whether the member has fewer replicas than it was sent, and nothing shows that it chose so itself.

@@ -137,6 +137,16 @@ impl<'a> Analysis<'a> {
         copy.stage != Stage::Unconfirmed && self.is_overdue(self.moved(copy))
     }
 
+    /// When a Work that has not reached its cluster is late enough for Events to be asked why.
+    pub fn late_at(&self) -> Option<Time> {
+        let is_owed = |copy: &ClusterCopy| matches!(copy.stage, Stage::Unreported | Stage::Behind) && !copy.held;
+        self.changed.filter(|_| self.copies.iter().any(is_owed)).map(|changed| time::after(changed, 15))
+    }
+
+    pub fn is_late(&self) -> bool {
+        self.late_at().is_some_and(|late| late <= self.moment.now)
+    }
+
     /// Whether the policy chooses other clusters than the binding's copy of its placement does.
     pub fn policy_is_pending(&self) -> bool {
         let wanted = self.family.policy.and_then(|policy| policy.spec.placement.as_ref());

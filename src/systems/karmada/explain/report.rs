@@ -76,7 +76,7 @@ fn summary(analysis: &Analysis) -> Summary {
         let trusted = if let Delivery::Unconfirmed(at) = copy.delivery { Some(at) } else { None };
         [trusted, analysis.stuck_at(analysis.moved(copy))]
     });
-    let timers = each.chain([patience, analysis.decision.findings.map(Findings::expiry)]);
+    let timers = each.chain([patience, analysis.late_at(), analysis.decision.findings.map(Findings::expiry)]);
     Summary {
         rollout: analysis.rollout.clone(),
         phase,

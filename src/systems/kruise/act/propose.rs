@@ -38,6 +38,7 @@ pub fn propose(inputs: &Inputs, request: &Request) -> Result<Proposal, Problem> 
         Action::Pause { reason } => pause::pause(set, record, request, reason),
         Action::Step(size) => step::propose(inputs, record, request, size)?,
         Action::Resume => pause::resume(set, record),
+        Action::Undo { .. } => return Err(Action::needs_history()),
         Action::Approve => {
             return Err(Problem::new(
                 "a CloneSet has no approvals",

@@ -6,7 +6,7 @@ mod decision;
 pub mod effect;
 mod events;
 mod inputs;
-mod json;
+pub mod json;
 pub mod order;
 mod pass;
 pub mod pod_edits;

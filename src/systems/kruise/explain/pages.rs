@@ -72,7 +72,7 @@ pub fn changes(analysis: &Analysis, subject: Option<&Name>, opened: &[&Table]) -
 }
 
 /// Env values are often credentials, so a diff tells only which of them differ from `old`.
-fn shown(template: &Value, old: &Value) -> Value {
+pub fn shown(template: &Value, old: &Value) -> Value {
     let mut shown = template.clone();
     json_patch::merge(&mut shown, &serde_json::json!({"$patch": null, "metadata": {"creationTimestamp": null}}));
     let named = |list: &Value, name: &Value| {

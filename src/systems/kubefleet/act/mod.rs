@@ -2,3 +2,4 @@
 
 pub mod pause;
 pub mod staged;
+pub mod undo;

@@ -38,6 +38,7 @@ pub fn propose(family: &Family, request: &Request) -> Result<Proposal, Problem> 
         Action::Pause { reason } => pause(family, state, reason, request),
         Action::Step(size) => step(family, state, size, request),
         Action::Resume => resume(family, state, request),
+        Action::Undo { .. } => Err(Action::needs_history()),
         Action::Approve => Err(Problem::new(
             format!("{reference} is a rolling update, which has no approvals"),
             next_step!["move it with ", command!("rollscope step {}", reference)],

@@ -55,6 +55,7 @@ pub fn propose(family: &Family, request: &Request) -> Result<Proposal, Problem> 
             format!("run {name} chooses the order of its clusters"),
             next_step!["let it past a gate with ", command!("rollscope approve {}", reference)],
         )),
+        (Action::Undo { .. }, _) => Err(Action::needs_history()),
         (Action::Approve | Action::Step(_), _) => approve(family, run, request, about),
     }
 }

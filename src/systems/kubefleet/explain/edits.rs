@@ -80,6 +80,9 @@ pub fn compare(family: &Family) -> HubObjects {
     for (identity, manifest) in manifests.map(|manifest| (Identity::of(manifest), manifest)) {
         expected.entry(query_for(&identity)).or_default().insert(identity.key(), manifest);
     }
+    if let Some(absent) = all_absent(family) {
+        return absent;
+    }
     let (mut kinds, mut why, mut is_loading) = (BTreeSet::new(), String::new(), false);
     for query in object_queries(family) {
         let expected = expected.remove(&query).unwrap_or_default();
@@ -107,6 +110,26 @@ pub fn compare(family: &Family) -> HubObjects {
         true => HubObjects::NotMade,
         false => HubObjects::Incomplete { kinds, why },
     }
+}
+
+/// A hub that was loaded from a dump has the snapshots without the objects, and nobody has deleted those.
+fn all_absent(family: &Family) -> Option<HubObjects> {
+    let selected: Vec<_> =
+        family.latest_parts().flat_map(|part| part.selected()).filter(|one| !one.is_namespace()).collect();
+    let table = |manifest: &Identity| family.state.evidence.get(&query_for(manifest));
+    if selected.is_empty()
+        || selected.iter().any(|manifest| table(manifest).is_some_and(|table| table.get(&manifest.key()).is_some()))
+    {
+        return None;
+    }
+    let feeds = || selected.iter().filter_map(|manifest| Some(&table(manifest)?.feed));
+    if feeds().any(|feed| *feed == SyncState::Loading) {
+        return Some(HubObjects::NotMade);
+    }
+    let failure = feeds()
+        .find_map(|feed| if let SyncState::Unavailable(failure) = feed { Some(failure.to_string()) } else { None });
+    let kinds = selected.iter().map(|manifest| Kind::of_manifest(manifest).name()).collect();
+    Some(HubObjects::Incomplete { kinds, why: failure.unwrap_or_else(|| "none of them is there".to_owned()) })
 }
 
 fn edit_in(family: &Family, kind: Kind, table: &Table, expected: &BTreeMap<Key, &Value>) -> Option<Edit> {

@@ -7,6 +7,8 @@ use std::{
 
 use serde_json::Value;
 
+use super::analysis::Analysis;
+use crate::rollout::history::KeptRevision;
 use crate::{
     api::{Name, Query, Record, RolloutRef, Time, kubefleet::*, secrets, text, time},
     page::{Line, Page, Row, Tone, yaml},
@@ -14,6 +16,7 @@ use crate::{
     state::{Table, kubefleet::Family},
     systems::kubefleet::decide::rolling_update::{Decision, Role},
 };
+use crate::{rollout::history::History, state::Gap};
 
 pub fn snapshots(rollout: &RolloutRef) -> Query {
     Query::all(Kinds::of(&rollout.key).resource_snapshot)
@@ -38,14 +41,32 @@ pub fn previous<'a>(family: &Family<'a>) -> Option<&'a Arc<ResourceSnapshot>> {
         .max_by_key(|snapshot| (in_use(snapshot), snapshot.index()))
 }
 
-/// The oldest kept snapshot that has the same content as the latest, which is then itself a rollback.
-pub fn repeated(family: &Family) -> Option<u64> {
-    let latest = family.latest?;
+/// The oldest kept snapshot that has the same content as this one, which is then itself a rollback.
+pub fn repeated(family: &Family, master: &ResourceSnapshot) -> Option<u64> {
     let hash = |snapshot: &ResourceSnapshot| snapshot.meta.annotations.get(annotation::RESOURCE_HASH).cloned();
     let same = family
         .resource_snapshots()
-        .filter(|snapshot| snapshot.index() < latest.index() && hash(snapshot) == hash(latest));
+        .filter(|snapshot| snapshot.index() < master.index() && hash(snapshot) == hash(master));
     same.filter_map(|snapshot| snapshot.index()).min()
+}
+
+/// `records` are the answer to [`snapshots`].
+pub fn kept(analysis: &Analysis, records: &[Record]) -> Vec<KeptRevision> {
+    let family = &analysis.family;
+    let kept = family.resource_snapshots().filter(|snapshot| snapshot.is_master()).filter_map(|master| {
+        let current = family.latest.is_some_and(|latest| latest.meta.name == master.meta.name);
+        Some(KeptRevision {
+            revision: master.index()?,
+            current,
+            created: master.meta.creation_timestamp,
+            same_as: repeated(family, master),
+            id: snapshot_index(&master.meta.name),
+            manifests: contents(records.iter(), &master.meta.name),
+            is_reused: current && analysis.abandoned.is_some(),
+            ..KeptRevision::default()
+        })
+    });
+    kept.collect()
 }
 
 /// The manifests of a master and its parts, in order. `None` if any of them is gone.
@@ -79,7 +100,7 @@ pub fn previous_manifests(family: &Family, records: &[Record]) -> Option<Previou
         manifest["kind"] == "Secret" || secrets::masked(manifest.clone()).to_string().contains(secrets::MASK)
     });
     Some(PreviousManifests {
-        current_repeats: repeated(family),
+        current_repeats: repeated(family, family.latest?),
         revision: snapshot,
         manifests,
         left_out: secret.iter().map(Identity::of).collect(),
@@ -195,8 +216,12 @@ pub fn changes(family: &Family, binding: Option<&Name>, table: &Table, now: Time
     page
 }
 
-pub fn history(family: &Family, table: &Table, now: Time) -> Page {
-    let mut page = Page::titled(Line::of(Tone::Strong, format!("Policy history of {}", family.reference())));
+pub fn history(family: &Family, kept: Result<History, Gap>, table: &Table, now: Time) -> Page {
+    let mut page = Page::titled(Line::of(Tone::Strong, format!("Revisions and policies of {}", family.reference())));
+    match kept {
+        Ok(history) => wording::history::table(&mut page, &history, now),
+        Err(gap) => wording::gap::add(&mut page, &gap),
+    }
     table.feed.gap(family.placement.kinds().policy_snapshot).iter().for_each(|gap| wording::gap::add(&mut page, gap));
     let mut snapshots: Vec<_> = table.records().filter_map(Record::as_model::<PolicySnapshot>).collect();
     snapshots.sort_by_key(|snapshot| std::cmp::Reverse(index_of(&snapshot.meta, label::POLICY_INDEX)));

@@ -138,7 +138,7 @@ fn slow_is_not_failed_until_it_has_lasted() {
             .summary
             .causes
             .iter()
-            .any(|cause| cause.code == Code::BadRelease && cause.next.to_string().contains("--previous"))
+            .any(|cause| cause.code == Code::BadRelease && cause.next.to_string().contains("rollscope undo crp/web"))
     );
     expect(
         &with_status(json!({"conditions": [condition("DiffReported", false, "NotAllWorkHaveDiffReported", 900)]})),

@@ -14,7 +14,7 @@ use crate::{
 /// Why no Work is written for these clusters. Only an Event says, and it names neither the policy nor the cluster.
 pub fn refusal(analysis: &Analysis, clusters: &[Name]) -> Option<Cause> {
     let warnings = review::warnings(analysis.moment, analysis.rollout, analysis.changed);
-    let event = warnings.into_iter().find(|event| event.reason == "SyncWorkFailed")?;
+    let event = warnings.into_iter().find(|event| event.reason == "SyncWorkFailed" && analysis.is_late())?;
     let message = secrets::shown_message(&analysis.binding.spec.resource.kind, &event.message);
     let rules = |policy| {
         clusters.iter().flat_map(move |cluster| analysis.latest.rules_for(policy, cluster).unwrap_or_default())

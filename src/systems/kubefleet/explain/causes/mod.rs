@@ -191,16 +191,14 @@ fn bad_release(analysis: &Analysis) -> Option<Cause> {
     };
     let clusters: Vec<_> = failed(Role::UpToDate).map(|(slot, _)| slot.cluster().clone()).collect();
     let latest = analysis.family.latest?.index()?;
-    let previous =
-        revisions::previous(&analysis.family).filter(|_| revisions::repeated(&analysis.family).is_none())?.index()?;
+    let previous = revisions::previous(&analysis.family)
+        .filter(|_| analysis.family.latest.and_then(|latest| revisions::repeated(&analysis.family, latest)).is_none())?
+        .index()?;
     let proven =
         analysis.slots().any(|(slot, health)| slot.role == Role::UpToDate && health.state == TargetState::Ready);
     (!clusters.is_empty() && !proven && failed(Role::FailedUpdate).next().is_none()).then(|| {
-        let next = next_step![
-            format!("to go back to snapshot {previous}: "),
-            command!("rollscope why {} --previous | kubectl apply -f -", analysis.rollout),
-            " on the hub"
-        ];
+        let next =
+            next_step![format!("to go back to snapshot {previous}: "), command!("rollscope undo {}", analysis.rollout)];
         Cause::new(
             Code::BadRelease,
             Warning,

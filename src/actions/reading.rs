@@ -1,0 +1,25 @@
+//! What every action reads first.
+
+use crate::{
+    api::{Problem, RolloutRef, Time},
+    cluster::{Freshness, Reader},
+    observe,
+    state::{Scope, State},
+    systems,
+};
+
+/// How long an updated target may be unready before an action calls the revision failing.
+pub const STUCK_AFTER: i64 = 300;
+
+pub async fn read(
+    reader: &dyn Reader,
+    rollout: &RolloutRef,
+    freshness: Freshness,
+    now: Time,
+) -> Result<State, Problem> {
+    let mut state = observe::load(reader, &Scope::One(rollout.clone()), freshness, now).await;
+    observe::check_access(&state, &[rollout.kind])?;
+    let more = systems::of(rollout).action_needs(&state, rollout);
+    observe::load_into(&mut state, reader, &more, freshness, now).await;
+    Ok(state)
+}
