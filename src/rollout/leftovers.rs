@@ -11,7 +11,11 @@ pub fn report(moment: Moment, rollout: &RolloutRef, left: &[(Name, &Record)]) ->
         left.first().filter(|_| state.feed(kind).has_data() && state.record(kind, &rollout.key).is_none())?;
     let clusters: Vec<_> = left.iter().map(|(cluster, _)| cluster.clone()).collect();
     let deleted = left.iter().filter_map(|(_, record)| record.meta().deletion_timestamp).min();
-    let stuck_at = deleted.map(|at| time::after(at, moment.stuck_after)).filter(|at| *at > moment.now);
+    // A new rollout's bindings can reach us a moment before it does.
+    let stuck_at = deleted
+        .or(first.meta().last_change())
+        .map(|at| time::after(at, moment.stuck_after))
+        .filter(|at| *at > moment.now);
     let is_certain = deleted.is_some() || state.provenance == Provenance::Server;
     let (phase, severity) = match stuck_at {
         _ if !is_certain => (Phase::Unknown, Severity::Warning),

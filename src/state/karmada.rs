@@ -112,7 +112,9 @@ pub fn unbound<'a>(state: &'a State, binding: &Key) -> Option<Unbound<'a>> {
     if bindings.get(binding).is_some() || !(bindings.feed.has_data() || bindings.feed.is_absent()) {
         return None;
     }
-    let (kind, key) = template_of(binding)?;
+    // By default, Karmada propagates nothing from Kubernetes's namespaces or its own.
+    let is_skipped = |key: &Key| ["kube-", "karmada-"].iter().any(|prefix| key.namespace.starts_with(prefix));
+    let (kind, key) = template_of(binding).filter(|(_, key)| !is_skipped(key))?;
     let template = state.record(kind, &key).filter(|template| !template.meta().is_deleting())?;
     let (identity, labels) = (Identity::new(&kind.api_version(), kind.name(), key), &template.meta().labels);
     let own = state.table(Kind::KarmadaPolicy).within(&template.meta().namespace);

@@ -234,7 +234,9 @@ pub(super) fn dependencies(scope: &Scope, kind: RolloutKind, state: &State) -> V
         .chain([Kind::ClusterOverride, Kind::Override, Kind::MemberCluster, runs, approvals])
         .map(Query::all);
     let queries = owned.into_iter().chain(shared).map(|query| query.within(scope.namespace()));
-    queries.chain(is_left_out(state, kinds.placement).then(|| works(scope))).collect()
+    // Works are most of a dump, so they are read only where they may be all that it has.
+    let has_placements = [Kind::ClusterPlacement, Kind::Placement].iter().any(|kind| state.feed(*kind).has_data());
+    queries.chain((is_left_out(state, kinds.placement) && !has_placements).then(|| works(scope))).collect()
 }
 
 fn is_left_out(state: &State, kind: Kind) -> bool {

@@ -56,3 +56,35 @@ impl Progress {
 fn statuses(binding: &Binding) -> impl Iterator<Item = (&Name, &WorkloadStatus)> {
     binding.status.aggregated_status.iter().filter_map(|report| Some((&report.cluster_name, report.status.as_ref()?)))
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::{
+        api::time,
+        testing::karmada::{binding, key, now},
+    };
+
+    /// The second of the last progress, given a status for each second as its updated and available replicas.
+    fn last_progress(statuses: &[(i32, i32)]) -> Option<i64> {
+        let bindings: Vec<Binding> = statuses
+            .iter()
+            .map(|(updated, available)| json!({"replicas": 5, "updatedReplicas": updated, "availableReplicas": available}))
+            .map(|status| serde_json::from_value(binding(&[("a", 4, status)])).unwrap())
+            .collect();
+        let mut progress = Progress::default();
+        for (pair, second) in bindings.windows(2).zip(1..) {
+            progress.note(&pair[0], &pair[1], time::after(now(), second));
+        }
+        progress.last(&key(), &"a".into()).map(|at| (at - now()).num_seconds())
+    }
+
+    #[test]
+    fn a_rising_count_is_progress_and_a_pod_that_keeps_crashing_is_not() {
+        assert_eq!(last_progress(&[(1, 4), (2, 4), (3, 4)]), Some(2));
+        assert_eq!(last_progress(&[(1, 3), (1, 4), (1, 3), (1, 4), (1, 3), (1, 4)]), Some(1));
+        assert_eq!(last_progress(&[(1, 4), (1, 4)]), None);
+    }
+}

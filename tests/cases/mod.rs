@@ -86,7 +86,7 @@ fn the_commands_give_each_its_answer() {
 #[test]
 fn the_dashboard_gives_each_its_answer() {
     for &(name, rollout, _, phase, _, words) in CASES {
-        let dump = Dump::open(&path(name)).unwrap().dated();
+        let dump = Dump::open(&path(name)).unwrap();
         let now = if name.ends_with("yaml") { NOW.to_owned() } else { dump.taken().unwrap().to_rfc3339() };
         let mut driver = Driver::start(async { watching(dump, &now) });
         let screen = driver.sized(400, 40).expect(&format!(":{rollout}\n"), &[&[rollout, phase]]).text();

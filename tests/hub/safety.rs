@@ -7,7 +7,7 @@ use crate::support::{Rollscope, grant_roles, server_with};
 const WEB: &str = "/apis/placement.kubernetes-fleet.io/v1beta1/clusterresourceplacements/web";
 
 #[test]
-#[ignore = "needs etcd and kube-apiserver: run tests/run"]
+#[ignore = "needs etcd and kube-apiserver: use tests/run"]
 fn a_pause_warns_of_another_manager_and_a_resume_gives_the_fields_back() {
     let server = server_with(&["kubernetes-fleet.io"]);
     grant_roles(&server, "operator", &["viewer.yaml", "operator.yaml"]);
@@ -27,7 +27,7 @@ fn a_pause_warns_of_another_manager_and_a_resume_gives_the_fields_back() {
 }
 
 #[test]
-#[ignore = "needs etcd and kube-apiserver: run tests/run"]
+#[ignore = "needs etcd and kube-apiserver: use tests/run"]
 fn a_script_must_say_force_to_spread_a_failing_revision() {
     let server = server_with(&["karmada.io"]);
     let rollscope = Rollscope::using(&server.kubeconfig());

@@ -33,7 +33,7 @@ const SECRET: &str = "/api/v1/namespaces/shop/secrets/login";
 const ADDED: &str = "/api/v1/namespaces/shop/configmaps/added";
 
 struct Hub {
-    _loops: Background,
+    loops: Background,
     server: Server,
     admin: Rollscope,
 }
@@ -43,11 +43,8 @@ impl Hub {
         let server = server_with(&["kubernetes-fleet.io"]);
         documents(GOOD).iter().for_each(|object| drop(server.create(object)));
         let admin = Rollscope::using(&server.kubeconfig());
-        let hub = Self {
-            _loops: admin.spawn("control --reconcile kubefleet --headless --listen 127.0.0.1:0"),
-            server,
-            admin,
-        };
+        let hub =
+            Self { loops: admin.spawn("control --reconcile kubefleet --headless --listen 127.0.0.1:0"), server, admin };
         hub.until_snapshotted();
         hub
     }
@@ -83,7 +80,7 @@ impl Hub {
 }
 
 #[test]
-#[ignore = "needs etcd and kube-apiserver: run tests/run"]
+#[ignore = "needs etcd and kube-apiserver: use tests/run"]
 fn an_undo_restores_everything_or_nothing() {
     let hub = Hub::start();
     let good = hub.specs();
@@ -121,4 +118,22 @@ fn an_undo_restores_everything_or_nothing() {
     let current = &hub.revisions()[0];
     assert_eq!((&current["sameAs"], &current["images"]), (&json!(0), &json!(["web:1"])));
     hub.admin.run("undo web").refused("is a rollback");
+}
+
+#[test]
+#[ignore = "needs etcd and kube-apiserver: use tests/run"]
+fn with_the_hub_agent_down_an_edit_is_seen_and_so_is_its_reversal() {
+    let Hub { loops, server, admin } = Hub::start();
+    drop(loops);
+    let mark = json!({"kubernetes-fleet.io/next-resource-snapshot-candidate-detection-time": chrono::Utc::now()});
+    let latest = admin.item("history web")["revisions"][0]["revision"].take();
+    let snapshot =
+        format!("/apis/placement.kubernetes-fleet.io/v1beta1/clusterresourcesnapshots/web-{latest}-snapshot");
+    server.patch(&snapshot, &json!({"metadata": {"annotations": mark}}));
+    let until_why =
+        |what: &str, holds: fn(&str) -> bool| eventually(what, || holds(&admin.run("why web").ok()).then_some(()));
+    server.patch(DEPLOYMENT, &json!({"spec": {"replicas": 7}}));
+    until_why("the edit to show", |why| why.contains("Deployment web was edited"));
+    server.patch(DEPLOYMENT, &json!({"spec": {"replicas": 1}}));
+    until_why("the reversal to show", |why| !why.contains("snapshot"));
 }

@@ -125,6 +125,7 @@ impl Driver {
 }
 
 pub fn watching(dump: Dump, now: &str) -> Dashboard {
-    let observer = Observer::start(Arc::new(dump), Clock::stopped_at(now.parse().unwrap()), Scope::Everything, 300);
+    let observer =
+        Observer::start(Arc::new(dump.dated()), Clock::stopped_at(now.parse().unwrap()), Scope::Everything, 300);
     Dashboard::new(observer, "hub".to_owned(), Origin::Dump)
 }

@@ -115,6 +115,24 @@ impl Trial {
         })
     }
 
+    fn until_settled(&self, system: &dyn System, rollscope: &Rollscope, subject: &str) {
+        let mut nudge_at = Instant::now() + Duration::from_secs(45);
+        eventually(&format!("the first version of {self:?}"), || {
+            // KubeFleet's hub agent can miss an object that is created together with its placement.
+            if Instant::now() > nudge_at {
+                eprintln!(
+                    "{self:?} is slow to start, and runs: {}\n{}",
+                    self.runs(system, FIRST),
+                    rollscope.run(&format!("why {subject}")).stdout
+                );
+                let touched = json!({"metadata": {"annotations": {"touched": fastrand::u32(..).to_string()}}});
+                system.hub().patch(&system.hub().path_of(&self.manifest(FIRST)), &touched);
+                nudge_at += Duration::from_secs(45);
+            }
+            (self.runs(system, FIRST) && rollscope.run(&format!("wait {subject} --timeout 5s")).code == 0).then_some(())
+        });
+    }
+
     pub fn run(&self, system: &dyn System) -> Findings {
         let (hub, rollscope) = (system.hub(), Rollscope::using(&system.hub().kubeconfig()));
         let subject = format!("{} --stuck-after {}s", system.reference(self), system.stuck_after());
@@ -131,9 +149,7 @@ impl Trial {
         } else {
             hub.create(&self.manifest(FIRST));
             system.place(self);
-            let is_settled =
-                || self.runs(system, FIRST) && rollscope.run(&format!("wait {subject} --timeout 5s")).code == 0;
-            eventually(&format!("the first version of {self:?}"), || is_settled().then_some(()));
+            self.until_settled(system, &rollscope, &subject);
             self.is_paused.then(|| rollscope.run(&format!("pause {subject}")).ok());
             self.ship(system, version);
         }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     api::{
-        Identity, Kind, Problem, Query, Record, Write, command,
+        Detail, Identity, Kind, Problem, Provenance, Query, Record, Write, command,
         kubefleet::staged::{RunState, run_kind},
         next_step, secrets, text,
     },
@@ -73,10 +73,15 @@ fn start_run(family: &Family, undoing: &Undoing, request: &Request, proposal: &m
 
 fn restore_objects(family: &Family, undoing: &Undoing, proposal: &mut Proposal) -> Result<(), Problem> {
     let mut kept = Vec::new();
-    for Difference { identity, to, .. } in undoing.from.differences(undoing.to) {
+    for Difference { identity, from: snapshotted, to } in undoing.from.differences(undoing.to) {
         let (query, key) = (query(&identity), identity.key());
         let table = family.state.evidence.get(&query).unwrap_or(&NOTHING_YET);
-        if let Some(gap) = table.feed.gap(query.kind) {
+        // A dump does not have the objects themselves, so its dry run goes by the current snapshot.
+        let is_left_out = family.state.provenance != Provenance::Server && table.get(&key).is_none();
+        let stand_in = snapshotted
+            .filter(|_| is_left_out)
+            .map(|manifest| Record::decode(query.kind, &manifest.to_string(), Detail::Full));
+        if let Some(gap) = table.feed.gap(query.kind).filter(|_| !is_left_out) {
             return Err(problem(&gap));
         }
         if to.as_ref().is_some_and(|manifest| manifest.to_string().contains(secrets::MASK)) {
@@ -85,7 +90,8 @@ fn restore_objects(family: &Family, undoing: &Undoing, proposal: &mut Proposal) 
                 "run it against the hub",
             ));
         }
-        let (record, live) = (table.get(&key), table.get(&key).and_then(Record::body));
+        let record = table.get(&key).or(stand_in.as_ref());
+        let live = record.and_then(Record::body);
         proposal.notes.extend(live.as_ref().and_then(gitops_tool).map(|tool| gitops_note(tool, &identity.short())));
         let from = live.clone().map(|live| without_server_fields(query.kind, live));
         let to = to.map(|wanted| keeping_autoscaled_replicas(wanted, from.as_ref(), undoing));

@@ -213,6 +213,18 @@ fn scatter_spreads_matching_pods_and_allows_for_updated_ones() {
 }
 
 #[test]
+fn a_scatter_term_with_an_empty_value_matches_pods_without_the_label() {
+    let labels = |name: char| if name.is_uppercase() { json!({}) } else { json!({"hot": "no"}) };
+    let pods: Vec<_> =
+        "ABCuvwxyz".chars().map(|name| parsed(name, json!({"metadata": {"labels": labels(name)}}))).collect();
+    let by = |scatter| ordered(&pods.iter().collect::<Vec<_>>(), &Order { scatter, ..Order::default() }, &pods);
+    let empty = |key: &str| (key.into(), "".into());
+    assert_eq!(by(vec![empty("hot")]), "AuvwBxyzC");
+    // Of several terms, Kruise keeps only those whose label some pod has.
+    assert_eq!(by(vec![empty("hot"), empty("other")]), "ABCuvwxyz");
+}
+
+#[test]
 fn priorities_outrank_the_base_order() {
     let labels = [json!({"zone": "z-2"}), json!({"zone": "z-10", "tier": "gold"}), json!({}), json!({"rack": "r-1"})];
     let pods: Vec<_> =
