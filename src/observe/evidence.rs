@@ -1,4 +1,4 @@
-//! Reads that are made only for some rollouts: those in trouble, and the one that is being looked at.
+//! Reads that are made only for some rollouts: those in trouble, and one that is asked about by name.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,6 +14,10 @@ use crate::{
 
 /// When a whole hub is in trouble, this many rollouts show why. More would only add to its load.
 const MAX_ROLLOUTS: usize = 16;
+
+pub fn scrutiny(scope: &Scope) -> Scrutiny {
+    if matches!(scope, Scope::One(_)) { Scrutiny::Close } else { Scrutiny::Glance }
+}
 
 /// Which rollout wants which queries.
 #[derive(Default)]
@@ -49,7 +53,7 @@ pub async fn gather(
     now: Time,
     stuck_after: i64,
 ) {
-    let scrutiny = if matches!(scope, Scope::One(_)) { Scrutiny::Close } else { Scrutiny::Glance };
+    let scrutiny = scrutiny(scope);
     let mut wants = Wants::default();
     let moment = Moment { state, now, stuck_after };
     for rollout in state.rollouts().iter().filter(|rollout| scope.covers(rollout)) {

@@ -12,11 +12,14 @@ use tokio::{
     task::{AbortHandle, JoinSet},
 };
 
-use super::{digest::Digest, evidence::Wants};
+use super::{
+    digest::Digest,
+    evidence::{Wants, scrutiny},
+};
 use crate::{
     api::{Change, Failure, Kind, Query, RolloutRef, Time},
     cluster::{Clock, Reader},
-    rollout::{Moment, Scrutiny, Summary},
+    rollout::{Moment, Summary},
     state::{NOTHING_YET, Scope, State, SyncState, Table, Touched, touched_by},
     systems,
 };
@@ -54,8 +57,6 @@ pub struct Observer {
     /// For the tables of `state.evidence`.
     evidence: Vec<Subscription>,
     wants: Wants,
-    /// The rollout that gets a close look.
-    examined: Option<RolloutRef>,
     tasks: JoinSet<()>,
     next_id: u64,
     sender: mpsc::Sender<(u64, Change)>,
@@ -75,7 +76,6 @@ impl Observer {
         let mut observer = Self {
             last_planned: clock.now(),
             state: State::read_from(reader.provenance()),
-            examined: if let Scope::One(rollout) = &scope { Some(rollout.clone()) } else { None },
             evidence: Vec::new(),
             wants: Wants::default(),
             reader,
@@ -134,16 +134,8 @@ impl Observer {
         }
     }
 
-    /// Takes a close look at this rollout, and no longer at any other.
-    pub fn examine(&mut self, rollout: Option<&RolloutRef>) {
-        if self.examined.as_ref() != rollout {
-            self.dirty
-                .extend(std::mem::replace(&mut self.examined, rollout.cloned()).into_iter().chain(rollout.cloned()));
-        }
-    }
-
     fn want(&mut self, rollout: &RolloutRef, queries: Vec<Query>) {
-        if !self.wants.set(rollout, queries, self.scrutiny(rollout)) {
+        if !self.wants.set(rollout, queries, scrutiny(&self.scope)) {
             return;
         }
         let wanted: Vec<_> = self.wants.queries().into_iter().cloned().collect();
@@ -157,10 +149,6 @@ impl Observer {
             }
         }
         self.dirty.insert(rollout.clone());
-    }
-
-    fn scrutiny(&self, rollout: &RolloutRef) -> Scrutiny {
-        if self.examined.as_ref() == Some(rollout) { Scrutiny::Close } else { Scrutiny::Glance }
     }
 
     /// Returns when `catch_up` has something to do. Safe to cancel.
@@ -263,7 +251,7 @@ impl Observer {
         }
         let (system, moment) = (systems::of(rollout), Moment { now, ..self.moment() });
         let mut report = system.report(moment, rollout);
-        let evidence = system.evidence(moment, &report.summary, self.scrutiny(rollout));
+        let evidence = system.evidence(moment, &report.summary, scrutiny(&self.scope));
         self.want(rollout, evidence);
         // Deadlines are often "strictly after", so one that is already due is tried again a little later.
         report.summary.review_at =

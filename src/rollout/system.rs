@@ -23,7 +23,7 @@ use crate::{
 pub enum Scrutiny {
     /// It is one of many.
     Glance,
-    /// It was asked about by name, or is open in the dashboard.
+    /// A command was asked about it by name.
     Close,
 }
 

@@ -235,7 +235,10 @@ pub(super) fn dependencies(scope: &Scope, kind: RolloutKind, state: &State) -> V
         .map(Query::all);
     let queries = owned.into_iter().chain(shared).map(|query| query.within(scope.namespace()));
     // Works are most of a dump, so they are read only where they may be all that it has.
-    let has_placements = [Kind::ClusterPlacement, Kind::Placement].iter().any(|kind| state.feed(*kind).has_data());
+    let may_have = |kind: &RolloutKind| {
+        [Kind::ClusterPlacement, Kind::Placement].contains(&kind.kind()) && !is_left_out(state, kind.kind())
+    };
+    let has_placements = scope.rollout_kinds().iter().any(may_have);
     queries.chain((is_left_out(state, kinds.placement) && !has_placements).then(|| works(scope))).collect()
 }
 

@@ -8,7 +8,7 @@ use crate::api::{Change, Key, Kind, Modelled, Provenance, Query, Record, Rollout
 #[derive(Debug, Clone, Default)]
 pub struct State {
     tables: BTreeMap<Kind, Table>,
-    /// What is read only for a rollout that is in trouble or is being looked at. See `System::evidence`.
+    /// What is read only for a rollout that is in trouble or is asked about by name. See `System::evidence`.
     pub evidence: BTreeMap<Query, Table>,
     pub provenance: Provenance,
     pub progress: Progress,

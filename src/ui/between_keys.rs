@@ -9,7 +9,7 @@ use tokio::{
 };
 
 use super::{App, pacing::REST};
-use crate::{api::Provenance, observe::Health, rollout::Moment, systems};
+use crate::{observe::Health, rollout::Moment, systems};
 
 /// Planning done between two looks at the keyboard.
 const SLICE: Duration = Duration::from_millis(2);
@@ -19,11 +19,7 @@ const MAX_STARVED: Duration = Duration::from_millis(20);
 impl App {
     /// Waits for the next thing that is not a key, and deals with it. Safe to cancel.
     pub async fn work(&mut self) {
-        // A file has no more to tell on a close look, and would only be said to lack the selected objects.
-        let is_live = self.dashboard.observer.state().provenance == Provenance::Server;
-        let open = self.place().rollout().filter(|_| is_live).cloned();
         let (pacing, observer) = (&mut self.pacing, &mut self.dashboard.observer);
-        observer.examine(open.as_ref());
         let (clock, wanted, forecast_due) = (observer.clock.clone(), pacing.wanted_queries(), pacing.forecast_due());
         let (tick, rest) = (pacing.next_tick(clock.now()), pacing.rest_begins());
         tokio::select! {

@@ -40,7 +40,7 @@ pub mod annotation {
 
 pub const BINDING_KINDS: [Kind; 2] = [Kind::KarmadaBinding, Kind::KarmadaClusterBinding];
 
-/// The kinds of template that are always watched. Any other is read when its binding is looked at.
+/// The kinds of template that are always watched. Any other is read when its binding is asked about by name.
 pub const TEMPLATE_KINDS: [Kind; 4] = [Kind::Deployment, Kind::StatefulSet, Kind::DaemonSet, Kind::Job];
 
 pub fn binding_kind(key: &Key) -> Kind {

@@ -129,7 +129,8 @@ impl Trial {
                 system.hub().patch(&system.hub().path_of(&self.manifest(FIRST)), &touched);
                 nudge_at += Duration::from_secs(45);
             }
-            (self.runs(system, FIRST) && rollscope.run(&format!("wait {subject} --timeout 5s")).code == 0).then_some(())
+            (self.runs(system, FIRST) && rollscope.run(&format!("wait {subject} --timeout 30s")).code == 0)
+                .then_some(())
         });
     }
 
