@@ -55,7 +55,7 @@ impl Fleet {
         );
         for index in [0, 1] {
             fleet.add(Kind::ClusterResourceSnapshot, &format!("web-{index}-snapshot"), json!({
-                "metadata": {"annotations": {annotation::RESOURCE_HASH: "h"},
+                "metadata": {"annotations": {annotation::RESOURCE_HASH: format!("h{index}")},
                     "labels": {label::PARENT: "web", label::RESOURCE_INDEX: index.to_string(), label::IS_LATEST: (index == 1).to_string()}},
                 "spec": {"selectedResources": [{"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web", "namespace": "shop"}, "spec": {"replicas": index}}]}}));
         }

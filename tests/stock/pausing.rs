@@ -45,7 +45,7 @@ fn until_held(hub: &Hub, held: usize, moved: usize) {
 
 fn pause_holds(hub: &Hub) {
     let notes = hub.rollscope.item("pause crp/web")["notes"].to_string();
-    assert!(notes.contains("No binding will move") && notes.contains("turns unhealthy or joins"), "{notes}");
+    assert!(notes.contains("nothing at present") && notes.contains("turns unhealthy or joins"), "{notes}");
     hub.ship("3");
     until_held(hub, 5, 0);
     assert_eq!(hub.rollscope.run("wait crp/web").code, 5);
@@ -84,7 +84,7 @@ fn resume_continues(hub: &Hub) {
 /// Until its member answers, each binding counts as failed, and so moves free of charge.
 fn a_new_apply_strategy_leaks(hub: &Hub) {
     let notes = hub.rollscope.item("pause crp/web")["notes"].to_string();
-    assert!(notes.contains("Do not edit the apply strategy"), "{notes}");
+    assert!(notes.contains("Editing the apply strategy"), "{notes}");
     hub.ship("4");
     hub.until("all to be held", || hub.clusters_with("RolloutStarted", "False").len() == 6);
     hub.server.patch(WEB, &json!({"spec": {"strategy": {"applyStrategy": {"whenToApply": "IfNotDrifted"}}}}));
