@@ -33,10 +33,10 @@ const SCREENS: [(&str, u16); 2] = [("", 34), (":checkout\n", 26)];
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Box<dyn Error>> {
     let settings = Settings { seed: 1, speed: 1.0, opening: time::whole(Clock::wall().now()) };
-    let Demo { hub, panels, reconciler } = Demo::start(Scenario::load("default")?, settings).await?;
+    let Demo { hub, panels, reconciler, members, .. } = Demo::start(Scenario::load("default")?, settings).await?;
     let observer = Observer::start(hub.reader.clone(), hub.clock.clone(), Scope::Everything, 300);
     let (operator, theme) =
-        (Some(Operator { cluster: hub, user: "you".to_owned() }), Theme { colour: true, ..Theme::default() });
+        (Some(Operator::new(hub, "you".to_owned(), members)), Theme { colour: true, ..Theme::default() });
     let mut app = App::new(Dashboard {
         operator,
         panels,

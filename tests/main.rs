@@ -13,6 +13,7 @@ mod incremental;
 mod karmada;
 mod kruise;
 mod manual;
+mod promote;
 mod reconciler;
 mod screens;
 mod stock;

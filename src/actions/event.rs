@@ -5,26 +5,29 @@ use serde_json::json;
 use super::propose::new_id;
 use crate::{
     api::{
-        Key, Kind, Write,
+        ACTION_LABEL, Key, Kind, Write,
         event::{self, EventType},
         text,
     },
     cluster::Cluster,
     rollout::{Action, Proposal},
 };
+
 /// Returns a remark if the Event could not be written.
 pub async fn leave(cluster: &Cluster, user: &str, action: &Action, proposal: &Proposal) -> Option<String> {
     let (subject, now) = (&proposal.subject, cluster.clock.now());
     let (reason, why) = match action {
-        Action::Pause { reason } => ("Paused", reason.as_str()),
+        Action::Pause(note) => ("Paused", note.reason.as_str()),
         Action::Step(_) => ("Stepped", ""),
         Action::Resume => ("Resumed", ""),
         Action::Approve => ("Approved", ""),
         Action::Undo { .. } => ("Undone", ""),
+        Action::Start { .. } => ("Started", ""),
     };
     let message = format!("{}, by {}{}{why}", proposal.summary, user, if why.is_empty() { "" } else { ": " });
     let about = json!({ "apiVersion": subject.kind.api_version(), "kind": subject.kind.name(), "namespace": subject.key.namespace, "name": subject.key.name, "uid": subject.uid });
-    let event = event::body(about, "rollscope", EventType::Normal, reason, &text::shorten(&message, 250), now);
+    let mut event = event::body(about, "rollscope", EventType::Normal, reason, &text::shorten(&message, 250), now);
+    event["metadata"] = json!({"labels": {ACTION_LABEL: action.verb()}});
     let namespace = if subject.key.is_namespaced() { &subject.key.namespace } else { "default" };
     let key = Key::new(namespace, format!("{:.200}.{}", subject.key.name, new_id()));
     let failure = cluster.writer.write(&Write::create(Kind::Event, key, event, "leave a record")).await.err()?;

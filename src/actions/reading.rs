@@ -1,7 +1,7 @@
 //! What every action reads first.
 
 use crate::{
-    api::{Problem, RolloutRef, Time},
+    api::{Change, Problem, Query, RolloutRef, Time},
     cluster::{Freshness, Reader},
     observe,
     state::{Scope, State},
@@ -22,4 +22,11 @@ pub async fn read(
     let more = systems::of(rollout).action_needs(&state, rollout);
     observe::load_into(&mut state, reader, &more, freshness, now).await;
     Ok(state)
+}
+
+pub async fn read_evidence(state: &mut State, reader: &dyn Reader, queries: Vec<Query>, now: Time) {
+    for query in queries {
+        let list = reader.list(&query, Freshness::Consistent).await;
+        state.evidence.entry(query).or_default().apply(list.map_or_else(Change::Interrupted, Change::Listed), now);
+    }
 }

@@ -1,17 +1,22 @@
 //! Sends a pause, step, resume or approval: reads afresh, plans, writes under guards.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use super::{
-    event, ownership, preview,
-    propose::{new_id, plan},
+    event,
+    mandate::Mandate,
+    ownership,
+    propose::{Planner, new_id},
     reading::read,
     undo,
 };
 use crate::{
-    api::{Failure, Name, Problem, RolloutRef, Time, Write, command, next_step, pause::CLAIM_SECONDS, text, time},
-    cluster::{Cluster, Freshness, Sequence},
-    rollout::{Action, Proposal, Request, StepSize, WakeUp},
+    api::{
+        Failure, Name, PROMOTION_MANAGER, Problem, RolloutRef, Time, Write, command, next_step, pause::CLAIM_SECONDS,
+        text, time,
+    },
+    cluster::{Cluster, Freshness, Members, Sequence},
+    rollout::{Action, Proposal, StepSize, WakeUp},
     state::State,
     systems,
 };
@@ -26,6 +31,8 @@ const WAKE_UP_SECONDS: i64 = 3;
 pub struct Operator {
     pub cluster: Cluster,
     pub user: String,
+    pub members: Arc<dyn Members>,
+    pub mandate: Mandate,
 }
 
 #[derive(Debug)]
@@ -44,6 +51,37 @@ struct Halt {
 }
 
 impl Operator {
+    pub fn new(cluster: Cluster, user: String, members: Arc<dyn Members>) -> Self {
+        Self { cluster, user, members, mandate: Mandate::Person }
+    }
+
+    pub fn under(&self, mandate: Mandate) -> Self {
+        Self { mandate, ..self.clone() }
+    }
+
+    pub fn planner(&self) -> Planner {
+        let Self { cluster: Cluster { reader, clock, .. }, user, members, mandate } = self.clone();
+        Planner { reader, members, clock, user, mandate }
+    }
+
+    /// Sends a pause that was planned a while ago, with no new read. Its guards stand in for one.
+    pub async fn carry_out_planned(
+        &self,
+        rollout: &RolloutRef,
+        action: Action,
+        proposal: Proposal,
+    ) -> Result<Outcome, Problem> {
+        let mut remarks = Vec::new();
+        match self.write_all(&proposal, &proposal.writes, self.cluster.clock.now(), &mut remarks).await {
+            Ok(()) => {
+                remarks.extend(event::leave(&self.cluster, &self.user, &action, &proposal).await);
+                Ok(Outcome::Done { proposal, remarks })
+            }
+            Err(Halt { failure: Failure::Conflict, .. }) => self.carry_out(rollout, action, None).await,
+            Err(halt) => Err(refused(&proposal.writes[halt.position], &halt.failure)),
+        }
+    }
+
     async fn read(&self, rollout: &RolloutRef, freshness: Freshness) -> Result<State, Problem> {
         read(&*self.cluster.reader, rollout, freshness, self.cluster.clock.now()).await
     }
@@ -55,14 +93,21 @@ impl Operator {
         id: &Name,
         freshness: Freshness,
     ) -> Result<(Proposal, Time), Problem> {
-        let clock = &self.cluster.clock;
+        let (clock, mut planner) = (&self.cluster.clock, self.planner());
+        // The first writes of an undo can have changed the revision by the time that it plans again.
+        if let (Mandate::Promotion(promoter), Action::Undo { to: Some(_), .. }) = (&mut planner.mandate, action) {
+            promoter.revision = None;
+        }
         let deadline = time::after(clock.now(), SNAPSHOT_SECONDS);
         loop {
-            let request = Request { action: action.clone(), by: self.user.clone(), id: id.clone(), now: clock.now() };
-            let proposal = plan(&*self.cluster.reader, rollout, &request, freshness).await?;
+            let request = planner.request(action, id.clone());
+            let proposal = planner.plan(rollout, &request, freshness).await?;
             match &proposal.waits_for {
                 None => return Ok((proposal, request.now)),
-                Some(_) if request.now < deadline => clock.sleep(Duration::from_secs(1)).await,
+                // A promotion must go on renewing its claim, and does its own waiting.
+                Some(_) if request.now < deadline && !matches!(self.mandate, Mandate::Promotion(_)) => {
+                    clock.sleep(Duration::from_secs(1)).await
+                }
                 Some(what) => {
                     return Err(Problem::new(
                         format!("nothing was written, as after {SNAPSHOT_SECONDS}s {what}"),
@@ -78,7 +123,7 @@ impl Operator {
 
     /// What the action would do. Nothing is written.
     pub async fn preview(&self, rollout: &RolloutRef, action: &Action) -> Result<Proposal, Problem> {
-        preview(&*self.cluster.reader, &self.cluster.clock, &self.user, rollout, action).await
+        self.planner().preview(rollout, action).await
     }
 
     pub async fn carry_out(
@@ -98,7 +143,7 @@ impl Operator {
         };
         for attempt in 0..ATTEMPTS {
             // A pause must be quick. The others move targets on the strength of what they read.
-            let freshness = if attempt > 0 || !matches!(action, Action::Pause { .. }) {
+            let freshness = if attempt > 0 || !matches!(action, Action::Pause(_)) {
                 Freshness::Consistent
             } else {
                 Freshness::Cached
@@ -128,7 +173,9 @@ impl Operator {
                 if !moved.is_empty() {
                     remarks.push(format!("{} had been moved before a conflict.", text::some_of(&moved, 8)));
                 }
-                if !proposal.writes.is_empty() {
+                let is_only_record = matches!(self.mandate, Mandate::Promotion(_))
+                    && proposal.writes.iter().all(|write| write.manager == PROMOTION_MANAGER);
+                if !proposal.writes.is_empty() && !is_only_record {
                     remarks.extend(event::leave(&self.cluster, &self.user, &action, &proposal).await);
                 }
                 if let Some(own) = proposal.own_write().filter(|_| proposal.gives_up_fields)
@@ -138,7 +185,10 @@ impl Operator {
                         "rollscope still owns the fields, so a server-side apply may conflict: {failure}"
                     ));
                 }
-                if proposal.undoes_to.is_some() && !proposal.writes.is_empty() {
+                if proposal.undoes_to.is_some()
+                    && !proposal.writes.is_empty()
+                    && !matches!(self.mandate, Mandate::Promotion(_))
+                {
                     remarks.extend(undo::settle(&self.cluster, rollout).await);
                 }
                 if !proposal.wake_up.is_empty() {

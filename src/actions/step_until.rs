@@ -4,11 +4,11 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use super::{Operator, Outcome};
+use super::{Operator, Outcome, waves};
 use crate::{
     api::{LabelSelector, Name, Problem, RolloutRef, command, next_step, text},
     observe::{Health, Observer},
-    rollout::{Action, Code, Phase, Proposal, Report, Request, StepSize, Target, TargetState},
+    rollout::{Action, Code, Phase, Report, StepSize, Target, TargetState},
     state::Scope,
     systems,
 };
@@ -126,36 +126,6 @@ impl StepUntil {
             .collect())
     }
 
-    /// The most of `waiting` that the saved budget lets go now.
-    fn next_wave(&self, observer: &Observer, waiting: &[Name]) -> Result<Proposal, Problem> {
-        let propose = |size| {
-            let request = Request {
-                action: Action::Step(size),
-                by: String::new(),
-                id: Name::default(),
-                now: observer.clock.now(),
-            };
-            systems::of(&self.rollout).propose(observer.state(), &self.rollout, &request)
-        };
-        let usual = match propose(StepSize::Wave)? {
-            waiting if waiting.waits_for.is_some() => return Ok(waiting),
-            usual => usual.moves,
-        };
-        let mut order: Vec<_> = usual
-            .iter()
-            .filter(|name| waiting.contains(name))
-            .chain(waiting.iter().filter(|name| !usual.contains(name)))
-            .cloned()
-            .collect();
-        order.truncate(usual.len().max(1));
-        loop {
-            match propose(StepSize::Only(order.clone())) {
-                Err(_) if order.len() > 1 => drop(order.pop()),
-                answer => return answer,
-            }
-        }
-    }
-
     pub async fn run(&self, operator: &Operator, mut progress: impl FnMut(String)) -> Result<Stop, Problem> {
         let (cluster, rollout, system) = (&operator.cluster, &self.rollout, systems::of(&self.rollout));
         let mut observer = Observer::start(
@@ -185,7 +155,7 @@ impl StepUntil {
             if waiting.iter().any(|name| sent.contains(name)) {
                 continue;
             }
-            if let Some(busy) = self.busy(&report) {
+            if let Some(busy) = waves::busy(&report) {
                 if std::mem::replace(&mut awaited, busy) != awaited && sent.is_empty() {
                     progress(format!("Waiting for {awaited}"));
                 }
@@ -199,7 +169,7 @@ impl StepUntil {
                     if held.is_empty() { "none" } else { &held }
                 )));
             }
-            let wave = match self.next_wave(&observer, &waiting) {
+            let wave = match waves::next(observer.moment(), rollout, &waiting) {
                 Ok(wave) => wave,
                 Err(problem) => return Ok(Stop::Interrupted(problem.cause)),
             };
@@ -213,15 +183,5 @@ impl StepUntil {
                 progress(format!("{}; waiting for that to be ready", proposal.summary));
             }
         }
-    }
-
-    fn busy(&self, report: &Report) -> Option<String> {
-        let moving = report
-            .targets()
-            .filter(|target| matches!(target.state, TargetState::InFlight | TargetState::Waiting { .. }));
-        let owed = systems::of(&self.rollout).is_between_targets(&report.summary);
-        Some(text::some_of(moving.map(|target| &target.name), 4))
-            .filter(|names| !names.is_empty())
-            .or(owed.then(|| "the controller".to_owned()))
     }
 }

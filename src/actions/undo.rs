@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use super::reading::{STUCK_AFTER, read};
+use super::reading::{STUCK_AFTER, read, read_evidence};
 use crate::{
-    api::{Change, Failure, Problem, RolloutRef, Time, Write, command, next_step, time},
-    cluster::{Cluster, Freshness, Reader},
+    api::{Failure, Problem, RolloutRef, Time, Write, command, next_step, time},
+    cluster::{Cluster, Freshness, Members, Reader},
     observe,
     rollout::{
         Moment, Proposal, Request,
-        history::{History, Undoing},
+        history::{History, MemberHistory, Undoing},
         problem,
     },
     state::{Gap, Scope, State},
@@ -19,40 +19,82 @@ use crate::{
 /// How long to wait for the hub to take the old content in. The stock hub snapshots within 30 s by default.
 const SETTLE_SECONDS: i64 = 60;
 
-async fn history_in(state: &State, reader: &dyn Reader, rollout: &RolloutRef, now: Time) -> Result<History, Problem> {
-    let (system, moment) = (systems::of(rollout), Moment { state, now, stuck_after: STUCK_AFTER });
-    let query = system.history_needs(rollout)?;
-    let records = reader
-        .list(&query, Freshness::Consistent)
-        .await
-        .map_err(|failure| problem(&Gap::Unavailable(query.kind, failure)))?;
+/// How many members are tried for a history that only they keep.
+pub const MAX_ASKED: usize = 5;
+
+/// The revisions that the hub itself keeps.
+pub async fn hub_history(moment: Moment<'_>, reader: &dyn Reader, rollout: &RolloutRef) -> Result<History, Problem> {
+    let (system, mut records) = (systems::of(rollout), Vec::new());
+    if let Some(query) = system.history_needs(moment.state, rollout) {
+        records = reader
+            .list(&query, Freshness::Consistent)
+            .await
+            .map_err(|failure| problem(&Gap::Unavailable(query.kind, failure)))?;
+    }
     Ok(History::new(&system.report(moment, rollout), system.kept_revisions(moment, rollout, &records)))
 }
 
-pub async fn history(reader: &dyn Reader, rollout: &RolloutRef, now: Time) -> Result<History, Problem> {
-    history_in(&read(reader, rollout, Freshness::Cached, now).await?, reader, rollout, now).await
+async fn history_in(
+    moment: Moment<'_>,
+    reader: &dyn Reader,
+    members: &dyn Members,
+    rollout: &RolloutRef,
+) -> Result<History, Problem> {
+    let system = systems::of(rollout);
+    let Some(MemberHistory { clusters, query }) = system.member_history(moment, rollout)? else {
+        return hub_history(moment, reader, rollout).await;
+    };
+    let (report, mut refusals) = (system.report(moment, rollout), Vec::new());
+    for cluster in clusters.into_iter().take(MAX_ASKED) {
+        let records = match members.reach(&cluster).await {
+            Ok(member) => member.list(&query, Freshness::Consistent).await.map_err(|failure| failure.to_string()),
+            Err(problem) => Err(problem.cause),
+        };
+        let history = records.map(|records| History::new(&report, system.member_revisions(moment, rollout, &records)));
+        match history {
+            Ok(history) if history.current().is_ok() => return Ok(History { member: Some(cluster), ..history }),
+            Ok(_) => refusals.push(format!("{cluster}: it has no {} of the workload", query.kind)),
+            Err(why) => refusals.push(format!("{cluster}: {why}")),
+        }
+    }
+    Err(Problem::new(
+        format!("only members keep the revisions of {rollout}, and no member can be read ({})", refusals.join("; ")),
+        format!(
+            "name a member's context with --member CLUSTER=CONTEXT, with the right to list {} there",
+            query.kind.qualified()
+        ),
+    ))
+}
+
+pub async fn history(
+    reader: &dyn Reader,
+    members: &dyn Members,
+    rollout: &RolloutRef,
+    now: Time,
+) -> Result<History, Problem> {
+    let state = read(reader, rollout, Freshness::Cached, now).await?;
+    history_in(Moment { state: &state, now, stuck_after: STUCK_AFTER }, reader, members, rollout).await
 }
 
 pub async fn plan(
+    state: &mut State,
     reader: &dyn Reader,
+    members: &dyn Members,
     rollout: &RolloutRef,
     request: &Request,
-    to: Option<u64>,
-    prune: bool,
+    (to, prune): (Option<u64>, bool),
 ) -> Result<Proposal, Problem> {
     let (system, now) = (systems::of(rollout), request.now);
-    let mut state = read(reader, rollout, Freshness::Consistent, now).await?;
-    let history = history_in(&state, reader, rollout, now).await?;
+    let history = history_in(Moment { state, now, stuck_after: STUCK_AFTER }, reader, members, rollout).await?;
     let undoing = Undoing {
         from: history.current()?,
         to: to.map_or_else(|| history.undo_target(), |to| history.numbered(to))?,
         prune,
     };
-    for query in system.undo_needs(rollout, &undoing) {
-        let list = reader.list(&query, Freshness::Consistent).await;
-        state.evidence.entry(query).or_default().apply(list.map_or_else(Change::Interrupted, Change::Listed), now);
-    }
-    let mut proposal = system.undo(&state, rollout, &undoing, request)?;
+    let needs = system.undo_needs(state, rollout, &undoing);
+    read_evidence(state, reader, needs, now).await;
+    let mut proposal = system.undo(state, rollout, &undoing, request)?;
+    proposal.notes.extend(history.member.iter().map(|member| format!("The revisions are those of {member}.")));
     if proposal.writes.is_empty() {
         proposal.summary = format!("{rollout} already has the content of revision {}", undoing.to.revision);
     }
@@ -71,9 +113,9 @@ pub async fn rehearse(cluster: &Cluster, writes: &[Write]) -> Result<(), Problem
             Failure::Forbidden(_) => {
                 let can_i = command!("kubectl auth can-i {} {}", write.verb(), write.kind.qualified())
                     .in_namespace(&write.key.namespace);
-                next_step!["an undo needs rights on your own objects; check with ", can_i]
+                next_step!["the published roles do not cover your own objects; check with ", can_i]
             }
-            _ => "put that object back by hand, and undo again".into(),
+            _ => "change that object by hand, and try again".into(),
         };
         return Err(Problem::new(
             format!("nothing was written, as the server would refuse to {}: {failure}", write.title()),
@@ -91,10 +133,9 @@ pub async fn settle(cluster: &Cluster, rollout: &RolloutRef) -> Option<String> {
         let now = clock.now();
         let mut state = observe::load(reader, &scope, Freshness::Consistent, now).await;
         observe::gather(&mut state, reader, &scope, Freshness::Consistent, now, STUCK_AFTER).await;
-        let behind = systems::of(rollout)
-            .report(Moment { state: &state, now, stuck_after: STUCK_AFTER }, rollout)
-            .summary
-            .unobserved?;
+        let summary =
+            systems::of(rollout).report(Moment { state: &state, now, stuck_after: STUCK_AFTER }, rollout).summary;
+        let behind = summary.unobserved.filter(|_| systems::of(rollout).keeps_revisions())?;
         if now >= deadline {
             return Some(format!("After {SETTLE_SECONDS}s the controller is still behind: {behind}."));
         }

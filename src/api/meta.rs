@@ -172,6 +172,9 @@ impl Meta {
     }
 }
 
+/// The field manager of a write that only records a promotion's progress, which is no edit of the object.
+pub const PROMOTION_MANAGER: &str = "rollscope-promotion";
+
 /// All that is kept of `managedFields`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(from = "Option<Vec<ManagedFields>>")]
@@ -196,7 +199,8 @@ struct ManagedFields {
 impl From<Option<Vec<ManagedFields>>> for Managers {
     fn from(entries: Option<Vec<ManagedFields>>) -> Self {
         let last = |subresource| {
-            entries.iter().flatten().filter(|entry| entry.subresource == subresource).max_by_key(|entry| entry.time)
+            let entries = entries.iter().flatten().filter(|entry| entry.manager != PROMOTION_MANAGER);
+            entries.filter(|entry| entry.subresource == subresource).max_by_key(|entry| entry.time)
         };
         Self {
             edited: last("").and_then(|entry| entry.time),

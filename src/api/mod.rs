@@ -16,6 +16,7 @@ mod name;
 mod next_step;
 pub mod pause;
 mod problem;
+pub mod promotion;
 mod quantity;
 mod query;
 mod record;
@@ -32,18 +33,18 @@ pub use discovery::{Discovery, Served};
 pub use fingerprint::Fingerprint;
 pub use identity::Identity;
 pub use kind::{Kind, OWN_GROUP, ResourceType, join_api_version, split_api_version};
-pub use meta::{Key, Labels, Meta};
+pub use meta::{Key, Labels, Meta, PROMOTION_MANAGER};
 pub use name::Name;
 pub use next_step::{Command, NextStep, Piece};
 pub(crate) use next_step::{command, next_step};
 pub use problem::Problem;
 pub use quantity::WrittenQuantity;
-pub use query::{Change, Failure, Provenance, Query};
+pub use query::{ACTION_LABEL, Change, Failure, LogQuery, Provenance, Query};
 pub use record::{Detail, Modelled, Plain, Record, Unreadable, salvage_meta};
 pub use reference::{RolloutKind, RolloutRef, RolloutSearch};
 pub use selector::{IntOrPercent, LabelSelector};
 pub use time::Time;
-pub use write::{Cascade, Guard, Operation, Write};
+pub use write::{Cascade, Guard, Operation, Write, merge_patch};
 
 /// Reads JSON `null` as the type's default, which is how Go writes an empty list.
 pub fn null_as_default<'de, D, T>(deserializer: D) -> Result<T, D::Error>

@@ -1,5 +1,7 @@
 //! The annotation that records a pause on the paused object. `docs/pausing.md` gives its format.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -23,6 +25,9 @@ pub struct Pause {
     pub at: Time,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub reason: String,
+    /// Names pauses that were made together, so that they can be lifted together.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub tag: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub claims: Vec<Claim>,
     /// The targets that were outdated when it was paused, up to [`MAX_HELD`]. With `stepped`, this
@@ -35,6 +40,30 @@ pub struct Pause {
     /// Keys that a later release added, kept when this one rewrites the annotation.
     #[serde(flatten)]
     rest: Map<String, Value>,
+}
+
+/// What a person says of their pause. Either part may be empty.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct PauseNote {
+    pub reason: String,
+    pub tag: String,
+}
+
+/// Who made a pause, when and why.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Signature {
+    pub by: String,
+    pub at: Time,
+    pub reason: String,
+    pub tag: String,
+}
+
+/// `by dana [INC-1]: bad canary`.
+impl fmt::Display for Signature {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let tag = if self.tag.is_empty() { String::new() } else { format!(" [{}]", self.tag) };
+        write!(f, "by {}{tag}{}{}", self.by, if self.reason.is_empty() { "" } else { ": " }, self.reason)
+    }
 }
 
 /// A step's notice that it is about to write a target.
@@ -63,13 +92,14 @@ impl Claim {
 }
 
 impl Pause {
-    pub fn new(restore: Value, by: &str, reason: &str, now: Time) -> Self {
+    pub fn new(restore: Value, by: &str, note: &PauseNote, now: Time) -> Self {
         Self {
             version: VERSION,
             restore,
             by: by.to_owned(),
             at: time::whole(now),
-            reason: reason.to_owned(),
+            reason: note.reason.clone(),
+            tag: note.tag.clone(),
             claims: Vec::new(),
             held: Vec::new(),
             stepped: Vec::new(),
@@ -99,9 +129,15 @@ impl Pause {
         json!({ "annotations": { ANNOTATION: pause.and_then(|pause| serde_json::to_string(pause).ok()) } })
     }
 
-    /// `by dana: bad canary`.
-    pub fn attribution(&self) -> String {
-        if self.reason.is_empty() { format!("by {}", self.by) } else { format!("by {}: {}", self.by, self.reason) }
+    pub fn signature(&self) -> Signature {
+        Signature { by: self.by.clone(), at: self.at, reason: self.reason.clone(), tag: self.tag.clone() }
+    }
+
+    /// For a pause that is made again after a step. A tag never goes onto another pause, or it would lift that too.
+    pub fn renew(&mut self, by: &str, note: &PauseNote) {
+        if !note.reason.is_empty() && note.tag.is_empty() {
+            (self.by, self.reason, self.tag) = (by.to_owned(), note.reason.clone(), String::new());
+        }
     }
 }
 

@@ -2,6 +2,9 @@
 
 use super::{Detail, Key, Kind, Meta, Name, Record};
 
+/// On the Event of an action, with its verb. A recording keeps these Events, to say who did what.
+pub const ACTION_LABEL: &str = "rollscope/action";
+
 /// A set of objects of one kind.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Query {
@@ -30,6 +33,11 @@ impl Query {
             about: Some(key.name.clone()),
             ..Self::all(Kind::Event).within(if key.is_namespaced() { &key.namespace } else { "default" }).full()
         }
+    }
+
+    /// The Events that rollscope's actions leave.
+    pub fn actions() -> Self {
+        Self::all(Kind::Event).with_label(ACTION_LABEL).full()
     }
 
     /// An empty namespace, or a kind that has none, leaves the query as it is.
@@ -72,6 +80,17 @@ impl Query {
                 labels.get(key).is_some_and(|value| wanted.as_ref().is_none_or(|wanted| wanted == value))
             })
     }
+}
+
+/// The end of one container's log.
+#[derive(Debug, Clone, PartialEq)]
+pub struct LogQuery {
+    pub pod: Key,
+    pub container: Name,
+    /// Of the run before the present one, which is the one that crashed.
+    pub previous: bool,
+    pub follow: bool,
+    pub lines: usize,
 }
 
 /// One event of a subscription. A list always arrives whole, so no one sees half of it.

@@ -1,5 +1,7 @@
 //! Instants, and how they are written for servers and for people.
 
+use std::time::Duration;
+
 use chrono::{DateTime, SecondsFormat, SubsecRound, TimeDelta, Utc};
 
 pub type Time = DateTime<Utc>;
@@ -15,6 +17,14 @@ pub fn stamp(time: Time) -> String {
 
 pub fn parse(text: &str) -> Option<Time> {
     text.parse().ok()
+}
+
+/// As a flag takes it.
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    const YEAR: Duration = Duration::from_secs(365 * 86_400);
+    humantime::parse_duration(text)
+        .map(|length| length.min(YEAR))
+        .map_err(|_| "write it like 90s, 10m or 1h30m".to_owned())
 }
 
 /// Adds seconds that came from a cluster, where any size is possible.

@@ -1,7 +1,7 @@
 //! A write as data. Each one is guarded, and none replaces an object, so unmodelled fields survive.
 
 use serde::{Serialize, ser::SerializeMap};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::{Key, Kind, Meta, Name, Record, go_json::list_or_null, karmada, kubefleet, secrets};
 
@@ -164,6 +164,17 @@ impl Write {
     pub fn baseline(record: &Record) -> Value {
         record.body().unwrap_or_else(|| outline(record))
     }
+}
+
+/// The merge patch that turns `old` into `new`. A null in `new` stands for an absent field.
+pub fn merge_patch(old: &Value, new: &Value) -> Option<Value> {
+    let (Value::Object(old), Value::Object(new)) = (old, new) else { return (old != new).then(|| new.clone()) };
+    let dropped = old.keys().filter(|key| !new.contains_key(*key)).map(|key| (key.clone(), Value::Null));
+    let changed = new
+        .iter()
+        .filter_map(|(key, value)| Some((key.clone(), merge_patch(old.get(key).unwrap_or(&Value::Null), value)?)));
+    let patch: Map<_, _> = dropped.chain(changed).collect();
+    (!patch.is_empty()).then_some(patch.into())
 }
 
 fn outline(record: &Record) -> Value {

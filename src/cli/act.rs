@@ -1,13 +1,22 @@
-//! `rollscope pause`, `step`, `resume`, `approve` and `undo`.
+//! The actions on one rollout: `pause`, `step`, `resume`, `approve`, `start` and `undo`.
 
-use std::io::{IsTerminal, stdin};
+use std::{
+    io::{IsTerminal, stdin},
+    time::Duration,
+};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{globals::Globals, output, output::Format, status::Status, wait};
+use super::{
+    globals::Globals,
+    output,
+    output::Format,
+    status::Status,
+    values::{MemberContexts, duration},
+    wait,
+};
 use crate::{
-    actions,
-    actions::{Operator, Outcome, StepUntil, Stop},
+    actions::{Mandate, Outcome, StepUntil, Stop},
     api::{LabelSelector, Name, Problem, RolloutRef, Time, command, next_step, text},
     cluster::{Freshness, Reader},
     observe,
@@ -37,12 +46,15 @@ pub struct Args {
 }
 
 #[derive(clap::Args)]
-pub struct Pause {
+pub struct Start {
     #[command(flatten)]
     common: Common,
-    /// Kept with the pause, for whoever finds it
-    #[arg(long, value_name = "TEXT")]
-    reason: Option<String>,
+    /// The staged update strategy that gives the run its stages
+    #[arg(long, value_name = "NAME")]
+    strategy: String,
+    /// The resource snapshot to ship [default: what is on the hub now]
+    #[arg(long, value_name = "N")]
+    revision: Option<u64>,
 }
 
 #[derive(clap::Args)]
@@ -58,6 +70,12 @@ pub struct Step {
     /// Go wave by wave through every target that does not match, and stop early at a failure or new drift
     #[arg(long, group = "reach", value_name = "SELECTOR")]
     until: Option<LabelSelector>,
+    /// Then wait until what was stepped is ready: exits 0, or 3 stuck, 4 timed out, 5 unknown
+    #[arg(long, conflicts_with = "dry_run")]
+    wait: bool,
+    /// With --wait, give up after this long
+    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration, requires = "wait")]
+    timeout: Duration,
 }
 
 #[derive(clap::Args)]
@@ -73,6 +91,8 @@ pub struct Undo {
     /// Then wait as `rollscope wait` does, and exit as it would
     #[arg(long, conflicts_with = "dry_run")]
     wait: bool,
+    #[command(flatten)]
+    pub members: MemberContexts,
 }
 
 pub async fn undo(globals: &Globals, args: Undo) -> Result<Status, Problem> {
@@ -85,36 +105,43 @@ pub async fn undo(globals: &Globals, args: Undo) -> Result<Status, Problem> {
     }
 }
 
-pub async fn pause(globals: &Globals, args: Pause) -> Result<(), Problem> {
-    run(globals, Args { common: args.common, force: false }, Action::Pause { reason: args.reason.unwrap_or_default() })
-        .await
+pub async fn start(globals: &Globals, args: Start) -> Result<(), Problem> {
+    let action = Action::Start { strategy: args.strategy.into(), revision: args.revision };
+    run(globals, Args { common: args.common, force: false }, action).await.map(drop)
 }
 
-pub async fn step(globals: &Globals, args: Step) -> Result<(), Problem> {
+pub async fn step(globals: &Globals, args: Step) -> Result<Status, Problem> {
     let size = match (args.until, args.cluster) {
-        (Some(selector), _) => return step_until(globals, args.common.common, selector).await,
+        (Some(selector), _) => return step_until(globals, args.common.common, selector).await.map(|()| Status::Done),
         (_, Some(cluster)) => StepSize::Only(vec![Name::from(cluster)]),
         _ if args.wave => StepSize::Wave,
         _ => StepSize::One,
     };
-    run(globals, args.common, Action::Step(size)).await
+    let (rollout, moves) = run(globals, args.common, Action::Step(size)).await?;
+    if args.wait { wait::stepped::run(globals, &rollout, moves, args.timeout).await } else { Ok(Status::Done) }
 }
 
-async fn operator(globals: &Globals) -> Result<(Operator, String), Problem> {
-    let live = globals.connect(&globals.access()).await?;
-    let cluster = globals.writing(&live, globals.watching(&live).await?.reader)?;
-    Ok((Operator { cluster, user: live.user().await }, live.context().to_owned()))
+impl Args {
+    pub fn new(rollout: String, dry_run: bool, force: bool) -> Self {
+        Self { common: Common { rollout, dry_run }, force }
+    }
 }
 
-pub async fn run(globals: &Globals, Args { common: args, force }: Args, action: Action) -> Result<(), Problem> {
+/// Returns the rollout, and the targets that were moved.
+pub async fn run(
+    globals: &Globals,
+    Args { common: args, force }: Args,
+    action: Action,
+) -> Result<(RolloutRef, Vec<Name>), Problem> {
     if args.dry_run {
         let source = globals.source().await?;
         let rollout = globals.find(&*source.reader, &args.rollout, source.clock.now()).await?;
-        let proposal = actions::preview(&*source.reader, &source.clock, "(you)", &rollout, &action).await?;
+        let proposal = source.planner(Mandate::Person).preview(&rollout, &action).await?;
         let versions = versions(&*source.reader, &rollout, &proposal, source.clock.now()).await;
-        return print(globals, &rollout, (&proposal, &versions), &source.name, None, source.clock.now());
+        print(globals, &rollout, (&proposal, &versions), &source.name, None, source.clock.now())?;
+        return Ok((rollout, Vec::new()));
     }
-    let (operator, context) = operator(globals).await?;
+    let (operator, source) = globals.operator().await?;
     let clock = &operator.cluster.clock;
     let rollout = globals.find(&*operator.cluster.reader, &args.rollout, clock.now()).await?;
     let outcome = match operator.carry_out(&rollout, action.clone(), None).await? {
@@ -127,7 +154,8 @@ pub async fn run(globals: &Globals, Args { common: args, force }: Args, action: 
     match outcome {
         Outcome::Done { proposal, remarks } => {
             let versions = versions(&*operator.cluster.reader, &rollout, &proposal, clock.now()).await;
-            print(globals, &rollout, (&proposal, &versions), &context, Some(&remarks), clock.now())
+            print(globals, &rollout, (&proposal, &versions), &source.name, Some(&remarks), clock.now())?;
+            Ok((rollout, proposal.moves))
         }
         Outcome::Changed(_) => Err(Problem::new(format!("{rollout} changed, so nothing was written"), "run it again")),
     }
@@ -156,7 +184,12 @@ async fn versions(reader: &dyn Reader, rollout: &RolloutRef, proposal: &Proposal
     observe::versions(reader, Moment { state: &state, now, stuck_after: 0 }, rollout).await
 }
 
-/// `remarks` is `None` for a dry run.
+/// Here and below, `remarks` is `None` for a dry run.
+pub fn item(rollout: &RolloutRef, proposal: &Proposal, remarks: Option<&[String]>) -> Value {
+    let writes: Vec<_> = proposal.fences.iter().chain(&proposal.writes).chain(&proposal.wake_up).collect();
+    json!({ "ref": rollout, "summary": proposal.summary, "dryRun": remarks.is_none(), "moves": proposal.moves, "writes": writes, "notes": ([&proposal.notes[..], &proposal.leaks].concat()), "remarks": remarks.unwrap_or_default() })
+}
+
 fn print(
     globals: &Globals,
     rollout: &RolloutRef,
@@ -166,8 +199,7 @@ fn print(
     now: Time,
 ) -> Result<(), Problem> {
     if globals.format() != Format::Table {
-        let writes: Vec<_> = proposal.fences.iter().chain(&proposal.writes).chain(&proposal.wake_up).collect();
-        let item = json!({ "ref": rollout, "summary": proposal.summary, "dryRun": remarks.is_none(), "moves": proposal.moves, "writes": writes, "notes": ([&proposal.notes[..], &proposal.leaks].concat()), "remarks": remarks.unwrap_or_default() });
+        let item = item(rollout, proposal, remarks);
         return output::document(globals.format(), &output::envelope(now, [item]));
     }
     let outcome = match remarks {
@@ -210,7 +242,7 @@ async fn step_until(globals: &Globals, args: Common, selector: LabelSelector) ->
         return conclude(format!("Would step {plan}"));
     }
     output::remark(&format!("Stepping {plan}"));
-    match breakpoint.run(&operator(globals).await?.0, |step| output::remark(&step)).await? {
+    match breakpoint.run(&globals.operator().await?.0, |step| output::remark(&step)).await? {
         Stop::Reached(words) => conclude(format!("Stopped: {words}")),
         Stop::Interrupted(words) => Err(Problem::new(
             format!("stopped early: {words}"),

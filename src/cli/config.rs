@@ -15,6 +15,8 @@ use crate::{api::Problem, ui::Notify};
 pub struct Config {
     /// Contexts that nothing is ever written to. `*` stands for any text.
     read_only_contexts: Vec<String>,
+    /// By cluster: its context in the kubeconfig, where that has another name.
+    pub members: BTreeMap<String, String>,
     pub theme: ThemeConfig,
     pub notify: Notify,
     /// A command's name, and its keys separated by spaces.

@@ -59,6 +59,7 @@ pub async fn prepare(globals: &Globals, source: Source, open: Option<&str>) -> R
         open,
         theme: globals.theme(),
         keymap,
+        members: source.members,
         notify: globals.config.notify,
         ..Dashboard::new(observer, source.name, source.origin)
     })
@@ -95,7 +96,9 @@ async fn connect(globals: &Globals, access: &Access, open: Option<&str>, control
     dashboard.contexts = live.contexts().to_vec();
     if control {
         match globals.writing(&live, reader) {
-            Ok(cluster) => dashboard.operator = Some(Operator { cluster, user: live.user().await }),
+            Ok(cluster) => {
+                dashboard.operator = Some(Operator::new(cluster, live.user().await, dashboard.members.clone()))
+            }
             Err(problem) => dashboard.notice = Some(format!("Watching only: {problem}")),
         }
     }

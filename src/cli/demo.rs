@@ -52,7 +52,7 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
     // The tour speaks of the default scenario's rollouts.
     let tour = args.scenario == "default";
     let scenario = Scenario::load(&args.scenario)?;
-    let Demo { hub, panels, reconciler } = Demo::start(
+    let Demo { hub, panels, reconciler, members, checks } = Demo::start(
         scenario,
         Settings { seed: args.seed, speed: args.speed, opening: time::whole(Clock::wall().now()) },
     )
@@ -61,12 +61,18 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
         next: next_step!["run ", command!("rollscope demo"), " without a pipe or a redirection"],
         ..problem
     })?;
-    let source =
-        Source { reader: hub.reader.clone(), clock: hub.clock.clone(), name: "demo".to_owned(), origin: Origin::Demo };
-    let operator = Some(Operator { cluster: hub, user: "you".to_owned() });
+    let source = Source {
+        reader: hub.reader.clone(),
+        members: members.clone(),
+        clock: hub.clock.clone(),
+        name: "demo".to_owned(),
+        origin: Origin::Demo,
+    };
+    let operator = Some(Operator::new(hub, "you".to_owned(), members));
     ui::run(Dashboard {
         operator,
         panels,
+        checks,
         reconciler: Some(reconciler),
         tour,
         notice: (!tour).then(|| WELCOME.to_owned()),

@@ -2,16 +2,47 @@
 
 use serde_json::{Value, json};
 
-use super::{globals::Globals, output, output::Format};
+use super::{globals::Globals, output, output::Format, values::tag};
 use crate::{
-    api::{Problem, time},
+    actions::many::Selection,
+    api::{LabelSelector, Name, Problem, time},
     rollout::{Next, Summary, wording::look},
 };
 
-pub async fn run(globals: &Globals, only: Option<&str>) -> Result<(), Problem> {
-    let loaded = globals.examine(only).await?;
+#[derive(clap::Args)]
+#[group(id = "listing")]
+pub struct Args {
+    /// Only this rollout
+    #[arg(value_name = "REF")]
+    rollout: Option<String>,
+    /// Only the rollouts with these labels
+    #[arg(short = 'l', long)]
+    selector: Option<LabelSelector>,
+    /// Only the rollouts with a target on this cluster; may be repeated
+    #[arg(long, value_name = "NAME")]
+    cluster: Vec<String>,
+    /// Only the rollouts whose pause has this tag
+    #[arg(long, value_parser = tag)]
+    tag: Option<String>,
+    /// Only the rollouts that this user has paused
+    #[arg(long, value_name = "USER")]
+    paused_by: Option<String>,
+}
+
+pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
+    let loaded = globals.examine(args.rollout.as_deref()).await?;
+    let selection = Selection {
+        labels: args.selector,
+        clusters: args.cluster.into_iter().map(Name::from).collect(),
+        tag: args.tag,
+    };
     let now = loaded.moment().now;
-    let mut summaries: Vec<_> = loaded.rollouts.iter().map(|rollout| loaded.report(rollout).summary).collect();
+    let reports = loaded.rollouts.iter().map(|rollout| loaded.report(rollout));
+    let mut summaries: Vec<_> =
+        reports.filter(|report| selection.covers(&loaded.state, report)).map(|report| report.summary).collect();
+    summaries.retain(|summary| {
+        args.paused_by.as_ref().is_none_or(|user| summary.pause.as_ref().is_some_and(|pause| pause.by == *user))
+    });
     match globals.format() {
         Format::Table if summaries.is_empty() => output::remark("No rollouts found."),
         Format::Table => {
@@ -48,6 +79,7 @@ fn item(summary: &Summary) -> Value {
         "ref": summary.rollout, "phase": summary.phase, "reason": summary.reason, "since": summary.since.map(time::stamp),
         "total": counts.map(|counts| counts.total), "updated": counts.map(|counts| counts.updated),
         "done": counts.map(|counts| counts.done), "drifted": counts.map(|counts| counts.drifted.unwrap_or(0)),
+        "pause": summary.pause, "promotion": summary.promotion,
         "nextAt": match summary.next { Next::At(at) => Some(time::stamp(at)), _ => None },
     })
 }

@@ -12,11 +12,12 @@ use super::{
     values::{duration, moment},
 };
 use crate::{
+    actions::Operator,
     api::{Problem, RolloutRef, RolloutSearch, Time, command, next_step},
     cluster::{
-        Clock, Cluster, Freshness, Reader,
+        Clock, Cluster, Freshness, NoMembers, Reader,
         dump::Dump,
-        live::{Access, Live},
+        live::{Access, Live, LiveMembers},
         recording::{Player, is_recording},
     },
     observe,
@@ -109,7 +110,13 @@ impl Globals {
         let dump = Dump::open(path)?;
         let dump = if self.now.is_some() { dump.dated() } else { dump };
         let now = self.now.or(dump.taken()).unwrap_or_else(|| Clock::wall().now());
-        Ok(Source { reader: Arc::new(dump), clock: Clock::stopped_at(now), name, origin: Origin::Dump })
+        Ok(Source {
+            reader: Arc::new(dump),
+            members: Arc::new(NoMembers),
+            clock: Clock::stopped_at(now),
+            name,
+            origin: Origin::Dump,
+        })
     }
 
     pub async fn connect(&self, access: &Access) -> Result<Live, Problem> {
@@ -127,7 +134,8 @@ impl Globals {
 
     pub async fn watching(&self, live: &Live) -> Result<Source, Problem> {
         let reader = self.estimators.wrap(Arc::new(live.clone()), &self.config, &self.access(), live.context()).await?;
-        Ok(Source { reader, clock: Clock::wall(), name: live.context().to_owned(), origin: Origin::Live })
+        let members = Arc::new(LiveMembers::new(live.clone(), self.access(), self.config.members.clone()));
+        Ok(Source { reader, members, clock: Clock::wall(), name: live.context().to_owned(), origin: Origin::Live })
     }
 
     /// The one way from a connection to a handle that can write.
@@ -141,6 +149,24 @@ impl Globals {
         Ok(Cluster { reader, writer: live.open_writer(), clock: Clock::wall() })
     }
 
+    pub async fn operator(&self) -> Result<(Operator, Source), Problem> {
+        let live = self.connect(&self.access()).await?;
+        let source = self.watching(&live).await?;
+        Ok((
+            Operator::new(self.writing(&live, source.reader.clone())?, live.user().await, source.members.clone()),
+            source,
+        ))
+    }
+
+    /// A dry run has no operator, and works on a file too.
+    pub async fn source_and_operator(&self, writes: bool) -> Result<(Source, Option<Operator>), Problem> {
+        if writes {
+            self.operator().await.map(|(operator, source)| (source, Some(operator)))
+        } else {
+            Ok((self.source().await?, None))
+        }
+    }
+
     pub async fn find(&self, reader: &dyn Reader, typed: &str, now: Time) -> Result<RolloutRef, Problem> {
         observe::find(reader, &RolloutSearch::parse(typed, self.namespace())?, now).await
     }
@@ -152,7 +178,12 @@ impl Globals {
             Some(typed) => Scope::One(self.find(reader, typed, clock.now()).await?),
             None => Scope::within(self.namespace()),
         };
-        let state = observe::load(reader, &scope, Freshness::Cached, clock.now()).await;
+        self.load(source, scope, Freshness::Cached).await
+    }
+
+    pub async fn load(&self, source: Source, scope: Scope, freshness: Freshness) -> Result<Loaded, Problem> {
+        let (reader, clock) = (&*source.reader, &source.clock);
+        let state = observe::load(reader, &scope, freshness, clock.now()).await;
         observe::check_access(&state, &scope.rollout_kinds())?;
         let rollouts = state.rollouts().into_iter().filter(|rollout| scope.covers(rollout)).collect();
         Ok(Loaded { now: clock.now(), stuck_after: self.stuck_after(), source, scope, state, rollouts })

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{globals::Globals, output, output::Format};
+use super::{globals::Globals, output, output::Format, values::MemberContexts};
 use crate::{
     actions,
     api::{Problem, secrets},
@@ -17,15 +17,18 @@ pub struct Args {
     /// Show how this revision differs from the current one
     #[arg(long, value_name = "N")]
     revision: Option<u64>,
+    #[command(flatten)]
+    pub members: MemberContexts,
 }
 
 pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
     let source = globals.source().await?;
     let (reader, now) = (&*source.reader, source.clock.now());
     let rollout = globals.find(reader, &args.rollout, now).await?;
-    let history = actions::history(reader, &rollout, now).await?;
-    let mut item = json!({"ref": rollout, "revisions": history.revisions});
-    let mut page = Page::titled(Line::plain(format!("Revisions of {rollout}, newest first")));
+    let history = actions::history(reader, &*source.members, &rollout, now).await?;
+    let mut item = json!({"ref": rollout, "revisions": history.revisions, "member": history.member});
+    let whose = history.member.as_ref().map(|member| format!(" on {member}")).unwrap_or_default();
+    let mut page = Page::titled(Line::plain(format!("Revisions of {rollout}{whose}, newest first")));
     wording::history::table(&mut page, &history, now);
     if let Some(number) = args.revision {
         let (current, other) = (history.current()?, history.numbered(number)?);

@@ -12,12 +12,16 @@ mod get;
 mod globals;
 mod history;
 mod loaded;
+mod logs;
 mod loops;
 mod man;
+mod many;
 mod output;
 mod plan;
+mod promote;
 mod reconcile;
 mod record;
+mod report;
 mod source;
 mod status;
 mod values;
@@ -67,7 +71,7 @@ enum Command {
     /// Control mode on an embedded fleet, with no cluster
     Demo(demo::Args),
     /// One row for each rollout
-    Get(Selection),
+    Get(get::Args),
     /// Categories, budget, coming waves and the next writes; changes nothing
     Plan(plan::Args),
     /// Causes, and what to do next
@@ -76,18 +80,26 @@ enum Command {
     Drift(Selection),
     /// Wait until a rollout is complete: exits 0, or 3 stuck, 4 timed out, 5 needs a person
     Wait(wait::Args),
-    /// Hold a rollout, remembering its settings
-    Pause(act::Pause),
+    /// Hold one rollout or many, remembering their settings
+    Pause(many::Pause),
     /// Move a paused rollout on, within its saved budget
     Step(act::Step),
-    /// Restore a paused rollout's settings
-    Resume(act::Args),
+    /// Restore the settings of paused rollouts
+    Resume(many::Resume),
     /// Approve the gate that a staged update run waits at
     Approve(act::Args),
     /// The revisions that are kept of a rollout
     History(history::Args),
     /// Go back to an earlier revision
     Undo(act::Undo),
+    /// Roll out wave by wave, baking and checking each: exits 0, or 3 failed, 4 timed out, 5 unknown
+    Promote(promote::Args),
+    /// Start a staged update run for a placement with the External strategy
+    Start(act::Start),
+    /// The log of the container that is failing
+    Logs(logs::Args),
+    /// Write up an incident from a recording, as Markdown
+    Report(report::Args),
     /// Run the member side of a KubeFleet cluster
     Agent(agent::Args),
     /// Print everything that --from needs, with Secret values masked
@@ -150,6 +162,15 @@ fn run_to_end(cli: Cli) -> Result<Status, Problem> {
 
 async fn run(Cli { rollout, command, mut globals }: Cli) -> Result<Status, Problem> {
     globals.config = config::Config::load(globals.config_file.as_deref())?;
+    if let Some(
+        Command::History(history::Args { members, .. })
+        | Command::Undo(act::Undo { members, .. })
+        | Command::Promote(promote::Args { members, .. })
+        | Command::Logs(logs::Args { members, .. }),
+    ) = &command
+    {
+        globals.config.members.extend(members.contexts.clone());
+    }
     let globals = &globals;
     let done = match command {
         None => dashboard::watch(globals, rollout.as_deref()).await,
@@ -158,17 +179,21 @@ async fn run(Cli { rollout, command, mut globals }: Cli) -> Result<Status, Probl
         }
         Some(Command::Control { rollout, .. }) => dashboard::control(globals, rollout.as_deref()).await,
         Some(Command::Demo(args)) => demo::run(globals, args).await,
-        Some(Command::Get(only)) => get::run(globals, only.rollout.as_deref()).await,
+        Some(Command::Get(args)) => get::run(globals, args).await,
         Some(Command::Plan(args)) => plan::run(globals, args).await,
         Some(Command::Why(args)) => why::run(globals, args).await,
         Some(Command::Drift(only)) => drift::run(globals, only.rollout.as_deref()).await,
         Some(Command::Wait(args)) => return wait::run(globals, args).await,
-        Some(Command::Pause(args)) => act::pause(globals, args).await,
-        Some(Command::Step(args)) => act::step(globals, args).await,
-        Some(Command::Resume(args)) => act::run(globals, args, crate::rollout::Action::Resume).await,
-        Some(Command::Approve(args)) => act::run(globals, args, crate::rollout::Action::Approve).await,
+        Some(Command::Pause(args)) => many::pause(globals, args).await,
+        Some(Command::Step(args)) => return act::step(globals, args).await,
+        Some(Command::Resume(args)) => many::resume(globals, args).await,
+        Some(Command::Approve(args)) => act::run(globals, args, crate::rollout::Action::Approve).await.map(drop),
         Some(Command::History(args)) => history::run(globals, args).await,
         Some(Command::Undo(args)) => return act::undo(globals, args).await,
+        Some(Command::Promote(args)) => return promote::run(globals, args).await,
+        Some(Command::Start(args)) => act::start(globals, args).await,
+        Some(Command::Logs(args)) => logs::run(globals, args).await,
+        Some(Command::Report(args)) => report::run(globals, args).await,
         Some(Command::Agent(args)) => agent::run(globals, args).await,
         Some(Command::Dump(only)) => dump::run(globals, only.rollout.as_deref()).await,
         Some(Command::Record(args)) => record::record(globals, args).await,

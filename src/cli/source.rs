@@ -3,17 +3,33 @@
 use std::sync::Arc;
 
 use crate::{
+    actions::{Mandate, Planner},
     api::{Problem, Time, time},
-    cluster::{Clock, Reader, recording::Player},
+    cluster::{Clock, Members, NoMembers, Reader, recording::Player},
     ui::Origin,
 };
 
 /// Somewhere to read from. It has no way to write.
+#[derive(Clone)]
 pub struct Source {
     pub reader: Arc<dyn Reader>,
+    pub members: Arc<dyn Members>,
     pub clock: Clock,
     pub name: String,
     pub origin: Origin,
+}
+
+impl Source {
+    /// For a dry run.
+    pub fn planner(&self, mandate: Mandate) -> Planner {
+        Planner {
+            reader: self.reader.clone(),
+            members: self.members.clone(),
+            clock: self.clock.clone(),
+            user: "(you)".to_owned(),
+            mandate,
+        }
+    }
 }
 
 /// A recording stopped at `now`, or else at the moment that `otherwise` picks.
@@ -32,5 +48,14 @@ pub fn recording(
     }
     player.go_to(player.position_at(now))?;
     let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    Ok((Source { reader: player.clone(), clock: Clock::stopped_at(now), name, origin: Origin::Recording }, player))
+    Ok((
+        Source {
+            reader: player.clone(),
+            members: Arc::new(NoMembers),
+            clock: Clock::stopped_at(now),
+            name,
+            origin: Origin::Recording,
+        },
+        player,
+    ))
 }

@@ -1,6 +1,7 @@
 //! `rollscope wait`.
 
 mod judge;
+pub mod stepped;
 
 use std::time::Duration;
 

@@ -10,7 +10,7 @@ use crate::{
         live::{Access, Live},
     },
     observe,
-    page::Page,
+    page::{Line, Page},
     rollout::{Cause, Code, Phase, Severity, Summary, shared_causes, wording::why},
     systems,
 };
@@ -26,6 +26,9 @@ pub struct Args {
     /// Print the previous revision's manifests instead, for `kubectl apply`, with Secrets left out
     #[arg(long, requires = "rollout", conflicts_with = "member")]
     previous: bool,
+    /// Say instead why this cluster is picked, or is not
+    #[arg(long, value_name = "NAME", requires = "rollout", conflicts_with_all = ["member", "previous"])]
+    cluster: Option<String>,
 }
 
 pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
@@ -33,10 +36,14 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
     if let (true, [only]) = (args.previous, &loaded.rollouts[..]) {
         return previous(globals, &loaded, only).await;
     }
+    if let (Some(cluster), [only]) = (&args.cluster, &loaded.rollouts[..]) {
+        return pick(globals, &loaded, only, &cluster.as_str().into());
+    }
     let now = loaded.moment().now;
     let mut summaries: Vec<_> = loaded.rollouts.iter().map(|rollout| loaded.report(rollout).summary).collect();
     for member in &args.member {
-        let (cluster, context) = member.split_once('=').unwrap_or((member, member));
+        let (cluster, context) =
+            member.split_once('=').unwrap_or((member, globals.config.members.get(member).unwrap_or(member)));
         let context_flag = Some(format!("--member {cluster}=CONTEXT"));
         let live =
             Live::connect(&Access { context: Some(context.to_owned()), context_flag, ..globals.access() }).await?;
@@ -72,6 +79,27 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
         output::document(globals.format(), &document)?;
     }
     loaded.finish(summaries.iter().flat_map(|summary| &summary.causes))
+}
+
+fn pick(globals: &Globals, loaded: &Loaded, rollout: &RolloutRef, cluster: &Name) -> Result<(), Problem> {
+    let report = loaded.report(rollout);
+    let pick = systems::of(rollout)
+        .picks(loaded.moment(), rollout, std::slice::from_ref(cluster))
+        .pop()
+        .filter(|_| report.summary.counts.is_some());
+    let pick = pick.ok_or_else(|| match report.summary.causes.first().filter(|_| rollout.kind.targets_clusters()) {
+        Some(cause) => Problem::new(&cause.title, &cause.next),
+        None => Problem::new(format!("{rollout} runs on one cluster, and picks none"), "leave --cluster out"),
+    })?;
+    let mut summary = report.summary;
+    summary.causes.retain(|cause| cause.clusters.contains(cluster));
+    let sentence =
+        format!("{cluster} is {}picked for {rollout}. {}", if pick.picked { "" } else { "not " }, pick.reason);
+    if globals.format() == Format::Table {
+        return output::pages([Page { head: vec![Line::plain(sentence)], ..why::rollout(&summary, loaded.now) }]);
+    }
+    let item = json!({"ref": rollout, "phase": summary.phase, "summary": sentence, "causes": summary.causes, "cluster": cluster, "picked": pick.picked, "reason": pick.reason});
+    output::document(globals.format(), &output::envelope(loaded.now, [item]))
 }
 
 async fn look_at_pods(loaded: &Loaded, summary: &mut Summary, cluster: &Name, member: &dyn Reader) {

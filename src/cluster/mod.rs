@@ -5,17 +5,23 @@ pub mod dump;
 pub mod embedded;
 mod items;
 pub mod live;
+mod members;
 pub mod recording;
 mod sequence;
 
 use std::sync::Arc;
 
 pub use clock::Clock;
-use futures::{future::BoxFuture, stream::BoxStream};
+use futures::{
+    StreamExt,
+    future::BoxFuture,
+    stream::{self, BoxStream},
+};
+pub use members::{Members, NoMembers};
 pub use sequence::Sequence;
 use serde_json::Value;
 
-use crate::api::{Change, Discovery, Failure, Key, Kind, Provenance, Query, Record, Write};
+use crate::api::{Change, Discovery, Failure, Key, Kind, LogQuery, Provenance, Query, Record, Write};
 
 pub type Reply<'a, T> = BoxFuture<'a, Result<T, Failure>>;
 
@@ -41,6 +47,11 @@ pub trait Reader: Send + Sync {
 
     /// Whether the server says that it is ready.
     fn probe(&self) -> Reply<'_, ()>;
+
+    /// The lines of a container's log.
+    fn log(&self, _query: LogQuery) -> BoxStream<'static, Result<String, Failure>> {
+        stream::iter([Err(Failure::NotInDump)]).boxed()
+    }
 
     fn provenance(&self) -> Provenance {
         Provenance::Server

@@ -10,6 +10,11 @@ pub fn never_starts(image: &str) -> bool {
     cannot_be_pulled(image) || image.contains("crash")
 }
 
+/// Such an image starts and becomes ready, so only a check can catch it.
+pub fn serves_errors(image: &str) -> bool {
+    image.contains("buggy")
+}
+
 /// A hash that is the same in every run. It replaces random numbers, so that a seed repeats a run.
 pub fn stable_hash(subject: impl Hash) -> u32 {
     let mut hasher = DefaultHasher::new();

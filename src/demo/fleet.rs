@@ -41,6 +41,12 @@ impl Member {
     }
 }
 
+/// What the scenario's release pipeline does, with the same actions as a person.
+pub enum Job {
+    Pause(RolloutRef),
+    Promote(RolloutRef),
+}
+
 pub struct Fleet {
     pub hub: Arc<Embedded>,
     pub members: BTreeMap<Name, Member>,
@@ -115,11 +121,12 @@ impl Fleet {
         self.heal(&spec.name)
     }
 
-    pub fn play_due_events(&mut self) {
-        let now = self.clock.now();
+    /// Returns the events that are for the pipeline.
+    pub fn play_due_events(&mut self) -> Vec<Job> {
+        let (now, mut jobs) = (self.clock.now(), Vec::new());
         while let Some(due) = self.schedule.first_entry().filter(|entry| entry.key().0 <= now) {
             let ((at, order), event) = due.remove_entry();
-            match self.play(&event) {
+            match self.play(&event, &mut jobs) {
                 Ok(_) if event.note.is_none() && matches!(event.action, EventAction::Create(_)) => {}
                 Ok(done) => self.record(Ok(event.note.clone().unwrap_or(done))),
                 Err(why) => {
@@ -132,9 +139,10 @@ impl Fleet {
                 self.schedule.insert((time::after(at, every.get().into()), order), event);
             }
         }
+        jobs
     }
 
-    fn play(&mut self, event: &Event) -> Outcome {
+    fn play(&mut self, event: &Event, jobs: &mut Vec<Job>) -> Outcome {
         let cluster = event.cluster.clone().unwrap_or_default();
         let server = self.members.get(&cluster).map_or(&self.hub, |member| &member.server);
         let done = |_| format!("Carried out: {}", event.title());
@@ -146,6 +154,16 @@ impl Fleet {
             EventAction::Delete(object) => edits::delete(server, object).map(done),
             EventAction::Ship(rollout) => edits::ship(&self.hub, &edits::resolve(&self.hub, rollout)?, ""),
             EventAction::ShipBroken(rollout) => edits::ship(&self.hub, &edits::resolve(&self.hub, rollout)?, "-typo"),
+            EventAction::ShipBuggy(rollout) => edits::ship(&self.hub, &edits::resolve(&self.hub, rollout)?, "-buggy"),
+            EventAction::ShipCrashing(rollout) => {
+                edits::ship(&self.hub, &edits::resolve(&self.hub, rollout)?, "-crash")
+            }
+            EventAction::Pause(rollout) => {
+                edits::resolve(&self.hub, rollout).map(|rollout| jobs.push(Job::Pause(rollout))).map(done)
+            }
+            EventAction::Promote(rollout) => {
+                edits::resolve(&self.hub, rollout).map(|rollout| jobs.push(Job::Promote(rollout))).map(done)
+            }
             EventAction::Drift(rollout) => {
                 self.cause_drift(&edits::resolve(&self.hub, rollout)?, event.cluster.as_ref())
             }

@@ -2,11 +2,13 @@
 //!
 //! They handle Deployments that a PropagationPolicy selects by name. The hub must serve `Kind::Estimate`.
 
+mod inside;
 mod member;
 mod pass;
 #[cfg(test)]
 mod tests;
 
+pub use inside::{inside, replica_set_kind};
 use member::Member;
 use pass::{Pass, selected};
 use serde_json::{Value, json};

@@ -2,10 +2,12 @@
 
 mod containers;
 mod edits;
+mod error_rate;
 mod fleet;
 mod karmada;
 mod kubelet;
 mod panel;
+mod pods;
 mod runs;
 mod scenario;
 mod simulation;
@@ -23,8 +25,9 @@ use tokio::sync::oneshot;
 
 use self::{panel::DemoPanel, simulation::Simulation};
 use crate::{
+    actions::promote::Check,
     api::Problem,
-    cluster::Cluster,
+    cluster::{Cluster, Members},
     observe::{Panel, reconciler::Reconciler},
 };
 
@@ -36,6 +39,8 @@ pub struct Demo {
     pub hub: Cluster,
     pub panels: Vec<Arc<dyn Panel>>,
     pub reconciler: Arc<dyn Reconciler>,
+    pub members: Arc<dyn Members>,
+    pub checks: Vec<Arc<dyn Check>>,
 }
 
 impl Demo {
@@ -48,7 +53,8 @@ impl Demo {
                 let panel = Arc::new(DemoPanel::new(scenario.description, settings, simulation.fleet.clone()));
                 let watched = Arc::downgrade(&panel);
                 let (hub, reconciler) = (simulation.hub.clone(), simulation.engine.reconciler());
-                let _ = started.send(Ok(Self { hub, panels: vec![panel], reconciler }));
+                let (members, checks) = (simulation.members(), simulation.checks());
+                let _ = started.send(Ok(Self { hub, panels: vec![panel], reconciler, members, checks }));
                 keep_time(&simulation, &watched);
             }
         });

@@ -5,8 +5,8 @@ mod pass;
 mod status;
 
 pub use next_run::NextRun;
-pub use status::strategy_kind;
 
+use crate::api::kubefleet::staged::strategy_kind;
 use crate::{
     api::{
         Discovery, Key, Kind, Query, Record,

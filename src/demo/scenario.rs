@@ -12,6 +12,7 @@ const BUILT_IN: &[(&str, &str)] = &[
     ("kubefleet", include_str!("../../assets/scenarios/kubefleet.yaml")),
     ("cloneset", include_str!("../../assets/scenarios/cloneset.yaml")),
     ("karmada", include_str!("../../assets/scenarios/karmada.yaml")),
+    ("promotion", include_str!("../../assets/scenarios/promotion.yaml")),
 ];
 const LONGEST_WARM_UP: u32 = 3600;
 pub const SPEEDS: std::ops::RangeInclusive<f64> = 0.25..=64.0;
@@ -79,6 +80,10 @@ pub enum EventAction {
     Delete(Value),
     Ship(String),
     ShipBroken(String),
+    ShipCrashing(String),
+    ShipBuggy(String),
+    Pause(String),
+    Promote(String),
     #[serde(rename = "causeDrift", alias = "meddle")]
     Drift(String),
     Break,
@@ -154,7 +159,13 @@ impl Scenario {
                 let complete = ![version, kind, name].iter().any(Name::is_empty);
                 complete.then_some(()).ok_or("an object needs an apiVersion, a kind and a metadata.name".to_owned())
             }
-            EventAction::Ship(rollout) | EventAction::ShipBroken(rollout) | EventAction::Drift(rollout) => {
+            EventAction::Ship(rollout)
+            | EventAction::ShipBroken(rollout)
+            | EventAction::ShipCrashing(rollout)
+            | EventAction::ShipBuggy(rollout)
+            | EventAction::Pause(rollout)
+            | EventAction::Promote(rollout)
+            | EventAction::Drift(rollout) => {
                 RolloutSearch::parse(rollout, None).map(drop).map_err(|problem| problem.cause)
             }
             EventAction::Break | EventAction::StopAgent | EventAction::Heal => {
@@ -181,6 +192,10 @@ impl Event {
             EventAction::Delete(object) => format!("delete {}{place}", Identity::of(object)),
             EventAction::Ship(rollout) => format!("ship a new version of {rollout}"),
             EventAction::ShipBroken(rollout) => format!("ship a broken version of {rollout}"),
+            EventAction::ShipCrashing(rollout) => format!("ship a version of {rollout} that crashes"),
+            EventAction::ShipBuggy(rollout) => format!("ship a version of {rollout} that serves errors"),
+            EventAction::Pause(rollout) => format!("pause {rollout}"),
+            EventAction::Promote(rollout) => format!("promote {rollout}"),
             EventAction::Drift(rollout) => format!("cause drift in {rollout}{place}"),
             EventAction::Break => format!("break the nodes{place}"),
             EventAction::StopAgent => format!("stop the agent{place}"),

@@ -7,14 +7,21 @@ use tokio::{runtime::Runtime, sync::Notify};
 
 use super::{
     Scenario, Settings,
-    fleet::{Fleet, SharedFleet},
+    error_rate::ErrorRate,
+    fleet::{Fleet, Job, SharedFleet},
     karmada::StandIns,
     kubelet::Kubelet,
-    runs::{self, Runs},
+    pods::{DemoMembers, WithLogs},
+    runs::Runs,
 };
+use crate::rollout::Action;
 use crate::{
-    api::{Kind, Problem, time},
-    cluster::{Clock, Cluster, embedded::Embedded},
+    actions::{
+        Operator,
+        promote::{Check, OnFailure, Pace, Promote},
+    },
+    api::{Kind, Problem, kubefleet::staged::strategy_kind, time},
+    cluster::{Clock, Cluster, Members, embedded::Embedded},
     engine::{Engine, Loop},
     systems::{karmada::decide::Descheduler, kruise::decide::CloneSets, kubefleet::decide::hub::Hub},
 };
@@ -25,6 +32,8 @@ const DESCRIBED_WARM_UP: TimeDelta = TimeDelta::seconds(90);
 /// The longest wait for the loops to become idle, so that a busy loop cannot stop the clock.
 const LONGEST_STEP: Duration = Duration::from_secs(30);
 
+const BAKE: Duration = Duration::from_secs(20);
+
 pub struct Simulation {
     pub hub: Cluster,
     pub fleet: SharedFleet,
@@ -32,7 +41,7 @@ pub struct Simulation {
     /// The stand-ins have their own engine, so they stay out of the journal and run while the loops are frozen.
     _stand_ins: Engine,
     at_rest: Arc<Notify>,
-    runtime: Runtime,
+    pub runtime: Runtime,
 }
 
 impl Simulation {
@@ -67,8 +76,8 @@ impl Simulation {
         let clock = Clock::stopped_at(time::after(settings.opening, -i64::from(scenario.warm_up) - 1));
         let server = Embedded::new(clock.clone(), settings.seed);
         server.serve(Kind::Estimate);
-        server.serve(runs::strategy_kind(false));
-        server.serve(runs::strategy_kind(true));
+        server.serve(strategy_kind(false));
+        server.serve(strategy_kind(true));
         let hub = Cluster::new(server.clone(), clock.clone());
         let loops = [
             Loop::new("kubefleet", Hub { has_run_controller: true }),
@@ -78,9 +87,39 @@ impl Simulation {
         let engine = Engine::spawn(&hub, &loops, settings.seed);
         let stand_ins = [Loop::new("kubelet", Kubelet), Loop::new("karmada", StandIns), Loop::new("runs", Runs)];
         let stand_ins = Engine::spawn(&hub, &stand_ins, settings.seed);
+        let hub = Cluster { reader: Arc::new(WithLogs(server.clone(), clock.clone())), ..hub };
         let fleet = Fleet::assemble(scenario, settings, server, clock)?;
         drop(entered);
         Ok(Self { hub, fleet, engine, _stand_ins: stand_ins, at_rest, runtime })
+    }
+
+    pub fn members(&self) -> Arc<dyn Members> {
+        Arc::new(DemoMembers(self.fleet.clone()))
+    }
+
+    pub fn checks(&self) -> Vec<Arc<dyn Check>> {
+        vec![Arc::new(ErrorRate(DemoMembers(self.fleet.clone())))]
+    }
+
+    /// A job that is refused, because the user is acting on that rollout, is dropped.
+    fn run_pipeline(&self, job: Job) {
+        let (operator, checks) =
+            (Operator::new(self.hub.clone(), "pipeline".to_owned(), self.members()), self.checks());
+        self.runtime.spawn(async move {
+            match job {
+                Job::Pause(rollout) => {
+                    drop(operator.carry_out(&rollout, Action::pause("a release is coming"), None).await)
+                }
+                Job::Promote(rollout) => {
+                    let pace = Pace { first: None, bake: BAKE, timeout: BAKE * 60, on_failure: OnFailure::Undo };
+                    drop(
+                        Promote { rollout, pace, checks, stuck_after: 60 }
+                            .run(&operator, std::future::pending(), drop)
+                            .await,
+                    );
+                }
+            }
+        });
     }
 
     pub fn advance(&self, step: TimeDelta) {
@@ -99,7 +138,8 @@ impl Simulation {
     async fn step(&self, step: TimeDelta) {
         let at_rest = self.at_rest.notified();
         self.hub.clock.set(self.hub.clock.now() + step, 0.0);
-        self.fleet.lock().play_due_events();
+        let jobs = self.fleet.lock().play_due_events();
+        jobs.into_iter().for_each(|job| self.run_pipeline(job));
         let _ = tokio::time::timeout(LONGEST_STEP, at_rest).await;
     }
 }

@@ -24,6 +24,7 @@ use schedule::Schedule;
 use serde_json::Value;
 pub use tls::{Tls, Trust};
 
+use crate::api::LogQuery;
 use crate::{
     api::{
         Change, Detail, Discovery, Failure, Key, Kind, Query, Record, Time,
@@ -156,6 +157,10 @@ impl Estimating {
 }
 
 impl Reader for Estimating {
+    fn log(&self, query: LogQuery) -> BoxStream<'static, Result<String, Failure>> {
+        self.hub.log(query)
+    }
+
     fn list<'a>(&'a self, query: &'a Query, freshness: Freshness) -> Reply<'a, Vec<Record>> {
         if query.kind == Kind::Estimate {
             self.estimates(query, freshness).boxed()

@@ -6,6 +6,7 @@ use crate::{
     api::{Name, RolloutRef, Time},
     rollout::{
         Cell, Next, Phase, Report, Summary, Target, cell,
+        incident::Gap,
         timeline::{Entry, Timeline},
     },
 };
@@ -24,6 +25,9 @@ pub struct Digest {
     pub recent: VecDeque<(RolloutRef, Entry)>,
     /// Rollouts that have newly completed, got stuck or come to need a person, until someone takes them.
     pub alerts: VecDeque<(RolloutRef, Alert)>,
+    /// The latest periods in which the data was stale. The last may still be open.
+    pub outages: VecDeque<Gap>,
+    is_stale: bool,
     reports: u64,
 }
 
@@ -65,7 +69,7 @@ impl Alert {
         match (summary.phase, &summary.next) {
             (Phase::Complete, _) => Some(Self::Complete),
             (Phase::Stuck, _) => Some(Self::Stuck),
-            (Phase::Paused, _) | (_, Next::Person(_)) => Some(Self::NeedsPerson),
+            (_, Next::Person(_)) => Some(Self::NeedsPerson),
             _ => None,
         }
     }
@@ -115,6 +119,14 @@ impl Digest {
         self.tally(&old.clusters, &targets.clusters);
         self.targets.insert(rollout.clone(), targets);
         self.summaries.insert(rollout, report.summary);
+    }
+
+    /// Takes the failure that makes the data stale, if any does.
+    pub(super) fn note_health(&mut self, failure: Option<String>, now: Time) {
+        match (std::mem::replace(&mut self.is_stale, failure.is_some()), failure) {
+            (true, _) => self.outages.back_mut().into_iter().for_each(|gap| gap.to = now),
+            (false, failure) => keep_last(&mut self.outages, failure.map(|why| Gap { from: now, to: now, why })),
+        }
     }
 
     pub(super) fn remove(&mut self, rollout: &RolloutRef) {

@@ -118,14 +118,16 @@ pub fn check_access(state: &State, kinds: &[RolloutKind]) -> Result<(), Problem>
 
 /// The names of a rollout's revisions. Where they cannot be read, they are numbers.
 pub async fn versions(reader: &dyn Reader, moment: Moment<'_>, rollout: &RolloutRef) -> Versions {
+    let tables = load_tables(reader, systems::of(rollout).needs(moment, rollout, &Part::Versions), moment.now).await;
+    systems::of(rollout).versions(moment, rollout, &tables.iter().collect::<Vec<_>>())
+}
+
+pub async fn load_tables(reader: &dyn Reader, queries: Vec<Query>, now: Time) -> Vec<Table> {
     let mut tables = Vec::new();
-    for query in systems::of(rollout).needs(moment, rollout, &Part::Versions) {
+    for query in queries {
         let mut table = Table::new();
-        table.apply(
-            reader.list(&query, Freshness::Cached).await.map_or_else(Change::Interrupted, Change::Listed),
-            moment.now,
-        );
+        table.apply(reader.list(&query, Freshness::Cached).await.map_or_else(Change::Interrupted, Change::Listed), now);
         tables.push(table);
     }
-    systems::of(rollout).versions(moment, rollout, &tables.iter().collect::<Vec<_>>())
+    tables
 }

@@ -6,6 +6,7 @@ mod load;
 mod member;
 mod observer;
 mod panel;
+pub mod pods;
 pub mod reconciler;
 mod record;
 mod stop;

@@ -190,6 +190,9 @@ impl Observer {
             Touched::Everything => self.all_dirty = true,
         }
         if whole {
+            let failure =
+                if let Health::Stale { failure, .. } = self.health() { Some(failure.to_string()) } else { None };
+            self.digest.note_health(failure, now);
             for query in self.scope.wanted(&self.state) {
                 self.share(query);
             }
@@ -279,6 +282,10 @@ impl Observer {
             .iter()
             .find(|(subscription, _)| subscription.query == *query)
             .map_or(&NOTHING_YET, |(_, table)| table)
+    }
+
+    pub fn reader(&self) -> Arc<dyn Reader> {
+        self.reader.clone()
     }
 
     pub fn state(&self) -> &State {

@@ -40,16 +40,17 @@ pub async fn record(
             begun();
         }
         let written = tokio::select! {
-            _ = ticks.tick() => recorder.tick(clock.now()),
-            Some((kind, change)) = changes.next() => {
-                let written = recorder.record(kind, &change, clock.now());
-                if let Change::Listed(_) | Change::Interrupted(_) = change {
-                    feeds.apply(kind, if let Change::Listed(_) = change { Change::Listed(Vec::new()) } else { change }, clock.now());
-                    wanted = scope.everything(&feeds);
-                }
-                written
-            }
-        };
+                    _ = ticks.tick() => recorder.tick(clock.now()),
+                    Some((kind, change)) = changes.next() => {
+                        let written = recorder.record(kind, &change, clock.now());
+                        if let Change::Listed(_) | Change::Interrupted(_) = change {
+                            feeds.apply(kind, if let Change::Listed(_) = change { Change::Listed(Vec::new()) } else { change }, clock.now());
+                            wanted = scope.everything(&feeds);
+        wanted.push(Query::actions().within(scope.namespace()));
+                        }
+                        written
+                    }
+                };
         if let Err(error) = written {
             return error;
         }

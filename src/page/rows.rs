@@ -1,7 +1,7 @@
 //! A screenful as data: rows of text, some of which lead somewhere.
 
 use super::{Line, Tone};
-use crate::api::{Key, Kind, Name, RolloutRef};
+use crate::api::{Key, Kind, LogQuery, Name, RolloutRef};
 
 /// Where a row leads.
 #[derive(Debug, Clone, PartialEq)]
@@ -15,6 +15,8 @@ pub enum Link {
     Changes(RolloutRef, Name),
     Yaml(Kind, Key),
     Cluster(Name),
+    /// On this cluster, or with none on the rollout's own.
+    Log(RolloutRef, Option<Name>, LogQuery),
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -42,6 +44,14 @@ pub struct Page {
 impl Page {
     pub fn titled(title: Line) -> Self {
         Self { head: vec![title], ..Self::default() }
+    }
+
+    /// Its rows of text, each on a line.
+    pub fn plain_text(&self) -> String {
+        self.rows
+            .iter()
+            .filter_map(|row| if let Row::Text(line) = row { Some(line.text() + "\n") } else { None })
+            .collect()
     }
 
     pub fn heading(&mut self, title: impl AsRef<str>) {

@@ -1,14 +1,11 @@
 //! What an operator can ask of a rollout, and the answer that they confirm.
 
 use super::history::Difference;
-use crate::api::Problem;
-use crate::api::{Key, Kind, Meta, Name, Time, Write};
+use crate::api::{Key, Kind, Meta, Name, Problem, Time, Write, pause::PauseNote};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Action {
-    Pause {
-        reason: String,
-    },
+    Pause(PauseNote),
     Step(StepSize),
     Resume,
     Approve,
@@ -16,6 +13,11 @@ pub enum Action {
     Undo {
         to: Option<u64>,
         prune: bool,
+    },
+    /// A staged run. Without a revision, it ships what is on the hub now.
+    Start {
+        strategy: Name,
+        revision: Option<u64>,
     },
 }
 
@@ -29,6 +31,17 @@ pub enum StepSize {
 }
 
 impl Action {
+    pub fn pause(reason: &str) -> Self {
+        Self::Pause(PauseNote { reason: reason.to_owned(), tag: String::new() })
+    }
+
+    pub fn needs_external_placement() -> Problem {
+        Problem::new(
+            "only a KubeFleet placement with the External strategy has staged runs",
+            "this rollout starts by itself when its objects are edited",
+        )
+    }
+
     /// An undo is planned from the history, by `System::undo`. This is the answer of `System::propose` to one.
     pub fn needs_history() -> Problem {
         Problem::new("an undo cannot be planned without the history", "run `rollscope undo` again")
@@ -36,11 +49,12 @@ impl Action {
 
     pub fn verb(&self) -> &'static str {
         match self {
-            Self::Pause { .. } => "pause",
+            Self::Pause(_) => "pause",
             Self::Step(_) => "step",
             Self::Resume => "resume",
             Self::Approve => "approve",
             Self::Undo { .. } => "undo",
+            Self::Start { .. } => "start",
         }
     }
 }
@@ -119,7 +133,10 @@ impl FieldChange {
 
 impl Proposal {
     pub fn new(kind: Kind, subject: &Meta, summary: impl Into<String>) -> Self {
-        let subject = Subject { kind, key: subject.key(), uid: subject.uid.clone() };
+        Self::about(Subject { kind, key: subject.key(), uid: subject.uid.clone() }, summary)
+    }
+
+    pub fn about(subject: Subject, summary: impl Into<String>) -> Self {
         Self {
             summary: summary.into(),
             writes: Vec::new(),

@@ -27,3 +27,11 @@ pub struct ClusterStatus {
     pub labels: Vec<(Name, Name)>,
     pub conditions: Option<Conditions>,
 }
+
+/// Whether a rollout is placed on a cluster, and why.
+#[derive(Debug, Clone, PartialEq, serde::Serialize)]
+pub struct Pick {
+    pub cluster: Name,
+    pub picked: bool,
+    pub reason: String,
+}

@@ -58,6 +58,7 @@ codes! {
         ApplyFailed "apply-failed" Release "The member cluster refused a manifest."
         Deleting "deleting" Release "The rollout's own object is being deleted."
         Paused "paused" Release "Someone has paused it. See [pausing](pausing.md)."
+        Promotion "promotion" Release "A [promotion](promote.md) is taking it wave by wave, or has ended and left it held."
         PauseOverridden "pause-overridden" Release "Someone changed the paused settings, so the pause no longer holds."
         PauseUnreadable "pause-unreadable" Release "The pause annotation is damaged, or a newer rollscope wrote it."
     }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{Report, TargetState, versions};
-use crate::api::{Identity, Name, Problem, RolloutRef, Time, command, next_step, text};
+use crate::api::{Identity, Name, Problem, Query, RolloutRef, Time, command, next_step, text};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -42,7 +42,16 @@ pub struct Difference {
 #[derive(Debug, Clone, PartialEq)]
 pub struct History {
     pub rollout: RolloutRef,
+    /// The member whose revisions these are, where the hub keeps none.
+    pub member: Option<Name>,
     pub revisions: Vec<KeptRevision>,
+}
+
+/// The objects on a member that hold a rollout's revisions.
+pub struct MemberHistory {
+    /// The members that run the latest revision, the best to ask first.
+    pub clusters: Vec<Name>,
+    pub query: Query,
 }
 
 /// What an undo has settled on.
@@ -83,7 +92,7 @@ impl History {
                 (targets().count(), targets().filter(|target| target.state == TargetState::Ready).count());
             kept.images = versions::all_images(kept.manifests.as_deref().unwrap_or_default());
         }
-        Self { rollout: report.summary.rollout.clone(), revisions }
+        Self { rollout: report.summary.rollout.clone(), member: None, revisions }
     }
 
     fn refuse(&self, cause: String) -> Problem {
@@ -165,6 +174,7 @@ mod tests {
         };
         let history = History {
             rollout: RolloutRef::placement(Key::global("web")),
+            member: None,
             revisions: revisions.iter().map(kept).collect(),
         };
         history.undo_target().map(|kept| kept.revision).map_err(|problem| problem.cause)

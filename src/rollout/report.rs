@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::{Cause, Outcome, Severity, budget::BudgetFigures};
 use crate::{
-    api::{Key, Kind, Labels, Name, RolloutRef, Time, text},
+    api::{Key, Kind, Labels, Name, RolloutRef, Time, pause::Signature, promotion::Promotion, text},
     page::Tone,
     state::Gap,
 };
@@ -80,6 +80,9 @@ pub struct Summary {
     pub unobserved: Option<String>,
     /// The earliest time at which the passing of time alone could change this summary.
     pub review_at: Option<Time>,
+    /// These two are filled in by `System::report`.
+    pub pause: Option<Box<Signature>>,
+    pub promotion: Option<Box<Promotion>>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -288,6 +291,8 @@ impl Report {
             causes,
             unobserved: None,
             review_at: None,
+            pause: None,
+            promotion: None,
         };
         Self {
             summary,

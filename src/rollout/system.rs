@@ -5,15 +5,18 @@ use serde_json::{Map, Value};
 use super::Moment;
 use super::{
     Action,
-    history::{KeptRevision, Undoing},
+    history::{KeptRevision, MemberHistory, Undoing},
 };
 use super::{
     ClusterStatus, DriftReport, Forecast, Proposal, Report, Request, Summary, TargetDetail, Versions, WhatIf,
     WorkDetail,
 };
-use super::{Phase, review};
+use super::{Phase, Pick, promotion, review};
 use crate::{
-    api::{Kind, Name, Problem, Query, Record, RolloutRef, Time, Write, kubefleet::Identity},
+    api::{
+        Kind, Meta, Name, Problem, Query, Record, RolloutRef, Time, Write, kubefleet::Identity, pause::Pause,
+        promotion::Promotion,
+    },
     page::Page,
     state::{Gap, State, Table},
 };
@@ -75,7 +78,37 @@ pub trait System: Sync {
     fn assess(&self, moment: Moment, rollout: &RolloutRef) -> Report;
 
     fn report(&self, moment: Moment, rollout: &RolloutRef) -> Report {
-        review::reviewed(moment, |moment| self.assess(moment, rollout))
+        let mut report = review::reviewed(moment, |moment| self.assess(moment, rollout));
+        report.summary.pause = self.pause(moment.state, rollout).map(|pause| Box::new(pause.signature()));
+        if let Some(found) = self.holder(moment.state, rollout).and_then(|(_, meta)| Promotion::read(meta)) {
+            promotion::add(&mut report.summary, found, moment.now);
+        }
+        report
+    }
+
+    /// The object that holds its pause and its promotion. `None` if nothing can hold it.
+    fn holder<'a>(&self, state: &'a State, rollout: &RolloutRef) -> Option<(Kind, &'a Meta)> {
+        state.record(rollout.kind.kind(), &rollout.key).map(|record| (record.kind, record.meta()))
+    }
+
+    /// A patch of the holder's metadata.
+    fn annotate(&self, state: &State, rollout: &RolloutRef, patch: Value, reason: &str) -> Option<Write> {
+        self.holder(state, rollout).map(|(kind, meta)| Write::patch(kind, meta, patch, reason))
+    }
+
+    /// The pause that rollscope made, whether or not it still holds.
+    fn pause(&self, state: &State, rollout: &RolloutRef) -> Option<Pause> {
+        self.holder(state, rollout).and_then(|(kind, meta)| Pause::read(kind, meta).ok()?)
+    }
+
+    /// Whether a pause has anything to act on.
+    fn can_be_held(&self, state: &State, rollout: &RolloutRef) -> bool {
+        self.holder(state, rollout).is_some()
+    }
+
+    /// Why each of these clusters is picked for it, or is not. Empty where its targets are not clusters.
+    fn picks(&self, _moment: Moment, _rollout: &RolloutRef, _clusters: &[Name]) -> Vec<Pick> {
+        Vec::new()
     }
 
     /// What `State::evidence` should hold for this rollout. A report is made without it too, and says less.
@@ -129,6 +162,11 @@ pub trait System: Sync {
     /// `None` if there is no such target, or it cannot be read.
     fn target(&self, moment: Moment, rollout: &RolloutRef, target: &Name) -> Option<TargetDetail>;
 
+    /// Whether only a staged run can move it.
+    fn takes_runs(&self, _state: &State, _rollout: &RolloutRef) -> bool {
+        false
+    }
+
     /// The staged run that drives it.
     fn run(&self, _moment: Moment, _rollout: &RolloutRef) -> Option<Page> {
         None
@@ -174,8 +212,23 @@ pub trait System: Sync {
         None
     }
 
-    /// The objects that hold its revisions.
-    fn history_needs(&self, rollout: &RolloutRef) -> Result<Query, Problem>;
+    /// The objects on the hub that hold its revisions.
+    fn history_needs(&self, state: &State, rollout: &RolloutRef) -> Option<Query>;
+
+    /// Whether its controller makes a revision of each edit, which an undo must wait for.
+    fn keeps_revisions(&self) -> bool {
+        true
+    }
+
+    /// Where to find its earlier revisions, if only the members keep them.
+    fn member_history(&self, _moment: Moment, _rollout: &RolloutRef) -> Result<Option<MemberHistory>, Problem> {
+        Ok(None)
+    }
+
+    /// `records` are one member's answer to `member_history`.
+    fn member_revisions(&self, _moment: Moment, _rollout: &RolloutRef, _records: &[Record]) -> Vec<KeptRevision> {
+        Vec::new()
+    }
 
     /// `records` are the answer to `history_needs`.
     fn kept_revisions(&self, _moment: Moment, _rollout: &RolloutRef, _records: &[Record]) -> Vec<KeptRevision> {
@@ -183,7 +236,7 @@ pub trait System: Sync {
     }
 
     /// The live objects that an undo changes. `undo` finds them in `State::evidence`.
-    fn undo_needs(&self, _rollout: &RolloutRef, _undoing: &Undoing) -> Vec<Query> {
+    fn undo_needs(&self, _state: &State, _rollout: &RolloutRef, _undoing: &Undoing) -> Vec<Query> {
         Vec::new()
     }
 
@@ -202,7 +255,17 @@ pub trait System: Sync {
         Vec::new()
     }
 
+    /// What an action needs in `State::evidence`.
+    fn action_evidence(&self, _state: &State, _rollout: &RolloutRef, _action: &Action) -> Vec<Query> {
+        Vec::new()
+    }
+
     fn propose(&self, state: &State, rollout: &RolloutRef, request: &Request) -> Result<Proposal, Problem>;
+
+    /// Writes that change nothing, and need the rights that a step needs besides those of a pause.
+    fn writes_of_a_step(&self, _state: &State, _rollout: &RolloutRef) -> Vec<Write> {
+        Vec::new()
+    }
 
     /// `overdue` says that the controller has had long enough to see the action.
     fn wake_up(&self, _state: &State, _rollout: &RolloutRef, _target: &Name, _overdue: bool, _now: Time) -> WakeUp {

@@ -5,8 +5,12 @@ use std::{
     hash::{DefaultHasher, Hash, Hasher},
 };
 
-use super::{Cell, Phase, Report};
-use crate::api::{Name, Time};
+use super::{Cell, Phase, Report, Summary};
+use crate::api::{
+    Name, Time,
+    pause::Signature,
+    promotion::{Measurement, Promotion},
+};
 
 /// These bound memory however long the dashboard stays open, and however many rollouts share it.
 const MAX_ENTRIES: usize = 400;
@@ -19,6 +23,10 @@ pub struct Timeline {
     pub watched_since: Option<Time>,
     phase: Option<Phase>,
     release: Option<Name>,
+    pause: Option<Box<Signature>>,
+    promotion: Option<Box<Promotion>>,
+    /// A report on a recording needs every entry.
+    is_unbounded: bool,
     /// Sorted by id.
     last: Vec<Seen>,
     /// Oldest first.
@@ -31,6 +39,7 @@ struct Seen {
     name: Name,
     cell: Cell,
     updated: bool,
+    revision: Name,
     /// A hash of the words that describe it.
     words: u64,
 }
@@ -49,6 +58,8 @@ pub enum Happening {
         before: Option<Cell>,
         cell: Cell,
         revision: Name,
+        /// It had another revision until now.
+        is_given: bool,
         detail: Name,
     },
     Removed {
@@ -65,9 +76,21 @@ pub enum Happening {
     Step {
         name: Name,
     },
+    /// `None` when the pause is lifted.
+    Pause(Option<Box<Signature>>),
+    Check(Box<Measurement>),
+    /// A promotion has begun, or has ended with its rollout held.
+    Promotion {
+        by: Name,
+        status: Name,
+    },
 }
 
 impl Timeline {
+    pub fn unbounded() -> Self {
+        Self { is_unbounded: true, ..Self::default() }
+    }
+
     /// Returns the new entries. `rollouts` is how many timelines are being kept.
     pub fn record(&mut self, report: &Report, rollouts: usize, now: Time) -> Vec<Entry> {
         // What was not known before has not changed by becoming known.
@@ -79,6 +102,7 @@ impl Timeline {
         if std::mem::replace(&mut self.release, release.clone()) != release {
             news.extend(release.map(|revision| Happening::Release { revision }));
         }
+        news.extend(self.compare_actions(&report.summary));
         news.extend(self.compare_targets(report));
         if self.phase.replace(phase) != Some(phase) {
             news.push(Happening::Phase { phase, reason: Name::shared(&report.summary.reason) });
@@ -88,7 +112,37 @@ impl Timeline {
             return Vec::new();
         }
         let news: Vec<_> = news.into_iter().map(|happening| Entry { at: now, happening }).collect();
-        self.keep(&news, (MAX_ENTRIES_IN_ALL / rollouts.max(1)).clamp(MIN_ENTRIES, MAX_ENTRIES));
+        let most = (MAX_ENTRIES_IN_ALL / rollouts.max(1)).clamp(MIN_ENTRIES, MAX_ENTRIES);
+        self.keep(&news, if self.is_unbounded { usize::MAX } else { most });
+        news
+    }
+
+    fn compare_actions(&mut self, summary: &Summary) -> Vec<Happening> {
+        let mut news = Vec::new();
+        if self.pause != summary.pause {
+            self.pause.clone_from(&summary.pause);
+            news.push(Happening::Pause(summary.pause.clone()));
+        }
+        let Some(promotion) = summary.promotion.as_ref().filter(|_| self.promotion != summary.promotion) else {
+            return news;
+        };
+        let before = self.promotion.replace(promotion.clone()).filter(|before| before.id == promotion.id);
+        let is_new = |measurement: &&Measurement| {
+            before.as_ref().is_none_or(|before| !before.measurements.contains(measurement))
+        };
+        news.extend(
+            promotion
+                .measurements
+                .iter()
+                .filter(is_new)
+                .map(|measurement| Happening::Check(measurement.clone().into())),
+        );
+        if before.is_none_or(|before| before.until.is_some() && promotion.until.is_none()) {
+            news.push(Happening::Promotion {
+                by: promotion.by.as_str().into(),
+                status: promotion.status.as_str().into(),
+            });
+        }
         news
     }
 
@@ -117,10 +171,18 @@ impl Timeline {
                     before: before.map(|before| before.cell),
                     cell,
                     revision: target.revision.clone(),
+                    is_given: before.is_none_or(|before| before.revision != target.revision),
                     detail,
                 });
             }
-            seen.push(Seen { id: target.id.clone(), name, cell, updated: target.updated, words });
+            seen.push(Seen {
+                id: target.id.clone(),
+                name,
+                cell,
+                updated: target.updated,
+                revision: target.revision.clone(),
+                words,
+            });
         }
         seen.sort_unstable_by(|a, b| a.id.cmp(&b.id));
         let gone = self.last.iter().filter(|earlier| find(&seen, &earlier.id).is_none());

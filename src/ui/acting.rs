@@ -1,5 +1,6 @@
 //! From an action's key to its result: preview, confirmation, and the writes in the background.
 
+use futures::StreamExt;
 use tokio::time::Instant;
 
 use super::{
@@ -7,13 +8,16 @@ use super::{
     app::Outdated,
     background::News,
     keys::Command,
-    popups::{Confirmation, Plan, Popup, Stage},
+    popups::{Confirmation, Popup, Stage},
     prompt::Purpose,
     signal::Signal,
 };
 use crate::{
-    actions::{Operator, Outcome, StepUntil, Stop},
-    api::{Problem, RolloutRef, command, next_step, text},
+    actions::{
+        Mandate, Operator, Outcome, StepUntil, Stop,
+        many::{self, Plan},
+    },
+    api::{Problem, RolloutRef, command, next_step, pause::PauseNote, text},
     observe::Health,
     page::{Line, Tone},
     rollout::{Action, StepSize},
@@ -21,7 +25,7 @@ use crate::{
 
 impl App {
     /// Says why not, if nothing may be written.
-    fn operator(&mut self) -> Option<Operator> {
+    pub(super) fn operator(&mut self) -> Option<Operator> {
         let problem = match (&self.dashboard.operator, self.dashboard.observer.health()) {
             (None, _) if self.dashboard.origin == Origin::Live => Problem::new(
                 "this dashboard only watches",
@@ -47,7 +51,7 @@ impl App {
         }
         let (rollouts, subject) = (self.acted_on(), self.subject());
         match (command, &rollouts[..]) {
-            (Command::Pause, _) => self.propose(Action::Pause { reason: String::new() }),
+            (Command::Pause, _) => self.propose(Action::pause("")),
             (Command::Resume, _) | (_, []) => self.propose(Action::Resume),
             (_, [_, _, ..]) => self
                 .complain(&Problem::new("only pause and resume take several rollouts", "press esc to clear the marks")),
@@ -55,6 +59,8 @@ impl App {
             (Command::Undo, _) => self.propose(Action::Undo { to: None, prune: false }),
             (Command::Step, _) => self.propose(Action::Step(StepSize::One)),
             (Command::StepWave, _) => self.propose(Action::Step(StepSize::Wave)),
+            (Command::Promote, [rollout]) => self.ask_promotion(rollout.clone()),
+            (Command::Start, _) => self.ask(Purpose::Start, String::new()),
             (Command::StepUntil, [rollout]) => self.ask(Purpose::Until(rollout.clone()), String::new()),
             _ => match subject.name {
                 Some(name) => self.propose(Action::Step(StepSize::Only(vec![name]))),
@@ -74,25 +80,54 @@ impl App {
         } else if rollouts.is_empty() {
             self.say(Line::plain("Select a rollout first."));
         } else {
-            self.plan_action(action, rollouts);
+            self.plan_action(action, rollouts, Mandate::Person);
         }
     }
 
-    pub(super) fn change_reason(&mut self, reason: String) {
-        if let Some(Popup::Confirm(confirmation)) = self.popup.take() {
-            self.plan_action(Action::Pause { reason }, confirmation.rollouts);
+    pub(super) fn change_note(&mut self, change: impl FnOnce(&mut PauseNote)) {
+        if let Some(Popup::Confirm(Confirmation { action: Action::Pause(mut note), rollouts, .. })) = self.popup.take()
+        {
+            change(&mut note);
+            self.plan_action(Action::Pause(note), rollouts, Mandate::Person);
         }
     }
 
-    fn plan_action(&mut self, action: Action, rollouts: Vec<RolloutRef>) {
+    pub(super) fn resume_tagged(&mut self, tag: &str) {
+        let summaries = self.dashboard.observer.summaries().values();
+        let tagged = summaries.filter(|summary| summary.pause.as_ref().is_some_and(|pause| pause.tag == tag));
+        match tagged.map(|summary| summary.rollout.clone()).collect::<Vec<_>>() {
+            none if none.is_empty() => self.say(Line::plain(format!("No rollout has a pause with the tag {tag}."))),
+            rollouts => self.plan_action(Action::Resume, rollouts, Mandate::Tag(tag.to_owned())),
+        }
+    }
+
+    pub(super) fn propose_run(&mut self, typed: &str) {
+        let (strategy, revision) =
+            typed.split_once(' ').map_or((typed, None), |(strategy, revision)| (strategy, Some(revision.trim())));
+        match revision.map(str::parse).transpose() {
+            Ok(revision) => self.propose(Action::Start { strategy: strategy.into(), revision }),
+            Err(_) => self.complain(&Problem::new(
+                "a revision is a number",
+                "type a strategy's name, and after it a number from the history",
+            )),
+        }
+    }
+
+    fn plan_action(&mut self, action: Action, rollouts: Vec<RolloutRef>, mandate: Mandate) {
         let Some(operator) = self.operator() else { return };
         self.acting.confirmations += 1;
-        let number = self.acting.confirmations;
-        self.popup = Some(Popup::Confirm(Confirmation::new(number, action.clone(), rollouts.clone())));
+        let (number, planner) = (self.acting.confirmations, operator.under(mandate.clone()).planner());
+        self.popup = Some(Popup::Confirm(Confirmation::new(number, action.clone(), mandate, rollouts.clone())));
+        // Reading each afresh would take minutes on a large hub.
+        if let (Action::Pause(_), [_, _, ..]) = (&action, &rollouts[..]) {
+            let observer = &self.dashboard.observer;
+            let summaries = rollouts.iter().filter_map(|rollout| observer.summaries().get(rollout));
+            return self.hear(News::Planned(number, many::plan_pauses(&planner, observer.state(), summaries, &action)));
+        }
         self.acting.in_background(async move {
             let mut plans = Vec::new();
             for rollout in rollouts {
-                plans.push(Plan { proposal: operator.preview(&rollout, &action).await, rollout });
+                plans.push(Plan { proposal: planner.preview(&rollout, &action).await, rollout, is_urgent: true });
             }
             News::Planned(number, plans)
         });
@@ -121,10 +156,18 @@ impl App {
                 let (number, action, plans) =
                     (confirmation.number, confirmation.action.clone(), confirmation.start_writing());
                 self.acting.last_written = (confirmation.rollouts.clone(), Instant::now());
+                let (operator, reporter) = (operator.under(confirmation.mandate.clone()), self.acting.reporter.clone());
                 self.popup = Some(Popup::Confirm(confirmation));
                 self.acting.in_background(async move {
+                    if let (Action::Pause(_), total @ 2..) = (&action, plans.len()) {
+                        let tell = |(done, _): &(usize, _)| drop(reporter.send(News::Progress(format!("Pausing: {} of {total}", done + 1))));
+                        let outcomes = operator.pause_each(plans, &action).enumerate().inspect(tell).map(|(_, outcome)| outcome);
+                        let mut outcomes: Vec<_> = outcomes.collect().await;
+                        outcomes.retain(|(_, outcome)| !matches!(outcome, Ok(Outcome::Done { proposal, .. }) if proposal.writes.is_empty()));
+                        return News::Finished(number, action, outcomes);
+                    }
                     let mut outcomes = Vec::new();
-                    for Plan { rollout, proposal } in plans {
+                    for Plan { rollout, proposal, .. } in plans {
                         let outcome = match proposal {
                             Ok(proposal) if proposal.writes.is_empty() => continue,
                             Ok(proposal) => operator.carry_out(&rollout, action.clone(), Some(proposal)).await,
@@ -142,11 +185,12 @@ impl App {
                 });
                 self.acting.stepping.replace((rollout, task)).iter().for_each(|(_, earlier)| earlier.abort());
             }
+            Popup::Promote(promote, _) => self.start_promotion(promote, operator),
             Popup::Help(_) | Popup::Menu(_) => {}
         }
     }
 
-    fn take_confirmation(&mut self, number: u64) -> Option<Confirmation> {
+    pub(super) fn take_confirmation(&mut self, number: u64) -> Option<Confirmation> {
         match self
             .popup
             .take_if(|popup| matches!(popup, Popup::Confirm(confirmation) if confirmation.number == number))?
@@ -173,6 +217,8 @@ impl App {
                 }
             }
             News::Finished(number, action, outcomes) => self.finish(number, &action, outcomes),
+            News::Previewed(number, promote, notes) => self.ask_about_promotion(number, promote, notes),
+            News::Promoted(rollout, ending) => self.end_promotion(&rollout, ending),
             News::Progress(step) => self.say(Line::of(Tone::Busy, step)),
             News::Stopped(stop) => {
                 self.acting.stepping = None;
@@ -206,7 +252,7 @@ impl App {
                     others.push(Line::of(Tone::Warning, remarks.join(" ")));
                 }
                 Ok(Outcome::Changed(proposal)) if confirmation.is_some() && !proposal.writes.is_empty() => {
-                    changed.push(Plan { rollout, proposal: Ok(proposal) })
+                    changed.push(Plan { rollout, proposal: Ok(proposal), is_urgent: true })
                 }
                 // A question that appeared unasked could catch a `y` that was meant as "show YAML".
                 Ok(Outcome::Changed(proposal)) => others.push(Line::of(

@@ -104,6 +104,7 @@ impl App {
             size: None,
             told_terminal: None,
         };
+        app.pacing.changes.push(app.cache.fetches.changes());
         app.say(Line::of(Tone::Warning, notice.unwrap_or_default()));
         if let Some(rollout) = open {
             app.open(Place::Rollout(rollout, Tab::Targets));
@@ -158,7 +159,7 @@ impl App {
                 cx.report(&rollout).target(&id).map_or(subject, |target| Subject::target(&rollout, target))
             }
             Link::Placed(rollout, name) => Subject { name: Some(name), opens, ..Subject::rollout(&rollout) },
-            Link::Changes(..) => Subject { opens, ..subject },
+            Link::Changes(..) | Link::Log(..) => Subject { opens, ..subject },
             Link::Yaml(kind, key) => Subject { object: Some((kind, key)), opens, ..subject },
             Link::Cluster(name) => Subject {
                 object: cx.cluster(&name).and_then(|(system, _)| Some((system.cluster_kind()?, Key::global(&name)))),

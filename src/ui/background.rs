@@ -2,11 +2,18 @@
 
 use std::time::Duration;
 
-use tokio::{sync::mpsc, task::AbortHandle, time::Instant};
+use tokio::{
+    sync::mpsc,
+    task::{AbortHandle, JoinSet},
+    time::Instant,
+};
 
-use super::popups::Plan;
 use crate::{
-    actions::{Outcome, Stop},
+    actions::{
+        Outcome, Stop,
+        many::Plan,
+        promote::{Ending, Promote},
+    },
     api::{Problem, RolloutRef},
     rollout::Action,
 };
@@ -18,6 +25,10 @@ pub enum News {
     /// For the confirmation with this number.
     Planned(u64, Vec<Plan>),
     Finished(u64, Action, Vec<(RolloutRef, Result<Outcome, Problem>)>),
+    /// What a promotion would do, for the confirmation with this number.
+    Previewed(u64, Promote, Result<Vec<String>, Problem>),
+    /// With the promotion's last status.
+    Promoted(RolloutRef, Result<(Ending, String), Problem>),
     Progress(String),
     Stopped(Result<Stop, Problem>),
 }
@@ -28,13 +39,22 @@ pub struct Acting {
     pub confirmations: u64,
     /// A "step until" that is under way.
     pub stepping: Option<(RolloutRef, AbortHandle)>,
+    /// The promotions that run here. They end with the dashboard, which leaves their rollouts held.
+    pub promotions: JoinSet<()>,
     pub last_written: (Vec<RolloutRef>, Instant),
 }
 
 impl Default for Acting {
     fn default() -> Self {
         let (reporter, news) = mpsc::unbounded_channel();
-        Self { news, reporter, confirmations: 0, stepping: None, last_written: (Vec::new(), Instant::now()) }
+        Self {
+            news,
+            reporter,
+            confirmations: 0,
+            stepping: None,
+            promotions: JoinSet::new(),
+            last_written: (Vec::new(), Instant::now()),
+        }
     }
 }
 

@@ -94,6 +94,8 @@ impl App {
         let is_reading = observer.health() == Health::Loading
             || observer.is_behind()
             || observer.is_fetching()
+            || self.cache.fetches.is_awaited()
+            || pacing.changes.last().is_some_and(|fetches| fetches.has_changed().unwrap_or(false))
             || pacing.awaits_rest
             || pacing.wanted_queries() != pacing.opened;
         let is_forecasting = pacing.waiting_forecast.is_some() || !pacing.forecasts.is_empty();

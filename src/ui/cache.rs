@@ -6,6 +6,7 @@ use std::{
     rc::Rc,
 };
 
+use super::fetch::Fetches;
 use crate::{
     api::{Name, Query, RolloutRef, Time},
     observe::Observer,
@@ -26,6 +27,7 @@ pub struct Cache {
     forecasts: BTreeMap<(RolloutRef, String), KeptForecast>,
     wanted_forecast: RefCell<Option<ForecastJob>>,
     wanted_queries: RefCell<Vec<Query>>,
+    pub fetches: Fetches,
 }
 
 type KeptForecast = (ForecastKey, Rc<Option<Forecast>>);

@@ -54,7 +54,10 @@ impl App {
             (Purpose::Command, _) => return self.execute(&typed),
             (Purpose::Until(rollout), _) => self.propose_step_until(rollout.clone(), &typed),
             (Purpose::WhatIf(rollout), _) => self.try_settings(rollout.clone(), &typed),
-            (Purpose::Reason, _) => self.change_reason(typed),
+            (Purpose::Promote(rollout), _) => self.propose_promotion(rollout.clone(), &typed),
+            (Purpose::Start, _) => self.propose_run(&typed),
+            (Purpose::Reason, _) => self.change_note(|note| note.reason = typed),
+            (Purpose::Tag, _) => self.change_note(|note| note.tag = typed),
         }
         None
     }
@@ -116,7 +119,8 @@ impl App {
             "ctx" | "context" => return self.connect(argument.to_owned()),
             "reconciler" if self.dashboard.reconciler.is_some() => self.switch_to(Place::Reconciler),
             "tour" if self.dashboard.origin == Origin::Demo => self.tour = self.tour.is_none().then(Tour::default),
-            "pause" => self.propose(Action::Pause { reason: argument.to_owned() }),
+            "pause" => self.propose(Action::pause(argument)),
+            "resume" if !argument.is_empty() => self.resume_tagged(argument),
             _ => {
                 let known: Vec<_> = self.dashboard.observer.summaries().keys().cloned().collect();
                 let is_rollout = known.iter().any(|rollout| rollout.key.name == name);

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::{Keymap, Theme};
 use crate::{
-    actions::Operator,
+    actions::{Operator, promote::Check},
     api::RolloutRef,
+    cluster::{Members, NoMembers},
     observe::{Observer, Panel, reconciler::Reconciler},
 };
 
@@ -24,6 +25,9 @@ pub struct Dashboard {
     pub origin: Origin,
     /// Without one, nothing in the dashboard can write.
     pub operator: Option<Operator>,
+    pub members: Arc<dyn Members>,
+    /// Part of every promotion that is started here.
+    pub checks: Vec<Arc<dyn Check>>,
     pub panels: Vec<Arc<dyn Panel>>,
     /// The loops that this process runs.
     pub reconciler: Option<Arc<dyn Reconciler>>,
@@ -47,6 +51,8 @@ impl Dashboard {
             name,
             origin,
             operator: None,
+            members: Arc::new(NoMembers),
+            checks: Vec::new(),
             panels: Vec::new(),
             reconciler: None,
             contexts: Vec::new(),

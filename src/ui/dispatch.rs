@@ -5,7 +5,7 @@ use super::{
     app::Outdated,
     keys::{Command, Section, binding},
     offers,
-    place::{Place, Subject, Tab},
+    place::{LogOf, Place, Subject, Tab},
     popups::Popup,
     prompt::Purpose,
     screens::{Response, reconciler},
@@ -28,6 +28,8 @@ impl App {
             Some(Response::Done) => self.outdate(Outdated::Order),
             Some(Response::Moved) => self.outdate(Outdated::Previews),
             Some(Response::Replace(place)) => self.replace(place),
+            Some(Response::Open(place)) => self.open(place),
+            Some(Response::Copy(text)) => self.copy(text, "the whole text"),
             Some(Response::Say(message)) => self.say(message),
             None if command == Command::Reconnect => return self.connect(self.dashboard.name.clone()),
             None if command == Command::Quit => return Some(Exit::Quit),
@@ -123,6 +125,11 @@ impl App {
                 Some(command) => self.copy(command.clone(), &command),
                 None => self.say(Line::plain("No command is suggested here.")),
             },
+            (Command::MarkAll, _) if *self.place() == Place::Overview => {
+                let shown = self.screen().0.rollouts();
+                self.marks.extend(shown.into_iter().map(|rollout| (rollout, None)));
+                self.outdate(Outdated::Rows);
+            }
             (Command::Mark, _) if self.shows_marks() => {
                 if let Some(rollout) = subject.rollout
                     && self.marks.remove(&rollout).is_none()
@@ -137,7 +144,7 @@ impl App {
     }
 
     fn run_on_rollout(&mut self, command: Command) {
-        let Subject { rollout: Some(rollout), target, .. } = self.subject() else {
+        let Subject { rollout: Some(rollout), target, name, .. } = self.subject() else {
             return self.say(Line::plain("Select a rollout first."));
         };
         let tab = match command {
@@ -149,6 +156,9 @@ impl App {
             Command::Changes => Tab::Changes(
                 target.filter(|id| self.context().report(&rollout).target(id).is_some_and(|target| !target.updated)),
             ),
+            Command::Logs => return self.open(Place::Log(rollout, LogOf::Target(name))),
+            Command::Picks => return self.open(Place::Picks(rollout)),
+            Command::Report => return self.open(Place::Report(rollout)),
             Command::WhatIf => return self.ask_what_if(rollout),
             _ => Tab::Targets,
         };

@@ -47,6 +47,7 @@ impl App {
                     return self.run(command);
                 }
                 Reply::EditReason(reason) => self.ask(Purpose::Reason, reason),
+                Reply::EditTag(tag) => self.ask(Purpose::Tag, tag),
                 Reply::Confirm => self.confirm(),
             }
             return None;
@@ -61,6 +62,9 @@ impl App {
         match (command?, key.code) {
             (Command::Back, KeyCode::Char('h') | KeyCode::Left) if in_matrix => self.run(Command::Left),
             (Command::Open, KeyCode::Char('l') | KeyCode::Right) if in_matrix => self.run(Command::Right),
+            (Command::Open, KeyCode::Char('l')) if matches!(self.subject().opens, Some(Place::Pods(..))) => {
+                self.run(Command::Logs)
+            }
             (Command::Back, KeyCode::Char('q')) => (!self.go_back()).then_some(Exit::Quit),
             (command, _) => self.run(command),
         }

@@ -11,7 +11,7 @@ use crate::{
 /// What can be done, with a few words on it, or the reason why it cannot.
 pub type Offer = Result<String, String>;
 
-pub const ACTIONS: [Command; 8] = [
+pub const ACTIONS: [Command; 10] = [
     Command::Pause,
     Command::Resume,
     Command::Step,
@@ -20,6 +20,8 @@ pub const ACTIONS: [Command; 8] = [
     Command::StepUntil,
     Command::Approve,
     Command::Undo,
+    Command::Promote,
+    Command::Start,
 ];
 
 /// A guess from the summaries. The plan that is made from the server has the last word.
@@ -35,6 +37,8 @@ pub fn action(command: Command, rollouts: &[RolloutRef], subject: &Subject, cx: 
     let awaits_approval = |summary: &&Summary| {
         summary.causes.iter().any(|cause| matches!(cause.code, Code::RunApprovalPending | Code::RunApprovalIgnored))
     };
+    let is_promoted =
+        |summary: &&Summary| summary.promotion.as_ref().is_some_and(|promotion| promotion.is_live(cx.now));
     let some = |count: usize, others: &str| match all - count {
         0 if all == 1 => Ok(String::new()),
         0 => Ok(format!("all {all}")),
@@ -44,14 +48,29 @@ pub fn action(command: Command, rollouts: &[RolloutRef], subject: &Subject, cx: 
     };
     let refusal = match command {
         _ if all == 0 => "no rollout is selected",
-        Command::Pause => return some(all - paused, "paused already"),
+        Command::Pause => {
+            return some(
+                summaries.iter().filter(|summary| summary.phase != Phase::Paused || is_promoted(summary)).count(),
+                "paused already",
+            );
+        }
         Command::Resume => return some(paused, "not paused"),
         Command::Approve if !summaries.iter().any(awaits_approval) => "no approval is waiting",
         _ if all > 1 => "one rollout at a time",
-        Command::Undo if rollouts.iter().any(|rollout| systems::of(rollout).history_needs(rollout).is_err()) => {
+        Command::Undo
+            if rollouts
+                .iter()
+                .any(|rollout| systems::of(rollout).history_needs(cx.observer().state(), rollout).is_none()) =>
+        {
             "no earlier revision is kept"
         }
-        Command::Approve | Command::Undo => return Ok(String::new()),
+        Command::Promote if summaries.iter().any(is_promoted) => "a promotion is under way",
+        Command::Start
+            if !rollouts.iter().any(|rollout| systems::of(rollout).takes_runs(cx.observer().state(), rollout)) =>
+        {
+            "only for the External strategy"
+        }
+        Command::Approve | Command::Undo | Command::Promote | Command::Start => return Ok(String::new()),
         _ if paused == 0 => "pause it first",
         Command::StepHere => {
             return subject.name.as_ref().map(Name::to_string).ok_or("no cluster or pod is selected".to_owned());

@@ -2,7 +2,8 @@
 
 use super::keys::Command;
 use crate::{
-    api::{Key, Kind, Name, NextStep, RolloutRef},
+    api::{Key, Kind, LogQuery, Name, NextStep, RolloutRef},
+    observe::pods::PodSource,
     page::Link,
     rollout::{Target, WhatIf},
 };
@@ -24,8 +25,23 @@ pub enum Place {
     Work(RolloutRef, Name, Option<String>),
     /// The whole of one manifest.
     Manifest(RolloutRef, Name, String),
+    Pods(RolloutRef, PodSource),
+    Log(RolloutRef, LogOf),
+    /// Why each cluster is picked for it, or is not.
+    Picks(RolloutRef),
+    Report(RolloutRef),
     Yaml(Kind, Key),
     Events(Kind, Key),
+}
+
+/// Whose log is shown.
+#[derive(Debug, Clone, PartialEq)]
+pub enum LogOf {
+    /// The worst container of this target, or with none of the worst target.
+    Target(Option<Name>),
+    Worst(PodSource),
+    /// On this cluster, or with none on the rollout's own.
+    Container(Option<Name>, LogQuery),
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -44,7 +60,13 @@ pub enum Tab {
 impl Place {
     pub fn rollout(&self) -> Option<&RolloutRef> {
         match self {
-            Self::Rollout(rollout, _) | Self::Work(rollout, ..) | Self::Manifest(rollout, ..) => Some(rollout),
+            Self::Rollout(rollout, _)
+            | Self::Work(rollout, ..)
+            | Self::Manifest(rollout, ..)
+            | Self::Pods(rollout, _)
+            | Self::Log(rollout, _)
+            | Self::Picks(rollout)
+            | Self::Report(rollout) => Some(rollout),
             _ => None,
         }
     }
@@ -57,6 +79,7 @@ impl From<Link> for Place {
             Link::Target(rollout, id) | Link::Placed(rollout, id) => Self::Work(rollout, id, None),
             Link::Changes(rollout, from) => Self::Rollout(rollout, Tab::Changes(Some(from))),
             Link::Yaml(kind, key) => Self::Yaml(kind, key),
+            Link::Log(rollout, cluster, log) => Self::Log(rollout, LogOf::Container(cluster, log)),
             Link::Cluster(name) => Self::Cluster(name),
         }
     }

@@ -16,8 +16,11 @@ pub enum Purpose {
     Command,
     WhatIf(RolloutRef),
     Until(RolloutRef),
-    /// For the pause that is being confirmed.
+    Promote(RolloutRef),
+    Start,
+    /// These two are for the pause that is being confirmed.
     Reason,
+    Tag,
 }
 
 pub struct Prompt {
@@ -57,7 +60,10 @@ impl Prompt {
             Purpose::Command => ":",
             Purpose::WhatIf(_) => "what if ",
             Purpose::Until(_) => "step until ",
+            Purpose::Promote(_) => "promote ",
+            Purpose::Start => "strategy: ",
             Purpose::Reason => "reason: ",
+            Purpose::Tag => "tag: ",
         }
     }
 
@@ -81,8 +87,11 @@ impl Prompt {
             Purpose::WhatIf(_) => "edit the values · enter shows the waves · nothing is written",
             Purpose::Until(_) => "a label selector for the targets to stop before, such as env=prod",
             Purpose::Reason => "It is kept on the rollout, for whoever finds it paused.",
+            Purpose::Tag => "A name for these pauses, such as INC-1234. `:resume TAG` lifts them together.",
+            Purpose::Promote(_) => "also --first env=canary, --check COMMAND, --checks FILE · enter shows the plan",
+            Purpose::Start => "a staged update strategy, and after it a revision if not the latest",
             Purpose::Command => match &self.matches(cx)[..] {
-                [] => "a screen · a rollout · ctx NAME · pause REASON · q",
+                [] => "a screen · a rollout · ctx NAME · pause REASON · resume TAG · q",
                 matches => {
                     let chosen = matches
                         .iter()

@@ -127,3 +127,54 @@ fn a_bad_release_is_undone_with_two_keys_and_only_once() {
         demo.press("Z").wait_for("is a rollback");
     }
 }
+
+#[test]
+fn a_crashing_release_is_read_undone_and_written_up() {
+    let mut demo = Rollscope::offline().in_terminal("demo promotion --speed 2", 160, 44);
+    demo.wait_for_line(&["crp/basket", "stuck"])
+        .press(ENTER)
+        .wait_for("On the new version")
+        .press(ENTER)
+        .wait_for("enter pods");
+    demo.press(ENTER)
+        .wait_for("CrashLoopBackOff")
+        .wait_for("Back-off restarting")
+        .press("l")
+        .wait_for("fatal: the setting DATABASE_URL");
+    demo.press("1")
+        .wait_for("Rollouts 2")
+        .press("Z")
+        .wait_for("Undo crp/basket on demo?")
+        .wait_for_line(&["- ", "1.5-crash"])
+        .press("y");
+    demo.wait_for_line(&["crp/basket", "complete"])
+        .press(":basket\ri")
+        .wait_for("# Incident report: crp/basket")
+        .press("G")
+        .wait_for_line(&["undo", "you"]);
+    demo.press("K").wait_for_line(&["canary-1", "yes", "picks every cluster"]);
+    demo.press("1").wait_for_line(&["crp/orders", "undone"]);
+}
+
+#[test]
+fn rollouts_are_paused_by_tag_and_promoted_from_the_dashboard() {
+    let mut demo = Rollscope::offline().in_terminal("demo kubefleet --speed 8", 160, 44);
+    demo.wait_for("crp/catalog")
+        .press("/crp/catalog|crp/audit\r")
+        .wait_for("Rollouts 2 of")
+        .press("*p")
+        .wait_for("Pause 2 rollouts");
+    demo.press("tINC-7\r")
+        .wait_for("Tag: INC-7")
+        .press("y")
+        .wait_for_line(&["crp/audit", "by you [INC-7]"])
+        .wait_for("Done");
+    demo.press(":resume INC-7\r").wait_for("Resume 2 rollouts").press("y").wait_for("Done: Resume");
+    demo.press(":catalog\rp").wait_for("y pause").press("y").wait_for("Done: Pause").press("V").wait_for("Shipped");
+    demo.press("O --oops\r")
+        .wait_for("unexpected argument '--oops'")
+        .press("O\r")
+        .wait_for("pass the checks: error-rate")
+        .press("y");
+    demo.wait_for("The promotion of crp/catalog has ended: every wave has passed");
+}

@@ -1,5 +1,7 @@
 //! Watching, pausing and stepping a KubeFleet hub on a real API server, with no controller running.
 
+mod many;
+mod members;
 mod safety;
 mod undo;
 
@@ -49,7 +51,7 @@ fn an_operator_watches_drills_down_pauses_steps_and_resumes() {
         .wait_until("one row", |text| !text.contains("ap-south-1"))
         .press(ENTER)
         .wait_for("checkout-work");
-    screen.wait_for_line(&["replicas: 3", "replicas: 5"]).wait_for("first seen").press(ENTER).wait_for("› manifest");
+    screen.wait_for_line(&["replicas: 3", "replicas: 5"]).wait_for("first seen").press("v").wait_for("› manifest");
 
     screen.press(":checkout\rs").wait_for("is not paused");
     screen

@@ -4,3 +4,4 @@ mod dumps;
 pub mod estimator;
 mod live;
 pub mod objects;
+mod undo;

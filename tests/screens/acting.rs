@@ -19,7 +19,11 @@ pub fn controlling(sample: &Sample) -> Driver {
         let dashboard = watching(dump.clone(), sample.now);
         let clock = dashboard.observer.clock.clone();
         let cluster = Cluster { reader: Arc::new(dump), writer: Embedded::new(clock.clone(), 1), clock };
-        Dashboard { operator: Some(Operator { cluster, user: "ana".to_owned() }), origin: Origin::Live, ..dashboard }
+        Dashboard {
+            operator: Some(Operator::new(cluster, "ana".to_owned(), dashboard.members.clone())),
+            origin: Origin::Live,
+            ..dashboard
+        }
     })
 }
 

@@ -9,6 +9,7 @@ mod mid_rollout;
 mod pausing;
 mod predicting;
 mod programs;
-mod rig;
+mod promoting;
+pub mod rig;
 mod staged;
 mod verdicts;

@@ -6,7 +6,7 @@ use chrono::{SecondsFormat, Utc};
 use serde_json::{Value, json};
 
 use super::programs::{self, Stock};
-use crate::support::{Rollscope, Server, eventually};
+use crate::support::{Background, Rollscope, Server, eventually, server_with};
 
 pub const PLACEMENTS: &str = "/apis/placement.kubernetes-fleet.io/v1beta1";
 pub const CLUSTERS: &str = "/apis/cluster.kubernetes-fleet.io/v1beta1";
@@ -19,6 +19,7 @@ pub const OPAQUE: &str = "opaque";
 
 pub struct Hub {
     pub agent: Option<Stock>,
+    loops: Option<Background>,
     pub server: Server,
     pub rollscope: Rollscope,
     /// A cluster, and a version that is unavailable there.
@@ -61,9 +62,30 @@ fn placed(work: &Value) -> (String, String) {
 impl Hub {
     /// Places version `1` of a ConfigMap as the placement `web`.
     pub fn start(flags: &str, clusters: &[&str], policy: &Value, budget: &Value) -> Self {
-        let server = programs::server();
-        let rollscope = Rollscope::using(&server.kubeconfig());
-        let hub = Self { agent: Some(Stock::hub_agent(&server, flags)), server, rollscope, sick: RefCell::default() };
+        let mut hub = Self::on(programs::server());
+        hub.agent = Some(Stock::hub_agent(&hub.server, flags));
+        hub.placing(clusters, policy, budget)
+    }
+
+    /// The same with rollscope's own loops, which needs no stock program.
+    pub fn with_own_loops(clusters: &[&str], policy: &Value, budget: &Value) -> Self {
+        let mut hub = Self::on(server_with(&["kubernetes-fleet.io"]));
+        hub.loops = Some(hub.rollscope.spawn("control --reconcile kubefleet --headless --listen 127.0.0.1:0"));
+        hub.placing(clusters, policy, budget)
+    }
+
+    fn on(server: Server) -> Self {
+        Self {
+            agent: None,
+            loops: None,
+            rollscope: Rollscope::using(&server.kubeconfig()),
+            server,
+            sick: RefCell::default(),
+        }
+    }
+
+    fn placing(self, clusters: &[&str], policy: &Value, budget: &Value) -> Self {
+        let hub = self;
         clusters.iter().for_each(|name| hub.join(name));
         hub.server.create(
             &json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings", "namespace": "shop"},

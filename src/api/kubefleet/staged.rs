@@ -8,6 +8,15 @@ pub fn run_kind(key: &Key) -> Kind {
     if key.is_namespaced() { Kind::UpdateRun } else { Kind::ClusterUpdateRun }
 }
 
+pub fn strategy_kind(namespaced: bool) -> Kind {
+    let (name, plural) = if namespaced {
+        ("StagedUpdateStrategy", "stagedupdatestrategies")
+    } else {
+        ("ClusterStagedUpdateStrategy", "clusterstagedupdatestrategies")
+    };
+    Kind::discovered(Kind::UpdateRun.resource().group, Kind::UpdateRun.preferred_version(), name, plural, namespaced)
+}
+
 pub fn approval_kind(key: &Key) -> Kind {
     if key.is_namespaced() { Kind::Approval } else { Kind::ClusterApproval }
 }

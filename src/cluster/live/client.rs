@@ -5,6 +5,7 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
+use kube::client::Body;
 use serde_json::Value;
 
 use super::{Access, connection::Connection, reply, request};
@@ -18,6 +19,8 @@ pub struct Live {
     pub(super) connection: Arc<Connection>,
     /// For a kind with several possible versions, the one that this server has.
     versions: Arc<Mutex<BTreeMap<Kind, &'static str>>>,
+    /// What comes before each path, where the server is reached through another one.
+    prefix: Arc<str>,
 }
 
 pub struct Listing {
@@ -28,7 +31,21 @@ pub struct Listing {
 impl Live {
     /// Logs in if the kubeconfig calls for that. Nothing is sent to the server yet.
     pub async fn connect(access: &Access) -> Result<Self, Problem> {
-        Ok(Self { connection: Arc::new(Connection::open(access).await?), versions: Arc::default() })
+        Self::open(access, true).await
+    }
+
+    pub(super) async fn open(access: &Access, may_prompt: bool) -> Result<Self, Problem> {
+        let connection = Arc::new(Connection::open(access, may_prompt).await?);
+        Ok(Self { connection, versions: Arc::default(), prefix: Arc::default() })
+    }
+
+    /// The server that this one is a proxy for, under `prefix`.
+    pub(super) fn behind(&self, prefix: &str) -> Self {
+        Self { connection: self.connection.clone(), versions: Arc::default(), prefix: prefix.into() }
+    }
+
+    pub(super) async fn send(&self, request: &request::Request) -> Result<Body, Failure> {
+        self.connection.send(&request.under(&self.prefix)).await
     }
 
     pub fn context(&self) -> &str {
@@ -56,7 +73,7 @@ impl Live {
     }
 
     pub(super) async fn exchange(&self, request: request::Request) -> Result<Value, Failure> {
-        reply::json(self.connection.send(&request).await?).await
+        reply::json(self.send(&request).await?).await
     }
 
     pub(super) async fn version_of(&self, kind: Kind) -> Result<&'static str, Failure> {
@@ -100,7 +117,7 @@ impl Live {
     /// `not_before` is a `resourceVersion` that the answer must be at least as new as; `0` allows any.
     pub(super) async fn fetch(&self, query: &Query, not_before: Option<&str>) -> Result<Listing, Failure> {
         let version = self.version_of(query.kind).await?;
-        let mut body = match self.connection.send(&request::list(query, version, not_before)).await {
+        let mut body = match self.send(&request::list(query, version, not_before)).await {
             Ok(body) => body,
             Err(failure) => return Err(self.explain_refusal(query.kind, version, failure).await),
         };

@@ -28,19 +28,23 @@ struct Session {
 }
 
 impl Connection {
-    pub async fn open(access: &Access) -> Result<Self, Problem> {
+    pub async fn open(access: &Access, may_prompt: bool) -> Result<Self, Problem> {
         // Fails only if a provider is already installed.
         #[allow(deprecated, reason = "ring is what kube and tonic are built with")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let target = Target::choose(access).await?;
-        let session = Session::open(&target, true).await;
+        let session = Session::open(&target, may_prompt).await;
         if let Err(failure) = &session.client {
             return Err(Problem::new(
                 format!("context {}: {failure}", target.context),
                 next_step!["check that ", command!("kubectl --context {} version", target.context), " works"],
             ));
         }
-        Ok(Self { target, session: Mutex::new(session), may_prompt: AtomicBool::new(true) })
+        Ok(Self { target, session: Mutex::new(session), may_prompt: AtomicBool::new(may_prompt) })
+    }
+
+    pub fn may_prompt(&self) -> bool {
+        self.may_prompt.load(Ordering::Relaxed)
     }
 
     pub fn allow_prompts(&self, allowed: bool) {
@@ -54,7 +58,7 @@ impl Connection {
         let rejected = session.client.is_err() || refused == Some(session.opened);
         let spacing = if expired { Duration::from_secs(1) } else { LOGIN_SPACING };
         if (expired || rejected) && session.opened.elapsed() >= spacing {
-            *session = Session::open(&self.target, self.may_prompt.load(Ordering::Relaxed)).await;
+            *session = Session::open(&self.target, self.may_prompt()).await;
         }
         Ok((session.client.clone()?, session.opened))
     }

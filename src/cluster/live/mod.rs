@@ -4,6 +4,7 @@ mod client;
 mod connection;
 mod discovery;
 mod kubeconfig;
+mod members;
 mod plugin;
 mod reply;
 mod request;
@@ -13,13 +14,14 @@ mod writer;
 use std::time::Duration;
 
 pub use client::Live;
-use futures::{FutureExt, stream::BoxStream};
+use futures::{AsyncBufReadExt, FutureExt, StreamExt, TryStreamExt, stream::BoxStream};
 use http_body_util::BodyExt;
 pub use kubeconfig::Access;
+pub use members::LiveMembers;
 use serde_json::Value;
 
 use super::{Freshness, Reader, Reply};
-use crate::api::{Change, Discovery, Failure, Key, Kind, Query, Record};
+use crate::api::{Change, Discovery, Failure, Key, Kind, LogQuery, Query, Record};
 
 impl Reader for Live {
     fn list<'a>(&'a self, query: &'a Query, freshness: Freshness) -> Reply<'a, Vec<Record>> {
@@ -56,9 +58,22 @@ impl Reader for Live {
         self.discover_kinds().boxed()
     }
 
+    fn log(&self, query: LogQuery) -> BoxStream<'static, Result<String, Failure>> {
+        let live = self.clone();
+        let lines = async_stream::try_stream! {
+            let body = live.send(&request::log(&query)).await?;
+            let (mut bytes, mut line) = (body.into_data_stream().map_err(std::io::Error::other).into_async_read(), Vec::new());
+            let broke = |error| Failure::Unreachable(format!("the connection broke: {}", reply::short_cause(&error)));
+            while bytes.read_until(b'\n', &mut line).await.map_err(broke)? > 0 {
+                yield String::from_utf8_lossy(std::mem::take(&mut line).trim_ascii_end()).into_owned();
+            }
+        };
+        lines.boxed()
+    }
+
     fn probe(&self) -> Reply<'_, ()> {
         async move {
-            let body = self.connection.send(&request::get("/readyz".to_owned())).await?;
+            let body = self.send(&request::get("/readyz".to_owned())).await?;
             // Reading to the end lets the connection be used again.
             let _ = tokio::time::timeout(reply::READ_TIMEOUT, body.collect()).await;
             Ok(())

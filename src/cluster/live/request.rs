@@ -5,11 +5,11 @@ use http::Method;
 use kube::client::Body;
 use serde_json::{Value, json};
 
-use crate::api::{Cascade, Failure, Guard, Key, Kind, Operation, Query, Write, go_json, join_api_version};
+use crate::api::{Cascade, Failure, Guard, Key, Kind, LogQuery, Operation, Query, Write, go_json, join_api_version};
 
 const JSON: &str = "application/json";
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Request {
     method: Method,
     path: String,
@@ -17,6 +17,10 @@ pub struct Request {
 }
 
 impl Request {
+    pub fn under(&self, prefix: &str) -> Self {
+        Self { path: format!("{prefix}{}", self.path), ..self.clone() }
+    }
+
     pub fn to_http(&self) -> Result<http::Request<Body>, Failure> {
         let request = http::Request::builder()
             .method(&self.method)
@@ -78,6 +82,16 @@ pub fn list(query: &Query, version: &str, not_before: Option<&str>) -> Request {
 pub fn watch(query: &Query, version: &str, since: &str, seconds: u64) -> Request {
     let timeout = ("timeoutSeconds", &*seconds.to_string());
     select(query, version, &[("watch", "true"), ("allowWatchBookmarks", "true"), timeout, ("resourceVersion", since)])
+}
+
+pub fn log(query: &LogQuery) -> Request {
+    let parameters = Serializer::new(String::new())
+        .append_pair("container", &query.container)
+        .append_pair("tailLines", &query.lines.to_string())
+        .extend_pairs(query.previous.then_some(("previous", "true")))
+        .extend_pairs(query.follow.then_some(("follow", "true")))
+        .finish();
+    get(format!("{}/log?{parameters}", object_path(Kind::Pod, "v1", &query.pod)))
 }
 
 /// Asks who we are. It is a POST, and stores nothing.

@@ -110,7 +110,7 @@ impl Subscription {
         let seconds = fastrand::u64(WATCH_SECONDS);
         let version = self.live.version_of(self.query.kind).await?;
         let request = request::watch(&self.query, version, self.seen.as_deref().unwrap_or("0"), seconds);
-        let body = self.live.connection.send(&request).await?;
+        let body = self.live.send(&request).await?;
         let limit = Duration::from_secs(seconds) + GRACE;
         self.step = Step::Read(Events { body, buffer: Vec::new(), start: 0, opened: Instant::now(), limit });
         Ok(None)

@@ -20,6 +20,8 @@ use crate::{
     cluster::{Freshness, Reader, Reply},
 };
 
+const SILENCE_SECONDS: i64 = 30;
+
 /// A place between two events.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Position(usize);
@@ -57,6 +59,12 @@ impl Player {
     /// After every event up to and including `time`.
     pub fn position_at(&self, time: Time) -> Position {
         Position(self.contents.chunks.partition_point(|chunk| chunk.at <= time).saturating_sub(1))
+    }
+
+    /// The periods in which the recorder wrote nothing, although it writes every few seconds while it runs.
+    pub fn silences(&self) -> Vec<(Time, Time)> {
+        let pairs = self.contents.chunks.windows(2).map(|pair| (pair[0].at, pair[1].at));
+        pairs.filter(|(from, to)| *to > time::after(*from, SILENCE_SECONDS)).collect()
     }
 
     pub fn after(&self, position: Position) -> Option<Position> {

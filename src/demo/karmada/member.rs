@@ -14,6 +14,8 @@ use crate::{
 const CAPACITY: &str = "rollscope/demo-capacity";
 /// An annotation on a Work that records what its cluster is running.
 const RUNNING: &str = "rollscope/demo-running";
+/// An annotation on a Work with the last pod templates that its cluster was sent, each with its generation.
+pub const SENT: &str = "rollscope/demo-sent";
 const START_SECONDS: i64 = 8;
 pub const THRESHOLD_SECONDS: i64 = 20;
 
@@ -116,7 +118,14 @@ impl<'a> Member<'a> {
         let broken = containers::never_starts(image);
         let replaces = self.running.is_some_and(|old| old.generation != generation || !self.has_started(old));
         let running = Running { generation, replicas, since: time::whole(self.pass.now), kept, replaces, broken };
-        Some(json!({"metadata": {"annotations": {RUNNING: json!(running).to_string()}}}))
+        let sent = self.work.and_then(|work| serde_json::from_str(work.meta.annotations.get(SENT)?).ok());
+        let (mut sent, pods): (Vec<(i64, Value)>, _) =
+            (sent.unwrap_or_default(), &self.pass.template["spec"]["template"]);
+        if sent.last().is_none_or(|(_, last)| last != pods) {
+            sent.push((generation, pods.clone()));
+            sent.drain(..sent.len().saturating_sub(3));
+        }
+        Some(json!({"metadata": {"annotations": {RUNNING: json!(running).to_string(), SENT: json!(sent).to_string()}}}))
     }
 
     fn fitting(&self, running: Running) -> i32 {

@@ -3,7 +3,8 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::status::{self, Cluster, Stage, StageSpec, StageTask, Status, strategy_kind};
+use super::status::{self, Cluster, Stage, StageSpec, StageTask, Status};
+use crate::api::kubefleet::staged::strategy_kind;
 use crate::{
     api::{
         Condition, Conditions, Key, Name, Time, Write,

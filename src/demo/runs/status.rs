@@ -4,18 +4,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    api::{Conditions, IntOrPercent, Kind, LabelSelector, Name, kubefleet::BindingState},
+    api::{Conditions, IntOrPercent, LabelSelector, Name, kubefleet::BindingState},
     state::kubefleet::Family,
 };
-
-pub fn strategy_kind(is_namespaced: bool) -> Kind {
-    let (name, plural) = match is_namespaced {
-        true => ("StagedUpdateStrategy", "stagedupdatestrategies"),
-        false => ("ClusterStagedUpdateStrategy", "clusterstagedupdatestrategies"),
-    };
-    let run = Kind::UpdateRun;
-    Kind::discovered(run.resource().group, run.preferred_version(), name, plural, is_namespaced)
-}
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

@@ -1,6 +1,7 @@
 mod forecasts;
 mod opening;
 mod played;
+mod promoting;
 mod staged;
 mod stepping;
 

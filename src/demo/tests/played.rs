@@ -7,7 +7,7 @@ use crate::{
     api::{RolloutRef, kubefleet::Binding},
     cluster::Freshness,
     observe::{self, Selection},
-    rollout::{Action, Moment, Request, Summary},
+    rollout::{Action, Moment, Report, Request, Summary},
     state::{Scope, State},
     systems,
 };
@@ -43,9 +43,13 @@ impl Played {
         block_on(observe::load(&*hub.reader, &Scope::One(rollout.clone()), Freshness::Cached, hub.clock.now()))
     }
 
-    pub fn summary(&self, name: &str) -> Summary {
+    pub fn report(&self, name: &str) -> Report {
         let (rollout, now) = (self.rollout(name), self.simulation.hub.clock.now());
-        systems::of(&rollout).report(Moment { state: &self.state(&rollout), now, stuck_after: 300 }, &rollout).summary
+        systems::of(&rollout).report(Moment { state: &self.state(&rollout), now, stuck_after: 300 }, &rollout)
+    }
+
+    pub fn summary(&self, name: &str) -> Summary {
+        self.report(name).summary
     }
 
     /// How many clusters of a cluster-scoped placement have been given this snapshot.

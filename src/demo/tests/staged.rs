@@ -23,7 +23,7 @@ fn a_run_obeys_its_approval_its_wait_and_a_pause_and_shipping_starts_another() {
     );
 
     demo.act(Action::Approve, LEDGER);
-    demo.act(Action::Pause { reason: String::new() }, LEDGER);
+    demo.act(Action::pause(""), LEDGER);
     demo.wait(30);
     assert_eq!((updated(), demo.summary(LEDGER).phase), (2, Phase::Paused));
 

@@ -4,6 +4,7 @@ pub mod budget;
 pub mod drift;
 pub mod gap;
 pub mod history;
+pub mod incident;
 pub mod look;
 pub mod proposal;
 pub mod report;

@@ -4,15 +4,18 @@ use serde_json::{Map, Value, json};
 
 use super::decide::delivery;
 use super::{
-    act::pause,
+    act::{pause, undo},
     decide::deschedule::{Decision, Ineligible},
-    explain::{analysis::Analysis, pages, report, unbound, works},
+    explain::{analysis::Analysis, history, pages, pick, report, unbound, works},
 };
-use crate::rollout::{Phase, Summary};
+use crate::rollout::{
+    Phase, Pick, Summary,
+    history::{KeptRevision, MemberHistory, Undoing},
+};
 use crate::{api::karmada::TEMPLATE_KINDS, rollout::Scrutiny};
 use crate::{
     api::{
-        ConditionStatus, Kind, Name, Problem, Query, Record, RolloutRef, Time,
+        ConditionStatus, Kind, Meta, Name, Problem, Query, Record, RolloutRef, Time,
         karmada::{BINDING_KINDS, Binding, Cluster},
     },
     page::Page,
@@ -129,11 +132,45 @@ impl System for Karmada {
         ClusterStatus { health, labels, ..ClusterStatus::default() }
     }
 
-    fn history_needs(&self, rollout: &RolloutRef) -> Result<Query, Problem> {
-        Err(Problem::new(
-            format!("Karmada's API server keeps no earlier template of {rollout}"),
-            "apply the earlier template from your source control",
-        ))
+    fn holder<'a>(&self, state: &'a State, rollout: &RolloutRef) -> Option<(Kind, &'a Meta)> {
+        Family::of(state, &rollout.key).ok()?.policy.map(|policy| (policy.kind(), &policy.meta))
+    }
+
+    fn can_be_held(&self, state: &State, rollout: &RolloutRef) -> bool {
+        Family::of(state, &rollout.key).is_ok_and(|family| family.binding.policy().is_some())
+    }
+
+    fn picks(&self, moment: Moment, rollout: &RolloutRef, clusters: &[Name]) -> Vec<Pick> {
+        let Ok(analysis) = Analysis::of(moment, rollout) else { return Vec::new() };
+        clusters.iter().map(|cluster| pick::of(&analysis, cluster)).collect()
+    }
+
+    fn history_needs(&self, state: &State, rollout: &RolloutRef) -> Option<Query> {
+        pages::template(&Family::of(state, &rollout.key).ok()?)
+    }
+
+    fn kept_revisions(&self, _: Moment, _: &RolloutRef, records: &[Record]) -> Vec<KeptRevision> {
+        records.iter().filter_map(history::of_template).collect()
+    }
+
+    fn keeps_revisions(&self) -> bool {
+        false
+    }
+
+    fn member_history(&self, moment: Moment, rollout: &RolloutRef) -> Result<Option<MemberHistory>, Problem> {
+        history::whereabouts(&Analysis::of(moment, rollout).map_err(|gap| problem(&gap))?).map(Some)
+    }
+
+    fn member_revisions(&self, moment: Moment, rollout: &RolloutRef, records: &[Record]) -> Vec<KeptRevision> {
+        Family::of(moment.state, &rollout.key).map(|family| history::of_member(&family, records)).unwrap_or_default()
+    }
+
+    fn undo_needs(&self, state: &State, rollout: &RolloutRef, _: &Undoing) -> Vec<Query> {
+        self.history_needs(state, rollout).into_iter().collect()
+    }
+
+    fn undo(&self, state: &State, rollout: &RolloutRef, undoing: &Undoing, _: &Request) -> Result<Proposal, Problem> {
+        undo::propose(&Family::of(state, &rollout.key).map_err(|gap| problem(&gap))?, undoing)
     }
 
     /// A cluster-wide policy holds bindings in every namespace.

@@ -127,15 +127,23 @@ impl System for Kruise {
         analysed(moment, rollout, |analysis| Some(pod::target(analysis, pod::find(analysis.family, name)?))).ok()?
     }
 
-    fn history_needs(&self, rollout: &RolloutRef) -> Result<Query, Problem> {
-        Ok(history::revisions(rollout))
+    fn annotate(&self, state: &State, rollout: &RolloutRef, patch: Value, reason: &str) -> Option<Write> {
+        Some(Family::of(state, &rollout.key).ok()?.set.patch(patch, reason))
+    }
+
+    fn can_be_held(&self, state: &State, rollout: &RolloutRef) -> bool {
+        Family::of(state, &rollout.key).is_ok_and(|family| !family.set.is_karmada_template())
+    }
+
+    fn history_needs(&self, _: &State, rollout: &RolloutRef) -> Option<Query> {
+        Some(history::revisions(rollout))
     }
 
     fn kept_revisions(&self, moment: Moment, rollout: &RolloutRef, records: &[Record]) -> Vec<KeptRevision> {
         Family::of(moment.state, &rollout.key).map(|family| history::kept(&family, records)).unwrap_or_default()
     }
 
-    fn undo_needs(&self, rollout: &RolloutRef, _: &Undoing) -> Vec<Query> {
+    fn undo_needs(&self, _: &State, rollout: &RolloutRef, _: &Undoing) -> Vec<Query> {
         vec![history::whole_set(rollout), history::revisions(rollout)]
     }
 

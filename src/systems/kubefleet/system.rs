@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use super::explain::{causes, edits, jobs, partial};
 use super::{
     act,
-    act::{pause, pause::PauseState},
+    act::{new_run, pause, pause::PauseState},
     decide::{
         policy_snapshot,
         rolling_update::{Category, ClassifiedBinding, Decision, Gate},
@@ -22,12 +22,13 @@ use crate::rollout::history::{History, KeptRevision, Undoing};
 use crate::{
     api::{
         Kind, Name, Problem, Query, Record, RolloutRef, Time, Write,
-        kubefleet::{Binding, Budget, Identity, Kinds, condition},
+        kubefleet::{Binding, Budget, Identity, Kinds, Placement, condition, staged::approval_kind},
+        pause::Pause,
     },
     page::Page,
     rollout::{
-        Action, ClusterStatus, DriftReport, Forecast, Moment, Part, PlanReport, PreviousManifests, Proposal, Report,
-        Request, System, TargetDetail, Versions, WakeUp, WhatIf, WorkDetail, problem, wording,
+        Action, ClusterStatus, DriftReport, Forecast, Moment, Part, Pick, PlanReport, PreviousManifests, Proposal,
+        Report, Request, System, TargetDetail, Versions, WakeUp, WhatIf, WorkDetail, problem, wording,
     },
     state::{Gap, State, Table, kubefleet::Family},
 };
@@ -58,15 +59,38 @@ impl System for KubeFleet {
         objects.into_iter().flatten().chain(others).collect()
     }
 
-    fn history_needs(&self, rollout: &RolloutRef) -> Result<Query, Problem> {
-        Ok(revisions::snapshots(rollout))
+    fn pause(&self, state: &State, rollout: &RolloutRef) -> Option<Pause> {
+        let placement = state.get::<Placement>(rollout.kind.kind(), &rollout.key)?;
+        let own = Pause::read(rollout.kind.kind(), &placement.meta).ok().flatten();
+        if own.is_some() || !placement.is_external() {
+            own
+        } else {
+            act::staged::pause_of(Family::of(state, &rollout.key).ok()?.run()?)
+        }
+    }
+
+    fn can_be_held(&self, state: &State, rollout: &RolloutRef) -> bool {
+        Family::of(state, &rollout.key).is_ok_and(|family| {
+            !family.placement.is_external()
+                || family.run_gap().is_some()
+                || family.run().is_some_and(|run| !run.is_over())
+        })
+    }
+
+    fn picks(&self, moment: Moment, rollout: &RolloutRef, clusters: &[Name]) -> Vec<Pick> {
+        let Ok(family) = Family::of(moment.state, &rollout.key) else { return Vec::new() };
+        explain::pick::of(&family, clusters, moment.now)
+    }
+
+    fn history_needs(&self, _: &State, rollout: &RolloutRef) -> Option<Query> {
+        Some(revisions::snapshots(rollout))
     }
 
     fn kept_revisions(&self, moment: Moment, rollout: &RolloutRef, records: &[Record]) -> Vec<KeptRevision> {
         Analysis::of(moment, rollout).map(|analysis| revisions::kept(&analysis, records)).unwrap_or_default()
     }
 
-    fn undo_needs(&self, _: &RolloutRef, undoing: &Undoing) -> Vec<Query> {
+    fn undo_needs(&self, _: &State, _: &RolloutRef, undoing: &Undoing) -> Vec<Query> {
         act::undo::needs(undoing)
     }
 
@@ -80,9 +104,12 @@ impl System for KubeFleet {
         act::undo::propose(&Family::of(state, &rollout.key).map_err(|gap| problem(&gap))?, undoing, request)
     }
 
-    fn action_needs(&self, state: &State, rollout: &RolloutRef) -> Vec<Query> {
-        let is_external = Family::of(state, &rollout.key).is_ok_and(|family| family.placement.is_external());
-        is_external.then(|| act::staged::run_schema(&rollout.key)).into_iter().collect()
+    fn action_evidence(&self, state: &State, rollout: &RolloutRef, action: &Action) -> Vec<Query> {
+        if !self.takes_runs(state, rollout) {
+            return Vec::new();
+        }
+        let to_start = matches!(action, Action::Start { .. }).then(|| new_run::start_needs(&rollout.key));
+        to_start.into_iter().flatten().chain([new_run::run_schema(&rollout.key)]).collect()
     }
 
     fn plan(&self, moment: Moment, rollout: &RolloutRef, what_if: WhatIf) -> PlanReport {
@@ -182,6 +209,10 @@ impl System for KubeFleet {
         explain::detail::of(moment, rollout, binding)
     }
 
+    fn takes_runs(&self, state: &State, rollout: &RolloutRef) -> bool {
+        state.get::<Placement>(rollout.kind.kind(), &rollout.key).is_some_and(|placement| placement.is_external())
+    }
+
     fn run(&self, moment: Moment, rollout: &RolloutRef) -> Option<Page> {
         explain::stages::page(&Analysis::of(moment, rollout).ok()?)
     }
@@ -234,6 +265,22 @@ impl System for KubeFleet {
         revisions::previous_manifests(&Family::of(state, &rollout.key).ok()?, records)
     }
 
+    fn writes_of_a_step(&self, state: &State, rollout: &RolloutRef) -> Vec<Write> {
+        let Ok(family) = Family::of(state, &rollout.key) else { return Vec::new() };
+        if family.placement.is_external() {
+            // Rights are checked before existence, so any name will do.
+            return vec![Write::patch_status(
+                approval_kind(&rollout.key),
+                &family.placement.meta,
+                json!({}),
+                "approve",
+            )];
+        }
+        Vec::from_iter(
+            family.bindings.first().map(|binding| Write::patch(binding.kind(), &binding.meta, json!({}), "step")),
+        )
+    }
+
     fn wake_up(&self, state: &State, rollout: &RolloutRef, cluster: &Name, overdue: bool, now: Time) -> WakeUp {
         Family::of(state, &rollout.key)
             .map_or(WakeUp::NotNeeded, |family| pause::wake_up(&family, cluster, overdue, now))
@@ -245,7 +292,11 @@ impl System for KubeFleet {
         let leftover = request.action == Action::Resume
             && matches!(pause::pause_state(&family.placement), Ok(PauseState::Overridden(_)));
         if family.placement.is_external() && !leftover {
-            return family.run_gap().map_or_else(|| act::staged::propose(&family, request), |gap| Err(problem(&gap)));
+            return match (family.run_gap(), &request.action) {
+                (Some(gap), _) => Err(problem(&gap)),
+                (None, Action::Start { strategy, revision }) => new_run::start(&family, strategy, *revision, request),
+                (None, _) => act::staged::propose(&family, request),
+            };
         }
         let moves_clusters = matches!(request.action, Action::Step(_) | Action::Resume)
             && matches!(pause::pause_state(&family.placement), Ok(PauseState::Paused { .. }));

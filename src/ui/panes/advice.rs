@@ -15,6 +15,9 @@ fn key_for(command: &api::Command, cx: &Context) -> Option<Command> {
         ["rollscope", "resume", _] => (Command::Resume, true),
         ["rollscope", "approve", _] => (Command::Approve, true),
         ["rollscope", "undo", _] => (Command::Undo, true),
+        ["rollscope", "promote", _] => (Command::Promote, true),
+        ["rollscope", "start", _, "--strategy", _] => (Command::Start, true),
+        ["rollscope", "logs", _, ..] => (Command::Logs, false),
         ["rollscope", "history", _] => (Command::History, false),
         ["rollscope", "step", _] => (Command::Step, true),
         ["rollscope", "step", _, "--cluster", _] => (Command::StepHere, true),
@@ -113,7 +116,9 @@ pub fn why(summary: &Summary, in_full: bool, cx: &Context) -> Page {
         if let Some(manifest) = cause.manifest.as_ref().filter(|_| in_full) {
             page.text(Tone::Plain, format!("  in {manifest}"));
         }
-        if cause.message != cause.title && (in_full || cause.severity == Severity::Blocking) {
+        if cause.message != cause.title
+            && (in_full || cause.severity == Severity::Blocking || cause.code == Code::Promotion)
+        {
             page.text(Tone::Plain, format!("  {}", text::shorten(&cause.message, if in_full { 2000 } else { 300 })));
         }
         add(&mut page, &cause.next, Some(cause.code), cx);

@@ -28,7 +28,7 @@ pub fn page(kind: Kind, key: &Key, events: &Table, now: Time) -> Page {
     let mut events: Vec<_> = events.records().filter_map(Record::body).filter(is_about).collect();
     events.sort_by_key(|event| std::cmp::Reverse(last_seen(event)));
     if events.is_empty() {
-        page.text(Tone::Plain, "It has no Events. An API server keeps them for an hour, unless it is set otherwise.");
+        page.text(Tone::Plain, "No Events were found. An API server keeps them for an hour by default, and a recording keeps only rollscope's own.");
         return page;
     }
     page.columns(&["AGE", "TYPE", "REASON", "COUNT", "MESSAGE"]);

@@ -1,7 +1,7 @@
 //! The entries of timelines, in words.
 
 use crate::{
-    api::{Name, Time},
+    api::{Name, Time, promotion::CheckResult},
     page::{Line, Link, Page, Tone},
     rollout::{Versions, timeline::Happening, wording::look},
     ui::context::Context,
@@ -17,6 +17,17 @@ pub fn words(happening: &Happening, versions: Option<&Versions>) -> (Option<Name
         }
         Happening::Removed { name } => (Some(name.clone()), Line::plain("− removed")),
         Happening::Step { name } => (None, Line::of(Tone::Accent, format!("● {name} was updated during the pause"))),
+        Happening::Pause(Some(pause)) => (None, Line::of(Tone::Accent, format!("● paused {pause}"))),
+        Happening::Pause(None) => (None, Line::of(Tone::Accent, "● the pause was lifted")),
+        Happening::Check(measurement) => {
+            let mark = match measurement.result {
+                CheckResult::Passed => (Tone::Good, "✓"),
+                CheckResult::Failed => (Tone::Bad, "✗"),
+                CheckResult::Unknown => (Tone::Warning, "?"),
+            };
+            (None, look::labelled(mark, measurement.to_string()))
+        }
+        Happening::Promotion { by, status } => (None, Line::of(Tone::Accent, format!("● promotion by {by}: {status}"))),
         Happening::Release { revision } => {
             (None, Line::of(Tone::Accent, format!("◆ {} was released", version(revision))))
         }

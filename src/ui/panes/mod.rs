@@ -5,5 +5,7 @@ pub mod cluster;
 pub mod drift;
 pub mod events;
 pub mod happenings;
+pub mod picks;
+pub mod pods;
 pub mod rollout;
 pub mod target;

@@ -8,18 +8,13 @@ use super::{
     window::{self, Window},
 };
 use crate::{
-    api::{Problem, RolloutRef, text},
+    actions::{Mandate, many::Plan},
+    api::{RolloutRef, pause::PauseNote, text},
     page::{Line, Page, Row, Tone},
     rollout::{Action, Proposal, wording},
     systems,
     ui::{context::Context, widgets::Canvas},
 };
-
-/// What an action would do to one rollout.
-pub struct Plan {
-    pub rollout: RolloutRef,
-    pub proposal: Result<Proposal, Problem>,
-}
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Stage {
@@ -34,6 +29,7 @@ pub struct Confirmation {
     /// Tells its answers from those for a confirmation that was cancelled.
     pub number: u64,
     pub action: Action,
+    pub mandate: Mandate,
     pub rollouts: Vec<RolloutRef>,
     pub window: Window,
     plans: Vec<Plan>,
@@ -55,10 +51,11 @@ fn runs_own_loop(rollout: &RolloutRef, cx: &Context) -> bool {
 }
 
 impl Confirmation {
-    pub fn new(number: u64, action: Action, rollouts: Vec<RolloutRef>) -> Self {
+    pub fn new(number: u64, action: Action, mandate: Mandate, rollouts: Vec<RolloutRef>) -> Self {
         Self {
             number,
             action,
+            mandate,
             rollouts,
             window: Window::default(),
             plans: Vec::new(),
@@ -91,7 +88,8 @@ impl Confirmation {
         match (key.code, &self.action) {
             _ if self.to_write().next().is_none() || !self.window.was_drawn => {}
             _ if window::is_yes(key) => return Reply::Confirm,
-            (KeyCode::Char('e'), Action::Pause { reason }) => return Reply::EditReason(reason.clone()),
+            (KeyCode::Char('e'), Action::Pause(note)) => return Reply::EditReason(note.reason.clone()),
+            (KeyCode::Char('t'), Action::Pause(note)) => return Reply::EditTag(note.tag.clone()),
             (KeyCode::Char('v'), _) => {
                 self.raw ^= true;
                 self.window.document.rewind();
@@ -170,7 +168,10 @@ impl Confirmation {
                 ),
             );
         }
-        if let Action::Pause { reason } = &self.action {
+        if let Action::Pause(PauseNote { reason, tag }) = &self.action {
+            if !tag.is_empty() {
+                page.line(Line::plain("Tag: ").and(Tone::Strong, tag));
+            }
             page.line(Line::plain("Reason: ").then(if reason.is_empty() {
                 Line::faint("none given")
             } else {
@@ -181,7 +182,7 @@ impl Confirmation {
 
     pub fn draw(&mut self, canvas: &mut Canvas, body: Rect, cx: &Context) {
         let waiting = |words: &str| {
-            let mut page = Page::titled(Line::of(Tone::Strong, text::capitalized(self.action.verb())));
+            let mut page = Page::titled(Line::of(Tone::Strong, "One moment"));
             page.text(Tone::Plain, format!("{words} {}…", text::some_of(&self.rollouts, 3)));
             page
         };
@@ -192,9 +193,12 @@ impl Confirmation {
             }
             _ if self.to_write().next().is_none() => (self.page(cx), vec![("esc", "close")]),
             _ => {
-                let reason = matches!(self.action, Action::Pause { .. }).then_some(("e", "edit reason"));
+                let reason = matches!(self.action, Action::Pause(_)).then_some([("e", "edit reason"), ("t", "tag")]);
                 let rest = [("v", if self.raw { "summary" } else { "raw patches" }), ("n", "cancel")];
-                (self.page(cx), [("y", self.action.verb())].into_iter().chain(reason).chain(rest).collect())
+                (
+                    self.page(cx),
+                    [("y", self.action.verb())].into_iter().chain(reason.into_iter().flatten()).chain(rest).collect(),
+                )
             }
         };
         self.window.document.show(page);

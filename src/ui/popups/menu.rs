@@ -28,7 +28,8 @@ impl Menu {
     pub fn new(rollouts: &[RolloutRef], is_marked: bool, subject: &Subject, cx: &Context) -> Self {
         use Command::*;
         let actions = offers::ACTIONS.into_iter().filter(|command| {
-            !rollouts.is_empty() && (!is_marked || !matches!(command, StepWave | StepHere | StepUntil))
+            !rollouts.is_empty()
+                && (!is_marked || !matches!(command, StepWave | StepHere | StepUntil | Promote | Start))
         });
         let mut offers: Vec<_> =
             actions.map(|command| (command, offers::action(command, rollouts, subject, cx))).collect();
@@ -36,7 +37,7 @@ impl Menu {
         if is_marked {
             offers.extend([(Matrix, Ok("of these rollouts".to_owned())), (Copy, Ok("copy their names".to_owned()))]);
         } else {
-            let tabs = [Targets, Why, Changes, Forecast, WhatIf, Timeline, History]
+            let tabs = [Targets, Why, Changes, Forecast, WhatIf, Timeline, History, Logs, Picks, Report]
                 .into_iter()
                 .chain(cx.dashboard.reconciler.iter().map(|_| Breakpoint));
             offers.extend(tabs.filter(|_| !rollouts.is_empty()).map(|command| (command, Ok(String::new()))));

@@ -6,6 +6,6 @@ mod menu;
 mod popup;
 mod window;
 
-pub use confirm::{Confirmation, Plan, Stage};
+pub use confirm::{Confirmation, Stage};
 pub use popup::Popup;
 pub use window::Reply;

@@ -9,7 +9,7 @@ use super::{
     window::{self, Window},
 };
 use crate::{
-    actions::StepUntil,
+    actions::{StepUntil, promote::Promote},
     api::RolloutRef,
     page::{Page, Tone},
     ui::{
@@ -25,6 +25,7 @@ pub enum Popup {
     Menu(Menu),
     Confirm(Confirmation),
     StepUntil(StepUntil, Window),
+    Promote(Promote, Window),
 }
 
 impl Popup {
@@ -50,6 +51,16 @@ impl Popup {
         Self::StepUntil(until, Window::of(page, window::keys(&[("y", "step"), ("n", "cancel")])))
     }
 
+    pub fn promote(promote: Promote, notes: &[String], cx: &Context) -> Self {
+        let mut page = Page::titled(super::confirm::question(&format!("Promote {}", promote.rollout), cx));
+        notes.iter().for_each(|note| page.text(Tone::Plain, note));
+        page.text(
+            Tone::Plain,
+            "It stops when anyone pauses the rollout, or when you quit. The rollout then stays held.",
+        );
+        Self::Promote(promote, Window::of(page, window::keys(&[("y", "promote"), ("n", "cancel")])))
+    }
+
     /// Whether it waits for the server, and not for the user.
     pub fn is_waiting(&self) -> bool {
         matches!(self, Self::Confirm(confirmation) if confirmation.is_waiting())
@@ -58,9 +69,10 @@ impl Popup {
     pub fn shift(&mut self, motion: Motion) {
         match self {
             Self::Menu(menu) => menu.cursor.shift(motion),
-            Self::Help(window) | Self::StepUntil(_, window) | Self::Confirm(Confirmation { window, .. }) => {
-                window.document.shift(motion)
-            }
+            Self::Help(window)
+            | Self::StepUntil(_, window)
+            | Self::Promote(_, window)
+            | Self::Confirm(Confirmation { window, .. }) => window.document.shift(motion),
         }
     }
 
@@ -78,8 +90,10 @@ impl Popup {
             (Self::Help(_) | Self::Menu(_), None) => Reply::Stay,
             _ if key.code == KeyCode::Char('n') => Reply::Close,
             (Self::Confirm(confirmation), _) => confirmation.press(key),
-            (Self::StepUntil(_, window), _) if window::is_yes(key) && window.was_drawn => Reply::Confirm,
-            (Self::StepUntil(..), _) => Reply::Stay,
+            (Self::StepUntil(_, window) | Self::Promote(_, window), _) if window::is_yes(key) && window.was_drawn => {
+                Reply::Confirm
+            }
+            (Self::StepUntil(..) | Self::Promote(..), _) => Reply::Stay,
         }
     }
 
@@ -88,7 +102,7 @@ impl Popup {
             Self::Help(window) => window.draw(canvas, body, 100),
             Self::Menu(menu) => menu.draw(canvas, body),
             Self::Confirm(confirmation) => confirmation.draw(canvas, body, cx),
-            Self::StepUntil(_, window) => window.draw(canvas, body, 90),
+            Self::StepUntil(_, window) | Self::Promote(_, window) => window.draw(canvas, body, 90),
         }
     }
 }

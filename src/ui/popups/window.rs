@@ -18,6 +18,7 @@ pub enum Reply {
     Close,
     Run(Command),
     EditReason(String),
+    EditTag(String),
     Confirm,
 }
 

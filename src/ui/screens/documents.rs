@@ -88,6 +88,7 @@ impl DocumentScreen {
             Place::Yaml(kind, key) => yaml(*kind, key),
             Place::Rollout(rollout, Tab::Yaml) => yaml(rollout.kind.kind(), &rollout.key),
             Place::Events(kind, key) => Some(panes::events::page(*kind, key, table(Query::events_about(key)), cx.now)),
+            Place::Picks(rollout) => Some(panes::picks::page(rollout, cx)),
             Place::Cluster(name) => Some(panes::cluster::page(name, cx)),
             Place::Panel(index) => Some(cx.dashboard.panels.get(*index)?.page(cx.now)),
             Place::Manifest(rollout, target, identity) => {

@@ -64,8 +64,9 @@ pub fn matches(filter: &Filter, summary: &Summary, cx: &Context) -> bool {
         .record(rollout.kind.kind(), &rollout.key)
         .map_or(&unlabelled, |record| &record.meta().labels);
     let text = format!(
-        "{rollout} {} {} {}",
+        "{rollout} {} {} {} {}",
         summary.phase.word(),
+        summary.pause.as_ref().map_or("", |pause| &pause.tag),
         summary.reason,
         if summary.has_drift() { "drift" } else { "" }
     );
@@ -192,6 +193,10 @@ fn banners(cx: &Context) -> Vec<Line> {
 impl Screen for Overview {
     fn panes(&mut self) -> &mut Panes {
         &mut self.panes
+    }
+
+    fn rollouts(&self) -> Vec<RolloutRef> {
+        self.rows.clone()
     }
 
     fn update(&mut self, cx: &Context) {

@@ -21,7 +21,9 @@ pub enum Response {
     Moved,
     /// Another screen takes its place.
     Replace(Place),
+    Open(Place),
     Say(Line),
+    Copy(String),
 }
 
 /// A screen owns its rows, its cursor and its choices. Only `update` and `preview` may read more of the hub.
@@ -70,6 +72,11 @@ pub trait Screen {
     }
 
     fn draw_list(&mut self, _canvas: &mut Canvas, _area: Rect, _cx: &Context) {}
+
+    /// The rollouts that it lists, where they can be marked.
+    fn rollouts(&self) -> Vec<RolloutRef> {
+        Vec::new()
+    }
 
     /// Moves the cursor to this rollout's row, or `step` rows from it, and returns the rollout there.
     fn select(&mut self, _rollout: &RolloutRef, _step: isize) -> Option<RolloutRef> {

@@ -5,6 +5,7 @@ use ratatui::layout::Rect;
 use super::{Response, Screen, rollout_head::Seen};
 use crate::{
     api::{Labels, Name, RolloutRef, Time, text, time},
+    observe::pods::{PodSource, has_pods},
     page::{Line, Page, Row, Tone, yaml},
     rollout::{
         Cause, Check, Finding, Manifest, ManifestDrift, Part, Report, Target, WorkDetail, wording, wording::targets,
@@ -12,10 +13,11 @@ use crate::{
     systems,
     ui::{
         context::Context,
+        dashboard::Origin,
         filter::Filter,
         keys::Command,
         panes,
-        place::{Place, Subject},
+        place::{LogOf, Place, Subject},
         widgets::{
             Canvas, MAIN, Panes, Size, Split,
             table::{self, Column, TableRow},
@@ -87,6 +89,20 @@ impl Work {
 
     fn selected(&self) -> Option<&Manifest> {
         Self::manifest(&self.detail, self.rows.get(self.panes.cursor.at)?)
+    }
+
+    fn whole_manifest(&self) -> Option<Place> {
+        Some(Place::Manifest(self.seen.rollout().clone(), self.target.clone(), self.selected()?.identity.to_string()))
+    }
+
+    /// The pods of the selected manifest, if it has any and they can be reached.
+    fn pods(&self, cx: &Context) -> Option<PodSource> {
+        let target = self.target().filter(|_| matches!(cx.dashboard.origin, Origin::Live | Origin::Demo))?;
+        if !self.seen.rollout().kind.targets_clusters() {
+            return Some(PodSource::pod(target));
+        }
+        let workload = Some(self.selected()?.identity.clone()).filter(has_pods)?;
+        Some(PodSource { cluster: Some(target.name.clone()), owners: vec![workload] })
     }
 
     /// In the order of names, which stays put while the rollout moves.
@@ -219,7 +235,7 @@ impl Screen for Work {
         self.panes.documents[CONDITIONS].show(conditions);
     }
 
-    fn subject(&self, _: &Context) -> Subject {
+    fn subject(&self, cx: &Context) -> Subject {
         let rollout = self.seen.rollout();
         let subject = self.target().map_or_else(
             || Subject::rollout(rollout),
@@ -227,17 +243,20 @@ impl Screen for Work {
         );
         let selected = self.selected();
         Subject {
-            opens: selected
-                .map(|manifest| Place::Manifest(rollout.clone(), self.target.clone(), manifest.identity.to_string())),
+            opens: self.pods(cx).map(|source| Place::Pods(rollout.clone(), source)).or(self.whole_manifest()),
             object: selected.map(|manifest| manifest.holder.clone()).or(subject.object.clone()),
             ..subject
         }
     }
 
-    fn handle(&mut self, command: Command, _: &Context) -> Option<Response> {
+    fn handle(&mut self, command: Command, cx: &Context) -> Option<Response> {
         let step = match command {
             Command::Next => 1,
             Command::Previous => -1,
+            Command::Raw => return self.whole_manifest().map(Response::Open),
+            Command::Logs => {
+                return Some(Response::Open(Place::Log(self.seen.rollout().clone(), LogOf::Worst(self.pods(cx)?))));
+            }
             Command::NextMatch if self.panes.focus == MAIN => {
                 return self.panes.documents[BODY].next_match().then_some(Response::Done);
             }
@@ -250,17 +269,23 @@ impl Screen for Work {
         Some(Response::Replace(Place::Work(self.seen.rollout().clone(), next.id.clone(), manifest)))
     }
 
-    fn hints(&self, _: &Context) -> Vec<(Command, &'static str)> {
+    fn hints(&self, cx: &Context) -> Vec<(Command, &'static str)> {
+        let opens = match self.pods(cx) {
+            Some(_) => vec![
+                (Command::Open, "pods"),
+                (Command::Logs, ""),
+                (Command::NextPane, ""),
+                (Command::Raw, "whole manifest"),
+            ],
+            None => vec![(Command::NextPane, ""), (Command::Open, "whole manifest")],
+        };
         let next = if self.seen.rollout().kind.targets_clusters() { "next cluster" } else { "next pod" };
-        vec![
-            (Command::Back, ""),
-            (Command::Next, next),
-            (Command::NextPane, ""),
-            (Command::Open, "whole manifest"),
-            (Command::Yaml, ""),
-            (Command::Events, ""),
-            (Command::Changes, ""),
+        [
+            vec![(Command::Back, ""), (Command::Next, next)],
+            opens,
+            vec![(Command::Yaml, ""), (Command::Events, ""), (Command::Changes, "")],
         ]
+        .concat()
     }
 
     fn draw_head(&mut self, canvas: &mut Canvas, area: Rect, cx: &Context) -> Rect {

@@ -21,6 +21,8 @@ pub struct Document {
     pub query: String,
     /// Whether `/` highlights, as in YAML and diffs, instead of hiding rows.
     pub searches: bool,
+    /// Whether it stays at its end as lines are added, until the user scrolls up.
+    pub follows: bool,
     pub page: Page,
     lines: Vec<LaidOutLine>,
     /// The width and the query for which `lines` were laid out.
@@ -147,9 +149,10 @@ impl Document {
 
     pub fn draw(&mut self, canvas: &mut Canvas, area: Rect, pane: usize, focused: bool) {
         let text = area.inner(Margin::new(1, 0));
+        let is_at_end = self.follows && self.top + self.height >= self.lines.len() && self.query.is_empty();
         self.height = text.height.into();
         self.lay_out(text.width);
-        self.top = self.top.min(self.lines.len().saturating_sub(self.height));
+        self.top = if is_at_end { usize::MAX } else { self.top }.min(self.lines.len().saturating_sub(self.height));
         for (y, (at, laid_out)) in self.lines.iter().enumerate().skip(self.top).take(self.height).enumerate() {
             let selected = focused && self.cursor == Some(at);
             if selected || self.found == Some(at) {

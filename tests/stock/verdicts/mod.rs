@@ -15,7 +15,7 @@ use std::{
 };
 
 use systems::{Karmada, Kruise, KubeFleet, System};
-use trial::Trial;
+use trial::{Trial, Workload};
 
 const AT_ONCE: usize = 10;
 
@@ -62,4 +62,36 @@ fn kubefleet() {
 #[ignore = "needs Kruise's manager: see docs/compatibility.md"]
 fn kruise() {
     compare(&Kruise::start(), 160..200);
+}
+
+fn promote_and_undo(system: &dyn System, workloads: &[Workload]) {
+    let is_over = AtomicBool::new(false);
+    let ended = thread::scope(|scope| {
+        for member in system.members() {
+            scope.spawn(|| members::run_pods(member, &is_over));
+        }
+        let ended =
+            scope.spawn(|| workloads.iter().for_each(|workload| Trial::promote_and_undo(system, *workload))).join();
+        is_over.store(true, Ordering::Relaxed);
+        ended
+    });
+    assert!(ended.is_ok());
+}
+
+#[test]
+#[ignore = "needs Karmada's programs: see docs/compatibility.md"]
+fn promoting_on_karmada() {
+    promote_and_undo(&Karmada::start(), &[Workload::Deployment, Workload::StatefulSet]);
+}
+
+#[test]
+#[ignore = "needs KubeFleet's programs: see docs/compatibility.md"]
+fn promoting_on_kubefleet() {
+    promote_and_undo(&KubeFleet::start(), &[Workload::Deployment]);
+}
+
+#[test]
+#[ignore = "needs Kruise's manager: see docs/compatibility.md"]
+fn promoting_on_kruise() {
+    promote_and_undo(&Kruise::start(), &[Workload::CloneSet]);
 }

@@ -1,6 +1,6 @@
 //! How each system is started, and how a workload is placed and overridden in it.
 
-use std::thread;
+use std::{env, fs, path::PathBuf, thread};
 
 use serde_json::{Value, json};
 
@@ -29,6 +29,21 @@ pub trait System: Sync {
 
     fn workloads(&self) -> &'static [Workload] {
         &[Workload::Deployment, Workload::StatefulSet, Workload::Job, Workload::ConfigMap]
+    }
+
+    /// The hub's, joined by a context for each member.
+    fn kubeconfig(&self) -> PathBuf {
+        let own = |(name, member): (&&str, &Server)| {
+            let path = member.dir().join(format!("{name}.kubeconfig"));
+            let cluster = json!({"server": format!("https://127.0.0.1:{}", member.port()), "certificate-authority": member.dir().join("certs/apiserver.crt")});
+            let config = json!({"clusters": [{"name": name, "cluster": cluster}], "users": [{"name": name, "user": {"token": member.admin_token()}}],
+                "contexts": [{"name": name, "context": {"cluster": name, "user": name}}]});
+            fs::write(&path, config.to_string()).unwrap();
+            path
+        };
+        env::join_paths([self.hub().kubeconfig()].into_iter().chain(CLUSTERS.iter().zip(self.members()).map(own)))
+            .unwrap()
+            .into()
     }
 
     fn can_judge(&self, _: Workload) -> bool {

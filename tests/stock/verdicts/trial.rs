@@ -116,22 +116,32 @@ impl Trial {
     }
 
     fn until_settled(&self, system: &dyn System, rollscope: &Rollscope, subject: &str) {
-        let mut nudge_at = Instant::now() + Duration::from_secs(45);
         eventually(&format!("the first version of {self:?}"), || {
-            // KubeFleet's hub agent can miss an object that is created together with its placement.
-            if Instant::now() > nudge_at {
-                eprintln!(
-                    "{self:?} is slow to start, and runs: {}\n{}",
-                    self.runs(system, FIRST),
-                    rollscope.run(&format!("why {subject}")).stdout
-                );
-                let touched = json!({"metadata": {"annotations": {"touched": fastrand::u32(..).to_string()}}});
-                system.hub().patch(&system.hub().path_of(&self.manifest(FIRST)), &touched);
-                nudge_at += Duration::from_secs(45);
-            }
             (self.runs(system, FIRST) && rollscope.run(&format!("wait {subject} --timeout 30s")).code == 0)
                 .then_some(())
         });
+    }
+
+    /// Promotes a good release, and then one that never starts. The pods must end on the good one.
+    pub fn promote_and_undo(system: &dyn System, workload: Workload) {
+        let namespace = format!("promote-{workload:?}").to_lowercase();
+        let trial =
+            Self { namespace, workload, replicas: 3, release: Release::Good, by_override: false, is_paused: true };
+        let (rollscope, subject) = (Rollscope::using(&system.kubeconfig()), system.reference(&trial));
+        trial.ship(system, FIRST);
+        system.place(&trial);
+        trial.until_settled(system, &rollscope, &subject);
+        for (version, code) in [("web:2", 0), ("web:bad", 3)] {
+            rollscope.run(&format!("pause {subject} {subject} --tag release")).ok();
+            trial.ship(system, version);
+            let promoted =
+                rollscope.run(&format!("promote {subject} --bake 2s --on-failure undo --stuck-after 20s --timeout 5m"));
+            assert_eq!(promoted.code, code, "{promoted:#?}");
+            eventually(&format!("web:2 everywhere after {promoted:#?}"), || trial.runs(system, "web:2").then_some(()));
+        }
+        rollscope.run(&format!("undo {subject}")).refused("is a rollback");
+        rollscope.run("resume --tag release").ok();
+        rollscope.run(&format!("wait {subject}")).ok();
     }
 
     pub fn run(&self, system: &dyn System) -> Findings {

@@ -2,3 +2,4 @@
 
 pub mod pause;
 pub mod suspension;
+pub mod undo;

@@ -2,14 +2,20 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     suspension,
     suspension::{PauseState, Saved},
 };
 use crate::{
-    api::{Name, Problem, Time, Write, command, karmada::*, next_step, pause::Pause, text},
+    api::{
+        Name, Problem, Time, Write, command,
+        karmada::*,
+        next_step,
+        pause::{Pause, PauseNote},
+        text,
+    },
     rollout::{Action, FieldChange, Proposal, Request, StepSize, problem},
     state::karmada::Family,
     systems::karmada::decide::{
@@ -30,10 +36,11 @@ pub fn propose(family: &Family, request: &Request) -> Result<Proposal, Problem> 
         Ok::<_, Problem>(PolicyAction { family, policy, paused: PauseState::read(policy)? })
     };
     match &request.action {
-        Action::Pause { reason } => Ok(subject()?.pause(reason, request)),
+        Action::Pause(note) => Ok(subject()?.pause(note, request)),
         Action::Step(size) => subject()?.step(size, request.now),
         Action::Resume => Ok(subject()?.resume()),
         Action::Undo { .. } => Err(Action::needs_history()),
+        Action::Start { .. } => Err(Action::needs_external_placement()),
         Action::Approve => Err(Problem::new(
             "Karmada has no approvals",
             next_step!["release a held cluster with ", command!("rollscope step")],
@@ -80,7 +87,7 @@ impl PolicyAction<'_> {
         (!all.is_empty()).then(|| format!("Not held, as propagateDeps brings it along: {}.", text::some_of(all, 5)))
     }
 
-    fn pause(&self, reason: &str, request: &Request) -> Proposal {
+    fn pause(&self, note: &PauseNote, request: &Request) -> Proposal {
         let Self { family, policy, .. } = self;
         let written = Suspension::everywhere();
         if policy.suspension().holds_all() && !matches!(self.paused, PauseState::Overridden(_)) {
@@ -93,11 +100,12 @@ impl PolicyAction<'_> {
             return Proposal { writes, ..self.proposal(summary) };
         }
         // Pausing again after a step keeps the settings from before the first pause.
-        let suspension = match &self.paused {
-            PauseState::InForce(_, saved) => saved.suspension.clone(),
-            _ => policy.spec.suspension.clone(),
+        let (mut pause, suspension) = match &self.paused {
+            PauseState::InForce(pause, saved) => (pause.clone(), saved.suspension.clone()),
+            _ => (Pause::new(Value::Null, &request.by, note, request.now), policy.spec.suspension.clone()),
         };
-        let pause = Pause::new(json!(Saved { suspension, written: written.clone() }), &request.by, reason, request.now);
+        pause.renew(&request.by, note);
+        pause.restore = json!(Saved { suspension, written: written.clone() });
         let leaks = [
             "Deletions still go through, and so does the removal of a cluster from a binding.",
             "The scheduler can still give replicas to a held cluster, and Karmada's own descheduler can still lower its share.",

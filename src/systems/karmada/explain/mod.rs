@@ -2,7 +2,9 @@
 
 pub mod analysis;
 pub mod causes;
+pub mod history;
 pub mod pages;
+pub mod pick;
 pub mod report;
 pub mod shares;
 #[cfg(test)]

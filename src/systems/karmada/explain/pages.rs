@@ -29,6 +29,10 @@ pub fn changes(analysis: &Analysis) -> Page {
 
 pub fn history(analysis: &Analysis) -> Page {
     let mut page = Page::titled(Line::plain("Karmada keeps no history: this is the present policy"));
+    page.text(
+        Tone::Plain,
+        "Members keep a workload's earlier revisions. `rollscope history` and an undo read them there.",
+    );
     match (analysis.family.policy, analysis.family.policy_gap()) {
         (Some(policy), _) => {
             let governs = format!("governs {}", text::count(analysis.family.siblings().len(), "binding"));

@@ -85,6 +85,8 @@ fn summary(analysis: &Analysis) -> Summary {
         since: leading.and_then(|cause| cause.since),
         next,
         unobserved: unobserved(analysis),
+        pause: None,
+        promotion: None,
         review_at: timers.flatten().filter(|at| *at > analysis.moment.now).min(),
         causes,
     }

@@ -33,7 +33,7 @@ fn act(plane: &mut Plane, action: Action) -> Proposal {
 }
 
 fn pause() -> Action {
-    Action::Pause { reason: "canary".into() }
+    Action::pause("canary")
 }
 
 fn healthy() -> Plane {

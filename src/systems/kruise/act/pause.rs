@@ -7,28 +7,34 @@ use crate::{
     api::{
         Command, Kind, command,
         kruise::{CloneSet, Version},
-        pause::Pause,
+        pause::{Pause, PauseNote},
         text,
     },
     rollout::{FieldChange, Proposal, Request},
     systems::kruise::decide::PodCounts,
 };
 
-pub fn pause(set: &CloneSet, record: Option<PauseRecord>, request: &Request, reason: &str) -> Proposal {
+pub fn pause(set: &CloneSet, record: Option<PauseRecord>, request: &Request, note: &PauseNote) -> Proposal {
     let mut record = match record.filter(|record| record.is_intact(set)) {
         Some(record) if set.settings.paused => {
             return Proposal::new(
                 Kind::CloneSet,
                 &set.meta,
-                format!("{} is already paused {}", set.reference(), record.pause.attribution()),
+                format!("{} is already paused {}", set.reference(), record.pause.signature()),
             );
         }
         Some(stepped) => stepped,
-        None => PauseRecord::new(set, request, reason),
+        // Lifting the tag would lift the owner's own pause.
+        None if set.settings.paused && !note.tag.is_empty() => {
+            return Proposal::new(
+                Kind::CloneSet,
+                &set.meta,
+                format!("{} is already paused, and not by rollscope", set.reference()),
+            );
+        }
+        None => PauseRecord::new(set, request, note),
     };
-    if !reason.is_empty() {
-        (record.pause.by, record.pause.reason) = (request.by.clone(), reason.to_owned());
-    }
+    record.pause.renew(&request.by, note);
     let mut proposal = Proposal::new(Kind::CloneSet, &set.meta, format!("Pause {}", set.reference()));
     proposal.writes.push(set.patch(record.patch(set, json!({"paused": true})), "stop picking pods to update"));
     proposal.changes.push(FieldChange::setting("paused", false, true));

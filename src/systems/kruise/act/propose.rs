@@ -35,10 +35,11 @@ pub fn propose(inputs: &Inputs, request: &Request) -> Result<Proposal, Problem> 
         ));
     }
     let mut proposal = match &request.action {
-        Action::Pause { reason } => pause::pause(set, record, request, reason),
+        Action::Pause(note) => pause::pause(set, record, request, note),
         Action::Step(size) => step::propose(inputs, record, request, size)?,
         Action::Resume => pause::resume(set, record),
         Action::Undo { .. } => return Err(Action::needs_history()),
+        Action::Start { .. } => return Err(Action::needs_external_placement()),
         Action::Approve => {
             return Err(Problem::new(
                 "a CloneSet has no approvals",

@@ -4,7 +4,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
-    api::{IntOrPercent, Kind, Problem, kruise::CloneSet, pause::Pause},
+    api::{
+        IntOrPercent, Kind, Problem,
+        kruise::CloneSet,
+        pause::{Pause, PauseNote},
+    },
     rollout::Request,
     systems::kruise::decide::Inputs,
 };
@@ -44,7 +48,7 @@ impl PauseRecord {
             .transpose()
     }
 
-    pub fn new(set: &CloneSet, request: &Request, reason: &str) -> Self {
+    pub fn new(set: &CloneSet, request: &Request, note: &PauseNote) -> Self {
         let written = set.version.settings_in(&set.strategy);
         let absent = if set.strategy.is_null() {
             Some(Block::UpdateStrategy)
@@ -57,7 +61,7 @@ impl PauseRecord {
             absent,
             stepped_to: None,
         };
-        Self { pause: Pause::new(Value::Null, &request.by, reason, request.now), saved }
+        Self { pause: Pause::new(Value::Null, &request.by, note, request.now), saved }
     }
 
     /// The partition that `resume` puts back, and below which no step goes.

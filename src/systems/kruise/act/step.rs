@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{PauseRecord, pause::partition_command, resumed};
 use crate::{
-    api::{IntOrPercent, Kind, Name, Problem, command, kruise::Policy, next_step, text},
+    api::{IntOrPercent, Kind, Name, Problem, command, kruise::Policy, next_step, pause::PauseNote, text},
     rollout::{FieldChange, Proposal, Request, StepSize},
     systems::kruise::decide::{How, Inputs, PodCounts, Preview, order},
 };
@@ -58,7 +58,7 @@ pub fn propose(
             format!("a CloneSet picks its own pods within its budget, and next is {}", text::some_of(&moves, 5));
         return Err(Problem::new(cause, "step without naming pods, or change the set's priorityStrategy"));
     }
-    let mut record = record.unwrap_or_else(|| PauseRecord::new(set, request, ""));
+    let mut record = record.unwrap_or_else(|| PauseRecord::new(set, request, &PauseNote::default()));
     record.saved.stepped_to = Some(partition);
     let pods = if moves.is_empty() { text::count(wanted, "pod") } else { text::some_of(&moves, 3) };
     let mut proposal =

@@ -75,7 +75,7 @@ fn overridden(analysis: &Analysis) -> Option<Cause> {
             record.as_ref().filter(|record| !record.is_intact(analysis.set) && !analysis.set.settings.paused)?
         }
     };
-    let title = format!("the pause {} no longer holds: someone has changed the settings", record.pause.attribution());
+    let title = format!("the pause {} no longer holds: someone has changed the settings", record.pause.signature());
     let next = next_step![
         "stop whatever syncs the set, then ",
         analysis.rollscope("pause"),
@@ -91,7 +91,7 @@ fn held(analysis: &Analysis) -> Option<Cause> {
         let record = analysis.intact_pause();
         let title = record.map_or_else(
             || "paused in its updateStrategy".to_owned(),
-            |record| format!("paused {}", record.pause.attribution()),
+            |record| format!("paused {}", record.pause.signature()),
         );
         let next = next_step![
             analysis.rollscope("step"),

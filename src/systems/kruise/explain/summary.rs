@@ -41,6 +41,8 @@ pub fn of(analysis: &Analysis, rollout: &RolloutRef) -> Summary {
                 set.status.observed_generation, set.meta.generation
             )
         }),
+        pause: None,
+        promotion: None,
         review_at: patience
             .chain(timers)
             .chain([analysis.decision.recheck])

@@ -13,7 +13,7 @@ use crate::{
         Name, Problem, Time, Write, command,
         kubefleet::*,
         next_step,
-        pause::{Claim, FENCE, MAX_HELD, Pause},
+        pause::{Claim, FENCE, MAX_HELD, Pause, PauseNote},
         text, time,
     },
     rollout::{Action, FieldChange, Proposal, Request, StepSize, WakeUp},
@@ -35,10 +35,11 @@ pub fn propose(family: &Family, request: &Request) -> Result<Proposal, Problem> 
     }
     let state = pause_state(&family.placement)?;
     match &request.action {
-        Action::Pause { reason } => pause(family, state, reason, request),
+        Action::Pause(note) => pause(family, state, note, request),
         Action::Step(size) => step(family, state, size, request),
         Action::Resume => resume(family, state, request),
         Action::Undo { .. } => Err(Action::needs_history()),
+        Action::Start { .. } => Err(Action::needs_external_placement()),
         Action::Approve => Err(Problem::new(
             format!("{reference} is a rolling update, which has no approvals"),
             next_step!["move it with ", command!("rollscope step {}", reference)],
@@ -58,11 +59,11 @@ fn patch(placement: &Placement, pause: Option<&Pause>, spec: Option<serde_json::
     Write::patch(placement.kinds().placement, &placement.meta, patch, reason)
 }
 
-fn pause(family: &Family, state: PauseState, reason: &str, request: &Request) -> Result<Proposal, Problem> {
+fn pause(family: &Family, state: PauseState, note: &PauseNote, request: &Request) -> Result<Proposal, Problem> {
     let (placement, reference) = (&family.placement, family.reference());
     let mut proposal = match &state {
         PauseState::Paused { pause, .. } => {
-            about(family, format!("{reference} is already paused {}", pause.attribution()))
+            about(family, format!("{reference} is already paused {}", pause.signature()))
         }
         PauseState::ByHand => about(family, format!("{reference} is already paused: its budget is 0/0")),
         PauseState::Running | PauseState::Overridden(_) => {
@@ -70,7 +71,7 @@ fn pause(family: &Family, state: PauseState, reason: &str, request: &Request) ->
                 PauseState::Overridden(earlier) => Saved::after_override(earlier, placement),
                 _ => Saved::from(&**placement),
             };
-            let mut pause = Pause::new(json!(saved), &request.by, reason, request.now);
+            let mut pause = Pause::new(json!(saved), &request.by, note, request.now);
             let decision = Decision::of(family, placement.budget(), request.now);
             let outdated = decision
                 .slots

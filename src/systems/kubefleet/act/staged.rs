@@ -2,12 +2,14 @@
 
 use serde_json::json;
 
-use crate::api::{Key, Kind, Query, Record, kubefleet::staged::run_kind};
+use super::new_run;
 use crate::{
     api::{
         Condition, Problem, Write, command,
         kubefleet::staged::{RunState, UpdateRun, approval_kind},
-        next_step, text,
+        next_step,
+        pause::Pause,
+        text,
     },
     rollout::{Action, FieldChange, Proposal, Request, StepSize},
     state::kubefleet::Family,
@@ -25,29 +27,32 @@ pub fn propose(family: &Family, request: &Request) -> Result<Proposal, Problem> 
     let name = &run.meta.name;
     let about = |summary: String| Proposal::new(family.placement.kinds().placement, &family.placement.meta, summary);
 
-    if matches!(request.action, Action::Pause { .. } | Action::Resume) && !can_stop(family, run) {
+    if matches!(request.action, Action::Pause(_) | Action::Resume) && !can_stop(family, run) {
         return Err(Problem::new(
             format!("this KubeFleet cannot stop or start run {name}: releases before v0.2 ignore spec.state"),
             "withhold its next approval, or delete the run",
         ));
     }
     match (&request.action, run.state()) {
-        (Action::Pause { .. }, RunState::Run) => {
+        (Action::Pause(note), RunState::Run) => {
             let runs = family.state.children::<UpdateRun>(run.kind(), &reference.key);
             let running: Vec<_> = runs.filter(|run| !run.is_over() && run.state() == RunState::Run).collect();
             let mut proposal = about(format!(
                 "Stop run {} of {reference}",
                 text::some_of(running.iter().map(|run| &run.meta.name), 4)
             ));
-            proposal.writes = running.iter().map(|run| set_state(run, "Stop")).collect();
+            let pause = |run: &UpdateRun| {
+                Pause::new(json!({"generation": run.meta.generation + 1}), &request.by, note, request.now)
+            };
+            proposal.writes = running.iter().map(|run| set_state(run, "Stop", Some(&pause(run)))).collect();
             proposal.changes.push(FieldChange::setting("state", "Run", "Stop"));
             proposal.notes = running.iter().map(|run| in_flight(run)).collect();
             Ok(proposal)
         }
-        (Action::Pause { .. }, _) => Ok(about(format!("Run {name} of {reference} is not running"))),
+        (Action::Pause(_), _) => Ok(about(format!("Run {name} of {reference} is not running"))),
         (Action::Resume, RunState::Run) => Ok(about(format!("Run {name} of {reference} is already running"))),
         (Action::Resume, _) => Ok(Proposal {
-            writes: vec![set_state(run, "Run")],
+            writes: vec![set_state(run, "Run", None)],
             changes: vec![FieldChange::setting("state", format!("{:?}", run.state()), "Run")],
             ..about(format!("Start run {name} of {reference}"))
         }),
@@ -55,31 +60,25 @@ pub fn propose(family: &Family, request: &Request) -> Result<Proposal, Problem> 
             format!("run {name} chooses the order of its clusters"),
             next_step!["let it past a gate with ", command!("rollscope approve {}", reference)],
         )),
-        (Action::Undo { .. }, _) => Err(Action::needs_history()),
+        (Action::Undo { .. } | Action::Start { .. }, _) => Err(Action::needs_history()),
         (Action::Approve | Action::Step(_), _) => approve(family, run, request, about),
     }
 }
 
-/// The CRD of a placement's runs.
-pub fn run_schema(placement: &Key) -> Query {
-    let kind =
-        Kind::discovered("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions", false);
-    Query::one(kind, &Key::global(run_kind(placement).qualified())).full()
-}
-
-/// The releases that obey `spec.state` are those whose schema has the value `Stop`.
 fn can_stop(family: &Family, run: &UpdateRun) -> bool {
-    let query = run_schema(&run.meta.key());
-    let definition = family.state.table(query.kind).records().next().and_then(Record::body).unwrap_or_default();
-    let mut versions = definition["spec"]["versions"].as_array().into_iter().flatten();
-    let states = versions.find(|version| version["name"] == run.kind().preferred_version()).and_then(|version| {
-        version.pointer("/schema/openAPIV3Schema/properties/spec/properties/state/enum")?.as_array()
-    });
-    !run.ignores_state() && states.is_none_or(|states| states.iter().any(|state| state == "Stop"))
+    !run.ignores_state() && new_run::obeys_state(family)
 }
 
-fn set_state(run: &UpdateRun, state: &str) -> Write {
-    Write::patch(run.kind(), &run.meta, json!({ "spec": { "state": state } }), format!("set its state to {state}"))
+/// The pause that stopped a run. Once anyone has changed the run again, the annotation is only a leftover.
+pub fn pause_of(run: &UpdateRun) -> Option<Pause> {
+    let pause = Pause::read(run.kind(), &run.meta).ok()??;
+    (run.state() == RunState::Stop && !run.is_over() && pause.restore["generation"] == run.meta.generation)
+        .then_some(pause)
+}
+
+fn set_state(run: &UpdateRun, state: &str, pause: Option<&Pause>) -> Write {
+    let patch = json!({"metadata": Pause::metadata_patch(pause), "spec": {"state": state}});
+    Write::patch(run.kind(), &run.meta, patch, format!("set its state to {state}"))
 }
 
 fn in_flight(run: &UpdateRun) -> String {

@@ -2,19 +2,16 @@
 
 use serde_json::{Value, json};
 
+use super::new_run;
 use crate::{
-    api::{
-        Detail, Identity, Kind, Problem, Provenance, Query, Record, Write, command,
-        kubefleet::staged::{RunState, run_kind},
-        next_step, secrets, text,
-    },
+    api::{Detail, Identity, Kind, Problem, Provenance, Query, Record, Write, merge_patch, secrets, text},
     rollout::{
         Proposal, Request,
         history::{Difference, Undoing, gitops_note, gitops_tool},
         problem,
     },
     state::{NOTHING_YET, kubefleet::Family},
-    systems::kubefleet::decide::hub::{merge_patch, without_server_fields},
+    systems::kubefleet::decide::hub::without_server_fields,
 };
 
 fn query(identity: &Identity) -> Query {
@@ -47,23 +44,8 @@ fn start_run(family: &Family, undoing: &Undoing, request: &Request, proposal: &m
             format!("create a run with resourceSnapshotIndex {to}"),
         )
     })?;
-    if !last.is_over() && last.state() == RunState::Run {
-        let next = next_step!["stop it first with ", command!("rollscope pause {}", rollout)];
-        return Err(Problem::new(format!("run {} is still moving clusters", last.meta.name), next));
-    }
     let strategy = &last.spec.staged_rollout_strategy_name;
-    let spec = json!({"placementName": rollout.key.name, "resourceSnapshotIndex": to.to_string(), "stagedRolloutStrategyName": strategy});
-    let mut run = json!({"spec": spec});
-    if !last.ignores_state() {
-        run["spec"]["state"] = "Run".into();
-    }
-    let key = rollout.key.sibling(format!("{:.40}-undo-{:.6}", rollout.key.name, request.id));
-    proposal.writes.push(Write::create(
-        run_kind(&key),
-        key,
-        run,
-        format!("roll out snapshot {to} with the strategy {strategy}"),
-    ));
+    proposal.writes.push(new_run::create(family, strategy, Some(to), "undo", request)?);
     proposal.differences = undoing.from.differences(undoing.to);
     proposal.notes.push(format!(
         "A new run has the stages and gates of {strategy}. The hub's own objects keep the newer content."

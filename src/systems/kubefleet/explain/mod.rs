@@ -13,6 +13,7 @@ pub mod jobs;
 pub mod pace;
 pub mod partial;
 pub mod phase;
+pub mod pick;
 pub mod revisions;
 pub mod run_forecast;
 pub mod staged;

@@ -82,6 +82,8 @@ pub fn summary(analysis: &Analysis) -> Summary {
         causes,
         unobserved: analysis.unobserved(),
         review_at,
+        pause: None,
+        promotion: None,
     }
 }
 
@@ -157,7 +159,7 @@ fn paused(analysis: &Analysis) -> Option<Verdict> {
         Ok(PauseState::Paused { pause, .. }) => {
             // A pass that was under way can finish one more batch before the hub sees the new budget.
             let settling = analysis.unobserved().is_some() && analysis.moment.now < time::after(pause.at, 10);
-            Verdict::new(Phase::Paused, format!("{}{}", if settling { "pausing, " } else { "" }, pause.attribution()))
+            Verdict::new(Phase::Paused, format!("{}{}", if settling { "pausing, " } else { "" }, pause.signature()))
                 .since(Some(pause.at))
                 .next(Next::Person(Awaited::in_pause(analysis.counts())))
         }

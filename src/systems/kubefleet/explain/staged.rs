@@ -1,8 +1,9 @@
 //! What a staged update run means for its placement.
 
 use super::analysis::Analysis;
+use crate::systems::kubefleet::act::staged::pause_of;
 use crate::{
-    api::{Failure, RolloutRef, text},
+    api::{Failure, NextStep, RolloutRef, text},
     state::SyncState,
 };
 use crate::{
@@ -16,7 +17,9 @@ pub fn verdict(analysis: &Analysis, run: &UpdateRun) -> Option<Verdict> {
     match run.state() {
         RunState::Stop => {
             return Some(
-                Verdict::new(Phase::Paused, format!("run {name} is stopped")).next(Next::Person(Awaited::Resume)),
+                Verdict::new(Phase::Paused, stopped(run))
+                    .since(pause_of(run).map(|pause| pause.at))
+                    .next(Next::Person(Awaited::Resume)),
             );
         }
         RunState::Initialize => return Some(Verdict::new(Phase::Stuck, "").next(Next::Person(Awaited::Resume))),
@@ -35,6 +38,11 @@ pub fn verdict(analysis: &Analysis, run: &UpdateRun) -> Option<Verdict> {
         Verdict::new(Phase::Waiting, format!("run {name} is in the timed wait after stage {}", stage.name))
             .next(Next::At(until)),
     )
+}
+
+fn stopped(run: &UpdateRun) -> String {
+    let whose = pause_of(run).map(|pause| format!(" {}", pause.signature())).unwrap_or_default();
+    format!("run {} is stopped{whose}", run.meta.name)
 }
 
 fn approval(analysis: &Analysis, run: &UpdateRun) -> Option<Cause> {
@@ -67,8 +75,8 @@ fn awaited_approval(run: &UpdateRun, rollout: &RolloutRef) -> Option<Cause> {
     Some(cause.saying(&*task.approval_request_name).since(task.conditions.last_transition()))
 }
 
-fn create_run(rollout: &RolloutRef) -> String {
-    format!("create a {} with placementName {}, a strategy and state Run", run_kind(&rollout.key), rollout.key.name)
+fn create_run(rollout: &RolloutRef) -> NextStep {
+    next_step!["start a run with ", command!("rollscope start {} --strategy NAME", rollout)]
 }
 
 fn failure(run: &UpdateRun, rollout: &RolloutRef) -> Option<Cause> {
@@ -77,21 +85,17 @@ fn failure(run: &UpdateRun, rollout: &RolloutRef) -> Option<Cause> {
         ("Initialized", _) => (
             Code::RunInitFailed,
             "could not be initialized",
-            format!("a failure is final: check its resourceSnapshotIndex and strategy, then {create}").into(),
+            next_step!["a failure is final: check its resourceSnapshotIndex and strategy, then ", create],
         ),
         (_, message) if ["preempt", "concurrent", "another"].iter().any(|word| message.contains(word)) => (
             Code::RunPreempted,
             "was overtaken by another writer",
-            format!("let only one run at a time; then {create}").into(),
+            next_step!["let only one run at a time; then ", create],
         ),
         _ => (
             Code::RunFailed,
             "has failed",
-            next_step![
-                "a failure is final: see ",
-                kubectl_get(run.kind(), &run.meta.key()),
-                format!(", then {create}")
-            ],
+            next_step!["a failure is final: see ", kubectl_get(run.kind(), &run.meta.key()), ", then ", create],
         ),
     };
     let cause = Cause::new(code, Blocking, format!("run {} {what}", run.meta.name), next);
@@ -153,7 +157,7 @@ fn standing(analysis: &Analysis) -> Option<Cause> {
             Cause::new(Code::RunNotStarted, Blocking, format!("run {name} has not been started"), start)
                 .since(run.meta.creation_timestamp),
         ),
-        (RunState::Stop, _) => Some(Cause::new(Code::RunStopped, Note, format!("run {name} is stopped"), start)),
+        (RunState::Stop, _) => Some(Cause::new(Code::RunStopped, Note, stopped(run), start)),
         (RunState::Run, _) => approval(analysis, run),
     }
 }

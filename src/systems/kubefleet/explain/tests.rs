@@ -334,7 +334,7 @@ fn a_staged_run_is_approved_stopped_and_started() {
     );
     act(&mut fleet, Action::Approve).unwrap();
     assert_eq!(fleet.object(Kind::ClusterApproval, "gate")["status"]["conditions"][0]["observedGeneration"], 2);
-    for (action, state) in [(Action::Pause { reason: String::new() }, "Stop"), (Action::Resume, "Run")] {
+    for (action, state) in [(Action::pause(""), "Stop"), (Action::Resume, "Run")] {
         act(&mut fleet, action).unwrap();
         assert_eq!(fleet.object(Kind::ClusterUpdateRun, "run")["spec"]["state"], state);
     }
@@ -349,7 +349,7 @@ fn a_pause_finds_the_running_run_behind_a_newer_prepared_one() {
         "next",
         json!({"metadata": {"creationTimestamp": ago(5)}, "spec": {"placementName": "web", "state": "Initialize"}}),
     );
-    for (action, state) in [(Action::Pause { reason: String::new() }, "Stop"), (Action::Resume, "Run")] {
+    for (action, state) in [(Action::pause(""), "Stop"), (Action::Resume, "Run")] {
         act(&mut fleet, action).unwrap();
         assert_eq!(
             ["run", "next"].map(|name| fleet.object(Kind::ClusterUpdateRun, name)["spec"]["state"].clone()),
@@ -378,7 +378,7 @@ fn healthy_bindings_do_not_hide_a_refusal_a_lost_edit_or_an_unreadable_cluster()
 #[test]
 fn what_moved_during_a_pause_is_told_apart_from_steps() {
     let mut fleet = Fleet::new("All", "2/1", "old old old");
-    act(&mut fleet, Action::Pause { reason: String::new() }).unwrap();
+    act(&mut fleet, Action::pause("")).unwrap();
     act(&mut fleet, Action::Step(StepSize::One)).unwrap();
     fleet.patch(Kind::ClusterBinding, "c", json!({"spec": {"resourceSnapshotName": "web-1-snapshot"}}));
     assert_eq!(
@@ -465,7 +465,7 @@ fn warnings_that_hold_nothing_back() {
 #[test]
 fn a_pause_names_the_unhealthy_cluster_that_it_cannot_hold() {
     let mut fleet = Fleet::new("All", "1/1", "old old!");
-    act(&mut fleet, Action::Pause { reason: String::new() }).unwrap();
+    act(&mut fleet, Action::pause("")).unwrap();
     let causes = report(&fleet).summary.causes;
     assert_eq!(causes.iter().find(|cause| cause.code == Code::PauseLeaks).unwrap().clusters, ["b"]);
 }

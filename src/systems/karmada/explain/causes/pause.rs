@@ -15,7 +15,7 @@ pub fn pause(analysis: &Analysis) -> Vec<Cause> {
             causes.push(Cause::new(Code::PauseUnreadable, Severity::Warning, &problem.cause, &problem.next))
         }
         Ok(PauseState::Overridden(pause)) => {
-            let title = format!("someone changed the policy's suspension after the pause {}", pause.attribution());
+            let title = format!("someone changed the policy's suspension after the pause {}", pause.signature());
             let next = next_step![
                 "stop whatever syncs the policy and ",
                 command!("rollscope pause {}", rollout),
@@ -36,7 +36,7 @@ pub fn pause(analysis: &Analysis) -> Vec<Cause> {
             |title: String, next: NextStep| Cause::new(Code::Paused, Severity::Note, title, next).on(held.clone());
         causes.push(match &analysis.paused {
             Ok(PauseState::InForce(pause, _)) => {
-                paused(format!("paused {}; {extent}", pause.attribution()), next).since(Some(pause.at))
+                paused(format!("paused {}; {extent}", pause.signature()), next).since(Some(pause.at))
             }
             _ if analysis.binding.spec.suspension.scheduling => paused(
                 "scheduling is suspended".to_owned(),

@@ -18,7 +18,7 @@ fn act(world: &mut World, action: Action) -> Result<Proposal, Problem> {
 }
 
 fn pause() -> Action {
-    Action::Pause { reason: "canary".into() }
+    Action::pause("canary")
 }
 
 fn paused_before_an_update(replicas: i64, spec: Value) -> World {

@@ -6,7 +6,7 @@ use crate::{
     testing::kubefleet::*,
 };
 
-const PAUSE: Action = Action::Pause { reason: String::new() };
+const PAUSE: Action = Action::Pause(PauseNote { reason: String::new(), tag: String::new() });
 
 fn ask(fleet: &Fleet, action: Action, id: &str, later: i64) -> Result<Proposal, Problem> {
     propose(

@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{early_exit::EarlyExit, require::decode_body};
+use crate::api::merge_patch;
 use crate::{
     api::{Condition, Conditions, Kind, Meta, Record, Time, Write},
     rollout::Plan,
@@ -27,17 +28,6 @@ fn set_finalizers(kind: Kind, meta: &Meta, finalizers: Vec<&str>, reason: &str) 
 
 pub fn ensure_deleted(record: &Record, reason: &str) -> Option<Write> {
     (!record.meta().is_deleting()).then(|| Write::delete_by_uid(record.kind, record.meta(), reason))
-}
-
-/// The merge patch that turns `old` into `new`. A null in `new` stands for an absent field.
-pub fn merge_patch(old: &Value, new: &Value) -> Option<Value> {
-    let (Value::Object(old), Value::Object(new)) = (old, new) else { return (old != new).then(|| new.clone()) };
-    let dropped = old.keys().filter(|key| !new.contains_key(*key)).map(|key| (key.clone(), Value::Null));
-    let changed = new
-        .iter()
-        .filter_map(|(key, value)| Some((key.clone(), merge_patch(old.get(key).unwrap_or(&Value::Null), value)?)));
-    let patch: Map<_, _> = dropped.chain(changed).collect();
-    (!patch.is_empty()).then_some(patch.into())
 }
 
 /// An object's status as it stands, from which the next one is patched.

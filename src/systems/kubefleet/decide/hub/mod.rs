@@ -23,6 +23,6 @@ mod validation;
 mod works;
 
 pub use controller::Hub;
-pub use edits::merge_patch;
 pub use manifest::without_server_fields;
+pub use scheduler::filter::{ineligible, rejection_reason};
 pub use selection::is_generated;

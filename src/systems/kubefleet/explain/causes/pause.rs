@@ -21,7 +21,7 @@ pub fn of(analysis: &Analysis) -> Vec<Cause> {
             )];
         }
         Ok(PauseState::Overridden(pause)) => {
-            let title = format!("the pause {} has been overridden", pause.attribution());
+            let title = format!("the pause {} has been overridden", pause.signature());
             let next = next_step![
                 "if GitOps owns the budget, pause it there; ",
                 command!("rollscope resume {}", rollout),
@@ -38,7 +38,7 @@ pub fn of(analysis: &Analysis) -> Vec<Cause> {
         Cause::new(
             Code::Paused,
             Note,
-            format!("paused {}", pause.attribution()),
+            format!("paused {}", pause.signature()),
             next_step![command!("rollscope step {}", rollout), " or ", command!("rollscope resume {}", rollout)],
         )
         .since(Some(pause.at)),

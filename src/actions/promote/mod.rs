@@ -1,0 +1,13 @@
+//! `promote`: takes a held rollout wave by wave, and bakes and checks each wave before the next.
+
+mod check;
+mod command;
+mod machine;
+mod options;
+mod prometheus;
+mod run;
+
+pub use check::{Check, Round};
+pub use machine::{Ending, OnFailure, Pace};
+pub use options::Options;
+pub use run::Promote;

@@ -1,0 +1,192 @@
+//! A promotion's flags and its file of checks, which the command line and the dashboard's prompt share.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use http::{HeaderMap, HeaderName, HeaderValue, header::AUTHORIZATION};
+use serde::Deserialize;
+
+use super::{
+    check::Check,
+    command::ShellCheck,
+    machine::{OnFailure, Pace},
+    prometheus::{MetricCheck, query_url},
+};
+use crate::api::{LabelSelector, Problem, time::parse_duration};
+
+#[derive(Debug, Clone, clap::Parser)]
+#[command(no_binary_name = true, name = "promote", about = None)]
+pub struct Options {
+    /// The clusters that go first, by their labels [default: one target]
+    #[arg(long, value_name = "SELECTOR")]
+    first: Option<LabelSelector>,
+    /// How long each wave must be ready, with its checks passing, before the next
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = parse_duration)]
+    bake: Duration,
+    /// Give up after this long, and leave it held
+    #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = parse_duration)]
+    timeout: Duration,
+    /// What to do when a check fails or a stepped target is stuck
+    #[arg(long, value_name = "WHAT", default_value = "hold")]
+    on_failure: OnFailure,
+    /// A shell command that exits with 0 to pass or 1 to fail; may be repeated
+    #[arg(long, value_name = "COMMAND")]
+    check: Vec<String>,
+    /// The base URL of Prometheus, Thanos or Mimir
+    #[arg(long, value_name = "URL", requires = "metric")]
+    prometheus: Option<String>,
+    /// A query, in which $cluster is each cluster of the wave and $window the time since it became ready
+    #[arg(long, value_name = "QUERY", requires = "prometheus", requires = "limit")]
+    metric: Option<String>,
+    /// The most that any series of --metric may be
+    #[arg(long, value_name = "N", group = "limit", requires = "metric", allow_negative_numbers = true)]
+    max: Option<f64>,
+    /// The least that any series of --metric may be
+    #[arg(long, value_name = "N", group = "limit", requires = "metric", allow_negative_numbers = true)]
+    min: Option<f64>,
+    /// A YAML file of checks, with headers and where to read tokens
+    #[arg(long, value_name = "FILE")]
+    checks: Option<PathBuf>,
+    /// How long one check may run before its result is unknown
+    #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = parse_duration)]
+    check_timeout: Duration,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    checks: Vec<Entry>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+struct Entry {
+    name: Option<String>,
+    command: Option<String>,
+    prometheus: Option<String>,
+    metric: Option<String>,
+    min: Option<f64>,
+    max: Option<f64>,
+    timeout: Option<String>,
+    headers: BTreeMap<String, String>,
+    secret_headers: BTreeMap<String, Credential>,
+    bearer_token: Option<Credential>,
+    basic_auth: Option<BasicAuth>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct BasicAuth {
+    username: String,
+    password: Credential,
+}
+
+/// Where to read a secret. It is read as any value, so that an error cannot quote a secret that was written in its place.
+#[derive(Deserialize)]
+struct Credential(serde_json::Value);
+
+impl Credential {
+    fn read(&self, folder: &Path) -> Result<String, String> {
+        let secret = match (self.0["env"].as_str(), self.0["file"].as_str()) {
+            (Some(name), None) => std::env::var(name).map_err(|_| format!("the variable {name} is not set"))?,
+            (None, Some(path)) => {
+                fs::read_to_string(folder.join(path)).map_err(|error| format!("cannot read {path}: {error}"))?
+            }
+            _ => return Err("a token or a password is written as {env: NAME} or {file: PATH}".to_owned()),
+        };
+        Ok(secret.trim_end_matches(['\r', '\n']).to_owned())
+    }
+}
+
+impl Entry {
+    fn headers(&self, folder: &Path) -> Result<HeaderMap, String> {
+        let mut all: Vec<_> = self.headers.iter().map(|(name, value)| (name.as_str(), value.clone())).collect();
+        for (name, credential) in &self.secret_headers {
+            all.push((name, credential.read(folder)?));
+        }
+        if let Some(token) = &self.bearer_token {
+            all.push((AUTHORIZATION.as_str(), format!("Bearer {}", token.read(folder)?)));
+        }
+        if let Some(BasicAuth { username, password }) = &self.basic_auth {
+            let login = BASE64_STANDARD.encode(format!("{username}:{}", password.read(folder)?));
+            all.push((AUTHORIZATION.as_str(), format!("Basic {login}")));
+        }
+        let header = |(name, value): (&str, String)| {
+            HeaderName::try_from(name)
+                .ok()
+                .zip(HeaderValue::try_from(value).ok())
+                .ok_or(format!("the header {name} has a character that HTTP does not allow"))
+        };
+        all.into_iter().map(header).collect()
+    }
+
+    fn check(self, number: usize, options: &Options, is_heard: bool) -> Result<Arc<dyn Check>, String> {
+        let folder = options.checks.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
+        let timeout = self
+            .timeout
+            .as_deref()
+            .map_or(Ok(options.check_timeout), parse_duration)
+            .map_err(|why| format!("timeout: {why}"))?;
+        let (name, headers) = (self.name.clone().unwrap_or(number.to_string()), self.headers(folder)?);
+        let (min, max) = (self.min, self.max);
+        match (self.command, self.prometheus, self.metric) {
+            (Some(command), None, None) if !command.trim().is_empty() => {
+                Ok(Arc::new(ShellCheck { name, command, timeout, is_heard }))
+            }
+            (None, Some(_), Some(_))
+                if min.or(max).is_none() || min.iter().chain(&max).any(|limit| !limit.is_finite()) =>
+            {
+                Err("a metric needs a number as its max or its min".to_owned())
+            }
+            (None, Some(url), Some(query)) => {
+                Ok(Arc::new(MetricCheck { name, url: query_url(&url)?, headers, query, min, max, timeout }))
+            }
+            _ => Err("it needs either a command, or prometheus and a metric".to_owned()),
+        }
+    }
+}
+
+impl Options {
+    pub fn pace(&self) -> Pace {
+        Pace { first: self.first.clone(), bake: self.bake, timeout: self.timeout, on_failure: self.on_failure }
+    }
+
+    /// `is_heard` lets a command's output through to stderr.
+    pub fn checks(&self, is_heard: bool) -> Result<Vec<Arc<dyn Check>>, Problem> {
+        let invalid = |cause: String| Problem::new(cause, "mend that; docs/promote.md describes checks");
+        let mut entries: Vec<_> =
+            self.check.iter().map(|command| Entry { command: Some(command.clone()), ..Entry::default() }).collect();
+        if self.metric.is_some() {
+            let (prometheus, metric) = (self.prometheus.clone(), self.metric.clone());
+            entries.push(Entry {
+                name: Some("metric".to_owned()),
+                prometheus,
+                metric,
+                min: self.min,
+                max: self.max,
+                ..Entry::default()
+            });
+        }
+        if let Some(path) = &self.checks {
+            let unreadable = |why: String| invalid(format!("cannot read the checks in {}: {why}", path.display()));
+            let text = fs::read_to_string(path).map_err(|error| unreadable(error.to_string()))?;
+            let file: File = serde_saphyr::from_str_with_options(&text, serde_saphyr::options! { with_snippet: false })
+                .map_err(|error| unreadable(error.to_string()))?;
+            if file.checks.is_empty() {
+                return Err(unreadable("the list is empty".to_owned()));
+            }
+            entries.extend(file.checks);
+        }
+        let check = |(entry, number): (Entry, usize)| {
+            let name = entry.name.clone().unwrap_or(number.to_string());
+            entry.check(number, self, is_heard).map_err(|why| invalid(format!("check {name} cannot be used: {why}")))
+        };
+        entries.into_iter().zip(1..).map(check).collect()
+    }
+}

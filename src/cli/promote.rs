@@ -1,0 +1,60 @@
+//! `rollscope promote`.
+
+use serde_json::json;
+
+use super::{globals::Globals, output, output::Format, status::Status, values::MemberContexts};
+use crate::{
+    actions::{
+        Mandate,
+        promote::{Ending, Options, Promote},
+    },
+    api::{Problem, text},
+    observe,
+    page::{Line, Page, Tone},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(value_name = "REF")]
+    rollout: String,
+    #[command(flatten)]
+    options: Options,
+    /// Try the checks' servers and queries, say what would be done, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    pub members: MemberContexts,
+}
+
+pub async fn run(globals: &Globals, args: Args) -> Result<Status, Problem> {
+    let checks = args.options.checks(true)?;
+    let (source, operator) = globals.source_and_operator(!args.dry_run).await?;
+    let rollout = globals.find(&*source.reader, &args.rollout, source.clock.now()).await?;
+    let promote =
+        Promote { rollout: rollout.clone(), pace: args.options.pace(), checks, stuck_after: globals.stuck_after() };
+    let notes = promote.preview(&source.planner(Mandate::Person)).await?;
+    let print = |item: serde_json::Value, page| match globals.format() {
+        Format::Table => output::pages([page]),
+        format => output::document(format, &output::envelope(source.clock.now(), [item])),
+    };
+    let title = format!("Promote {rollout} on {}", source.name);
+    let Some(operator) = operator else {
+        let mut page = Page::titled(Line::plain(format!("{title} (dry run, nothing written)")));
+        notes.iter().for_each(|note| page.text(Tone::Plain, note));
+        return print(json!({"ref": rollout, "summary": title, "dryRun": true, "notes": notes}), page)
+            .map(|()| Status::Done);
+    };
+    promote.rehearse(&operator).await?;
+    [&title].into_iter().chain(&notes).for_each(|line| output::remark(line));
+    let progress = |words: String| output::remark(&format!("{} {words}", source.clock.now().format("%H:%M:%S")));
+    let (ending, record) = promote.run(&operator, observe::stop_signal(&[])?, progress).await?;
+    let summary = format!("{rollout}: {}.", text::capitalized(&record.status));
+    let item = json!({"ref": rollout, "summary": summary, "dryRun": false, "notes": notes, "outcome": ending, "passed": record.passed, "measurements": record.measurements});
+    print(item, Page::titled(Line::plain(&summary)))?;
+    Ok(match ending {
+        Ending::Promoted => Status::Done,
+        Ending::Failed | Ending::Undone => Status::Stuck,
+        Ending::TimedOut => Status::TimedOut,
+        Ending::Unknown => Status::NeedsPerson,
+    })
+}

@@ -1,0 +1,49 @@
+//! `rollscope report`.
+
+use std::path::PathBuf;
+
+use super::{globals::Globals, output, output::Format};
+use crate::{
+    actions::incident,
+    api::{Problem, RolloutSearch},
+    cluster::recording::Player,
+    rollout::{incident::Incident, wording},
+    state::Scope,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A file that `rollscope record` made
+    recording: PathBuf,
+    /// Only this rollout [default: each that changed or was in trouble]
+    #[arg(value_name = "REF")]
+    rollout: Option<String>,
+}
+
+pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
+    let player = Player::open(&args.recording)?;
+    let mut incidents = incident::of_recording(
+        &player,
+        &Scope::within(globals.namespace().filter(|_| args.rollout.is_none())),
+        globals.stuck_after(),
+    )
+    .await?;
+    match &args.rollout {
+        Some(typed) => {
+            let known: Vec<_> = incidents.iter().map(|incident| incident.rollout.clone()).collect();
+            let rollout = RolloutSearch::parse(typed, globals.namespace())?.resolve(&known)?;
+            incidents.retain(|incident| incident.rollout == rollout);
+        }
+        None => incidents.retain(Incident::is_eventful),
+    }
+    incidents.sort_by_key(|incident| incident.stopped_by.is_empty());
+    match globals.format() {
+        Format::Table if incidents.is_empty() => {
+            output::bytes(b"No rollout changed or was in trouble in this recording.\n")
+        }
+        Format::Table => {
+            output::bytes(incidents.iter().map(wording::incident::markdown).collect::<Vec<_>>().join("\n").as_bytes())
+        }
+        format => output::document(format, &output::envelope(player.end(), incidents)),
+    }
+}

@@ -1,0 +1,135 @@
+//! `promote`, `undo` and `start` on each kind of rollout.
+
+use std::collections::BTreeSet;
+
+use futures::executor::block_on;
+
+use super::{played::Played, *};
+use crate::{
+    actions::{
+        Operator,
+        promote::{Ending, OnFailure, Pace, Promote},
+    },
+    observe::pods::PodSource,
+    rollout::{Action, Code, Phase},
+};
+
+const KINDS: [&str; 4] = ["crp/checkout", "crp/ledger", "karmada/media/uploads-deployment", "cloneset/shop/cart"];
+
+fn operator(demo: &Played) -> Operator {
+    Operator::new(demo.simulation.hub.clone(), "ana".to_owned(), demo.simulation.members())
+}
+
+fn finish<T: Send + 'static>(demo: &Played, work: impl Future<Output = T> + Send + 'static) -> T {
+    let task = demo.simulation.runtime.spawn(work);
+    while !task.is_finished() {
+        demo.wait(1);
+    }
+    block_on(task).unwrap()
+}
+
+fn promote(demo: &Played, name: &str, on_failure: OnFailure) -> (Ending, String) {
+    let pace = Pace { first: None, bake: Duration::from_secs(10), timeout: Duration::from_secs(1500), on_failure };
+    let promote = Promote { rollout: demo.rollout(name), pace, checks: demo.simulation.checks(), stuck_after: 120 };
+    let operator = operator(demo);
+    let (ending, record) =
+        finish(demo, async move { promote.run(&operator, std::future::pending(), drop).await }).unwrap();
+    (ending, record.status)
+}
+
+/// The images that its targets run, as their pods say.
+fn images(demo: &Played, name: &str) -> Vec<String> {
+    let (hub, rollout, members) = (&demo.simulation.hub, demo.rollout(name), demo.simulation.members());
+    let on = async |target| {
+        let source = PodSource::find(&*hub.reader, &rollout, Some(target), hub.clock.now(), 0).await.unwrap();
+        source.read(&*source.reader(&hub.reader, &*members).await.unwrap()).await.unwrap()[0].containers[0]
+            .image
+            .clone()
+    };
+    demo.report(name).targets().map(|target| block_on(on(&target.name))).collect()
+}
+
+/// The rollout complete on one version, then held, and then given a release with this suffix.
+fn shipped(name: &str, suffix: &str) -> (Played, Vec<String>) {
+    let demo = Played::open("default", 1).quiet();
+    let (ending, status) = promote(&demo, name, OnFailure::Hold);
+    assert_eq!(ending, Ending::Promoted, "{name}: {status}");
+    let before = images(&demo, name);
+    if name != "crp/ledger" {
+        demo.act(Action::pause(""), name);
+    }
+    let rollout = demo.rollout(name);
+    edits::ship(&demo.simulation.fleet.lock().hub, &rollout, suffix).unwrap();
+    (demo, before)
+}
+
+#[test]
+fn a_good_release_reaches_every_target_and_ends_resumed() {
+    for name in KINDS {
+        let (demo, before) = shipped(name, "");
+        let (ending, status) = promote(&demo, name, OnFailure::Undo);
+        assert_eq!(ending, Ending::Promoted, "{name}: {status}");
+        let (summary, after) = (demo.summary(name), BTreeSet::from_iter(images(&demo, name)));
+        assert_eq!((summary.phase, summary.pause, summary.promotion), (Phase::Complete, None, None), "{name}");
+        assert!(after.len() == 1 && !after.contains(&before[0]), "{name}: {after:?}");
+    }
+}
+
+#[test]
+fn a_release_that_fails_its_check_is_held_at_the_canary_and_others_see_why() {
+    for name in KINDS {
+        let (demo, _) = shipped(name, "-buggy");
+        let (ending, status) = promote(&demo, name, OnFailure::Hold);
+        assert!(ending == Ending::Failed && status.contains("error-rate failed"), "{name}: {status}");
+        demo.wait(60);
+        assert_eq!(images(&demo, name).iter().filter(|image| image.contains("buggy")).count(), 1, "{name}");
+        let summary = demo.summary(name);
+        assert!(summary.phase == Phase::Paused && summary.reason.contains("is above 0.01"), "{summary:?}");
+        assert!(summary.causes.iter().any(|cause| cause.code == Code::Promotion));
+    }
+}
+
+#[test]
+fn an_undo_takes_the_canary_back_whether_it_serves_errors_or_never_starts() {
+    for (name, suffix) in KINDS.into_iter().flat_map(|name| [(name, "-buggy"), (name, "-crash")]) {
+        let (demo, before) = shipped(name, suffix);
+        let (ending, status) = promote(&demo, name, OnFailure::Undo);
+        assert_eq!(ending, Ending::Undone, "{name}{suffix}: {status}");
+        demo.wait(60);
+        assert_eq!(images(&demo, name), before, "{name}{suffix}: {status}");
+        assert!(name == "crp/ledger" || demo.summary(name).pause.is_some(), "{name}{suffix}");
+    }
+}
+
+#[test]
+fn a_run_is_started_only_with_a_known_strategy_and_revision_and_no_other_run_moving() {
+    let demo = Played::open("kubefleet", 1).quiet();
+    let start = |name: &str, strategy: &str, revision| {
+        let (operator, rollout) = (operator(&demo), demo.rollout(name));
+        let action = Action::Start { strategy: strategy.into(), revision };
+        finish(&demo, async move {
+            operator.carry_out(&rollout, action, None).await.map(drop).map_err(|problem| problem.cause)
+        })
+    };
+    assert!(start("crp/catalog", "all-at-once", None).unwrap_err().contains("External"));
+    assert!(start("crp/ledger", "nothing", None).unwrap_err().contains("no strategy nothing"));
+    assert!(start("crp/ledger", "all-at-once", Some(9)).unwrap_err().contains("no revision 9"));
+    assert!(start("crp/ledger", "all-at-once", Some(0)).unwrap_err().contains("still moving"));
+    demo.act(Action::pause(""), "crp/ledger");
+    assert_eq!(start("crp/ledger", "all-at-once", Some(0)), Ok(()));
+    demo.wait(60);
+    assert_eq!(demo.clusters_on("ledger-1-snapshot"), 0);
+}
+
+#[test]
+fn the_scenario_catches_a_bad_release_and_then_promotes_a_good_one() {
+    let demo = Played::open("promotion", 1);
+    demo.wait(50);
+    assert!(demo.summary("crp/orders").reason.contains("undone, as check error-rate failed on canary-1"));
+    assert_eq!(images(&demo, "crp/orders"), ["shop/orders:1.4"; 5]);
+    demo.wait(150);
+    assert_eq!(
+        (demo.summary("crp/orders").phase, images(&demo, "crp/orders")),
+        (Phase::Complete, vec!["shop/orders:1.5".to_owned(); 5])
+    );
+}

@@ -1,0 +1,297 @@
+//! What happened to one rollout while it was watched, for a write-up.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::{
+    Cell, Phase, Report, Severity, Target,
+    history::KeptRevision,
+    timeline::{Entry, Happening},
+};
+use crate::{
+    api::{
+        ACTION_LABEL, Name, RolloutRef, Time,
+        event::Event,
+        promotion::{CheckResult, Measurement},
+        time,
+    },
+    page::{Page, Tone, yaml},
+};
+
+/// An Event this near a change that was seen is the record of that change.
+const SAME_ACTION_SECONDS: i64 = 10;
+/// An undo shows only once the hub has made a revision of it.
+const SAME_UNDO_SECONDS: i64 = 90;
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Incident {
+    #[serde(rename = "ref")]
+    pub rollout: RolloutRef,
+    pub from: Time,
+    pub to: Time,
+    /// At the end.
+    pub phase: Phase,
+    pub reason: String,
+    /// The first of each kind of trouble, the earliest first.
+    pub stopped_by: Vec<Stop>,
+    pub versions: Vec<Version>,
+    pub targets: Vec<Stay>,
+    pub actions: Vec<Act>,
+    pub gaps: Vec<Gap>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Stop {
+    /// `None` if it was so when watching began.
+    pub at: Option<Time>,
+    pub what: String,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Version {
+    pub revision: Name,
+    pub released: Option<Time>,
+    pub images: Vec<String>,
+    /// The earlier one whose content it has.
+    pub same_as: Option<Name>,
+    /// From the version before, with Secret values masked. `None` if either is unknown.
+    pub diff: Option<String>,
+}
+
+/// One target's time on one revision. Each time is `None` if it was not seen.
+#[derive(Debug, Default, Serialize)]
+pub struct Stay {
+    pub name: Name,
+    pub revision: Name,
+    pub given: Option<Time>,
+    pub ready: Option<Time>,
+    pub failed: Option<Time>,
+    /// Its last state on that revision.
+    pub state: String,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Act {
+    pub at: Time,
+    /// `pause`, `step`, `check`, `undo` and so on.
+    pub action: Name,
+    pub by: Option<String>,
+    pub detail: String,
+    pub measurement: Option<Measurement>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Gap {
+    pub from: Time,
+    pub to: Time,
+    pub why: String,
+}
+
+/// All that was seen of a rollout.
+pub struct Observed<'a> {
+    pub period: (Time, Time),
+    /// `None` where the first report was not kept.
+    pub first: Option<&'a Report>,
+    pub last: &'a Report,
+    pub entries: Vec<&'a Entry>,
+    pub revisions: &'a [KeptRevision],
+    /// Our Events about it, each with the time at which it was seen.
+    pub events: Vec<(Time, &'a Event)>,
+    pub gaps: Vec<Gap>,
+}
+
+impl Incident {
+    pub fn of(observed: Observed) -> Self {
+        let (summary, versions) = (&observed.last.summary, versions(&observed));
+        Self {
+            rollout: summary.rollout.clone(),
+            from: observed.period.0,
+            to: observed.period.1,
+            phase: summary.phase,
+            reason: summary.reason.clone(),
+            stopped_by: stops(&observed),
+            targets: stays(&observed),
+            actions: acts(&observed, &versions),
+            versions,
+            gaps: observed.gaps,
+        }
+    }
+
+    pub fn is_eventful(&self) -> bool {
+        self.phase != Phase::Complete
+            || !self.stopped_by.is_empty()
+            || !self.actions.is_empty()
+            || self.versions.len() > 1
+    }
+}
+
+fn stops(observed: &Observed) -> Vec<Stop> {
+    let never_changed = observed.entries.iter().all(|entry| !matches!(entry.happening, Happening::Phase { .. }));
+    let opening = observed.first.or(Some(observed.last).filter(|_| never_changed)).map(|report| &report.summary);
+    let mut stops = Vec::new();
+    if let Some(summary) = opening.filter(|summary| matches!(summary.phase, Phase::Stuck | Phase::Paused)) {
+        let causes = summary.causes.iter().filter(|cause| cause.severity == Severity::Blocking);
+        stops.extend(causes.take(3).map(|cause| Stop { at: None, what: cause.title.clone() }));
+    }
+    let mut told = Vec::new();
+    for entry in &observed.entries {
+        let (kind, what) = match &entry.happening {
+            Happening::Target { name, cell: Cell::Failed, detail, revision, .. } => {
+                ("failed", format!("{name} failed on revision {revision}: {detail}"))
+            }
+            Happening::Check(measurement) if measurement.result != CheckResult::Passed => {
+                ("check", measurement.to_string())
+            }
+            Happening::Phase { phase: Phase::Stuck, reason } => ("stuck", format!("it became stuck: {reason}")),
+            _ => continue,
+        };
+        if !told.contains(&kind) {
+            told.push(kind);
+            stops.push(Stop { at: Some(entry.at), what });
+        }
+    }
+    if stops.is_empty() && observed.last.summary.phase == Phase::Paused {
+        let at = observed
+            .entries
+            .iter()
+            .rfind(|entry| matches!(entry.happening, Happening::Phase { .. }))
+            .map(|entry| entry.at);
+        stops.push(Stop { at, what: format!("it was paused: {}", observed.last.summary.reason) });
+    }
+    stops
+}
+
+fn versions(observed: &Observed) -> Vec<Version> {
+    let kept = |id: &Name| observed.revisions.iter().find(|kept| kept.id == *id);
+    let releases = observed.entries.iter().filter_map(|entry| match &entry.happening {
+        Happening::Release { revision } => Some((revision.clone(), Some(entry.at))),
+        _ => None,
+    });
+    let releases: Vec<_> = releases.collect();
+    let report = observed.first.unwrap_or(observed.last);
+    let mut before: Vec<_> = report
+        .targets()
+        .map(|target| &target.revision)
+        .chain(report.release.iter().map(|release| &release.revision))
+        .collect();
+    before.retain(|id| {
+        !id.is_empty() && (observed.first.is_some() || releases.iter().all(|(released, _)| released != *id))
+    });
+    before.sort_by_key(|id| {
+        (
+            report.release.as_ref().is_some_and(|release| release.revision == **id),
+            kept(id).map(|kept| kept.revision),
+            *id,
+        )
+    });
+    before.dedup();
+    let all: Vec<_> = before.into_iter().map(|id| (id.clone(), None)).chain(releases).collect();
+    let content = |id: &Name| kept(id).and_then(|kept| kept.manifests.as_ref());
+    let version = |(at, (id, released)): (usize, &(Name, Option<Time>))| {
+        let mut earlier = all[..at].iter().map(|(id, _)| id);
+        let previous = earlier.clone().next_back().and_then(kept).filter(|kept| kept.manifests.is_some());
+        Version {
+            revision: id.clone(),
+            released: *released,
+            images: kept(id).map(|kept| kept.images.clone()).unwrap_or_default(),
+            same_as: earlier
+                .find(|other| *other == id || content(id).is_some() && content(other) == content(id))
+                .cloned(),
+            diff: previous.zip(kept(id).filter(|kept| kept.manifests.is_some())).map(|(from, to)| diff(from, to)),
+        }
+    };
+    all.iter().enumerate().map(version).collect()
+}
+
+fn diff(from: &KeptRevision, to: &KeptRevision) -> String {
+    let mut page = Page::default();
+    for difference in from.differences(to) {
+        page.text(Tone::Plain, format!("@@ {}", difference.identity));
+        yaml::diff(&mut page, difference.from.as_ref(), difference.to.as_ref());
+    }
+    page.plain_text()
+}
+
+fn stays(observed: &Observed) -> Vec<Stay> {
+    let blank =
+        |name: &Name, revision: &Name| Stay { name: name.clone(), revision: revision.clone(), ..Stay::default() };
+    let unchanged = |target: &Target| Stay { state: target.detail.clone(), ..blank(&target.name, &target.revision) };
+    let mut by_name = BTreeMap::<Name, Vec<Stay>>::new();
+    for target in observed.first.into_iter().flat_map(Report::targets) {
+        by_name.entry(target.name.clone()).or_default().push(unchanged(target));
+    }
+    for entry in &observed.entries {
+        let (Happening::Target { name, .. } | Happening::Removed { name }) = &entry.happening else { continue };
+        let stays = by_name.entry(name.clone()).or_default();
+        let Happening::Target { before, cell, revision, is_given, detail, .. } = &entry.happening else {
+            stays.last_mut().into_iter().for_each(|stay| stay.state = "removed".to_owned());
+            continue;
+        };
+        if *is_given || stays.is_empty() {
+            stays.push(Stay { given: is_given.then_some(entry.at), ..blank(name, revision) });
+        }
+        let Some(stay) = stays.last_mut() else { continue };
+        stay.state = detail.to_string();
+        match cell {
+            _ if !is_given && *before == Some(*cell) => {}
+            Cell::Done if stay.given.is_some() || !matches!(before, Some(Cell::ToDo | Cell::Drifted)) => {
+                stay.ready = stay.ready.or(Some(entry.at))
+            }
+            Cell::Failed => stay.failed = stay.failed.or(Some(entry.at)),
+            _ => {}
+        }
+    }
+    for target in observed.last.targets() {
+        by_name.entry(target.name.clone()).or_insert_with(|| vec![unchanged(target)]);
+    }
+    by_name.into_values().flatten().collect()
+}
+
+fn acts(observed: &Observed, versions: &[Version]) -> Vec<Act> {
+    let recorded = observed.events.iter().filter_map(|(at, event)| {
+        let (what, rest) = event.message.split_once(", by ").unwrap_or((&event.message, ""));
+        let (by, why) = rest.split_once(": ").unwrap_or((rest, ""));
+        let detail = if why.is_empty() { what.to_owned() } else { format!("{what}: {why}") };
+        let by = Some(by.to_owned()).filter(|by| !by.is_empty());
+        Some(Act { at: *at, action: event.meta.labels.get(ACTION_LABEL)?.clone(), by, detail, measurement: None })
+    });
+    let mut acts: Vec<_> = recorded.collect();
+    let (recorded, mut promoter) =
+        (acts.len(), observed.first.and_then(|first| Some(first.summary.promotion.as_ref()?.by.clone())));
+    for entry in &observed.entries {
+        let (action, by, detail, measurement) = match &entry.happening {
+            Happening::Pause(Some(pause)) => ("pause", Some(pause.by.clone()), format!("Paused {pause}"), None),
+            Happening::Pause(None) => ("resume", None, "The pause was lifted".to_owned(), None),
+            Happening::Step { name } => ("step", None, format!("{name} was updated during the pause"), None),
+            Happening::Check(measurement) => {
+                ("check", promoter.clone(), measurement.to_string(), Some((**measurement).clone()))
+            }
+            Happening::Promotion { by, status } => {
+                ("promote", Some(promoter.insert(by.to_string()).clone()), status.to_string(), None)
+            }
+            Happening::Release { revision } => match versions
+                .iter()
+                .find(|version| version.released == Some(entry.at))
+                .and_then(|version| version.same_as.as_ref())
+            {
+                Some(earlier) => {
+                    ("undo", None, format!("Revision {revision} has the content of revision {earlier}"), None)
+                }
+                None => continue,
+            },
+            _ => continue,
+        };
+        let near = if action == "undo" { SAME_UNDO_SECONDS } else { SAME_ACTION_SECONDS };
+        let is_recorded = |act: &Act| {
+            act.action == action && (time::after(entry.at, -near)..=time::after(entry.at, near)).contains(&act.at)
+        };
+        if !acts[..recorded].iter().any(is_recorded) {
+            acts.push(Act { at: entry.at, action: action.into(), by, detail, measurement });
+        }
+    }
+    acts.sort_by_key(|act| act.at);
+    acts
+}

@@ -1,0 +1,107 @@
+//! Pods and logs. One server plays the hub and its member, and a stand-in kubelet serves the logs.
+
+use std::{
+    io::{BufRead, BufReader, Write},
+    net::TcpListener,
+    process::Command,
+    sync::Arc,
+    thread,
+};
+
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
+use serde_json::json;
+
+use crate::support::{Rollscope, Server, sample, server::program, terminal::ENTER};
+
+/// Answers each request with its own request line, and some bytes that a terminal would act on.
+fn kubelet(server: &Server) -> u16 {
+    let flags = "req -x509 -newkey rsa:2048 -nodes -subj /CN=kubelet -keyout kubelet.key -out kubelet.crt";
+    assert!(
+        Command::new(program("openssl"))
+            .current_dir(server.dir())
+            .args(flags.split(' '))
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
+    let (certificate, key) = (
+        CertificateDer::from_pem_file(server.dir().join("kubelet.crt")),
+        PrivateKeyDer::from_pem_file(server.dir().join("kubelet.key")),
+    );
+    #[allow(deprecated, reason = "ring is the only provider in this build")]
+    let config = Arc::new(
+        rustls::ServerConfig::builder()
+            .with_no_client_auth()
+            .with_single_cert(vec![certificate.unwrap()], key.unwrap())
+            .unwrap(),
+    );
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    thread::spawn(move || {
+        for socket in listener.incoming().flatten() {
+            let mut stream = rustls::StreamOwned::new(rustls::ServerConnection::new(config.clone()).unwrap(), socket);
+            let head: Vec<_> =
+                BufReader::new(&mut stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+            let body = [head.first().map_or("", String::as_str).as_bytes(), b"\nfatal \x1b[2J\xff\n"].concat();
+            let _ = stream.write_all(
+                &[
+                    format!("HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: {}\r\n\r\n", body.len())
+                        .as_bytes(),
+                    &body,
+                ]
+                .concat(),
+            );
+        }
+    });
+    port
+}
+
+#[test]
+#[ignore = "needs etcd and kube-apiserver: use tests/run"]
+fn the_log_of_the_crash_is_four_keys_away_and_stays_text() {
+    let server = sample::hub();
+    let status = json!({"addresses": [{"type": "Hostname", "address": "127.0.0.1"}], "daemonEndpoints": {"kubeletEndpoint": {"Port": kubelet(&server)}}});
+    server.create(&json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "node"}, "status": status}));
+    let (labels, containers) =
+        (json!({"app": "checkout"}), json!([{"name": "proxy", "image": "proxy"}, {"name": "web", "image": "web"}]));
+    let metadata = |name| json!({"name": name, "namespace": "checkout", "labels": labels});
+    server.create(&json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata("default")}));
+    server.create(&json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata("checkout"),
+        "spec": {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": {"containers": containers}}}}));
+    let running = |name| json!({"name": name, "ready": true, "state": {"running": {}}});
+    let crashing = json!({"name": "web", "state": {"waiting": {"reason": "CrashLoopBackOff"}}, "lastState": {"terminated": {"exitCode": 1}}});
+    for (name, web) in [("a-well", running("web")), ("b-crashing", crashing)] {
+        let (spec, status) = (
+            json!({"nodeName": "node", "containers": containers}),
+            json!({"containerStatuses": [running("proxy"), web]}),
+        );
+        server.create(
+            &json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata(name), "spec": spec, "status": status}),
+        );
+    }
+    sample::report(&server, "eu-west-1", "Applied", "False", "NotAllWorkHaveBeenApplied");
+    let config = server.dir().join("config.toml");
+    std::fs::write(&config, "[members]\neu-west-1 = 'test-hub'").unwrap();
+    let rollscope = Rollscope::using(&server.kubeconfig());
+
+    rollscope.run("logs checkout").refused("no context named eu-west-1");
+    rollscope.run("logs checkout --cluster mars").refused("has no target mars");
+    let log = rollscope.run("logs checkout --member eu-west-1=test-hub").ok();
+    assert!(log.contains("/b-crashing/web?previous=true") && log.ends_with("fatal \\u001b[2J\u{fffd}\n"), "{log}");
+    assert!(rollscope.run("logs checkout --member eu-west-1=test-hub -f").ok().contains("/web?follow=true&tailLines"));
+
+    let mut screen = rollscope.with("ROLLSCOPE_CONFIG", config.display()).in_terminal("", 140, 36);
+    screen
+        .wait_for_line(&["crp/checkout", "stuck"])
+        .press(ENTER)
+        .wait_for("On the new version")
+        .press(ENTER)
+        .wait_for("enter pods");
+    screen
+        .press(ENTER)
+        .wait_for_line(&["b-crashing", "CrashLoopBackOff, exit code 1"])
+        .press("l")
+        .wait_for("/b-crashing/web?previous=true");
+    screen.wait_for("fatal \\u001b[2J");
+}
