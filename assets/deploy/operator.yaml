@@ -1,5 +1,5 @@
-# With rollscope-viewer, enough for pause, step, resume and approve.
-# An undo of a rolling update also needs list, patch, create and delete on the kinds that you place. Add those yourself.
+# With rollscope-viewer, enough for pause, step, resume, approve, start and promote.
+# An undo of a rolling update or a Karmada template also needs list, patch, create and delete on the kinds that you place. Add those yourself.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -19,10 +19,13 @@ rules:
 - apiGroups: [placement.kubernetes-fleet.io]
   resources: [clusterresourcebindings, resourcebindings]
   verbs: [patch, delete]
-# An undo under the External strategy starts a run.
+# `start`, and an undo under the External strategy.
 - apiGroups: [placement.kubernetes-fleet.io]
   resources: [clusterstagedupdateruns, stagedupdateruns]
   verbs: [create]
+- apiGroups: [placement.kubernetes-fleet.io]
+  resources: [clusterstagedupdatestrategies, stagedupdatestrategies]
+  verbs: [list]
 - apiGroups: [policy.karmada.io]
   resources: [propagationpolicies, clusterpropagationpolicies]
   verbs: [patch]

@@ -63,6 +63,9 @@ rules:
 - apiGroups: [""]
   resources: [pods]
   verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [pods/log]
+  verbs: [get]
 # Evidence for a rollout in trouble, and the dashboard's Events screen.
 - apiGroups: [""]
   resources: [events]

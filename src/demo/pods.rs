@@ -39,17 +39,17 @@ impl Members for DemoMembers {
             }
             None => karmada::inside(&fleet.hub, cluster),
         };
+        let mut owners = json!([]);
         for mut object in objects {
-            let pods = if object["kind"] == "ReplicaSet" { Vec::new() } else { pods_of(&object, now) };
-            json_patch::merge(
-                &mut object,
-                &json!({"metadata": {"resourceVersion": null, "managedFields": null}, "status": null}),
-            );
-            // An owner that this view lacks would have its dependents collected.
-            if object["kind"] != "ReplicaSet" {
-                object["metadata"]["ownerReferences"] = json!([]);
+            // A workload's ReplicaSets come after it.
+            let is_workload = object["kind"] != "ReplicaSet";
+            let metadata = json!({"resourceVersion": null, "managedFields": null, "ownerReferences": (!is_workload).then_some(&owners)});
+            json_patch::merge(&mut object, &json!({"metadata": metadata, "status": null}));
+            if let (Ok(stored), true) = (view.load(&object), is_workload) {
+                let (name, uid) = (&stored["metadata"]["name"], &stored["metadata"]["uid"]);
+                owners = json!([{"apiVersion": "apps/v1", "kind": object["kind"], "name": name, "uid": uid, "controller": true}]);
+                pods_of(&object, now).iter().for_each(|pod| drop(view.load(pod)));
             }
-            [object].iter().chain(&pods).for_each(|object| drop(view.load(object)));
         }
         let member: Arc<dyn Reader> = Arc::new(WithLogs(view, fleet.clock.clone()));
         async { Ok(member) }.boxed()

@@ -136,11 +136,19 @@ impl<'a> Family<'a> {
     /// The staged run that is driving the placement, or failing that the last that did.
     pub fn run(&self) -> Option<&'a Arc<UpdateRun>> {
         let key = self.placement.meta.key();
-        self.state.children::<UpdateRun>(staged::run_kind(&key), &key).max_by_key(|run| {
+        let runs = || self.state.children::<UpdateRun>(staged::run_kind(&key), &key);
+        let last_begun = runs()
+            .filter(|run| run.state() != RunState::Initialize)
+            .map(|run| run.meta.creation_timestamp)
+            .max()
+            .flatten();
+        runs().max_by_key(|run| {
             // Several can be prepared at once, and the one that is moving clusters matters most.
             let urgency = match run.state() {
                 _ if run.is_over() => 0,
                 RunState::Run => 3,
+                // Resuming a run that a later one has replaced would ship what was taken back.
+                RunState::Stop if run.meta.creation_timestamp < last_begun => 0,
                 RunState::Stop => 2,
                 _ => 1,
             };

@@ -11,7 +11,7 @@ use std::{
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use serde_json::json;
 
-use crate::support::{Rollscope, Server, sample, server::program, terminal::ENTER};
+use crate::support::{Rollscope, Server, grant_roles, sample, server::program, terminal::ENTER};
 
 /// Answers each request with its own request line, and some bytes that a terminal would act on.
 fn kubelet(server: &Server) -> u16 {
@@ -80,20 +80,23 @@ fn the_log_of_the_crash_is_four_keys_away_and_stays_text() {
             &json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata(name), "spec": spec, "status": status}),
         );
     }
-    sample::report(&server, "eu-west-1", "Applied", "False", "NotAllWorkHaveBeenApplied");
-    let config = server.dir().join("config.toml");
-    std::fs::write(&config, "[members]\neu-west-1 = 'test-hub'").unwrap();
-    let rollscope = Rollscope::using(&server.kubeconfig());
 
-    rollscope.run("logs checkout").refused("no context named eu-west-1");
+    let config = server.dir().join("config.toml");
+    std::fs::write(&config, "[members]\neu-central-1 = 'test-hub'").unwrap();
+    grant_roles(&server, "viewer", &["viewer.yaml", "member-viewer.yaml"]);
+    let rollscope = Rollscope::using(&server.kubeconfig_of("viewer"));
+
+    rollscope.run("logs checkout").refused("no context named eu-central-1");
     rollscope.run("logs checkout --cluster mars").refused("has no target mars");
-    let log = rollscope.run("logs checkout --member eu-west-1=test-hub").ok();
+    let log = rollscope.run("logs checkout --member eu-central-1=test-hub").ok();
     assert!(log.contains("/b-crashing/web?previous=true") && log.ends_with("fatal \\u001b[2J\u{fffd}\n"), "{log}");
-    assert!(rollscope.run("logs checkout --member eu-west-1=test-hub -f").ok().contains("/web?follow=true&tailLines"));
+    assert!(
+        rollscope.run("logs checkout --member eu-central-1=test-hub -f").ok().contains("/web?follow=true&tailLines")
+    );
 
     let mut screen = rollscope.with("ROLLSCOPE_CONFIG", config.display()).in_terminal("", 140, 36);
     screen
-        .wait_for_line(&["crp/checkout", "stuck"])
+        .wait_for_line(&["crp/checkout", "1/6"])
         .press(ENTER)
         .wait_for("On the new version")
         .press(ENTER)

@@ -155,7 +155,7 @@ impl Hub {
     #[track_caller]
     pub fn until(&self, what: &str, mut holds: impl FnMut() -> bool) {
         eventually(what, || {
-            self.works().iter().for_each(|work| self.answer(work));
+            self.answer_all();
             holds().then_some(())
         });
     }
@@ -168,6 +168,10 @@ impl Hub {
                 && self.bindings().len() == count
                 && self.clusters_with("Available", "True").len() == count
         });
+    }
+
+    pub fn answer_all(&self) {
+        self.works().iter().for_each(|work| self.answer(work));
     }
 
     fn answer(&self, work: &Value) {

@@ -33,8 +33,7 @@ fn objects_of(work: &Record) -> Option<Vec<Value>> {
         if let Some((earlier, _)) = sent[..at].iter().find(|(_, earlier)| earlier == pods) {
             annotations["deployment.kubernetes.io/revision-history"] = earlier.to_string().into();
         }
-        let owner = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": name, "uid": name, "controller": true});
-        let metadata = json!({"namespace": namespace, "name": format!("{name}-{generation}"), "annotations": annotations, "ownerReferences": [owner]});
+        let metadata = json!({"namespace": namespace, "name": format!("{name}-{generation}"), "annotations": annotations});
         json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "metadata": metadata, "spec": {"template": pods}})
     });
     Some([deployment].into_iter().chain(sets).collect())

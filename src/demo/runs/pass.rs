@@ -42,6 +42,8 @@ pub fn plan(state: &State, key: &Key, now: Time) -> Option<Plan> {
     let record = state.record(staged::run_kind(key), key)?;
     let (run, body) = (record.as_model::<UpdateRun>().filter(|run| !run.is_over())?, record.body()?);
     let family = Family::of(state, &key.sibling(&run.spec.placement_name)).ok()?;
+    // Two runs would take the bindings from each other without end.
+    family.run().filter(|leading| leading.meta.name == run.meta.name || run.state() == RunState::Initialize)?;
     let mut pass = Pass { run, family, now, plan: Plan::default() };
     let mut status = Status::deserialize(&body["status"]).unwrap_or_default();
     let before = json!(status);

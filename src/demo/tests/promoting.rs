@@ -14,7 +14,8 @@ use crate::{
     rollout::{Action, Code, Phase},
 };
 
-const KINDS: [&str; 4] = ["crp/checkout", "crp/ledger", "karmada/media/uploads-deployment", "cloneset/shop/cart"];
+const SCENARIO: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/demo/tests/promoting.yaml");
+const KINDS: [&str; 4] = ["crp/rolling", "crp/staged", "karmada/media/app-deployment", "cloneset/shop/cart"];
 
 fn operator(demo: &Played) -> Operator {
     Operator::new(demo.simulation.hub.clone(), "ana".to_owned(), demo.simulation.members())
@@ -22,15 +23,14 @@ fn operator(demo: &Played) -> Operator {
 
 fn finish<T: Send + 'static>(demo: &Played, work: impl Future<Output = T> + Send + 'static) -> T {
     let task = demo.simulation.runtime.spawn(work);
-    while !task.is_finished() {
-        demo.wait(1);
-    }
+    (0..1000).take_while(|_| !task.is_finished()).for_each(|_| demo.wait(1));
+    assert!(task.is_finished());
     block_on(task).unwrap()
 }
 
 fn promote(demo: &Played, name: &str, on_failure: OnFailure) -> (Ending, String) {
-    let pace = Pace { first: None, bake: Duration::from_secs(10), timeout: Duration::from_secs(1500), on_failure };
-    let promote = Promote { rollout: demo.rollout(name), pace, checks: demo.simulation.checks(), stuck_after: 120 };
+    let pace = Pace { first: None, bake: Duration::from_secs(3), timeout: Duration::from_secs(900), on_failure };
+    let promote = Promote { rollout: demo.rollout(name), pace, checks: demo.simulation.checks(), stuck_after: 40 };
     let operator = operator(demo);
     let (ending, record) =
         finish(demo, async move { promote.run(&operator, std::future::pending(), drop).await }).unwrap();
@@ -51,11 +51,11 @@ fn images(demo: &Played, name: &str) -> Vec<String> {
 
 /// The rollout complete on one version, then held, and then given a release with this suffix.
 fn shipped(name: &str, suffix: &str) -> (Played, Vec<String>) {
-    let demo = Played::open("default", 1).quiet();
+    let demo = Played::open(SCENARIO, 1);
     let (ending, status) = promote(&demo, name, OnFailure::Hold);
     assert_eq!(ending, Ending::Promoted, "{name}: {status}");
     let before = images(&demo, name);
-    if name != "crp/ledger" {
+    if name != "crp/staged" {
         demo.act(Action::pause(""), name);
     }
     let rollout = demo.rollout(name);
@@ -81,7 +81,7 @@ fn a_release_that_fails_its_check_is_held_at_the_canary_and_others_see_why() {
         let (demo, _) = shipped(name, "-buggy");
         let (ending, status) = promote(&demo, name, OnFailure::Hold);
         assert!(ending == Ending::Failed && status.contains("error-rate failed"), "{name}: {status}");
-        demo.wait(60);
+        demo.wait(30);
         assert_eq!(images(&demo, name).iter().filter(|image| image.contains("buggy")).count(), 1, "{name}");
         let summary = demo.summary(name);
         assert!(summary.phase == Phase::Paused && summary.reason.contains("is above 0.01"), "{summary:?}");
@@ -95,15 +95,15 @@ fn an_undo_takes_the_canary_back_whether_it_serves_errors_or_never_starts() {
         let (demo, before) = shipped(name, suffix);
         let (ending, status) = promote(&demo, name, OnFailure::Undo);
         assert_eq!(ending, Ending::Undone, "{name}{suffix}: {status}");
-        demo.wait(60);
+        demo.wait(30);
         assert_eq!(images(&demo, name), before, "{name}{suffix}: {status}");
-        assert!(name == "crp/ledger" || demo.summary(name).pause.is_some(), "{name}{suffix}");
+        assert!(name == "crp/staged" || demo.summary(name).pause.is_some(), "{name}{suffix}");
     }
 }
 
 #[test]
 fn a_run_is_started_only_with_a_known_strategy_and_revision_and_no_other_run_moving() {
-    let demo = Played::open("kubefleet", 1).quiet();
+    let demo = Played::open(SCENARIO, 1);
     let start = |name: &str, strategy: &str, revision| {
         let (operator, rollout) = (operator(&demo), demo.rollout(name));
         let action = Action::Start { strategy: strategy.into(), revision };
@@ -111,14 +111,14 @@ fn a_run_is_started_only_with_a_known_strategy_and_revision_and_no_other_run_mov
             operator.carry_out(&rollout, action, None).await.map(drop).map_err(|problem| problem.cause)
         })
     };
-    assert!(start("crp/catalog", "all-at-once", None).unwrap_err().contains("External"));
-    assert!(start("crp/ledger", "nothing", None).unwrap_err().contains("no strategy nothing"));
-    assert!(start("crp/ledger", "all-at-once", Some(9)).unwrap_err().contains("no revision 9"));
-    assert!(start("crp/ledger", "all-at-once", Some(0)).unwrap_err().contains("still moving"));
-    demo.act(Action::pause(""), "crp/ledger");
-    assert_eq!(start("crp/ledger", "all-at-once", Some(0)), Ok(()));
-    demo.wait(60);
-    assert_eq!(demo.clusters_on("ledger-1-snapshot"), 0);
+    assert!(start("crp/rolling", "gated", None).unwrap_err().contains("External"));
+    assert!(start("crp/staged", "nothing", None).unwrap_err().contains("no strategy nothing"));
+    assert!(start("crp/staged", "gated", Some(9)).unwrap_err().contains("no revision 9"));
+    assert!(start("crp/staged", "gated", Some(0)).unwrap_err().contains("still moving"));
+    demo.act(Action::pause(""), "crp/staged");
+    assert_eq!(start("crp/staged", "gated", Some(0)), Ok(()));
+    demo.wait(10);
+    assert!(demo.summary("crp/staged").reason.starts_with("run staged-run-"));
 }
 
 #[test]

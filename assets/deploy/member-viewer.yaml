@@ -1,0 +1,15 @@
+# On a member cluster: enough for `logs`, the pods screen, `why --member`, and `history` and `undo` under Karmada.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: rollscope-member-viewer
+rules:
+- apiGroups: [""]
+  resources: [pods, pods/log, events]
+  verbs: [get, list]
+- apiGroups: [apps]
+  resources: [deployments, statefulsets, daemonsets, replicasets, controllerrevisions]
+  verbs: [get, list]
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [get, list]
