@@ -17,8 +17,10 @@ pub struct NoMembers;
 
 impl Members for NoMembers {
     fn reach<'a>(&'a self, cluster: &'a Name) -> BoxFuture<'a, Result<Arc<dyn Reader>, Problem>> {
-        let problem =
-            Problem::new(format!("a file has nothing from inside {cluster}"), "use the hub itself, without --from");
+        let problem = Problem::new(
+            format!("a dump or a recording holds nothing from inside {cluster}"),
+            "use the hub itself, without --from",
+        );
         async { Err(problem) }.boxed()
     }
 }

@@ -13,6 +13,8 @@ pub enum Link {
     Placed(RolloutRef, Name),
     /// From this target or revision to the latest.
     Changes(RolloutRef, Name),
+    /// The revisions that only a member keeps.
+    Revisions(RolloutRef),
     Yaml(Kind, Key),
     Cluster(Name),
     /// On this cluster, or with none on the rollout's own.

@@ -159,7 +159,7 @@ impl App {
                 cx.report(&rollout).target(&id).map_or(subject, |target| Subject::target(&rollout, target))
             }
             Link::Placed(rollout, name) => Subject { name: Some(name), opens, ..Subject::rollout(&rollout) },
-            Link::Changes(..) | Link::Log(..) => Subject { opens, ..subject },
+            Link::Changes(..) | Link::Log(..) | Link::Revisions(_) => Subject { opens, ..subject },
             Link::Yaml(kind, key) => Subject { object: Some((kind, key)), opens, ..subject },
             Link::Cluster(name) => Subject {
                 object: cx.cluster(&name).and_then(|(system, _)| Some((system.cluster_kind()?, Key::global(&name)))),

@@ -30,6 +30,8 @@ pub enum Place {
     /// Why each cluster is picked for it, or is not.
     Picks(RolloutRef),
     Report(RolloutRef),
+    /// As a member keeps them.
+    Revisions(RolloutRef),
     Yaml(Kind, Key),
     Events(Kind, Key),
 }
@@ -66,7 +68,8 @@ impl Place {
             | Self::Pods(rollout, _)
             | Self::Log(rollout, _)
             | Self::Picks(rollout)
-            | Self::Report(rollout) => Some(rollout),
+            | Self::Report(rollout)
+            | Self::Revisions(rollout) => Some(rollout),
             _ => None,
         }
     }
@@ -78,6 +81,7 @@ impl From<Link> for Place {
             Link::Rollout(rollout) => Self::Rollout(rollout, Tab::Targets),
             Link::Target(rollout, id) | Link::Placed(rollout, id) => Self::Work(rollout, id, None),
             Link::Changes(rollout, from) => Self::Rollout(rollout, Tab::Changes(Some(from))),
+            Link::Revisions(rollout) => Self::Revisions(rollout),
             Link::Yaml(kind, key) => Self::Yaml(kind, key),
             Link::Log(rollout, cluster, log) => Self::Log(rollout, LogOf::Container(cluster, log)),
             Link::Cluster(name) => Self::Cluster(name),

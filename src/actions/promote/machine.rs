@@ -1,20 +1,24 @@
 //! A promotion as a state machine. It reads a moment of the hub and says what to do, with no I/O and no clock.
 
+mod going_back;
+mod rolling;
+mod start;
+
 use std::{collections::BTreeSet, time::Duration};
 
 use super::check::Round;
 use crate::{
     actions::{
         mandate::{self, Promoter},
-        waves::{self, Readiness},
+        waves,
     },
     api::{
-        LabelSelector, Name, Problem, RolloutRef, Time, command, next_step,
+        LabelSelector, Name, Problem, RolloutRef, Time,
         pause::Signature,
         promotion::{CLAIM_SECONDS, CheckResult, Measurement, Promotion},
-        text, time,
+        time,
     },
-    rollout::{Action, Code, Moment, Phase, Report, StepSize, Target, TargetState},
+    rollout::{Action, Code, Moment, Phase, Report, Target, TargetState},
     systems,
 };
 
@@ -125,80 +129,6 @@ fn seconds(length: Duration) -> i64 {
 }
 
 impl Machine {
-    /// Refuses what can be seen to be wrong before the first write.
-    pub fn new(moment: Moment, rollout: &RolloutRef, pace: Pace, by: &str, id: Name) -> Result<Self, Problem> {
-        let (system, now) = (systems::of(rollout), moment.now);
-        let (report, earlier) = (system.assess(moment, rollout), mandate::promotion_in(moment.state, rollout));
-        if let Some(other) = earlier.as_ref().filter(|other| other.is_live(now)) {
-            let lapse = time::seconds_until(other.until.unwrap_or(now), now);
-            return Err(Problem::new(
-                format!("{} is already promoting {}", other.by, other.rollout),
-                next_step![
-                    "stop that with ",
-                    command!("rollscope pause {}", rollout),
-                    format!("; if it has died, its claim lapses in {lapse}s")
-                ],
-            ));
-        }
-        waves::propose(moment, rollout, Action::pause(""))?;
-        let why = next_step!["see ", command!("rollscope why {}", rollout)];
-        if report.summary.counts.is_none_or(|counts| counts.total == 0) {
-            return Err(Problem::new(format!("no target of {rollout} is known: {}", report.summary.reason), why));
-        }
-        let is_staged = system.takes_runs(moment.state, rollout);
-        let mut gates = report.stages.iter().flat_map(|stage| stage.before.iter().chain(&stage.after));
-        if !report.stages.is_empty() && gates.all(|gate| gate.wait_seconds.is_some()) {
-            return Err(Problem::new(
-                format!("the run of {rollout} has no approval, so it would not wait for a check"),
-                "add an Approval task between the stages of its strategy",
-            ));
-        }
-        if let Some(first) = &pace.first {
-            if is_staged || !rollout.kind.targets_clusters() {
-                return Err(Problem::new(
-                    format!("the controller chooses the order of {rollout}"),
-                    "leave --first out",
-                ));
-            }
-            if present(&report).all(|target| !first.matches(&target.labels)) {
-                let labels: BTreeSet<_> = report
-                    .targets()
-                    .flat_map(|target| target.labels.iter())
-                    .map(|(key, value)| format!("{key}={value}"))
-                    .collect();
-                return Err(Problem::new(
-                    format!("--first matches no cluster of {rollout}"),
-                    format!("choose from their labels: {}", text::some_of(labels, 12)),
-                ));
-            }
-        }
-        let pause = system.pause(moment.state, rollout).map(|pause| pause.signature());
-        Ok(Self {
-            stage: Stage::Holding(earlier.as_ref().map(|earlier| earlier.id.clone()), pause),
-            record: Promotion {
-                id,
-                by: by.to_owned(),
-                rollout: rollout.to_string(),
-                status: "starting".to_owned(),
-                ..Promotion::default()
-            },
-            written: Promotion::default(),
-            deadline: time::after(now, seconds(pace.timeout)),
-            rollout: rollout.clone(),
-            pace,
-            earlier,
-            is_staged,
-            has_run: false,
-            release: Name::default(),
-            clusters: BTreeSet::new(),
-            stepped: BTreeSet::new(),
-            bake: None,
-            is_checking: false,
-            verdict: None,
-            blocked: None,
-        })
-    }
-
     pub fn is_staged(&self) -> bool {
         self.is_staged
     }
@@ -369,233 +299,6 @@ impl Machine {
     /// An edit that the hub has yet to make a revision of.
     fn pending_edit(&self, moment: Moment) -> Option<String> {
         waves::propose(moment, &self.rollout, Action::Resume).ok()?.waits_for
-    }
-
-    /// What makes the checks so far say nothing about what would be shipped.
-    fn departure(&mut self, moment: Moment, report: &Report) -> Option<&'static str> {
-        let is_stopped = has(report, &[Code::RunStopped]);
-        self.has_run |= !is_stopped && !has(report, &[Code::RunNotStarted]);
-        let is_overtaken = present(report).any(|target| {
-            !target.updated && self.record.passed.contains(&target.name) && self.rollout.kind.targets_clusters()
-        });
-        if !self.is_held(moment, report) {
-            Some("someone has lifted the pause")
-        } else if is_stopped && self.has_run {
-            Some("someone has stopped the run")
-        } else if self.record.revision.as_ref()? != &mandate::revision(moment.state, report) || is_overtaken {
-            Some("the revision has changed")
-        } else if self.rollout.kind.targets_clusters() && self.clusters != names(present(report)) {
-            Some("the clusters have changed")
-        } else {
-            None
-        }
-    }
-
-    fn roll(&mut self, moment: Moment, report: &Report) -> Move {
-        let now = moment.now;
-        if report.summary.counts.is_some()
-            && let Some(why) = self.departure(moment, report)
-        {
-            self.close(Ending::Unknown, format!("stopped, as {why}"));
-            return Move::Wait;
-        }
-        if let Some((result, why)) = self.verdict.take() {
-            return if result == CheckResult::Failed {
-                self.fail(moment, why)
-            } else {
-                self.hold(Ending::Unknown, why)
-            };
-        }
-        if now >= self.deadline {
-            return self.hold(Ending::TimedOut, format!("it timed out while {}", self.record.status));
-        }
-        if self.pending_edit(moment).is_some() || (self.is_staged && report.stages.is_empty()) {
-            return self.wait("waiting for the hub to take in the latest edit".to_owned());
-        }
-        let readiness = waves::readiness(report, &self.stepped);
-        if self.record.revision.is_none() && report.summary.counts.is_some() {
-            self.record.revision = Some(mandate::revision(moment.state, report));
-            let earlier = self.earlier.take().filter(|earlier| {
-                (&earlier.revision, &earlier.rollout) == (&self.record.revision, &self.record.rollout)
-            });
-            self.record.passed = earlier.map(|earlier| earlier.passed).unwrap_or_default();
-            self.release = report.release.as_ref().map(|release| release.revision.clone()).unwrap_or_default();
-            self.clusters = names(present(report));
-        }
-        if readiness != Readiness::Ready {
-            self.bake = None;
-        }
-        match readiness {
-            Readiness::Failed(why) if self.has_waited(DOUBT_SECONDS, now) => self.fail(moment, why),
-            Readiness::Unknown(why) if self.has_waited(DOUBT_SECONDS, now) => self.hold(Ending::Unknown, why),
-            Readiness::Failed(_) | Readiness::Unknown(_) => Move::Wait,
-            Readiness::Busy(targets) => {
-                self.blocked = None;
-                self.wait(format!("waiting for {targets} to be ready"))
-            }
-            Readiness::Ready => self.bake(report, now).unwrap_or_else(|| self.advance(moment, report)),
-        }
-    }
-
-    /// The wave is every target that has the revision and has not passed, however it came by it. `None` once there is none.
-    fn bake(&mut self, report: &Report, now: Time) -> Option<Move> {
-        let wave: BTreeSet<_> =
-            names(present(report).filter(|target| target.updated && !self.record.passed.contains(&target.name)));
-        let wave = Vec::from_iter(wave);
-        if wave.is_empty() {
-            return None;
-        }
-        self.blocked = None;
-        self.bake.take_if(|bake| bake.wave != wave);
-        let next_round = time::after(now, interval(self.pace.bake));
-        let bake = self.bake.get_or_insert(Bake { wave, since: now, next_round, has_passed: false });
-        if bake.has_passed {
-            self.record.passed.extend(self.bake.take()?.wave);
-            return None;
-        }
-        let end = time::after(bake.since, seconds(self.pace.bake));
-        self.record.status = format!("baking {} until {}", text::some_of(&bake.wave, 3), end.format("%H:%M:%S UTC"));
-        // The results of one round are recorded before the next begins.
-        if self.is_checking || now < bake.next_round.min(end) || self.record.measurements != self.written.measurements {
-            return Some(Move::Wait);
-        }
-        self.is_checking = true;
-        let revision = self.release.clone();
-        Some(Move::Check(Round {
-            rollout: self.rollout.clone(),
-            wave: bake.wave.clone(),
-            revision,
-            since: bake.since,
-            now,
-            is_last: now >= end,
-        }))
-    }
-
-    fn advance(&mut self, moment: Moment, report: &Report) -> Move {
-        if self.record.measurements != self.written.measurements {
-            return Move::Wait;
-        }
-        if self.is_staged {
-            return self.advance_run(report, moment.now);
-        }
-        let waiting = || present(report).filter(|target| !target.updated);
-        if waiting().next().is_none() {
-            (self.stage, self.blocked) = (Stage::Resuming, None);
-            return Move::Act(Action::Resume);
-        }
-        let first: Vec<_> = names(
-            waiting().filter(|target| self.pace.first.as_ref().is_some_and(|first| first.matches(&target.labels))),
-        );
-        let is_canary = first.is_empty() && self.record.passed.is_empty();
-        let step =
-            waves::next(moment, &self.rollout, &if first.is_empty() { names::<Vec<_>>(waiting()) } else { first });
-        match step {
-            Ok(mut step) => {
-                step.moves.truncate(if is_canary { 1 } else { usize::MAX });
-                (self.blocked, self.record.status) = (None, format!("stepping {}", text::some_of(&step.moves, 3)));
-                Move::Act(Action::Step(StepSize::Only(step.moves)))
-            }
-            Err(_) if waves::busy(report).is_some() => self.wait("waiting for the budget".to_owned()),
-            Err(problem) if self.has_waited(PATIENCE_SECONDS, moment.now) => self.hold(Ending::Unknown, problem.cause),
-            Err(_) => self.wait("waiting for the budget".to_owned()),
-        }
-    }
-
-    fn advance_run(&mut self, report: &Report, now: Time) -> Move {
-        match report.summary.phase {
-            Phase::Complete => {
-                (self.stage, self.blocked) = (Stage::Resuming, None);
-                Move::Record
-            }
-            _ if has(report, &[Code::RunStopped, Code::RunNotStarted]) => Move::Act(Action::Resume),
-            _ if has(report, &[Code::RunApprovalPending, Code::RunApprovalIgnored]) => {
-                self.record.status = "approving the next gate".to_owned();
-                Move::Act(Action::Approve)
-            }
-            Phase::Stuck if self.has_waited(PATIENCE_SECONDS, now) => {
-                self.hold(Ending::Unknown, &report.summary.reason)
-            }
-            _ => self.wait("waiting for the run".to_owned()),
-        }
-    }
-
-    fn finish(&mut self, report: &Report, now: Time) -> Move {
-        let (ending, status) = match report.summary.phase {
-            Phase::Complete => (Ending::Promoted, "every wave has passed, and the rollout is complete".to_owned()),
-            // A controller takes a moment to pass a resume on.
-            Phase::Paused | Phase::Stuck if !self.has_waited(DOUBT_SECONDS, now) => return Move::Wait,
-            Phase::Paused => (
-                Ending::Unknown,
-                format!("every wave has passed, but the rollout is paused: {}", report.summary.reason),
-            ),
-            Phase::Stuck => {
-                (Ending::Failed, format!("every wave has passed, but the rollout is stuck: {}", report.summary.reason))
-            }
-            _ if now >= self.deadline => {
-                (Ending::TimedOut, "every wave has passed and it is resumed, but it is not complete".to_owned())
-            }
-            _ => return self.wait("resumed, and waiting for it to complete".to_owned()),
-        };
-        (self.stage, self.record.status) = (Stage::Ended(ending), status);
-        Move::Wait
-    }
-
-    fn fail(&mut self, moment: Moment, why: String) -> Move {
-        match self.pace.on_failure {
-            OnFailure::Hold => self.hold(Ending::Failed, why),
-            // An undo would overwrite what may be the fix.
-            OnFailure::Undo if self.pending_edit(moment).is_some() => {
-                self.hold(Ending::Unknown, format!("{why}, and someone has edited it since"))
-            }
-            OnFailure::Undo => {
-                (self.stage, self.blocked, self.record.status) = (Stage::Undoing, None, format!("undoing, as {why}"));
-                Move::Wait
-            }
-        }
-    }
-
-    fn undo(&mut self, moment: Moment, report: &Report) -> Move {
-        // The reply to an undo can be lost, and then the hub shows that it landed.
-        if self.record.revision != Some(mandate::revision(moment.state, report)) || self.pending_edit(moment).is_some()
-        {
-            self.undone();
-            return Move::Wait;
-        }
-        let stop = waves::propose(moment, &self.rollout, Action::pause("")).ok().filter(|_| self.is_staged);
-        Move::Act(if stop.is_some_and(|stop| !stop.writes.is_empty()) {
-            Action::pause("promotion")
-        } else {
-            Action::Undo { to: None, prune: false }
-        })
-    }
-
-    fn undone(&mut self) {
-        (self.stage, self.record.status) = (Stage::Restoring, self.record.status.replacen("undoing", "undone", 1));
-    }
-
-    /// A pause holds a target that runs the bad revision and looks healthy, so each is stepped back.
-    fn restore(&mut self, moment: Moment, report: &Report) -> Move {
-        let left: Vec<_> =
-            names(present(report).filter(|target| target.revision == self.release && !self.release.is_empty()));
-        let is_taken_in = self.record.revision != Some(mandate::revision(moment.state, report));
-        if self.is_staged {
-            self.close(Ending::Undone, format!("{}; a new run goes back", self.record.status));
-        } else if left.is_empty() && is_taken_in {
-            self.close(Ending::Undone, self.record.status.clone());
-        } else if let Some(step) =
-            waves::next(moment, &self.rollout, &left).ok().filter(|step| is_taken_in && !step.moves.is_empty())
-        {
-            self.blocked = None;
-            return Move::Act(Action::Step(StepSize::Only(step.moves)));
-        } else if self
-            .has_waited(if waves::busy(report).is_some() { moment.stuck_after } else { PATIENCE_SECONDS }, moment.now)
-        {
-            self.close(
-                Ending::Undone,
-                format!("{}; the bad revision is still on {}", self.record.status, text::some_of(left, 4)),
-            );
-        }
-        Move::Wait
     }
 }
 

@@ -1,4 +1,4 @@
-//! The screens that read for themselves: a member's pods, a log, and an incident's report.
+//! The screens that read for themselves: a member's pods, logs and revisions, and an incident's report.
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
@@ -8,7 +8,7 @@ use ratatui::layout::Rect;
 
 use super::{Response, Screen};
 use crate::{
-    actions::incident,
+    actions::{self, incident},
     api::{LogQuery, Problem, RolloutRef, text},
     cluster::{Clock, Members, Reader},
     observe::pods::PodSource,
@@ -94,6 +94,22 @@ fn log_pages(reach: Reach, rollout: RolloutRef, of: LogOf) -> impl Stream<Item =
     })
 }
 
+async fn revisions_page(reach: Reach, rollout: RolloutRef) -> Page {
+    let (now, title) =
+        (reach.clock.now(), |place: &str| Page::titled(Line::plain(format!("Revisions{place}, newest first"))));
+    let history = match actions::history(&*reach.hub, &*reach.members, &rollout, now).await {
+        Ok(history) => history,
+        Err(problem) => return add_problem(title(""), &problem),
+    };
+    let mut page = title(&history.member.as_ref().map(|member| format!(" on {member}")).unwrap_or_default());
+    wording::history::table(&mut page, &history, now);
+    if let [latest, before, ..] = &history.revisions[..] {
+        page.heading(format!("From revision {} to {}", before.revision, latest.revision));
+        wording::history::differences(&mut page, &before.differences(latest));
+    }
+    page
+}
+
 fn report_page(rollout: &RolloutRef, cx: &Context) -> impl Stream<Item = Page> + use<> {
     let (hub, now, last) = (cx.observer().reader(), cx.now, (*cx.report(rollout)).clone());
     let (timeline, gaps) =
@@ -131,6 +147,7 @@ impl Fetched {
         match self.place.clone() {
             Place::Pods(_, source) => pod_pages(reach, rollout, source).boxed(),
             Place::Log(_, of) => log_pages(reach, rollout, of).boxed(),
+            Place::Revisions(_) => futures::stream::once(revisions_page(reach, rollout)).boxed(),
             _ => report_page(&rollout, cx).boxed(),
         }
     }
@@ -166,6 +183,7 @@ impl Screen for Fetched {
     fn hints(&self, _: &Context) -> Vec<(Command, &'static str)> {
         match self.place {
             Place::Pods(..) => vec![(Command::Open, "log"), (Command::Back, ""), (Command::Filter, "")],
+            Place::Revisions(_) => vec![(Command::Back, ""), (Command::Filter, "search")],
             _ => {
                 vec![(Command::Back, ""), (Command::Copy, "copy all"), (Command::Filter, "search"), (Command::Zoom, "")]
             }
@@ -176,6 +194,7 @@ impl Screen for Fetched {
         let what = match self.place {
             Place::Pods(..) => "pods",
             Place::Log(..) => "log",
+            Place::Revisions(_) => "revisions",
             _ => "report",
         };
         canvas.lines(area, &[Line::plain(format!("{} › ", self.rollout)).and(Tone::Strong, what)])

@@ -30,7 +30,7 @@ pub fn open(place: &Place) -> Box<dyn Screen> {
         Place::Rollout(rollout, Tab::Targets) => Box::new(targets::Targets::new(rollout)),
         Place::Rollout(rollout, Tab::Timeline) => Box::new(timeline::TimelineScreen::new(rollout)),
         Place::Work(rollout, target, manifest) => Box::new(work::Work::new(rollout, target, manifest)),
-        Place::Pods(rollout, _) | Place::Log(rollout, _) | Place::Report(rollout) => {
+        Place::Pods(rollout, _) | Place::Log(rollout, _) | Place::Report(rollout) | Place::Revisions(rollout) => {
             Box::new(fetched::Fetched::new(rollout, place.clone()))
         }
         place => Box::new(documents::DocumentScreen::new(place)),

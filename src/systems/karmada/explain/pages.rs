@@ -28,10 +28,10 @@ pub fn changes(analysis: &Analysis) -> Page {
 }
 
 pub fn history(analysis: &Analysis) -> Page {
-    let mut page = Page::titled(Line::plain("Karmada keeps no history: this is the present policy"));
-    page.text(
-        Tone::Plain,
-        "Members keep a workload's earlier revisions. `rollscope history` and an undo read them there.",
+    let mut page = Page::titled(Line::plain("Its revisions, which only members keep, and its policy"));
+    page.link(
+        Link::Revisions(analysis.rollout.clone()),
+        vec![Line::plain("Earlier revisions"), Line::faint("read from a member when you open them")],
     );
     match (analysis.family.policy, analysis.family.policy_gap()) {
         (Some(policy), _) => {

@@ -33,6 +33,7 @@ pub fn all(analysis: &Analysis) -> Vec<Cause> {
         workload::failures,
         unschedulable,
         workload::unfinished,
+        workload::bad_release,
         undelivered,
         placement::evictions,
         placement::pending_policy,

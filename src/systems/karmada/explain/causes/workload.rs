@@ -45,6 +45,23 @@ pub fn failures(analysis: &Analysis) -> Vec<Cause> {
     alike.into_iter().map(cause).collect()
 }
 
+pub fn bad_release(analysis: &Analysis) -> Vec<Cause> {
+    let is_failing = |copy: &ClusterCopy| {
+        let has_room = analysis.unschedulable(copy.name).is_none_or(|count| count == 0);
+        copy.outage.is_none()
+            && (copy.stage == Stage::Failed || copy.stage == Stage::Unhealthy && has_room && analysis.has_stalled(copy))
+    };
+    let is_proven = analysis.copies.iter().any(|copy| copy.is_updated() && copy.is_done());
+    let can_go_back = matches!(&*analysis.binding.spec.resource.kind, "Deployment" | "StatefulSet" | "DaemonSet");
+    let latest = analysis.latest.generation.filter(|latest| *latest > 1 && can_go_back && !is_proven);
+    let cause = |(latest, clusters)| {
+        let title = format!("generation {latest} is ready nowhere, so the release itself may be bad");
+        let next = next_step!["to go back: ", command!("rollscope undo {}", analysis.rollout)];
+        Cause::new(Code::BadRelease, Severity::Warning, title, next).on(clusters)
+    };
+    latest.zip(non_empty(analysis.names(is_failing))).map(cause).into_iter().collect()
+}
+
 /// Clusters that have stalled are told apart from those that are still moving.
 pub fn unfinished(analysis: &Analysis) -> Vec<Cause> {
     let stages = [Stage::Unhealthy, Stage::Short, Stage::HealthUnknown, Stage::Unconfirmed];
