@@ -13,7 +13,7 @@ rules:
   verbs: [update]
 - apiGroups: [""]
   resources: [nodes, pods]
-  verbs: [list]
+  verbs: [list, watch]
 # The kinds that may be placed here. Add yours: any other fails to apply, and the Work says why.
 - apiGroups: [""]
   resources: [namespaces, configmaps, secrets, services, serviceaccounts]

@@ -64,8 +64,8 @@ pub async fn of_recording(player: &Player, scope: &Scope, stuck_after: i64) -> R
     let (mut tracks, mut events, mut outage) = (BTreeMap::<RolloutRef, Track>::new(), Vec::new(), None);
     let mut gaps: Vec<_> = player
         .silences()
-        .into_iter()
-        .map(|(from, to)| Gap { from, to, why: "the recorder was not running".to_owned() })
+        .iter()
+        .map(|&(from, to)| Gap { from, to, why: "the recorder was not running".to_owned() })
         .collect();
     loop {
         let mut touched = Touched::NOTHING;
@@ -134,6 +134,7 @@ pub async fn of_recording(player: &Player, scope: &Scope, stuck_after: i64) -> R
         player.go_to(position)?;
     }
     gaps.extend(outage);
+    gaps.extend(player.damage().map(|why| Gap { from: player.end(), to: player.end(), why }));
     gaps.sort_by_key(|gap| gap.from);
     let incident = |track: &Track| {
         let events = events.iter().filter(|(_, event)| track.subjects.iter().any(|subject| is_about(event, subject)));

@@ -121,6 +121,11 @@ impl Operator {
         }
     }
 
+    /// Tries its writes on the server, which stores nothing.
+    pub async fn rehearse(&self, proposal: &Proposal) -> Result<(), Problem> {
+        undo::rehearse(&self.cluster, &proposal.writes).await
+    }
+
     /// What the action would do. Nothing is written.
     pub async fn preview(&self, rollout: &RolloutRef, action: &Action) -> Result<Proposal, Problem> {
         self.planner().preview(rollout, action).await
@@ -277,6 +282,7 @@ impl Operator {
 
 fn refused(write: &Write, failure: &Failure) -> Problem {
     let next = match failure {
+        _ if failure.is_from_admission() => undo::ask_admission(),
         Failure::Forbidden(_) => next_step![
             "check with ",
             command!("kubectl auth can-i {} {}", write.verb(), write.kind.qualified()),

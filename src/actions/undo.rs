@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::reading::{STUCK_AFTER, read, read_evidence};
 use crate::{
-    api::{Failure, Problem, RolloutRef, Time, Write, command, next_step, time},
+    api::{Failure, NextStep, Problem, RolloutRef, Time, Write, command, next_step, time},
     cluster::{Cluster, Freshness, Members, Reader},
     observe,
     rollout::{
@@ -101,15 +101,24 @@ pub async fn plan(
     Ok(Proposal { undoes_to: Some(undoing.to.revision), ..proposal })
 }
 
+pub fn ask_admission() -> NextStep {
+    next_step![
+        "admission control stopped it, and not a lack of rights; find the rule's owner with ",
+        command!("kubectl get validatingwebhookconfigurations,validatingadmissionpolicies")
+    ]
+}
+
 /// One object that the server refuses must not leave half a release, so each write is tried first.
 pub async fn rehearse(cluster: &Cluster, writes: &[Write]) -> Result<(), Problem> {
-    for write in writes {
+    // The second write to an object is guarded by the result of the first, which a dry run does not store.
+    for write in writes.iter().filter(|write| !write.follows_another()) {
         let failure = match cluster.writer.write(&Write { dry_run: true, ..write.clone() }).await {
             // A conflict is met again by the real write, which plans afresh. A namespace may be made by an earlier write.
             Ok(_) | Err(Failure::Conflict | Failure::NotFound) => continue,
             Err(failure) => failure,
         };
         let next = match failure {
+            _ if failure.is_from_admission() => ask_admission(),
             Failure::Forbidden(_) => {
                 let can_i = command!("kubectl auth can-i {} {}", write.verb(), write.kind.qualified())
                     .in_namespace(&write.key.namespace);

@@ -11,12 +11,12 @@ use tokio::sync::Mutex;
 
 use crate::{
     api::{
-        Discovery, Failure, Key, Kind, Meta, Name, Problem, Query, Record, Time, Write, command,
+        Discovery, Failure, Key, Kind, Meta, Name, Problem, Time, Write, command,
         kubefleet::{Identity, finalizer, member_namespace},
         next_step, secrets, time,
     },
-    cluster::{Cluster, Freshness},
-    systems::kubefleet::decide::member::{FIELD_MANAGER, capacity, manifest::served_kind, membership::Membership},
+    cluster::Cluster,
+    systems::kubefleet::decide::member::{FIELD_MANAGER, manifest::served_kind, membership::Membership},
 };
 
 pub struct Clients {
@@ -151,15 +151,6 @@ impl Clients {
             Err(Failure::NotServed) => Ok(None),
             read => Ok(read?.map(|live| (kind, live))),
         }
-    }
-
-    /// A status patch that says how large the member is.
-    pub async fn measure_member(&self) -> Result<Value, Failure> {
-        let (reader, [nodes, pods]) =
-            (&self.member.reader, [Kind::Node, Kind::Pod].map(|kind| Query::all(kind).full()));
-        let (nodes, pods) =
-            futures::try_join!(reader.list(&nodes, Freshness::Cached), reader.list(&pods, Freshness::Cached))?;
-        Ok(capacity::report(nodes.iter().filter_map(Record::body), pods.iter().filter_map(Record::body), self.now()))
     }
 
     /// Checks at the start for missing CRDs and permissions, which retrying would not fix.

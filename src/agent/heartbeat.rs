@@ -7,6 +7,7 @@ use futures::{StreamExt, stream::BoxStream};
 use serde_json::Value;
 
 use super::clients::{Clients, meta};
+use super::size::Size;
 use crate::{
     api::{Change, Failure, Kind, Name, Problem, Query, Time, Write, command, next_step, time},
     cluster::Freshness,
@@ -19,7 +20,7 @@ use crate::{
 const KIND: Kind = Kind::InternalMemberCluster;
 const SIGN_OFF_TIMEOUT: Duration = Duration::from_secs(5);
 const IDLE_SECONDS: i64 = 60;
-/// Measuring the member lists all its pods, which is too much for every heartbeat of a short period.
+/// Measuring the member goes through all its pods, which is too much for every heartbeat of a short period.
 const MEASURE_SECONDS: i64 = 60;
 
 pub struct Heartbeater<'a> {
@@ -31,6 +32,7 @@ pub struct Heartbeater<'a> {
     last_sent: Option<(Time, i64)>,
     /// Another agent's heartbeat, and when it will have expired.
     awaited_rival: Option<(OtherAgent, Time)>,
+    size: Size,
     measured: Time,
     failures: u32,
     last_logged: String,
@@ -52,6 +54,7 @@ impl<'a> Heartbeater<'a> {
             last_sent: None,
             awaited_rival: None,
             measured: Time::default(),
+            size: Size::watch(&*clients.member.reader),
             failures: 0,
             last_logged: String::new(),
         }
@@ -184,7 +187,7 @@ impl<'a> Heartbeater<'a> {
         let ready = self.clients.member.reader.probe().await;
         let health = ready.map_err(|failure| format!("The member's API server is not ready: {failure}"));
         let size = match health.is_ok() && self.clients.now() >= time::after(self.measured, MEASURE_SECONDS) {
-            true => Some(self.clients.measure_member().await),
+            true => Some(self.size.measure(self.clients.now()).await),
             false => None,
         };
         let now = self.clients.now();

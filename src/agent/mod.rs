@@ -6,6 +6,7 @@ mod clients;
 mod heartbeat;
 mod object;
 mod pass;
+mod size;
 
 use std::pin::pin;
 

@@ -1,6 +1,10 @@
 //! What to do about a problem: a sentence, and the commands in it as lists of arguments.
 
-use std::{borrow::Cow, fmt};
+use std::{
+    borrow::Cow,
+    fmt,
+    sync::{PoisonError, RwLock},
+};
 
 /// Makes a [`Command`]. Each `{}` takes one value, which stays within one argument whatever it holds.
 ///
@@ -23,6 +27,9 @@ macro_rules! next_step {
 pub(crate) use command;
 pub(crate) use next_step;
 
+/// The flags with which this process reaches its hub. A pasted command without them would run against another cluster.
+static AIM: RwLock<Vec<(&str, String)>> = RwLock::new(Vec::new());
+
 /// A command for the user to run. Printing it is the one place where arguments are quoted for a shell.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Command(Vec<Argument>);
@@ -36,6 +43,29 @@ enum Argument {
 }
 
 impl Command {
+    /// From now on, each `kubectl` and `rollscope` command is printed with these flags.
+    pub fn aim_all(flags: Vec<(&'static str, String)>) {
+        *AIM.write().unwrap_or_else(PoisonError::into_inner) = flags;
+    }
+
+    /// `kubectl` on a member. This assumes that it has a context named after it.
+    pub fn on_member(cluster: &str) -> Self {
+        command!("kubectl --context {}", cluster)
+    }
+
+    /// After each program, the flags that the command does not have already.
+    fn aimed(&self) -> Vec<Argument> {
+        let aim = AIM.read().unwrap_or_else(PoisonError::into_inner);
+        let has = |word| self.0.contains(&Argument::Fixed(word));
+        let flags = aim.iter().filter(|(flag, _)| !has(flag) && !has("--from") && !has("demo"));
+        let flags = flags.flat_map(|(flag, value)| [Argument::Fixed(flag), Argument::Value(value.clone())]);
+        let each = self.0.iter().map(|argument| {
+            let is_program = matches!(argument, Argument::Fixed("kubectl" | "rollscope"));
+            [argument.clone()].into_iter().chain(flags.clone().filter(move |_| is_program))
+        });
+        each.flatten().collect()
+    }
+
     pub fn new(template: &'static str, values: &[&dyn fmt::Display]) -> Self {
         let mut values = values.iter();
         let arguments = template.split(' ').map(|word| match word.split_once("{}") {
@@ -69,7 +99,8 @@ impl Command {
 
 impl fmt::Display for Command {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let quoted = self.0.iter().map(|argument| match argument {
+        let arguments = self.aimed();
+        let quoted = arguments.iter().map(|argument| match argument {
             Argument::Fixed(word) => Cow::from(*word),
             Argument::Value(value) => shell_escape::unix::escape(value.into()),
         });

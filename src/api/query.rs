@@ -127,8 +127,22 @@ pub enum Failure {
     Expired,
     #[error("{0}")]
     Unreachable(String),
+    #[error("the connection is too slow, and the data is at least {0}s behind")]
+    Behind(u64),
     #[error("HTTP {code}: {message}")]
     Server { code: u16, message: String, retry_after: Option<u64> },
+}
+
+impl Failure {
+    /// Whether a webhook or an admission policy refused it, which no right would change.
+    pub fn is_from_admission(&self) -> bool {
+        let (Self::Forbidden(message) | Self::Invalid(message) | Self::Server { message, .. }) = self else {
+            return false;
+        };
+        ["admission webhook", "failed calling webhook", "ValidatingAdmissionPolicy"]
+            .iter()
+            .any(|mark| message.contains(mark))
+    }
 }
 
 /// Where objects are read from, which decides what the absence of one means.

@@ -129,6 +129,15 @@ impl Record {
         Self { kind, object, json: (detail == Detail::Full).then(|| json.into()) }
     }
 
+    pub fn is_unreadable(&self) -> bool {
+        matches!(self.object, Object::Unreadable(_))
+    }
+
+    /// How far into one line of JSON decoding gets, if it fails.
+    pub fn stops_at(kind: Kind, json: &str) -> Option<usize> {
+        Object::decode(kind, json).err().map(|error| error.column())
+    }
+
     pub fn meta(&self) -> &Meta {
         self.object.meta()
     }

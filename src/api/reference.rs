@@ -51,7 +51,7 @@ impl RolloutKind {
         }
     }
 
-    fn is_spelled(self, word: &str) -> bool {
+    pub fn is_spelled(self, word: &str) -> bool {
         let resource = self.kind().resource();
         let (word, group) = word.split_once('.').unwrap_or((word, ""));
         [self.prefix(), resource.name, resource.plural].iter().any(|spelling| spelling.eq_ignore_ascii_case(word))

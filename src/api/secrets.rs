@@ -34,9 +34,18 @@ fn mask(value: &mut Value, about_secret: bool) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(|item| mask(item, about_secret)),
         Value::Object(fields) => {
-            let about_secret = about_secret
-                || names_secret(fields)
-                || fields.get("identifier").and_then(Value::as_object).is_some_and(names_secret);
+            // A Work's entry for one manifest says which. A Karmada binding names its template.
+            let template = fields.get("spec").and_then(|spec| spec["resource"].as_object());
+            let about_secret = match fields
+                .get("identifier")
+                .and_then(Value::as_object)
+                .filter(|named| named.contains_key("kind"))
+            {
+                Some(identifier) => names_secret(identifier),
+                None => {
+                    about_secret || names_secret(fields) || carries_secret(fields) || template.is_some_and(names_secret)
+                }
+            };
             if names_secret(fields) {
                 for name in VALUE_FIELDS {
                     fields.get_mut(name).into_iter().for_each(mask_leaves);
@@ -210,6 +219,8 @@ mod tests {
             json!({"metadata": {"annotations": {"openshift.io/token-secret.value": "hunter2"}}}),
             json!({"resourceSelectors": [{"kind": "ResourceEnvelope"}], "policy": [{"path": "/data/s.yaml/data/a", "value": "hunter2"}]}),
             json!({"kind": "ConfigMap", "data": {"s.yaml": "apiVersion: v1\nkind: Secret\ndata:\n  password: hunter2"}}),
+            json!({"spec": {"resource": {"kind": "Secret"}}, "status": {"aggregatedStatus": [{"appliedMessage": "denied, got hunter2"}]}}),
+            json!({"spec": {"workload": {"manifests": [{"kind": "Secret"}]}}, "status": {"conditions": [{"message": "bad value: hunter2"}]}}),
             json!({"metadata": {"annotations": {"kubectl.kubernetes.io/last-applied-configuration": "{\"value\":\"hunter2\"}"}}}),
             json!({"kind": "Secret", "observedDrifts": [{"path": "/data/password", "valueInHub": "hunter2"}]}),
             json!({"identifier": {"kind": "Secret"}, "diffDetails": {"observedDiffs": [{"path": "/data", "valueInMember": "map[a:hunter2]"}]}}),

@@ -29,6 +29,11 @@ pub enum Operator {
     NotIn,
     Exists,
     DoesNotExist,
+    /// These two exist only in `-l`.
+    #[serde(skip)]
+    Gt,
+    #[serde(skip)]
+    Lt,
 }
 
 impl Requirement {
@@ -48,6 +53,8 @@ impl LabelSelector {
             let term = match operator {
                 Operator::In => format!("{key} in ({})", values.join(",")),
                 Operator::NotIn => format!("{key} notin ({})", values.join(",")),
+                Operator::Gt => format!("{key}>{}", values.concat()),
+                Operator::Lt => format!("{key}<{}", values.concat()),
                 Operator::Exists => key.to_string(),
                 Operator::DoesNotExist => format!("!{key}"),
             };
@@ -62,9 +69,12 @@ impl LabelSelector {
             && self.match_expressions.iter().all(|requirement| {
                 let value = labels.get(&requirement.key);
                 let listed = value.is_some_and(|value| requirement.values.contains(value));
+                let numbers = || value?.parse::<i64>().ok().zip(requirement.values.first()?.parse::<i64>().ok());
                 match requirement.operator {
                     Operator::In => listed,
                     Operator::NotIn => !listed,
+                    Operator::Gt => numbers().is_some_and(|(own, bound)| own > bound),
+                    Operator::Lt => numbers().is_some_and(|(own, bound)| own < bound),
                     Operator::Exists => value.is_some(),
                     Operator::DoesNotExist => value.is_none(),
                 }
@@ -95,7 +105,11 @@ fn requirement(term: &str) -> Option<Requirement> {
         ("==", Operator::In),
         ("=", Operator::In),
         (" notin ", Operator::NotIn),
+        (" notin(", Operator::NotIn),
         (" in ", Operator::In),
+        (" in(", Operator::In),
+        (">", Operator::Gt),
+        ("<", Operator::Lt),
     ];
     let (key, operator, values) =
         match operators.iter().find_map(|(sign, operator)| Some((term.split_once(sign)?, *operator))) {
@@ -106,10 +120,13 @@ fn requirement(term: &str) -> Option<Requirement> {
             ),
             None => term
                 .strip_prefix('!')
-                .map_or((term, Operator::Exists, Vec::new()), |key| (key, Operator::DoesNotExist, Vec::new())),
+                .map_or((term, Operator::Exists, Vec::new()), |key| (key.trim(), Operator::DoesNotExist, Vec::new())),
         };
     let is_word = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
-    (!key.is_empty() && is_word(key) && values.iter().all(|value: &Name| is_word(value))).then(|| Requirement {
+    let is_value = |value: &Name| {
+        is_word(value) && (!matches!(operator, Operator::Gt | Operator::Lt) || value.parse::<i64>().is_ok())
+    };
+    (!key.is_empty() && is_word(key) && values.iter().all(is_value)).then(|| Requirement {
         key: key.into(),
         operator,
         values,

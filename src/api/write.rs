@@ -113,6 +113,13 @@ impl Write {
         self
     }
 
+    pub fn follows_another(&self) -> bool {
+        matches!(
+            self.operation,
+            Operation::Patch(Guard::PreviousWrite, _) | Operation::PatchStatus(Guard::PreviousWrite, _)
+        )
+    }
+
     pub fn guard_mut(&mut self) -> Option<&mut Guard> {
         match &mut self.operation {
             Operation::Create(_) | Operation::Post(..) => None,

@@ -7,6 +7,7 @@ use std::{
 
 use serde_json::{Value, json};
 
+use super::values::DryRunFlag;
 use super::{
     globals::Globals,
     output,
@@ -30,9 +31,8 @@ use crate::{
 struct Common {
     #[arg(value_name = "REF")]
     rollout: String,
-    /// Show the writes and make none
-    #[arg(long)]
-    dry_run: bool,
+    #[command(flatten)]
+    dry_run: DryRunFlag,
 }
 
 #[derive(clap::Args)]
@@ -122,7 +122,7 @@ pub async fn step(globals: &Globals, args: Step) -> Result<Status, Problem> {
 }
 
 impl Args {
-    pub fn new(rollout: String, dry_run: bool, force: bool) -> Self {
+    pub fn new(rollout: String, dry_run: DryRunFlag, force: bool) -> Self {
         Self { common: Common { rollout, dry_run }, force }
     }
 }
@@ -133,17 +133,17 @@ pub async fn run(
     Args { common: args, force }: Args,
     action: Action,
 ) -> Result<(RolloutRef, Vec<Name>), Problem> {
-    if args.dry_run {
-        let source = globals.source().await?;
-        let rollout = globals.find(&*source.reader, &args.rollout, source.clock.now()).await?;
+    let (source, operator) = globals.source_and_operator(args.dry_run.needs_writer()).await?;
+    let (clock, rollout) = (&source.clock, globals.find(&*source.reader, &args.rollout, source.clock.now()).await?);
+    let Some(operator) = operator.as_ref().filter(|_| !args.dry_run.is_set()) else {
         let proposal = source.planner(Mandate::Person).preview(&rollout, &action).await?;
-        let versions = versions(&*source.reader, &rollout, &proposal, source.clock.now()).await;
-        print(globals, &rollout, (&proposal, &versions), &source.name, None, source.clock.now())?;
+        if let Some(operator) = operator {
+            operator.rehearse(&proposal).await?;
+        }
+        let versions = versions(&*source.reader, &rollout, &proposal, clock.now()).await;
+        print(globals, &rollout, (&proposal, &versions), &source.name, None, clock.now())?;
         return Ok((rollout, Vec::new()));
-    }
-    let (operator, source) = globals.operator().await?;
-    let clock = &operator.cluster.clock;
-    let rollout = globals.find(&*operator.cluster.reader, &args.rollout, clock.now()).await?;
+    };
     let outcome = match operator.carry_out(&rollout, action.clone(), None).await? {
         Outcome::Changed(proposal) if proposal.hazard.is_some() => {
             agree(&proposal, &rollout, force)?;
@@ -215,7 +215,9 @@ fn print(
 }
 
 async fn step_until(globals: &Globals, args: Common, selector: LabelSelector) -> Result<(), Problem> {
-    let loaded = globals.read(Some(&args.rollout)).await?;
+    let (source, operator) = globals.source_and_operator(!args.dry_run.is_set()).await?;
+    let scope = Scope::One(globals.find(&*source.reader, &args.rollout, source.clock.now()).await?);
+    let loaded = globals.load(source, scope, Freshness::Cached).await?;
     let rollout = loaded.rollouts.first().cloned().ok_or_else(|| {
         Problem::new(
             format!("{} has been deleted", args.rollout),
@@ -234,15 +236,13 @@ async fn step_until(globals: &Globals, args: Common, selector: LabelSelector) ->
     let conclude = |summary: String| match globals.format() {
         Format::Table => output::pages([Page::titled(Line::plain(summary))]),
         format => {
-            let item = json!({ "ref": rollout, "summary": summary, "dryRun": args.dry_run, "moves": targets });
+            let item = json!({ "ref": rollout, "summary": summary, "dryRun": operator.is_none(), "moves": targets });
             output::document(format, &output::envelope(loaded.source.clock.now(), [item]))
         }
     };
-    if args.dry_run {
-        return conclude(format!("Would step {plan}"));
-    }
+    let Some(operator) = &operator else { return conclude(format!("Would step {plan}")) };
     output::remark(&format!("Stepping {plan}"));
-    match breakpoint.run(&globals.operator().await?.0, |step| output::remark(&step)).await? {
+    match breakpoint.run(operator, |step| output::remark(&step)).await? {
         Stop::Reached(words) => conclude(format!("Stopped: {words}")),
         Stop::Interrupted(words) => Err(Problem::new(
             format!("stopped early: {words}"),

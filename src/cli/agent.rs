@@ -38,7 +38,10 @@ fn cluster_name(name: &str) -> Result<String, String> {
 pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
     let hub = globals.connect(&globals.access()).await?;
     let member = globals
-        .connect(&Access { kubeconfig: Some(args.member_kubeconfig), context: args.member_context, context_flag: None })
+        .connect(&Access {
+            kubeconfig: Some(args.member_kubeconfig),
+            ..globals.access().elsewhere(args.member_context, None)
+        })
         .await;
     let member = member.map_err(|problem| {
         Problem::new(format!("for the member cluster: {problem}"), "check --member-kubeconfig and --member-context")

@@ -1,6 +1,6 @@
 //! `rollscope`, `rollscope control` and `rollscope replay`.
 
-use std::{io::IsTerminal, path::Path, sync::Arc};
+use std::{io::IsTerminal, path::Path};
 
 use futures::FutureExt;
 
@@ -13,7 +13,7 @@ use crate::{
         recording::{Player, is_recording},
     },
     observe,
-    observe::{Observer, Panel},
+    observe::Observer,
     state::Scope,
     ui,
     ui::{Dashboard, Exit, Keymap, Replay},
@@ -60,26 +60,16 @@ pub async fn prepare(globals: &Globals, source: Source, open: Option<&str>) -> R
         theme: globals.theme(),
         keymap,
         members: source.members,
+        warnings: globals.warnings.clone(),
         notify: globals.config.notify,
         ..Dashboard::new(observer, source.name, source.origin)
     })
 }
 
-/// A dashboard that stays on one source until the user quits.
-pub async fn show(
-    globals: &Globals,
-    source: Source,
-    open: Option<&str>,
-    operator: Option<Operator>,
-    panels: Vec<Arc<dyn Panel>>,
-) -> Result<(), Problem> {
-    ui::run(Dashboard { operator, panels, ..prepare(globals, source, open).await? }).await.map(drop)
-}
-
 pub async fn watch(globals: &Globals, open: Option<&str>) -> Result<(), Problem> {
     match &globals.from {
         Some(path) if is_recording(path) => replay(globals, path, open, Player::end).await,
-        Some(_) => show(globals, globals.source().await?, open, None, Vec::new()).await,
+        Some(_) => ui::run(prepare(globals, globals.source().await?, open).await?).await.map(drop),
         None => follow_contexts(globals, open, false).await,
     }
 }
@@ -93,6 +83,7 @@ async fn connect(globals: &Globals, access: &Access, open: Option<&str>, control
     let source = globals.watching(&live).await?;
     let reader = source.reader.clone();
     let mut dashboard = prepare(globals, source, open).await?;
+    globals.aim_commands_at(access.context.as_deref());
     dashboard.contexts = live.contexts().to_vec();
     if control {
         match globals.writing(&live, reader) {
@@ -138,6 +129,6 @@ pub async fn replay(
     from: fn(&Player) -> Time,
 ) -> Result<(), Problem> {
     let (source, player) = source::recording(path, globals.now, from)?;
-    let controls = Replay::start(player, source.clock.clone());
-    show(globals, source, rollout, None, vec![controls]).await
+    let (notice, controls) = (player.damage(), Replay::start(player, source.clock.clone()));
+    ui::run(Dashboard { notice, panels: vec![controls], ..prepare(globals, source, rollout).await? }).await.map(drop)
 }

@@ -7,7 +7,10 @@ use serde_json::{Value, json};
 use super::{globals::Globals, output, output::Format};
 use crate::{
     api::{Failure, Problem, secrets, text, time},
-    cluster::{Freshness, dump::KINDS_FIELD},
+    cluster::{
+        Freshness,
+        dump::{BEGINS_FIELD, KINDS_FIELD},
+    },
 };
 use crate::{
     api::{Kind, Record, event::Event},
@@ -19,11 +22,21 @@ pub async fn run(globals: &Globals, only: Option<&str>) -> Result<(), Problem> {
     let as_yaml = globals.format() == Format::Yaml;
     let mut kinds = Vec::new();
     let mut first = true;
-    if !as_yaml {
+    // JSON that is cut short does not parse. YAML does, so it says first that an end is to come.
+    if as_yaml {
+        yaml_document(&json!({"apiVersion": "v1", "kind": "List", "items": [], BEGINS_FIELD: true}))?;
+    } else {
         output::bytes(b"{\"apiVersion\":\"v1\",\"kind\":\"List\",\"items\":[")?;
     }
     let mut print = |record: &Record| {
-        let Some(mut object) = record.body().map(secrets::for_saving) else { return Ok(()) };
+        let Some(mut object) = record.body().map(secrets::for_saving) else {
+            output::remark(&format!(
+                "warning: {} {} is left out, as it is nested too deeply to be searched for Secret values",
+                record.kind,
+                record.key()
+            ));
+            return Ok(());
+        };
         if record.kind == Kind::Event {
             object["message"] = secrets::shown_message("", object["message"].as_str().unwrap_or_default()).into();
         }

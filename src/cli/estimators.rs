@@ -191,8 +191,7 @@ impl Args {
     async fn members(&self, hub: &Access) -> Result<Option<Box<dyn Estimator>>, Problem> {
         let mut members: BTreeMap<&Name, Access> = BTreeMap::new();
         let context_flag = Some("--estimator-context CLUSTER=CONTEXT".to_owned());
-        let beside_hub =
-            || Access { kubeconfig: hub.kubeconfig.clone(), context: None, context_flag: context_flag.clone() };
+        let beside_hub = || hub.elsewhere(None, context_flag.clone());
         for (cluster, file) in &self.estimator_kubeconfig {
             members.entry(cluster).or_insert_with(beside_hub).kubeconfig = Some(file.clone());
         }

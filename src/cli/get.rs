@@ -1,20 +1,37 @@
 //! `rollscope get`.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 use super::{globals::Globals, output, output::Format, values::tag};
 use crate::{
     actions::many::Selection,
-    api::{LabelSelector, Name, Problem, time},
-    rollout::{Next, Summary, wording::look},
+    api::{LabelSelector, Name, Problem, RolloutKind, Time, text, time},
+    observe::{Health, Observer},
+    rollout::{Cell, Counts, Next, Phase, Report, TargetState, wording::look},
+    state::State,
+    systems,
 };
+
+const TITLES: [&str; 10] =
+    ["ROLLOUT", "PHASE", "DONE", "UPDATED", "DRIFTED", "NEXT", "WHY", "REVISION", "PAUSED-BY", "TARGETS"];
+const NARROW: usize = 7;
 
 #[derive(clap::Args)]
 #[group(id = "listing")]
 pub struct Args {
-    /// Only this rollout
-    #[arg(value_name = "REF")]
+    /// Only this rollout, or only this kind: crp, rp, karmada or cloneset
+    #[arg(value_name = "REF|KIND")]
     rollout: Option<String>,
+    /// After a kind, the name of one rollout
+    name: Option<String>,
+    /// Then print each rollout again when it changes
+    #[arg(short, long)]
+    watch: bool,
+    /// Leave out the column titles
+    #[arg(long)]
+    no_headers: bool,
     /// Only the rollouts with these labels
     #[arg(short = 'l', long)]
     selector: Option<LabelSelector>,
@@ -30,56 +47,160 @@ pub struct Args {
 }
 
 pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
-    let loaded = globals.examine(args.rollout.as_deref()).await?;
+    let spelled = |word: &String| RolloutKind::ALL.into_iter().filter(|kind| kind.is_spelled(word)).collect::<Vec<_>>();
+    let mut kinds = args.rollout.as_ref().map(spelled).unwrap_or_default();
+    let typed = match (&args.rollout, &args.name) {
+        (Some(kind), Some(name)) => Some(format!("{kind}/{name}")),
+        (typed, _) => typed.clone().filter(|_| kinds.is_empty()),
+    };
+    let loaded = globals.examine(typed.as_deref()).await?;
+    // A rollout that is named like a kind is still found by its name.
+    let namesake = args
+        .rollout
+        .as_ref()
+        .filter(|word| typed.is_none() && loaded.rollouts.iter().any(|rollout| rollout.key.name == word.as_str()));
+    kinds.retain(|_| namesake.is_none());
     let selection = Selection {
         labels: args.selector,
         clusters: args.cluster.into_iter().map(Name::from).collect(),
         tag: args.tag,
     };
-    let now = loaded.moment().now;
-    let reports = loaded.rollouts.iter().map(|rollout| loaded.report(rollout));
-    let mut summaries: Vec<_> =
-        reports.filter(|report| selection.covers(&loaded.state, report)).map(|report| report.summary).collect();
-    summaries.retain(|summary| {
-        args.paused_by.as_ref().is_none_or(|user| summary.pause.as_ref().is_some_and(|pause| pause.by == *user))
-    });
-    match globals.format() {
-        Format::Table if summaries.is_empty() => output::remark("No rollouts found."),
-        Format::Table => {
-            summaries.sort_by_key(|summary| summary.phase);
-            let rows = summaries.iter().map(|summary| {
-                let drifted = match summary.counts.map(|counts| counts.drifted) {
-                    Some(None) => "-".to_owned(),
-                    drifted => look::figure(drifted.flatten()),
-                };
-                let next = Some(look::next(&summary.next, now).text())
-                    .filter(|next| !next.is_empty())
-                    .unwrap_or("-".to_owned());
-                vec![
-                    summary.rollout.to_string(),
-                    summary.phase.word().to_owned(),
-                    look::fraction(summary.counts),
-                    look::figure(summary.counts.map(|counts| counts.updated)),
-                    drifted,
-                    next,
-                    look::reason(summary, now),
-                ]
-            });
-            output::table(&["ROLLOUT", "PHASE", "DONE", "UPDATED", "DRIFTED", "NEXT", "WHY"], rows.collect())?;
-        }
-        format => output::document(format, &output::envelope(now, summaries.iter().map(item).collect::<Vec<_>>()))?,
+    let is_wanted = |state: &State, report: &Report| {
+        let (rollout, pause) = (&report.summary.rollout, report.summary.pause.as_ref());
+        (kinds.is_empty() || kinds.contains(&rollout.kind))
+            && namesake.is_none_or(|name| rollout.key.name == name.as_str())
+            && selection.covers(state, report)
+            && args.paused_by.as_ref().is_none_or(|user| pause.is_some_and(|pause| pause.by == *user))
+    };
+    let reports =
+        loaded.rollouts.iter().map(|rollout| loaded.report(rollout)).filter(|report| is_wanted(&loaded.state, report));
+    let (mut listed, mut causes) = (Vec::new(), Vec::new());
+    for report in reports {
+        listed.push(Listed::of(&report, globals.format(), loaded.now));
+        causes.extend(report.summary.causes);
     }
-    loaded.finish(summaries.iter().flat_map(|summary| &summary.causes))
+    let mut printed: BTreeMap<_, _> = listed.iter().map(|one| (one.cells[0].clone(), one.gist.clone())).collect();
+    if listed.is_empty() && matches!(globals.format(), Format::Table | Format::Wide | Format::Name) {
+        output::remark("No rollouts found.");
+    } else {
+        print(globals.format(), listed, !args.no_headers, loaded.now)?;
+    }
+    loaded.finish(&causes)?;
+    if !args.watch || globals.from.is_some() {
+        return Ok(());
+    }
+
+    let mut observer = Observer::start(loaded.source.reader, loaded.source.clock, loaded.scope, loaded.stuck_after);
+    let (mut stamps, mut was_stale) = (BTreeMap::new(), false);
+    loop {
+        observer.advance().await;
+        match observer.health() {
+            Health::Stale { failure, .. } if !std::mem::replace(&mut was_stale, true) => {
+                output::remark(&format!("warning: no fresh data: {failure}"))
+            }
+            Health::Current if std::mem::take(&mut was_stale) => output::remark("The data is fresh again."),
+            _ => {}
+        }
+        if observer.health() != Health::Current || observer.is_fetching() {
+            continue;
+        }
+        let (moment, mut changed) = (observer.moment(), Vec::new());
+        for rollout in observer.summaries().keys() {
+            let stamp = observer.digest.targets(rollout).map(|targets| targets.stamp);
+            let report = (stamps.insert(rollout.clone(), stamp) != Some(stamp))
+                .then(|| systems::of(rollout).report(moment, rollout));
+            let listed = report
+                .filter(|report| is_wanted(moment.state, report))
+                .map(|report| Listed::of(&report, globals.format(), moment.now));
+            changed.extend(
+                listed.filter(|one| printed.insert(one.cells[0].clone(), one.gist.clone()).as_ref() != Some(&one.gist)),
+            );
+        }
+        for (gone, _) in stamps.extract_if(.., |rollout, _| !observer.summaries().contains_key(rollout)) {
+            printed
+                .remove(&gone.to_string())
+                .into_iter()
+                .for_each(|_| output::remark(&format!("{gone} has been deleted.")));
+        }
+        if !changed.is_empty() {
+            print(globals.format(), changed, false, moment.now)?;
+        }
+    }
+}
+
+/// One rollout, in the forms that can be printed.
+struct Listed {
+    phase: Phase,
+    cells: Vec<String>,
+    item: Value,
+    /// What must differ for a watch to print it again. It holds no age.
+    gist: (Phase, Option<Counts>, String),
+}
+
+impl Listed {
+    fn of(report: &Report, format: Format, now: Time) -> Self {
+        let (summary, counts) = (&report.summary, report.summary.counts);
+        let or_dash = |words: String| if words.is_empty() { "-".to_owned() } else { words };
+        let drifted = match counts.map(|counts| counts.drifted) {
+            Some(None) => "-".to_owned(),
+            drifted => look::figure(drifted.flatten()),
+        };
+        let mut cells = vec![
+            summary.rollout.to_string(),
+            summary.phase.word().to_owned(),
+            look::fraction(counts),
+            look::figure(counts.map(|counts| counts.updated)),
+            drifted,
+            or_dash(look::next(&summary.next, now).text()),
+            look::reason(summary, now),
+        ];
+        if format == Format::Wide {
+            let revision = report.release.as_ref().map(|release| release.revision.to_string());
+            let (by, targets) =
+                (summary.pause.as_ref().map(|pause| pause.by.clone()), report.targets().map(|target| &target.name));
+            cells.extend(
+                [revision.unwrap_or_default(), by.unwrap_or_default(), text::some_of(targets, 12)].map(or_dash),
+            );
+        }
+        let item =
+            if matches!(format, Format::Table | Format::Wide | Format::Name) { Value::Null } else { item(report) };
+        Self { phase: summary.phase, cells, item, gist: (summary.phase, counts, summary.reason.clone()) }
+    }
+}
+
+fn print(format: Format, mut listed: Vec<Listed>, has_titles: bool, now: Time) -> Result<(), Problem> {
+    match format {
+        Format::Table | Format::Wide => {
+            listed.sort_by_key(|one| one.phase);
+            let titles = if !has_titles {
+                0
+            } else if format == Format::Wide {
+                TITLES.len()
+            } else {
+                NARROW
+            };
+            output::table(&TITLES[..titles], listed.into_iter().map(|one| one.cells).collect())
+        }
+        Format::Name => output::table(&[], listed.into_iter().map(|one| one.cells[..1].to_vec()).collect()),
+        format => {
+            output::document(format, &output::envelope(now, listed.into_iter().map(|one| one.item).collect::<Vec<_>>()))
+        }
+    }
 }
 
 /// A count that cannot be known is `null`.
-fn item(summary: &Summary) -> Value {
-    let counts = summary.counts;
+fn item(report: &Report) -> Value {
+    let (summary, counts) = (&report.summary, report.summary.counts);
+    let clusters = report.targets().map(|target| {
+        let is_ready = (Cell::of(target) != Cell::Unknown).then_some(target.state == TargetState::Ready);
+        json!({"name": target.name, "revision": target.revision, "updated": target.updated, "ready": is_ready, "detail": target.detail})
+    });
+    let clusters = counts.filter(|_| summary.rollout.kind.targets_clusters()).map(|_| clusters.collect::<Vec<_>>());
     json!({
         "ref": summary.rollout, "phase": summary.phase, "reason": summary.reason, "since": summary.since.map(time::stamp),
         "total": counts.map(|counts| counts.total), "updated": counts.map(|counts| counts.updated),
         "done": counts.map(|counts| counts.done), "drifted": counts.map(|counts| counts.drifted.unwrap_or(0)),
-        "pause": summary.pause, "promotion": summary.promotion,
+        "clusters": clusters, "pause": summary.pause, "promotion": summary.promotion,
         "nextAt": match summary.next { Next::At(at) => Some(time::stamp(at)), _ => None },
     })
 }

@@ -6,18 +6,19 @@ use super::{
     config::{Config, When},
     estimators,
     loaded::Loaded,
+    output,
     output::Format,
     source,
     source::Source,
-    values::{duration, moment},
+    values::{duration, moment, timeout},
 };
 use crate::{
     actions::Operator,
-    api::{Problem, RolloutRef, RolloutSearch, Time, command, next_step},
+    api::{Command, Problem, RolloutRef, RolloutSearch, Time, command, next_step},
     cluster::{
         Clock, Cluster, Freshness, NoMembers, Reader,
         dump::Dump,
-        live::{Access, Live, LiveMembers},
+        live::{Access, Live, LiveMembers, Warnings},
         recording::{Player, is_recording},
     },
     observe,
@@ -34,6 +35,18 @@ pub struct Globals {
     /// As for kubectl
     #[arg(long, global = true, value_name = "NAME")]
     pub context: Option<String>,
+    /// The kubeconfig's user to log in as, in place of the context's own
+    #[arg(long, global = true, value_name = "NAME")]
+    user: Option<String>,
+    /// Impersonate this user
+    #[arg(long = "as", global = true, value_name = "USER")]
+    as_user: Option<String>,
+    /// Impersonate this group; may be repeated
+    #[arg(long, global = true, value_name = "GROUP", requires = "as_user")]
+    as_group: Vec<String>,
+    /// Give up on one request after this long; 0 waits as long as the server keeps sending
+    #[arg(long, global = true, value_name = "DURATION", value_parser = timeout)]
+    request_timeout: Option<Duration>,
     /// Only the rollouts in this namespace
     #[arg(short, long, global = true)]
     namespace: Option<String>,
@@ -46,7 +59,7 @@ pub struct Globals {
     /// With --from, the moment to read it at [default: its newest timestamp]
     #[arg(long, global = true, value_name = "TIME", value_parser = moment)]
     pub now: Option<Time>,
-    /// [default: table]
+    /// table, json, yaml or jsonpath=TEMPLATE; for `get` also name or wide [default: table]
     #[arg(short, long, global = true, value_name = "FORMAT")]
     pub output: Option<Format>,
     /// How long without progress counts as stuck
@@ -65,6 +78,8 @@ pub struct Globals {
     estimators: estimators::Args,
     #[arg(skip)]
     pub config: Config,
+    #[arg(skip)]
+    pub warnings: Warnings,
 }
 
 impl Globals {
@@ -94,13 +109,34 @@ impl Globals {
     }
 
     pub fn access(&self) -> Access {
-        Access { kubeconfig: self.kubeconfig.clone(), context: self.context.clone(), context_flag: None }
+        Access {
+            kubeconfig: self.kubeconfig.clone(),
+            context: self.context.clone(),
+            context_flag: None,
+            user: self.user.clone(),
+            as_user: self.as_user.clone(),
+            as_groups: self.as_group.clone(),
+            request_timeout: self.request_timeout.filter(|limit| !limit.is_zero()),
+            warnings: self.warnings.clone(),
+        }
+    }
+
+    /// Makes the commands that we print reach the same cluster as we do.
+    pub fn aim_commands_at(&self, context: Option<&str>) {
+        let kubeconfig = self.kubeconfig.as_ref().map(|path| ("--kubeconfig", path.display().to_string()));
+        Command::aim_all(
+            kubeconfig.into_iter().chain(context.map(|context| ("--context", context.to_owned()))).collect(),
+        );
     }
 
     pub async fn source(&self) -> Result<Source, Problem> {
         let Some(path) = &self.from else { return self.watching(&self.connect(&self.access()).await?).await };
         if is_recording(path) {
-            return Ok(source::recording(path, self.now, Player::end)?.0);
+            let (source, player) = source::recording(path, self.now, Player::end)?;
+            let stale =
+                player.staleness(source.clock.now()).map(|why| format!("this is the last known state, as {why}"));
+            player.damage().into_iter().chain(stale).for_each(|words| output::remark(&format!("warning: {words}")));
+            return Ok(source);
         }
         let name = path
             .file_name()
@@ -149,7 +185,7 @@ impl Globals {
         Ok(Cluster { reader, writer: live.open_writer(), clock: Clock::wall() })
     }
 
-    pub async fn operator(&self) -> Result<(Operator, Source), Problem> {
+    async fn operator(&self) -> Result<(Operator, Source), Problem> {
         let live = self.connect(&self.access()).await?;
         let source = self.watching(&live).await?;
         Ok((
@@ -158,7 +194,7 @@ impl Globals {
         ))
     }
 
-    /// A dry run has no operator, and works on a file too.
+    /// Without `writes` there is no operator, and the source can be a file.
     pub async fn source_and_operator(&self, writes: bool) -> Result<(Source, Option<Operator>), Problem> {
         if writes {
             self.operator().await.map(|(operator, source)| (source, Some(operator)))

@@ -1,6 +1,7 @@
 //! The loops that `--reconcile` can name.
 
 use crate::{
+    api::RolloutKind,
     engine::{LeaseConfig, Loop},
     systems::{karmada::decide::Descheduler, kruise::decide::CloneSets, kubefleet::decide::hub::Hub},
 };
@@ -10,6 +11,16 @@ pub enum LoopName {
     Kubefleet,
     Descheduler,
     Cloneset,
+}
+
+impl LoopName {
+    pub fn rollout_kinds(self) -> &'static [RolloutKind] {
+        match self {
+            Self::Kubefleet => &[RolloutKind::ClusterPlacement, RolloutKind::Placement],
+            Self::Descheduler => &[RolloutKind::KarmadaBinding],
+            Self::Cloneset => &[RolloutKind::CloneSet],
+        }
+    }
 }
 
 /// Each loop once, however often it was named.

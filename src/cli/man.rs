@@ -20,7 +20,7 @@ fn render(program: &Command, page: &mut Vec<u8>) -> io::Result<()> {
     man.render_synopsis_section(page)?;
     man.render_options_section(page)?;
     writeln!(page, ".SH COMMANDS")?;
-    for command in program.get_subcommands() {
+    for command in program.get_subcommands().filter(|command| !command.is_hide_set()) {
         writeln!(page, ".SS rollscope {}", command.get_name())?;
         let (man, mut sections) = (Man::new(command.clone().disable_help_flag(true)), Vec::new());
         man.render_description_section(&mut sections)?;

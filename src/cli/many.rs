@@ -6,15 +6,16 @@ use futures::{Stream, StreamExt};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
+use super::values::DryRunFlag;
 use super::{act, globals::Globals, loaded::Loaded, output, output::Format, source::Source, values::tag};
 use crate::{
     actions::{
-        Mandate, Outcome,
+        Mandate, Operator, Outcome,
         many::{self, Selection},
     },
     api::{LabelSelector, Name, Problem, RolloutRef, RolloutSearch, command, next_step, pause::PauseNote, text},
     cluster::Freshness,
-    rollout::{Action, Summary},
+    rollout::{Action, Proposal, Summary},
     state::Scope,
 };
 
@@ -38,9 +39,8 @@ pub struct Pause {
     /// Kept with the pause, for whoever finds it
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
-    /// Show the writes and make none
-    #[arg(long)]
-    dry_run: bool,
+    #[command(flatten)]
+    dry_run: DryRunFlag,
 }
 
 #[derive(clap::Args)]
@@ -50,9 +50,8 @@ pub struct Resume {
     /// Lift the pauses that have this tag, and no others
     #[arg(long, value_parser = tag)]
     tag: Option<String>,
-    /// Show the writes and make none
-    #[arg(long)]
-    dry_run: bool,
+    #[command(flatten)]
+    dry_run: DryRunFlag,
     /// Go on without asking, although the latest revision is failing
     #[arg(long)]
     force: bool,
@@ -96,7 +95,7 @@ pub async fn pause(globals: &Globals, args: Pause) -> Result<(), Problem> {
     }
     let selection =
         Selection { labels: args.selector, clusters: args.cluster.into_iter().map(Name::from).collect(), tag: None };
-    let (source, operator) = globals.source_and_operator(!args.dry_run).await?;
+    let (source, operator) = globals.source_and_operator(args.dry_run.needs_writer()).await?;
     let (loaded, chosen) = choose(globals, source, &args.rollouts, &selection).await?;
     if let Some(stranger) = selection.clusters.iter().find(|cluster| !many::is_known(loaded.moment(), cluster)) {
         return Err(Problem::new(
@@ -112,14 +111,12 @@ pub async fn pause(globals: &Globals, args: Pause) -> Result<(), Problem> {
     }
     let planner = operator.as_ref().map_or(loaded.source.planner(Mandate::Person), |operator| operator.planner());
     let plans = many::plan_pauses(&planner, &loaded.state, &chosen, &action);
-    let Some(operator) = operator else {
-        let done = |proposal| Outcome::Done { proposal, remarks: Vec::new() };
-        return print(
-            globals,
-            &loaded,
-            plans.into_iter().map(|plan| (plan.rollout, plan.proposal.map(done))).collect(),
-            None,
-        );
+    let Some(operator) = operator.as_ref().filter(|_| !args.dry_run.is_set()) else {
+        let mut results = Vec::new();
+        for plan in plans {
+            results.push((plan.rollout, dry_run(plan.proposal, operator.as_ref()).await));
+        }
+        return print(globals, &loaded, results, None);
     };
     let urgent: BTreeSet<_> = plans.iter().filter(|plan| plan.is_urgent).map(|plan| plan.rollout.clone()).collect();
     output::remark(&format!(
@@ -150,21 +147,30 @@ pub async fn resume(globals: &Globals, args: Resume) -> Result<(), Problem> {
             .map(drop);
     }
     let mandate = args.tag.clone().map_or(Mandate::Person, Mandate::Tag);
-    let (source, operator) = globals.source_and_operator(!args.dry_run).await?;
+    let (source, operator) = globals.source_and_operator(args.dry_run.needs_writer()).await?;
     let (loaded, chosen) =
         choose(globals, source, &args.rollouts, &Selection { tag: args.tag, ..Selection::default() }).await?;
     let rollouts: Vec<_> = chosen.into_iter().map(|summary| summary.rollout).collect();
-    let Some(operator) = operator else {
+    let Some(operator) = operator.as_ref().filter(|_| !args.dry_run.is_set()) else {
         let (planner, mut results) = (loaded.source.planner(mandate), Vec::new());
         for rollout in rollouts {
             let proposal = planner.preview(&rollout, &Action::Resume).await;
-            results.push((rollout, proposal.map(|proposal| Outcome::Done { proposal, remarks: Vec::new() })));
+            results.push((rollout, dry_run(proposal, operator.as_ref()).await));
         }
         return print(globals, &loaded, results, None);
     };
     let results =
         follow(rollouts.len(), BTreeSet::new(), operator.under(mandate).resume_each(rollouts, args.force)).await;
     print(globals, &loaded, results, Some(Vec::new()))
+}
+
+/// With an operator, the server tries the writes.
+async fn dry_run(proposal: Result<Proposal, Problem>, operator: Option<&Operator>) -> Result<Outcome, Problem> {
+    let proposal = proposal?;
+    if let Some(operator) = operator {
+        operator.rehearse(&proposal).await?;
+    }
+    Ok(Outcome::Done { proposal, remarks: Vec::new() })
 }
 
 /// Collects the results, and shows how far they have got.

@@ -10,7 +10,9 @@ mod dump;
 mod estimators;
 mod get;
 mod globals;
+mod help;
 mod history;
+mod jsonpath;
 mod loaded;
 mod logs;
 mod loops;
@@ -30,8 +32,9 @@ mod why;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, error::ErrorKind};
 use globals::Globals;
+use output::Format;
 use status::Status;
 
 use crate::api::{Problem, crds};
@@ -116,6 +119,12 @@ enum Command {
     Crds,
     /// Print a completion script
     Completions { shell: clap_complete::Shell },
+    /// Complete a command line for kubectl, which runs this through kubectl_complete-rollscope
+    #[command(hide = true)]
+    KubectlComplete {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        words: Vec<String>,
+    },
     /// Print the man page
     Man,
 }
@@ -132,13 +141,23 @@ pub fn main() -> ExitCode {
     let as_plugin =
         std::env::args_os().next().is_some_and(|program| program.to_string_lossy().ends_with("kubectl-rollscope"));
     let mut definition = Cli::command().bin_name(if as_plugin { "kubectl rollscope" } else { "rollscope" });
-    let cli = Cli::from_arg_matches(&definition.get_matches_mut()).unwrap_or_else(|error| error.exit());
-    if let (Some(extra), Some(_)) = (&cli.rollout, &cli.command) {
-        definition
-            .error(clap::error::ErrorKind::ArgumentConflict, format!("{extra} must come after the command"))
-            .exit();
+    let matches = definition.clone().try_get_matches().unwrap_or_else(|error| {
+        let trimmed =
+            (error.kind() == ErrorKind::DisplayHelp).then(|| help::trimmed(definition.clone()).try_get_matches().err());
+        trimmed.flatten().filter(|help| help.kind() == ErrorKind::DisplayHelp).unwrap_or(error).exit()
+    });
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    if matches!(cli.globals.format(), Format::Name | Format::Wide) && !matches!(cli.command, Some(Command::Get(_))) {
+        definition.error(ErrorKind::InvalidValue, "-o name and -o wide are only for `rollscope get`").exit();
     }
-    let status = run_to_end(cli).unwrap_or_else(|problem| {
+    if let (Some(extra), Some(_)) = (&cli.rollout, &cli.command) {
+        definition.error(ErrorKind::ArgumentConflict, format!("{extra} must come after the command")).exit();
+    }
+    let warnings = cli.globals.warnings.clone();
+    cli.globals.aim_commands_at(cli.globals.context.as_deref());
+    let ended = run_to_end(cli);
+    warnings.take().iter().for_each(|warning| output::remark(&format!("warning from the API server: {warning}")));
+    let status = ended.unwrap_or_else(|problem| {
         output::problem(&problem);
         Status::Failed
     });
@@ -203,8 +222,11 @@ async fn run(Cli { rollout, command, mut globals }: Cli) -> Result<Status, Probl
         Some(Command::Crds) => output::bytes(crds::as_yaml().as_bytes()),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "rollscope", &mut script);
+            clap_complete::generate(shell, &mut help::trimmed(Cli::command()), "rollscope", &mut script);
             output::bytes(&script)
+        }
+        Some(Command::KubectlComplete { words }) => {
+            output::bytes(help::complete(help::trimmed(Cli::command()), &words).as_bytes())
         }
         Some(Command::Man) => output::bytes(&man::page(&Cli::command())),
     };

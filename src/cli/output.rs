@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use tabwriter::TabWriter;
 
+use super::jsonpath;
 use crate::{
     api::{Problem, Time, text, time},
     page::{Page, layout::lay_out, yaml},
@@ -51,18 +52,39 @@ pub fn envelope(now: Time, items: impl Serialize) -> serde_json::Value {
     json!({ "apiVersion": "rollscope/v1", "now": time::stamp(now), "items": items })
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Format {
     #[default]
     Table,
     Json,
     Yaml,
+    JsonPath(&'static str),
+    /// These two are only for `get`.
+    Name,
+    Wide,
 }
 
-/// Columns in kubectl's manner, never cut.
+impl std::str::FromStr for Format {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        Ok(match (text, text.strip_prefix("jsonpath=")) {
+            ("table", _) => Self::Table,
+            ("json", _) => Self::Json,
+            ("yaml", _) => Self::Yaml,
+            ("name", _) => Self::Name,
+            ("wide", _) => Self::Wide,
+            (_, Some(template)) => jsonpath::check(template).map(|()| Self::JsonPath(template.to_owned().leak()))?,
+            _ => return Err("choose table, json, yaml, name, wide or jsonpath=TEMPLATE".to_owned()),
+        })
+    }
+}
+
+/// Columns in kubectl's manner, never cut. With no titles, there is no line for them.
 pub fn table(titles: &[&str], rows: Vec<Vec<String>>) -> Result<(), Problem> {
     let mut aligned = TabWriter::new(Vec::new()).minwidth(0);
-    for cells in [titles.iter().map(ToString::to_string).collect()].into_iter().chain(rows) {
+    for cells in (!titles.is_empty()).then(|| titles.iter().map(ToString::to_string).collect()).into_iter().chain(rows)
+    {
         let cells: Vec<_> = cells.iter().map(|cell| text::printable(cell)).collect();
         // Writing to memory cannot fail.
         let _ = writeln!(aligned, "{}", cells.join("\t"));
@@ -80,6 +102,9 @@ pub fn table(titles: &[&str], rows: Vec<Vec<String>>) -> Result<(), Problem> {
 pub fn document(format: Format, value: &Value) -> Result<(), Problem> {
     let text = match format {
         Format::Yaml => yaml::escaped(value).map_err(|cause| Problem::new(cause, "use -o json"))?,
+        Format::JsonPath(template) => {
+            jsonpath::fill(template, value).map_err(|cause| Problem::new(cause, "see the fields with -o json"))?
+        }
         _ => text::escape_controls(format!("{value:#}\n")),
     };
     bytes(text.as_bytes())

@@ -2,7 +2,13 @@
 
 use serde_json::json;
 
-use super::{globals::Globals, output, output::Format, status::Status, values::MemberContexts};
+use super::{
+    globals::Globals,
+    output,
+    output::Format,
+    status::Status,
+    values::{DryRunFlag, MemberContexts},
+};
 use crate::{
     actions::{
         Mandate,
@@ -19,16 +25,15 @@ pub struct Args {
     rollout: String,
     #[command(flatten)]
     options: Options,
-    /// Try the checks' servers and queries, say what would be done, and write nothing
-    #[arg(long)]
-    dry_run: bool,
+    #[command(flatten)]
+    dry_run: DryRunFlag,
     #[command(flatten)]
     pub members: MemberContexts,
 }
 
 pub async fn run(globals: &Globals, args: Args) -> Result<Status, Problem> {
     let checks = args.options.checks(true)?;
-    let (source, operator) = globals.source_and_operator(!args.dry_run).await?;
+    let (source, operator) = globals.source_and_operator(args.dry_run.needs_writer()).await?;
     let rollout = globals.find(&*source.reader, &args.rollout, source.clock.now()).await?;
     let promote =
         Promote { rollout: rollout.clone(), pace: args.options.pace(), checks, stuck_after: globals.stuck_after() };
@@ -38,13 +43,15 @@ pub async fn run(globals: &Globals, args: Args) -> Result<Status, Problem> {
         format => output::document(format, &output::envelope(source.clock.now(), [item])),
     };
     let title = format!("Promote {rollout} on {}", source.name);
-    let Some(operator) = operator else {
+    if let Some(operator) = &operator {
+        promote.rehearse(operator).await?;
+    }
+    let Some(operator) = operator.filter(|_| !args.dry_run.is_set()) else {
         let mut page = Page::titled(Line::plain(format!("{title} (dry run, nothing written)")));
         notes.iter().for_each(|note| page.text(Tone::Plain, note));
         return print(json!({"ref": rollout, "summary": title, "dryRun": true, "notes": notes}), page)
             .map(|()| Status::Done);
     };
-    promote.rehearse(&operator).await?;
     [&title].into_iter().chain(&notes).for_each(|line| output::remark(line));
     let progress = |words: String| output::remark(&format!("{} {words}", source.clock.now().format("%H:%M:%S")));
     let (ending, record) = promote.run(&operator, observe::stop_signal(&[])?, progress).await?;

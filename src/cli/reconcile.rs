@@ -2,6 +2,7 @@
 
 mod headless;
 mod preview;
+mod webhooks;
 
 use std::net::SocketAddr;
 
@@ -51,6 +52,7 @@ pub async fn run(globals: &Globals, open: Option<&str>, args: Args) -> Result<()
     let cluster = globals.writing(&live, source.reader.clone())?;
     let (loops, options) =
         (loops::named(&args.reconcile), Options { take_over: args.take_over, attended: !args.headless });
+    webhooks::check(&cluster, args.reconcile.iter().flat_map(|name| name.rollout_kinds()).copied()).await?;
     if args.headless {
         live.allow_prompts(false);
         return headless::run(&cluster, &loops, options, args.listen).await;

@@ -40,9 +40,13 @@ pub fn recording(
 ) -> Result<(Source, Arc<Player>), Problem> {
     let player = Arc::new(Player::open(path)?);
     let now = now.unwrap_or_else(|| otherwise(&player));
-    if now < time::whole(player.start()) {
+    if !(time::whole(player.start())..=time::after(player.end(), 1)).contains(&now) {
         return Err(Problem::new(
-            format!("the recording begins after {}", time::stamp(now)),
+            format!(
+                "the recording {} {}",
+                if now < player.start() { "begins after" } else { "ends before" },
+                time::stamp(now)
+            ),
             format!("give --now a time from {} to {}", time::stamp(player.start()), time::stamp(player.end())),
         ));
     }

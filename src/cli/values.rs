@@ -1,5 +1,7 @@
 //! Parsers for the values of flags.
 
+use std::time::Duration;
+
 use crate::api::Time;
 pub use crate::api::time::parse_duration as duration;
 
@@ -22,4 +24,34 @@ fn member(text: &str) -> Result<(String, String), std::convert::Infallible> {
 /// An empty tag would match every pause that has none.
 pub fn tag(text: &str) -> Result<String, String> {
     Some(text.trim().to_owned()).filter(|tag| !tag.is_empty()).ok_or("give a name, such as INC-1234".to_owned())
+}
+
+/// As in kubectl, a bare number is seconds.
+pub fn timeout(text: &str) -> Result<Duration, String> {
+    text.parse::<u32>().map(|seconds| Duration::from_secs(seconds.into())).or_else(|_| duration(text))
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum DryRun {
+    None,
+    Client,
+    Server,
+}
+
+#[derive(Clone, Copy, clap::Args)]
+pub struct DryRunFlag {
+    /// Show the writes and make none. With =server, the server tries each and stores nothing
+    #[arg(long, value_name = "HOW", num_args = 0..=1, require_equals = true, default_missing_value = "client")]
+    dry_run: Option<DryRun>,
+}
+
+impl DryRunFlag {
+    pub fn is_set(self) -> bool {
+        self.dry_run.is_some_and(|how| how != DryRun::None)
+    }
+
+    /// Only a dry run on the client does without a writer, and so works on a file.
+    pub fn needs_writer(self) -> bool {
+        self.dry_run != Some(DryRun::Client)
+    }
 }

@@ -5,10 +5,7 @@ use serde_json::json;
 use super::{globals::Globals, loaded::Loaded, output, output::Format};
 use crate::{
     api::{Name, Problem, RolloutRef, command, next_step, text},
-    cluster::{
-        Freshness, Reader,
-        live::{Access, Live},
-    },
+    cluster::{Freshness, Reader, live::Live},
     observe,
     page::{Line, Page},
     rollout::{Cause, Code, Phase, Severity, Summary, shared_causes, wording::why},
@@ -45,8 +42,7 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
         let (cluster, context) =
             member.split_once('=').unwrap_or((member, globals.config.members.get(member).unwrap_or(member)));
         let context_flag = Some(format!("--member {cluster}=CONTEXT"));
-        let live =
-            Live::connect(&Access { context: Some(context.to_owned()), context_flag, ..globals.access() }).await?;
+        let live = Live::connect(&globals.access().elsewhere(Some(context.to_owned()), context_flag)).await?;
         for summary in &mut summaries {
             look_at_pods(&loaded, summary, &cluster.into(), &live).await;
         }

@@ -4,6 +4,9 @@ use serde_json::{Deserializer, value::RawValue};
 
 use crate::api::secrets;
 
+/// A list may have any size, since only one of its items is held at a time.
+const MAX_VALUE_BYTES: usize = 64 << 20;
+
 pub enum Piece<'a> {
     /// An element of a bare array, or of the `items` of the list that the next `Document` ends.
     Item { json: &'a str, offset: u64, in_list: bool },
@@ -65,6 +68,10 @@ impl Splitter {
         self.offset += at as u64;
         self.retry_at = pending.len() * 2;
         self.pending = pending;
+        if self.pending.len().max(self.fields.len()) > MAX_VALUE_BYTES {
+            return Err(self
+                .broken(0, &format!("one object is over {} MiB, which no API server stores", MAX_VALUE_BYTES >> 20)));
+        }
         Ok(())
     }
 

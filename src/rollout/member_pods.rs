@@ -10,7 +10,9 @@ use super::{
     pod_trouble::{PodFault, Symptom, classify},
 };
 use crate::{
-    api::{Condition, Conditions, Identity, LabelSelector, Labels, Name, NextStep, command, next_step, secrets},
+    api::{
+        Command, Condition, Conditions, Identity, LabelSelector, Labels, Name, NextStep, command, next_step, secrets,
+    },
     rollout::{Cause, Severity},
 };
 
@@ -43,7 +45,7 @@ enum Trouble {
 }
 
 impl Trouble {
-    fn explained(self) -> (Code, &'static str, NextStep) {
+    fn explained(self, kubectl: Command) -> (Code, &'static str, NextStep) {
         match self {
             Self::Refused => (
                 Code::PodsRefused,
@@ -76,17 +78,17 @@ impl Trouble {
             Self::Pod(PodFault::CannotCreate) => (
                 Code::ContainerConfig,
                 "its containers cannot be created",
-                next_step!["check their command and mounts with ", command!("kubectl describe pod"), " on the member"],
+                next_step!["check their command and mounts with ", kubectl.and(command!("describe pods"))],
             ),
             Self::Pod(PodFault::Crash) => (
                 Code::CrashLoop,
                 "its containers keep crashing",
-                next_step!["read ", command!("kubectl logs --previous"), " on the member"],
+                next_step!["read ", kubectl.and(command!("logs --previous POD"))],
             ),
             Self::NotReady => (
                 Code::PodsNotReady,
                 "its pods are not ready yet",
-                next_step!["check the readiness probe with ", command!("kubectl describe pod"), " on the member"],
+                next_step!["check the readiness probe with ", kubectl.and(command!("describe pods"))],
             ),
             Self::NoPods => (
                 Code::NoPods,
@@ -120,7 +122,7 @@ pub fn diagnose(cluster: &Name, manifest: &Identity, evidence: &Evidence) -> Vec
         troubles.insert(Trouble::NoPods, String::new());
     }
     let cause = |(trouble, message): (Trouble, String)| {
-        let (code, what, next) = trouble.explained();
+        let (code, what, next) = trouble.explained(Command::on_member(cluster).in_namespace(&manifest.namespace));
         let cause = Cause::new(code, Severity::Blocking, format!("{} on {cluster}: {what}", manifest.short()), next)
             .saying(secrets::shown_message("", &message));
         Cause { manifest: Some(manifest.to_string()), ..cause.on(vec![cluster.clone()]) }

@@ -1,15 +1,15 @@
 //! One placement with everything that its decisions read.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use super::{Gap, Scope, State, SyncState, Touched};
 use crate::api::{
-    Failure, Key, Kind, Name, Query, Record, RolloutKind, RolloutRef, Time,
+    Failure, Key, Kind, Name, Provenance, Query, Record, RolloutKind, RolloutRef, Time,
     kubefleet::{
         staged::{self, Approval, RunState, UpdateRun},
         *,
     },
-    time,
+    text, time,
 };
 
 #[derive(Debug, Clone)]
@@ -189,7 +189,12 @@ impl<'a> Family<'a> {
             gaps.extend(state.table(kind).children(key).filter_map(Gap::in_record));
         }
         for kind in OVERRIDE_KINDS {
-            gaps.extend(state.feed(kind).gap(kind).filter(|_| !state.feed(kind).is_absent()));
+            let can_do_without = state.feed(kind).is_absent()
+                || kind == Kind::ClusterOverrideSnapshot && self.shows_no_cluster_override();
+            gaps.extend(state.feed(kind).gap(kind).filter(|_| !can_do_without));
+        }
+        if gaps.is_empty() {
+            gaps.extend(self.absent_bindings(kinds));
         }
         gaps.extend(self.override_records().filter_map(Gap::in_record));
         // A binding that names an override shows that the dump left them out, rather than that none exist.
@@ -209,6 +214,32 @@ impl<'a> Family<'a> {
             gaps.extend(clusters.filter_map(Gap::in_record));
         }
         gaps
+    }
+
+    /// For someone with rights in one namespace. A cluster-wide override would show on a binding, as applied or as owed.
+    pub fn shows_no_cluster_override(&self) -> bool {
+        let is_owed = |binding: &Binding| {
+            self.latest.is_some_and(|latest| latest.meta.name == binding.spec.resource_snapshot_name)
+                && binding.fresh(condition::ROLLOUT_STARTED).is_some_and(|started| started.is_false())
+        };
+        matches!(self.state.feed(Kind::ClusterOverrideSnapshot), SyncState::Unavailable(Failure::Forbidden(_)))
+            && self.placement.meta.key().is_namespaced()
+            && self
+                .bindings
+                .iter()
+                .all(|binding| binding.spec.cluster_resource_override_snapshots.is_empty() && !is_owed(binding))
+    }
+
+    /// A file that lacks some bindings would make the rest look like the whole rollout.
+    fn absent_bindings(&self, kinds: Kinds) -> Option<Gap> {
+        if self.state.provenance == Provenance::Server || self.placement.meta.is_deleting() {
+            return None;
+        }
+        let present: HashSet<_> = self.bindings.iter().map(|binding| binding.cluster()).collect();
+        let named = self.placement.status.clusters.iter().map(|cluster| &cluster.cluster_name);
+        let absent = text::some_of(named.filter(|name| !name.is_empty() && !present.contains(name)), 3);
+        let why = || format!("the placement's status names {absent}, and the file has no binding there");
+        (!absent.is_empty()).then(|| Gap::Unavailable(kinds.binding, Failure::Unreachable(why())))
     }
 
     /// A dump of a placement that could not be scheduled at all rightly holds no bindings.

@@ -186,6 +186,10 @@ impl App {
     pub fn refresh(&mut self) {
         self.pacing.behind = false;
         self.cache.expire_report();
+        for warning in self.dashboard.warnings.take() {
+            let earlier = self.message.take().map(|(line, _)| line).unwrap_or_default();
+            self.say(Line::join([earlier, Line::of(Tone::Warning, format!("The API server warns: {warning}"))], " "));
+        }
         self.outdate(Outdated::Rows);
         let (open, Dashboard { observer, origin, notify, name, .. }) =
             (self.place().rollout().cloned(), &mut self.dashboard);

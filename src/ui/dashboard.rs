@@ -6,7 +6,7 @@ use super::{Keymap, Theme};
 use crate::{
     actions::{Operator, promote::Check},
     api::RolloutRef,
-    cluster::{Members, NoMembers},
+    cluster::{Members, NoMembers, live::Warnings},
     observe::{Observer, Panel, reconciler::Reconciler},
 };
 
@@ -36,6 +36,7 @@ pub struct Dashboard {
     pub open: Option<RolloutRef>,
     /// Shown in the status bar at the start.
     pub notice: Option<String>,
+    pub warnings: Warnings,
     pub theme: Theme,
     pub keymap: Keymap,
     pub notify: Notify,
@@ -58,6 +59,7 @@ impl Dashboard {
             contexts: Vec::new(),
             open: None,
             notice: None,
+            warnings: Warnings::default(),
             theme: Theme::default(),
             keymap: Keymap::default(),
             notify: Notify::default(),

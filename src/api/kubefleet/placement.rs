@@ -73,6 +73,15 @@ impl ResourceSelector {
 #[serde(default, rename_all = "camelCase")]
 pub struct PlacementStatus {
     pub conditions: Conditions,
+    #[serde(rename = "placementStatuses", deserialize_with = "crate::api::null_as_default")]
+    pub clusters: Box<[StatusCluster]>,
+}
+
+/// The name is empty where the scheduler found no cluster.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct StatusCluster {
+    pub cluster_name: Name,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]

@@ -12,6 +12,7 @@ use memchr::memmem::Finder;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::numbers;
 use crate::{
     api::{Failure, Identity, Key, Kind, Meta, Name, Query, Record, Time, salvage_meta, time},
     cluster::items::Piece,
@@ -19,6 +20,8 @@ use crate::{
 
 /// A field of the List from `rollscope dump`: the kinds that were read, to tell empty from not collected.
 pub const KINDS_FIELD: &str = "rollscopeKinds";
+/// A field of the first document of a YAML dump. The last one has `rollscopeTaken`.
+pub const BEGINS_FIELD: &str = "rollscopeBegins";
 
 #[derive(Default)]
 pub struct Index {
@@ -28,6 +31,8 @@ pub struct Index {
     pub has_list: bool,
     /// It says when it was taken.
     pub is_dated: bool,
+    /// One of our YAML dumps has begun, and not ended.
+    pub is_unfinished: bool,
     /// Items with no kind of their own. Their list gives it, and may do so only after them.
     untyped: Vec<Found>,
 }
@@ -57,6 +62,7 @@ struct Head {
     metadata: Meta,
     rollscope_kinds: Vec<String>,
     rollscope_taken: Option<Time>,
+    rollscope_begins: bool,
 }
 
 impl Head {
@@ -136,6 +142,7 @@ impl Index {
         }
         self.newest = self.newest.max(head.rollscope_taken);
         self.is_dated |= head.rollscope_taken.is_some();
+        self.is_unfinished = head.rollscope_begins || self.is_unfinished && head.rollscope_taken.is_none();
         self.has_list |= head.kind.ends_with("List") && self.untyped.is_empty();
         let untyped = std::mem::take(&mut self.untyped);
         if let Some(kind) = head.listed_kind() {
@@ -192,7 +199,7 @@ impl Index {
                 };
                 let record = json
                     .ok()
-                    .map(|json| Record::decode(query.kind, json, query.detail))
+                    .map(|json| numbers::decode(query.kind, json, query.detail))
                     .filter(|record| record.meta().name == key.name);
                 record
                     .ok_or_else(|| Failure::Unreachable("the dump has changed on disk since it was opened".to_owned()))

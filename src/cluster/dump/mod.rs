@@ -1,6 +1,7 @@
 //! A saved copy of a hub. A plain JSON file is only indexed: its objects stay on disk until asked for.
 
 mod index;
+mod numbers;
 mod paste;
 mod yaml;
 
@@ -16,7 +17,7 @@ use futures::{
     stream::{self, BoxStream},
 };
 use index::Index;
-pub use index::KINDS_FIELD;
+pub use index::{BEGINS_FIELD, KINDS_FIELD};
 use serde_json::Value;
 
 use super::{
@@ -224,6 +225,12 @@ fn read_text(index: &mut Index, name: &str, source: impl Read) -> Result<(), Pro
             };
             return Err(Problem::new(format!("{name}, line {}: {what}", block.lines_before + line), next));
         }
+    }
+    if index.is_unfinished {
+        return Err(Problem::new(
+            format!("{name} is cut short: it lacks the last document of `rollscope dump`"),
+            "copy the whole file, or take the dump again",
+        ));
     }
     Ok(())
 }

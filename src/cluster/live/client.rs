@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeMap,
     sync::{Arc, Mutex, PoisonError},
+    time::Duration,
 };
 
 use kube::client::Body;
@@ -13,6 +14,9 @@ use crate::{
     api::{Failure, Kind, OWN_GROUP, Plain, Problem, Query, Record},
     cluster::items::{Piece, Splitter},
 };
+
+/// In seconds. A command must not seem to hang.
+const LONGEST_RETRY_AFTER: u64 = 15;
 
 #[derive(Clone)]
 pub struct Live {
@@ -73,7 +77,33 @@ impl Live {
     }
 
     pub(super) async fn exchange(&self, request: request::Request) -> Result<Value, Failure> {
-        reply::json(self.send(&request).await?).await
+        self.patiently(|| async { reply::json(self.send(&request).await?).await }).await
+    }
+
+    /// A server answers 429 before it has done anything, so even a write can be sent again.
+    pub(super) async fn patiently<T, Attempt: Future<Output = Result<T, Failure>>>(
+        &self,
+        attempt: impl Fn() -> Attempt,
+    ) -> Result<T, Failure> {
+        let attempts = async {
+            for usual in [1, 2, 4] {
+                match attempt().await {
+                    Err(Failure::Server { code: 429, retry_after, .. }) => {
+                        tokio::time::sleep(Duration::from_secs(retry_after.unwrap_or(usual).min(LONGEST_RETRY_AFTER)))
+                            .await
+                    }
+                    answer => return answer,
+                }
+            }
+            attempt().await
+        };
+        let Some(limit) = self.connection.request_timeout else { return attempts.await };
+        let late = format!(
+            "{} gave no whole answer within the --request-timeout of {}",
+            self.address(),
+            humantime::format_duration(limit)
+        );
+        tokio::time::timeout(limit, attempts).await.unwrap_or(Err(Failure::Unreachable(late)))
     }
 
     pub(super) async fn version_of(&self, kind: Kind) -> Result<&'static str, Failure> {

@@ -9,16 +9,20 @@ use chrono::Utc;
 use kube::{Client, client::Body};
 use tokio::{sync::Mutex, time::Instant};
 
-use super::{Access, kubeconfig::Target, plugin, reply, request::Request};
-use crate::api::{Failure, Problem, Time, command, next_step};
+use super::{Access, kubeconfig::Target, plugin, reply, request::Request, warnings::Warnings};
+use crate::api::{Failure, Problem, Time, command, next_step, time};
 
 /// The least time between logins. All watches see a token expire at once, and one login serves them all.
 const LOGIN_SPACING: Duration = Duration::from_secs(10);
+/// A projected token is replaced before it expires, so the file is read again this often.
+const TOKEN_FILE_SECONDS: i64 = 60;
 
 pub struct Connection {
     pub target: Target,
     session: Mutex<Session>,
     may_prompt: AtomicBool,
+    warnings: Warnings,
+    pub request_timeout: Option<Duration>,
 }
 
 struct Session {
@@ -32,7 +36,7 @@ impl Connection {
         // Fails only if a provider is already installed.
         #[allow(deprecated, reason = "ring is what kube and tonic are built with")]
         let _ = rustls::crypto::ring::default_provider().install_default();
-        let target = Target::choose(access).await?;
+        let target = Target::choose(access)?;
         let session = Session::open(&target, may_prompt).await;
         if let Err(failure) = &session.client {
             return Err(Problem::new(
@@ -40,7 +44,13 @@ impl Connection {
                 next_step!["check that ", command!("kubectl --context {} version", target.context), " works"],
             ));
         }
-        Ok(Self { target, session: Mutex::new(session), may_prompt: AtomicBool::new(may_prompt) })
+        Ok(Self {
+            target,
+            session: Mutex::new(session),
+            may_prompt: AtomicBool::new(may_prompt),
+            warnings: access.warnings.clone(),
+            request_timeout: access.request_timeout,
+        })
     }
 
     pub fn may_prompt(&self) -> bool {
@@ -86,6 +96,7 @@ impl Connection {
                 kube::Error::Auth(error) => Failure::Unauthorized(error.to_string()),
                 error => unreachable(reply::short_cause(&error)),
             })?;
+        self.warnings.hear(response.headers());
         if response.status().is_success() { Ok(response.into_body()) } else { Err(reply::refusal(response).await) }
     }
 }
@@ -95,14 +106,38 @@ impl Session {
         let mut config = target.config.clone();
         let mut expires = None;
         let client = async {
+            // kube would prefer `token`, and send the file's last newline.
+            if let Some(path) = config.auth_info.token_file.take() {
+                match std::fs::read_to_string(&path) {
+                    Ok(token) => config.auth_info.token = Some(token.trim().into()),
+                    Err(_) if config.auth_info.token.is_some() => {}
+                    Err(error) => {
+                        return Err(Failure::Unauthorized(format!("its tokenFile {path} cannot be read: {error}")));
+                    }
+                }
+                expires = Some(time::after(Utc::now(), TOKEN_FILE_SECONDS));
+            }
             if let Some(exec) = config.auth_info.exec.take() {
                 let credential = plugin::run(&exec, may_prompt).await?;
                 expires = credential.expiration_timestamp;
                 credential.put_in(&mut config.auth_info);
             }
-            Client::try_from(config).map_err(|error| Failure::Unauthorized(reply::short_cause(&error)))
+            Client::try_from(config).map_err(|error| Failure::Unauthorized(unusable(&error)))
         }
         .await;
         Self { client, expires, opened: Instant::now() }
+    }
+}
+
+/// Go's TLS takes two forms that ours does not.
+fn unusable(error: &kube::Error) -> String {
+    match reply::short_cause(error) {
+        cause if cause.contains("UnsupportedCertVersion") => {
+            "its client-certificate is X.509 version 1, which rollscope cannot use; have it signed again with an extension, or use a token".to_owned()
+        }
+        cause if cause.contains("failed to parse private key") => {
+            "its client-key is of a kind that rollscope cannot use, such as P-521; use an RSA, P-256, P-384 or Ed25519 key, or a token".to_owned()
+        }
+        cause => cause,
     }
 }

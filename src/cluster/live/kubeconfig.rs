@@ -1,8 +1,10 @@
 //! Choosing a cluster from the kubeconfig by kubectl's rules.
 
-use std::{env, path::PathBuf};
+use std::{env, path::PathBuf, time::Duration};
 
-use kube::config::{Config, KubeConfigOptions, Kubeconfig, KubeconfigError};
+use kube::config::{Config, Kubeconfig, KubeconfigError};
+
+use super::{settings, warnings::Warnings};
 
 use crate::api::{Problem, command, next_step, text};
 
@@ -12,6 +14,20 @@ pub struct Access {
     pub context: Option<String>,
     /// How an error tells the user to name the context, where that is not with `--context`.
     pub context_flag: Option<String>,
+    /// A user of the kubeconfig, in place of the context's own.
+    pub user: Option<String>,
+    pub as_user: Option<String>,
+    pub as_groups: Vec<String>,
+    /// For one request that is not a watch, or a followed log.
+    pub request_timeout: Option<Duration>,
+    pub warnings: Warnings,
+}
+
+impl Access {
+    /// For another cluster, which has its own users.
+    pub fn elsewhere(&self, context: Option<String>, context_flag: Option<String>) -> Self {
+        Self { context, context_flag, user: None, as_user: None, as_groups: Vec::new(), ..self.clone() }
+    }
 }
 
 pub struct Target {
@@ -22,7 +38,7 @@ pub struct Target {
 }
 
 impl Target {
-    pub async fn choose(access: &Access) -> Result<Self, Problem> {
+    pub fn choose(access: &Access) -> Result<Self, Problem> {
         let Some(kubeconfig) = read(access)? else {
             let config = Config::incluster().ok().filter(|_| access.context.is_none()).ok_or_else(|| {
                 Problem::new(
@@ -33,12 +49,7 @@ impl Target {
                     ],
                 )
             })?;
-            return Ok(Self {
-                config,
-                context: "in-cluster".to_owned(),
-                contexts: Vec::new(),
-                user: "service account".to_owned(),
-            });
+            return Ok(Self::new(config, "in-cluster".to_owned(), Vec::new(), "service account".to_owned(), access));
         };
         let contexts: Vec<_> = kubeconfig.contexts.iter().map(|context| context.name.clone()).collect();
         let choose = || match contexts.is_empty() {
@@ -63,23 +74,39 @@ impl Target {
             .iter()
             .find(|entry| entry.name == context)
             .ok_or_else(|| Problem::new(format!("the kubeconfig has no context {context}"), choose()))?;
-        let user = entry.context.as_ref().and_then(|context| context.user.clone()).unwrap_or_default();
-        let options = KubeConfigOptions { context: Some(context.clone()), ..KubeConfigOptions::default() };
-        let mut config = Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(|error| {
+        let (cluster, own_user) =
+            entry.context.clone().map(|context| (context.cluster, context.user)).unwrap_or_default();
+        let user = access.user.clone().or(own_user).unwrap_or_default();
+        let login = kubeconfig.auth_infos.iter().find(|entry| entry.name == user);
+        if login.is_none() && access.user.is_some() {
+            let users = text::some_of(kubeconfig.auth_infos.iter().map(|entry| &entry.name), 12);
+            return Err(Problem::new(
+                format!("the kubeconfig has no user {user}"),
+                format!("pass --user with one of: {users}"),
+            ));
+        }
+        let server =
+            kubeconfig.clusters.iter().find(|entry| entry.name == cluster).and_then(|entry| entry.cluster.clone());
+        let server = server.ok_or(format!("the kubeconfig has no cluster {cluster}"));
+        let login = login.and_then(|entry| entry.auth_info.clone()).unwrap_or_default();
+        let config = server.and_then(|server| settings::config(server, login)).map_err(|why| {
             Problem::new(
-                format!("context {context} cannot be used: {error}"),
+                format!("context {context} cannot be used: {why}"),
                 next_step!["check it with ", command!("kubectl config view --minify")],
             )
         })?;
+        Ok(Self::new(config, context, contexts, user, access))
+    }
+
+    fn new(mut config: Config, context: String, contexts: Vec<String>, user: String, access: &Access) -> Self {
+        if access.as_user.is_some() {
+            config.auth_info.impersonate = access.as_user.clone();
+            config.auth_info.impersonate_groups = Some(access.as_groups.clone());
+        }
         // kube would repeat a write on 429, 503 and 504, which can stall for minutes and land twice.
         config.default_retry = false;
-        config.connect_timeout = Some(std::time::Duration::from_secs(10));
-        // Like kubectl, never send loopback traffic to a proxy that only the environment names.
-        let loopback = config.cluster_url.host().is_some_and(is_loopback);
-        if loopback && config.proxy_url.as_ref().is_some_and(is_from_environment) {
-            config.proxy_url = None;
-        }
-        Ok(Self { config, context, contexts, user })
+        config.connect_timeout = Some(Duration::from_secs(10));
+        Self { config, context, contexts, user }
     }
 
     /// The host and port alone, since a URL can carry a password.
@@ -87,17 +114,6 @@ impl Target {
         let url = &self.config.cluster_url;
         format!("{}{}", url.host().unwrap_or_default(), url.port().map(|port| format!(":{port}")).unwrap_or_default())
     }
-}
-
-fn is_loopback(host: &str) -> bool {
-    host == "localhost"
-        || host.trim_matches(['[', ']']).parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback())
-}
-
-fn is_from_environment(proxy: &http::Uri) -> bool {
-    ["HTTPS_PROXY", "https_proxy"]
-        .iter()
-        .any(|name| env::var(name).is_ok_and(|value| value.parse::<http::Uri>().is_ok_and(|named| named == *proxy)))
 }
 
 /// A file named with `--kubeconfig` must exist; missing entries of `KUBECONFIG` are skipped.
@@ -122,7 +138,8 @@ fn read(access: &Access) -> Result<Option<Kubeconfig>, Problem> {
                 next_step!["check it with ", command!("kubectl config view --kubeconfig {}", path.display())],
             )
         };
-        let next = Kubeconfig::read_from(&path).map_err(unusable)?;
+        let mut next = Kubeconfig::read_from(&path).map_err(unusable)?;
+        next.current_context.take_if(|context| context.is_empty());
         merged = Some(match merged {
             Some(earlier) => earlier.merge(next).map_err(unusable)?,
             None => next,

@@ -30,7 +30,7 @@ impl LiveMembers {
             self.named.get(&**cluster).or(contexts.iter().find(|context| *cluster == context.as_str()))
         {
             let context_flag = Some(format!("--member {cluster}=CONTEXT"));
-            let access = Access { context: Some(context.clone()), context_flag, ..self.access.clone() };
+            let access = self.access.elsewhere(Some(context.clone()), context_flag);
             return Live::open(&access, self.hub.connection.may_prompt()).await;
         }
         if let Ok(Some(_)) = self.hub.get(Kind::KarmadaCluster, &key).await {

@@ -8,10 +8,10 @@ mod members;
 mod plugin;
 mod reply;
 mod request;
+mod settings;
+mod warnings;
 mod watch;
 mod writer;
-
-use std::time::Duration;
 
 pub use client::Live;
 use futures::{AsyncBufReadExt, FutureExt, StreamExt, TryStreamExt, stream::BoxStream};
@@ -19,25 +19,15 @@ use http_body_util::BodyExt;
 pub use kubeconfig::Access;
 pub use members::LiveMembers;
 use serde_json::Value;
+pub use warnings::Warnings;
 
 use super::{Freshness, Reader, Reply};
 use crate::api::{Change, Discovery, Failure, Key, Kind, LogQuery, Query, Record};
 
 impl Reader for Live {
     fn list<'a>(&'a self, query: &'a Query, freshness: Freshness) -> Reply<'a, Vec<Record>> {
-        async move {
-            let mut waits = [1, 2, 4].into_iter();
-            loop {
-                match (self.fetch(query, (freshness == Freshness::Cached).then_some("0")).await, waits.next()) {
-                    // A server that is starting or overloaded answers 429, so retry a few times.
-                    (Err(Failure::Server { code: 429, .. }), Some(wait)) => {
-                        tokio::time::sleep(Duration::from_secs(wait)).await
-                    }
-                    (listing, _) => return Ok(listing?.records),
-                }
-            }
-        }
-        .boxed()
+        let not_before = (freshness == Freshness::Cached).then_some("0");
+        async move { Ok(self.patiently(|| self.fetch(query, not_before)).await?.records) }.boxed()
     }
 
     fn watch(&self, query: Query) -> BoxStream<'static, Change> {

@@ -20,6 +20,8 @@ use crate::api::{Change, Failure, OWN_GROUP, Query, Record, salvage_meta};
 /// Short watches get past load balancers that drop quiet connections, and bound how long a dead
 /// connection can look alive: the server must end each one on time.
 const WATCH_SECONDS: std::ops::Range<u64> = 20..30;
+/// While it is behind, a short watch shows sooner that it has caught up.
+const CATCH_UP_SECONDS: u64 = 5;
 const GRACE: Duration = Duration::from_secs(5);
 const LONGEST_RETRY: Duration = Duration::from_secs(8);
 /// The longest retry delay for a kind that is missing or forbidden, which seldom changes.
@@ -37,6 +39,8 @@ pub fn subscribe(live: Live, query: Query) -> BoxStream<'static, Change> {
         failure: None,
         failures_in_a_row: 0,
         delay: Duration::ZERO,
+        behind: None,
+        is_confirmed: true,
     };
     stream::unfold(subscription, |mut subscription| async move { Some((subscription.next().await, subscription)) })
         .boxed()
@@ -52,6 +56,10 @@ struct Subscription {
     failure: Option<Failure>,
     failures_in_a_row: u32,
     delay: Duration,
+    /// The lag last reported, in seconds, until a watch has ended on time.
+    behind: Option<u64>,
+    /// Whether the server has shown, since the last watch was opened, that it has reached `seen`.
+    is_confirmed: bool,
 }
 
 enum Step {
@@ -65,7 +73,8 @@ struct Events {
     buffer: Vec<u8>,
     start: usize,
     opened: Instant,
-    limit: Duration,
+    /// The server ends the watch this long after it was opened.
+    length: Duration,
 }
 
 #[derive(Deserialize)]
@@ -103,16 +112,23 @@ impl Subscription {
             listing => listing,
         }?;
         (self.seen, self.step, self.failure) = (Some(listing.resource_version), Step::Open, None);
+        (self.behind, self.is_confirmed) = (None, true);
         Ok(Some(Change::Listed(listing.records)))
     }
 
     async fn open(&mut self) -> Result<Option<Change>, Failure> {
-        let seconds = fastrand::u64(WATCH_SECONDS);
+        // After etcd is restored, a watch from a version in the future is accepted and stays silent. A list says 504.
+        if !std::mem::take(&mut self.is_confirmed) {
+            self.live
+                .fetch(&Query { name: Some("-".into()), about: None, ..self.query.clone() }, self.seen.as_deref())
+                .await?;
+        }
+        let seconds = if self.behind.is_some() { CATCH_UP_SECONDS } else { fastrand::u64(WATCH_SECONDS) };
         let version = self.live.version_of(self.query.kind).await?;
         let request = request::watch(&self.query, version, self.seen.as_deref().unwrap_or("0"), seconds);
         let body = self.live.send(&request).await?;
-        let limit = Duration::from_secs(seconds) + GRACE;
-        self.step = Step::Read(Events { body, buffer: Vec::new(), start: 0, opened: Instant::now(), limit });
+        let length = Duration::from_secs(seconds);
+        self.step = Step::Read(Events { body, buffer: Vec::new(), start: 0, opened: Instant::now(), length });
         Ok(None)
     }
 
@@ -122,10 +138,15 @@ impl Subscription {
             // A watch can open with 200 and then send an ERROR event, so wait briefly before reporting recovery.
             if tokio::time::timeout(Duration::from_millis(300), events.fill()).await.is_err() || events.starts_well() {
                 self.failure = None;
-                return Ok(Some(Change::Resumed));
+                return Ok(Some(self.behind.map_or(Change::Resumed, |lag| Change::Interrupted(Failure::Behind(lag)))));
             }
         }
-        let opened = events.opened;
+        // What is still arriving after the server has ended the watch was sent at least that long ago.
+        let (opened, length) = (events.opened, events.length);
+        let lag = opened.elapsed().saturating_sub(length).as_secs();
+        if lag >= self.behind.unwrap_or(0) + GRACE.as_secs() {
+            return Ok(Some(Change::Interrupted(Failure::Behind(*self.behind.insert(lag)))));
+        }
         let Some(line) = events.line().await? else {
             // A server that ends every watch at once must not be asked in a tight loop.
             if opened.elapsed() < Duration::from_secs(1) {
@@ -134,10 +155,11 @@ impl Subscription {
                 self.failures_in_a_row = 0;
             }
             self.step = Step::Open;
-            return Ok(None);
+            return Ok(self.behind.take_if(|_| opened.elapsed() < length + GRACE / 2).map(|_| Change::Resumed));
         };
         let event: Event = serde_json::from_slice(line).map_err(|_| reply::not_kubernetes())?;
         let json = event.object.get();
+        self.is_confirmed = true;
         let wrap = match event.what {
             "ADDED" | "MODIFIED" => Change::Upserted,
             "DELETED" => Change::Deleted,
@@ -153,6 +175,7 @@ impl Subscription {
     }
 
     fn fail(&mut self, failure: Failure) -> Option<Change> {
+        self.is_confirmed = false;
         let was_listing = matches!(self.step, Step::List);
         let must_list = was_listing
             || matches!(
@@ -182,7 +205,7 @@ impl Events {
             self.buffer.drain(..std::mem::take(&mut self.start));
             self.buffer.shrink_to(self.buffer.len().max(64 * 1024) * 2);
             searched = self.buffer.len();
-            let Some(chunk) = reply::chunk(&mut self.body, self.limit).await? else { return Ok(false) };
+            let Some(chunk) = reply::chunk(&mut self.body, self.length + GRACE).await? else { return Ok(false) };
             self.buffer.extend_from_slice(&chunk);
         }
         Ok(true)

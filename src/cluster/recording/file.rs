@@ -9,10 +9,11 @@ use std::{
 
 use chrono::DateTime;
 
-use crate::api::{NextStep, Problem, Time, command, next_step};
+use crate::api::{NextStep, Problem, Time, command, next_step, time};
 
 const MAGIC: &str = "rollscope recording ";
 const VERSION: u32 = 1;
+const SILENCE_SECONDS: i64 = 30;
 const HEAD_BYTES: usize = 17;
 /// Limits on what a chunk may claim to expand to, checked before anything is expanded.
 const MAX_SEGMENT_BYTES: u64 = 4 << 30;
@@ -37,6 +38,11 @@ pub fn chunk_head(tag: Tag, at: Time, packed: u32, unpacked: u32) -> Vec<u8> {
     [&[tag as u8][..], &at.timestamp_millis().to_be_bytes(), &packed.to_be_bytes(), &unpacked.to_be_bytes()].concat()
 }
 
+/// The first line of a payload repeats its chunk's time, so that the checksum covers that too.
+pub fn time_line(at: Time) -> String {
+    format!("at\t{}\n", at.timestamp_millis())
+}
+
 pub fn is_recording(path: &Path) -> bool {
     let mut start = [0; MAGIC.len()];
     path.is_file()
@@ -53,11 +59,31 @@ pub struct Chunk {
     unpacked: u32,
 }
 
-/// Where every whole chunk is. What follows the last of them was cut short by a crash.
+impl Chunk {
+    /// An event with no content ends a zstd frame, and holds its checksum.
+    fn is_seal(&self) -> bool {
+        self.tag == Tag::Event && self.unpacked == 0
+    }
+
+    pub fn is_event(&self) -> bool {
+        self.tag == Tag::Event && !self.is_seal()
+    }
+
+    fn start(&self) -> u64 {
+        self.offset - HEAD_BYTES as u64
+    }
+}
+
+/// Where every sound chunk is.
 pub struct Contents {
     path: PathBuf,
+    /// Without the ticks.
     pub chunks: Vec<Chunk>,
     pub end: Time,
+    /// The periods in which the recorder wrote nothing, although it writes every few seconds while it runs.
+    pub silences: Vec<(Time, Time)>,
+    /// The byte from which the file is cut short or damaged, and is not read.
+    pub damage: Option<u64>,
 }
 
 impl Contents {
@@ -91,30 +117,43 @@ impl Contents {
                 ));
             }
         }
-        let (mut chunks, mut end, mut segment) = (Vec::new(), None, 0);
-        while let Some(mut chunk) =
+        let (mut chunks, mut segment) = (Vec::<Chunk>::new(), 0);
+        while let Some(chunk) =
             next_chunk(&mut file, offset).filter(|chunk| chunk.offset + u64::from(chunk.packed) <= size)
         {
             let (packed, unpacked) = (u64::from(chunk.packed), u64::from(chunk.unpacked));
             segment = if chunk.tag == Tag::Keyframe { unpacked } else { segment + unpacked };
             if segment > MAX_SEGMENT_BYTES || unpacked > ANY_RATIO_BELOW.max(packed * MAX_RATIO) {
+                if !chunks.is_empty() {
+                    break;
+                }
                 return Err(refuse(
                     format!("expands far more than any recording does, at byte {offset}"),
                     "it is damaged or was not made by rollscope; get another copy".into(),
                 ));
             }
             offset = chunk.offset + packed;
-            chunk.at = chunk.at.max(end.unwrap_or(chunk.at));
-            end = Some(chunk.at);
-            if chunk.tag != Tag::Tick {
-                chunks.push(chunk);
-            }
+            chunks.push(chunk);
         }
+        let damage = first_damage(path, &chunks).map_err(unreadable)?.or(Some(offset).filter(|offset| *offset < size));
+        chunks.retain(|chunk| damage.is_none_or(|damage| chunk.offset < damage));
+        let (mut end, mut silences) = (None, Vec::new());
+        for chunk in &mut chunks {
+            chunk.at = chunk.at.max(end.unwrap_or(chunk.at));
+            silences.extend(
+                end.replace(chunk.at)
+                    .filter(|last| chunk.at > time::after(*last, SILENCE_SECONDS))
+                    .map(|last| (last, chunk.at)),
+            );
+        }
+        chunks.retain(|chunk| chunk.tag != Tag::Tick);
         match (chunks.first(), end) {
-            (Some(Chunk { tag: Tag::Keyframe, .. }), Some(end)) => Ok(Self { path: path.to_owned(), chunks, end }),
+            (Some(Chunk { tag: Tag::Keyframe, .. }), Some(end)) => {
+                Ok(Self { path: path.to_owned(), chunks, end, silences, damage })
+            }
             _ => Err(refuse(
-                "ends before its first whole picture of the hub".to_owned(),
-                "record again, and wait for `Recording` to be printed".into(),
+                "is cut short or damaged within its first picture of the hub".to_owned(),
+                "get another copy, or record again and wait for `Recording` to be printed".into(),
             )),
         }
     }
@@ -126,11 +165,30 @@ impl Contents {
             .enumerate()
             .take_while(|(position, chunk)| *position == 0 || chunk.tag != Tag::Keyframe)
             .map(|(_, chunk)| *chunk);
-        let chunks: VecDeque<_> = chunks.collect();
-        let payloads =
-            Payloads { file: BufReader::new(File::open(&self.path)?), at: None, chunks: chunks.clone(), left: 0 };
-        Ok(Segment { text: BufReader::with_capacity(1 << 17, zstd::Decoder::new(payloads)?), chunks })
+        Segment::open(&self.path, chunks.collect())
     }
+}
+
+/// Reads every frame once. A frame that has its checksum counts whole or not at all.
+fn first_damage(path: &Path, chunks: &[Chunk]) -> io::Result<Option<u64>> {
+    let packed: Vec<_> = chunks.iter().filter(|chunk| chunk.tag != Tag::Tick).copied().collect();
+    for frame in packed.chunk_by(|before, next| !before.is_seal() && next.tag != Tag::Keyframe) {
+        let (mut segment, is_sealed) =
+            (Segment::open(path, frame.iter().copied().collect())?, frame.last().is_some_and(Chunk::is_seal));
+        let mut is_sound = |chunk: &&Chunk| {
+            let mut is_on_time = true;
+            let read = segment
+                .next_chunk(|line| is_on_time &= !line.starts_with("at\t") || line == time_line(chunk.at).trim_end());
+            read.is_ok() && is_on_time
+        };
+        let broken = frame.iter().find(|chunk| !is_sound(chunk));
+        if is_sealed && (broken.is_some() || !segment.text.fill_buf().is_ok_and(<[u8]>::is_empty)) {
+            return Ok(Some(frame[0].start()));
+        } else if let Some(broken) = broken {
+            return Ok(Some(broken.start()));
+        }
+    }
+    Ok(None)
 }
 
 fn next_chunk(file: &mut BufReader<File>, offset: u64) -> Option<Chunk> {
@@ -141,7 +199,14 @@ fn next_chunk(file: &mut BufReader<File>, offset: u64) -> Option<Chunk> {
         .filter(|at| (0..1 << 33).contains(&at.timestamp()))?;
     let (packed, unpacked) =
         (u32::from_be_bytes(head[9..13].try_into().ok()?), u32::from_be_bytes(head[13..].try_into().ok()?));
-    file.seek_relative(packed.into()).ok()?;
+    // Ticks and seals have no content to check their time by, so a tick repeats it, and a seal's is not used.
+    if tag == Tag::Tick && packed > 0 {
+        let mut repeated = [0; 8];
+        file.read_exact(&mut repeated).ok().filter(|()| packed == 8 && repeated == head[1..9])?;
+    } else {
+        file.seek_relative(packed.into()).ok()?;
+    }
+    let at = if tag == Tag::Event && unpacked == 0 { Time::UNIX_EPOCH } else { at };
     Some(Chunk { tag, at, offset: offset + HEAD_BYTES as u64, packed, unpacked })
 }
 
@@ -175,6 +240,11 @@ pub struct Segment {
 }
 
 impl Segment {
+    fn open(path: &Path, chunks: VecDeque<Chunk>) -> io::Result<Self> {
+        let payloads = Payloads { file: BufReader::new(File::open(path)?), at: None, chunks: chunks.clone(), left: 0 };
+        Ok(Self { text: BufReader::with_capacity(1 << 17, zstd::Decoder::new(payloads)?), chunks })
+    }
+
     /// Hands over each line of the next chunk.
     pub fn next_chunk(&mut self, mut each: impl FnMut(&str)) -> io::Result<()> {
         const LONGEST_LINE: u64 = 16 << 20;

@@ -11,7 +11,7 @@ use futures::{FutureExt, StreamExt, channel::mpsc, stream::BoxStream};
 use serde_json::Value;
 
 use super::{
-    file::{Contents, Segment, Tag},
+    file::{Chunk, Contents, Segment, Tag},
     snapshot::{Effect, Snapshot, matching},
 };
 use crate::api::Provenance;
@@ -19,8 +19,6 @@ use crate::{
     api::{Change, Discovery, Key, Kind, Problem, Query, Record, Served, Time, time},
     cluster::{Freshness, Reader, Reply},
 };
-
-const SILENCE_SECONDS: i64 = 30;
 
 /// A place between two events.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -61,27 +59,46 @@ impl Player {
         Position(self.contents.chunks.partition_point(|chunk| chunk.at <= time).saturating_sub(1))
     }
 
-    /// The periods in which the recorder wrote nothing, although it writes every few seconds while it runs.
-    pub fn silences(&self) -> Vec<(Time, Time)> {
-        let pairs = self.contents.chunks.windows(2).map(|pair| (pair[0].at, pair[1].at));
-        pairs.filter(|(from, to)| *to > time::after(*from, SILENCE_SECONDS)).collect()
+    pub fn silences(&self) -> &[(Time, Time)] {
+        &self.contents.silences
+    }
+
+    /// What to tell whoever opens a file that is not whole.
+    pub fn damage(&self) -> Option<String> {
+        let end = time::stamp(self.end());
+        self.contents.damage.map(|byte| {
+            format!("the recording is cut short or damaged from byte {byte}, so it is read only up to {end}")
+        })
+    }
+
+    /// Why the present position shows an earlier state than that of `now`, if it does.
+    pub fn staleness(&self, now: Time) -> Option<String> {
+        let silence = self.silences().iter().find(|(from, to)| (time::after(*from, 10)..*to).contains(&now));
+        let playback = self.playback();
+        let lost = playback
+            .snapshot
+            .0
+            .values()
+            .filter(|table| table.objects.is_some())
+            .find_map(|table| table.failure.as_ref());
+        let lost = lost.map(|failure| format!("the recorder had lost the hub ({failure})"));
+        lost.or(silence.map(|(from, _)| format!("the recorder had not been running since {}", time::stamp(*from))))
     }
 
     pub fn after(&self, position: Position) -> Option<Position> {
         let chunks = &self.contents.chunks;
-        (position.0 + 1..chunks.len()).find(|at| chunks[*at].tag == Tag::Event).map(Position)
+        (position.0 + 1..chunks.len()).find(|at| chunks[*at].is_event()).map(Position)
     }
 
     /// Just before the last event that `position` shows.
     pub fn before(&self, position: Position) -> Option<Position> {
-        let event = self.contents.chunks.iter().take(position.0 + 1).rposition(|chunk| chunk.tag == Tag::Event)?;
+        let event = self.contents.chunks.iter().take(position.0 + 1).rposition(Chunk::is_event)?;
         Some(Position(event.saturating_sub(1)))
     }
 
     /// The number of events up to `position`, and the number in the whole recording.
     pub fn progress(&self, position: Position) -> (usize, usize) {
-        let events =
-            |upto: usize| self.contents.chunks.iter().take(upto).filter(|chunk| chunk.tag == Tag::Event).count();
+        let events = |upto: usize| self.contents.chunks.iter().take(upto).filter(|chunk| chunk.is_event()).count();
         (events(position.0 + 1), events(usize::MAX))
     }
 

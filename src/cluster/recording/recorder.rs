@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use super::{
-    file::{Tag, chunk_head, header},
+    file::{Tag, chunk_head, header, time_line},
     snapshot::{self, Snapshot},
 };
 use crate::api::{Change, Kind, Time};
@@ -14,7 +14,8 @@ const FEWEST_BYTES_BETWEEN_KEYFRAMES: usize = 4 << 20;
 pub struct Recorder<W> {
     file: W,
     snapshot: Snapshot,
-    /// `None` until the first keyframe.
+    has_begun: bool,
+    /// The frame that is open.
     encoder: Option<zstd::Encoder<'static, Vec<u8>>>,
     until_keyframe: usize,
     pub events: usize,
@@ -23,11 +24,11 @@ pub struct Recorder<W> {
 impl<W: Write> Recorder<W> {
     pub fn new(mut file: W) -> io::Result<Self> {
         file.write_all(header().as_bytes())?;
-        Ok(Self { file, snapshot: Snapshot::default(), encoder: None, until_keyframe: 0, events: 0 })
+        Ok(Self { file, snapshot: Snapshot::default(), has_begun: false, encoder: None, until_keyframe: 0, events: 0 })
     }
 
     pub fn has_begun(&self) -> bool {
-        self.encoder.is_some()
+        self.has_begun
     }
 
     /// Before the first keyframe, an event only updates the snapshot and is not written.
@@ -47,25 +48,42 @@ impl<W: Write> Recorder<W> {
 
     pub fn keyframe(&mut self, now: Time) -> io::Result<()> {
         let lines = self.snapshot.keyframe();
-        self.encoder = Some(zstd::Encoder::new(Vec::new(), 3)?);
+        self.seal(now)?;
+        self.has_begun = true;
         self.until_keyframe = FEWEST_BYTES_BETWEEN_KEYFRAMES.max(lines.len() / 2);
-        self.write(Tag::Keyframe, &lines, now)
+        self.write(Tag::Keyframe, &lines, now)?;
+        self.seal(now)
     }
 
+    /// Also puts a checksum on what was written since the last tick.
     pub fn tick(&mut self, now: Time) -> io::Result<()> {
-        self.write(Tag::Tick, "", now)
+        self.seal(now)?;
+        if self.has_begun { self.append(Tag::Tick, now, &now.timestamp_millis().to_be_bytes(), 0) } else { Ok(()) }
+    }
+
+    fn seal(&mut self, now: Time) -> io::Result<()> {
+        self.encoder.take().map_or(Ok(()), |encoder| self.append(Tag::Event, now, &encoder.finish()?, 0))
     }
 
     fn write(&mut self, tag: Tag, lines: &str, now: Time) -> io::Result<()> {
-        let Some(encoder) = &mut self.encoder else { return Ok(()) };
-        if tag != Tag::Tick {
-            encoder.write_all(lines.as_bytes())?;
-            encoder.flush()?;
-        }
-        let packed = std::mem::take(encoder.get_mut());
+        let mut encoder = self.encoder.take().map_or_else(new_frame, Ok)?;
+        let first = time_line(now);
+        [&first, lines].into_iter().try_for_each(|text| encoder.write_all(text.as_bytes()))?;
+        encoder.flush()?;
+        let packed = std::mem::take(self.encoder.insert(encoder).get_mut());
+        self.append(tag, now, &packed, first.len() + lines.len())
+    }
+
+    fn append(&mut self, tag: Tag, now: Time, packed: &[u8], unpacked: usize) -> io::Result<()> {
         let length = |bytes: usize| {
             u32::try_from(bytes).map_err(|_| io::Error::other("the hub is over 4 GiB; record one namespace or rollout"))
         };
-        self.file.write_all(&[chunk_head(tag, now, length(packed.len())?, length(lines.len())?), packed].concat())
+        self.file.write_all(&[&chunk_head(tag, now, length(packed.len())?, length(unpacked)?), packed].concat())
     }
+}
+
+fn new_frame() -> io::Result<zstd::Encoder<'static, Vec<u8>>> {
+    let mut encoder = zstd::Encoder::new(Vec::new(), 3)?;
+    encoder.include_checksum(true)?;
+    Ok(encoder)
 }

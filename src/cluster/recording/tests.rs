@@ -29,6 +29,7 @@ fn recorded() -> Vec<u8> {
         }
     }
     recorder.record(Kind::Work, &Change::Deleted(work("b", 0)), time::after(now(), 6)).unwrap();
+    recorder.tick(time::after(now(), 6)).unwrap();
     drop(recorder);
     bytes
 }
@@ -108,5 +109,27 @@ proptest! {
             Ok(player) => prop_assert!(works(&player).len() <= 7),
             Err(problem) => prop_assert!(!problem.next.to_string().is_empty()),
         }
+    }
+}
+
+#[test]
+fn no_flipped_bit_changes_what_is_read_in_silence() {
+    let story = |player: &Player| {
+        let positions = std::iter::successors(Some(player.position_at(player.start())), |at| player.after(*at));
+        let moment = |at| {
+            player.go_to(at).map(|()| (player.time_of(at), works(player).iter().map(Record::body).collect::<Vec<_>>()))
+        };
+        positions.map(moment).collect::<Result<Vec<_>, _>>().unwrap()
+    };
+    let bytes = recorded();
+    let (whole, _file) = open(&bytes);
+    let (end, whole) = (whole.as_ref().unwrap().end(), story(&whole.unwrap()));
+    for bit in (0..bytes.len() * 8).step_by(3) {
+        let mut flipped = bytes.clone();
+        flipped[bit / 8] ^= 1 << (bit % 8);
+        let (Ok(player), _file) = open(&flipped) else { continue };
+        let read = story(&player);
+        assert!(whole.starts_with(&read), "bit {bit}");
+        assert!(player.damage().is_some() || (read.len(), player.end()) == (whole.len(), end), "bit {bit}");
     }
 }

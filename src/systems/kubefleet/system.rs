@@ -309,6 +309,14 @@ impl System for KubeFleet {
             let proposal = Proposal::new(family.placement.kinds().placement, &family.placement.meta, summary);
             return Ok(Proposal { waits_for: Some(edit), ..proposal });
         }
+        // A write to a binding must name every override, so a guess will not do.
+        let mut family = family;
+        family.gaps.extend(
+            state
+                .feed(Kind::ClusterOverrideSnapshot)
+                .gap(Kind::ClusterOverrideSnapshot)
+                .filter(|_| family.shows_no_cluster_override()),
+        );
         match family.gaps.first() {
             Some(gap) if matches!(request.action, Action::Step(_)) => Err(problem(gap)),
             _ => pause::propose(&family, request),

@@ -126,7 +126,8 @@ pub fn target(analysis: &Analysis, pod: &Pod, mark: Option<Mark>) -> Target {
         _ if pod.phase == PodPhase::Finished => {
             (TargetState::Leaving, "finished, and no longer counted".to_owned(), since)
         }
-        TargetState::Ready => (TargetState::Ready, progress.words(pod), since),
+        // A pod that never gets ready reports no error, so only the clock can tell.
+        TargetState::InFlight if analysis.is_overdue(since) => (TargetState::Failed, progress.words(pod), since),
         state => (state, progress.words(pod), since),
     };
     let marked = (pod.is_active() && mark.is_none() && inputs.is_marked(pod))

@@ -19,9 +19,8 @@ use crate::{
     },
 };
 
-/// This assumes that the member has a context named after it.
 fn on_member(analysis: &Analysis, cluster: &Name, verb: Command) -> Command {
-    command!("kubectl --context {}", cluster).and(verb).in_namespace(&analysis.binding.spec.resource.namespace)
+    Command::on_member(cluster).and(verb).in_namespace(&analysis.binding.spec.resource.namespace)
 }
 
 fn subject(analysis: &Analysis) -> String {

@@ -9,6 +9,7 @@ mod trust;
 use std::collections::BTreeMap;
 
 use super::{analysis::Analysis, faults, faults::FaultKind, health::Health, revisions, staged};
+use crate::api::{Command, Record};
 use crate::{
     api::{IntOrPercent, Name, RolloutRef, Time, command, kubefleet::*, next_step, secrets, text},
     rollout::{Cause, Code, Severity, Severity::*, TargetState},
@@ -61,7 +62,10 @@ fn gate(analysis: &Analysis) -> Option<Cause> {
 /// Silence blocks when the rollout is waiting for that cluster's report.
 fn silent_clusters(analysis: &Analysis) -> Vec<Cause> {
     let mut groups = BTreeMap::<Severity, (Vec<Name>, Option<Time>)>::new();
-    for (slot, health) in analysis.slots().filter(|(_, health)| health.is_silent()) {
+    for (slot, health) in analysis
+        .slots()
+        .filter(|(_, health)| health.is_silent() && !health.member.as_ref().is_some_and(Record::is_unreadable))
+    {
         let awaited = slot.role == Role::Leaving || (slot.role == Role::UpToDate && !slot.is_in(Category::Ready));
         let (clusters, since) = groups.entry(if awaited { Blocking } else { Warning }).or_default();
         clusters.push(slot.cluster().clone());
@@ -70,7 +74,7 @@ fn silent_clusters(analysis: &Analysis) -> Vec<Cause> {
         }
     }
     groups.into_iter().map(|(severity, (clusters, since))| {
-        Cause::new(Code::ClusterSilent, severity, format!("no heartbeat from {}", text::one_or_count(&clusters, "cluster")), next_step![format!("check the member agent on {}: ", text::some_of(&clusters, 3)), command!("kubectl -n fleet-system get pods"), " there"])
+        Cause::new(Code::ClusterSilent, severity, format!("no heartbeat from {}", text::one_or_count(&clusters, "cluster")), next_step![format!("check the member agent on {}: ", text::some_of(&clusters, 3)), Command::on_member(clusters.first().map_or("", |first| first)).and(command!("-n fleet-system get pods"))])
             .saying("Nothing on the hub flips when an agent dies: the status there is the last known, and the rollout goes on trusting it.").on(clusters).since(since)
     }).collect()
 }

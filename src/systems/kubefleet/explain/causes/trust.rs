@@ -14,9 +14,12 @@ pub fn of(analysis: &Analysis) -> Vec<Cause> {
     let mut causes = Vec::new();
     let hub_agent =
         next_step!["if it lasts, check the hub agent: ", command!("kubectl -n fleet-system get pods,lease")];
+    // Under the External strategy an edit waits for a run, which is no fault of the hub agent's.
+    let awaits_run = analysis.pending_edit().filter(|_| placement.is_external());
     causes.extend(
         analysis
             .unobserved()
+            .filter(|what| awaits_run.as_ref() != Some(what))
             .map(|what| Cause::new(Code::StatusBehind, Note, format!("its status is behind: {what}"), &hub_agent)),
     );
     if let Some(marked) = analysis.marked().filter(|_| analysis.pending_revision().is_none()) {
@@ -82,6 +85,11 @@ pub fn of(analysis: &Analysis) -> Vec<Cause> {
     if let HubObjects::Incomplete { kinds, why } = &analysis.hub_objects {
         causes.push(Cause::not_checked(&format!("the selected objects ({})", text::some_of(kinds, 4)), why));
     }
+    if analysis.family.shows_no_cluster_override() {
+        causes.push(Cause::not_checked("cluster-wide overrides", "No binding has one, or waits for one."));
+    }
+    let members = analysis.slots().filter_map(|(_, health)| Gap::in_record(health.member.as_ref()?));
+    causes.extend(members.take(3).map(|gap| Cause::from_gap(&gap)));
     causes.extend(unjudged_jobs(analysis));
     causes
 }

@@ -1,0 +1,44 @@
+//! What API servers say in `Warning` headers, such as that a version is deprecated or a policy would refuse a write.
+
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use http::{HeaderMap, header::WARNING};
+
+use crate::api::{secrets, text};
+
+/// A server that words each one differently must not fill memory.
+const MAX_KEPT: usize = 100;
+
+#[derive(Debug, Clone, Default)]
+pub struct Warnings(Arc<Mutex<Heard>>);
+
+#[derive(Debug, Default)]
+struct Heard {
+    all: BTreeSet<String>,
+    untold: Vec<String>,
+}
+
+impl Warnings {
+    /// A header reads `299 - "the words"`.
+    pub(super) fn hear(&self, headers: &HeaderMap) {
+        for header in headers.get_all(WARNING) {
+            let header = String::from_utf8_lossy(header.as_bytes());
+            let quoted =
+                header.split_once('"').and_then(|(_, rest)| rest.rsplit_once('"')).map_or(&*header, |(words, _)| words);
+            let words = text::shorten(&secrets::shown_message("", &quoted.replace("\\\"", "\"")), 300);
+            let mut heard = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            if heard.all.len() < MAX_KEPT && heard.all.insert(words.clone()) {
+                tracing::warn!("the API server warns: {words}");
+                heard.untold.push(words);
+            }
+        }
+    }
+
+    /// Each is given once.
+    pub fn take(&self) -> Vec<String> {
+        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner).untold)
+    }
+}
