@@ -12,6 +12,7 @@ mod hub;
 mod incremental;
 mod karmada;
 mod kruise;
+mod kubectl;
 mod manual;
 mod promote;
 mod reconciler;

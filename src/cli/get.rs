@@ -193,7 +193,8 @@ fn item(report: &Report) -> Value {
     let (summary, counts) = (&report.summary, report.summary.counts);
     let clusters = report.targets().map(|target| {
         let is_ready = (Cell::of(target) != Cell::Unknown).then_some(target.state == TargetState::Ready);
-        json!({"name": target.name, "revision": target.revision, "updated": target.updated, "ready": is_ready, "detail": target.detail})
+        let revision = Some(&target.revision).filter(|revision| !revision.is_empty());
+        json!({"name": target.name, "revision": revision, "updated": target.updated, "ready": is_ready, "detail": target.detail})
     });
     let clusters = counts.filter(|_| summary.rollout.kind.targets_clusters()).map(|_| clusters.collect::<Vec<_>>());
     json!({

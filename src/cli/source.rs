@@ -40,7 +40,7 @@ pub fn recording(
 ) -> Result<(Source, Arc<Player>), Problem> {
     let player = Arc::new(Player::open(path)?);
     let now = now.unwrap_or_else(|| otherwise(&player));
-    if !(time::whole(player.start())..=time::after(player.end(), 1)).contains(&now) {
+    if !player.covers(now) {
         return Err(Problem::new(
             format!(
                 "the recording {} {}",

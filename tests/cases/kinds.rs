@@ -157,6 +157,8 @@ fn an_override_that_names_no_placement_is_blamed_before_the_hub_agent() {
 #[test]
 fn a_pick_all_that_matches_no_cluster_is_stuck() {
     let hub = settled_fleet().edit("ResourceBinding", |binding| binding["metadata"]["labels"] = json!({}));
+    hub.says("rp/shop/web", &["unknown", "status names east, west, and the file has no binding there"]);
+    let hub = hub.merge("ResourcePlacement", json!({"status": {"placementStatuses": null}}));
     hub.says("rp/shop/web", &["is stuck", "no-clusters"]);
 }
 

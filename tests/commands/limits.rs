@@ -37,7 +37,7 @@ fn bombs_and_oversized_files_are_refused_under_a_memory_cap() {
         (format!("a: {deep}").into_bytes(), "deep"),
         (deep.into_bytes(), "no whole Kubernetes objects"),
         (recording(1 << 30), "expands far more"),
-        (recording(32 << 20), "too long"),
+        (recording(32 << 20), "is cut short or damaged"),
     ] {
         fs::write(file.path(), bytes).unwrap();
         read_capped(file.path()).refused(words);

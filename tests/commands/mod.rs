@@ -184,3 +184,15 @@ fn a_recording_in_format_1_keeps_opening() {
         run(&format!("why {AT_TEN}")).ok()
     );
 }
+
+#[test]
+fn a_yaml_dump_that_is_cut_short_at_any_line_is_refused() {
+    let whole = run("dump --from assets/sample-hub.yaml -o yaml").ok();
+    let read = |text: &str| Rollscope::offline().feed("get --from -", text.as_bytes());
+    assert_eq!(read(&whole).ok(), run("get --from assets/sample-hub.yaml").ok());
+    let lines: Vec<_> = whole.split_inclusive('\n').collect();
+    for kept in (5..lines.len()).step_by(61).chain([lines.len() - 1]) {
+        let outcome = read(&lines[..kept].concat());
+        assert!(outcome.code == 1 && outcome.stdout.is_empty(), "{kept} lines: {outcome:#?}");
+    }
+}

@@ -1,5 +1,7 @@
 //! What a real hub does to a dashboard during an incident.
 
+mod old_data;
+
 use std::{fs, os::unix::fs::PermissionsExt};
 
 use serde_json::{Value, json};

@@ -18,6 +18,8 @@ pub enum Mood {
     #[default]
     Well,
     Slow,
+    /// Replies arrive at 4 kB a second.
+    Trickling,
     /// Open watches stay open and carry nothing. New requests work.
     Silent,
     /// Watches are cut, and every request is answered with this status and a page of HTML.
@@ -31,6 +33,8 @@ pub struct Conduct {
     pub mood: Mood,
     /// The bearer token that it accepts, if it is particular.
     pub token: Option<String>,
+    /// The next request with this method is told to come back in two seconds.
+    pub throttles_once: Option<&'static str>,
     /// `METHOD path`, in order of arrival.
     pub requests: Vec<String>,
     watches: Vec<TcpStream>,
@@ -128,10 +132,13 @@ fn serve(mut client: TcpStream, upstream: u16, admin: &str, conduct: &Mutex<Cond
                 path = format!("{start}&resourceVersion=1")
             }
         }
-        Mood::Well | Mood::Silent => {}
+        Mood::Well | Mood::Silent | Mood::Trickling => {}
     }
     let mut body = vec![0; header("content-length").map_or(0, |length| length.parse().unwrap())];
     reader.read_exact(&mut body)?;
+    if conduct.lock().unwrap().throttles_once.take_if(|throttled| *throttled == method).is_some() {
+        return client.write_all(b"HTTP/1.1 429 X\r\nConnection: close\r\nRetry-After: 2\r\nContent-Length: 0\r\n\r\n");
+    }
     let tls = ureq::tls::TlsConfig::builder().disable_verification(true).build();
     let agent: ureq::Agent =
         ureq::Agent::config_builder().tls_config(tls).proxy(None).http_status_as_error(false).build().into();
@@ -159,6 +166,9 @@ fn serve(mut client: TcpStream, upstream: u16, admin: &str, conduct: &Mutex<Cond
             return client.shutdown(std::net::Shutdown::Both);
         }
         client.write_all(&chunk[..length])?;
+        if conduct.lock().unwrap().mood == Mood::Trickling {
+            thread::sleep(Duration::from_millis(length as u64 / 4));
+        }
     }
 }
 

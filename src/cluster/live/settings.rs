@@ -36,8 +36,12 @@ pub fn config(mut cluster: Cluster, mut login: AuthInfo) -> Result<Config, Strin
 
     let (authorities, is_insecure) = (authorities(&cluster)?, cluster.insecure_skip_tls_verify == Some(true));
     let scheme = if authorities.is_some() || has_certificate || is_insecure { "https" } else { "http" };
-    let mut config =
-        Config::new(url(cluster.server.as_deref().unwrap_or_default(), scheme).ok_or("its server is not a URL")?);
+    let server = cluster.server.unwrap_or_default();
+    let mut config = Config::new(url(&server, scheme).ok_or("its server is not a URL")?);
+    // Whoever left the scheme out has not asked for a token to be sent in the clear.
+    if scheme == "http" && !server.contains("://") {
+        login = AuthInfo::default();
+    }
     config.proxy_url = match cluster.proxy_url.filter(|proxy| !proxy.is_empty()) {
         Some(proxy) => Some(url(&proxy, "http").ok_or("its proxy-url is not a URL")?),
         None => environment_proxy(&config.cluster_url)?,

@@ -13,7 +13,7 @@ use crate::api::{NextStep, Problem, Time, command, next_step, time};
 
 const MAGIC: &str = "rollscope recording ";
 const VERSION: u32 = 1;
-const SILENCE_SECONDS: i64 = 30;
+pub const SILENCE_SECONDS: i64 = 30;
 const HEAD_BYTES: usize = 17;
 /// Limits on what a chunk may claim to expand to, checked before anything is expanded.
 const MAX_SEGMENT_BYTES: u64 = 4 << 30;

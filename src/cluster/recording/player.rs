@@ -11,7 +11,7 @@ use futures::{FutureExt, StreamExt, channel::mpsc, stream::BoxStream};
 use serde_json::Value;
 
 use super::{
-    file::{Chunk, Contents, Segment, Tag},
+    file::{Chunk, Contents, SILENCE_SECONDS, Segment, Tag},
     snapshot::{Effect, Snapshot, matching},
 };
 use crate::api::Provenance;
@@ -71,6 +71,11 @@ impl Player {
         })
     }
 
+    /// A moment just after the end is no less known than one between two ticks.
+    pub fn covers(&self, now: Time) -> bool {
+        (time::whole(self.start())..=time::after(self.end(), SILENCE_SECONDS)).contains(&now)
+    }
+
     /// Why the present position shows an earlier state than that of `now`, if it does.
     pub fn staleness(&self, now: Time) -> Option<String> {
         let silence = self.silences().iter().find(|(from, to)| (time::after(*from, 10)..*to).contains(&now));
@@ -82,7 +87,8 @@ impl Player {
             .filter(|table| table.objects.is_some())
             .find_map(|table| table.failure.as_ref());
         let lost = lost.map(|failure| format!("the recorder had lost the hub ({failure})"));
-        lost.or(silence.map(|(from, _)| format!("the recorder had not been running since {}", time::stamp(*from))))
+        let stopped = silence.map(|(from, _)| *from).or(Some(self.end()).filter(|end| now > time::after(*end, 1)));
+        lost.or(stopped.map(|since| format!("the recorder had not been running since {}", time::stamp(since))))
     }
 
     pub fn after(&self, position: Position) -> Option<Position> {

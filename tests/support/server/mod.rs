@@ -69,6 +69,14 @@ fn spawn(dir: &Path, name: &str, arguments: &str) -> Child {
         .unwrap()
 }
 
+fn spawn_etcd(dir: &Path, data: &str, [client, peer, _]: [u16; 3]) -> Child {
+    let arguments = format!(
+        "--data-dir {data} --quota-backend-bytes 8000000000 --unsafe-no-fsync --listen-client-urls http://127.0.0.1:{client} \
+         --advertise-client-urls http://127.0.0.1:{client} --listen-peer-urls http://127.0.0.1:{peer}"
+    );
+    spawn(dir, "etcd", &arguments)
+}
+
 fn stop(child: &mut Child) {
     let _ = child.kill();
     let _ = child.wait();
@@ -82,7 +90,6 @@ impl Server {
         let dir = tempfile::tempdir().unwrap();
         let ports =
             [0; 3].map(|_| TcpListener::bind("127.0.0.1:0").unwrap()).map(|held| held.local_addr().unwrap().port());
-        let [client, peer, _] = ports;
         // One key signs service account tokens, and is the administrator's client certificate and its own authority.
         let key = "ecparam -name prime256v1 -genkey -noout -out accounts.key";
         for arguments in [key, "req -x509 -key accounts.key -out client.crt -days 2 -subj /O=system:masters/CN=holder"]
@@ -95,14 +102,7 @@ impl Server {
             format!("{0},admin,admin,system:masters\n{tokens}", admin_token(dir.path())),
         )
         .unwrap();
-        let etcd = spawn(
-            dir.path(),
-            "etcd",
-            &format!(
-                "--data-dir etcd --quota-backend-bytes 8000000000 --unsafe-no-fsync --listen-client-urls http://127.0.0.1:{client} \
-             --advertise-client-urls http://127.0.0.1:{client} --listen-peer-urls http://127.0.0.1:{peer}"
-            ),
-        );
+        let etcd = spawn_etcd(dir.path(), "etcd", ports);
         let tls = ureq::tls::TlsConfig::builder().disable_verification(true).build();
         let http = ureq::Agent::config_builder()
             .tls_config(tls)
@@ -140,6 +140,24 @@ impl Server {
 
     pub fn stop_apiserver(&mut self) {
         self.apiserver.iter_mut().for_each(stop);
+    }
+
+    pub fn back_up_etcd(&mut self) {
+        let dir = self.dir().to_owned();
+        self.restart("etcd", || assert!(spawn(&dir, "cp", "-a etcd backup").wait().unwrap().success()));
+    }
+
+    /// Every `resourceVersion` goes back to what it was at the backup.
+    pub fn restore_etcd(&mut self) {
+        self.restart("backup", || ());
+    }
+
+    fn restart(&mut self, data: &str, while_stopped: impl FnOnce()) {
+        self.stop_apiserver();
+        stop(&mut self.etcd);
+        while_stopped();
+        self.etcd = spawn_etcd(self.dir(), data, self.ports);
+        self.start_apiserver();
     }
 
     /// Runs the controllers that finish deletions. Install CRDs first: it is slow to notice new ones.

@@ -140,10 +140,16 @@ fn standing(analysis: &Analysis) -> Option<Cause> {
     let none = |title: String| (!is_finished).then(|| Cause::new(Code::NoRun, Blocking, title, create_run(rollout)));
     let Some(run) = analysis.family.run() else {
         let unseen = *analysis.moment.state.feed(run_kind(&rollout.key)) == SyncState::Unavailable(Failure::NotInDump);
-        return none(format!(
+        let title = format!(
             "its strategy is External, and it has no staged update run{}",
             if unseen { " in the dump" } else { "" }
-        ));
+        );
+        return none(title).map(|cause| match &analysis.edit {
+            Some(edit) => {
+                cause.saying(format!("{}, and the hub makes no snapshot of that until a run starts.", edit.what))
+            }
+            None => cause,
+        });
     };
     if let Some(failure) = failure(run, rollout) {
         return Some(Cause { severity: if is_finished { Note } else { Blocking }, ..failure });
