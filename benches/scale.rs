@@ -2,6 +2,7 @@
 //!
 //!     cargo bench --bench scale -- [dumps] [keys] [hours] [CLUSTERS PLACEMENTS]
 //!
+//! `ROLLSCOPE_EARLIER` can name another build of rollscope, which then reads the same dumps.
 //! It needs a gigabyte of temporary disk, and jq and GNU time on PATH. Linux only, as it reads /proc.
 #![allow(clippy::unwrap_used, clippy::print_stdout, reason = "a benchmark prints, and fails by panicking")]
 
@@ -69,6 +70,9 @@ fn dumps(small: Hub, large: Hub, folder: &Path) {
             hub.bindings(),
             cost(BINARY, &["plan", "-o", "json", "--from", &path])
         );
+        if let Ok(earlier) = std::env::var("ROLLSCOPE_EARLIER") {
+            println!("  the earlier build: {}", cost(&earlier, &["plan", "-o", "json", "--from", &path]));
+        }
         if hub.clusters == small.clusters {
             println!("  jq length on it: {}", cost("jq", &["length", &path]));
         }

@@ -25,8 +25,8 @@ pub async fn read(
 }
 
 pub async fn read_evidence(state: &mut State, reader: &dyn Reader, queries: Vec<Query>, now: Time) {
-    for query in queries {
-        let list = reader.list(&query, Freshness::Consistent).await;
+    let lists = futures::future::join_all(queries.iter().map(|query| reader.list(query, Freshness::Consistent))).await;
+    for (query, list) in queries.into_iter().zip(lists) {
         state.evidence.entry(query).or_default().apply(list.map_or_else(Change::Interrupted, Change::Listed), now);
     }
 }

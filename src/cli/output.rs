@@ -52,6 +52,18 @@ pub fn envelope(now: Time, items: impl Serialize) -> serde_json::Value {
     json!({ "apiVersion": "rollscope/v1", "now": time::stamp(now), "items": items })
 }
 
+/// As `document` of an `envelope`. JSON is printed item by item, so that a large answer is never held whole.
+pub fn items(format: Format, now: Time, items: impl Iterator<Item = Value>) -> Result<(), Problem> {
+    let (empty, mut items) = (format!("{:#}\n", envelope(now, [(); 0])), items.peekable());
+    let Some((start, end)) = empty.split_once("[]").filter(|_| format == Format::Json && items.peek().is_some()) else {
+        return document(format, &envelope(now, items.collect::<Vec<_>>()));
+    };
+    for (item, before) in items.zip([format!("{start}[")].into_iter().chain(std::iter::repeat(",".to_owned()))) {
+        bytes((before + &text::escape_controls(format!("\n{item:#}")).replace('\n', "\n    ")).as_bytes())?;
+    }
+    bytes(format!("\n  ]{end}").as_bytes())
+}
+
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Format {
     #[default]

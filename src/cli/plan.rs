@@ -1,5 +1,6 @@
 //! `rollscope plan`.
 
+use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use super::{globals::Globals, loaded::Loaded, loops::LoopName, output, output::Format, reconcile, values::duration};
@@ -55,31 +56,36 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
     {
         return Err(Problem::new(format!("{only} has no {setting} setting"), "leave that flag out"));
     }
-    let (mut causes, mut pages, mut items) = (Vec::new(), Vec::new(), Vec::new());
-    for rollout in &loaded.rollouts {
-        let planned = Planned::of(&loaded, rollout, what_if);
-        if globals.format() == Format::Table {
-            // Naming versions takes a request for each rollout.
-            let versions = match loaded.rollouts.len() {
-                ..=MAX_WITH_VERSIONS => observe::versions(&*loaded.source.reader, loaded.moment(), rollout).await,
-                _ => systems::of(rollout).versions(loaded.moment(), rollout, &[]),
-            };
-            pages.push(planned.page(&loaded, &versions, what_if))
-        } else {
-            items.push(planned.item())
-        }
-        causes.extend(planned.report.summary.causes);
-    }
+    // In batches, since the plan for a thousand clusters is large.
+    let plan = |batch: &[RolloutRef]| {
+        batch.par_iter().map(|rollout| Planned::of(&loaded, rollout, what_if)).collect::<Vec<_>>()
+    };
+    let mut causes = Vec::new();
+    let plans = loaded
+        .rollouts
+        .chunks(8)
+        .flat_map(plan)
+        .inspect(|planned| causes.extend(planned.report.summary.causes.clone()));
     match globals.format() {
-        Format::Table if pages.is_empty() => output::remark("No rollouts found."),
-        Format::Table => output::pages(pages)?,
-        format => {
-            let mut document = output::envelope(loaded.moment().now, ());
-            document["items"] = Value::Array(items);
-            output::document(format, &document)?;
+        Format::Table if loaded.rollouts.is_empty() => output::remark("No rollouts found."),
+        Format::Table => {
+            let mut pages = Vec::new();
+            for (rollout, planned) in loaded.rollouts.iter().zip(plans) {
+                // Naming versions takes a request for each rollout.
+                let versions = match loaded.rollouts.len() {
+                    ..=MAX_WITH_VERSIONS => observe::versions(&*loaded.source.reader, loaded.moment(), rollout).await,
+                    _ => systems::of(rollout).versions(loaded.moment(), rollout, &[]),
+                };
+                pages.push(planned.page(&loaded, &versions, what_if));
+            }
+            output::pages(pages)?
         }
+        format => output::items(format, loaded.now, plans.map(|planned| planned.item()))?,
     }
-    loaded.finish(&causes)
+    let finished = loaded.finish(&causes);
+    // The process is about to end, and freeing a large hub object by object takes a tenth of the time.
+    std::mem::forget(loaded);
+    finished
 }
 
 struct Planned {

@@ -7,11 +7,22 @@ use crate::api::secrets;
 /// A list may have any size, since only one of its items is held at a time.
 const MAX_VALUE_BYTES: usize = 64 << 20;
 
-pub enum Piece<'a> {
+pub type Piece<'a> = PieceOf<&'a str>;
+
+pub enum PieceOf<Text> {
     /// An element of a bare array, or of the `items` of the list that the next `Document` ends.
-    Item { json: &'a str, offset: u64, in_list: bool },
+    Item { json: Text, offset: u64, in_list: bool },
     /// The end of a top-level object. If it was a list, its `items` are left out.
-    Document { json: &'a str, is_list: bool },
+    Document { json: Text, is_list: bool },
+}
+
+impl<Text> PieceOf<Text> {
+    pub fn map<'a, Other>(&'a self, convert: impl FnOnce(&'a Text) -> Other) -> PieceOf<Other> {
+        match *self {
+            Self::Item { ref json, offset, in_list } => PieceOf::Item { json: convert(json), offset, in_list },
+            Self::Document { ref json, is_list } => PieceOf::Document { json: convert(json), is_list },
+        }
+    }
 }
 
 #[derive(Debug, PartialEq)]

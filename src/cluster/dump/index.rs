@@ -9,12 +9,12 @@ use std::{
 };
 
 use memchr::memmem::Finder;
-use serde::Deserialize;
+use rayon::prelude::*;
 use serde_json::Value;
 
-use super::numbers;
+use super::{head::Head, numbers};
 use crate::{
-    api::{Failure, Identity, Key, Kind, Meta, Name, Query, Record, Time, salvage_meta, time},
+    api::{Failure, Identity, Key, Kind, Meta, Query, Record, Time, time},
     cluster::items::Piece,
 };
 
@@ -22,6 +22,9 @@ use crate::{
 pub const KINDS_FIELD: &str = "rollscopeKinds";
 /// A field of the first document of a YAML dump. The last one has `rollscopeTaken`.
 pub const BEGINS_FIELD: &str = "rollscopeBegins";
+
+/// Fewer objects are not worth handing to another thread.
+const MIN_PER_THREAD: usize = 500;
 
 #[derive(Default)]
 pub struct Index {
@@ -54,37 +57,6 @@ enum Body {
     OnDisk { file: Arc<Path>, offset: u64, length: usize },
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Head {
-    api_version: Name,
-    kind: Name,
-    metadata: Meta,
-    rollscope_kinds: Vec<String>,
-    rollscope_taken: Option<Time>,
-    rollscope_begins: bool,
-}
-
-impl Head {
-    fn of(json: &str) -> Self {
-        serde_json::from_str(json).unwrap_or_else(|_| {
-            let object: Value = serde_json::from_str(json).unwrap_or_default();
-            let text = |field: &str| object[field].as_str().unwrap_or_default().into();
-            Self {
-                api_version: text("apiVersion"),
-                kind: text("kind"),
-                metadata: salvage_meta(json),
-                ..Self::default()
-            }
-        })
-    }
-
-    /// The kind that a typed list such as `WorkList` holds.
-    fn listed_kind(&self) -> Option<Kind> {
-        Kind::of(&self.api_version, self.kind.strip_suffix("List")?).filter(|kind| *kind != Kind::Secret)
-    }
-}
-
 /// Whether a kind says something of a rollout by itself. Any other is kept only in case it is a rollout's template,
 /// a selected object or an Event.
 pub fn is_own(kind: Kind) -> bool {
@@ -115,7 +87,7 @@ impl Index {
     }
 
     fn add(&mut self, json: &str, in_list: bool, place: Option<(&Arc<Path>, u64)>) {
-        let head = Head::of(json);
+        let head = Head::of_item(json);
         if head.kind.ends_with("List") && head.metadata.name.is_empty() {
             // `jq -s` over several lists nests them.
             let nested: Value = serde_json::from_str(json).unwrap_or_default();
@@ -182,17 +154,17 @@ impl Index {
     }
 
     pub fn select(&self, query: &Query) -> Result<Vec<Record>, Failure> {
-        let mut disk = Disk::default();
         // Ignore "label exists" selectors. They only save a server work, and a trimmed dump may lack the label.
         let query = &Query {
             labels: query.labels.iter().filter(|(_, value)| value.is_some()).cloned().collect(),
             ..query.clone()
         };
         let objects = self.objects.get(&query.kind).ok_or(Failure::NotInDump)?;
-        objects
-            .iter()
-            .filter(|(key, entry)| query.selects(key, &entry.labels))
-            .map(|(key, entry)| {
+        let selected: Vec<_> = objects.iter().filter(|(key, entry)| query.selects(key, &entry.labels)).collect();
+        selected
+            .into_par_iter()
+            .with_min_len(MIN_PER_THREAD)
+            .map_init(Disk::default, |disk, (key, entry)| {
                 let json = match &entry.body {
                     Body::InMemory(json) => Ok(&**json),
                     Body::OnDisk { file, offset, length } => disk.read(file, *offset, *length),

@@ -1,5 +1,6 @@
 //! A saved copy of a hub. A plain JSON file is only indexed: its objects stay on disk until asked for.
 
+mod head;
 mod index;
 mod numbers;
 mod paste;
@@ -9,7 +10,8 @@ use std::{
     fs::{self, File},
     io::{self, BufRead, BufReader, Read},
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, mpsc},
+    thread,
 };
 
 use futures::{
@@ -22,7 +24,7 @@ use serde_json::Value;
 
 use super::{
     Freshness, Reader, Reply,
-    items::{Piece, Splitter, SyntaxError},
+    items::{Piece, PieceOf, Splitter, SyntaxError},
 };
 use crate::api::Provenance;
 use crate::api::{
@@ -143,20 +145,30 @@ fn read_file(index: &mut Index, path: &Path) -> Result<(), Problem> {
     read_text(index, &name, open()?)
 }
 
+/// This thread cuts the file into objects while another indexes them.
 fn index_json(index: &mut Index, file: File, path: &Path) -> Result<(), String> {
     let (mut file, path) = (BufReader::with_capacity(1 << 18, file), Arc::from(path));
-    let mut splitter = Splitter::default();
-    let mut take = |piece: Piece| index.take(piece, Some(&path));
+    let (sender, receiver) = mpsc::sync_channel::<Vec<PieceOf<String>>>(2);
     let located = |broken: SyntaxError| format!("{} at byte {}", broken.what, broken.offset);
-    loop {
-        let chunk = file.fill_buf().map_err(|error| error.to_string())?;
-        if chunk.is_empty() {
-            return splitter.finish(&mut take).map_err(located);
+    thread::scope(move |scope| {
+        scope.spawn(move || {
+            receiver.into_iter().flatten().for_each(|piece| index.take(piece.map(String::as_str), Some(&path)))
+        });
+        let mut splitter = Splitter::default();
+        loop {
+            let (chunk, mut pieces) = (file.fill_buf().map_err(|error| error.to_string())?, Vec::new());
+            let (length, mut take) = (chunk.len(), |piece: Piece| pieces.push(piece.map(|json| (*json).to_owned())));
+            match length {
+                0 => std::mem::take(&mut splitter).finish(&mut take),
+                _ => splitter.feed(chunk, &mut take),
+            }
+            .map_err(located)?;
+            if sender.send(pieces).is_err() || length == 0 {
+                return Ok(());
+            }
+            file.consume(length);
         }
-        let length = chunk.len();
-        splitter.feed(chunk, &mut take).map_err(located)?;
-        file.consume(length);
-    }
+    })
 }
 
 fn whole_text(name: &str, source: impl Read) -> Result<String, Problem> {

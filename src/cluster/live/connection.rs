@@ -9,7 +9,7 @@ use chrono::Utc;
 use kube::{Client, client::Body};
 use tokio::{sync::Mutex, time::Instant};
 
-use super::{Access, kubeconfig::Target, plugin, reply, request::Request, warnings::Warnings};
+use super::{Access, kubeconfig::Target, plugin, reply, request::Request, transport, warnings::Warnings};
 use crate::api::{Failure, Problem, Time, command, next_step, time};
 
 /// The least time between logins. All watches see a token expire at once, and one login serves them all.
@@ -122,7 +122,7 @@ impl Session {
                 expires = credential.expiration_timestamp;
                 credential.put_in(&mut config.auth_info);
             }
-            Client::try_from(config).map_err(|error| Failure::Unauthorized(unusable(&error)))
+            transport::client(config).map_err(|error| Failure::Unauthorized(unusable(&*error)))
         }
         .await;
         Self { client, expires, opened: Instant::now() }
@@ -130,7 +130,7 @@ impl Session {
 }
 
 /// Go's TLS takes two forms that ours does not.
-fn unusable(error: &kube::Error) -> String {
+fn unusable(error: &(dyn std::error::Error + 'static)) -> String {
     match reply::short_cause(error) {
         cause if cause.contains("UnsupportedCertVersion") => {
             "its client-certificate is X.509 version 1, which rollscope cannot use; have it signed again with an extension, or use a token".to_owned()

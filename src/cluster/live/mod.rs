@@ -9,6 +9,7 @@ mod plugin;
 mod reply;
 mod request;
 mod settings;
+mod transport;
 mod warnings;
 mod watch;
 mod writer;

@@ -5,8 +5,10 @@
 //! A peer that is not on PATH is left out. Linux only, as it reads /proc.
 #![allow(clippy::unwrap_used, clippy::print_stdout, reason = "a benchmark prints, and fails by panicking")]
 
+mod far;
+#[path = "../hub/mod.rs"]
 mod hub;
-#[path = "../tests/support/mod.rs"]
+#[path = "../../tests/support/mod.rs"]
 mod support;
 
 use std::{
@@ -72,6 +74,7 @@ fn main() {
             None => println!("{peer:<10} not on PATH"),
         }
     }
+    far::measure(&server);
 }
 
 /// The peers show the bindings as rows. The change is a new binding, which sorts first for them and
