@@ -140,6 +140,7 @@ pub async fn of_recording(player: &Player, scope: &Scope, stuck_after: i64) -> R
         let events = events.iter().filter(|(_, event)| track.subjects.iter().any(|subject| is_about(event, subject)));
         Incident::of(Observed {
             period: (player.start(), player.end()),
+            opening: &track.timeline.opening,
             first: Some(&track.first),
             last: &track.last,
             entries: track.timeline.entries.iter().collect(),
@@ -171,6 +172,7 @@ pub async fn of_timeline(
     let events = events.filter_map(|event| Some((event.first_seen().filter(|at| *at >= time::whole(from))?, &**event)));
     Ok(Incident::of(Observed {
         period: (from, now),
+        opening: &timeline.opening,
         first: None,
         last: &last,
         entries: timeline.entries.iter().collect(),

@@ -1,6 +1,6 @@
 //! What happened to one rollout while it was watched, for a write-up.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
@@ -23,6 +23,7 @@ use crate::{
 const SAME_ACTION_SECONDS: i64 = 10;
 /// An undo shows only once the hub has made a revision of it.
 const SAME_UNDO_SECONDS: i64 = 90;
+const MAX_FAILED: usize = 10;
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -62,7 +63,7 @@ pub struct Version {
 }
 
 /// One target's time on one revision. Each time is `None` if it was not seen.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize)]
 pub struct Stay {
     pub name: Name,
     pub revision: Name,
@@ -90,10 +91,51 @@ pub struct Gap {
     pub why: String,
 }
 
+/// What a write-up needs of the first report. A dashboard keeps one for each rollout, so it is small.
+#[derive(Debug, Clone, Default)]
+pub struct Opening {
+    obstacles: Vec<String>,
+    /// In no order, but for the latest, which is last.
+    revisions: Vec<Name>,
+    failed: Vec<Stay>,
+}
+
+impl Opening {
+    pub fn of(report: &Report) -> Self {
+        let (summary, latest) = (&report.summary, report.release.as_ref().map(|release| &release.revision));
+        let is_stopped = matches!(summary.phase, Phase::Stuck | Phase::Paused);
+        let causes = summary.causes.iter().filter(|cause| is_stopped && cause.severity == Severity::Blocking);
+        let older: BTreeSet<_> =
+            report.targets().map(|target| &target.revision).filter(|id| Some(*id) != latest).collect();
+        Self {
+            obstacles: causes.take(3).map(|cause| cause.title.clone()).collect(),
+            revisions: older.into_iter().chain(latest).filter(|id| !id.is_empty()).cloned().collect(),
+            failed: report
+                .targets()
+                .filter(|target| Cell::of(target) == Cell::Failed)
+                .take(MAX_FAILED)
+                .map(Stay::of)
+                .collect(),
+        }
+    }
+}
+
+impl Stay {
+    fn of(target: &Target) -> Self {
+        Self {
+            name: target.name.clone(),
+            revision: target.revision.clone(),
+            state: target.detail.clone(),
+            ..Self::default()
+        }
+    }
+}
+
 /// All that was seen of a rollout.
 pub struct Observed<'a> {
     pub period: (Time, Time),
-    /// `None` where the first report was not kept.
+    pub opening: &'a Opening,
+    /// `None` where the first report was not kept whole.
     pub first: Option<&'a Report>,
     pub last: &'a Report,
     pub entries: Vec<&'a Entry>,
@@ -129,13 +171,8 @@ impl Incident {
 }
 
 fn stops(observed: &Observed) -> Vec<Stop> {
-    let never_changed = observed.entries.iter().all(|entry| !matches!(entry.happening, Happening::Phase { .. }));
-    let opening = observed.first.or(Some(observed.last).filter(|_| never_changed)).map(|report| &report.summary);
-    let mut stops = Vec::new();
-    if let Some(summary) = opening.filter(|summary| matches!(summary.phase, Phase::Stuck | Phase::Paused)) {
-        let causes = summary.causes.iter().filter(|cause| cause.severity == Severity::Blocking);
-        stops.extend(causes.take(3).map(|cause| Stop { at: None, what: cause.title.clone() }));
-    }
+    let mut stops: Vec<_> =
+        observed.opening.obstacles.iter().map(|title| Stop { at: None, what: title.clone() }).collect();
     let mut told = Vec::new();
     for entry in &observed.entries {
         let (kind, what) = match &entry.happening {
@@ -170,25 +207,11 @@ fn versions(observed: &Observed) -> Vec<Version> {
         Happening::Release { revision } => Some((revision.clone(), Some(entry.at))),
         _ => None,
     });
-    let releases: Vec<_> = releases.collect();
-    let report = observed.first.unwrap_or(observed.last);
-    let mut before: Vec<_> = report
-        .targets()
-        .map(|target| &target.revision)
-        .chain(report.release.iter().map(|release| &release.revision))
-        .collect();
-    before.retain(|id| {
-        !id.is_empty() && (observed.first.is_some() || releases.iter().all(|(released, _)| released != *id))
-    });
-    before.sort_by_key(|id| {
-        (
-            report.release.as_ref().is_some_and(|release| release.revision == **id),
-            kept(id).map(|kept| kept.revision),
-            *id,
-        )
-    });
-    before.dedup();
-    let all: Vec<_> = before.into_iter().map(|id| (id.clone(), None)).chain(releases).collect();
+    let mut before = observed.opening.revisions.clone();
+    if let Some((_, older)) = before.split_last_mut() {
+        older.sort_by_key(|id| kept(id).map(|kept| kept.revision));
+    }
+    let all: Vec<_> = before.into_iter().map(|id| (id, None)).chain(releases).collect();
     let content = |id: &Name| kept(id).and_then(|kept| kept.manifests.as_ref());
     let version = |(at, (id, released)): (usize, &(Name, Option<Time>))| {
         let mut earlier = all[..at].iter().map(|(id, _)| id);
@@ -218,11 +241,10 @@ fn diff(from: &KeptRevision, to: &KeptRevision) -> String {
 fn stays(observed: &Observed) -> Vec<Stay> {
     let blank =
         |name: &Name, revision: &Name| Stay { name: name.clone(), revision: revision.clone(), ..Stay::default() };
-    let unchanged = |target: &Target| Stay { state: target.detail.clone(), ..blank(&target.name, &target.revision) };
+    let first =
+        observed.first.map_or_else(|| observed.opening.failed.clone(), |first| first.targets().map(Stay::of).collect());
     let mut by_name = BTreeMap::<Name, Vec<Stay>>::new();
-    for target in observed.first.into_iter().flat_map(Report::targets) {
-        by_name.entry(target.name.clone()).or_default().push(unchanged(target));
-    }
+    first.into_iter().for_each(|stay| by_name.entry(stay.name.clone()).or_default().push(stay));
     for entry in &observed.entries {
         let (Happening::Target { name, .. } | Happening::Removed { name }) = &entry.happening else { continue };
         let stays = by_name.entry(name.clone()).or_default();
@@ -245,7 +267,7 @@ fn stays(observed: &Observed) -> Vec<Stay> {
         }
     }
     for target in observed.last.targets() {
-        by_name.entry(target.name.clone()).or_insert_with(|| vec![unchanged(target)]);
+        by_name.entry(target.name.clone()).or_insert_with(|| vec![Stay::of(target)]);
     }
     by_name.into_values().flatten().collect()
 }

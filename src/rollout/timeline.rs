@@ -5,7 +5,7 @@ use std::{
     hash::{DefaultHasher, Hash, Hasher},
 };
 
-use super::{Cell, Phase, Report, Summary};
+use super::{Cell, Phase, Report, Summary, incident::Opening};
 use crate::api::{
     Name, Time,
     pause::Signature,
@@ -21,6 +21,7 @@ const MIN_ENTRIES: usize = 10;
 pub struct Timeline {
     /// From then on, `entries` has every change.
     pub watched_since: Option<Time>,
+    pub opening: Opening,
     phase: Option<Phase>,
     release: Option<Name>,
     pause: Option<Box<Signature>>,
@@ -108,7 +109,7 @@ impl Timeline {
             news.push(Happening::Phase { phase, reason: Name::shared(&report.summary.reason) });
         }
         if self.watched_since.is_none() {
-            self.watched_since = Some(now);
+            (self.watched_since, self.opening) = (Some(now), Opening::of(report));
             return Vec::new();
         }
         let news: Vec<_> = news.into_iter().map(|happening| Entry { at: now, happening }).collect();

@@ -150,6 +150,8 @@ fn a_crashing_release_is_read_undone_and_written_up() {
     demo.wait_for_line(&["crp/basket", "complete"])
         .press(":basket\ri")
         .wait_for("# Incident report: crp/basket")
+        .wait_for("Deployment basket not available on canary-1")
+        .wait_for("shop/basket:1.5-crash")
         .press("G")
         .wait_for_line(&["undo", "you"]);
     demo.press("K").wait_for_line(&["canary-1", "yes", "picks every cluster"]);

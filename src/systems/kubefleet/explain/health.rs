@@ -97,6 +97,12 @@ impl Health {
         });
         let reported = reported.filter_map(|condition| condition.last_transition_time).max();
         let is_starting = self.faults.iter().all(|fault| fault.kind == faults::FaultKind::Unavailable);
+        // The hub writes the status to say that it holds a binding back, which is no progress.
+        let held = binding
+            .fresh(ROLLOUT_STARTED)
+            .filter(|started| started.is_false())
+            .and_then(|held| held.last_transition_time);
+        let rewritten = binding.meta.managers.reported.filter(|at| held.is_none_or(|held| *at > time::after(held, 1)));
         let began = self
             .faults
             .first()
@@ -104,7 +110,7 @@ impl Health {
             .or(reported)
             .max(started(binding, moment))
             // The list of manifests that are not available shrinks as they come up. A drift is rewritten all the time.
-            .max(binding.meta.managers.reported.filter(|_| is_starting && binding.findings().next().is_none()))
+            .max(rewritten.filter(|_| is_starting && binding.findings().next().is_none()))
             .or(binding.meta.last_change());
         self.since = began;
         self.overdue = began.is_none_or(|began| moment.now >= time::after(began, moment.stuck_after));

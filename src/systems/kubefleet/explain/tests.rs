@@ -417,6 +417,25 @@ fn the_forecast_of_a_placement_that_only_compares_spends_no_surge() {
     assert_eq!(forecast.waves[0].targets, ["a", "c", "d"]);
 }
 
+#[test]
+fn being_held_back_does_not_restart_a_failed_clusters_clock() {
+    let state_after = |status_written: i64| {
+        let conditions = [
+            condition("RolloutStarted", false, "RolloutNotStartedYet", 60),
+            condition("Available", false, "NotAllWorkAreAvailable", 900),
+        ];
+        let managers = json!([{"manager": "hubagent", "subresource": "status", "time": ago(status_written)}]);
+        let mut fleet = Fleet::new("All", "0/0", "old!");
+        fleet.patch(
+            Kind::ClusterBinding,
+            "a",
+            json!({"metadata": {"managedFields": managers}, "status": {"conditions": conditions}}),
+        );
+        report(&fleet).targets().next().unwrap().state
+    };
+    assert_eq!([state_after(60), state_after(10)], [TargetState::Failed, TargetState::InFlight]);
+}
+
 fn codes(fleet: &Fleet) -> Vec<Code> {
     report(fleet).summary.causes.iter().map(|cause| cause.code).collect()
 }
