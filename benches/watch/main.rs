@@ -24,6 +24,7 @@ use support::{Rollscope, Server, sample::API, terminal::Terminal};
 
 const IDLE: Duration = Duration::from_secs(15);
 const POKES: usize = 7;
+const STARTS: usize = 7;
 
 fn main() {
     let hub = Hub::from_arguments(100, 100);
@@ -41,8 +42,9 @@ fn main() {
             });
         }
     });
-    let downloads =
-        (0..3).map(|_| server.time_download(&format!("{API}/clusterresourcebindings?resourceVersion=0"))).collect();
+    let downloads = (0..STARTS)
+        .map(|_| server.time_download(&format!("{API}/clusterresourcebindings?resourceVersion=0")))
+        .collect();
     println!("bare download of the bindings from the watch cache: {:.2?}", percentile(downloads, 50));
     println!(
         "{:<10} {:>10} {:>10} {:>10} {:>9} {:>9}",
@@ -81,14 +83,18 @@ fn main() {
 /// raises a placement's total for rollscope.
 fn measure(name: &str, server: &Server, hub: Hub, start: impl Fn() -> Terminal) {
     let ours = name == "rollscope";
-    let began = Instant::now();
-    let mut terminal = start();
-    terminal.wait_for("app-00");
-    let first_row = began.elapsed();
-    terminal.wait_until("everything", |screen| {
-        if ours { hub.is_shown(screen) } else { screen.replace(',', "").contains(&format!("[{}]", hub.bindings())) }
-    });
-    let complete = began.elapsed();
+    let open = || {
+        let (began, mut terminal) = (Instant::now(), start());
+        terminal.wait_for("app-00");
+        let first_row = began.elapsed();
+        terminal.wait_until("everything", |screen| {
+            if ours { hub.is_shown(screen) } else { screen.replace(',', "").contains(&format!("[{}]", hub.bindings())) }
+        });
+        ((first_row, began.elapsed()), terminal)
+    };
+    // The server's garbage collector can double any one download.
+    let (first_rows, completes) = (0..STARTS).map(|_| open().0).unzip();
+    let (first_row, complete, mut terminal) = (percentile(first_rows, 50), percentile(completes, 50), open().1);
 
     thread::sleep(IDLE / 3);
     let before = cpu_time(terminal.pid());

@@ -187,7 +187,7 @@ impl<'a> Heartbeater<'a> {
         let ready = self.clients.member.reader.probe().await;
         let health = ready.map_err(|failure| format!("The member's API server is not ready: {failure}"));
         let size = match health.is_ok() && self.clients.now() >= time::after(self.measured, MEASURE_SECONDS) {
-            true => Some(self.size.measure(self.clients.now()).await),
+            true => Some(self.size.measure(&*self.clients.member.reader, self.clients.now()).await),
             false => None,
         };
         let now = self.clients.now();

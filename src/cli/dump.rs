@@ -14,7 +14,7 @@ use crate::{
 };
 use crate::{
     api::{Kind, Record, event::Event},
-    state::Table,
+    state::{Scope, Table},
 };
 
 pub async fn run(globals: &Globals, only: Option<&str>) -> Result<(), Problem> {
@@ -62,7 +62,9 @@ pub async fn run(globals: &Globals, only: Option<&str>) -> Result<(), Problem> {
             }
         };
         kinds.push(query.kind.qualified());
-        records.iter().try_for_each(&mut print)?;
+        // Without its id label, a binding's Works cannot be asked for alone.
+        let is_anothers = |record: &Record| matches!(&loaded.scope, Scope::One(only) if record.kind == Kind::KarmadaWork && record.parent().as_ref() != Some(&only.key));
+        records.iter().filter(|record| !is_anothers(record)).try_for_each(&mut print)?;
     }
     let events = loaded.state.evidence.values().flat_map(Table::records);
     let warnings = events.filter(|record| record.as_model::<Event>().is_some_and(|event| event.is_warning()));

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{NOW, assert_says, path};
-use crate::support::{Outcome, Rollscope, server::documents};
+use crate::support::{Outcome, Rollscope, eventually, server::documents, server_with};
 
 struct Hub(Vec<Value>);
 
@@ -315,4 +315,31 @@ fn an_undo_under_the_external_strategy_is_a_run_for_the_old_snapshot() {
     let spec = &before.run("undo bill --dry-run -o json").json()["items"][0]["writes"][0]["body"]["spec"];
     assert_eq!(*spec, rolled_back().0.iter().find(|object| object["metadata"]["name"] == "bill-back").unwrap()["spec"]);
     Hub::of("fleet-empty-stage.yaml").run("undo web --dry-run").refused("still moving clusters");
+}
+
+#[test]
+fn a_dump_of_one_karmada_binding_has_no_other_bindings_works() {
+    let hub = || Hub(documents(include_str!("../samples/karmada-paused.json")));
+    let unlabelled = hub().edit("ResourceBinding", |binding| binding["metadata"]["labels"] = json!({}));
+    for hub in [hub(), unlabelled] {
+        let dumped = Hub(documents(&hub.run("dump karmada/p/web-deployment").ok())).only("Work").0;
+        let placed = dumped.iter().map(|work| work["spec"]["workload"]["manifests"][0]["metadata"]["name"].clone());
+        assert_eq!(placed.collect::<Vec<_>>(), ["web", "web", "web"]);
+    }
+}
+
+#[test]
+#[ignore = "needs etcd and kube-apiserver: use tests/run"]
+fn rights_in_one_namespace_give_a_verdict_and_a_note() {
+    let server = server_with(&["kubernetes-fleet.io"]);
+    settled_fleet().0.iter().for_each(|object| drop(server.create(object)));
+    let (rbac, metadata) = ("rbac.authorization.k8s.io", json!({"namespace": "shop", "name": "team"}));
+    server.create(&json!({"apiVersion": format!("{rbac}/v1"), "kind": "Role", "metadata": metadata,
+        "rules": [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "watch"]}]}));
+    server.create(&json!({"apiVersion": format!("{rbac}/v1"), "kind": "RoleBinding", "metadata": metadata,
+        "roleRef": {"apiGroup": rbac, "kind": "Role", "name": "team"}, "subjects": [{"kind": "User", "name": "viewer"}]}));
+    let member = Rollscope::using(&server.kubeconfig_of("viewer"));
+    let why = eventually("the role to take effect", || Some(member.run("why web -n shop")).filter(|why| why.code == 0));
+    assert_says(&why.stdout, &["rp/shop/web is complete", "cluster-wide overrides"]);
+    assert_eq!(member.item("get -n shop")["phase"], "complete");
 }
