@@ -109,14 +109,9 @@ impl StepUntil {
         }
         // A misspelt selector would otherwise run through the whole fleet.
         if report.targets().all(|target| self.is_before(target)) {
-            let labels: BTreeSet<_> = report
-                .targets()
-                .flat_map(|target| target.labels.iter())
-                .map(|(key, value)| format!("{key}={value}"))
-                .collect();
             return Err(Problem::new(
                 format!("the selector matches no target of {rollout}, so it would never stop"),
-                format!("choose from their labels: {}", text::some_of(labels, 12)),
+                waves::choose_a_label(report),
             ));
         }
         Ok(report

@@ -44,6 +44,12 @@ pub fn next(moment: Moment, rollout: &RolloutRef, waiting: &[Name]) -> Result<Pr
     }
 }
 
+/// The next step for a selector that matches no target.
+pub fn choose_a_label(report: &Report) -> String {
+    let labels = report.targets().flat_map(|target| target.labels.iter()).map(|(key, value)| format!("{key}={value}"));
+    format!("choose from their labels: {}", text::some_of(labels.collect::<BTreeSet<_>>(), 12))
+}
+
 /// What is still moving, if anything is.
 pub fn busy(report: &Report) -> Option<String> {
     let moving =

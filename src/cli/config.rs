@@ -50,14 +50,16 @@ impl Config {
         let Some(path) = named.map(PathBuf::from).or_else(|| usual_path().filter(|path| path.exists())) else {
             return Ok(Self::default());
         };
-        let text = std::fs::read_to_string(&path).map_err(|error| {
+        let bytes = std::fs::read(&path).map_err(|error| {
             Problem::new(format!("cannot read {}: {error}", path.display()), "give --config a TOML file")
         })?;
+        let text = encoding_rs::UTF_8.decode(&bytes).0;
         toml::from_str(&text).map_err(|error| {
             let line =
                 error.span().map_or(1, |span| 1 + text.bytes().take(span.start).filter(|byte| *byte == b'\n').count());
+            let (line, why) = crate::api::text::blame(&text, line, error.message());
             Problem::new(
-                format!("{}, line {line}: {}", path.display(), error.message()),
+                format!("{}, line {line}: {why}", path.display()),
                 "mend that line; docs/configuration.md lists the settings",
             )
         })

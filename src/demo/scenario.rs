@@ -101,8 +101,8 @@ impl Scenario {
         if let Some((_, text)) = BUILT_IN.iter().find(|(name, _)| *name == source) {
             return Self::parse(source, text);
         }
-        match fs::read_to_string(source) {
-            Ok(text) => Self::parse(source, &text),
+        match fs::read(source) {
+            Ok(bytes) => Self::parse(source, &encoding_rs::UTF_8.decode(&bytes).0),
             Err(error) if Path::new(source).exists() || source.contains(['/', '.']) => Err(Problem::new(
                 format!("cannot read the scenario {source}: {error}"),
                 next_step!["check the path, or choose one from ", command!("rollscope demo --list")],
@@ -116,8 +116,11 @@ impl Scenario {
             Problem::new(format!("the scenario {source} is not valid: {why}"), "docs/demo.md describes the format")
         };
         let options = serde_saphyr::options! { with_snippet: false };
-        let mut scenario: Self =
-            serde_saphyr::from_str_with_options(text, options).map_err(|error| invalid(error.to_string()))?;
+        let mut scenario: Self = serde_saphyr::from_str_with_options(text, options).map_err(|error| {
+            let (said, line) = (error.to_string(), error.location().map_or(1, |location| location.line() as usize));
+            let (line, why) = crate::api::text::blame(text, line, &said);
+            invalid(if why == said { said } else { format!("line {line}: {why}") })
+        })?;
         if scenario.warm_up > LONGEST_WARM_UP {
             return Err(invalid(format!("warmUp is more than {LONGEST_WARM_UP} seconds")));
         }

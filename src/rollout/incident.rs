@@ -1,12 +1,13 @@
 //! What happened to one rollout while it was watched, for a write-up.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 
 use super::{
-    Cell, Phase, Report, Severity, Target,
+    Cell, Phase, Report,
     history::KeptRevision,
+    opening::{Opening, Stay},
     timeline::{Entry, Happening},
 };
 use crate::{
@@ -23,7 +24,6 @@ use crate::{
 const SAME_ACTION_SECONDS: i64 = 10;
 /// An undo shows only once the hub has made a revision of it.
 const SAME_UNDO_SECONDS: i64 = 90;
-const MAX_FAILED: usize = 10;
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -62,18 +62,6 @@ pub struct Version {
     pub diff: Option<String>,
 }
 
-/// One target's time on one revision. Each time is `None` if it was not seen.
-#[derive(Debug, Clone, Default, Serialize)]
-pub struct Stay {
-    pub name: Name,
-    pub revision: Name,
-    pub given: Option<Time>,
-    pub ready: Option<Time>,
-    pub failed: Option<Time>,
-    /// Its last state on that revision.
-    pub state: String,
-}
-
 #[derive(Debug, Serialize)]
 pub struct Act {
     pub at: Time,
@@ -89,46 +77,6 @@ pub struct Gap {
     pub from: Time,
     pub to: Time,
     pub why: String,
-}
-
-/// What a write-up needs of the first report. A dashboard keeps one for each rollout, so it is small.
-#[derive(Debug, Clone, Default)]
-pub struct Opening {
-    obstacles: Vec<String>,
-    /// In no order, but for the latest, which is last.
-    revisions: Vec<Name>,
-    failed: Vec<Stay>,
-}
-
-impl Opening {
-    pub fn of(report: &Report) -> Self {
-        let (summary, latest) = (&report.summary, report.release.as_ref().map(|release| &release.revision));
-        let is_stopped = matches!(summary.phase, Phase::Stuck | Phase::Paused);
-        let causes = summary.causes.iter().filter(|cause| is_stopped && cause.severity == Severity::Blocking);
-        let older: BTreeSet<_> =
-            report.targets().map(|target| &target.revision).filter(|id| Some(*id) != latest).collect();
-        Self {
-            obstacles: causes.take(3).map(|cause| cause.title.clone()).collect(),
-            revisions: older.into_iter().chain(latest).filter(|id| !id.is_empty()).cloned().collect(),
-            failed: report
-                .targets()
-                .filter(|target| Cell::of(target) == Cell::Failed)
-                .take(MAX_FAILED)
-                .map(Stay::of)
-                .collect(),
-        }
-    }
-}
-
-impl Stay {
-    fn of(target: &Target) -> Self {
-        Self {
-            name: target.name.clone(),
-            revision: target.revision.clone(),
-            state: target.detail.clone(),
-            ..Self::default()
-        }
-    }
 }
 
 /// All that was seen of a rollout.

@@ -14,6 +14,7 @@ pub mod incident;
 pub mod leftovers;
 pub mod member_pods;
 mod moment;
+pub mod opening;
 pub mod pod_trouble;
 pub mod pods;
 pub mod promotion;

@@ -5,7 +5,7 @@ use std::{
     hash::{DefaultHasher, Hash, Hasher},
 };
 
-use super::{Cell, Phase, Report, Summary, incident::Opening};
+use super::{Cell, Phase, Report, Summary, opening::Opening};
 use crate::api::{
     Name, Time,
     pause::Signature,

@@ -196,3 +196,24 @@ fn a_yaml_dump_that_is_cut_short_at_any_line_is_refused() {
         assert!(outcome.code == 1 && outcome.stdout.is_empty(), "{kept} lines: {outcome:#?}");
     }
 }
+
+#[test]
+fn what_comes_with_a_paste_is_named_and_utf_16_is_read() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let with = |command: &str, bytes: &[u8]| {
+        std::fs::write(file.path(), bytes).unwrap();
+        run(&format!("{command} {}", file.path().display()))
+    };
+    let (dump, config) = ("get --from", "get --from assets/sample-hub.yaml --config");
+    for (command, text, words) in [
+        (dump, "apiVersion:\u{a0}v1\nkind: List\n", "line 1: it has a no-break space"),
+        (dump, "apiVersion: v1\nmetadata:\n  a: b\n\tname: web\n", "line 4: it is indented with a tab"),
+        (config, "[theme]\ncolor = “never”\n", "line 2: it has curly quotes"),
+        (config, "```toml\n[theme]\n```\n", "line 1: a Markdown fence"),
+        ("demo", "warmUp:\u{a0}5\nevents: []\n", "line 1: it has a no-break space"),
+    ] {
+        with(command, text.as_bytes()).refused(words);
+    }
+    let utf_16: Vec<_> = "\u{feff}[theme]\r\ncolour = 1\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    with(config, &utf_16).refused("line 2: unknown field `colour`");
+}

@@ -31,7 +31,7 @@ pub fn read(index: &mut Index, text: &str) -> Result<(), (usize, String)> {
         } else {
             what.to_owned()
         };
-        (error.location().map_or(1, |location| location.line() as usize).max(1), what)
+        crate::api::text::blame(text, error.location().map_or(1, |location| location.line() as usize).max(1), &what)
     })?;
     for Document { fields, items } in documents {
         let json = Value::Object(fields).to_string();

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{Machine, Pace, Stage, present, seconds};
 use crate::{
     actions::{mandate, waves},
-    api::{Name, Problem, RolloutRef, command, next_step, promotion::Promotion, text, time},
+    api::{Name, Problem, RolloutRef, command, next_step, promotion::Promotion, time},
     rollout::{Action, Moment},
     systems,
 };
@@ -47,14 +47,9 @@ impl Machine {
                 ));
             }
             if present(&report).all(|target| !first.matches(&target.labels)) {
-                let labels: BTreeSet<_> = report
-                    .targets()
-                    .flat_map(|target| target.labels.iter())
-                    .map(|(key, value)| format!("{key}={value}"))
-                    .collect();
                 return Err(Problem::new(
                     format!("--first matches no cluster of {rollout}"),
-                    format!("choose from their labels: {}", text::some_of(labels, 12)),
+                    waves::choose_a_label(&report),
                 ));
             }
         }
