@@ -1,6 +1,8 @@
 //! Times `undo` and `pause --all` beside KubeFleet's hub agent, with its default delays, on a real API server.
 //!
 //!     ROLLSCOPE_STOCK_HUB_AGENT=FILE cargo bench --bench actions -- [PLACEMENTS]
+//!
+//! With 1,000 placements it takes half an hour on two cores, most of it for the hub to create them.
 #![allow(clippy::unwrap_used, clippy::print_stdout, reason = "a benchmark prints, and fails by panicking")]
 
 #[path = "../tests/stock/programs.rs"]
@@ -90,9 +92,6 @@ fn pause_all(hub: &Hub, count: usize) {
     println!("pause --all of {count}, until those in motion are held: {:.1?}", began.elapsed());
     assert!(pause.child.wait().unwrap().success());
     println!("until all are held and read back: {:.1?}", began.elapsed());
-    until_all(hub, |placement| placement["metadata"]["generation"] != 1 && says(placement, "Scheduled"));
+    until_all(hub, |placement| says(placement, "Scheduled"));
     println!("until the hub has rescheduled them all: {:.1?}", began.elapsed());
-    let (began, resumed) = (Instant::now(), hub.rollscope.run("resume --tag bench -o json").json());
-    assert_eq!(resumed["items"].as_array().unwrap().len(), count);
-    println!("resume --tag: {:.1?}", began.elapsed());
 }

@@ -50,12 +50,16 @@ fn main() {
     }
 }
 
+/// Of three runs, the middle one by time.
 fn cost(program: &str, arguments: &[&str]) -> String {
-    let began = Instant::now();
-    let output =
-        Command::new("time").args(["-f", "%M", program]).args(arguments).stdout(Stdio::null()).output().unwrap();
-    let kib: f64 = String::from_utf8_lossy(&output.stderr).trim().parse().unwrap();
-    format!("{:.2?}, {:.0} MiB", began.elapsed(), kib / 1024.0)
+    let mut runs = [(); 3].map(|()| {
+        let began = Instant::now();
+        let output =
+            Command::new("time").args(["-f", "%M", program]).args(arguments).stdout(Stdio::null()).output().unwrap();
+        (began.elapsed(), String::from_utf8_lossy(&output.stderr).trim().parse::<u64>().unwrap())
+    });
+    runs.sort();
+    format!("{:.2?}, {} MiB", runs[1].0, runs[1].1 / 1024)
 }
 
 fn dumps(small: Hub, large: Hub, folder: &Path) {
@@ -64,6 +68,8 @@ fn dumps(small: Hub, large: Hub, folder: &Path) {
         let mut file = BufWriter::new(File::create(&path).unwrap());
         let objects = hub.frame().chain((0..hub.bindings()).flat_map(|index| [hub.binding(index), hub.work(index)]));
         write_list(&mut file, objects).and_then(|()| file.flush()).unwrap();
+        // Otherwise the kernel writes it out during the first run, on one of the cores.
+        file.get_ref().sync_all().unwrap();
         let size = fs::metadata(&path).unwrap().len() >> 20;
         println!(
             "plan on a dump of {} bindings ({size} MiB): {}",
