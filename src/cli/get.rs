@@ -85,6 +85,7 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
     } else {
         print(globals.format(), listed, !args.no_headers, loaded.now)?;
     }
+    loaded.note_unchecked(&causes);
     loaded.finish(&causes)?;
     if !args.watch || globals.from.is_some() {
         return Ok(());

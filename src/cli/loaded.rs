@@ -30,6 +30,16 @@ impl Loaded {
         systems::of(rollout).report(self.moment(), rollout)
     }
 
+    /// For a table, which has no room for notes: what its verdicts had to do without.
+    pub fn note_unchecked(&self, causes: &[Cause]) {
+        let unchecked =
+            causes.iter().filter(|cause| cause.code == Code::NotChecked && self.source.origin == Origin::Live);
+        let titles: std::collections::BTreeSet<_> = unchecked.map(|cause| &cause.title).collect();
+        for title in titles.into_iter().take(MAX_WARNINGS) {
+            output::remark(&format!("note: {title}"));
+        }
+    }
+
     /// Called after printing, with the causes of what was printed. A server that withheld something
     /// is an error; a dump that lacks something gets a hint.
     pub fn finish<'a>(&self, causes: impl IntoIterator<Item = &'a Cause>) -> Result<(), Problem> {

@@ -192,10 +192,12 @@ fn one_namespace_is_enough(server: &Server) {
     let partial = eventually("the role to take effect", || {
         Some(member.run("get -n team")).filter(|outcome| outcome.stdout.contains("rp/team/audit"))
     });
-    // A cluster-wide override can reach a namespaced placement, so nothing is certain without them.
-    partial.refused("forbidden to read clusterresourceoverridesnapshots");
+    // A cluster-wide override can reach a namespaced placement, but no binding here names one.
+    let note = "cluster-wide overrides could not be read";
+    assert!(partial.code == 0 && partial.stdout.contains("complete") && partial.stderr.contains(note), "{partial:#?}");
+    assert!(member.run("why rp/audit -n team").ok().contains(note));
     server.grant("agent", &json!([{"apiGroups": ["placement.kubernetes-fleet.io"], "resources": ["clusterresourceoverridesnapshots"], "verbs": ["list", "watch"]}]));
-    eventually("the role to take effect", || (member.run("get -n team").code == 0).then_some(()));
+    eventually("the role to take effect", || member.run("get -n team").stderr.is_empty().then_some(()));
     assert_eq!(member.item("get rp/audit -n team")["phase"], "complete");
     member.run("pause rp/team/audit").ok();
     member.in_terminal("-n team", 100, 24).wait_for_line(&["rp/team/audit", "paused"]);
