@@ -35,8 +35,11 @@ impl Loaded {
         let unchecked =
             causes.iter().filter(|cause| cause.code == Code::NotChecked && self.source.origin == Origin::Live);
         let titles: std::collections::BTreeSet<_> = unchecked.map(|cause| &cause.title).collect();
-        for title in titles.into_iter().take(MAX_WARNINGS) {
+        for title in titles.iter().take(MAX_WARNINGS) {
             output::remark(&format!("note: {title}"));
+        }
+        if titles.len() > MAX_WARNINGS {
+            output::remark(&format!("note: and {} more; `rollscope why` lists them", titles.len() - MAX_WARNINGS));
         }
     }
 
