@@ -190,7 +190,8 @@ impl<'de> Deserialize<'de> for IntOrPercent {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match serde_json::Value::deserialize(deserializer)? {
             serde_json::Value::String(text) => text.parse().map(Self::Quoted).or_else(|_| text.parse()),
-            other => other.to_string().parse(),
+            // Some tools save 3 as 3.0.
+            other => other.to_string().trim_end_matches(".0").parse(),
         }
         .map_err(serde::de::Error::custom)
     }

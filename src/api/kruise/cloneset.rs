@@ -201,6 +201,7 @@ struct WirePriority {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct WireTerm {
+    #[serde(deserialize_with = "whole_number")]
     weight: i32,
     match_selector: LabelSelector,
     ordered_key: Name,
@@ -211,7 +212,16 @@ struct WireTerm {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct WireInPlace {
+    #[serde(deserialize_with = "whole_number")]
     grace_period_seconds: i32,
+}
+
+/// `updateStrategy` is kept as written, so the dump reader does not mend a `"3"` or a `3.0` in it.
+fn whole_number<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<i32, D::Error> {
+    match IntOrPercent::deserialize(deserializer)? {
+        IntOrPercent::Count(number) | IntOrPercent::Quoted(number) => Ok(number),
+        percentage => Err(serde::de::Error::custom(format!("{percentage} is not a whole number"))),
+    }
 }
 
 /// Kruise's v1beta1 webhook refuses every write to a set with `maxUnavailable: 0`, so such a set must
@@ -291,5 +301,35 @@ impl TryFrom<Wire> for CloneSet {
             status,
             meta,
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with_strategy(strategy: &str) -> CloneSet {
+        let start =
+            r#"{"apiVersion": "apps.kruise.io/v1alpha1", "metadata": {"name": "web"}, "spec": {"updateStrategy""#;
+        serde_json::from_str(&format!("{start}: {strategy}}}}}")).unwrap()
+    }
+
+    #[test]
+    fn a_count_that_was_saved_with_a_decimal_point_is_still_that_count() {
+        let settings = with_strategy(r#"{"partition": 30.0, "maxUnavailable": 2.0, "maxSurge": 0.0}"#).settings;
+        assert_eq!(
+            [settings.partition, settings.max_unavailable, settings.max_surge],
+            [30, 2, 0].map(IntOrPercent::Count)
+        );
+    }
+
+    #[test]
+    fn the_other_numbers_of_the_strategy_are_read_in_each_form() {
+        for number in ["3", "\"3\"", "3.0"] {
+            let strategy = r#"{"inPlaceUpdateStrategy": {"gracePeriodSeconds": N},
+                "priorityStrategy": {"weightPriority": [{"weight": N}]}}"#;
+            let set = with_strategy(&strategy.replace('N', number));
+            assert_eq!((set.grace_seconds, set.order.weights[0].0), (3, 3), "{number}");
+        }
     }
 }
