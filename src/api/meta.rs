@@ -7,7 +7,7 @@ use serde::{
     de::{IgnoredAny, MapAccess, Visitor},
 };
 
-use super::{Name, Time, null_as_default};
+use super::{Name, Time, null_as_default, whole_number};
 
 /// Where an object lives. The namespace is empty for a cluster-scoped object.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -126,6 +126,7 @@ pub struct Meta {
     pub namespace: Name,
     pub uid: Name,
     pub resource_version: Name,
+    #[serde(deserialize_with = "whole_number::or_zero")]
     pub generation: i64,
     pub creation_timestamp: Option<Time>,
     pub deletion_timestamp: Option<Time>,

@@ -25,6 +25,7 @@ pub mod secrets;
 mod selector;
 pub mod text;
 pub mod time;
+pub mod whole_number;
 pub mod workload;
 mod write;
 

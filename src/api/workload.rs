@@ -3,7 +3,7 @@
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::Name;
+use super::{Name, whole_number};
 
 /// The kinds whose status says how far a rollout has got.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -72,16 +72,16 @@ pub enum Standing {
 impl From<&Value> for WorkloadStatus {
     fn from(status: &Value) -> Self {
         let count = |fields: &[&str]| {
-            let number = fields.iter().find_map(|field| status[field].as_f64());
-            number.map(|number| number as i32).filter(|count| *count >= 0)
+            fields.iter().find_map(|field| whole_number::of::<i32>(&status[field])).filter(|count| *count >= 0)
         };
-        let generations = status["observedGeneration"].as_i64().zip(status["generation"].as_i64());
+        let generation = |field: &str| whole_number::of::<i64>(&status[field]);
+        let generations = generation("observedGeneration").zip(generation("generation"));
         Self {
             replicas: count(&["replicas", "desiredNumberScheduled"]),
             updated: count(&["updatedReplicas", "updatedNumberScheduled"]),
             ready: count(&["readyReplicas", "numberReady"]),
             available: count(&["availableReplicas", "numberAvailable", "succeeded"]),
-            template_generation: status["resourceTemplateGeneration"].as_i64(),
+            template_generation: generation("resourceTemplateGeneration"),
             is_unobserved: generations.is_some_and(|(seen, latest)| seen < latest),
             ending: status["conditions"].as_array().and_then(|conditions| conditions.iter().find_map(ending)),
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::api::{Key, Kind, LogQuery, Meta, Name, Problem, Time, event::Event, text};
+use crate::api::{Key, Kind, LogQuery, Meta, Name, Problem, Time, event::Event, text, whole_number};
 
 /// Enough for a stack trace and what led up to it.
 pub const LOG_LINES: usize = 500;
@@ -49,8 +49,9 @@ impl Container {
             .into_iter()
             .filter_map(|list| pod["status"][list].as_array());
         let status = statuses.flatten().find(|status| status["name"] == spec["name"]).unwrap_or(&Value::Null);
-        let (state, before) = (&status["state"], status["lastState"]["terminated"]["exitCode"].as_i64());
-        let (exit, is_ready) = (state["terminated"]["exitCode"].as_i64(), status["ready"] == true);
+        let (state, before) =
+            (&status["state"], whole_number::of::<i64>(&status["lastState"]["terminated"]["exitCode"]));
+        let (exit, is_ready) = (whole_number::of::<i64>(&state["terminated"]["exitCode"]), status["ready"] == true);
         let crashed_before = exit.is_none() && !is_ready && before.is_some();
         let health = match exit {
             Some(0) => ContainerHealth::Finished,
@@ -72,7 +73,7 @@ impl Container {
             image: spec["image"].as_str().unwrap_or_default().to_owned(),
             health,
             state: format!("{reason}{}", code.unwrap_or_default()),
-            restarts: status["restartCount"].as_u64().unwrap_or(0),
+            restarts: whole_number::of(&status["restartCount"]).unwrap_or(0),
             crashed_before,
         }
     }

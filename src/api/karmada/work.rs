@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
 use super::{AppliedOverride, EXECUTION_PREFIX, Health, annotation, label};
-use crate::api::{Conditions, Meta, Time, null_as_default, workload::Wanted};
+use crate::api::{Conditions, Meta, Time, null_as_default, whole_number, workload::Wanted};
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
@@ -60,13 +60,12 @@ impl From<WireWorkload> for Carried {
         // A manifest can be of any shape, and an odd one says nothing of these.
         let manifest = workload.manifests.first().and_then(|manifest| serde_json::from_str(manifest.get()).ok());
         let WireManifest { metadata, spec } = manifest.unwrap_or_default();
-        let count = |value: &Value| value.as_i64().and_then(|count| i32::try_from(count).ok());
         let generation = metadata.annotations.get(annotation::TEMPLATE_GENERATION).and_then(|text| text.parse().ok());
         Self {
             template_generation: generation.filter(|generation| *generation > 0),
             wanted: Wanted {
-                replicas: count(&spec.replicas),
-                partition: count(&spec.update_strategy["rollingUpdate"]["partition"]).unwrap_or(0),
+                replicas: whole_number::of(&spec.replicas),
+                partition: whole_number::of(&spec.update_strategy["rollingUpdate"]["partition"]).unwrap_or(0),
             },
             retains_replicas: metadata.labels.has(label::RETAIN_REPLICAS, "true"),
         }

@@ -7,6 +7,7 @@ use super::{Hooks, Status, Template, label};
 
 use crate::api::{
     IntOrPercent, Kind, LabelSelector, Meta, Name, RolloutKind, RolloutRef, Write, join_api_version, null_as_default,
+    whole_number,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -201,7 +202,7 @@ struct WirePriority {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct WireTerm {
-    #[serde(deserialize_with = "whole_number")]
+    #[serde(deserialize_with = "whole_number::or_zero")]
     weight: i32,
     match_selector: LabelSelector,
     ordered_key: Name,
@@ -212,16 +213,8 @@ struct WireTerm {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct WireInPlace {
-    #[serde(deserialize_with = "whole_number")]
+    #[serde(deserialize_with = "whole_number::or_zero")]
     grace_period_seconds: i32,
-}
-
-/// `updateStrategy` is kept as written, so the dump reader does not mend a `"3"` or a `3.0` in it.
-fn whole_number<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<i32, D::Error> {
-    match IntOrPercent::deserialize(deserializer)? {
-        IntOrPercent::Count(number) | IntOrPercent::Quoted(number) => Ok(number),
-        percentage => Err(serde::de::Error::custom(format!("{percentage} is not a whole number"))),
-    }
 }
 
 /// Kruise's v1beta1 webhook refuses every write to a set with `maxUnavailable: 0`, so such a set must

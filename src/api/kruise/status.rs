@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::api::{ConditionStatus, Name, Time, null_as_default};
+use crate::api::{ConditionStatus, Name, Time, null_as_default, whole_number};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -21,12 +21,19 @@ pub struct Status {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Counters {
+    #[serde(deserialize_with = "whole_number::or_zero")]
     pub replicas: i64,
+    #[serde(deserialize_with = "whole_number::or_zero")]
     pub ready_replicas: i64,
+    #[serde(deserialize_with = "whole_number::or_zero")]
     pub available_replicas: i64,
+    #[serde(deserialize_with = "whole_number::or_zero")]
     pub updated_replicas: i64,
+    #[serde(deserialize_with = "whole_number::or_zero")]
     pub updated_ready_replicas: i64,
+    #[serde(deserialize_with = "whole_number::or_zero")]
     pub updated_available_replicas: i64,
+    #[serde(deserialize_with = "whole_number::or_zero")]
     pub expected_updated_replicas: i64,
 }
 

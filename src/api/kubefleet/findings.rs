@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::api::{Name, Time, is_default, null_as_default};
+use crate::api::{Name, Time, is_default, null_as_default, whole_number};
 
 /// One field that is not the same on the hub and on the member. An empty value is a missing field.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -26,6 +26,7 @@ pub struct Findings {
     #[serde(rename = "firstDriftedObservedTime", alias = "firstDiffedObservedTime")]
     pub first_seen: Option<Time>,
     #[serde(rename = "observedInMemberClusterGeneration", alias = "targetClusterObservedGeneration")]
+    #[serde(deserialize_with = "whole_number::optional")]
     pub member_generation: Option<i64>,
     #[serde(rename = "observedDrifts", alias = "observedDiffs", deserialize_with = "null_as_default")]
     pub differences: Vec<Difference>,

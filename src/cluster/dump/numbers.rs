@@ -1,6 +1,6 @@
-//! Whole numbers that a tool or a person has saved as `"3"` or `3.0`.
+//! Mends an object in which a whole number was saved as `"3"` or `3.0`.
 
-use crate::api::{Detail, Kind, Record};
+use crate::api::{Detail, Kind, Record, whole_number};
 
 /// More than any real object has, and a bound on the work.
 const MAX_MENDED: usize = 2000;
@@ -13,7 +13,7 @@ pub fn decode(kind: Kind, json: &str, detail: Detail) -> Record {
     }
     let mut json = json.replace(['\n', '\r'], " ");
     for _ in 0..MAX_MENDED {
-        let Some((place, number)) = Record::stops_at(kind, &json).and_then(|end| whole_number(json.get(..end)?)) else {
+        let Some((place, number)) = Record::stops_at(kind, &json).and_then(|end| last_number(json.get(..end)?)) else {
             break;
         };
         json.replace_range(place, &number.to_string());
@@ -22,10 +22,9 @@ pub fn decode(kind: Kind, json: &str, detail: Detail) -> Record {
 }
 
 /// The value at the end of `json`, if it is a whole number in another form.
-fn whole_number(json: &str) -> Option<(std::ops::Range<usize>, i64)> {
+fn last_number(json: &str) -> Option<(std::ops::Range<usize>, i64)> {
     let value = json.rsplit([':', ',', '[']).next()?;
-    let digits = value.trim().trim_matches('"');
-    let number: i64 = digits.strip_suffix(".0").unwrap_or(digits).parse().ok()?;
+    let number: i64 = whole_number::of(&serde_json::from_str(value).ok()?)?;
     (value.trim() != number.to_string()).then_some((json.len() - value.len()..json.len(), number))
 }
 

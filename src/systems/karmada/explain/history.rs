@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::analysis::Analysis;
 use crate::{
-    api::{Kind, Name, Problem, Query, Record, karmada::annotation},
+    api::{Kind, Name, Problem, Query, Record, karmada::annotation, whole_number},
     rollout::history::{KeptRevision, MemberHistory},
     state::karmada::Family,
 };
@@ -69,7 +69,9 @@ pub fn of_member(family: &Family, records: &[Record]) -> Vec<KeptRevision> {
         let (meta, mut body) = (record.meta(), record.body()?);
         let annotations = body["metadata"]["annotations"].take();
         let (revision, pods) = match record.kind {
-            Kind::ControllerRevision => (body["revision"].as_u64()?, body.pointer_mut("/data/spec/template")?),
+            Kind::ControllerRevision => {
+                (whole_number::of(&body["revision"])?, body.pointer_mut("/data/spec/template")?)
+            }
             _ => (annotations[REVISION].as_str()?.parse().ok()?, body.pointer_mut("/spec/template")?),
         };
         json_patch::merge(pods, &json!({"$patch": null, "metadata": {"labels": {"pod-template-hash": null}}}));

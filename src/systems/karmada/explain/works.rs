@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{analysis::Analysis, causes, shares};
 use crate::api::workload::{Standing, WorkloadStatus};
 use crate::{
-    api::{Kind, Name, Query, Record, RolloutRef, karmada::*, kubefleet::Identity, text},
+    api::{Kind, Name, Query, Record, RolloutRef, karmada::*, kubefleet::Identity, text, whole_number},
     page::{Line, Page, Row, Tone, parts, yaml},
     rollout::{
         Cause, Check, Manifest, Outcome, Severity, TargetDetail, Trouble, WorkDetail, wording, wording::look::figure,
@@ -95,7 +95,7 @@ pub fn detail(analysis: &Analysis, cluster: &Name, works: &Table) -> WorkDetail 
                 let list = |pointer| whole.pointer(pointer).and_then(Value::as_array).into_iter().flatten();
                 for (position, body) in list("/spec/workload/manifests").enumerate() {
                     let entry = list("/status/manifestStatuses")
-                        .find(|entry| entry["identifier"]["ordinal"].as_u64().unwrap_or(0) == position as u64);
+                        .find(|entry| whole_number::of(&entry["identifier"]["ordinal"]).unwrap_or(0) == position);
                     let status = entry.map(|entry| &entry["status"]).filter(|status| !status.is_null());
                     detail.manifests.push(manifest(analysis, work, position, body.clone(), status));
                 }
