@@ -1,6 +1,7 @@
 //! The command line on files, with no server.
 
 mod limits;
+mod numbers;
 mod output;
 mod terminal;
 
