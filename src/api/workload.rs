@@ -34,6 +34,8 @@ pub struct WorkloadStatus {
     pub replicas: Option<i32>,
     pub updated: Option<i32>,
     pub ready: Option<i32>,
+    /// Karmada's descheduler cannot read such a count, so it is unknown to ours.
+    pub is_ready_quoted: bool,
     /// For a Job, the pods that have succeeded.
     pub available: Option<i32>,
     /// The generation of the Karmada template that it was made from.
@@ -72,7 +74,8 @@ pub enum Standing {
 impl From<&Value> for WorkloadStatus {
     fn from(status: &Value) -> Self {
         let count = |fields: &[&str]| {
-            fields.iter().find_map(|field| whole_number::of::<i32>(&status[field])).filter(|count| *count >= 0)
+            let read = |value: &Value| value.as_f64().map(|number| number as i32).or_else(|| whole_number::of(value));
+            fields.iter().find_map(|field| read(&status[field])).filter(|count| *count >= 0)
         };
         let generation = |field: &str| whole_number::of::<i64>(&status[field]);
         let generations = generation("observedGeneration").zip(generation("generation"));
@@ -80,6 +83,7 @@ impl From<&Value> for WorkloadStatus {
             replicas: count(&["replicas", "desiredNumberScheduled"]),
             updated: count(&["updatedReplicas", "updatedNumberScheduled"]),
             ready: count(&["readyReplicas", "numberReady"]),
+            is_ready_quoted: status["readyReplicas"].is_string(),
             available: count(&["availableReplicas", "numberAvailable", "succeeded"]),
             template_generation: generation("resourceTemplateGeneration"),
             is_unobserved: generations.is_some_and(|(seen, latest)| seen < latest),

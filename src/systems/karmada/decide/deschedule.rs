@@ -75,7 +75,7 @@ fn check_eligible(binding: &Binding) -> Result<(), Ineligible> {
 
 fn rows(binding: &Binding) -> Vec<Row> {
     let row = |share: &Share| {
-        let ready = binding.figure(&share.name, |figures| figures.ready);
+        let ready = binding.figure(&share.name, |figures| figures.ready.filter(|_| !figures.is_ready_quoted));
         let undesired = ready.is_none_or(|ready| ready < share.replicas);
         // Estimators count the pods of the newest ReplicaSet, which a surge never takes above the share.
         let pods = binding.figure(&share.name, |figures| figures.updated.or(figures.replicas));
