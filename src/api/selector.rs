@@ -162,6 +162,10 @@ impl IntOrPercent {
     pub fn is_zero(self) -> bool {
         matches!(self, Self::Count(0) | Self::Percent(0) | Self::Quoted(0))
     }
+
+    fn refusal(written: impl fmt::Display) -> String {
+        format!("{written} is neither a whole number nor a percentage such as 25%")
+    }
 }
 
 impl std::str::FromStr for IntOrPercent {
@@ -172,7 +176,7 @@ impl std::str::FromStr for IntOrPercent {
             Some(percent) => percent.parse().map(Self::Percent),
             None => text.parse().map(Self::Count),
         };
-        amount.map_err(|_| format!("{text} is neither a whole number nor a percentage such as 25%"))
+        amount.map_err(|_| Self::refusal(text))
     }
 }
 
@@ -190,8 +194,7 @@ impl<'de> Deserialize<'de> for IntOrPercent {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match serde_json::Value::deserialize(deserializer)? {
             serde_json::Value::String(text) => text.parse().map(Self::Quoted).or_else(|_| text.parse()),
-            // Some tools save 3 as 3.0.
-            other => other.to_string().trim_end_matches(".0").parse(),
+            other => super::whole_number::of(&other).map(Self::Count).ok_or_else(|| Self::refusal(&other)),
         }
         .map_err(serde::de::Error::custom)
     }

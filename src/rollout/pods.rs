@@ -49,9 +49,9 @@ impl Container {
             .into_iter()
             .filter_map(|list| pod["status"][list].as_array());
         let status = statuses.flatten().find(|status| status["name"] == spec["name"]).unwrap_or(&Value::Null);
-        let (state, before) =
-            (&status["state"], whole_number::of::<i64>(&status["lastState"]["terminated"]["exitCode"]));
-        let (exit, is_ready) = (whole_number::of::<i64>(&state["terminated"]["exitCode"]), status["ready"] == true);
+        let exit_code = |state: &Value| whole_number::of::<i64>(&state["terminated"]["exitCode"]);
+        let (state, before) = (&status["state"], exit_code(&status["lastState"]));
+        let (exit, is_ready) = (exit_code(state), status["ready"] == true);
         let crashed_before = exit.is_none() && !is_ready && before.is_some();
         let health = match exit {
             Some(0) => ContainerHealth::Finished,
