@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    mem::discriminant,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -27,9 +28,13 @@ use crate::{
 /// How far the whole picture can be trusted.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Health {
+    /// Lists are still arriving, or some summaries were made before they arrived.
     Loading,
     Current,
-    Stale { since: Time, failure: Failure },
+    Stale {
+        since: Time,
+        failure: Failure,
+    },
 }
 
 /// Events name their subscription by a number that is never reused, so those of a closed one are ignored.
@@ -65,6 +70,10 @@ pub struct Observer {
     /// Where the last partial sweep of `dirty` stopped, so that busy rollouts cannot starve the rest.
     resume_at: Option<RolloutRef>,
     all_dirty: bool,
+    /// A kind has finished loading, or its watch has failed or recovered, since the last `catch_up`.
+    feed_changed: bool,
+    /// The part of `dirty` that has not been planned since then. On a busy hub, `dirty` itself is never empty.
+    outdated: BTreeSet<RolloutRef>,
     reviews: BTreeSet<(Time, RolloutRef)>,
     pub digest: Digest,
     last_planned: Time,
@@ -91,6 +100,8 @@ impl Observer {
             dirty: BTreeSet::new(),
             resume_at: None,
             all_dirty: false,
+            feed_changed: false,
+            outdated: BTreeSet::new(),
             reviews: BTreeSet::new(),
             digest: Digest::default(),
         };
@@ -184,7 +195,9 @@ impl Observer {
         };
         let whole = !matches!(change, Change::Upserted(_) | Change::Deleted(_));
         let touched = touched_by(&self.state, &change, now);
+        let feed = discriminant(self.state.feed(kind));
         self.state.apply(kind, change, now);
+        self.feed_changed |= feed != discriminant(self.state.feed(kind));
         match touched {
             Touched::Rollouts(rollouts) => self.dirty.extend(rollouts),
             Touched::Everything => self.all_dirty = true,
@@ -220,6 +233,9 @@ impl Observer {
         if std::mem::take(&mut self.all_dirty) {
             self.dirty.extend(self.state.rollouts().into_iter().chain(self.digest.summaries.keys().cloned()));
         }
+        if std::mem::take(&mut self.feed_changed) {
+            self.outdated.clone_from(&self.dirty);
+        }
         self.dirty.extend(self.reviews.iter().take_while(|(at, _)| *at <= now).map(|(_, rollout)| rollout.clone()));
 
         while let Some(rollout) = self
@@ -230,6 +246,7 @@ impl Observer {
             .cloned()
         {
             self.dirty.remove(&rollout);
+            self.outdated.remove(&rollout);
             self.summarize(&rollout, now);
             self.resume_at = Some(rollout);
             if started.elapsed() > allowance {
@@ -325,7 +342,7 @@ impl Observer {
             .min_by_key(|(since, _)| *since);
         match stale {
             Some((since, failure)) => Health::Stale { since, failure: failure.clone() },
-            None if self.is_loading() => Health::Loading,
+            None if self.is_loading() || self.feed_changed || !self.outdated.is_empty() => Health::Loading,
             None => Health::Current,
         }
     }

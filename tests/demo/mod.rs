@@ -131,7 +131,7 @@ fn a_bad_release_is_undone_with_two_keys_and_only_once() {
 #[test]
 fn a_crashing_release_is_read_undone_and_written_up() {
     let mut demo = Rollscope::offline().in_terminal("demo promotion --speed 2", 160, 44);
-    demo.wait_for_line(&["crp/basket", "stuck"])
+    demo.wait_for_line(&["›", "crp/basket", "stuck"])
         .press(ENTER)
         .wait_for("On the new version")
         .press(ENTER)

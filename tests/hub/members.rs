@@ -96,7 +96,7 @@ fn the_log_of_the_crash_is_four_keys_away_and_stays_text() {
 
     let mut screen = rollscope.with("ROLLSCOPE_CONFIG", config.display()).in_terminal("", 140, 36);
     screen
-        .wait_for_line(&["crp/checkout", "1/6"])
+        .wait_for_line(&["›", "crp/checkout", "1/6"])
         .press(ENTER)
         .wait_for("On the new version")
         .press(ENTER)

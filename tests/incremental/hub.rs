@@ -17,9 +17,15 @@ use serde_json::Value;
 pub struct Hub {
     records: Mutex<Vec<Record>>,
     watches: Mutex<Vec<(Query, UnboundedSender<Change>)>>,
+    slow: Option<Kind>,
 }
 
 impl Hub {
+    /// The watches of this kind get no first list until `list_again`.
+    pub fn slow_to_list(kind: Kind) -> Self {
+        Self { slow: Some(kind), ..Self::default() }
+    }
+
     fn select(&self, query: &Query) -> Vec<Record> {
         let records = self.records.lock().unwrap();
         records.iter().filter(|record| record.kind == query.kind && query.matches(record.meta())).cloned().collect()
@@ -49,6 +55,16 @@ impl Hub {
     /// Breaks the watches of one kind, which then list again.
     pub fn interrupt(&self, kind: Kind) {
         self.tell(kind, |_| Some(Change::Interrupted(Failure::Expired)));
+        self.list_again(kind);
+    }
+
+    /// The same, and every object of the kind is deleted while nothing watches.
+    pub fn interrupt_and_empty(&self, kind: Kind) {
+        self.records.lock().unwrap().retain(|record| record.kind != kind);
+        self.interrupt(kind);
+    }
+
+    pub fn list_again(&self, kind: Kind) {
         self.tell(kind, |query| Some(Change::Listed(self.select(query))));
     }
 }
@@ -60,7 +76,9 @@ impl Reader for Hub {
 
     fn watch(&self, query: Query) -> BoxStream<'static, Change> {
         let (sender, changes) = unbounded();
-        sender.unbounded_send(Change::Listed(self.select(&query))).unwrap();
+        if self.slow != Some(query.kind) {
+            sender.unbounded_send(Change::Listed(self.select(&query))).unwrap();
+        }
         self.watches.lock().unwrap().push((query, sender));
         changes.boxed()
     }

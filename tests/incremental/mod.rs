@@ -2,13 +2,17 @@
 
 mod hub;
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use hub::Hub;
 use rollscope::{
     api::{Key, Kind, Query, RolloutRef, time},
     cluster::{Clock, Freshness, dump::Dump},
-    observe::{self, Observer},
+    observe::{self, Health, Observer},
     rollout::{Moment, Summary},
     state::Scope,
     systems,
@@ -142,4 +146,50 @@ async fn kept_summaries_equal_fresh_ones() {
             run(sample, seed).await;
         }
     }
+}
+
+/// Plans one rollout at a time, as the dashboard does on a busy machine. Returns those that have an outdated
+/// summary, or none, at the first moment when the data is called current again.
+async fn outdated_when_current(observer: &mut Observer) -> Vec<String> {
+    let mut was_behind = observer.health() != Health::Current;
+    while !was_behind || observer.health() != Health::Current {
+        tokio::time::timeout(Duration::from_secs(1), observer.wait()).await.unwrap();
+        observer.catch_up(Duration::ZERO);
+        was_behind |= observer.health() != Health::Current;
+    }
+    let (kept, present) = (observer.summaries(), observer.state().rollouts());
+    let fresh = |rollout| comparable(&systems::of(rollout).report(observer.moment(), rollout).summary);
+    let all: BTreeSet<_> = present.iter().chain(kept.keys()).collect();
+    all.into_iter()
+        .filter(|rollout| kept.get(*rollout).map(comparable) != present.contains(rollout).then(|| fresh(rollout)))
+        .map(ToString::to_string)
+        .collect()
+}
+
+#[tokio::test(start_paused = true)]
+async fn data_is_current_only_once_every_rollout_is_judged_on_it() {
+    let (mut faults, mut tried) = (Vec::new(), 0);
+    for sample in &samples::ALL {
+        let objects = objects(sample);
+        for kind in objects.iter().map(|object| object.kind).collect::<BTreeSet<_>>() {
+            let (hub, clock) = (Arc::new(Hub::slow_to_list(kind)), Clock::stopped_at(sample.now.parse().unwrap()));
+            objects.iter().for_each(|object| hub.set(object.kind, &object.key, Some(&object.current)));
+            let mut observer = Observer::start(hub.clone(), clock, Scope::Everything, STUCK_AFTER);
+            settle(&mut observer).await;
+            // The overview does not wait for every kind.
+            if observer.health() == Health::Current {
+                continue;
+            }
+            tried += 1;
+            hub.list_again(kind);
+            let at_start = outdated_when_current(&mut observer).await;
+            settle(&mut observer).await;
+            hub.interrupt_and_empty(kind);
+            let after_outage = outdated_when_current(&mut observer).await;
+            for (when, outdated) in [("arrived last", at_start), ("came back", after_outage)] {
+                faults.extend(outdated.iter().map(|rollout| format!("{}: {rollout} when {kind} {when}", sample.name)));
+            }
+        }
+    }
+    assert!(tried >= samples::ALL.len() && faults.is_empty(), "of {tried} kinds: {faults:#?}");
 }
