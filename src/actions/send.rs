@@ -7,7 +7,7 @@ use super::{
     mandate::Mandate,
     ownership,
     propose::{Planner, new_id},
-    reading::read,
+    reading::{SETTLE_SECONDS, read, still_behind},
     undo,
 };
 use crate::{
@@ -21,8 +21,6 @@ use crate::{
     systems,
 };
 
-/// How long to wait for a snapshot. The stock hub makes one within 30 s by default.
-const SNAPSHOT_SECONDS: i64 = 60;
 const ATTEMPTS: u32 = 8;
 /// How long a resume gives the stock controller to see the restored budget.
 const WAKE_UP_SECONDS: i64 = 3;
@@ -98,7 +96,7 @@ impl Operator {
         if let (Mandate::Promotion(promoter), Action::Undo { to: Some(_), .. }) = (&mut planner.mandate, action) {
             promoter.revision = None;
         }
-        let deadline = time::after(clock.now(), SNAPSHOT_SECONDS);
+        let deadline = time::after(clock.now(), SETTLE_SECONDS);
         loop {
             let request = planner.request(action, id.clone());
             let proposal = planner.plan(rollout, &request, freshness).await?;
@@ -108,15 +106,7 @@ impl Operator {
                 Some(_) if request.now < deadline && !matches!(self.mandate, Mandate::Promotion(_)) => {
                     clock.sleep(Duration::from_secs(1)).await
                 }
-                Some(what) => {
-                    return Err(Problem::new(
-                        format!("nothing was written, as after {SNAPSHOT_SECONDS}s {what}"),
-                        next_step![
-                            "check that the hub agent is running, and see ",
-                            command!("rollscope why {}", rollout)
-                        ],
-                    ));
-                }
+                Some(what) => return Err(still_behind(rollout, what)),
             }
         }
     }

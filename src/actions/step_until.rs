@@ -4,11 +4,11 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use super::{Operator, Outcome, waves};
+use super::{Operator, Outcome, reading, waves};
 use crate::{
     api::{LabelSelector, Name, Problem, RolloutRef, command, next_step, text},
     observe::{Health, Observer},
-    rollout::{Action, Code, Phase, Report, StepSize, Target, TargetState},
+    rollout::{Action, Code, Moment, Phase, Report, StepSize, Target, TargetState},
     state::Scope,
     systems,
 };
@@ -121,7 +121,49 @@ impl StepUntil {
             .collect())
     }
 
-    pub async fn run(&self, operator: &Operator, mut progress: impl FnMut(String)) -> Result<Stop, Problem> {
+    /// An edit that the controller has yet to take in. Until it has, targets on the old revision look updated.
+    pub fn waits_for(&self, moment: Moment, report: &Report) -> Option<String> {
+        let is_between = systems::of(&self.rollout).is_between_targets(&report.summary);
+        waves::pending_edit(moment, &self.rollout).or(report.summary.unobserved.clone().filter(|_| is_between))
+    }
+
+    /// Gives the targets that it set out to move, and how it stopped.
+    pub async fn run(
+        &self,
+        operator: &Operator,
+        mut progress: impl FnMut(String),
+    ) -> Result<(Vec<Name>, Stop), Problem> {
+        let mut has_said = false;
+        let (report, behind) = reading::settle(&operator.cluster, &self.rollout, |moment, report| {
+            let what = self.waits_for(moment, report)?;
+            if !std::mem::replace(&mut has_said, true) {
+                progress(format!("Waiting for the controller: {what}"));
+            }
+            Some(what)
+        })
+        .await;
+        if let Some(what) = behind {
+            return Err(reading::still_behind(&self.rollout, &what));
+        }
+        let targets = self.targets(&report)?;
+        progress(format!("Stepping {}", self.describe(&targets)));
+        Ok((targets, self.step_waves(operator, progress).await?))
+    }
+
+    pub fn describe(&self, targets: &[Name]) -> String {
+        let names = if targets.is_empty() {
+            "all before the breakpoint are updated".to_owned()
+        } else {
+            text::some_of(targets, 30)
+        };
+        format!(
+            "{} of {}, wave by wave within the saved budget: {names}",
+            text::count(targets.len(), "target"),
+            self.rollout
+        )
+    }
+
+    async fn step_waves(&self, operator: &Operator, mut progress: impl FnMut(String)) -> Result<Stop, Problem> {
         let (cluster, rollout, system) = (&operator.cluster, &self.rollout, systems::of(&self.rollout));
         let mut observer = Observer::start(
             cluster.reader.clone(),

@@ -1,23 +1,20 @@
 //! Reads a rollout's history, and plans the way back.
 
-use std::time::Duration;
-
-use super::reading::{STUCK_AFTER, read, read_evidence};
+use super::{
+    reading::{self, SETTLE_SECONDS, STUCK_AFTER, read, read_evidence},
+    waves,
+};
 use crate::{
-    api::{Failure, NextStep, Problem, RolloutRef, Time, Write, command, next_step, time},
+    api::{Failure, NextStep, Problem, RolloutRef, Time, Write, command, next_step},
     cluster::{Cluster, Freshness, Members, Reader},
-    observe,
     rollout::{
         Moment, Proposal, Request,
         history::{History, MemberHistory, Undoing},
         problem,
     },
-    state::{Gap, Scope, State},
+    state::{Gap, State},
     systems,
 };
-
-/// How long to wait for the hub to take the old content in. The stock hub snapshots within 30 s by default.
-const SETTLE_SECONDS: i64 = 60;
 
 /// How many members are tried for a history that only they keep.
 pub const MAX_ASKED: usize = 5;
@@ -136,18 +133,7 @@ pub async fn rehearse(cluster: &Cluster, writes: &[Write]) -> Result<(), Problem
 
 /// Waits until the hub has taken the change in. Gives a remark if it has not.
 pub async fn settle(cluster: &Cluster, rollout: &RolloutRef) -> Option<String> {
-    let (reader, clock, scope) = (&*cluster.reader, &cluster.clock, Scope::One(rollout.clone()));
-    let deadline = time::after(clock.now(), SETTLE_SECONDS);
-    loop {
-        let now = clock.now();
-        let mut state = observe::load(reader, &scope, Freshness::Consistent, now).await;
-        observe::gather(&mut state, reader, &scope, Freshness::Consistent, now, STUCK_AFTER).await;
-        let summary =
-            systems::of(rollout).report(Moment { state: &state, now, stuck_after: STUCK_AFTER }, rollout).summary;
-        let behind = summary.unobserved.filter(|_| systems::of(rollout).keeps_revisions())?;
-        if now >= deadline {
-            return Some(format!("After {SETTLE_SECONDS}s the controller is still behind: {behind}."));
-        }
-        clock.sleep(Duration::from_millis(500)).await;
-    }
+    let (_, behind) =
+        reading::settle(cluster, rollout, |_, report| Some(waves::unsettled(&report.summary)?.to_owned())).await;
+    behind.map(|behind| format!("After {SETTLE_SECONDS}s the controller is still behind: {behind}."))
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::{
     api::{Name, Problem, RolloutRef, text},
-    rollout::{Action, Moment, Proposal, Report, Request, StepSize, Target, TargetState},
+    rollout::{Action, Moment, Proposal, Report, Request, StepSize, Summary, Target, TargetState},
     systems,
 };
 
@@ -20,6 +20,16 @@ pub enum Readiness {
 pub fn propose(moment: Moment, rollout: &RolloutRef, action: Action) -> Result<Proposal, Problem> {
     let request = Request { action, by: String::new(), id: Name::default(), now: moment.now };
     systems::of(rollout).propose(moment.state, rollout, &request)
+}
+
+/// An edit to a paused rollout that the hub has yet to make a revision of.
+pub fn pending_edit(moment: Moment, rollout: &RolloutRef) -> Option<String> {
+    propose(moment, rollout, Action::Resume).ok()?.waits_for
+}
+
+/// What the controller has yet to take in, while that can change the latest revision or its targets.
+pub fn unsettled(summary: &Summary) -> Option<&str> {
+    summary.unobserved.as_deref().filter(|_| systems::of(&summary.rollout).keeps_revisions())
 }
 
 /// The most of `waiting` that the saved budget lets go now.

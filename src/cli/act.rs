@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     actions::{Mandate, Outcome, StepUntil, Stop},
-    api::{LabelSelector, Name, Problem, RolloutRef, Time, command, next_step, text},
+    api::{LabelSelector, Name, Problem, RolloutRef, Time, command, next_step},
     cluster::{Freshness, Reader},
     observe,
     page::{Line, Page, Tone},
@@ -217,7 +217,7 @@ fn print(
 async fn step_until(globals: &Globals, args: Common, selector: LabelSelector) -> Result<(), Problem> {
     let (source, operator) = globals.source_and_operator(!args.dry_run.is_set()).await?;
     let scope = Scope::One(globals.find(&*source.reader, &args.rollout, source.clock.now()).await?);
-    let loaded = globals.load(source, scope, Freshness::Cached).await?;
+    let loaded = globals.load(source, scope, Freshness::Cached).await?.with_evidence().await;
     let rollout = loaded.rollouts.first().cloned().ok_or_else(|| {
         Problem::new(
             format!("{} has been deleted", args.rollout),
@@ -225,25 +225,27 @@ async fn step_until(globals: &Globals, args: Common, selector: LabelSelector) ->
         )
     })?;
     let breakpoint = StepUntil { rollout: rollout.clone(), selector, stuck_after: globals.stuck_after() };
-    let targets = breakpoint.targets(&loaded.report(&rollout))?;
-    let names = if targets.is_empty() {
-        "all before the breakpoint are updated".to_owned()
-    } else {
-        text::some_of(&targets, 30)
-    };
-    let plan =
-        format!("{} of {rollout}, wave by wave within the saved budget: {names}", text::count(targets.len(), "target"));
-    let conclude = |summary: String| match globals.format() {
+    let report = loaded.report(&rollout);
+    let targets = breakpoint.targets(&report)?;
+    let conclude = |summary: String, targets: Vec<Name>| match globals.format() {
         Format::Table => output::pages([Page::titled(Line::plain(summary))]),
         format => {
             let item = json!({ "ref": rollout, "summary": summary, "dryRun": operator.is_none(), "moves": targets });
             output::document(format, &output::envelope(loaded.source.clock.now(), [item]))
         }
     };
-    let Some(operator) = &operator else { return conclude(format!("Would step {plan}")) };
-    output::remark(&format!("Stepping {plan}"));
-    match breakpoint.run(operator, |step| output::remark(&step)).await? {
-        Stop::Reached(words) => conclude(format!("Stopped: {words}")),
+    let Some(operator) = &operator else {
+        let summary = match breakpoint.waits_for(loaded.moment(), &report) {
+            Some(what) => {
+                format!("Would wait for the controller, and then step each target before the breakpoint: {what}")
+            }
+            None => format!("Would step {}", breakpoint.describe(&targets)),
+        };
+        return conclude(summary, targets);
+    };
+    let (targets, stop) = breakpoint.run(operator, |step| output::remark(&step)).await?;
+    match stop {
+        Stop::Reached(words) => conclude(format!("Stopped: {words}"), targets),
         Stop::Interrupted(words) => Err(Problem::new(
             format!("stopped early: {words}"),
             next_step!["it is still paused; see ", command!("rollscope why {}", rollout)],

@@ -227,9 +227,6 @@ impl Globals {
 
     /// As `read`, with the evidence that a verdict rests on.
     pub async fn examine(&self, only: Option<&str>) -> Result<Loaded, Problem> {
-        let mut loaded = self.read(only).await?;
-        let Loaded { source, scope, state, now, stuck_after, .. } = &mut loaded;
-        observe::gather(state, &*source.reader, scope, Freshness::Cached, *now, *stuck_after).await;
-        Ok(loaded)
+        Ok(self.read(only).await?.with_evidence().await)
     }
 }

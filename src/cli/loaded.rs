@@ -3,6 +3,8 @@
 use super::{output, source::Source};
 use crate::{
     api::{Failure, Problem, RolloutRef, Time},
+    cluster::Freshness,
+    observe,
     rollout::{Cause, Code, Moment, Report},
     state::{Scope, State, SyncState},
     systems,
@@ -22,6 +24,12 @@ pub struct Loaded {
 }
 
 impl Loaded {
+    pub async fn with_evidence(mut self) -> Self {
+        let Self { source, scope, state, now, stuck_after, .. } = &mut self;
+        observe::gather(state, &*source.reader, scope, Freshness::Cached, *now, *stuck_after).await;
+        self
+    }
+
     pub fn moment(&self) -> Moment<'_> {
         Moment { state: &self.state, now: self.now, stuck_after: self.stuck_after }
     }

@@ -150,6 +150,8 @@ pub struct Target {
     /// What it runs: a snapshot's index, a template's generation or a revision's hash.
     pub revision: Name,
     pub updated: bool,
+    /// The scheduler no longer picks this cluster, so its next move is its removal.
+    pub is_unscheduled: bool,
     pub state: TargetState,
     /// A few words on the standing: `ready`, `Deployment checkout not available`.
     pub detail: String,
@@ -183,6 +185,7 @@ impl Target {
             labels: Labels::default(),
             revision: Name::default(),
             updated: false,
+            is_unscheduled: false,
             state: TargetState::Unknown,
             detail: String::new(),
             since: None,

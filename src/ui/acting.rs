@@ -138,9 +138,7 @@ impl App {
         let planned = typed.parse().map_err(|cause| Problem::new(cause, "press the key again to retype it")).and_then(
             |selector| {
                 let until = StepUntil { rollout: rollout.clone(), selector, stuck_after: cx.moment().stuck_after };
-                let targets = until.targets(&cx.report(&rollout))?;
-                let moved = if targets.is_empty() { "nothing".to_owned() } else { text::some_of(targets, 30) };
-                Ok(Popup::step_until(until, typed, &moved, &cx))
+                Popup::step_until(until, typed, &cx)
             },
         );
         match planned {
@@ -181,7 +179,8 @@ impl App {
             Popup::StepUntil(until, _) => {
                 let (rollout, reporter) = (until.rollout.clone(), self.acting.reporter.clone());
                 let task = self.acting.in_background(async move {
-                    News::Stopped(until.run(&operator, |step| drop(reporter.send(News::Progress(step)))).await)
+                    let ran = until.run(&operator, |step| drop(reporter.send(News::Progress(step)))).await;
+                    News::Stopped(ran.map(|(_, stop)| stop))
                 });
                 self.acting.stepping.replace((rollout, task)).iter().for_each(|(_, earlier)| earlier.abort());
             }

@@ -295,11 +295,6 @@ impl Machine {
         let has_pause = systems::of(&self.rollout).pause(moment.state, &self.rollout).is_some();
         self.is_staged || !has(report, &[Code::PauseOverridden]) && (has_pause || report.summary.phase == Phase::Paused)
     }
-
-    /// An edit that the hub has yet to make a revision of.
-    fn pending_edit(&self, moment: Moment) -> Option<String> {
-        waves::propose(moment, &self.rollout, Action::Resume).ok()?.waits_for
-    }
 }
 
 /// The time between two rounds of checks.

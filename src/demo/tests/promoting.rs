@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 
 use futures::executor::block_on;
+use serde_json::json;
 
 use super::{played::Played, *};
 use crate::{
     actions::{
-        Operator,
+        Operator, StepUntil, Stop,
         promote::{Ending, OnFailure, Pace, Promote},
     },
     observe::pods::PodSource,
@@ -16,6 +17,8 @@ use crate::{
 
 const SCENARIO: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/demo/tests/promoting.yaml");
 const KINDS: [&str; 4] = ["crp/rolling", "crp/staged", "karmada/media/app-deployment", "cloneset/shop/cart"];
+/// How long frozen loops go write by write.
+const SLOW_SECONDS: u32 = 40;
 
 fn operator(demo: &Played) -> Operator {
     Operator::new(demo.simulation.hub.clone(), "ana".to_owned(), demo.simulation.members())
@@ -23,7 +26,15 @@ fn operator(demo: &Played) -> Operator {
 
 fn finish<T: Send + 'static>(demo: &Played, work: impl Future<Output = T> + Send + 'static) -> T {
     let task = demo.simulation.runtime.spawn(work);
-    (0..1000).take_while(|_| !task.is_finished()).for_each(|_| demo.wait(1));
+    let loops = demo.simulation.engine.reconciler();
+    for second in (0..1000).take_while(|_| !task.is_finished()) {
+        // Frozen loops send a write every other second, so that each state on their way is seen.
+        if let Some(write) = loops.pending().first().filter(|_| second % 2 == 1) {
+            drop(loops.send(&write.id));
+        }
+        loops.status().frozen_since.inspect(|_| loops.set_frozen(second < SLOW_SECONDS));
+        demo.wait(1);
+    }
     assert!(task.is_finished());
     block_on(task).unwrap()
 }
@@ -73,6 +84,35 @@ fn a_good_release_reaches_every_target_and_ends_resumed() {
         assert_eq!((summary.phase, summary.pause, summary.promotion), (Phase::Complete, None, None), "{name}");
         assert!(after.len() == 1 && !after.contains(&before[0]), "{name}: {after:?}");
     }
+}
+
+#[test]
+fn a_promotion_waits_for_a_controller_that_is_halfway_through_taking_the_release_in() {
+    let only_prod = json!({"clusterSelectorTerms": [{"labelSelector": {"matchLabels": {"env": "prod"}}}]});
+    let affinity = json!({"clusterAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": only_prod}});
+    let new_policy = json!({"apiVersion": "placement.kubernetes-fleet.io/v1beta1", "kind": "ClusterResourcePlacement",
+        "metadata": {"name": "rolling"}, "spec": {"policy": {"placementType": "PickAll", "affinity": affinity}}});
+    for (name, also) in KINDS.map(|name| (name, None)).into_iter().chain([("crp/rolling", Some(new_policy))]) {
+        let (demo, before) = shipped(name, "");
+        demo.simulation.engine.reconciler().set_frozen(true);
+        also.inspect(|patch| edits::patch(&demo.simulation.fleet.lock().hub, patch).unwrap());
+        let (ending, status) = promote(&demo, name, OnFailure::Hold);
+        assert_eq!(ending, Ending::Promoted, "{name}: {status}");
+        assert!(!images(&demo, name).contains(&before[0]), "{name}");
+    }
+}
+
+#[test]
+fn step_until_right_after_a_release_gives_it_to_the_canary() {
+    let (demo, before) = shipped("crp/rolling", "");
+    demo.simulation.engine.reconciler().set_frozen(true);
+    let until =
+        StepUntil { rollout: demo.rollout("crp/rolling"), selector: "env=prod".parse().unwrap(), stuck_after: 300 };
+    let operator = operator(&demo);
+    let (targets, stop) = finish(&demo, async move { until.run(&operator, drop).await }).unwrap();
+    assert_eq!(targets, ["a"]);
+    assert_eq!(stop, Stop::Reached("at the breakpoint, still paused; not updated: b, c".to_owned()));
+    assert_eq!(images(&demo, "crp/rolling").iter().filter(|image| **image != before[0]).count(), 1);
 }
 
 #[test]

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     actions::{StepUntil, promote::Promote},
-    api::RolloutRef,
+    api::{Problem, RolloutRef, text},
     page::{Page, Tone},
     ui::{
         context::Context,
@@ -38,8 +38,18 @@ impl Popup {
         Self::Menu(Menu::new(rollouts, is_marked, subject, cx))
     }
 
-    pub fn step_until(until: StepUntil, typed: &str, moved: &str, cx: &Context) -> Self {
+    pub fn step_until(until: StepUntil, typed: &str, cx: &Context) -> Result<Self, Problem> {
+        let report = cx.report(&until.rollout);
+        let targets = until.targets(&report)?;
         let mut page = Page::titled(super::confirm::question(&format!("Step {} until {}", until.rollout, typed), cx));
+        let moved = match until.waits_for(cx.moment(), &report) {
+            Some(what) => {
+                page.text(Tone::Warning, format!("It first waits for the controller: {what}."));
+                "each target before the breakpoint".to_owned()
+            }
+            None if targets.is_empty() => "nothing".to_owned(),
+            None => text::some_of(targets, 30),
+        };
         page.text(
             Tone::Plain,
             format!("Moves {moved}, wave by wave within the saved budget, with the writes of a step for each wave."),
@@ -48,7 +58,7 @@ impl Popup {
             Tone::Plain,
             "It stops early at a failure or a new drift, or when you pause or quit. The rollout stays paused.",
         );
-        Self::StepUntil(until, Window::of(page, window::keys(&[("y", "step"), ("n", "cancel")])))
+        Ok(Self::StepUntil(until, Window::of(page, window::keys(&[("y", "step"), ("n", "cancel")]))))
     }
 
     pub fn promote(promote: Promote, notes: &[String], cx: &Context) -> Self {

@@ -12,7 +12,7 @@ impl Machine {
         match self.pace.on_failure {
             OnFailure::Hold => self.hold(Ending::Failed, why),
             // An undo would overwrite what may be the fix.
-            OnFailure::Undo if self.pending_edit(moment).is_some() => {
+            OnFailure::Undo if waves::pending_edit(moment, &self.rollout).is_some() => {
                 self.hold(Ending::Unknown, format!("{why}, and someone has edited it since"))
             }
             OnFailure::Undo => {
@@ -24,7 +24,8 @@ impl Machine {
 
     pub(super) fn undo(&mut self, moment: Moment, report: &Report) -> Move {
         // The reply to an undo can be lost, and then the hub shows that it landed.
-        if self.record.revision != Some(mandate::revision(moment.state, report)) || self.pending_edit(moment).is_some()
+        if self.record.revision != Some(mandate::revision(moment.state, report))
+            || waves::pending_edit(moment, &self.rollout).is_some()
         {
             self.undone();
             return Move::Wait;

@@ -11,9 +11,14 @@ use crate::{
         promote::check::Round,
         waves::{self, Readiness},
     },
-    api::{Time, promotion::CheckResult, text, time},
+    api::{Name, Time, promotion::CheckResult, text, time},
     rollout::{Action, Code, Moment, Phase, Report, StepSize},
 };
+
+/// Removing a cluster that was unscheduled before the promotion began is part of the release, and no change to it.
+fn scheduled(report: &Report) -> BTreeSet<Name> {
+    names(present(report).filter(|target| !target.is_unscheduled))
+}
 
 impl Machine {
     /// What makes the checks so far say nothing about what would be shipped.
@@ -29,7 +34,7 @@ impl Machine {
             Some("someone has stopped the run")
         } else if self.record.revision.as_ref()? != &mandate::revision(moment.state, report) || is_overtaken {
             Some("the revision has changed")
-        } else if self.rollout.kind.targets_clusters() && self.clusters != names(present(report)) {
+        } else if self.rollout.kind.targets_clusters() && self.clusters != scheduled(report) {
             Some("the clusters have changed")
         } else {
             None
@@ -54,8 +59,13 @@ impl Machine {
         if now >= self.deadline {
             return self.hold(Ending::TimedOut, format!("it timed out while {}", self.record.status));
         }
-        if self.pending_edit(moment).is_some() || (self.is_staged && report.stages.is_empty()) {
+        if waves::pending_edit(moment, &self.rollout).is_some() || (self.is_staged && report.stages.is_empty()) {
             return self.wait("waiting for the hub to take in the latest edit".to_owned());
+        }
+        if let Some(what) =
+            waves::unsettled(&report.summary).filter(|_| self.record.revision.is_none() && !self.is_staged)
+        {
+            return self.wait(format!("waiting for the controller: {what}"));
         }
         let readiness = waves::readiness(report, &self.stepped);
         if self.record.revision.is_none() && report.summary.counts.is_some() {
@@ -65,7 +75,7 @@ impl Machine {
             });
             self.record.passed = earlier.map(|earlier| earlier.passed).unwrap_or_default();
             self.release = report.release.as_ref().map(|release| release.revision.clone()).unwrap_or_default();
-            self.clusters = names(present(report));
+            self.clusters = scheduled(report);
         }
         if readiness != Readiness::Ready {
             self.bake = None;

@@ -146,6 +146,7 @@ pub fn target(analysis: &Analysis, pod: &Pod, mark: Option<Mark>) -> Target {
         started: pod.started(),
         stuck_at: analysis.stuck_at(since).filter(|_| state == TargetState::InFlight),
         place: None,
+        is_unscheduled: false,
         counted: match (pod.is_active(), inputs.is_available(pod)) {
             (false, _) => Counted::NotAtAll,
             (_, true) => Counted::Ready,

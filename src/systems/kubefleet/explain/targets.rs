@@ -139,6 +139,7 @@ pub fn target(binding: &Binding, health: &Health, role: Role, moment: Moment) ->
         labels: health.member.as_ref().map(|member| member.meta().labels.clone()).unwrap_or_default(),
         revision: snapshot_index(&binding.spec.resource_snapshot_name),
         updated: role == Role::UpToDate,
+        is_unscheduled: role == Role::Remove,
         state: health.state,
         detail: health.detail.clone(),
         since: health.since,
