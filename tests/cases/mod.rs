@@ -7,7 +7,10 @@ use std::path::{Path, PathBuf};
 use rollscope::cluster::dump::Dump;
 
 use crate::{
-    screens::driver::{Driver, watching},
+    screens::{
+        acting::controlling_dump,
+        driver::{Driver, watching},
+    },
     support::{Outcome, Rollscope},
 };
 
@@ -171,6 +174,16 @@ fn no_action_spreads_what_was_taken_back() {
         assert_eq!((item["moves"].to_string(), item["writes"].to_string()), ("[]".to_owned(), "[]".to_owned()));
     }
     run("why web --previous", "fleet-previous-is-the-bad-one.json").refused("the current revision is a rollback");
+}
+
+#[test]
+fn step_until_names_the_edit_that_it_would_wait_for() {
+    let (name, edit) = ("fleet-resume-after-rollback.json", "an edit is waiting to be snapshotted");
+    assert_says(&run("step web --until env=prod --dry-run", name).ok(), &["Would wait", edit]);
+    let dump = Dump::open(&path(name)).unwrap();
+    let now = dump.taken().unwrap().to_rfc3339();
+    let question: &[&[&str]] = &[&["It first waits", edit], &["Moves each target before the breakpoint"]];
+    controlling_dump(dump, &now).sized(160, 40).expect(":crp/web\nuenv=prod\n", question);
 }
 
 #[test]

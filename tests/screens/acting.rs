@@ -14,9 +14,12 @@ use crate::support::samples::{KUBEFLEET, Sample};
 
 /// Plans are made from the sample. Writes go to an empty store, so each of them fails.
 pub fn controlling(sample: &Sample) -> Driver {
+    controlling_dump(Dump::open(&sample.path()).unwrap(), sample.now)
+}
+
+pub fn controlling_dump(dump: Dump, now: &str) -> Driver {
     Driver::start(async {
-        let dump = Dump::open(&sample.path()).unwrap();
-        let dashboard = watching(dump.clone(), sample.now);
+        let dashboard = watching(dump.clone(), now);
         let clock = dashboard.observer.clock.clone();
         let cluster = Cluster { reader: Arc::new(dump), writer: Embedded::new(clock.clone(), 1), clock };
         Dashboard {

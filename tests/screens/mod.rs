@@ -1,6 +1,6 @@
 //! The dashboard, with keys in and text out.
 
-mod acting;
+pub mod acting;
 pub mod driver;
 mod large;
 mod looks;

@@ -182,6 +182,24 @@ fn the_pods_tell_the_kinds_of_unavailability_apart() {
 }
 
 #[test]
+fn a_hub_between_two_snapshots_is_behind() {
+    let unlabelled = json!({"metadata": {"labels": {label::IS_LATEST: "false"}}});
+    let part_missing = json!({"metadata": {"annotations": {annotation::NUMBER_OF_SNAPSHOTS: "2"}}});
+    for patch in [unlabelled, part_missing] {
+        let mut state = through_a_dump(Fleet::new("All", "1/1", "new").patch(
+            Kind::ClusterResourceSnapshot,
+            "web-1-snapshot",
+            patch,
+        ));
+        assert_eq!(KubeFleet.report(at(&state, 0), &web()).summary.unobserved, None, "a dump may leave it out");
+        state.provenance = crate::api::Provenance::Server;
+        let summary = KubeFleet.report(at(&state, 0), &web()).summary;
+        assert_eq!(summary.unobserved.as_deref(), Some("the hub has not finished the next snapshot"));
+        assert_ne!(summary.phase, Phase::Complete);
+    }
+}
+
+#[test]
 fn green_is_not_trusted() {
     let mut dead = Fleet::new("All", "1/1", "new new");
     silence(&mut dead, "b");
