@@ -86,8 +86,9 @@ impl StepUntil {
         !self.selector.matches(&target.labels)
     }
 
-    /// The targets that it will move, or why it cannot start.
-    pub fn targets(&self, report: &Report) -> Result<Vec<Name>, Problem> {
+    /// The targets that it will move, or why it cannot start. While it `waits` for an edit, which may be the fix,
+    /// a failure of the present revision is no reason.
+    pub fn targets(&self, report: &Report, waits: bool) -> Result<Vec<Name>, Problem> {
         let rollout = &self.rollout;
         if report.summary.phase != Phase::Paused {
             return Err(Problem::new(
@@ -101,7 +102,7 @@ impl StepUntil {
                 next_step!["start it with ", command!("rollscope resume {}", rollout)],
             ));
         }
-        if let Some(target) = doubtful(report) {
+        if let Some(target) = doubtful(report).filter(|_| !waits) {
             return Err(Problem::new(
                 format!("{} is updated and not well: {}", target.name, target.detail),
                 next_step!["see ", command!("rollscope why {}", rollout), "; a single `step` still works"],
@@ -145,7 +146,7 @@ impl StepUntil {
         if let Some(what) = behind {
             return Err(reading::still_behind(&self.rollout, &what));
         }
-        let targets = self.targets(&report)?;
+        let targets = self.targets(&report, false)?;
         progress(format!("Stepping {}", self.describe(&targets)));
         Ok((targets, self.step_waves(operator, progress).await?))
     }
@@ -187,7 +188,7 @@ impl StepUntil {
             if report.summary.phase == Phase::Complete && !sent.is_empty() {
                 return Ok(Stop::Reached(format!("{rollout} is complete")));
             }
-            let waiting = self.targets(&report)?;
+            let waiting = self.targets(&report, false)?;
             // The watch must show our last wave before the next is planned from it.
             if waiting.iter().any(|name| sent.contains(name)) {
                 continue;

@@ -226,7 +226,8 @@ async fn step_until(globals: &Globals, args: Common, selector: LabelSelector) ->
     })?;
     let breakpoint = StepUntil { rollout: rollout.clone(), selector, stuck_after: globals.stuck_after() };
     let report = loaded.report(&rollout);
-    let targets = breakpoint.targets(&report)?;
+    let waits_for = breakpoint.waits_for(loaded.moment(), &report);
+    let targets = breakpoint.targets(&report, waits_for.is_some())?;
     let conclude = |summary: String, targets: Vec<Name>| match globals.format() {
         Format::Table => output::pages([Page::titled(Line::plain(summary))]),
         format => {
@@ -235,7 +236,7 @@ async fn step_until(globals: &Globals, args: Common, selector: LabelSelector) ->
         }
     };
     let Some(operator) = &operator else {
-        let summary = match breakpoint.waits_for(loaded.moment(), &report) {
+        let summary = match waits_for {
             Some(what) => {
                 format!("Would wait for the controller, and then step each target before the breakpoint: {what}")
             }

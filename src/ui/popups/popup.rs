@@ -40,9 +40,10 @@ impl Popup {
 
     pub fn step_until(until: StepUntil, typed: &str, cx: &Context) -> Result<Self, Problem> {
         let report = cx.report(&until.rollout);
-        let targets = until.targets(&report)?;
+        let waits_for = until.waits_for(cx.moment(), &report);
+        let targets = until.targets(&report, waits_for.is_some())?;
         let mut page = Page::titled(super::confirm::question(&format!("Step {} until {}", until.rollout, typed), cx));
-        let moved = match until.waits_for(cx.moment(), &report) {
+        let moved = match waits_for {
             Some(what) => {
                 page.text(Tone::Warning, format!("It first waits for the controller: {what}."));
                 "each target before the breakpoint".to_owned()
