@@ -34,6 +34,7 @@ pub async fn read(
 pub async fn settle(
     cluster: &Cluster,
     rollout: &RolloutRef,
+    stuck_after: i64,
     mut awaited: impl FnMut(Moment, &Report) -> Option<String>,
 ) -> (Report, Option<String>) {
     let (reader, clock, scope) = (&*cluster.reader, &cluster.clock, Scope::One(rollout.clone()));
@@ -41,8 +42,8 @@ pub async fn settle(
     loop {
         let now = clock.now();
         let mut state = observe::load(reader, &scope, Freshness::Consistent, now).await;
-        observe::gather(&mut state, reader, &scope, Freshness::Consistent, now, STUCK_AFTER).await;
-        let moment = Moment { state: &state, now, stuck_after: STUCK_AFTER };
+        observe::gather(&mut state, reader, &scope, Freshness::Consistent, now, stuck_after).await;
+        let moment = Moment { state: &state, now, stuck_after };
         let report = systems::of(rollout).report(moment, rollout);
         let behind = awaited(moment, &report);
         if behind.is_none() || now >= deadline {

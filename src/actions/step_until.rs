@@ -135,7 +135,7 @@ impl StepUntil {
         mut progress: impl FnMut(String),
     ) -> Result<(Vec<Name>, Stop), Problem> {
         let mut has_said = false;
-        let (report, behind) = reading::settle(&operator.cluster, &self.rollout, |moment, report| {
+        let (report, behind) = reading::settle(&operator.cluster, &self.rollout, self.stuck_after, |moment, report| {
             let what = self.waits_for(moment, report)?;
             if !std::mem::replace(&mut has_said, true) {
                 progress(format!("Waiting for the controller: {what}"));

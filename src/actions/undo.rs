@@ -134,6 +134,7 @@ pub async fn rehearse(cluster: &Cluster, writes: &[Write]) -> Result<(), Problem
 /// Waits until the hub has taken the change in. Gives a remark if it has not.
 pub async fn settle(cluster: &Cluster, rollout: &RolloutRef) -> Option<String> {
     let (_, behind) =
-        reading::settle(cluster, rollout, |_, report| Some(waves::unsettled(&report.summary)?.to_owned())).await;
+        reading::settle(cluster, rollout, STUCK_AFTER, |_, report| Some(waves::unsettled(&report.summary)?.to_owned()))
+            .await;
     behind.map(|behind| format!("After {SETTLE_SECONDS}s the controller is still behind: {behind}."))
 }
