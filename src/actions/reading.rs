@@ -41,8 +41,7 @@ pub async fn settle(
     let deadline = time::after(clock.now(), SETTLE_SECONDS);
     loop {
         let now = clock.now();
-        let mut state = observe::load(reader, &scope, Freshness::Consistent, now).await;
-        observe::gather(&mut state, reader, &scope, Freshness::Consistent, now, stuck_after).await;
+        let state = observe::load_afresh(reader, &scope, now, stuck_after).await;
         let moment = Moment { state: &state, now, stuck_after };
         let report = systems::of(rollout).report(moment, rollout);
         let behind = awaited(moment, &report);

@@ -11,7 +11,6 @@ use tokio::time::{Instant, timeout, timeout_at};
 use super::{globals::Globals, output, source::Source, status::Status, values::duration};
 use crate::{
     api::{Problem, RolloutRef, Time, command, next_step},
-    cluster::Freshness,
     observe,
     observe::{Health, Observer},
     rollout::{
@@ -124,8 +123,7 @@ fn current<'a>(observer: &'a Observer, rollout: &RolloutRef) -> Result<&'a Summa
 
 async fn read_consistently(source: &Source, observer: &Observer, rollout: &RolloutRef) -> Summary {
     let (reader, scope, Moment { now, stuck_after, .. }) = (&*source.reader, observer.scope(), observer.moment());
-    let mut state = observe::load(reader, scope, Freshness::Consistent, now).await;
-    observe::gather(&mut state, reader, scope, Freshness::Consistent, now, stuck_after).await;
+    let state = observe::load_afresh(reader, scope, now, stuck_after).await;
     systems::of(rollout).report(Moment { state: &state, now, stuck_after }, rollout).summary
 }
 

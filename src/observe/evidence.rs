@@ -44,6 +44,13 @@ impl Wants {
     }
 }
 
+/// The state with its evidence, for an answer that a lagging cache must not give.
+pub async fn load_afresh(reader: &dyn Reader, scope: &Scope, now: Time, stuck_after: i64) -> State {
+    let mut state = super::load(reader, scope, Freshness::Consistent, now).await;
+    gather(&mut state, reader, scope, Freshness::Consistent, now, stuck_after).await;
+    state
+}
+
 /// Reads the evidence once, for commands.
 pub async fn gather(
     state: &mut State,

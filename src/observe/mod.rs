@@ -12,7 +12,7 @@ mod record;
 mod stop;
 
 pub use digest::{Alert, Digest};
-pub use evidence::gather;
+pub use evidence::{gather, load_afresh};
 pub use load::{check_access, find, load, load_into, versions};
 pub use member::diagnose_workload;
 pub use observer::{Health, Observer};

@@ -199,7 +199,6 @@ fn target(analysis: &Analysis, copy: &ClusterCopy) -> Target {
     }
     Target {
         revision: copy.generation.map(|generation| generation.to_string().into()).unwrap_or_default(),
-        is_unscheduled: false,
         counted: row.map_or(Counted::NotAtAll, |row| Counted::Replicas { ready: row.ready, desired: row.desired }),
         place: analysis.step_order.iter().position(|name| *name == copy.name).map(|at| at + 1),
         stuck_at: analysis.stuck_at(analysis.moved(copy)).filter(|_| state == TargetState::InFlight),
