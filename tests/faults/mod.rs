@@ -130,7 +130,7 @@ echo '{{"kind": "ExecCredential", "status": {{"token": "'"$(cat {0})"'"}}}}'
     };
     accept("first");
     let user = json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "./login", "interactiveMode": "IfAvailable"}});
-    let mut screen = Rollscope::using(&proxy.kubeconfig(&user)).in_terminal("control", 120, 30);
+    let mut screen = Rollscope::using(&proxy.kubeconfig_with_tls(&server, &user)).in_terminal("control", 120, 30);
     screen.wait_for("Device code?").press("first\r");
     recovers(&server, &mut screen, false);
 

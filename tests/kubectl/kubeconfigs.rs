@@ -38,6 +38,35 @@ fn rollscope_connects_where_kubectl_does() {
     certificates_that_we_cannot_use(&server);
 }
 
+#[test]
+#[ignore = "needs etcd and kube-apiserver: use tests/run"]
+fn plain_http_carries_what_kubectl_sends_and_no_credential() {
+    let server = sample::hub();
+    let gateway = Proxy::before(&server);
+    let heard = || std::mem::take(&mut gateway.conduct.lock().unwrap().identities);
+    let trace = server.dir().join("the-plugin-ran");
+    let plugin = json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "touch", "args": [trace], "interactiveMode": "Never"});
+    let users = [
+        json!({"token": "hunter2"}),
+        json!({"tokenFile": save(&server, "token", "hunter2")}),
+        json!({"tokenFile": "missing"}),
+        json!({"username": "ana", "password": "hunter2"}),
+        json!({"exec": plugin}),
+        json!({"token": "hunter2", "as": "viewer", "as-groups": ["team"]}),
+    ];
+    for user in users {
+        let rollscope = Rollscope::using(&gateway.kubeconfig(&user));
+        kubectl(&rollscope, "get --raw /version").ok();
+        let theirs = heard();
+        rollscope.run("get crp").ok();
+        assert_eq!(heard(), theirs, "{user}");
+    }
+    assert!(!trace.exists());
+
+    Rollscope::using(&gateway.kubeconfig_with_tls(&server, &json!({"token": "hunter2"}))).run("get crp").ok();
+    assert_eq!(Vec::from_iter(heard()), ["authorization: Bearer hunter2"]);
+}
+
 fn files_and_fields(server: &Server) {
     let empty = save(server, "empty", json!({"apiVersion": "v1", "kind": "Config", "current-context": ""}));
     let both = format!("{}:{}", empty.display(), server.kubeconfig().display());
@@ -46,7 +75,7 @@ fn files_and_fields(server: &Server) {
     let plain = json!({"server": format!("127.0.0.1:{}", gateway.port), "certificate-authority": null});
     both_connect(&changed(server, plain.clone(), json!({})));
     gateway.conduct.lock().unwrap().token = Some(server.admin_token());
-    changed(server, plain, json!({})).run("get").refused("log in again");
+    changed(server, plain, json!({})).run("get").refused("none are sent over plain HTTP");
     // kubectl would try plain HTTP here too.
     changed(server, json!({"server": format!("127.0.0.1:{}", server.port())}), json!({})).run("get").ok();
     both_connect(&changed(server, json!({}), json!({"client-certificate-data": "", "client-key-data": ""})));

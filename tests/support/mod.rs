@@ -6,6 +6,7 @@ pub mod sample;
 pub mod samples;
 pub mod server;
 pub mod terminal;
+pub mod tls;
 
 use std::{
     fs,

@@ -1,6 +1,7 @@
 //! A gateway on loopback in front of a real server, which can be told to misbehave.
 
 use std::{
+    collections::BTreeSet,
     io::{self, BufRead, BufReader, Read, Write},
     net::{TcpListener, TcpStream},
     path::PathBuf,
@@ -37,6 +38,8 @@ pub struct Conduct {
     pub throttles_once: Option<&'static str>,
     /// `METHOD path`, in order of arrival.
     pub requests: Vec<String>,
+    /// The headers that have said who is asking, as `name: value`.
+    pub identities: BTreeSet<String>,
     watches: Vec<TcpStream>,
 }
 
@@ -64,10 +67,21 @@ impl Proxy {
         proxy
     }
 
+    /// Over plain HTTP, where the user's credentials are not sent.
     pub fn kubeconfig(&self, user: &Value) -> PathBuf {
+        self.write_kubeconfig(json!({"server": format!("http://127.0.0.1:{}", self.port)}), user)
+    }
+
+    pub fn kubeconfig_with_tls(&self, server: &Server, user: &Value) -> PathBuf {
+        let address = format!("https://127.0.0.1:{}", super::tls::before(self.port, server));
+        let authority = server.dir().join("certs/apiserver.crt");
+        self.write_kubeconfig(json!({"server": address, "certificate-authority": authority}), user)
+    }
+
+    fn write_kubeconfig(&self, cluster: Value, user: &Value) -> PathBuf {
         let path = self.folder.join(format!("kubeconfig-proxy-{}", self.port));
         let config = json!({"apiVersion": "v1", "kind": "Config", "current-context": "gateway",
-            "clusters": [{"name": "gateway", "cluster": {"server": format!("http://127.0.0.1:{}", self.port)}}],
+            "clusters": [{"name": "gateway", "cluster": cluster}],
             "users": [{"name": "user", "user": user}], "contexts": [{"name": "gateway", "context": {"cluster": "gateway", "user": "user"}}]});
         std::fs::write(&path, config.to_string()).unwrap();
         path
@@ -107,6 +121,9 @@ fn serve(mut client: TcpStream, upstream: u16, admin: &str, conduct: &Mutex<Cond
     let (mood, welcome) = {
         let mut conduct = conduct.lock().unwrap();
         conduct.requests.push(format!("{method} {path}"));
+        for name in ["authorization", "impersonate-user", "impersonate-group"] {
+            conduct.identities.extend(header(name).map(|value| format!("{name}: {value}")));
+        }
         if path.contains("watch=true") {
             conduct.watches.push(client.try_clone()?);
         }

@@ -9,7 +9,7 @@ use chrono::Utc;
 use kube::{Client, client::Body};
 use tokio::{sync::Mutex, time::Instant};
 
-use super::{Access, kubeconfig::Target, plugin, reply, request::Request, transport, warnings::Warnings};
+use super::{Access, kubeconfig::Target, plugin, reply, request::Request, settings, transport, warnings::Warnings};
 use crate::api::{Failure, Problem, Time, command, next_step, time};
 
 /// The least time between logins. All watches see a token expire at once, and one login serves them all.
@@ -77,6 +77,12 @@ impl Connection {
     pub async fn send(&self, request: &Request) -> Result<Body, Failure> {
         let (client, opened) = self.client(None).await?;
         match self.send_once(&client, request).await {
+            Err(Failure::Unauthorized(_)) if !settings::is_encrypted(&self.target.config) => {
+                Err(Failure::Unauthorized(format!(
+                    "{} wants credentials, and none are sent over plain HTTP; give its https:// address in the kubeconfig",
+                    self.target.address()
+                )))
+            }
             // The server did nothing with it, so even a write can be sent again.
             Err(refusal @ Failure::Unauthorized(_)) => match self.client(Some(opened)).await? {
                 (renewed, since) if since != opened => self.send_once(&renewed, request).await,

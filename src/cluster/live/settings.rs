@@ -38,9 +38,8 @@ pub fn config(mut cluster: Cluster, mut login: AuthInfo) -> Result<Config, Strin
     let scheme = if authorities.is_some() || has_certificate || is_insecure { "https" } else { "http" };
     let server = cluster.server.unwrap_or_default();
     let mut config = Config::new(url(&server, scheme).ok_or("its server is not a URL")?);
-    // Whoever left the scheme out has not asked for a token to be sent in the clear.
-    if scheme == "http" && !server.contains("://") {
-        login = AuthInfo::default();
+    if !is_encrypted(&config) {
+        login = without_credentials(login);
     }
     config.proxy_url = match cluster.proxy_url.filter(|proxy| !proxy.is_empty()) {
         Some(proxy) => Some(url(&proxy, "http").ok_or("its proxy-url is not a URL")?),
@@ -50,6 +49,21 @@ pub fn config(mut cluster: Cluster, mut login: AuthInfo) -> Result<Config, Strin
     config.tls_server_name = cluster.tls_server_name.filter(|name| !name.is_empty());
     config.disable_compression = cluster.disable_compression == Some(true);
     Ok(config)
+}
+
+pub fn is_encrypted(config: &Config) -> bool {
+    config.cluster_url.scheme_str() == Some("https")
+}
+
+/// Over plain HTTP anyone on the way could read a credential. Whom to impersonate is no secret, and kubectl sends it.
+fn without_credentials(login: AuthInfo) -> AuthInfo {
+    AuthInfo {
+        impersonate: login.impersonate,
+        impersonate_uid: login.impersonate_uid,
+        impersonate_groups: login.impersonate_groups,
+        impersonate_user_extra: login.impersonate_user_extra,
+        ..AuthInfo::default()
+    }
 }
 
 fn url(text: &str, usual_scheme: &str) -> Option<Uri> {
