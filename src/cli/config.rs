@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use crate::{api::Problem, ui::Notify};
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Config {
     /// Contexts that nothing is ever written to. `*` stands for any text.
@@ -25,7 +25,7 @@ pub struct Config {
     pub estimators: BTreeMap<String, toml::Table>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ThemeConfig {
     pub color: Option<When>,

@@ -9,7 +9,7 @@ use crate::{
     actions::Operator,
     api::{Problem, RolloutRef, Time, command, next_step},
     cluster::{
-        live::{Access, Live},
+        live::Live,
         recording::{Player, is_recording},
     },
     observe,
@@ -78,12 +78,12 @@ pub async fn control(globals: &Globals, open: Option<&str>) -> Result<(), Proble
     follow_contexts(globals, open, true).await
 }
 
-async fn connect(globals: &Globals, access: &Access, open: Option<&str>, control: bool) -> Result<Dashboard, Problem> {
-    let live: Live = globals.connect(access).await?;
+async fn connect(globals: &Globals, open: Option<&str>, control: bool) -> Result<Dashboard, Problem> {
+    let live: Live = globals.connect(&globals.access()).await?;
     let source = globals.watching(&live).await?;
     let reader = source.reader.clone();
     let mut dashboard = prepare(globals, source, open).await?;
-    globals.aim_commands_at(access.context.as_deref());
+    globals.aim_commands_at(globals.context.as_deref());
     dashboard.contexts = live.contexts().to_vec();
     if control {
         match globals.writing(&live, reader) {
@@ -99,21 +99,34 @@ async fn connect(globals: &Globals, access: &Access, open: Option<&str>, control
 
 /// Each switch happens on the plain terminal, where a credential plugin can prompt.
 async fn follow_contexts(globals: &Globals, open: Option<&str>, control: bool) -> Result<(), Problem> {
-    let mut dashboard = connect(globals, &globals.access(), open, control).await?;
+    let mut dashboard = connect(globals, open, control).await?;
+    let first = dashboard.name.clone();
+    let flags_for = |context: String| {
+        if context != first {
+            return globals.for_other_context(context);
+        }
+        let mut same = globals.clone();
+        same.context = Some(context);
+        same
+    };
     let stop = ui::stop_signal()?;
     loop {
-        let access = |context| Access { context: Some(context), ..globals.access() };
-        let previous = access(dashboard.name.clone());
+        let previous = flags_for(dashboard.name.clone());
         let Exit::Connect { context, open } = ui::run_until(dashboard, stop.clone()).await? else { return Ok(()) };
         // A credential plugin blocks this thread for as long as it runs, so another one listens for signals.
         let listener = tokio::spawn(stop.clone().map(|()| std::process::exit(0)));
         super::output::remark(&format!("Connecting to {context}…"));
+        let own_login = (globals.names_a_login() && context != first)
+            .then(|| format!("You are this context's own user here. --user and --as apply only to {first}."));
         let switching = async {
-            match connect(globals, &access(context), None, control).await {
-                Ok(dashboard) => Ok::<_, Problem>(Dashboard { open, ..dashboard }),
+            match connect(&flags_for(context), None, control).await {
+                Ok(mut dashboard) => {
+                    let notice = dashboard.notice.take().or(own_login);
+                    Ok::<_, Problem>(Dashboard { open, notice, ..dashboard })
+                }
                 Err(problem) => Ok(Dashboard {
                     notice: Some(format!("{problem} → {}", problem.next)),
-                    ..connect(globals, &previous, None, control).await?
+                    ..connect(&previous, None, control).await?
                 }),
             }
         };

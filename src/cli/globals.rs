@@ -26,7 +26,7 @@ use crate::{
     ui::{Origin, Theme},
 };
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Global options")]
 pub struct Globals {
     /// As for kubectl
@@ -119,6 +119,22 @@ impl Globals {
             request_timeout: self.request_timeout.filter(|limit| !limit.is_zero()),
             warnings: self.warnings.clone(),
         }
+    }
+
+    /// The flags for another context. Who to be and where the estimators are was said of the first cluster only.
+    pub fn for_other_context(&self, context: String) -> Self {
+        Self {
+            context: Some(context),
+            user: None,
+            as_user: None,
+            as_group: Vec::new(),
+            estimators: estimators::Args::default(),
+            ..self.clone()
+        }
+    }
+
+    pub fn names_a_login(&self) -> bool {
+        self.user.is_some() || self.as_user.is_some()
     }
 
     /// Makes the commands that we print reach the same cluster as we do.

@@ -6,7 +6,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 
 use super::kubectl;
-use crate::support::{Outcome, Rollscope, Server, proxy::Proxy, sample, server::program};
+use crate::support::{Outcome, Rollscope, Server, proxy::Proxy, sample, server::program, tls};
 
 fn save(server: &Server, name: &str, content: impl ToString) -> PathBuf {
     let path = server.dir().join(name);
@@ -142,4 +142,40 @@ fn certificates_that_we_cannot_use(server: &Server) {
         kubectl(&rollscope, "get crp").ok();
         rollscope.run("get").refused(words);
     }
+}
+
+#[test]
+#[ignore = "needs etcd and kube-apiserver: use tests/run"]
+fn a_login_that_was_named_for_one_context_is_not_taken_to_another() {
+    let server = sample::hub();
+    let gateways = [Proxy::before(&server), Proxy::before(&server)];
+    let [first_heard, second_heard] =
+        gateways.each_ref().map(|gateway| || std::mem::take(&mut gateway.conduct.lock().unwrap().identities));
+    let cluster = |name: &str, gateway: &Proxy| {
+        let address = format!("https://127.0.0.1:{}", tls::before(gateway.port, &server));
+        json!({"name": name, "cluster": {"server": address, "certificate-authority": "certs/apiserver.crt"}})
+    };
+    let config = json!({"apiVersion": "v1", "kind": "Config", "current-context": "first",
+        "clusters": [cluster("first", &gateways[0]), cluster("second", &gateways[1])],
+        "users": (["first", "second", "special"].map(|name| json!({"name": name, "user": {"token": name}}))),
+        "contexts": (["first", "second"].map(|name| json!({"name": name, "context": {"cluster": name, "user": name}})))});
+    let rollscope = Rollscope::using(&save(&server, "two", config));
+    let flags = "--user special --as viewer --as-group team";
+    kubectl(&rollscope, &format!("get --raw /version {flags}")).ok();
+    kubectl(&rollscope, "get --raw /version --context second").ok();
+    let as_flagged = first_heard();
+    let as_its_own_user = second_heard();
+
+    let mut screen = rollscope.in_terminal(flags, 120, 30);
+    screen.wait_for_line(&["first", "live"]).press(":ctx second\r").wait_for("apply only to first");
+    assert_eq!(first_heard(), as_flagged);
+    assert_eq!(second_heard(), as_its_own_user);
+    screen
+        .press(":ctx first\r")
+        .wait_until("the first context again", |text| text.contains("crp/checkout") && !text.contains("second"));
+    assert_eq!(first_heard(), as_flagged);
+
+    second_heard();
+    rollscope.run(&format!("logs checkout --member eu-central-1=second {flags}"));
+    assert_eq!(second_heard(), as_its_own_user);
 }
