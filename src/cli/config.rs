@@ -1,5 +1,7 @@
 //! The optional TOML file of settings.
 
+mod misplaced;
+
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
@@ -8,7 +10,11 @@ use std::{
 use etcetera::BaseStrategy;
 use serde::Deserialize;
 
-use crate::{api::Problem, ui::Notify};
+use super::estimators;
+use crate::{
+    api::{Problem, text},
+    ui::{Keymap, Notify},
+};
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -22,7 +28,7 @@ pub struct Config {
     /// A command's name, and its keys separated by spaces.
     pub keys: BTreeMap<String, String>,
     /// By context: estimator flags without their dashes, as if they had been typed.
-    pub estimators: BTreeMap<String, toml::Table>,
+    estimators: BTreeMap<String, toml::Table>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -53,14 +59,34 @@ impl Config {
         let bytes = std::fs::read(&path).map_err(|error| {
             Problem::new(format!("cannot read {}: {error}", path.display()), "give --config a TOML file")
         })?;
-        let text = encoding_rs::UTF_8.decode(&bytes).0;
-        toml::from_str(&text).map_err(|error| {
-            let line =
-                error.span().map_or(1, |span| 1 + text.bytes().take(span.start).filter(|byte| *byte == b'\n').count());
-            let (line, why) = crate::api::text::blame(&text, line, error.message());
+        Self::parse(&encoding_rs::UTF_8.decode(&bytes).0)
+            .map_err(|problem| Problem::new(format!("{}, {}", path.display(), problem.cause), problem.next))
+    }
+
+    /// Checks every table, used by this command or not: a setting that was lost in one may be meant to stop a write.
+    fn parse(file: &str) -> Result<Self, Problem> {
+        let line_at = |offset| 1 + file.bytes().take(offset).filter(|byte| *byte == b'\n').count();
+        if let Some(found) = misplaced::find(file) {
+            return Err(Problem::new(format!("line {}: {}", line_at(found.offset), found.cause), found.next));
+        }
+        let config: Self = toml::from_str(file).map_err(|error| {
+            let line = error.span().map_or(1, |span| line_at(span.start));
+            let (line, why) = text::blame(file, line, error.message());
+            Problem::new(format!("line {line}: {why}"), "fix that line; docs/configuration.md lists the settings")
+        })?;
+        Keymap::with(&config.keys).map_err(|problem| Problem::new(format!("[keys]: {problem}"), problem.next))?;
+        for context in config.estimators.keys() {
+            config.estimators(context)?;
+        }
+        Ok(config)
+    }
+
+    pub fn estimators(&self, context: &str) -> Result<estimators::Args, Problem> {
+        let Some(table) = self.estimators.get(context) else { return Ok(estimators::Args::default()) };
+        estimators::Args::from_table(table).map_err(|why| {
             Problem::new(
-                format!("{}, line {line}: {why}", path.display()),
-                "mend that line; docs/configuration.md lists the settings",
+                format!("[estimators.{context}]: {why}"),
+                "fix it; docs/karmada.md lists the settings, and a context's name needs quotes if it has a dot",
             )
         })
     }

@@ -11,7 +11,7 @@ use std::{
 
 use clap::{Args as _, FromArgMatches};
 
-use super::{config::Config, values::duration};
+use super::values::duration;
 use crate::{
     api::{Name, Problem},
     cluster::{
@@ -95,15 +95,8 @@ fn read_pem(path: &Path) -> Result<Vec<u8>, Problem> {
 
 impl Args {
     /// Adds the estimators' answers to what `reader` serves, if any estimator is configured.
-    pub async fn wrap(
-        &self,
-        reader: Arc<dyn Reader>,
-        config: &Config,
-        hub: &Access,
-        context: &str,
-    ) -> Result<Arc<dyn Reader>, Problem> {
-        let saved = config.estimators.get(context).map(|table| Self::from_table(table, context)).transpose()?;
-        let args = self.clone().over(saved.unwrap_or_default());
+    pub async fn wrap(&self, reader: Arc<dyn Reader>, saved: Self, hub: &Access) -> Result<Arc<dyn Reader>, Problem> {
+        let args = self.clone().over(saved);
         let estimators: Vec<_> = [args.grpc(&reader)?, args.members(hub).await?].into_iter().flatten().collect();
         if estimators.is_empty() {
             return Ok(reader);
@@ -116,8 +109,21 @@ impl Args {
         Ok(Arc::new(Estimating::new(reader, Poll::new(estimators, timing, Clock::wall()), deschedule::question)))
     }
 
+    fn definition() -> clap::Command {
+        Self::augment_args(clap::Command::new("estimators").no_binary_name(true).disable_help_flag(true))
+    }
+
+    /// Whether this is one of these flags, without its dashes.
+    pub fn has_flag(name: &str) -> bool {
+        Self::definition().get_arguments().any(|flag| flag.get_long() == Some(name))
+    }
+
     /// Reads a table of the config file by typing it out, so that both are checked alike.
-    fn from_table(table: &toml::Table, context: &str) -> Result<Self, Problem> {
+    pub fn from_table(table: &toml::Table) -> Result<Self, String> {
+        // A key whose value is `false` or `[]` is not typed out.
+        if let Some(unknown) = table.keys().find(|name| !Self::has_flag(name)) {
+            return Err(format!("there is no setting {unknown}"));
+        }
         let words = table.iter().flat_map(|(flag, value)| {
             let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
             values.iter().filter_map(move |value| match value {
@@ -126,14 +132,9 @@ impl Args {
                 other => Some(format!("--{flag}={other}")),
             })
         });
-        let command = Self::augment_args(clap::Command::new("estimators").no_binary_name(true).disable_help_flag(true));
-        command.try_get_matches_from(words).and_then(|matches| Self::from_arg_matches(&matches)).map_err(|error| {
-            let error = error.to_string();
-            let why = error.lines().next().unwrap_or_default().trim_start_matches("error: ");
-            Problem::new(
-                format!("[estimators.{context}] in your rollscope config: {why}"),
-                "mend it; docs/karmada.md lists the settings",
-            )
+        let matches = Self::definition().try_get_matches_from(words);
+        matches.and_then(|matches| Self::from_arg_matches(&matches)).map_err(|error| {
+            error.to_string().lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned()
         })
     }
 

@@ -185,7 +185,8 @@ impl Globals {
     }
 
     pub async fn watching(&self, live: &Live) -> Result<Source, Problem> {
-        let reader = self.estimators.wrap(Arc::new(live.clone()), &self.config, &self.access(), live.context()).await?;
+        let saved = self.config.estimators(live.context())?;
+        let reader = self.estimators.wrap(Arc::new(live.clone()), saved, &self.access()).await?;
         let members = Arc::new(LiveMembers::new(live.clone(), self.access(), self.config.members.clone()));
         Ok(Source { reader, members, clock: Clock::wall(), name: live.context().to_owned(), origin: Origin::Live })
     }

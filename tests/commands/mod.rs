@@ -1,5 +1,6 @@
 //! The command line on files, with no server.
 
+mod config;
 mod limits;
 mod numbers;
 mod output;
