@@ -64,6 +64,13 @@ impl LabelSelector {
         terms.into_iter().map(|(_, term)| term).collect::<Vec<_>>().join(",")
     }
 
+    /// A label of which it excludes the empty value, as `team!=` does. That excludes next to nothing.
+    pub fn excludes_empty(&self) -> Option<&Name> {
+        let is_such =
+            |term: &&Requirement| term.operator == Operator::NotIn && term.values.iter().any(|value| value.is_empty());
+        self.match_expressions.iter().find(is_such).map(|term| &term.key)
+    }
+
     pub fn matches(&self, labels: &Labels) -> bool {
         self.match_labels.iter().all(|(key, value)| labels.has(key, value))
             && self.match_expressions.iter().all(|requirement| {
@@ -87,6 +94,9 @@ impl std::str::FromStr for LabelSelector {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
+        if text.trim().is_empty() {
+            return Err("the selector is empty; write one such as env=prod".to_owned());
+        }
         let mut depth = 0i32;
         let terms = text.split(|c| {
             depth += i32::from(c == '(') - i32::from(c == ')');

@@ -84,7 +84,7 @@ pub struct Globals {
 
 impl Globals {
     pub fn namespace(&self) -> Option<&str> {
-        self.namespace.as_deref().filter(|namespace| !self.all_namespaces && !namespace.is_empty())
+        if self.all_namespaces { None } else { self.namespace.as_deref() }
     }
 
     pub fn stuck_after(&self) -> i64 {

@@ -28,7 +28,7 @@ pub struct Pause {
     #[arg(long, group = "which", conflicts_with_all = ["selector", "cluster"])]
     all: bool,
     /// The rollouts with these labels
-    #[arg(short = 'l', long, group = "which")]
+    #[arg(short = 'l', long, group = "which", value_parser = narrow_selector)]
     selector: Option<LabelSelector>,
     /// The rollouts with a target on this cluster; may be repeated
     #[arg(long, group = "which", value_name = "NAME", num_args = 1..)]
@@ -55,6 +55,15 @@ pub struct Resume {
     /// Go on without asking, although the latest revision is failing
     #[arg(long)]
     force: bool,
+}
+
+/// `team!=$SPARED` with the variable unset would spare nobody.
+fn narrow_selector(text: &str) -> Result<LabelSelector, String> {
+    let selector: LabelSelector = text.parse()?;
+    match selector.excludes_empty() {
+        Some(label) => Err(format!("the value of {label} to leave out is empty; name one, or use --all")),
+        None => Ok(selector),
+    }
 }
 
 type Results = Vec<(RolloutRef, Result<Outcome, Problem>)>;

@@ -2,6 +2,7 @@
 
 mod act;
 mod agent;
+mod blank;
 mod config;
 mod dashboard;
 mod demo;
@@ -146,6 +147,9 @@ pub fn main() -> ExitCode {
             (error.kind() == ErrorKind::DisplayHelp).then(|| help::trimmed(definition.clone()).try_get_matches().err());
         trimmed.flatten().filter(|help| help.kind() == ErrorKind::DisplayHelp).unwrap_or(error).exit()
     });
+    if let Some(refusal) = blank::refusal(&definition, &matches) {
+        definition.error(ErrorKind::InvalidValue, refusal).exit();
+    }
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     if matches!(cli.globals.format(), Format::Name | Format::Wide) && !matches!(cli.command, Some(Command::Get(_))) {
         definition.error(ErrorKind::InvalidValue, "-o name and -o wide are only for `rollscope get`").exit();

@@ -16,8 +16,11 @@ pub struct MemberContexts {
     pub contexts: Vec<(String, String)>,
 }
 
-fn member(text: &str) -> Result<(String, String), std::convert::Infallible> {
+fn member(text: &str) -> Result<(String, String), String> {
     let (cluster, context) = text.split_once('=').unwrap_or((text, text));
+    if cluster.is_empty() || context.is_empty() {
+        return Err("write CLUSTER=CONTEXT, with neither of them empty".to_owned());
+    }
     Ok((cluster.to_owned(), context.to_owned()))
 }
 

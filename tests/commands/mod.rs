@@ -156,6 +156,32 @@ fn bad_input_gets_a_cause_and_a_next_step() {
 }
 
 #[test]
+fn an_empty_value_is_bad_usage_and_selects_nothing() {
+    for arguments in [
+        "pause --dry-run --all -n ''",
+        "-n ' ' pause --dry-run --all",
+        "pause --dry-run --all --namespace=",
+        "pause --dry-run --all --context ''",
+        "pause --dry-run --all --as ''",
+        "pause --dry-run -l ''",
+        "pause --dry-run -l 'team!='",
+        "pause --dry-run --cluster us-east-1 ''",
+        "pause --dry-run ''",
+        "resume --dry-run --tag INC-1 ''",
+        "resume --dry-run --tag INC-1 -n ''",
+        "step checkout --dry-run --cluster ''",
+        "history checkout --member east=",
+        "get --paused-by ''",
+        "dump ''",
+    ] {
+        let outcome = run(&format!("{arguments} {SAMPLE}"));
+        assert!(outcome.code == 2 && outcome.stderr.contains("empty"), "{arguments}: {outcome:?}");
+    }
+    assert_eq!(run(&format!("resume --dry-run --tag '' {SAMPLE}")).code, 2);
+    run(&format!("pause checkout --dry-run --reason '' {SAMPLE}")).ok();
+}
+
+#[test]
 fn a_closed_pipe_ends_quietly() {
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
