@@ -16,7 +16,7 @@ use crate::{
     api::{LabelSelector, Name, Problem, RolloutRef, RolloutSearch, command, next_step, pause::PauseNote, text},
     cluster::Freshness,
     rollout::{Action, Proposal, Summary},
-    state::Scope,
+    state::{Criterion, Scope, Unlisted},
 };
 
 #[derive(clap::Args)]
@@ -96,6 +96,11 @@ async fn choose(
     Ok((loaded, summaries))
 }
 
+/// Rollouts that were named have all been found, so only a search can miss some.
+fn unlisted(loaded: &Loaded, typed: &[String], criterion: Criterion) -> Unlisted {
+    if typed.is_empty() { Unlisted::of(&loaded.state, &loaded.scope, criterion) } else { Unlisted::default() }
+}
+
 pub async fn pause(globals: &Globals, args: Pause) -> Result<(), Problem> {
     let action =
         Action::Pause(PauseNote { reason: args.reason.unwrap_or_default(), tag: args.tag.unwrap_or_default() });
@@ -106,6 +111,11 @@ pub async fn pause(globals: &Globals, args: Pause) -> Result<(), Problem> {
         Selection { labels: args.selector, clusters: args.cluster.into_iter().map(Name::from).collect(), tag: None };
     let (source, operator) = globals.source_and_operator(args.dry_run.needs_writer()).await?;
     let (loaded, chosen) = choose(globals, source, &args.rollouts, &selection).await?;
+    let criterion = if selection.clusters.is_empty() { Criterion::OwnObject } else { Criterion::Cluster };
+    let unlisted = unlisted(&loaded, &args.rollouts, criterion);
+    if chosen.is_empty() {
+        unlisted.check().map_err(|problem| Problem::new(format!("nothing was paused, and {problem}"), problem.next))?;
+    }
     if let Some(stranger) = selection.clusters.iter().find(|cluster| !many::is_known(loaded.moment(), cluster)) {
         return Err(Problem::new(
             format!("nothing was written, as there is no cluster {stranger}"),
@@ -125,7 +135,7 @@ pub async fn pause(globals: &Globals, args: Pause) -> Result<(), Problem> {
         for plan in plans {
             results.push((plan.rollout, dry_run(plan.proposal, operator.as_ref()).await));
         }
-        return print(globals, &loaded, results, None);
+        return print(globals, &loaded, results, None, &unlisted);
     };
     let urgent: BTreeSet<_> = plans.iter().filter(|plan| plan.is_urgent).map(|plan| plan.rollout.clone()).collect();
     output::remark(&format!(
@@ -146,7 +156,7 @@ pub async fn pause(globals: &Globals, args: Pause) -> Result<(), Problem> {
         let is_new = chosen.iter().all(|earlier| earlier.rollout != summary.rollout);
         Some((summary.rollout.clone(), if is_new { format!("it was made since, and {why}") } else { why }))
     });
-    print(globals, &after, results, Some(moving.collect()))
+    print(globals, &after, results, Some(moving.collect()), &unlisted)
 }
 
 pub async fn resume(globals: &Globals, args: Resume) -> Result<(), Problem> {
@@ -159,6 +169,7 @@ pub async fn resume(globals: &Globals, args: Resume) -> Result<(), Problem> {
     let (source, operator) = globals.source_and_operator(args.dry_run.needs_writer()).await?;
     let (loaded, chosen) =
         choose(globals, source, &args.rollouts, &Selection { tag: args.tag, ..Selection::default() }).await?;
+    let unlisted = unlisted(&loaded, &args.rollouts, Criterion::PauseTag);
     let rollouts: Vec<_> = chosen.into_iter().map(|summary| summary.rollout).collect();
     let Some(operator) = operator.as_ref().filter(|_| !args.dry_run.is_set()) else {
         let (planner, mut results) = (loaded.source.planner(mandate), Vec::new());
@@ -166,11 +177,11 @@ pub async fn resume(globals: &Globals, args: Resume) -> Result<(), Problem> {
             let proposal = planner.preview(&rollout, &Action::Resume).await;
             results.push((rollout, dry_run(proposal, operator.as_ref()).await));
         }
-        return print(globals, &loaded, results, None);
+        return print(globals, &loaded, results, None, &unlisted);
     };
     let results =
         follow(rollouts.len(), BTreeSet::new(), operator.under(mandate).resume_each(rollouts, args.force)).await;
-    print(globals, &loaded, results, Some(Vec::new()))
+    print(globals, &loaded, results, Some(Vec::new()), &unlisted)
 }
 
 /// With an operator, the server tries the writes.
@@ -213,6 +224,7 @@ fn print(
     loaded: &Loaded,
     results: Results,
     moving: Option<Vec<(RolloutRef, String)>>,
+    unlisted: &Unlisted,
 ) -> Result<(), Problem> {
     let (mut items, mut rows) = (Vec::<Value>::new(), Vec::new());
     for (rollout, result) in &results {
@@ -245,7 +257,10 @@ fn print(
     }
     let failed = rows.iter().filter(|row| row[1] == "failed").count();
     match globals.format() {
-        Format::Table if rows.is_empty() => output::remark("No rollout has a pause with that tag."),
+        Format::Table if rows.is_empty() => {
+            unlisted.check()?;
+            output::remark("No rollout has a pause with that tag.");
+        }
         Format::Table => {
             output::table(&["ROLLOUT", "RESULT", "DETAIL"], rows)?;
             let lines = moving.iter().flatten().map(|(rollout, why)| {
@@ -257,9 +272,12 @@ fn print(
             let mut document = output::envelope(loaded.now, items);
             document["stillMoving"] =
                 moving.iter().flatten().map(|(rollout, why)| json!({"ref": rollout, "why": why})).collect();
+            document["notListed"] =
+                unlisted.0.iter().map(|(kind, why)| json!({"kind": kind.qualified(), "why": why})).collect();
             output::document(format, &document)?;
         }
     }
+    unlisted.check()?;
     loaded.finish([])?;
     if failed > 0 {
         return Err(Problem::new(

@@ -11,6 +11,7 @@ mod scope;
 mod store;
 mod table;
 mod touched;
+mod unlisted;
 
 pub use dependencies::touched_by;
 pub use gap::Gap;
@@ -19,3 +20,4 @@ pub use scope::Scope;
 pub use store::State;
 pub use table::{NOTHING_YET, SyncState, Table};
 pub use touched::Touched;
+pub use unlisted::{Criterion, Unlisted};

@@ -21,6 +21,7 @@ use crate::{
     observe::Health,
     page::{Line, Tone},
     rollout::{Action, StepSize},
+    state::{Criterion, Unlisted},
 };
 
 impl App {
@@ -96,9 +97,18 @@ impl App {
         let summaries = self.dashboard.observer.summaries().values();
         let tagged = summaries.filter(|summary| summary.pause.as_ref().is_some_and(|pause| pause.tag == tag));
         match tagged.map(|summary| summary.rollout.clone()).collect::<Vec<_>>() {
-            none if none.is_empty() => self.say(Line::plain(format!("No rollout has a pause with the tag {tag}."))),
+            none if none.is_empty() => match self.missed(Criterion::PauseTag) {
+                Some(problem) => self.complain(&problem),
+                None => self.say(Line::plain(format!("No rollout has a pause with the tag {tag}."))),
+            },
             rollouts => self.plan_action(Action::Resume, rollouts, Mandate::Tag(tag.to_owned())),
         }
+    }
+
+    /// Why a choice of many rollouts may lack some.
+    fn missed(&self, criterion: Criterion) -> Option<Problem> {
+        let observer = &self.dashboard.observer;
+        Unlisted::of(observer.state(), observer.scope(), criterion).check().err()
     }
 
     pub(super) fn propose_run(&mut self, typed: &str) {
@@ -117,7 +127,15 @@ impl App {
         let Some(operator) = self.operator() else { return };
         self.acting.confirmations += 1;
         let (number, planner) = (self.acting.confirmations, operator.under(mandate.clone()).planner());
-        self.popup = Some(Popup::Confirm(Confirmation::new(number, action.clone(), mandate, rollouts.clone())));
+        let missed = match mandate {
+            Mandate::Tag(_) => self.missed(Criterion::PauseTag),
+            _ if self.shows_marks() && !self.marks.is_empty() => self.missed(Criterion::OwnObject),
+            _ => None,
+        };
+        let mut confirmation = Confirmation::new(number, action.clone(), mandate, rollouts.clone());
+        confirmation.missed =
+            missed.map(|problem| Line::of(Tone::Bad, format!("{}.", text::capitalized(&problem.cause))));
+        self.popup = Some(Popup::Confirm(confirmation));
         // Reading each afresh would take minutes on a large hub.
         if let (Action::Pause(_), [_, _, ..]) = (&action, &rollouts[..]) {
             let observer = &self.dashboard.observer;
@@ -275,7 +293,8 @@ impl App {
             Tone::Good,
             if done.is_empty() { String::new() } else { format!("Done: {}.", text::some_of(&done, 3)) },
         );
-        self.say(Line::join([done].into_iter().chain(others), " "));
+        let missed = confirmation.as_ref().and_then(|confirmation| confirmation.missed.clone());
+        self.say(Line::join(missed.into_iter().chain([done]).chain(others), " "));
         self.outdate(Outdated::Rows);
         if let Some(mut confirmation) = confirmation.take_if(|_| !changed.is_empty()) {
             confirmation.ask(changed, Stage::AskingAgain);

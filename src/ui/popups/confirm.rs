@@ -32,6 +32,8 @@ pub struct Confirmation {
     pub mandate: Mandate,
     pub rollouts: Vec<RolloutRef>,
     pub window: Window,
+    /// Says that a kind could not be listed, so that `rollouts` may lack some that were meant.
+    pub missed: Option<Line>,
     plans: Vec<Plan>,
     stage: Stage,
     raw: bool,
@@ -58,6 +60,7 @@ impl Confirmation {
             mandate,
             rollouts,
             window: Window::default(),
+            missed: None,
             plans: Vec::new(),
             stage: Stage::Planning,
             raw: false,
@@ -108,6 +111,9 @@ impl Confirmation {
         });
         if self.stage == Stage::AskingAgain {
             page.text(Tone::Warning, "Things have changed since you confirmed, so this was not written.");
+        }
+        if let Some(missed) = &self.missed {
+            page.line(missed.clone());
         }
         let mut leaks = Vec::new();
         for (rollout, proposal) in self.to_write() {
