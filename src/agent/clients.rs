@@ -16,7 +16,9 @@ use crate::{
         next_step, secrets, time,
     },
     cluster::Cluster,
-    systems::kubefleet::decide::member::{FIELD_MANAGER, manifest::served_kind, membership::Membership},
+    systems::kubefleet::decide::member::{
+        FIELD_MANAGER, manifest::served_kind, membership::Membership, ownership::AppliedWork,
+    },
 };
 
 pub struct Clients {
@@ -107,6 +109,17 @@ impl Clients {
     ) -> Result<Value, Failure> {
         self.write_member(Write::patch(kind, &meta(live), json!({"metadata": {"ownerReferences": owners}}), reason))
             .await
+    }
+
+    /// Makes sure that an object which was only compared outlives the Work. Returns it if that changed it.
+    pub async fn disown_compared(
+        &self,
+        owner: &AppliedWork,
+        kind: Kind,
+        live: &Value,
+    ) -> Result<Option<Value>, Failure> {
+        let Some(owners) = owner.disown_unapplied(live) else { return Ok(None) };
+        self.set_owners(kind, live, owners, "it is only compared, and must outlive the Work").await.map(Some)
     }
 
     /// Puts the agent's finalizer on a Work or takes it off. Returns the Work if that changed it.

@@ -133,11 +133,12 @@ impl ObjectSync<'_> {
         }) {
             return Ok(before.outcome.verdict.clone());
         }
+        // Comparing takes nothing over, whatever `whenToTakeOver` says: what a Work owns is deleted with it.
+        if self.spec.reports_diff() {
+            return self.report_diff(progress.live.as_mut()).await;
+        }
         if let Some(refusal) = self.take_over(&mut progress.live).await? {
             return Ok(refusal);
-        }
-        if self.spec.reports_diff() {
-            return self.report_diff(progress.live.as_ref()).await;
         }
         if let Some(live) = &progress.live
             && let Some(refusal) = self.check_before_writing(live).await?
@@ -190,12 +191,18 @@ impl ObjectSync<'_> {
         Ok(None)
     }
 
-    async fn report_diff(&self, live: Option<&Value>) -> Result<Verdict, StepError> {
+    async fn report_diff(&self, live: Option<&mut Value>) -> Result<Verdict, StepError> {
         let Some(live) = live else {
             return Ok(Verdict::new(Processing::FoundDiff, "The object does not exist")
                 .with_diffs(compare::whole_object_missing()));
         };
-        Ok(match self.compare(live).await.map_err(self.step_error(Processing::FailedToReportDiff))? {
+        let failed = self.step_error(Processing::FailedToReportDiff);
+        if let Some(freed) =
+            self.clients.disown_compared(self.owner, self.manifest.kind, live).await.map_err(&failed)?
+        {
+            *live = freed;
+        }
+        Ok(match self.compare(live).await.map_err(failed)? {
             (diffs, _) if diffs.is_empty() => Verdict::new(Processing::NoDiffFound, "The object matches the manifest"),
             (diffs, Degraded(false)) => {
                 Verdict::new(Processing::FoundDiff, "The object differs from the manifest").with_diffs(diffs)

@@ -106,7 +106,7 @@ async fn attempt(clients: &Clients, watched: &Record, cache: &mut PassCache) -> 
     cache.work_version = work.resource_version.clone();
     if work.is_deleting() {
         cache.objects.clear();
-        return Ok(cleanup::run(clients, &work).await?.map_or(Next::Idle, Next::At));
+        return Ok(cleanup::run(clients, &body).await?.map_or(Next::Idle, Next::At));
     }
     let body = clients.set_finalizer(&work, true).await?.unwrap_or(body);
     let mut pass = Pass::begin(clients, body).await?;

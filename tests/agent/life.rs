@@ -100,7 +100,7 @@ fn keeps_secrets_and_reports_refusals(server: &Server) {
     server.create(&secret("login", json!({"stringData": {"password": "old"}})));
     let mut reselected = web(&["A"]);
     reselected["spec"]["selector"]["matchLabels"]["app"] = "other".into();
-    let report = json!({"type": "ReportDiff", "whenToTakeOver": "Never"});
+    let report = json!({"type": "ReportDiff"});
     place(
         server,
         "compared",

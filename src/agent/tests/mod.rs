@@ -106,8 +106,9 @@ async fn each_strategy_treats_an_existing_object_as_it_should() {
         ("ServerSideApply", "Always", "2", "ManifestApplyFailed", true),
         ("ReportDiff", "Never", "", "FoundDiff diff /", false),
         ("ReportDiff", "Never", "1", "NoDiffFound", false),
-        ("ReportDiff", "Always", "2", "FoundDiff diff /data/a", true),
-        ("ReportDiff", "IfNoDiff", "2", "FailedToReportDiff diff /data/a", false),
+        ("ReportDiff", "Always", "2", "FoundDiff diff /data/a", false),
+        ("ReportDiff", "IfNoDiff", "1", "NoDiffFound", false),
+        ("ReportDiff", "IfNoDiff", "2", "FoundDiff diff /data/a", false),
     ];
     for (index, (method, take_over, value, result, owned)) in cases.into_iter().enumerate() {
         let name = format!("case-{index}");
@@ -123,6 +124,36 @@ async fn each_strategy_treats_an_existing_object_as_it_should() {
             if result == "Applied" { "1" } else { value },
             "{name}"
         );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_deleted_work_takes_what_it_applied_and_leaves_what_it_only_compared() {
+    let rig = Rig::new();
+    let agent = rig.start("first");
+    for name in ["compared", "inherited", "inherited-late"] {
+        rig.member.load(&one(name)).unwrap();
+    }
+    rig.place("w", json!({}), &[one("applied")]).await;
+    let manifests = ["applied", "compared", "inherited", "inherited-late"].map(one);
+    rig.place("w", json!({"type": "ReportDiff"}), &manifests).await;
+    // KubeFleet's agent adds this reference to each object that it compares.
+    let owners = rig.placed("applied")["metadata"]["ownerReferences"].take();
+    let owned = json!({"metadata": {"ownerReferences": owners}});
+    rig.meddle("inherited", owned.clone());
+    pass(1.0).await;
+    assert_eq!(rig.placed("inherited")["metadata"]["ownerReferences"][0], Value::Null);
+
+    agent.stop.send(()).unwrap();
+    agent.task.await.unwrap().unwrap();
+    rig.meddle("inherited-late", owned);
+    delete(&rig.hub, Kind::Work, &on_hub("w"));
+    let _agent = rig.start("second");
+    pass(3.0).await;
+    assert_eq!(rig.hub.get_now(Kind::Work, &on_hub("w")), None);
+    assert_eq!(rig.placed("applied"), Value::Null);
+    for name in ["compared", "inherited", "inherited-late"] {
+        assert_eq!(rig.placed(name)["data"]["a"], "1", "{name}");
     }
 }
 

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
+    SPEC_HASH,
     compare::{SERVER_SET, comparable, remove_fields, remove_local_annotations},
     outcome::{Processing, Verdict},
     ownership::AppliedWork,
@@ -16,7 +17,6 @@ use crate::api::{
     null_as_default,
 };
 
-const SPEC_HASH: &str = "kubernetes-fleet.io/spec-hash";
 pub const LAST_APPLIED: &str = "kubernetes-fleet.io/last-applied-configuration";
 const MAX_ANNOTATION_BYTES: usize = 256 * 1024;
 

@@ -15,3 +15,5 @@ pub mod waves;
 
 /// The stock agent's field manager. Sharing it lets either agent carry on from the other.
 pub const FIELD_MANAGER: &str = "work-api-agent";
+/// The annotation that either agent puts on each object that it applies.
+const SPEC_HASH: &str = "kubernetes-fleet.io/spec-hash";

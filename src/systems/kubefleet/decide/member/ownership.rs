@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::SPEC_HASH;
 use crate::api::{Kind, Name, text};
 
 /// The object on the member that stands for a Work, and owns all that the Work placed.
@@ -69,6 +70,13 @@ impl AppliedWork {
         let others = self.others(live);
         let release = if others.is_empty() { Release::Delete } else { Release::Disown(others) };
         (self.owns(live) && live["metadata"]["deletionTimestamp"].is_null()).then_some(release)
+    }
+
+    /// The owner references without ours, if we own an object that no manifest was ever applied to. KubeFleet's agent
+    /// leaves such objects behind under `ReportDiff`, and they would be deleted with the Work.
+    pub fn disown_unapplied(&self, live: &Value) -> Option<Vec<Value>> {
+        let was_applied = live["metadata"]["annotations"][SPEC_HASH].is_string();
+        (self.owns(live) && !was_applied).then(|| self.others(live))
     }
 
     /// The owner references of a co-owned object, with `blockOwnerDeletion` off so that this AppliedWork can go.
