@@ -14,6 +14,10 @@ rules:
 - apiGroups: [""]
   resources: [nodes, pods]
   verbs: [list, watch]
+# To make sure that this cluster is not the hub.
+- apiGroups: [cluster.kubernetes-fleet.io]
+  resources: [internalmemberclusters]
+  verbs: [get]
 # The kinds that may be placed here. Add yours: any other fails to apply, and the Work says why.
 - apiGroups: [""]
   resources: [namespaces, configmaps, secrets, services, serviceaccounts]

@@ -7,7 +7,7 @@ use futures::{StreamExt, stream::BoxStream};
 use serde_json::Value;
 
 use super::clients::{Clients, meta};
-use super::size::Size;
+use super::{same_server, size::Size};
 use crate::{
     api::{Change, Failure, Kind, Name, Problem, Query, Time, Write, command, next_step, time},
     cluster::Freshness,
@@ -113,6 +113,9 @@ impl<'a> Heartbeater<'a> {
         if !membership.should_join() {
             self.leave(&membership).await?;
             return Ok(idle);
+        }
+        if let Some(problem) = same_server::objection(clients, &membership.meta).await? {
+            return Ok(Step::Refuse(problem));
         }
         self.send_heartbeat(&membership).await?;
         self.log_once(format!("joined the fleet as {name}"));

@@ -6,6 +6,7 @@ mod clients;
 mod heartbeat;
 mod object;
 mod pass;
+mod same_server;
 mod size;
 
 use std::pin::pin;
@@ -44,6 +45,7 @@ impl Agent {
 }
 
 async fn serve(clients: &Clients, heartbeater: &mut Heartbeater<'_>) -> Result<(), Problem> {
+    same_server::check_early(clients).await?;
     clients.check_access().await?;
     loop {
         heartbeater.join().await?;

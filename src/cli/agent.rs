@@ -53,11 +53,6 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
         instance: format!("{:08x}", fastrand::u32(..)),
     };
     log_to_stderr();
-    if hub.address() == member.address() {
-        tracing::warn!(
-            "the hub and the member are the same server: a placement would take over its own source objects, and delete them when it goes"
-        );
-    }
     agent.run(crate::observe::stop_signal(&[])?).await
 }
 

@@ -3,119 +3,117 @@
 use serde_json::{Value, json};
 
 use super::rig::*;
-use crate::support::{Rollscope, Server, eventually};
+use crate::support::{Rollscope, Server, eventually, server_with};
 
 const WAITING: &str = "ManifestNotAvailableYet";
 
 #[test]
 #[ignore = "needs etcd and kube-apiserver: use tests/run"]
 fn an_agent_serves_a_cluster_from_joining_to_leaving() {
-    let mut server = Server::bare();
-    let mut too_early = start(&server);
+    let hub = server_with(GROUPS);
+    let mut member = Server::bare();
+    let mut too_early = start(&hub, &member);
     too_early.wait_for("the member cluster has no AppliedWork CRD");
     assert_eq!(too_early.exit_code(), 1);
-    server.install_crds(GROUPS, &Rollscope::offline().run("crds").ok());
-    server.start_garbage_collector();
+    member.install_crds(GROUPS, &Rollscope::offline().run("crds").ok());
+    member.start_garbage_collector();
 
-    let agent = start(&server);
+    let agent = start(&hub, &member);
     agent.wait_for("waiting for access to fleet-member-east");
-    invite(&server);
+    invite(&hub);
     agent.wait_for("joined the fleet as east");
-    let status = server.get(MEMBERSHIP)["status"].take();
+    let status = hub.get(MEMBERSHIP)["status"].take();
     assert_eq!(status["agentStatus"][0]["conditions"][1]["reason"], "InternalMemberClusterHealthy");
     assert_eq!(status["properties"]["kubernetes-fleet.io/node-count"]["value"], "0");
 
-    applies_and_reports_drift(&server);
-    applies_a_job_again(&server);
-    keeps_secrets_and_reports_refusals(&server);
-    server.expect("DELETE", &work_path("shop"), None);
-    wait_until_gone(&server, &work_path("shop"));
-    wait_until_gone(&server, "/api/v1/namespaces/shop");
+    applies_and_reports_drift(&hub, &member);
+    applies_a_job_again(&hub, &member);
+    keeps_secrets_and_reports_refusals(&hub, &member);
+    hub.expect("DELETE", &work_path("shop"), None);
+    wait_until_gone(&hub, &work_path("shop"));
+    wait_until_gone(&member, "/api/v1/namespaces/shop");
     assert!(!agent.log().contains("hunter2"));
 
-    place(&server, "kept", json!({}), &[shop()]);
-    reported(&server, "kept", &["Available"]);
-    server.patch(MEMBERSHIP, &json!({"spec": {"state": "Leave"}}));
+    place(&hub, "kept", json!({}), &[shop()]);
+    reported(&hub, "kept", &["Available"]);
+    hub.patch(MEMBERSHIP, &json!({"spec": {"state": "Leave"}}));
     agent.wait_for("left the fleet");
-    assert_eq!(
-        server.get(MEMBERSHIP)["status"]["agentStatus"][0]["conditions"][0]["reason"],
-        "InternalMemberClusterLeft"
-    );
-    assert_eq!(server.get(&work_path("kept"))["metadata"]["finalizers"], Value::Null);
-    assert_eq!(server.get("/api/v1/namespaces/shop")["status"]["phase"], "Active");
+    assert_eq!(hub.get(MEMBERSHIP)["status"]["agentStatus"][0]["conditions"][0]["reason"], "InternalMemberClusterLeft");
+    assert_eq!(hub.get(&work_path("kept"))["metadata"]["finalizers"], Value::Null);
+    assert_eq!(member.get("/api/v1/namespaces/shop")["status"]["phase"], "Active");
 }
 
 /// A snapshot leaves a Job's generated selector empty, which the server refuses as a change.
-fn applies_a_job_again(server: &Server) {
+fn applies_a_job_again(hub: &Server, member: &Server) {
     let pod = json!({"restartPolicy": "Never", "containers": [{"name": "migrate", "image": "migrate:1"}]});
     for deadline in [600, 900] {
         let spec =
             json!({"selector": {"matchLabels": {}}, "activeDeadlineSeconds": deadline, "template": {"spec": pod}});
-        place(server, "job", json!({}), &[in_shop("batch/v1", "Job", "migrate", json!({"spec": spec}))]);
-        reported(server, "job", &["NotTrackable"]);
+        place(hub, "job", json!({}), &[in_shop("batch/v1", "Job", "migrate", json!({"spec": spec}))]);
+        reported(hub, "job", &["NotTrackable"]);
     }
-    assert_eq!(server.get("/apis/batch/v1/namespaces/shop/jobs/migrate")["spec"]["activeDeadlineSeconds"], 900);
+    assert_eq!(member.get("/apis/batch/v1/namespaces/shop/jobs/migrate")["spec"]["activeDeadlineSeconds"], 900);
 }
 
-fn applies_and_reports_drift(server: &Server) {
+fn applies_and_reports_drift(hub: &Server, member: &Server) {
     let service = in_shop("v1", "Service", "web", json!({"spec": {"ports": [{"port": 80}]}}));
     let manifests = [web(&["A"]), settings(json!({"a": "1"})), service, shop()];
-    place(server, "shop", json!({"whenToApply": "IfNotDrifted"}), &manifests);
-    reported(server, "shop", &[WAITING, "Available", "Available", "Available"]);
-    let generation = &server.get(WEB)["metadata"]["generation"];
+    place(hub, "shop", json!({"whenToApply": "IfNotDrifted"}), &manifests);
+    reported(hub, "shop", &[WAITING, "Available", "Available", "Available"]);
+    let generation = &member.get(WEB)["metadata"]["generation"];
     let ready = json!({"observedGeneration": generation, "replicas": 2, "updatedReplicas": 2, "readyReplicas": 2, "availableReplicas": 2});
-    server.patch(&format!("{WEB}/status"), &json!({"status": ready}));
-    reported(server, "shop", &["Available"; 4]);
+    member.patch(&format!("{WEB}/status"), &json!({"status": ready}));
+    reported(hub, "shop", &["Available"; 4]);
 
-    server.patch(WEB, &json!({"spec": {"replicas": 6, "minReadySeconds": 3}}));
-    let entries = reported(server, "shop", &["FoundDrifts", "Available", "Available", "Available"]);
+    member.patch(WEB, &json!({"spec": {"replicas": 6, "minReadySeconds": 3}}));
+    let entries = reported(hub, "shop", &["FoundDrifts", "Available", "Available", "Available"]);
     assert_eq!(
         entries[0]["driftDetails"]["observedDrifts"],
         json!([{"path": "/spec/replicas", "valueInHub": "2", "valueInMember": "6"}])
     );
 
-    place(server, "shop", json!({"type": "ServerSideApply"}), &manifests);
-    let entries = reported(server, "shop", &["ManifestApplyFailed", "Available", "Available", "Available"]);
+    place(hub, "shop", json!({"type": "ServerSideApply"}), &manifests);
+    let entries = reported(hub, "shop", &["ManifestApplyFailed", "Available", "Available", "Available"]);
     assert!(entries[0]["conditions"][0]["message"].as_str().unwrap().contains("serverSideApplyConfig.force"));
 
-    let address = server.get("/api/v1/namespaces/shop/services/web")["spec"]["clusterIP"].take();
+    let address = member.get("/api/v1/namespaces/shop/services/web")["spec"]["clusterIP"].take();
     place(
-        server,
+        hub,
         "shop",
         json!({"comparisonOption": "FullComparison"}),
         &[manifests[0].clone(), manifests[2].clone(), shop()],
     );
-    let entries = reported(server, "shop", &[WAITING, "Available", "Available"]);
+    let entries = reported(hub, "shop", &[WAITING, "Available", "Available"]);
     assert_eq!(
         entries[1]["driftDetails"]["observedDrifts"][0],
         json!({"path": "/spec/clusterIP", "valueInMember": address})
     );
-    assert_eq!(server.call("GET", SETTINGS, None).0, 404);
-    server.patch(WEB, &json!({"spec": {"replicas": 9}}));
-    eventually("the change to be undone", || (server.get(WEB)["spec"]["replicas"] == 2).then_some(()));
+    assert_eq!(member.call("GET", SETTINGS, None).0, 404);
+    member.patch(WEB, &json!({"spec": {"replicas": 9}}));
+    eventually("the change to be undone", || (member.get(WEB)["spec"]["replicas"] == 2).then_some(()));
 }
 
-fn keeps_secrets_and_reports_refusals(server: &Server) {
+fn keeps_secrets_and_reports_refusals(hub: &Server, member: &Server) {
     let secret = |name, fields| in_shop("v1", "Secret", name, fields);
-    server.create(&secret("login", json!({"stringData": {"password": "old"}})));
+    member.create(&secret("login", json!({"stringData": {"password": "old"}})));
     let mut reselected = web(&["A"]);
     reselected["spec"]["selector"]["matchLabels"]["app"] = "other".into();
     let report = json!({"type": "ReportDiff"});
     place(
-        server,
+        hub,
         "compared",
         report,
         &[secret("login", json!({"stringData": {"password": "hunter2"}})), reselected, settings(json!({}))],
     );
-    let entries = reported(server, "compared", &["FoundDiff", "FoundDiffInDegradedMode", "FoundDiff"]);
+    let entries = reported(hub, "compared", &["FoundDiff", "FoundDiffInDegradedMode", "FoundDiff"]);
     assert_eq!(entries[0]["diffDetails"]["observedDiffs"][0]["valueInHub"], "(redacted for security reasons)");
 
-    place(server, "refused", json!({}), &[secret("bad", json!({"data": {"password": "hunter2!"}})), web(&[])]);
-    let entries = reported(server, "refused", &["ManifestApplyFailed", "FailedToTakeOver"]);
+    place(hub, "refused", json!({}), &[secret("bad", json!({"data": {"password": "hunter2!"}})), web(&[])]);
+    let entries = reported(hub, "refused", &["ManifestApplyFailed", "FailedToTakeOver"]);
     assert!(!json!(entries).to_string().contains("hunter2"));
     for name in ["compared", "refused"] {
-        server.expect("DELETE", &work_path(name), None);
-        wait_until_gone(server, &work_path(name));
+        hub.expect("DELETE", &work_path(name), None);
+        wait_until_gone(hub, &work_path(name));
     }
-    server.get("/api/v1/namespaces/shop/secrets/login");
+    member.get("/api/v1/namespaces/shop/secrets/login");
 }

@@ -1,4 +1,4 @@
-//! One server plays both parts. On the hub's side the agent has only the rights that a hub grants.
+//! A hub and a member, each a real server. On the hub's side the agent has only the rights that a hub grants.
 
 use serde_json::{Value, json};
 
@@ -53,9 +53,9 @@ pub fn invite(server: &Server) {
         "spec": {"state": "Join", "heartbeatPeriodSeconds": 600}}));
 }
 
-pub fn start(server: &Server) -> Background {
-    Rollscope::using(&server.kubeconfig_of("agent"))
-        .spawn(&format!("agent east --member-kubeconfig {}", server.kubeconfig().display()))
+pub fn start(hub: &Server, member: &Server) -> Background {
+    Rollscope::using(&hub.kubeconfig_of("agent"))
+        .spawn(&format!("agent east --member-kubeconfig {}", member.kubeconfig().display()))
 }
 
 /// Creates or changes a Work. Settings left out of `strategy` go back to their defaults.
