@@ -117,5 +117,17 @@ fn take_over(lab: &Lab) {
         lab.server.patch(SET, &json!({"spec": {"revisionHistoryLimit": limit}}));
         lab.run_until(REPLICAS, |_| {});
     }
-    assert_eq!((versions(), &lab.server.get(SET)["status"]["updateRevision"]), (before, &json!("web-5f7c9d8b44")));
+    assert_eq!(lab.server.get(SET)["status"]["updateRevision"], "web-5f7c9d8b44");
+    assert_eq!(versions(), before);
+
+    // Each apply strips the defaults again. Only the first has to take the fields from their earlier manager.
+    let manifest = json!({"apiVersion": "apps.kruise.io/v1beta1", "kind": "CloneSet", "metadata": {"name": "web"},
+        "spec": {"template": template("web:4")}});
+    for force in [true, false] {
+        lab.server.expect("APPLY", &format!("{SET}?fieldManager=gitops&force={force}"), Some(&manifest));
+        lab.until("the defaults to be back", |set, _| {
+            set["spec"]["template"]["spec"]["containers"][0]["imagePullPolicy"] == "IfNotPresent"
+        });
+    }
+    assert_eq!(versions(), before);
 }

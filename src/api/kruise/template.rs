@@ -119,6 +119,11 @@ impl Template {
         self.encoded_spec == other.encoded_spec
     }
 
+    /// Whether Kruise would take a revision of one for a revision of the other.
+    pub fn has_revision_data_of(&self, other: &Self) -> bool {
+        self.data_hash == other.data_hash
+    }
+
     /// The position, the old and the new of each container whose image differs.
     pub fn image_changes<'a>(
         &'a self,

@@ -40,18 +40,17 @@ fn an_update_in_place_is_finished_by_the_other_controller() {
         });
     }
 
-    // With no webhook, applying the manifest again strips the template of its defaults. It still means the same.
+    // With no webhook, applying the manifest again strips the template of its defaults. We put them back.
     let ours = take_over(&lab, kruise.unwrap());
     let past = Past::of(&lab, || {
         lab.edit(template("web:5"), json!({}));
         until_agreed(&lab);
     });
     assert!(past.moves().is_empty(), "{:?}", past.moves());
-    // Not so to Kruise, as docs/clonesets.md warns.
     let before = lab.running("web:5");
     let _manager = hand_back(&lab, ours, true);
     lab.run_until(REPLICAS, |_| {});
-    assert!(lab.running("web:5").iter().all(|pod| !before.contains(pod)));
+    assert_eq!(lab.running("web:5"), before);
 }
 
 #[test]

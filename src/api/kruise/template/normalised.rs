@@ -35,6 +35,7 @@ fn is_empty_or_default(parent: &str, name: &str, object: &Value, value: &Value) 
                 | (_, "periodSeconds", 0 | 10)
                 | (_, "failureThreshold", 0 | 3)
                 | (_, "defaultMode", 0o644)
+                | ("serviceAccountToken", "expirationSeconds", 3600)
         ),
         Value::String(text) => matches!(
             (parent, name, text.as_str()),

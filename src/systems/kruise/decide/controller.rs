@@ -1,6 +1,6 @@
 //! The loop of `--reconcile cloneset`.
 
-use super::{Bodies, Inputs, Step, events, writes};
+use super::{Bodies, Inputs, Step, events, respelling, writes};
 use crate::{
     api::{
         Discovery, Failure, Kind, Query, Record, Write,
@@ -62,6 +62,9 @@ impl Controller for CloneSets {
         }
         let mut inputs = Inputs::of(&family, context.now);
         inputs.is_ours = true;
+        if let Some(writes) = respelling::writes(&family, &inputs.revisions) {
+            return Plan { writes, ..Plan::default() };
+        }
         let mut decision = inputs.with_steps(inputs.choose_next());
         keep_gates_closed(&mut decision.steps);
         decision.steps.truncate(MAX_STEPS);

@@ -12,6 +12,7 @@ mod pass;
 pub mod pod_edits;
 mod preview;
 mod refresh;
+mod respelling;
 mod revisions;
 mod scale;
 mod status;

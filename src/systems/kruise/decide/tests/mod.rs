@@ -1,3 +1,4 @@
 mod conformance;
 mod properties;
+mod respelling;
 mod rollouts;
