@@ -8,7 +8,7 @@ use super::{globals::Globals, output, output::Format};
 use crate::{
     api::{Failure, Problem, secrets, text, time},
     cluster::{
-        Freshness,
+        Freshness, Saver,
         dump::{BEGINS_FIELD, KINDS_FIELD},
     },
 };
@@ -20,6 +20,7 @@ use crate::{
 pub async fn run(globals: &Globals, only: Option<&str>) -> Result<(), Problem> {
     let loaded = globals.examine(only).await?;
     let as_yaml = globals.format() == Format::Yaml;
+    let mut saver = Saver::new().map_err(|error| Problem::new(error.to_string(), "run it again"))?;
     let mut kinds = Vec::new();
     let mut first = true;
     // JSON that is cut short does not parse. YAML does, so it says first that an end is to come.
@@ -28,8 +29,17 @@ pub async fn run(globals: &Globals, only: Option<&str>) -> Result<(), Problem> {
     } else {
         output::bytes(b"{\"apiVersion\":\"v1\",\"kind\":\"List\",\"items\":[")?;
     }
-    let mut print = |record: &Record| {
-        let Some(mut object) = record.body().map(secrets::for_saving) else {
+    let mut print = |object: &Value| {
+        if as_yaml {
+            return yaml_document(object);
+        }
+        let separator = if std::mem::take(&mut first) { "" } else { "," };
+        output::bytes(format!("{separator}\n{}", text::escape_controls(object.to_string())).as_bytes())
+    };
+    // A webhook's refusal can quote a credential of any other object, so these are saved last.
+    let mut refused = Vec::new();
+    let mut save = |record: &Record| {
+        let Some(object) = record.body() else {
             output::remark(&format!(
                 "warning: {} {} is left out, as it is nested too deeply to be searched for Secret values",
                 record.kind,
@@ -37,14 +47,12 @@ pub async fn run(globals: &Globals, only: Option<&str>) -> Result<(), Problem> {
             ));
             return Ok(());
         };
-        if record.kind == Kind::Event {
-            object["message"] = secrets::shown_message("", object["message"].as_str().unwrap_or_default()).into();
+        let object = saver.save(object);
+        if secrets::is_admission_refusal(&object.to_string()) {
+            refused.push(object);
+            return Ok(());
         }
-        if as_yaml {
-            return yaml_document(&object);
-        }
-        let separator = if std::mem::take(&mut first) { "" } else { "," };
-        output::bytes(format!("{separator}\n{}", text::escape_controls(object.to_string())).as_bytes())
+        print(&object)
     };
     for query in loaded.scope.everything(&loaded.state) {
         let records = match loaded.source.reader.list(&query, Freshness::Cached).await {
@@ -64,12 +72,13 @@ pub async fn run(globals: &Globals, only: Option<&str>) -> Result<(), Problem> {
         kinds.push(query.kind.qualified());
         // Without its id label, a binding's Works cannot be asked for alone.
         let is_anothers = |record: &Record| matches!(&loaded.scope, Scope::One(only) if record.kind == Kind::KarmadaWork && record.parent().as_ref() != Some(&only.key));
-        records.iter().filter(|record| !is_anothers(record)).try_for_each(&mut print)?;
+        records.iter().filter(|record| !is_anothers(record)).try_for_each(&mut save)?;
     }
     let events = loaded.state.evidence.values().flat_map(Table::records);
     let warnings = events.filter(|record| record.as_model::<Event>().is_some_and(|event| event.is_warning()));
     let warnings: BTreeMap<_, _> = warnings.map(|record| (record.key(), record)).collect();
-    warnings.into_values().try_for_each(&mut print)?;
+    warnings.into_values().try_for_each(&mut save)?;
+    refused.into_iter().try_for_each(|object| print(&saver.save(object)))?;
     let taken = time::stamp(loaded.source.clock.now());
     match as_yaml {
         true => yaml_document(

@@ -7,6 +7,7 @@ mod items;
 pub mod live;
 mod members;
 pub mod recording;
+mod saver;
 mod sequence;
 
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use futures::{
     stream::{self, BoxStream},
 };
 pub use members::{Members, NoMembers};
+pub use saver::Saver;
 pub use sequence::Sequence;
 use serde_json::Value;
 

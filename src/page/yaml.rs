@@ -68,7 +68,7 @@ pub fn highlighted(line: &str) -> Line {
     Line::of(Tone::Busy, key).and(if is_constant { Tone::Accent } else { Tone::Plain }, value)
 }
 
-/// A unified diff of two objects as YAML. A Secret's values are masked, and a change to them is still told.
+/// A unified diff of two objects as YAML. Secret values are masked, and a change to them is still told.
 pub fn diff(page: &mut Page, old: Option<&Value>, new: Option<&Value>) {
     let text = |side: Option<&Value>| side.map(|value| to_string(&secrets::masked(value.clone()))).unwrap_or_default();
     let (before, after) = (text(old), text(new));
@@ -87,12 +87,8 @@ pub fn diff(page: &mut Page, old: Option<&Value>, new: Option<&Value>) {
         }
     }
     if let (Some(old), Some(new)) = (old, new) {
-        let masked_new = secrets::masked(new.clone());
-        for change in json_patch::diff(old, new).0 {
-            let path = change.path().as_str();
-            if masked_new.pointer(path).is_some_and(|value| value == secrets::MASK) {
-                page.text(Tone::Warning, format!("~ {path} changes {}", secrets::MASK));
-            }
+        for path in secrets::masked_changes(old, new) {
+            page.text(Tone::Warning, format!("~ {path} changes {}", secrets::MASK));
         }
     }
 }

@@ -52,7 +52,10 @@ fn every_command_on_every_sample() {
 
 #[test]
 fn a_dump_of_a_dump() {
-    insta::assert_snapshot!(["dump", "dump -o yaml"].map(|command| on(&samples::CLONESET, command)).concat());
+    let dumps = ["dump", "dump -o yaml"].map(|command| on(&samples::CLONESET, command)).concat();
+    // A mask's digest is different in every run.
+    let digest = regex::Regex::new("~[0-9a-f]{16}").unwrap();
+    insta::assert_snapshot!(digest.replace_all(&dumps, "~DIGEST"));
 }
 
 #[test]

@@ -39,8 +39,11 @@ pub struct OverrideRule {
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(from = "Value")]
 pub struct Overriders {
-    /// `None` in a dump that has masked some of its values.
-    pub fingerprint: Option<Fingerprint>,
+    pub fingerprint: Fingerprint,
+    /// Without the values that would be secret if it applied to a Secret.
+    outline: Fingerprint,
+    /// How many values a dump has masked.
+    masks: usize,
     /// The JSON pointers that it patches.
     pub paths: Vec<Name>,
 }
@@ -50,8 +53,37 @@ impl From<Value> for Overriders {
         let patches = overriders["plaintext"].as_array().into_iter().flatten();
         Self {
             paths: patches.filter_map(|patch| patch["path"].as_str()).map(Name::from).collect(),
-            fingerprint: (!overriders.to_string().contains(secrets::MASK)).then(|| Fingerprint::of(&overriders)),
+            fingerprint: Fingerprint::of(&overriders),
+            outline: Fingerprint::of(&without_data(overriders.clone())),
+            masks: count_masks(&overriders),
         }
+    }
+}
+
+impl Overriders {
+    /// A dump masks the data in a policy that can select a Secret, but not in the Work of another kind that it selects.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        if self.masks == other.masks { self.fingerprint == other.fingerprint } else { self.outline == other.outline }
+    }
+}
+
+fn without_data(mut overriders: Value) -> Value {
+    for (list, path_field) in [("plaintext", "path"), ("fieldOverrider", "fieldPath")] {
+        for patch in overriders.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten() {
+            if patch[path_field].as_str().is_some_and(secrets::path_holds_values) {
+                *patch = patch[path_field].take();
+            }
+        }
+    }
+    overriders
+}
+
+fn count_masks(value: &Value) -> usize {
+    match value {
+        Value::String(text) => secrets::is_mask(text).into(),
+        Value::Array(items) => items.iter().map(count_masks).sum(),
+        Value::Object(fields) => fields.values().map(count_masks).sum(),
+        _ => 0,
     }
 }
 
@@ -60,7 +92,7 @@ impl From<Value> for Overriders {
 #[serde(rename_all = "camelCase")]
 pub struct AppliedOverride {
     pub policy_name: Name,
-    pub overriders: Fingerprint,
+    pub overriders: Overriders,
 }
 
 impl OverridePolicy {

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 
-use super::{Hooks, Status, Template, label};
+use super::{Hooks, Status, Template, annotation, label};
 
 use crate::api::{
     IntOrPercent, Kind, LabelSelector, Meta, Name, RolloutKind, RolloutRef, Write, join_api_version, null_as_default,
@@ -95,6 +95,15 @@ pub struct CloneSet {
     pub status: Status,
     /// Whether its controller is `--reconcile cloneset`, and not Kruise's.
     pub is_run_by_rollscope: bool,
+}
+
+/// The hash that the name of a CloneSet's next revision comes from. `None` once its status gives that name.
+pub fn unobserved_template_hash(object: &Value) -> Option<u32> {
+    if object["kind"] != "CloneSet" {
+        return None;
+    }
+    let set: CloneSet = serde_json::from_str(&object.to_string()).ok()?;
+    (!set.is_observed()).then_some(set.template.data_hash)
 }
 
 impl CloneSet {
@@ -256,13 +265,17 @@ impl TryFrom<Wire> for CloneSet {
         // Where our controller runs Kruise's webhooks are gone, and conversion with them.
         let needs_alpha =
             !is_run_by_rollscope && settings.max_unavailable.is_zero() && budget_was_written_as_alpha(managers);
+        let mut template = Template::of(&spec.template);
+        if let Some(hash) = meta.annotations.get(annotation::TEMPLATE_HASH).and_then(|hash| hash.parse().ok()) {
+            template.data_hash = hash;
+        }
         let claim_name = |claim: Value| claim["metadata"]["name"].as_str().unwrap_or_default().into();
         Ok(Self {
             version,
             writable_version: if needs_alpha { Version::Alpha } else { version },
             replicas: spec.replicas.unwrap_or(1).max(0).into(),
             selector: spec.selector.unwrap_or_default(),
-            template: Template::of(&spec.template),
+            template,
             claim_templates: spec.volume_claim_templates.into_iter().flatten().map(claim_name).collect(),
             policy: if policy == "" { Policy::default() } else { null_as_default(policy)? },
             settings,

@@ -7,7 +7,7 @@ mod pod;
 mod status;
 mod template;
 
-pub use cloneset::{CloneSet, Order, Policy, Settings, Version};
+pub use cloneset::{CloneSet, Order, Policy, Settings, Version, unobserved_template_hash};
 pub use in_place::{Grace, JsonAnnotation, UpdateState};
 pub use lifecycle::{Hook, Hooks, Lifecycle};
 pub use pod::{Container, Pod, PodPhase};
@@ -30,6 +30,8 @@ pub mod annotation {
     pub const UPDATE_STATE: &str = "apps.kruise.io/inplace-update-state";
     pub const GRACE: &str = "apps.kruise.io/inplace-update-grace";
     pub const LIFECYCLE_TIME: &str = "lifecycle.apps.kruise.io/timestamp";
+    /// Only in a dump or a recording: the hash that the template had before it was masked.
+    pub const TEMPLATE_HASH: &str = "rollscope/template-hash";
 }
 
 pub mod condition {

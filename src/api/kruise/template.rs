@@ -26,7 +26,7 @@ pub struct Template {
     /// A hash of the same fields exactly as Go encodes them, with explicit defaults kept.
     encoded_spec: u64,
     /// Kruise's hash of the revision's data, before the collision count is added.
-    data_hash: u32,
+    pub(super) data_hash: u32,
 }
 
 #[derive(Debug, Clone)]

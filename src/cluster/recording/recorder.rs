@@ -6,7 +6,10 @@ use super::{
     file::{Tag, chunk_head, header, time_line},
     snapshot::{self, Snapshot},
 };
-use crate::api::{Change, Kind, Time};
+use crate::{
+    api::{Change, Kind, Time},
+    cluster::Saver,
+};
 
 /// A seek replays the events since the last keyframe, so keyframes recur, but no more often than this.
 const FEWEST_BYTES_BETWEEN_KEYFRAMES: usize = 4 << 20;
@@ -14,6 +17,7 @@ const FEWEST_BYTES_BETWEEN_KEYFRAMES: usize = 4 << 20;
 pub struct Recorder<W> {
     file: W,
     snapshot: Snapshot,
+    saver: Saver,
     has_begun: bool,
     /// The frame that is open.
     encoder: Option<zstd::Encoder<'static, Vec<u8>>>,
@@ -24,7 +28,15 @@ pub struct Recorder<W> {
 impl<W: Write> Recorder<W> {
     pub fn new(mut file: W) -> io::Result<Self> {
         file.write_all(header().as_bytes())?;
-        Ok(Self { file, snapshot: Snapshot::default(), has_begun: false, encoder: None, until_keyframe: 0, events: 0 })
+        Ok(Self {
+            file,
+            snapshot: Snapshot::default(),
+            saver: Saver::new()?,
+            has_begun: false,
+            encoder: None,
+            until_keyframe: 0,
+            events: 0,
+        })
     }
 
     pub fn has_begun(&self) -> bool {
@@ -33,7 +45,7 @@ impl<W: Write> Recorder<W> {
 
     /// Before the first keyframe, an event only updates the snapshot and is not written.
     pub fn record(&mut self, kind: Kind, change: &Change, now: Time) -> io::Result<()> {
-        let lines = snapshot::lines(kind, change);
+        let lines = snapshot::lines(kind, change, &mut self.saver);
         for line in lines.lines() {
             self.snapshot.apply(line);
         }
@@ -47,6 +59,9 @@ impl<W: Write> Recorder<W> {
     }
 
     pub fn keyframe(&mut self, now: Time) -> io::Result<()> {
+        if !self.has_begun {
+            self.snapshot.mask_refusals_again(&mut self.saver);
+        }
         let lines = self.snapshot.keyframe();
         self.seal(now)?;
         self.has_begun = true;

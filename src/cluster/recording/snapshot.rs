@@ -2,7 +2,10 @@
 
 use std::{collections::BTreeMap, fmt::Write, sync::Arc};
 
-use crate::api::{Change, Failure, Key, Kind, Query, Record, salvage_meta, secrets, text};
+use crate::{
+    api::{Change, Failure, Key, Kind, Query, Record, salvage_meta, secrets, text},
+    cluster::Saver,
+};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Table {
@@ -29,11 +32,11 @@ fn failure_line(kind: &str, failure: &Failure) -> String {
 }
 
 /// The lines of one event. Secret values are masked here, before anything is kept.
-pub fn lines(kind: Kind, change: &Change) -> String {
+pub fn lines(kind: Kind, change: &Change, saver: &mut Saver) -> String {
     let kind = kind.qualified();
-    let put = |mut lines: String, record: &Record| {
+    let mut put = |mut lines: String, record: &Record| {
         if let Some(body) = record.body() {
-            put_line(&mut lines, &kind, &record.key(), &secrets::for_saving(body).to_string());
+            put_line(&mut lines, &kind, &record.key(), &saver.save(body).to_string());
         }
         lines
     };
@@ -85,6 +88,16 @@ impl Snapshot {
             _ => return None,
         }
         Some(Effect::Whole(kind))
+    }
+
+    /// A refusal that was listed early can quote a credential of an object that was listed after it.
+    pub fn mask_refusals_again(&mut self, saver: &mut Saver) {
+        let objects = self.0.values_mut().filter_map(|table| table.objects.as_mut()).flat_map(BTreeMap::values_mut);
+        for json in objects.filter(|json| secrets::is_admission_refusal(json)) {
+            if let Ok(object) = serde_json::from_str(json) {
+                *json = saver.save(object).to_string().into();
+            }
+        }
     }
 
     /// The lines that rebuild this snapshot from an empty one.

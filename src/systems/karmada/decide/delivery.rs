@@ -76,11 +76,10 @@ impl<'a> Latest<'a> {
     fn lacks_override(&self, cluster: &Name, work: &Work) -> bool {
         self.overrides.iter().filter(|policy| policy.meta.last_change() >= work.meta.last_change()).any(|policy| {
             let applied = work.applied_overrides(policy.meta.namespace.is_empty());
-            let applied = applied.iter().filter(|entry| entry.policy_name == policy.meta.name);
-            let rules = self.rules_for(policy, cluster);
-            let wanted: Option<Vec<_>> =
-                rules.and_then(|rules| rules.iter().map(|rule| rule.overriders.fingerprint).collect());
-            wanted.is_some_and(|wanted| !wanted.into_iter().eq(applied.map(|entry| entry.overriders)))
+            let applied: Vec<_> = applied.iter().filter(|entry| entry.policy_name == policy.meta.name).collect();
+            let Some(rules) = self.rules_for(policy, cluster) else { return false };
+            rules.len() != applied.len()
+                || rules.iter().zip(applied).any(|(rule, entry)| !rule.overriders.is_same_as(&entry.overriders))
         })
     }
 

@@ -85,8 +85,8 @@ pub fn shown(template: &Value, old: &Value) -> Value {
             for variable in container.get_mut("env").and_then(Value::as_array_mut).into_iter().flatten() {
                 let was = named(&old_container["env"], &variable["name"]);
                 if let Some(value) = variable.get_mut("value") {
-                    *value = if was.is_null() || was["value"] == *value { secrets::MASK } else { "(masked, changed)" }
-                        .into();
+                    *value =
+                        if was.is_null() || was["value"] == *value { secrets::MASK } else { secrets::CHANGED }.into();
                 }
             }
         }

@@ -27,7 +27,7 @@ fn groups(family: &Family, now: Time) -> Vec<DriftGroup> {
     for slot in &decision.slots {
         for (finding, found) in slot.binding.findings() {
             for difference in &found.findings.differences {
-                let shown = |value| secrets::shown_value(&found.identity.kind, &difference.path, value).to_owned();
+                let shown = |value| secrets::shown_value(&found.identity.kind, &difference.path, value);
                 fields.entry((found.identity.to_string(), difference.path.clone(), finding)).or_default().push(
                     Drifted {
                         name: slot.cluster().clone(),

@@ -146,7 +146,7 @@ impl Reader {
         parts::conditions(&mut page, conditions, None, &identity.kind, self.now);
         let drift = found.map(|(finding, found)| {
             let field = |field: &Difference| {
-                let shown = |value| secrets::shown_value(&identity.kind, &field.path, value).to_owned();
+                let shown = |value| secrets::shown_value(&identity.kind, &field.path, value);
                 FieldValues {
                     path: field.path.clone(),
                     hub: shown(&field.value_in_hub),

@@ -237,7 +237,7 @@ fn findings(analysis: &Analysis) -> Vec<Cause> {
                 let shown = |value| {
                     Some(secrets::shown_value(&manifest.kind, &field.path, value))
                         .filter(|value| !value.is_empty())
-                        .map_or("absent".to_owned(), |value| text::shorten(value, 60))
+                        .map_or("absent".to_owned(), |value| text::shorten(&value, 60))
                 };
                 format!("{} (hub {}, member {})", field.path, shown(&field.value_in_hub), shown(&field.value_in_member))
             });
