@@ -17,5 +17,6 @@ mod manual;
 mod promote;
 mod reconciler;
 mod screens;
+mod secrets;
 mod stock;
 mod support;

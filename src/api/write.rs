@@ -146,22 +146,28 @@ impl Write {
         format!("{} {} {}{}", self.verb(), self.kind, self.key, if self.is_status() { " status" } else { "" })
     }
 
-    pub fn carries_secret(&self) -> bool {
-        self.is_private
-            || self.kind == Kind::Secret
-            || self.masked_body().is_some_and(|body| body.to_string().contains(secrets::MASK))
+    fn body(&self) -> Option<&Value> {
+        match &self.operation {
+            Operation::Create(body)
+            | Operation::Patch(_, body)
+            | Operation::PatchStatus(_, body)
+            | Operation::Apply { object: body, .. }
+            | Operation::Post(_, body) => Some(body),
+            Operation::Delete(..) => None,
+        }
+    }
+
+    /// What the server's refusal or warning must not repeat.
+    pub fn secrets(&self) -> secrets::SentSecrets {
+        secrets::SentSecrets::of(self.kind.name(), self.body(), self.is_private)
     }
 
     /// What is sent, fit to be shown.
     pub fn masked_body(&self) -> Option<Value> {
-        match &self.operation {
-            _ if self.is_private => None,
-            Operation::Create(body) | Operation::Patch(_, body) | Operation::PatchStatus(_, body) => {
-                Some(secrets::masked(body.clone()))
-            }
-            Operation::Apply { object: body, .. } | Operation::Post(_, body) => Some(secrets::masked(body.clone())),
-            Operation::Delete(..) => None,
+        if self.is_private {
+            return None;
         }
+        Some(secrets::masked_patch(self.kind.name(), self.body()?.clone()))
     }
 }
 
@@ -224,5 +230,45 @@ impl Serialize for Write {
             map.serialize_entry("body", &body)?;
         }
         map.end()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::Identity;
+
+    fn patch(kind: &str, patch: Value) -> Write {
+        let kind = Kind::of_manifest(&Identity::of(&json!({"apiVersion": "example.com/v1", "kind": kind})));
+        Write::patch(kind, &Meta::default(), patch, "")
+    }
+
+    #[test]
+    fn a_patch_is_masked_although_it_leaves_out_what_makes_its_object_a_secret() {
+        let operations = json!([{"op": "add", "path": "/data/pin", "value": "hunter2"}]);
+        let writes = [
+            patch("Secret", json!({"data": {"pin": "hunter2"}})),
+            patch("ResourceEnvelope", json!({"data": {"a.yaml": {"data": {"pin": "hunter2"}}}})),
+            patch("Wrapper", json!({"spec": {"manifest": {"stringData": {"pin": "hunter2"}}}})),
+            patch(
+                "ResourceOverride",
+                json!({"spec": {"policy": {"overrideRules": [{"jsonPatchOverrides": operations}]}}}),
+            ),
+            patch("OverridePolicy", json!({"spec": {"overrideRules": [{"overriders": {"plaintext": operations}}]}})),
+            patch("ConfigMap", json!({"data": {"DB_PASSWORD": "hunter2"}})),
+        ];
+        for write in writes {
+            let expected = write.body().unwrap().to_string().replace("hunter2", "(masked)");
+            assert_eq!(json!(write)["body"].to_string(), expected);
+            assert_eq!(write.secrets().shown_refusal("no hunter2 or aHVudGVyMg=="), "no (masked) or (masked)");
+        }
+    }
+
+    #[test]
+    fn a_patch_with_no_secret_is_shown_whole_and_so_is_its_refusal() {
+        let write = patch("ConfigMap", json!({"data": {"mode": "fast", "gone": null}}));
+        assert_eq!(json!(write)["body"], json!({"data": {"mode": "fast", "gone": null}}));
+        let refusal = r#"admission webhook "modes" denied the request: fast is not allowed"#;
+        assert_eq!(write.secrets().shown_refusal(refusal), refusal);
     }
 }

@@ -5,14 +5,8 @@ use serde_json::Value;
 use crate::api::{Kind, secrets};
 
 /// An object or a patch without `managedFields`, Secret values or the values of environment variables.
-pub fn shown(kind: Kind, mut body: Value) -> Value {
-    // A patch does not name its kind, and a Secret is recognised by that.
-    let lacked_kind =
-        body.as_object_mut().is_some_and(|fields| fields.insert("kind".into(), kind.name().into()).is_none());
-    let mut body = secrets::masked(body);
-    if let Some(fields) = body.as_object_mut().filter(|_| lacked_kind) {
-        fields.retain(|name, _| name != "kind");
-    }
+pub fn shown(kind: Kind, body: Value) -> Value {
+    let mut body = secrets::masked_patch(kind.name(), body);
     if let Some(metadata) = body.get_mut("metadata").and_then(Value::as_object_mut) {
         metadata.retain(|name, _| name != "managedFields");
     }

@@ -102,8 +102,12 @@ impl Connection {
                 kube::Error::Auth(error) => Failure::Unauthorized(error.to_string()),
                 error => unreachable(reply::short_cause(&error)),
             })?;
-        self.warnings.hear(response.headers());
-        if response.status().is_success() { Ok(response.into_body()) } else { Err(reply::refusal(response).await) }
+        self.warnings.hear(response.headers(), &request.secrets);
+        if response.status().is_success() {
+            Ok(response.into_body())
+        } else {
+            Err(reply::refusal(response, &request.secrets).await)
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use http_body_util::BodyExt;
 use kube::client::Body;
 use serde_json::Value;
 
-use crate::api::{Detail, Failure, Query, Write, join_api_version, secrets, text};
+use crate::api::{Detail, Failure, Query, join_api_version, secrets::SentSecrets, text};
 
 /// How long a server may send nothing, before or during a reply.
 pub const READ_TIMEOUT: Duration = Duration::from_secs(30);
@@ -62,7 +62,7 @@ pub fn with_type<'a>(item: &'a str, query: &Query, version: &str) -> Cow<'a, str
     }
 }
 
-pub async fn refusal(response: http::Response<Body>) -> Failure {
+pub async fn refusal(response: http::Response<Body>, sent: &SentSecrets) -> Failure {
     let code = response.status();
     let retry_after = response.headers().get("Retry-After").and_then(|seconds| seconds.to_str().ok()?.parse().ok());
     let body = bytes(response.into_body()).await.unwrap_or_default();
@@ -78,37 +78,25 @@ pub async fn refusal(response: http::Response<Body>) -> Failure {
         status = serde_json::json!({ "message": message });
     }
     status["code"] = code.as_u16().into();
-    from_status(&status, retry_after)
+    from_status(&status, retry_after, sent)
 }
 
 /// A `Status` object, as an error body or inside a watch.
-pub fn from_status(status: &Value, retry_after: Option<u64>) -> Failure {
-    let message = text::shorten(&secrets::shown_message("", status["message"].as_str().unwrap_or_default()), 600);
+pub fn from_status(status: &Value, retry_after: Option<u64>, sent: &SentSecrets) -> Failure {
+    let said = status["message"].as_str().unwrap_or_default();
+    let message = text::shorten(&sent.shown_refusal(said), 600);
     match status["code"].as_u64().and_then(|code| u16::try_from(code).ok()).unwrap_or(0) {
         401 => Failure::Unauthorized("the server rejected the credentials".to_owned()),
         403 => Failure::Forbidden(message),
         404 => Failure::NotFound,
         409 if status["reason"] == "AlreadyExists" => Failure::AlreadyExists,
         // Field ownership is reported as a conflict too, and planning again does not resolve it.
-        409 if message.starts_with("Apply failed") => Failure::Server { code: 409, message, retry_after },
+        409 if said.starts_with("Apply failed") => Failure::Server { code: 409, message, retry_after },
         409 => Failure::Conflict,
         410 => Failure::Expired,
         // The server answers 422 to a patch whose UID precondition does not match.
-        422 if message.contains("metadata.uid: Invalid value") => Failure::Conflict,
+        422 if said.contains("metadata.uid: Invalid value") => Failure::Conflict,
         422 => Failure::Invalid(message),
         code => Failure::Server { code, message, retry_after },
-    }
-}
-
-/// Masks Secret values in an error, because the server can quote the object that was sent.
-pub fn without_secrets(failure: Failure, write: &Write) -> Failure {
-    let subject = if write.carries_secret() { "Secret" } else { write.kind.name() };
-    match failure {
-        Failure::Invalid(message) => Failure::Invalid(secrets::shown_message(subject, &message)),
-        Failure::Forbidden(message) => Failure::Forbidden(secrets::shown_message(subject, &message)),
-        Failure::Server { code, message, retry_after } => {
-            Failure::Server { code, message: secrets::shown_message(subject, &message), retry_after }
-        }
-        other => other,
     }
 }

@@ -5,7 +5,10 @@ use http::Method;
 use kube::client::Body;
 use serde_json::{Value, json};
 
-use crate::api::{Cascade, Failure, Guard, Key, Kind, LogQuery, Operation, Query, Write, go_json, join_api_version};
+use crate::api::{
+    Cascade, Failure, Guard, Key, Kind, LogQuery, Operation, Query, Write, go_json, join_api_version,
+    secrets::SentSecrets,
+};
 
 const JSON: &str = "application/json";
 
@@ -14,6 +17,7 @@ pub struct Request {
     method: Method,
     path: String,
     body: Option<(&'static str, Value)>,
+    pub secrets: SentSecrets,
 }
 
 impl Request {
@@ -59,7 +63,7 @@ pub fn object_path(kind: Kind, version: &str, key: &Key) -> String {
 }
 
 pub fn get(path: String) -> Request {
-    Request { method: Method::GET, path, body: None }
+    Request { method: Method::GET, path, body: None, secrets: SentSecrets::default() }
 }
 
 fn select(query: &Query, version: &str, options: &[(&str, &str)]) -> Request {
@@ -101,6 +105,7 @@ pub fn self_review() -> Request {
         method: Method::POST,
         path: "/apis/authentication.k8s.io/v1/selfsubjectreviews".to_owned(),
         body: Some((JSON, review)),
+        secrets: SentSecrets::default(),
     }
 }
 
@@ -156,7 +161,8 @@ pub fn write(write: &Write, version: &str) -> Result<Request, Failure> {
             (Method::DELETE, object, JSON, options)
         }
     };
-    Ok(Request { method, path: format!("{path}?{}", parameters.finish()), body: Some((content_type, body)) })
+    let path = format!("{path}?{}", parameters.finish());
+    Ok(Request { method, path, body: Some((content_type, body)), secrets: write.secrets() })
 }
 
 #[cfg(test)]

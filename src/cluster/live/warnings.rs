@@ -7,7 +7,7 @@ use std::{
 
 use http::{HeaderMap, header::WARNING};
 
-use crate::api::{secrets, text};
+use crate::api::{secrets::SentSecrets, text};
 
 /// A server that words each one differently must not fill memory.
 const MAX_KEPT: usize = 100;
@@ -23,12 +23,12 @@ struct Heard {
 
 impl Warnings {
     /// A header reads `299 - "the words"`.
-    pub(super) fn hear(&self, headers: &HeaderMap) {
+    pub(super) fn hear(&self, headers: &HeaderMap, sent: &SentSecrets) {
         for header in headers.get_all(WARNING) {
             let header = String::from_utf8_lossy(header.as_bytes());
             let quoted =
                 header.split_once('"').and_then(|(_, rest)| rest.rsplit_once('"')).map_or(&*header, |(words, _)| words);
-            let words = text::shorten(&secrets::shown_message("", &quoted.replace("\\\"", "\"")), 300);
+            let words = text::shorten(&sent.shown_warning(&quoted.replace("\\\"", "\"").replace("\\\\", "\\")), 300);
             let mut heard = self.0.lock().unwrap_or_else(PoisonError::into_inner);
             if heard.all.len() < MAX_KEPT && heard.all.insert(words.clone()) {
                 tracing::warn!("the API server warns: {words}");

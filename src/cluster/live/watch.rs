@@ -170,7 +170,13 @@ impl Subscription {
                 self.seen = Some(salvage_meta(json).resource_version.to_string());
                 return Ok(None);
             }
-            _ => return Err(reply::from_status(&serde_json::from_str(json).unwrap_or_default(), None)),
+            _ => {
+                return Err(reply::from_status(
+                    &serde_json::from_str(json).unwrap_or_default(),
+                    None,
+                    &Default::default(),
+                ));
+            }
         };
         let record = Record::decode(self.query.kind, json, self.query.detail);
         self.seen = Some(record.meta().resource_version.to_string());

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Live, reply, request};
+use super::{Live, request};
 use crate::{
     api::Write,
     cluster::{Reply, Writer},
@@ -24,8 +24,7 @@ impl Writer for LiveWriter {
                 Some(version) => version,
                 None => self.0.version_of(write.kind).await?,
             };
-            let reply = self.0.exchange(request::write(write, version)?).await;
-            reply.map_err(|failure| reply::without_secrets(failure, write))
+            self.0.exchange(request::write(write, version)?).await
         })
     }
 }
