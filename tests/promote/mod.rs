@@ -1,5 +1,6 @@
 //! `promote` on a real API server, with a real Prometheus. `stock::promoting` runs the same steps beside the stock hub.
 
+mod checks;
 mod prometheus;
 mod simulation;
 
@@ -150,12 +151,12 @@ fn unknown_a_timeout_and_a_pause_each_leave_it_held_and_not_undone() {
         (&*format!("--bake 1s {metric}"), 5, "the result is empty"),
         ("--bake 1s --check 'exit 2'", 5, "exit code 2"),
         ("--bake 1s --check 'sleep 600' --check-timeout 1s", 5, "more than 1s"),
-        ("--bake 1h --timeout 3s", 4, "timed out"),
+        ("--bake 2s --timeout 3s --check 'sleep 600'", 4, "timed out"),
     ] {
         let (ended, log) = promote(&hub, &format!("--on-failure undo {flags}"));
         assert!(ended == code && log.contains(words), "{log}");
     }
-    let running = hub.rollscope.spawn("promote web --bake 1h");
+    let running = hub.rollscope.spawn("promote web --bake 30m");
     hub.until("others to see the bake", || {
         hub.rollscope.run("get web").stdout.contains("promotion by admin: baking a")
     });

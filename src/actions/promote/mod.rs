@@ -2,10 +2,13 @@
 
 mod check;
 mod command;
+mod limits;
 mod machine;
 mod options;
 mod prometheus;
+mod promql;
 mod run;
+mod script;
 
 pub use check::{Check, Round};
 pub use machine::{Ending, OnFailure, Pace};

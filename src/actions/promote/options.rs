@@ -9,19 +9,27 @@ use std::{
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use http::{HeaderMap, HeaderName, HeaderValue, header::AUTHORIZATION};
+use http::{HeaderName, HeaderValue, header::AUTHORIZATION};
 use serde::Deserialize;
 
 use super::{
     check::Check,
     command::ShellCheck,
+    limits::Limits,
     machine::{OnFailure, Pace},
-    prometheus::{MetricCheck, query_url},
+    prometheus::{Login, MetricCheck, query_url},
+    promql::Query,
+    script,
 };
-use crate::api::{LabelSelector, Problem, time::parse_duration};
+use crate::api::{
+    LabelSelector, Problem,
+    secrets::{self, KnownSecrets},
+    time::parse_duration,
+};
 
 #[derive(Debug, Clone, clap::Parser)]
 #[command(no_binary_name = true, name = "promote", about = None)]
+#[command(group = clap::ArgGroup::new("limit").multiple(true))]
 pub struct Options {
     /// The clusters that go first, by their labels [default: one target]
     #[arg(long, value_name = "SELECTOR")]
@@ -105,17 +113,22 @@ impl Credential {
 }
 
 impl Entry {
-    fn headers(&self, folder: &Path) -> Result<HeaderMap, String> {
+    fn login(&self, folder: &Path) -> Result<Login, String> {
+        let mut known = KnownSecrets::default();
+        let mut read = |credential: &Credential| credential.read(folder).inspect(|secret| known.add(secret));
         let mut all: Vec<_> = self.headers.iter().map(|(name, value)| (name.as_str(), value.clone())).collect();
         for (name, credential) in &self.secret_headers {
-            all.push((name, credential.read(folder)?));
+            all.push((name, read(credential)?));
         }
         if let Some(token) = &self.bearer_token {
-            all.push((AUTHORIZATION.as_str(), format!("Bearer {}", token.read(folder)?)));
+            all.push((AUTHORIZATION.as_str(), format!("Bearer {}", read(token)?)));
         }
         if let Some(BasicAuth { username, password }) = &self.basic_auth {
-            let login = BASE64_STANDARD.encode(format!("{username}:{}", password.read(folder)?));
+            let login = BASE64_STANDARD.encode(format!("{username}:{}", read(password)?));
             all.push((AUTHORIZATION.as_str(), format!("Basic {login}")));
+        }
+        for (_, value) in all.iter().filter(|(name, _)| secrets::names_credential(name)) {
+            known.add(value.rsplit(' ').next().unwrap_or(value));
         }
         let header = |(name, value): (&str, String)| {
             HeaderName::try_from(name)
@@ -123,7 +136,7 @@ impl Entry {
                 .zip(HeaderValue::try_from(value).ok())
                 .ok_or(format!("the header {name} has a character that HTTP does not allow"))
         };
-        all.into_iter().map(header).collect()
+        Ok(Login { headers: all.into_iter().map(header).collect::<Result<_, _>>()?, secrets: known })
     }
 
     fn check(self, number: usize, options: &Options, is_heard: bool) -> Result<Arc<dyn Check>, String> {
@@ -133,19 +146,21 @@ impl Entry {
             .as_deref()
             .map_or(Ok(options.check_timeout), parse_duration)
             .map_err(|why| format!("timeout: {why}"))?;
-        let (name, headers) = (self.name.clone().unwrap_or(number.to_string()), self.headers(folder)?);
-        let (min, max) = (self.min, self.max);
+        if timeout.is_zero() {
+            return Err("its timeout is zero, so it could never answer".to_owned());
+        }
+        let name = self.name.clone().unwrap_or(number.to_string());
+        let login = self.login(folder)?;
         match (self.command, self.prometheus, self.metric) {
             (Some(command), None, None) if !command.trim().is_empty() => {
+                script::verify(&command)?;
                 Ok(Arc::new(ShellCheck { name, command, timeout, is_heard }))
             }
-            (None, Some(_), Some(_))
-                if min.or(max).is_none() || min.iter().chain(&max).any(|limit| !limit.is_finite()) =>
-            {
-                Err("a metric needs a number as its max or its min".to_owned())
-            }
             (None, Some(url), Some(query)) => {
-                Ok(Arc::new(MetricCheck { name, url: query_url(&url)?, headers, query, min, max, timeout }))
+                let limits = Limits::new(self.min, self.max)?;
+                let url = query_url(&url)?;
+                let query = Query::new(query)?;
+                Ok(Arc::new(MetricCheck { name, url, login, query, limits, timeout, answers: Default::default() }))
             }
             _ => Err("it needs either a command, or prometheus and a metric".to_owned()),
         }
@@ -157,9 +172,16 @@ impl Options {
         Pace { first: self.first.clone(), bake: self.bake, timeout: self.timeout, on_failure: self.on_failure }
     }
 
-    /// `is_heard` lets a command's output through to stderr.
+    /// Refuses options that cannot work. `is_heard` lets a command's output through to stderr.
     pub fn checks(&self, is_heard: bool) -> Result<Vec<Arc<dyn Check>>, Problem> {
-        let invalid = |cause: String| Problem::new(cause, "mend that; docs/promote.md describes checks");
+        if self.bake >= self.timeout {
+            let [bake, timeout] = [self.bake, self.timeout].map(humantime::format_duration);
+            return Err(Problem::new(
+                format!("a bake of {bake} cannot end within the --timeout of {timeout}"),
+                "give a --timeout that covers the bakes of all the waves, or a shorter --bake",
+            ));
+        }
+        let invalid = |cause: String| Problem::new(cause, "correct that; docs/promote.md describes checks");
         let mut entries: Vec<_> =
             self.check.iter().map(|command| Entry { command: Some(command.clone()), ..Entry::default() }).collect();
         if self.metric.is_some() {

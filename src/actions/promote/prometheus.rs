@@ -1,6 +1,11 @@
 //! A check that asks Prometheus, Thanos or Mimir.
 
-use std::time::Duration;
+use std::{
+    collections::BTreeMap,
+    future::ready,
+    sync::{Mutex, PoisonError},
+    time::Duration,
+};
 
 use bytes::Bytes;
 use futures::{FutureExt, StreamExt, future::BoxFuture, stream};
@@ -10,11 +15,16 @@ use hyper_rustls::HttpsConnectorBuilder;
 use hyper_util::{client::legacy::Client, rt::TokioExecutor};
 use serde_json::Value;
 
-use super::check::{Check, Round};
+use super::{
+    check::{Check, Round},
+    limits::Limits,
+    promql::Query,
+};
 use crate::{
     api::{
-        Name, Problem,
+        Name, Problem, Time,
         promotion::{CheckResult, Measurement},
+        secrets::{self, KnownSecrets},
     },
     cluster::root_cause,
 };
@@ -28,11 +38,41 @@ pub struct MetricCheck {
     pub name: String,
     /// Of `api/v1/query`.
     pub url: Uri,
-    pub headers: HeaderMap,
-    pub query: String,
-    pub min: Option<f64>,
-    pub max: Option<f64>,
+    pub login: Login,
+    pub query: Query,
+    pub limits: Limits,
     pub timeout: Duration,
+    pub answers: Answers,
+}
+
+pub struct Login {
+    pub headers: HeaderMap,
+    /// The credentials in the headers, which a server can repeat in an error.
+    pub secrets: KnownSecrets,
+}
+
+/// The latest answer for each wave's targets, from the first that had data in a bake.
+#[derive(Default)]
+pub struct Answers(Mutex<BTreeMap<(Time, Vec<Name>), Answer>>);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Answer {
+    Data,
+    Empty,
+}
+
+impl Answers {
+    /// Says whether this answer counts. A new pod has no series until it is scraped, and a scrape can be missed,
+    /// so an empty one counts only at the end of the bake, or as the second in a row after there was data.
+    fn note(&self, round: &Round, on: &[Name], answer: Answer) -> bool {
+        let mut latest = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let key = (round.since, on.to_vec());
+        let before = latest.get(&key).copied();
+        if answer == Answer::Data || before.is_some() {
+            latest.insert(key, answer);
+        }
+        answer == Answer::Data || round.is_last || before == Some(Answer::Empty)
+    }
 }
 
 pub fn query_url(base: &str) -> Result<Uri, String> {
@@ -46,31 +86,12 @@ pub fn query_url(base: &str) -> Result<Uri, String> {
     }
 }
 
-/// The name goes into a PromQL string, which after `=~` or `!~` is a regular expression too.
-fn fill_in(query: &str, cluster: &str, window: Duration) -> String {
-    let query = query.replace("${cluster}", "$cluster").replace("${window}", "$window");
-    let query = query.replace("$window", &format!("{}s", window.as_secs().max(1)));
-    let mut parts = query.split("$cluster");
-    let first = parts.next().unwrap_or_default().to_owned();
-    parts.fold(first, |mut filled, part| {
-        let opening = filled.rfind(['"', '\'', '`']).unwrap_or(0);
-        let (is_pattern, is_raw) = (filled[..opening].trim_end().ends_with('~'), filled[opening..].starts_with('`'));
-        for c in cluster.chars() {
-            match c {
-                _ if c.is_ascii_alphanumeric() || c == '-' || c == '_' => filled.push(c),
-                _ if is_pattern => filled += &format!("{}x{{{:x}}}", if is_raw { "\\" } else { "\\\\" }, u32::from(c)),
-                '.' => filled.push(c),
-                _ => filled += &format!("\\U{:08x}", u32::from(c)),
-            }
-        }
-        filled + part
-    })
-}
-
-/// Every series must be within the limits. The value that is given is the nearest to one, or the furthest past it.
-fn judge(reply: &Value, min: Option<f64>, max: Option<f64>) -> Result<(CheckResult, String), String> {
-    if let Some(warning) = reply["warnings"].as_array().and_then(|warnings| warnings.first()) {
-        return Err(format!("the server warns: {}", warning.as_str().unwrap_or_default()));
+/// The value of every sample in a query's result.
+fn values(reply: &Value) -> Result<Vec<f64>, String> {
+    // Thanos puts among its warnings the hints that Prometheus gives as `infos`. They do not make the result wrong.
+    let mut warnings = reply["warnings"].as_array().into_iter().flatten().map(|text| text.as_str().unwrap_or_default());
+    if let Some(warning) = warnings.find(|warning| !warning.starts_with("PromQL info")) {
+        return Err(format!("the server warns: {warning}"));
     }
     let result = &reply["data"]["result"];
     let samples: Vec<_> = match (reply["data"]["resultType"].as_str(), result.as_array()) {
@@ -83,21 +104,7 @@ fn judge(reply: &Value, min: Option<f64>, max: Option<f64>) -> Result<(CheckResu
         let text = sample[1].as_str().unwrap_or("not a number");
         text.parse::<f64>().ok().filter(|value| value.is_finite()).ok_or(format!("the result is {text}"))
     };
-    let values = samples.iter().map(value).collect::<Result<Vec<_>, _>>()?;
-    let excess =
-        |value: &f64| f64::max(min.map_or(f64::MIN, |min| min - value), max.map_or(f64::MIN, |max| value - max));
-    let worst = values.iter().max_by(|a, b| excess(a).total_cmp(&excess(b))).ok_or("the result is empty")?;
-    Ok(match (min.filter(|min| worst < min), max.filter(|max| worst > max)) {
-        (Some(min), _) => (CheckResult::Failed, format!("{worst} is below {min}")),
-        (_, Some(max)) => (CheckResult::Failed, format!("{worst} is above {max}")),
-        _ => {
-            let limits = [min.map(|min| format!("at least {min}")), max.map(|max| format!("at most {max}"))];
-            (
-                CheckResult::Passed,
-                format!("{worst} is {}", limits.into_iter().flatten().collect::<Vec<_>>().join(" and ")),
-            )
-        }
-    })
+    samples.iter().map(value).collect()
 }
 
 impl MetricCheck {
@@ -114,7 +121,7 @@ impl MetricCheck {
         let mut request = Request::post(&self.url)
             .header(CONTENT_TYPE, "application/x-www-form-urlencoded")
             .body(Full::from(form))?;
-        request.headers_mut().extend(self.headers.clone());
+        request.headers_mut().extend(self.login.headers.clone());
         let client = Client::builder(TokioExecutor::new());
         let response = if self.url.scheme_str() == Some("https") {
             #[allow(deprecated, reason = "ring is what kube and tonic are built with")]
@@ -131,7 +138,8 @@ impl MetricCheck {
     }
 
     async fn ask(&self, cluster: &str, window: Duration) -> Result<Value, String> {
-        let (query, host) = (fill_in(&self.query, cluster, window), self.url.host().unwrap_or_default());
+        let query = self.query.fill_in(cluster, window);
+        let host = self.url.host().unwrap_or_default();
         let reply = tokio::time::timeout(self.timeout + Duration::from_secs(1), self.exchange(&query)).await;
         let reply =
             reply.map_err(|_| format!("{host} gave no answer in {}", humantime::format_duration(self.timeout)))?;
@@ -147,15 +155,25 @@ impl MetricCheck {
         }
     }
 
-    async fn measure_on(&self, round: &Round, on: &[Name]) -> Measurement {
+    /// `None` if it is too early to tell, and the next round asks again.
+    async fn measure_on(&self, round: &Round, on: &[Name]) -> Option<Measurement> {
         let reply = self.ask(on.first().map_or("", |name| name), round.window()).await;
-        let (result, detail) =
-            reply.and_then(|reply| judge(&reply, self.min, self.max)).unwrap_or_else(|why| (CheckResult::Unknown, why));
-        round.measurement(&self.name, on, result, &detail)
+        let (result, detail) = match reply.and_then(|reply| values(&reply)) {
+            Ok(values) => {
+                let answer = if values.is_empty() { Answer::Empty } else { Answer::Data };
+                if !self.answers.note(round, on, answer) {
+                    return None;
+                }
+                self.limits.judge(&values).unwrap_or((CheckResult::Unknown, "the result is empty".to_owned()))
+            }
+            Err(why) => (CheckResult::Unknown, self.without_credentials(&why)),
+        };
+        Some(round.measurement(&self.name, on, result, &detail))
     }
 
-    fn uses(&self, variable: &str) -> bool {
-        self.query.contains(&format!("${variable}")) || self.query.contains(&format!("${{{variable}}}"))
+    /// What the server says is shown, and stored on the hub.
+    fn without_credentials(&self, text: &str) -> String {
+        secrets::shown_message("", &self.login.secrets.remove_from(text))
     }
 }
 
@@ -169,7 +187,11 @@ impl Check for MetricCheck {
             let reply = self.ask(round.wave.first().map_or("", |name| name), SHORTEST_WINDOW).await;
             reply.map(drop).map_err(|why| {
                 Problem::new(
-                    format!("nothing was written, as check {} cannot run: {why}", self.name),
+                    format!(
+                        "nothing was written, as check {} cannot run: {}",
+                        self.name,
+                        self.without_credentials(&why)
+                    ),
                     "check the URL, the credentials and the query",
                 )
             })
@@ -178,12 +200,12 @@ impl Check for MetricCheck {
     }
 
     fn measure<'a>(&'a self, round: &'a Round) -> BoxFuture<'a, Vec<Measurement>> {
-        if self.uses("window") && round.window() < SHORTEST_WINDOW && !round.is_last {
+        if self.query.uses("window") && round.window() < SHORTEST_WINDOW && !round.is_last {
             return async { Vec::new() }.boxed();
         }
-        let each = round.wave.chunks(if self.uses("cluster") { 1 } else { round.wave.len().max(1) });
+        let each = round.wave.chunks(if self.query.uses("cluster") { 1 } else { round.wave.len().max(1) });
         let each: Vec<_> = each.map(|on| self.measure_on(round, on)).collect();
-        stream::iter(each).buffered(AT_ONCE).collect().boxed()
+        stream::iter(each).buffered(AT_ONCE).filter_map(ready).collect().boxed()
     }
 }
 
@@ -199,22 +221,18 @@ mod tests {
             let series: Vec<_> = values.iter().map(|value| json!({"value": [0, value]})).collect();
             json!({"data": {"resultType": "vector", "result": series}})
         };
-        let result = |reply: &Value| judge(reply, None, Some(1.0)).map(|(result, _)| result).ok();
+        let limits = Limits::new(None, Some(1.0)).unwrap();
+        let result = |reply: &Value| limits.judge(&values(reply).ok()?).map(|(result, _)| result);
         assert_eq!(result(&vector(&["0", "1"])), Some(CheckResult::Passed));
         assert_eq!(result(&vector(&["0", "1.5", "0"])), Some(CheckResult::Failed));
         assert_eq!(result(&json!({"data": {"resultType": "scalar", "result": [0, "2"]}})), Some(CheckResult::Failed));
         let mut warned = vector(&["0"]);
-        warned["warnings"] = json!(["a store is down"]);
+        let hint = "PromQL info: metric might not be a counter, name does not end in _total/_sum/_count/_bucket";
+        warned["warnings"] = json!([hint]);
+        assert_eq!(result(&warned), Some(CheckResult::Passed));
+        warned["warnings"] = json!([hint, "a store is down"]);
         for unknown in [vector(&[]), vector(&["0", "NaN"]), vector(&["+Inf"]), vector(&["-Inf"]), warned] {
             assert_eq!(result(&unknown), None, "{unknown}");
         }
-    }
-
-    #[test]
-    fn a_name_cannot_leave_its_string_or_act_as_a_pattern() {
-        let fill = |query, name| fill_in(query, name, Duration::from_secs(90));
-        assert_eq!(fill(r#"rate(e{c="$cluster"}[$window])"#, "eu.1"), r#"rate(e{c="eu.1"}[90s])"#);
-        assert_eq!(fill(r#"e{c=~"${cluster}-.*"}"#, "eu.1"), r#"e{c=~"eu\\x{2e}1-.*"}"#);
-        assert_eq!(fill(r#"e{c="$cluster"}"#, "a\"b"), r#"e{c="a\U00000022b"}"#);
     }
 }
