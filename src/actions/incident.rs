@@ -14,7 +14,7 @@ use crate::{
         incident::{Gap, Incident, Observed},
         timeline::{Happening, Timeline},
     },
-    state::{Scope, State, SyncState, Touched, touched_by},
+    state::{Scope, State, SyncState, Touched, karmada_policy, touched_by},
     systems,
 };
 
@@ -82,7 +82,8 @@ pub async fn of_recording(player: &Player, scope: &Scope, stuck_after: i64) -> R
                 Some((Kind::Event, _)) => {}
                 Some((kind, change)) => {
                     let is_whole = !matches!(change, Change::Upserted(_) | Change::Deleted(_));
-                    touched = touched.and(touched_by(&state, &change, now));
+                    let listed = touched_by(&state, &change, now);
+                    touched = touched.and(karmada_policy::touched(&state, &change, &listed)).and(listed);
                     state.apply(kind, change, now);
                     wanted.extend(is_whole.then(|| scope.wanted(&state)).into_iter().flatten());
                 }
@@ -100,7 +101,7 @@ pub async fn of_recording(player: &Player, scope: &Scope, stuck_after: i64) -> R
         let mut dirty: BTreeSet<_> = due.map(|(rollout, _)| rollout.clone()).collect();
         match touched {
             Touched::Rollouts(rollouts) => dirty.extend(rollouts),
-            Touched::Everything => dirty.extend(state.rollouts()),
+            Touched::Everything => dirty.extend(state.rollouts_in(scope)),
         }
         // Old data must not turn into new verdicts as time passes.
         for rollout in

@@ -40,8 +40,7 @@ pub struct Selection {
 impl Selection {
     pub fn covers(&self, state: &State, report: &Report) -> bool {
         let Summary { rollout, pause, .. } = &report.summary;
-        let own = state.record(rollout.kind.kind(), &rollout.key);
-        self.labels.as_ref().is_none_or(|selector| own.is_some_and(|own| selector.matches(&own.meta().labels)))
+        self.labels.as_ref().is_none_or(|selector| state.label_sets(rollout).iter().any(|set| selector.matches(set)))
             && (self.clusters.is_empty()
                 || rollout.kind.targets_clusters()
                     && report.targets().any(|target| self.clusters.contains(&target.name)))

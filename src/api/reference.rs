@@ -11,11 +11,24 @@ pub enum RolloutKind {
     KarmadaBinding,
     KarmadaClusterBinding,
     CloneSet,
+    KarmadaPolicy,
+    KarmadaClusterPolicy,
 }
 
 impl RolloutKind {
-    pub const ALL: [Self; 5] =
+    /// The kinds that are listed when none is named. A policy is not, since its bindings are.
+    pub const LISTED: [Self; 5] =
         [Self::ClusterPlacement, Self::Placement, Self::KarmadaBinding, Self::KarmadaClusterBinding, Self::CloneSet];
+    pub const POLICIES: [Self; 2] = [Self::KarmadaPolicy, Self::KarmadaClusterPolicy];
+
+    /// The kinds that a word on the command line can mean.
+    pub fn spelled(word: &str) -> Vec<Self> {
+        Self::LISTED.into_iter().chain(Self::POLICIES).filter(|kind| kind.is_spelled(word)).collect()
+    }
+
+    pub fn is_policy(self) -> bool {
+        Self::POLICIES.contains(&self)
+    }
 
     pub fn kind(self) -> Kind {
         match self {
@@ -24,6 +37,8 @@ impl RolloutKind {
             Self::KarmadaBinding => Kind::KarmadaBinding,
             Self::KarmadaClusterBinding => Kind::KarmadaClusterBinding,
             Self::CloneSet => Kind::CloneSet,
+            Self::KarmadaPolicy => Kind::KarmadaPolicy,
+            Self::KarmadaClusterPolicy => Kind::KarmadaClusterPolicy,
         }
     }
 
@@ -33,6 +48,8 @@ impl RolloutKind {
             Self::Placement => "rp",
             Self::KarmadaBinding | Self::KarmadaClusterBinding => "karmada",
             Self::CloneSet => "cloneset",
+            Self::KarmadaPolicy => "pp",
+            Self::KarmadaClusterPolicy => "cpp",
         }
     }
 
@@ -47,11 +64,11 @@ impl RolloutKind {
             Self::ClusterPlacement => &[Kind::ClusterBinding, Kind::ClusterUpdateRun],
             Self::Placement => &[Kind::Binding, Kind::UpdateRun],
             Self::KarmadaBinding | Self::KarmadaClusterBinding => &[Kind::KarmadaWork],
-            Self::CloneSet => &[],
+            Self::CloneSet | Self::KarmadaPolicy | Self::KarmadaClusterPolicy => &[],
         }
     }
 
-    pub fn is_spelled(self, word: &str) -> bool {
+    fn is_spelled(self, word: &str) -> bool {
         let resource = self.kind().resource();
         let (word, group) = word.split_once('.').unwrap_or((word, ""));
         [self.prefix(), resource.name, resource.plural].iter().any(|spelling| spelling.eq_ignore_ascii_case(word))
@@ -73,6 +90,11 @@ impl RolloutRef {
             kind: if key.is_namespaced() { RolloutKind::KarmadaBinding } else { RolloutKind::KarmadaClusterBinding },
             key,
         }
+    }
+
+    pub fn karmada_policy(key: Key) -> Self {
+        let kind = if key.is_namespaced() { RolloutKind::KarmadaPolicy } else { RolloutKind::KarmadaClusterPolicy };
+        Self { kind, key }
     }
 
     pub fn placement(key: Key) -> Self {
@@ -107,7 +129,7 @@ impl RolloutSearch {
             Problem::new(
                 format!("{typed} does not name a rollout"),
                 next_step![
-                    "write crp/NAME, rp/NAMESPACE/NAME, karmada/NAMESPACE/NAME, cloneset/NAMESPACE/NAME, or a name from ",
+                    "write crp/NAME, rp/NAMESPACE/NAME, karmada/NAMESPACE/NAME, pp/NAMESPACE/NAME, cloneset/NAMESPACE/NAME, or a name from ",
                     command!("rollscope get")
                 ],
             )
@@ -120,12 +142,11 @@ impl RolloutSearch {
             [word, namespace, name] => (Some(word), Some(namespace), name),
             _ => return Err(malformed()),
         };
-        let mut kinds: Vec<_> = RolloutKind::ALL
-            .into_iter()
-            .filter(|kind| {
-                word.is_none_or(|word| kind.is_spelled(word)) && (parts.len() < 3 || kind.kind().is_namespaced())
-            })
-            .collect();
+        let mut kinds = match word {
+            Some(word) => RolloutKind::spelled(word),
+            None => [&RolloutKind::LISTED[..], &RolloutKind::POLICIES].concat(),
+        };
+        kinds.retain(|kind| parts.len() < 3 || kind.kind().is_namespaced());
         let namespaced = |kind: &RolloutKind| kind.kind().is_namespaced();
         if namespace.is_some() && word.is_some() && kinds.iter().any(namespaced) {
             kinds.retain(namespaced);
@@ -136,6 +157,13 @@ impl RolloutSearch {
         // As with kubectl, -n means nothing to a cluster-scoped kind.
         let namespace = namespace.filter(|_| kinds.iter().any(namespaced)).map(Name::from);
         Ok(Self { typed: typed.to_owned(), kinds, namespace, name: name.into() })
+    }
+
+    /// The same search among the listed kinds, and among the policies. Each is `None` if the spelling rules it out.
+    pub fn split(&self) -> (Option<Self>, Option<Self>) {
+        let among = |kinds: Vec<_>| (!kinds.is_empty()).then(|| Self { kinds, ..self.clone() });
+        let (policies, listed) = self.kinds.iter().partition(|kind| kind.is_policy());
+        (among(listed), among(policies))
     }
 
     pub fn matches(&self, rollout: &RolloutRef) -> bool {
@@ -150,6 +178,10 @@ impl RolloutSearch {
     /// The one rollout that is meant, or an error that names the likely ones.
     pub fn resolve(&self, known: &[RolloutRef]) -> Result<RolloutRef, Problem> {
         let mut found: Vec<_> = known.iter().filter(|rollout| self.matches(rollout)).collect();
+        // A policy is often named after what it places, so a bare name means it only when nothing else has that name.
+        if found.iter().any(|rollout| !rollout.kind.is_policy()) {
+            found.retain(|rollout| !rollout.kind.is_policy());
+        }
         if self.namespace.is_some() && found.iter().any(|rollout| rollout.key.is_namespaced()) {
             found.retain(|rollout| rollout.key.is_namespaced());
         }
@@ -205,6 +237,21 @@ mod tests {
         }
         for typed in ["web", "rp/web", "resourceplacement/web", "rp/shop/web"] {
             assert_eq!(resolve(typed, Some("shop")).unwrap(), "rp/shop/web");
+        }
+    }
+
+    #[test]
+    fn a_bare_name_means_a_policy_only_when_nothing_else_has_it() {
+        let policies = [Key::new("shop", "checkout"), Key::global("billing")].map(RolloutRef::karmada_policy);
+        let known = [&policies[..], &[RolloutRef::placement(Key::global("checkout"))]].concat();
+        for (typed, meant) in [
+            ("checkout", "crp/checkout"),
+            ("pp/checkout", "pp/shop/checkout"),
+            ("propagationpolicy/checkout", "pp/shop/checkout"),
+            ("billing", "cpp/billing"),
+        ] {
+            let found = RolloutSearch::parse(typed, Some("shop")).unwrap().resolve(&known).unwrap();
+            assert_eq!(found.to_string(), meant);
         }
     }
 

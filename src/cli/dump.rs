@@ -14,7 +14,7 @@ use crate::{
 };
 use crate::{
     api::{Kind, Record, event::Event},
-    state::{Scope, Table},
+    state::Table,
 };
 
 pub async fn run(globals: &Globals, only: Option<&str>) -> Result<(), Problem> {
@@ -54,6 +54,7 @@ pub async fn run(globals: &Globals, only: Option<&str>) -> Result<(), Problem> {
         }
         print(&object)
     };
+    let is_wanted = loaded.state.work_owners(&loaded.scope);
     for query in loaded.scope.everything(&loaded.state) {
         let records = match loaded.source.reader.list(&query, Freshness::Cached).await {
             Ok(records) => records,
@@ -70,8 +71,8 @@ pub async fn run(globals: &Globals, only: Option<&str>) -> Result<(), Problem> {
             }
         };
         kinds.push(query.kind.qualified());
-        // Without its id label, a binding's Works cannot be asked for alone.
-        let is_anothers = |record: &Record| matches!(&loaded.scope, Scope::One(only) if record.kind == Kind::KarmadaWork && record.parent().as_ref() != Some(&only.key));
+        // Without its id label, a binding's Works cannot be asked for alone. A policy's never can.
+        let is_anothers = |record: &Record| record.kind == Kind::KarmadaWork && !is_wanted(record.parent());
         records.iter().filter(|record| !is_anothers(record)).try_for_each(&mut save)?;
     }
     let events = loaded.state.evidence.values().flat_map(Table::records);

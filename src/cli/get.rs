@@ -8,9 +8,10 @@ use super::{globals::Globals, output, output::Format, values::tag};
 use crate::{
     actions::many::Selection,
     api::{LabelSelector, Name, Problem, RolloutKind, Time, text, time},
+    cluster::Freshness,
     observe::{Health, Observer},
     rollout::{Cell, Counts, Next, Phase, Report, TargetState, wording::look},
-    state::State,
+    state::{Scope, State},
     systems,
 };
 
@@ -21,7 +22,7 @@ const NARROW: usize = 7;
 #[derive(clap::Args)]
 #[group(id = "listing")]
 pub struct Args {
-    /// Only this rollout, or only this kind: crp, rp, karmada or cloneset
+    /// Only this rollout, or only this kind: crp, rp, karmada, pp, cpp or cloneset
     #[arg(value_name = "REF|KIND")]
     rollout: Option<String>,
     /// After a kind, the name of one rollout
@@ -32,7 +33,7 @@ pub struct Args {
     /// Leave out the column titles
     #[arg(long)]
     no_headers: bool,
-    /// Only the rollouts with these labels
+    /// Only the rollouts with these labels, or whose Karmada templates have them
     #[arg(short = 'l', long)]
     selector: Option<LabelSelector>,
     /// Only the rollouts with a target on this cluster; may be repeated
@@ -47,19 +48,24 @@ pub struct Args {
 }
 
 pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
-    let spelled = |word: &String| RolloutKind::ALL.into_iter().filter(|kind| kind.is_spelled(word)).collect::<Vec<_>>();
-    let mut kinds = args.rollout.as_ref().map(spelled).unwrap_or_default();
+    let mut kinds = args.rollout.as_deref().map(RolloutKind::spelled).unwrap_or_default();
     let typed = match (&args.rollout, &args.name) {
         (Some(kind), Some(name)) => Some(format!("{kind}/{name}")),
         (typed, _) => typed.clone().filter(|_| kinds.is_empty()),
     };
-    let loaded = globals.examine(typed.as_deref()).await?;
+    let mut loaded = globals.read(typed.as_deref()).await?;
     // A rollout that is named like a kind is still found by its name.
     let namesake = args
         .rollout
         .as_ref()
         .filter(|word| typed.is_none() && loaded.rollouts.iter().any(|rollout| rollout.key.name == word.as_str()));
     kinds.retain(|_| namesake.is_none());
+    if typed.is_none() && kinds.iter().any(|kind| kind.is_policy()) {
+        loaded = globals.load(loaded.source, Scope::policies(globals.namespace()), Freshness::Cached).await?;
+        // As `karmada` lists both kinds of binding, `pp` lists both kinds of policy.
+        kinds.push(RolloutKind::KarmadaClusterPolicy);
+    }
+    let loaded = loaded.with_evidence().await;
     let selection = Selection {
         labels: args.selector,
         clusters: args.cluster.into_iter().map(Name::from).collect(),

@@ -238,7 +238,7 @@ impl Globals {
         let (reader, clock) = (&*source.reader, &source.clock);
         let state = observe::load(reader, &scope, freshness, clock.now()).await;
         observe::check_access(&state, &scope.rollout_kinds())?;
-        let rollouts = state.rollouts().into_iter().filter(|rollout| scope.covers(rollout)).collect();
+        let rollouts = state.rollouts_in(&scope);
         Ok(Loaded { now: clock.now(), stuck_after: self.stuck_after(), source, scope, state, rollouts })
     }
 

@@ -83,7 +83,10 @@ async fn choose(
         })
     };
     let scope = Scope::within(globals.namespace().filter(|_| typed.iter().all(is_inside)));
-    let loaded = globals.load(source, scope, Freshness::Consistent).await?;
+    let mut loaded = globals.load(source, scope, Freshness::Consistent).await?;
+    if !typed.is_empty() {
+        loaded.rollouts.extend(loaded.state.policies().into_iter().filter(|policy| loaded.scope.reaches(policy)));
+    }
     let named = typed.iter().map(|typed| RolloutSearch::parse(typed, globals.namespace())?.resolve(&loaded.rollouts));
     let named = named.collect::<Result<BTreeSet<_>, _>>()?;
     let reports = loaded

@@ -22,20 +22,16 @@ pub struct Args {
 
 pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
     let player = Player::open(&args.recording)?;
-    let mut incidents = incident::of_recording(
-        &player,
-        &Scope::within(globals.namespace().filter(|_| args.rollout.is_none())),
-        globals.stuck_after(),
-    )
-    .await?;
-    match &args.rollout {
+    let mut incidents = match &args.rollout {
         Some(typed) => {
-            let known: Vec<_> = incidents.iter().map(|incident| incident.rollout.clone()).collect();
-            let rollout = RolloutSearch::parse(typed, globals.namespace())?.resolve(&known)?;
-            incidents.retain(|incident| incident.rollout == rollout);
+            named(&player, &RolloutSearch::parse(typed, globals.namespace())?, globals.stuck_after()).await?
         }
-        None => incidents.retain(Incident::is_eventful),
-    }
+        None => {
+            let all =
+                incident::of_recording(&player, &Scope::within(globals.namespace()), globals.stuck_after()).await?;
+            all.into_iter().filter(Incident::is_eventful).collect()
+        }
+    };
     incidents.sort_by_key(|incident| incident.stopped_by.is_empty());
     match globals.format() {
         Format::Table if incidents.is_empty() => {
@@ -46,4 +42,19 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
         }
         format => output::document(format, &output::envelope(player.end(), incidents)),
     }
+}
+
+async fn named(player: &Player, search: &RolloutSearch, stuck_after: i64) -> Result<Vec<Incident>, Problem> {
+    let (listed, policies) = search.split();
+    let mut incidents = Vec::new();
+    if listed.is_some() {
+        incidents = incident::of_recording(player, &Scope::Everything, stuck_after).await?;
+    }
+    if policies.is_some() && !incidents.iter().any(|incident| search.matches(&incident.rollout)) {
+        incidents.extend(incident::of_recording(player, &Scope::policies(None), stuck_after).await?);
+    }
+    let known: Vec<_> = incidents.iter().map(|incident| incident.rollout.clone()).collect();
+    let rollout = search.resolve(&known)?;
+    incidents.retain(|incident| incident.rollout == rollout);
+    Ok(incidents)
 }

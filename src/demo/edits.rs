@@ -63,7 +63,7 @@ pub fn resolve(hub: &Embedded, typed: &str) -> Result<RolloutRef, String> {
     let of_kind = |kind: RolloutKind| {
         hub.list_now(&Query::all(kind.kind())).into_iter().map(move |record| RolloutRef { kind, key: record.key() })
     };
-    let known: Vec<_> = RolloutKind::ALL.into_iter().flat_map(of_kind).collect();
+    let known: Vec<_> = RolloutKind::LISTED.into_iter().flat_map(of_kind).collect();
     RolloutSearch::parse(typed, None).and_then(|search| search.resolve(&known)).map_err(|problem| problem.cause)
 }
 
@@ -71,6 +71,7 @@ pub fn resolve(hub: &Embedded, typed: &str) -> Result<RolloutRef, String> {
 fn subjects<'a>(hub: &'a Embedded, rollout: &RolloutRef) -> Vec<LiveObject<'a>> {
     let root = hub.get_now(rollout.kind.kind(), &rollout.key).unwrap_or_default();
     let identities = match rollout.kind {
+        RolloutKind::KarmadaPolicy | RolloutKind::KarmadaClusterPolicy => Vec::new(),
         RolloutKind::CloneSet => vec![Identity::of(&root)],
         RolloutKind::ClusterPlacement | RolloutKind::Placement => {
             Vec::deserialize(&root["status"]["selectedResources"]).unwrap_or_else(|_| delivered(hub, rollout))

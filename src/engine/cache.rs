@@ -231,5 +231,5 @@ fn version(record: &Record) -> u64 {
 }
 
 pub fn is_rollout(kind: Kind) -> bool {
-    RolloutKind::ALL.iter().any(|rollout| rollout.kind() == kind)
+    RolloutKind::LISTED.iter().any(|rollout| rollout.kind() == kind)
 }

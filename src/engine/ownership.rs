@@ -11,7 +11,7 @@ pub fn rollout_of(controller: &dyn Controller, state: &State, task: &Task) -> Op
     let trigger = |kind: Kind| {
         state.record(kind, &task.key).filter(|record| controller.touched(state, None, Some(record)).contains(task))
     };
-    let own = RolloutKind::ALL.into_iter().find(|kind| trigger(kind.kind()).is_some());
+    let own = RolloutKind::LISTED.into_iter().find(|kind| trigger(kind.kind()).is_some());
     own.map(|kind| RolloutRef { kind, key: task.key.clone() }).or_else(|| {
         let binding = [Kind::ClusterBinding, Kind::Binding].into_iter().find_map(trigger)?;
         binding.parent().map(RolloutRef::placement)

@@ -63,7 +63,7 @@ pub async fn gather(
     let scrutiny = scrutiny(scope);
     let mut wants = Wants::default();
     let moment = Moment { state, now, stuck_after };
-    for rollout in state.rollouts().iter().filter(|rollout| scope.covers(rollout)) {
+    for rollout in &state.rollouts_in(scope) {
         let system = systems::of(rollout);
         wants.set(rollout, system.evidence(moment, &system.report(moment, rollout).summary, scrutiny), scrutiny);
     }

@@ -39,14 +39,31 @@ pub async fn load(reader: &dyn Reader, scope: &Scope, freshness: Freshness, now:
     state
 }
 
-/// The rollout that a user's spelling names.
+/// The rollout that a user's spelling names. A bare name is a policy's only when nothing else has it.
 pub async fn find(reader: &dyn Reader, search: &RolloutSearch, now: Time) -> Result<RolloutRef, Problem> {
+    let (listed, policies) = search.split();
+    let first = listed.as_ref().unwrap_or(search);
+    let state = look_for(reader, first, now).await;
+    let mut known = state.rollouts_of(&first.kinds);
+    if let (Some(_), Some(policies)) = (&listed, &policies)
+        && !known.iter().any(|rollout| search.matches(rollout))
+    {
+        known.extend(look_for(reader, policies, now).await.policies());
+    }
+    if !known.iter().any(|rollout| search.matches(rollout)) {
+        check_access(&state, &first.kinds)?;
+    }
+    search.resolve(&known)
+}
+
+/// Reads as little as it takes to find the rollout.
+async fn look_for(reader: &dyn Reader, search: &RolloutSearch, now: Time) -> State {
     let mut state = State::read_from(reader.provenance());
     let scope = Scope::within(search.namespace.as_deref());
     let roots: Vec<_> = search.kinds.iter().map(|kind| scope.root(*kind)).collect();
     load_into(&mut state, reader, &roots, Freshness::Cached, now).await;
-    if let Ok(found) = search.resolve(&state.rollouts()) {
-        return Ok(found);
+    if search.resolve(&state.rollouts_of(&search.kinds)).is_ok() {
+        return state;
     }
     // It may be newer than the cache, or known only by its bindings or its template.
     load_into(&mut state, reader, &roots, Freshness::Consistent, now).await;
@@ -55,13 +72,12 @@ pub async fn find(reader: &dyn Reader, search: &RolloutSearch, now: Time) -> Res
     let namespace = |kind| if matches!(kind, Kind::Work | Kind::KarmadaWork) { "" } else { scope.namespace() };
     let traces: Vec<_> = kinds.into_iter().map(|kind| Query::all(kind).within(namespace(kind))).collect();
     load_into(&mut state, reader, &traces, Freshness::Cached, now).await;
-    check_access(&state, &search.kinds)?;
-    search.resolve(&state.rollouts())
+    state
 }
 
 /// Fails when there is nothing to show, and that is not because there are no rollouts.
 pub fn check_access(state: &State, kinds: &[RolloutKind]) -> Result<(), Problem> {
-    if !state.rollouts().is_empty() {
+    if !state.rollouts_of(kinds).is_empty() {
         return Ok(());
     }
     let failures: Vec<_> = kinds

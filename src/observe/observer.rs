@@ -21,7 +21,7 @@ use crate::{
     api::{Change, Failure, Kind, Query, RolloutRef, Time},
     cluster::{Clock, Reader},
     rollout::{Moment, Summary},
-    state::{NOTHING_YET, Scope, State, SyncState, Table, Touched, touched_by},
+    state::{NOTHING_YET, Scope, State, SyncState, Table, Touched, karmada_policy, touched_by},
     systems,
 };
 
@@ -75,7 +75,12 @@ pub struct Observer {
     /// The part of `dirty` that has not been planned since then. On a busy hub, `dirty` itself is never empty.
     outdated: BTreeSet<RolloutRef>,
     reviews: BTreeSet<(Time, RolloutRef)>,
+    /// Of the scope's rollouts.
     pub digest: Digest,
+    /// Of the policies that a dashboard has asked for besides. Each folds many bindings, so no others are planned.
+    pub policy_digest: Digest,
+    lists_policies: bool,
+    followed_policies: BTreeSet<RolloutRef>,
     last_planned: Time,
 }
 
@@ -104,6 +109,9 @@ impl Observer {
             outdated: BTreeSet::new(),
             reviews: BTreeSet::new(),
             digest: Digest::default(),
+            policy_digest: Digest::default(),
+            lists_policies: false,
+            followed_policies: BTreeSet::new(),
         };
         for kind in observer.scope.rollout_kinds() {
             observer.share(observer.scope.root(kind));
@@ -143,6 +151,35 @@ impl Observer {
             let entry = kept.unwrap_or_else(|| (self.subscribe(query.clone()), Table::new()));
             self.opened.push(entry);
         }
+    }
+
+    /// Keeps a policy in `policy_digest` from now on.
+    pub fn follow_policy(&mut self, policy: &RolloutRef) {
+        if self.followed_policies.insert(policy.clone()) {
+            self.dirty.insert(policy.clone());
+        }
+    }
+
+    /// Whether to keep every policy in `policy_digest`.
+    pub fn list_policies(&mut self, all: bool) {
+        if std::mem::replace(&mut self.lists_policies, all) != all {
+            self.dirty.extend(self.state.policies());
+        }
+    }
+
+    fn plans_policies(&self) -> bool {
+        self.lists_policies
+            || !self.followed_policies.is_empty()
+            || self.scope.rollout_kinds().iter().any(|kind| kind.is_policy())
+    }
+
+    fn covers(&self, rollout: &RolloutRef) -> bool {
+        let is_listed_policy = self.lists_policies && rollout.kind.is_policy() && self.scope.reaches(rollout);
+        self.scope.covers(rollout) || is_listed_policy || self.followed_policies.contains(rollout)
+    }
+
+    fn digest_of(&mut self, rollout: &RolloutRef) -> &mut Digest {
+        if rollout.kind.is_policy() && !self.scope.covers(rollout) { &mut self.policy_digest } else { &mut self.digest }
     }
 
     fn want(&mut self, rollout: &RolloutRef, queries: Vec<Query>) {
@@ -194,7 +231,10 @@ impl Observer {
             return;
         };
         let whole = !matches!(change, Change::Upserted(_) | Change::Deleted(_));
-        let touched = touched_by(&self.state, &change, now);
+        let mut touched = touched_by(&self.state, &change, now);
+        if self.plans_policies() {
+            touched = karmada_policy::touched(&self.state, &change, &touched).and(touched);
+        }
         let feed = discriminant(self.state.feed(kind));
         self.state.apply(kind, change, now);
         self.feed_changed |= feed != discriminant(self.state.feed(kind));
@@ -205,6 +245,7 @@ impl Observer {
         if whole {
             let failure =
                 if let Health::Stale { failure, .. } = self.health() { Some(failure.to_string()) } else { None };
+            self.policy_digest.note_health(failure.clone(), now);
             self.digest.note_health(failure, now);
             for query in self.scope.wanted(&self.state) {
                 self.share(query);
@@ -228,10 +269,15 @@ impl Observer {
         // A replay can move the clock backwards, and then no reading of it holds.
         if now < std::mem::replace(&mut self.last_planned, now) {
             self.digest.rewind(now);
+            self.policy_digest.rewind(now);
             self.all_dirty = true;
         }
         if std::mem::take(&mut self.all_dirty) {
-            self.dirty.extend(self.state.rollouts().into_iter().chain(self.digest.summaries.keys().cloned()));
+            self.dirty.extend(self.state.rollouts_in(&self.scope));
+            self.dirty.extend(self.digest.summaries.keys().chain(self.policy_digest.summaries.keys()).cloned());
+            if self.plans_policies() {
+                self.dirty.extend(self.state.policies());
+            }
         }
         if std::mem::take(&mut self.feed_changed) {
             self.outdated.clone_from(&self.dirty);
@@ -262,11 +308,11 @@ impl Observer {
     }
 
     fn summarize(&mut self, rollout: &RolloutRef, now: Time) {
-        if let Some(at) = self.digest.summaries.get(rollout).and_then(|old| old.review_at) {
+        if let Some(at) = self.digest_of(rollout).summaries.get(rollout).and_then(|old| old.review_at) {
             self.reviews.remove(&(at, rollout.clone()));
         }
-        if !self.state.has_rollout(rollout) || !self.scope.covers(rollout) {
-            self.digest.remove(rollout);
+        if !self.covers(rollout) || !self.state.has_rollout(rollout) {
+            self.digest_of(rollout).remove(rollout);
             return self.want(rollout, Vec::new());
         }
         let (system, moment) = (systems::of(rollout), Moment { now, ..self.moment() });
@@ -277,7 +323,8 @@ impl Observer {
         report.summary.review_at =
             report.summary.review_at.map(|at| at.max(now + chrono::TimeDelta::milliseconds(100)));
         self.reviews.extend(report.summary.review_at.map(|at| (at, rollout.clone())));
-        self.digest.add(report, self.is_loading(), now);
+        let is_loading = self.is_loading();
+        self.digest_of(rollout).add(report, is_loading, now);
     }
 
     fn is_loading(&self) -> bool {

@@ -10,6 +10,15 @@ pub enum BudgetFigures {
     Clusters(ClusterBudget),
     Pods(PodBudget),
     Replicas(ReplicaShares),
+    Bindings(BindingTally),
+}
+
+/// A Karmada policy has no budget. It is done when its bindings are.
+#[derive(Debug, Clone, PartialEq)]
+pub struct BindingTally {
+    pub total: usize,
+    /// Those that are not done on every cluster.
+    pub unfinished: Vec<Name>,
 }
 
 /// `maxUnavailable` or `maxSurge`, as written and as a number of targets.

@@ -130,6 +130,7 @@ codes! {
     }
     Karmada {
         NoBinding "no-binding" Release "A policy selects the template, and Karmada has made no binding for it."
+        PolicyUnused "policy-unused" Release "A policy has no binding: it selects nothing, or other policies have claimed all that it selects."
         PolicyPending "policy-pending" Release "The binding does not have its policy's latest placement. A Lazy policy waits for the template's next edit."
         LastCopyEvicting "last-copy-evicting" Release "The only copy is being evicted, and no cluster is taking its place."
         NotScheduled "not-scheduled" Release "The scheduler refused it: no cluster fits, there is no room, or a quota is exceeded."

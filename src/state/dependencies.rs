@@ -1,6 +1,6 @@
 //! What each system reads, and so which rollouts an event can affect.
 
-use super::{Scope, State, SyncState, Touched, karmada, kruise, kubefleet};
+use super::{Scope, State, SyncState, Touched, karmada, karmada_policy, kruise, kubefleet};
 use crate::api::{Change, Failure, Query, RolloutKind, Time};
 
 impl Scope {
@@ -12,6 +12,7 @@ impl Scope {
             RolloutKind::KarmadaBinding | RolloutKind::KarmadaClusterBinding => {
                 karmada::dependencies(self, kind, state)
             }
+            RolloutKind::KarmadaPolicy | RolloutKind::KarmadaClusterPolicy => karmada_policy::dependencies(self, kind),
             RolloutKind::CloneSet => kruise::dependencies(self),
         }
     }
@@ -48,7 +49,7 @@ impl Scope {
     }
 }
 
-/// The rollouts whose reports `change` may alter. `state` is as it was before the change.
+/// The listed rollouts whose reports `change` may alter. `state` is as it was before the change.
 pub fn touched_by(state: &State, change: &Change, now: Time) -> Touched {
     let (Change::Upserted(new) | Change::Deleted(new)) = change else { return Touched::Everything };
     let old = state.record(new.kind, &new.key());

@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{Gap, Scope, State, Touched};
-use crate::api::{Identity, Key, Kind, Meta, Name, Query, Record, RolloutKind, RolloutRef, karmada::*};
+use crate::api::{Identity, Key, Kind, Labels, Meta, Name, Query, Record, RolloutKind, RolloutRef, karmada::*};
 
 /// Only the binding is essential. Without the rest, the answers say less.
 #[derive(Debug, Clone, Copy)]
@@ -48,6 +48,15 @@ impl<'a> Family<'a> {
         self.template_record().map(Record::meta)
     }
 
+    /// Where the template is not read, a Work has its labels.
+    pub fn template_labels(&self) -> Option<&'a Labels> {
+        if let Some(template) = self.template() {
+            return Some(&template.labels);
+        }
+        let work = self.state.children::<Work>(Kind::KarmadaWork, &self.binding.meta.key()).next()?;
+        Some(&work.spec.carried.labels)
+    }
+
     pub fn template_record(&self) -> Option<&'a Record> {
         let query = self.template_query();
         let table = self.state.evidence.get(&query).unwrap_or_else(|| self.state.table(query.kind));
@@ -73,7 +82,8 @@ impl<'a> Family<'a> {
     }
 
     pub fn overrides(&self) -> Vec<&'a OverridePolicy> {
-        let (template, labels) = (self.binding.spec.resource.identity(), self.template().map(|meta| &meta.labels));
+        let template = self.binding.spec.resource.identity();
+        let labels = self.template_labels();
         self.overrides_in_reach().filter(|policy| policy.selects(&template, labels)).collect()
     }
 

@@ -297,7 +297,7 @@ pub fn works(scope: &Scope) -> Query {
     match scope {
         Scope::One(rollout) => Query::all(Kind::Work).labelled(label::PARENT, &rollout.key.name),
         Scope::Namespace(namespace) => Query::all(Kind::Work).labelled(label::PARENT_NAMESPACE, namespace),
-        Scope::Everything => Query::all(Kind::Work),
+        Scope::Everything | Scope::Policies(_) => Query::all(Kind::Work),
     }
 }
 

@@ -3,6 +3,7 @@
 mod dependencies;
 mod gap;
 pub mod karmada;
+pub mod karmada_policy;
 pub mod kruise;
 pub mod kubefleet;
 mod progress;

@@ -1,7 +1,11 @@
 //! Which rollouts there are. One can be known without its own object.
 
-use super::{State, SyncState, Table, karmada, kubefleet};
-use crate::api::{Failure, Kind, Provenance, RolloutKind, RolloutRef, karmada::TEMPLATE_KINDS, kruise::CloneSet};
+use std::collections::BTreeSet;
+
+use super::{Scope, State, SyncState, Table, karmada, karmada::Family, karmada_policy::PolicyFamily, kubefleet};
+use crate::api::{
+    Failure, Key, Kind, Labels, Provenance, RolloutKind, RolloutRef, karmada::TEMPLATE_KINDS, kruise::CloneSet,
+};
 
 impl State {
     /// Whether there is anything to show of a rollout. What it has left behind counts, and so does a template that
@@ -20,9 +24,24 @@ impl State {
             || (rollout.kind == RolloutKind::KarmadaBinding && karmada::unbound(self, key).is_some())
     }
 
+    /// Those that are listed when no kind is named, which leaves out Karmada's policies.
     pub fn rollouts(&self) -> Vec<RolloutRef> {
+        self.rollouts_of(&RolloutKind::LISTED)
+    }
+
+    pub fn policies(&self) -> Vec<RolloutRef> {
+        self.rollouts_of(&RolloutKind::POLICIES)
+    }
+
+    pub fn rollouts_in(&self, scope: &Scope) -> Vec<RolloutRef> {
+        let mut rollouts = self.rollouts_of(&scope.rollout_kinds());
+        rollouts.retain(|rollout| scope.covers(rollout));
+        rollouts
+    }
+
+    pub fn rollouts_of(&self, kinds: &[RolloutKind]) -> Vec<RolloutRef> {
         let mut rollouts = Vec::new();
-        for kind in RolloutKind::ALL {
+        for &kind in kinds {
             let parents = self
                 .traces(kind)
                 .flat_map(Table::parents)
@@ -30,12 +49,55 @@ impl State {
             rollouts
                 .extend(self.table(kind.kind()).keys().chain(parents).map(|key| RolloutRef { kind, key: key.clone() }));
         }
-        rollouts.extend(karmada::all_unbound(self));
-        rollouts.extend(kubefleet::lone_works(self).map(|(rollout, _)| rollout));
+        if kinds.contains(&RolloutKind::KarmadaBinding) {
+            rollouts.extend(karmada::all_unbound(self));
+        }
+        let lone = kubefleet::lone_works(self).map(|(rollout, _)| rollout);
+        rollouts.extend(lone.filter(|rollout| kinds.contains(&rollout.kind)));
         rollouts.retain(|rollout| rollout.kind != RolloutKind::CloneSet || self.has_rollout(rollout));
         rollouts.sort();
         rollouts.dedup();
         rollouts
+    }
+
+    /// What a label selector is tried on: the rollout's own labels, joined with those of each of its Karmada templates.
+    pub fn label_sets(&self, rollout: &RolloutRef) -> Vec<Labels> {
+        let own = self.record(rollout.kind.kind(), &rollout.key).map(|record| record.meta().labels.clone());
+        let templates: Vec<&Labels> = match rollout.kind {
+            RolloutKind::KarmadaBinding | RolloutKind::KarmadaClusterBinding => {
+                let labels = match Family::of(self, &rollout.key) {
+                    Ok(family) => family.template_labels(),
+                    Err(_) => karmada::unbound(self, &rollout.key).map(|unbound| &unbound.template.meta().labels),
+                };
+                labels.into_iter().collect()
+            }
+            RolloutKind::KarmadaPolicy | RolloutKind::KarmadaClusterPolicy => {
+                let bindings = PolicyFamily::of(self, &rollout.key).map(|policy| policy.own).unwrap_or_default();
+                bindings.iter().filter_map(|key| Family::of(self, key).ok()?.template_labels()).collect()
+            }
+            RolloutKind::ClusterPlacement | RolloutKind::Placement | RolloutKind::CloneSet => Vec::new(),
+        };
+        if templates.is_empty() {
+            return own.into_iter().collect();
+        }
+        let own = own.unwrap_or_default();
+        let joined = |template: &Labels| {
+            let rest = own.iter().filter(|(key, _)| template.get(key).is_none());
+            template.iter().chain(rest).map(|(key, value)| (key.clone(), value.clone())).collect()
+        };
+        templates.into_iter().map(joined).collect()
+    }
+
+    /// Tells whether the Works of a Karmada binding belong to a scope.
+    pub fn work_owners(&self, scope: &Scope) -> impl Fn(Option<Key>) -> bool + use<> {
+        let owners: Option<BTreeSet<Key>> = match scope {
+            Scope::One(policy) if policy.kind.is_policy() => {
+                PolicyFamily::of(self, &policy.key).ok().map(|family| family.bindings().cloned().collect())
+            }
+            Scope::One(binding) => Some(BTreeSet::from([binding.key.clone()])),
+            Scope::Everything | Scope::Namespace(_) | Scope::Policies(_) => None,
+        };
+        move |binding| owners.as_ref().is_none_or(|owners| binding.is_some_and(|binding| owners.contains(&binding)))
     }
 
     /// What else to read for a rollout of this kind whose own object was not found.
@@ -46,6 +108,7 @@ impl State {
             RolloutKind::KarmadaBinding => {
                 [&TEMPLATE_KINDS[..], &[Kind::KarmadaPolicy, Kind::KarmadaClusterPolicy]].concat()
             }
+            RolloutKind::KarmadaPolicy | RolloutKind::KarmadaClusterPolicy => Vec::new(),
             _ if self.provenance != Provenance::Server => vec![Kind::Work],
             _ => Vec::new(),
         };

@@ -15,6 +15,7 @@ pub fn of(rollout: &RolloutRef) -> &'static dyn System {
     match rollout.kind {
         RolloutKind::ClusterPlacement | RolloutKind::Placement => &kubefleet::KubeFleet,
         RolloutKind::KarmadaBinding | RolloutKind::KarmadaClusterBinding => &karmada::Karmada,
+        RolloutKind::KarmadaPolicy | RolloutKind::KarmadaClusterPolicy => &karmada::KarmadaPolicy,
         RolloutKind::CloneSet => &kruise::Kruise,
     }
 }

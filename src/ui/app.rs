@@ -121,6 +121,7 @@ impl App {
             dashboard: &self.dashboard,
             cache: &self.cache,
             marks: &self.marks,
+            is_about_policies: self.place().is_about_policies(),
             steady: false,
             moving: false,
             now: self.dashboard.observer.clock.now(),
@@ -130,7 +131,9 @@ impl App {
     /// The screen at this depth, where the overview is 0, and what it may look at.
     pub(super) fn screen_at(&mut self, depth: usize) -> (&mut dyn Screen, Context<'_>) {
         let steady = self.pacing.is_steady() && self.outdated != Outdated::Order;
+        let place = &depth.checked_sub(1).and_then(|at| self.stack.get(at)).unwrap_or(&self.overview).place;
         let cx = Context {
+            is_about_policies: place.is_about_policies(),
             dashboard: &self.dashboard,
             cache: &self.cache,
             marks: &self.marks,
@@ -180,6 +183,7 @@ impl App {
 
     pub(super) fn outdate(&mut self, what: Outdated) {
         self.outdated = self.outdated.max(what);
+        self.ask_for_policies();
     }
 
     /// Takes in what has changed on the hub, and the time, at the next frame.

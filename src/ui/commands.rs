@@ -11,7 +11,7 @@ use super::{
     tour::Tour,
 };
 use crate::{
-    api::{Problem, RolloutRef, RolloutSearch, text},
+    api::{Problem, RolloutKind, RolloutRef, RolloutSearch, text},
     page::Line,
     rollout::{Action, WhatIf},
     systems,
@@ -122,8 +122,13 @@ impl App {
             "pause" => self.propose(Action::pause(argument)),
             "resume" if !argument.is_empty() => self.resume_tagged(argument),
             _ => {
-                let known: Vec<_> = self.dashboard.observer.summaries().keys().cloned().collect();
+                let mut known: Vec<_> = self.dashboard.observer.summaries().keys().cloned().collect();
                 let is_rollout = known.iter().any(|rollout| rollout.key.name == name);
+                if !is_rollout && RolloutKind::spelled(name).iter().any(|kind| kind.is_policy()) {
+                    self.switch_to(Place::Policies);
+                    return None;
+                }
+                known.extend(self.context().policies());
                 let command = BINDINGS.iter().find(|binding| binding.name == name && !(binding.yields && is_rollout));
                 match (command, RolloutSearch::parse(name, None).and_then(|search| search.resolve(&known))) {
                     (Some(binding), _) => return self.run(binding.command),

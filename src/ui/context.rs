@@ -23,6 +23,8 @@ pub struct Context<'a> {
     pub dashboard: &'a Dashboard,
     pub cache: &'a Cache,
     pub marks: &'a Marks,
+    /// The screen lists Karmada's policies, or shows one.
+    pub is_about_policies: bool,
     /// A key was pressed a moment ago, so rows keep their order.
     pub steady: bool,
     /// The cursor has yet to rest.
@@ -36,7 +38,14 @@ impl<'a> Context<'a> {
     }
 
     pub fn digest(&self) -> &'a Digest {
-        &self.dashboard.observer.digest
+        if self.is_about_policies { &self.observer().policy_digest } else { &self.observer().digest }
+    }
+
+    /// Karmada's policies, whether or not they are summarised.
+    pub fn policies(&self) -> Vec<RolloutRef> {
+        let mut policies = self.observer().state().policies();
+        policies.retain(|policy| self.observer().scope().reaches(policy));
+        policies
     }
 
     pub fn moment(&self) -> Moment<'a> {

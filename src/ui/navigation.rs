@@ -58,8 +58,23 @@ impl App {
         self.open(Place::Rollout(rollout, tab));
     }
 
+    fn lists_policies(&self) -> bool {
+        self.stack.first().is_some_and(|opened| opened.place == Place::Policies)
+    }
+
+    /// Policies are summarised only once a screen shows them. One that was opened stays so, for its timeline.
+    pub(super) fn ask_for_policies(&mut self) {
+        let lists_policies = self.lists_policies();
+        let opened = self.place().rollout().filter(|rollout| rollout.kind.is_policy()).cloned();
+        self.dashboard.observer.list_policies(lists_policies);
+        if let Some(policy) = opened {
+            self.dashboard.observer.follow_policy(&policy);
+        }
+    }
+
     pub(super) fn select_in_overview(&mut self, rollout: &RolloutRef, step: isize) -> Option<RolloutRef> {
-        let (overview, cx) = self.screen_at(0);
+        let depth = usize::from(rollout.kind.is_policy() && self.lists_policies());
+        let (overview, cx) = self.screen_at(depth);
         overview.update(&cx);
         overview.select(rollout, step)
     }
@@ -67,6 +82,9 @@ impl App {
     /// The same tab for the rollout that is next to this one in the overview.
     pub(super) fn show_neighbour(&mut self, command: Command) {
         let Place::Rollout(rollout, tab) = self.place().clone() else { return };
+        if rollout.kind.is_policy() && !self.lists_policies() {
+            return self.say(Line::plain("Open it from `:pp` to go from one policy to the next."));
+        }
         let Some(next) = self.select_in_overview(&rollout, if command == Command::Next { 1 } else { -1 }) else {
             return self.say(Line::plain("The overview's filter hides this rollout, so it has no neighbour."));
         };

@@ -11,6 +11,8 @@ use crate::{
 #[derive(Debug, Clone, PartialEq)]
 pub enum Place {
     Overview,
+    /// The overview of Karmada's policies.
+    Policies,
     Clusters,
     Drift,
     Causes,
@@ -72,6 +74,10 @@ impl Place {
             | Self::Revisions(rollout) => Some(rollout),
             _ => None,
         }
+    }
+
+    pub fn is_about_policies(&self) -> bool {
+        *self == Self::Policies || self.rollout().is_some_and(|rollout| rollout.kind.is_policy())
     }
 }
 

@@ -44,8 +44,10 @@ fn completions(typed: &str, cx: &Context) -> Vec<String> {
         .chain(["help", "quit"])
         .chain(cx.is_demo().then_some("tour"));
     let contexts = dashboard.contexts.iter().map(|context| format!("ctx {context}"));
+    let policies = cx.policies();
     let all = screens
-        .chain(cx.digest().summaries.keys().map(ToString::to_string))
+        .chain((!policies.is_empty()).then(|| "pp".to_owned()))
+        .chain(cx.observer().summaries().keys().chain(&policies).map(ToString::to_string))
         .chain(contexts)
         .chain(others.map(str::to_owned));
     let mut found: Vec<_> = all.filter(|name| name.contains(typed)).collect();

@@ -1,6 +1,7 @@
 //! Situations that are easy to misjudge, in the commands and in the dashboard. Most are modelled on public bug reports.
 
 mod kinds;
+mod policies;
 
 use std::path::{Path, PathBuf};
 

@@ -65,6 +65,8 @@ pub struct Share {
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct Dependent {
+    pub namespace: Name,
+    pub name: Name,
     #[serde(deserialize_with = "null_as_default")]
     pub clusters: Box<[Share]>,
 }
@@ -164,6 +166,11 @@ impl Template {
         Workload::of(&self.identity().group, &self.kind)
     }
 
+    /// Whether it is a workload that is updated in place, which a Job is not.
+    pub fn keeps_running(&self) -> bool {
+        self.workload().is_some_and(|workload| workload != Workload::Job)
+    }
+
     pub fn is_deployment(&self) -> bool {
         self.api_version == "apps/v1" && self.kind == "Deployment"
     }
@@ -212,6 +219,11 @@ impl Binding {
             self.meta.annotations.get(annotation::DEPENDENCIES).and_then(|list| serde_json::from_str(list).ok());
         let templates: Vec<Template> = listed.unwrap_or_default();
         templates.iter().map(|template| template.identity().short().trim_end().to_owned()).collect()
+    }
+
+    /// The bindings that bring it along.
+    pub fn dependents(&self) -> impl Iterator<Item = Key> {
+        self.spec.required_by.iter().map(|dependent| Key::new(&dependent.namespace, &dependent.name))
     }
 
     /// Every cluster that should have a copy: the scheduled ones, then those of its dependents.

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
 use super::{AppliedOverride, EXECUTION_PREFIX, Health, annotation, label};
-use crate::api::{Conditions, Meta, Time, null_as_default, whole_number, workload::Wanted};
+use crate::api::{Conditions, Labels, Meta, Time, null_as_default, whole_number, workload::Wanted};
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
@@ -25,13 +25,15 @@ pub struct WorkSpec {
 }
 
 /// What is kept of the manifest. A binding's Work has only one.
-#[derive(Debug, Clone, Copy, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(from = "WireWorkload")]
 pub struct Carried {
     pub template_generation: Option<i64>,
     /// After the overrides.
     pub wanted: Wanted,
     pub retains_replicas: bool,
+    /// Without those that Karmada adds.
+    pub labels: Labels,
 }
 
 #[derive(Default, Deserialize)]
@@ -61,7 +63,9 @@ impl From<WireWorkload> for Carried {
         let manifest = workload.manifests.first().and_then(|manifest| serde_json::from_str(manifest.get()).ok());
         let WireManifest { metadata, spec } = manifest.unwrap_or_default();
         let generation = metadata.annotations.get(annotation::TEMPLATE_GENERATION).and_then(|text| text.parse().ok());
+        let labels = metadata.labels.iter().filter(|(key, _)| !key.contains("karmada.io/"));
         Self {
+            labels: labels.map(|(key, value)| (key.clone(), value.clone())).collect(),
             template_generation: generation.filter(|generation| *generation > 0),
             wanted: Wanted {
                 replicas: whole_number::of(&spec.replicas),

@@ -7,7 +7,10 @@ use crate::{
     page::{Line, Tone},
     rollout::{
         Counted, Report, Target, TargetState,
-        budget::{BudgetFigures, ClusterBudget, Descheduling, Estimated, Limit, PodBudget, ReplicaShares, Scheduling},
+        budget::{
+            BindingTally, BudgetFigures, ClusterBudget, Descheduling, Estimated, Limit, PodBudget, ReplicaShares,
+            Scheduling,
+        },
     },
 };
 
@@ -17,6 +20,7 @@ pub fn lines(report: &Report) -> Vec<Line> {
         BudgetFigures::Clusters(budget) => clusters(budget, report),
         BudgetFigures::Pods(budget) => pods(budget, report),
         BudgetFigures::Replicas(shares) => replicas(shares),
+        BudgetFigures::Bindings(tally) => bindings(tally),
     }
 }
 
@@ -40,7 +44,17 @@ pub fn brief(budget: &BudgetFigures) -> Line {
             ),
         ),
         BudgetFigures::Replicas(shares) => replicas(shares).swap_remove(0),
+        BudgetFigures::Bindings(tally) => bindings(tally).swap_remove(0),
     }
+}
+
+fn bindings(tally: &BindingTally) -> Vec<Line> {
+    let done = tally.total - tally.unfinished.len();
+    let mut lines = vec![Line::plain(format!("Bindings done on every cluster: {done} of {}", tally.total))];
+    if !tally.unfinished.is_empty() {
+        lines.push(Line::plain(format!("Not done: {}", text::some_of(&tally.unfinished, 8))));
+    }
+    lines
 }
 
 fn allowance(label: &str, allowed: i64) -> Line {

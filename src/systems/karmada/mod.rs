@@ -3,6 +3,8 @@
 mod act;
 pub mod decide;
 pub mod explain;
+mod policy;
 mod system;
 
+pub use policy::KarmadaPolicy;
 pub use system::Karmada;

@@ -21,7 +21,7 @@ use super::place::{Place, Tab};
 
 pub fn open(place: &Place) -> Box<dyn Screen> {
     match place.clone() {
-        Place::Overview => Box::new(overview::Overview::new()),
+        Place::Overview | Place::Policies => Box::new(overview::Overview::new()),
         Place::Clusters => Box::new(clusters::Clusters::new()),
         Place::Drift => Box::new(drift::Drift::new()),
         Place::Causes => Box::new(causes::Causes::new()),

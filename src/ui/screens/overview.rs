@@ -8,7 +8,7 @@ use crate::{
     observe::Health,
     page::{Line, Link, Page, Tone, parts},
     rollout::{Cell, Next, Phase, Severity, Summary, WhatIf, shared_causes, wording, wording::look},
-    state::SyncState,
+    state::{Scope, SyncState},
     ui::{
         context::Context,
         filter::Filter,
@@ -57,12 +57,11 @@ pub fn matches(filter: &Filter, summary: &Summary, cx: &Context) -> bool {
     if filter.is_empty() {
         return true;
     }
-    let (rollout, unlabelled) = (&summary.rollout, Labels::default());
-    let labels = cx
-        .observer()
-        .state()
-        .record(rollout.kind.kind(), &rollout.key)
-        .map_or(&unlabelled, |record| &record.meta().labels);
+    let rollout = &summary.rollout;
+    let mut label_sets = cx.observer().state().label_sets(rollout);
+    if label_sets.is_empty() {
+        label_sets.push(Labels::default());
+    }
     let text = format!(
         "{rollout} {} {} {} {}",
         summary.phase.word(),
@@ -71,7 +70,8 @@ pub fn matches(filter: &Filter, summary: &Summary, cx: &Context) -> bool {
         if summary.has_drift() { "drift" } else { "" }
     );
     let clusters = cx.digest().targets(rollout).map_or(&[][..], |targets| &targets.clusters);
-    filter.matches_or(&text, labels, &|word| clusters.iter().any(|placed| placed.cluster.contains(word)))
+    let names_cluster = |word: &str| clusters.iter().any(|placed| placed.cluster.contains(word));
+    label_sets.iter().any(|labels| filter.matches_or(&text, labels, &names_cluster))
 }
 
 /// A long name loses its namespace before its end.
@@ -141,8 +141,9 @@ impl Overview {
             .filter(|(count, ..)| *count > 0)
             .map(|(count, word, tone)| Line::of(tone, format!("{count} {word}")));
         let problems = Line::of(Tone::Accent, if self.problems_only { "problems only" } else { "" });
+        let noun = if cx.is_about_policies { "Policies" } else { "Rollouts" };
         Line::join(
-            [Line::of(Tone::Strong, format!("Rollouts {shown}{}", all().len()))]
+            [Line::of(Tone::Strong, format!("{noun} {shown}{}", all().len()))]
                 .into_iter()
                 .chain(counts)
                 .chain([problems]),
@@ -178,15 +179,20 @@ impl Overview {
 
 fn banners(cx: &Context) -> Vec<Line> {
     let observer = cx.observer();
-    let unreadable =
-        observer.scope().rollout_kinds().into_iter().filter_map(|kind| match observer.state().feed(kind.kind()) {
-            feed @ SyncState::Unavailable(failure) if !feed.is_absent() => {
-                Some(format!("? {} are not shown: {failure}", kind.kind().resource().plural))
-            }
-            _ => None,
-        });
+    let scope = observer.scope();
+    let kinds = if cx.is_about_policies {
+        Scope::policies(Some(scope.namespace())).rollout_kinds()
+    } else {
+        scope.rollout_kinds()
+    };
+    let unreadable = kinds.into_iter().filter_map(|kind| match observer.state().feed(kind.kind()) {
+        feed @ SyncState::Unavailable(failure) if !feed.is_absent() => {
+            Some(format!("? {} are not shown: {failure}", kind.kind().resource().plural))
+        }
+        _ => None,
+    });
     let shared =
-        shared_causes(observer.summaries().values()).into_iter().take(2).map(|cause| format!("! {}", cause.title));
+        shared_causes(cx.digest().summaries.values()).into_iter().take(2).map(|cause| format!("! {}", cause.title));
     unreadable.take(2).chain(shared).map(|text| Line::of(Tone::Warning, text)).collect()
 }
 
@@ -292,8 +298,13 @@ impl Screen for Overview {
         Some(Response::Done)
     }
 
-    fn hints(&self, _: &Context) -> Vec<(Command, &'static str)> {
+    fn hints(&self, cx: &Context) -> Vec<(Command, &'static str)> {
         use Command::*;
+        if cx.is_about_policies {
+            return [Open, Back, NextPane, CopyAdvice, Why, Changes, Timeline, Filter]
+                .map(|command| (command, ""))
+                .into();
+        }
         [Open, NextPane, Mark, CopyAdvice, Why, Changes, Timeline, Filter, Prompt].map(|command| (command, "")).into()
     }
 
@@ -345,6 +356,7 @@ impl Screen for Overview {
             () if !self.panes.filter.is_empty() => "No rollout matches the filter. Esc clears it.",
             () if cx.observer().health() == Health::Loading => "Loading…",
             () if self.problems_only && !digest.summaries.is_empty() => "No rollout has a problem.",
+            () if cx.is_about_policies => "No Karmada policies here yet. New ones appear by themselves.",
             () => "No rollouts here yet. New ones appear by themselves.",
         };
         table::draw(canvas, area, &mut self.panes.cursor, &columns, empty, |at| {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::{
-    api::{Fingerprint, Key, Name, Provenance, Query, Time, karmada::*, time},
+    api::{Fingerprint, Key, Kind, Name, Provenance, Query, Time, karmada::*, pause::Pause, time},
     state::karmada::{Family, works_of},
 };
 
@@ -78,13 +78,21 @@ impl<'a> Latest<'a> {
             let applied = work.applied_overrides(policy.meta.namespace.is_empty());
             let applied: Vec<_> = applied.iter().filter(|entry| entry.policy_name == policy.meta.name).collect();
             let Some(rules) = self.rules_for(policy, cluster) else { return false };
-            rules.len() != applied.len()
-                || rules.iter().zip(applied).any(|(rule, entry)| !rule.overriders.is_same_as(&entry.overriders))
+            let differs = rules.len() != applied.len()
+                || rules.iter().zip(applied).any(|(rule, entry)| !rule.overriders.is_same_as(&entry.overriders));
+            differs && self.records_overrides(policy.kind(), cluster)
         })
     }
 
+    /// Karmada rewrites a Work's list of the overrides of one kind only while one of them is for its cluster.
+    /// After that the list stays as it was.
+    fn records_overrides(&self, kind: Kind, cluster: &Name) -> bool {
+        let mut policies = self.overrides.iter().filter(|policy| policy.kind() == kind);
+        policies.any(|policy| self.rules_for(policy, cluster).is_some_and(|rules| !rules.is_empty()))
+    }
+
     /// Whether the Work still has the changes of a policy that is gone.
-    fn keeps_deleted_override(&self, work: &Work) -> bool {
+    fn keeps_deleted_override(&self, cluster: &Name, work: &Work) -> bool {
         let state = self.family.state;
         OVERRIDE_KINDS.into_iter().any(|kind| {
             let namespace = if kind.is_namespaced() { &*self.family.binding.meta.namespace } else { "" };
@@ -92,6 +100,7 @@ impl<'a> Latest<'a> {
                 |entry: &AppliedOverride| state.record(kind, &Key::new(namespace, &entry.policy_name)).is_none();
             state.provenance == Provenance::Server
                 && state.feed(kind).has_data()
+                && self.records_overrides(kind, cluster)
                 && work.applied_overrides(!kind.is_namespaced()).iter().any(is_gone)
         })
     }
@@ -112,6 +121,53 @@ impl<'a> Latest<'a> {
         }
     }
 
+    /// The last edit that the cluster's own report cannot vouch for: of an override, or of a template whose
+    /// generation it does not report.
+    fn unreported_edit(&self, cluster: &Name, reported: Option<i64>) -> Option<Time> {
+        let may_apply =
+            |policy: &&&OverridePolicy| self.rules_for(policy, cluster).is_none_or(|rules| !rules.is_empty());
+        let overrides = self.overrides.iter().filter(may_apply).filter_map(|policy| policy.meta.last_change());
+        let template = self.family.template().filter(|_| reported.is_none());
+        overrides.chain(template.and_then(|template| template.last_change())).max()
+    }
+
+    /// When the Work's hold was asked for. A later edit of the policy, such as a step, hides that time.
+    fn hold_began(&self, work: &Work) -> Option<Time> {
+        let Some(policy) = self.family.policy.filter(|policy| policy.suspension().holds(work.cluster())) else {
+            return work.meta.managers.edited;
+        };
+        let edited = policy.meta.managers.edited;
+        let confirmed = work.dispatch_changed().filter(|_| work.is_held());
+        let paused = Pause::read(policy.kind(), &policy.meta).ok().flatten().map(|pause| pause.at);
+        match confirmed {
+            Some(confirmed) if edited.is_some_and(|edited| edited <= confirmed) => edited,
+            _ => [paused, edited, confirmed].into_iter().flatten().min(),
+        }
+    }
+
+    /// Whether a held cluster had the Work's present manifest before the hold.
+    fn was_dispatched(&self, cluster: &Name, reported: Option<i64>, work: &Work) -> bool {
+        // One write of the Work can bring both the hold and an edit, so the Work's own times do not show every edit.
+        let edit_and_hold = self.unreported_edit(cluster, reported).zip(self.hold_began(work));
+        if edit_and_hold.is_some_and(|(edit, hold)| time::after(edit, DISPATCH_SECONDS) > hold) {
+            return false;
+        }
+        if !work.is_held() {
+            return true;
+        }
+        let is_vouched_for = reported.is_some() && !work.is_overridden();
+        match work.meta.managers.edited.zip(work.dispatch_changed()) {
+            Some((edited, held)) => edited <= held,
+            None => is_vouched_for,
+        }
+    }
+
+    /// Karmada sends nothing to a cluster that is not ready, and leaves the Work's conditions as they were.
+    fn missed_edit(&self, cluster: &Name, reported: Option<i64>) -> bool {
+        let outage = self.family.cluster(cluster).and_then(|cluster| cluster.outage()?.last_transition_time);
+        outage.is_some() && self.unreported_edit(cluster, reported) >= outage
+    }
+
     /// `reported` is the generation that the cluster says it runs. Few kinds say so.
     pub fn delivery(
         &self,
@@ -128,21 +184,23 @@ impl<'a> Latest<'a> {
         let Some(work) = work else {
             return if is_held && reported.is_none() { Delivery::Unknown } else { Delivery::Latest };
         };
-        if self.lacks_override(cluster, work) || self.keeps_deleted_override(work) || self.has_other_content(work) {
+        if self.lacks_override(cluster, work)
+            || self.keeps_deleted_override(cluster, work)
+            || self.has_other_content(work)
+            || self.missed_edit(cluster, reported)
+        {
             return Delivery::Behind;
         }
-        let written = work.meta.managers;
-        if work.is_held() {
-            let is_untouched = match written.edited.zip(work.dispatch_changed()) {
-                Some((edited, held)) => edited <= held,
-                None => reported.is_some() && !work.is_overridden(),
-            };
-            return if is_untouched { Delivery::Latest } else { Delivery::Unknown };
+        if is_held || work.is_held() || work.spec.suspend_dispatching == Some(true) {
+            return if self.was_dispatched(cluster, reported, work) { Delivery::Latest } else { Delivery::Unknown };
         }
+        let written = work.meta.managers;
         let is_silent = work.is_overridden() && reported.is_some() && written.reported < written.edited;
         let wait = if is_silent { OVERRIDE_SECONDS } else { DISPATCH_SECONDS };
-        let is_dispatched = work.meta.generation > 1 && work.spec.suspend_dispatching != Some(true);
-        let trusted = written.edited.filter(|_| is_dispatched).map(|edited| time::after(edited, wait));
+        let edited = written.edited.filter(|_| work.meta.generation > 1);
+        // After a hold, the `Dispatching` condition turns just before the manifest is applied.
+        let released = work.dispatch_changed().filter(|changed| edited.is_some_and(|edited| edited < *changed));
+        let trusted = edited.map(|at| time::after(at, wait)).max(released.map(|at| time::after(at, DISPATCH_SECONDS)));
         trusted.filter(|trusted| now < *trusted).map_or(Delivery::Latest, Delivery::Unconfirmed)
     }
 }

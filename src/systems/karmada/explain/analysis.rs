@@ -16,6 +16,8 @@ use crate::{
 
 pub struct Analysis<'a> {
     pub rollout: &'a RolloutRef,
+    /// The rollout that suggested commands name: the binding, or the policy that it is shown as a part of.
+    pub advised: &'a RolloutRef,
     pub moment: Moment<'a>,
     pub family: Family<'a>,
     pub binding: &'a Binding,
@@ -46,6 +48,7 @@ impl<'a> Analysis<'a> {
         ];
         Ok(Self {
             rollout,
+            advised: rollout,
             moment,
             family,
             binding,

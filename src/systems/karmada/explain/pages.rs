@@ -2,10 +2,10 @@
 
 use super::{analysis::Analysis, shares};
 use crate::{
-    api::{Query, Record, text},
+    api::{Kind, Query, Record, RolloutRef, text},
     page::{Line, Link, Page, Row, Tone, parts},
     rollout::{RevisionContents, Versions, wording, wording::look::figure},
-    state::{Table, karmada::Family},
+    state::{SyncState, Table, karmada::Family},
 };
 
 pub fn changes(analysis: &Analysis) -> Page {
@@ -36,10 +36,15 @@ pub fn history(analysis: &Analysis) -> Page {
     match (analysis.family.policy, analysis.family.policy_gap()) {
         (Some(policy), _) => {
             let governs = format!("governs {}", text::count(analysis.family.siblings().len(), "binding"));
-            page.link(
-                Link::Yaml(policy.kind(), policy.meta.key()),
-                vec![Line::plain(policy.title()), Line::faint(governs)],
-            );
+            // A dashboard for one namespace does not watch all that a cluster-wide policy governs.
+            let is_watched = policy.kind().is_namespaced()
+                || *analysis.moment.state.feed(Kind::KarmadaClusterBinding) != SyncState::Loading;
+            let link = if is_watched {
+                Link::Rollout(RolloutRef::karmada_policy(policy.meta.key()))
+            } else {
+                Link::Yaml(policy.kind(), policy.meta.key())
+            };
+            page.link(link, vec![Line::plain(policy.title()), Line::faint(governs)]);
         }
         (None, Some(gap)) => wording::gap::add(&mut page, &gap),
         (None, None) => page.text(Tone::Faint, "The binding names no policy."),

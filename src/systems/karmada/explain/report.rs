@@ -121,7 +121,7 @@ fn facts(analysis: &Analysis) -> Vec<String> {
     [Some(analysis.binding.spec.resource.kind.to_string()), division].into_iter().flatten().collect()
 }
 
-const GROUPS: [&str; 5] = ["Healthy", "Applied, not healthy", "Not applied", "Held", "Leaving"];
+pub const GROUPS: [&str; 5] = ["Healthy", "Applied, not healthy", "Not applied", "Held", "Leaving"];
 
 fn group_of(copy: &ClusterCopy) -> &'static str {
     let [healthy, unhealthy, unapplied, held, _] = GROUPS;

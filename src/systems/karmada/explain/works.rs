@@ -45,7 +45,7 @@ fn if_unwell(analysis: &Analysis) -> Outcome {
     if analysis.is_overdue(analysis.waiting_since()) { Outcome::Failed } else { Outcome::Underway }
 }
 
-pub fn target(analysis: &Analysis, cluster: &Name) -> Option<TargetDetail> {
+pub fn checks(analysis: &Analysis, cluster: &Name) -> Option<Vec<Check>> {
     let copy = analysis.copies.iter().find(|copy| copy.name == cluster)?;
     let applied = match copy.stage {
         Stage::ApplyFailed => Outcome::Failed,
@@ -55,7 +55,7 @@ pub fn target(analysis: &Analysis, cluster: &Name) -> Option<TargetDetail> {
         Stage::Unconfirmed => Outcome::Underway,
         _ => Outcome::Passed,
     };
-    let checks = vec![
+    Some(vec![
         Check::of("Scheduled", analysis.binding.status.conditions.get("Scheduled"), Outcome::Failed),
         if copy.held {
             Check::new("Dispatch held", Outcome::Held).noting("suspended")
@@ -64,12 +64,19 @@ pub fn target(analysis: &Analysis, cluster: &Name) -> Option<TargetDetail> {
         },
         Check::new("Applied", applied),
         judged(analysis, copy),
-    ];
-    let trouble = |cause: Cause| Trouble {
+    ])
+}
+
+pub fn trouble(cause: Cause) -> Trouble {
+    Trouble {
         outcome: if cause.severity == Severity::Blocking { Outcome::Failed } else { Outcome::Held },
         message: if cause.message == cause.title { String::new() } else { cause.message },
         title: cause.title,
-    };
+    }
+}
+
+pub fn target(analysis: &Analysis, cluster: &Name) -> Option<TargetDetail> {
+    let checks = checks(analysis, cluster)?;
     let troubles = causes::all(analysis).into_iter().filter(|cause| cause.clusters.contains(cluster)).map(trouble);
     Some(TargetDetail { checks, troubles: troubles.collect() })
 }

@@ -2,7 +2,7 @@
 
 mod overrides;
 mod parts;
-mod pause;
+pub mod pause;
 mod placement;
 mod workload;
 
@@ -168,7 +168,7 @@ fn unschedulable(analysis: &Analysis) -> Vec<Cause> {
     let next = if decision.suspended {
         next_step![
             "add capacity there, or ",
-            command!("rollscope resume {}", analysis.rollout),
+            command!("rollscope resume {}", analysis.advised),
             ": a suspended binding is not descheduled"
         ]
     } else if decision.calls_for_write() {

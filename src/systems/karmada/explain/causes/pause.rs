@@ -2,13 +2,13 @@
 
 use super::{Analysis, parts::check_running};
 use crate::{
-    api::{Name, NextStep, command, next_step, text, text::one_or_count},
+    api::{Name, NextStep, Problem, RolloutRef, command, next_step, text, text::one_or_count},
     rollout::{Cause, Code, Severity},
     systems::karmada::{act::suspension::PauseState, explain::analysis::non_empty},
 };
 
 pub fn pause(analysis: &Analysis) -> Vec<Cause> {
-    let rollout = analysis.rollout;
+    let rollout = analysis.advised;
     let mut causes = Vec::new();
     match &analysis.paused {
         Err(problem) => {
@@ -28,24 +28,34 @@ pub fn pause(analysis: &Analysis) -> Vec<Cause> {
     }
     if analysis.is_paused() {
         let held = analysis.names(|copy| copy.held);
-        let extent = format!("{} of {} held", held.len(), text::count(analysis.copies.len(), "cluster"));
-        let step = (!analysis.step_order.is_empty())
-            .then(|| next_step![command!("rollscope step {}", rollout), " releases one cluster; "]);
-        let next = next_step![step, command!("rollscope resume {}", rollout), " ends the pause"];
-        let paused =
-            |title: String, next: NextStep| Cause::new(Code::Paused, Severity::Note, title, next).on(held.clone());
-        causes.push(match &analysis.paused {
-            Ok(PauseState::InForce(pause, _)) => {
-                paused(format!("paused {}; {extent}", pause.signature()), next).since(Some(pause.at))
-            }
-            _ if analysis.binding.spec.suspension.scheduling => paused(
-                "scheduling is suspended".to_owned(),
-                "whatever set spec.suspension.scheduling on the binding, often a queue, must clear it".into(),
-            ),
-            _ => paused(format!("dispatching is suspended; {extent}"), next),
+        let is_ours = matches!(analysis.paused, Ok(PauseState::InForce(..)));
+        causes.push(if analysis.binding.spec.suspension.scheduling && !is_ours {
+            let next = "whatever set spec.suspension.scheduling on the binding, often a queue, must clear it";
+            Cause::new(Code::Paused, Severity::Note, "scheduling is suspended", next).on(held)
+        } else {
+            let can_step = !analysis.step_order.is_empty();
+            hold(rollout, &analysis.paused, Extent { held, clusters: analysis.copies.len(), can_step })
         });
     }
     causes
+}
+
+/// How much of a rollout is held.
+pub struct Extent {
+    pub held: Vec<Name>,
+    pub clusters: usize,
+    pub can_step: bool,
+}
+
+pub fn hold(rollout: &RolloutRef, paused: &Result<PauseState, Problem>, extent: Extent) -> Cause {
+    let share = format!("{} of {} held", extent.held.len(), text::count(extent.clusters, "cluster"));
+    let step = extent.can_step.then(|| next_step![command!("rollscope step {}", rollout), " releases one cluster; "]);
+    let next = next_step![step, command!("rollscope resume {}", rollout), " ends the pause"];
+    let (title, since) = match paused {
+        Ok(PauseState::InForce(pause, _)) => (format!("paused {}; {share}", pause.signature()), Some(pause.at)),
+        _ => (format!("dispatching is suspended; {share}"), None),
+    };
+    Cause::new(Code::Paused, Severity::Note, title, next).on(extent.held).since(since)
 }
 
 /// The ways in which a hold is less than it seems.
@@ -64,7 +74,7 @@ pub fn leaks(analysis: &Analysis) -> Vec<Cause> {
         "replicas wait for the hold to end on",
         next_step![
             "the scheduler ignores holds; release it with ",
-            command!("rollscope step {} --cluster NAME", analysis.rollout)
+            command!("rollscope step {} --cluster NAME", analysis.advised)
         ],
     )];
     let dependencies = text::some_of(analysis.binding.dependencies(), 3);
@@ -75,7 +85,7 @@ pub fn leaks(analysis: &Analysis) -> Vec<Cause> {
     }));
     if let Some(policy) = analysis.family.policy {
         let wanted = policy.suspension();
-        let again = next_step![command!("rollscope pause {}", analysis.rollout)];
+        let again = next_step![command!("rollscope pause {}", analysis.advised)];
         causes.push(warn(
             Code::HoldNotInForce,
             analysis.names(|copy| wanted.holds(copy.name) && !own.holds(copy.name)),

@@ -55,7 +55,7 @@ pub fn bad_release(analysis: &Analysis) -> Vec<Cause> {
     let latest = analysis.latest.generation.filter(|latest| *latest > 1 && can_go_back && !is_proven);
     let cause = |(latest, clusters)| {
         let title = format!("generation {latest} is ready nowhere, so the release itself may be bad");
-        let next = next_step!["to go back: ", command!("rollscope undo {}", analysis.rollout)];
+        let next = next_step!["to go back: ", command!("rollscope undo {}", analysis.advised)];
         Cause::new(Code::BadRelease, Severity::Warning, title, next).on(clusters)
     };
     latest.zip(non_empty(analysis.names(is_failing))).map(cause).into_iter().collect()

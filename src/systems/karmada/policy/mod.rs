@@ -1,0 +1,12 @@
+//! A Karmada policy as one rollout, whose report is folded from those of its bindings.
+
+mod causes;
+mod members;
+mod pages;
+mod report;
+mod system;
+mod targets;
+#[cfg(test)]
+mod tests;
+
+pub use system::KarmadaPolicy;

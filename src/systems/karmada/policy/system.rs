@@ -1,0 +1,140 @@
+//! A Karmada policy in the shared vocabulary.
+
+use serde_json::{Map, Value};
+
+use super::{members::Members, pages, report};
+use crate::{
+    api::{
+        Name, Problem, Query, RolloutRef, command,
+        karmada::{self, TEMPLATE_KINDS},
+        next_step,
+    },
+    page::Page,
+    rollout::{
+        Forecast, Moment, Part, Phase, Pick, PlanReport, Proposal, Report, Request, Scrutiny, Summary, System,
+        TargetDetail, Versions, Wave, WhatIf, WorkDetail, problem, wording,
+    },
+    state::{State, Table, karmada_policy::PolicyFamily},
+    systems::karmada::{Karmada, explain::pick},
+};
+
+/// How many watches one policy of many may add.
+const MAX_AT_A_GLANCE: usize = 32;
+
+pub struct KarmadaPolicy;
+
+fn evidence(members: &Members, scrutiny: Scrutiny) -> Vec<Query> {
+    let mut queries = Vec::new();
+    for member in &members.all {
+        queries.extend(Karmada.own_evidence(members.moment, &member.report.summary, scrutiny));
+        let Some(analysis) = &member.analysis else { continue };
+        let template = analysis.family.template_query();
+        if member.copies().any(|copy| copy.held) && !TEMPLATE_KINDS.contains(&template.kind) {
+            queries.push(template);
+        }
+    }
+    queries.sort();
+    queries.dedup();
+    if scrutiny == Scrutiny::Glance {
+        queries.truncate(MAX_AT_A_GLANCE);
+    }
+    queries
+}
+
+/// The policy's own object holds its pause, so `holder` and `can_be_held` are as for any rollout.
+impl System for KarmadaPolicy {
+    fn assess(&self, moment: Moment, rollout: &RolloutRef) -> Report {
+        Members::with(moment, rollout, report::report).unwrap_or_else(|gap| Report::unknown(rollout, &[gap]))
+    }
+
+    fn own_evidence(&self, moment: Moment, summary: &Summary, scrutiny: Scrutiny) -> Vec<Query> {
+        if summary.phase == Phase::Complete && scrutiny == Scrutiny::Glance {
+            return Vec::new();
+        }
+        Members::with(moment, &summary.rollout, |members| evidence(members, scrutiny)).unwrap_or_default()
+    }
+
+    fn plan(&self, moment: Moment, rollout: &RolloutRef, what_if: WhatIf) -> PlanReport {
+        let fields = |bindings| Map::from_iter([("bindings".to_owned(), bindings)]);
+        let Ok(family) = PolicyFamily::of(moment.state, &rollout.key) else {
+            return PlanReport { writes: Vec::new(), fields: fields(Value::Null) };
+        };
+        let mut writes = Vec::new();
+        let mut bindings = Vec::new();
+        for binding in family.bindings().cloned().map(karmada::rollout) {
+            let mut plan = Karmada.plan(moment, &binding, what_if);
+            plan.fields.insert("ref".to_owned(), binding.to_string().into());
+            writes.extend(plan.writes);
+            bindings.push(Value::Object(plan.fields));
+        }
+        PlanReport { writes, fields: fields(bindings.into()) }
+    }
+
+    fn forecast(&self, moment: Moment, rollout: &RolloutRef, _: WhatIf) -> Option<Forecast> {
+        let wave = |name: &Name| Wave { starts: None, targets: vec![name.clone()] };
+        let waves: Vec<_> =
+            Members::with(moment, rollout, |members| members.step_order().into_iter().map(wave).collect()).ok()?;
+        let basis = "paused: each step releases one cluster".to_owned();
+        (!waves.is_empty()).then_some(Forecast { waves, eta: None, basis })
+    }
+
+    fn needs(&self, moment: Moment, rollout: &RolloutRef, part: &Part) -> Vec<Query> {
+        let needs = |members: &Members| match part {
+            Part::Work(cluster) => pages::work_needs(members, cluster),
+            Part::Versions => pages::version_needs(members),
+            Part::Changes(_) | Part::History => Vec::new(),
+        };
+        Members::with(moment, rollout, needs).unwrap_or_default()
+    }
+
+    fn versions(&self, moment: Moment, rollout: &RolloutRef, opened: &[&Table]) -> Versions {
+        Members::with(moment, rollout, |members| pages::versions(members, opened)).unwrap_or_default()
+    }
+
+    fn work(&self, moment: Moment, rollout: &RolloutRef, cluster: &Name, opened: &[&Table]) -> WorkDetail {
+        Members::with(moment, rollout, |members| pages::work(members, cluster, opened))
+            .unwrap_or_else(|gap| WorkDetail { gaps: vec![gap], ..WorkDetail::default() })
+    }
+
+    fn changes(&self, moment: Moment, rollout: &RolloutRef, from: Option<&Name>, _: &[&Table]) -> Page {
+        Members::with(moment, rollout, |members| pages::changes(members, from))
+            .unwrap_or_else(|gap| wording::gap::page(&[gap]))
+    }
+
+    fn history(&self, moment: Moment, rollout: &RolloutRef, _: &[&Table]) -> Page {
+        Members::with(moment, rollout, pages::bindings).unwrap_or_else(|gap| wording::gap::page(&[gap]))
+    }
+
+    fn target(&self, moment: Moment, rollout: &RolloutRef, cluster: &Name) -> Option<TargetDetail> {
+        Members::with(moment, rollout, |members| pages::target(members, cluster)).ok()?
+    }
+
+    fn picks(&self, moment: Moment, rollout: &RolloutRef, clusters: &[Name]) -> Vec<Pick> {
+        let picks = |members: &Members| {
+            let own = || members.all.iter().filter(|member| !member.is_dependency && member.analysis.is_some());
+            let pick = |cluster: &Name| {
+                let member = own().find(|member| member.copy(cluster).is_some()).or(own().next())?;
+                let pick = pick::of(member.analysis.as_ref()?, cluster);
+                Some(Pick { reason: format!("{}: {}", member.rollout.key.name, pick.reason), ..pick })
+            };
+            clusters.iter().filter_map(pick).collect()
+        };
+        Members::with(moment, rollout, picks).unwrap_or_default()
+    }
+
+    fn history_needs(&self, _: &State, _: &RolloutRef) -> Option<Query> {
+        None
+    }
+
+    fn keeps_revisions(&self) -> bool {
+        false
+    }
+
+    fn propose(&self, state: &State, rollout: &RolloutRef, request: &Request) -> Result<Proposal, Problem> {
+        let family = PolicyFamily::of(state, &rollout.key).map_err(|gap| problem(&gap))?;
+        let first = family.own.first().ok_or_else(|| {
+            Problem::new(format!("{rollout} has no binding"), next_step!["see ", command!("rollscope why {}", rollout)])
+        })?;
+        Karmada.propose(state, &karmada::rollout(first.clone()), request)
+    }
+}
