@@ -1,53 +1,60 @@
-description: A pipeline's promotion catches a bad release at the canary and undoes it, and another release crashes
+description: A pipeline's promotions catch bad releases at the canary and undo them, and another release crashes
 warmUp: 420
+snapshotDelays: true
 
 clusters:
-  - {name: canary-1, labels: {env: canary}, startSeconds: 5}
-  - {name: eu-1, labels: {env: prod}, startSeconds: 7}
-  - {name: eu-2, labels: {env: prod}, startSeconds: 9}
-  - {name: us-1, labels: {env: prod}, startSeconds: 6}
-  - {name: us-2, labels: {env: prod}, startSeconds: 8}
+  - {name: canary-1, labels: {env: canary, region: eu}, startSeconds: 5}
+  - {name: eu-1, labels: {env: prod, region: eu}, startSeconds: 7}
+  - {name: eu-2, labels: {env: prod, region: eu}, startSeconds: 9}
+  - {name: us-1, labels: {env: prod, region: us}, startSeconds: 6}
+  - {name: us-2, labels: {env: prod, region: us}, startSeconds: 8}
 
 objects:
-  - {apiVersion: v1, kind: Namespace, metadata: {name: orders}}
-  - apiVersion: apps/v1
-    kind: Deployment
-    metadata: {name: orders, namespace: orders}
-    spec:
-      replicas: 3
-      selector: {matchLabels: {app: orders}}
-      template:
-        metadata: {labels: {app: orders}}
-        spec: {containers: [{name: orders, image: "shop/orders:1.4"}]}
-  - apiVersion: placement.kubernetes-fleet.io/v1beta1
-    kind: ClusterResourcePlacement
-    metadata: {name: orders}
-    spec:
-      resourceSelectors: [{group: "", version: v1, kind: Namespace, name: orders}]
-      policy: {placementType: PickAll}
-      strategy: {type: RollingUpdate, rollingUpdate: {maxUnavailable: 2, maxSurge: 1, unavailablePeriodSeconds: 1}}
-  - {apiVersion: v1, kind: Namespace, metadata: {name: basket}}
-  - apiVersion: apps/v1
-    kind: Deployment
-    metadata: {name: basket, namespace: basket}
-    spec:
-      replicas: 3
-      selector: {matchLabels: {app: basket}}
-      template:
-        metadata: {labels: {app: basket}}
-        spec: {containers: [{name: basket, image: "shop/basket:1.4"}]}
-  - apiVersion: placement.kubernetes-fleet.io/v1beta1
-    kind: ClusterResourcePlacement
-    metadata: {name: basket}
-    spec:
-      resourceSelectors: [{group: "", version: v1, kind: Namespace, name: basket}]
-      policy: {placementType: PickAll}
-      strategy: {type: RollingUpdate, rollingUpdate: {maxUnavailable: 1, maxSurge: 1, unavailablePeriodSeconds: 1}}
+  - apiVersion: cluster.karmada.io/v1alpha1
+    kind: Cluster
+    metadata: {name: dublin, labels: {env: canary, region: eu}}
+    spec: {syncMode: Push}
+    status: &ready
+      kubernetesVersion: v1.34.3
+      conditions: [{type: Ready, status: "True", reason: ClusterReady, message: the cluster is healthy}]
+  - apiVersion: cluster.karmada.io/v1alpha1
+    kind: Cluster
+    metadata: {name: frankfurt, labels: {env: prod, region: eu}}
+    spec: {syncMode: Push}
+    status: *ready
+  - apiVersion: cluster.karmada.io/v1alpha1
+    kind: Cluster
+    metadata: {name: ohio, labels: {env: prod, region: us}}
+    spec: {syncMode: Push}
+    status: *ready
+
+applications:
+  - {name: orders, delivery: rolling}
+  - {name: basket, delivery: rolling}
+  - {name: billing, delivery: karmada}
 
 events:
+  - at: -420
+    note: Two clusters of orders may be updated at once
+    do:
+      patch:
+        apiVersion: placement.kubernetes-fleet.io/v1beta1
+        kind: ClusterResourcePlacement
+        metadata: {name: orders}
+        spec: {strategy: {rollingUpdate: {maxUnavailable: 2}}}
+  # KubeFleet cannot tell how a Job ended, and a promotion does not go on while that is unknown.
+  - {at: -420, do: {delete: {apiVersion: batch/v1, kind: Job, metadata: {name: migrate-1-4, namespace: orders}}}}
   - {at: -350, do: {shipCrashing: crp/basket}, note: "A release of basket crashes on its first cluster. L shows the log, and Z undoes it."}
-  - {at: -5, do: {pause: crp/orders}, note: A pipeline holds orders for its next release}
-  - {at: -3, do: {shipBuggy: crp/orders}, note: "The release of orders starts well, and then serves errors"}
+
+  - {at: -20, do: {pause: crp/orders}, note: A pipeline holds orders for its next release}
+  - {at: -18, do: {shipBuggy: crp/orders}, note: "The release of orders starts well, and then serves errors"}
   - {at: 3, do: {promote: crp/orders}, note: "The pipeline promotes it, with a check of the error rate"}
-  - {at: 55, do: {ship: crp/orders}, note: The next release of orders is good}
-  - {at: 60, do: {promote: crp/orders}, note: The pipeline promotes that one}
+  - {at: 75, do: {ship: crp/orders}, note: The next release of orders is good}
+  - {at: 80, do: {promote: crp/orders}, note: The pipeline promotes that one}
+
+  - {at: 10, do: {pause: karmada/billing/web-deployment}, note: "A pipeline holds billing, which Karmada places"}
+  - {at: 12, do: {shipBuggy: karmada/billing/web-deployment}, note: The release of billing serves errors too}
+  - {at: 15, do: {promote: karmada/billing/web-deployment}, note: The pipeline promotes billing}
+  - {at: 83, do: {pause: karmada/billing/web-deployment}, note: The pipeline holds billing again}
+  - {at: 85, do: {ship: karmada/billing/web-deployment}, note: The next release of billing is good}
+  - {at: 90, do: {promote: karmada/billing/web-deployment}, note: The pipeline promotes that release of billing}

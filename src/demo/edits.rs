@@ -102,7 +102,7 @@ pub fn ship(hub: &Embedded, rollout: &RolloutRef, tag_suffix: &str) -> Outcome {
     }
 }
 
-fn raise_version(hub: &Embedded, rollout: &RolloutRef, tag_suffix: &str) -> Outcome {
+pub fn raise_version(hub: &Embedded, rollout: &RolloutRef, tag_suffix: &str) -> Outcome {
     let subjects = subjects(hub, rollout);
     for subject in &subjects {
         let mut object = json!({"spec": subject.object["spec"]});

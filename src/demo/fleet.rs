@@ -10,7 +10,9 @@ use tokio::{runtime::Handle, sync::watch, task::AbortHandle};
 
 use super::{
     Scenario, Settings,
+    application::Application,
     edits::{self, Outcome},
+    karmada::{self, MemberServers},
     scenario::{ClusterSpec, Event, EventAction},
     workloads::{self, Workloads},
 };
@@ -19,6 +21,7 @@ use crate::{
     api::{Key, Kind, Name, Problem, RolloutRef, Time, Write, time},
     cluster::{Clock, Cluster, embedded::Embedded},
     engine::{Engine, Loop},
+    systems::kubefleet::decide::hub::Pacing,
 };
 
 const HEARTBEAT_SECONDS: i64 = 60;
@@ -50,6 +53,8 @@ pub enum Job {
 pub struct Fleet {
     pub hub: Arc<Embedded>,
     pub members: BTreeMap<Name, Member>,
+    karmada: MemberServers,
+    pacing: Pacing,
     /// By time, and then in the order of the scenario's file.
     pub schedule: BTreeMap<(Time, usize), Event>,
     /// Newest first.
@@ -83,9 +88,13 @@ impl Fleet {
             .enumerate()
             .map(|(order, event)| ((time::after(settings.opening, event.at.into()), order), event.clone()))
             .collect();
+        let karmada = MemberServers::new(clock.clone());
+        tokio::spawn(karmada::execute(hub.clone(), karmada.clone(), clock.clone()));
         let mut fleet = Self {
             hub,
             members: BTreeMap::new(),
+            karmada,
+            pacing: scenario.pacing(),
             schedule,
             history: VecDeque::new(),
             first_failure: None,
@@ -107,6 +116,7 @@ impl Fleet {
 
     fn add(&mut self, spec: &ClusterSpec, seed: u64) -> Outcome {
         let server = Embedded::new(self.clock.clone(), seed);
+        server.serve(Application::custom_kind());
         let member_cluster = json!({"metadata": {"labels": spec.labels}, "spec": {"heartbeatPeriodSeconds": HEARTBEAT_SECONDS, "identity": {"kind": "User", "name": spec.name}}});
         let create =
             Write::create(Kind::MemberCluster, Key::global(&spec.name), member_cluster, "the scenario lists it");
@@ -152,12 +162,10 @@ impl Fleet {
             }
             EventAction::Patch(patch) => edits::patch(server, patch).map(done),
             EventAction::Delete(object) => edits::delete(server, object).map(done),
-            EventAction::Ship(rollout) => edits::ship(&self.hub, &edits::resolve(&self.hub, rollout)?, ""),
-            EventAction::ShipBroken(rollout) => edits::ship(&self.hub, &edits::resolve(&self.hub, rollout)?, "-typo"),
-            EventAction::ShipBuggy(rollout) => edits::ship(&self.hub, &edits::resolve(&self.hub, rollout)?, "-buggy"),
-            EventAction::ShipCrashing(rollout) => {
-                edits::ship(&self.hub, &edits::resolve(&self.hub, rollout)?, "-crash")
-            }
+            EventAction::Ship(rollout) => self.ship(&edits::resolve(&self.hub, rollout)?, ""),
+            EventAction::ShipBroken(rollout) => self.ship(&edits::resolve(&self.hub, rollout)?, "-typo"),
+            EventAction::ShipBuggy(rollout) => self.ship(&edits::resolve(&self.hub, rollout)?, "-buggy"),
+            EventAction::ShipCrashing(rollout) => self.ship(&edits::resolve(&self.hub, rollout)?, "-crash"),
             EventAction::Pause(rollout) => {
                 edits::resolve(&self.hub, rollout).map(|rollout| jobs.push(Job::Pause(rollout))).map(done)
             }
@@ -181,6 +189,19 @@ impl Fleet {
 
     fn member(&mut self, name: &Name) -> Result<&mut Member, String> {
         self.members.get_mut(name).ok_or_else(|| format!("{name} is not one of the demo's KubeFleet members"))
+    }
+
+    /// The server of a KubeFleet member, or else of a Karmada one.
+    pub fn server_of(&self, cluster: &Name) -> Arc<Embedded> {
+        self.members.get(cluster).map_or_else(|| self.karmada.get(cluster), |member| member.server.clone())
+    }
+
+    pub fn ship(&self, rollout: &RolloutRef, tag_suffix: &str) -> Outcome {
+        match self.pacing {
+            Pacing::Prompt => edits::ship(&self.hub, rollout, tag_suffix),
+            // A run that followed the edit at once would take the old snapshot.
+            Pacing::Stock => edits::raise_version(&self.hub, rollout, tag_suffix),
+        }
     }
 
     pub fn cause_drift(&self, rollout: &RolloutRef, cluster: Option<&Name>) -> Outcome {

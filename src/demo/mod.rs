@@ -1,13 +1,16 @@
 //! An embedded fleet to try everything on: scenarios, and stand-ins for kubelets and workload controllers.
 
+mod application;
 mod containers;
 mod edits;
 mod error_rate;
 mod fleet;
+mod jobs;
 mod karmada;
 mod kubelet;
 mod panel;
 mod pods;
+mod rig;
 mod runs;
 mod scenario;
 mod simulation;
@@ -19,7 +22,9 @@ use std::{
     time::Duration,
 };
 
+pub use application::{Application, Delivery, Part};
 use chrono::TimeDelta;
+pub use rig::Rig;
 pub use scenario::{SPEEDS, Scenario, Settings};
 use tokio::sync::oneshot;
 

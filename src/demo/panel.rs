@@ -96,7 +96,7 @@ impl Panel for DemoPanel {
         let action: fn(&mut Fleet, &Selection) -> Outcome = match key {
             FASTER => return self.change_speed(2.0),
             SLOWER => return self.change_speed(0.5),
-            SHIP => |fleet, selection| edits::ship(&fleet.hub, rollout(selection)?, ""),
+            SHIP => |fleet, selection| fleet.ship(rollout(selection)?, ""),
             DRIFT => |fleet, selection| fleet.cause_drift(rollout(selection)?, selection.cluster.as_ref()),
             BREAK => break_or_heal,
             _ => return Line::default(),

@@ -1,4 +1,4 @@
-//! What the demo's members show when someone looks inside: pods, their Events and logs, and earlier revisions.
+//! What the demo's members show when someone looks inside: their objects, and pods with Events and logs.
 //! The fleet runs no pods, so these are made up from each workload's images.
 
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use futures::{
 };
 use serde_json::{Value, json};
 
-use super::{containers, fleet::SharedFleet, karmada};
+use super::{containers, fleet::SharedFleet};
 use crate::{
     api::{
         Change, Discovery, Failure, Key, Kind, LogQuery, Name, Problem, Query, Record, Time,
@@ -23,35 +23,34 @@ use crate::{
 pub struct DemoMembers(pub SharedFleet);
 
 /// A server whose pods have logs.
-pub struct WithLogs(pub Arc<Embedded>, pub Clock);
+pub struct WithLogs {
+    server: Arc<Embedded>,
+    /// Has the pods and their Events.
+    pods: Arc<Embedded>,
+    clock: Clock,
+}
+
+impl WithLogs {
+    pub fn new(server: Arc<Embedded>, pods: Arc<Embedded>, clock: Clock) -> Self {
+        Self { server, pods, clock }
+    }
+
+    fn holder_of(&self, kind: Kind) -> &Embedded {
+        if matches!(kind, Kind::Pod | Kind::Event) { &self.pods } else { &self.server }
+    }
+}
 
 impl Members for DemoMembers {
     fn reach<'a>(&'a self, cluster: &'a Name) -> BoxFuture<'a, Result<Arc<dyn Reader>, Problem>> {
         let fleet = self.0.lock();
-        let (view, now) = (Embedded::new(fleet.clock.clone(), 1), fleet.clock.now());
-        view.serve(karmada::replica_set_kind());
-        let objects = match fleet.members.get(cluster) {
-            Some(member) => {
-                let workloads = [Kind::Deployment, Kind::StatefulSet, Kind::DaemonSet]
-                    .into_iter()
-                    .flat_map(|kind| member.server.list_now(&Query::all(kind).full()));
-                workloads.filter_map(|workload| workload.body()).collect()
-            }
-            None => karmada::inside(&fleet.hub, cluster),
-        };
-        let mut owners = json!([]);
-        for mut object in objects {
-            // A workload's ReplicaSets come after it.
-            let is_workload = object["kind"] != "ReplicaSet";
-            let metadata = json!({"resourceVersion": null, "managedFields": null, "ownerReferences": (!is_workload).then_some(&owners)});
-            json_patch::merge(&mut object, &json!({"metadata": metadata, "status": null}));
-            if let (Ok(stored), true) = (view.load(&object), is_workload) {
-                let (name, uid) = (&stored["metadata"]["name"], &stored["metadata"]["uid"]);
-                owners = json!([{"apiVersion": "apps/v1", "kind": object["kind"], "name": name, "uid": uid, "controller": true}]);
-                pods_of(&object, now).iter().for_each(|pod| drop(view.load(pod)));
+        let server = fleet.server_of(cluster);
+        let pods = Embedded::new(fleet.clock.clone(), 1);
+        for kind in [Kind::Deployment, Kind::StatefulSet, Kind::DaemonSet] {
+            for workload in server.list_now(&Query::all(kind).full()).iter().filter_map(Record::body) {
+                pods_of(&workload, fleet.clock.now()).iter().for_each(|pod| drop(pods.load(pod)));
             }
         }
-        let member: Arc<dyn Reader> = Arc::new(WithLogs(view, fleet.clock.clone()));
+        let member: Arc<dyn Reader> = Arc::new(WithLogs::new(server, pods, fleet.clock.clone()));
         async { Ok(member) }.boxed()
     }
 }
@@ -121,36 +120,36 @@ fn log_of(image: &str, now: Time) -> Result<Vec<String>, Failure> {
 
 impl Reader for WithLogs {
     fn log(&self, query: LogQuery) -> BoxStream<'static, Result<String, Failure>> {
-        let pod = self.0.get_now(Kind::Pod, &query.pod).unwrap_or_default();
+        let pod = self.pods.get_now(Kind::Pod, &query.pod).unwrap_or_default();
         let container = pod["spec"]["containers"]
             .as_array()
             .into_iter()
             .flatten()
             .find(|container| container["name"] == *query.container);
         let image = container.and_then(|container| container["image"].as_str()).ok_or(Failure::NotFound);
-        match image.and_then(|image| log_of(image, self.1.now())) {
+        match image.and_then(|image| log_of(image, self.clock.now())) {
             Ok(lines) => stream::iter(lines).map(Ok).boxed(),
             Err(failure) => stream::iter([Err(failure)]).boxed(),
         }
     }
 
     fn list<'a>(&'a self, query: &'a Query, freshness: Freshness) -> Reply<'a, Vec<Record>> {
-        self.0.list(query, freshness)
+        self.holder_of(query.kind).list(query, freshness)
     }
 
     fn watch(&self, query: Query) -> BoxStream<'static, Change> {
-        self.0.watch(query)
+        self.holder_of(query.kind).watch(query)
     }
 
     fn get<'a>(&'a self, kind: Kind, key: &'a Key) -> Reply<'a, Option<Value>> {
-        self.0.get(kind, key)
+        self.holder_of(kind).get(kind, key)
     }
 
     fn discover(&self) -> Reply<'_, Discovery> {
-        self.0.discover()
+        self.server.discover()
     }
 
     fn probe(&self) -> Reply<'_, ()> {
-        self.0.probe()
+        self.server.probe()
     }
 }

@@ -4,6 +4,8 @@ mod next_run;
 mod pass;
 mod status;
 
+use std::collections::BTreeMap;
+
 pub use next_run::NextRun;
 
 use crate::api::kubefleet::staged::strategy_kind;
@@ -14,18 +16,21 @@ use crate::{
     },
     rollout::{Context, Controller, Plan, Task},
     state::State,
+    systems::kubefleet::decide::hub::{Hub, Pacing},
 };
 
 const RUNS: [Kind; 2] = [Kind::ClusterUpdateRun, Kind::UpdateRun];
 
-pub struct Runs;
+pub struct Runs {
+    pub pacing: Pacing,
+}
 
 fn task(key: Key) -> Task {
     Task { stage: "run", key }
 }
 
 impl Controller for Runs {
-    fn queries(&self, _: &State, _: &Discovery) -> Vec<Query> {
+    fn queries(&self, state: &State, discovery: &Discovery) -> Vec<Query> {
         let whole = RUNS.into_iter().chain([false, true].map(strategy_kind)).map(|kind| Query::all(kind).full());
         let families =
             [Kinds::GLOBAL, Kinds::NAMESPACED].map(|kinds| [kinds.placement, kinds.resource_snapshot, kinds.binding]);
@@ -36,7 +41,14 @@ impl Controller for Runs {
             Kind::ClusterOverrideSnapshot,
             Kind::OverrideSnapshot,
         ];
-        whole.chain(families.into_iter().flatten().chain(others).map(Query::all)).collect()
+        let own = whole.chain(families.into_iter().flatten().chain(others).map(Query::all));
+        let mut queries: BTreeMap<_, _> = own.map(|query| (query.kind, query)).collect();
+        if self.pacing == Pacing::Stock {
+            // A run then takes its own snapshot, so it reads what the hub's loop reads.
+            let for_snapshots = Hub::default().queries(state, discovery).into_iter();
+            queries.extend(for_snapshots.filter(|query| query.kind != Kind::Work).map(|query| (query.kind, query)));
+        }
+        queries.into_values().collect()
     }
 
     fn tasks(&self, state: &State) -> Vec<Task> {
@@ -54,6 +66,6 @@ impl Controller for Runs {
     }
 
     fn plan(&self, state: &State, task: &Task, context: Context) -> Plan {
-        pass::plan(state, &task.key, context.now).unwrap_or_default()
+        pass::plan(state, &task.key, self.pacing, context).unwrap_or_default()
     }
 }

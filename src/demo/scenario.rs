@@ -5,7 +5,11 @@ use std::{collections::BTreeMap, fs, num::NonZeroU32, path::Path};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::api::{Name, Problem, RolloutSearch, Time, command, kubefleet::Identity, next_step, text};
+use super::application::{Application, Delivery};
+use crate::{
+    api::{Name, Problem, RolloutSearch, Time, command, kubefleet::Identity, next_step, text},
+    systems::kubefleet::decide::hub::Pacing,
+};
 
 const BUILT_IN: &[(&str, &str)] = &[
     ("default", include_str!("../../assets/scenarios/default.yaml")),
@@ -14,6 +18,7 @@ const BUILT_IN: &[(&str, &str)] = &[
     ("karmada", include_str!("../../assets/scenarios/karmada.yaml")),
     ("promotion", include_str!("../../assets/scenarios/promotion.yaml")),
 ];
+const FIRST_VERSION: &str = "1.4";
 const LONGEST_WARM_UP: u32 = 3600;
 pub const SPEEDS: std::ops::RangeInclusive<f64> = 0.25..=64.0;
 
@@ -36,13 +41,27 @@ pub struct Scenario {
     /// Seconds that are played, as fast as can be, before the screen opens.
     #[serde(default)]
     pub warm_up: u32,
+    /// KubeFleet takes its snapshots as late as the stock hub does.
+    #[serde(default)]
+    snapshot_delays: bool,
     #[serde(default)]
     pub clusters: Vec<ClusterSpec>,
     /// Created on the hub when the warm-up begins.
     #[serde(default)]
     objects: Vec<Value>,
+    /// Created after the objects.
+    #[serde(default)]
+    applications: Vec<ApplicationSpec>,
     #[serde(default)]
     pub events: Vec<Event>,
+}
+
+/// A copy of the built-in application.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ApplicationSpec {
+    name: Name,
+    delivery: Delivery,
 }
 
 /// A KubeFleet member, with an API server and an agent of its own.
@@ -125,6 +144,9 @@ impl Scenario {
             return Err(invalid(format!("warmUp is more than {LONGEST_WARM_UP} seconds")));
         }
         let at = -scenario.warm_up.cast_signed();
+        for spec in std::mem::take(&mut scenario.applications) {
+            scenario.objects.extend(Application::new(&spec.name, spec.delivery, FIRST_VERSION).objects());
+        }
         let creations = std::mem::take(&mut scenario.objects).into_iter().map(|object| Event {
             at,
             every: None,
@@ -137,6 +159,7 @@ impl Scenario {
             let (_, text) = BUILT_IN.iter().find(|(known, _)| *known == name).ok_or_else(|| unknown(&name))?;
             let included = Self::parse(&name, text)?;
             scenario.warm_up = scenario.warm_up.max(included.warm_up);
+            scenario.snapshot_delays |= included.snapshot_delays;
             scenario.clusters.splice(..0, included.clusters);
             scenario.events.splice(..0, included.events);
         }
@@ -145,6 +168,10 @@ impl Scenario {
             .iter()
             .try_for_each(|event| scenario.check(event).map_err(|why| invalid(format!("at {} s: {why}", event.at))))?;
         Ok(scenario)
+    }
+
+    pub(super) fn pacing(&self) -> Pacing {
+        if self.snapshot_delays { Pacing::Stock } else { Pacing::Prompt }
     }
 
     fn check(&self, event: &Event) -> Result<(), String> {

@@ -8,11 +8,9 @@ use tokio::{runtime::Runtime, sync::Notify};
 use super::{
     Scenario, Settings,
     error_rate::ErrorRate,
-    fleet::{Fleet, Job, SharedFleet},
-    karmada::StandIns,
-    kubelet::Kubelet,
-    pods::{DemoMembers, WithLogs},
-    runs::Runs,
+    fleet::{Job, SharedFleet},
+    pods::DemoMembers,
+    rig::Rig,
 };
 use crate::rollout::Action;
 use crate::{
@@ -20,10 +18,9 @@ use crate::{
         Operator,
         promote::{Check, OnFailure, Pace, Promote},
     },
-    api::{Kind, Problem, kubefleet::staged::strategy_kind, time},
-    cluster::{Clock, Cluster, Members, embedded::Embedded},
-    engine::{Engine, Loop},
-    systems::{karmada::decide::Descheduler, kruise::decide::CloneSets, kubefleet::decide::hub::Hub},
+    api::{Problem, time},
+    cluster::{Clock, Cluster, Members},
+    engine::Engine,
 };
 
 const WARM_UP_STEP: TimeDelta = TimeDelta::seconds(1);
@@ -38,7 +35,6 @@ pub struct Simulation {
     pub hub: Cluster,
     pub fleet: SharedFleet,
     pub engine: Engine,
-    /// The stand-ins have their own engine, so they stay out of the journal and run while the loops are frozen.
     _stand_ins: Engine,
     at_rest: Arc<Notify>,
     pub runtime: Runtime,
@@ -74,21 +70,7 @@ impl Simulation {
             })?;
         let entered = runtime.enter();
         let clock = Clock::stopped_at(time::after(settings.opening, -i64::from(scenario.warm_up) - 1));
-        let server = Embedded::new(clock.clone(), settings.seed);
-        server.serve(Kind::Estimate);
-        server.serve(strategy_kind(false));
-        server.serve(strategy_kind(true));
-        let hub = Cluster::new(server.clone(), clock.clone());
-        let loops = [
-            Loop::new("kubefleet", Hub { has_run_controller: true }),
-            Loop::new("descheduler", Descheduler),
-            Loop::new("cloneset", CloneSets),
-        ];
-        let engine = Engine::spawn(&hub, &loops, settings.seed);
-        let stand_ins = [Loop::new("kubelet", Kubelet), Loop::new("karmada", StandIns), Loop::new("runs", Runs)];
-        let stand_ins = Engine::spawn(&hub, &stand_ins, settings.seed);
-        let hub = Cluster { reader: Arc::new(WithLogs(server.clone(), clock.clone())), ..hub };
-        let fleet = Fleet::assemble(scenario, settings, server, clock)?;
+        let Rig { hub, fleet, engine, stand_ins } = Rig::start(scenario, settings, clock)?;
         drop(entered);
         Ok(Self { hub, fleet, engine, _stand_ins: stand_ins, at_rest, runtime })
     }

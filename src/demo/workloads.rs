@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::containers;
+use super::{containers, jobs};
 use crate::{
     api::{Condition, Conditions, Discovery, Key, Kind, Query, Record, Time, Write, time},
     rollout::{Context, Controller, Plan, Task},
@@ -24,8 +24,8 @@ pub fn is_ready(node: &Value) -> bool {
     node["status"]["conditions"][0]["status"] == "True"
 }
 
-fn kinds() -> [Kind; 4] {
-    [Kind::Deployment, Kind::StatefulSet, Kind::DaemonSet, Kind::Service]
+fn kinds() -> [Kind; 5] {
+    [Kind::Deployment, Kind::StatefulSet, Kind::DaemonSet, Kind::Service, Kind::Job]
 }
 
 pub struct Workloads {
@@ -66,6 +66,9 @@ impl Controller for Workloads {
         if record.kind == Kind::Service {
             return Plan { writes: self.address(record, &object).into_iter().collect(), ..Plan::default() };
         }
+        if record.kind == Kind::Job {
+            return self.run_job(record, &object, context.now);
+        }
         let nodes_up =
             state.record(Kind::Node, &Key::global(NODE)).and_then(Record::body).is_some_and(|node| is_ready(&node));
         self.roll(record, &object, nodes_up, context.now)
@@ -98,6 +101,15 @@ impl Workloads {
         }
     }
 
+    fn run_job(&self, record: &Record, job: &Value, now: Time) -> Plan {
+        let jobs::JobStatus { status, ends } = jobs::status(job, self.start_seconds / 2, now);
+        let mut plan = Plan { recheck: ends, ..Plan::default() };
+        if status["active"] != job["status"]["active"] || job["status"]["startTime"].is_null() {
+            plan.writes.push(Write::patch_status(Kind::Job, record.meta(), status, "report on its pod"));
+        }
+        plan
+    }
+
     fn roll(&self, record: &Record, object: &Value, nodes_up: bool, now: Time) -> Plan {
         let conditions = Conditions::deserialize(&object["status"]["conditions"]).unwrap_or_default();
         let since = |phase: Phase| {
@@ -110,12 +122,7 @@ impl Workloads {
             writes: since(phase).is_none().then(|| report(record, object, phase, now)).into_iter().collect(),
             ..Plan::default()
         };
-        let containers = object["spec"]["template"]["spec"]["containers"].as_array();
-        let flawed = containers
-            .into_iter()
-            .flatten()
-            .filter_map(|container| container["image"].as_str())
-            .any(containers::never_starts);
+        let flawed = containers::any_never_starts(&object["spec"]["template"]);
         // From three quarters of the cluster's usual time to five quarters.
         let takes = self.start_seconds * (75 + i64::from(self.chance(record) % 51)) / 100;
         match since(Phase::Starting).map(|started| time::after(started, takes)) {

@@ -142,7 +142,7 @@ fn a_crashing_release_is_read_undone_and_written_up() {
         .press("l")
         .wait_for("fatal: the setting DATABASE_URL");
     demo.press("1")
-        .wait_for("Rollouts 2")
+        .wait_for("Rollouts 10")
         .press("Z")
         .wait_for("Undo crp/basket on demo?")
         .wait_for_line(&["- ", "1.5-crash"])
@@ -150,7 +150,7 @@ fn a_crashing_release_is_read_undone_and_written_up() {
     demo.wait_for_line(&["crp/basket", "complete"])
         .press(":basket\ri")
         .wait_for("# Incident report: crp/basket")
-        .wait_for("Deployment basket not available on canary-1")
+        .wait_for("Deployment web not available on canary-1")
         .wait_for("shop/basket:1.5-crash")
         .press("G")
         .wait_for_line(&["undo", "you"]);

@@ -59,6 +59,23 @@ pub fn apply(write: &Write, live: &Value, applied: &Value, force: bool, now: Tim
     Ok(new)
 }
 
+/// Takes in the `managedFields` that a patch has left, and says whether it changed them and nothing else.
+///
+/// An empty list changes nothing, so that a client that drops the field does no harm. One empty entry clears them.
+pub fn take_patched(old: &Value, new: &mut Value) -> bool {
+    let before = old["metadata"].get("managedFields");
+    let entries = match items(&new["metadata"]["managedFields"]) {
+        entries if before.is_some_and(|before| items(before) == entries) => return false,
+        [] => before.cloned(),
+        [only] if *only == json!({}) => None,
+        entries => Some(entries.into()),
+    };
+    set(&mut new["metadata"], "managedFields", before.cloned());
+    let is_rest_unchanged = new == old;
+    set(&mut new["metadata"], "managedFields", entries);
+    is_rest_unchanged
+}
+
 /// Gives the fields that a create or a patch has changed to its manager.
 pub fn record_update(write: &Write, old: &Value, new: &mut Value, now: Time) {
     if matches!(write.operation, Operation::Apply { .. }) {

@@ -122,13 +122,17 @@ impl Store {
             }
             normalise(kind, &mut new);
         }
+        let is_patch = matches!(write.operation, Operation::Patch(..));
+        let only_sets_managers = is_patch && managers::take_patched(&old.value, &mut new);
         if new == old.value {
             return Ok(new);
         }
         if !write.is_status() && is_new_generation(kind, &old.value, &new) {
             deletion::raise_generation(&mut new);
         }
-        managers::record_update(write, &old.value, &mut new, now);
+        if !only_sets_managers {
+            managers::record_update(write, &old.value, &mut new, now);
+        }
         Ok(if write.dry_run { new } else { self.put_or_finish(&(kind, write.key.clone()), new) })
     }
 

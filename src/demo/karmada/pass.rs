@@ -3,56 +3,76 @@
 use serde_json::Value;
 
 use crate::{
-    api::{Condition, Conditions, Key, Kind, Record, Time, Write},
+    api::{
+        Identity, Key, Kind, Record, Write,
+        karmada::{Policy, ResourceSelector, annotation},
+    },
+    demo::application::Application,
     state::State,
 };
 
-/// The Deployments that a policy selects.
-pub fn selected(policy: &Record) -> Vec<Key> {
-    let body = policy.body().unwrap_or_default();
-    let selectors = body["spec"]["resourceSelectors"].as_array().into_iter().flatten();
-    let names =
-        selectors.filter(|selector| selector["kind"] == "Deployment").filter_map(|selector| selector["name"].as_str());
-    names.map(|name| policy.key().sibling(name)).collect()
-}
+/// The label that ties a template and its binding to their policy.
+pub const POLICY_ID: &str = "propagationpolicy.karmada.io/permanent-id";
 
-/// One reconcile of a resource template and its policy.
 pub struct Pass<'a> {
     pub state: &'a State,
     pub binding: &'a Key,
-    pub template: Value,
-    pub policy: Value,
-    pub now: Time,
+    pub template: &'a Record,
+    pub policy: &'a Policy,
+    pub template_body: Value,
+    /// The policy's `spec.placement`.
+    pub placement: Value,
 }
 
 impl<'a> Pass<'a> {
-    pub fn of(state: &'a State, binding: &'a Key, now: Time) -> Option<Self> {
-        let template = binding.sibling(binding.name.strip_suffix("-deployment")?);
-        let mut policies =
-            state.table(Kind::KarmadaPolicy).records().filter(|policy| policy.meta().namespace == binding.namespace);
-        let policy = policies.find(|policy| selected(policy).contains(&template))?.body()?;
-        Some(Self { state, binding, template: state.record(Kind::Deployment, &template)?.body()?, policy, now })
+    /// `None` if the binding has no template, or no policy selects that.
+    pub fn of(state: &'a State, binding: &'a Key) -> Option<Self> {
+        let template = template_of(state, binding)?;
+        let policies = state.table(Kind::KarmadaPolicy).within(&binding.namespace);
+        let selecting = policies.filter_map(Record::as_model::<Policy>).filter(|policy| selects(policy, template));
+        // The policy that has claimed a template keeps it.
+        let claims = &template.meta().annotations;
+        let policy = selecting.min_by_key(|policy| !claims.has(annotation::POLICY_NAME, &policy.meta.name))?;
+        let placement = state.record(Kind::KarmadaPolicy, &policy.meta.key())?.body()?["spec"]["placement"].clone();
+        Some(Self { state, binding, template, policy, template_body: template.body()?, placement })
     }
 
-    /// The patch as a write, unless the object already fits it.
-    pub fn change(&self, kind: Kind, key: &Key, patch: Value, reason: &str) -> Option<Write> {
-        let record = self.state.record(kind, key)?;
-        let before = record.body()?;
-        let mut after = before.clone();
-        json_patch::merge(&mut after, &patch);
-        (after != before).then(|| match patch.get("status") {
-            Some(status) => Write::patch_status(kind, record.meta(), status.clone(), reason),
-            None => Write::patch(kind, record.meta(), patch, reason),
-        })
+    /// The field of the template's spec that holds its replicas, if it has any.
+    pub fn replicas_field(&self) -> Option<&'static str> {
+        match self.template.kind {
+            Kind::Deployment => Some("replicas"),
+            Kind::Job => Some("parallelism"),
+            _ => None,
+        }
     }
+}
 
-    pub fn id(&self) -> &Value {
-        &self.template["metadata"]["uid"]
-    }
+pub fn template_of<'a>(state: &'a State, binding: &Key) -> Option<&'a Record> {
+    let (name, suffix) = binding.name.rsplit_once('-')?;
+    let kind = Application::kinds().into_iter().find(|kind| kind.name().eq_ignore_ascii_case(suffix))?;
+    state.record(kind, &binding.sibling(name))
+}
 
-    pub fn conditions(&self, old: &Conditions, new: impl IntoIterator<Item = Condition>) -> Conditions {
-        let mut conditions = old.clone();
-        new.into_iter().for_each(|condition| conditions.set(condition.observed(0, self.now)));
-        conditions
-    }
+pub fn identity(template: &Record) -> Identity {
+    Identity::new(&template.kind.api_version(), template.kind.name(), template.key())
+}
+
+fn selects(policy: &Policy, template: &Record) -> bool {
+    let identity = identity(template);
+    // A scenario may leave the apiVersion out of a selector that has a name.
+    let names_it = |selector: &ResourceSelector| selector.kind == identity.kind && selector.name == identity.name;
+    let matches =
+        |selector: &ResourceSelector| selector.matches(&identity, Some(&template.meta().labels)) == Some(true);
+    policy.spec.resource_selectors.iter().any(|selector| names_it(selector) || matches(selector))
+}
+
+/// The patch as a write, unless the object already fits it.
+pub fn change(record: &Record, patch: Value, reason: &str) -> Option<Write> {
+    let before = record.body()?;
+    let mut after = before.clone();
+    json_patch::merge(&mut after, &patch);
+    (after != before).then(|| match patch.get("status") {
+        Some(status) => Write::patch_status(record.kind, record.meta(), status.clone(), reason),
+        None => Write::patch(record.kind, record.meta(), patch, reason),
+    })
 }

@@ -15,9 +15,12 @@ use crate::{
         },
         time,
     },
-    rollout::Plan,
+    rollout::{Context, Plan},
     state::{State, kubefleet::Family},
-    systems::kubefleet::decide::{readiness::Readiness, revision::Revision},
+    systems::kubefleet::decide::{
+        hub::{self, Pacing},
+        readiness::Readiness,
+    },
 };
 
 const PROGRESSING: &str = "Progressing";
@@ -28,6 +31,8 @@ enum Progress {
     Updating,
     Waiting,
     Done,
+    /// Someone else has rewritten a binding that the run was updating.
+    Failed,
 }
 
 struct Pass<'a> {
@@ -38,17 +43,18 @@ struct Pass<'a> {
 }
 
 /// `None` while something that the run needs does not exist yet.
-pub fn plan(state: &State, key: &Key, now: Time) -> Option<Plan> {
+pub fn plan(state: &State, key: &Key, pacing: Pacing, context: Context) -> Option<Plan> {
     let record = state.record(staged::run_kind(key), key)?;
     let (run, body) = (record.as_model::<UpdateRun>().filter(|run| !run.is_over())?, record.body()?);
     let family = Family::of(state, &key.sibling(&run.spec.placement_name)).ok()?;
     // Two runs would take the bindings from each other without end.
     family.run().filter(|leading| leading.meta.name == run.meta.name || run.state() == RunState::Initialize)?;
-    let mut pass = Pass { run, family, now, plan: Plan::default() };
+    let mut pass = Pass { run, family, now: context.now, plan: Plan::default() };
     let mut status = Status::deserialize(&body["status"]).unwrap_or_default();
     let before = json!(status);
     if !holds(&status.conditions, "Initialized") {
-        status = pass.initialize(&body["spec"])?;
+        let Some(initialized) = pass.initialize(&body["spec"], pacing, context) else { return Some(pass.plan) };
+        status = initialized;
     } else if run.state() != RunState::Initialize {
         pass.execute(&mut status);
     }
@@ -74,15 +80,37 @@ impl Pass<'_> {
         masters.find(|snapshot| snapshot.index() == Some(index)).map(|snapshot| snapshot.meta.name.clone())
     }
 
-    fn initialize(&self, spec: &Value) -> Option<Status> {
+    /// The index of the snapshot for a run that names none. `None` until that snapshot exists.
+    fn take_snapshot(&mut self, pacing: Pacing, context: Context) -> Option<u64> {
+        if pacing == Pacing::Prompt {
+            return self.family.latest.filter(|latest| latest.change_detected().is_none())?.index();
+        }
+        let plan = hub::snapshot_for_run(&self.family, context)?;
+        // Until the delay has passed, the old snapshot is marked, and the run takes that one.
+        let keeps_latest = plan.writes.is_empty() || plan.recheck.is_some();
+        self.plan.writes = plan.writes;
+        if keeps_latest { self.family.latest?.index() } else { None }
+    }
+
+    fn initialize(&mut self, spec: &Value, pacing: Pacing, context: Context) -> Option<Status> {
         self.family.placement.fresh(condition::SCHEDULED).filter(|scheduled| scheduled.is_true())?;
         let index = match spec["resourceSnapshotIndex"].as_str().unwrap_or_default() {
-            "" => self.family.latest?.index()?.to_string(),
-            index => self.snapshot(index).map(|_| index.to_owned())?,
+            "" => self.take_snapshot(pacing, context)?.to_string(),
+            index => index.to_owned(),
         };
+        let is_missing = self.snapshot(&index).is_none();
+        // A hub that snapshots by itself may be about to make it.
+        if is_missing && pacing == Pacing::Prompt {
+            return None;
+        }
         let key = self.run.meta.key().sibling(spec["stagedRolloutStrategyName"].as_str()?);
         let strategy = self.family.state.record(strategy_kind(key.is_namespaced()), &key)?.body()?["spec"].take();
-        let (stages_status, outcome) = match status::draw_up_stages(&self.family, &self.run.meta.name, &strategy) {
+        let stages = if is_missing {
+            Err(format!("There is no resource snapshot with the index {index}"))
+        } else {
+            status::draw_up_stages(&self.family, &self.run.meta.name, &strategy)
+        };
+        let (stages_status, outcome) = match stages {
             Ok(stages) => (stages, Condition::new("Initialized", true, "UpdateRunInitializedSuccessfully", "")),
             Err(why) => (Vec::new(), Condition::new("Initialized", false, "UpdateRunInitializedFailed", why)),
         };
@@ -104,13 +132,14 @@ impl Pass<'_> {
             .find(|progress| *progress != Progress::Done);
         let (is_progressing, reason) = match progress {
             None => (false, "UpdateRunSucceeded"),
+            Some(Progress::Failed) => (false, "UpdateRunFailed"),
             Some(_) if self.is_stopped() => (false, "UpdateRunStopped"),
             Some(Progress::Updating) => (true, "UpdateRunProgressing"),
             Some(_) => (false, "UpdateRunWaiting"),
         };
         self.set(&mut status.conditions, PROGRESSING, is_progressing, reason);
-        if progress.is_none() {
-            self.set(&mut status.conditions, SUCCEEDED, true, reason);
+        if matches!(progress, None | Some(Progress::Failed)) {
+            self.set(&mut status.conditions, SUCCEEDED, progress.is_none(), reason);
         }
     }
 
@@ -125,6 +154,11 @@ impl Pass<'_> {
         let mut batch: Vec<_> = to_do.take(concurrency).collect();
         if !batch.is_empty() {
             batch.iter_mut().for_each(|cluster| self.update(cluster, snapshot));
+            if batch.iter().any(|cluster| cluster.conditions.get(SUCCEEDED).is_some_and(Condition::is_false)) {
+                self.set(&mut stage.conditions, PROGRESSING, false, "StageUpdatingFailed");
+                self.set(&mut stage.conditions, SUCCEEDED, false, "StageUpdatingFailed");
+                return Progress::Failed;
+            }
             self.set(&mut stage.conditions, PROGRESSING, true, "StageUpdatingStarted");
             return Progress::Updating;
         }
@@ -141,23 +175,31 @@ impl Pass<'_> {
 
     /// A stopped run starts no cluster, and lets those that it has started finish.
     fn update(&mut self, cluster: &mut Cluster, snapshot: &Name) {
-        if self.is_stopped() && !holds(&cluster.conditions, "Started") {
+        let has_started = holds(&cluster.conditions, "Started");
+        if self.is_stopped() && !has_started {
             return;
         }
         self.set(&mut cluster.conditions, "Started", true, "ClusterUpdatingStarted");
-        if self.deliver(&cluster.cluster_name, snapshot) {
-            self.set(&mut cluster.conditions, SUCCEEDED, true, "ClusterUpdatingSucceeded");
+        match self.deliver(cluster, snapshot, has_started) {
+            Progress::Done => self.set(&mut cluster.conditions, SUCCEEDED, true, "ClusterUpdatingSucceeded"),
+            Progress::Failed => self.set(&mut cluster.conditions, SUCCEEDED, false, "ClusterUpdatingFailed"),
+            Progress::Updating | Progress::Waiting => {}
         }
     }
 
-    /// Points the cluster's binding at the snapshot, and says whether nothing is left to wait for there.
-    fn deliver(&mut self, cluster: &Name, snapshot: &Name) -> bool {
+    /// Points the cluster's binding at the snapshot. It never does so twice.
+    fn deliver(&mut self, cluster: &Cluster, snapshot: &Name, has_started: bool) -> Progress {
         let family = &self.family;
         let mut scheduled = family.bindings.iter().filter(|binding| binding.spec.state != BindingState::Unscheduled);
-        let Some(binding) = scheduled.find(|binding| binding.cluster() == cluster) else { return true };
-        let Some(latest) = Revision::desired(family, &family.overrides(), cluster) else { return false };
-        let revision = Revision { snapshot: snapshot.clone(), ..latest };
-        let write = if !revision.is_in(&binding.spec) {
+        let Some(binding) = scheduled.find(|binding| *binding.cluster() == cluster.cluster_name) else {
+            return Progress::Done;
+        };
+        let revision = cluster.revision(snapshot);
+        let is_in_sync = revision.is_in(&binding.spec);
+        if has_started && !is_in_sync {
+            return if self.is_stopped() { Progress::Waiting } else { Progress::Failed };
+        }
+        let write = if !is_in_sync {
             let patch = json!({"spec": {
                 "state": BindingState::Bound,
                 "resourceSnapshotName": snapshot,
@@ -172,11 +214,13 @@ impl Pass<'_> {
             let mut conditions = binding.status.conditions.clone();
             conditions.set(started.observed(binding.meta.generation, self.now));
             Write::patch_status(binding.kind(), &binding.meta, json!({"conditions": conditions}), "record the start")
+        } else if Readiness::of(binding, 0, self.now) == Readiness::NotReady {
+            return Progress::Updating;
         } else {
-            return Readiness::of(binding, 0, self.now) != Readiness::NotReady;
+            return Progress::Done;
         };
         self.plan.writes.push(write);
-        false
+        Progress::Updating
     }
 
     /// Whether all of these approvals and waits are over. A stopped run passes none.

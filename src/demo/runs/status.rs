@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    api::{Conditions, IntOrPercent, LabelSelector, Name, kubefleet::BindingState},
+    api::{Conditions, IntOrPercent, Key, LabelSelector, Name, kubefleet::BindingState},
     state::kubefleet::Family,
+    systems::kubefleet::decide::revision::Revision,
 };
 
 #[derive(Default, Serialize, Deserialize)]
@@ -35,6 +36,11 @@ pub struct Stage {
 #[serde(default, rename_all = "camelCase")]
 pub struct Cluster {
     pub cluster_name: Name,
+    /// The overrides are chosen when the run is initialized, and a later edit does not reach it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub cluster_resource_override_snapshots: Vec<Name>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub resource_override_snapshots: Vec<Key>,
     pub conditions: Conditions,
 }
 
@@ -56,6 +62,25 @@ pub struct StageSpec {
     max_concurrency: Option<IntOrPercent>,
     before_stage_tasks: Vec<StageTask>,
     after_stage_tasks: Vec<StageTask>,
+}
+
+impl Cluster {
+    fn new(family: &Family, name: &Name) -> Self {
+        let mut cluster = Self { cluster_name: name.clone(), ..Self::default() };
+        if let Some(revision) = Revision::desired(family, &family.overrides(), name) {
+            cluster.cluster_resource_override_snapshots = revision.cluster_overrides;
+            cluster.resource_override_snapshots = revision.overrides;
+        }
+        cluster
+    }
+
+    pub fn revision(&self, snapshot: &Name) -> Revision {
+        Revision {
+            snapshot: snapshot.clone(),
+            cluster_overrides: self.cluster_resource_override_snapshots.clone(),
+            overrides: self.resource_override_snapshots.clone(),
+        }
+    }
 }
 
 impl StageSpec {
@@ -95,7 +120,7 @@ pub fn draw_up_stages(family: &Family, run: &Name, strategy: &Value) -> Result<V
         let own = clusters.iter().filter(|name| spec.selects(family, name));
         Stage {
             stage_name: spec.name.clone(),
-            clusters: own.map(|name| Cluster { cluster_name: (*name).clone(), ..Cluster::default() }).collect(),
+            clusters: own.map(|name| Cluster::new(family, name)).collect(),
             before_stage_task_status: tasks(&spec.before_stage_tasks, "before"),
             after_stage_task_status: tasks(&spec.after_stage_tasks, "after"),
             ..Stage::default()

@@ -11,12 +11,14 @@ use crate::{
         Operator, StepUntil, Stop,
         promote::{Ending, OnFailure, Pace, Promote},
     },
+    api::Key,
     observe::pods::PodSource,
     rollout::{Action, Code, Phase},
 };
 
 const SCENARIO: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/demo/tests/promoting.yaml");
 const KINDS: [&str; 4] = ["crp/rolling", "crp/staged", "karmada/media/app-deployment", "cloneset/shop/cart"];
+const BILLING: &str = "karmada/billing/web-deployment";
 /// How long frozen loops go write by write.
 const SLOW_SECONDS: u32 = 40;
 
@@ -164,12 +166,24 @@ fn a_run_is_started_only_with_a_known_strategy_and_revision_and_no_other_run_mov
 #[test]
 fn the_scenario_catches_a_bad_release_and_then_promotes_a_good_one() {
     let demo = Played::open("promotion", 1);
-    demo.wait(50);
-    assert!(demo.summary("crp/orders").reason.contains("undone, as check error-rate failed on canary-1"));
-    assert_eq!(images(&demo, "crp/orders"), ["shop/orders:1.4"; 5]);
-    demo.wait(150);
-    assert_eq!(
-        (demo.summary("crp/orders").phase, images(&demo, "crp/orders")),
-        (Phase::Complete, vec!["shop/orders:1.5".to_owned(); 5])
-    );
+    let fleet = &demo.simulation.fleet;
+    let running = |application: &str, clusters: &[&str]| {
+        let image = |cluster: &&str| {
+            let web =
+                fleet.lock().server_of(&(*cluster).into()).get_now(Kind::Deployment, &Key::new(application, "web"));
+            web.unwrap()["spec"]["template"]["spec"]["containers"][0]["image"].as_str().unwrap().to_owned()
+        };
+        Vec::from_iter(clusters.iter().map(image).collect::<BTreeSet<_>>())
+    };
+    let orders = || running("orders", &["canary-1", "eu-1", "eu-2", "us-1", "us-2"]);
+    let billing = || running("billing", &["dublin", "frankfurt", "ohio"]);
+    demo.wait(70);
+    for (name, canary) in [("crp/orders", "canary-1"), (BILLING, "dublin")] {
+        let reason = demo.summary(name).reason;
+        assert!(reason.contains(&format!("undone, as check error-rate failed on {canary}")), "{name}: {reason}");
+    }
+    assert_eq!([orders(), billing()], [["shop/orders:1.4"], ["shop/billing:1.4"]]);
+    demo.wait(170);
+    assert_eq!([orders(), billing()], [["shop/orders:1.5"], ["shop/billing:1.5"]]);
+    assert_eq!(["crp/orders", BILLING].map(|name| demo.summary(name).phase), [Phase::Complete; 2]);
 }

@@ -8,6 +8,7 @@ pub async fn check(api: &Api) {
     containers_are_merged_by_name(api).await;
     a_patch_before_any_apply_keeps_its_own_manager(api).await;
     a_creators_fields_are_on_record(api).await;
+    a_patch_can_rewrite_the_managers(api).await;
 }
 
 fn applying(manager: &'static str, kind: Kind, name: &str, object: Value, force: bool) -> Write {
@@ -89,6 +90,27 @@ async fn a_patch_before_any_apply_keeps_its_own_manager(api: &Api) {
     assert_eq!([owner_of("f:a"), owner_of("f:b")], ["rollscope", "editor"]);
     let contested = api.0.writer.write(&applying("agent", kind, "edited", json!({"data": {"b": "2"}}), false)).await;
     assert!(matches!(&contested, Err(Failure::Server { message, .. }) if message.contains("editor")), "{contested:?}");
+}
+
+async fn a_patch_can_rewrite_the_managers(api: &Api) {
+    let kind = Kind::ConfigMap;
+    let apply = async |value| {
+        api.0
+            .writer
+            .write(&applying("pipeline", kind, "given-up", json!({"data": {"a": value, "b": "1"}}), false))
+            .await
+    };
+    let set_managers = async |object: &Value, entries: Value| {
+        api.patch(kind, object, json!({"metadata": {"managedFields": entries}})).await.unwrap()
+    };
+    let edited = api.patch(kind, &apply("1").await.unwrap(), json!({"data": {"a": "2"}})).await.unwrap();
+    assert!(matches!(apply("3").await, Err(Failure::Server { code: 409, .. })));
+    assert_eq!(set_managers(&edited, json!([])).await, edited, "an empty list changes nothing");
+    let entries = edited["metadata"]["managedFields"].as_array().unwrap();
+    let others: Value = entries.iter().filter(|entry| entry["manager"] != "rollscope").cloned().collect();
+    assert_eq!(set_managers(&edited, others.clone()).await["metadata"]["managedFields"], others);
+    let applied = apply("3").await.unwrap();
+    assert_eq!(set_managers(&applied, json!([{}])).await["metadata"].get("managedFields"), None);
 }
 
 /// The agent reads them there, to adopt them before its first apply.

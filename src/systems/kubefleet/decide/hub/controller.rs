@@ -2,7 +2,9 @@
 
 use super::{
     kinds::{BINDINGS, OVERRIDES, PLACEMENTS, placements},
-    overrides, placeable, placement_status, snapshots,
+    overrides, placeable, placement_status,
+    resource_snapshot::Pacing,
+    snapshots,
     stages::{RUN, SNAPSHOT, STAGES, STATUS, WORK},
     triggers, works,
 };
@@ -16,6 +18,8 @@ use crate::{
 pub struct Hub {
     /// Another controller executes staged update runs, from the snapshots that this one takes. Only the demo has one.
     pub has_run_controller: bool,
+    /// It counts only beside a run controller.
+    pub pacing: Pacing,
 }
 
 const READ_IN_FULL: [&[Kind]; 8] = [
@@ -54,13 +58,13 @@ impl Controller for Hub {
     fn plan(&self, state: &State, task: &Task, context: Context) -> Plan {
         let Some(stage) = STAGES.iter().find(|stage| stage.name == task.stage) else { return Plan::default() };
         let plan = match stage.name {
-            _ if !self.has_run_controller => stage.plan,
+            _ if !self.has_run_controller => (stage.plan)(state, &task.key, context),
             name if name == RUN.name => return Plan::default(),
-            name if name == SNAPSHOT.name => snapshots::plan_beside_runs,
-            name if name == STATUS.name => placement_status::plan_beside_runs,
-            _ => stage.plan,
+            name if name == SNAPSHOT.name => snapshots::plan_beside_runs(state, &task.key, context, self.pacing),
+            name if name == STATUS.name => placement_status::plan_beside_runs(state, &task.key, context),
+            _ => (stage.plan)(state, &task.key, context),
         };
-        plan(state, &task.key, context).unwrap_or_else(|exit| exit.into_plan(Vec::new(), context.now))
+        plan.unwrap_or_else(|exit| exit.into_plan(Vec::new(), context.now))
     }
 
     fn on_failure(&self, state: &State, task: &Task, write: &Write, failure: &Failure, context: Context) -> Vec<Write> {

@@ -24,5 +24,7 @@ mod works;
 
 pub use controller::Hub;
 pub use manifest::without_server_fields;
+pub use resource_snapshot::Pacing;
 pub use scheduler::filter::{ineligible, rejection_reason};
 pub use selection::is_generated;
+pub use snapshots::plan_for_run as snapshot_for_run;

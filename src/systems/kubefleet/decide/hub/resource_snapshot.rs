@@ -21,9 +21,20 @@ const DEBOUNCE_SECONDS: i64 = 2;
 /// An API server that is starting can leave a kind out of discovery, with no sign that anything is missing.
 const UNSERVED_SECONDS: i64 = 120;
 
+/// When a change is snapshotted.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Pacing {
+    #[default]
+    Prompt,
+    /// As the stock hub does by default: 15 s after the change, 30 s after the last snapshot, and for an `External`
+    /// placement only when a run asks. The demo and the simulation use it.
+    Stock,
+}
+
 pub fn plan(
     family: &Family,
     manifests: Vec<Value>,
+    pacing: Pacing,
     Context { now, discovery, .. }: Context,
 ) -> Result<Plan, EarlyExit> {
     let kind = family.placement.kinds().resource_snapshot;
@@ -36,6 +47,8 @@ pub fn plan(
             content.creates(&family.placement, index).filter(|write| family.state.record(kind, &write.key).is_none());
         let undone =
             family.latest.and_then(|latest| latest.change_detected()).map(|_| note_change(kind, current, None));
+        // The stock hub leaves its mark when a change is undone.
+        let undone = undone.filter(|_| pacing == Pacing::Prompt);
         return Ok(plan_of(missing.chain(history.restore_latest().or(undone))));
     }
     if let Some(latest) = family.latest {
@@ -43,7 +56,11 @@ pub fn plan(
         let detected = latest.change_detected().filter(|at| *at <= now);
         let unserved = unserved(family, latest, discovery);
         let wait = if unserved.is_some() { UNSERVED_SECONDS } else { DEBOUNCE_SECONDS };
-        let due = time::after(detected.unwrap_or(time::whole(now)), wait);
+        let since = detected.unwrap_or(time::whole(now));
+        let due = match pacing {
+            Pacing::Prompt => time::after(since, wait),
+            Pacing::Stock => time::after(since, 15).max(time::after(latest.meta.creation_timestamp.unwrap_or(now), 30)),
+        };
         if now < due {
             let note = detected.is_none().then(|| note_change(kind, &latest.meta, Some(now)));
             let blocked = unserved.map(|Identity { kind, .. }| {

@@ -3,7 +3,8 @@
 use super::{
     early_exit::EarlyExit,
     edits::{self, plan_of},
-    manifest, require, resource_snapshot,
+    manifest, require,
+    resource_snapshot::{self, Pacing},
     selection::{SelectionError, select},
     unsupported,
 };
@@ -20,16 +21,25 @@ pub fn plan(state: &State, key: &Key, context: Context) -> Result<Plan, EarlyExi
     plan_with(state, key, context, resources_unless_external)
 }
 
-/// Also snapshots `External` placements, for a run controller that takes no snapshots itself.
-pub fn plan_beside_runs(state: &State, key: &Key, context: Context) -> Result<Plan, EarlyExit> {
-    plan_with(state, key, context, resources)
+/// With prompt pacing it also snapshots `External` placements, for a run controller that takes no snapshots itself.
+pub fn plan_beside_runs(state: &State, key: &Key, context: Context, pacing: Pacing) -> Result<Plan, EarlyExit> {
+    plan_with(state, key, context, |family, selected, context| match pacing {
+        Pacing::Stock if family.placement.is_external() => Err(EarlyExit::Idle),
+        _ => resources(family, selected, pacing, context),
+    })
+}
+
+/// What the stock hub does for a run that names no snapshot. `None` while the placement's objects cannot be read.
+pub fn plan_for_run(family: &Family, context: Context) -> Option<Plan> {
+    let selected = select(family.state, &family.placement, context.discovery).ok()?;
+    resources(family, selected, Pacing::Stock, context).ok()
 }
 
 fn plan_with(
     state: &State,
     key: &Key,
     context: Context,
-    resources: fn(&Family, Vec<&Record>, Context) -> Result<Plan, EarlyExit>,
+    resources: impl Fn(&Family, Vec<&Record>, Context) -> Result<Plan, EarlyExit>,
 ) -> Result<Plan, EarlyExit> {
     let placement = require::model::<Placement>(require::record(state, Kinds::of(key).placement, key)?)?;
     if placement.meta.is_deleting() {
@@ -54,11 +64,11 @@ fn resources_unless_external(family: &Family, selected: Vec<&Record>, context: C
     if family.placement.is_external() {
         return Err(EarlyExit::Idle);
     }
-    resources(family, selected, context)
+    resources(family, selected, Pacing::Prompt, context)
 }
 
-fn resources(family: &Family, selected: Vec<&Record>, context: Context) -> Result<Plan, EarlyExit> {
-    resource_snapshot::plan(family, manifest::in_snapshot_order(selected)?, context)
+fn resources(family: &Family, selected: Vec<&Record>, pacing: Pacing, context: Context) -> Result<Plan, EarlyExit> {
+    resource_snapshot::plan(family, manifest::in_snapshot_order(selected)?, pacing, context)
 }
 
 /// The finalizers stay until every binding is gone, which means that the members have removed the resources.

@@ -1,0 +1,94 @@
+//! A stand-in for Karmada's binding controller, which keeps a Work for each cluster of a binding.
+
+use serde_json::{Value, json};
+
+use super::pass::{Pass, change, identity};
+use crate::{
+    api::{Key, Kind, Name, Record, Write, karmada::*},
+    systems::kubefleet::decide::hub::without_server_fields,
+};
+
+const MANAGED: &str = "karmada.io/managed";
+const TEMPLATE_UID: &str = "resourcetemplate.karmada.io/uid";
+
+pub fn key(binding: &Key, cluster: &Name) -> Key {
+    Key::new(execution_namespace(cluster), format!("{}-{}", binding.name, binding.namespace))
+}
+
+pub fn writes(pass: &Pass, binding: &Binding) -> Vec<Write> {
+    let mut writes = Vec::new();
+    for share in &binding.spec.clusters {
+        let key = key(pass.binding, &share.name);
+        let namespace = Key::global(&key.namespace);
+        if pass.state.record(Kind::Namespace, &namespace).is_none() {
+            return vec![Write::create(Kind::Namespace, namespace, json!({}), "make room for a cluster's Works")];
+        }
+        // An override that cannot be applied leaves the Work as it was.
+        let Some(wanted) = work(pass, binding, share, &key) else { continue };
+        match pass.state.record(Kind::KarmadaWork, &key) {
+            Some(stored) => writes.extend(change(stored, wanted, "follow the binding")),
+            None => writes.push(Write::create(Kind::KarmadaWork, key, wanted, "give a cluster its copy")),
+        }
+    }
+    for work in pass.state.children::<Work>(Kind::KarmadaWork, pass.binding) {
+        if binding.spec.clusters.iter().all(|share| share.name != work.cluster()) {
+            writes.push(Write::delete_by_uid(Kind::KarmadaWork, &work.meta, "its cluster is no longer scheduled"));
+        }
+    }
+    writes
+}
+
+/// A held Work gets the new manifest like any other.
+fn work(pass: &Pass, binding: &Binding, share: &Share, key: &Key) -> Option<Value> {
+    let template = pass.template.meta();
+    let mut manifest = without_server_fields(pass.template.kind, pass.template_body.clone());
+    if let Some(field) = pass.replicas_field().filter(|_| binding.division() != Some(Division::Duplicated)) {
+        json_patch::merge(&mut manifest, &json!({"spec": {field: share.replicas}}));
+    }
+    let applied = apply_overrides(pass, &share.name, &mut manifest)?;
+    let mut metadata = json!({
+        "labels": {label::BINDING_ID: template.uid},
+        "annotations": {annotation::BINDING_NAMESPACE: pass.binding.namespace, annotation::BINDING_NAME: pass.binding.name},
+    });
+    let generation = (template.generation > 0).then(|| template.generation.to_string());
+    let marks = json!({"labels": {MANAGED: "true"}, "annotations": {
+        TEMPLATE_UID: template.uid,
+        annotation::TEMPLATE_GENERATION: generation,
+        "work.karmada.io/namespace": key.namespace,
+        "work.karmada.io/name": key.name,
+    }});
+    json_patch::merge(&mut manifest, &json!({"metadata": metadata}));
+    json_patch::merge(&mut manifest, &json!({"metadata": marks}));
+    // Karmada only merges a Work's annotations, so this one outlives the last override.
+    if !applied.is_empty() {
+        metadata["annotations"][annotation::APPLIED_OVERRIDES] = json!(applied).to_string().into();
+    }
+    let is_held = binding.spec.suspension.holds(&share.name);
+    Some(json!({"metadata": metadata, "spec": {"suspendDispatching": is_held, "workload": {"manifests": [manifest]}}}))
+}
+
+/// Returns an entry of the `applied-overrides` annotation for each rule that applied, or `None` if one failed.
+fn apply_overrides(pass: &Pass, cluster: &Name, manifest: &mut Value) -> Option<Vec<Value>> {
+    let target = pass.state.get::<Cluster>(Kind::KarmadaCluster, &Key::global(cluster)).map(|cluster| &**cluster);
+    let selects = |record: &&Record| {
+        let labels = Some(&pass.template.meta().labels);
+        record.as_model::<OverridePolicy>().is_some_and(|policy| policy.selects(&identity(pass.template), labels))
+    };
+    let mut applied = Vec::new();
+    for record in pass.state.table(Kind::KarmadaOverride).within(&pass.binding.namespace).filter(selects) {
+        let body = record.body()?;
+        for (position, rule) in record.as_model::<OverridePolicy>()?.rules().iter().enumerate() {
+            if rule.target_cluster.as_ref().is_some_and(|wanted| wanted.matches(cluster, target) != Some(true)) {
+                continue;
+            }
+            let overriders = &body["spec"]["overrideRules"].get(position).unwrap_or(&body["spec"])["overriders"];
+            let plaintext = overriders["plaintext"].as_array().into_iter().flatten();
+            let operations =
+                plaintext.map(|one| json!({"op": one["operator"], "path": one["path"], "value": one["value"]}));
+            let patch: json_patch::Patch = serde_json::from_value(operations.collect()).ok()?;
+            json_patch::patch(manifest, &patch).ok()?;
+            applied.push(json!({"policyName": record.meta().name, "overriders": overriders}));
+        }
+    }
+    Some(applied)
+}
