@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{FutureExt, StreamExt, stream::SelectAll};
+use serde_json::Value;
 
 use super::{reading::read, undo::hub_history};
 use crate::{
@@ -11,7 +12,7 @@ use crate::{
     rollout::{
         Moment, Report,
         history::KeptRevision,
-        incident::{Gap, Incident, Observed},
+        incident::{Gap, Incident, Objects, Observed},
         timeline::{Happening, Timeline},
     },
     state::{Scope, State, SyncState, Touched, karmada_policy, touched_by},
@@ -24,6 +25,7 @@ struct Track {
     last: Report,
     timeline: Timeline,
     revisions: Vec<KeptRevision>,
+    objects: Vec<Objects>,
     /// Our Events are left on one of these.
     subjects: BTreeSet<(Kind, Key)>,
 }
@@ -38,6 +40,19 @@ fn is_about(event: &Event, (kind, key): &(Kind, Key)) -> bool {
 }
 
 impl Track {
+    /// The hub keeps no earlier template of a Karmada policy, nor an override that is gone.
+    async fn keep_objects(&mut self, player: &Player) {
+        let mut objects = Objects::new();
+        for ingredient in self.last.release.iter().flat_map(|release| &release.ingredients) {
+            let Some((kind, key)) = ingredient.source.object() else { continue };
+            if let Ok(Some(Value::Object(mut object))) = player.get(kind, key).await {
+                object.retain(|field, _| field != "metadata" && field != "status");
+                objects.insert(ingredient.source.clone(), object.into());
+            }
+        }
+        self.objects.push(objects);
+    }
+
     /// A revision can be gone by the end, so each is read when it is released.
     async fn keep_revisions(&mut self, moment: Moment<'_>, player: &Player) {
         for kept in hub_history(moment, player, &self.last.summary.rollout)
@@ -114,15 +129,18 @@ pub async fn of_recording(player: &Player, scope: &Scope, stuck_after: i64) -> R
                 last: report.clone(),
                 timeline: Timeline::unbounded(),
                 revisions: Vec::new(),
+                objects: Vec::new(),
                 subjects: BTreeSet::new(),
             });
             let news = track.timeline.record(&report, 1, now);
             track.last = report;
             track.subjects.extend(subjects(&state, rollout));
-            if track.revisions.is_empty()
-                || news.iter().any(|entry| matches!(entry.happening, Happening::Release { .. }))
-            {
+            let is_release = news.iter().any(|entry| matches!(entry.happening, Happening::Release { .. }));
+            if track.revisions.is_empty() || is_release {
                 track.keep_revisions(moment, player).await;
+            }
+            if track.timeline.watched_since.is_some() && (track.objects.is_empty() || is_release) {
+                track.keep_objects(player).await;
             }
         }
         let review = tracks.values().filter_map(|track| track.last.summary.review_at).min();
@@ -146,6 +164,7 @@ pub async fn of_recording(player: &Player, scope: &Scope, stuck_after: i64) -> R
             last: &track.last,
             entries: track.timeline.entries.iter().collect(),
             revisions: &track.revisions,
+            objects: &track.objects,
             events: events.map(|(at, event)| (*at, &**event)).collect(),
             gaps: gaps.clone(),
         })
@@ -178,6 +197,7 @@ pub async fn of_timeline(
         last: &last,
         entries: timeline.entries.iter().collect(),
         revisions: &history.map(|history| history.revisions).unwrap_or_default(),
+        objects: &[],
         events: events.collect(),
         gaps,
     }))

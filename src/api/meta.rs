@@ -186,6 +186,8 @@ pub struct Managers {
     pub reported: Option<Time>,
     /// Whether the last writer of the status was a loop of `--reconcile`.
     pub status_by_rollscope: bool,
+    /// Whether its replicas were last set through the `scale` subresource, and not by kubectl.
+    pub is_autoscaled: bool,
 }
 
 #[derive(Deserialize)]
@@ -204,6 +206,7 @@ impl From<Option<Vec<ManagedFields>>> for Managers {
             entries.filter(|entry| entry.subresource == subresource).max_by_key(|entry| entry.time)
         };
         Self {
+            is_autoscaled: last("scale").is_some_and(|entry| !entry.manager.starts_with("kubectl")),
             edited: last("").and_then(|entry| entry.time),
             reported: last("status").and_then(|entry| entry.time),
             status_by_rollscope: last("status").is_some_and(|entry| entry.manager == "rollscope"),

@@ -21,6 +21,7 @@ mod quantity;
 mod query;
 mod record;
 mod reference;
+pub mod scaling;
 pub mod secrets;
 mod selector;
 pub mod text;

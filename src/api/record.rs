@@ -69,6 +69,7 @@ objects! {
     KarmadaWork(karmada::Work),
     KarmadaPolicy(karmada::Policy),
     KarmadaOverride(karmada::OverridePolicy),
+    WorkloadTemplate(karmada::WorkloadTemplate),
     KarmadaCluster(karmada::Cluster),
     Estimate(karmada::Estimate),
     CloneSet(kruise::CloneSet),
@@ -87,7 +88,9 @@ impl Object {
         Ok(match kind {
             Kind::ClusterPlacement | Kind::Placement => Self::Placement(read(json)?),
             Kind::ClusterPolicySnapshot | Kind::PolicySnapshot => Self::PolicySnapshot(read(json)?),
-            Kind::ClusterResourceSnapshot | Kind::ResourceSnapshot => Self::ResourceSnapshot(read(json)?),
+            Kind::ClusterResourceSnapshot | Kind::ResourceSnapshot => {
+                Self::ResourceSnapshot(kubefleet::ResourceSnapshot::decode(json)?.into())
+            }
             Kind::ClusterOverrideSnapshot | Kind::OverrideSnapshot => Self::OverrideSnapshot(read(json)?),
             Kind::ClusterBinding | Kind::Binding => Self::Binding(read(json)?),
             Kind::Work => Self::Work(read(json)?),
@@ -105,6 +108,7 @@ impl Object {
             Kind::ClusterOverride | Kind::Override => Self::Override(read(json)?),
             Kind::KarmadaOverride | Kind::KarmadaClusterOverride => Self::KarmadaOverride(read(json)?),
             Kind::Event => Self::Event(read(json)?),
+            kind if karmada::TEMPLATE_KINDS.contains(&kind) => Self::WorkloadTemplate(read(json)?),
             _ => Self::Plain(read(json)?),
         })
     }

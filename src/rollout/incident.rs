@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
+use serde_json::Value;
 
 use super::{
-    Cell, Phase, Report,
+    Cell, Edits, Phase, Report, Source,
     history::KeptRevision,
     opening::{Opening, Stay},
     timeline::{Entry, Happening},
@@ -56,6 +57,8 @@ pub struct Version {
     pub revision: Name,
     pub released: Option<Time>,
     pub images: Vec<String>,
+    /// The overrides, and the templates of a Karmada policy, whose change made it a release.
+    pub changed: Vec<String>,
     /// The earlier one whose content it has.
     pub same_as: Option<Name>,
     /// From the version before, with Secret values masked. `None` if either is unknown.
@@ -79,6 +82,9 @@ pub struct Gap {
     pub why: String,
 }
 
+/// The overrides and templates of a release, as far as they could be read.
+pub type Objects = BTreeMap<Source, Value>;
+
 /// All that was seen of a rollout.
 pub struct Observed<'a> {
     pub period: (Time, Time),
@@ -88,6 +94,8 @@ pub struct Observed<'a> {
     pub last: &'a Report,
     pub entries: Vec<&'a Entry>,
     pub revisions: &'a [KeptRevision],
+    /// As they were at the start, and then at each release. Empty where they were not kept.
+    pub objects: &'a [Objects],
     /// Our Events about it, each with the time at which it was seen.
     pub events: Vec<(Time, &'a Event)>,
     pub gaps: Vec<Gap>,
@@ -115,6 +123,7 @@ impl Incident {
             || !self.stopped_by.is_empty()
             || !self.actions.is_empty()
             || self.versions.len() > 1
+            || self.versions.iter().any(|version| version.released.is_some())
     }
 }
 
@@ -151,30 +160,57 @@ fn stops(observed: &Observed) -> Vec<Stop> {
 
 fn versions(observed: &Observed) -> Vec<Version> {
     let kept = |id: &Name| observed.revisions.iter().find(|kept| kept.id == *id);
-    let releases = observed.entries.iter().filter_map(|entry| match &entry.happening {
-        Happening::Release { revision } => Some((revision.clone(), Some(entry.at))),
-        _ => None,
-    });
+    let content = |id: &Name| kept(id).and_then(|kept| kept.manifests.as_ref());
+    let after = |earlier: &[Version], id: &Name| {
+        let is_same = |other: &&Name| *other == id || content(id).is_some() && content(other) == content(id);
+        let whole = |id: &Name| kept(id).filter(|kept| kept.manifests.is_some());
+        let previous = earlier.last().and_then(|previous| whole(&previous.revision));
+        Version {
+            revision: id.clone(),
+            released: None,
+            images: kept(id).map(|kept| kept.images.clone()).unwrap_or_default(),
+            changed: Vec::new(),
+            same_as: earlier.iter().map(|version| &version.revision).find(is_same).filter(|_| !id.is_empty()).cloned(),
+            diff: previous.zip(whole(id)).map(|(from, to)| diff(from, to)),
+        }
+    };
     let mut before = observed.opening.revisions.clone();
     if let Some((_, older)) = before.split_last_mut() {
         older.sort_by_key(|id| kept(id).map(|kept| kept.revision));
     }
-    let all: Vec<_> = before.into_iter().map(|id| (id, None)).chain(releases).collect();
-    let content = |id: &Name| kept(id).and_then(|kept| kept.manifests.as_ref());
-    let version = |(at, (id, released)): (usize, &(Name, Option<Time>))| {
-        let mut earlier = all[..at].iter().map(|(id, _)| id);
-        let previous = earlier.clone().next_back().and_then(kept).filter(|kept| kept.manifests.is_some());
-        Version {
-            revision: id.clone(),
-            released: *released,
-            images: kept(id).map(|kept| kept.images.clone()).unwrap_or_default(),
-            same_as: earlier
-                .find(|other| *other == id || content(id).is_some() && content(other) == content(id))
-                .cloned(),
-            diff: previous.zip(kept(id).filter(|kept| kept.manifests.is_some())).map(|(from, to)| diff(from, to)),
+    let mut versions = Vec::new();
+    for id in &before {
+        versions.push(after(&versions, id));
+    }
+    let releases = observed.entries.iter().filter_map(|entry| match &entry.happening {
+        Happening::Release { revision, edits } => Some((entry.at, revision, edits)),
+        _ => None,
+    });
+    for (number, (at, id, edits)) in releases.enumerate() {
+        let mut version = Version { released: Some(at), changed: edits.names(), ..after(&versions, id) };
+        if !version.changed.is_empty() {
+            // The revision alone does not say what such a release holds.
+            version.same_as = None;
+            let of_revision = if edits.has_revision() { version.diff.take() } else { Some(String::new()) };
+            let of_objects =
+                observed.objects.get(number..number + 2).and_then(|pair| objects_diff(edits, &pair[0], &pair[1]));
+            version.diff = of_revision.zip(of_objects).map(|(revision, objects)| revision + &objects);
         }
-    };
-    all.iter().enumerate().map(version).collect()
+        versions.push(version);
+    }
+    versions
+}
+
+/// `None` if one of them could be read neither before nor after.
+fn objects_diff(edits: &Edits, before: &Objects, after: &Objects) -> Option<String> {
+    let mut page = Page::default();
+    for source in &edits.0 {
+        let Some((kind, key)) = source.object() else { continue };
+        before.get(source).or(after.get(source))?;
+        page.text(Tone::Plain, format!("@@ {kind} {key}"));
+        yaml::diff(&mut page, before.get(source), after.get(source));
+    }
+    Some(page.plain_text())
 }
 
 fn diff(from: &KeptRevision, to: &KeptRevision) -> String {
@@ -242,7 +278,7 @@ fn acts(observed: &Observed, versions: &[Version]) -> Vec<Act> {
             Happening::Promotion { by, status } => {
                 ("promote", Some(promoter.insert(by.to_string()).clone()), status.to_string(), None)
             }
-            Happening::Release { revision } => match versions
+            Happening::Release { revision, .. } => match versions
                 .iter()
                 .find(|version| version.released == Some(entry.at))
                 .and_then(|version| version.same_as.as_ref())

@@ -18,12 +18,13 @@ pub mod opening;
 pub mod pod_trouble;
 pub mod pods;
 pub mod promotion;
+mod release;
 mod report;
 pub mod review;
 mod shared_causes;
 mod system;
 pub mod timeline;
-mod versions;
+pub mod versions;
 mod what_if;
 pub mod wording;
 
@@ -36,9 +37,10 @@ pub use controller::{Context, Controller, Plan, Task};
 pub use detail::{Check, FieldValues, Manifest, ManifestDrift, Outcome, TargetDetail, Trouble, WorkDetail};
 pub use drift::{DriftGroup, DriftReport, Drifted, Finding};
 pub use moment::Moment;
+pub use release::{Edits, Ingredient, Release, Source};
 pub use report::{
-    Awaited, Counted, Counts, Forecast, Gate, GateState, Group, Mark, Next, Phase, Release, Report, Stage, Summary,
-    Target, TargetState, Verdict, Wave,
+    Awaited, Counted, Counts, Forecast, Gate, GateState, Group, Mark, Next, Phase, Report, Stage, Summary, Target,
+    TargetState, Verdict, Wave,
 };
 pub use shared_causes::{SharedCause, shared_causes};
 pub use system::{Part, PlanReport, PreviousManifests, Scrutiny, System, WakeUp};

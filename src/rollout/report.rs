@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Cause, Outcome, Severity, budget::BudgetFigures};
+use super::{Cause, Outcome, Release, Severity, budget::BudgetFigures};
 use crate::{
     api::{Key, Kind, Labels, Name, RolloutRef, Time, pause::Signature, promotion::Promotion, text},
     page::Tone,
@@ -97,13 +97,6 @@ pub struct Report {
     pub groups: Vec<Group>,
     /// Empty unless a staged run drives it.
     pub stages: Vec<Stage>,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct Release {
-    /// As in `Target::revision`.
-    pub revision: Name,
-    pub since: Option<Time>,
 }
 
 #[derive(Debug, Clone, PartialEq)]

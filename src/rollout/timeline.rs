@@ -5,7 +5,7 @@ use std::{
     hash::{DefaultHasher, Hash, Hasher},
 };
 
-use super::{Cell, Phase, Report, Summary, opening::Opening};
+use super::{Cell, Edits, Phase, Release, Report, Source, Summary, opening::Opening};
 use crate::api::{
     Name, Time,
     pause::Signature,
@@ -23,7 +23,7 @@ pub struct Timeline {
     pub watched_since: Option<Time>,
     pub opening: Opening,
     phase: Option<Phase>,
-    release: Option<Name>,
+    release: Option<Release>,
     pause: Option<Box<Signature>>,
     promotion: Option<Box<Promotion>>,
     /// A report on a recording needs every entry.
@@ -72,6 +72,7 @@ pub enum Happening {
     },
     Release {
         revision: Name,
+        edits: Edits,
     },
     /// A target was updated during a pause.
     Step {
@@ -98,11 +99,8 @@ impl Timeline {
         if report.summary.counts.is_none() {
             return Vec::new();
         }
-        let (phase, release) = (report.summary.phase, report.release.as_ref().map(|release| release.revision.clone()));
-        let mut news = Vec::new();
-        if std::mem::replace(&mut self.release, release.clone()) != release {
-            news.extend(release.map(|revision| Happening::Release { revision }));
-        }
+        let phase = report.summary.phase;
+        let mut news = Vec::from_iter(self.compare_release(report));
         news.extend(self.compare_actions(&report.summary));
         news.extend(self.compare_targets(report));
         if self.phase.replace(phase) != Some(phase) {
@@ -116,6 +114,16 @@ impl Timeline {
         let most = (MAX_ENTRIES_IN_ALL / rollouts.max(1)).clamp(MIN_ENTRIES, MAX_ENTRIES);
         self.keep(&news, if self.is_unbounded { usize::MAX } else { most });
         news
+    }
+
+    fn compare_release(&mut self, report: &Report) -> Option<Happening> {
+        let release = report.release.as_ref().filter(|release| self.release.as_ref() != Some(release))?;
+        let (edits, kept) = match &self.release {
+            Some(earlier) => (release.edits_since(earlier), release.clone().remembering(earlier)),
+            None => (Edits([Source::Revision].into()), release.clone()),
+        };
+        self.release = Some(kept);
+        (!edits.is_empty()).then(|| Happening::Release { revision: release.revision.clone(), edits })
     }
 
     fn compare_actions(&mut self, summary: &Summary) -> Vec<Happening> {

@@ -1,9 +1,10 @@
-//! Naming revisions as people do: by the tag of the image that changes.
+//! Naming revisions as people do: by the tag of the images that change.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
+use super::Target;
 use crate::api::{Name, Time, kubefleet::Identity};
 
 /// One revision, as a system knows it.
@@ -40,6 +41,25 @@ pub struct Versions {
     pub image: Option<String>,
     /// From the oldest to the latest. `None` if either cannot be read.
     pub changes: Option<Vec<ManifestChange>>,
+    /// The containers whose tags name the versions.
+    places: Vec<String>,
+    /// By cluster and revision, where overrides give a cluster another tag. `None` if which one is not known.
+    overridden: BTreeMap<(Name, Name), Option<String>>,
+}
+
+type Images = BTreeMap<String, String>;
+
+fn images_of(manifests: &[Value]) -> Images {
+    let mut found = BTreeMap::new();
+    manifests.iter().for_each(|manifest| images(manifest, Identity::of(manifest).to_string(), &mut found));
+    found
+}
+
+/// The tag that all of these containers have.
+fn common_tag(images: &Images, places: &[String]) -> Option<String> {
+    let mut tags = places.iter().filter_map(|place| images.get(place)).map(|image| name_and_tag(image).1);
+    let first = tags.next()?;
+    tags.all(|tag| tag == first).then_some(first)
 }
 
 /// Each container's image, by the container's place in its manifest.
@@ -56,9 +76,7 @@ fn images(value: &Value, place: String, found: &mut BTreeMap<String, String>) {
 }
 
 pub fn all_images(manifests: &[Value]) -> Vec<String> {
-    let mut found = BTreeMap::new();
-    manifests.iter().for_each(|manifest| images(manifest, Identity::of(manifest).to_string(), &mut found));
-    found.into_values().collect::<BTreeSet<_>>().into_iter().collect()
+    images_of(manifests).into_values().collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 /// The image's last path segment, and its tag or else the start of its digest.
@@ -95,26 +113,20 @@ fn changes(old: &[Value], new: &[Value]) -> Vec<ManifestChange> {
 impl Versions {
     /// `revisions` has the latest first.
     pub fn new(noun: &'static str, revisions: &[RevisionContents]) -> Self {
-        let images_of = |manifests: &Vec<Value>| {
-            let mut found = BTreeMap::new();
-            manifests.iter().for_each(|manifest| images(manifest, Identity::of(manifest).to_string(), &mut found));
-            found
-        };
-        let each: Vec<_> = revisions.iter().map(|revision| revision.manifests.as_ref().map(images_of)).collect();
+        let each: Vec<_> = revisions.iter().map(|revision| revision.manifests.as_deref().map(images_of)).collect();
         let known: Vec<_> = each.iter().flatten().collect();
-        // With nothing to compare, a sole image is the only one that can be meant.
+        // With nothing to compare, any image can be meant.
         let differs = |place: &&String| {
             known.len() == 1
                 || known.iter().filter_map(|images| images.get(*place)).any(|image| Some(image) != known[0].get(*place))
         };
-        let places: Vec<_> = known.first().into_iter().flat_map(|images| images.keys()).filter(differs).collect();
-        let named = |images: &Option<BTreeMap<String, String>>| match places[..] {
-            [place] => {
-                images.as_ref()?.get(place).map(|image| name_and_tag(image)).map(|(name, tag)| (name.to_owned(), tag))
-            }
+        let places: Vec<_> =
+            known.first().into_iter().flat_map(|images| images.keys()).filter(differs).cloned().collect();
+        let image = match (&places[..], known.first()) {
+            ([place], Some(images)) => images.get(place).map(|image| name_and_tag(image).0.to_owned()),
             _ => None,
         };
-        let tags: Vec<_> = each.iter().map(|images| named(images).map(|(_, tag)| tag)).collect();
+        let tags: Vec<_> = each.iter().map(|images| common_tag(images.as_ref()?, &places)).collect();
         let version = |(revision, tag): (&RevisionContents, &Option<String>)| {
             // Two revisions can have one image and differ in something else.
             let is_shared = tags.iter().filter(|other| *other == tag).count() > 1;
@@ -124,13 +136,39 @@ impl Versions {
         Self {
             noun,
             list: revisions.iter().zip(&tags).map(version).collect(),
-            image: each.iter().find_map(named).map(|(name, _)| name),
+            image,
+            places,
+            overridden: BTreeMap::new(),
             changes: match revisions {
                 [latest, .., oldest] => {
                     oldest.manifests.as_ref().zip(latest.manifests.as_ref()).map(|(old, new)| changes(old, new))
                 }
                 _ => None,
             },
+        }
+    }
+
+    /// Notes what a cluster is sent for a revision: `sent` is `written` after its overrides. `is_running` says that
+    /// the cluster is known to run that.
+    pub fn note_overrides(
+        &mut self,
+        cluster: &Name,
+        revision: &Name,
+        written: &[Value],
+        sent: &[Value],
+        is_running: bool,
+    ) {
+        let written = images_of(written);
+        let sent = images_of(sent);
+        let is_retagged = |place: &&String| {
+            let tag = |images: &Images| images.get(*place).map(|image| name_and_tag(image).1);
+            written.contains_key(*place) && tag(&written) != tag(&sent)
+        };
+        let names_version = |place: &&String| self.places.is_empty() || self.places.contains(place);
+        let retagged: Vec<_> = sent.keys().filter(is_retagged).filter(names_version).cloned().collect();
+        if !retagged.is_empty() {
+            let tag = if is_running { common_tag(&sent, &retagged) } else { None };
+            self.overridden.insert((cluster.clone(), revision.clone()), tag);
         }
     }
 
@@ -150,9 +188,25 @@ impl Versions {
     pub fn name(&self, revision: &str) -> String {
         match self.tag(revision) {
             Some(tag) => tag.to_owned(),
-            None if revision.is_empty() => String::new(),
-            None => format!("{} {revision}", self.noun).trim_start().to_owned(),
+            None => self.number(revision),
         }
+    }
+
+    fn number(&self, revision: &str) -> String {
+        if revision.is_empty() { String::new() } else { format!("{} {revision}", self.noun).trim_start().to_owned() }
+    }
+
+    /// The name of a revision as one cluster has it, after its overrides.
+    pub fn name_on(&self, cluster: &Name, revision: &Name) -> String {
+        match self.overridden.get(&(cluster.clone(), revision.clone())) {
+            Some(Some(tag)) => tag.clone(),
+            Some(None) => self.number(revision),
+            None => self.name(revision),
+        }
+    }
+
+    pub fn name_of(&self, target: &Target) -> String {
+        self.name_on(&target.name, &target.revision)
     }
 }
 
@@ -188,8 +242,13 @@ mod tests {
     }
 
     #[test]
-    fn with_none_or_several_that_differ_it_is_the_number() {
-        for revisions in [["web:2 proxy:2", "web:1 proxy:1"], ["web:1", "web:1"], ["-", "-"]] {
+    fn images_that_move_to_one_tag_are_named_by_it() {
+        assert_eq!(names(&["web:2 worker:2 proxy:7", "web:1 worker:1 proxy:7"]), ["2", "1"]);
+    }
+
+    #[test]
+    fn with_none_that_differ_or_several_tags_it_is_the_number() {
+        for revisions in [["web:2 proxy:8", "web:1 proxy:7"], ["web:1", "web:1"], ["-", "-"]] {
             assert_eq!(names(&revisions), ["snapshot 1", "snapshot 0"]);
         }
     }

@@ -51,6 +51,20 @@ impl<'a> PolicyFamily<'a> {
         Ok(Self { policy, own, dependencies })
     }
 
+    /// The bindings that it has stopped selecting. They keep their Works, whose manifests still name it.
+    pub fn dropped(&self, state: &'a State) -> Vec<&'a Binding> {
+        let key = self.policy.meta.key();
+        let was_own = |binding: &Binding| {
+            let mut works = state.children::<Work>(Kind::KarmadaWork, &binding.meta.key());
+            works.any(|work| work.spec.carried.policy.as_ref() == Some(&key))
+        };
+        let records = BINDING_KINDS.into_iter().flat_map(|kind| records_in(state, kind, &self.policy.meta.namespace));
+        let bindings = records.filter_map(Record::as_model::<Binding>).map(|binding| &**binding);
+        bindings
+            .filter(|binding| binding.policy().is_none() && binding.spec.required_by.is_empty() && was_own(binding))
+            .collect()
+    }
+
     /// Its own bindings, then their dependencies.
     pub fn bindings(&self) -> impl Iterator<Item = &Key> {
         self.own.iter().chain(&self.dependencies)

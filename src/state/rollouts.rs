@@ -91,9 +91,10 @@ impl State {
     /// Tells whether the Works of a Karmada binding belong to a scope.
     pub fn work_owners(&self, scope: &Scope) -> impl Fn(Option<Key>) -> bool + use<> {
         let owners: Option<BTreeSet<Key>> = match scope {
-            Scope::One(policy) if policy.kind.is_policy() => {
-                PolicyFamily::of(self, &policy.key).ok().map(|family| family.bindings().cloned().collect())
-            }
+            Scope::One(policy) if policy.kind.is_policy() => PolicyFamily::of(self, &policy.key).ok().map(|family| {
+                let dropped = family.dropped(self).into_iter().map(|binding| binding.meta.key());
+                family.bindings().cloned().chain(dropped).collect()
+            }),
             Scope::One(binding) => Some(BTreeSet::from([binding.key.clone()])),
             Scope::Everything | Scope::Namespace(_) | Scope::Policies(_) => None,
         };

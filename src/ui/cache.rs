@@ -10,7 +10,7 @@ use super::fetch::Fetches;
 use crate::{
     api::{Name, Query, RolloutRef, Time},
     observe::Observer,
-    rollout::{Counts, Forecast, Part, Phase, Report, Summary, Versions, WhatIf},
+    rollout::{Counts, Forecast, Part, Phase, Report, Source, Summary, Versions, WhatIf},
     state::Table,
     systems,
 };
@@ -32,8 +32,8 @@ pub struct Cache {
 
 type KeptForecast = (ForecastKey, Rc<Option<Forecast>>);
 
-/// The changes of each table that was read, and the revisions in use.
-type VersionsKey = (Vec<u64>, BTreeSet<Name>);
+/// The changes of each table that was read, the revisions in use, and how many targets have the latest overrides.
+type VersionsKey = (Vec<u64>, BTreeSet<Name>, usize);
 
 #[derive(Debug, Clone, PartialEq)]
 struct ForecastKey {
@@ -98,7 +98,11 @@ impl Cache {
             .map(|target| &target.revision)
             .chain(report.release.iter().map(|release| &release.revision))
             .collect();
-        let key = (tables.iter().map(|table| table.changes).collect(), revisions.into_iter().cloned().collect());
+        let mut ingredients = report.release.iter().flat_map(|release| &release.ingredients);
+        let has_overrides = ingredients.any(|ingredient| matches!(ingredient.source, Source::Override(..)));
+        let updated = report.targets().filter(|target| has_overrides && target.updated).count();
+        let key =
+            (tables.iter().map(|table| table.changes).collect(), revisions.into_iter().cloned().collect(), updated);
         let mut kept = self.versions.borrow_mut();
         let earlier = kept.get(rollout);
         if let Some((_, versions)) = earlier.filter(|(before, _)| *before == key) {

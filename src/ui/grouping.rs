@@ -129,9 +129,7 @@ pub fn entries(
         Grouping::Version => grouped(shown(), |target| {
             (
                 !target.updated,
-                Some(versions.name(&target.revision))
-                    .filter(|name| !name.is_empty())
-                    .unwrap_or("No version".to_owned()),
+                Some(versions.name_of(target)).filter(|name| !name.is_empty()).unwrap_or("No version".to_owned()),
             )
         }),
         Grouping::Label(key) => grouped(shown(), |target| {

@@ -2,6 +2,7 @@
 
 mod kinds;
 mod policies;
+mod releases;
 
 use std::path::{Path, PathBuf};
 

@@ -1,6 +1,11 @@
 //! A Karmada policy as one rollout.
 
-use rollscope::cluster::dump::Dump;
+use futures::FutureExt;
+use rollscope::{
+    api::{Key, RolloutRef},
+    cluster::dump::Dump,
+    observe::pods::PodSource,
+};
 
 use super::{assert_says, path, run};
 use crate::{
@@ -44,6 +49,15 @@ fn the_commands_judge_all_of_a_policys_bindings() {
     let dump = run("dump pp/billing/billing", PAUSED).ok();
     let again = Rollscope::offline().feed("get pp -o json --from -", dump.as_bytes()).json();
     assert_eq!(again["items"], run("get pp -o json", PAUSED).json()["items"]);
+}
+
+#[test]
+fn logs_look_at_the_workload_on_a_failing_cluster() {
+    let dump = Dump::open(&path(CRASHING)).unwrap();
+    let policy = RolloutRef::karmada_policy(Key::new("catalog", "catalog"));
+    let source = PodSource::find(&dump, &policy, None, dump.taken().unwrap(), 5).now_or_never().unwrap().unwrap();
+    assert_eq!(source.cluster.as_deref(), Some("ap"));
+    assert_eq!(source.owners.iter().map(ToString::to_string).collect::<Vec<_>>(), ["Deployment catalog/web"]);
 }
 
 #[test]

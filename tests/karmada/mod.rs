@@ -4,4 +4,5 @@ mod dumps;
 pub mod estimator;
 mod live;
 pub mod objects;
+mod policies;
 mod undo;

@@ -5,6 +5,7 @@ mod estimate;
 mod overrides;
 mod policy;
 mod selectors;
+mod template;
 mod work;
 
 pub use binding::*;
@@ -13,6 +14,7 @@ pub use overrides::*;
 pub use policy::*;
 pub use selectors::*;
 use serde::Deserialize;
+pub use template::*;
 pub use work::*;
 
 use super::{Condition, Conditions, Key, Kind, Meta, Name, null_as_default};

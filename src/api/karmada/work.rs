@@ -1,10 +1,10 @@
 //! A Work: the manifests for one cluster. Their bodies are read from the whole object when shown.
 
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, value::RawValue};
 
-use super::{AppliedOverride, EXECUTION_PREFIX, Health, annotation, label};
-use crate::api::{Conditions, Labels, Meta, Time, null_as_default, whole_number, workload::Wanted};
+use super::{AppliedOverride, EXECUTION_PREFIX, Health, annotation, label, parent};
+use crate::api::{Conditions, Key, Kind, Labels, Meta, Time, null_as_default, whole_number, workload::Wanted};
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
@@ -34,6 +34,8 @@ pub struct Carried {
     pub retains_replicas: bool,
     /// Without those that Karmada adds.
     pub labels: Labels,
+    /// The policy that had claimed the template when it was last sent.
+    pub policy: Option<Key>,
 }
 
 #[derive(Default, Deserialize)]
@@ -65,6 +67,8 @@ impl From<WireWorkload> for Carried {
         let generation = metadata.annotations.get(annotation::TEMPLATE_GENERATION).and_then(|text| text.parse().ok());
         let labels = metadata.labels.iter().filter(|(key, _)| !key.contains("karmada.io/"));
         Self {
+            // A template names its policy in the same annotations as its binding does.
+            policy: parent(Kind::KarmadaBinding, &metadata),
             labels: labels.map(|(key, value)| (key.clone(), value.clone())).collect(),
             template_generation: generation.filter(|generation| *generation > 0),
             wanted: Wanted {
@@ -104,6 +108,17 @@ impl Work {
 
     /// The overrides that went into its manifest: those of ClusterOverridePolicies, or those of OverridePolicies.
     pub fn applied_overrides(&self, cluster_wide: bool) -> Vec<AppliedOverride> {
+        self.recorded_overrides(cluster_wide)
+    }
+
+    /// What one override put into its manifest, rule by rule. Secret values are not masked.
+    pub fn applied_overriders(&self, policy: &Key) -> Vec<Value> {
+        let entries: Vec<Value> = self.recorded_overrides(!policy.is_namespaced());
+        let own = entries.into_iter().filter(|entry| entry["policyName"] == policy.name.as_str());
+        own.map(|entry| entry["overriders"].clone()).collect()
+    }
+
+    fn recorded_overrides<T: DeserializeOwned>(&self, cluster_wide: bool) -> Vec<T> {
         let key = if cluster_wide { annotation::APPLIED_CLUSTER_OVERRIDES } else { annotation::APPLIED_OVERRIDES };
         self.meta.annotations.get(key).and_then(|list| serde_json::from_str(list).ok()).unwrap_or_default()
     }

@@ -39,6 +39,14 @@ pub struct BindingSpec {
     pub decision: Choice,
 }
 
+impl BindingSpec {
+    /// In the order in which they apply.
+    pub fn override_snapshots(&self) -> impl Iterator<Item = Key> {
+        let global = self.cluster_resource_override_snapshots.iter().map(Key::global);
+        global.chain(self.resource_override_snapshots.iter().cloned())
+    }
+}
+
 /// Why the scheduler chose a binding's cluster.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default)]

@@ -3,8 +3,8 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{ClusterSelector, Identity, label};
-use crate::api::{Fingerprint, Key, Labels, Meta, Name, null_as_default};
+use super::{ClusterSelector, Identity, index_of, label};
+use crate::api::{Fingerprint, Key, Kind, Labels, Meta, Name, null_as_default};
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct Override {
@@ -35,13 +35,20 @@ pub struct OverrideSpec {
     pub reach: OverrideReach,
     /// Of the whole spec, patch values included.
     pub fingerprint: Fingerprint,
+    /// The same of each rule.
+    rule_fingerprints: Vec<Fingerprint>,
 }
 
 impl TryFrom<Value> for OverrideSpec {
     type Error = serde_json::Error;
 
     fn try_from(spec: Value) -> Result<Self, Self::Error> {
-        Ok(Self { reach: OverrideReach::deserialize(&spec)?, fingerprint: Fingerprint::of(&spec) })
+        let rules = spec["policy"]["overrideRules"].as_array().into_iter().flatten();
+        Ok(Self {
+            reach: OverrideReach::deserialize(&spec)?,
+            fingerprint: Fingerprint::of(&spec),
+            rule_fingerprints: rules.map(Fingerprint::of).collect(),
+        })
     }
 }
 
@@ -96,6 +103,31 @@ impl OverrideSnapshot {
     /// The override that it was made from.
     pub fn parent(&self) -> Key {
         self.meta.key().sibling(self.meta.labels.get(label::PARENT_OVERRIDE).unwrap_or(&self.meta.name))
+    }
+
+    pub fn parent_kind(&self) -> Kind {
+        if self.meta.namespace.is_empty() { Kind::ClusterOverride } else { Kind::Override }
+    }
+
+    /// `ResourceOverride shop/west-tuning`.
+    pub fn title(&self) -> String {
+        format!("{} {}", self.parent_kind(), self.parent())
+    }
+
+    pub fn index(&self) -> Option<u64> {
+        index_of(&self.meta, label::OVERRIDE_INDEX)
+    }
+
+    /// Whether a cluster with these labels gets anything else from it than from an earlier snapshot of the override.
+    pub fn differs_for(&self, earlier: &Self, cluster: &Labels) -> bool {
+        let rules = |snapshot: &Self| -> Vec<Fingerprint> {
+            let rules = snapshot.rules().iter().zip(&snapshot.spec.override_spec.rule_fingerprints);
+            rules.filter(|(rule, _)| rule.matches(cluster)).map(|(_, fingerprint)| *fingerprint).collect()
+        };
+        let (new, old) = (&self.spec.override_spec, &earlier.spec.override_spec);
+        // Two snapshots in a row read alike only in a file that has masked what differs.
+        let is_masked = new.fingerprint == old.fingerprint;
+        is_masked || new.reach.resource_selectors != old.reach.resource_selectors || rules(self) != rules(earlier)
     }
 
     /// The placement that this override is confined to, if any.

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::Deserialize;
-use serde_json::value::RawValue;
+use serde_json::{Value, value::RawValue};
 
 use super::{Identity, Policy, annotation, label};
-use crate::api::{Conditions, Key, Meta, Name, Time, null_as_default, time};
+use crate::api::{Conditions, Key, Meta, Name, Time, null_as_default, scaling, scaling::Scaling, time};
 
 pub fn is_latest(meta: &Meta) -> bool {
     meta.labels.has(label::IS_LATEST, "true")
@@ -74,9 +74,24 @@ pub struct ResourceSnapshot {
     pub contents: Vec<Identity>,
     /// How many entries at the start of `contents` were selected directly. The rest come from inside envelopes.
     selected: usize,
+    /// `None` for a snapshot that is whole and has no autoscaler.
+    pub scaling: Option<Scaling>,
 }
 
 impl ResourceSnapshot {
+    /// Parsing every manifest is slow, so that is done only where an autoscaler may be at work.
+    pub fn decode(json: &str) -> serde_json::Result<Self> {
+        let mut snapshot: Self = serde_json::from_str(json)?;
+        let is_split = !snapshot.is_master() || snapshot.group_size() > 1;
+        if is_split || snapshot.selected().any(|manifest| scaling::is_autoscaler(&manifest.kind)) {
+            let mut whole: Value = serde_json::from_str(json).unwrap_or_default();
+            if let Some(Value::Array(manifests)) = whole.pointer_mut("/spec/selectedResources").map(Value::take) {
+                snapshot.scaling = Some(Scaling::of_manifests(manifests));
+            }
+        }
+        Ok(snapshot)
+    }
+
     /// The selected manifests in order, with each envelope as one entry.
     pub fn selected(&self) -> impl Iterator<Item = &Identity> {
         self.contents.iter().take(self.selected)
@@ -152,7 +167,7 @@ impl From<WireSnapshot> for ResourceSnapshot {
         let heads = &wire.spec.selected_resources;
         let enclosed = heads.iter().filter(|head| head.identity().is_envelope()).flat_map(ManifestHead::enclosed);
         let contents = heads.iter().map(ManifestHead::identity).chain(enclosed).collect();
-        Self { meta: wire.metadata, contents, selected: heads.len() }
+        Self { meta: wire.metadata, contents, selected: heads.len(), scaling: None }
     }
 }
 

@@ -54,9 +54,15 @@ pub fn markdown(incident: &Incident) -> String {
         ]
     });
     parts.push(table(["Revision", "Released", "Images", "Same as"], versions));
-    for pair in incident.versions.windows(2) {
-        let title = format!("From revision {} to {}", escaped(&pair[0].revision), escaped(&pair[1].revision));
-        parts.push(match &pair[1].diff {
+    for (at, version) in incident.versions.iter().enumerate() {
+        let title = match incident.versions[..at].last() {
+            _ if !version.changed.is_empty() => {
+                format!("At {}, in {}", seen(version.released), escaped(&text::some_of(&version.changed, 6)))
+            }
+            Some(earlier) => format!("From revision {} to {}", escaped(&earlier.revision), escaped(&version.revision)),
+            None => continue,
+        };
+        parts.push(match &version.diff {
             Some(diff) => {
                 let fence = "`".repeat(diff.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
                 format!("{title}:\n\n{fence}diff\n{diff}{fence}\n")

@@ -1,5 +1,7 @@
 //! A rollout as a whole: its title, its forecast, and the page that `plan` prints.
 
+use std::collections::BTreeSet;
+
 use super::{budget, look, targets};
 use crate::{
     api::{Time, text, time},
@@ -10,16 +12,27 @@ use crate::{
 /// `2.7.4 → 2.8.0`, or one version if every target has it.
 pub fn journey(report: &Report, versions: &Versions) -> String {
     let Some(latest) = &report.release else { return String::new() };
-    let mut older: Vec<_> = report
+    // Overrides can give the updated clusters a tag of their own.
+    let updated: BTreeSet<_> = report
         .targets()
-        .map(|target| &target.revision)
-        .filter(|revision| !revision.is_empty() && **revision != latest.revision)
+        .filter(|target| target.updated && target.revision == latest.revision)
+        .map(|target| versions.name_of(target))
         .collect();
-    older.sort_by_key(|revision| (revision.len(), *revision));
-    older.dedup();
-    match text::some_of(older.into_iter().map(|revision| versions.name(revision)), 3) {
-        none if none.is_empty() => versions.name(&latest.revision),
-        older => format!("{older} → {}", versions.name(&latest.revision)),
+    let newest = match updated.first() {
+        Some(only) if updated.len() == 1 => only.clone(),
+        _ => versions.name(&latest.revision),
+    };
+    let mut behind: Vec<_> = report
+        .targets()
+        .filter(|target| !target.revision.is_empty() && (!target.updated || target.revision != latest.revision))
+        .map(|target| (target.revision.len(), &target.revision, versions.name_of(target)))
+        .filter(|(.., name)| *name != newest)
+        .collect();
+    behind.sort();
+    behind.dedup();
+    match text::some_of(behind.into_iter().map(|(.., name)| name), 3) {
+        none if none.is_empty() => newest,
+        older => format!("{older} → {newest}"),
     }
 }
 
@@ -72,8 +85,7 @@ pub fn page(report: &Report, versions: &Versions, now: Time) -> Page {
                 [targets::wait(target, summary, now), Line::of(Tone::Warning, target.drift().unwrap_or_default())],
                 "; ",
             );
-            let (name, version) =
-                (Line::plain(format!("  {}", target.name)), Line::plain(versions.name(&target.revision)));
+            let (name, version) = (Line::plain(format!("  {}", target.name)), Line::plain(versions.name_of(target)));
             page.cells(vec![
                 name,
                 version,

@@ -6,7 +6,7 @@ use super::decide::delivery;
 use super::{
     act::{pause, undo},
     decide::deschedule::{Decision, Ineligible},
-    explain::{analysis::Analysis, history, pages, pick, report, unbound, works},
+    explain::{analysis::Analysis, history, override_edits, pages, pick, report, unbound, works},
 };
 use crate::rollout::{
     Phase, Pick, Summary,
@@ -78,19 +78,18 @@ impl System for Karmada {
     fn needs(&self, moment: Moment, rollout: &RolloutRef, part: &Part) -> Vec<Query> {
         match part {
             Part::Work(cluster) => vec![works::needs(moment.state, rollout, cluster)],
-            Part::Versions => Family::of(moment.state, &rollout.key)
-                .ok()
-                .and_then(|family| pages::template(&family))
-                .into_iter()
-                .collect(),
-            Part::Changes(_) | Part::History => Vec::new(),
+            Part::Versions => {
+                Analysis::of(moment, rollout).map(|analysis| pages::version_needs(&analysis)).unwrap_or_default()
+            }
+            Part::Changes(_) => {
+                Analysis::of(moment, rollout).map(|analysis| override_edits::needs(&[&analysis])).unwrap_or_default()
+            }
+            Part::History => Vec::new(),
         }
     }
 
     fn versions(&self, moment: Moment, rollout: &RolloutRef, opened: &[&Table]) -> Versions {
-        Analysis::of(moment, rollout)
-            .map(|analysis| pages::versions(&analysis, Table::first(opened)))
-            .unwrap_or_default()
+        Analysis::of(moment, rollout).map(|analysis| pages::versions(&analysis, opened)).unwrap_or_default()
     }
 
     fn work(&self, moment: Moment, rollout: &RolloutRef, cluster: &Name, opened: &[&Table]) -> WorkDetail {
@@ -100,9 +99,9 @@ impl System for Karmada {
         }
     }
 
-    fn changes(&self, moment: Moment, rollout: &RolloutRef, _: Option<&Name>, _: &[&Table]) -> Page {
+    fn changes(&self, moment: Moment, rollout: &RolloutRef, from: Option<&Name>, opened: &[&Table]) -> Page {
         Analysis::of(moment, rollout)
-            .map_or_else(|gap| wording::gap::page(&[gap]), |analysis| pages::changes(&analysis))
+            .map_or_else(|gap| wording::gap::page(&[gap]), |analysis| pages::changes(&analysis, from, opened))
     }
 
     fn history(&self, moment: Moment, rollout: &RolloutRef, _: &[&Table]) -> Page {

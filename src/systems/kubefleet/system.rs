@@ -175,14 +175,14 @@ impl System for KubeFleet {
     fn needs(&self, moment: Moment, rollout: &RolloutRef, part: &Part) -> Vec<Query> {
         match part {
             Part::Work(binding) => works::needs(moment.state, rollout, binding).into_iter().collect(),
-            Part::Versions | Part::Changes(_) => vec![revisions::snapshots(rollout)],
+            Part::Versions | Part::Changes(_) => revisions::comparison_needs(moment.state, rollout),
             Part::History => vec![revisions::policies(rollout), revisions::snapshots(rollout)],
         }
     }
 
     fn versions(&self, moment: Moment, rollout: &RolloutRef, opened: &[&Table]) -> Versions {
         Family::of(moment.state, &rollout.key)
-            .map_or(Versions::new("snapshot", &[]), |family| revisions::versions(&family, Table::first(opened)))
+            .map_or(Versions::new("snapshot", &[]), |family| revisions::versions(&family, opened, moment.now))
     }
 
     fn work(&self, moment: Moment, rollout: &RolloutRef, binding: &Name, opened: &[&Table]) -> WorkDetail {
@@ -190,8 +190,8 @@ impl System for KubeFleet {
     }
 
     fn changes(&self, moment: Moment, rollout: &RolloutRef, from: Option<&Name>, opened: &[&Table]) -> Page {
-        let page = Family::of(moment.state, &rollout.key)
-            .map(|family| revisions::changes(&family, from, Table::first(opened), moment.now));
+        let page =
+            Family::of(moment.state, &rollout.key).map(|family| revisions::changes(&family, from, opened, moment.now));
         page.unwrap_or_else(|gap| wording::gap::page(&[gap]))
     }
 

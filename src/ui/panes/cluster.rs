@@ -57,7 +57,7 @@ pub fn page(name: &Name, cx: &Context) -> Page {
         let version = cx
             .cache
             .known_versions(&summary.rollout)
-            .map_or(placed.revision.to_string(), |versions| versions.name(&placed.revision));
+            .map_or(placed.revision.to_string(), |versions| versions.name_on(name, &placed.revision));
         let here = look::labelled(look::cell(placed.cell), look::cell_word(placed.cell));
         page.link(
             Link::Placed(summary.rollout.clone(), name.clone()),

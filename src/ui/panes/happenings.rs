@@ -1,7 +1,7 @@
 //! The entries of timelines, in words.
 
 use crate::{
-    api::{Name, Time, promotion::CheckResult},
+    api::{Name, Time, promotion::CheckResult, text},
     page::{Line, Link, Page, Tone},
     rollout::{Versions, timeline::Happening, wording::look},
     ui::context::Context,
@@ -28,8 +28,18 @@ pub fn words(happening: &Happening, versions: Option<&Versions>) -> (Option<Name
             (None, look::labelled(mark, measurement.to_string()))
         }
         Happening::Promotion { by, status } => (None, Line::of(Tone::Accent, format!("● promotion by {by}: {status}"))),
-        Happening::Release { revision } => {
-            (None, Line::of(Tone::Accent, format!("◆ {} was released", version(revision))))
+        Happening::Release { revision, edits } => {
+            let objects = text::some_of(edits.names(), 3);
+            let words = if !edits.has_revision() {
+                format!("◆ a change to {objects} was released")
+            } else if revision.is_empty() {
+                "◆ an edit was released".to_owned()
+            } else if objects.is_empty() {
+                format!("◆ {} was released", version(revision))
+            } else {
+                format!("◆ {} was released, with a change to {objects}", version(revision))
+            };
+            (None, Line::of(Tone::Accent, words))
         }
         Happening::Phase { phase, reason } => {
             (None, Line::join([look::labelled(look::phase(*phase), phase.word()), Line::plain(reason)], ": "))

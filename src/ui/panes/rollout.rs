@@ -115,7 +115,7 @@ pub fn preview(report: &Report, versions: &Versions, now: Time) -> Page {
         let name = Line::plain(format!("  {}", name.unwrap_or_else(|| target.name.to_string())));
         page.link(
             Link::Target(rollout.clone(), target.id.clone()),
-            vec![name, Line::plain(versions.name(&target.revision)), state],
+            vec![name, Line::plain(versions.name_of(target)), state],
         );
     }
     page

@@ -90,7 +90,7 @@ impl Targets {
         let wait = Line::join([replicas.unwrap_or_default(), wait], "; ");
         vec![
             Line::plain(name),
-            Line::plain(versions.name(&target.revision)),
+            Line::plain(versions.name_of(target)),
             targets::state(target),
             parts::age(target.since, now),
             targets::counted(target),
@@ -109,8 +109,7 @@ impl Screen for Targets {
         let (Seen { report, versions }, grouping, filter) =
             (&self.seen, self.grouping(), Filter::parse(&self.panes.filter));
         let is_shown = |target: &Target| {
-            let text =
-                || format!("{} {} {}", target.name, versions.name(&target.revision), targets::state(target).text());
+            let text = || format!("{} {} {}", target.name, versions.name_of(target), targets::state(target).text());
             (!self.problems_only || !matches!(Cell::of(target), Cell::Done | Cell::ToDo))
                 && (filter.is_empty() || filter.matches(&text(), &target.labels))
         };
@@ -152,6 +151,7 @@ impl Screen for Targets {
         let longest = |length: &dyn Fn(&Target) -> usize| report.targets().map(length).max().unwrap_or(0);
         let version_width =
             versions.list.iter().map(|version| versions.name(&version.revision).len()).max().unwrap_or(10);
+        let version_width = version_width.max(longest(&|target| versions.name_of(target).len()));
         let fold_width = if self.rows.iter().any(|entry| matches!(entry, Entry::Fold(_))) { 15 } else { 10 };
         let state_width = longest(&|target| target.detail.len() + if target.drift().is_some() { 9 } else { 2 })
             .max(if report.stages.is_empty() { 8 } else { 18 });

@@ -13,7 +13,7 @@ use crate::{
     api::{Name, RolloutRef, Time, time},
     page::{Line, Page, Tone},
     rollout::{
-        Cell, Code, Next, Phase, Target, TargetState, WhatIf,
+        Cell, Code, Next, Phase, Source, Target, TargetState, WhatIf,
         timeline::{Happening, Timeline},
         wording::targets,
     },
@@ -117,7 +117,10 @@ impl TimelineScreen {
         let (mut all, mut paused) = (Vec::new(), false);
         for entry in &timeline.entries {
             match &entry.happening {
-                Happening::Release { revision } => all.push((entry.at, "◆", versions.name(revision))),
+                Happening::Release { revision, edits } => {
+                    let object = edits.0.iter().find_map(Source::object).filter(|_| !edits.has_revision());
+                    all.push((entry.at, "◆", object.map_or(versions.name(revision), |(_, key)| key.name.to_string())));
+                }
                 Happening::Step { .. } => all.push((entry.at, "●", "step".to_owned())),
                 Happening::Phase { phase, .. } if std::mem::replace(&mut paused, *phase == Phase::Paused) != paused => {
                     all.push(if paused {
@@ -131,12 +134,16 @@ impl TimelineScreen {
         }
         // These two are known from the objects themselves, if they happened before the dashboard opened.
         let unwatched = |at: &Time| timeline.watched_since.is_none_or(|watched| *at < watched);
-        all.extend(
-            report
-                .release
-                .iter()
-                .filter_map(|release| Some((release.since.filter(unwatched)?, "◆", versions.name(&release.revision)))),
-        );
+        if let Some(release) = &report.release
+            && let Some(since) = release.since.filter(unwatched)
+        {
+            let last = release.ingredients.iter().find(|ingredient| ingredient.edited == Some(since));
+            let name = match last.map(|ingredient| &ingredient.source) {
+                Some(Source::Override(_, key)) => key.name.to_string(),
+                _ => versions.name(&release.revision),
+            };
+            all.push((since, "◆", name));
+        }
         let pause = report.summary.causes.iter().find(|cause| cause.code == Code::Paused);
         all.extend(pause.and_then(|pause| pause.since.filter(unwatched)).map(|at| (at, "‖", "paused".to_owned())));
         all
@@ -239,7 +246,7 @@ impl Screen for TimelineScreen {
             .take(100)
         {
             earlier.extend(target.since.filter(unwatched).map(|at| (at, target, targets::state(target))));
-            let updated = Line::of(Tone::Busy, format!("▶ updated to {}", versions.name(&target.revision)));
+            let updated = Line::of(Tone::Busy, format!("▶ updated to {}", versions.name_of(target)));
             earlier.extend(target.started.filter(|at| target.updated && unwatched(at)).map(|at| (at, target, updated)));
         }
         earlier.sort_by_key(|(at, ..)| std::cmp::Reverse(*at));

@@ -303,7 +303,7 @@ impl Screen for Work {
         let title = [
             Line::plain(format!("{rollout} › ")).and(Tone::Strong, &target.name),
             Line::plain(
-                Some(self.seen.versions.name(&target.revision))
+                Some(self.seen.versions.name_of(target))
                     .filter(|name| !name.is_empty())
                     .map(|name| format!("runs {name}"))
                     .unwrap_or_default(),

@@ -3,8 +3,10 @@
 pub mod analysis;
 pub mod causes;
 pub mod history;
+pub mod override_edits;
 pub mod pages;
 pub mod pick;
+pub mod release;
 pub mod report;
 pub mod shares;
 #[cfg(test)]

@@ -1,14 +1,18 @@
 //! What stands in for a binding's changes and history, since Karmada keeps no earlier template.
 
-use super::{analysis::Analysis, shares};
+use serde_json::Value;
+
+use super::{analysis::Analysis, override_edits, shares};
 use crate::{
-    api::{Kind, Query, Record, RolloutRef, text},
+    api::{Kind, Name, Query, Record, RolloutRef, text},
     page::{Line, Link, Page, Row, Tone, parts},
     rollout::{RevisionContents, Versions, wording, wording::look::figure},
     state::{SyncState, Table, karmada::Family},
+    systems::karmada::decide::{copies::ClusterCopy, delivery},
 };
 
-pub fn changes(analysis: &Analysis) -> Page {
+/// `opened` are the answers to `override_edits::needs`.
+pub fn changes(analysis: &Analysis, only: Option<&Name>, opened: &[&Table]) -> Page {
     let mut page = Page::titled(Line::plain("What a descheduler would change"));
     page.rows.push(Row::Text(wording::budget::descheduling(&shares::descheduling(analysis))));
     page.rows.push(Row::Blank);
@@ -24,6 +28,7 @@ pub fn changes(analysis: &Analysis) -> Page {
     }
     page.rows.push(Row::Blank);
     page.text(Tone::Faint, "Karmada keeps no earlier template, so there is no manifest to compare with.");
+    override_edits::show(&mut page, &[analysis], only, opened);
     page
 }
 
@@ -65,7 +70,23 @@ pub fn template(family: &Family) -> Option<Query> {
     family.binding.spec.resource.workload().map(|_| family.template_query())
 }
 
-pub fn versions(analysis: &Analysis, template: &Table) -> Versions {
+/// The template, and where overrides may change its images, the Works too.
+pub fn version_needs(analysis: &Analysis) -> Vec<Query> {
+    let Some(template) = template(&analysis.family) else { return Vec::new() };
+    let works = (!analysis.latest.overrides.is_empty()).then(|| delivery::whole_works(analysis.binding));
+    [template].into_iter().chain(works).collect()
+}
+
+/// A cluster's manifest after its overrides. `opened` may hold the whole Works.
+pub fn sent(copy: &ClusterCopy, opened: &[&Table]) -> Option<Value> {
+    let key = copy.work?.meta.key();
+    let whole = opened.iter().find_map(|table| table.get(&key).filter(|record| record.kind == Kind::KarmadaWork))?;
+    whole.body()?.pointer_mut("/spec/workload/manifests/0").map(Value::take)
+}
+
+/// `opened` are the answers to [`version_needs`].
+pub fn versions(analysis: &Analysis, opened: &[&Table]) -> Versions {
+    let template = Table::first(opened);
     let mut generations: Vec<_> =
         analysis.copies.iter().filter_map(|copy| copy.generation).chain(analysis.latest.generation).collect();
     generations.sort_by_key(|generation| std::cmp::Reverse(*generation));
@@ -78,5 +99,12 @@ pub fn versions(analysis: &Analysis, template: &Table) -> Versions {
             manifests: record.and_then(Record::body).map(|body| vec![body]),
         }
     };
-    Versions::new("generation", &generations.into_iter().map(contents).collect::<Vec<_>>())
+    let mut versions = Versions::new("generation", &generations.into_iter().map(contents).collect::<Vec<_>>());
+    let written: Vec<_> = template.records().filter_map(Record::body).collect();
+    for copy in &analysis.copies {
+        if let Some((generation, sent)) = copy.generation.zip(sent(copy, opened)) {
+            versions.note_overrides(copy.name, &generation.to_string().into(), &written, &[sent], copy.is_updated());
+        }
+    }
+    versions
 }

@@ -1,6 +1,6 @@
 //! A binding's row in the overview, and its own screen.
 
-use super::{analysis::Analysis, causes, shares};
+use super::{analysis::Analysis, causes, release, shares};
 use crate::{
     api::{Name, karmada::*, text},
     page::Tone,
@@ -19,10 +19,7 @@ pub fn report(analysis: &Analysis) -> Report {
     Report {
         summary: summary(analysis),
         stages: Vec::new(),
-        release: analysis.latest.generation.map(|latest| Release {
-            revision: latest.to_string().into(),
-            since: analysis.family.template().and_then(|template| template.last_change()),
-        }),
+        release: Some(release::of(analysis)),
         facts: facts(analysis),
         budget: BudgetFigures::Replicas(shares::of(analysis)),
         groups: groups(analysis),

@@ -121,10 +121,13 @@ impl<'a> Members<'a> {
         self.clusters.iter().copied().filter(|name| self.policy.suspension().holds(name) && !found_held(name)).collect()
     }
 
+    pub fn analyses(&self) -> impl Iterator<Item = &Analysis<'a>> {
+        self.all.iter().filter_map(|member| member.analysis.as_ref())
+    }
+
     /// The workloads that are updated in place, whose generations number the policy's releases.
     pub fn workloads(&self) -> impl Iterator<Item = &Analysis<'a>> {
-        let analyses = self.all.iter().filter_map(|member| member.analysis.as_ref());
-        analyses.filter(|analysis| analysis.binding.spec.resource.keeps_running())
+        self.analyses().filter(|analysis| analysis.binding.spec.resource.keeps_running())
     }
 
     /// The sum of the workloads' latest generations. `None` if one is not known, or there is no workload.

@@ -1,17 +1,27 @@
 //! The pages of a policy: its bindings, what each has yet to send, and one cluster up close.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::BTreeMap};
 
-use super::{causes, members::Members};
+use super::{
+    causes,
+    members::{Member, Members},
+};
 use crate::{
-    api::{Kind, Name, Query, Record, karmada::execution_namespace, text},
+    api::{
+        Kind, Name, Query, Record,
+        karmada::{execution_namespace, rollout},
+        text,
+    },
     page::{Line, Link, Page, Tone},
     rollout::{
         Check, Outcome, RevisionContents, TargetDetail, Versions, WorkDetail,
         wording::{look, targets},
     },
-    state::Table,
-    systems::karmada::explain::{analysis::Analysis, pages, works},
+    state::{Table, karmada_policy::PolicyFamily},
+    systems::karmada::{
+        decide::copies::{ClusterCopy, Stage},
+        explain::{analysis::Analysis, override_edits, pages, works},
+    },
 };
 
 /// With more bindings than this on a cluster, one watch of all its Works costs less than one for each.
@@ -37,31 +47,64 @@ pub fn bindings(members: &Members) -> Page {
     page
 }
 
-/// `only` narrows it to one cluster.
-pub fn changes(members: &Members, only: Option<&Name>) -> Page {
-    let mut page = Page::titled(Line::plain("What its clusters are not known to have yet"));
+/// What a cluster lacks of one binding.
+fn lack(member: &Member, copy: &ClusterCopy) -> &'static str {
+    match copy.stage {
+        Stage::Unreported => "added",
+        Stage::Behind | Stage::ApplyFailed => "changed",
+        Stage::Unconfirmed => "being applied",
+        _ if member.may_hide_edit(copy) => "not read",
+        _ => "may have changed",
+    }
+}
+
+pub fn change_needs(members: &Members) -> Vec<Query> {
+    override_edits::needs(&members.analyses().collect::<Vec<_>>())
+}
+
+/// `opened` are the answers to [`change_needs`], and `only` narrows it to one cluster.
+pub fn changes(members: &Members, only: Option<&Name>, opened: &[&Table]) -> Page {
     let mut rows = Vec::new();
     for member in &members.all {
-        let is_shown = |name: &Name| only.is_none_or(|only| only == name) && members.clusters.contains(&name);
-        let lacking = member.copies().filter(|copy| is_shown(copy.name) && !member.is_updated(copy));
-        let lacking = text::some_of(lacking.map(|copy| copy.name), 6);
+        let what = match &member.analysis {
+            Some(analysis) => analysis.binding.spec.resource.to_string(),
+            None => member.rollout.to_string(),
+        };
         if member.is_unplaced() {
-            rows.push((member, "It has no cluster yet.".to_owned()));
-        } else if !lacking.is_empty() {
-            rows.push((member, lacking));
+            rows.push((member.rollout.clone(), [what.clone(), "added".to_owned(), "none yet".to_owned()]));
+        }
+        let is_shown = |name: &Name| only.is_none_or(|only| only == name) && members.clusters.contains(&name);
+        let mut alike = BTreeMap::<_, Vec<_>>::new();
+        for copy in member.copies().filter(|copy| is_shown(copy.name) && !member.is_updated(copy)) {
+            alike.entry(lack(member, copy)).or_default().push(copy.name);
+        }
+        for (lack, clusters) in alike {
+            rows.push((member.rollout.clone(), [what.clone(), lack.to_owned(), text::some_of(clusters, 6)]));
         }
     }
+    let who = only.map_or("its clusters are".to_owned(), |cluster| format!("{cluster} is"));
+    let mut page = Page::titled(Line::plain(format!("What {who} not known to have yet")));
     if rows.is_empty() {
         page.text(Tone::Plain, "Nothing is waiting to be applied.");
-        return page;
+    } else {
+        page.columns(&["OBJECT", "CHANGE", "CLUSTERS"]);
     }
-    page.columns(&["BINDING", "CLUSTERS"]);
-    for (member, clusters) in rows {
-        page.link(
-            Link::Rollout(member.rollout.clone()),
-            vec![Line::plain(member.rollout.to_string()), Line::plain(clusters)],
-        );
+    for (binding, cells) in rows {
+        page.link(Link::Rollout(binding), cells.map(Line::plain).into());
     }
+    let state = members.moment.state;
+    let dropped = PolicyFamily::of(state, &members.rollout.key).map(|family| family.dropped(state)).unwrap_or_default();
+    if !dropped.is_empty() {
+        page.heading("No longer selected");
+        page.text(Tone::Faint, "These stay on their clusters, and edits to them are no longer sent.");
+        page.columns(&[]);
+    }
+    for binding in dropped {
+        let cells =
+            vec![Line::plain(binding.spec.resource.to_string()), Line::plain(text::some_of(binding.targets(), 6))];
+        page.link(Link::Rollout(rollout(binding.meta.key())), cells);
+    }
+    override_edits::show(&mut page, &members.analyses().collect::<Vec<_>>(), only, opened);
     page
 }
 
@@ -69,26 +112,40 @@ pub fn version_needs(members: &Members) -> Vec<Query> {
     if members.workloads().count() > MAX_WATCHES {
         return Vec::new();
     }
-    members.workloads().filter_map(|analysis| pages::template(&analysis.family)).collect()
+    members.workloads().flat_map(pages::version_needs).collect()
 }
 
-pub fn versions(members: &Members, templates: &[&Table]) -> Versions {
+/// `opened` are the answers to [`version_needs`].
+pub fn versions(members: &Members, opened: &[&Table]) -> Versions {
     let latest = members.generation();
     let running = members.clusters.iter().filter_map(|cluster| members.generation_on(cluster));
     let mut generations: Vec<_> = running.chain(latest).collect();
     generations.sort_by_key(|generation| Reverse(*generation));
     generations.dedup();
-    let records: Vec<_> = templates.iter().flat_map(|table| table.records()).collect();
-    let read: i64 = records.iter().map(|record| record.meta().generation).sum();
+    let records = opened.iter().flat_map(|table| table.records());
+    let templates: Vec<_> = records.filter(|record| record.kind != Kind::KarmadaWork).collect();
+    let written: Vec<_> = templates.iter().copied().filter_map(Record::body).collect();
+    let read: i64 = templates.iter().map(|record| record.meta().generation).sum();
     let contents = |generation: i64| {
         let is_read = Some(generation) == latest && generation == read;
+        let edited = templates.iter().filter_map(|record| record.meta().last_change()).max();
         RevisionContents {
             revision: generation.to_string().into(),
-            created: records.iter().filter(|_| is_read).filter_map(|record| record.meta().last_change()).max(),
-            manifests: is_read.then(|| records.iter().copied().filter_map(Record::body).collect()),
+            created: if is_read { edited } else { None },
+            manifests: is_read.then(|| written.clone()),
         }
     };
-    Versions::new("generation", &generations.into_iter().map(contents).collect::<Vec<_>>())
+    let mut versions = Versions::new("generation", &generations.into_iter().map(contents).collect::<Vec<_>>());
+    for cluster in &members.clusters {
+        let Some(generation) = members.generation_on(cluster) else { continue };
+        let copies =
+            members.workloads().filter_map(|analysis| analysis.copies.iter().find(|copy| copy.name == *cluster));
+        let copies: Vec<_> = copies.collect();
+        let sent: Vec<_> = copies.iter().filter_map(|copy| pages::sent(copy, opened)).collect();
+        let is_running = copies.iter().all(|copy| copy.is_updated());
+        versions.note_overrides(cluster, &generation.to_string().into(), &written, &sent, is_running);
+    }
+    versions
 }
 
 /// The bindings that have a copy on a cluster, or are being evicted from it.

@@ -7,6 +7,7 @@ use crate::{
         budget::{BindingTally, BudgetFigures},
         *,
     },
+    systems::karmada::explain::release,
 };
 
 pub fn report(members: &Members) -> Report {
@@ -21,7 +22,7 @@ pub fn report(members: &Members) -> Report {
     let unfinished = unfinished.map(|member| member.rollout.key.name.clone()).collect();
     Report {
         summary: summary(members, counts),
-        release: release(members),
+        release: Some(release(members)),
         facts: vec![members.policy.kind().to_string(), text::count(members.all.len(), "binding")],
         budget: BudgetFigures::Bindings(BindingTally { total: members.all.len(), unfinished }),
         groups,
@@ -29,10 +30,14 @@ pub fn report(members: &Members) -> Report {
     }
 }
 
-fn release(members: &Members) -> Option<Release> {
-    let releases = members.all.iter().filter_map(|member| member.report.release.as_ref());
-    let since = releases.filter_map(|release| release.since).max();
-    members.generation().map(|generation| Release { revision: generation.to_string().into(), since })
+fn release(members: &Members) -> Release {
+    let mut ingredients = Vec::new();
+    for analysis in members.analyses() {
+        let template = analysis.family.template_query().kind;
+        ingredients.push(release::template(analysis, Source::Template(template, analysis.binding.spec.resource.key())));
+        ingredients.extend(release::overrides(analysis));
+    }
+    Release::new(members.generation().map(|generation| generation.to_string().into()).unwrap_or_default(), ingredients)
 }
 
 fn phase(members: &Members) -> Phase {

@@ -82,7 +82,8 @@ impl System for KarmadaPolicy {
         let needs = |members: &Members| match part {
             Part::Work(cluster) => pages::work_needs(members, cluster),
             Part::Versions => pages::version_needs(members),
-            Part::Changes(_) | Part::History => Vec::new(),
+            Part::Changes(_) => pages::change_needs(members),
+            Part::History => Vec::new(),
         };
         Members::with(moment, rollout, needs).unwrap_or_default()
     }
@@ -96,8 +97,8 @@ impl System for KarmadaPolicy {
             .unwrap_or_else(|gap| WorkDetail { gaps: vec![gap], ..WorkDetail::default() })
     }
 
-    fn changes(&self, moment: Moment, rollout: &RolloutRef, from: Option<&Name>, _: &[&Table]) -> Page {
-        Members::with(moment, rollout, |members| pages::changes(members, from))
+    fn changes(&self, moment: Moment, rollout: &RolloutRef, from: Option<&Name>, opened: &[&Table]) -> Page {
+        Members::with(moment, rollout, |members| pages::changes(members, from, opened))
             .unwrap_or_else(|gap| wording::gap::page(&[gap]))
     }
 

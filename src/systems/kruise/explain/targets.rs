@@ -25,10 +25,8 @@ pub fn facts(analysis: &Analysis) -> Vec<String> {
 
 pub fn release(analysis: &Analysis) -> Release {
     let revisions = &analysis.inputs.revisions;
-    Release {
-        revision: revisions.update_hash.clone(),
-        since: revisions.stored.and_then(|stored| stored.meta.creation_timestamp),
-    }
+    let created = revisions.stored.and_then(|stored| stored.meta.creation_timestamp);
+    Release::of_revision(revisions.update_hash.clone(), created)
 }
 
 /// What differs between two templates, in a few words.

@@ -7,14 +7,17 @@ use std::{
 
 use serde_json::Value;
 
-use super::analysis::Analysis;
+use super::{analysis::Analysis, override_edits};
 use crate::rollout::history::KeptRevision;
 use crate::{
     api::{Name, Query, Record, RolloutRef, Time, kubefleet::*, secrets, text, time},
     page::{Line, Page, Row, Tone, yaml},
-    rollout::{PreviousManifests, RevisionContents, Versions, wording},
-    state::{Table, kubefleet::Family},
-    systems::kubefleet::decide::rolling_update::{Decision, Role},
+    rollout::{PreviousManifests, RevisionContents, Versions, versions, wording},
+    state::{State, Table, kubefleet::Family},
+    systems::kubefleet::decide::{
+        hub::Overrides,
+        rolling_update::{Decision, Role},
+    },
 };
 use crate::{rollout::history::History, state::Gap};
 
@@ -109,7 +112,9 @@ pub fn previous_manifests(family: &Family, records: &[Record]) -> Option<Previou
 }
 
 /// The latest snapshot and those in use, or with only the latest in use, that and the one before.
-pub fn versions(family: &Family, snapshots: &Table) -> Versions {
+/// `opened` are the answers to [`comparison_needs`].
+pub fn versions(family: &Family, opened: &[&Table], now: Time) -> Versions {
+    let snapshots = Table::first(opened);
     let in_use =
         family.bindings.iter().map(|binding| &binding.spec.resource_snapshot_name).filter(|name| !name.is_empty());
     let mut names: BTreeSet<_> = in_use.chain(family.latest.map(|latest| &latest.meta.name)).collect();
@@ -127,10 +132,40 @@ pub fn versions(family: &Family, snapshots: &Table) -> Versions {
     };
     let mut revisions: Vec<_> = names.into_iter().map(revision).collect();
     revisions.sort_by_key(|each| std::cmp::Reverse(each.revision.parse::<u64>().ok()));
-    Versions::new("snapshot", &revisions)
+    let mut versions = Versions::new("snapshot", &revisions);
+    let overrides = override_edits::whole_snapshots(opened.get(1..).unwrap_or_default(), now);
+    for revision in &revisions {
+        name_overridden(&mut versions, family, revision, &overrides);
+    }
+    versions
 }
 
-pub fn changes(family: &Family, binding: Option<&Name>, table: &Table, now: Time) -> Page {
+fn name_overridden(versions: &mut Versions, family: &Family, revision: &RevisionContents, overrides: &State) {
+    let has_images = |manifest: &&Value| !versions::all_images(std::slice::from_ref(manifest)).is_empty();
+    let mut workloads = None;
+    for binding in family.bindings.iter().filter(|binding| binding.spec.override_snapshots().next().is_some()) {
+        let Some(cluster) = family.cluster(binding.cluster()) else { continue };
+        if snapshot_index(&binding.spec.resource_snapshot_name) != revision.revision {
+            continue;
+        }
+        let Ok(own) = Overrides::of(overrides, binding, &cluster.meta) else { continue };
+        let written: &Vec<Value> =
+            workloads.get_or_insert_with(|| revision.manifests.iter().flatten().filter(has_images).cloned().collect());
+        let sent: Vec<_> = written.iter().filter_map(|manifest| own.apply(manifest.clone()).ok()?).collect();
+        versions.note_overrides(binding.cluster(), &revision.revision, written, &sent, true);
+    }
+}
+
+/// The whole resource snapshots, then the whole snapshots of its overrides.
+pub fn comparison_needs(state: &State, rollout: &RolloutRef) -> Vec<Query> {
+    let overrides = Family::of(state, &rollout.key).map(|family| override_edits::needs(&family));
+    [snapshots(rollout)].into_iter().chain(overrides.unwrap_or_default()).collect()
+}
+
+/// `opened` are the answers to [`comparison_needs`].
+pub fn changes(family: &Family, binding: Option<&Name>, opened: &[&Table], now: Time) -> Page {
+    let table = Table::first(opened);
+    let overrides = opened.get(1..).unwrap_or_default();
     let decision = Decision::of(family, family.placement.budget(), now);
     let outdated = decision.slots.iter().filter(|slot| matches!(slot.role, Role::Update | Role::FailedUpdate));
     let slot = match binding {
@@ -139,6 +174,26 @@ pub fn changes(family: &Family, binding: Option<&Name>, table: &Table, now: Time
             outdated.min_by_key(|slot| snapshot_index(&slot.binding.spec.resource_snapshot_name).parse::<u64>().ok())
         }
     };
+    let edits = match slot {
+        Some(slot) => {
+            slot.desired.as_ref().map(|desired| override_edits::owed(&slot.binding, desired)).unwrap_or_default()
+        }
+        None => override_edits::latest(family),
+    };
+    let has_objects = |latest: &&Arc<ResourceSnapshot>| {
+        slot.is_none_or(|slot| slot.binding.spec.resource_snapshot_name == latest.meta.name)
+    };
+    if let Some(latest) = family.latest.filter(has_objects).filter(|_| !edits.is_empty()) {
+        let title = match slot {
+            Some(slot) => format!("From the overrides that {} has to the latest", slot.cluster()),
+            None => "The latest release changed only overrides".to_owned(),
+        };
+        let mut page = Page::titled(Line::of(Tone::Strong, title));
+        page.head
+            .push(Line::faint(format!("The objects stay those of snapshot {}.", snapshot_index(&latest.meta.name))));
+        override_edits::show(&mut page, &edits, overrides);
+        return page;
+    }
     let from = slot
         .map(|slot| &slot.binding.spec.resource_snapshot_name)
         .filter(|name| !name.is_empty())
@@ -154,25 +209,7 @@ pub fn changes(family: &Family, binding: Option<&Name>, table: &Table, now: Time
         Tone::Strong,
         format!("From snapshot {}{runs} to {}", snapshot_index(from), snapshot_index(&latest.meta.name)),
     ));
-    if let Some((spec, desired)) = slot.and_then(|slot| Some((&slot.binding.spec, slot.desired.as_ref()?))) {
-        let list = |global: &[Name], namespaced: &[crate::api::Key]| {
-            serde_json::json!(
-                global
-                    .iter()
-                    .map(ToString::to_string)
-                    .chain(namespaced.iter().map(ToString::to_string))
-                    .collect::<Vec<_>>()
-            )
-        };
-        let (old, new) = (
-            list(&spec.cluster_resource_override_snapshots, &spec.resource_override_snapshots),
-            list(&desired.cluster_overrides, &desired.overrides),
-        );
-        if old != new {
-            page.heading("Overrides");
-            yaml::diff(&mut page, Some(&old), Some(&new));
-        }
-    }
+    override_edits::show(&mut page, &edits, overrides);
     if let Some(gap) = table.feed.gap(family.placement.kinds().resource_snapshot) {
         wording::gap::add(&mut page, &gap);
         return page;

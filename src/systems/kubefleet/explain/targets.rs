@@ -7,7 +7,7 @@ use crate::{
     api::{Name, RolloutRef, kubefleet::*, text, time},
     page::Tone,
     rollout::{
-        Cell, Counted, Group, Mark, Moment, Phase, Release, Report, Target, TargetState,
+        Cell, Counted, Group, Mark, Moment, Phase, Report, Target, TargetState,
         budget::{BudgetFigures, ClusterBudget, Limit},
     },
     state::Gap,
@@ -89,10 +89,7 @@ pub fn of(analysis: &Analysis) -> Report {
     } else {
         BudgetFigures::None
     };
-    let release = analysis
-        .family
-        .latest
-        .map(|latest| Release { revision: snapshot_index(&latest.meta.name), since: latest.meta.creation_timestamp });
+    let release = super::release::of(&analysis.family);
     Report { summary, release, facts: facts(analysis), budget, groups, stages: super::stages::of(analysis) }
 }
 

@@ -1,14 +1,14 @@
-//! Override policies that fail, or that change nothing.
+//! Override policies that fail, that break a workload, or that change nothing.
 
 use super::{Analysis, parts::about_template};
 use crate::{
     api::{
-        Name,
+        Name, command,
         karmada::{OverridePolicy, ResourceSelector},
         next_step, secrets, text,
         text::one_or_count,
     },
-    rollout::{Cause, Code, Severity, kubectl_get, review},
+    rollout::{Cause, Code, Release, Severity, kubectl_get, review},
 };
 
 /// Why no Work is written for these clusters. Only an Event says, and it names neither the policy nor the cluster.
@@ -44,6 +44,36 @@ pub fn refusal(analysis: &Analysis, clusters: &[Name]) -> Option<Cause> {
         ),
     };
     Some(about_template(analysis, cause.saying(message).on(clusters.to_vec()).since(event.first_seen())))
+}
+
+/// An override that was edited after the template, and has a rule for clusters that fail.
+pub fn bad_edit(analysis: &Analysis, failing: &[Name]) -> Option<Cause> {
+    let template = analysis.family.template()?.last_change();
+    let reached = |policy: &OverridePolicy| -> Vec<Name> {
+        let has_rule =
+            |cluster: &&Name| analysis.latest.rules_for(policy, cluster).is_none_or(|rules| !rules.is_empty());
+        failing.iter().filter(has_rule).cloned().collect()
+    };
+    let edited = analysis
+        .latest
+        .overrides
+        .iter()
+        .filter(|policy| Release::is_separate_edit(policy.meta.last_change(), template));
+    let policy = edited.filter(|policy| !reached(policy).is_empty()).max_by_key(|policy| policy.meta.last_change())?;
+    let clusters = reached(policy);
+    let title = format!(
+        "{} is what changed last on {}, so that edit may be bad",
+        policy.title(),
+        one_or_count(&clusters, "cluster")
+    );
+    let message = format!("It was edited after {} was.", analysis.binding.spec.resource);
+    let next = next_step!["to take the edit back: ", command!("rollscope undo {}", analysis.advised)];
+    Some(
+        Cause::new(Code::BadRelease, Severity::Warning, title, next)
+            .saying(message)
+            .on(clusters)
+            .since(policy.meta.last_change()),
+    )
 }
 
 pub fn unused(analysis: &Analysis) -> Vec<Cause> {

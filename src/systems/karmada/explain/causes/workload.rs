@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Analysis,
+    Analysis, overrides,
     parts::{about_template, slow_since},
 };
 use crate::{
@@ -50,6 +50,10 @@ pub fn bad_release(analysis: &Analysis) -> Vec<Cause> {
         copy.outage.is_none()
             && (copy.stage == Stage::Failed || copy.stage == Stage::Unhealthy && has_room && analysis.has_stalled(copy))
     };
+    let failing = analysis.names(is_failing);
+    if let Some(cause) = overrides::bad_edit(analysis, &failing) {
+        return vec![cause];
+    }
     let is_proven = analysis.copies.iter().any(|copy| copy.is_updated() && copy.is_done());
     let can_go_back = matches!(&*analysis.binding.spec.resource.kind, "Deployment" | "StatefulSet" | "DaemonSet");
     let latest = analysis.latest.generation.filter(|latest| *latest > 1 && can_go_back && !is_proven);
@@ -58,7 +62,7 @@ pub fn bad_release(analysis: &Analysis) -> Vec<Cause> {
         let next = next_step!["to go back: ", command!("rollscope undo {}", analysis.advised)];
         Cause::new(Code::BadRelease, Severity::Warning, title, next).on(clusters)
     };
-    latest.zip(non_empty(analysis.names(is_failing))).map(cause).into_iter().collect()
+    latest.zip(non_empty(failing)).map(cause).into_iter().collect()
 }
 
 /// Clusters that have stalled are told apart from those that are still moving.

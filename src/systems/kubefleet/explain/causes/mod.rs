@@ -28,7 +28,7 @@ pub fn of(analysis: &Analysis) -> Vec<Cause> {
     causes.extend(scheduling::of(analysis));
     causes.extend(budget(analysis));
     causes.extend(pause::of(analysis));
-    causes.extend(bad_release(analysis));
+    causes.extend(overrides::bad_edit(analysis).or_else(|| bad_release(analysis)));
     causes.extend(findings(analysis));
     causes.extend(overrides::unused(analysis));
     causes.extend(trust::of(analysis));

@@ -1,12 +1,12 @@
-//! Overrides that seem meant for a placement, and change nothing in it.
+//! Overrides that break a placement, or that seem meant for it and change nothing.
 
 use std::sync::Arc;
 
 use super::Analysis;
-use crate::systems::kubefleet::decide::rolling_update::ClassifiedBinding;
+use crate::systems::kubefleet::{decide::rolling_update::ClassifiedBinding, explain::override_edits};
 use crate::{
-    api::{Key, Kind, Query, Record, kubefleet::*, next_step},
-    rollout::{Cause, Code, Severity, kubectl_get},
+    api::{Key, Query, Record, command, kubefleet::*, next_step, text},
+    rollout::{Cause, Code, Severity, TargetState, kubectl_get},
     state::kubefleet::{Family, Selected},
 };
 
@@ -65,7 +65,7 @@ pub fn unused(analysis: &Analysis) -> Vec<Cause> {
     let applied: Vec<_> = family.overrides().iter().map(|snapshot| snapshot.meta.key()).collect();
     let cause = |snapshot: &OverrideSnapshot| {
         let (why, key) = (why_unused(family, snapshot, &applied)?, snapshot.parent());
-        let kind = if key.is_namespaced() { Kind::Override } else { Kind::ClusterOverride };
+        let kind = snapshot.parent_kind();
         let next = next_step!["if it is meant to, mend ", kubectl_get(kind, &key)];
         Some(
             Cause::new(Code::OverrideUnused, Severity::Warning, format!("{kind} {key} reaches nothing in it"), next)
@@ -73,6 +73,45 @@ pub fn unused(analysis: &Analysis) -> Vec<Cause> {
         )
     };
     snapshots(family).filter_map(cause).collect()
+}
+
+/// An override that was edited after the objects, for clusters that have the edit and fail.
+pub fn bad_edit(analysis: &Analysis) -> Option<Cause> {
+    let family = &analysis.family;
+    let latest = family.latest?;
+    let failed =
+        analysis.slots().filter(|(_, health)| health.state == TargetState::Failed && !health.has_only_drifted());
+    let failed: Vec<_> = failed
+        .map(|(slot, _)| slot)
+        .filter(|slot| slot.binding.spec.resource_snapshot_name == latest.meta.name)
+        .collect();
+    if failed.is_empty() {
+        return None;
+    }
+    let cause = |snapshot: &OverrideSnapshot| {
+        let earlier = override_edits::predecessor(family, snapshot);
+        let has_edit = |slot: &&&ClassifiedBinding| {
+            let is_changed = match earlier.zip(family.cluster(slot.cluster())) {
+                Some((earlier, cluster)) => snapshot.differs_for(earlier, &cluster.meta.labels),
+                None => true,
+            };
+            is_changed && slot.binding.spec.override_snapshots().any(|key| key == snapshot.meta.key())
+        };
+        let clusters: Vec<_> = failed.iter().filter(has_edit).map(|slot| slot.cluster().clone()).collect();
+        if clusters.is_empty() {
+            return None;
+        }
+        let title = format!(
+            "{} is what changed last on {}, so that edit may be bad",
+            snapshot.title(),
+            text::one_or_count(&clusters, "cluster")
+        );
+        let message = format!("The objects have not changed since snapshot {}.", snapshot_index(&latest.meta.name));
+        let next = next_step!["to take the edit back: ", command!("rollscope undo {}", analysis.rollout)];
+        let cause = Cause::new(Code::BadRelease, Severity::Warning, title, next);
+        Some(cause.saying(message).on(clusters).since(snapshot.meta.creation_timestamp))
+    };
+    override_edits::since_objects(family).into_iter().find_map(cause)
 }
 
 /// The stock controller wakes for an override only if that names its placement.

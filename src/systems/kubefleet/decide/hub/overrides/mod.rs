@@ -76,18 +76,11 @@ pub fn plan(state: &State, key: &Key, _: Context) -> Result<Plan, EarlyExit> {
     Ok(plan_of(writes))
 }
 
-fn snapshots_named_by(spec: &BindingSpec) -> impl Iterator<Item = Key> {
-    spec.cluster_resource_override_snapshots
-        .iter()
-        .map(Key::global)
-        .chain(spec.resource_override_snapshots.iter().cloned())
-}
-
 fn indexes_in_use<'a>(state: &'a State, key: &'a Key) -> impl Iterator<Item = u64> {
     let named = BINDINGS
         .iter()
         .flat_map(|kind| state.all::<Binding>(*kind))
-        .flat_map(|binding| snapshots_named_by(&binding.spec));
+        .flat_map(|binding| binding.spec.override_snapshots());
     named.filter_map(move |named| {
         let index = trailing_index(&named.name)?;
         (named == key.sibling(format!("{}-{index}", key.name))).then_some(index)
@@ -135,7 +128,7 @@ impl<'a> Overrides<'a> {
             let (summary, whole) = decoded.ok_or_else(|| format!("{kind} {key} cannot be decoded"))?;
             Ok((&**summary, whole.spec.override_spec.rules_for(cluster)))
         };
-        Ok(Self { cluster, snapshots: snapshots_named_by(&binding.spec).map(load).collect::<Result<_, String>>()? })
+        Ok(Self { cluster, snapshots: binding.spec.override_snapshots().map(load).collect::<Result<_, String>>()? })
     }
 
     /// `None` if a rule leaves the manifest out.
