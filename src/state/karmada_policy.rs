@@ -22,7 +22,10 @@ fn records_in<'a>(state: &'a State, kind: Kind, namespace: &'a str) -> Vec<&'a R
 impl<'a> PolicyFamily<'a> {
     pub fn of(state: &'a State, key: &Key) -> Result<Self, Gap> {
         let policy = state.find::<Policy>(policy_kind(key), key)?;
-        let kinds = if key.is_namespaced() { &[Kind::KarmadaBinding][..] } else { &BINDING_KINDS };
+        // A dump may leave out the cluster-wide bindings, if the policy can have none.
+        let can_do_without = state.feed(Kind::KarmadaClusterBinding).is_absent()
+            && policy.spec.resource_selectors.iter().all(ResourceSelector::is_namespaced);
+        let kinds = if key.is_namespaced() || can_do_without { &[Kind::KarmadaBinding][..] } else { &BINDING_KINDS };
         if let Some(gap) = kinds.iter().find_map(|kind| state.feed(*kind).gap(*kind)) {
             return Err(gap);
         }

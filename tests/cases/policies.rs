@@ -6,6 +6,7 @@ use rollscope::{
     cluster::dump::Dump,
     observe::pods::PodSource,
 };
+use serde_json::json;
 
 use super::{assert_says, path, run};
 use crate::{
@@ -49,6 +50,27 @@ fn the_commands_judge_all_of_a_policys_bindings() {
     let dump = run("dump pp/billing/billing", PAUSED).ok();
     let again = Rollscope::offline().feed("get pp -o json --from -", dump.as_bytes()).json();
     assert_eq!(again["items"], run("get pp -o json", PAUSED).json()["items"]);
+}
+
+#[test]
+fn a_cluster_wide_policy_is_unknown_without_the_bindings_that_it_can_have() {
+    let phase = |kind: &str, api_version: &str| {
+        let dump = json!({"apiVersion": "v1", "kind": "List", "items": [
+            {
+                "apiVersion": "policy.karmada.io/v1alpha1", "kind": "ClusterPropagationPolicy", "metadata": {"name": "wide"},
+                "spec": {"resourceSelectors": [{"apiVersion": api_version, "kind": kind}]},
+            },
+            {
+                "apiVersion": "work.karmada.io/v1alpha2", "kind": "ResourceBinding",
+                "metadata": {"namespace": "shop", "name": "conf-configmap", "annotations": {"clusterpropagationpolicy.karmada.io/name": "wide"}},
+                "spec": {"resource": {"apiVersion": "v1", "kind": "ConfigMap", "namespace": "shop", "name": "conf"}, "clusters": [{"name": "a"}]},
+                "status": {"aggregatedStatus": [{"clusterName": "a", "applied": true, "health": "Healthy"}]},
+            },
+        ]});
+        Rollscope::offline().feed("get cpp/wide -o json --from -", dump.to_string().as_bytes()).json()["items"][0]["phase"].take()
+    };
+    assert_eq!(phase("ConfigMap", "v1"), "complete");
+    assert_eq!(phase("ClusterRole", "rbac.authorization.k8s.io/v1"), "unknown");
 }
 
 #[test]

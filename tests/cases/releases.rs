@@ -143,6 +143,14 @@ fn why_names_the_override_that_changed() {
 }
 
 #[test]
+fn a_cluster_that_no_override_is_for_any_more_is_done() {
+    // Karmada never removes a Work's record of its overrides.
+    let item =
+        run("get -o json --now 2026-03-02T10:00:00Z", "karmada-override-narrowed.json").json()["items"][0].take();
+    assert_eq!((&item["phase"], &item["done"]), (&json!("complete"), &json!(2)));
+}
+
+#[test]
 fn a_version_is_named_by_the_tag_that_a_cluster_gets() {
     let version_on = |plan: &str, cluster: &str| {
         let row = plan.lines().find(|row| row.starts_with(&format!("  {cluster} "))).expect(plan);

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Cluster;
-use crate::api::{Fingerprint, Identity, LabelSelector, Labels, Name, join_api_version, null_as_default};
+use crate::api::{Fingerprint, Identity, Kind, LabelSelector, Labels, Name, join_api_version, null_as_default};
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -17,6 +17,11 @@ pub struct ResourceSelector {
 }
 
 impl ResourceSelector {
+    /// Whether all that it can select is known to be in a namespace.
+    pub fn is_namespaced(&self) -> bool {
+        !self.namespace.is_empty() || Kind::of(&self.api_version, &self.kind).is_some_and(Kind::is_namespaced)
+    }
+
     /// `None` where it depends on labels that are not known. A name outranks the labels.
     pub fn matches(&self, template: &Identity, labels: Option<&Labels>) -> Option<bool> {
         let in_reach = self.kind == template.kind
