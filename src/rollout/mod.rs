@@ -18,10 +18,10 @@ pub mod opening;
 pub mod pod_trouble;
 pub mod pods;
 pub mod promotion;
-mod release;
 mod report;
 pub mod review;
 mod shared_causes;
+mod shipment;
 mod system;
 pub mod timeline;
 pub mod versions;
@@ -37,12 +37,12 @@ pub use controller::{Context, Controller, Plan, Task};
 pub use detail::{Check, FieldValues, Manifest, ManifestDrift, Outcome, TargetDetail, Trouble, WorkDetail};
 pub use drift::{DriftGroup, DriftReport, Drifted, Finding};
 pub use moment::Moment;
-pub use release::{Edits, Ingredient, Release, Source};
 pub use report::{
     Awaited, Counted, Counts, Forecast, Gate, GateState, Group, Mark, Next, Phase, Report, Stage, Summary, Target,
     TargetState, Verdict, Wave,
 };
 pub use shared_causes::{SharedCause, shared_causes};
+pub use shipment::{Edits, Ingredient, Shipment, Source};
 pub use system::{Part, PlanReport, PreviousManifests, Scrutiny, System, WakeUp};
 pub use versions::{ManifestChange, RevisionContents, Version, Versions};
 pub use what_if::WhatIf;

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Cause, Outcome, Release, Severity, budget::BudgetFigures};
+use super::{Cause, Outcome, Severity, Shipment, budget::BudgetFigures};
 use crate::{
     api::{Key, Kind, Labels, Name, RolloutRef, Time, pause::Signature, promotion::Promotion, text},
     page::Tone,
@@ -89,7 +89,7 @@ pub struct Summary {
 pub struct Report {
     pub summary: Summary,
     /// The latest revision.
-    pub release: Option<Release>,
+    pub release: Option<Shipment>,
     /// Short facts for the title, such as `PickAll`.
     pub facts: Vec<String>,
     pub budget: BudgetFigures,

@@ -5,7 +5,7 @@ use std::{
     hash::{DefaultHasher, Hash, Hasher},
 };
 
-use super::{Cell, Edits, Phase, Release, Report, Source, Summary, opening::Opening};
+use super::{Cell, Edits, Phase, Report, Shipment, Source, Summary, opening::Opening};
 use crate::api::{
     Name, Time,
     pause::Signature,
@@ -23,7 +23,7 @@ pub struct Timeline {
     pub watched_since: Option<Time>,
     pub opening: Opening,
     phase: Option<Phase>,
-    release: Option<Release>,
+    release: Option<Shipment>,
     pause: Option<Box<Signature>>,
     promotion: Option<Box<Promotion>>,
     /// A report on a recording needs every entry.

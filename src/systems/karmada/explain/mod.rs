@@ -6,9 +6,9 @@ pub mod history;
 pub mod override_edits;
 pub mod pages;
 pub mod pick;
-pub mod release;
 pub mod report;
 pub mod shares;
+pub mod shipment;
 #[cfg(test)]
 mod tests;
 pub mod unbound;

@@ -1,6 +1,6 @@
 //! A binding's row in the overview, and its own screen.
 
-use super::{analysis::Analysis, causes, release, shares};
+use super::{analysis::Analysis, causes, shares, shipment};
 use crate::{
     api::{Name, karmada::*, text},
     page::Tone,
@@ -19,7 +19,7 @@ pub fn report(analysis: &Analysis) -> Report {
     Report {
         summary: summary(analysis),
         stages: Vec::new(),
-        release: Some(release::of(analysis)),
+        release: Some(shipment::of(analysis)),
         facts: facts(analysis),
         budget: BudgetFigures::Replicas(shares::of(analysis)),
         groups: groups(analysis),

@@ -7,7 +7,7 @@ use crate::{
         budget::{BindingTally, BudgetFigures},
         *,
     },
-    systems::karmada::explain::release,
+    systems::karmada::explain::shipment,
 };
 
 pub fn report(members: &Members) -> Report {
@@ -30,14 +30,15 @@ pub fn report(members: &Members) -> Report {
     }
 }
 
-fn release(members: &Members) -> Release {
+fn release(members: &Members) -> Shipment {
     let mut ingredients = Vec::new();
     for analysis in members.analyses() {
         let template = analysis.family.template_query().kind;
-        ingredients.push(release::template(analysis, Source::Template(template, analysis.binding.spec.resource.key())));
-        ingredients.extend(release::overrides(analysis));
+        ingredients
+            .push(shipment::template(analysis, Source::Template(template, analysis.binding.spec.resource.key())));
+        ingredients.extend(shipment::overrides(analysis));
     }
-    Release::new(members.generation().map(|generation| generation.to_string().into()).unwrap_or_default(), ingredients)
+    Shipment::new(members.generation().map(|generation| generation.to_string().into()).unwrap_or_default(), ingredients)
 }
 
 fn phase(members: &Members) -> Phase {

@@ -10,7 +10,7 @@ use crate::{
     },
     page::Tone,
     rollout::{
-        Counted, Group, Mark, Release, Target, TargetState,
+        Counted, Group, Mark, Shipment, Target, TargetState,
         budget::{BudgetFigures, PodBudget},
     },
     systems::kruise::{
@@ -23,10 +23,10 @@ pub fn facts(analysis: &Analysis) -> Vec<String> {
     vec![format!("{:?}", analysis.set.policy)]
 }
 
-pub fn release(analysis: &Analysis) -> Release {
+pub fn release(analysis: &Analysis) -> Shipment {
     let revisions = &analysis.inputs.revisions;
     let created = revisions.stored.and_then(|stored| stored.meta.creation_timestamp);
-    Release::of_revision(revisions.update_hash.clone(), created)
+    Shipment::of_revision(revisions.update_hash.clone(), created)
 }
 
 /// What differs between two templates, in a few words.

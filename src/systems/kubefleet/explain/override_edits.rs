@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::{
     api::{Change, Key, Kind, Query, Record, Time, kubefleet::*},
     page::{Page, Tone, yaml},
-    rollout::{Release, wording},
+    rollout::{Shipment, wording},
     state::{State, Table, kubefleet::Family},
     systems::kubefleet::decide::revision::Revision,
 };
@@ -71,7 +71,7 @@ pub fn predecessor<'a>(family: &Family<'a>, snapshot: &OverrideSnapshot) -> Opti
 pub fn since_objects<'a>(family: &Family<'a>) -> Vec<&'a OverrideSnapshot> {
     let objects = family.latest.and_then(|latest| latest.meta.creation_timestamp);
     let mut edited: Vec<_> = family.overrides().into_iter().map(|snapshot| &**snapshot).collect();
-    edited.retain(|snapshot| Release::is_separate_edit(snapshot.meta.creation_timestamp, objects));
+    edited.retain(|snapshot| Shipment::is_separate_edit(snapshot.meta.creation_timestamp, objects));
     edited.sort_by_key(|snapshot| std::cmp::Reverse(snapshot.meta.creation_timestamp));
     edited
 }

@@ -89,7 +89,7 @@ pub fn of(analysis: &Analysis) -> Report {
     } else {
         BudgetFigures::None
     };
-    let release = super::release::of(&analysis.family);
+    let release = super::shipment::of(&analysis.family);
     Report { summary, release, facts: facts(analysis), budget, groups, stages: super::stages::of(analysis) }
 }
 

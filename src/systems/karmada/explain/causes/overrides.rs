@@ -8,7 +8,7 @@ use crate::{
         next_step, secrets, text,
         text::one_or_count,
     },
-    rollout::{Cause, Code, Release, Severity, kubectl_get, review},
+    rollout::{Cause, Code, Severity, Shipment, kubectl_get, review},
 };
 
 /// Why no Work is written for these clusters. Only an Event says, and it names neither the policy nor the cluster.
@@ -58,7 +58,7 @@ pub fn bad_edit(analysis: &Analysis, failing: &[Name]) -> Option<Cause> {
         .latest
         .overrides
         .iter()
-        .filter(|policy| Release::is_separate_edit(policy.meta.last_change(), template));
+        .filter(|policy| Shipment::is_separate_edit(policy.meta.last_change(), template));
     let policy = edited.filter(|policy| !reached(policy).is_empty()).max_by_key(|policy| policy.meta.last_change())?;
     let clusters = reached(policy);
     let title = format!(

@@ -7,7 +7,7 @@ const SEPARATE_EDIT_SECONDS: i64 = 5;
 
 /// The latest revision, with everything else that is shipped along with it.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Release {
+pub struct Shipment {
     /// As in `Target::revision`. It is empty for a template that has no generation.
     pub revision: Name,
     /// When any of it was last edited.
@@ -74,7 +74,7 @@ impl Ingredient {
     }
 }
 
-impl Release {
+impl Shipment {
     pub fn new(revision: Name, mut ingredients: Vec<Ingredient>) -> Self {
         ingredients.sort_by(|a, b| a.source.cmp(&b.source));
         ingredients.dedup_by(|a, b| a.source == b.source);

@@ -2,12 +2,12 @@
 
 use crate::{
     api::{kubefleet::*, scaling::Scaling},
-    rollout::{Ingredient, Release, Source},
+    rollout::{Ingredient, Shipment, Source},
     state::kubefleet::Family,
     systems::kubefleet::decide::hub::awaiting_snapshot,
 };
 
-pub fn of(family: &Family) -> Option<Release> {
+pub fn of(family: &Family) -> Option<Shipment> {
     let latest = family.latest?;
     let revision = snapshot_index(&latest.meta.name);
     // Until all of its parts are there, a snapshot cannot be compared with the one before.
@@ -27,5 +27,5 @@ pub fn of(family: &Family) -> Option<Release> {
     if let Some(between) = awaiting_snapshot(family, &family.latest_parts().collect::<Vec<_>>()) {
         ingredients.push(Ingredient::new(Source::Override(between.kind, between.key()), None, None));
     }
-    Some(Release::new(revision, ingredients))
+    Some(Shipment::new(revision, ingredients))
 }

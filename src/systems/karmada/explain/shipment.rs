@@ -3,15 +3,15 @@
 use super::analysis::Analysis;
 use crate::{
     api::{Kind, Name, karmada::*},
-    rollout::{Ingredient, Release, Source},
+    rollout::{Ingredient, Shipment, Source},
     state::karmada::Family,
 };
 
-pub fn of(analysis: &Analysis) -> Release {
+pub fn of(analysis: &Analysis) -> Shipment {
     let revision = analysis.latest.generation.map(|generation| generation.to_string().into()).unwrap_or_default();
     let mut ingredients = vec![template(analysis, Source::Revision)];
     ingredients.extend(overrides(analysis));
-    Release::new(revision, ingredients)
+    Shipment::new(revision, ingredients)
 }
 
 pub fn template(analysis: &Analysis, source: Source) -> Ingredient {
