@@ -21,7 +21,7 @@ pub async fn leave(cluster: &Cluster, user: &str, action: &Action, proposal: &Pr
         Action::Step(_) => ("Stepped", ""),
         Action::Resume => ("Resumed", ""),
         Action::Approve => ("Approved", ""),
-        Action::Undo { .. } => ("Undone", ""),
+        Action::Undo { .. } => ("UndoStarted", ""),
         Action::Start { .. } => ("Started", ""),
     };
     let message = format!("{}, by {}{}{why}", proposal.summary, user, if why.is_empty() { "" } else { ": " });

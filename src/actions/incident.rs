@@ -5,14 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::{FutureExt, StreamExt, stream::SelectAll};
 use serde_json::Value;
 
-use super::{reading::read, undo::hub_history};
+use super::reading::read_evidence;
 use crate::{
     api::{Change, Key, Kind, Problem, Query, Record, RolloutRef, Time, event::Event, time},
     cluster::{Freshness, Reader, recording::Player},
+    observe,
     rollout::{
         Moment, Report,
-        history::KeptRevision,
         incident::{Gap, Incident, Objects, Observed},
+        release::Release,
         timeline::{Happening, Timeline},
     },
     state::{Scope, State, SyncState, Touched, karmada_policy, touched_by},
@@ -24,14 +25,14 @@ struct Track {
     first: Report,
     last: Report,
     timeline: Timeline,
-    revisions: Vec<KeptRevision>,
+    revisions: Vec<Release>,
     objects: Vec<Objects>,
     /// Our Events are left on one of these.
     subjects: BTreeSet<(Kind, Key)>,
 }
 
 fn subjects(state: &State, rollout: &RolloutRef) -> impl Iterator<Item = (Kind, Key)> + use<> {
-    let holder = systems::of(rollout).holder(state, rollout).map(|(kind, meta)| (kind, meta.key()));
+    let holder = systems::of(rollout).control().holder(state, rollout).map(|(kind, meta)| (kind, meta.key()));
     holder.into_iter().chain([(rollout.kind.kind(), rollout.key.clone())])
 }
 
@@ -54,18 +55,27 @@ impl Track {
     }
 
     /// A revision can be gone by the end, so each is read when it is released.
-    async fn keep_revisions(&mut self, moment: Moment<'_>, player: &Player) {
-        for kept in hub_history(moment, player, &self.last.summary.rollout)
-            .await
-            .into_iter()
-            .flat_map(|history| history.revisions)
-        {
-            self.revisions.retain(|known| known.id != kept.id || known.manifests.is_some());
-            if self.revisions.iter().all(|known| known.id != kept.id) {
+    async fn keep_revisions(&mut self, state: &mut State, player: &Player, now: Time) {
+        for kept in releases_on_hub(state, player, &self.last, now).await {
+            let is_other = |known: &Release| known.revision.id != kept.revision.id;
+            self.revisions.retain(|known| is_other(known) || known.gap.is_none());
+            if self.revisions.iter().all(is_other) {
                 self.revisions.push(kept);
             }
         }
     }
+}
+
+/// Leaves the state as it was, because no watch keeps what is read here up to date.
+async fn releases_on_hub(state: &mut State, reader: &dyn Reader, report: &Report, now: Time) -> Vec<Release> {
+    let rollout = &report.summary.rollout;
+    let releases = systems::of(rollout).releases();
+    let watched = std::mem::take(&mut state.evidence);
+    let queries = releases.needs(state, rollout);
+    read_evidence(state, reader, queries, now).await;
+    let history = releases.history(Moment { state, now, stuck_after: 0 }, report, &[]);
+    state.evidence = watched;
+    history.map(|history| history.releases).unwrap_or_default()
 }
 
 /// Plays the recording from its start, one event at a time.
@@ -119,9 +129,8 @@ pub async fn of_recording(player: &Player, scope: &Scope, stuck_after: i64) -> R
             Touched::Everything => dirty.extend(state.rollouts_in(scope)),
         }
         // Old data must not turn into new verdicts as time passes.
-        for rollout in
-            dirty.iter().filter(|rollout| outage.is_none() && scope.covers(rollout) && state.has_rollout(rollout))
-        {
+        dirty.retain(|rollout| outage.is_none() && scope.covers(rollout) && state.has_rollout(rollout));
+        for rollout in &dirty {
             let moment = Moment { state: &state, now, stuck_after };
             let report = systems::of(rollout).report(moment, rollout);
             let track = tracks.entry(rollout.clone()).or_insert_with(|| Track {
@@ -137,7 +146,7 @@ pub async fn of_recording(player: &Player, scope: &Scope, stuck_after: i64) -> R
             track.subjects.extend(subjects(&state, rollout));
             let is_release = news.iter().any(|entry| matches!(entry.happening, Happening::Release { .. }));
             if track.revisions.is_empty() || is_release {
-                track.keep_revisions(moment, player).await;
+                track.keep_revisions(&mut state, player, now).await;
             }
             if track.timeline.watched_since.is_some() && (track.objects.is_empty() || is_release) {
                 track.keep_objects(player).await;
@@ -181,8 +190,9 @@ pub async fn of_timeline(
     now: Time,
 ) -> Result<Incident, Problem> {
     let (rollout, from) = (&last.summary.rollout, timeline.watched_since.unwrap_or(now));
-    let state = read(reader, rollout, Freshness::Cached, now).await?;
-    let history = hub_history(Moment { state: &state, now, stuck_after: 0 }, reader, rollout).await;
+    let mut state = observe::load(reader, &Scope::One(rollout.clone()), Freshness::Cached, now).await;
+    observe::check_access(&state, &[rollout.kind])?;
+    let revisions = releases_on_hub(&mut state, reader, &last, now).await;
     let records =
         reader.list(&Query::actions().within(&rollout.key.namespace), Freshness::Cached).await.unwrap_or_default();
     let events = records
@@ -196,7 +206,7 @@ pub async fn of_timeline(
         first: None,
         last: &last,
         entries: timeline.entries.iter().collect(),
-        revisions: &history.map(|history| history.revisions).unwrap_or_default(),
+        revisions: &revisions,
         objects: &[],
         events: events.collect(),
         gaps,

@@ -9,7 +9,7 @@ use super::{
     propose::{Planner, new_id},
 };
 use crate::{
-    api::{Key, LabelSelector, Name, Problem, RolloutRef, command, next_step, text},
+    api::{Key, LabelSelector, Name, Problem, RolloutRef, text},
     rollout::{Action, Code, Moment, Phase, Proposal, Report, Summary, TargetState},
     state::State,
     systems,
@@ -39,12 +39,12 @@ pub struct Selection {
 
 impl Selection {
     pub fn covers(&self, state: &State, report: &Report) -> bool {
-        let Summary { rollout, pause, .. } = &report.summary;
+        let rollout = &report.summary.rollout;
         self.labels.as_ref().is_none_or(|selector| state.label_sets(rollout).iter().any(|set| selector.matches(set)))
             && (self.clusters.is_empty()
                 || rollout.kind.targets_clusters()
                     && report.targets().any(|target| self.clusters.contains(&target.name)))
-            && self.tag.as_ref().is_none_or(|tag| pause.as_ref().is_some_and(|pause| pause.tag == *tag))
+            && self.tag.as_ref().is_none_or(|tag| report.summary.has_tag(tag))
     }
 }
 
@@ -61,9 +61,9 @@ pub fn plan_pauses<'a>(
     });
     let plan = |summary: &Summary| {
         let rollout = &summary.rollout;
-        let proposal = planner.plan_from(state, rollout, &planner.request(action, new_id()));
+        let proposal = planner.plan_pause(state, rollout, &planner.request(action, new_id()));
         let proposal = match state.record(rollout.kind.kind(), &rollout.key) {
-            _ if proposal.is_ok() || systems::of(rollout).can_be_held(state, rollout) => proposal,
+            _ if proposal.is_ok() || systems::of(rollout).control().can_be_held(state, rollout) => proposal,
             Some(own) => proposal.or_else(|problem| Ok(Proposal::new(own.kind, own.meta(), problem.cause))),
             None => proposal,
         };
@@ -108,13 +108,15 @@ impl Operator {
         });
         let send = move |rollout: RolloutRef| async move {
             let outcome = match self.carry_out(&rollout, Action::Resume, None).await {
-                Ok(Outcome::Changed(proposal)) if force => {
-                    self.carry_out(&rollout, Action::Resume, Some(proposal)).await
+                Ok(Outcome::Changed(proposal)) => {
+                    match proposal.objections.iter().find(|one| !force || !one.yields_to_force()) {
+                        None => self.carry_out(&rollout, Action::Resume, Some(proposal)).await,
+                        Some(objection) => Err(Problem::new(
+                            format!("it stays paused. {}", objection.words().trim_end_matches('.')),
+                            objection.next_step(&rollout),
+                        )),
+                    }
                 }
-                Ok(Outcome::Changed(proposal)) => Err(Problem::new(
-                    format!("it stays paused. {}", proposal.hazard.unwrap_or_default().trim_end_matches('.')),
-                    next_step!["see ", command!("rollscope why {}", rollout), ", or go on all the same with --force"],
-                )),
                 outcome => outcome,
             };
             (rollout, outcome)
@@ -135,9 +137,10 @@ pub fn still_moves(moment: Moment, report: &Report) -> Option<String> {
     match leak {
         Some(leak) => Some(leak.title.clone()),
         None if !in_flight.is_empty() => Some(format!("the update of {in_flight} had begun, and goes on")),
-        None if summary.phase == Phase::Paused || summary.pause.is_some() => None,
+        None if summary.phase == Phase::Paused || summary.pause().is_some() => None,
         None if summary.causes.iter().any(|cause| cause.code == Code::RunNotStarted) => None,
         None => systems::of(&summary.rollout)
+            .control()
             .can_be_held(moment.state, &summary.rollout)
             .then(|| "it is not paused".to_owned()),
     }
@@ -145,7 +148,7 @@ pub fn still_moves(moment: Moment, report: &Report) -> Option<String> {
 
 /// Whether the hub knows of a cluster. A misspelt one would leave its rollouts running, in silence.
 pub fn is_known(moment: Moment, cluster: &Name) -> bool {
-    let (state, mut kinds) = (moment.state, systems::ALL.iter().filter_map(|system| system.cluster_kind()));
+    let (state, mut kinds) = (moment.state, systems::ALL.iter().filter_map(|system| Some(system.clusters()?.kind())));
     let has_target = |rollout: &RolloutRef| {
         systems::of(rollout).report(moment, rollout).targets().any(|target| target.name == *cluster)
     };

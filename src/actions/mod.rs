@@ -1,20 +1,26 @@
-//! What an operator asks for: propose it, confirm it, write it, and check that it held.
+//! What an operator asks for: propose it, confirm it, write it, and read back that it held.
 
+mod annotations;
+mod dry_run;
 mod event;
+mod following;
 pub mod incident;
+mod intent;
 mod mandate;
 pub mod many;
 mod ownership;
+mod pausing;
 pub mod promote;
 mod propose;
 mod reading;
+mod rules;
 mod send;
 mod step_until;
 mod undo;
 pub mod waves;
 
 pub use mandate::Mandate;
-pub use propose::Planner;
+pub use propose::{Planner, UNKNOWN_USER};
+pub use reading::{Depth, Reading, Sources};
 pub use send::{Operator, Outcome};
-pub use step_until::{StepUntil, Stop};
-pub use undo::history;
+pub use step_until::{Interruption, StepUntil, Stop};

@@ -1,35 +1,33 @@
 //! Reads what an action needs, and asks the system what it would write.
 
-use std::sync::Arc;
-
 use super::{
     mandate::Mandate,
-    ownership,
-    reading::{STUCK_AFTER, read, read_evidence},
-    undo,
+    ownership, pausing,
+    reading::{Depth, Reading, Sources, read_evidence},
+    rules, undo, waves,
 };
 use crate::{
     api::{Name, Problem, RolloutRef, text},
-    cluster::{Clock, Freshness, Members, Reader},
-    observe,
-    rollout::{Action, Moment, Proposal, Report, Request, TargetState, review},
-    state::{Scope, State},
+    cluster::Freshness,
+    rollout::{Action, Objection, Proposal, Request, StepSize},
+    state::State,
     systems,
 };
+
+/// The name of someone who only previews, and whose login has not been asked for.
+pub const UNKNOWN_USER: &str = "(you)";
 
 /// Works out what an action would do. It has no writer, so it works on a dump too.
 #[derive(Clone)]
 pub struct Planner {
-    pub reader: Arc<dyn Reader>,
-    pub members: Arc<dyn Members>,
-    pub clock: Clock,
+    pub sources: Sources,
     pub user: String,
     pub mandate: Mandate,
 }
 
 impl Planner {
     pub fn request(&self, action: &Action, id: Name) -> Request {
-        Request { action: action.clone(), by: self.user.clone(), id, now: self.clock.now() }
+        Request { action: action.clone(), by: self.user.clone(), id, now: self.sources.clock.now() }
     }
 
     pub async fn preview(&self, rollout: &RolloutRef, action: &Action) -> Result<Proposal, Problem> {
@@ -37,14 +35,10 @@ impl Planner {
     }
 
     /// From a state that is at hand, as for many rollouts at once. It lacks the notes that take more reads.
-    pub fn plan_from(&self, state: &State, rollout: &RolloutRef, request: &Request) -> Result<Proposal, Problem> {
-        let mut proposal = systems::of(rollout).propose(state, rollout, request)?;
-        self.mandate.apply(
-            Moment { state, now: request.now, stuck_after: STUCK_AFTER },
-            rollout,
-            request,
-            &mut proposal,
-        )?;
+    pub fn plan_pause(&self, state: &State, rollout: &RolloutRef, request: &Request) -> Result<Proposal, Problem> {
+        let mut proposal = systems::of(rollout).control().propose(state, rollout, request)?;
+        pausing::keep_found(state, rollout, &mut proposal);
+        self.mandate.apply(state, rollout, request, &mut proposal)?;
         Ok(proposal)
     }
 
@@ -54,51 +48,107 @@ impl Planner {
         request: &Request,
         freshness: Freshness,
     ) -> Result<Proposal, Problem> {
-        let (reader, system, now) = (&*self.reader, systems::of(rollout), request.now);
-        let mut state = read(reader, rollout, freshness, now).await?;
-        let goes_on = !matches!(request.action, Action::Pause(_) | Action::Undo { .. });
-        if goes_on {
-            observe::gather(&mut state, reader, &Scope::One(rollout.clone()), freshness, now, STUCK_AFTER).await;
-        }
-        let evidence = system.action_evidence(&state, rollout, &request.action);
-        read_evidence(&mut state, reader, evidence, now).await;
-        if let Action::Undo { to, prune } = request.action {
-            let mut proposal = undo::plan(&mut state, reader, &*self.members, rollout, request, (to, prune)).await?;
-            self.mandate.apply(
-                Moment { state: &state, now, stuck_after: STUCK_AFTER },
-                rollout,
-                request,
-                &mut proposal,
-            )?;
+        let mut proposal = match &request.action {
+            Action::Pause(_) => {
+                let mut state = self.sources.state(rollout, freshness).await?;
+                let needs = systems::of(rollout).releases().found_needs(&state, rollout);
+                read_evidence(&mut state, &*self.sources.reader, needs, request.now).await;
+                self.plan_pause(&state, rollout, request)?
+            }
+            Action::Undo { to, prune } => {
+                let mut reading = self.sources.read(rollout, Depth::Hub, freshness).await?;
+                if undo::needs_members(&reading, to) {
+                    reading = self.sources.read(rollout, Depth::Members, freshness).await?;
+                }
+                let mut proposal = undo::plan(&reading, request, to, *prune)?;
+                if !proposal.writes.is_empty() {
+                    self.mandate.apply(&reading.state, rollout, request, &mut proposal)?;
+                }
+                proposal
+            }
+            Action::Step(_) | Action::Resume | Action::Approve | Action::Start { .. } => {
+                self.plan_going_on(&self.sources.read(rollout, Depth::Latest, freshness).await?, request)?
+            }
+        };
+        self.add_ownership(&request.action, &mut proposal).await;
+        Ok(proposal)
+    }
+
+    fn plan_going_on(&self, reading: &Reading, request: &Request) -> Result<Proposal, Problem> {
+        let (state, rollout) = (&reading.state, reading.rollout());
+        let mut proposal = match (&request.action, reading.system().staged_runs(state, rollout)) {
+            (Action::Start { strategy, revision }, Some(staged)) => {
+                staged.start(reading.moment(), reading.history()?, strategy, revision.as_deref(), request)?
+            }
+            (Action::Start { .. }, None) => return Err(Action::needs_external_placement()),
+            (Action::Step(size), None) => plan_step(reading, size, request)?,
+            _ => reading.system().control().propose(state, rollout, request)?,
+        };
+        if let Mandate::Tag(tag) = &self.mandate
+            && !pausing::lift_tag(state, rollout, tag, &mut proposal)
+        {
             return Ok(proposal);
         }
-        let mut proposal = self.plan_from(&state, rollout, request)?;
-        let Some(own) = proposal.own_write().or(proposal.writes.first()).cloned() else { return Ok(proposal) };
-        // A new run ships a revision of its own, which need not be the one that fails.
-        if goes_on && !matches!(request.action, Action::Start { .. }) {
-            let report = system.report(Moment { state: &state, now, stuck_after: STUCK_AFTER }, rollout);
-            proposal.notes.splice(..0, failure(&report));
-            // Where it runs well somewhere, the fault is likelier the cluster's own.
-            let is_proven = report.targets().any(|target| target.updated && target.state == TargetState::Ready);
-            proposal.hazard = failure(&report).filter(|_| !is_proven);
+        if let Mandate::Promotion(promoter) = &self.mandate {
+            promoter.check_release(reading)?;
         }
-        if matches!(request.action, Action::Pause(_) | Action::Resume) {
-            let object = reader.get(own.kind, &own.key).await.ok().flatten().unwrap_or_default();
-            let rivals = text::some_of(ownership::rivals(&object, &own), 3);
-            if !goes_on && !rivals.is_empty() {
-                proposal.notes.push(format!("{rivals} manages these settings, and its next apply can undo the pause."));
-            }
-            proposal.gives_up_fields =
-                goes_on && proposal.own_write().is_some() && ownership::is_applied_by_another(&object);
+        if !proposal.writes.is_empty() {
+            rules::apply(reading, &request.action, self.mandate.named(), &mut proposal)?;
         }
+        self.mandate.apply(state, rollout, request, &mut proposal)?;
         Ok(proposal)
+    }
+
+    /// Who else manages the settings that a pause changes and a resume restores.
+    async fn add_ownership(&self, action: &Action, proposal: &mut Proposal) {
+        let is_pause = matches!(action, Action::Pause(_));
+        let resumes = *action == Action::Resume || proposal.gives_up_fields;
+        let Some(own) = proposal.own_write().or(proposal.writes.first()).filter(|_| is_pause || resumes) else {
+            return;
+        };
+        let object = self.sources.reader.get(own.kind, &own.key).await.ok().flatten().unwrap_or_default();
+        let rivals = text::some_of(ownership::rivals(&object, own), 3);
+        if is_pause && !rivals.is_empty() {
+            proposal.notes.push(format!("{rivals} manages these settings, and its next apply can undo the pause."));
+        }
+        proposal.gives_up_fields =
+            resumes && proposal.own_write().is_some() && ownership::is_applied_by_another(&object);
     }
 }
 
-fn failure(report: &Report) -> Option<String> {
-    let (failing, counts) = (review::failing(report), report.summary.counts?);
-    (!failing.is_empty() && counts.updated < counts.total)
-        .then(|| format!("The latest revision fails on {}, and this gives it to more.", text::some_of(failing, 3)))
+/// The clusters that still run a release which was taken back go first, and past a budget that something else has spent.
+fn plan_step(reading: &Reading, size: &StepSize, request: &Request) -> Result<Proposal, Problem> {
+    let step = |size: StepSize| {
+        let request = Request { action: Action::Step(size), ..request.clone() };
+        reading.system().control().propose(&reading.state, reading.rollout(), &request)
+    };
+    let history = reading.history.as_ref().ok().filter(|_| reading.rollout().kind.targets_clusters());
+    let Some(history) = history else { return step(size.clone()) };
+    let stranded: Vec<_> = history.stranded().into_iter().cloned().collect();
+    let wanted = match size {
+        StepSize::One | StepSize::Wave => &stranded,
+        StepSize::Only(named) | StepSize::Forced(named) => named,
+    };
+    let mut going_back = waves::going_back(&reading.report, wanted, history.ledger.undo.as_ref());
+    let is_way_back = match size {
+        StepSize::One | StepSize::Wave => !going_back.is_empty(),
+        StepSize::Only(named) | StepSize::Forced(named) => {
+            going_back.len() == named.len() && named.iter().all(|name| stranded.contains(name))
+        }
+    };
+    if !is_way_back {
+        return step(size.clone());
+    }
+    if *size == StepSize::One {
+        going_back.truncate(1);
+    }
+    let names = text::some_of(&going_back, 4);
+    let mut proposal = step(StepSize::Forced(going_back))?;
+    let went_past =
+        proposal.objections.extract_if(.., |objection| matches!(objection, Objection::Budget(_))).count() > 0;
+    let budget = if went_past { ", although other clusters have spent the budget" } else { "" };
+    proposal.notes.insert(0, format!("This takes {names} off a release that was taken back{budget}."));
+    Ok(proposal)
 }
 
 pub fn new_id() -> Name {

@@ -1,68 +1,164 @@
-//! What every action reads first.
+//! What an action reads: the rollout, its evidence and its releases, all at one moment.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
+
+use futures::future::join_all;
 
 use crate::{
-    api::{Change, Problem, Query, RolloutRef, Time, command, next_step, time},
-    cluster::{Cluster, Freshness, Reader},
+    api::{Change, Failure, Problem, Query, RolloutRef, Time, ledger::Ledger},
+    cluster::{Clock, Freshness, Members, Reader},
     observe,
-    rollout::{Moment, Report},
-    state::{Scope, State},
+    rollout::{MemberAnswer, MemberQuestion, Moment, Report, System, history::History},
+    state::{Progress, Scope, State},
     systems,
 };
 
-/// How long an updated target may be unready before an action calls the revision failing.
-pub const STUCK_AFTER: i64 = 300;
-/// How long to wait for the controller to take an edit in. The stock hub snapshots within 30 s by default.
-pub const SETTLE_SECONDS: i64 = 60;
+/// A member that takes longer is left out, so that a dead one cannot hold up an undo.
+const MEMBER_PATIENCE: Duration = Duration::from_secs(8);
 
-pub async fn read(
-    reader: &dyn Reader,
-    rollout: &RolloutRef,
-    freshness: Freshness,
-    now: Time,
-) -> Result<State, Problem> {
-    let mut state = observe::load(reader, &Scope::One(rollout.clone()), freshness, now).await;
-    observe::check_access(&state, &[rollout.kind])?;
-    let more = systems::of(rollout).action_needs(&state, rollout);
-    observe::load_into(&mut state, reader, &more, freshness, now).await;
-    Ok(state)
+/// Everything that an action may read. It has no writer, so it can be a dump.
+#[derive(Clone)]
+pub struct Sources {
+    pub reader: Arc<dyn Reader>,
+    pub members: Arc<dyn Members>,
+    pub clock: Clock,
+    /// As in `Moment::stuck_after`.
+    pub stuck_after: i64,
 }
 
-/// Reads the rollout afresh, with its evidence, until `awaited` gives nothing or [`SETTLE_SECONDS`] pass.
-/// Gives the last report, and what is still awaited.
-pub async fn settle(
-    cluster: &Cluster,
-    rollout: &RolloutRef,
-    stuck_after: i64,
-    mut awaited: impl FnMut(Moment, &Report) -> Option<String>,
-) -> (Report, Option<String>) {
-    let (reader, clock, scope) = (&*cluster.reader, &cluster.clock, Scope::One(rollout.clone()));
-    let deadline = time::after(clock.now(), SETTLE_SECONDS);
-    loop {
-        let now = clock.now();
-        let state = observe::load_afresh(reader, &scope, now, stuck_after).await;
-        let moment = Moment { state: &state, now, stuck_after };
-        let report = systems::of(rollout).report(moment, rollout);
-        let behind = awaited(moment, &report);
-        if behind.is_none() || now >= deadline {
-            return (report, behind);
-        }
-        clock.sleep(Duration::from_millis(500)).await;
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Depth {
+    /// Enough to know which release is on the hub.
+    Latest,
+    /// Also what an undo needs from the hub.
+    Hub,
+    /// Also the earlier releases that only members keep.
+    Members,
+}
+
+pub struct Reading {
+    pub state: State,
+    pub now: Time,
+    pub stuck_after: i64,
+    pub depth: Depth,
+    pub report: Report,
+    /// A rollout can be paused and stepped by someone who may not read its releases.
+    pub history: Result<History, Problem>,
+    /// What the members said, where they keep the earlier releases.
+    pub answers: Vec<MemberAnswer>,
+}
+
+impl Reading {
+    pub fn rollout(&self) -> &RolloutRef {
+        &self.report.summary.rollout
+    }
+
+    pub fn system(&self) -> &'static dyn System {
+        systems::of(self.rollout())
+    }
+
+    pub fn moment(&self) -> Moment<'_> {
+        Moment { state: &self.state, now: self.now, stuck_after: self.stuck_after }
+    }
+
+    pub fn history(&self) -> Result<&History, Problem> {
+        self.history.as_ref().map_err(Clone::clone)
+    }
+
+    pub fn is_staged(&self) -> bool {
+        self.system().staged_runs(&self.state, self.rollout()).is_some()
+    }
+
+    /// What the controller has yet to take in.
+    pub fn pending(&self) -> Option<String> {
+        self.system().releases().pending(self.moment(), &self.report)
+    }
+
+    /// Judges it again with what a watch has seen of the targets' progress, which one reading cannot show.
+    pub fn with_progress(mut self, progress: Progress) -> Self {
+        self.state.progress = progress;
+        self.report = self.system().report(self.moment(), &self.report.summary.rollout);
+        self
     }
 }
 
-pub fn still_behind(rollout: &RolloutRef, what: &str) -> Problem {
-    let controller = if rollout.kind.targets_clusters() { "the hub agent" } else { "the controller" };
-    Problem::new(
-        format!("nothing was written, as after {SETTLE_SECONDS}s {what}"),
-        next_step![format!("check that {controller} is running, and see "), command!("rollscope why {}", rollout)],
-    )
+pub fn ledger_in(state: &State, rollout: &RolloutRef) -> Result<Ledger, Problem> {
+    let holder = systems::of(rollout).control().holder(state, rollout);
+    holder.map_or(Ok(Ledger::default()), |(_, meta)| Ledger::read(meta))
 }
 
+/// Reads those of the queries that have no answer yet.
 pub async fn read_evidence(state: &mut State, reader: &dyn Reader, queries: Vec<Query>, now: Time) {
-    let lists = futures::future::join_all(queries.iter().map(|query| reader.list(query, Freshness::Consistent))).await;
+    let queries: BTreeSet<_> = queries.into_iter().filter(|query| !state.evidence.contains_key(query)).collect();
+    let lists = join_all(queries.iter().map(|query| reader.list(query, Freshness::Consistent))).await;
     for (query, list) in queries.into_iter().zip(lists) {
         state.evidence.entry(query).or_default().apply(list.map_or_else(Change::Interrupted, Change::Listed), now);
+    }
+}
+
+impl Sources {
+    /// The summaries alone, which is all that a pause needs.
+    pub async fn state(&self, rollout: &RolloutRef, freshness: Freshness) -> Result<State, Problem> {
+        let now = self.clock.now();
+        let mut state = observe::load(&*self.reader, &Scope::One(rollout.clone()), freshness, now).await;
+        observe::check_access(&state, &[rollout.kind])?;
+        let more = systems::of(rollout).control().needs(&state, rollout);
+        observe::load_into(&mut state, &*self.reader, &more, freshness, now).await;
+        Ok(state)
+    }
+
+    pub async fn read(&self, rollout: &RolloutRef, depth: Depth, freshness: Freshness) -> Result<Reading, Problem> {
+        let system = systems::of(rollout);
+        let releases = system.releases();
+        let now = self.clock.now();
+        let mut state = self.state(rollout, freshness).await?;
+        let moment = Moment { state: &state, now, stuck_after: self.stuck_after };
+        let mut queries =
+            system.evidence(moment, &system.report(moment, rollout).summary, crate::rollout::Scrutiny::Close);
+        queries.extend(releases.needs(&state, rollout));
+        queries.extend(system.staged_runs(&state, rollout).into_iter().flat_map(|staged| staged.needs(rollout)));
+        // Only the objects can tell how far an undo has got.
+        let is_undoing = ledger_in(&state, rollout).is_ok_and(|ledger| ledger.unfinished_undo().is_some());
+        if depth != Depth::Latest || is_undoing {
+            queries.extend(releases.restore_needs(&state, rollout));
+        }
+        read_evidence(&mut state, &*self.reader, queries, now).await;
+
+        let moment = Moment { state: &state, now, stuck_after: self.stuck_after };
+        let report = system.report(moment, rollout);
+        let questions = if depth == Depth::Members { releases.member_needs(moment, &report) } else { Vec::new() };
+        let answers = join_all(questions.into_iter().map(|question| self.ask(question))).await;
+        let history = releases.history(moment, &report, &answers);
+        Ok(Reading { state, now, stuck_after: self.stuck_after, depth, report, history, answers })
+    }
+
+    /// Every release that the hub or a member keeps.
+    pub async fn history(&self, rollout: &RolloutRef) -> Result<History, Problem> {
+        let Reading { history, answers, .. } = self.read(rollout, Depth::Members, Freshness::Cached).await?;
+        let history = history?;
+        let is_blind = !answers.is_empty() && answers.iter().all(|answer| answer.records.is_err());
+        match &history.no_earlier {
+            Some(problem) if is_blind && history.releases.len() < 2 => Err(problem.clone()),
+            _ => Ok(history),
+        }
+    }
+
+    async fn ask(&self, MemberQuestion { cluster, queries }: MemberQuestion) -> MemberAnswer {
+        let asking = async {
+            let member = self.members.reach(&cluster).await.map_err(|problem| problem.cause)?;
+            let lists = join_all(queries.iter().map(|query| member.list(query, Freshness::Consistent))).await;
+            let mut records = Vec::new();
+            for list in lists {
+                match list {
+                    Ok(found) => records.extend(found),
+                    Err(Failure::NotServed) => {}
+                    Err(failure) => return Err(failure.to_string()),
+                }
+            }
+            Ok(records)
+        };
+        let late = |_| Err(format!("it did not answer within {}s", MEMBER_PATIENCE.as_secs()));
+        let records = tokio::time::timeout(MEMBER_PATIENCE, asking).await.unwrap_or_else(late);
+        MemberAnswer { cluster, records }
     }
 }

@@ -1,29 +1,33 @@
-//! Sends a pause, step, resume or approval: reads afresh, plans, writes under guards.
+//! Carries out an action: reads afresh, plans, writes under guards, and plans again until it is done.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use super::{
+    dry_run::{self, refused},
     event,
+    intent::Intent,
     mandate::Mandate,
     ownership,
     propose::{Planner, new_id},
-    reading::{SETTLE_SECONDS, read, still_behind},
-    undo,
+    reading::Sources,
 };
 use crate::{
     api::{
-        Failure, Name, PROMOTION_MANAGER, Problem, RolloutRef, Time, Write, command, next_step, pause::CLAIM_SECONDS,
-        text, time,
+        Failure, PROMOTION_MANAGER, Problem, RolloutRef, Time, Write, command, next_step, pause::CLAIM_SECONDS, text,
+        time,
     },
     cluster::{Cluster, Freshness, Members, Sequence},
-    rollout::{Action, Proposal, StepSize, WakeUp},
-    state::State,
+    rollout::{Action, Moment, Proposal, Wait, WakeUp},
     systems,
 };
 
 const ATTEMPTS: u32 = 8;
+/// How long to wait for the controller to take an edit in. The stock hub snapshots within 30 s by default.
+pub const SETTLE_SECONDS: i64 = 60;
 /// How long a resume gives the stock controller to see the restored budget.
 const WAKE_UP_SECONDS: i64 = 3;
+/// How long a pause waits for the controller to confirm it.
+const CONFIRM_SECONDS: i64 = 5;
 
 #[derive(Clone)]
 pub struct Operator {
@@ -31,14 +35,26 @@ pub struct Operator {
     pub user: String,
     pub members: Arc<dyn Members>,
     pub mandate: Mandate,
+    /// As in `Moment::stuck_after`.
+    pub stuck_after: i64,
+    /// Hears what an action that takes a while is doing.
+    pub progress: Arc<dyn Fn(String) + Send + Sync>,
 }
 
 #[derive(Debug)]
 pub enum Outcome {
     /// `remarks` are things that happened along the way.
     Done { proposal: Proposal, remarks: Vec<String> },
-    /// Nothing was written, as this proposal needs confirming. It has a hazard, or differs from the confirmed one.
+    /// Nothing was written, as this proposal needs confirming. It has an objection, or differs from the confirmed one.
     Changed(Proposal),
+}
+
+/// How one plan and its writes ended.
+enum Round {
+    Waits(Proposal),
+    NotAllowed(Proposal),
+    Conflict,
+    Written(Proposal),
 }
 
 /// The write at which a proposal stopped, and how many of its moves were made by then.
@@ -48,18 +64,44 @@ struct Halt {
     failure: Failure,
 }
 
+pub fn still_behind(rollout: &RolloutRef, what: &str) -> Problem {
+    let controller = if rollout.kind.targets_clusters() { "the hub's controller" } else { "the controller" };
+    Problem::new(
+        format!("after {SETTLE_SECONDS}s {what}"),
+        next_step![format!("check that {controller} is running, and see "), command!("rollscope why {}", rollout)],
+    )
+}
+
 impl Operator {
-    pub fn new(cluster: Cluster, user: String, members: Arc<dyn Members>) -> Self {
-        Self { cluster, user, members, mandate: Mandate::Person }
+    pub fn new(cluster: Cluster, user: String, members: Arc<dyn Members>, stuck_after: i64) -> Self {
+        Self { cluster, user, members, mandate: Mandate::Person, stuck_after, progress: Arc::new(drop) }
     }
 
     pub fn under(&self, mandate: Mandate) -> Self {
         Self { mandate, ..self.clone() }
     }
 
+    pub fn telling(&self, progress: impl Fn(String) + Send + Sync + 'static) -> Self {
+        Self { progress: Arc::new(progress), ..self.clone() }
+    }
+
+    pub fn sources(&self) -> Sources {
+        let Cluster { reader, clock, .. } = self.cluster.clone();
+        Sources { reader, members: self.members.clone(), clock, stuck_after: self.stuck_after }
+    }
+
     pub fn planner(&self) -> Planner {
-        let Self { cluster: Cluster { reader, clock, .. }, user, members, mandate } = self.clone();
-        Planner { reader, members, clock, user, mandate }
+        Planner { sources: self.sources(), user: self.user.clone(), mandate: self.mandate.clone() }
+    }
+
+    /// Tries the writes on the server, which stores nothing.
+    pub async fn try_writes(&self, writes: &[Write]) -> Result<(), Problem> {
+        dry_run::try_all(&*self.cluster.writer, writes).await
+    }
+
+    /// What the action would do. Nothing is written.
+    pub async fn preview(&self, rollout: &RolloutRef, action: &Action) -> Result<Proposal, Problem> {
+        self.planner().preview(rollout, action).await
     }
 
     /// Sends a pause that was planned a while ago, with no new read. Its guards stand in for one.
@@ -80,135 +122,203 @@ impl Operator {
         }
     }
 
-    async fn read(&self, rollout: &RolloutRef, freshness: Freshness) -> Result<State, Problem> {
-        read(&*self.cluster.reader, rollout, freshness, self.cluster.clock.now()).await
-    }
-
-    async fn plan(
-        &self,
-        rollout: &RolloutRef,
-        action: &Action,
-        id: &Name,
-        freshness: Freshness,
-    ) -> Result<(Proposal, Time), Problem> {
-        let (clock, mut planner) = (&self.cluster.clock, self.planner());
-        // The first writes of an undo can have changed the revision by the time that it plans again.
-        if let (Mandate::Promotion(promoter), Action::Undo { to: Some(_), .. }) = (&mut planner.mandate, action) {
-            promoter.revision = None;
-        }
-        let deadline = time::after(clock.now(), SETTLE_SECONDS);
-        loop {
-            let request = planner.request(action, id.clone());
-            let proposal = planner.plan(rollout, &request, freshness).await?;
-            match &proposal.waits_for {
-                None => return Ok((proposal, request.now)),
-                // A promotion must go on renewing its claim, and does its own waiting.
-                Some(_) if request.now < deadline && !matches!(self.mandate, Mandate::Promotion(_)) => {
-                    clock.sleep(Duration::from_secs(1)).await
-                }
-                Some(what) => return Err(still_behind(rollout, what)),
-            }
-        }
-    }
-
-    /// Tries its writes on the server, which stores nothing.
-    pub async fn rehearse(&self, proposal: &Proposal) -> Result<(), Problem> {
-        undo::rehearse(&self.cluster, &proposal.writes).await
-    }
-
-    /// What the action would do. Nothing is written.
-    pub async fn preview(&self, rollout: &RolloutRef, action: &Action) -> Result<Proposal, Problem> {
-        self.planner().preview(rollout, action).await
-    }
-
+    /// A promotion must go on renewing its claim, so it gets one round at each call and does its own waiting.
     pub async fn carry_out(
         &self,
         rollout: &RolloutRef,
-        mut action: Action,
-        mut confirmed: Option<Proposal>,
+        action: Action,
+        confirmed: Option<Proposal>,
     ) -> Result<Outcome, Problem> {
-        let id = new_id();
-        let (mut moved, was_confirmed) = (Vec::<Name>::new(), confirmed.is_some());
-        let partly = |moved: &[Name], problem: Problem| match moved {
-            [] => problem,
-            _ => Problem::new(
-                format!("{}; {} had been moved by then", problem.cause, text::some_of(moved, 8)),
-                problem.next,
-            ),
+        let id = match (&self.mandate, &action) {
+            (Mandate::Promotion(promoter), Action::Start { .. }) => promoter.id.clone(),
+            _ => new_id(),
         };
-        for attempt in 0..ATTEMPTS {
+        let mut intent = Intent::new(action, id, confirmed);
+        self.pursue(rollout, &mut intent).await.map_err(|problem| intent.partly(rollout, problem))
+    }
+
+    async fn pursue(&self, rollout: &RolloutRef, intent: &mut Intent) -> Result<Outcome, Problem> {
+        let clock = &self.cluster.clock;
+        let is_promotion = matches!(self.mandate, Mandate::Promotion(_));
+        let mut remarks = Vec::new();
+        let mut conflicts = 0;
+        let mut last_moved = clock.now();
+        let mut said = None;
+        loop {
             // A pause must be quick. The others move targets on the strength of what they read.
-            let freshness = if attempt > 0 || !matches!(action, Action::Pause(_)) {
-                Freshness::Consistent
-            } else {
-                Freshness::Cached
-            };
-            let (proposal, planned) =
-                self.plan(rollout, &action, &id, freshness).await.map_err(|problem| partly(&moved, problem))?;
-            let needs_asking = proposal.hazard.is_some() && !was_confirmed && moved.is_empty();
-            if needs_asking || confirmed.as_ref().is_some_and(|confirmed| !confirmed.covers(&proposal)) {
-                return Ok(Outcome::Changed(proposal));
-            }
-            // With nothing to write, no guard would catch a cache that is behind.
-            if proposal.writes.is_empty() && freshness == Freshness::Cached {
-                continue;
-            }
-            if let Action::Undo { to, .. } = &mut action {
-                // Our own first writes can make a new revision, which must not change where a retry goes.
-                *to = proposal.undoes_to;
-                undo::rehearse(&self.cluster, &proposal.writes).await?;
-            }
-            let mut remarks = Vec::new();
-            match self.write_all(&proposal, &proposal.fences, planned, &mut remarks).await {
-                Ok(()) => {}
-                Err(Halt { failure: Failure::Conflict, .. }) => continue,
-                Err(halt) => return Err(partly(&moved, refused(&proposal.fences[halt.position], &halt.failure))),
-            }
-            let Err(halt) = self.write_all(&proposal, &proposal.writes, planned, &mut remarks).await else {
-                if !moved.is_empty() {
-                    remarks.push(format!("{} had been moved before a conflict.", text::some_of(&moved, 8)));
+            let is_quick = conflicts == 0 && matches!(intent.action, Action::Pause(_));
+            let freshness = if is_quick { Freshness::Cached } else { Freshness::Consistent };
+            let is_first = intent.begun().is_none();
+            match self.round(rollout, intent, freshness, &mut remarks).await? {
+                Round::NotAllowed(proposal) if intent.begun().is_none() => return Ok(Outcome::Changed(proposal)),
+                Round::NotAllowed(proposal) => {
+                    let what =
+                        proposal.objections.first().map_or("Its release has changed.", |objection| objection.words());
+                    let cause = format!("{rollout} changed while this was being written, so the rest was not. {what}");
+                    return Err(Problem::new(cause.trim_end_matches('.'), "look at it, and run the command again"));
                 }
-                let is_only_record = matches!(self.mandate, Mandate::Promotion(_))
-                    && proposal.writes.iter().all(|write| write.manager == PROMOTION_MANAGER);
-                if !proposal.writes.is_empty() && !is_only_record {
-                    remarks.extend(event::leave(&self.cluster, &self.user, &action, &proposal).await);
+                Round::Conflict if conflicts + 1 >= ATTEMPTS => {
+                    let cause = format!("{rollout} kept changing through {ATTEMPTS} attempts");
+                    return Err(Problem::new(cause, "try again in a moment"));
                 }
-                if let Some(own) = proposal.own_write().filter(|_| proposal.gives_up_fields)
-                    && let Err(failure) = ownership::give_up(&self.cluster, own).await
-                {
-                    remarks.push(format!(
-                        "rollscope still owns the fields, so a server-side apply may conflict: {failure}"
-                    ));
+                Round::Conflict => {
+                    tokio::time::sleep(Duration::from_millis(fastrand::u64(10..60) << conflicts.min(4))).await;
+                    conflicts += 1;
                 }
-                if proposal.undoes_to.is_some()
-                    && !proposal.writes.is_empty()
-                    && !matches!(self.mandate, Mandate::Promotion(_))
-                {
-                    remarks.extend(undo::settle(&self.cluster, rollout).await);
+                Round::Waits(proposal) | Round::Written(proposal) if is_promotion => {
+                    return Ok(Outcome::Done { proposal, remarks });
                 }
-                if !proposal.wake_up.is_empty() {
-                    remarks.extend(self.wake_up(rollout, &proposal).await);
+                Round::Waits(Proposal { waits_for, .. }) => {
+                    let Some(wait) = waits_for else { continue };
+                    self.check_patience(rollout, &wait, last_moved, intent)?;
+                    if said.replace(wait.clone()).as_ref() != Some(&wait) {
+                        (self.progress)(wait.sentence());
+                    }
+                    clock.sleep(Duration::from_secs(1)).await;
                 }
-                return Ok(Outcome::Done { proposal, remarks });
-            };
-            let (done, left) = proposal.moves.split_at(halt.moved.min(proposal.moves.len()));
-            moved.extend_from_slice(done);
-            if halt.failure != Failure::Conflict {
-                return Err(partly(&moved, refused(&proposal.writes[halt.position], &halt.failure)));
+                Round::Written(proposal) if proposal.continues => {
+                    conflicts = 0;
+                    if is_first || !proposal.moves.is_empty() {
+                        last_moved = clock.now();
+                        (self.progress)(proposal.summary);
+                    } else {
+                        self.check_patience(
+                            rollout,
+                            &Wait::Controller("it has not got any further".to_owned()),
+                            last_moved,
+                            intent,
+                        )?;
+                    }
+                }
+                Round::Written(last) => return Ok(self.finish(rollout, intent, last, remarks).await),
             }
-            if halt.position > 0 {
-                // Part of it has happened, so what follows may only finish that part.
-                confirmed = None;
-                if let Action::Step(size) = &mut action {
-                    *size = StepSize::Only(left.to_vec());
-                }
-            }
-            tokio::time::sleep(Duration::from_millis(fastrand::u64(10..60) << attempt.min(4))).await;
         }
-        Err(partly(
-            &moved,
-            Problem::new(format!("{rollout} kept changing through {ATTEMPTS} attempts"), "try again in a moment"),
-        ))
+    }
+
+    fn check_patience(&self, rollout: &RolloutRef, wait: &Wait, since: Time, intent: &Intent) -> Result<(), Problem> {
+        let waited = (self.cluster.clock.now() - since).num_seconds();
+        match wait {
+            Wait::Controller(what) if waited >= SETTLE_SECONDS => {
+                let problem = still_behind(rollout, what);
+                let nothing = if intent.begun().is_none() { "nothing was written, as " } else { "" };
+                Err(Problem::new(format!("{nothing}{}", problem.cause), problem.next))
+            }
+            Wait::Targets(what) if waited >= self.stuck_after + SETTLE_SECONDS => Err(Problem::new(
+                format!("after {waited}s it is still waiting for {what}"),
+                next_step!["see ", command!("rollscope why {}", rollout)],
+            )),
+            Wait::Controller(_) | Wait::Targets(_) => Ok(()),
+        }
+    }
+
+    async fn round(
+        &self,
+        rollout: &RolloutRef,
+        intent: &mut Intent,
+        freshness: Freshness,
+        remarks: &mut Vec<String>,
+    ) -> Result<Round, Problem> {
+        let planner = self.planner();
+        let request = planner.request(&intent.action, intent.id.clone());
+        let proposal = planner.plan(rollout, &request, freshness).await?;
+        if proposal.waits_for.is_some() {
+            return Ok(Round::Waits(proposal));
+        }
+        if !intent.allows(&proposal) {
+            return Ok(Round::NotAllowed(proposal));
+        }
+        // With nothing to write, no guard would catch a cache that is behind.
+        if proposal.writes.is_empty() && freshness == Freshness::Cached {
+            return Ok(Round::Conflict);
+        }
+        let restores = !proposal.differences.is_empty();
+        let is_first = intent.begun().is_none();
+        if restores && is_first {
+            self.try_writes(&proposal.writes).await?;
+        }
+        // The claims of a step lapse. An undo of many objects may take as long as it needs.
+        let planned = if restores { Time::MAX_UTC } else { request.now };
+        match self.write_all(&proposal, &proposal.fences, planned, remarks).await {
+            Ok(()) => {}
+            Err(Halt { failure: Failure::Conflict, .. }) => return Ok(Round::Conflict),
+            Err(halt) => return Err(refused(&proposal.fences[halt.position], &halt.failure)),
+        }
+        if let Err(halt) = self.write_all(&proposal, &proposal.writes, planned, remarks).await {
+            if halt.position > 0 {
+                intent.wrote(&proposal, halt.moved);
+            }
+            if halt.failure == Failure::Conflict {
+                return Ok(Round::Conflict);
+            }
+            return Err(refused(&proposal.writes[halt.position], &halt.failure));
+        }
+        if !proposal.writes.is_empty() {
+            let is_undo = matches!(intent.action, Action::Undo { .. });
+            let is_only_record = proposal.writes.iter().all(|write| write.manager == PROMOTION_MANAGER);
+            let is_news = if is_undo { restores } else { !proposal.continues };
+            if is_news && !(is_only_record && matches!(self.mandate, Mandate::Promotion(_))) {
+                remarks.extend(event::leave(&self.cluster, &self.user, &intent.action, &proposal).await);
+            }
+            let woken = if proposal.wake_up.is_empty() { proposal.moves.len() } else { 0 };
+            intent.wrote(&proposal, woken);
+        }
+        self.tidy(rollout, &proposal, remarks).await;
+        Ok(Round::Written(proposal))
+    }
+
+    /// What follows the writes, and does no harm if it fails.
+    async fn tidy(&self, rollout: &RolloutRef, proposal: &Proposal, remarks: &mut Vec<String>) {
+        if let Some(own) = proposal.own_write().filter(|_| proposal.gives_up_fields)
+            && let Err(failure) = ownership::give_up(&self.cluster, own).await
+        {
+            remarks.push(format!("rollscope still owns the fields, so a server-side apply may conflict: {failure}"));
+        }
+        for write in &proposal.tidying {
+            if let Err(failure) = self.cluster.writer.write(write).await {
+                remarks.push(format!("Could not {}: {failure}. It does no harm where it is.", write.title()));
+            }
+        }
+        if !proposal.wake_up.is_empty() {
+            remarks.extend(self.wake_up(rollout, proposal).await);
+        }
+    }
+
+    /// An undo is told by its first proposal, which has what it restored, and by how its last one ended.
+    async fn finish(&self, rollout: &RolloutRef, intent: &Intent, last: Proposal, mut remarks: Vec<String>) -> Outcome {
+        match (&intent.action, intent.begun()) {
+            (Action::Undo { .. }, Some(first)) if first.continues => {
+                remarks.extend(last.notes);
+                return Outcome::Done { proposal: Proposal { moves: intent.moved.clone(), ..first.clone() }, remarks };
+            }
+            (Action::Pause(_), Some(_)) => remarks.extend(self.confirm_pause(rollout).await),
+            (Action::Step(_), _) if intent.moved.len() > last.moves.len() => {
+                let earlier = &intent.moved[..intent.moved.len() - last.moves.len()];
+                remarks.push(format!("{} had been moved before a conflict.", text::some_of(earlier, 8)));
+                return Outcome::Done { proposal: Proposal { moves: intent.moved.clone(), ..last }, remarks };
+            }
+            _ => {}
+        }
+        Outcome::Done { proposal: last, remarks }
+    }
+
+    /// An apply that follows a pause at once must find it in force. Gives a remark if it is not.
+    async fn confirm_pause(&self, rollout: &RolloutRef) -> Option<String> {
+        let control = systems::of(rollout).control();
+        if !control.confirms_pauses() {
+            return None;
+        }
+        let clock = &self.cluster.clock;
+        let deadline = time::after(clock.now(), CONFIRM_SECONDS);
+        loop {
+            let state = self.sources().state(rollout, Freshness::Cached).await.ok()?;
+            let now = clock.now();
+            let pending =
+                control.pause_is_pending(Moment { state: &state, now, stuck_after: self.stuck_after }, rollout)?;
+            if now >= deadline {
+                return Some(format!("{pending} yet, so an edit can still reach it."));
+            }
+            clock.sleep(Duration::from_millis(250)).await;
+        }
     }
 
     async fn write_all(
@@ -222,12 +332,19 @@ impl Operator {
             !write.is_status() && (write.kind, &write.key) != (proposal.subject.kind, &proposal.subject.key)
         };
         let one_write_a_move = writes.iter().filter(|write| is_move(write)).count() == proposal.moves.len();
-        let (mut sequence, mut moved) = (Sequence::default(), 0);
+        let mut sequence = Sequence::default();
+        let mut written = BTreeSet::new();
+        let mut moved = 0;
         for (position, write) in writes.iter().enumerate() {
             let follows_move = write.is_status() && position > 0 && writes[position - 1].key == write.key;
             // A claim that is about to lapse no longer keeps other operators out.
-            let lapsed = !follows_move && self.cluster.clock.now() > time::after(planned, CLAIM_SECONDS * 2 / 3);
-            match if lapsed { Err(Failure::Conflict) } else { sequence.write(&*self.cluster.writer, write).await } {
+            let has_lapsed =
+                !follows_move && (self.cluster.clock.now() - planned).num_seconds() > CLAIM_SECONDS * 2 / 3;
+            let is_second = !written.insert((write.kind, &write.key));
+            let guarded = if is_second { write.clone().after_previous() } else { write.clone() };
+            let result =
+                if has_lapsed { Err(Failure::Conflict) } else { sequence.write(&*self.cluster.writer, &guarded).await };
+            match result {
                 Ok(_) => moved += usize::from(one_write_a_move && is_move(write)),
                 // The controller has got there first, and sets the same condition.
                 Err(Failure::Conflict) if follows_move => {}
@@ -249,12 +366,12 @@ impl Operator {
         };
         let (mut remarks, mut conflicts) = (Vec::new(), 0);
         while let Some(cluster) = proposal.moves.first() {
-            let state = match self.read(rollout, Freshness::Consistent).await {
+            let state = match self.sources().state(rollout, Freshness::Consistent).await {
                 Ok(state) => state,
                 Err(problem) => return not_woken(problem.cause),
             };
             let now = clock.now();
-            match systems::of(rollout).wake_up(&state, rollout, cluster, now >= deadline, now) {
+            match systems::of(rollout).control().wake_up(&state, rollout, cluster, now >= deadline, now) {
                 WakeUp::Wait => clock.sleep(Duration::from_millis(250)).await,
                 WakeUp::NotNeeded => {
                     return vec![format!("The wake-up step was skipped: {cluster} is no longer next.")];
@@ -268,24 +385,4 @@ impl Operator {
         }
         remarks
     }
-}
-
-fn refused(write: &Write, failure: &Failure) -> Problem {
-    let next = match failure {
-        _ if failure.is_from_admission() => undo::ask_admission(),
-        Failure::Forbidden(_) => next_step![
-            "check with ",
-            command!("kubectl auth can-i {} {}", write.verb(), write.kind.qualified()),
-            "; assets/deploy/operator.yaml has the rights needed"
-        ],
-        Failure::Unreachable(_) | Failure::Server { code: 500.., .. } => {
-            next_step![
-                "it may have gone through all the same: look with ",
-                command!("rollscope plan"),
-                " before trying again"
-            ]
-        }
-        _ => next_step!["look at the present state with ", command!("rollscope plan")],
-    };
-    Problem::new(format!("could not {}: {failure}", write.title()), next)
 }

@@ -2,21 +2,24 @@
 //!
 //! It keeps no state on the cluster beyond ordinary steps, so if it dies the rollout is simply paused.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::collections::BTreeSet;
 
-use super::{Operator, Outcome, reading, waves};
+use super::{
+    following::Following,
+    reading::{Depth, Reading},
+    send::{Operator, Outcome, SETTLE_SECONDS, still_behind},
+    waves::{self, NextWave, Readiness, Tolerance},
+};
 use crate::{
-    api::{LabelSelector, Name, Problem, RolloutRef, command, next_step, text},
-    observe::{Health, Observer},
-    rollout::{Action, Code, Moment, Phase, Report, StepSize, Target, TargetState},
-    state::Scope,
+    api::{LabelSelector, Name, Problem, RolloutRef, command, ledger::Digest, next_step, text, time},
+    rollout::{Action, Code, Moment, Phase, Report, Target, TargetState, Wait},
     systems,
 };
 
 pub struct StepUntil {
     pub rollout: RolloutRef,
     pub selector: LabelSelector,
-    pub stuck_after: i64,
+    pub tolerance: Tolerance,
 }
 
 #[derive(Debug, PartialEq)]
@@ -24,60 +27,58 @@ pub enum Stop {
     /// Every target before the breakpoint is done.
     Reached(String),
     /// Something needs a look first.
-    Interrupted(String),
+    Interrupted(Interruption, String),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Interruption {
+    Stuck,
+    /// A target's state is unknown, it has drifted, or the release has changed.
+    NeedsPerson,
 }
 
 /// What was so at the start, and must stay so for the run to go on.
 struct Baseline {
-    revision: Option<String>,
+    release: Digest,
     /// Ids of targets that had failed or drifted already.
     failed: BTreeSet<Name>,
     drifted: BTreeSet<Name>,
-    /// Names of targets that have been seen on the latest revision.
-    updated: BTreeSet<Name>,
 }
 
-/// An updated target that has failed, or whose health cannot be known, says nothing good of the release.
-fn doubtful(report: &Report) -> Option<&Target> {
-    report.targets().find(|target| target.updated && matches!(target.state, TargetState::Failed | TargetState::Unknown))
+/// Where its content cannot be read, the hub's own names for it have to do.
+fn release_of(reading: &Reading) -> Digest {
+    match reading.history().and_then(|history| history.shipping()) {
+        Ok(release) => release.digest.clone(),
+        Err(_) => Digest::of(reading.system().releases().latest_source(&reading.state, reading.rollout())),
+    }
 }
 
 impl Baseline {
-    fn new(report: &Report, revision: Option<String>) -> Self {
+    fn new(reading: &Reading) -> Self {
         let ids = |which: fn(&Target) -> bool| {
-            report.targets().filter(|target| which(target)).map(|target| target.id.clone()).collect()
+            reading.report.targets().filter(|target| which(target)).map(|target| target.id.clone()).collect()
         };
         Self {
-            revision,
+            release: release_of(reading),
             failed: ids(|target| target.state == TargetState::Failed),
             drifted: ids(|target| target.drift().is_some()),
-            updated: BTreeSet::new(),
         }
     }
 
-    fn departure(&mut self, report: &Report, revision: Option<String>) -> Option<String> {
-        let overtaken = report.targets().any(|target| {
-            !target.updated && target.state != TargetState::Leaving && self.updated.contains(&target.name)
-        });
-        if overtaken || revision != self.revision {
-            return Some("a newer revision has appeared".to_owned());
+    fn interruption(&self, reading: &Reading) -> Option<Stop> {
+        let stop = |interruption, words| Some(Stop::Interrupted(interruption, words));
+        if release_of(reading) != self.release {
+            return stop(Interruption::NeedsPerson, "a newer revision has appeared".to_owned());
         }
-        self.updated.extend(report.targets().filter(|target| target.updated).map(|target| target.name.clone()));
-        let failed = doubtful(report).or(report
-            .targets()
-            .find(|target| target.state == TargetState::Failed && !self.failed.contains(&target.id)));
-        if let Some(target) = failed {
-            return Some(format!(
-                "{} {}: {}",
-                target.name,
-                if target.state == TargetState::Failed { "failed" } else { "is in an unknown state" },
-                target.detail
-            ));
+        let mut targets = reading.report.targets();
+        if let Some(failed) =
+            targets.find(|target| target.state == TargetState::Failed && !self.failed.contains(&target.id))
+        {
+            return stop(Interruption::Stuck, format!("{} failed: {}", failed.name, failed.detail));
         }
-        report
-            .targets()
-            .find(|target| target.drift().is_some() && !self.drifted.contains(&target.id))
-            .map(|target| format!("{} has drifted", target.name))
+        let drifted =
+            reading.report.targets().find(|target| target.drift().is_some() && !self.drifted.contains(&target.id))?;
+        stop(Interruption::NeedsPerson, format!("{} has drifted", drifted.name))
     }
 }
 
@@ -96,13 +97,19 @@ impl StepUntil {
                 next_step!["run ", command!("rollscope pause {}", rollout), " first"],
             ));
         }
-        if report.summary.causes.iter().any(|cause| cause.code == Code::RunStopped) {
+        if report.summary.has_cause(&[Code::RunStopped]) {
             return Err(Problem::new(
                 format!("a staged run chooses the order of {rollout}"),
                 next_step!["start it with ", command!("rollscope resume {}", rollout)],
             ));
         }
-        if let Some(target) = doubtful(report).filter(|_| !waits) {
+        // An updated target that has failed, or whose health cannot be known, says nothing good of the release.
+        let is_doubtful = |target: &&Target| {
+            target.updated
+                && !self.tolerance.is_ready(target)
+                && matches!(target.state, TargetState::Failed | TargetState::Unknown)
+        };
+        if let Some(target) = report.targets().find(is_doubtful).filter(|_| !waits) {
             return Err(Problem::new(
                 format!("{} is updated and not well: {}", target.name, target.detail),
                 next_step!["see ", command!("rollscope why {}", rollout), "; a single `step` still works"],
@@ -116,39 +123,19 @@ impl StepUntil {
             ));
         }
         Ok(report
-            .targets()
-            .filter(|target| self.is_before(target) && !target.updated && target.state != TargetState::Leaving)
+            .present()
+            .filter(|target| self.is_before(target) && !target.updated)
             .map(|target| target.name.clone())
             .collect())
     }
 
     /// An edit that the controller has yet to take in. Until it has, targets on the old revision look updated.
     pub fn waits_for(&self, moment: Moment, report: &Report) -> Option<String> {
-        let is_between = systems::of(&self.rollout).is_between_targets(&report.summary);
-        waves::pending_edit(moment, &self.rollout).or(report.summary.unobserved.clone().filter(|_| is_between))
-    }
-
-    /// Gives the targets that it set out to move, and how it stopped.
-    pub async fn run(
-        &self,
-        operator: &Operator,
-        mut progress: impl FnMut(String),
-    ) -> Result<(Vec<Name>, Stop), Problem> {
-        let mut has_said = false;
-        let (report, behind) = reading::settle(&operator.cluster, &self.rollout, self.stuck_after, |moment, report| {
-            let what = self.waits_for(moment, report)?;
-            if !std::mem::replace(&mut has_said, true) {
-                progress(format!("Waiting for the controller: {what}"));
-            }
-            Some(what)
-        })
-        .await;
-        if let Some(what) = behind {
-            return Err(reading::still_behind(&self.rollout, &what));
+        let is_between = systems::of(&self.rollout).control().is_between_targets(&report.summary);
+        match waves::propose(moment, &self.rollout, Action::Resume).ok().and_then(|resume| resume.waits_for) {
+            Some(Wait::Controller(what) | Wait::Targets(what)) => Some(what),
+            None => report.summary.unobserved.clone().filter(|_| is_between),
         }
-        let targets = self.targets(&report, false)?;
-        progress(format!("Stepping {}", self.describe(&targets)));
-        Ok((targets, self.step_waves(operator, progress).await?))
     }
 
     pub fn describe(&self, targets: &[Name]) -> String {
@@ -164,61 +151,97 @@ impl StepUntil {
         )
     }
 
-    async fn step_waves(&self, operator: &Operator, mut progress: impl FnMut(String)) -> Result<Stop, Problem> {
-        let (cluster, rollout, system) = (&operator.cluster, &self.rollout, systems::of(&self.rollout));
-        let mut observer = Observer::start(
-            cluster.reader.clone(),
-            cluster.clock.clone(),
-            Scope::One(rollout.clone()),
-            self.stuck_after,
-        );
-        let (mut baseline, mut sent, mut awaited) = (None, BTreeSet::<Name>::new(), String::new());
+    /// Gives the targets that it set out to move, and how it stopped.
+    pub async fn run(&self, operator: &Operator) -> Result<(Vec<Name>, Stop), Problem> {
+        let mut following = Following::start(operator.sources(), &self.rollout);
+        let mut said = String::new();
+        let mut say = |words: String| {
+            if said != words {
+                said.clone_from(&words);
+                (operator.progress)(words);
+            }
+        };
+        let deadline = time::after(operator.cluster.clock.now(), SETTLE_SECONDS);
+        let mut reading = following.read(Depth::Latest).await?;
+        while let Some(what) = self.waits_for(reading.moment(), &reading.report) {
+            if reading.now >= deadline {
+                let problem = still_behind(&self.rollout, &what);
+                return Err(Problem::new(format!("nothing was written, as {}", problem.cause), problem.next));
+            }
+            say(Wait::Controller(what).sentence());
+            following.tick().await;
+            reading = following.read(Depth::Latest).await?;
+        }
+        let targets = self.targets(&reading.report, false)?;
+        say(format!("Stepping {}", self.describe(&targets)));
+        let baseline = Baseline::new(&reading);
         loop {
-            let _ = tokio::time::timeout(Duration::from_secs(1), observer.advance()).await;
-            if observer.health() != Health::Current {
-                continue;
+            if let Some(stop) = self.advance(operator, &reading, &baseline, &mut say).await? {
+                return Ok((targets, stop));
             }
-            let (report, revision) =
-                (system.report(observer.moment(), rollout), system.latest_revision(observer.state(), rollout));
-            if let Some(what) =
-                baseline.get_or_insert_with(|| Baseline::new(&report, revision.clone())).departure(&report, revision)
-            {
-                return Ok(Stop::Interrupted(what));
-            }
-            if report.summary.phase == Phase::Complete && !sent.is_empty() {
-                return Ok(Stop::Reached(format!("{rollout} is complete")));
-            }
-            let waiting = self.targets(&report, false)?;
-            // The watch must show our last wave before the next is planned from it.
-            if waiting.iter().any(|name| sent.contains(name)) {
-                continue;
-            }
-            if let Some(busy) = waves::busy(&report) {
-                if std::mem::replace(&mut awaited, busy) != awaited && sent.is_empty() {
-                    progress(format!("Waiting for {awaited}"));
+            // A timer can end with no event, so a quiet rollout is read again now and then.
+            for _ in 0..10 {
+                following.tick().await;
+                if following.has_news() {
+                    break;
                 }
-                continue;
             }
-            if waiting.is_empty() {
+            reading = following.read(Depth::Latest).await?;
+        }
+    }
+
+    async fn advance(
+        &self,
+        operator: &Operator,
+        reading: &Reading,
+        baseline: &Baseline,
+        say: &mut impl FnMut(String),
+    ) -> Result<Option<Stop>, Problem> {
+        let report = &reading.report;
+        if let Some(stop) = baseline.interruption(reading) {
+            return Ok(Some(stop));
+        }
+        if report.summary.phase == Phase::Complete {
+            return Ok(Some(Stop::Reached(format!("{} is complete", self.rollout))));
+        }
+        let given = waves::given(reading, &baseline.release);
+        let busy = match waves::readiness(report, &given, &waves::running(reading, &baseline.release), &self.tolerance)
+        {
+            Readiness::Failed(why) => return Ok(Some(Stop::Interrupted(Interruption::Stuck, why))),
+            Readiness::Unknown(why) => return Ok(Some(Stop::Interrupted(Interruption::NeedsPerson, why))),
+            Readiness::Busy(what) => Some(what),
+            Readiness::Ready => waves::busy(report, &self.tolerance),
+        };
+        if let Some(what) = busy {
+            say(Wait::Targets(what).sentence());
+            return Ok(None);
+        }
+        let mut waiting = self.targets(report, false)?;
+        waiting.retain(|name| !given.contains(name));
+        match waves::next(reading, &waiting, usize::MAX, &self.tolerance) {
+            NextWave::Done => {
                 let held =
                     text::some_of(report.targets().filter(|target| !target.updated).map(|target| &target.name), 8);
-                return Ok(Stop::Reached(format!(
-                    "at the breakpoint, still paused; not updated: {}",
-                    if held.is_empty() { "none" } else { &held }
-                )));
+                let held = if held.is_empty() { "none" } else { &held };
+                Ok(Some(Stop::Reached(format!("at the breakpoint, still paused; not updated: {held}"))))
             }
-            let wave = match waves::next(observer.moment(), rollout, &waiting) {
-                Ok(wave) => wave,
-                Err(problem) => return Ok(Stop::Interrupted(problem.cause)),
-            };
-            if wave.waits_for.is_some() {
-                continue;
-            }
-            // Passing it as confirmed keeps a revision that the watch has yet to show from being shipped.
-            let action = Action::Step(StepSize::Only(wave.moves.clone()));
-            if let Outcome::Done { proposal, .. } = operator.carry_out(rollout, action, Some(wave)).await? {
-                sent.extend(proposal.moves);
-                progress(format!("{}; waiting for that to be ready", proposal.summary));
+            NextWave::Blocked(problem) => Ok(Some(Stop::Interrupted(Interruption::NeedsPerson, problem.cause))),
+            NextWave::Wait(_) => Ok(None),
+            NextWave::Act(action) => {
+                let step = operator.preview(&self.rollout, &action).await?;
+                if let Some(objection) = step.objections.first() {
+                    let cause =
+                        format!("{} cannot be stepped. {}", self.rollout, objection.words().trim_end_matches('.'));
+                    return Err(Problem::new(cause, objection.next_step(&self.rollout)));
+                }
+                // Passing it as confirmed keeps any other release from being shipped.
+                if step.ships.as_ref().is_none_or(|ships| *ships == baseline.release)
+                    && let Outcome::Done { proposal, .. } =
+                        operator.carry_out(&self.rollout, action, Some(step)).await?
+                {
+                    say(format!("{}; waiting for that to be ready", proposal.summary));
+                }
+                Ok(None)
             }
         }
     }

@@ -15,10 +15,10 @@ use crate::{
     api::{
         Failure, Key, Kind, Meta, Name, Record, Time, Write, go_json,
         kubefleet::{Identity, WorkStatus, condition},
+        manifest::remove_fields,
         secrets, time,
     },
     systems::kubefleet::decide::member::{
-        compare::remove_fields,
         manifest::{Manifest, Rejected, WorkSpec},
         orphans::{orphans, write_ahead},
         outcome::Outcome,

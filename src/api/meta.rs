@@ -173,8 +173,10 @@ impl Meta {
     }
 }
 
-/// The field manager of a write that only records a promotion's progress, which is no edit of the object.
+/// The field manager of a write that only records the progress of a promotion or an undo, which is no edit of the object.
 pub const PROMOTION_MANAGER: &str = "rollscope-promotion";
+/// The field manager of the content that an undo restores. It hands the fields back afterwards.
+pub const UNDO_MANAGER: &str = "rollscope-undo";
 
 /// All that is kept of `managedFields`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{Kind, Meta, Name, Problem, ResourceType, Time, command, next_step, time};
+use super::{Identity, Kind, Meta, Name, Problem, ResourceType, Time, command, next_step, time};
 
 pub const ANNOTATION: &str = "rollscope/pause";
 /// On a binding. Its value means nothing: writing it changes the `resourceVersion`.
@@ -37,9 +37,29 @@ pub struct Pause {
     /// The targets that a step has claimed since, up to [`MAX_HELD`].
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub stepped: Vec<Name>,
+    /// Those who paused it again while this pause was in force.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub others: Vec<Signature>,
+    /// The parts of the release that the hub itself does not keep, as they were at the pause.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub found: Option<Found>,
     /// Keys that a later release added, kept when this one rewrites the annotation.
     #[serde(flatten)]
     rest: Map<String, Value>,
+}
+
+/// What a pause found, for an undo to go back to.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Found {
+    /// The `resourceSelectors` of the placement or the policy.
+    pub selectors: Vec<Value>,
+    /// Karmada's override policies, each as a manifest. One that holds a credential has no `spec`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub overrides: Option<Vec<Value>>,
+    /// The templates of a Karmada policy.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub templates: Vec<Identity>,
 }
 
 /// What a person says of their pause. Either part may be empty.
@@ -50,11 +70,13 @@ pub struct PauseNote {
 }
 
 /// Who made a pause, when and why.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Signature {
     pub by: String,
     pub at: Time,
+    #[serde(default)]
     pub reason: String,
+    #[serde(default)]
     pub tag: String,
 }
 
@@ -103,6 +125,8 @@ impl Pause {
             claims: Vec::new(),
             held: Vec::new(),
             stepped: Vec::new(),
+            others: Vec::new(),
+            found: None,
             rest: Map::new(),
         }
     }
@@ -133,11 +157,47 @@ impl Pause {
         Signature { by: self.by.clone(), at: self.at, reason: self.reason.clone(), tag: self.tag.clone() }
     }
 
-    /// For a pause that is made again after a step. A tag never goes onto another pause, or it would lift that too.
-    pub fn renew(&mut self, by: &str, note: &PauseNote) {
-        if !note.reason.is_empty() && note.tag.is_empty() {
-            (self.by, self.reason, self.tag) = (by.to_owned(), note.reason.clone(), String::new());
+    /// Everyone who wants it paused, the first one first.
+    pub fn signatures(&self) -> Vec<Signature> {
+        [self.signature()].into_iter().chain(self.others.iter().cloned()).collect()
+    }
+
+    /// `None` if there is no signature left.
+    fn signed(mut self, mut signatures: Vec<Signature>) -> Option<Self> {
+        if signatures.is_empty() {
+            return None;
         }
+        Signature { by: self.by, at: self.at, reason: self.reason, tag: self.tag } = signatures.remove(0);
+        self.others = signatures;
+        Some(self)
+    }
+
+    /// The pause after someone has asked for it again. A new reason replaces that person's own.
+    pub fn joined(&self, by: &str, note: &PauseNote, now: Time) -> Self {
+        let mut signatures = self.signatures();
+        let is_same_tag = |signature: &Signature| signature.by == by && signature.tag == note.tag;
+        let is_own_untagged_request = |signature: &Signature| signature.by == by && note.tag.is_empty();
+        let own = signatures.iter().position(is_same_tag).or(signatures.iter().position(is_own_untagged_request));
+        match own {
+            Some(_) if note.reason.is_empty() => {}
+            Some(own) => signatures[own].reason.clone_from(&note.reason),
+            None => signatures.push(Signature {
+                by: by.to_owned(),
+                at: time::whole(now),
+                reason: note.reason.clone(),
+                tag: note.tag.clone(),
+            }),
+        }
+        self.clone().signed(signatures).unwrap_or_else(|| self.clone())
+    }
+
+    pub fn has_tag(&self, tag: &str) -> bool {
+        self.tag == tag || self.others.iter().any(|other| other.tag == tag)
+    }
+
+    /// What is left of the pause once that tag is lifted.
+    pub fn without_tag(&self, tag: &str) -> Option<Self> {
+        self.clone().signed(self.signatures().into_iter().filter(|signature| signature.tag != tag).collect())
     }
 }
 

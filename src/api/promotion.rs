@@ -5,7 +5,11 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
-use super::{Meta, Name, Time, pause::MAX_HELD};
+use super::{
+    Meta, Name, Time,
+    ledger::{Digest, ReleaseId},
+    pause::MAX_HELD,
+};
 
 pub const ANNOTATION: &str = "rollscope/promotion";
 /// How long a claim lasts unless it is renewed.
@@ -18,8 +22,14 @@ pub struct Promotion {
     pub by: String,
     /// As a REF. One Karmada policy can hold several.
     pub rollout: String,
-    /// Changes whenever a step would ship something else. `None` until the hub has taken in the latest edit.
-    pub revision: Option<String>,
+    /// The digest of the release. `None` until the hub has taken in the latest edit.
+    pub revision: Option<Digest>,
+    /// What ran when the hold began. `None` if the promotion has nothing new to ship.
+    #[serde(rename = "backTo", skip_serializing_if = "Option::is_none")]
+    pub back_to: Option<ReleaseId>,
+    /// Set from the moment at which it decides to undo the release.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<String>,
     /// When the claim lapses. `None` once the promotion has ended or was stopped.
     pub until: Option<Time>,
     /// What it is doing, or how it ended.

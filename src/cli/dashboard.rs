@@ -88,7 +88,8 @@ async fn connect(globals: &Globals, open: Option<&str>, control: bool) -> Result
     if control {
         match globals.writing(&live, reader) {
             Ok(cluster) => {
-                dashboard.operator = Some(Operator::new(cluster, live.user().await, dashboard.members.clone()))
+                dashboard.operator =
+                    Some(Operator::new(cluster, live.user().await, dashboard.members.clone(), globals.stuck_after()))
             }
             Err(problem) => dashboard.notice = Some(format!("Watching only: {problem}")),
         }

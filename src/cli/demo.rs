@@ -68,7 +68,7 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
         name: "demo".to_owned(),
         origin: Origin::Demo,
     };
-    let operator = Some(Operator::new(hub, "you".to_owned(), members));
+    let operator = Some(Operator::new(hub, "you".to_owned(), members, globals.stuck_after()));
     ui::run(Dashboard {
         operator,
         panels,

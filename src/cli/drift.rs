@@ -6,9 +6,9 @@ use crate::{api::Problem, rollout::wording::drift::Drifts, systems};
 pub async fn run(globals: &Globals, only: Option<&str>) -> Result<(), Problem> {
     let loaded = globals.read(only).await?;
     let now = loaded.moment().now;
-    let drifts = Drifts::of(
-        loaded.rollouts.iter().map(|rollout| (rollout, systems::of(rollout).drift(loaded.moment(), rollout))),
-    );
+    let drifts = Drifts::of(loaded.rollouts.iter().map(|rollout| {
+        (rollout, systems::of(rollout).clusters().and_then(|clusters| clusters.drift(loaded.moment(), rollout)))
+    }));
     if globals.format() == Format::Table {
         output::pages([drifts.page(now)])?;
     } else {

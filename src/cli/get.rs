@@ -9,7 +9,7 @@ use crate::{
     actions::many::Selection,
     api::{LabelSelector, Name, Problem, RolloutKind, Time, text, time},
     cluster::Freshness,
-    observe::{Health, Observer},
+    observe::{Follower, Sight},
     rollout::{Cell, Counts, Next, Phase, Report, TargetState, wording::look},
     state::{Scope, State},
     systems,
@@ -72,11 +72,11 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
         tag: args.tag,
     };
     let is_wanted = |state: &State, report: &Report| {
-        let (rollout, pause) = (&report.summary.rollout, report.summary.pause.as_ref());
+        let rollout = &report.summary.rollout;
         (kinds.is_empty() || kinds.contains(&rollout.kind))
             && namesake.is_none_or(|name| rollout.key.name == name.as_str())
             && selection.covers(state, report)
-            && args.paused_by.as_ref().is_none_or(|user| pause.is_some_and(|pause| pause.by == *user))
+            && args.paused_by.as_ref().is_none_or(|user| report.summary.pauses.iter().any(|pause| pause.by == *user))
     };
     let reports =
         loaded.rollouts.iter().map(|rollout| loaded.report(rollout)).filter(|report| is_wanted(&loaded.state, report));
@@ -97,18 +97,19 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
         return Ok(());
     }
 
-    let mut observer = Observer::start(loaded.source.reader, loaded.source.clock, loaded.scope, loaded.stuck_after);
+    let mut follower = Follower::start(loaded.source.reader, loaded.source.clock, loaded.scope, loaded.stuck_after);
     let (mut stamps, mut was_stale) = (BTreeMap::new(), false);
     loop {
-        observer.advance().await;
-        match observer.health() {
-            Health::Stale { failure, .. } if !std::mem::replace(&mut was_stale, true) => {
+        let sight = follower.look_within(std::time::Duration::MAX).await;
+        let observer = &follower.observer;
+        match &sight {
+            Sight::Stale(failure) if !std::mem::replace(&mut was_stale, true) => {
                 output::remark(&format!("warning: no fresh data: {failure}"))
             }
-            Health::Current if std::mem::take(&mut was_stale) => output::remark("The data is fresh again."),
+            Sight::Fresh if std::mem::take(&mut was_stale) => output::remark("The data is fresh again."),
             _ => {}
         }
-        if observer.health() != Health::Current || observer.is_fetching() {
+        if sight != Sight::Fresh || observer.is_fetching() {
             continue;
         }
         let (moment, mut changed) = (observer.moment(), Vec::new());
@@ -164,7 +165,7 @@ impl Listed {
         if format == Format::Wide {
             let revision = report.release.as_ref().map(|release| release.revision.to_string());
             let (by, targets) =
-                (summary.pause.as_ref().map(|pause| pause.by.clone()), report.targets().map(|target| &target.name));
+                (summary.pause().map(|pause| pause.by.clone()), report.targets().map(|target| &target.name));
             cells.extend(
                 [revision.unwrap_or_default(), by.unwrap_or_default(), text::some_of(targets, 12)].map(or_dash),
             );
@@ -208,7 +209,7 @@ fn item(report: &Report) -> Value {
         "ref": summary.rollout, "phase": summary.phase, "reason": summary.reason, "since": summary.since.map(time::stamp),
         "total": counts.map(|counts| counts.total), "updated": counts.map(|counts| counts.updated),
         "done": counts.map(|counts| counts.done), "drifted": counts.map(|counts| counts.drifted.unwrap_or(0)),
-        "clusters": clusters, "pause": summary.pause, "promotion": summary.promotion,
+        "clusters": clusters, "pause": summary.pause(), "pauses": summary.pauses, "promotion": summary.promotion,
         "nextAt": match summary.next { Next::At(at) => Some(time::stamp(at)), _ => None },
     })
 }

@@ -206,7 +206,13 @@ impl Globals {
         let live = self.connect(&self.access()).await?;
         let source = self.watching(&live).await?;
         Ok((
-            Operator::new(self.writing(&live, source.reader.clone())?, live.user().await, source.members.clone()),
+            Operator::new(
+                self.writing(&live, source.reader.clone())?,
+                live.user().await,
+                source.members.clone(),
+                self.stuck_after(),
+            )
+            .telling(|words| super::output::remark(&words)),
             source,
         ))
     }

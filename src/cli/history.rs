@@ -1,13 +1,12 @@
 //! `rollscope history`.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{globals::Globals, output, output::Format, values::MemberContexts};
 use crate::{
-    actions,
     api::{Problem, secrets},
     page::{Line, Page},
-    rollout::wording,
+    rollout::{history::History, wording},
 };
 
 #[derive(clap::Args)]
@@ -16,27 +15,43 @@ pub struct Args {
     rollout: String,
     /// Show how this revision differs from the current one
     #[arg(long, value_name = "N")]
-    revision: Option<u64>,
+    revision: Option<String>,
     #[command(flatten)]
     pub members: MemberContexts,
+}
+
+fn item(history: &History, position: usize) -> Value {
+    let release = &history.releases[position];
+    json!({
+        "revision": release.number().revision, "number": release.number().to_string(), "id": release.digest,
+        "current": position == 0, "created": release.created, "images": release.images(), "version": release.tag,
+        "sameAs": release.same_as.map(|same| same.revision), "targets": release.targets.len(), "ready": release.ready,
+        "changed": wording::history::changes(history, position),
+        "failed": history.failure_of(release).map(|failed| &failed.what), "unknown": release.gap,
+    })
 }
 
 pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
     let source = globals.source().await?;
     let (reader, now) = (&*source.reader, source.clock.now());
     let rollout = globals.find(reader, &args.rollout, now).await?;
-    let history = actions::history(reader, &*source.members, &rollout, now).await?;
-    let mut item = json!({"ref": rollout, "revisions": history.revisions, "member": history.member});
+    let history = source.sources(globals.stuck_after()).history(&rollout).await?;
+    let revisions: Vec<_> = (0..history.releases.len()).map(|position| item(&history, position)).collect();
+    let mut item = json!({"ref": rollout, "revisions": revisions, "member": history.member});
     let whose = history.member.as_ref().map(|member| format!(" on {member}")).unwrap_or_default();
     let mut page = Page::titled(Line::plain(format!("Revisions of {rollout}{whose}, newest first")));
     wording::history::table(&mut page, &history, now);
     if let Some(number) = args.revision {
-        let (current, other) = (history.current()?, history.numbered(number)?);
-        let differences = current.differences(other);
+        let current = history.current()?;
+        let other = history.named(&number)?;
+        if let Some(gap) = &other.gap {
+            return Err(history.refuse(format!("revision {number} of {rollout} cannot be shown: {gap}")));
+        }
+        let differences = current.content.differences(&other.content);
         let verdict = if differences.is_empty() { "nothing changes" } else { "these objects change" };
         page = Page::titled(Line::plain(format!(
             "From revision {} of {rollout} to {number}, {verdict}",
-            current.revision
+            current.number()
         )));
         wording::history::differences(&mut page, &differences);
         let each =

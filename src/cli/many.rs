@@ -52,9 +52,8 @@ pub struct Resume {
     tag: Option<String>,
     #[command(flatten)]
     dry_run: DryRunFlag,
-    /// Go on without asking, although the latest revision is failing
-    #[arg(long)]
-    force: bool,
+    #[command(flatten)]
+    consent: act::Consent,
 }
 
 /// `team!=$SPARED` with the variable unset would spare nobody.
@@ -108,7 +107,9 @@ pub async fn pause(globals: &Globals, args: Pause) -> Result<(), Problem> {
     let action =
         Action::Pause(PauseNote { reason: args.reason.unwrap_or_default(), tag: args.tag.unwrap_or_default() });
     if let [only] = &args.rollouts[..] {
-        return act::run(globals, act::Args::new(only.clone(), args.dry_run, false), action).await.map(drop);
+        return act::run(globals, act::Args::new(only.clone(), args.dry_run, act::Consent::default()), action)
+            .await
+            .map(drop);
     }
     let selection =
         Selection { labels: args.selector, clusters: args.cluster.into_iter().map(Name::from).collect(), tag: None };
@@ -131,7 +132,9 @@ pub async fn pause(globals: &Globals, args: Pause) -> Result<(), Problem> {
             next_step!["see what there is with ", command!("rollscope get")],
         ));
     }
-    let planner = operator.as_ref().map_or(loaded.source.planner(Mandate::Person), |operator| operator.planner());
+    let planner = operator
+        .as_ref()
+        .map_or(loaded.source.planner(Mandate::Person, globals.stuck_after()), |operator| operator.planner());
     let plans = many::plan_pauses(&planner, &loaded.state, &chosen, &action);
     let Some(operator) = operator.as_ref().filter(|_| !args.dry_run.is_set()) else {
         let mut results = Vec::new();
@@ -164,9 +167,12 @@ pub async fn pause(globals: &Globals, args: Pause) -> Result<(), Problem> {
 
 pub async fn resume(globals: &Globals, args: Resume) -> Result<(), Problem> {
     if let ([only], None) = (&args.rollouts[..], &args.tag) {
-        return act::run(globals, act::Args::new(only.clone(), args.dry_run, args.force), Action::Resume)
+        return act::run(globals, act::Args::new(only.clone(), args.dry_run, args.consent), Action::Resume)
             .await
             .map(drop);
+    }
+    if args.consent.revision.is_some() {
+        return Err(Problem::new("--revision names a release of one rollout", "resume that one by itself"));
     }
     let mandate = args.tag.clone().map_or(Mandate::Person, Mandate::Tag);
     let (source, operator) = globals.source_and_operator(args.dry_run.needs_writer()).await?;
@@ -175,7 +181,7 @@ pub async fn resume(globals: &Globals, args: Resume) -> Result<(), Problem> {
     let unlisted = unlisted(&loaded, &args.rollouts, Criterion::PauseTag);
     let rollouts: Vec<_> = chosen.into_iter().map(|summary| summary.rollout).collect();
     let Some(operator) = operator.as_ref().filter(|_| !args.dry_run.is_set()) else {
-        let (planner, mut results) = (loaded.source.planner(mandate), Vec::new());
+        let (planner, mut results) = (loaded.source.planner(mandate, globals.stuck_after()), Vec::new());
         for rollout in rollouts {
             let proposal = planner.preview(&rollout, &Action::Resume).await;
             results.push((rollout, dry_run(proposal, operator.as_ref()).await));
@@ -183,7 +189,8 @@ pub async fn resume(globals: &Globals, args: Resume) -> Result<(), Problem> {
         return print(globals, &loaded, results, None, &unlisted);
     };
     let results =
-        follow(rollouts.len(), BTreeSet::new(), operator.under(mandate).resume_each(rollouts, args.force)).await;
+        follow(rollouts.len(), BTreeSet::new(), operator.under(mandate).resume_each(rollouts, args.consent.force))
+            .await;
     print(globals, &loaded, results, Some(Vec::new()), &unlisted)
 }
 
@@ -191,7 +198,7 @@ pub async fn resume(globals: &Globals, args: Resume) -> Result<(), Problem> {
 async fn dry_run(proposal: Result<Proposal, Problem>, operator: Option<&Operator>) -> Result<Outcome, Problem> {
     let proposal = proposal?;
     if let Some(operator) = operator {
-        operator.rehearse(&proposal).await?;
+        operator.try_writes(&proposal.writes).await?;
     }
     Ok(Outcome::Done { proposal, remarks: Vec::new() })
 }
@@ -240,10 +247,10 @@ fn print(
                 } else {
                     "dry-run"
                 };
-                let detail = [&proposal.summary]
+                let detail = [proposal.summary.as_str()]
                     .into_iter()
-                    .chain(&proposal.notes)
-                    .chain(remarks)
+                    .chain(proposal.warnings())
+                    .chain(remarks.iter().map(String::as_str))
                     .map(|part| part.trim_end_matches('.'));
                 (
                     word,

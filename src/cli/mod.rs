@@ -27,6 +27,7 @@ mod record;
 mod report;
 mod source;
 mod status;
+mod step;
 mod values;
 mod wait;
 mod why;
@@ -87,7 +88,7 @@ enum Command {
     /// Hold one rollout or many, remembering their settings
     Pause(many::Pause),
     /// Move a paused rollout on, within its saved budget
-    Step(act::Step),
+    Step(step::Args),
     /// Restore the settings of paused rollouts
     Resume(many::Resume),
     /// Approve the gate that a staged update run waits at
@@ -208,7 +209,7 @@ async fn run(Cli { rollout, command, mut globals }: Cli) -> Result<Status, Probl
         Some(Command::Drift(only)) => drift::run(globals, only.rollout.as_deref()).await,
         Some(Command::Wait(args)) => return wait::run(globals, args).await,
         Some(Command::Pause(args)) => many::pause(globals, args).await,
-        Some(Command::Step(args)) => return act::step(globals, args).await,
+        Some(Command::Step(args)) => return step::run(globals, args).await,
         Some(Command::Resume(args)) => many::resume(globals, args).await,
         Some(Command::Approve(args)) => act::run(globals, args, crate::rollout::Action::Approve).await.map(drop),
         Some(Command::History(args)) => history::run(globals, args).await,

@@ -11,8 +11,8 @@ use super::{
 };
 use crate::{
     actions::{
-        Mandate,
-        promote::{Ending, Options, Promote},
+        Mandate, Operator,
+        promote::{Ending, Options},
     },
     api::{Problem, text},
     observe,
@@ -32,12 +32,13 @@ pub struct Args {
 }
 
 pub async fn run(globals: &Globals, args: Args) -> Result<Status, Problem> {
-    let checks = args.options.checks(true)?;
+    let promotion = args.options.promotion(true)?;
     let (source, operator) = globals.source_and_operator(args.dry_run.needs_writer()).await?;
     let rollout = globals.find(&*source.reader, &args.rollout, source.clock.now()).await?;
-    let promote =
-        Promote { rollout: rollout.clone(), pace: args.options.pace(), checks, stuck_after: globals.stuck_after() };
-    let notes = promote.preview(&source.planner(Mandate::Person)).await?;
+    let promote = promotion(rollout.clone());
+    let planner =
+        operator.as_ref().map_or_else(|| source.planner(Mandate::Person, globals.stuck_after()), Operator::planner);
+    let notes = promote.preview(&planner).await?;
     let print = |item: serde_json::Value, page| match globals.format() {
         Format::Table => output::pages([page]),
         format => output::document(format, &output::envelope(source.clock.now(), [item])),
@@ -53,8 +54,10 @@ pub async fn run(globals: &Globals, args: Args) -> Result<Status, Problem> {
             .map(|()| Status::Done);
     };
     [&title].into_iter().chain(&notes).for_each(|line| output::remark(line));
-    let progress = |words: String| output::remark(&format!("{} {words}", source.clock.now().format("%H:%M:%S")));
-    let (ending, record) = promote.run(&operator, observe::stop_signal(&[])?, progress).await?;
+    let clock = source.clock.clone();
+    let operator =
+        operator.telling(move |words| output::remark(&format!("{} {words}", clock.now().format("%H:%M:%S"))));
+    let (ending, record) = promote.run(&operator, observe::stop_signal(&[])?).await?;
     let summary = format!("{rollout}: {}.", text::capitalized(&record.status));
     let item = json!({"ref": rollout, "summary": summary, "dryRun": false, "notes": notes, "outcome": ending, "passed": record.passed, "measurements": record.measurements});
     print(item, Page::titled(Line::plain(&summary)))?;

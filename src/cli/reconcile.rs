@@ -64,7 +64,7 @@ pub async fn run(globals: &Globals, open: Option<&str>, args: Args) -> Result<()
     let user = live.user().await;
     let engine = Engine::start(&cluster, &loops, options).await?;
     live.allow_prompts(false);
-    let operator = Some(Operator::new(cluster, user, dashboard.members.clone()));
+    let operator = Some(Operator::new(cluster, user, dashboard.members.clone(), globals.stuck_after()));
     let shown = ui::run(Dashboard {
         operator,
         reconciler: Some(engine.reconciler()),

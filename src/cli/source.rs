@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::{
-    actions::{Mandate, Planner},
+    actions::{Mandate, Planner, Sources, UNKNOWN_USER},
     api::{Problem, Time, time},
     cluster::{Clock, Members, NoMembers, Reader, recording::Player},
     ui::Origin,
@@ -20,15 +20,13 @@ pub struct Source {
 }
 
 impl Source {
+    pub fn sources(&self, stuck_after: i64) -> Sources {
+        Sources { reader: self.reader.clone(), members: self.members.clone(), clock: self.clock.clone(), stuck_after }
+    }
+
     /// For a dry run.
-    pub fn planner(&self, mandate: Mandate) -> Planner {
-        Planner {
-            reader: self.reader.clone(),
-            members: self.members.clone(),
-            clock: self.clock.clone(),
-            user: "(you)".to_owned(),
-            mandate,
-        }
+    pub fn planner(&self, mandate: Mandate, stuck_after: i64) -> Planner {
+        Planner { sources: self.sources(stuck_after), user: UNKNOWN_USER.to_owned(), mandate }
     }
 }
 

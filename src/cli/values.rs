@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use crate::api::Time;
 pub use crate::api::time::parse_duration as duration;
+use crate::{actions::waves::Tolerance, api::Time};
 
 pub fn moment(text: &str) -> Result<Time, String> {
     text.parse().map_err(|_| "write it like 2026-03-02T10:00:00Z".to_owned())
@@ -22,6 +22,19 @@ fn member(text: &str) -> Result<(String, String), String> {
         return Err("write CLUSTER=CONTEXT, with neither of them empty".to_owned());
     }
     Ok((cluster.to_owned(), context.to_owned()))
+}
+
+#[derive(Clone, Copy, clap::Args)]
+pub struct UnknownHealth {
+    /// Pass when everything is applied, although the hub cannot tell whether a Job has succeeded
+    #[arg(long = "accept-unknown-health")]
+    pub is_accepted: bool,
+}
+
+impl UnknownHealth {
+    pub fn tolerance(self) -> Tolerance {
+        Tolerance { accepts_unknown_health: self.is_accepted, ..Tolerance::default() }
+    }
 }
 
 /// An empty tag would match every pause that has none.

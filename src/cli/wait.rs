@@ -6,13 +6,19 @@ pub mod stepped;
 use std::time::Duration;
 
 use judge::{Judge, Ruling};
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::{Instant, timeout_at};
 
-use super::{globals::Globals, output, source::Source, status::Status, values::duration};
+use super::{
+    globals::Globals,
+    output,
+    source::Source,
+    status::Status,
+    values::{UnknownHealth, duration},
+};
 use crate::{
     api::{Problem, RolloutRef, Time, command, next_step},
     observe,
-    observe::{Health, Observer},
+    observe::{Follower, Observer, Sight},
     rollout::{
         Cause, Code, Moment, Phase, Severity, Summary,
         wording::{look, why},
@@ -29,15 +35,14 @@ pub struct Args {
     /// Give up after this long
     #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration)]
     timeout: Duration,
-    /// Pass when everything is applied, although the hub cannot tell whether a Job has succeeded
-    #[arg(long)]
-    accept_unknown_health: bool,
+    #[command(flatten)]
+    health: UnknownHealth,
 }
 
 impl Args {
     /// With the defaults.
-    pub fn for_rollout(rollout: String) -> Self {
-        Self { rollout, timeout: Duration::from_secs(600), accept_unknown_health: false }
+    pub fn for_rollout(rollout: String, health: UnknownHealth) -> Self {
+        Self { rollout, timeout: Duration::from_secs(600), health }
     }
 }
 
@@ -51,7 +56,7 @@ pub async fn run(globals: &Globals, args: Args) -> Result<Status, Problem> {
     let deadline = Instant::now() + args.timeout;
     let waiting = async {
         let rollout = globals.find(&*source.reader, &args.rollout, source.clock.now()).await?;
-        let judge = Judge::new(source.clock.now(), deadline, args.accept_unknown_health);
+        let judge = Judge::new(source.clock.now(), deadline, args.health.is_accepted);
         follow(&source, &rollout, globals.stuck_after(), judge).await
     };
     let ended = timeout_at(deadline + if args.timeout.is_zero() { FIRST_READING } else { GRACE }, waiting).await;
@@ -60,21 +65,21 @@ pub async fn run(globals: &Globals, args: Args) -> Result<Status, Problem> {
 
 async fn follow(source: &Source, rollout: &RolloutRef, stuck_after: i64, mut judge: Judge) -> Result<Status, Problem> {
     let is_live = source.origin == Origin::Live;
-    let mut observer =
-        Observer::start(source.reader.clone(), source.clock.clone(), Scope::One(rollout.clone()), stuck_after);
-    let (mut said, mut has_read) = (String::new(), false);
+    let mut follower =
+        Follower::start(source.reader.clone(), source.clock.clone(), Scope::One(rollout.clone()), stuck_after);
+    let mut said = String::new();
     loop {
-        let _ = timeout(Duration::from_millis(250), observer.advance()).await;
-        let (now, health) = (observer.clock.now(), observer.health());
-        if health == Health::Loading || (observer.is_fetching() && (!is_live || !has_read)) {
+        let sight = follower.look().await;
+        let observer = &follower.observer;
+        let now = observer.clock.now();
+        if sight == Sight::Loading || (observer.is_fetching() && !is_live) {
             continue;
         }
-        has_read = true;
-        let summary = current(&observer, rollout)?;
-        if std::mem::replace(&mut said, progress(summary, &health)) != said {
+        let summary = current(observer, rollout)?;
+        if std::mem::replace(&mut said, progress(summary, &sight)) != said {
             output::remark(said.trim_end_matches([' ', ':']));
         }
-        let fresh = Some(summary).filter(|_| health == Health::Current);
+        let fresh = Some(summary).filter(|_| sight == Sight::Fresh);
         let ruling = if is_live {
             judge.hear(fresh, Instant::now())
         } else {
@@ -84,7 +89,7 @@ async fn follow(source: &Source, rollout: &RolloutRef, stuck_after: i64, mut jud
             Ruling::Settling => continue,
             // Success is the one answer that a lagging cache must not give.
             Ruling::Reached(Status::Done) => {
-                let confirmed = read_consistently(source, &observer, rollout).await;
+                let confirmed = read_consistently(source, observer, rollout).await;
                 if judge.verdict(&confirmed) == Some(Status::Done) {
                     return Ok(passed(&confirmed));
                 }
@@ -127,10 +132,10 @@ async fn read_consistently(source: &Source, observer: &Observer, rollout: &Rollo
     systems::of(rollout).report(Moment { state: &state, now, stuck_after }, rollout).summary
 }
 
-fn progress(summary: &Summary, health: &Health) -> String {
+fn progress(summary: &Summary, sight: &Sight) -> String {
     let Summary { rollout, phase, counts, unobserved, reason, .. } = summary;
-    match health {
-        Health::Stale { failure, .. } => format!("{rollout}: no fresh data: {failure}"),
+    match sight {
+        Sight::Stale(failure) => format!("{rollout}: no fresh data: {failure}"),
         _ => {
             let what = unobserved.as_ref().filter(|_| !matches!(phase, Phase::Paused | Phase::Stuck)).unwrap_or(reason);
             format!("{rollout} {} {}: {what}", phase.word(), look::fraction(*counts))

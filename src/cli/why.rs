@@ -4,8 +4,8 @@ use serde_json::json;
 
 use super::{globals::Globals, loaded::Loaded, output, output::Format};
 use crate::{
-    api::{Name, Problem, RolloutRef, command, next_step, text},
-    cluster::{Freshness, Reader, live::Live},
+    api::{Name, Problem, RolloutRef, command, manifest::is_job, next_step, secrets, text},
+    cluster::{Reader, live::Live},
     observe,
     page::{Line, Page},
     rollout::{Cause, Code, Phase, Severity, Summary, shared_causes, wording::why},
@@ -80,8 +80,8 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
 fn pick(globals: &Globals, loaded: &Loaded, rollout: &RolloutRef, cluster: &Name) -> Result<(), Problem> {
     let report = loaded.report(rollout);
     let pick = systems::of(rollout)
-        .picks(loaded.moment(), rollout, std::slice::from_ref(cluster))
-        .pop()
+        .clusters()
+        .and_then(|clusters| clusters.picks(loaded.moment(), rollout, std::slice::from_ref(cluster)).pop())
         .filter(|_| report.summary.counts.is_some());
     let pick = pick.ok_or_else(|| match report.summary.causes.first().filter(|_| rollout.kind.targets_clusters()) {
         Some(cause) => Problem::new(&cause.title, &cause.next),
@@ -99,7 +99,8 @@ fn pick(globals: &Globals, loaded: &Loaded, rollout: &RolloutRef, cluster: &Name
 }
 
 async fn look_at_pods(loaded: &Loaded, summary: &mut Summary, cluster: &Name, member: &dyn Reader) {
-    for manifest in &systems::of(&summary.rollout).unavailable_workloads(&loaded.state, &summary.rollout, cluster) {
+    let Some(clusters) = systems::of(&summary.rollout).clusters() else { return };
+    for manifest in &clusters.unavailable_workloads(&loaded.state, &summary.rollout, cluster) {
         let causes = observe::diagnose_workload(member, cluster, manifest).await.unwrap_or_else(|failure| {
             vec![Cause::new(
                 Code::MemberUnreadable,
@@ -118,47 +119,53 @@ async fn look_at_pods(loaded: &Loaded, summary: &mut Summary, cluster: &Name, me
 }
 
 async fn previous(globals: &Globals, loaded: &Loaded, rollout: &RolloutRef) -> Result<(), Problem> {
-    let system = systems::of(rollout);
-    let query = system.revisions(rollout).ok_or_else(|| {
-        Problem::new(
+    // A CloneSet's history masks its env values, so its manifests are only for showing.
+    if !rollout.kind.targets_clusters() {
+        return Err(Problem::new(
             format!("the hub keeps no earlier manifests of {rollout}"),
             next_step![command!("rollscope why {}", rollout), " says how to go back"],
-        )
-    })?;
-
-    let records = loaded.source.reader.list(&query, Freshness::Cached).await.map_err(|failure| {
-        Problem::new(
-            format!("cannot read its snapshots: {failure}"),
-            next_step!["try ", command!("kubectl get {}", query.kind.qualified())],
-        )
-    })?;
-    let previous = system.previous_manifests(&loaded.state, rollout, &records).ok_or_else(|| {
-        Problem::new(
-            format!("{rollout} has no earlier snapshot"),
-            "go back from your source control; spec.revisionHistoryLimit says how many the hub keeps",
-        )
-    })?;
-    if let Some(repeated) = previous.current_repeats {
-        return Err(Problem::new(
-            format!(
-                "the current revision is a rollback to snapshot {repeated}, so the previous one is what was taken back"
-            ),
-            next_step!["see ", command!("rollscope history {}", rollout)],
         ));
+    }
+    let history = loaded.source.sources(loaded.stuck_after).history(rollout).await?;
+    let current = history.current()?;
+    let previous = history.last_good()?;
+    if let Some(gap) = &previous.gap {
+        return Err(history.refuse(format!("{} cannot be shown: {gap}", previous.name)));
     }
     output::remark(&format!(
         "These are the manifests of {}. Applying them does not remove a field that was added since; `rollscope undo` does.",
-        previous.revision
+        previous.name
     ));
-    if !previous.left_out.is_empty() {
-        output::remark(&format!("Left out, as they hold Secret values: {}", text::some_of(&previous.left_out, 50)));
+    let mut manifests = Vec::new();
+    let mut jobs = Vec::new();
+    let mut secret = Vec::new();
+    for (identity, manifest) in previous.content.iter() {
+        let manifest = secrets::without_last_applied(manifest.clone());
+        // A dump's snapshots are masked already, and a masked value must never be applied.
+        if identity.kind == "Secret" || secrets::is_masked(&secrets::masked(manifest.clone())) {
+            secret.push(identity);
+        } else if is_job(&manifest) {
+            jobs.push(identity);
+        } else {
+            manifests.push(manifest);
+        }
     }
-    if !previous.added_since.is_empty() {
-        output::remark(&format!(
-            "Added since, and to be deleted by hand: {}",
-            text::some_of(&previous.added_since, 50)
-        ));
+    // A namespace must exist before what is in it.
+    manifests.sort_by_key(|manifest| manifest["kind"] != "Namespace");
+    let added: Vec<_> = current
+        .content
+        .iter()
+        .map(|(identity, _)| identity)
+        .filter(|one| previous.content.get(one).is_none())
+        .collect();
+    let lists = [
+        ("Left out, as they hold Secret values", secret),
+        ("Left out, as they would run again", jobs),
+        ("Added since, and to be deleted by hand", added),
+    ];
+    for (what, identities) in lists.into_iter().filter(|(_, identities)| !identities.is_empty()) {
+        output::remark(&format!("{what}: {}", text::some_of(identities, 50)));
     }
     let format = if globals.format() == Format::Json { Format::Json } else { Format::Yaml };
-    output::document(format, &json!({ "apiVersion": "v1", "kind": "List", "items": previous.manifests }))
+    output::document(format, &json!({ "apiVersion": "v1", "kind": "List", "items": manifests }))
 }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::api::{
     kruise,
     kubefleet::annotation,
+    ledger, promotion,
     secrets::{self, Found, KnownSecrets, Masker},
 };
 
@@ -45,6 +46,7 @@ impl Saver {
         Masker::new(&mut replace).object(&mut object);
         self.seen.remove_from_refusals(&mut object);
         self.mask_content_hash(&mut object);
+        self.mask_release_digests(&mut object);
         if let Some(hash) = template_hash.filter(|_| secrets::is_masked(&object["spec"]["template"])) {
             let annotations = json!({ kruise::annotation::TEMPLATE_HASH: hash.to_string() });
             json_patch::merge(&mut object, &json!({"metadata": {"annotations": annotations}}));
@@ -66,6 +68,19 @@ impl Saver {
             {
                 *hash = mask(&self.key, hash);
             }
+        }
+    }
+
+    /// Our own digests of a release cover its Secrets too.
+    fn mask_release_digests(&self, object: &mut Value) {
+        for key in [ledger::ANNOTATION, promotion::ANNOTATION] {
+            let Some(Value::String(text)) =
+                object.pointer_mut(&format!("/metadata/annotations/{}", key.replace('/', "~1")))
+            else {
+                continue;
+            };
+            let masked = |part: &str| if ledger::is_digest(part) { mask(&self.key, part) } else { part.to_owned() };
+            *text = text.split('"').map(masked).collect::<Vec<_>>().join("\"");
         }
     }
 }

@@ -17,6 +17,7 @@ use crate::{
     actions::{
         Operator,
         promote::{Check, OnFailure, Pace, Promote},
+        waves::Tolerance,
     },
     api::{Problem, time},
     cluster::{Clock, Cluster, Members},
@@ -30,6 +31,7 @@ const DESCRIBED_WARM_UP: TimeDelta = TimeDelta::seconds(90);
 const LONGEST_STEP: Duration = Duration::from_secs(30);
 
 const BAKE: Duration = Duration::from_secs(20);
+const STUCK_AFTER: i64 = 60;
 
 pub struct Simulation {
     pub hub: Cluster,
@@ -86,19 +88,18 @@ impl Simulation {
     /// A job that is refused, because the user is acting on that rollout, is dropped.
     fn run_pipeline(&self, job: Job) {
         let (operator, checks) =
-            (Operator::new(self.hub.clone(), "pipeline".to_owned(), self.members()), self.checks());
+            (Operator::new(self.hub.clone(), "pipeline".to_owned(), self.members(), STUCK_AFTER), self.checks());
         self.runtime.spawn(async move {
             match job {
                 Job::Pause(rollout) => {
                     drop(operator.carry_out(&rollout, Action::pause("a release is coming"), None).await)
                 }
                 Job::Promote(rollout) => {
-                    let pace = Pace { first: None, bake: BAKE, timeout: BAKE * 60, on_failure: OnFailure::Undo };
-                    drop(
-                        Promote { rollout, pace, checks, stuck_after: 60 }
-                            .run(&operator, std::future::pending(), drop)
-                            .await,
-                    );
+                    let tolerance = Tolerance { accepts_unknown_health: true, ..Tolerance::default() };
+                    let on_failure = OnFailure::Undo;
+                    let pace = Pace { bake: BAKE, timeout: BAKE * 60, on_failure, tolerance, ..Pace::default() };
+                    let promote = Promote { rollout, pace, checks, command: None };
+                    drop(promote.run(&operator, std::future::pending()).await);
                 }
             }
         });

@@ -7,7 +7,7 @@ use crate::{
 
 /// Whether a person would call the write a move. Where no system knows better, any write to a spec is one.
 pub fn changes_what_runs(write: &Write) -> bool {
-    let known = systems::ALL.iter().find_map(|system| system.changes_what_runs(write));
+    let known = systems::ALL.iter().find_map(|system| system.own_loop()?.changes_what_runs(write));
     known.unwrap_or_else(|| match &write.operation {
         _ if write.kind == Kind::Event => false,
         Operation::PatchStatus(..) => false,

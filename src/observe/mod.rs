@@ -2,6 +2,7 @@
 
 pub mod digest;
 mod evidence;
+mod follower;
 mod load;
 mod member;
 mod observer;
@@ -13,6 +14,7 @@ mod stop;
 
 pub use digest::{Alert, Digest};
 pub use evidence::{gather, load_afresh};
+pub use follower::{Follower, SETTLE, Sight, Steady};
 pub use load::{check_access, find, load, load_into, versions};
 pub use member::diagnose_workload;
 pub use observer::{Health, Observer};

@@ -1,7 +1,12 @@
 //! What an operator can ask of a rollout, and the answer that they confirm.
 
-use super::history::Difference;
-use crate::api::{Key, Kind, Meta, Name, Problem, Time, Write, pause::PauseNote};
+use std::sync::Arc;
+
+use super::{content::Difference, release::Release};
+use crate::api::{
+    Key, Kind, Meta, Name, NextStep, Problem, RolloutRef, Time, Write, command, ledger::Digest, next_step,
+    pause::PauseNote,
+};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Action {
@@ -9,25 +14,114 @@ pub enum Action {
     Step(StepSize),
     Resume,
     Approve,
-    /// Without a revision, it goes to the one that `History::undo_target` chooses.
     Undo {
-        to: Option<u64>,
+        to: Destination,
         prune: bool,
     },
     /// A staged run. Without a revision, it ships what is on the hub now.
     Start {
         strategy: Name,
-        revision: Option<u64>,
+        revision: Option<String>,
     },
 }
 
-/// How far a step goes. Each stays within the saved budget.
+/// Where an undo goes.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Destination {
+    /// The one that `History::last_good` chooses.
+    LastGood,
+    /// By its number or its digest.
+    Named(String),
+    /// One that was read earlier, and that may be nowhere else by now. Only the release `from` is taken back.
+    Known { from: Digest, to: Arc<Release> },
+    /// That of the undo which is recorded on the hub. It starts no other.
+    Recorded,
+}
+
+/// Why a proposal is sent only once a person has agreed to it. Each has a whole sentence.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Objection {
+    /// It spreads a revision that is failing.
+    Failing(String),
+    /// It ships a release that has failed a check or been undone. Only naming that release allows it.
+    Failed(Digest, String),
+    /// The staged run does not ship what it was started for.
+    StaleRun(String),
+    /// It goes past the saved budget.
+    Budget(String),
+    Prune(String),
+    /// It changes an override that another rollout has too.
+    Shared(String),
+}
+
+impl Objection {
+    /// A pipeline that always says `--force` must still not ship a release that has failed.
+    pub fn yields_to_force(&self) -> bool {
+        !matches!(self, Self::Failed(..))
+    }
+
+    pub fn next_step(&self, rollout: &RolloutRef) -> NextStep {
+        match self {
+            Self::Failed(digest, _) => next_step![
+                "ship a fix, or go back with ",
+                command!("rollscope undo {}", rollout),
+                format!("; to ship it all the same, name it with --revision {digest}")
+            ],
+            Self::Prune(_) | Self::Shared(_) => "look at it with --dry-run, and agree to it with --force".into(),
+            Self::Failing(_) | Self::StaleRun(_) | Self::Budget(_) => {
+                next_step!["see ", command!("rollscope why {}", rollout), ", or go on all the same with --force"]
+            }
+        }
+    }
+
+    pub fn words(&self) -> &str {
+        match self {
+            Self::Failing(words)
+            | Self::Failed(_, words)
+            | Self::StaleRun(words)
+            | Self::Budget(words)
+            | Self::Prune(words)
+            | Self::Shared(words) => words,
+        }
+    }
+}
+
+/// What an action waits for.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Wait {
+    /// With what it has yet to take in, as a clause.
+    Controller(String),
+    /// With their names, or what they must do.
+    Targets(String),
+}
+
+impl Wait {
+    pub fn sentence(&self) -> String {
+        match self {
+            Self::Controller(what) => format!("Waiting for the controller: {what}"),
+            Self::Targets(what) => format!("Waiting for {what}"),
+        }
+    }
+}
+
+/// How far a step goes.
 #[derive(Debug, Clone, PartialEq)]
 pub enum StepSize {
     One,
     Wave,
     /// These clusters or pods and no others.
     Only(Vec<Name>),
+    /// As `Only`. It alone may go past the saved budget, and then the proposal has an objection.
+    Forced(Vec<Name>),
+}
+
+impl StepSize {
+    pub fn named(&self) -> &[Name] {
+        match self {
+            Self::Only(names) | Self::Forced(names) => names,
+            Self::One | Self::Wave => &[],
+        }
+    }
 }
 
 impl Action {
@@ -42,9 +136,14 @@ impl Action {
         )
     }
 
-    /// An undo is planned from the history, by `System::undo`. This is the answer of `System::propose` to one.
+    /// An undo and a new run are planned from the history. This is the answer of `Control::propose` to either.
     pub fn needs_history() -> Problem {
-        Problem::new("an undo cannot be planned without the history", "run `rollscope undo` again")
+        Problem::new("that action cannot be planned without the history", "run it again for one rollout")
+    }
+
+    /// Whether it gives the latest release to more targets.
+    pub fn goes_on(&self) -> bool {
+        matches!(self, Self::Step(_) | Self::Resume | Self::Approve | Self::Start { .. })
     }
 
     pub fn verb(&self) -> &'static str {
@@ -87,15 +186,19 @@ pub struct Proposal {
     pub changes: Vec<FieldChange>,
     /// A step that wakes the stock controller afterwards. It is skipped if that controller moves first.
     pub wake_up: Vec<Write>,
-    /// For an undo: the revision that it goes to, and how each object changes.
-    pub undoes_to: Option<u64>,
+    /// The release that it gives to targets. Every later attempt must ship the same.
+    pub ships: Option<Digest>,
+    /// For an undo: how each object changes.
     pub differences: Vec<Difference>,
     /// Sent before `writes`, to make sure that no write of an earlier action can still land.
     pub fences: Vec<Write>,
     /// What must happen before it can be planned. There are no writes until then.
-    pub waits_for: Option<String>,
-    /// It spreads a revision that is failing, so it is sent only once it has been confirmed. This is in `notes` too.
-    pub hazard: Option<String>,
+    pub waits_for: Option<Wait>,
+    pub objections: Vec<Objection>,
+    /// These writes are not the end: the action is planned again after them.
+    pub continues: bool,
+    /// Sent last. It does no harm if one fails.
+    pub tidying: Vec<Write>,
     /// Afterwards our entry leaves the subject's `managedFields`, so that a server-side apply meets no conflict.
     pub gives_up_fields: bool,
     /// The object that the action's Event is left on.
@@ -146,14 +249,21 @@ impl Proposal {
             effect: String::new(),
             changes: Vec::new(),
             wake_up: Vec::new(),
-            undoes_to: None,
+            ships: None,
             differences: Vec::new(),
             fences: Vec::new(),
             waits_for: None,
-            hazard: None,
+            objections: Vec::new(),
+            continues: false,
+            tidying: Vec::new(),
             gives_up_fields: false,
             subject,
         }
+    }
+
+    /// Everything to know before confirming, the gravest first.
+    pub fn warnings(&self) -> impl Iterator<Item = &str> {
+        self.objections.iter().map(Objection::words).chain(self.notes.iter().map(String::as_str))
     }
 
     /// The write to its subject.
@@ -167,6 +277,8 @@ impl Proposal {
             && self.moves == other.moves
             && self.notes == other.notes
             && self.leaks == other.leaks
+            && self.objections == other.objections
+            && self.ships == other.ships
             && self.changes == other.changes
             && self.differences == other.differences
             && self.subject == other.subject

@@ -59,6 +59,8 @@ codes! {
         Deleting "deleting" Release "The rollout's own object is being deleted."
         Paused "paused" Release "Someone has paused it. See [pausing](pausing.md)."
         Promotion "promotion" Release "A [promotion](promote.md) is taking it wave by wave, or has ended and left it held."
+        ReleaseFailed "release-failed" Release "The latest revision has failed a check or been [undone](undo.md), so no action ships it unless you name it."
+        UndoUnfinished "undo-unfinished" Release "An [undo](undo.md) is under way, or was cut off."
         PauseOverridden "pause-overridden" Release "Someone changed the paused settings, so the pause no longer holds."
         PauseUnreadable "pause-unreadable" Release "The pause annotation is damaged, or a newer rollscope wrote it."
     }

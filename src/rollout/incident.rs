@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::{
     Cell, Edits, Phase, Report, Source,
-    history::KeptRevision,
     opening::{Opening, Stay},
+    release::Release as Kept,
     timeline::{Entry, Happening},
 };
 use crate::{
@@ -93,7 +93,7 @@ pub struct Observed<'a> {
     pub first: Option<&'a Report>,
     pub last: &'a Report,
     pub entries: Vec<&'a Entry>,
-    pub revisions: &'a [KeptRevision],
+    pub revisions: &'a [Kept],
     /// As they were at the start, and then at each release. Empty where they were not kept.
     pub objects: &'a [Objects],
     /// Our Events about it, each with the time at which it was seen.
@@ -159,16 +159,16 @@ fn stops(observed: &Observed) -> Vec<Stop> {
 }
 
 fn versions(observed: &Observed) -> Vec<Version> {
-    let kept = |id: &Name| observed.revisions.iter().find(|kept| kept.id == *id);
-    let content = |id: &Name| kept(id).and_then(|kept| kept.manifests.as_ref());
+    let kept = |id: &Name| observed.revisions.iter().find(|kept| kept.revisions().any(|revision| revision.id == *id));
+    let whole = |id: &Name| kept(id).filter(|kept| kept.gap.is_none());
+    let content = |id: &Name| whole(id).map(|kept| &kept.digest);
     let after = |earlier: &[Version], id: &Name| {
         let is_same = |other: &&Name| *other == id || content(id).is_some() && content(other) == content(id);
-        let whole = |id: &Name| kept(id).filter(|kept| kept.manifests.is_some());
         let previous = earlier.last().and_then(|previous| whole(&previous.revision));
         Version {
             revision: id.clone(),
             released: None,
-            images: kept(id).map(|kept| kept.images.clone()).unwrap_or_default(),
+            images: kept(id).map(|kept| kept.images()).unwrap_or_default(),
             changed: Vec::new(),
             same_as: earlier.iter().map(|version| &version.revision).find(is_same).filter(|_| !id.is_empty()).cloned(),
             diff: previous.zip(whole(id)).map(|(from, to)| diff(from, to)),
@@ -176,7 +176,7 @@ fn versions(observed: &Observed) -> Vec<Version> {
     };
     let mut before = observed.opening.revisions.clone();
     if let Some((_, older)) = before.split_last_mut() {
-        older.sort_by_key(|id| kept(id).map(|kept| kept.revision));
+        older.sort_by_key(|id| kept(id).map(Kept::number));
     }
     let mut versions = Vec::new();
     for id in &before {
@@ -213,9 +213,9 @@ fn objects_diff(edits: &Edits, before: &Objects, after: &Objects) -> Option<Stri
     Some(page.plain_text())
 }
 
-fn diff(from: &KeptRevision, to: &KeptRevision) -> String {
+fn diff(from: &Kept, to: &Kept) -> String {
     let mut page = Page::default();
-    for difference in from.differences(to) {
+    for difference in from.content.differences(&to.content) {
         page.text(Tone::Plain, format!("@@ {}", difference.identity));
         yaml::diff(&mut page, difference.from.as_ref(), difference.to.as_ref());
     }

@@ -6,11 +6,13 @@ mod cause;
 pub mod cell;
 mod cluster;
 mod code;
+pub mod content;
 mod controller;
 mod detail;
 mod drift;
 pub mod history;
 pub mod incident;
+mod ledger_causes;
 pub mod leftovers;
 pub mod member_pods;
 mod moment;
@@ -18,7 +20,9 @@ pub mod opening;
 pub mod pod_trouble;
 pub mod pods;
 pub mod promotion;
+pub mod release;
 mod report;
+pub mod restore;
 pub mod review;
 mod shared_causes;
 mod shipment;
@@ -28,7 +32,7 @@ pub mod versions;
 mod what_if;
 pub mod wording;
 
-pub use action::{Action, FieldChange, Proposal, Request, StepSize};
+pub use action::{Action, Destination, FieldChange, Objection, Proposal, Request, StepSize, Wait};
 pub use cause::{Cause, Severity, kubectl_events, kubectl_get, problem};
 pub use cell::Cell;
 pub use cluster::{ClusterHealth, ClusterStatus, Pick};
@@ -43,6 +47,9 @@ pub use report::{
 };
 pub use shared_causes::{SharedCause, shared_causes};
 pub use shipment::{Edits, Ingredient, Shipment, Source};
-pub use system::{Part, PlanReport, PreviousManifests, Scrutiny, System, WakeUp};
+pub use system::{
+    Clusters, Control, Escape, MemberAnswer, MemberQuestion, OwnLoop, Part, PlanReport, Releases, Scrutiny, StagedRuns,
+    System, UndoHold, Uptake, WakeUp,
+};
 pub use versions::{ManifestChange, RevisionContents, Version, Versions};
 pub use what_if::WhatIf;

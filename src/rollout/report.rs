@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Cause, Outcome, Severity, Shipment, budget::BudgetFigures};
+use super::{Cause, Code, Outcome, Severity, Shipment, budget::BudgetFigures};
 use crate::{
     api::{Key, Kind, Labels, Name, RolloutRef, Time, pause::Signature, promotion::Promotion, text},
     page::Tone,
@@ -80,8 +80,8 @@ pub struct Summary {
     pub unobserved: Option<String>,
     /// The earliest time at which the passing of time alone could change this summary.
     pub review_at: Option<Time>,
-    /// These two are filled in by `System::report`.
-    pub pause: Option<Box<Signature>>,
+    /// These two are filled in by `System::report`. Everyone who has paused it, the first one first.
+    pub pauses: Vec<Signature>,
     pub promotion: Option<Box<Promotion>>,
 }
 
@@ -146,6 +146,8 @@ pub struct Target {
     /// The scheduler no longer picks this cluster, so its next move is its removal.
     pub is_unscheduled: bool,
     pub state: TargetState,
+    /// Everything is applied and available there, and its state is unknown only because a Job's outcome is.
+    pub lacks_only_health: bool,
     /// A few words on the standing: `ready`, `Deployment checkout not available`.
     pub detail: String,
     pub since: Option<Time>,
@@ -180,6 +182,7 @@ impl Target {
             updated: false,
             is_unscheduled: false,
             state: TargetState::Unknown,
+            lacks_only_health: false,
             detail: String::new(),
             since: None,
             marks: Vec::new(),
@@ -188,6 +191,11 @@ impl Target {
             place: None,
             counted: Counted::NotAtAll,
         }
+    }
+
+    /// Whether what it runs is available, as far as the hub can see.
+    pub fn is_serving(&self) -> bool {
+        matches!(self.state, TargetState::Ready | TargetState::Waiting { .. }) || self.lacks_only_health
     }
 
     pub fn drift(&self) -> Option<&str> {
@@ -248,6 +256,25 @@ pub struct Wave {
 }
 
 impl Summary {
+    /// The pause that was made first.
+    pub fn pause(&self) -> Option<&Signature> {
+        self.pauses.first()
+    }
+
+    pub fn has_tag(&self, tag: &str) -> bool {
+        self.pauses.iter().any(|pause| pause.tag == tag)
+    }
+
+    /// Whether it would be complete, but for the outcome of a Job.
+    pub fn lacks_only_health(&self) -> bool {
+        let is_reason = |cause: &Cause| cause.code == Code::HealthUnknown && cause.title == self.reason;
+        self.phase == Phase::Unknown && self.causes.iter().any(is_reason)
+    }
+
+    pub fn has_cause(&self, codes: &[Code]) -> bool {
+        self.causes.iter().any(|cause| codes.contains(&cause.code))
+    }
+
     pub fn has_drift(&self) -> bool {
         self.counts.is_some_and(|counts| counts.drifted > Some(0))
     }
@@ -287,7 +314,7 @@ impl Report {
             causes,
             unobserved: None,
             review_at: None,
-            pause: None,
+            pauses: Vec::new(),
             promotion: None,
         };
         Self {
@@ -309,6 +336,11 @@ impl Report {
 
     pub fn target(&self, id: &Name) -> Option<&Target> {
         self.targets().find(|target| target.id == *id)
+    }
+
+    /// The targets that are not on their way out.
+    pub fn present(&self) -> impl Iterator<Item = &Target> {
+        self.targets().filter(|target| target.state != TargetState::Leaving)
     }
 
     pub fn targets(&self) -> impl Iterator<Item = &Target> {

@@ -71,7 +71,7 @@ pub fn failing(report: &Report) -> Vec<Name> {
 }
 
 /// The usual next step of these causes gives the latest revision to more targets.
-fn spreads_the_release(code: Code) -> bool {
+pub fn spreads_the_release(code: Code) -> bool {
     use Code::*;
     matches!(
         code,

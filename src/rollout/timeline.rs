@@ -128,9 +128,10 @@ impl Timeline {
 
     fn compare_actions(&mut self, summary: &Summary) -> Vec<Happening> {
         let mut news = Vec::new();
-        if self.pause != summary.pause {
-            self.pause.clone_from(&summary.pause);
-            news.push(Happening::Pause(summary.pause.clone()));
+        let pause = summary.pause().cloned().map(Box::new);
+        if self.pause != pause {
+            self.pause.clone_from(&pause);
+            news.push(Happening::Pause(pause));
         }
         let Some(promotion) = summary.promotion.as_ref().filter(|_| self.promotion != summary.promotion) else {
             return news;

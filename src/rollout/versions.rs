@@ -80,7 +80,7 @@ pub fn all_images(manifests: &[Value]) -> Vec<String> {
 }
 
 /// The image's last path segment, and its tag or else the start of its digest.
-fn name_and_tag(image: &str) -> (&str, String) {
+pub fn name_and_tag(image: &str) -> (&str, String) {
     let (named, digest) = image.split_once('@').unwrap_or((image, ""));
     let last = named.rsplit('/').next().unwrap_or(named);
     match (last.split_once(':'), digest.rsplit(':').next().unwrap_or_default()) {

@@ -1,9 +1,6 @@
 //! One Karmada binding with everything that its decisions read.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, sync::Arc};
 
 use super::{Gap, Scope, State, Touched};
 use crate::api::{Identity, Key, Kind, Labels, Meta, Name, Query, Record, RolloutKind, RolloutRef, karmada::*};
@@ -91,12 +88,6 @@ impl<'a> Family<'a> {
     pub fn siblings(&self) -> Vec<&'a Binding> {
         let Some(policy) = self.binding.policy() else { return vec![self.binding] };
         BINDING_KINDS.into_iter().flat_map(|kind| self.state.children(kind, &policy)).map(Arc::as_ref).collect()
-    }
-
-    /// The registered clusters, and those that bindings name, since `Cluster` is not always served.
-    pub fn known_clusters(&self) -> BTreeSet<&'a Name> {
-        let registered = self.state.table(Kind::KarmadaCluster).keys().map(|key| &key.name);
-        registered.chain(bindings(self.state).flat_map(|binding| binding.targets())).collect()
     }
 }
 

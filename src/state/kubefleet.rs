@@ -9,6 +9,7 @@ use crate::api::{
         staged::{self, Approval, RunState, UpdateRun},
         *,
     },
+    ledger::{Ledger, Undo},
     text, time,
 };
 
@@ -133,10 +134,42 @@ impl<'a> Family<'a> {
         }
     }
 
+    /// Every staged run of the placement that is still on the hub.
+    pub fn runs(&self) -> impl Iterator<Item = &'a Arc<UpdateRun>> + use<'a> {
+        let key = self.placement.meta.key();
+        self.state.children::<UpdateRun>(staged::run_kind(&key), &key)
+    }
+
+    /// The last undo of a staged placement. It takes the place of the runs before it.
+    pub fn staged_undo(&self) -> Option<Undo> {
+        if !self.placement.is_external() {
+            return None;
+        }
+        Ledger::read(&self.placement.meta).ok()?.undo
+    }
+
+    /// With the snapshot that a staged undo went back to as the latest, until the hub has a newer one or a new run.
+    pub fn after_undo(mut self) -> Self {
+        let Some(undo) = self.staged_undo() else { return self };
+        let has_newer = self.latest.is_some_and(|latest| !undo.supersedes.contains(&latest.meta.uid));
+        if has_newer || self.run().is_some() {
+            return self;
+        }
+        let Some(index) = undo.snapshot else { return self };
+        let restored =
+            self.resource_snapshots().find(|snapshot| snapshot.is_master() && snapshot.index() == Some(index));
+        self.latest = restored.or(self.latest);
+        self
+    }
+
     /// The staged run that is driving the placement, or failing that the last that did.
     pub fn run(&self) -> Option<&'a Arc<UpdateRun>> {
-        let key = self.placement.meta.key();
-        let runs = || self.state.children::<UpdateRun>(staged::run_kind(&key), &key);
+        let superseded = self.staged_undo().map(|undo| undo.supersedes).unwrap_or_default();
+        let counts = |run: &&Arc<UpdateRun>| {
+            let is_moving = run.state() == RunState::Run && !run.is_over();
+            !run.is_snapshot_only() && (is_moving || !superseded.contains(&run.meta.uid))
+        };
+        let runs = || self.runs().filter(counts);
         let last_begun = runs()
             .filter(|run| run.state() != RunState::Initialize)
             .map(|run| run.meta.creation_timestamp)

@@ -40,6 +40,11 @@ impl State {
         Self { tables, ..Self::read_from(self.provenance) }
     }
 
+    /// The answer to a query for evidence. It is loading until that has been read.
+    pub fn answer(&self, query: &Query) -> &Table {
+        self.evidence.get(query).unwrap_or(&NOTHING_YET)
+    }
+
     pub fn table(&self, kind: Kind) -> &Table {
         self.tables.get(&kind).unwrap_or(&NOTHING_YET)
     }

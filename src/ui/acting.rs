@@ -16,11 +16,12 @@ use crate::{
     actions::{
         Mandate, Operator, Outcome, StepUntil, Stop,
         many::{self, Plan},
+        waves::Tolerance,
     },
     api::{Problem, RolloutRef, command, next_step, pause::PauseNote, text},
     observe::Health,
     page::{Line, Tone},
-    rollout::{Action, StepSize},
+    rollout::{Action, Destination, StepSize},
     state::{Criterion, Unlisted},
 };
 
@@ -57,14 +58,14 @@ impl App {
             (_, [_, _, ..]) => self
                 .complain(&Problem::new("only pause and resume take several rollouts", "press esc to clear the marks")),
             (Command::Approve, _) => self.propose(Action::Approve),
-            (Command::Undo, _) => self.propose(Action::Undo { to: None, prune: false }),
+            (Command::Undo, _) => self.propose(Action::Undo { to: Destination::LastGood, prune: false }),
             (Command::Step, _) => self.propose(Action::Step(StepSize::One)),
             (Command::StepWave, _) => self.propose(Action::Step(StepSize::Wave)),
             (Command::Promote, [rollout]) => self.ask_promotion(rollout.clone()),
             (Command::Start, _) => self.ask(Purpose::Start, String::new()),
             (Command::StepUntil, [rollout]) => self.ask(Purpose::Until(rollout.clone()), String::new()),
             _ => match subject.name {
-                Some(name) => self.propose(Action::Step(StepSize::Only(vec![name]))),
+                Some(name) => self.propose(Action::Step(StepSize::Forced(vec![name]))),
                 None => {
                     self.complain(&Problem::new("no cluster or pod is selected", "open the rollout and move to one"))
                 }
@@ -93,9 +94,17 @@ impl App {
         }
     }
 
+    pub(super) fn toggle_pruning(&mut self) {
+        if let Some(Popup::Confirm(Confirmation { action: Action::Undo { to, prune }, rollouts, .. })) =
+            self.popup.take()
+        {
+            self.plan_action(Action::Undo { to, prune: !prune }, rollouts, Mandate::Person);
+        }
+    }
+
     pub(super) fn resume_tagged(&mut self, tag: &str) {
         let summaries = self.dashboard.observer.summaries().values();
-        let tagged = summaries.filter(|summary| summary.pause.as_ref().is_some_and(|pause| pause.tag == tag));
+        let tagged = summaries.filter(|summary| summary.has_tag(tag));
         match tagged.map(|summary| summary.rollout.clone()).collect::<Vec<_>>() {
             none if none.is_empty() => match self.missed(Criterion::PauseTag) {
                 Some(problem) => self.complain(&problem),
@@ -114,13 +123,7 @@ impl App {
     pub(super) fn propose_run(&mut self, typed: &str) {
         let (strategy, revision) =
             typed.split_once(' ').map_or((typed, None), |(strategy, revision)| (strategy, Some(revision.trim())));
-        match revision.map(str::parse).transpose() {
-            Ok(revision) => self.propose(Action::Start { strategy: strategy.into(), revision }),
-            Err(_) => self.complain(&Problem::new(
-                "a revision is a number",
-                "type a strategy's name, and after it a number from the history",
-            )),
-        }
+        self.propose(Action::Start { strategy: strategy.into(), revision: revision.map(str::to_owned) });
     }
 
     fn plan_action(&mut self, action: Action, rollouts: Vec<RolloutRef>, mandate: Mandate) {
@@ -155,7 +158,7 @@ impl App {
         let cx = self.context();
         let planned = typed.parse().map_err(|cause| Problem::new(cause, "press the key again to retype it")).and_then(
             |selector| {
-                let until = StepUntil { rollout: rollout.clone(), selector, stuck_after: cx.moment().stuck_after };
+                let until = StepUntil { rollout: rollout.clone(), selector, tolerance: Tolerance::default() };
                 Popup::step_until(until, typed, &cx)
             },
         );
@@ -182,6 +185,7 @@ impl App {
                         outcomes.retain(|(_, outcome)| !matches!(outcome, Ok(Outcome::Done { proposal, .. }) if proposal.writes.is_empty()));
                         return News::Finished(number, action, outcomes);
                     }
+                    let operator = operator.telling(move |words| drop(reporter.send(News::Progress(words))));
                     let mut outcomes = Vec::new();
                     for Plan { rollout, proposal, .. } in plans {
                         let outcome = match proposal {
@@ -197,7 +201,7 @@ impl App {
             Popup::StepUntil(until, _) => {
                 let (rollout, reporter) = (until.rollout.clone(), self.acting.reporter.clone());
                 let task = self.acting.in_background(async move {
-                    let ran = until.run(&operator, |step| drop(reporter.send(News::Progress(step)))).await;
+                    let ran = until.run(&operator.telling(move |step| drop(reporter.send(News::Progress(step))))).await;
                     News::Stopped(ran.map(|(_, stop)| stop))
                 });
                 self.acting.stepping.replace((rollout, task)).iter().for_each(|(_, earlier)| earlier.abort());
@@ -242,7 +246,7 @@ impl App {
                 self.signals.push(Signal::Bell);
                 match stop {
                     Ok(Stop::Reached(words)) => self.say(Line::of(Tone::Good, format!("Stopped: {words}"))),
-                    Ok(Stop::Interrupted(words)) => self.say(Line::of(Tone::Bad, format!("Stopped early: {words}"))),
+                    Ok(Stop::Interrupted(_, words)) => self.say(Line::of(Tone::Bad, format!("Stopped early: {words}"))),
                     Err(problem) => self.complain(&problem),
                 }
             }
@@ -265,7 +269,10 @@ impl App {
             match outcome {
                 Ok(Outcome::Done { proposal, remarks }) => {
                     self.marks.remove(&rollout);
-                    done.push(proposal.summary);
+                    // An undo says for itself how far the targets have got.
+                    if !proposal.continues {
+                        done.push(proposal.summary);
+                    }
                     others.push(Line::of(Tone::Warning, remarks.join(" ")));
                 }
                 Ok(Outcome::Changed(proposal)) if confirmation.is_some() && !proposal.writes.is_empty() => {

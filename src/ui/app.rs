@@ -165,7 +165,7 @@ impl App {
             Link::Changes(..) | Link::Log(..) | Link::Revisions(_) => Subject { opens, ..subject },
             Link::Yaml(kind, key) => Subject { object: Some((kind, key)), opens, ..subject },
             Link::Cluster(name) => Subject {
-                object: cx.cluster(&name).and_then(|(system, _)| Some((system.cluster_kind()?, Key::global(&name)))),
+                object: cx.cluster(&name).and_then(|(system, _)| Some((system.clusters()?.kind(), Key::global(&name)))),
                 name: Some(name),
                 opens,
                 ..Subject::default()

@@ -86,18 +86,20 @@ impl<'a> Context<'a> {
         let state = self.observer().state();
         systems::ALL
             .iter()
-            .find_map(|system| Some((*system, state.record(system.cluster_kind()?, &Key::global(name))?)))
+            .find_map(|system| Some((*system, state.record(system.clusters()?.kind(), &Key::global(name))?)))
     }
 
     pub fn cluster_status(&self, name: &Name) -> ClusterStatus {
-        self.cluster(name).map(|(system, record)| system.cluster_status(record, self.now)).unwrap_or_default()
+        self.cluster(name)
+            .and_then(|(system, record)| Some(system.clusters()?.status(record, self.now)))
+            .unwrap_or_default()
     }
 
     /// Every cluster that is registered or that something is placed on, by name.
     pub fn cluster_names(&self) -> Vec<Name> {
         let registered = systems::ALL
             .iter()
-            .filter_map(|system| system.cluster_kind())
+            .filter_map(|system| system.clusters().map(|clusters| clusters.kind()))
             .flat_map(|kind| self.observer().state().table(kind).keys());
         let mut names: Vec<_> = registered.map(|key| &key.name).chain(self.digest().clusters.keys()).cloned().collect();
         names.sort_unstable();

@@ -57,16 +57,11 @@ pub fn action(command: Command, rollouts: &[RolloutRef], subject: &Subject, cx: 
         Command::Resume => return some(paused, "not paused"),
         Command::Approve if !summaries.iter().any(awaits_approval) => "no approval is waiting",
         _ if all > 1 => "one rollout at a time",
-        Command::Undo
-            if rollouts
-                .iter()
-                .any(|rollout| systems::of(rollout).history_needs(cx.observer().state(), rollout).is_none()) =>
-        {
-            "no earlier revision is kept"
-        }
         Command::Promote if summaries.iter().any(is_promoted) => "a promotion is under way",
         Command::Start
-            if !rollouts.iter().any(|rollout| systems::of(rollout).takes_runs(cx.observer().state(), rollout)) =>
+            if rollouts
+                .iter()
+                .all(|rollout| systems::of(rollout).staged_runs(cx.observer().state(), rollout).is_none()) =>
         {
             "only for the External strategy"
         }
@@ -86,7 +81,8 @@ pub fn worth_showing(rollouts: &[RolloutRef], subject: &Subject, cx: &Context) -
     let on_pods = rollouts.first().is_some_and(|rollout| !rollout.kind.targets_clusters());
     let mut causes =
         rollouts.iter().filter_map(|rollout| cx.digest().summaries.get(rollout)).flat_map(|summary| &summary.causes);
-    let is_bad = causes.any(|cause| cause.code == Code::BadRelease);
+    let is_bad =
+        causes.any(|cause| matches!(cause.code, Code::BadRelease | Code::ReleaseFailed | Code::UndoUnfinished));
     let possible = [Approve, Undo, Pause, Step, Resume, StepWave, StepHere]
         .into_iter()
         .filter(|command| (is_bad || *command != Undo) && action(*command, rollouts, subject, cx).is_ok());

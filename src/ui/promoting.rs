@@ -28,22 +28,25 @@ fn options(typed: &str) -> Result<Options, Problem> {
 
 impl App {
     pub(super) fn ask_promotion(&mut self, rollout: RolloutRef) {
-        let usual =
-            if self.context().is_demo() { "--bake 15s --on-failure undo" } else { "--bake 5m --on-failure hold" };
+        let usual = if self.context().is_demo() {
+            "--bake 15s --on-failure undo --accept-unknown-health"
+        } else {
+            "--bake 5m --on-failure hold"
+        };
         self.ask(Purpose::Promote(rollout), usual.to_owned());
     }
 
     pub(super) fn propose_promotion(&mut self, rollout: RolloutRef, typed: &str) {
         let Some(operator) = self.operator() else { return };
-        let (pace, checks) = match options(typed).and_then(|options| Ok((options.pace(), options.checks(false)?))) {
-            Ok((pace, checks)) => (pace, [checks, self.dashboard.checks.clone()].concat()),
+        let mut promote = match options(typed).and_then(|options| options.promotion(false)) {
+            Ok(promotion) => promotion(rollout.clone()),
             Err(problem) => return self.complain(&problem),
         };
+        promote.checks.extend(self.dashboard.checks.iter().cloned());
         self.acting.confirmations += 1;
-        let (number, stuck_after) = (self.acting.confirmations, self.dashboard.observer.moment().stuck_after);
+        let number = self.acting.confirmations;
         self.popup =
             Some(Popup::Confirm(Confirmation::new(number, Action::pause(""), Mandate::Person, vec![rollout.clone()])));
-        let promote = Promote { rollout, pace, checks, stuck_after };
         self.acting.in_background(async move {
             let notes = promote.preview(&operator.planner()).await;
             News::Previewed(number, promote, notes)
@@ -65,7 +68,7 @@ impl App {
         self.acting.promotions.spawn(async move {
             let ended = async {
                 promote.rehearse(&operator).await?;
-                promote.run(&operator, std::future::pending(), drop).await
+                promote.run(&operator, std::future::pending()).await
             };
             let ended = ended.await.map(|(ending, record)| (ending, record.status));
             drop(reporter.send(News::Promoted(promote.rollout, ended)));

@@ -16,13 +16,16 @@ use super::{
     check::Check,
     command::ShellCheck,
     limits::Limits,
-    machine::{OnFailure, Pace},
+    pace::{OnFailure, Pace},
+    preview::Promote,
     prometheus::{Login, MetricCheck, query_url},
     promql::Query,
     script,
+    ship::{Program, Ship},
 };
+use crate::actions::waves::Tolerance;
 use crate::api::{
-    LabelSelector, Problem,
+    LabelSelector, Problem, RolloutRef,
     secrets::{self, KnownSecrets},
     time::parse_duration,
 };
@@ -64,6 +67,21 @@ pub struct Options {
     /// How long one check may run before its result is unknown
     #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = parse_duration)]
     check_timeout: Duration,
+    /// Go on without this cluster, and do not count it against the budget; may be repeated
+    #[arg(long, value_name = "CLUSTER")]
+    skip: Vec<String>,
+    /// Count a cluster as ready when everything is applied, although the hub cannot tell whether a Job has succeeded
+    #[arg(long)]
+    accept_unknown_health: bool,
+    /// Promote only this revision, by its number or id, even if it has failed before
+    #[arg(long, value_name = "N")]
+    revision: Option<String>,
+    /// Lift other people's pauses and tagged ones, and ship although a cluster would escape the hold
+    #[arg(long)]
+    force: bool,
+    /// The command that ships the release. It runs once the rollout is held
+    #[arg(last = true, value_name = "COMMAND")]
+    command: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -168,12 +186,32 @@ impl Entry {
 }
 
 impl Options {
-    pub fn pace(&self) -> Pace {
-        Pace { first: self.first.clone(), bake: self.bake, timeout: self.timeout, on_failure: self.on_failure }
+    /// Refuses options that cannot work. `is_heard` lets the output of commands through to stderr.
+    pub fn promotion(&self, is_heard: bool) -> Result<impl FnOnce(RolloutRef) -> Promote + use<>, Problem> {
+        let skipped = self.skip.iter().map(|name| name.as_str().into()).collect();
+        let pace = Pace {
+            first: self.first.clone(),
+            bake: self.bake,
+            timeout: self.timeout,
+            on_failure: self.on_failure,
+            tolerance: Tolerance { skipped, accepts_unknown_health: self.accept_unknown_health },
+            force: self.force,
+            revision: self.revision.clone(),
+        };
+        let checks = self.checks(is_heard)?;
+        let command = self.command(is_heard)?;
+        Ok(move |rollout| Promote { rollout, pace, checks, command })
     }
 
-    /// Refuses options that cannot work. `is_heard` lets a command's output through to stderr.
-    pub fn checks(&self, is_heard: bool) -> Result<Vec<Arc<dyn Check>>, Problem> {
+    fn command(&self, is_heard: bool) -> Result<Option<Arc<dyn Ship>>, Problem> {
+        let Some((program, arguments)) = self.command.split_first() else { return Ok(None) };
+        script::verify(&shell_words::quote(program)).map_err(|why| {
+            Problem::new(format!("the command after -- cannot be run: {why}"), "correct its name or its path")
+        })?;
+        Ok(Some(Arc::new(Program { program: program.clone(), arguments: arguments.to_vec(), is_heard })))
+    }
+
+    fn checks(&self, is_heard: bool) -> Result<Vec<Arc<dyn Check>>, Problem> {
         if self.bake >= self.timeout {
             let [bake, timeout] = [self.bake, self.timeout].map(humantime::format_duration);
             return Err(Problem::new(

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{Kinds, Policy};
+use super::{Identity, Kinds, Policy};
 use crate::api::{Condition, Conditions, IntOrPercent, LabelSelector, Meta, Name, is_default, null_as_default};
 
 #[derive(Debug, Clone, Deserialize)]
@@ -57,6 +57,12 @@ impl ResourceSelector {
     /// `None` unless this selects namespaces.
     pub fn scope(&self) -> Option<SelectionScope> {
         (self.group.is_empty() && self.kind == "Namespace").then(|| self.selection_scope.unwrap_or_default())
+    }
+
+    /// The object that it names, or with an empty name its kind. `namespace` is the placement's.
+    pub fn identity(&self, namespace: &Name) -> Identity {
+        let Self { group, version, kind, name, .. } = self.clone();
+        Identity { group, version, kind, namespace: namespace.clone(), name }
     }
 
     pub fn matches(&self, meta: &Meta) -> bool {

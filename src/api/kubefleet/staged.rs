@@ -4,6 +4,9 @@ use serde::Deserialize;
 
 use crate::api::{Condition, Conditions, Key, Kind, Meta, Name, Time, null_as_default, time};
 
+/// On a run that is only there to make the hub take a snapshot, with the id of the action that made it.
+pub const SNAPSHOT_ONLY: &str = "rollscope/snapshot-only";
+
 pub fn run_kind(key: &Key) -> Kind {
     if key.is_namespaced() { Kind::UpdateRun } else { Kind::ClusterUpdateRun }
 }
@@ -132,6 +135,11 @@ pub fn holds(conditions: &Conditions, name: &str) -> bool {
 impl UpdateRun {
     pub fn kind(&self) -> Kind {
         run_kind(&self.meta.key())
+    }
+
+    /// Once someone has started it, it is a run like any other.
+    pub fn is_snapshot_only(&self) -> bool {
+        self.meta.labels.get(SNAPSHOT_ONLY).is_some() && self.state() == RunState::Initialize
     }
 
     pub fn state(&self) -> RunState {

@@ -7,12 +7,10 @@ use tokio::time::Instant;
 use crate::{
     api::{Time, time},
     cli::status::Status,
+    observe::{SETTLE, Steady},
     rollout::{Code, Next, Phase, Summary},
 };
 
-/// A verdict must hold this long, or until the deadline. That rides out a stale watch cache, and gives the hub time
-/// to notice an edit to an object that we may not read.
-const SETTLE: Duration = Duration::from_secs(2);
 /// For a stuck rollout that may be about to mend itself.
 const LONG_SETTLE: Duration = Duration::from_secs(30);
 
@@ -28,7 +26,7 @@ pub struct Judge {
     began: Time,
     pub deadline: Instant,
     accepts_unknown_health: bool,
-    held: Option<(Status, Instant)>,
+    held: Steady<Status>,
 }
 
 /// A fix has just been applied, or a Work has come before the one that brings its namespace.
@@ -38,7 +36,7 @@ fn may_mend_itself(summary: &Summary) -> bool {
 
 impl Judge {
     pub fn new(began: Time, deadline: Instant, accepts_unknown_health: bool) -> Self {
-        Self { began, deadline, accepts_unknown_health, held: None }
+        Self { began, deadline, accepts_unknown_health, held: Steady::default() }
     }
 
     /// What one summary says, taken alone.
@@ -49,13 +47,11 @@ impl Judge {
             .iter()
             .any(|cause| cause.code == Code::EditUnsnapshotted && cause.since > Some(time::after(self.began, -300)));
         let is_current = summary.unobserved.is_none() && !edit_is_lost;
-        let lacks_only_health =
-            summary.causes.iter().any(|cause| cause.code == Code::HealthUnknown && cause.title == summary.reason);
         match summary.phase {
             Phase::Paused => Some(Status::NeedsPerson),
             Phase::Waiting if matches!(summary.next, Next::Person(_)) => Some(Status::NeedsPerson),
             Phase::Complete if is_current => Some(Status::Done),
-            Phase::Unknown if is_current && lacks_only_health => {
+            Phase::Unknown if is_current && summary.lacks_only_health() => {
                 Some(if self.accepts_unknown_health { Status::Done } else { Status::NeedsPerson })
             }
             Phase::Stuck => Some(Status::Stuck),
@@ -65,16 +61,16 @@ impl Judge {
 
     /// Takes the next summary of a live hub, or `None` while there is no fresh one. Reaching a verdict starts it over.
     pub fn hear(&mut self, summary: Option<&Summary>, now: Instant) -> Ruling {
-        let held = self.held.take();
         let Some((summary, status)) = summary.and_then(|summary| Some((summary, self.verdict(summary)?))) else {
+            self.held.forget();
             return Ruling::Waiting;
         };
-        let since = held.filter(|(before, _)| *before == status).map_or(now, |(_, since)| since);
+        let held_for = self.held.held_for(status, now);
         let patient = status == Status::Stuck && may_mend_itself(summary) && now < self.deadline;
-        if now - since >= if patient { LONG_SETTLE } else { SETTLE } || now >= self.deadline {
+        if held_for >= if patient { LONG_SETTLE } else { SETTLE } || now >= self.deadline {
+            self.held.forget();
             return Ruling::Reached(status);
         }
-        self.held = Some((status, since));
         Ruling::Settling
     }
 }

@@ -1,58 +1,67 @@
 //! `rollscope step --wait`.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
-use tokio::time::{Instant, timeout};
+use tokio::time::Instant;
 
 use crate::{
-    actions::waves::{self, Readiness},
+    actions::waves::{self, Readiness, Tolerance},
     api::{Name, Problem, RolloutRef},
     cli::{globals::Globals, output, status::Status},
-    observe::{Health, Observer},
-    rollout::{Next, Phase},
+    observe::{Follower, SETTLE, Sight, Steady},
+    rollout::{Next, Phase, Report},
     state::Scope,
-    systems,
 };
 
-/// An answer must hold this long, which rides out a watch cache that has yet to show the step.
-const SETTLE: Duration = Duration::from_secs(2);
+fn readiness(report: &Report, moves: &[Name], tolerance: &Tolerance) -> Readiness {
+    let running: BTreeSet<_> =
+        report.present().filter(|target| target.updated).map(|target| target.name.clone()).collect();
+    // A pod that is stepped may be replaced by one of another name.
+    let stepped = moves.iter().filter(|_| report.summary.rollout.kind.targets_clusters());
+    let given = running.iter().chain(stepped).cloned().collect();
+    // A step of a staged run is an approval, and lasts until the run needs a person again.
+    let is_running = !report.stages.is_empty()
+        && matches!(report.summary.phase, Phase::Progressing | Phase::Waiting)
+        && !matches!(report.summary.next, Next::Person(_));
+    match waves::readiness(report, &given, &running, tolerance) {
+        Readiness::Ready if is_running => Readiness::Busy("the run".to_owned()),
+        readiness => readiness,
+    }
+}
 
 pub async fn run(
     globals: &Globals,
     rollout: &RolloutRef,
     moves: Vec<Name>,
     patience: Duration,
+    tolerance: &Tolerance,
 ) -> Result<Status, Problem> {
-    let (source, deadline) = (globals.source().await?, Instant::now() + patience);
-    let mut observer = Observer::start(source.reader, source.clock, Scope::One(rollout.clone()), globals.stuck_after());
-    let (stepped, mut last) = (moves.into_iter().collect(), (Readiness::Busy(String::new()), Instant::now()));
+    let source = globals.source().await?;
+    let deadline = Instant::now() + patience;
+    let mut follower = Follower::start(source.reader, source.clock, Scope::One(rollout.clone()), globals.stuck_after());
+    let mut steady = Steady::default();
     loop {
-        let _ = timeout(Duration::from_millis(250), observer.advance()).await;
-        let report = systems::of(rollout).report(observer.moment(), rollout);
-        // A step of a staged run is an approval, and lasts until the run needs a person again.
-        let is_running = !report.stages.is_empty()
-            && matches!(report.summary.phase, Phase::Progressing | Phase::Waiting)
-            && !matches!(report.summary.next, Next::Person(_));
-        let readiness = match waves::readiness(&report, &stepped) {
-            _ if observer.health() != Health::Current => Readiness::Busy("the server".to_owned()),
-            Readiness::Ready if is_running => Readiness::Busy("the run".to_owned()),
-            readiness => readiness,
+        let is_fresh = follower.look().await == Sight::Fresh;
+        let present = if is_fresh {
+            readiness(&follower.report(rollout), &moves, tolerance)
+        } else {
+            Readiness::Busy("the server".to_owned())
         };
-        if readiness != last.0 {
-            if let (Readiness::Busy(what), Health::Current) = (&readiness, observer.health()) {
-                output::remark(&format!("Waiting for {what}"));
-            }
-            last = (readiness, Instant::now());
-        }
-        let (status, words) = match &last.0 {
+        let held_for = steady.held_for(present.clone(), Instant::now());
+        let (status, words) = match present {
             Readiness::Busy(what) if Instant::now() >= deadline => {
                 (Status::TimedOut, format!("timed out while waiting for {what}"))
             }
-            Readiness::Busy(_) => continue,
-            _ if last.1.elapsed() < SETTLE => continue,
+            Readiness::Busy(what) => {
+                if is_fresh && held_for.is_zero() {
+                    output::remark(&format!("Waiting for {what}"));
+                }
+                continue;
+            }
+            _ if held_for < SETTLE => continue,
             Readiness::Ready => (Status::Done, "Every updated target is ready.".to_owned()),
-            Readiness::Failed(why) => (Status::Stuck, why.clone()),
-            Readiness::Unknown(why) => (Status::NeedsPerson, why.clone()),
+            Readiness::Failed(why) => (Status::Stuck, why),
+            Readiness::Unknown(why) => (Status::NeedsPerson, why),
         };
         output::remark(&words);
         return Ok(status);

@@ -3,10 +3,7 @@
 use serde_json::{Value, json};
 
 use super::pass::{Pass, change, identity};
-use crate::{
-    api::{Key, Kind, Name, Record, Write, karmada::*},
-    systems::kubefleet::decide::hub::without_server_fields,
-};
+use crate::api::{Key, Kind, Name, Record, Write, karmada::*, manifest::without_server_fields};
 
 const MANAGED: &str = "karmada.io/managed";
 const TEMPLATE_UID: &str = "resourcetemplate.karmada.io/uid";

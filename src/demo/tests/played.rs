@@ -65,7 +65,8 @@ impl Played {
     pub fn act(&self, action: Action, name: &str) {
         let rollout = self.rollout(name);
         let request = Request { action, by: "ana".into(), id: "1".into(), now: self.simulation.hub.clock.now() };
-        for write in systems::of(&rollout).propose(&self.state(&rollout), &rollout, &request).unwrap().writes {
+        for write in systems::of(&rollout).control().propose(&self.state(&rollout), &rollout, &request).unwrap().writes
+        {
             self.simulation.fleet.lock().hub.write_now(&write).unwrap();
         }
         self.wait(1);

@@ -23,7 +23,7 @@ const BILLING: &str = "karmada/billing/web-deployment";
 const SLOW_SECONDS: u32 = 40;
 
 fn operator(demo: &Played) -> Operator {
-    Operator::new(demo.simulation.hub.clone(), "ana".to_owned(), demo.simulation.members())
+    Operator::new(demo.simulation.hub.clone(), "ana".to_owned(), demo.simulation.members(), 40)
 }
 
 fn finish<T: Send + 'static>(demo: &Played, work: impl Future<Output = T> + Send + 'static) -> T {
@@ -42,11 +42,10 @@ fn finish<T: Send + 'static>(demo: &Played, work: impl Future<Output = T> + Send
 }
 
 fn promote(demo: &Played, name: &str, on_failure: OnFailure) -> (Ending, String) {
-    let pace = Pace { first: None, bake: Duration::from_secs(3), timeout: Duration::from_secs(900), on_failure };
-    let promote = Promote { rollout: demo.rollout(name), pace, checks: demo.simulation.checks(), stuck_after: 40 };
+    let pace = Pace { bake: Duration::from_secs(3), timeout: Duration::from_secs(900), on_failure, ..Pace::default() };
+    let promote = Promote { rollout: demo.rollout(name), pace, checks: demo.simulation.checks(), command: None };
     let operator = operator(demo);
-    let (ending, record) =
-        finish(demo, async move { promote.run(&operator, std::future::pending(), drop).await }).unwrap();
+    let (ending, record) = finish(demo, async move { promote.run(&operator, std::future::pending()).await }).unwrap();
     (ending, record.status)
 }
 
@@ -83,7 +82,7 @@ fn a_good_release_reaches_every_target_and_ends_resumed() {
         let (ending, status) = promote(&demo, name, OnFailure::Undo);
         assert_eq!(ending, Ending::Promoted, "{name}: {status}");
         let (summary, after) = (demo.summary(name), BTreeSet::from_iter(images(&demo, name)));
-        assert_eq!((summary.phase, summary.pause, summary.promotion), (Phase::Complete, None, None), "{name}");
+        assert_eq!((summary.phase, summary.pause(), &summary.promotion), (Phase::Complete, None, &None), "{name}");
         assert!(after.len() == 1 && !after.contains(&before[0]), "{name}: {after:?}");
     }
 }
@@ -108,10 +107,9 @@ fn a_promotion_waits_for_a_controller_that_is_halfway_through_taking_the_release
 fn step_until_right_after_a_release_gives_it_to_the_canary() {
     let (demo, before) = shipped("crp/rolling", "");
     demo.simulation.engine.reconciler().set_frozen(true);
-    let until =
-        StepUntil { rollout: demo.rollout("crp/rolling"), selector: "env=prod".parse().unwrap(), stuck_after: 300 };
+    let until = StepUntil { rollout: demo.rollout("crp/rolling"), selector: "env=prod".parse().unwrap() };
     let operator = operator(&demo);
-    let (targets, stop) = finish(&demo, async move { until.run(&operator, drop).await }).unwrap();
+    let (targets, stop) = finish(&demo, async move { until.run(&operator).await }).unwrap();
     assert_eq!(targets, ["a"]);
     assert_eq!(stop, Stop::Reached("at the breakpoint, still paused; not updated: b, c".to_owned()));
     assert_eq!(images(&demo, "crp/rolling").iter().filter(|image| **image != before[0]).count(), 1);
@@ -139,16 +137,16 @@ fn an_undo_takes_the_canary_back_whether_it_serves_errors_or_never_starts() {
         assert_eq!(ending, Ending::Undone, "{name}{suffix}: {status}");
         demo.wait(30);
         assert_eq!(images(&demo, name), before, "{name}{suffix}: {status}");
-        assert!(name == "crp/staged" || demo.summary(name).pause.is_some(), "{name}{suffix}");
+        assert!(name == "crp/staged" || demo.summary(name).pause().is_some(), "{name}{suffix}");
     }
 }
 
 #[test]
 fn a_run_is_started_only_with_a_known_strategy_and_revision_and_no_other_run_moving() {
     let demo = Played::open(SCENARIO, 1);
-    let start = |name: &str, strategy: &str, revision| {
+    let start = |name: &str, strategy: &str, revision: Option<u64>| {
         let (operator, rollout) = (operator(&demo), demo.rollout(name));
-        let action = Action::Start { strategy: strategy.into(), revision };
+        let action = Action::Start { strategy: strategy.into(), revision: revision.map(|number| number.to_string()) };
         finish(&demo, async move {
             operator.carry_out(&rollout, action, None).await.map(drop).map_err(|problem| problem.cause)
         })

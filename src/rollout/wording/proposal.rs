@@ -9,6 +9,12 @@ use crate::{
 /// `bodies` adds what each write sends.
 pub fn add(page: &mut Page, proposal: &Proposal, versions: &Versions, bodies: bool) {
     changes(page, proposal, versions);
+    for objection in &proposal.objections {
+        page.text(Tone::Bad, objection.words());
+    }
+    if let Some(effect) = Some(&proposal.effect).filter(|effect| proposal.continues && !effect.is_empty()) {
+        page.text(Tone::Plain, format!("It {effect}."));
+    }
     for note in proposal.notes.iter().chain(&proposal.leaks) {
         page.text(Tone::Warning, note);
     }

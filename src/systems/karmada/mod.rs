@@ -1,9 +1,12 @@
 //! Karmada: what its controllers decide, how an operator acts on it, and what that means to a person.
 
 mod act;
+mod clusters;
+mod control;
 pub mod decide;
 pub mod explain;
 mod policy;
+mod releases;
 mod system;
 
 pub use policy::KarmadaPolicy;

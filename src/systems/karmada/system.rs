@@ -2,26 +2,22 @@
 
 use serde_json::{Map, Value, json};
 
-use super::decide::delivery;
 use super::{
-    act::{pause, undo},
-    decide::deschedule::{Decision, Ineligible},
-    explain::{analysis::Analysis, history, override_edits, pages, pick, report, unbound, works},
-};
-use crate::rollout::{
-    Phase, Pick, Summary,
-    history::{KeptRevision, MemberHistory, Undoing},
-};
-use crate::{api::karmada::TEMPLATE_KINDS, rollout::Scrutiny};
-use crate::{
-    api::{
-        ConditionStatus, Kind, Meta, Name, Problem, Query, Record, RolloutRef, Time,
-        karmada::{BINDING_KINDS, Binding, Cluster},
+    clusters::Registered,
+    control::Suspensions,
+    decide::{
+        delivery,
+        deschedule::{Decision, Ineligible},
     },
+    explain::{analysis::Analysis, override_edits, pages, report, unbound, works},
+    releases::Templates,
+};
+use crate::{
+    api::{Name, Query, RolloutRef, karmada::TEMPLATE_KINDS},
     page::Page,
     rollout::{
-        ClusterHealth, ClusterStatus, Forecast, Moment, Part, PlanReport, Proposal, Report, Request, System,
-        TargetDetail, Versions, Wave, WhatIf, WorkDetail, problem, wording,
+        Clusters, Control, Forecast, Moment, OwnLoop, Part, Phase, PlanReport, Releases, Report, Scrutiny, StagedRuns,
+        Summary, System, TargetDetail, Versions, Wave, WhatIf, WorkDetail, wording,
     },
     state::{State, Table, karmada::Family},
 };
@@ -113,76 +109,28 @@ impl System for Karmada {
         works::target(&Analysis::of(moment, rollout).ok()?, cluster)
     }
 
-    fn cluster_kind(&self) -> Option<Kind> {
-        Some(Kind::KarmadaCluster)
+    fn settings(&self, _: &State, _: &RolloutRef) -> WhatIf {
+        WhatIf::default()
     }
 
-    fn cluster_status(&self, record: &Record, _: Time) -> ClusterStatus {
-        let health = match record
-            .as_model::<Cluster>()
-            .map(|cluster| cluster.status.conditions.get("Ready").map(|ready| ready.status))
-        {
-            Some(Some(ConditionStatus::True)) => ClusterHealth::Ready,
-            Some(Some(ConditionStatus::False)) => ClusterHealth::NotReady,
-            Some(_) => ClusterHealth::Unknown,
-            None => ClusterHealth::Unreadable,
-        };
-        let labels = record.meta().labels.iter().map(|(key, value)| (key.clone(), value.clone())).collect();
-        ClusterStatus { health, labels, ..ClusterStatus::default() }
+    fn control(&self) -> &'static dyn Control {
+        &Suspensions
     }
 
-    fn holder<'a>(&self, state: &'a State, rollout: &RolloutRef) -> Option<(Kind, &'a Meta)> {
-        Family::of(state, &rollout.key).ok()?.policy.map(|policy| (policy.kind(), &policy.meta))
+    fn releases(&self) -> &'static dyn Releases {
+        &Templates
     }
 
-    fn can_be_held(&self, state: &State, rollout: &RolloutRef) -> bool {
-        Family::of(state, &rollout.key).is_ok_and(|family| family.binding.policy().is_some())
+    fn clusters(&self) -> Option<&'static dyn Clusters> {
+        Some(&Registered)
     }
 
-    fn picks(&self, moment: Moment, rollout: &RolloutRef, clusters: &[Name]) -> Vec<Pick> {
-        let Ok(analysis) = Analysis::of(moment, rollout) else { return Vec::new() };
-        clusters.iter().map(|cluster| pick::of(&analysis, cluster)).collect()
+    fn staged_runs(&self, _: &State, _: &RolloutRef) -> Option<&'static dyn StagedRuns> {
+        None
     }
 
-    fn history_needs(&self, state: &State, rollout: &RolloutRef) -> Option<Query> {
-        pages::template(&Family::of(state, &rollout.key).ok()?)
-    }
-
-    fn kept_revisions(&self, _: Moment, _: &RolloutRef, records: &[Record]) -> Vec<KeptRevision> {
-        records.iter().filter_map(history::of_template).collect()
-    }
-
-    fn keeps_revisions(&self) -> bool {
-        false
-    }
-
-    fn member_history(&self, moment: Moment, rollout: &RolloutRef) -> Result<Option<MemberHistory>, Problem> {
-        history::whereabouts(&Analysis::of(moment, rollout).map_err(|gap| problem(&gap))?).map(Some)
-    }
-
-    fn member_revisions(&self, moment: Moment, rollout: &RolloutRef, records: &[Record]) -> Vec<KeptRevision> {
-        Family::of(moment.state, &rollout.key).map(|family| history::of_member(&family, records)).unwrap_or_default()
-    }
-
-    fn undo_needs(&self, state: &State, rollout: &RolloutRef, _: &Undoing) -> Vec<Query> {
-        self.history_needs(state, rollout).into_iter().collect()
-    }
-
-    fn undo(&self, state: &State, rollout: &RolloutRef, undoing: &Undoing, _: &Request) -> Result<Proposal, Problem> {
-        undo::propose(&Family::of(state, &rollout.key).map_err(|gap| problem(&gap))?, undoing)
-    }
-
-    /// A cluster-wide policy holds bindings in every namespace.
-    fn action_needs(&self, state: &State, rollout: &RolloutRef) -> Vec<Query> {
-        let policy = state.get::<Binding>(rollout.kind.kind(), &rollout.key).and_then(|binding| binding.policy());
-        if policy.is_some_and(|policy| !policy.is_namespaced()) {
-            BINDING_KINDS.map(Query::all).to_vec()
-        } else {
-            Vec::new()
-        }
-    }
-
-    fn propose(&self, state: &State, rollout: &RolloutRef, request: &Request) -> Result<Proposal, Problem> {
-        pause::propose(&Family::of(state, &rollout.key).map_err(|gap| problem(&gap))?, request)
+    /// Our descheduler moves replicas, and no rollout.
+    fn own_loop(&self) -> Option<&'static dyn OwnLoop> {
+        None
     }
 }

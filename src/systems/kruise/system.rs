@@ -2,24 +2,19 @@
 
 use serde_json::{Value, json};
 
-use super::explain::history;
-use super::explain::{owners, partial};
 use super::{
     act,
+    control::UpdateStrategy,
     decide::{Bodies, How, Inputs, writes},
-    explain::{analysis::Analysis, forecast, forecast::with_settings, pages, pod, summary, targets},
-};
-use crate::rollout::Phase;
-use crate::{
-    api::Record,
-    rollout::history::{KeptRevision, Undoing},
+    explain::{analysis::Analysis, forecast, forecast::with_settings, owners, pages, partial, pod, summary, targets},
+    releases::ControllerRevisions,
 };
 use crate::{
-    api::{Name, Problem, Query, RolloutRef, Write},
+    api::{Name, Query, RolloutRef, Write},
     page::Page,
     rollout::{
-        Action, Forecast, Moment, Next, Part, PlanReport, Proposal, Report, Request, Summary, System, TargetDetail,
-        Versions, WhatIf, WorkDetail, problem, wording,
+        Clusters, Control, Forecast, Moment, OwnLoop, Part, Phase, PlanReport, Releases, Report, Scrutiny, StagedRuns,
+        Summary, System, TargetDetail, Versions, WhatIf, WorkDetail, wording,
     },
     state::{Gap, State, Table, kruise::Family},
 };
@@ -59,6 +54,10 @@ impl System for Kruise {
         }
     }
 
+    fn own_evidence(&self, _: Moment, _: &Summary, _: Scrutiny) -> Vec<Query> {
+        Vec::new()
+    }
+
     fn plan(&self, moment: Moment, rollout: &RolloutRef, what_if: WhatIf) -> PlanReport {
         let keyed = |update: Value| [("update".to_owned(), update)].into_iter().collect();
         let Ok(family) = whole_family(moment.state, rollout) else {
@@ -83,10 +82,6 @@ impl System for Kruise {
 
     fn forecast(&self, moment: Moment, rollout: &RolloutRef, what_if: WhatIf) -> Option<Forecast> {
         Some(forecast::of(&Analysis::of(&whole_family(moment.state, rollout).ok()?, moment), what_if))
-    }
-
-    fn changes_what_runs(&self, write: &Write) -> Option<bool> {
-        super::decide::effect::changes_what_runs(write)
     }
 
     fn settings(&self, state: &State, rollout: &RolloutRef) -> WhatIf {
@@ -127,45 +122,33 @@ impl System for Kruise {
         analysed(moment, rollout, |analysis| Some(pod::target(analysis, pod::find(analysis.family, name)?))).ok()?
     }
 
-    fn annotate(&self, state: &State, rollout: &RolloutRef, patch: Value, reason: &str) -> Option<Write> {
-        Some(Family::of(state, &rollout.key).ok()?.set.patch(patch, reason))
+    fn control(&self) -> &'static dyn Control {
+        &UpdateStrategy
     }
 
-    fn can_be_held(&self, state: &State, rollout: &RolloutRef) -> bool {
-        Family::of(state, &rollout.key).is_ok_and(|family| !family.set.is_karmada_template())
+    fn releases(&self) -> &'static dyn Releases {
+        &ControllerRevisions
     }
 
-    fn history_needs(&self, _: &State, rollout: &RolloutRef) -> Option<Query> {
-        Some(history::revisions(rollout))
+    fn clusters(&self) -> Option<&'static dyn Clusters> {
+        None
     }
 
-    fn kept_revisions(&self, moment: Moment, rollout: &RolloutRef, records: &[Record]) -> Vec<KeptRevision> {
-        Family::of(moment.state, &rollout.key).map(|family| history::kept(&family, records)).unwrap_or_default()
+    fn staged_runs(&self, _: &State, _: &RolloutRef) -> Option<&'static dyn StagedRuns> {
+        None
     }
 
-    fn undo_needs(&self, _: &State, rollout: &RolloutRef, _: &Undoing) -> Vec<Query> {
-        vec![history::whole_set(rollout), history::revisions(rollout)]
+    fn own_loop(&self) -> Option<&'static dyn OwnLoop> {
+        Some(&Kruise)
+    }
+}
+
+impl OwnLoop for Kruise {
+    fn name(&self) -> &'static str {
+        "cloneset"
     }
 
-    fn undo(&self, state: &State, rollout: &RolloutRef, undoing: &Undoing, _: &Request) -> Result<Proposal, Problem> {
-        let family = Family::of(state, &rollout.key).map_err(|gap| problem(&gap))?;
-        match owners::kruise_rollout(family.set) {
-            Some(owner) => Err(Problem::new(format!("{rollout} cannot be undone here: {}", owner.title), owner.next)),
-            None => history::undo(&family, undoing),
-        }
-    }
-
-    /// Between a recreated pod's deletion and its replacement, no pod is in flight.
-    fn is_between_targets(&self, summary: &Summary) -> bool {
-        summary.unobserved.is_some() || matches!(summary.next, Next::Moves(_))
-    }
-
-    fn propose(&self, state: &State, rollout: &RolloutRef, request: &Request) -> Result<Proposal, Problem> {
-        let family = Family::of(state, &rollout.key).map_err(|gap| problem(&gap))?;
-        // Only a step needs the pods. Someone who may not read them can still stop the update.
-        match family.gaps.first().filter(|_| matches!(request.action, Action::Step(_))) {
-            Some(gap) => Err(problem(gap)),
-            None => act::propose(&Inputs::of(&family, request.now), request),
-        }
+    fn changes_what_runs(&self, write: &Write) -> Option<bool> {
+        super::decide::effect::changes_what_runs(write)
     }
 }

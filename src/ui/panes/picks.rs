@@ -12,7 +12,8 @@ use crate::{
 pub fn page(rollout: &RolloutRef, cx: &Context) -> Page {
     let (system, report) = (systems::of(rollout), cx.report(rollout));
     let mut page = Page::titled(Line::plain(format!("Why each cluster is picked for {rollout}, or is not")));
-    let Some(kind) = system.cluster_kind().filter(|_| report.summary.counts.is_some()) else {
+    let Some(kind) = system.clusters().map(|clusters| clusters.kind()).filter(|_| report.summary.counts.is_some())
+    else {
         page.text(
             Tone::Plain,
             if rollout.kind.targets_clusters() {
@@ -25,7 +26,10 @@ pub fn page(rollout: &RolloutRef, cx: &Context) -> Page {
     };
     let registered = cx.observer().state().table(kind).keys().map(|key| key.name.clone());
     let names: BTreeSet<_> = registered.chain(report.targets().map(|target| target.name.clone())).collect();
-    let mut picks = system.picks(cx.moment(), rollout, &Vec::from_iter(names));
+    let mut picks = system
+        .clusters()
+        .map(|clusters| clusters.picks(cx.moment(), rollout, &Vec::from_iter(names)))
+        .unwrap_or_default();
     picks.sort_by_key(|pick| pick.picked);
     page.columns(&["CLUSTER", "PICKED", "WHY"]);
     for pick in picks {

@@ -11,7 +11,7 @@ use crate::{
     actions::{Mandate, many::Plan},
     api::{RolloutRef, pause::PauseNote, text},
     page::{Line, Page, Row, Tone},
-    rollout::{Action, Proposal, wording},
+    rollout::{Action, Objection, Proposal, wording},
     systems,
     ui::{context::Context, widgets::Canvas},
 };
@@ -47,7 +47,7 @@ pub fn question(what: &str, cx: &Context) -> Line {
 fn runs_own_loop(rollout: &RolloutRef, cx: &Context) -> bool {
     let loops = cx.dashboard.reconciler.iter().flat_map(|reconciler| reconciler.status().loops);
     loops.into_iter().any(|each| {
-        Some(each.name) == systems::of(rollout).own_loop()
+        Some(each.name) == systems::of(rollout).own_loop().map(|own| own.name())
             && each.health == crate::observe::reconciler::LoopHealth::Running
     })
 }
@@ -87,10 +87,19 @@ impl Confirmation {
         })
     }
 
+    /// What a habit of pressing `y` must not do: ship a release that has failed, or go past the budget.
+    fn overrules(&self) -> bool {
+        let mut objections = self.to_write().flat_map(|(_, proposal)| &proposal.objections);
+        objections
+            .any(|objection| matches!(objection, Objection::Failed(..) | Objection::Budget(_) | Objection::StaleRun(_)))
+    }
+
     pub fn press(&mut self, key: KeyEvent) -> Reply {
         match (key.code, &self.action) {
             _ if self.to_write().next().is_none() || !self.window.was_drawn => {}
-            _ if window::is_yes(key) => return Reply::Confirm,
+            (KeyCode::Char('!'), _) if self.overrules() => return Reply::Confirm,
+            _ if window::is_yes(key) && !self.overrules() => return Reply::Confirm,
+            (KeyCode::Char('P'), Action::Undo { .. }) => return Reply::TogglePruning,
             (KeyCode::Char('e'), Action::Pause(note)) => return Reply::EditReason(note.reason.clone()),
             (KeyCode::Char('t'), Action::Pause(note)) => return Reply::EditTag(note.tag.clone()),
             (KeyCode::Char('v'), _) => {
@@ -127,6 +136,7 @@ impl Confirmation {
                 continue;
             }
             wording::proposal::changes(&mut page, proposal, &versions);
+            proposal.objections.iter().for_each(|objection| page.text(Tone::Bad, format!("  ! {}", objection.words())));
             proposal.notes.iter().for_each(|note| page.text(Tone::Warning, format!("  ! {note}")));
             wording::history::differences(&mut page, &proposal.differences);
             for leak in proposal.leaks.iter().filter(|_| !runs_own_loop(rollout, cx)) {
@@ -194,17 +204,24 @@ impl Confirmation {
         };
         let (page, keys) = match self.stage {
             Stage::Planning => (waiting("Reading"), vec![("esc", "cancel")]),
+            Stage::Writing if matches!(self.action, Action::Undo { .. } | Action::Start { .. }) => (
+                waiting("Writing, and then waiting for the hub. The last line says how far it is:"),
+                vec![("esc", "hide; it goes on")],
+            ),
             Stage::Writing => {
                 (waiting("Checking against the server, then writing"), vec![("esc", "hide; the write goes on")])
             }
             _ if self.to_write().next().is_none() => (self.page(cx), vec![("esc", "close")]),
             _ => {
-                let reason = matches!(self.action, Action::Pause(_)).then_some([("e", "edit reason"), ("t", "tag")]);
-                let rest = [("v", if self.raw { "summary" } else { "raw patches" }), ("n", "cancel")];
-                (
-                    self.page(cx),
-                    [("y", self.action.verb())].into_iter().chain(reason.into_iter().flatten()).chain(rest).collect(),
-                )
+                let mut keys =
+                    vec![if self.overrules() { ("!", "do it all the same") } else { ("y", self.action.verb()) }];
+                match self.action {
+                    Action::Pause(_) => keys.extend([("e", "edit reason"), ("t", "tag")]),
+                    Action::Undo { prune, .. } => keys.push(("P", if prune { "keep added objects" } else { "prune" })),
+                    _ => {}
+                }
+                keys.extend([("v", if self.raw { "summary" } else { "raw patches" }), ("n", "cancel")]);
+                (self.page(cx), keys)
             }
         };
         self.window.document.show(page);

@@ -19,6 +19,7 @@ pub enum Reply {
     Run(Command),
     EditReason(String),
     EditTag(String),
+    TogglePruning,
     Confirm,
 }
 

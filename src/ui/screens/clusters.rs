@@ -112,7 +112,7 @@ impl Screen for Clusters {
     }
 
     fn draw_head(&mut self, canvas: &mut Canvas, area: Rect, cx: &Context) -> Rect {
-        let gaps = systems::ALL.iter().filter_map(|system| system.clusters_gap(cx.observer().state()));
+        let gaps = systems::ALL.iter().filter_map(|system| system.clusters()?.gap(cx.observer().state()));
         canvas.lines(
             area,
             &gaps.map(|gap| Line::of(Tone::Warning, format!("? {}", Cause::from_gap(&gap).title))).collect::<Vec<_>>(),

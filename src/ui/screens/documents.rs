@@ -106,7 +106,8 @@ impl DocumentScreen {
             }
             Place::Rollout(rollout, Tab::Run) => Some(
                 systems::of(rollout)
-                    .run(moment, rollout)
+                    .staged_runs(moment.state, rollout)
+                    .and_then(|staged| staged.page(moment, rollout))
                     .unwrap_or_else(|| Page::titled(Line::plain("No staged update run drives it"))),
             ),
             Place::Rollout(rollout, Tab::Forecast(tried)) => Some(forecast_page(&cx.report(rollout), *tried, cx)),

@@ -87,7 +87,8 @@ impl Drift {
                 self.behind = true;
                 break;
             }
-            self.reports.insert(rollout.clone(), (stamp(rollout), systems::of(rollout).drift(cx.moment(), rollout)));
+            let report = systems::of(rollout).clusters().and_then(|clusters| clusters.drift(cx.moment(), rollout));
+            self.reports.insert(rollout.clone(), (stamp(rollout), report));
         }
     }
 }

@@ -8,7 +8,7 @@ use ratatui::layout::Rect;
 
 use super::{Response, Screen};
 use crate::{
-    actions::{self, incident},
+    actions::{Sources, incident},
     api::{LogQuery, Problem, RolloutRef, text},
     cluster::{Clock, Members, Reader},
     observe::pods::PodSource,
@@ -97,15 +97,17 @@ fn log_pages(reach: Reach, rollout: RolloutRef, of: LogOf) -> impl Stream<Item =
 async fn revisions_page(reach: Reach, rollout: RolloutRef) -> Page {
     let (now, title) =
         (reach.clock.now(), |place: &str| Page::titled(Line::plain(format!("Revisions{place}, newest first"))));
-    let history = match actions::history(&*reach.hub, &*reach.members, &rollout, now).await {
+    let Reach { hub: reader, members, clock, stuck_after } = reach;
+    let sources = Sources { reader, members, clock, stuck_after };
+    let history = match sources.history(&rollout).await {
         Ok(history) => history,
         Err(problem) => return add_problem(title(""), &problem),
     };
     let mut page = title(&history.member.as_ref().map(|member| format!(" on {member}")).unwrap_or_default());
     wording::history::table(&mut page, &history, now);
-    if let [latest, before, ..] = &history.revisions[..] {
-        page.heading(format!("From revision {} to {}", before.revision, latest.revision));
-        wording::history::differences(&mut page, &before.differences(latest));
+    if let [latest, before, ..] = &history.releases[..] {
+        page.heading(format!("From revision {} to {}", before.number(), latest.number()));
+        wording::history::differences(&mut page, &before.content.differences(&latest.content));
     }
     page
 }

@@ -65,7 +65,7 @@ pub fn matches(filter: &Filter, summary: &Summary, cx: &Context) -> bool {
     let text = format!(
         "{rollout} {} {} {} {}",
         summary.phase.word(),
-        summary.pause.as_ref().map_or("", |pause| &pause.tag),
+        summary.pause().map_or("", |pause| &pause.tag),
         summary.reason,
         if summary.has_drift() { "drift" } else { "" }
     );

@@ -1,69 +1,127 @@
-//! After a failure: the undo, and stepping the targets off the bad revision.
+//! After a failure: recording it, the undo, and reading back that the targets are well again.
 
-use super::{Ending, Machine, Move, OnFailure, PATIENCE_SECONDS, Stage, names, present};
+use super::{
+    Machine,
+    course::Course,
+    stage::{Doubt, Move, Stage, Undoing},
+};
 use crate::{
-    actions::{mandate, waves},
-    api::text,
-    rollout::{Action, Moment, Report, StepSize},
+    actions::{
+        promote::pace::{Ending, OnFailure},
+        reading::{Reading, ledger_in},
+        send::SETTLE_SECONDS,
+        waves::{self, Readiness, Tolerance},
+    },
+    api::{Time, ledger::Failed, pause::MAX_HELD, time},
+    rollout::{Action, Destination},
 };
 
 impl Machine {
-    pub(super) fn fail(&mut self, moment: Moment, why: String) -> Move {
-        match self.pace.on_failure {
-            OnFailure::Hold => self.hold(Ending::Failed, why),
-            // An undo would overwrite what may be the fix.
-            OnFailure::Undo if waves::pending_edit(moment, &self.rollout).is_some() => {
-                self.hold(Ending::Unknown, format!("{why}, and someone has edited it since"))
-            }
-            OnFailure::Undo => {
-                (self.stage, self.blocked, self.record.status) = (Stage::Undoing, None, format!("undoing, as {why}"));
-                Move::Wait
-            }
+    /// What ran before the hold is never recorded as failed: the fault is then not a release's.
+    pub(super) fn record_failure(&mut self, reading: &Reading, course: &Course, what: String) {
+        let targets = waves::given(reading, &course.release.digest).into_iter().take(MAX_HELD).collect();
+        let failed = Failed { release: course.release.clone(), what, at: time::whole(reading.now), targets };
+        if course.is_new {
+            self.failed.get_or_insert(failed);
         }
     }
 
-    pub(super) fn undo(&mut self, moment: Moment, report: &Report) -> Move {
-        // The reply to an undo can be lost, and then the hub shows that it landed.
-        if self.record.revision != Some(mandate::revision(moment.state, report))
-            || waves::pending_edit(moment, &self.rollout).is_some()
-        {
-            self.undone();
-            return Move::Wait;
+    pub(super) fn fail(&mut self, reading: &Reading, course: &Course, why: String) -> Stage {
+        let to = match (self.pace.on_failure, &course.back_to) {
+            (OnFailure::Hold, _) => return self.held(Ending::Failed, why),
+            (OnFailure::Undo, None) => {
+                return self.held(Ending::Failed, format!("{why}; it shipped nothing that could be undone"));
+            }
+            (OnFailure::Undo, Some(to)) => to.clone(),
+        };
+        // An undo would overwrite what may be the fix.
+        let on_hub = reading.history().and_then(|history| history.current());
+        if on_hub.is_ok_and(|current| current.digest != course.release.digest) {
+            return self.held(Ending::Unknown, format!("{why}, and someone has edited it since"));
         }
-        let stop = waves::propose(moment, &self.rollout, Action::pause("")).ok().filter(|_| self.is_staged);
-        Move::Act(if stop.is_some_and(|stop| !stop.writes.is_empty()) {
-            Action::pause("promotion")
-        } else {
-            Action::Undo { to: None, prune: false }
-        })
+        self.record_failure(reading, course, format!("failed its promotion: {why}"));
+        self.record.status = format!("undoing, as {why}");
+        self.record.failure = Some(why);
+        let finished = ledger_in(&reading.state, reading.rollout())
+            .ok()
+            .and_then(|ledger| ledger.undo)
+            .filter(|undo| undo.result.is_some());
+        let to = Destination::Known { from: course.release.digest.clone(), to };
+        Stage::Undoing(Undoing { to, earlier: finished.map(|undo| undo.id), since: reading.now })
     }
 
-    pub(super) fn undone(&mut self) {
-        (self.stage, self.record.status) = (Stage::Restoring, self.record.status.replacen("undoing", "undone", 1));
+    pub(super) fn stop_going_back(&mut self, cause: &str) -> Stage {
+        let failure = self.record.failure.as_deref().unwrap_or_default();
+        self.record.status = format!("not undone: {failure}; going back has stopped, as {cause}");
+        Stage::Closing(Ending::Failed)
     }
 
-    /// A pause holds a target that runs the bad revision and looks healthy, so each is stepped back.
-    pub(super) fn restore(&mut self, moment: Moment, report: &Report) -> Move {
-        let left: Vec<_> =
-            names(present(report).filter(|target| target.revision == self.release && !self.release.is_empty()));
-        let is_taken_in = self.record.revision != Some(mandate::revision(moment.state, report));
-        if self.is_staged {
-            self.close(Ending::Undone, format!("{}; a new run goes back", self.record.status));
-        } else if left.is_empty() && is_taken_in {
-            self.close(Ending::Undone, self.record.status.clone());
-        } else if let Some(step) =
-            waves::next(moment, &self.rollout, &left).ok().filter(|step| is_taken_in && !step.moves.is_empty())
-        {
-            self.blocked = None;
-            return Move::Act(Action::Step(StepSize::Only(step.moves)));
-        } else if self
-            .has_waited(if waves::busy(report).is_some() { moment.stuck_after } else { PATIENCE_SECONDS }, moment.now)
-        {
-            self.close(
-                Ending::Undone,
-                format!("{}; the bad revision is still on {}", self.record.status, text::some_of(left, 4)),
+    fn has_stalled(reading: &Reading, since: Time) -> bool {
+        reading.now >= time::after(since, reading.stuck_after + SETTLE_SECONDS)
+    }
+
+    pub(super) fn undo(&mut self, reading: &Reading, undoing: Undoing) -> (Stage, Move) {
+        let undo = ledger_in(&reading.state, reading.rollout()).ok().and_then(|ledger| ledger.undo);
+        if undo.is_some_and(|undo| undo.result.is_some() && Some(undo.id) != undoing.earlier) {
+            return (Stage::Confirming { since: reading.now }, Move::Wait);
+        }
+        if Self::has_stalled(reading, undoing.since) {
+            return (
+                self.stop_going_back("it has not got any further; `rollscope undo` goes on from here"),
+                Move::Wait,
             );
         }
-        Move::Wait
+        // An undo that only waits writes nothing, so the claim is renewed between its rounds.
+        let is_lapsing = self.written.as_ref().is_none_or(|written| written.until < Some(time::after(reading.now, 15)));
+        let chosen = if is_lapsing || self.failed.is_some() {
+            Move::Record
+        } else {
+            Move::Act(Action::Undo { to: undoing.to.clone(), prune: false })
+        };
+        (Stage::Undoing(undoing), chosen)
+    }
+
+    /// The undo has sent more targets back.
+    pub fn moved(&mut self, now: Time) {
+        if let Stage::Undoing(undoing) = &mut self.stage {
+            undoing.since = now;
+        }
+    }
+
+    pub(super) fn confirm(&mut self, reading: &Reading, since: Time, doubt: Option<(Doubt, Time)>) -> (Stage, Move) {
+        let Ok(history) = reading.history() else { return (Stage::Confirming { since }, Move::Wait) };
+        let Some((undo, current)) =
+            history.ledger.undo.as_ref().zip(history.releases.first()).filter(|_| history.is_undone())
+        else {
+            return (self.stop_going_back("someone has edited it since"), Move::Wait);
+        };
+        let running = waves::running(reading, &current.digest);
+        // A pod that goes back can be replaced by one of another name.
+        let mut sent: std::collections::BTreeSet<_> = undo.targets.iter().chain(history.stranded()).cloned().collect();
+        if !reading.rollout().kind.targets_clusters() && !sent.is_empty() {
+            sent.extend(running.iter().cloned());
+        }
+        // An undo starts no Job, so there is no outcome to wait for.
+        let tolerance = Tolerance { accepts_unknown_health: true, ..self.pace.tolerance.clone() };
+        match waves::readiness(&reading.report, &sent, &running, &tolerance) {
+            Readiness::Ready => {
+                let failure = self.record.failure.as_deref().unwrap_or_default();
+                self.record.status = format!("undone to {}, as {failure}", undo.to.name);
+                (Stage::Closing(Ending::Undone), Move::Wait)
+            }
+            Readiness::Failed(why) | Readiness::Unknown(why) if self.has_lasted(Doubt::Blocked, doubt, reading.now) => {
+                (self.stop_going_back(&format!("the hub has {} again, but {why}", undo.to.name)), Move::Wait)
+            }
+            Readiness::Busy(targets) if Self::has_stalled(reading, since) => (
+                self.stop_going_back(&format!(
+                    "the hub has {} again, but {targets} did not become ready",
+                    undo.to.name
+                )),
+                Move::Wait,
+            ),
+            Readiness::Busy(_) | Readiness::Failed(_) | Readiness::Unknown(_) => {
+                (Stage::Confirming { since }, Move::Wait)
+            }
+        }
     }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::{
+    governed::Governed,
     suspension,
     suspension::{PauseState, Saved},
 };
@@ -16,8 +17,7 @@ use crate::{
         pause::{Pause, PauseNote},
         text,
     },
-    rollout::{Action, FieldChange, Proposal, Request, StepSize, problem},
-    state::karmada::Family,
+    rollout::{Action, FieldChange, Proposal, Request, StepSize},
     systems::karmada::decide::{
         copies::{ClusterCopy, Stage},
         delivery::Latest,
@@ -25,15 +25,15 @@ use crate::{
 };
 
 struct PolicyAction<'a> {
-    family: &'a Family<'a>,
+    governed: &'a Governed<'a>,
     policy: &'a Policy,
     paused: PauseState,
 }
 
-pub fn propose(family: &Family, request: &Request) -> Result<Proposal, Problem> {
+pub fn propose(governed: &Governed, request: &Request) -> Result<Proposal, Problem> {
     let subject = || {
-        let policy = family.policy.ok_or_else(|| no_policy(family))?;
-        Ok::<_, Problem>(PolicyAction { family, policy, paused: PauseState::read(policy)? })
+        let policy = governed.require_policy()?;
+        Ok::<_, Problem>(PolicyAction { governed, policy, paused: PauseState::read(policy)? })
     };
     match &request.action {
         Action::Pause(note) => Ok(subject()?.pause(note, request)),
@@ -46,15 +46,6 @@ pub fn propose(family: &Family, request: &Request) -> Result<Proposal, Problem> 
             next_step!["release a held cluster with ", command!("rollscope step")],
         )),
     }
-}
-
-fn no_policy(family: &Family) -> Problem {
-    family.policy_gap().as_ref().map(problem).unwrap_or_else(|| {
-        Problem::new(
-            format!("{} names no policy, and only a policy can hold dispatch", rollout(family.binding.meta.key())),
-            "if it was propagated as a dependency, act on the workload that needs it",
-        )
-    })
 }
 
 impl PolicyAction<'_> {
@@ -73,25 +64,26 @@ impl PolicyAction<'_> {
 
     /// `3 bindings of PropagationPolicy shop/web`.
     fn extent(&self) -> String {
-        format!("{} of {}", text::count(self.family.siblings().len(), "binding"), self.policy.title())
+        format!("{} of {}", text::count(self.governed.bindings.len(), "binding"), self.policy.title())
     }
 
     fn others(&self, verb: &str) -> Option<String> {
-        let others = self.family.siblings().into_iter().map(|binding| binding.meta.key());
-        let others: Vec<_> = others.filter(|key| *key != self.family.binding.meta.key()).map(rollout).collect();
+        let named = self.governed.named?.meta.key();
+        let others = self.governed.bindings.iter().map(|binding| binding.meta.key());
+        let others: Vec<_> = others.filter(|key| *key != named).map(rollout).collect();
         (!others.is_empty()).then(|| format!("This also {verb} {}.", text::some_of(others, 5)))
     }
 
     fn dependencies(&self) -> Option<String> {
-        let all: BTreeSet<_> = self.family.siblings().into_iter().flat_map(Binding::dependencies).collect();
+        let all = self.governed.unheld_dependencies();
         (!all.is_empty()).then(|| format!("Not held, as propagateDeps brings it along: {}.", text::some_of(all, 5)))
     }
 
     fn pause(&self, note: &PauseNote, request: &Request) -> Proposal {
-        let Self { family, policy, .. } = self;
+        let Self { governed, policy, .. } = self;
         let written = Suspension::everywhere();
         if policy.suspension().holds_all() && !matches!(self.paused, PauseState::Overridden(_)) {
-            let writes = suspension::lazy_writes(family, policy, &written);
+            let writes = suspension::lazy_writes(governed, policy, &written);
             let summary = if writes.is_empty() {
                 format!("Dispatching is already suspended for {}", self.extent())
             } else {
@@ -104,7 +96,6 @@ impl PolicyAction<'_> {
             PauseState::InForce(pause, saved) => (pause.clone(), saved.suspension.clone()),
             _ => (Pause::new(Value::Null, &request.by, note, request.now), policy.spec.suspension.clone()),
         };
-        pause.renew(&request.by, note);
         pause.restore = json!(Saved { suspension, written: written.clone() });
         let leaks = [
             "Deletions still go through, and so does the removal of a cluster from a binding.",
@@ -113,14 +104,14 @@ impl PolicyAction<'_> {
         ];
         Proposal {
             writes: suspension::writes(
-                family,
+                governed,
                 policy,
                 Some(&written),
                 Some(&pause),
                 "suspend dispatching to every cluster",
             ),
             changes: self.change(Some(&written)),
-            effect: format!("holds {}", text::count(family.binding.targets().len(), "cluster")),
+            effect: format!("holds {}", text::count(governed.targets().len(), "cluster")),
             notes: self
                 .others("holds")
                 .into_iter()
@@ -132,8 +123,9 @@ impl PolicyAction<'_> {
     }
 
     fn choose(&self, size: &StepSize) -> Result<Vec<Name>, Problem> {
-        let rollout = rollout(self.family.binding.meta.key());
-        let order = suspension::step_order(self.family, &self.paused);
+        let rollout = &self.governed.rollout;
+        let mut order = self.governed.targets();
+        order.retain(|name| self.governed.holds(name) && !self.paused.found_held(name));
         if !self.policy.suspension().holds_any() && !matches!(self.paused, PauseState::InForce(..)) {
             return Err(Problem::new(
                 format!("{rollout} is not paused"),
@@ -146,7 +138,7 @@ impl PolicyAction<'_> {
                 next_step!["finish with ", command!("rollscope resume {}", rollout)],
             ));
         };
-        let StepSize::Only(names) = size else { return Ok(vec![(*first).clone()]) };
+        let (StepSize::Only(names) | StepSize::Forced(names)) = size else { return Ok(vec![(*first).clone()]) };
         let Some(stranger) = names.iter().find(|name| !order.contains(name)) else { return Ok(names.clone()) };
         let why = if self.paused.found_held(stranger) {
             "was held by the policy before the pause"
@@ -157,10 +149,10 @@ impl PolicyAction<'_> {
     }
 
     fn step(&self, size: &StepSize, now: Time) -> Result<Proposal, Problem> {
-        let Self { family, policy, .. } = self;
+        let Self { governed, policy, .. } = self;
         let moves = self.choose(size)?;
         let names = text::some_of(&moves, 5);
-        let written = suspension::releasing(family, policy.suspension(), &moves);
+        let written = suspension::releasing(governed, policy.suspension(), &moves);
         let pause = match self.paused.clone() {
             PauseState::InForce(mut pause, saved) => {
                 pause.restore = json!(Saved { written: written.clone(), ..saved });
@@ -168,10 +160,24 @@ impl PolicyAction<'_> {
             }
             _ => None,
         };
-        let latest = Latest::of(family);
-        let copies = ClusterCopy::all(family, &latest, now);
-        let unsettled = copies.iter().filter(|copy| !policy.suspension().holds(copy.name) && !copy.is_done());
-        let unsettled: Vec<_> = unsettled.map(|copy| copy.name).collect();
+        let mut unsettled = BTreeSet::new();
+        let mut updates = Vec::new();
+        for binding in governed.judged() {
+            let family = governed.family(binding);
+            let latest = Latest::of(&family);
+            let revision =
+                |generation: Option<i64>| generation.map(|number| Name::from(number.to_string())).unwrap_or_default();
+            for copy in ClusterCopy::all(&family, &latest, now) {
+                if !governed.holds(copy.name) && !copy.is_done() {
+                    unsettled.insert(copy.name);
+                }
+                // The generations of a policy's several templates are not one revision.
+                if governed.named.is_some() && moves.contains(copy.name) && copy.stage == Stage::Behind {
+                    let (from, to) = (revision(copy.generation), revision(latest.generation));
+                    updates.push(FieldChange::Revision { target: copy.name.clone(), from, to });
+                }
+            }
+        }
         let notes = [
             (!unsettled.is_empty())
                 .then(|| format!("Released earlier and not yet healthy: {}.", text::some_of(unsettled, 5))),
@@ -179,19 +185,10 @@ impl PolicyAction<'_> {
             Some("A released cluster takes later template changes too, until you pause again.".to_owned()),
             Some("A cluster that joins from now on is not held.".to_owned()),
         ];
-        let revision = |generation: Option<i64>| {
-            generation.map(|generation| Name::from(generation.to_string())).unwrap_or_default()
-        };
-        let behind = copies.iter().filter(|copy| moves.contains(copy.name) && copy.stage == Stage::Behind);
-        let updates = behind.map(|copy| FieldChange::Revision {
-            target: copy.name.clone(),
-            from: revision(copy.generation),
-            to: revision(latest.generation),
-        });
         Ok(Proposal {
-            changes: updates.chain(self.change(Some(&written))).collect(),
+            changes: updates.into_iter().chain(self.change(Some(&written))).collect(),
             writes: suspension::writes(
-                family,
+                governed,
                 policy,
                 Some(&written).filter(|written| written.holds_any()),
                 pause.as_ref(),
@@ -204,7 +201,7 @@ impl PolicyAction<'_> {
     }
 
     fn resume(&self) -> Proposal {
-        let Self { family, policy, .. } = self;
+        let Self { governed, policy, .. } = self;
         let restored = match &self.paused {
             PauseState::InForce(_, saved) => saved.suspension.clone(),
             PauseState::No if policy.suspension().holds_any() => None,
@@ -213,7 +210,7 @@ impl PolicyAction<'_> {
                 let patch = json!({"metadata": Pause::metadata_patch(None)});
                 let forget = Write::patch(policy.kind(), &policy.meta, patch, "forget the pause");
                 return Proposal {
-                    writes: [suspension::lazy_writes(family, policy, policy.suspension()), vec![forget]].concat(),
+                    writes: [suspension::lazy_writes(governed, policy, policy.suspension()), vec![forget]].concat(),
                     notes: vec![
                         "Someone has changed the policy's suspension since the pause. It is left as they set it."
                             .to_owned(),
@@ -223,13 +220,8 @@ impl PolicyAction<'_> {
             }
         };
         let stays = |name: &Name| restored.as_ref().is_some_and(|restored| restored.holds(name));
-        let (kept, moves): (Vec<_>, Vec<_>) = family
-            .binding
-            .targets()
-            .into_iter()
-            .filter(|name| policy.suspension().holds(name))
-            .cloned()
-            .partition(stays);
+        let (kept, moves): (Vec<_>, Vec<_>) =
+            governed.targets().into_iter().filter(|name| policy.suspension().holds(name)).cloned().partition(stays);
         let notes = [
             self.others("releases"),
             (!moves.is_empty()).then(|| format!("Karmada dispatches to {} at once.", text::some_of(&moves, 5))),
@@ -238,7 +230,7 @@ impl PolicyAction<'_> {
                 .then(|| "rollscope did not make this hold. Whatever manages the policy may put it back.".to_owned()),
         ];
         // The policy goes last. Until then it has the pause, so a resume that was cut short can be finished.
-        let mut writes = suspension::writes(family, policy, restored.as_ref(), None, "end the suspension");
+        let mut writes = suspension::writes(governed, policy, restored.as_ref(), None, "end the suspension");
         writes.rotate_left(1);
         Proposal {
             writes,
@@ -251,8 +243,11 @@ impl PolicyAction<'_> {
 
     /// The policy holds nothing, but the binding may have been edited by hand.
     fn release_binding(&self) -> Proposal {
-        let binding = self.family.binding;
-        let rollout = rollout(binding.meta.key());
+        let rollout = &self.governed.rollout;
+        let mut held = self.governed.judged().into_iter().filter(|binding| binding.spec.suspension.holds_any());
+        let Some(binding) = self.governed.named.or_else(|| held.next()) else {
+            return self.proposal(format!("Dispatching is not suspended for {rollout}"));
+        };
         match suspension::binding_write(binding, &Suspension::default(), "lift a hold that the policy does not have") {
             None => self.proposal(format!("Dispatching is not suspended for {rollout}")),
             Some(write) => Proposal {

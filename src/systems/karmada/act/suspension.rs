@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::governed::Governed;
 use crate::{
     api::{Name, Problem, Write, karmada::*, pause::Pause},
     state::karmada::Family,
@@ -52,17 +53,20 @@ pub fn step_order<'a>(family: &Family<'a>, paused: &PauseState) -> Vec<&'a Name>
 }
 
 /// The suspension that holds what is held now, but for `released`.
-pub fn releasing(family: &Family, held: &Suspension, released: &[Name]) -> Suspension {
+pub fn releasing(governed: &Governed, held: &Suspension, released: &[Name]) -> Suspension {
     // A list holds only the names in it, so it names clusters that are not targets yet too.
-    let mut names: Vec<_> =
-        if held.holds_all() { family.known_clusters().into_iter().cloned().collect() } else { held.listed().to_vec() };
+    let mut names: Vec<_> = if held.holds_all() {
+        governed.known_clusters().into_iter().cloned().collect()
+    } else {
+        held.listed().to_vec()
+    };
     names.retain(|name| !released.contains(name));
     Suspension::on(names)
 }
 
 /// Sets the policy's suspension, or with `None` removes the key, and stores or removes the pause.
 pub fn writes(
-    family: &Family,
+    governed: &Governed,
     policy: &Policy,
     wanted: Option<&Suspension>,
     pause: Option<&Pause>,
@@ -71,13 +75,13 @@ pub fn writes(
     let patch =
         json!({"metadata": Pause::metadata_patch(pause), "spec": {"suspension": wanted.map(Suspension::patch)}});
     let mut writes = vec![Write::patch(policy.kind(), &policy.meta, patch, reason)];
-    writes.extend(lazy_writes(family, policy, &wanted.cloned().unwrap_or_default()));
+    writes.extend(lazy_writes(governed, policy, &wanted.cloned().unwrap_or_default()));
     writes
 }
 
 /// Karmada does not pass a lazy policy's edits on to its bindings, so that is done here.
-pub fn lazy_writes(family: &Family, policy: &Policy, wanted: &Suspension) -> Vec<Write> {
-    let bindings = if policy.is_lazy() { family.siblings() } else { Vec::new() };
+pub fn lazy_writes(governed: &Governed, policy: &Policy, wanted: &Suspension) -> Vec<Write> {
+    let bindings = if policy.is_lazy() { governed.bindings.clone() } else { Vec::new() };
     bindings
         .into_iter()
         .filter_map(|binding| binding_write(binding, wanted, "a lazy policy does not pass its suspension on"))

@@ -2,7 +2,6 @@
 
 pub mod analysis;
 pub mod causes;
-pub mod history;
 pub mod override_edits;
 pub mod pages;
 pub mod pick;

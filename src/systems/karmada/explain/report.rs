@@ -82,7 +82,7 @@ fn summary(analysis: &Analysis) -> Summary {
         since: leading.and_then(|cause| cause.since),
         next,
         unobserved: unobserved(analysis),
-        pause: None,
+        pauses: Vec::new(),
         promotion: None,
         review_at: timers.flatten().filter(|at| *at > analysis.moment.now).min(),
         causes,

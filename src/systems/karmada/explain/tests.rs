@@ -23,7 +23,11 @@ fn verdict(plane: &Plane, later: i64) -> (Phase, Vec<Code>) {
 }
 
 fn propose(plane: &Plane, action: Action) -> Result<Proposal, Problem> {
-    Karmada.propose(&plane.state, &rollout(key()), &Request { action, by: "dana".into(), id: "1".into(), now: now() })
+    Karmada.control().propose(
+        &plane.state,
+        &rollout(key()),
+        &Request { action, by: "dana".into(), id: "1".into(), now: now() },
+    )
 }
 
 fn act(plane: &mut Plane, action: Action) -> Proposal {

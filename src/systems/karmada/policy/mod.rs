@@ -3,6 +3,7 @@
 mod causes;
 mod members;
 mod pages;
+pub mod picks;
 mod report;
 mod system;
 mod targets;

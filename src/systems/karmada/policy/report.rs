@@ -87,7 +87,7 @@ fn summary(members: &Members, counts: Counts) -> Summary {
         next: next(members, phase, counts),
         unobserved,
         review_at: members.all.iter().filter_map(|member| member.report.summary.review_at).min(),
-        pause: None,
+        pauses: Vec::new(),
         promotion: None,
         causes,
     }

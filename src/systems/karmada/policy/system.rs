@@ -5,17 +5,16 @@ use serde_json::{Map, Value};
 use super::{members::Members, pages, report};
 use crate::{
     api::{
-        Name, Problem, Query, RolloutRef, command,
+        Name, Query, RolloutRef,
         karmada::{self, TEMPLATE_KINDS},
-        next_step,
     },
     page::Page,
     rollout::{
-        Forecast, Moment, Part, Phase, Pick, PlanReport, Proposal, Report, Request, Scrutiny, Summary, System,
-        TargetDetail, Versions, Wave, WhatIf, WorkDetail, problem, wording,
+        Clusters, Control, Forecast, Moment, OwnLoop, Part, Phase, PlanReport, Releases, Report, Scrutiny, StagedRuns,
+        Summary, System, TargetDetail, Versions, Wave, WhatIf, WorkDetail, wording,
     },
     state::{State, Table, karmada_policy::PolicyFamily},
-    systems::karmada::{Karmada, explain::pick},
+    systems::karmada::Karmada,
 };
 
 /// How many watches one policy of many may add.
@@ -110,32 +109,27 @@ impl System for KarmadaPolicy {
         Members::with(moment, rollout, |members| pages::target(members, cluster)).ok()?
     }
 
-    fn picks(&self, moment: Moment, rollout: &RolloutRef, clusters: &[Name]) -> Vec<Pick> {
-        let picks = |members: &Members| {
-            let own = || members.all.iter().filter(|member| !member.is_dependency && member.analysis.is_some());
-            let pick = |cluster: &Name| {
-                let member = own().find(|member| member.copy(cluster).is_some()).or(own().next())?;
-                let pick = pick::of(member.analysis.as_ref()?, cluster);
-                Some(Pick { reason: format!("{}: {}", member.rollout.key.name, pick.reason), ..pick })
-            };
-            clusters.iter().filter_map(pick).collect()
-        };
-        Members::with(moment, rollout, picks).unwrap_or_default()
+    fn settings(&self, _: &State, _: &RolloutRef) -> WhatIf {
+        WhatIf::default()
     }
 
-    fn history_needs(&self, _: &State, _: &RolloutRef) -> Option<Query> {
+    fn control(&self) -> &'static dyn Control {
+        Karmada.control()
+    }
+
+    fn releases(&self) -> &'static dyn Releases {
+        Karmada.releases()
+    }
+
+    fn clusters(&self) -> Option<&'static dyn Clusters> {
+        Karmada.clusters()
+    }
+
+    fn staged_runs(&self, _: &State, _: &RolloutRef) -> Option<&'static dyn StagedRuns> {
         None
     }
 
-    fn keeps_revisions(&self) -> bool {
-        false
-    }
-
-    fn propose(&self, state: &State, rollout: &RolloutRef, request: &Request) -> Result<Proposal, Problem> {
-        let family = PolicyFamily::of(state, &rollout.key).map_err(|gap| problem(&gap))?;
-        let first = family.own.first().ok_or_else(|| {
-            Problem::new(format!("{rollout} has no binding"), next_step!["see ", command!("rollscope why {}", rollout)])
-        })?;
-        Karmada.propose(state, &karmada::rollout(first.clone()), request)
+    fn own_loop(&self) -> Option<&'static dyn OwnLoop> {
+        None
     }
 }

@@ -6,5 +6,5 @@ mod record;
 mod step;
 
 pub use pause::partition_command;
-pub use propose::propose;
+pub use propose::{propose, send_back};
 pub use record::{PauseRecord, own_partition, resumed};

@@ -15,7 +15,7 @@ use crate::{
 };
 
 pub fn pause(set: &CloneSet, record: Option<PauseRecord>, request: &Request, note: &PauseNote) -> Proposal {
-    let mut record = match record.filter(|record| record.is_intact(set)) {
+    let record = match record.filter(|record| record.is_intact(set)) {
         Some(record) if set.settings.paused => {
             return Proposal::new(
                 Kind::CloneSet,
@@ -34,7 +34,6 @@ pub fn pause(set: &CloneSet, record: Option<PauseRecord>, request: &Request, not
         }
         None => PauseRecord::new(set, request, note),
     };
-    record.pause.renew(&request.by, note);
     let mut proposal = Proposal::new(Kind::CloneSet, &set.meta, format!("Pause {}", set.reference()));
     proposal.writes.push(set.patch(record.patch(set, json!({"paused": true})), "stop picking pods to update"));
     proposal.changes.push(FieldChange::setting("paused", false, true));

@@ -1,11 +1,19 @@
 //! Chooses the action, after the checks that all of them share.
 
-use super::{PauseRecord, pause, step};
+use super::{
+    PauseRecord, pause,
+    step::{self, Reach},
+};
 use crate::{
     api::{Problem, RolloutRef, command, next_step},
     rollout::{Action, Proposal, Request},
     systems::kruise::decide::Inputs,
 };
+
+/// Takes up to `count` pods off a revision that has been undone.
+pub fn send_back(inputs: &Inputs, count: usize, request: &Request) -> Result<Proposal, Problem> {
+    step::propose(inputs, PauseRecord::read(inputs.set)?, request, Reach::Back(count))
+}
 
 pub fn propose(inputs: &Inputs, request: &Request) -> Result<Proposal, Problem> {
     let set = inputs.set;
@@ -36,7 +44,7 @@ pub fn propose(inputs: &Inputs, request: &Request) -> Result<Proposal, Problem> 
     }
     let mut proposal = match &request.action {
         Action::Pause(note) => pause::pause(set, record, request, note),
-        Action::Step(size) => step::propose(inputs, record, request, size)?,
+        Action::Step(size) => step::propose(inputs, record, request, Reach::Forward(size))?,
         Action::Resume => pause::resume(set, record),
         Action::Undo { .. } => return Err(Action::needs_history()),
         Action::Start { .. } => return Err(Action::needs_external_placement()),

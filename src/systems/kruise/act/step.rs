@@ -11,15 +11,26 @@ use crate::{
     systems::kruise::decide::{How, Inputs, PodCounts, Preview, order},
 };
 
+#[derive(Clone, Copy)]
+pub enum Reach<'a> {
+    /// Never below the set's own partition.
+    Forward(&'a StepSize),
+    /// At most this many pods, off a revision that has been undone, whatever the set's own partition.
+    Back(usize),
+}
+
 pub fn propose(
     inputs: &Inputs,
     record: Option<PauseRecord>,
     request: &Request,
-    size: &StepSize,
+    reach: Reach,
 ) -> Result<Proposal, Problem> {
     let (set, figures) = (inputs.set, PodCounts::of(inputs));
     let record = record.filter(|record| record.is_intact(set));
     let mut after = resumed(inputs);
+    if let Reach::Back(_) = reach {
+        after.settings.partition = IntOrPercent::Count(0);
+    }
     let room = room(&after);
     if record.is_none() && !set.settings.paused && figures.to_update() > 0 {
         return Err(Problem::new(
@@ -44,16 +55,20 @@ pub fn propose(
             next_step!["follow it with ", command!("rollscope {}", set.reference())],
         ));
     }
-    let wanted = match size {
-        StepSize::One => 1,
-        StepSize::Wave => room,
-        StepSize::Only(pods) => pods.len().clamp(1, room),
+    let named = match reach {
+        Reach::Forward(StepSize::Only(pods) | StepSize::Forced(pods)) => Some(pods),
+        _ => None,
+    };
+    let wanted = match reach {
+        Reach::Forward(StepSize::One) => 1,
+        Reach::Forward(StepSize::Wave) => room,
+        Reach::Forward(StepSize::Only(pods) | StepSize::Forced(pods)) => pods.len().clamp(1, room),
+        Reach::Back(count) => count.clamp(1, room),
     };
     let partition = i32::try_from(figures.replicas - figures.new - wanted as i64).unwrap_or(0);
     after.settings.partition = IntOrPercent::Count(partition);
     let moves: Vec<Name> = Preview::of(&after, 1, |_| false).moves.into_iter().map(|(_, pod)| pod).collect();
-    if matches!(size, StepSize::Only(pods) if pods.len() != moves.len() || !pods.iter().all(|pod| moves.contains(pod)))
-    {
+    if named.is_some_and(|pods| pods.len() != moves.len() || !pods.iter().all(|pod| moves.contains(pod))) {
         let cause =
             format!("a CloneSet picks its own pods within its budget, and next is {}", text::some_of(&moves, 5));
         return Err(Problem::new(cause, "step without naming pods, or change the set's priorityStrategy"));

@@ -3,7 +3,6 @@
 pub mod analysis;
 pub mod causes;
 pub mod forecast;
-pub mod history;
 mod holds;
 pub mod owners;
 pub mod pages;

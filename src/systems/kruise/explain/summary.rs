@@ -41,7 +41,7 @@ pub fn of(analysis: &Analysis, rollout: &RolloutRef) -> Summary {
                 set.status.observed_generation, set.meta.generation
             )
         }),
-        pause: None,
+        pauses: Vec::new(),
         promotion: None,
         review_at: patience
             .chain(timers)

@@ -3,4 +3,3 @@
 pub mod new_run;
 pub mod pause;
 pub mod staged;
-pub mod undo;

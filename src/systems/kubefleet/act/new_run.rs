@@ -1,18 +1,19 @@
-//! Creating a staged update run, for `start` and for an undo.
+//! Creating a staged update run.
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
     api::{
-        Key, Kind, Name, Problem, Query, Record, Write, command,
+        Key, Kind, LabelSelector, Name, Problem, Query, Record, Write, command,
         kubefleet::{
-            Kinds, index_of, label,
-            staged::{RunState, run_kind, strategy_kind},
+            BindingState,
+            staged::{RunState, SNAPSHOT_ONLY, run_kind, strategy_kind},
         },
         next_step, text,
     },
     rollout::{Proposal, Request, problem},
-    state::{NOTHING_YET, kubefleet::Family},
+    state::kubefleet::Family,
 };
 
 /// The CRD of a placement's runs.
@@ -25,7 +26,7 @@ pub fn run_schema(placement: &Key) -> Query {
 /// The schema of a run's `spec`. It is null where the CRD cannot be read.
 fn spec_schema(family: &Family) -> Value {
     let placement = family.placement.meta.key();
-    let table = family.state.evidence.get(&run_schema(&placement)).unwrap_or(&NOTHING_YET);
+    let table = family.state.answer(&run_schema(&placement));
     let definition = table.records().next().and_then(Record::body).unwrap_or_default();
     let mut versions = definition["spec"]["versions"].as_array().into_iter().flatten();
     let version = versions.find(|version| version["name"] == run_kind(&placement).preferred_version());
@@ -39,82 +40,132 @@ pub fn obeys_state(family: &Family) -> bool {
         .is_none_or(|states| states.iter().any(|state| state == "Stop"))
 }
 
-fn strategies(placement: &Key) -> Query {
+/// Early releases need an index, and snapshot every edit by themselves. In later ones only a run makes a snapshot.
+pub fn needs_index(family: &Family) -> bool {
+    let required = spec_schema(family)["required"].take();
+    required.as_array().is_some_and(|fields| fields.contains(&"resourceSnapshotIndex".into()))
+}
+
+/// Whether a run can be created without starting it.
+pub fn can_prepare(family: &Family) -> bool {
+    obeys_state(family) && family.runs().all(|run| !run.ignores_state())
+}
+
+pub fn strategies(placement: &Key) -> Query {
     Query::all(strategy_kind(placement.is_namespaced())).within(&placement.namespace).full()
 }
 
-fn snapshots(placement: &Key) -> Query {
-    Query::all(Kinds::of(placement).resource_snapshot)
-        .within(&placement.namespace)
-        .labelled(label::PARENT, &placement.name)
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Stage {
+    name: Name,
+    /// Without one, the stage takes no cluster.
+    label_selector: Option<LabelSelector>,
+    before_stage_tasks: Vec<Value>,
+    after_stage_tasks: Vec<Value>,
 }
 
-pub fn start_needs(placement: &Key) -> [Query; 2] {
-    [strategies(placement), snapshots(placement)]
-}
-
-/// `purpose` is part of the run's name.
-pub fn create(
-    family: &Family,
-    strategy: &Name,
-    index: Option<u64>,
-    purpose: &str,
-    request: &Request,
-) -> Result<Write, Problem> {
-    let (rollout, last) = (family.reference(), family.run());
-    if let Some(last) = last.filter(|last| !last.is_over() && last.state() == RunState::Run) {
-        let next = next_step!["stop it first with ", command!("rollscope pause {}", rollout)];
-        return Err(Problem::new(format!("run {} is still moving clusters", last.meta.name), next));
+fn stages(family: &Family, strategy: &Name) -> Result<Vec<Stage>, Problem> {
+    let key = family.placement.meta.key();
+    let query = strategies(&key);
+    let known = family.state.answer(&query);
+    if let Some(gap) = known.feed.gap(query.kind) {
+        return Err(problem(&gap));
     }
-    let mut run = json!({"spec": {"placementName": rollout.key.name, "stagedRolloutStrategyName": strategy}});
-    if let Some(index) = index {
-        run["spec"]["resourceSnapshotIndex"] = index.to_string().into();
-    }
-    if obeys_state(family) && last.is_none_or(|last| !last.ignores_state()) {
-        run["spec"]["state"] = "Run".into();
-    }
-    let key = rollout.key.sibling(format!("{:.40}-{purpose}-{:.6}", rollout.key.name, request.id));
-    Ok(Write::create(run_kind(&key), key, run, format!("roll out {} with the strategy {strategy}", content(index))))
-}
-
-fn content(index: Option<u64>) -> String {
-    index.map_or("what is on the hub now".to_owned(), |index| format!("snapshot {index}"))
-}
-
-pub fn start(family: &Family, strategy: &Name, revision: Option<u64>, request: &Request) -> Result<Proposal, Problem> {
-    let (placement, rollout) = (&family.placement, family.reference());
-    let read = |query: Query| {
-        let table = family.state.evidence.get(&query).unwrap_or(&NOTHING_YET);
-        table.feed.gap(query.kind).map_or(Ok(table), |gap| Err(problem(&gap)))
-    };
-    let known = read(strategies(&rollout.key))?;
-    let found = known.get(&rollout.key.sibling(strategy)).and_then(Record::body).ok_or_else(|| {
+    let found = known.get(&key.sibling(strategy)).and_then(Record::body).ok_or_else(|| {
         let next = match text::some_of(known.keys().map(|key| &key.name), 12) {
-            none if none.is_empty() => format!("create a {} first", strategies(&rollout.key).kind),
+            none if none.is_empty() => format!("create a {} first", query.kind),
             names => format!("choose one of {names}"),
         };
         Problem::new(format!("there is no strategy {strategy}"), next)
     })?;
-    let kept = read(snapshots(&rollout.key))?
-        .records()
-        .filter_map(|snapshot| index_of(snapshot.meta(), label::RESOURCE_INDEX));
-    let kept: Vec<_> = kept.collect();
-    if let Some(unknown) = revision.filter(|revision| !kept.contains(revision)) {
-        let next = next_step!["choose one from ", command!("rollscope history {}", rollout)];
-        return Err(Problem::new(format!("{rollout} keeps no revision {unknown}"), next));
+    Ok(Deserialize::deserialize(&found["spec"]["stages"]).unwrap_or_default())
+}
+
+/// A run fails for good unless each scheduled cluster is in exactly one stage.
+pub fn check_stages(family: &Family, strategy: &Name) -> Result<(), Problem> {
+    let stages = stages(family, strategy)?;
+    let scheduled = family.bindings.iter().filter(|binding| binding.spec.state != BindingState::Unscheduled);
+    let (mut in_none, mut in_several) = (Vec::new(), Vec::new());
+    for cluster in scheduled.filter_map(|binding| family.cluster(binding.cluster())) {
+        let selectors = stages.iter().filter_map(|stage| stage.label_selector.as_ref());
+        match selectors.filter(|selector| selector.matches(&cluster.meta.labels)).count() {
+            0 => in_none.push(&cluster.meta.name),
+            1 => {}
+            _ => in_several.push(&cluster.meta.name),
+        }
     }
-    // Early releases need an index. Later ones snapshot the hub's objects for a run that names none.
-    let needs_index = spec_schema(family)["required"]
-        .as_array()
-        .is_some_and(|fields| fields.contains(&"resourceSnapshotIndex".into()));
-    let index = revision.or(kept.into_iter().max().filter(|_| needs_index));
-    let summary = format!("Start a run of {rollout} that ships {}", content(index));
+    let (clusters, place) =
+        if in_none.is_empty() { (in_several, "more than one stage") } else { (in_none, "no stage") };
+    if clusters.is_empty() {
+        return Ok(());
+    }
+    let verb = if clusters.len() == 1 { "is" } else { "are" };
+    Err(Problem::new(
+        format!("{} {verb} in {place} of the strategy {strategy}, so the run would fail", text::some_of(&clusters, 8)),
+        next_step![
+            "compare each stage's labelSelector with ",
+            command!("kubectl get {} --show-labels", Kind::MemberCluster.qualified())
+        ],
+    ))
+}
+
+pub fn check_approvals(family: &Family, strategy: &Name) -> Result<(), Problem> {
+    let stages = stages(family, strategy)?;
+    let mut tasks = stages.iter().flat_map(|stage| stage.before_stage_tasks.iter().chain(&stage.after_stage_tasks));
+    if tasks.any(|task| task["type"] == "Approval") {
+        return Ok(());
+    }
+    Err(Problem::new(
+        format!("the strategy {strategy} has no approval, so its run would not wait for a check"),
+        "add an Approval task between its stages",
+    ))
+}
+
+fn body(family: &Family, strategy: &Name) -> Value {
+    json!({"spec": {"placementName": family.placement.meta.name, "stagedRolloutStrategyName": strategy}})
+}
+
+/// A run that is never started. The hub looks for edits when it prepares one.
+pub fn snapshot_only(family: &Family, strategy: &Name, id: &Name, attempt: i64) -> Write {
+    let placement = &family.placement.meta;
+    let mut run = body(family, strategy);
+    run["spec"]["state"] = "Initialize".into();
+    run["metadata"] = json!({"labels": {SNAPSHOT_ONLY: id}});
+    let key = placement.key().sibling(format!("{:.36}-snapshot-{id:.6}-{}", placement.name, attempt % 100_000));
+    Write::create(run_kind(&key), key, run, "make the hub take a snapshot; this run is never started")
+}
+
+/// Refuses while another run moves clusters.
+pub fn check_idle(family: &Family) -> Result<(), Problem> {
+    let Some(moving) = family.run().filter(|run| !run.is_over() && run.state() == RunState::Run) else { return Ok(()) };
+    let next = next_step!["stop it first with ", command!("rollscope pause {}", family.reference())];
+    Err(Problem::new(format!("run {} is still moving clusters", moving.meta.name), next))
+}
+
+/// The question that is confirmed, with no writes yet. `what` is what the run ships, in words.
+pub fn proposal(family: &Family, strategy: &Name, what: &str) -> Result<Proposal, Problem> {
+    let placement = &family.placement;
+    let summary = format!("Start a run of {} that ships {what}", family.reference());
     let mut proposal = Proposal::new(placement.kinds().placement, &placement.meta, summary);
-    proposal.writes.push(create(family, strategy, index, "run", request)?);
-    let stages = found["spec"]["stages"].as_array().into_iter().flatten().filter_map(|stage| stage["name"].as_str());
     proposal.notes.push(format!(
         "The stages of {strategy} are {}. The first starts at once, unless it has a gate before it.",
-        text::some_of(stages, 12)
+        text::some_of(stages(family, strategy)?.iter().map(|stage| &stage.name), 12)
     ));
     Ok(proposal)
+}
+
+/// Without an index, the hub chooses the snapshot.
+pub fn create(family: &Family, strategy: &Name, index: Option<u64>, request: &Request) -> Write {
+    let placement = &family.placement.meta;
+    let mut run = body(family, strategy);
+    if let Some(index) = index {
+        run["spec"]["resourceSnapshotIndex"] = index.to_string().into();
+    }
+    if can_prepare(family) {
+        run["spec"]["state"] = "Run".into();
+    }
+    let what = index.map_or("what is on the hub now".to_owned(), |index| format!("snapshot {index}"));
+    let key = placement.key().sibling(format!("{:.40}-run-{:.6}", placement.name, request.id));
+    Write::create(run_kind(&key), key, run, format!("roll out {what} with the strategy {strategy}"))
 }

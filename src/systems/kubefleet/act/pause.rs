@@ -2,7 +2,7 @@
 
 mod saved;
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use saved::Saved;
 pub use saved::{PauseState, pause_state};
@@ -16,7 +16,7 @@ use crate::{
         pause::{Claim, FENCE, MAX_HELD, Pause, PauseNote},
         text, time,
     },
-    rollout::{Action, FieldChange, Proposal, Request, StepSize, WakeUp},
+    rollout::{Action, Escape, FieldChange, Objection, Proposal, Request, StepSize, WakeUp},
     state::kubefleet::Family,
     systems::kubefleet::decide::{
         rolling_update::{Category, ClassifiedBinding, Decision, Role},
@@ -97,15 +97,17 @@ fn pause(family: &Family, state: PauseState, note: &PauseNote, request: &Request
             proposal
         }
     };
-    proposal.leaks = match leaks(family, request.now) {
-        _ if !family.gaps.is_empty() => {
-            vec!["What will move anyway is unknown: not every binding and snapshot could be read.".to_owned()]
-        }
-        none if none.is_empty() => {
-            vec!["Will move anyway: nothing at present.".to_owned()]
-        }
-        leaks => leaks,
-    };
+    proposal.leaks = leaks(family, request.now);
+    // Those that are outdated have been named already.
+    for Escape { targets, why } in escapes(family, request.now, |slot| slot.role == Role::UpToDate) {
+        proposal.leaks.push(format!("Will get the next release at once: {} ({why}).", text::some_of(targets, 12)));
+    }
+    if !family.gaps.is_empty() {
+        proposal.leaks =
+            vec!["What will move anyway is unknown: not every binding and snapshot could be read.".to_owned()];
+    } else if proposal.leaks.is_empty() {
+        proposal.leaks.push("Will move anyway: nothing at present.".to_owned());
+    }
     proposal.leaks.push("KubeFleet still updates a cluster that turns unhealthy or joins.".to_owned());
     proposal.leaks.push("Editing the apply strategy during the pause can move them all.".to_owned());
     Ok(proposal)
@@ -128,6 +130,25 @@ fn leaks(family: &Family, now: Time) -> Vec<String> {
         }
     }
     notes
+}
+
+/// The bindings, among those that `is_meant` picks, that the stock controller gives any new snapshot under 0/0.
+pub fn escapes(family: &Family, now: Time, is_meant: impl Fn(&ClassifiedBinding) -> bool) -> Vec<Escape> {
+    let decision = Decision::of(family, family.placement.budget().zeroed(), now);
+    let why = |slot: &ClassifiedBinding| match slot.role {
+        Role::Remove | Role::Leaving => None,
+        Role::Bind => Some("it is joining"),
+        _ if !slot.failed => None,
+        _ if !slot.binding.status.drifted_placements.is_empty() => Some("a drift blocks the apply there"),
+        _ => Some("it is unhealthy or still applying"),
+    };
+    let mut by_reason = BTreeMap::<_, Vec<_>>::new();
+    for slot in decision.slots.iter().filter(|slot| is_meant(slot)) {
+        if let Some(why) = why(slot) {
+            by_reason.entry(why).or_default().push(slot.cluster().clone());
+        }
+    }
+    by_reason.into_iter().map(|(why, targets)| Escape { targets, why: why.to_owned() }).collect()
 }
 
 /// The decision that a step follows: the saved budget, with other steps' claims taken as written.
@@ -173,7 +194,7 @@ fn step(family: &Family, state: PauseState, size: &StepSize, request: &Request) 
             next_step!["see ", command!("rollscope why {}", reference)],
         ));
     }
-    let chosen = choose(&decision, size).map_err(|why| {
+    let Choice { chosen, overspent } = choose(&decision, size).map_err(|why| {
         let claims = pause.claims.iter().filter(|claim| {
             claim.step != request.id && family.bindings.iter().any(|binding| claim.holds(&binding.meta, request.now))
         });
@@ -186,7 +207,11 @@ fn step(family: &Family, state: PauseState, size: &StepSize, request: &Request) 
                 slot.cluster()
             )
             .into(),
-            None => next_step!["see ", command!("rollscope why {}", reference)],
+            None => next_step![
+                "see ",
+                command!("rollscope why {}", reference),
+                "; `step --cluster NAME --force` goes past a cluster that cannot be fixed"
+            ],
         };
         Problem::new(format!("{reference} cannot be stepped: {why}"), next)
     })?;
@@ -213,6 +238,7 @@ fn step(family: &Family, state: PauseState, size: &StepSize, request: &Request) 
     let mut proposal =
         about(family, format!("Step {reference}: {}", text::some_of(chosen.iter().map(|slot| describe_move(slot)), 4)));
     proposal.fences = fences;
+    proposal.objections.extend(overspent.map(|sum| Objection::Budget(format!("This overrules the budget: {sum}."))));
     proposal.moves = chosen.iter().map(|slot| slot.cluster().clone()).collect();
     proposal.writes.push(patch(
         &family.placement,
@@ -239,14 +265,20 @@ fn fences(family: &Family, pause: &Pause, request: &Request, is_dropped: impl Fn
         .collect()
 }
 
-fn choose<'a>(decision: &'a Decision, size: &StepSize) -> Result<Vec<&'a ClassifiedBinding>, String> {
+struct Choice<'a> {
+    chosen: Vec<&'a ClassifiedBinding>,
+    /// The arithmetic by which the saved budget does not allow it.
+    overspent: Option<String>,
+}
+
+fn choose<'a>(decision: &'a Decision, size: &StepSize) -> Result<Choice<'a>, String> {
     if !decision.needs_roll() {
         return Err("every binding is already up to date".to_owned());
     }
     let chosen: Vec<_> = match size {
         StepSize::One => decision.picked().take(1).collect(),
         StepSize::Wave => decision.picked().collect(),
-        StepSize::Only(clusters) => {
+        StepSize::Only(clusters) | StepSize::Forced(clusters) => {
             clusters.iter().map(|cluster| candidate(decision, cluster)).collect::<Result<_, _>>()?
         }
     };
@@ -254,7 +286,7 @@ fn choose<'a>(decision: &'a Decision, size: &StepSize) -> Result<Vec<&'a Classif
     let joins_too_many = spending(&[Role::Bind]) > decision.max_to_add.max(0);
     let takes_too_many = spending(&[Role::Remove, Role::Update]) > decision.max_to_remove.max(0);
     if !chosen.is_empty() && !joins_too_many && !takes_too_many {
-        return Ok(chosen);
+        return Ok(Choice { chosen, overspent: None });
     }
     let only_binds = decision.count(Category::UpdateCandidates) + decision.count(Category::RemoveCandidates) == 0;
     let sum = if joins_too_many || (chosen.is_empty() && only_binds) {
@@ -270,11 +302,12 @@ fn choose<'a>(decision: &'a Decision, size: &StepSize) -> Result<Vec<&'a Classif
             decision.target - decision.max_unavailable
         )
     };
-    Err(format!(
-        "the saved budget ({}) allows {}, with {sum}",
-        decision.budget,
-        if chosen.len() > 1 { "too few" } else { "nothing" }
-    ))
+    let allowed = if chosen.len() > 1 { "too few" } else { "nothing" };
+    let refusal = format!("the saved budget ({}) allows {allowed}, with {sum}", decision.budget);
+    match size {
+        StepSize::Forced(_) if !chosen.is_empty() => Ok(Choice { chosen, overspent: Some(refusal) }),
+        _ => Err(refusal),
+    }
 }
 
 fn candidate<'a>(decision: &'a Decision, cluster: &Name) -> Result<&'a ClassifiedBinding, String> {
@@ -300,7 +333,7 @@ fn budget_changes(from: Budget, to: Budget) -> Vec<FieldChange> {
     ]
 }
 
-fn revision_change(slot: &ClassifiedBinding) -> FieldChange {
+pub fn revision_change(slot: &ClassifiedBinding) -> FieldChange {
     let to =
         slot.desired.as_ref().filter(|_| slot.role != Role::Remove).map(|desired| snapshot_index(&desired.snapshot));
     FieldChange::Revision {

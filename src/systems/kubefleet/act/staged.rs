@@ -35,8 +35,7 @@ pub fn propose(family: &Family, request: &Request) -> Result<Proposal, Problem> 
     }
     match (&request.action, run.state()) {
         (Action::Pause(note), RunState::Run) => {
-            let runs = family.state.children::<UpdateRun>(run.kind(), &reference.key);
-            let running: Vec<_> = runs.filter(|run| !run.is_over() && run.state() == RunState::Run).collect();
+            let running: Vec<_> = family.runs().filter(|run| !run.is_over() && run.state() == RunState::Run).collect();
             let mut proposal = about(format!(
                 "Stop run {} of {reference}",
                 text::some_of(running.iter().map(|run| &run.meta.name), 4)
@@ -56,7 +55,7 @@ pub fn propose(family: &Family, request: &Request) -> Result<Proposal, Problem> 
             changes: vec![FieldChange::setting("state", format!("{:?}", run.state()), "Run")],
             ..about(format!("Start run {name} of {reference}"))
         }),
-        (Action::Step(StepSize::Only(_)), _) => Err(Problem::new(
+        (Action::Step(StepSize::Only(_) | StepSize::Forced(_)), _) => Err(Problem::new(
             format!("run {name} chooses the order of its clusters"),
             next_step!["let it past a gate with ", command!("rollscope approve {}", reference)],
         )),

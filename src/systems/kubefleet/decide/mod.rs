@@ -8,3 +8,4 @@ pub mod readiness;
 pub mod revision;
 pub mod rolling_update;
 pub mod rollout_writes;
+pub mod selectors;

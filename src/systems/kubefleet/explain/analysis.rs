@@ -48,7 +48,7 @@ fn rollback<'a>(family: &Family<'a>) -> Option<&'a Arc<ResourceSnapshot>> {
 
 impl<'a> Analysis<'a> {
     pub fn of(moment: Moment<'a>, rollout: &RolloutRef) -> Result<Self, Gap> {
-        let mut family = Family::of(moment.state, &rollout.key)?;
+        let mut family = Family::of(moment.state, &rollout.key)?.after_undo();
         let hub_objects = edits::compare(&family);
         let abandoned = rollback(&family).and_then(|earlier| family.latest.replace(earlier)).map(|latest| &**latest);
         let edit = match &hub_objects {

@@ -5,15 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use crate::{
-    api::{Fingerprint, Key, Kind, Provenance, Query, Record, Time, kubefleet::*},
+    api::{Fingerprint, Key, Kind, Provenance, Query, Record, Time, kubefleet::*, manifest::without_server_fields},
     state::{SyncState, Table, kubefleet::Family},
-    systems::kubefleet::decide::hub::{is_generated, without_server_fields},
+    systems::kubefleet::decide::{hub::is_generated, selectors::Selection},
 };
 
 /// Bounds the watches for a placement of many namespaces.
 const MAX_QUERIES: usize = 64;
 /// The kinds in which a new object is looked for, besides those that the snapshot has.
-const COMMON_KINDS: [Kind; 6] =
+pub const COMMON_KINDS: [Kind; 6] =
     [Kind::Deployment, Kind::StatefulSet, Kind::DaemonSet, Kind::Job, Kind::ConfigMap, Kind::Service];
 
 #[derive(Debug, Clone, PartialEq)]
@@ -48,7 +48,7 @@ fn whole_snapshot(family: &Family) -> Option<Query> {
     )
 }
 
-fn query_for(manifest: &Identity) -> Query {
+pub fn query_for(manifest: &Identity) -> Query {
     let kind = Kind::of_manifest(manifest);
     if kind.is_namespaced() { Query::all(kind).within(&manifest.namespace) } else { Query::one(kind, &manifest.key()) }
         .full()
@@ -63,7 +63,32 @@ fn object_queries(family: &Family) -> BTreeSet<Query> {
     let namespaces = selected().filter(|manifest| manifest.is_namespace() && selects_whole(family));
     let common =
         namespaces.flat_map(|namespace| COMMON_KINDS.map(|kind| Query::all(kind).within(&namespace.name).full()));
-    selected().map(query_for).chain(common).collect()
+    selected().map(query_for).chain(common).chain(selector_queries(family)).collect()
+}
+
+/// For what a changed selector may select now. Each is asked for only once the placement has been edited.
+fn selector_queries(family: &Family) -> Vec<Query> {
+    let placement = &family.placement;
+    let selectors = &placement.spec.resource_selectors;
+    // Then nothing says which of the other selectors are for kinds inside the namespace.
+    let selects_within = selectors.iter().any(|selector| selector.scope() == Some(SelectionScope::Selected));
+    if selects_within || !is_edited_since_snapshot(family) {
+        return Vec::new();
+    }
+    let query = |selector: &ResourceSelector| {
+        let identity = selector.identity(&placement.meta.namespace);
+        if selector.name.is_empty() {
+            Query::all(Kind::of_manifest(&identity)).within(&identity.namespace).full()
+        } else {
+            query_for(&identity)
+        }
+    };
+    selectors.iter().map(query).collect()
+}
+
+fn is_edited_since_snapshot(family: &Family) -> bool {
+    let edited = family.placement.meta.managers.edited;
+    family.placement.meta.generation > 1 && family.latest.is_some_and(|latest| edited >= latest.meta.creation_timestamp)
 }
 
 pub fn needs(family: &Family) -> Vec<Query> {
@@ -76,6 +101,10 @@ pub fn compare(family: &Family) -> HubObjects {
     let Some(snapshot) = snapshot.filter(|table| table.records().next().is_some()) else { return HubObjects::NotMade };
     let bodies: Vec<_> = snapshot.records().filter_map(Record::body).collect();
     let manifests = bodies.iter().filter_map(|body| body["spec"]["selectedResources"].as_array()).flatten();
+    if let Some(dropped) = deselected(family, &manifests.clone().collect::<Vec<_>>()).first() {
+        let what = format!("the selectors no longer take {}", dropped.short());
+        return HubObjects::Edited(Edit { what, at: family.placement.meta.managers.edited });
+    }
     let mut expected = BTreeMap::<Query, BTreeMap<_, &Value>>::new();
     for (identity, manifest) in manifests.map(|manifest| (Identity::of(manifest), manifest)) {
         expected.entry(query_for(&identity)).or_default().insert(identity.key(), manifest);
@@ -132,41 +161,106 @@ fn all_absent(family: &Family) -> Option<HubObjects> {
     Some(HubObjects::Incomplete { kinds, why: failure.unwrap_or_else(|| "none of them is there".to_owned()) })
 }
 
-fn edit_in(family: &Family, kind: Kind, table: &Table, expected: &BTreeMap<Key, &Value>) -> Option<Edit> {
-    let is_live = family.state.provenance == Provenance::Server;
-    let content = |object: Value| Fingerprint::of(&without_server_fields(kind, object));
-    let edit = |name: &str, verb: &str, at| Edit { what: format!("{kind} {name} was {verb}"), at };
-    for (key, manifest) in expected {
-        let Some(record) = table.get(key).filter(|record| !record.meta().is_deleting()) else {
-            if is_live {
-                return Some(edit(&key.name, "deleted", None));
-            }
-            continue;
-        };
-        // A dump can hold a member's copy under the same name.
-        let is_members = record.meta().owner_references.iter().any(|owner| owner.kind == "AppliedWork");
-        if !is_members && record.body().is_some_and(|body| content(body) != content((*manifest).clone())) {
-            return Some(edit(&key.name, "edited", record.meta().last_change()));
-        }
+/// The manifests of a snapshot that the placement's selectors no longer take.
+fn deselected(family: &Family, snapshot: &[&Value]) -> BTreeSet<Identity> {
+    if !is_edited_since_snapshot(family) {
+        return BTreeSet::new();
     }
-    // An older object that the snapshot lacks is one that the hub is set to leave out.
-    let snapshotted = family.latest?.meta.creation_timestamp;
-    let is_selected = |record: &Record| {
-        let mut selectors = family.placement.spec.resource_selectors.iter();
-        selects_whole(family)
-            || selectors.any(|selector| selector.kind == kind.name() && selector.matches(record.meta()))
+    let selection = Selection::new(&family.placement.spec.resource_selectors, snapshot.iter().copied());
+    snapshot.iter().filter(|manifest| !selection.takes(manifest)).map(|manifest| Identity::of(manifest)).collect()
+}
+
+/// What has become of one manifest of the snapshot.
+enum Fate<'a> {
+    Same,
+    Edited(&'a Record, Value),
+    Deleted,
+}
+
+fn fate<'a>(family: &Family, table: &'a Table, key: &Key, manifest: &Value) -> Fate<'a> {
+    let Some(record) = table.get(key).filter(|record| !record.meta().is_deleting()) else {
+        return if family.state.provenance == Provenance::Server { Fate::Deleted } else { Fate::Same };
     };
-    let added = table.records().find(|record| {
+    // A dump can hold a member's copy under the same name.
+    if record.meta().owner_references.iter().any(|owner| owner.kind == "AppliedWork") {
+        return Fate::Same;
+    }
+    let Some(present) = record.body().map(|body| without_server_fields(record.kind, body)) else { return Fate::Same };
+    if Fingerprint::of(&present) == Fingerprint::of(&without_server_fields(record.kind, manifest.clone())) {
+        Fate::Same
+    } else {
+        Fate::Edited(record, present)
+    }
+}
+
+/// The objects of one list that are selected now, and that the latest snapshot lacks.
+fn added<'a>(family: &Family, table: &'a Table) -> Vec<&'a Record> {
+    let Some(latest) = family.latest else { return Vec::new() };
+    let snapshotted: BTreeSet<_> =
+        family.latest_parts().flat_map(|part| part.selected()).map(|one| (&one.kind, one.key())).collect();
+    let is_added = |record: &&Record| {
         let meta = record.meta();
-        !expected.contains_key(&meta.key())
-            && meta.last_change() >= snapshotted
+        let mut selectors = family.placement.spec.resource_selectors.iter();
+        let has_selector = selectors.any(|selector| selector.kind == record.kind.name() && selector.matches(meta));
+        let is_in_namespace = selects_whole(family) && record.kind.is_namespaced();
+        // An older object that the snapshot lacks is one that the hub is set to leave out.
+        let is_newer = meta.last_change() >= latest.meta.creation_timestamp;
+        let is_selected =
+            (has_selector && (is_newer || is_edited_since_snapshot(family))) || (is_in_namespace && is_newer);
+        is_selected
+            && !snapshotted.contains(&(&record.kind.name().into(), meta.key()))
             && !meta.is_deleting()
             && meta.owner_references.is_empty()
-            && kind.name() != "Endpoints"
+            && record.kind.name() != "Endpoints"
             && !is_generated(family.state, record)
-            && is_selected(record)
-    });
-    added.map(|record| edit(&record.meta().name, "added", record.meta().last_change()))
+    };
+    table.records().filter(is_added).collect()
+}
+
+fn edit_in(family: &Family, kind: Kind, table: &Table, expected: &BTreeMap<Key, &Value>) -> Option<Edit> {
+    let edit = |name: &str, verb: &str, at| Edit { what: format!("{kind} {name} was {verb}"), at };
+    for (key, manifest) in expected {
+        match fate(family, table, key, manifest) {
+            Fate::Same => {}
+            Fate::Edited(record, _) => return Some(edit(&key.name, "edited", record.meta().last_change())),
+            Fate::Deleted => return Some(edit(&key.name, "deleted", None)),
+        }
+    }
+    added(family, table).first().map(|record| edit(&record.meta().name, "added", record.meta().last_change()))
+}
+
+/// Whether none of the snapshot's objects can be seen on the hub.
+pub fn has_no_objects(family: &Family) -> bool {
+    all_absent(family).is_some()
+}
+
+/// The manifests of the latest snapshot, with every edit that can be seen made to them.
+pub fn on_hub(family: &Family, snapshot: Vec<Value>) -> Vec<Value> {
+    if has_no_objects(family) {
+        return snapshot;
+    }
+    let dropped = deselected(family, &snapshot.iter().collect::<Vec<_>>());
+    let present = |manifest: Value| {
+        let identity = Identity::of(&manifest);
+        let table = family.state.answer(&query_for(&identity));
+        if dropped.contains(&identity) {
+            return None;
+        }
+        if !table.feed.has_data() {
+            return Some(manifest);
+        }
+        match fate(family, table, &identity.key(), &manifest) {
+            Fate::Same => Some(manifest),
+            Fate::Edited(_, present) => Some(present),
+            Fate::Deleted => None,
+        }
+    };
+    let mut manifests: Vec<_> = snapshot.into_iter().filter_map(present).collect();
+    for query in object_queries(family) {
+        let new = added(family, family.state.answer(&query));
+        manifests.extend(new.into_iter().filter_map(|record| Some(without_server_fields(record.kind, record.body()?))));
+    }
+    manifests
 }
 
 /// An override of this placement that differs from its latest snapshot, or has none.

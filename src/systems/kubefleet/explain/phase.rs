@@ -82,7 +82,7 @@ pub fn summary(analysis: &Analysis) -> Summary {
         causes,
         unobserved: analysis.unobserved(),
         review_at,
-        pause: None,
+        pauses: Vec::new(),
         promotion: None,
     }
 }

@@ -7,19 +7,18 @@ use std::{
 
 use serde_json::Value;
 
-use super::{analysis::Analysis, override_edits};
-use crate::rollout::history::KeptRevision;
+use super::override_edits;
+use crate::{api::Problem, rollout::history::History};
 use crate::{
-    api::{Name, Query, Record, RolloutRef, Time, kubefleet::*, secrets, text, time},
+    api::{Name, Query, Record, RolloutRef, Time, kubefleet::*, text, time},
     page::{Line, Page, Row, Tone, yaml},
-    rollout::{PreviousManifests, RevisionContents, Versions, versions, wording},
+    rollout::{RevisionContents, Versions, versions, wording},
     state::{State, Table, kubefleet::Family},
     systems::kubefleet::decide::{
         hub::Overrides,
         rolling_update::{Decision, Role},
     },
 };
-use crate::{rollout::history::History, state::Gap};
 
 pub fn snapshots(rollout: &RolloutRef) -> Query {
     Query::all(Kinds::of(&rollout.key).resource_snapshot)
@@ -53,27 +52,8 @@ pub fn repeated(family: &Family, master: &ResourceSnapshot) -> Option<u64> {
     same.filter_map(|snapshot| snapshot.index()).min()
 }
 
-/// `records` are the answer to [`snapshots`].
-pub fn kept(analysis: &Analysis, records: &[Record]) -> Vec<KeptRevision> {
-    let family = &analysis.family;
-    let kept = family.resource_snapshots().filter(|snapshot| snapshot.is_master()).filter_map(|master| {
-        let current = family.latest.is_some_and(|latest| latest.meta.name == master.meta.name);
-        Some(KeptRevision {
-            revision: master.index()?,
-            current,
-            created: master.meta.creation_timestamp,
-            same_as: repeated(family, master),
-            id: snapshot_index(&master.meta.name),
-            manifests: contents(records.iter(), &master.meta.name),
-            is_reused: current && analysis.abandoned.is_some(),
-            ..KeptRevision::default()
-        })
-    });
-    kept.collect()
-}
-
 /// The manifests of a master and its parts, in order. `None` if any of them is gone.
-fn contents<'a>(records: impl Iterator<Item = &'a Record> + Clone, master: &str) -> Option<Vec<Value>> {
+pub fn contents<'a>(records: impl Iterator<Item = &'a Record> + Clone, master: &str) -> Option<Vec<Value>> {
     let head = records.clone().find(|record| record.meta().name == master)?.as_model::<ResourceSnapshot>()?;
     let mut group: Vec<_> =
         records.filter(|record| index_of(record.meta(), label::RESOURCE_INDEX) == head.index()).collect();
@@ -86,29 +66,6 @@ fn contents<'a>(records: impl Iterator<Item = &'a Record> + Clone, master: &str)
     });
     Some(parts.collect::<Option<Vec<_>>>()?.into_iter().flatten().flatten().collect())
         .filter(|_| group.len() >= head.group_size())
-}
-
-/// `records` are the answer to [`snapshots`].
-pub fn previous_manifests(family: &Family, records: &[Record]) -> Option<PreviousManifests> {
-    let snapshot = previous(family)?.meta.name.clone();
-    let all = contents(records.iter(), &snapshot)?;
-    let latest = family.latest.and_then(|latest| contents(records.iter(), &latest.meta.name)).unwrap_or_default();
-    let added_since = latest
-        .iter()
-        .map(Identity::of)
-        .filter(|identity| all.iter().all(|manifest| Identity::of(manifest) != *identity))
-        .collect();
-    // A dump's snapshots are masked already, and a masked value must never be applied.
-    let (secret, manifests): (Vec<_>, _) = all.into_iter().map(secrets::without_last_applied).partition(|manifest| {
-        manifest["kind"] == "Secret" || secrets::masked(manifest.clone()).to_string().contains(secrets::MASK)
-    });
-    Some(PreviousManifests {
-        current_repeats: repeated(family, family.latest?),
-        revision: snapshot,
-        manifests,
-        left_out: secret.iter().map(Identity::of).collect(),
-        added_since,
-    })
 }
 
 /// The latest snapshot and those in use, or with only the latest in use, that and the one before.
@@ -253,11 +210,11 @@ pub fn changes(family: &Family, binding: Option<&Name>, opened: &[&Table], now: 
     page
 }
 
-pub fn history(family: &Family, kept: Result<History, Gap>, table: &Table, now: Time) -> Page {
+pub fn history(family: &Family, kept: Result<History, Problem>, table: &Table, now: Time) -> Page {
     let mut page = Page::titled(Line::of(Tone::Strong, format!("Revisions and policies of {}", family.reference())));
     match kept {
         Ok(history) => wording::history::table(&mut page, &history, now),
-        Err(gap) => wording::gap::add(&mut page, &gap),
+        Err(problem) => page.text(Tone::Warning, format!("? {}", text::capitalized(&problem.cause))),
     }
     table.feed.gap(family.placement.kinds().policy_snapshot).iter().for_each(|gap| wording::gap::add(&mut page, gap));
     let mut snapshots: Vec<_> = table.records().filter_map(Record::as_model::<PolicySnapshot>).collect();

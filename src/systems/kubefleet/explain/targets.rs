@@ -65,6 +65,7 @@ pub fn of(analysis: &Analysis) -> Report {
             if !comparable && slot.binding.spec.state == BindingState::Bound { Role::Undecided } else { slot.role };
         let mut target = target(&slot.binding, health, role, analysis.moment);
         if health.has_unjudged_job {
+            target.lacks_only_health = target.is_serving();
             (target.state, target.detail) = (TargetState::Unknown, "Job's outcome unknown".to_owned());
         }
         target.place = places.get(slot.name()).copied();
@@ -138,6 +139,7 @@ pub fn target(binding: &Binding, health: &Health, role: Role, moment: Moment) ->
         updated: role == Role::UpToDate,
         is_unscheduled: role == Role::Remove,
         state: health.state,
+        lacks_only_health: false,
         detail: health.detail.clone(),
         since: health.since,
         marks,

@@ -12,7 +12,7 @@ fn request(world: &World, action: Action) -> Request {
 }
 
 fn act(world: &mut World, action: Action) -> Result<Proposal, Problem> {
-    let proposal = Kruise.propose(&world.state, &web(world), &request(world, action))?;
+    let proposal = Kruise.control().propose(&world.state, &web(world), &request(world, action))?;
     world.apply(&proposal.writes);
     Ok(proposal)
 }
@@ -66,7 +66,12 @@ fn a_step_says_when_kruise_may_pick_another_pod() {
     let mut world = paused_before_an_update(2, in_place(json!({})));
     let second = world.list(Kind::Pod).remove(1);
     let notes = |world: &World| {
-        Kruise.propose(&world.state, &web(world), &request(world, Action::Step(StepSize::One))).unwrap().notes.join(" ")
+        Kruise
+            .control()
+            .propose(&world.state, &web(world), &request(world, Action::Step(StepSize::One)))
+            .unwrap()
+            .notes
+            .join(" ")
     };
     assert!(!notes(&world).contains("at random"));
     hand_to_kruise(&mut world);
@@ -153,8 +158,12 @@ fn a_pause_goes_through_v1alpha1_only_where_that_is_known_to_work() {
         (taken_over, "v1beta1", "rollingUpdate/paused"),
         (alpha, "v1alpha1", "paused"),
     ] {
-        let write =
-            Kruise.propose(&state_of(&[set]), &web(&world), &request(&world, pause())).unwrap().writes.remove(0);
+        let write = Kruise
+            .control()
+            .propose(&state_of(&[set]), &web(&world), &request(&world, pause()))
+            .unwrap()
+            .writes
+            .remove(0);
         let Operation::Patch(_, patch) = &write.operation else { panic!("{write:?}") };
         assert_eq!(
             (write.version, patch.pointer(&format!("/spec/updateStrategy/{path}"))),

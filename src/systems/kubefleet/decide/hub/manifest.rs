@@ -3,10 +3,7 @@
 use serde_json::Value;
 
 use super::{early_exit::EarlyExit, require::decode_body};
-use crate::{
-    api::{Kind, Record},
-    systems::kubefleet::decide::member::compare::{remove_fields, remove_local_annotations},
-};
+use crate::api::{Record, manifest::without_server_fields};
 
 const KIND_ORDER: &str = "PriorityClass Namespace NetworkPolicy ResourceQuota LimitRange PodDisruptionBudget \
     ServiceAccount Secret ConfigMap StorageClass PersistentVolume PersistentVolumeClaim CustomResourceDefinition \
@@ -28,36 +25,4 @@ pub fn in_snapshot_order(mut selected: Vec<&Record>) -> Result<Vec<Value>, Early
         .into_iter()
         .map(|record| Ok(without_server_fields(record.kind, Value::Object(decode_body(record)?))))
         .collect()
-}
-
-/// The object without the fields that the hub's API server set, which mean nothing on a member.
-pub fn without_server_fields(kind: Kind, mut object: Value) -> Value {
-    // The API server leaves `apiVersion` and `kind` out of the items in a list of built-in objects.
-    object["apiVersion"] = kind.api_version().into();
-    object["kind"] = kind.name().into();
-    remove_fields(&mut object, "", &["status"]);
-    remove_fields(&mut object, "/metadata", &["resourceVersion", "generation", "uid", "selfLink", "managedFields"]);
-    remove_fields(&mut object, "/metadata", &["creationTimestamp", "deletionTimestamp", "ownerReferences"]);
-    remove_local_annotations(&mut object);
-    match (kind.resource().group, kind.name()) {
-        ("", "Service") => remove_allocated_fields(&mut object),
-        ("batch", "Job") if object["spec"]["manualSelector"] != true => {
-            let generated = ["controller-uid", "batch.kubernetes.io/controller-uid"];
-            remove_fields(&mut object, "/spec/selector/matchLabels", &generated);
-            remove_fields(&mut object, "/spec/template/metadata/labels", &generated);
-            remove_fields(&mut object, "/spec/template/metadata", &["creationTimestamp"]);
-        }
-        _ => {}
-    }
-    object
-}
-
-fn remove_allocated_fields(service: &mut Value) {
-    if service["spec"]["clusterIP"].as_str().is_some_and(|address| address != "None") {
-        remove_fields(service, "/spec", &["clusterIP", "clusterIPs"]);
-    }
-    remove_fields(service, "/spec", &["healthCheckNodePort"]);
-    for port in service.pointer_mut("/spec/ports").and_then(Value::as_array_mut).into_iter().flatten() {
-        remove_fields(port, "", &["nodePort"]);
-    }
 }

@@ -23,7 +23,6 @@ mod validation;
 mod works;
 
 pub use controller::Hub;
-pub use manifest::without_server_fields;
 pub use overrides::{Overrides, awaiting_snapshot};
 pub use resource_snapshot::Pacing;
 pub use scheduler::filter::{ineligible, rejection_reason};

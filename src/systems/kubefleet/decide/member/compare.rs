@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 
 use serde_json::{Number, Value, json};
 
-use crate::api::kubefleet::{Difference, Identity};
+use crate::api::{
+    kubefleet::{Difference, Identity},
+    manifest::remove_fields,
+};
 
 const MAX_DIFFERENCES: usize = 100;
 const REDACTED: &str = "(redacted for security reasons)";
@@ -22,21 +25,6 @@ pub const SERVER_SET: [&str; 9] = [
     "managedFields",
     "ownerReferences",
 ];
-
-pub fn remove_fields(object: &mut Value, pointer: &str, fields: &[&str]) {
-    if let Some(Value::Object(map)) = object.pointer_mut(pointer) {
-        map.retain(|name, _| !fields.contains(&name.as_str()));
-    }
-}
-
-/// Removes the annotations that kubectl and the Deployment controller keep for their own cluster.
-pub fn remove_local_annotations(object: &mut Value) {
-    let local = ["kubectl.kubernetes.io/last-applied-configuration", "deployment.kubernetes.io/revision"];
-    remove_fields(object, "/metadata/annotations", &local);
-    if object["metadata"]["annotations"] == json!({}) {
-        remove_fields(object, "/metadata", &["annotations"]);
-    }
-}
 
 /// The object without what a comparison ignores. It is also what the spec hash is taken of, so the
 /// emptied lists and maps must stay exactly as they are.

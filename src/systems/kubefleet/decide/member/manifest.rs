@@ -7,13 +7,14 @@ use serde_json::{Value, json};
 
 use super::{
     SPEC_HASH,
-    compare::{SERVER_SET, comparable, remove_fields, remove_local_annotations},
+    compare::{SERVER_SET, comparable},
     outcome::{Processing, Verdict},
     ownership::AppliedWork,
 };
 use crate::api::{
     Discovery, Key, Kind, go_json, join_api_version,
     kubefleet::{ApplyMethod, ApplyStrategy, Identity, ManifestIdentifier},
+    manifest::{remove_fields, remove_local_annotations},
     null_as_default,
 };
 

@@ -73,7 +73,7 @@ fn silence(fleet: &mut Fleet, cluster: &str) {
 }
 
 fn act(fleet: &mut Fleet, action: Action) -> Result<(), Problem> {
-    let proposal = KubeFleet.propose(
+    let proposal = KubeFleet.control().propose(
         &through_a_dump(fleet),
         &web(),
         &Request { action, by: "sre".to_owned(), id: "x".into(), now: now() },
