@@ -1,15 +1,22 @@
-//! Seeded runs of `promote` under faults. It stops at the first that breaks a rule.
+//! The simulation of actions at full length: every cut, and then seeded runs. It fails if any breaks a rule.
 //!
 //!     cargo bench --bench promote -- [RUNS]
 #![allow(clippy::unwrap_used, clippy::print_stdout, reason = "a benchmark prints, and fails by panicking")]
 
-#[path = "../tests/promote/simulation.rs"]
+#[path = "../tests/simulation/mod.rs"]
 mod simulation;
 
+use std::time::Instant;
+
+use simulation::campaign;
+
 fn main() {
-    let (runs, began) =
-        (std::env::args().find_map(|argument| argument.parse().ok()).unwrap_or(5000), std::time::Instant::now());
-    let tally = simulation::simulate(0..runs);
-    println!("{runs} runs in {:.0?}, and none broke a rule", began.elapsed());
-    tally.iter().for_each(|(name, count)| println!("{count:>7}  {name}"));
+    let runs = std::env::args().find_map(|argument| argument.parse().ok()).unwrap_or(5000);
+    let began = Instant::now();
+    let cuts = campaign::cuts(None);
+    println!("{cuts}The cuts took {:.0?}.\n", began.elapsed());
+    let began = Instant::now();
+    let seeds = campaign::seeds(0..runs);
+    println!("{seeds}The seeded runs took {:.0?}.", began.elapsed());
+    assert!(cuts.is_clean() && seeds.is_clean(), "a rule was broken");
 }

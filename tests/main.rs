@@ -18,5 +18,6 @@ mod promote;
 mod reconciler;
 mod screens;
 mod secrets;
+mod simulation;
 mod stock;
 mod support;

@@ -2,7 +2,6 @@
 
 mod checks;
 mod prometheus;
-mod simulation;
 
 use std::fs;
 
@@ -16,12 +15,6 @@ use crate::{
 
 const CLUSTERS: [&str; 4] = ["a", "b", "c", "d"];
 const METRIC: &str = r#"--metric 'last_over_time(error_rate{cluster="$cluster"}[$window])' --max 0.01"#;
-
-#[test]
-fn no_rule_is_broken_under_faults() {
-    let tally = simulation::simulate(0..60);
-    assert!(tally.len() == 11 && tally.values().all(|count| *count > 0), "{tally:#?}");
-}
 
 pub fn start(with: impl FnOnce(&[&str], &Value, &Value) -> Hub) -> Hub {
     let hub = with(&CLUSTERS, &json!({"placementType": "PickAll"}), &json!({"maxUnavailable": 2, "maxSurge": 1}));
