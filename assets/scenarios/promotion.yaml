@@ -42,8 +42,9 @@ events:
         kind: ClusterResourcePlacement
         metadata: {name: orders}
         spec: {strategy: {rollingUpdate: {maxUnavailable: 2}}}
-  # KubeFleet cannot tell how a Job ended, and a promotion does not go on while that is unknown.
+  # KubeFleet cannot tell how a Job ended, and a placement is not complete while that is unknown.
   - {at: -420, do: {delete: {apiVersion: batch/v1, kind: Job, metadata: {name: migrate-1-4, namespace: orders}}}}
+  - {at: -420, do: {delete: {apiVersion: batch/v1, kind: Job, metadata: {name: migrate-1-4, namespace: basket}}}}
   - {at: -350, do: {shipCrashing: crp/basket}, note: "A release of basket crashes on its first cluster. L shows the log, and Z undoes it."}
 
   - {at: -20, do: {pause: crp/orders}, note: A pipeline holds orders for its next release}

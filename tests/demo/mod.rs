@@ -1,5 +1,7 @@
 //! `rollscope demo`, driven in a pseudo-terminal.
 
+mod application;
+
 use std::fs;
 
 use crate::support::{Rollscope, terminal::ENTER};

@@ -15,18 +15,14 @@ use super::{
     world::World,
 };
 
-/// Each action, and the stories in which it is cut.
-const CUTS: [(Verb, Story); 10] = [
-    (Verb::Pause, Story::ByHand),
-    (Verb::Step, Story::ByHand),
-    (Verb::Step, Story::ReleaseDuringStep),
-    (Verb::Resume, Story::ByHand),
-    (Verb::Start, Story::ByHand),
-    (Verb::Approve, Story::ByHand),
-    (Verb::Undo, Story::UndoAtCanary),
-    (Verb::Undo, Story::UndoEverywhere),
-    (Verb::Promote, Story::Promote),
-    (Verb::Promote, Story::PromoteAndUndo),
+/// The stories in which actions are cut, each with those actions.
+const CUTS: [(Story, &[Verb]); 6] = [
+    (Story::ByHand, &[Verb::Pause, Verb::Step, Verb::Resume, Verb::Start, Verb::Approve]),
+    (Story::ReleaseDuringStep, &[Verb::Step]),
+    (Story::UndoAtCanary, &[Verb::Undo]),
+    (Story::UndoEverywhere, &[Verb::Undo]),
+    (Story::Promote, &[Verb::Promote]),
+    (Story::PromoteAndUndo, &[Verb::Promote]),
 ];
 
 struct Run {
@@ -58,32 +54,32 @@ pub fn seeds(seeds: std::ops::Range<u64>) -> Findings {
 
 /// Cuts each action at each of its writes with each fault. With `most`, it takes only that many of the cuts.
 pub fn cuts(most: Option<usize>) -> Findings {
-    let mut plots = Vec::new();
-    for delivery in DELIVERIES {
-        let mut stories: Vec<_> = Vec::new();
-        for (_, story) in CUTS.into_iter().filter(|(_, story)| story.fits(delivery)) {
-            if !stories.contains(&story) {
-                stories.push(story);
-            }
-        }
-        plots.extend(stories.into_iter().map(|story| Plot::plain(delivery, story)));
+    let mut uncut = Vec::new();
+    for (story, verbs) in CUTS {
+        let deliveries = DELIVERIES.into_iter().filter(|delivery| story.fits(*delivery));
+        uncut.extend(deliveries.map(|delivery| (Plot::plain(delivery, story), verbs)));
     }
-    let mut runs: Vec<_> = plots.into_par_iter().map(run).collect();
-    let mut cut: Vec<_> = runs.iter().flat_map(cuts_of).collect();
-    if let Some(most) = most {
-        fastrand::Rng::with_seed(1).shuffle(&mut cut);
-        cut.truncate(most);
+    let mut runs: Vec<_> = uncut.par_iter().map(|(plot, _)| run(plot.clone())).collect();
+    // A sample takes one cut of each story before a second of any, since a promotion has most of the writes.
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut ranked = Vec::new();
+    for (run, (_, verbs)) in runs.iter().zip(&uncut) {
+        let mut plots = cuts_of(run, verbs);
+        random.shuffle(&mut plots);
+        ranked.extend(plots.into_iter().enumerate());
     }
+    ranked.sort_by_key(|(rank, _)| *rank);
+    let cut: Vec<_> = ranked.into_iter().map(|(_, plot)| plot).take(most.unwrap_or(usize::MAX)).collect();
     runs.par_extend(cut.into_par_iter().map(run));
     Findings(runs)
 }
 
 /// A cut run repeats the uncut one up to its fault, so that run says which writes there are.
-fn cuts_of(uncut: &Run) -> Vec<Plot> {
+fn cuts_of(uncut: &Run, verbs: &[Verb]) -> Vec<Plot> {
     let story = uncut.plot.story;
     let faults = if story == Story::ReleaseDuringStep { &[Fault::Conflict][..] } else { &Fault::ALL };
     let mut plots = Vec::new();
-    for (verb, writes) in uncut.writes.iter().filter(|(verb, _)| CUTS.contains(&(**verb, story))) {
+    for (verb, writes) in uncut.writes.iter().filter(|(verb, _)| verbs.contains(verb)) {
         for write in 0..*writes {
             let with = |fault: &Fault| Trouble::Cut { verb: *verb, write, fault: *fault };
             plots.extend(faults.iter().map(|fault| Plot { trouble: with(fault), ..uncut.plot.clone() }));
@@ -127,6 +123,19 @@ impl fmt::Display for Findings {
         for ((rule, delivery), runs) in &breaches {
             let all = self.0.iter().filter(|run| run.plot.delivery == *delivery).count();
             writeln!(f, "{:>6} of {all} {delivery:?} runs broke {}", runs.len(), rule.words())?;
+        }
+        let mut stories: BTreeMap<_, Vec<&Run>> = BTreeMap::new();
+        self.0.iter().for_each(|run| stories.entry((run.plot.story, run.plot.delivery)).or_default().push(run));
+        for ((story, delivery), runs) in stories {
+            let seeds: Vec<_> = runs.iter().filter(|run| !run.broken.is_empty()).map(|run| run.plot.seed).collect();
+            if let Some(first) = seeds.first() {
+                let all = runs.len();
+                writeln!(
+                    f,
+                    "{:>6} of {all} {delivery:?} runs of {story:?} broke a rule, first with seed {first}",
+                    seeds.len()
+                )?;
+            }
         }
         self.tally().iter().try_for_each(|(seen, count)| writeln!(f, "{count:>6} runs had {seen}"))
     }

@@ -1,7 +1,8 @@
 //! Every action on a whole application, under faults and in virtual time.
 //!
 //! The hub's loops and the member agents are the real ones, with the stock snapshot delays. A failure prints the
-//! run's plot, which has its seed or its cut, then the rule and what led up to it.
+//! run's plot, which has its seed or its cut, with the rule and what led up to it. `ROLLSCOPE_TEST_SEED` repeats
+//! one seed.
 
 pub mod campaign;
 mod connection;

@@ -7,7 +7,7 @@ use super::verbs::ACCEPTS_UNKNOWN_JOBS;
 pub const DELIVERIES: [Delivery; 4] = [Delivery::Rolling, Delivery::Staged, Delivery::Karmada, Delivery::CloneSet];
 
 /// What people do. `stories.rs` has each in full.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Story {
     ByHand,
     ReleaseDuringStep,

@@ -59,16 +59,17 @@ pub fn apply(write: &Write, live: &Value, applied: &Value, force: bool, now: Tim
     Ok(new)
 }
 
-/// Takes in the `managedFields` that a patch has left, and says whether it changed them and nothing else.
+/// Takes in the `managedFields` that a patch sets, and says whether it changes nothing else.
 ///
-/// An empty list changes nothing, so that a client that drops the field does no harm. One empty entry clears them.
-pub fn take_patched(old: &Value, new: &mut Value) -> bool {
+/// A null leaves them as they are. An empty list clears them, and so does one empty entry.
+pub fn take_patched(write: &Write, old: &Value, new: &mut Value) -> bool {
+    let Operation::Patch(_, patch) = &write.operation else { return false };
+    let Some(patched) = patch["metadata"].get("managedFields") else { return false };
     let before = old["metadata"].get("managedFields");
-    let entries = match items(&new["metadata"]["managedFields"]) {
-        entries if before.is_some_and(|before| items(before) == entries) => return false,
-        [] => before.cloned(),
-        [only] if *only == json!({}) => None,
-        entries => Some(entries.into()),
+    let entries = match patched.as_array() {
+        None => before.cloned(),
+        Some(entries) if entries.iter().all(|entry| *entry == json!({})) => None,
+        Some(_) => Some(patched.clone()),
     };
     set(&mut new["metadata"], "managedFields", before.cloned());
     let is_rest_unchanged = new == old;

@@ -122,8 +122,7 @@ impl Store {
             }
             normalise(kind, &mut new);
         }
-        let is_patch = matches!(write.operation, Operation::Patch(..));
-        let only_sets_managers = is_patch && managers::take_patched(&old.value, &mut new);
+        let only_sets_managers = managers::take_patched(write, &old.value, &mut new);
         if new == old.value {
             return Ok(new);
         }

@@ -3,10 +3,13 @@
 use serde_json::{Value, json};
 
 use super::pass::{Pass, change, identity};
-use crate::api::{Key, Kind, Name, Record, Write, karmada::*, manifest::without_server_fields};
+use crate::api::{Key, Kind, Name, Record, Write, karmada::*};
 
 const MANAGED: &str = "karmada.io/managed";
 const TEMPLATE_UID: &str = "resourcetemplate.karmada.io/uid";
+/// The metadata that means nothing on a member.
+const HUBS_OWN: [&str; 6] =
+    ["uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "ownerReferences"];
 
 pub fn key(binding: &Key, cluster: &Name) -> Key {
     Key::new(execution_namespace(cluster), format!("{}-{}", binding.name, binding.namespace))
@@ -38,7 +41,11 @@ pub fn writes(pass: &Pass, binding: &Binding) -> Vec<Write> {
 /// A held Work gets the new manifest like any other.
 fn work(pass: &Pass, binding: &Binding, share: &Share, key: &Key) -> Option<Value> {
     let template = pass.template.meta();
-    let mut manifest = without_server_fields(pass.template.kind, pass.template_body.clone());
+    let mut manifest = pass.template_body.clone();
+    json_patch::merge(&mut manifest, &json!({"status": null}));
+    for field in HUBS_OWN {
+        json_patch::merge(&mut manifest, &json!({"metadata": {field: null}}));
+    }
     if let Some(field) = pass.replicas_field().filter(|_| binding.division() != Some(Division::Duplicated)) {
         json_patch::merge(&mut manifest, &json!({"spec": {field: share.replicas}}));
     }

@@ -105,12 +105,14 @@ async fn a_patch_can_rewrite_the_managers(api: &Api) {
     };
     let edited = api.patch(kind, &apply("1").await.unwrap(), json!({"data": {"a": "2"}})).await.unwrap();
     assert!(matches!(apply("3").await, Err(Failure::Server { code: 409, .. })));
-    assert_eq!(set_managers(&edited, json!([])).await, edited, "an empty list changes nothing");
+    assert_eq!(set_managers(&edited, Value::Null).await, edited, "a null changes nothing");
     let entries = edited["metadata"]["managedFields"].as_array().unwrap();
     let others: Value = entries.iter().filter(|entry| entry["manager"] != "rollscope").cloned().collect();
     assert_eq!(set_managers(&edited, others.clone()).await["metadata"]["managedFields"], others);
-    let applied = apply("3").await.unwrap();
-    assert_eq!(set_managers(&applied, json!([{}])).await["metadata"].get("managedFields"), None);
+    for nothing in [json!([]), json!([{}])] {
+        let applied = apply("3").await.unwrap();
+        assert_eq!(set_managers(&applied, nothing).await["metadata"].get("managedFields"), None);
+    }
 }
 
 /// The agent reads them there, to adopt them before its first apply.
