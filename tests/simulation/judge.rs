@@ -129,6 +129,8 @@ impl Judge {
                 self.breaks(Rule::UndoHasNoSideEffects, format!("{what}, which had already run"));
             } else if piece.version != SERVING {
                 self.breaks(Rule::UndoGoesToLastGood, format!("{what}, and {SERVING} was serving"));
+            } else {
+                self.note_going_back(piece.part);
             }
             return;
         };
@@ -142,6 +144,17 @@ impl Judge {
         }
         if self.overspends(target, piece, was_ready) {
             self.breaks(Rule::Budget, format!("{what}, while the budget is spent"));
+        }
+    }
+
+    /// Once a target has been taken off a failed release, that release is undone, even if the promotion then dies.
+    fn note_going_back(&mut self, part: Part) {
+        let Some(release) = self.releases.last_mut() else { return };
+        if release.has_failed() && release.parts.contains(&part) {
+            release.is_rejected = true;
+            if !self.plot.has_second_operator {
+                release.confirmed.clear();
+            }
         }
     }
 

@@ -166,7 +166,9 @@ impl People {
         let has_failed = self.world.judge().latest().has_failed();
         // A check that only flapped can be forgotten, if the promotion died before it could record that.
         let got_through = plot.flaw == Flaw::None && self.world.judge().updated().len() == plot.targets;
-        if said == Some(Said::Promoted) && got_through {
+        // A promotion that died after its last write leaves the next one nothing to do, and that one may say so.
+        let is_checked = self.world.judge().latest().passed.len() == plot.targets;
+        if got_through && (said == Some(Said::Promoted) || (is_checked && !has_failed)) {
             self.expect_budget();
         } else if !has_failed {
             self.require(false, "promote does not finish, although no check has failed")?;
