@@ -36,7 +36,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let Demo { hub, panels, reconciler, members, .. } = Demo::start(Scenario::load("default")?, settings).await?;
     let observer = Observer::start(hub.reader.clone(), hub.clock.clone(), Scope::Everything, 300);
     let (operator, theme) =
-        (Some(Operator::new(hub, "you".to_owned(), members)), Theme { colour: true, ..Theme::default() });
+        (Some(Operator::new(hub, "you".to_owned(), members, 300)), Theme { colour: true, ..Theme::default() });
     let mut app = App::new(Dashboard {
         operator,
         panels,

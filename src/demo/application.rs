@@ -92,12 +92,6 @@ impl Application {
         self
     }
 
-    /// The same release after its Job has been deleted.
-    pub fn without_job(mut self) -> Self {
-        self.versions.remove(&Part::Job);
-        self
-    }
-
     pub fn version(&self, part: Part) -> Option<&str> {
         self.versions.get(&part).map(String::as_str)
     }

@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use crate::support::{Rollscope, asset, eventually};
 
 fn check(flags: &[&str]) -> Arc<dyn Check> {
-    Options::parse_from(flags).checks(false).unwrap().remove(0)
+    Options::parse_from(flags).promotion(false).unwrap()(round(false).rollout).checks.remove(0)
 }
 
 fn round(is_last: bool) -> Round {

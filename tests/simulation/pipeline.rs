@@ -64,8 +64,7 @@ impl World {
     }
 
     fn at(&self, version: &str) -> Application {
-        let application = Application::new(NAME, self.plot.delivery, version);
-        if self.plot.has_job() { application } else { application.without_job() }
+        Application::new(NAME, self.plot.delivery, version)
     }
 
     /// Rolls out two good releases, so that an undo can go back too far.

@@ -2,8 +2,6 @@
 
 use rollscope::demo::{Delivery, Part};
 
-use super::verbs::ACCEPTS_UNKNOWN_JOBS;
-
 pub const DELIVERIES: [Delivery; 4] = [Delivery::Rolling, Delivery::Staged, Delivery::Karmada, Delivery::CloneSet];
 
 /// What people do. `stories.rs` has each in full.
@@ -201,17 +199,12 @@ impl Plot {
         plot.within_reason()
     }
 
-    pub fn has_job(&self) -> bool {
-        let is_kubefleet = matches!(self.delivery, Delivery::Rolling | Delivery::Staged);
-        ACCEPTS_UNKNOWN_JOBS || !is_kubefleet || !self.story.promotes()
-    }
-
     fn can_change(&self, part: Part) -> bool {
         match self.delivery {
             Delivery::CloneSet => part == Part::Image,
             // Once every member has a release, only their ReplicaSets remember what came before.
             Delivery::Karmada if self.story == Story::UndoEverywhere => matches!(part, Part::Image | Part::Worker),
-            _ => part != Part::Job || self.has_job(),
+            _ => true,
         }
     }
 

@@ -7,6 +7,7 @@ use rollscope::{
     actions::{
         Operator, Outcome,
         promote::{Check, Ending, OnFailure, Pace, Promote, Round},
+        waves::Tolerance,
     },
     api::{
         Key, Name, Problem, RolloutKind, RolloutRef,
@@ -15,18 +16,17 @@ use rollscope::{
     },
     cluster::{Cluster, Members},
     demo::{Application, Delivery},
-    rollout::{Action, StepSize},
+    rollout::{Action, Destination, Objection, StepSize},
 };
 
-/// Whether `promote` can be told to go on although KubeFleet cannot say how a Job ended.
-pub const ACCEPTS_UNKNOWN_JOBS: bool = false;
 pub const BAKE: Duration = Duration::from_secs(4);
+const STUCK_AFTER: i64 = 30;
 
 fn reference(application: &Application) -> RolloutRef {
     let web = Key::new(&application.name, "web");
     match application.delivery {
         Delivery::Rolling | Delivery::Staged => RolloutRef::placement(Key::global(&application.name)),
-        Delivery::Karmada => RolloutRef::karmada_binding("Deployment", &web),
+        Delivery::Karmada => RolloutRef::karmada_policy(Key::new(&application.name, &application.name)),
         Delivery::CloneSet => RolloutRef { kind: RolloutKind::CloneSet, key: web },
     }
 }
@@ -58,13 +58,15 @@ fn cause(problem: Problem) -> String {
 fn done(outcome: Result<Outcome, Problem>) -> Answer {
     match outcome.map_err(cause)? {
         Outcome::Done { .. } => Ok(()),
-        Outcome::Changed(proposal) => Err(format!("it asks first: {}", proposal.hazard.unwrap_or(proposal.summary))),
+        Outcome::Changed(proposal) => {
+            Err(format!("it asks first: {}", proposal.warnings().next().unwrap_or(&proposal.summary)))
+        }
     }
 }
 
 impl User {
     pub fn new(name: &str, hub: Cluster, members: Arc<dyn Members>, application: &Application) -> Self {
-        Self { operator: Operator::new(hub, name.to_owned(), members), rollout: reference(application) }
+        Self { operator: Operator::new(hub, name.to_owned(), members, STUCK_AFTER), rollout: reference(application) }
     }
 
     async fn carry_out(&self, action: Action) -> Answer {
@@ -80,8 +82,8 @@ impl User {
         let action = Action::Step(if is_wave { StepSize::Wave } else { StepSize::One });
         for _ in 0..20 {
             let proposal = self.operator.preview(&self.rollout, &action).await.map_err(cause)?;
-            if let Some(hazard) = proposal.hazard {
-                return Err(hazard);
+            if let Some(objection) = proposal.objections.first() {
+                return Err(objection.words().to_owned());
             }
             if proposal.waits_for.is_none() {
                 confirm(&proposal.moves);
@@ -96,8 +98,15 @@ impl User {
         self.carry_out(Action::Resume).await
     }
 
+    /// The user agrees to a prune when asked, and to nothing else.
     pub async fn undo(&self, prune: bool) -> Answer {
-        self.carry_out(Action::Undo { to: None, prune }).await
+        let action = Action::Undo { to: Destination::LastGood, prune };
+        match self.operator.carry_out(&self.rollout, action.clone(), None).await {
+            Ok(Outcome::Changed(asked)) if matches!(asked.objections[..], [Objection::Prune(_)]) => {
+                done(self.operator.carry_out(&self.rollout, action, Some(asked)).await)
+            }
+            outcome => done(outcome),
+        }
     }
 
     pub async fn start(&self, strategy: &Name) -> Answer {
@@ -110,10 +119,12 @@ impl User {
 
     pub async fn promote(&self, probe: Probe, undoes: bool) -> Answer<Said> {
         let on_failure = if undoes { OnFailure::Undo } else { OnFailure::Hold };
-        let pace = Pace { first: None, bake: BAKE, timeout: Duration::from_secs(400), on_failure };
+        // KubeFleet cannot say how a Job ended.
+        let tolerance = Tolerance { accepts_unknown_health: true, ..Tolerance::default() };
+        let pace = Pace { bake: BAKE, timeout: Duration::from_secs(400), on_failure, tolerance, ..Pace::default() };
         let checks: Vec<Arc<dyn Check>> = vec![Arc::new(ProbeCheck(probe))];
-        let promote = Promote { rollout: self.rollout.clone(), pace, checks, stuck_after: 30 };
-        let (ending, record) = promote.run(&self.operator, std::future::pending(), drop).await.map_err(cause)?;
+        let promote = Promote { rollout: self.rollout.clone(), pace, checks, command: None };
+        let (ending, record) = promote.run(&self.operator, std::future::pending()).await.map_err(cause)?;
         match ending {
             Ending::Promoted => Ok(Said::Promoted),
             Ending::Failed => Ok(Said::Failed),

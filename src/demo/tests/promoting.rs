@@ -107,7 +107,11 @@ fn a_promotion_waits_for_a_controller_that_is_halfway_through_taking_the_release
 fn step_until_right_after_a_release_gives_it_to_the_canary() {
     let (demo, before) = shipped("crp/rolling", "");
     demo.simulation.engine.reconciler().set_frozen(true);
-    let until = StepUntil { rollout: demo.rollout("crp/rolling"), selector: "env=prod".parse().unwrap() };
+    let until = StepUntil {
+        rollout: demo.rollout("crp/rolling"),
+        selector: "env=prod".parse().unwrap(),
+        tolerance: Default::default(),
+    };
     let operator = operator(&demo);
     let (targets, stop) = finish(&demo, async move { until.run(&operator).await }).unwrap();
     assert_eq!(targets, ["a"]);
