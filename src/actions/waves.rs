@@ -10,8 +10,8 @@ use crate::{
         next_step, text,
     },
     rollout::{
-        Action, Code, Moment, Phase, Proposal, Report, Request, StepSize, Summary, Target, TargetState, Wait,
-        budget::BudgetFigures, review,
+        Action, Code, GateState, Moment, Phase, Proposal, Report, Request, StepSize, Summary, Target, TargetState,
+        Wait, budget::BudgetFigures, review,
     },
     systems,
 };
@@ -85,15 +85,15 @@ fn width(report: &Report) -> usize {
 }
 
 /// The most of `waiting` that the saved budget lets go now.
-fn within_budget(moment: Moment, rollout: &RolloutRef, waiting: &[Name]) -> Result<Proposal, Problem> {
+fn within_budget(moment: Moment, rollout: &RolloutRef, waiting: &[Name], most: usize) -> Result<Proposal, Problem> {
     let step = |size| propose(moment, rollout, Action::Step(size));
-    let usual = match step(StepSize::Wave)? {
+    let usual = match step(if most == 1 { StepSize::One } else { StepSize::Wave })? {
         waiting if waiting.waits_for.is_some() => return Ok(waiting),
         usual => usual.moves,
     };
     let (first, rest) =
         (usual.iter().filter(|name| waiting.contains(name)), waiting.iter().filter(|name| !usual.contains(name)));
-    let mut order: Vec<_> = first.chain(rest).take(usual.len().max(1)).cloned().collect();
+    let mut order: Vec<_> = first.chain(rest).take(usual.len().clamp(1, most)).cloned().collect();
     loop {
         match step(StepSize::Only(order.clone())) {
             Err(_) if order.len() > 1 => drop(order.pop()),
@@ -107,11 +107,11 @@ fn next_step_of(reading: &Reading, waiting: &[Name], most: usize, tolerance: &To
         return NextWave::Done;
     }
     let report = &reading.report;
-    let problem = match within_budget(reading.moment(), reading.rollout(), waiting) {
+    let problem = match within_budget(reading.moment(), reading.rollout(), waiting, most) {
         Ok(Proposal { waits_for: Some(Wait::Controller(what) | Wait::Targets(what)), .. }) => {
             return NextWave::Wait(format!("the controller: {what}"));
         }
-        Ok(step) => return NextWave::Act(Action::Step(StepSize::Only(step.moves.into_iter().take(most).collect()))),
+        Ok(step) => return NextWave::Act(Action::Step(StepSize::Only(step.moves))),
         Err(problem) => problem,
     };
     // The budget as it would be if the skipped clusters were ready.
@@ -126,12 +126,15 @@ fn next_step_of(reading: &Reading, waiting: &[Name], most: usize, tolerance: &To
     }
 }
 
-fn next_gate(summary: &Summary, tolerance: &Tolerance) -> NextWave {
+fn next_gate(report: &Report, tolerance: &Tolerance) -> NextWave {
+    let summary = &report.summary;
+    let mut gates = report.stages.iter().flat_map(|stage| stage.before.iter().chain(&stage.after));
+    let awaits_approval = gates.any(|gate| matches!(gate.state, GateState::AwaitsApproval { .. }));
     if tolerance.is_complete(summary) {
         NextWave::Done
     } else if summary.has_cause(&[Code::RunStopped, Code::RunNotStarted]) {
         NextWave::Act(Action::Resume)
-    } else if summary.has_cause(&[Code::RunApprovalPending, Code::RunApprovalIgnored]) {
+    } else if awaits_approval || summary.has_cause(&[Code::RunApprovalIgnored]) {
         NextWave::Act(Action::Approve)
     } else if summary.phase == Phase::Stuck {
         NextWave::Blocked(Problem::new(
@@ -146,7 +149,7 @@ fn next_gate(summary: &Summary, tolerance: &Tolerance) -> NextWave {
 /// A rolling update steps at most `most` of `waiting`. A staged run chooses for itself, and is let past its next gate.
 pub fn next(reading: &Reading, waiting: &[Name], most: usize, tolerance: &Tolerance) -> NextWave {
     if reading.is_staged() {
-        next_gate(&reading.report.summary, tolerance)
+        next_gate(&reading.report, tolerance)
     } else {
         next_step_of(reading, waiting, most, tolerance)
     }

@@ -46,10 +46,15 @@ fn run(plot: Plot) -> Run {
     })
 }
 
+/// `ROLLSCOPE_TEST_PLOT` keeps only the plots whose description has that text, such as `delivery: Staged`.
+fn is_wanted(plot: &Plot) -> bool {
+    std::env::var("ROLLSCOPE_TEST_PLOT").ok().is_none_or(|text| format!("{plot:?}").contains(&text))
+}
+
 pub struct Findings(Vec<Run>);
 
 pub fn seeds(seeds: std::ops::Range<u64>) -> Findings {
-    Findings(seeds.into_par_iter().map(Plot::of_seed).map(run).collect())
+    Findings(seeds.into_par_iter().map(Plot::of_seed).filter(is_wanted).map(run).collect())
 }
 
 /// Cuts each action at each of its writes with each fault. With `most`, it takes only that many of the cuts.
@@ -59,6 +64,7 @@ pub fn cuts(most: Option<usize>) -> Findings {
         let deliveries = DELIVERIES.into_iter().filter(|delivery| story.fits(*delivery));
         uncut.extend(deliveries.map(|delivery| (Plot::plain(delivery, story), verbs)));
     }
+    uncut.retain(|(plot, _)| is_wanted(plot));
     let mut runs: Vec<_> = uncut.par_iter().map(|(plot, _)| run(plot.clone())).collect();
     // A sample takes one cut of each story before a second of any, since a promotion has most of the writes.
     let mut random = fastrand::Rng::with_seed(1);

@@ -164,7 +164,9 @@ impl People {
         let prunes = self.world.plot.prunes;
         self.reject_latest();
         self.world.judge().is_pruned = prunes;
-        if self.persist(name, Verb::Undo, |_| false, async |user| user.undo(prunes).await).await {
+        let are_back = Cell::new(false);
+        let undo = async |user: &User| user.undo(prunes).await.map(|said| are_back.set(said));
+        if self.persist(name, Verb::Undo, |_| false, undo).await && are_back.get() {
             self.world.judge().expect_back(Rule::ActionsFinish, "undo says that it is done");
         }
     }

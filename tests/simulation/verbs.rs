@@ -10,26 +10,17 @@ use rollscope::{
         waves::Tolerance,
     },
     api::{
-        Key, Name, Problem, RolloutKind, RolloutRef,
+        Name, Problem, RolloutRef,
         pause::PauseNote,
         promotion::{CheckResult, Measurement},
     },
     cluster::{Cluster, Members},
-    demo::{Application, Delivery},
+    demo::Application,
     rollout::{Action, Destination, Objection, StepSize},
 };
 
 pub const BAKE: Duration = Duration::from_secs(4);
 const STUCK_AFTER: i64 = 30;
-
-fn reference(application: &Application) -> RolloutRef {
-    let web = Key::new(&application.name, "web");
-    match application.delivery {
-        Delivery::Rolling | Delivery::Staged => RolloutRef::placement(Key::global(&application.name)),
-        Delivery::Karmada => RolloutRef::karmada_policy(Key::new(&application.name, &application.name)),
-        Delivery::CloneSet => RolloutRef { kind: RolloutKind::CloneSet, key: web },
-    }
-}
 
 /// The error is what the user was told.
 pub type Answer<T = ()> = Result<T, String>;
@@ -66,7 +57,7 @@ fn done(outcome: Result<Outcome, Problem>) -> Answer {
 
 impl User {
     pub fn new(name: &str, hub: Cluster, members: Arc<dyn Members>, application: &Application) -> Self {
-        Self { operator: Operator::new(hub, name.to_owned(), members, STUCK_AFTER), rollout: reference(application) }
+        Self { operator: Operator::new(hub, name.to_owned(), members, STUCK_AFTER), rollout: application.rollout() }
     }
 
     async fn carry_out(&self, action: Action) -> Answer {
@@ -98,15 +89,18 @@ impl User {
         self.carry_out(Action::Resume).await
     }
 
-    /// The user agrees to a prune when asked, and to nothing else.
-    pub async fn undo(&self, prune: bool) -> Answer {
+    /// The user agrees to a prune when asked, and to nothing else. The answer is whether the targets are said to be back.
+    pub async fn undo(&self, prune: bool) -> Answer<bool> {
         let action = Action::Undo { to: Destination::LastGood, prune };
-        match self.operator.carry_out(&self.rollout, action.clone(), None).await {
+        let outcome = match self.operator.carry_out(&self.rollout, action.clone(), None).await {
             Ok(Outcome::Changed(asked)) if matches!(asked.objections[..], [Objection::Prune(_)]) => {
-                done(self.operator.carry_out(&self.rollout, action, Some(asked)).await)
+                self.operator.carry_out(&self.rollout, action, Some(asked)).await
             }
-            outcome => done(outcome),
-        }
+            outcome => outcome,
+        };
+        let is_under_way = matches!(&outcome, Ok(Outcome::Done { proposal, remarks })
+            if remarks.iter().chain(&proposal.notes).any(|said| said.contains("is taking the targets back")));
+        done(outcome).map(|()| !is_under_way)
     }
 
     pub async fn start(&self, strategy: &Name) -> Answer {

@@ -48,7 +48,9 @@ pub fn plan(state: &State, key: &Key, pacing: Pacing, context: Context) -> Optio
     let (run, body) = (record.as_model::<UpdateRun>().filter(|run| !run.is_over())?, record.body()?);
     let family = Family::of(state, &key.sibling(&run.spec.placement_name)).ok()?;
     // Two runs would take the bindings from each other without end.
-    family.run().filter(|leading| leading.meta.name == run.meta.name || run.state() == RunState::Initialize)?;
+    if run.state() == RunState::Run && family.run().is_some_and(|leading| leading.meta.name != run.meta.name) {
+        return None;
+    }
     let mut pass = Pass { run, family, now: context.now, plan: Plan::default() };
     let mut status = Status::deserialize(&body["status"]).unwrap_or_default();
     let before = json!(status);
