@@ -42,20 +42,20 @@ events:
         kind: ClusterResourcePlacement
         metadata: {name: orders}
         spec: {strategy: {rollingUpdate: {maxUnavailable: 2}}}
-  # KubeFleet cannot tell how a Job ended, and a placement is not complete while that is unknown.
-  - {at: -420, do: {delete: {apiVersion: batch/v1, kind: Job, metadata: {name: migrate-1-4, namespace: orders}}}}
+  # KubeFleet cannot tell how a Job ended, so a placement that has one is never called complete.
   - {at: -420, do: {delete: {apiVersion: batch/v1, kind: Job, metadata: {name: migrate-1-4, namespace: basket}}}}
   - {at: -350, do: {shipCrashing: crp/basket}, note: "A release of basket crashes on its first cluster. L shows the log, and Z undoes it."}
 
-  - {at: -20, do: {pause: crp/orders}, note: A pipeline holds orders for its next release}
-  - {at: -18, do: {shipBuggy: crp/orders}, note: "The release of orders starts well, and then serves errors"}
-  - {at: 3, do: {promote: crp/orders}, note: "The pipeline promotes it, with a check of the error rate"}
-  - {at: 75, do: {ship: crp/orders}, note: The next release of orders is good}
-  - {at: 80, do: {promote: crp/orders}, note: The pipeline promotes that one}
+  - at: -15
+    note: A pipeline holds orders, applies a release that serves errors, and promotes it with a check of the error rate
+    do: {release: {name: orders, delivery: rolling, version: 1.5-buggy}}
+  - at: 75
+    note: The next release of orders is good
+    do: {release: {name: orders, delivery: rolling, version: "1.6"}}
 
-  - {at: 10, do: {pause: karmada/billing/web-deployment}, note: "A pipeline holds billing, which Karmada places"}
-  - {at: 12, do: {shipBuggy: karmada/billing/web-deployment}, note: The release of billing serves errors too}
-  - {at: 15, do: {promote: karmada/billing/web-deployment}, note: The pipeline promotes billing}
-  - {at: 83, do: {pause: karmada/billing/web-deployment}, note: The pipeline holds billing again}
-  - {at: 85, do: {ship: karmada/billing/web-deployment}, note: The next release of billing is good}
-  - {at: 90, do: {promote: karmada/billing/web-deployment}, note: The pipeline promotes that release of billing}
+  - at: 12
+    note: The same happens to billing, which a Karmada policy places. `:pp` lists it.
+    do: {release: {name: billing, delivery: karmada, version: 1.5-buggy}}
+  - at: 85
+    note: The next release of billing is good
+    do: {release: {name: billing, delivery: karmada, version: "1.6"}}

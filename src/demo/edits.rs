@@ -63,25 +63,29 @@ pub fn resolve(hub: &Embedded, typed: &str) -> Result<RolloutRef, String> {
     let of_kind = |kind: RolloutKind| {
         hub.list_now(&Query::all(kind.kind())).into_iter().map(move |record| RolloutRef { kind, key: record.key() })
     };
-    let known: Vec<_> = RolloutKind::LISTED.into_iter().flat_map(of_kind).collect();
+    let known: Vec<_> = RolloutKind::LISTED.into_iter().chain(RolloutKind::POLICIES).flat_map(of_kind).collect();
     RolloutSearch::parse(typed, None).and_then(|search| search.resolve(&known)).map_err(|problem| problem.cause)
+}
+
+fn template_of(binding: &Value) -> Identity {
+    let resource = &binding["spec"]["resource"];
+    Identity::of(&json!({"apiVersion": resource["apiVersion"], "kind": resource["kind"], "metadata": resource}))
 }
 
 /// The objects on the hub that a rollout rolls out.
 fn subjects<'a>(hub: &'a Embedded, rollout: &RolloutRef) -> Vec<LiveObject<'a>> {
     let root = hub.get_now(rollout.kind.kind(), &rollout.key).unwrap_or_default();
     let identities = match rollout.kind {
-        RolloutKind::KarmadaPolicy | RolloutKind::KarmadaClusterPolicy => Vec::new(),
+        RolloutKind::KarmadaPolicy | RolloutKind::KarmadaClusterPolicy => {
+            let bindings = karmada::BINDING_KINDS.into_iter().flat_map(|kind| hub.list_now(&Query::all(kind)));
+            let own = bindings.filter(|binding| binding.parent().as_ref() == Some(&rollout.key));
+            own.filter_map(|binding| hub.get_now(binding.kind, &binding.key())).map(|one| template_of(&one)).collect()
+        }
         RolloutKind::CloneSet => vec![Identity::of(&root)],
         RolloutKind::ClusterPlacement | RolloutKind::Placement => {
             Vec::deserialize(&root["status"]["selectedResources"]).unwrap_or_else(|_| delivered(hub, rollout))
         }
-        RolloutKind::KarmadaBinding | RolloutKind::KarmadaClusterBinding => {
-            let resource = &root["spec"]["resource"];
-            vec![Identity::of(
-                &json!({"apiVersion": resource["apiVersion"], "kind": resource["kind"], "metadata": resource}),
-            )]
-        }
+        RolloutKind::KarmadaBinding | RolloutKind::KarmadaClusterBinding => vec![template_of(&root)],
     };
     identities.iter().filter_map(|identity| LiveObject::on(hub, identity).ok()).collect()
 }

@@ -13,6 +13,7 @@ use super::{
     application::Application,
     edits::{self, Outcome},
     karmada::{self, MemberServers},
+    pipeline::Job,
     scenario::{ClusterSpec, Event, EventAction},
     workloads::{self, Workloads},
 };
@@ -42,12 +43,6 @@ impl Member {
     pub fn is_broken(&self) -> bool {
         self.server.get_now(Kind::Node, &Key::global(workloads::NODE)).is_some_and(|node| !workloads::is_ready(&node))
     }
-}
-
-/// What the scenario's release pipeline does, with the same actions as a person.
-pub enum Job {
-    Pause(RolloutRef),
-    Promote(RolloutRef),
 }
 
 pub struct Fleet {
@@ -171,6 +166,10 @@ impl Fleet {
             }
             EventAction::Promote(rollout) => {
                 edits::resolve(&self.hub, rollout).map(|rollout| jobs.push(Job::Promote(rollout))).map(done)
+            }
+            EventAction::Release(release) => {
+                jobs.push(Job::Release(Application::new(&release.name, release.delivery, &release.version)));
+                Ok(done(()))
             }
             EventAction::Drift(rollout) => {
                 self.cause_drift(&edits::resolve(&self.hub, rollout)?, event.cluster.as_ref())

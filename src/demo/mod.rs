@@ -9,6 +9,7 @@ mod jobs;
 mod karmada;
 mod kubelet;
 mod panel;
+mod pipeline;
 mod pods;
 mod rig;
 mod runs;

@@ -90,6 +90,15 @@ pub struct Event {
     pub action: EventAction,
 }
 
+/// A version of the application, all of whose parts change.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ReleaseSpec {
+    pub name: Name,
+    pub delivery: Delivery,
+    pub version: String,
+}
+
 #[derive(Debug, Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum EventAction {
@@ -103,6 +112,7 @@ pub enum EventAction {
     ShipBuggy(String),
     Pause(String),
     Promote(String),
+    Release(ReleaseSpec),
     #[serde(rename = "causeDrift", alias = "meddle")]
     Drift(String),
     Break,
@@ -198,6 +208,7 @@ impl Scenario {
             | EventAction::Drift(rollout) => {
                 RolloutSearch::parse(rollout, None).map(drop).map_err(|problem| problem.cause)
             }
+            EventAction::Release(_) => Ok(()),
             EventAction::Break | EventAction::StopAgent | EventAction::Heal => {
                 event.cluster.as_ref().map(drop).ok_or("the event needs a cluster".to_owned())
             }
@@ -226,6 +237,7 @@ impl Event {
             EventAction::ShipBuggy(rollout) => format!("ship a version of {rollout} that serves errors"),
             EventAction::Pause(rollout) => format!("pause {rollout}"),
             EventAction::Promote(rollout) => format!("promote {rollout}"),
+            EventAction::Release(release) => format!("release version {} of {}", release.version, release.name),
             EventAction::Drift(rollout) => format!("cause drift in {rollout}{place}"),
             EventAction::Break => format!("break the nodes{place}"),
             EventAction::StopAgent => format!("stop the agent{place}"),

@@ -6,19 +6,10 @@ use chrono::TimeDelta;
 use tokio::{runtime::Runtime, sync::Notify};
 
 use super::{
-    Scenario, Settings,
-    error_rate::ErrorRate,
-    fleet::{Job, SharedFleet},
-    pods::DemoMembers,
-    rig::Rig,
+    Scenario, Settings, error_rate::ErrorRate, fleet::SharedFleet, pipeline::Job, pods::DemoMembers, rig::Rig,
 };
-use crate::rollout::Action;
 use crate::{
-    actions::{
-        Operator,
-        promote::{Check, OnFailure, Pace, Promote},
-        waves::Tolerance,
-    },
+    actions::{Operator, promote::Check},
     api::{Problem, time},
     cluster::{Clock, Cluster, Members},
     engine::Engine,
@@ -30,7 +21,6 @@ const DESCRIBED_WARM_UP: TimeDelta = TimeDelta::seconds(90);
 /// The longest wait for the loops to become idle, so that a busy loop cannot stop the clock.
 const LONGEST_STEP: Duration = Duration::from_secs(30);
 
-const BAKE: Duration = Duration::from_secs(20);
 const STUCK_AFTER: i64 = 60;
 
 pub struct Simulation {
@@ -85,24 +75,10 @@ impl Simulation {
         vec![Arc::new(ErrorRate(DemoMembers(self.fleet.clone())))]
     }
 
-    /// A job that is refused, because the user is acting on that rollout, is dropped.
     fn run_pipeline(&self, job: Job) {
-        let (operator, checks) =
-            (Operator::new(self.hub.clone(), "pipeline".to_owned(), self.members(), STUCK_AFTER), self.checks());
-        self.runtime.spawn(async move {
-            match job {
-                Job::Pause(rollout) => {
-                    drop(operator.carry_out(&rollout, Action::pause("a release is coming"), None).await)
-                }
-                Job::Promote(rollout) => {
-                    let tolerance = Tolerance { accepts_unknown_health: true, ..Tolerance::default() };
-                    let on_failure = OnFailure::Undo;
-                    let pace = Pace { bake: BAKE, timeout: BAKE * 60, on_failure, tolerance, ..Pace::default() };
-                    let promote = Promote { rollout, pace, checks, command: None };
-                    drop(promote.run(&operator, std::future::pending()).await);
-                }
-            }
-        });
+        let operator = Operator::new(self.hub.clone(), "pipeline".to_owned(), self.members(), STUCK_AFTER);
+        let hub = self.fleet.lock().hub.clone();
+        self.runtime.spawn(job.run(operator, self.checks(), hub));
     }
 
     pub fn advance(&self, step: TimeDelta) {

@@ -18,7 +18,7 @@ use crate::{
 
 const SCENARIO: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/demo/tests/promoting.yaml");
 const KINDS: [&str; 4] = ["crp/rolling", "crp/staged", "karmada/media/app-deployment", "cloneset/shop/cart"];
-const BILLING: &str = "karmada/billing/web-deployment";
+const BILLING: &str = "pp/billing/billing";
 /// How long frozen loops go write by write.
 const SLOW_SECONDS: u32 = 40;
 
@@ -158,7 +158,7 @@ fn a_run_is_started_only_with_a_known_strategy_and_revision_and_no_other_run_mov
     assert!(start("crp/rolling", "gated", None).unwrap_err().contains("External"));
     assert!(start("crp/staged", "nothing", None).unwrap_err().contains("no strategy nothing"));
     assert!(start("crp/staged", "gated", Some(9)).unwrap_err().contains("no revision 9"));
-    assert!(start("crp/staged", "gated", Some(0)).unwrap_err().contains("still moving"));
+    assert!(start("crp/staged", "other", Some(0)).unwrap_err().contains("still moving"));
     demo.act(Action::pause(""), "crp/staged");
     assert_eq!(start("crp/staged", "gated", Some(0)), Ok(()));
     demo.wait(10);
@@ -182,10 +182,17 @@ fn the_scenario_catches_a_bad_release_and_then_promotes_a_good_one() {
     demo.wait(70);
     for (name, canary) in [("crp/orders", "canary-1"), (BILLING, "dublin")] {
         let reason = demo.summary(name).reason;
-        assert!(reason.contains(&format!("undone, as check error-rate failed on {canary}")), "{name}: {reason}");
+        assert!(reason.contains(&format!("1.4), as check error-rate failed on {canary}")), "{name}: {reason}");
     }
     assert_eq!([orders(), billing()], [["shop/orders:1.4"], ["shop/billing:1.4"]]);
+    for (application, cluster) in
+        [("orders", "canary-1"), ("orders", "us-2"), ("billing", "dublin"), ("billing", "ohio")]
+    {
+        let job = Key::new(application, "migrate-1-5-buggy");
+        assert_eq!(fleet.lock().server_of(&cluster.into()).get_now(Kind::Job, &job), None, "{cluster}");
+    }
     demo.wait(170);
-    assert_eq!([orders(), billing()], [["shop/orders:1.5"], ["shop/billing:1.5"]]);
-    assert_eq!(["crp/orders", BILLING].map(|name| demo.summary(name).phase), [Phase::Complete; 2]);
+    assert_eq!([orders(), billing()], [["shop/orders:1.6"], ["shop/billing:1.6"]]);
+    assert!(demo.summary("crp/orders").lacks_only_health(), "{:?}", demo.summary("crp/orders"));
+    assert_eq!(demo.summary(BILLING).phase, Phase::Complete);
 }

@@ -29,6 +29,7 @@ objects:
       stages:
         - {name: canary, labelSelector: {matchLabels: {env: canary}}, afterStageTasks: [{type: Approval}]}
         - {name: prod, labelSelector: {matchLabels: {env: prod}}}
+  - {apiVersion: placement.kubernetes-fleet.io/v1beta1, kind: ClusterStagedUpdateStrategy, metadata: {name: other}, spec: {stages: [{name: all, labelSelector: {}}]}}
   - {apiVersion: cluster.karmada.io/v1alpha1, kind: Cluster, metadata: {name: east}, status: &ready {conditions: [{type: Ready, status: "True"}]}}
   - {apiVersion: cluster.karmada.io/v1alpha1, kind: Cluster, metadata: {name: west}, status: *ready}
   - {apiVersion: apps/v1, kind: Deployment, metadata: {name: app, namespace: media}, spec: *spec}
