@@ -1,4 +1,5 @@
 # On a member cluster: enough for `logs`, the pods screen, `why --member`, and `history` and `undo` under Karmada.
+# To take back more than a pod template, add list on the other kinds that you place, such as ConfigMaps.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -1,5 +1,5 @@
 # With rollscope-viewer, enough for pause, step, resume, approve, start and promote.
-# An undo of a rolling update or a Karmada template also needs list, patch, create and delete on the kinds that you place. Add those yourself.
+# An undo also needs list, patch, create and delete on the kinds that you place, and on your overrides. Add those yourself.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -19,10 +19,10 @@ rules:
 - apiGroups: [placement.kubernetes-fleet.io]
   resources: [clusterresourcebindings, resourcebindings]
   verbs: [patch, delete]
-# `start`, and an undo under the External strategy.
+# `start`, and an undo under the External strategy. They delete only the runs with which they made the hub take a snapshot.
 - apiGroups: [placement.kubernetes-fleet.io]
   resources: [clusterstagedupdateruns, stagedupdateruns]
-  verbs: [create]
+  verbs: [create, delete]
 - apiGroups: [placement.kubernetes-fleet.io]
   resources: [clusterstagedupdatestrategies, stagedupdatestrategies]
   verbs: [list]
