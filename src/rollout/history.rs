@@ -40,6 +40,7 @@ fn merge_repeats(releases: Vec<Release>) -> Vec<Release> {
         let is_counted = older.targets.iter().any(|target| newer.targets.contains(target));
         if !is_counted {
             newer.ready += older.ready;
+            newer.serving += older.serving;
             newer.failing += older.failing;
         }
         let all: BTreeSet<_> = newer.targets.drain(..).chain(older.targets).collect();
@@ -96,7 +97,10 @@ impl History {
                 Form::Whole | Form::Partial => format!("{noun} {}", release.number()),
             };
             let before = releases.get(position + 1).map(|before| &before.content);
-            let tag = tag(&release.content, before);
+            let mut tags = Vec::from_iter(tag(&release.content, before));
+            let overridden = versions::overriding_tags(&release.content.manifests());
+            tags.extend(overridden.into_iter().filter(|tag| !tags.contains(tag)).collect::<Vec<_>>());
+            let tag = (!tags.is_empty()).then(|| tags.join(" or "));
             releases[position].name = tag.as_ref().map_or(place.clone(), |tag| format!("{place} ({tag})"));
             releases[position].tag = tag;
         }
@@ -185,8 +189,8 @@ impl History {
     /// The newest with the best evidence of having worked.
     fn best<'a>(candidates: impl Iterator<Item = &'a Release> + Clone) -> Option<&'a Release> {
         let tests: [fn(&Release) -> bool; 5] = [
-            |release| release.ready > 0 && release.failing == 0 && release.past != Past::Failed,
-            |release| release.ready > 0,
+            |release| release.serving > 0 && release.failing == 0 && release.past != Past::Failed,
+            |release| release.serving > 0,
             |release| release.past == Past::Served,
             |release| release.turn != Turn::TakenBack && release.past != Past::Failed && release.targets.is_empty(),
             |release| release.turn != Turn::TakenBack,
@@ -224,8 +228,8 @@ impl History {
     /// What most targets ran when a hold began, for a promotion to go back to.
     pub fn before_hold(&self, held_since: Time) -> Result<&Release, Problem> {
         let candidates = self.candidates(self.shipping()?);
-        let serving = candidates.clone().filter(|release| release.ready > 0);
-        let most_used = serving.min_by_key(|release| std::cmp::Reverse(release.ready));
+        let serving = candidates.clone().filter(|release| release.serving > 0);
+        let most_used = serving.min_by_key(|release| std::cmp::Reverse(release.serving));
         let before = candidates.clone().filter(|release| release.created <= Some(held_since));
         most_used.or_else(|| Self::best(before)).or_else(|| Self::best(candidates)).ok_or_else(|| self.no_way_back())
     }
@@ -245,7 +249,7 @@ mod tests {
     fn history(releases: &[(&str, usize, usize)], failed: &str) -> History {
         let content = |name: &str| Content::new(vec![json!({"kind": "ConfigMap", "data": name})], Scaled::ByAutoscaler);
         let release = |(&(name, ready, failing), number): (&(&str, usize, usize), u64)| Release {
-            ready,
+            serving: ready,
             failing,
             targets: (0..ready + failing).map(|target| format!("{name}{number}-{target}").into()).collect(),
             ..Release::new(Revision { number: number.into(), ..Revision::default() }, None, content(name))

@@ -86,6 +86,8 @@ pub struct Release {
     pub tag: Option<String>,
     pub targets: Vec<Name>,
     pub ready: usize,
+    /// The ready ones, and those that only wait for a timer or for the outcome of a Job.
+    pub serving: usize,
     pub failing: usize,
 }
 
@@ -132,7 +134,8 @@ impl Release {
 
     pub fn add_target(&mut self, target: &Target) {
         self.targets.push(target.name.clone());
-        self.ready += usize::from(target.is_serving());
+        self.ready += usize::from(target.state == TargetState::Ready);
+        self.serving += usize::from(target.is_serving());
         self.failing += usize::from(target.state == TargetState::Failed);
     }
 }

@@ -79,6 +79,25 @@ pub fn all_images(manifests: &[Value]) -> Vec<String> {
     images_of(manifests).into_values().collect::<BTreeSet<_>>().into_iter().collect()
 }
 
+/// The tags that the overrides among these manifests give some cluster.
+pub fn overriding_tags(manifests: &[Value]) -> BTreeSet<String> {
+    let mut tags = BTreeSet::new();
+    let is_override = |manifest: &&Value| manifest["kind"].as_str().is_some_and(|kind| kind.contains("Override"));
+    let mut unread: Vec<_> = manifests.iter().filter(is_override).map(|manifest| &manifest["spec"]).collect();
+    while let Some(rule) = unread.pop() {
+        match (rule["value"].as_str(), rule) {
+            (Some(image), _) if rule["path"].as_str().is_some_and(|path| path.ends_with("/image")) => {
+                tags.insert(name_and_tag(image).1);
+            }
+            (Some(tag), _) if rule["component"] == "Tag" => drop(tags.insert(tag.to_owned())),
+            (_, Value::Object(fields)) => unread.extend(fields.values()),
+            (_, Value::Array(items)) => unread.extend(items),
+            _ => {}
+        }
+    }
+    tags
+}
+
 /// The image's last path segment, and its tag or else the start of its digest.
 pub fn name_and_tag(image: &str) -> (&str, String) {
     let (named, digest) = image.split_once('@').unwrap_or((image, ""));

@@ -307,14 +307,21 @@ fn a_karmada_override_of_a_secret_reaches_no_dump() {
 }
 
 #[test]
-fn an_undo_under_the_external_strategy_is_a_run_for_the_old_snapshot() {
-    let rolled_back = || Hub::of("fleet-rollback-run.json");
-    rolled_back().run("undo bill --dry-run").refused("is a rollback");
-    let mut before = rolled_back();
-    before.0.retain(|object| object["metadata"]["name"] != "bill-back");
-    let spec = &before.run("undo bill --dry-run -o json").json()["items"][0]["writes"][0]["body"]["spec"];
-    assert_eq!(*spec, rolled_back().0.iter().find(|object| object["metadata"]["name"] == "bill-back").unwrap()["spec"]);
-    Hub::of("fleet-empty-stage.yaml").run("undo web --dry-run").refused("still moving clusters");
+fn an_undo_under_the_external_strategy_stops_the_run_and_restores_the_hubs_objects() {
+    let writes = |hub: Hub, command| {
+        let item = hub.run(command).json()["items"][0].take();
+        let each = item["writes"].as_array().unwrap().iter();
+        each.map(|write| ["verb", "kind"].map(|field| write[field].as_str().unwrap()).join(" ")).collect::<Vec<_>>()
+    };
+    assert_eq!(
+        writes(Hub::of("fleet-empty-stage.yaml"), "undo web --dry-run -o json"),
+        ["patch ClusterResourcePlacement", "patch ClusterStagedUpdateRun", "patch Deployment"]
+    );
+    // A run has taken the clusters back, and the next run would ship what is still on the hub.
+    assert_eq!(
+        writes(Hub::of("fleet-rollback-run.json"), "undo bill --dry-run -o json"),
+        ["patch ClusterResourcePlacement", "patch Deployment"]
+    );
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Situations that are easy to misjudge, in the commands and in the dashboard. Most are modelled on public bug reports.
 
+mod actions;
 mod kinds;
 mod policies;
 mod releases;
@@ -175,7 +176,7 @@ fn no_action_spreads_what_was_taken_back() {
         assert_says(item["summary"].as_str().unwrap(), &["waiting to be snapshotted"]);
         assert_eq!((item["moves"].to_string(), item["writes"].to_string()), ("[]".to_owned(), "[]".to_owned()));
     }
-    run("why web --previous", "fleet-previous-is-the-bad-one.json").refused("the current revision is a rollback");
+    run("why web --previous", "fleet-previous-is-the-bad-one.json").refused("is a rollback");
 }
 
 #[test]

@@ -113,7 +113,9 @@ fn an_undo_restores_everything_or_nothing() {
         "{shown}"
     );
 
-    hub.admin.run("undo web --to-revision 0 --prune").ok();
+    hub.admin.run("undo web --to-revision 0 --prune").refused("This deletes ConfigMap added");
+    assert_eq!(hub.specs(), bad);
+    hub.admin.run("undo web --to-revision 0 --prune --force").ok();
     assert_eq!((hub.specs(), hub.server.call("GET", ADDED, None).0), (good, 404));
     let current = &hub.revisions()[0];
     assert_eq!((&current["sameAs"], &current["images"]), (&json!(0), &json!(["web:1"])));

@@ -28,10 +28,9 @@ fn only_the_difference_between_a_members_revisions_is_reversed() {
     assert_eq!((&history["member"], &history["revisions"][1]["images"]), (&json!("a"), &json!(["web:1"])));
 
     let overriders = json!({"plaintext": [{"operator": "replace", "path": "/spec/template/spec/containers/0/image", "value": "pinned"}]});
-    let pin = server.create(&json!({"apiVersion": "policy.karmada.io/v1alpha1", "kind": "OverridePolicy", "metadata": {"namespace": "shop", "name": "pin"},
+    // It is for another cluster, so what a's revisions differ in is the template's own change.
+    server.create(&json!({"apiVersion": "policy.karmada.io/v1alpha1", "kind": "OverridePolicy", "metadata": {"namespace": "shop", "name": "pin"},
         "spec": {"overrideRules": [{"targetCluster": {"clusterNames": ["b"]}, "overriders": overriders}]}}));
-    rollscope.run(&undo).refused("OverridePolicy shop/pin sets");
-    server.expect("DELETE", &server.path_of(&pin), None);
 
     rollscope.run(&undo).ok();
     let mut wanted = deployment["spec"].clone();

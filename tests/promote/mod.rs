@@ -2,6 +2,7 @@
 
 mod checks;
 mod prometheus;
+mod rules;
 
 use std::fs;
 

@@ -113,18 +113,6 @@ impl Story {
             _ => true,
         }
     }
-
-    fn promotes(self) -> bool {
-        !matches!(
-            self,
-            Self::ByHand
-                | Self::ReleaseDuringStep
-                | Self::UndoAtOnce
-                | Self::UndoAtCanary
-                | Self::UndoBesideSickCluster
-                | Self::UndoEverywhere
-        )
-    }
 }
 
 fn some_parts(random: &mut fastrand::Rng) -> Vec<Part> {

@@ -186,7 +186,7 @@ pub fn plan(reading: &Reading, request: &Request, destination: &Destination, pru
         UndoHold::Stop => Some("The run is stopped. The clusters go back without its soaks and approvals.".to_owned()),
         UndoHold::None => None,
     });
-    if to.ready == 0 && to.past != Past::Served && history.no_earlier.is_none() {
+    if to.serving == 0 && to.past != Past::Served && history.no_earlier.is_none() {
         proposal
             .notes
             .push(format!("No ready target runs {} now, so the hub cannot show that it was healthy.", to.name));

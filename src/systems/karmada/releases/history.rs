@@ -58,7 +58,8 @@ fn of_earlier(earlier: Earlier) -> Release {
         Some(why) => Release { content: earlier.content, ..Release::lost(Revision::default(), why) },
         None => Release::new(Revision::default(), None, earlier.content),
     };
-    release.ready = earlier.targets.len();
+    release.serving = earlier.targets.len();
+    release.ready = release.serving;
     release.targets = earlier.targets;
     if earlier.was_taken_back {
         release.turn = Turn::TakenBack;
@@ -155,7 +156,9 @@ pub fn of(governed: &Governed, report: &Report, answers: &[MemberAnswer]) -> Res
         earlier.filter(|earlier| earlier.gap.is_none() || saved.as_ref().is_none_or(|saved| saved.gap.is_some()));
     for release in saved.into_iter().chain(earlier.map(of_earlier)) {
         match kept.iter_mut().find(|known| known.digest == release.digest) {
-            Some(known) if release.ready > 0 => (known.ready, known.targets) = (release.ready, release.targets),
+            Some(known) if release.serving > 0 => {
+                (known.ready, known.serving, known.targets) = (release.ready, release.serving, release.targets);
+            }
             Some(_) => {}
             None => releases.push(release),
         }
