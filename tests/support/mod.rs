@@ -141,6 +141,7 @@ impl Outcome {
 pub struct Background {
     pub child: Child,
     log: tempfile::NamedTempFile,
+    is_quiet: bool,
 }
 
 pub fn signal(pid: u32, name: &str) {
@@ -151,8 +152,19 @@ impl Background {
     pub fn start(command: &mut Command) -> Self {
         let log = tempfile::NamedTempFile::new().unwrap();
         let append = || fs::File::options().append(true).open(log.path()).unwrap();
-        Self { child: command.stdin(Stdio::null()).stdout(append()).stderr(append()).spawn().unwrap(), log }
+        Self {
+            child: command.stdin(Stdio::null()).stdout(append()).stderr(append()).spawn().unwrap(),
+            log,
+            is_quiet: false,
+        }
     }
+
+    /// For output that is too long to show when a test fails.
+    pub fn quiet(mut self) -> Self {
+        self.is_quiet = true;
+        self
+    }
+
     /// Its stdout and stderr so far.
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(self.log.path()).unwrap()).into_owned()
@@ -173,7 +185,7 @@ impl Drop for Background {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
-        if std::thread::panicking() {
+        if std::thread::panicking() && !self.is_quiet {
             eprintln!("--- output of process {} ---\n{}", self.child.id(), self.log());
         }
     }
