@@ -40,11 +40,17 @@ pub fn earlier(family: &Family, undoing: Undoing, objects: &Objects) -> Earlier 
         let selection = objects.selection(selectors);
         wanted.iter().all(|(_, manifest)| is_job(manifest) || selection.takes(manifest))
     };
-    let found = found_by_pause(family, undoing).filter(takes_all_wanted);
+    let added: Vec<_> = from.content.iter().filter(|(identity, _)| to.content.get(identity).is_none()).collect();
+    // Once the undo has narrowed the selectors, a pause of the wider release looks like one from before it.
+    let is_no_wider = |found: &Vec<ResourceSelector>| {
+        let (then, now) = (objects.selection(found), objects.selection(present));
+        let drops_added = added.iter().any(|(_, manifest)| now.takes(manifest) && !then.takes(manifest));
+        found == present || drops_added || !takes_all_wanted(present)
+    };
+    let found = found_by_pause(family, undoing).filter(takes_all_wanted).filter(is_no_wider);
     let start = found.as_ref().unwrap_or(present);
     let may_have_changed = found.is_none() && family.placement.meta.generation > 1;
 
-    let added: Vec<_> = from.content.iter().filter(|(identity, _)| to.content.get(identity).is_none()).collect();
     let was_there_before = |identity: &Identity| {
         let created = objects.live(identity).ok().flatten().and_then(|live| live.meta().creation_timestamp);
         created.is_some() && created < to.created
