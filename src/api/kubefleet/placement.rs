@@ -233,6 +233,10 @@ impl Placement {
     }
 
     pub fn budget(&self) -> Budget {
+        // A run goes on as soon as a cluster is available, even if some of its manifests report no health.
+        if self.is_external() {
+            return Budget { unavailable_period: 0, ..Budget::DEFAULT };
+        }
         let Some(given) = self.rolling_update() else { return Budget::DEFAULT };
         let unavailable_period = given.unavailable_period_seconds.unwrap_or(Budget::DEFAULT.unavailable_period);
         Budget::of(given.max_unavailable, given.max_surge, unavailable_period)
