@@ -52,6 +52,23 @@ fn matching_snapshot(history: &History) -> Option<u64> {
     kept.find(|release| objects(release).digest() == wanted).map(|release| release.number().revision)
 }
 
+/// The hub's next snapshot can hold objects that we have not listed: of other kinds, or in a namespace that the
+/// selectors have just taken in. Those are no part of what a start promises.
+fn promised(history: &History, release: &Release) -> Content {
+    let kept = || history.releases.iter().filter(|kept| kept.gap.is_none());
+    let placed = kept().find(|kept| !kept.targets.is_empty()).or(kept().next_back()).unwrap_or(release);
+    let is_known = |namespace: &Name| {
+        placed
+            .content
+            .iter()
+            .any(|(one, _)| one.namespace == *namespace || (one.is_namespace() && one.name == *namespace))
+    };
+    release.content.only(|identity, _| match Kind::of_manifest(identity) {
+        Kind::Override | Kind::ClusterOverride => true,
+        kind => COMMON_KINDS.contains(&kind) && is_known(&identity.namespace),
+    })
+}
+
 /// The runs that only made snapshots: ours, and those that an action which was cut off has left.
 fn tidying(family: &Family, id: &Name, now: Time) -> Vec<Write> {
     let is_spent = |run: &UpdateRun| {
@@ -174,11 +191,7 @@ impl StagedRuns for UpdateRuns {
         }
         new_run::check_idle(&family)?;
         new_run::check_stages(&family, strategy)?;
-        // The hub's snapshot can hold new objects of kinds that we do not list, so they are no part of the promise.
-        let is_listed = |kind| COMMON_KINDS.contains(&kind) || matches!(kind, Kind::Override | Kind::ClusterOverride);
-        let release = named.or(history.releases.first());
-        proposal.ships =
-            release.map(|one| one.content.only(|identity, _| is_listed(Kind::of_manifest(identity))).digest());
+        proposal.ships = named.or(history.releases.first()).map(|release| promised(history, release).digest());
 
         let can_ask = new_run::can_prepare(&family) && !new_run::needs_index(&family);
         let is_live = moment.state.provenance == Provenance::Server;
