@@ -80,6 +80,14 @@ impl<'a> Family<'a> {
         (group.len() >= master.group_size()).then_some(group)
     }
 
+    /// The hub takes the latest label off one snapshot, and then writes the next, part by part.
+    /// A dump may simply have left those out.
+    pub fn is_between_snapshots(&self) -> bool {
+        self.state.provenance == Provenance::Server
+            && self.resource_snapshots().next().is_some()
+            && self.latest.and_then(|latest| self.snapshot_group(latest)).is_none()
+    }
+
     /// The latest override snapshots that select something in the latest resource snapshot.
     pub fn overrides(&self) -> Vec<&'a Arc<OverrideSnapshot>> {
         let key = self.placement.meta.key();

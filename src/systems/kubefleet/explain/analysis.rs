@@ -8,7 +8,7 @@ use super::{
     jobs,
 };
 use crate::{
-    api::{Problem, Provenance, RolloutRef, Time, kubefleet::*, time},
+    api::{Problem, RolloutRef, Time, kubefleet::*, time},
     rollout::{Counts, Moment},
     state::{Gap, kubefleet::Family},
     systems::kubefleet::{
@@ -147,22 +147,13 @@ impl<'a> Analysis<'a> {
     pub fn pending_edit(&self) -> Option<String> {
         match &self.edit {
             Some(edit) => Some(format!("{}, and no snapshot holds that yet", edit.what)),
-            None if self.is_between_snapshots() => Some("the hub has not finished the next snapshot".to_owned()),
+            None if self.family.is_between_snapshots() => Some("the hub has not finished the next snapshot".to_owned()),
             // The mark stays if the edit is undone, so an old one means nothing.
             None => self
                 .marked()
                 .filter(|at| self.moment.now < mark_expiry(*at, self.moment))
                 .map(|_| "an edit is waiting to be snapshotted".to_owned()),
         }
-    }
-
-    /// The hub takes the latest label off one snapshot, and then writes the next, part by part.
-    /// A dump may simply have left those out.
-    fn is_between_snapshots(&self) -> bool {
-        let family = &self.family;
-        family.state.provenance == Provenance::Server
-            && family.resource_snapshots().next().is_some()
-            && family.latest.and_then(|latest| family.snapshot_group(latest)).is_none()
     }
 
     /// When the hub saw an edit that it has not snapshotted, unless the objects show that it was undone.
