@@ -132,15 +132,16 @@ impl Trial {
         system.place(&trial);
         trial.until_settled(system, &rollscope, &subject);
         for (version, code) in [("web:2", 0), ("web:bad", 3)] {
-            rollscope.run(&format!("pause {subject} {subject} --tag release")).ok();
+            rollscope.run(&format!("pause {subject}")).ok();
             trial.ship(system, version);
             let promoted =
                 rollscope.run(&format!("promote {subject} --bake 2s --on-failure undo --stuck-after 20s --timeout 5m"));
             assert_eq!(promoted.code, code, "{promoted:#?}");
             eventually(&format!("web:2 everywhere after {promoted:#?}"), || trial.runs(system, "web:2").then_some(()));
         }
-        rollscope.run(&format!("undo {subject}")).refused("is a rollback");
-        rollscope.run("resume --tag release").ok();
+        let second_undo = rollscope.run(&format!("undo {subject}")).ok();
+        assert!(second_undo.contains("has been taken back already"), "{second_undo}");
+        rollscope.run(&format!("resume {subject}")).ok();
         rollscope.run(&format!("wait {subject}")).ok();
     }
 
