@@ -1,17 +1,18 @@
-//! Karmada's controller manager, scheduler and webhook on a real server, with real servers as push members.
+//! Karmada's programs on a real server, with real servers as its members.
 
 use std::{fs, path::Path, process::Command};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::json;
 
-use super::programs::{Stock, free_port, required};
+use super::programs::{Stock, against, free_port, required};
 use crate::support::{Server, eventually, server::program};
 
 pub const POLICIES: &str = "policy.karmada.io/v1alpha1";
+pub const CLUSTERS: &str = "/apis/cluster.karmada.io/v1alpha1/clusters";
 
 pub struct ControlPlane {
-    _programs: [Stock; 3],
+    programs: Vec<Stock>,
     pub server: Server,
 }
 
@@ -24,17 +25,43 @@ fn serve_clusters(server: &Server) {
             "versions": [{"name": "v1alpha1", "served": true, "storage": true, "schema": schema, "subresources": {"status": {}}}]}})]);
 }
 
-fn start_webhook(server: &Server) -> Stock {
-    let request = "req -x509 -newkey rsa:2048 -nodes -keyout tls.key -out tls.crt -days 2 -subj /CN=webhook -addext subjectAltName=IP:127.0.0.1";
-    assert!(
-        Command::new(program("openssl"))
-            .args(request.split(' '))
-            .current_dir(server.dir())
-            .output()
-            .unwrap()
-            .status
-            .success()
+/// Writes `NAME.key` and `NAME.crt`, which is its own authority.
+fn certify(dir: &Path, name: &str, alternative_name: &str) {
+    let request = format!(
+        "req -x509 -newkey rsa:2048 -nodes -keyout {name}.key -out {name}.crt -days 2 -subj /CN={name} -addext subjectAltName={alternative_name}"
     );
+    assert!(
+        Command::new(program("openssl")).args(request.split(' ')).current_dir(dir).output().unwrap().status.success()
+    );
+}
+
+fn start_aggregated_server(server: &Server) -> Stock {
+    let (service, port, kubeconfig) = ("karmada-aggregated-apiserver", free_port(), server.kubeconfig());
+    certify(server.dir(), "aggregated", &format!("DNS:{service}.karmada-system.svc"));
+    let aggregated = Stock::start(
+        against(server, Path::new(&required("ROLLSCOPE_STOCK_KARMADA")).join(service))
+            .args(
+                ["authentication", "authorization"].map(|use_| format!("--{use_}-kubeconfig={}", kubeconfig.display())),
+            )
+            .arg(format!("--etcd-servers=http://127.0.0.1:{}", server.etcd_port()))
+            .args(["--bind-address=127.0.0.1", &format!("--secure-port={port}")])
+            .args(["--tls-cert-file=aggregated.crt", "--tls-private-key-file=aggregated.key"])
+            .current_dir(server.dir()),
+    );
+    server.create(
+        &json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": service, "namespace": "karmada-system"},
+        "spec": {"type": "ExternalName", "externalName": "localhost"}}),
+    );
+    let authority = STANDARD.encode(fs::read(server.dir().join("aggregated.crt")).unwrap());
+    server.create(&json!({"apiVersion": "apiregistration.k8s.io/v1", "kind": "APIService", "metadata": {"name": "v1alpha1.cluster.karmada.io"},
+        "spec": {"group": "cluster.karmada.io", "version": "v1alpha1", "groupPriorityMinimum": 2000, "versionPriority": 10,
+            "caBundle": authority, "service": {"name": service, "namespace": "karmada-system", "port": port}}}));
+    eventually("Karmada's aggregated API server", || (server.call("GET", CLUSTERS, None).0 == 200).then_some(()));
+    aggregated
+}
+
+fn start_webhook(server: &Server) -> Stock {
+    certify(server.dir(), "tls", "IP:127.0.0.1");
     let (port, authority) = (free_port(), STANDARD.encode(fs::read(server.dir().join("tls.crt")).unwrap()));
     let webhook =
         Stock::karmada("webhook", server, &format!("--bind-address=127.0.0.1 --secure-port={port} --cert-dir=."));
@@ -72,15 +99,34 @@ fn start_webhook(server: &Server) -> Stock {
 }
 
 impl ControlPlane {
+    /// With a CRD for Clusters, and so with no cluster proxy.
     pub fn start() -> Self {
         let server = Server::bare();
-        server.install_crds_from(&Path::new(&required("ROLLSCOPE_STOCK_KARMADA")).join("crds"));
         serve_clusters(&server);
-        server.create(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "karmada-system"}}));
-        let webhook = start_webhook(&server);
-        let [manager, scheduler] =
-            ["controller-manager", "scheduler"].map(|name| Stock::karmada(name, &server, "--leader-elect=false"));
-        Self { _programs: [webhook, manager, scheduler], server }
+        Self::on(server, Vec::new())
+    }
+
+    /// With the aggregated API server. `dir` takes the front proxy's key, and `flags` go to kube-apiserver.
+    pub fn whole(dir: &Path, flags: &str) -> Self {
+        certify(dir, "front-proxy", "DNS:front-proxy");
+        let proxy = dir.join("front-proxy").display().to_string();
+        let server = Server::with_flags(&format!(
+            "--proxy-client-cert-file={proxy}.crt --proxy-client-key-file={proxy}.key --requestheader-client-ca-file={proxy}.crt \
+             --requestheader-allowed-names=front-proxy --requestheader-username-headers=X-Remote-User \
+             --requestheader-group-headers=X-Remote-Group --requestheader-extra-headers-prefix=X-Remote-Extra- {flags}"
+        ));
+        let aggregated = start_aggregated_server(&server);
+        Self::on(server, vec![aggregated])
+    }
+
+    fn on(server: Server, mut programs: Vec<Stock>) -> Self {
+        server.install_crds_from(&Path::new(&required("ROLLSCOPE_STOCK_KARMADA")).join("crds"));
+        server.call("POST", "/api/v1/namespaces", Some(&json!({"metadata": {"name": "karmada-system"}})));
+        programs.push(start_webhook(&server));
+        programs.extend(
+            ["controller-manager", "scheduler"].map(|name| Stock::karmada(name, &server, "--leader-elect=false")),
+        );
+        Self { programs, server }
     }
 
     pub fn join(&self, name: &str, member: &Server) {
@@ -88,11 +134,36 @@ impl ControlPlane {
         let secret = json!({"namespace": "karmada-cluster", "name": name});
         self.server.create(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": secret,
             "stringData": {"token": member.admin_token(), "caBundle": authority}}));
-        let cluster = self.server.create(&json!({"apiVersion": "cluster.karmada.io/v1alpha1", "kind": "Cluster", "metadata": {"name": name},
-            "spec": {"id": name, "syncMode": "Push", "apiEndpoint": format!("https://127.0.0.1:{}", member.port()), "secretRef": secret}}));
+        self.server.create(
+            &json!({"apiVersion": "cluster.karmada.io/v1alpha1", "kind": "Cluster", "metadata": {"name": name},
+            "spec": {"id": name, "syncMode": "Push", "apiEndpoint": format!("https://127.0.0.1:{}", member.port()),
+                "secretRef": secret, "impersonatorSecretRef": secret}}),
+        );
+        self.until_ready(name);
+    }
+
+    /// The agent registers its cluster, with the tokens of service accounts that it makes there.
+    pub fn join_by_agent(&mut self, name: &str, member: &Server) {
+        self.programs.push(Stock::start(
+            against(member, program("kube-controller-manager"))
+                .args(["--leader-elect=false", "--secure-port=0", "--controllers=serviceaccount-token-controller"])
+                .args(["--service-account-private-key-file=accounts.key", "--root-ca-file=certs/apiserver.crt"])
+                .current_dir(member.dir()),
+        ));
+        let flags = format!(
+            "--leader-elect=false --karmada-kubeconfig={} --cluster-name={name} --cluster-api-endpoint=https://127.0.0.1:{}",
+            self.server.kubeconfig().display(),
+            member.port()
+        );
+        self.programs.push(Stock::karmada("agent", member, &flags));
+        self.until_ready(name);
+    }
+
+    fn until_ready(&self, name: &str) {
         eventually(&format!("{name} to be ready"), || {
-            let conditions = self.server.get(&self.server.path_of(&cluster))["status"]["conditions"].take();
-            conditions.as_array()?.iter().any(|one| one["type"] == "Ready" && one["status"] == "True").then_some(())
+            let (_, cluster) = self.server.call("GET", &format!("{CLUSTERS}/{name}"), None);
+            let conditions = cluster["status"]["conditions"].as_array()?;
+            conditions.iter().any(|one| one["type"] == "Ready" && one["status"] == "True").then_some(())
         });
     }
 }

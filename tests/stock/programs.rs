@@ -36,7 +36,7 @@ pub fn free_port() -> u16 {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
-fn against(server: &Server, program: impl AsRef<std::ffi::OsStr>) -> Command {
+pub fn against(server: &Server, program: impl AsRef<std::ffi::OsStr>) -> Command {
     let mut command = Command::new(program);
     command.env_clear().arg("--kubeconfig").arg(server.kubeconfig());
     command
@@ -128,7 +128,7 @@ impl Stock {
         command
     }
 
-    fn start(command: &mut Command) -> Self {
+    pub fn start(command: &mut Command) -> Self {
         let log = tempfile::NamedTempFile::new().unwrap();
         let append = || fs::File::options().append(true).open(log.path()).unwrap();
         Self { child: command.stdin(Stdio::null()).stdout(append()).stderr(append()).spawn().unwrap(), log }

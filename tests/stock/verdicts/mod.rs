@@ -1,6 +1,6 @@
 //! rollscope's verdicts beside the stock controllers, compared with what really runs on the members.
 
-mod members;
+pub mod members;
 mod systems;
 mod trial;
 

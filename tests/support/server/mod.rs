@@ -26,6 +26,7 @@ pub const USERS: [&str; 4] = ["viewer", "operator", "reconciler", "agent"];
 pub struct Server {
     dir: tempfile::TempDir,
     ports: [u16; 3],
+    flags: String,
     etcd: Child,
     apiserver: Option<Child>,
     collector: Option<Child>,
@@ -85,6 +86,12 @@ fn stop(child: &mut Child) {
 impl Server {
     /// Starts with no CRDs.
     pub fn bare() -> Self {
+        Self::with_flags("")
+    }
+
+    /// The same, with more flags for kube-apiserver. Relative paths in them are in the server's folder.
+    pub fn with_flags(flags: &str) -> Self {
+        let flags = flags.to_owned();
         #[allow(deprecated, reason = "ring is what kube and tonic are built with")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let dir = tempfile::tempdir().unwrap();
@@ -111,13 +118,14 @@ impl Server {
             .timeout_global(Some(PATIENCE))
             .build()
             .into();
-        let mut server = Self { dir, ports, etcd, apiserver: None, collector: None, http, resources: Mutex::default() };
+        let mut server =
+            Self { dir, ports, flags, etcd, apiserver: None, collector: None, http, resources: Mutex::default() };
         server.start_apiserver();
         server
     }
 
     pub fn start_apiserver(&mut self) {
-        let [etcd, _, port] = self.ports;
+        let ([etcd, _, port], flags) = (self.ports, &self.flags);
         // With no certificate given, it makes its own in `certs`.
         self.apiserver = Some(spawn(
             self.dir.path(),
@@ -126,7 +134,7 @@ impl Server {
                 "--etcd-servers=http://127.0.0.1:{etcd} --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --secure-port={port} \
              --endpoint-reconciler-type=none --service-cluster-ip-range=10.0.0.0/16 --cert-dir=certs --client-ca-file=client.crt \
              --service-account-issuer=https://localhost --service-account-key-file=accounts.key --service-account-signing-key-file=accounts.key \
-             --token-auth-file=tokens.csv --authorization-mode=RBAC --disable-admission-plugins=ServiceAccount --profiling=false"
+             --token-auth-file=tokens.csv --authorization-mode=RBAC --disable-admission-plugins=ServiceAccount --profiling=false {flags}"
             ),
         ));
         eventually("kube-apiserver to be ready", || {
@@ -177,6 +185,10 @@ impl Server {
 
     pub fn port(&self) -> u16 {
         self.ports[2]
+    }
+
+    pub fn etcd_port(&self) -> u16 {
+        self.ports[0]
     }
 
     pub fn dir(&self) -> &Path {
