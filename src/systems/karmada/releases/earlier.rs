@@ -335,18 +335,25 @@ impl<'a> Search<'a> {
 
     /// As the pause found them, or else with the values that members show at the paths that they set.
     fn earlier_overrides(&self, changes: &[Change], clusters: &[&Name]) -> Result<Content, String> {
-        if let Some(found) = self.found_overrides() {
-            let present = on_hub::overrides(self.governed).into_iter().filter(|policy| !self.is_new(&policy.meta));
-            let mut present = present.map(|policy| identity_of(policy.kind(), &policy.meta));
-            let unkept =
-                found.iter().find(|(_, manifest)| manifest["spec"].is_null()).map(|(identity, _)| identity.clone());
-            return match unkept.or_else(|| present.find(|identity| found.get(identity).is_none())) {
-                Some(identity) => {
-                    Err(format!("Karmada keeps no earlier {}, and the pause could not keep it", identity.short()))
-                }
-                None => Ok(found),
-            };
+        let Some(found) = self.found_overrides() else { return self.overrides_on_members(changes, clusters) };
+        let lost = |identity: &Identity| {
+            format!("Karmada keeps no earlier {}, and the pause could not keep it", identity.short())
+        };
+        let present = on_hub::overrides(self.governed).into_iter().filter(|policy| !self.is_new(&policy.meta));
+        let mut present = present.map(|policy| identity_of(policy.kind(), &policy.meta));
+        if let Some(identity) = present.find(|identity| found.get(identity).is_none()) {
+            return Err(lost(&identity));
         }
+        let mut overrides = found.clone();
+        for (identity, _) in found.iter().filter(|(_, manifest)| manifest["spec"].is_null()) {
+            let shown = self.overrides_on_members(changes, clusters)?;
+            overrides =
+                overrides.with(&on_hub::content(vec![shown.get(identity).ok_or_else(|| lost(identity))?.clone()]));
+        }
+        Ok(overrides)
+    }
+
+    fn overrides_on_members(&self, changes: &[Change], clusters: &[&Name]) -> Result<Content, String> {
         let mut manifests = Vec::new();
         let mut unexplained: BTreeSet<_> = (0..changes.len()).filter(|at| !changes[*at].is_explained).collect();
         for policy in on_hub::overrides(self.governed) {
