@@ -38,7 +38,9 @@ pub enum Depth {
 
 pub struct Reading {
     pub state: State,
+    /// When the first of its lists was asked for, and when the last was answered.
     pub now: Time,
+    pub ended: Time,
     pub stuck_after: i64,
     pub depth: Depth,
     pub report: Report,
@@ -129,7 +131,16 @@ impl Sources {
         let questions = if depth == Depth::Members { releases.member_needs(moment, &report) } else { Vec::new() };
         let answers = join_all(questions.into_iter().map(|question| self.ask(question))).await;
         let history = releases.history(moment, &report, &answers);
-        Ok(Reading { state, now, stuck_after: self.stuck_after, depth, report, history, answers })
+        Ok(Reading {
+            state,
+            now,
+            ended: self.clock.now(),
+            stuck_after: self.stuck_after,
+            depth,
+            report,
+            history,
+            answers,
+        })
     }
 
     /// Every release that the hub or a member keeps.

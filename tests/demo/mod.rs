@@ -126,7 +126,7 @@ fn a_bad_release_is_undone_with_two_keys_and_only_once() {
         demo.wait_for_line(&[name, "stuck"]).press(&format!(":{name}")).press(ENTER).wait_for("Budget");
         demo.press("Z").wait_for(&format!("Undo {name} on demo?")).wait_for_line(&["- ", removed]);
         demo.press("y").wait_for("Done: Take").wait_for_line(&[name, "complete"]);
-        demo.press("Z").wait_for("is a rollback");
+        demo.press("Z").wait_for("has been taken back already");
     }
 }
 

@@ -83,7 +83,7 @@ impl Machine {
         course.bake.take_if(|bake| bake.since < watched_since);
         if course.bake.is_none() && readiness == Readiness::Ready && !unchecked.is_empty() {
             let wave = unchecked.into_iter().cloned().collect();
-            course.bake = Some(Bake::new(wave, source(reading), now, seconds(self.pace.bake)));
+            course.bake = Some(Bake::new(wave, source(reading), reading.ended, seconds(self.pace.bake)));
         }
         if let Some(chosen) = self.bake(reading, &mut course, &running) {
             return (Stage::Rolling(course), chosen);
