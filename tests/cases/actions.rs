@@ -4,7 +4,7 @@ use rollscope::cluster::dump::Dump;
 use serde_json::Value;
 
 use super::{NOW, assert_says, path, run};
-use crate::screens::acting::controlling_dump;
+use crate::{screens::acting::controlling_dump, support::Rollscope};
 
 fn preview(command: &str, name: &str) -> Value {
     let printed = run(&format!("{command} --dry-run -o json"), name).ok();
@@ -76,4 +76,20 @@ fn the_dashboard_shows_what_an_undo_will_do_and_prunes_only_when_asked() {
     let mut driver = controlling_dump(Dump::open(&path("fleet-undo-secret-in-envelope.json")).unwrap(), NOW);
     assert_says(&driver.sized(200, 80).press(":crp/checkout\nZ").text(), &["only with --prune: PodMonitor checkout"]);
     assert_says(&driver.press("P").text(), &["This deletes PodMonitor checkout"]);
+}
+
+#[test]
+fn an_undo_that_was_cut_off_after_its_record_is_shown_and_a_second_run_does_the_rest() {
+    const DUMP: &str = "fleet-undo-with-migration.json";
+    let whole = preview("undo shop", DUMP);
+    let mut hub: Value = serde_json::from_slice(&std::fs::read(path(DUMP)).unwrap()).unwrap();
+    let items = hub["items"].as_array_mut().unwrap();
+    let placement = items.iter_mut().find(|item| item["kind"] == "ClusterResourcePlacement").unwrap();
+    json_patch::merge(placement, &whole["writes"][0]["body"]);
+    let run = |command: &str| Rollscope::offline().feed(&format!("{command} --from -"), hub.to_string().as_bytes());
+
+    assert_says(&run("why shop").ok(), &["undo-unfinished", "rollscope undo crp/shop"]);
+    let rest = run("undo shop --dry-run -o json").json()["items"][0].take();
+    assert_eq!(rest["summary"], "Finish taking crp/shop back to snapshot 1 (1.1)");
+    assert_eq!(writes(&rest), writes(&whole));
 }

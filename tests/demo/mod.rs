@@ -125,7 +125,7 @@ fn a_bad_release_is_undone_with_two_keys_and_only_once() {
         let mut demo = Rollscope::offline().in_terminal("demo --speed 4", 160, 50);
         demo.wait_for_line(&[name, "stuck"]).press(&format!(":{name}")).press(ENTER).wait_for("Budget");
         demo.press("Z").wait_for(&format!("Undo {name} on demo?")).wait_for_line(&["- ", removed]);
-        demo.press("y").wait_for("Done: Take").wait_for_line(&[name, "complete"]);
+        demo.press("y").wait_for_line(&["(", ") again"]).wait_for_line(&[name, "complete"]);
         demo.press("Z").wait_for("has been taken back already");
     }
 }

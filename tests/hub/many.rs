@@ -47,11 +47,16 @@ fn a_tag_lifts_its_own_pauses_and_no_others() {
     assert!(results(&json("pause --cluster us-east-1 --dry-run").json()).contains(&"crp/checkout dry-run".to_owned()));
     assert_eq!(server.get(&path("idle"))["spec"], spec);
 
-    for idle in ["crp/idle done", "crp/idle unchanged"] {
+    for result in ["done", "unchanged"] {
         let paused = json("pause -l team=extra --tag INC-1 --reason outage");
         assert_eq!(
             results(&serde_json::from_str(&paused.stdout).unwrap()),
-            ["crp/damaged failed", "crp/external unchanged", idle, "crp/theirs unchanged"]
+            [
+                "crp/damaged failed",
+                "crp/external unchanged",
+                &format!("crp/idle {result}"),
+                &format!("crp/theirs {result}")
+            ]
         );
         assert!(paused.stdout.contains("it is not paused"), "{paused:?}");
         paused.refused("1 of 4 failed");
@@ -59,11 +64,11 @@ fn a_tag_lifts_its_own_pauses_and_no_others() {
     let listed = json("get --tag INC-1").json();
     assert_eq!(
         (results(&listed), &listed["items"][0]["pause"]["by"]),
-        (vec!["crp/idle listed".to_owned()], &json!("operator"))
+        (vec!["crp/idle listed".to_owned(), "crp/theirs listed".to_owned()], &json!("operator"))
     );
     assert_eq!(results(&json("get --paused-by admin").json()), ["crp/theirs listed"]);
 
-    assert_eq!(results(&json("resume --tag INC-1").json()), ["crp/idle done"]);
+    assert_eq!(results(&json("resume --tag INC-1").json()), ["crp/idle done", "crp/theirs done"]);
     assert_eq!(server.get(&path("idle"))["spec"], spec);
     assert!(operator.run("resume theirs").ok().contains("lifts the pause by admin: audit"));
 }

@@ -280,6 +280,8 @@ fn a_breakpoint_a_wait_and_their_recording() {
         &mut newer,
         &json!({"metadata": {"name": "checkout-2-snapshot", "managedFields": null, "labels": {"kubernetes-fleet.io/resource-index": "2"}}}),
     );
+    // A snapshot with the same content would be the same release.
+    newer["spec"]["selectedResources"][0]["metadata"]["labels"] = json!({"edited": "yes"});
     server.create(&newer);
     assert!(overtaken.exit_code() == 1 && overtaken.log().contains("a newer revision"));
     server.expect("DELETE", &server.path_of(&newer), None);
