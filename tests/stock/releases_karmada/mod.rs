@@ -47,7 +47,8 @@ const STORIES: [Story; 15] = [
     ("one-binding", PUSHED, |team| one_binding_is_not_promoted_past_a_sibling(&team)),
     ("stepped-config", PULLING, |team| a_config_goes_back_from_a_held_member(&team)),
 ];
-const AT_ONCE: usize = 5;
+/// Every story that runs makes each reading of the others dearer, so more at once gains nothing on two cores.
+const AT_ONCE: usize = 3;
 
 fn pruning(mut team: Team) -> Team {
     team.prunes = true;
@@ -177,9 +178,6 @@ fn releases_of_every_part_are_promoted_and_undone() {
         let work = move || iter::from_fn(|| queue.lock().unwrap().next()).filter(fails).collect::<Vec<_>>();
         let workers = [(); AT_ONCE].map(|()| scope.spawn(work));
         let failed = workers.into_iter().flat_map(|worker| worker.join().unwrap()).map(|(name, ..)| name).collect();
-        while std::path::Path::new("/tmp/sk-hold").exists() {
-            thread::sleep(Duration::from_secs(1));
-        } // TEMPORARY
         is_over.store(true, Ordering::Relaxed);
         failed
     });

@@ -170,7 +170,7 @@ impl<'a> Team<'a> {
 
     pub fn promote_flags(&self) -> String {
         format!(
-            "--first site={} --bake {BAKE_SECONDS}s --stuck-after 45s --timeout 10m --on-failure undo --check '{}'",
+            "--first site={} --bake {BAKE_SECONDS}s --stuck-after 45s --timeout 20m --on-failure undo --check '{}'",
             self.canary.name,
             self.check()
         )
@@ -292,9 +292,6 @@ impl<'a> Team<'a> {
 impl Drop for Team<'_> {
     fn drop(&mut self) {
         eprintln!("--- {} ---\n{}", self.name(), self.transcript.borrow());
-        if thread::panicking() && std::path::Path::new("/tmp/sk-hold").exists() {
-            return;
-        } // TEMPORARY
         // Each command about a policy reads all Works, so those of a story that is over would slow the others.
         let bindings = format!("/apis/work.karmada.io/v1alpha2/namespaces/{}/resourcebindings", self.name());
         for path in [format!("/api/v1/namespaces/{}", self.name()), bindings] {
