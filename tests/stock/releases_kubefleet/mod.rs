@@ -16,8 +16,10 @@ use rollscope::demo::{Delivery, Part};
 type Story = Box<dyn Fn(Pipeline) + Send>;
 
 fn all_stories() -> Vec<(String, Delivery, Story)> {
-    let mut all: Vec<(&str, Delivery, Story)> =
-        vec![("start", Delivery::Staged, Box::new(stories::start_after_an_edit))];
+    let mut all: Vec<(&str, Delivery, Story)> = vec![
+        ("start", Delivery::Staged, Box::new(stories::start_after_an_edit)),
+        ("late-pause", Delivery::Rolling, Box::new(stories::prune_after_a_late_pause)),
+    ];
     for delivery in [Delivery::Rolling, Delivery::Staged] {
         all.push(("selectors", delivery, Box::new(stories::prune_after_wider_selectors)));
         for (name, part) in

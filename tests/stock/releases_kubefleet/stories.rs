@@ -61,6 +61,7 @@ pub fn good_bad_fix_and_undo(pipeline: Pipeline, part: Part) {
     pipeline.run("wait", "--accept-unknown-health --timeout 3m").ok();
     assert_eq!(objects(), when_good);
     assert_only_sent(&pipeline, &[first, &good, &bad, &fix]);
+    // With the rollout resumed, the placement too can be applied.
     pipeline.apply(&next);
 }
 
@@ -85,7 +86,28 @@ pub fn prune_after_wider_selectors(pipeline: Pipeline) {
     }
     assert_eq!((fleet.hub.call("GET", &flags, None).0, &fleet.hub.get(&placement)["spec"]), (404, &spec));
     assert_only_sent(&pipeline, &[first]);
+    // This fails if the undo has kept the selectors as its own.
     pipeline.apply(&wider);
+}
+
+/// The pause finds the wider selectors while the latest snapshot is still the earlier release's.
+pub fn prune_after_a_late_pause(pipeline: Pipeline) {
+    let Pipeline { fleet, name, first, .. } = &pipeline;
+    let neighbours: Vec<_> = first.neighbours().iter().map(|object| fleet.hub.create(object)).collect();
+    let selectors =
+        || fleet.hub.get(&format!("{PLACEMENTS}/clusterresourceplacements/{name}"))["spec"]["resourceSelectors"].take();
+    let narrow = selectors();
+
+    pipeline.apply(&first.clone().with(Part::Selectors, "1.5"));
+    pipeline.run("pause", "").ok();
+    let snapshot = format!("{PLACEMENTS}/clusterresourcesnapshots/{name}-1-snapshot");
+    pipeline.until("the next snapshot", || (fleet.hub.call("GET", &snapshot, None).0 != 200).then(String::new));
+
+    pipeline.run("undo", "--prune --force").ok();
+    assert_eq!(selectors(), narrow);
+    for neighbour in neighbours {
+        assert_eq!(fleet.hub.get(&fleet.hub.path_of(&neighbour)), neighbour);
+    }
 }
 
 /// The hub gives the first run after an edit the old snapshot.

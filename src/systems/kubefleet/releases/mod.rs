@@ -12,7 +12,12 @@ use serde_json::json;
 use self::{objects::Objects, overrides::Overrides};
 use super::explain::{analysis::Analysis, edits, revisions};
 use crate::{
-    api::{Kind, Problem, Query, RolloutRef, Time, kubefleet::ResourceSnapshot, pause::Found, time},
+    api::{
+        Kind, Problem, Query, RolloutRef, Time,
+        kubefleet::{ResourceSnapshot, condition},
+        pause::Found,
+        time,
+    },
     rollout::{
         MemberAnswer, Moment, Releases, Report,
         history::History,
@@ -65,7 +70,12 @@ impl Releases for Snapshots {
     }
 
     fn found(&self, state: &State, rollout: &RolloutRef) -> Option<Found> {
-        let placement = family(state, rollout).ok()?.placement;
+        let Family { placement, latest, .. } = family(state, rollout).ok()?;
+        // With an edit on its way, the selectors may already be those of the next release.
+        let is_marked = latest.is_some_and(|latest| latest.change_detected().is_some());
+        if is_marked || placement.fresh(condition::SCHEDULED).is_none() {
+            return None;
+        }
         let selectors = placement.spec.resource_selectors.iter().map(|selector| json!(selector)).collect();
         Some(Found { selectors, ..Found::default() })
     }
