@@ -17,7 +17,7 @@ use crate::{
         time,
     },
     cluster::{Cluster, Freshness, Members, Sequence},
-    rollout::{Action, Moment, Proposal, Wait, WakeUp},
+    rollout::{Action, Moment, Proposal, StepSize, Wait, WakeUp},
     systems,
 };
 
@@ -258,6 +258,9 @@ impl Operator {
             let is_news = if is_undo { restores } else { !proposal.continues };
             if is_news && !(is_only_record && matches!(self.mandate, Mandate::Promotion(_))) {
                 remarks.extend(event::leave(&self.cluster, &self.user, &intent.action, &proposal).await);
+            } else if is_undo && proposal.continues && !proposal.moves.is_empty() {
+                let step = Action::Step(StepSize::Only(proposal.moves.clone()));
+                remarks.extend(event::leave(&self.cluster, &self.user, &step, &proposal).await);
             }
             let woken = if proposal.wake_up.is_empty() { proposal.moves.len() } else { 0 };
             intent.wrote(&proposal, woken);
