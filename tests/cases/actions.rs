@@ -93,3 +93,13 @@ fn an_undo_that_was_cut_off_after_its_record_is_shown_and_a_second_run_does_the_
     assert_eq!(rest["summary"], "Finish taking crp/shop back to snapshot 1 (1.1)");
     assert_eq!(writes(&rest), writes(&whole));
 }
+
+#[test]
+fn a_promotion_ships_nothing_while_a_cluster_outside_its_first_wave_would_escape_the_hold() {
+    let promote = |flags: &str| {
+        let dump = path("fleet-pause-with-drifted-clusters.json");
+        Rollscope::offline().run(&format!("promote auth --from {} --dry-run {flags} -- true", dump.display()))
+    };
+    assert_says(&promote("").refused("despite the pause"), &["prod-eu, prod-us"]);
+    promote("--skip prod-eu --skip prod-us").ok();
+}

@@ -88,14 +88,10 @@ fn a_promotion_lifts_a_tagged_pause_only_by_force_and_a_second_reason_replaces_t
 
 #[test]
 #[ignore = "needs etcd and kube-apiserver: use tests/run"]
-fn nothing_is_shipped_while_a_cluster_would_escape_the_hold_unless_it_is_skipped() {
+fn a_promotion_goes_on_past_a_cluster_that_is_down_if_it_is_skipped() {
     let (hub, folder) = (start(Hub::with_own_loops), tempfile::tempdir().unwrap());
     hub.sick.replace(Some(("d", "1")));
     hub.until("d to be unavailable", || hub.clusters_with("Available", "False") == ["d"]);
-    let ran = folder.path().join("ran");
-    let (code, log) = promote(&hub, &format!("--bake 1s -- touch {}", ran.display()));
-    assert!(code == 1 && log.contains("d (") && log.contains("despite the pause") && !ran.exists(), "{log}");
-
     let command = apply(&hub, &folder, "2");
     let (code, log) = promote(&hub, &format!("--bake 1s --skip d -- {command} --force-conflicts"));
     assert!(code == 0 && hub.clusters_on("2").len() >= 3, "{log}");

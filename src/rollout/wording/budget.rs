@@ -68,7 +68,9 @@ fn users(report: &Report) -> impl Iterator<Item = Line> {
         text::some_of(report.targets().filter(|target| is_meant(target)).map(|target| &target.name), 3)
     };
     let used = names(|target| target.counted == Counted::NotReady && target.state != TargetState::Pending);
-    let doubtful = names(|target| target.counted == Counted::Ready && target.state == TargetState::Unknown);
+    let doubtful = names(|target| {
+        target.counted == Counted::Ready && target.state == TargetState::Unknown && !target.lacks_only_health
+    });
     [
         (!used.is_empty()).then(|| Line::plain(format!("Used by {used}"))),
         (!doubtful.is_empty()).then(|| Line::of(Tone::Warning, format!("! Silent, yet counted: {doubtful}"))),
