@@ -376,9 +376,7 @@ impl Operator {
             let now = clock.now();
             match systems::of(rollout).control().wake_up(&state, rollout, cluster, now >= deadline, now) {
                 WakeUp::Wait => clock.sleep(Duration::from_millis(250)).await,
-                WakeUp::NotNeeded => {
-                    return vec![format!("The wake-up step was skipped: {cluster} is no longer next.")];
-                }
+                WakeUp::NotNeeded => break,
                 WakeUp::Send(writes) => match self.write_all(proposal, &writes, now, &mut remarks).await {
                     Ok(()) => break,
                     Err(Halt { failure: Failure::Conflict, .. }) if conflicts < ATTEMPTS => conflicts += 1,
