@@ -2,15 +2,18 @@
 
 use super::{Cause, Code, Next, Phase, Severity, Summary};
 use crate::api::{
-    Time, command, next_step,
+    RolloutRef, Time, command, next_step,
     promotion::{CheckResult, Promotion},
     text,
 };
 
-pub fn add(summary: &mut Summary, promotion: Promotion, now: Time) {
-    let (Promotion { by, status, until, measurements, .. }, rollout) = (&promotion, &summary.rollout);
+/// `whole` is the rollout that the annotation is on, whose promotion moves this one too.
+pub fn add(summary: &mut Summary, promotion: Promotion, whole: Option<RolloutRef>, now: Time) {
+    let Promotion { by, status, until, measurements, .. } = &promotion;
     let is_live = promotion.is_live(now);
-    if promotion.rollout != rollout.to_string() || (!is_live && summary.phase != Phase::Paused) {
+    let mut meant = [summary.rollout.clone()].into_iter().chain(whole);
+    let Some(rollout) = meant.find(|rollout| promotion.rollout == rollout.to_string()) else { return };
+    if !is_live && summary.phase != Phase::Paused {
         return;
     }
     let again = next_step![command!("rollscope promote {}", rollout), " bakes the last wave again, and goes on"];

@@ -165,7 +165,8 @@ pub fn check(reading: &Reading, pace: &Pace, ships: bool, by: &str) -> Result<()
     let has_failed = history
         .as_ref()
         .is_ok_and(|history| history.shipping().is_ok_and(|release| history.failure_of(release).is_some()));
-    if !starts_run && !goes_on_undoing && !(has_failed && reading.is_staged()) {
+    let needs_no_hold = starts_run || goes_on_undoing || (has_failed && reading.is_staged());
+    if !needs_no_hold {
         waves::propose(reading.moment(), rollout, Action::pause(""))?;
     }
     if report.summary.counts.is_none_or(|counts| counts.total == 0) {

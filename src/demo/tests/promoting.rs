@@ -13,7 +13,7 @@ use crate::{
     },
     api::Key,
     observe::pods::PodSource,
-    rollout::{Action, Code, Phase},
+    rollout::{Action, Code, Next, Phase},
 };
 
 const SCENARIO: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/demo/tests/promoting.yaml");
@@ -179,7 +179,13 @@ fn the_scenario_catches_a_bad_release_and_then_promotes_a_good_one() {
     };
     let orders = || running("orders", &["canary-1", "eu-1", "eu-2", "us-1", "us-2"]);
     let billing = || running("billing", &["dublin", "frankfurt", "ohio"]);
-    demo.wait(70);
+    demo.wait(25);
+    let binding = demo.summary("karmada/billing/web-deployment");
+    assert!(
+        binding.reason.starts_with("promotion by pipeline") && !matches!(binding.next, Next::Person(_)),
+        "{binding:?}"
+    );
+    demo.wait(45);
     for (name, canary) in [("crp/orders", "canary-1"), (BILLING, "dublin")] {
         let reason = demo.summary(name).reason;
         assert!(reason.contains(&format!("1.4), as check error-rate failed on {canary}")), "{name}: {reason}");

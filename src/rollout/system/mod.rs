@@ -18,7 +18,7 @@ use super::{
     review,
 };
 use crate::{
-    api::{Name, Query, RolloutRef, Write, ledger::Ledger, promotion::Promotion},
+    api::{Name, Query, RolloutKind, RolloutRef, Write, ledger::Ledger, promotion::Promotion},
     page::Page,
     state::{State, Table},
 };
@@ -100,9 +100,11 @@ pub trait System: Sync {
         let mut report = review::reviewed(moment, |moment| self.assess(moment, rollout));
         let signatures = self.control().pause(moment.state, rollout).map(|pause| pause.signatures());
         report.summary.pauses = signatures.unwrap_or_default();
-        let Some((_, holder)) = self.control().holder(moment.state, rollout) else { return report };
+        let Some((kind, holder)) = self.control().holder(moment.state, rollout) else { return report };
         if let Some(found) = Promotion::read(holder) {
-            promotion::add(&mut report.summary, found, moment.now);
+            let policy = RolloutKind::POLICIES.into_iter().find(|policy| policy.kind() == kind);
+            let whole = policy.map(|kind| RolloutRef { kind, key: holder.key() });
+            promotion::add(&mut report.summary, found, whole, moment.now);
         }
         if let Ok(ledger) = Ledger::read(holder) {
             let latest = || self.releases().latest_source(moment.state, rollout);

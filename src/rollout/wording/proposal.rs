@@ -6,6 +6,9 @@ use crate::{
     rollout::{FieldChange, Proposal, Versions},
 };
 
+/// The later writes of an action depend on what the controller does, so they can only be described.
+pub const LATER_WRITES: &str = "More writes follow as the controller answers, to finish what is described above.";
+
 /// `bodies` adds what each write sends.
 pub fn add(page: &mut Page, proposal: &Proposal, versions: &Versions, bodies: bool) {
     changes(page, proposal, versions);
@@ -35,6 +38,9 @@ pub fn writes(page: &mut Page, proposal: &Proposal, bodies: bool) {
         );
     }
     page.text(Tone::Plain, format!("  create an Event on {} {}", proposal.subject.kind, proposal.subject.key));
+    if proposal.continues {
+        page.text(Tone::Plain, format!("  {LATER_WRITES}"));
+    }
     if proposal.wake_up.is_empty() {
         return;
     }

@@ -166,9 +166,11 @@ impl Confirmation {
         leaks.iter().for_each(|leak| page.text(Tone::Warning, format!("! {leak}")));
         if count(|_| 1) > 0 {
             let wake_up = if count(|proposal| proposal.wake_up.len()) > 0 {
-                " If the controller does not move by itself, another write wakes it."
+                " If the controller does not move by itself, another write wakes it.".to_owned()
+            } else if count(|proposal| usize::from(proposal.continues)) > 0 {
+                format!(" {}", wording::proposal::LATER_WRITES)
             } else {
-                ""
+                String::new()
             };
             page.text(
                 Tone::Plain,
