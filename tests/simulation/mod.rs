@@ -32,6 +32,13 @@ fn no_rule_is_broken_in_seeded_runs() {
     }
 }
 
+/// In this one, a staged promotion is killed in its last stage, and the run ends before the next one begins.
+#[test]
+fn no_rule_is_broken_in_the_runs_that_once_broke_one() {
+    let findings = campaign::seeds(161..162);
+    assert!(findings.is_clean(), "\n{findings}");
+}
+
 /// With `ROLLSCOPE_TEST_SEEDS` it makes that many cuts, so a large number makes them all.
 #[test]
 fn no_rule_is_broken_when_an_action_is_cut_at_a_write() {

@@ -165,7 +165,12 @@ pub fn check(reading: &Reading, pace: &Pace, ships: bool, by: &str) -> Result<()
     let has_failed = history
         .as_ref()
         .is_ok_and(|history| history.shipping().is_ok_and(|release| history.failure_of(release).is_some()));
-    let needs_no_hold = starts_run || goes_on_undoing || (has_failed && reading.is_staged());
+    // A run goes on by itself after its last approval, so it can be over before that stage has been checked.
+    let shipping = history.as_ref().ok().and_then(|history| history.shipping().ok());
+    let was_cut_off = shipping
+        .zip(earlier.as_ref())
+        .is_some_and(|(release, earlier)| earlier.revision.as_ref() == Some(&release.digest));
+    let needs_no_hold = starts_run || goes_on_undoing || (reading.is_staged() && (has_failed || was_cut_off));
     if !needs_no_hold {
         waves::propose(reading.moment(), rollout, Action::pause(""))?;
     }
