@@ -17,6 +17,9 @@ use crate::{
 /// The name of someone who only previews, and whose login has not been asked for.
 pub const UNKNOWN_USER: &str = "(you)";
 
+/// Stands in a preview for the id that an action is given when it is carried out.
+const PREVIEW_ID: &str = "xxxxxxxxxxxxxxxx";
+
 /// Works out what an action would do. It has no writer, so it works on a dump too.
 #[derive(Clone)]
 pub struct Planner {
@@ -31,7 +34,7 @@ impl Planner {
     }
 
     pub async fn preview(&self, rollout: &RolloutRef, action: &Action) -> Result<Proposal, Problem> {
-        self.plan(rollout, &self.request(action, new_id()), Freshness::Cached).await
+        self.plan(rollout, &self.request(action, PREVIEW_ID.into()), Freshness::Cached).await
     }
 
     /// From a state that is at hand, as for many rollouts at once. It lacks the notes that take more reads.

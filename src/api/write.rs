@@ -61,6 +61,8 @@ pub struct Write {
     pub dry_run: bool,
     /// Its body is never shown, as it can hold credentials that masking would not recognise.
     pub is_private: bool,
+    /// Those in the object as it is stored. An admission rule sees them too, and may quote them.
+    pub stored_secrets: secrets::SentSecrets,
 }
 
 impl Write {
@@ -74,7 +76,14 @@ impl Write {
             manager: "rollscope",
             dry_run: false,
             is_private: false,
+            stored_secrets: secrets::SentSecrets::default(),
         }
+    }
+
+    /// For a write to one of the user's own objects, which is `stored` now.
+    pub fn over(self, stored: &Record) -> Self {
+        let stored_secrets = secrets::SentSecrets::of(stored.kind.name(), stored.body().as_ref(), false);
+        Self { stored_secrets, ..self }
     }
 
     /// Fills in the object's type and name.
@@ -159,7 +168,7 @@ impl Write {
 
     /// What the server's refusal or warning must not repeat.
     pub fn secrets(&self) -> secrets::SentSecrets {
-        secrets::SentSecrets::of(self.kind.name(), self.body(), self.is_private)
+        secrets::SentSecrets::of(self.kind.name(), self.body(), self.is_private).and(&self.stored_secrets)
     }
 
     /// What is sent, fit to be shown.

@@ -127,6 +127,10 @@ pub fn restore(undoing: Undoing, hub: &dyn HubObjects) -> Result<Restoration, Pr
 
 impl Restorer<'_> {
     fn add(&mut self, order: Order, write: Write, live: Option<&Record>, difference: Difference) {
+        let write = match live {
+            Some(live) => write.over(live),
+            None => write,
+        };
         let identity = &difference.identity;
         let tool = live.and_then(Record::body).as_ref().and_then(gitops_tool);
         self.outcome.notes.extend(tool.map(|tool| gitops_note(tool, &identity.short())));

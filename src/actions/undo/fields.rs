@@ -48,7 +48,7 @@ pub fn hand_back(reading: &Reading) -> Vec<Write> {
         } else {
             Write::patch(record.kind, record.meta(), patch, reason)
         };
-        Some(Write { manager: PROMOTION_MANAGER, ..write })
+        Some(Write { manager: PROMOTION_MANAGER, ..write.over(record) })
     };
     let mut writes: Vec<_> = state.evidence.values().flat_map(|table| table.records()).filter_map(write).collect();
     // Several lists can have one object.

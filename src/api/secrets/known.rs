@@ -44,6 +44,10 @@ impl KnownSecrets {
         }
     }
 
+    pub fn add_all(&mut self, other: &Self) {
+        self.0.extend(other.0.iter().cloned());
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -42,6 +42,12 @@ impl SentSecrets {
         Self { values, touches_secret }
     }
 
+    pub fn and(mut self, other: &Self) -> Self {
+        self.values.add_all(&other.values);
+        self.touches_secret |= other.touches_secret;
+        self
+    }
+
     pub fn shown_refusal(&self, message: &str) -> String {
         let shown = shown_message(if self.touches_secret { "Secret" } else { "" }, message);
         if self.values.is_empty() { shown } else { self.values.remove_from(&shown) }
