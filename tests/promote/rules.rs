@@ -16,7 +16,9 @@ fn apply(hub: &Hub, folder: &tempfile::TempDir, version: &str) -> String {
     let settings = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings", "namespace": "shop"},
         "data": {"version": version}});
     fs::write(&file, settings.to_string()).unwrap();
-    format!("kubectl --kubeconfig {} apply --server-side -f {}", hub.server.kubeconfig().display(), file.display())
+    let [kubeconfig, cache, file] =
+        [hub.server.kubeconfig(), folder.path().join("cache"), file].map(|path| path.display().to_string());
+    format!("kubectl --kubeconfig {kubeconfig} --cache-dir {cache} apply --server-side -f {file}")
 }
 
 fn on_hub(hub: &Hub) -> serde_json::Value {
