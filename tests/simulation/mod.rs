@@ -32,11 +32,14 @@ fn no_rule_is_broken_in_seeded_runs() {
     }
 }
 
-/// In this one, a staged promotion is killed in its last stage, and the run ends before the next one begins.
+/// In 161 a staged promotion is killed in its last stage, and the run ends before the next one begins. In 502 and 650 a
+/// second bad release puts a Karmada override back as it was.
 #[test]
-fn no_rule_is_broken_in_the_runs_that_once_broke_one() {
-    let findings = campaign::seeds(161..162);
-    assert!(findings.is_clean(), "\n{findings}");
+fn no_rule_is_broken_in_the_rare_runs() {
+    for seed in [161, 502, 650] {
+        let findings = campaign::seeds(seed..seed + 1);
+        assert!(findings.is_clean(), "\n{findings}");
+    }
 }
 
 /// With `ROLLSCOPE_TEST_SEEDS` it makes that many cuts, so a large number makes them all.

@@ -52,6 +52,7 @@ pub struct Search<'a> {
     /// The members that answered, the best to believe first.
     members: Vec<(&'a Name, &'a [Record])>,
     found: Option<Found>,
+    paused_at: Option<Time>,
     /// The start of the release.
     since: Option<Time>,
 }
@@ -106,6 +107,7 @@ impl<'a> Search<'a> {
             current,
             members: members.collect(),
             since: pause.as_ref().map_or(applied, |pause| applied.min(Some(pause.at))),
+            paused_at: pause.as_ref().map(|pause| pause.at),
             found: pause.and_then(|pause| pause.found),
         }
     }
@@ -153,6 +155,13 @@ impl<'a> Search<'a> {
         };
         let found = present.only(|identity, _| found.get(identity).is_some()).with(&found.only(is_kept));
         (found.digest() != present.digest()).then_some(found)
+    }
+
+    /// Whether an override has been edited during the pause, and is again as the pause found it.
+    fn has_returned(&self, identity: &Identity, meta: &Meta) -> bool {
+        let found = self.found.as_ref().and_then(|found| found.overrides.clone()).map(on_hub::content);
+        meta.last_change() > self.paused_at
+            && found.is_some_and(|found| found.digest_at(identity) == self.current.digest_at(identity))
     }
 
     /// The paths that only an earlier override can have set.
@@ -362,7 +371,7 @@ impl<'a> Search<'a> {
             let concerns =
                 self.governed.judged().into_iter().any(|binding| on_hub::applies(self.governed, policy, binding));
             let is_new = self.is_new(&policy.meta);
-            if concerns && (is_new || self.is_edited(&policy.meta)) {
+            if concerns && (is_new || self.is_edited(&policy.meta)) && !self.has_returned(&identity, &policy.meta) {
                 let paths = paths_of(&manifest);
                 unexplained.retain(|at| !paths.iter().any(|path| overlap(&changes[*at].change.path, path)));
                 if is_new {
