@@ -102,8 +102,14 @@ fn a_kind_that_cannot_be_listed_fails_the_command_and_does_not_stop_the_rest() {
     assert!(!is_paused());
 
     let mut screen = operator.in_terminal("control", 200, 40);
-    screen.wait_for("crp/web").press("*p").wait_for("y pause").wait_for("may have been missed");
-    screen.press("y").wait_for_line(&["may have been missed", "Done"]);
+    // A kind that is still loading is named too, and the longer message would wrap.
+    screen
+        .wait_for("crp/web")
+        .wait_for("CONTROL  live")
+        .press("*p")
+        .wait_for("y pause")
+        .wait_for("may have been missed");
+    screen.press("y").wait_for("Done: Pause crp/web").wait_for("may have been missed");
     screen.press(":resume INC-2\r").wait_for_line(&["may have been missed", "kubectl get"]);
 
     // A placement's clusters are in its bindings, and its tag may be on a run.
