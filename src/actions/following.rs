@@ -105,6 +105,14 @@ impl Following {
         self.changes_read != Some(self.seen.borrow().changes)
     }
 
+    /// Ends as soon as there is news.
+    pub async fn news(&self) {
+        let mut seen = self.seen.clone();
+        if seen.wait_for(|seen| self.changes_read != Some(seen.changes)).await.is_err() {
+            std::future::pending().await
+        }
+    }
+
     /// Since when it has been watched without a break.
     pub fn watched_since(&self) -> Time {
         let seen = self.seen.borrow();

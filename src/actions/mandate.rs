@@ -142,7 +142,7 @@ impl Promoter {
         proposal: &mut Proposal,
     ) -> Result<(), Problem> {
         let stored = promotion_in(state, rollout);
-        let is_ours = stored.as_ref().is_some_and(|stored| stored.id == self.id && stored.until.is_some());
+        let is_ours = stored.as_ref().is_some_and(|stored| stored.is_claimed_by(&self.id));
         let pauses = systems::of(rollout).control().pause(state, rollout).map(|pause| pause.signatures());
         let present =
             Before { promotion: stored.as_ref().map(|stored| stored.id.clone()), pauses: pauses.unwrap_or_default() };

@@ -76,6 +76,11 @@ impl Promotion {
         promotion.and_then(|promotion| serde_json::to_string(promotion).ok()).into()
     }
 
+    /// Whether it is the promotion with this id, and nobody has ended it. Its claim may have lapsed.
+    pub fn is_claimed_by(&self, id: &Name) -> bool {
+        self.id == *id && self.until.is_some()
+    }
+
     pub fn is_live(&self, now: Time) -> bool {
         self.until > Some(now)
     }

@@ -10,15 +10,18 @@ use crate::{
     support::signal,
 };
 
+fn kubectl(hub: &Hub, folder: &tempfile::TempDir) -> String {
+    let (kubeconfig, cache) = (hub.server.kubeconfig(), folder.path().join("cache"));
+    format!("kubectl --kubeconfig {} --cache-dir {}", kubeconfig.display(), cache.display())
+}
+
 /// A pipeline's server-side apply of this version, which forces no conflict.
 fn apply(hub: &Hub, folder: &tempfile::TempDir, version: &str) -> String {
     let file = folder.path().join(format!("{version}.json"));
     let settings = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings", "namespace": "shop"},
         "data": {"version": version}});
     fs::write(&file, settings.to_string()).unwrap();
-    let [kubeconfig, cache, file] =
-        [hub.server.kubeconfig(), folder.path().join("cache"), file].map(|path| path.display().to_string());
-    format!("kubectl --kubeconfig {kubeconfig} --cache-dir {cache} apply --server-side -f {file}")
+    format!("{} apply --server-side -f {}", kubectl(hub, folder), file.display())
 }
 
 fn on_hub(hub: &Hub) -> serde_json::Value {
@@ -49,6 +52,26 @@ fn a_bad_release_is_undone_each_time_it_is_shipped_and_the_fix_meets_no_conflict
 
     let (code, log) = release("4", "--check true");
     assert_eq!((code, hub.clusters_on("4").len()), (0, 4), "{log}");
+}
+
+#[test]
+#[ignore = "needs etcd, kube-apiserver and kubectl: use tests/run"]
+fn a_command_that_applies_the_budget_is_held_again_while_it_runs_and_after_it_fails() {
+    let (hub, folder) = (start(Hub::with_own_loops), tempfile::tempdir().unwrap());
+    let budget = || hub.server.get(WEB)["spec"]["strategy"]["rollingUpdate"]["maxUnavailable"].take();
+    let patch = json!({"spec": {"strategy": {"rollingUpdate": {"maxUnavailable": 3}}}});
+    let lift = format!("{} patch crp web --type merge -p '{patch}'", kubectl(&hub, &folder));
+    let [script, lifted, go] = ["ship.sh", "lifted", "go"].map(|name| folder.path().join(name));
+    let wait = format!("until [ -e {} ]; do sleep 0.1; done", go.display());
+    fs::write(&script, format!("{lift}\ntouch {}\n{wait}\n{lift}\nexit 1\n", lifted.display())).unwrap();
+
+    let running = hub.rollscope.spawn(&format!("promote web --bake 1s -- sh {}", script.display()));
+    hub.until("the hold to be lifted and set again", || lifted.exists() && budget() == 0);
+    fs::write(go, "").unwrap();
+    let (code, log) = finish(&hub, running);
+    assert_eq!((code, budget()), (3, json!(0)), "{log}");
+    hub.rollscope.run("resume web").ok();
+    assert_eq!(budget(), 3);
 }
 
 #[test]

@@ -72,7 +72,7 @@ impl Promote {
             if let Some(ending) = run.machine.ending() {
                 return Ok((ending, run.machine.record));
             }
-            if said != run.machine.record.status && !run.machine.is_closing() {
+            if said != run.machine.record.status && !run.machine.is_ending() {
                 said.clone_from(&run.machine.record.status);
                 (operator.progress)(text::capitalized(&said));
             }
@@ -80,6 +80,8 @@ impl Promote {
                 biased;
                 () = &mut stop => run.machine.interrupt(clock.now()),
                 Some(Ok(finished)) = run.background.join_next() => run.hear(finished),
+                // A command that applies the placement lifts the hold, which must be set again at once.
+                () = run.following.news(), if run.machine.is_commanding() && refused_since.is_none() => {}
                 () = run.following.tick() => {}
             }
         }

@@ -53,7 +53,7 @@ impl Machine {
     pub(super) fn stop_going_back(&mut self, cause: &str) -> Stage {
         let failure = self.record.failure.as_deref().unwrap_or_default();
         self.record.status = format!("not undone: {failure}; going back has stopped, as {cause}");
-        Stage::Closing(Ending::Failed)
+        Stage::Stopping(Ending::Failed)
     }
 
     fn has_stalled(reading: &Reading, since: Time) -> bool {
@@ -107,7 +107,7 @@ impl Machine {
             Readiness::Ready => {
                 let failure = self.record.failure.as_deref().unwrap_or_default();
                 self.record.status = format!("undone to {}, as {failure}", undo.to.name);
-                (Stage::Closing(Ending::Undone), Move::Wait)
+                (Stage::Stopping(Ending::Undone), Move::Wait)
             }
             Readiness::Failed(why) | Readiness::Unknown(why) if self.has_lasted(Doubt::Blocked, doubt, reading.now) => {
                 (self.stop_going_back(&format!("the hub has {} again, but {why}", undo.to.name)), Move::Wait)

@@ -93,8 +93,12 @@ impl Machine {
         })
     }
 
-    pub fn is_closing(&self) -> bool {
-        matches!(self.stage, Stage::Closing(_))
+    pub fn is_ending(&self) -> bool {
+        matches!(self.stage, Stage::Stopping(_) | Stage::Closing(_))
+    }
+
+    pub fn is_commanding(&self) -> bool {
+        matches!(self.stage, Stage::Commanding)
     }
 
     pub fn ending(&self) -> Option<Ending> {
@@ -116,7 +120,8 @@ impl Machine {
 
     /// The conditions and the record for carrying out a move. `None` is for the record alone.
     pub fn promoter(&mut self, action: Option<&Action>, now: Time) -> Promoter {
-        self.record.until = (!self.is_closing()).then(|| time::after(time::whole(now), CLAIM_SECONDS));
+        let is_closing = matches!(self.stage, Stage::Closing(_));
+        self.record.until = (!is_closing).then(|| time::after(time::whole(now), CLAIM_SECONDS));
         let cleared = self.record.passed.iter().chain(&self.pace.tolerance.skipped).cloned().collect();
         let shipping = match (&self.stage, action) {
             (Stage::Rolling(_) | Stage::Resuming, Some(_)) => {
@@ -142,11 +147,15 @@ impl Machine {
         self.written = Some(self.record.clone());
         self.failed = None;
         self.saved = None;
-        match self.stage {
-            Stage::Closing(ending) => self.stage = Stage::Ended(ending),
-            Stage::HoldingAgain => self.stage = Stage::Verifying,
-            _ => {}
-        }
+        self.stage = match std::mem::replace(&mut self.stage, Stage::Awaiting) {
+            Stage::Stopping(ending) => Stage::Closing(ending),
+            Stage::Closing(ending) => Stage::Ended(ending),
+            Stage::HoldingAgain { failure: None } => Stage::Verifying,
+            Stage::HoldingAgain { failure: Some(why) } => {
+                self.held(Ending::Failed, format!("{why}, so the hub may have only a part of the release"))
+            }
+            stage => stage,
+        };
     }
 
     /// A move keeps being refused.
@@ -156,6 +165,10 @@ impl Machine {
             Stage::Closing(ending) | Stage::Ended(ending) => {
                 self.record.status += &format!("; that could not be recorded: {cause}");
                 Stage::Ended(ending)
+            }
+            Stage::Stopping(ending) => {
+                self.record.status += &format!("; it could not be stopped: {cause}");
+                Stage::Closing(ending)
             }
             Stage::Undoing(_) | Stage::Confirming { .. } => self.stop_going_back(cause),
             _ => self.held(Ending::Unknown, cause),
@@ -186,7 +199,7 @@ impl Machine {
     pub fn next(&mut self, reading: &Reading, watched_since: Time) -> Move {
         let now = reading.now;
         let stored = promotion_in(&reading.state, reading.rollout());
-        let is_ours = stored.as_ref().is_some_and(|stored| stored.id == self.record.id && stored.until.is_some());
+        let is_ours = stored.as_ref().is_some_and(|stored| stored.is_claimed_by(&self.record.id));
         let doubt = self.doubt.take();
         self.wake_at = now;
         let (stage, chosen) = match std::mem::replace(&mut self.stage, Stage::Awaiting) {
@@ -197,19 +210,18 @@ impl Machine {
             Stage::Holding(_) if self.ships => (Stage::BeforeCommand, Move::Wait),
             Stage::Holding(_) | Stage::Awaiting => self.await_release(reading, doubt),
             Stage::BeforeCommand => self.before_command(reading, doubt),
-            Stage::Commanding => self.in_time(now, Stage::Commanding, Move::Wait),
-            Stage::HoldingAgain => (Stage::HoldingAgain, hold(reading)),
+            Stage::Commanding if is_held(reading) => self.in_time(now, Stage::Commanding, Move::Wait),
+            stage @ (Stage::Commanding | Stage::HoldingAgain { .. }) => (stage, hold(reading)),
             Stage::Verifying => (Stage::Verifying, Move::Verify),
             Stage::StartingRun => self.start_run(reading),
             Stage::Rolling(course) => self.roll(reading, course, watched_since, doubt),
             Stage::Resuming => self.resume(reading),
             Stage::Undoing(undoing) => self.undo(reading, undoing),
             Stage::Confirming { since } => self.confirm(reading, since, doubt),
-            Stage::Closing(ending) => {
-                let can_stop =
-                    is_held(reading) && waves::propose(reading.moment(), reading.rollout(), Action::pause("")).is_ok();
-                (Stage::Closing(ending), if can_stop { Move::Act(Action::pause("promotion")) } else { Move::Record })
+            Stage::Stopping(ending) if can_stop(reading) => {
+                (Stage::Stopping(ending), Move::Act(Action::pause("promotion")))
             }
+            Stage::Stopping(ending) | Stage::Closing(ending) => (Stage::Closing(ending), Move::Record),
         };
         self.stage = stage;
         let renewal = self
@@ -220,7 +232,7 @@ impl Machine {
         self.wake_at = renewal.map_or(now, |renewal| self.wake_at.min(renewal));
         let is_unwritten = renewal <= Some(now) || self.written.as_ref() != Some(&self.record) || self.failed.is_some();
         match (&self.stage, chosen) {
-            (Stage::Closing(_), Move::Wait) => self.next(reading, watched_since),
+            (Stage::Stopping(_), Move::Wait) => self.next(reading, watched_since),
             (Stage::Ended(_) | Stage::Resuming, Move::Wait) => Move::Wait,
             (_, Move::Wait) if is_unwritten => Move::Record,
             (_, chosen) => chosen,
@@ -229,7 +241,7 @@ impl Machine {
 
     fn held(&mut self, ending: Ending, why: impl std::fmt::Display) -> Stage {
         self.record.status = format!("held, as {why}");
-        Stage::Closing(ending)
+        Stage::Stopping(ending)
     }
 
     fn waiting(&mut self, what: impl std::fmt::Display) -> Move {
@@ -252,7 +264,7 @@ impl Machine {
             None => "stopped, as someone has resumed the rollout".to_owned(),
         };
         let ending = match stage {
-            Stage::Closing(ending) => Some(*ending),
+            Stage::Stopping(ending) | Stage::Closing(ending) => Some(*ending),
             Stage::Undoing(_) | Stage::Confirming { .. } => Some(Ending::Failed),
             _ => None,
         };
@@ -275,6 +287,12 @@ impl Machine {
 /// A staged run is held by its gates.
 fn hold(reading: &Reading) -> Move {
     if reading.is_staged() { Move::Record } else { Move::Act(Action::pause("promotion")) }
+}
+
+/// A hold that someone else has overridden is not fought.
+fn can_stop(reading: &Reading) -> bool {
+    let pause = waves::propose(reading.moment(), reading.rollout(), Action::pause(""));
+    is_held(reading) && pause.is_ok_and(|pause| !pause.writes.is_empty())
 }
 
 fn is_held(reading: &Reading) -> bool {

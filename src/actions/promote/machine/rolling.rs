@@ -59,7 +59,7 @@ impl Machine {
                 return (Stage::Rolling(course), Move::Wait);
             }
             self.record.status = format!("stopped, as {why}");
-            return (Stage::Closing(Ending::Unknown), Move::Wait);
+            return (Stage::Stopping(Ending::Unknown), Move::Wait);
         }
         if now >= self.deadline {
             return self.in_time(now, Stage::Rolling(course), Move::Wait);

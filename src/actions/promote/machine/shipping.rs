@@ -37,10 +37,7 @@ impl Machine {
     pub fn commanded(&mut self, result: Result<(), String>, now: Time) {
         self.wake_at = now;
         if let Stage::Commanding = self.stage {
-            self.stage = match result {
-                Ok(()) => Stage::HoldingAgain,
-                Err(why) => self.held(Ending::Failed, format!("{why}, so the hub may have only a part of the release")),
-            };
+            self.stage = Stage::HoldingAgain { failure: result.err() };
         }
     }
 

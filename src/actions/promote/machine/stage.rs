@@ -17,7 +17,10 @@ pub enum Stage {
     BeforeCommand,
     Commanding,
     /// The command may have applied the placement or the policy too, and so lifted the hold.
-    HoldingAgain,
+    HoldingAgain {
+        /// How the command failed, as a clause.
+        failure: Option<String>,
+    },
     /// The undo is being tried, now that the release is known.
     Verifying,
     StartingRun,
@@ -30,7 +33,9 @@ pub enum Stage {
     Confirming {
         since: Time,
     },
-    /// The rollout is being held and the record closed.
+    /// What still moves is being stopped. The claim is kept until then, so that a write that fails can be sent again.
+    Stopping(Ending),
+    /// The record is being closed.
     Closing(Ending),
     Ended(Ending),
 }
