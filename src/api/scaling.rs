@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::Value;
 
-use super::{Identity, Key, secrets};
+use super::{Identity, Key, Name, secrets};
 
 /// Some content, taken apart into its replicas and the rest. Each hash is only ever compared, and never shown.
 #[derive(Debug, Clone, Copy, PartialEq, Hash)]
@@ -26,7 +26,7 @@ pub fn is_autoscaler(kind: &str) -> bool {
 }
 
 /// The kind and the key of the workload that an autoscaler targets.
-fn target_of(autoscaler: &Value) -> Option<(String, Key)> {
+pub fn target_of(autoscaler: &Value) -> Option<(Name, Key)> {
     let identity = Identity::of(autoscaler);
     if !is_autoscaler(&identity.kind) {
         return None;
@@ -34,7 +34,7 @@ fn target_of(autoscaler: &Value) -> Option<(String, Key)> {
     let target = &autoscaler["spec"]["scaleTargetRef"];
     // KEDA lets the kind be left out.
     let kind = target["kind"].as_str().unwrap_or("Deployment");
-    Some((kind.to_owned(), identity.key().sibling(target["name"].as_str()?)))
+    Some((kind.into(), identity.key().sibling(target["name"].as_str()?)))
 }
 
 impl Scaling {
@@ -49,7 +49,7 @@ impl Scaling {
         let mut rest = Vec::new();
         for mut manifest in manifests {
             let identity = Identity::of(&manifest);
-            if targets.contains(&(identity.kind.to_string(), identity.key())) {
+            if targets.contains(&(identity.kind.clone(), identity.key())) {
                 replicas.push(manifest.get_mut("spec").and_then(|spec| spec.as_object_mut()?.remove("replicas")));
                 manifest = secrets::without_last_applied(manifest);
             }

@@ -8,9 +8,10 @@ use std::{
 use serde_json::Value;
 
 use crate::api::{
-    Identity, Name,
+    Identity,
     ledger::Digest,
     manifest::{is_job, remove_fields},
+    scaling,
 };
 
 /// The objects and the overrides of one release, Secrets included.
@@ -42,14 +43,6 @@ pub struct Difference {
     pub to: Option<Value>,
 }
 
-/// The kind, namespace and name of the workload that an autoscaler scales.
-fn scale_target(manifest: &Value) -> Option<(Name, Name, Name)> {
-    let target = manifest.pointer("/spec/scaleTargetRef")?;
-    // KEDA leaves the kind out for a Deployment.
-    let kind = target["kind"].as_str().unwrap_or("Deployment");
-    Some((kind.into(), Identity::of(manifest).namespace, target["name"].as_str()?.into()))
-}
-
 fn drop_nulls(value: &mut Value) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(drop_nulls),
@@ -76,10 +69,10 @@ fn digest_of(manifest: &Value, is_scaled: bool) -> Digest {
 
 impl Content {
     pub fn new(manifests: Vec<Value>, scaled: Scaled) -> Self {
-        let autoscaled: BTreeSet<_> = manifests.iter().filter_map(scale_target).collect();
+        let autoscaled: BTreeSet<_> = manifests.iter().filter_map(scaling::target_of).collect();
         let object = |manifest: Value| {
             let identity = Identity::of(&manifest);
-            let target = (identity.kind.clone(), identity.namespace.clone(), identity.name.clone());
+            let target = (identity.kind.clone(), identity.key());
             let digest = digest_of(&manifest, scaled == Scaled::All || autoscaled.contains(&target));
             (identity, Object { manifest: Arc::new(manifest), digest })
         };
@@ -131,9 +124,8 @@ impl Content {
 
     /// The workloads that one of its autoscalers scales.
     pub fn autoscaled(&self) -> BTreeSet<&Identity> {
-        let targets: BTreeSet<_> = self.iter().filter_map(|(_, manifest)| scale_target(manifest)).collect();
-        let is_target =
-            |one: &&Identity| targets.contains(&(one.kind.clone(), one.namespace.clone(), one.name.clone()));
+        let targets: BTreeSet<_> = self.iter().filter_map(|(_, manifest)| scaling::target_of(manifest)).collect();
+        let is_target = |one: &&Identity| targets.contains(&(one.kind.clone(), one.key()));
         self.objects.keys().filter(is_target).collect()
     }
 

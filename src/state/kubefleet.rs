@@ -82,10 +82,11 @@ impl<'a> Family<'a> {
 
     /// The hub takes the latest label off one snapshot, and then writes the next, part by part.
     /// A dump may simply have left those out.
-    pub fn is_between_snapshots(&self) -> bool {
-        self.state.provenance == Provenance::Server
+    pub fn unfinished_snapshot(&self) -> Option<String> {
+        let is_unfinished = self.state.provenance == Provenance::Server
             && self.resource_snapshots().next().is_some()
-            && self.latest.and_then(|latest| self.snapshot_group(latest)).is_none()
+            && self.latest.and_then(|latest| self.snapshot_group(latest)).is_none();
+        is_unfinished.then(|| "the hub has not finished the next snapshot".to_owned())
     }
 
     /// The latest override snapshots that select something in the latest resource snapshot.

@@ -34,7 +34,6 @@ const PREPARE_SECONDS: i64 = 10;
 /// How often to ask again, on a hub whose delays are longer than the defaults.
 const RETRY_SECONDS: i64 = 8;
 /// Meanwhile no edit can be seen, so the old snapshot would pass for what is on the hub.
-const BETWEEN_SNAPSHOTS: &str = "the hub has not finished the next snapshot";
 
 pub struct UpdateRuns;
 
@@ -137,8 +136,8 @@ impl StagedRuns for UpdateRuns {
         id: &Name,
     ) -> Result<Uptake, Problem> {
         let family = family(moment.state, &history.rollout)?;
-        if family.is_between_snapshots() {
-            return Ok(Uptake::awaiting(Some(BETWEEN_SNAPSHOTS.to_owned())));
+        if let Some(what) = family.unfinished_snapshot() {
+            return Ok(Uptake::awaiting(Some(what)));
         }
         if let Some(index) = matching_snapshot(history) {
             return Ok(Uptake::Done { revision: Some(index), tidying: tidying(&family, id, moment.now) });
@@ -182,8 +181,8 @@ impl StagedRuns for UpdateRuns {
         let what = kept
             .map_or("what is on the hub now".to_owned(), |release| format!("snapshot {}", release.number().revision));
         let mut proposal = new_run::proposal(&family, strategy, &what)?;
-        if kept.is_none() && family.is_between_snapshots() {
-            return Ok(Proposal { waits_for: Some(Wait::Controller(BETWEEN_SNAPSHOTS.to_owned())), ..proposal });
+        if let Some(what) = family.unfinished_snapshot().filter(|_| kept.is_none()) {
+            return Ok(Proposal { waits_for: Some(Wait::Controller(what)), ..proposal });
         }
         let is_this_run = |run: &&std::sync::Arc<UpdateRun>| {
             let ships_it = run.ships().is_none_or(|shipped| shipped.parse().ok() == index);

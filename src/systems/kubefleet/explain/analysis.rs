@@ -147,7 +147,7 @@ impl<'a> Analysis<'a> {
     pub fn pending_edit(&self) -> Option<String> {
         match &self.edit {
             Some(edit) => Some(format!("{}, and no snapshot holds that yet", edit.what)),
-            None if self.family.is_between_snapshots() => Some("the hub has not finished the next snapshot".to_owned()),
+            None if let Some(what) = self.family.unfinished_snapshot() => Some(what),
             // The mark stays if the edit is undone, so an old one means nothing.
             None => self
                 .marked()
