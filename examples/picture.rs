@@ -18,7 +18,7 @@ use rollscope::{
     api::time,
     cluster::Clock,
     demo::{Demo, Scenario, Settings},
-    observe::Observer,
+    observe::{Observer, Sources},
     state::Scope,
     ui::{App, Dashboard, Origin, Theme},
 };
@@ -34,7 +34,8 @@ const SCREENS: [(&str, u16); 2] = [("", 34), (":checkout\n", 26)];
 async fn main() -> Result<(), Box<dyn Error>> {
     let settings = Settings { seed: 1, speed: 1.0, opening: time::whole(Clock::wall().now()) };
     let Demo { hub, panels, reconciler, members, .. } = Demo::start(Scenario::load("default")?, settings).await?;
-    let observer = Observer::start(hub.reader.clone(), hub.clock.clone(), Scope::Everything, 300);
+    let sources = Sources::hub_only(hub.reader.clone(), hub.clock.clone(), 300).with_members(members.clone());
+    let observer = Observer::start(sources, Scope::Everything);
     let (operator, theme) =
         (Some(Operator::new(hub, "you".to_owned(), members, 300)), Theme { colour: true, ..Theme::default() });
     let mut app = App::new(Dashboard {

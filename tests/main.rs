@@ -14,6 +14,7 @@ mod karmada;
 mod kruise;
 mod kubectl;
 mod manual;
+mod members;
 mod promote;
 mod reconciler;
 mod screens;

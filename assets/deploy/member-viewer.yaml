@@ -1,16 +1,32 @@
-# On a member cluster: enough for `logs`, the pods screen, `why --member`, and `history` and `undo` under Karmada.
-# To take back more than a pod template, add list on the other kinds that you place, such as ConfigMaps.
+# On a member cluster: enough to check its objects and pods, to read logs, and for `history` and `undo` under Karmada.
+# Add get and list on the other kinds that you place, such as your custom resources. It gives no right to Secrets.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: rollscope-member-viewer
 rules:
 - apiGroups: [""]
-  resources: [pods, pods/log, events]
+  resources: [pods, pods/log, events, configmaps, services, persistentvolumeclaims]
   verbs: [get, list]
 - apiGroups: [apps]
   resources: [deployments, statefulsets, daemonsets, replicasets, controllerrevisions]
   verbs: [get, list]
 - apiGroups: [batch]
-  resources: [jobs]
+  resources: [jobs, cronjobs]
   verbs: [get, list]
+- apiGroups: [autoscaling]
+  resources: [horizontalpodautoscalers]
+  verbs: [get, list]
+- apiGroups: [networking.k8s.io]
+  resources: [ingresses]
+  verbs: [get, list]
+- apiGroups: [apps.kruise.io]
+  resources: [clonesets]
+  verbs: [get, list]
+# The hub's marks, which show that a context leads to the member that it is named for.
+- apiGroups: [placement.kubernetes-fleet.io]
+  resources: [appliedworks]
+  verbs: [get]
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [get]

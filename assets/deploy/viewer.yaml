@@ -23,6 +23,7 @@ rules:
   - stagedupdateruns
   - clusterapprovalrequests
   - approvalrequests
+  - clusterresourceplacementevictions
   - works
   verbs: [get, list, watch]
 - apiGroups: [cluster.kubernetes-fleet.io]
@@ -37,6 +38,14 @@ rules:
   verbs: [get, list, watch]
 - apiGroups: [cluster.karmada.io]
   resources: [clusters]
+  verbs: [get, list, watch]
+- apiGroups: [config.karmada.io]
+  resources: [resourceinterpretercustomizations]
+  verbs: [get, list, watch]
+# Whether the hub's controller is running.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [136224848560.hub.fleet.azure.com, karmada-controller-manager, rollscope-kubefleet]
   verbs: [get, list, watch]
 # The templates and selected objects, which show an edit that the hub has not seen. Add any other kind that you place.
 - apiGroups: [apps]
@@ -61,7 +70,10 @@ rules:
   resources: [controllerrevisions]
   verbs: [get, list, watch]
 - apiGroups: [""]
-  resources: [pods]
+  resources: [pods, persistentvolumeclaims]
+  verbs: [get, list, watch]
+- apiGroups: [policy.kruise.io]
+  resources: [podunavailablebudgets]
   verbs: [get, list, watch]
 - apiGroups: [""]
   resources: [pods/log]

@@ -42,8 +42,6 @@ events:
         kind: ClusterResourcePlacement
         metadata: {name: orders}
         spec: {strategy: {rollingUpdate: {maxUnavailable: 2}}}
-  # KubeFleet cannot tell how a Job ended, so a placement that has one is never called complete.
-  - {at: -420, do: {delete: {apiVersion: batch/v1, kind: Job, metadata: {name: migrate-1-4, namespace: basket}}}}
   - {at: -350, do: {shipCrashing: crp/basket}, note: "A release of basket crashes on its first cluster. L shows the log, and Z undoes it."}
 
   - at: -15

@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use tokio::{sync::watch, task::JoinSet};
 
-use super::reading::{Depth, Reading, Sources};
+use super::reading::{Depth, Reading};
 use crate::{
     api::{Name, Problem, RolloutRef, Time, pause::Signature},
     cluster::Freshness,
+    observe::Sources,
     observe::{Follower, Sight},
     rollout::{Code, Phase, Report, TargetState},
-    state::{Progress, Scope},
+    state::{Scope, Watched},
 };
 
 const TICK: Duration = Duration::from_secs(1);
@@ -51,7 +52,7 @@ struct Seen {
     /// Since when the rollout has been watched without a break, and the last moment at which it was.
     since: Time,
     until: Time,
-    progress: Progress,
+    watched: Watched,
 }
 
 pub struct Following {
@@ -69,7 +70,7 @@ fn was_asleep(sources: &Sources, last: Time, now: Time) -> bool {
 
 async fn follow(sources: Sources, rollout: RolloutRef, seen: watch::Sender<Seen>) {
     let scope = Scope::One(rollout.clone());
-    let mut follower = Follower::start(sources.reader.clone(), sources.clock.clone(), scope, sources.stuck_after);
+    let mut follower = Follower::start(sources.clone(), scope);
     let mut gist = None;
     loop {
         let sight = follower.look_within(TICK).await;
@@ -81,7 +82,7 @@ async fn follow(sources: Sources, rollout: RolloutRef, seen: watch::Sender<Seen>
             }
             seen.until = now;
             seen.changes += u64::from(present != gist);
-            seen.progress.clone_from(&follower.observer.state().progress);
+            seen.watched = follower.observer.state().watched();
         });
         gist = present;
     }
@@ -90,7 +91,7 @@ async fn follow(sources: Sources, rollout: RolloutRef, seen: watch::Sender<Seen>
 impl Following {
     pub fn start(sources: Sources, rollout: &RolloutRef) -> Self {
         let now = sources.clock.now();
-        let (sender, seen) = watch::channel(Seen { changes: 0, since: now, until: now, progress: Progress::default() });
+        let (sender, seen) = watch::channel(Seen { changes: 0, since: now, until: now, watched: Watched::default() });
         let mut task = JoinSet::new();
         task.spawn(follow(sources.clone(), rollout.clone(), sender));
         Self { sources, rollout: rollout.clone(), seen, changes_read: None, _task: task }
@@ -124,6 +125,6 @@ impl Following {
         let changes = self.seen.borrow().changes;
         let reading = self.sources.read(&self.rollout, depth, Freshness::Consistent).await?;
         self.changes_read = Some(changes);
-        Ok(reading.with_progress(self.seen.borrow().progress.clone()))
+        Ok(reading.with(&self.seen.borrow().watched))
     }
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::reading::read_evidence;
 use crate::{
-    api::{Change, Key, Kind, Problem, Query, Record, RolloutRef, Time, event::Event, time},
+    api::{Change, Key, Kind, Problem, Query, Record, RolloutRef, Time, event::Event, health::HealthRules, time},
     cluster::{Freshness, Reader, recording::Player},
     observe,
     rollout::{
@@ -79,11 +79,17 @@ async fn releases_on_hub(state: &mut State, reader: &dyn Reader, report: &Report
 }
 
 /// Plays the recording from its start, one event at a time.
-pub async fn of_recording(player: &Player, scope: &Scope, stuck_after: i64) -> Result<Vec<Incident>, Problem> {
+pub async fn of_recording(
+    player: &Player,
+    scope: &Scope,
+    stuck_after: i64,
+    rules: &HealthRules,
+) -> Result<Vec<Incident>, Problem> {
     let (mut position, mut now) = (player.position_at(player.start()), player.start());
     player.go_to(position)?;
     let (mut state, mut watched, mut changes) =
         (State::read_from(player.provenance()), BTreeSet::new(), SelectAll::new());
+    state.rules = rules.clone();
     let mut wanted: Vec<_> =
         scope.rollout_kinds().into_iter().map(|kind| scope.root(kind)).chain([Query::actions()]).collect();
     let (mut tracks, mut events, mut outage) = (BTreeMap::<RolloutRef, Track>::new(), Vec::new(), None);

@@ -21,6 +21,6 @@ pub mod waves;
 
 pub use mandate::Mandate;
 pub use propose::{Planner, UNKNOWN_USER};
-pub use reading::{Depth, Reading, Sources};
+pub use reading::{Depth, Reading};
 pub use send::{Operator, Outcome};
 pub use step_until::{Interruption, StepUntil, Stop};

@@ -3,12 +3,13 @@
 use super::{
     mandate::Mandate,
     ownership, pausing,
-    reading::{Depth, Reading, Sources, read_evidence},
+    reading::{Depth, Reading, read_evidence},
     rules, undo, waves,
 };
 use crate::{
     api::{Name, Problem, RolloutRef, text},
     cluster::Freshness,
+    observe::Sources,
     rollout::{Action, Objection, Proposal, Request, StepSize},
     state::State,
     systems,

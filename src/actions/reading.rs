@@ -1,30 +1,20 @@
 //! What an action reads: the rollout, its evidence and its releases, all at one moment.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, time::Duration};
 
 use futures::future::join_all;
 
 use crate::{
     api::{Change, Failure, Problem, Query, RolloutRef, Time, ledger::Ledger},
-    cluster::{Clock, Freshness, Members, Reader},
-    observe,
+    cluster::{Freshness, Reader},
+    observe::{self, Sources},
     rollout::{MemberAnswer, MemberQuestion, Moment, Report, System, history::History},
-    state::{Progress, Scope, State},
+    state::{Scope, State, Watched},
     systems,
 };
 
 /// A member that takes longer is left out, so that a dead one cannot hold up an undo.
 const MEMBER_PATIENCE: Duration = Duration::from_secs(8);
-
-/// Everything that an action may read. It has no writer, so it can be a dump.
-#[derive(Clone)]
-pub struct Sources {
-    pub reader: Arc<dyn Reader>,
-    pub members: Arc<dyn Members>,
-    pub clock: Clock,
-    /// As in `Moment::stuck_after`.
-    pub stuck_after: i64,
-}
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Depth {
@@ -76,9 +66,9 @@ impl Reading {
         self.system().releases().pending(self.moment(), &self.report)
     }
 
-    /// Judges it again with what a watch has seen of the targets' progress, which one reading cannot show.
-    pub fn with_progress(mut self, progress: Progress) -> Self {
-        self.state.progress = progress;
+    /// Judges it again with what a watch has seen of the targets and their members. A reading itself never waits for those.
+    pub fn with(mut self, watched: &Watched) -> Self {
+        self.state.adopt(watched);
         self.report = self.system().report(self.moment(), &self.report.summary.rollout);
         self
     }
@@ -104,6 +94,7 @@ impl Sources {
         let now = self.clock.now();
         let mut state = observe::load(&*self.reader, &Scope::One(rollout.clone()), freshness, now).await;
         observe::check_access(&state, &[rollout.kind])?;
+        state.rules = self.rules.clone();
         let more = systems::of(rollout).control().needs(&state, rollout);
         observe::load_into(&mut state, &*self.reader, &more, freshness, now).await;
         Ok(state)

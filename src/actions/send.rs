@@ -9,14 +9,14 @@ use super::{
     mandate::Mandate,
     ownership,
     propose::{Planner, new_id},
-    reading::Sources,
 };
 use crate::{
     api::{
-        Failure, PROMOTION_MANAGER, Problem, RolloutRef, Time, Write, command, next_step, pause::CLAIM_SECONDS, text,
-        time,
+        Failure, PROMOTION_MANAGER, Problem, RolloutRef, Time, Write, command, health::HealthRules, next_step,
+        pause::CLAIM_SECONDS, text, time,
     },
     cluster::{Cluster, Freshness, Members, Sequence},
+    observe::Sources,
     rollout::{Action, Moment, Proposal, StepSize, Wait, WakeUp},
     systems,
 };
@@ -37,6 +37,7 @@ pub struct Operator {
     pub mandate: Mandate,
     /// As in `Moment::stuck_after`.
     pub stuck_after: i64,
+    pub rules: HealthRules,
     /// Hears what an action that takes a while is doing.
     pub progress: Arc<dyn Fn(String) + Send + Sync>,
 }
@@ -74,7 +75,15 @@ pub fn still_behind(rollout: &RolloutRef, what: &str) -> Problem {
 
 impl Operator {
     pub fn new(cluster: Cluster, user: String, members: Arc<dyn Members>, stuck_after: i64) -> Self {
-        Self { cluster, user, members, mandate: Mandate::Person, stuck_after, progress: Arc::new(drop) }
+        Self {
+            cluster,
+            user,
+            members,
+            mandate: Mandate::Person,
+            stuck_after,
+            rules: HealthRules::default(),
+            progress: Arc::new(drop),
+        }
     }
 
     pub fn under(&self, mandate: Mandate) -> Self {
@@ -87,7 +96,13 @@ impl Operator {
 
     pub fn sources(&self) -> Sources {
         let Cluster { reader, clock, .. } = self.cluster.clone();
-        Sources { reader, members: self.members.clone(), clock, stuck_after: self.stuck_after }
+        Sources {
+            reader,
+            members: self.members.clone(),
+            clock,
+            stuck_after: self.stuck_after,
+            rules: self.rules.clone(),
+        }
     }
 
     pub fn planner(&self) -> Planner {

@@ -10,8 +10,8 @@ use crate::{
         next_step, text,
     },
     rollout::{
-        Action, Code, GateState, Moment, Phase, Proposal, Report, Request, StepSize, Summary, Target, TargetState,
-        Wait, budget::BudgetFigures, review,
+        Action, Caveat, Code, GateState, Moment, Phase, Proposal, Report, Request, StepSize, Summary, Target,
+        TargetState, Wait, budget::BudgetFigures, review,
     },
     systems,
 };
@@ -29,7 +29,7 @@ pub enum Readiness {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Tolerance {
     pub skipped: Vec<Name>,
-    /// Applied and available is enough where a Job's outcome is unknown.
+    /// Applied and available is enough where an object's health cannot be told.
     pub accepts_unknown_health: bool,
 }
 
@@ -45,7 +45,7 @@ pub enum NextWave {
 
 impl Tolerance {
     pub fn is_ready(&self, target: &Target) -> bool {
-        target.state == TargetState::Ready || (self.accepts_unknown_health && target.lacks_only_health)
+        target.state == TargetState::Ready || (self.accepts_unknown_health && target.lacks_only_health())
     }
 
     pub fn is_complete(&self, summary: &Summary) -> bool {
@@ -210,8 +210,11 @@ pub fn readiness(
     if let Some(target) = awaited.iter().find(|target| target.state == TargetState::Failed) {
         return Readiness::Failed(format!("{} is stuck: {}", target.name, target.detail));
     }
+    if let Some(target) = awaited.iter().find(|target| target.caveat == Some(Caveat::HeldBySpec)) {
+        return Readiness::Unknown(format!("{} cannot finish: {}", target.name, target.detail));
+    }
     if let Some(target) = awaited.iter().find(|target| target.state == TargetState::Unknown) {
-        let way_on = if target.lacks_only_health { " (--accept-unknown-health goes on without it)" } else { "" };
+        let way_on = if target.lacks_only_health() { " (--accept-unknown-health goes on without it)" } else { "" };
         return Readiness::Unknown(format!("the state of {} is unknown: {}{way_on}", target.name, target.detail));
     }
     if !awaited.is_empty() {

@@ -11,7 +11,9 @@ const HEADER: &str = "\
 
 pub fn definitions() -> Vec<Value> {
     let is_custom = |kind: &&Kind| {
-        ["kubernetes-fleet.io", "karmada.io", "kruise.io"].iter().any(|owner| kind.resource().group.ends_with(owner))
+        let owners = ["kubernetes-fleet.io", "karmada.io", "kruise.io"];
+        // Only a real Karmada runs interpreters.
+        **kind != Kind::KarmadaInterpreter && owners.iter().any(|owner| kind.resource().group.ends_with(owner))
     };
     Kind::KNOWN.iter().filter(is_custom).map(|kind| definition(*kind)).collect()
 }

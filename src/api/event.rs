@@ -41,6 +41,10 @@ impl Event {
         subject.name == *name && Kind::of(&subject.api_version, &subject.kind) == Some(kind)
     }
 
+    pub fn subject(&self) -> &Name {
+        &self.involved_object.name
+    }
+
     /// A write that lost a race is tried again at once, so it does not count.
     pub fn is_warning(&self) -> bool {
         self.event_type == "Warning" && !self.message.contains("the object has been modified")

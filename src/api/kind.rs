@@ -81,9 +81,13 @@ kinds! {
     KarmadaOverride: "policy.karmada.io", ALPHA, "OverridePolicy", "overridepolicies", NAMESPACED;
     KarmadaClusterOverride: "policy.karmada.io", ALPHA, "ClusterOverridePolicy", "clusteroverridepolicies", GLOBAL;
     KarmadaCluster: "cluster.karmada.io", ALPHA, "Cluster", "clusters", GLOBAL;
+    KarmadaInterpreter: "config.karmada.io", ALPHA, "ResourceInterpreterCustomization", "resourceinterpretercustomizations", GLOBAL;
     Estimate: OWN_GROUP, V1, "Estimate", "estimates", NAMESPACED;
+    MemberReport: OWN_GROUP, V1, "MemberReport", "memberreports", NAMESPACED;
+    CustomKind: OWN_GROUP, V1, "CustomKind", "customkinds", GLOBAL;
 
     CloneSet: "apps.kruise.io", &["v1beta1", "v1alpha1"], "CloneSet", "clonesets", NAMESPACED;
+    UnavailableBudget: "policy.kruise.io", &["v1beta1", "v1alpha1"], "PodUnavailableBudget", "podunavailablebudgets", NAMESPACED;
     Pod: "", V1, "Pod", "pods", NAMESPACED;
     ControllerRevision: "apps", V1, "ControllerRevision", "controllerrevisions", NAMESPACED;
     VolumeClaim: "", V1, "PersistentVolumeClaim", "persistentvolumeclaims", NAMESPACED;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Kind;
+use super::{Kind, Name};
 
 pub fn remove_fields(object: &mut Value, pointer: &str, fields: &[&str]) {
     if let Some(Value::Object(map)) = object.pointer_mut(pointer) {
@@ -60,4 +60,36 @@ pub fn is_job(manifest: &Value) -> bool {
 pub fn runs_pods(manifest: &Value) -> bool {
     let mut fields = manifest.as_object().into_iter().flatten();
     fields.any(|(name, inner)| name == "containers" || runs_pods(inner))
+}
+
+/// An object in a pod's namespace without which the pod does not start.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Mount {
+    pub kind: Kind,
+    pub name: Name,
+}
+
+/// The ConfigMaps, Secrets and claims that a pod's spec requires, as volumes or in its environment.
+pub fn mounts(pod_spec: &Value) -> Vec<Mount> {
+    fn collect(value: &Value, found: &mut Vec<Mount>) {
+        for (field, inner) in value.as_object().into_iter().flatten() {
+            let kind = match field.as_str() {
+                "configMap" | "configMapRef" | "configMapKeyRef" => Some(Kind::ConfigMap),
+                "secret" | "secretRef" | "secretKeyRef" => Some(Kind::Secret),
+                "persistentVolumeClaim" => Some(Kind::VolumeClaim),
+                _ => None,
+            };
+            let name = ["name", "secretName", "claimName"].iter().find_map(|field| inner[field].as_str());
+            match kind.zip(name) {
+                Some((kind, name)) if inner["optional"] != true => found.push(Mount { kind, name: name.into() }),
+                _ => collect(inner, found),
+            }
+        }
+        value.as_array().into_iter().flatten().for_each(|item| collect(item, found));
+    }
+    let mut found = Vec::new();
+    collect(pod_spec, &mut found);
+    found.sort();
+    found.dedup();
+    found
 }

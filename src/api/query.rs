@@ -62,6 +62,11 @@ impl Query {
         Self { detail: Detail::Full, ..self }
     }
 
+    /// Whether its answer is about the hub as a whole, so that any number of rollouts can share it.
+    pub fn is_hub_wide(&self) -> bool {
+        matches!(self.kind, Kind::CustomKind | Kind::KarmadaInterpreter | Kind::Eviction)
+    }
+
     /// Its labels as kubectl's `-l` takes them.
     pub fn label_selector(&self) -> String {
         let terms =

@@ -6,9 +6,9 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{
-    Key, Kind, Meta, event, karmada, kruise,
+    Key, Kind, Meta, event, health, karmada, kruise,
     kubefleet::{self, staged},
-    secrets,
+    member, secrets,
 };
 
 /// How much of an object a [`Record`] keeps.
@@ -65,13 +65,17 @@ objects! {
     MemberCluster(kubefleet::MemberCluster),
     UpdateRun(staged::UpdateRun),
     Approval(staged::Approval),
+    Eviction(kubefleet::Eviction),
     KarmadaBinding(karmada::Binding),
     KarmadaWork(karmada::Work),
     KarmadaPolicy(karmada::Policy),
     KarmadaOverride(karmada::OverridePolicy),
     WorkloadTemplate(karmada::WorkloadTemplate),
     KarmadaCluster(karmada::Cluster),
+    KarmadaInterpreter(karmada::Interpreter),
     Estimate(karmada::Estimate),
+    MemberReport(member::MemberReport),
+    CustomKind(health::CustomKind),
     CloneSet(kruise::CloneSet),
     Pod(kruise::Pod),
     Revision(kruise::Revision),
@@ -96,12 +100,16 @@ impl Object {
             Kind::Work => Self::Work(read(json)?),
             Kind::ClusterUpdateRun | Kind::UpdateRun => Self::UpdateRun(read(json)?),
             Kind::ClusterApproval | Kind::Approval => Self::Approval(read(json)?),
+            Kind::Eviction => Self::Eviction(read(json)?),
             Kind::MemberCluster => Self::MemberCluster(read(json)?),
             Kind::KarmadaBinding | Kind::KarmadaClusterBinding => Self::KarmadaBinding(read(json)?),
             Kind::KarmadaWork => Self::KarmadaWork(read(json)?),
             Kind::KarmadaPolicy | Kind::KarmadaClusterPolicy => Self::KarmadaPolicy(read(json)?),
             Kind::KarmadaCluster => Self::KarmadaCluster(read(json)?),
             Kind::Estimate => Self::Estimate(read(json)?),
+            Kind::KarmadaInterpreter => Self::KarmadaInterpreter(read(json)?),
+            Kind::MemberReport => Self::MemberReport(read(json)?),
+            Kind::CustomKind => Self::CustomKind(read(json)?),
             Kind::CloneSet => Self::CloneSet(read(json)?),
             Kind::Pod => Self::Pod(read(json)?),
             Kind::ControllerRevision => Self::Revision(read(json)?),
@@ -169,6 +177,7 @@ impl Record {
             | Kind::ResourceSnapshot
             | Kind::ClusterBinding
             | Kind::Binding => Some(Key::new(&meta.namespace, meta.labels.get(kubefleet::label::PARENT)?)),
+            Kind::Eviction => Some(Key::global(&self.as_model::<kubefleet::Eviction>()?.spec.placement_name)),
             Kind::Work => kubefleet::Work::binding_of(meta),
             Kind::ClusterUpdateRun | Kind::UpdateRun => {
                 Some(Key::new(&meta.namespace, &self.as_model::<staged::UpdateRun>()?.spec.placement_name))
@@ -177,6 +186,7 @@ impl Record {
                 karmada::parent(self.kind, meta)
             }
             Kind::Pod | Kind::ControllerRevision | Kind::VolumeClaim => kruise::parent(meta),
+            Kind::MemberReport => member::MemberReport::rollout_of(&meta.key()).map(|rollout| rollout.key),
             _ => None,
         }
     }

@@ -64,6 +64,22 @@ impl LabelSelector {
         terms.into_iter().map(|(_, term)| term).collect::<Vec<_>>().join(",")
     }
 
+    /// How these labels fall short of it, in words that follow a cluster's name: `lacks the label tier=live`.
+    pub fn shortfall(&self, labels: &Labels) -> Option<String> {
+        if let Some((key, value)) = self.match_labels.iter().find(|(key, value)| !labels.has(key, value)) {
+            let instead = labels.get(key).map(|found| format!(", and has {key}={found}")).unwrap_or_default();
+            return Some(format!("lacks the label {key}={value}{instead}"));
+        }
+        let alone = |term: &Requirement| Self { match_expressions: vec![term.clone()], ..Self::default() };
+        let unmet = self.match_expressions.iter().map(alone).find(|term| !term.matches(labels))?;
+        Some(format!("does not match `{}`", unmet.to_query()))
+    }
+
+    /// The labels that it looks at.
+    pub fn keys(&self) -> impl Iterator<Item = &Name> {
+        self.match_labels.iter().map(|(key, _)| key).chain(self.match_expressions.iter().map(|term| &term.key))
+    }
+
     /// A label of which it excludes the empty value, as `team!=` does. That excludes next to nothing.
     pub fn excludes_empty(&self) -> Option<&Name> {
         let is_such =

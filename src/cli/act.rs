@@ -113,7 +113,7 @@ pub async fn run(globals: &Globals, args: Args, action: Action) -> Result<(Rollo
     let mandate = Mandate::naming(args.consent.revision);
     let operator = operator.map(|operator| operator.under(mandate.clone()));
     let Some(operator) = operator.as_ref().filter(|_| !args.dry_run.is_set()) else {
-        let proposal = source.planner(mandate, globals.stuck_after()).preview(&rollout, &action).await?;
+        let proposal = globals.planner(&source, mandate).preview(&rollout, &action).await?;
         if let Some(operator) = operator {
             operator.try_writes(&proposal.writes).await?;
         }

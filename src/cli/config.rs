@@ -12,7 +12,11 @@ use serde::Deserialize;
 
 use super::estimators;
 use crate::{
-    api::{Problem, text},
+    api::{
+        Problem,
+        health::{HealthRules, WrittenRule},
+        text,
+    },
     ui::{Keymap, Notify},
 };
 
@@ -23,6 +27,12 @@ pub struct Config {
     read_only_contexts: Vec<String>,
     /// By cluster: its context in the kubeconfig, where that has another name.
     pub members: BTreeMap<String, String>,
+    /// False is as `--no-members`.
+    pub read_members: Option<bool>,
+    health: Vec<WrittenRule>,
+    /// Made from `health`.
+    #[serde(skip)]
+    pub rules: HealthRules,
     pub theme: ThemeConfig,
     pub notify: Notify,
     /// A command's name, and its keys separated by spaces.
@@ -69,12 +79,14 @@ impl Config {
         if let Some(found) = misplaced::find(file) {
             return Err(Problem::new(format!("line {}: {}", line_at(found.offset), found.cause), found.next));
         }
-        let config: Self = toml::from_str(file).map_err(|error| {
+        let mut config: Self = toml::from_str(file).map_err(|error| {
             let line = error.span().map_or(1, |span| line_at(span.start));
             let (line, why) = text::blame(file, line, error.message());
             Problem::new(format!("line {line}: {why}"), "fix that line; docs/configuration.md lists the settings")
         })?;
         Keymap::with(&config.keys).map_err(|problem| Problem::new(format!("[keys]: {problem}"), problem.next))?;
+        config.rules = HealthRules::new(&config.health)
+            .map_err(|why| Problem::new(format!("[[health]]: {why}"), "fix that rule; docs/health.md has examples"))?;
         for context in config.estimators.keys() {
             config.estimators(context)?;
         }

@@ -6,7 +6,6 @@ use futures::FutureExt;
 
 use super::{globals::Globals, source, source::Source};
 use crate::{
-    actions::Operator,
     api::{Problem, RolloutRef, Time, command, next_step},
     cluster::{
         live::Live,
@@ -49,7 +48,7 @@ pub async fn prepare(globals: &Globals, source: Source, open: Option<&str>) -> R
         }
         _ => Scope::within(globals.namespace()),
     };
-    let mut observer = Observer::start(source.reader, source.clock, scope, globals.stuck_after());
+    let mut observer = Observer::start(globals.sources(&source), scope);
     while !observer.has_answered() {
         observer.advance().await;
     }
@@ -59,7 +58,6 @@ pub async fn prepare(globals: &Globals, source: Source, open: Option<&str>) -> R
         open,
         theme: globals.theme(),
         keymap,
-        members: source.members,
         warnings: globals.warnings.clone(),
         notify: globals.config.notify,
         ..Dashboard::new(observer, source.name, source.origin)
@@ -89,7 +87,7 @@ async fn connect(globals: &Globals, open: Option<&str>, control: bool) -> Result
         match globals.writing(&live, reader) {
             Ok(cluster) => {
                 dashboard.operator =
-                    Some(Operator::new(cluster, live.user().await, dashboard.members.clone(), globals.stuck_after()))
+                    Some(globals.operator_of(cluster, live.user().await, dashboard.observer.sources().members.clone()))
             }
             Err(problem) => dashboard.notice = Some(format!("Watching only: {problem}")),
         }

@@ -4,7 +4,6 @@ use serde_json::json;
 
 use super::{dashboard, globals::Globals, output, output::Format, source::Source};
 use crate::{
-    actions::Operator,
     api::{Problem, command, next_step, time},
     cluster::Clock,
     demo::{Demo, SPEEDS, Scenario, Settings},
@@ -68,7 +67,7 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
         name: "demo".to_owned(),
         origin: Origin::Demo,
     };
-    let operator = Some(Operator::new(hub, "you".to_owned(), members, globals.stuck_after()));
+    let operator = Some(globals.operator_of(hub, "you".to_owned(), members));
     ui::run(Dashboard {
         operator,
         panels,

@@ -1,6 +1,6 @@
 //! `rollscope dump`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
@@ -15,6 +15,7 @@ use crate::{
 use crate::{
     api::{Kind, Record, event::Event},
     state::Table,
+    ui::Origin,
 };
 
 pub async fn run(globals: &Globals, only: Option<&str>) -> Result<(), Problem> {
@@ -54,6 +55,8 @@ pub async fn run(globals: &Globals, only: Option<&str>) -> Result<(), Problem> {
         }
         print(&object)
     };
+    let has_evidence: BTreeSet<_> = loaded.state.evidence.keys().map(|query| query.kind).collect();
+    let mut saved = BTreeSet::new();
     let is_wanted = loaded.state.work_owners(&loaded.scope);
     for query in loaded.scope.everything(&loaded.state) {
         let records = match loaded.source.reader.list(&query, Freshness::Cached).await {
@@ -71,14 +74,23 @@ pub async fn run(globals: &Globals, only: Option<&str>) -> Result<(), Problem> {
             }
         };
         kinds.push(query.kind.qualified());
+        saved.extend(
+            records.iter().filter(|_| has_evidence.contains(&query.kind)).map(|record| (record.kind, record.key())),
+        );
         // Without its id label, a binding's Works cannot be asked for alone. A policy's never can.
         let is_anothers = |record: &Record| record.kind == Kind::KarmadaWork && !is_wanted(record.parent());
         records.iter().filter(|record| !is_anothers(record)).try_for_each(&mut save)?;
     }
-    let events = loaded.state.evidence.values().flat_map(Table::records);
-    let warnings = events.filter(|record| record.as_model::<Event>().is_some_and(|event| event.is_warning()));
-    let warnings: BTreeMap<_, _> = warnings.map(|record| (record.key(), record)).collect();
-    warnings.into_values().try_for_each(&mut save)?;
+    // The evidence that the verdicts rest on, so that the dump gives the same ones.
+    let answers = loaded.state.table(Kind::MemberReport).records().filter(|_| loaded.source.origin == Origin::Live);
+    let evidence = loaded.state.evidence.values().flat_map(Table::records).chain(answers);
+    let is_worth_keeping = |record: &&Record| match record.as_model::<Event>() {
+        Some(event) => event.is_warning(),
+        None => record.json.is_some() && record.kind != Kind::Secret && !saved.contains(&(record.kind, record.key())),
+    };
+    let evidence: BTreeMap<_, _> =
+        evidence.filter(is_worth_keeping).map(|record| ((record.kind, record.key()), record)).collect();
+    evidence.into_values().try_for_each(&mut save)?;
     refused.into_iter().try_for_each(|object| print(&saver.save(object)))?;
     let taken = time::stamp(loaded.source.clock.now());
     match as_yaml {

@@ -10,7 +10,7 @@ use crate::{
     api::{LabelSelector, Name, Problem, RolloutKind, Time, text, time},
     cluster::Freshness,
     observe::{Follower, Sight},
-    rollout::{Cell, Counts, Next, Phase, Report, TargetState, wording::look},
+    rollout::{Counts, Next, Phase, Report, TargetState, wording::look},
     state::{Scope, State},
     systems,
 };
@@ -97,7 +97,7 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
         return Ok(());
     }
 
-    let mut follower = Follower::start(loaded.source.reader, loaded.source.clock, loaded.scope, loaded.stuck_after);
+    let mut follower = Follower::start(loaded.sources, loaded.scope);
     let (mut stamps, mut was_stale) = (BTreeMap::new(), false);
     loop {
         let sight = follower.look_within(std::time::Duration::MAX).await;
@@ -200,16 +200,17 @@ fn print(format: Format, mut listed: Vec<Listed>, has_titles: bool, now: Time) -
 fn item(report: &Report) -> Value {
     let (summary, counts) = (&report.summary, report.summary.counts);
     let clusters = report.targets().map(|target| {
-        let is_ready = (Cell::of(target) != Cell::Unknown).then_some(target.state == TargetState::Ready);
+        let is_ready = (target.state != TargetState::Unknown).then_some(target.state == TargetState::Ready);
         let revision = Some(&target.revision).filter(|revision| !revision.is_empty());
-        json!({"name": target.name, "revision": revision, "updated": target.updated, "ready": is_ready, "detail": target.detail})
+        json!({"name": target.name, "revision": revision, "updated": target.updated, "ready": is_ready, "detail": target.detail,
+ "handSetImage": target.hand_set_image})
     });
     let clusters = counts.filter(|_| summary.rollout.kind.targets_clusters()).map(|_| clusters.collect::<Vec<_>>());
     json!({
         "ref": summary.rollout, "phase": summary.phase, "reason": summary.reason, "since": summary.since.map(time::stamp),
         "total": counts.map(|counts| counts.total), "updated": counts.map(|counts| counts.updated),
-        "done": counts.map(|counts| counts.done), "drifted": counts.map(|counts| counts.drifted.unwrap_or(0)),
-        "clusters": clusters, "pause": summary.pause(), "pauses": summary.pauses, "promotion": summary.promotion,
+        "done": counts.map(|counts| counts.done + counts.unchecked), "drifted": counts.map(|counts| counts.drifted.unwrap_or(0)),
+        "unchecked": counts.map(|counts| counts.unchecked), "clusters": clusters, "pause": summary.pause(), "pauses": summary.pauses, "promotion": summary.promotion,
         "nextAt": match summary.next { Next::At(at) => Some(time::stamp(at)), _ => None },
     })
 }

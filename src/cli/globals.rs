@@ -1,6 +1,6 @@
 //! The flags that every command takes, and the source that they name.
 
-use std::{env, path::PathBuf, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, env, path::PathBuf, sync::Arc, time::Duration};
 
 use super::{
     config::{Config, When},
@@ -13,15 +13,15 @@ use super::{
     values::{duration, moment, timeout},
 };
 use crate::{
-    actions::Operator,
+    actions::{Mandate, Operator, Planner, UNKNOWN_USER},
     api::{Command, Problem, RolloutRef, RolloutSearch, Time, command, next_step},
     cluster::{
-        Clock, Cluster, Freshness, NoMembers, Reader,
+        Clock, Cluster, Freshness, Members, NoMembers, Reader,
         dump::Dump,
-        live::{Access, Live, LiveMembers, Warnings},
+        live::{Access, Live, LiveMembers, Unasked, Warnings},
         recording::{Player, is_recording},
     },
-    observe,
+    observe::{self, Sources},
     state::Scope,
     ui::{Origin, Theme},
 };
@@ -65,6 +65,9 @@ pub struct Globals {
     /// How long without progress counts as stuck
     #[arg(long, global = true, value_name = "DURATION", default_value = "5m", value_parser = duration)]
     stuck_after: Duration,
+    /// Read no member cluster, unless a command such as `logs` is about one
+    #[arg(long, global = true)]
+    no_members: bool,
     /// [default: auto, which honours NO_COLOR]
     #[arg(long, global = true, value_name = "WHEN")]
     color: Option<When>,
@@ -78,6 +81,9 @@ pub struct Globals {
     estimators: estimators::Args,
     #[arg(skip)]
     pub config: Config,
+    /// The members that `why --member` names.
+    #[arg(skip)]
+    pub asked_members: BTreeSet<String>,
     #[arg(skip)]
     pub warnings: Warnings,
 }
@@ -164,7 +170,7 @@ impl Globals {
         let now = self.now.or(dump.taken()).unwrap_or_else(|| Clock::wall().now());
         Ok(Source {
             reader: Arc::new(dump),
-            members: Arc::new(NoMembers),
+            members: if self.asked_members.is_empty() { Arc::new(NoMembers) } else { self.members(None) },
             clock: Clock::stopped_at(now),
             name,
             origin: Origin::Dump,
@@ -187,8 +193,29 @@ impl Globals {
     pub async fn watching(&self, live: &Live) -> Result<Source, Problem> {
         let saved = self.config.estimators(live.context())?;
         let reader = self.estimators.wrap(Arc::new(live.clone()), saved, &self.access()).await?;
-        let members = Arc::new(LiveMembers::new(live.clone(), self.access(), self.config.members.clone()));
+        let members = self.members(Some(live.clone()));
         Ok(Source { reader, members, clock: Clock::wall(), name: live.context().to_owned(), origin: Origin::Live })
+    }
+
+    fn members(&self, hub: Option<Live>) -> Arc<dyn Members> {
+        let reads_all = hub.is_some() && !self.no_members && self.config.read_members != Some(false);
+        let unasked = if reads_all { Unasked::All } else { Unasked::Only(self.asked_members.clone()) };
+        Arc::new(LiveMembers::new(hub, self.access(), self.config.members.clone(), unasked))
+    }
+
+    /// A source, with the settings by which it is judged.
+    pub fn sources(&self, source: &Source) -> Sources {
+        let Source { reader, members, clock, .. } = source.clone();
+        Sources { reader, members, clock, stuck_after: self.stuck_after(), rules: self.config.rules.clone() }
+    }
+
+    /// For a dry run.
+    pub fn planner(&self, source: &Source, mandate: Mandate) -> Planner {
+        Planner { sources: self.sources(source), user: UNKNOWN_USER.to_owned(), mandate }
+    }
+
+    pub fn operator_of(&self, cluster: Cluster, user: String, members: Arc<dyn Members>) -> Operator {
+        Operator { rules: self.config.rules.clone(), ..Operator::new(cluster, user, members, self.stuck_after()) }
     }
 
     /// The one way from a connection to a handle that can write.
@@ -206,13 +233,8 @@ impl Globals {
         let live = self.connect(&self.access()).await?;
         let source = self.watching(&live).await?;
         Ok((
-            Operator::new(
-                self.writing(&live, source.reader.clone())?,
-                live.user().await,
-                source.members.clone(),
-                self.stuck_after(),
-            )
-            .telling(|words| super::output::remark(&words)),
+            self.operator_of(self.writing(&live, source.reader.clone())?, live.user().await, source.members.clone())
+                .telling(|words| super::output::remark(&words)),
             source,
         ))
     }
@@ -245,7 +267,7 @@ impl Globals {
         let state = observe::load(reader, &scope, freshness, clock.now()).await;
         observe::check_access(&state, &scope.rollout_kinds())?;
         let rollouts = state.rollouts_in(&scope);
-        Ok(Loaded { now: clock.now(), stuck_after: self.stuck_after(), source, scope, state, rollouts })
+        Ok(Loaded { now: clock.now(), sources: self.sources(&source), source, scope, state, rollouts })
     }
 
     /// As `read`, with the evidence that a verdict rests on.

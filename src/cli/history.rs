@@ -35,7 +35,7 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
     let source = globals.source().await?;
     let (reader, now) = (&*source.reader, source.clock.now());
     let rollout = globals.find(reader, &args.rollout, now).await?;
-    let history = source.sources(globals.stuck_after()).history(&rollout).await?;
+    let history = globals.sources(&source).history(&rollout).await?;
     let revisions: Vec<_> = (0..history.releases.len()).map(|position| item(&history, position)).collect();
     let mut item = json!({"ref": rollout, "revisions": revisions, "member": history.member});
     let whose = history.member.as_ref().map(|member| format!(" on {member}")).unwrap_or_default();

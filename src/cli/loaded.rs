@@ -3,8 +3,7 @@
 use super::{output, source::Source};
 use crate::{
     api::{Failure, Problem, RolloutRef, Time},
-    cluster::Freshness,
-    observe,
+    observe::{self, Sources},
     rollout::{Cause, Code, Moment, Report},
     state::{Scope, State, SyncState},
     systems,
@@ -20,18 +19,17 @@ pub struct Loaded {
     pub state: State,
     pub rollouts: Vec<RolloutRef>,
     pub now: Time,
-    pub stuck_after: i64,
+    pub sources: Sources,
 }
 
 impl Loaded {
     pub async fn with_evidence(mut self) -> Self {
-        let Self { source, scope, state, now, stuck_after, .. } = &mut self;
-        observe::gather(state, &*source.reader, scope, Freshness::Cached, *now, *stuck_after).await;
+        observe::gather(&mut self.state, &self.sources, &self.scope, self.now).await;
         self
     }
 
     pub fn moment(&self) -> Moment<'_> {
-        Moment { state: &self.state, now: self.now, stuck_after: self.stuck_after }
+        Moment { state: &self.state, now: self.now, stuck_after: self.sources.stuck_after }
     }
 
     pub fn report(&self, rollout: &RolloutRef) -> Report {

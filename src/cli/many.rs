@@ -132,9 +132,8 @@ pub async fn pause(globals: &Globals, args: Pause) -> Result<(), Problem> {
             next_step!["see what there is with ", command!("rollscope get")],
         ));
     }
-    let planner = operator
-        .as_ref()
-        .map_or(loaded.source.planner(Mandate::Person, globals.stuck_after()), |operator| operator.planner());
+    let planner =
+        operator.as_ref().map_or(globals.planner(&loaded.source, Mandate::Person), |operator| operator.planner());
     let plans = many::plan_pauses(&planner, &loaded.state, &chosen, &action);
     let Some(operator) = operator.as_ref().filter(|_| !args.dry_run.is_set()) else {
         let mut results = Vec::new();
@@ -181,7 +180,7 @@ pub async fn resume(globals: &Globals, args: Resume) -> Result<(), Problem> {
     let unlisted = unlisted(&loaded, &args.rollouts, Criterion::PauseTag);
     let rollouts: Vec<_> = chosen.into_iter().map(|summary| summary.rollout).collect();
     let Some(operator) = operator.as_ref().filter(|_| !args.dry_run.is_set()) else {
-        let (planner, mut results) = (loaded.source.planner(mandate, globals.stuck_after()), Vec::new());
+        let (planner, mut results) = (globals.planner(&loaded.source, mandate), Vec::new());
         for rollout in rollouts {
             let proposal = planner.preview(&rollout, &Action::Resume).await;
             results.push((rollout, dry_run(proposal, operator.as_ref()).await));

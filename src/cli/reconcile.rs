@@ -10,7 +10,6 @@ pub use preview::plan;
 
 use super::{dashboard, globals::Globals, loops, loops::LoopName};
 use crate::{
-    actions::Operator,
     api::Problem,
     engine::{Engine, Options},
     ui,
@@ -64,7 +63,7 @@ pub async fn run(globals: &Globals, open: Option<&str>, args: Args) -> Result<()
     let user = live.user().await;
     let engine = Engine::start(&cluster, &loops, options).await?;
     live.allow_prompts(false);
-    let operator = Some(Operator::new(cluster, user, dashboard.members.clone(), globals.stuck_after()));
+    let operator = Some(globals.operator_of(cluster, user, dashboard.observer.sources().members.clone()));
     let shown = ui::run(Dashboard {
         operator,
         reconciler: Some(engine.reconciler()),

@@ -51,7 +51,9 @@ pub async fn record(globals: &Globals, args: Args) -> Result<(), Problem> {
             "check the folder and the disk; whatever was recorded until now still opens",
         ),
     };
-    let Source { reader, clock, name: context, .. } = globals.source().await?;
+    let source = globals.source().await?;
+    let sources = globals.sources(&source);
+    let Source { reader, clock, name: context, .. } = source;
     let scope = match &args.rollout {
         Some(typed) => Scope::One(globals.find(&*reader, typed, clock.now()).await?),
         None => Scope::within(globals.namespace()),
@@ -75,7 +77,7 @@ pub async fn record(globals: &Globals, args: Args) -> Result<(), Problem> {
         begun.notify_one();
     };
     tokio::select! {
-        error = observe::record(&*reader, &clock, &scope, &mut recorder, announce) => return Err(failed(error)),
+        error = observe::record(&sources, &scope, &mut recorder, announce) => return Err(failed(error)),
         () = stop => {}
         () = async { begun.notified().await; tokio::time::sleep(args.duration.unwrap_or(Duration::MAX)).await } => {}
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::{globals::Globals, output, output::Format};
 use crate::{
     actions::incident,
-    api::{Problem, RolloutSearch},
+    api::{Problem, RolloutSearch, health::HealthRules},
     cluster::recording::Player,
     rollout::{incident::Incident, wording},
     state::Scope,
@@ -22,13 +22,11 @@ pub struct Args {
 
 pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
     let player = Player::open(&args.recording)?;
+    let (stuck_after, rules) = (globals.stuck_after(), &globals.config.rules);
     let mut incidents = match &args.rollout {
-        Some(typed) => {
-            named(&player, &RolloutSearch::parse(typed, globals.namespace())?, globals.stuck_after()).await?
-        }
+        Some(typed) => named(&player, &RolloutSearch::parse(typed, globals.namespace())?, stuck_after, rules).await?,
         None => {
-            let all =
-                incident::of_recording(&player, &Scope::within(globals.namespace()), globals.stuck_after()).await?;
+            let all = incident::of_recording(&player, &Scope::within(globals.namespace()), stuck_after, rules).await?;
             all.into_iter().filter(Incident::is_eventful).collect()
         }
     };
@@ -44,14 +42,19 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
     }
 }
 
-async fn named(player: &Player, search: &RolloutSearch, stuck_after: i64) -> Result<Vec<Incident>, Problem> {
+async fn named(
+    player: &Player,
+    search: &RolloutSearch,
+    stuck_after: i64,
+    rules: &HealthRules,
+) -> Result<Vec<Incident>, Problem> {
     let (listed, policies) = search.split();
     let mut incidents = Vec::new();
     if listed.is_some() {
-        incidents = incident::of_recording(player, &Scope::Everything, stuck_after).await?;
+        incidents = incident::of_recording(player, &Scope::Everything, stuck_after, rules).await?;
     }
     if policies.is_some() && !incidents.iter().any(|incident| search.matches(&incident.rollout)) {
-        incidents.extend(incident::of_recording(player, &Scope::policies(None), stuck_after).await?);
+        incidents.extend(incident::of_recording(player, &Scope::policies(None), stuck_after, rules).await?);
     }
     let known: Vec<_> = incidents.iter().map(|incident| incident.rollout.clone()).collect();
     let rollout = search.resolve(&known)?;

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use crate::{
-    actions::{Mandate, Planner, Sources, UNKNOWN_USER},
     api::{Problem, Time, time},
     cluster::{Clock, Members, NoMembers, Reader, recording::Player},
     ui::Origin,
@@ -17,17 +16,6 @@ pub struct Source {
     pub clock: Clock,
     pub name: String,
     pub origin: Origin,
-}
-
-impl Source {
-    pub fn sources(&self, stuck_after: i64) -> Sources {
-        Sources { reader: self.reader.clone(), members: self.members.clone(), clock: self.clock.clone(), stuck_after }
-    }
-
-    /// For a dry run.
-    pub fn planner(&self, mandate: Mandate, stuck_after: i64) -> Planner {
-        Planner { sources: self.sources(stuck_after), user: UNKNOWN_USER.to_owned(), mandate }
-    }
 }
 
 /// A recording stopped at `now`, or else at the moment that `otherwise` picks.

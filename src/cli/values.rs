@@ -26,7 +26,7 @@ fn member(text: &str) -> Result<(String, String), String> {
 
 #[derive(Clone, Copy, clap::Args)]
 pub struct UnknownHealth {
-    /// Pass when everything is applied, although the hub cannot tell whether a Job has succeeded
+    /// Pass when everything is applied, although the health of some object, such as a Job, cannot be told
     #[arg(long = "accept-unknown-health")]
     pub is_accepted: bool,
 }

@@ -1,11 +1,13 @@
 //! `rollscope wait`.
 
 mod judge;
+mod pulse;
 pub mod stepped;
 
 use std::time::Duration;
 
 use judge::{Judge, Ruling};
+use pulse::Pulse;
 use tokio::time::{Instant, timeout_at};
 
 use super::{
@@ -18,7 +20,7 @@ use super::{
 use crate::{
     api::{Problem, RolloutRef, Time, command, next_step},
     observe,
-    observe::{Follower, Observer, Sight},
+    observe::{Follower, Observer, Sight, Sources},
     rollout::{
         Cause, Code, Moment, Phase, Severity, Summary,
         wording::{look, why},
@@ -57,16 +59,16 @@ pub async fn run(globals: &Globals, args: Args) -> Result<Status, Problem> {
     let waiting = async {
         let rollout = globals.find(&*source.reader, &args.rollout, source.clock.now()).await?;
         let judge = Judge::new(source.clock.now(), deadline, args.health.is_accepted);
-        follow(&source, &rollout, globals.stuck_after(), judge).await
+        follow(&source, globals.sources(&source), &rollout, judge).await
     };
     let ended = timeout_at(deadline + if args.timeout.is_zero() { FIRST_READING } else { GRACE }, waiting).await;
     ended.unwrap_or_else(|_| Ok(timed_out("the server has given no settled answer")))
 }
 
-async fn follow(source: &Source, rollout: &RolloutRef, stuck_after: i64, mut judge: Judge) -> Result<Status, Problem> {
+async fn follow(source: &Source, sources: Sources, rollout: &RolloutRef, mut judge: Judge) -> Result<Status, Problem> {
     let is_live = source.origin == Origin::Live;
-    let mut follower =
-        Follower::start(source.reader.clone(), source.clock.clone(), Scope::One(rollout.clone()), stuck_after);
+    let mut follower = Follower::start(sources, Scope::One(rollout.clone()));
+    let mut pulse = Pulse::default();
     let mut said = String::new();
     loop {
         let sight = follower.look().await;
@@ -85,11 +87,27 @@ async fn follow(source: &Source, rollout: &RolloutRef, stuck_after: i64, mut jud
         } else {
             fresh.and_then(|summary| judge.verdict(summary)).map_or(Ruling::Waiting, Ruling::Reached)
         };
+        if !observer.is_fetching() {
+            pulse.hear(systems::of(rollout).sign_of_controller(observer.state(), rollout), Instant::now());
+        }
+        let unread = summary.causes.iter().find(|cause| cause.code == Code::NotChecked).filter(|_| is_live);
         match ruling {
             Ruling::Settling => continue,
+            // An edit that cannot be seen leaves no trace either while the controller is down.
+            Ruling::Reached(Status::Done) if unread.is_some() && !pulse.has_beaten() => {
+                if pulse.is_overdue(Instant::now()) || Instant::now() >= judge.deadline {
+                    unread.inspect(|cause| output::remark(&format!("{rollout} looks complete, but {}.", cause.title)));
+                    output::remark("Nothing shows that the hub's controller is running, so that is not known.");
+                    output::remark(
+                        "  next: check the controller, or ask for the right to read those objects or its Lease",
+                    );
+                    return Ok(Status::NeedsPerson);
+                }
+                continue;
+            }
             // Success is the one answer that a lagging cache must not give.
             Ruling::Reached(Status::Done) => {
-                let confirmed = read_consistently(source, observer, rollout).await;
+                let confirmed = read_consistently(observer, rollout).await;
                 if judge.verdict(&confirmed) == Some(Status::Done) {
                     return Ok(passed(&confirmed));
                 }
@@ -126,9 +144,9 @@ fn current<'a>(observer: &'a Observer, rollout: &RolloutRef) -> Result<&'a Summa
     }
 }
 
-async fn read_consistently(source: &Source, observer: &Observer, rollout: &RolloutRef) -> Summary {
-    let (reader, scope, Moment { now, stuck_after, .. }) = (&*source.reader, observer.scope(), observer.moment());
-    let state = observe::load_afresh(reader, scope, now, stuck_after).await;
+async fn read_consistently(observer: &Observer, rollout: &RolloutRef) -> Summary {
+    let Moment { now, stuck_after, state } = observer.moment();
+    let state = observe::load_afresh(observer.sources(), observer.scope(), &state.watched(), now).await;
     systems::of(rollout).report(Moment { state: &state, now, stuck_after }, rollout).summary
 }
 

@@ -5,10 +5,8 @@ use serde_json::json;
 use super::{globals::Globals, loaded::Loaded, output, output::Format};
 use crate::{
     api::{Name, Problem, RolloutRef, command, manifest::is_job, next_step, secrets, text},
-    cluster::{Reader, live::Live},
-    observe,
     page::{Line, Page},
-    rollout::{Cause, Code, Phase, Severity, Summary, shared_causes, wording::why},
+    rollout::{Code, Phase, Summary, shared_causes, wording::why},
     systems,
 };
 
@@ -17,7 +15,7 @@ pub struct Args {
     /// Only this rollout
     #[arg(value_name = "REF")]
     rollout: Option<String>,
-    /// Look at the pods on this member, through a context of your kubeconfig; may be repeated
+    /// The kubeconfig context of a member, where it is not named after the cluster. It may prompt for a login; may be repeated
     #[arg(long, value_name = "CLUSTER[=CONTEXT]")]
     member: Vec<String>,
     /// Print the previous revision's manifests instead, for `kubectl apply`, with Secrets left out
@@ -29,7 +27,21 @@ pub struct Args {
 }
 
 pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
-    let loaded = globals.examine(args.rollout.as_deref()).await?;
+    let mut globals = globals.clone();
+    for member in &args.member {
+        let (cluster, context) =
+            member.split_once('=').map_or((&**member, None), |(cluster, context)| (cluster, Some(context)));
+        let known = globals.config.members.entry(cluster.to_owned()).or_insert_with(|| cluster.to_owned());
+        context.inspect(|context| (*context).clone_into(known));
+        globals.asked_members.insert(cluster.to_owned());
+    }
+    let globals = &globals;
+    let loaded = globals.read(args.rollout.as_deref()).await?;
+    // These were asked for, so a login may prompt, and one that fails is an error.
+    for cluster in &globals.asked_members {
+        loaded.source.members.reach(&cluster.as_str().into()).await?;
+    }
+    let loaded = loaded.with_evidence().await;
     if let (true, [only]) = (args.previous, &loaded.rollouts[..]) {
         return previous(globals, &loaded, only).await;
     }
@@ -38,15 +50,6 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
     }
     let now = loaded.moment().now;
     let mut summaries: Vec<_> = loaded.rollouts.iter().map(|rollout| loaded.report(rollout).summary).collect();
-    for member in &args.member {
-        let (cluster, context) =
-            member.split_once('=').unwrap_or((member, globals.config.members.get(member).unwrap_or(member)));
-        let context_flag = Some(format!("--member {cluster}=CONTEXT"));
-        let live = Live::connect(&globals.access().elsewhere(Some(context.to_owned()), context_flag)).await?;
-        for summary in &mut summaries {
-            look_at_pods(&loaded, summary, &cluster.into(), &live).await;
-        }
-    }
     let shared = shared_causes(&summaries);
     if globals.format() == Format::Table {
         summaries.sort_by_key(|summary| summary.phase);
@@ -55,10 +58,11 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
         // What a shared cause accounts for is not said again for each rollout.
         let explained =
             |summary: &Summary| shared.iter().any(|cause| cause.rollouts.len() > 3 && cause.explains(summary));
-        let notable = summaries.iter().filter(|summary| {
-            summaries.len() == 1
-                || (!explained(summary) && (summary.phase != Phase::Complete || !summary.causes.is_empty()))
-        });
+        let has_news = |summary: &Summary| {
+            summary.phase != Phase::Complete || summary.causes.iter().any(|cause| cause.code != Code::NotChecked)
+        };
+        let notable =
+            summaries.iter().filter(|summary| summaries.len() == 1 || (!explained(summary) && has_news(summary)));
         let pages: Vec<_> = Some(fleet)
             .filter(|_| !shared.is_empty())
             .into_iter()
@@ -98,26 +102,6 @@ fn pick(globals: &Globals, loaded: &Loaded, rollout: &RolloutRef, cluster: &Name
     output::document(globals.format(), &output::envelope(loaded.now, [item]))
 }
 
-async fn look_at_pods(loaded: &Loaded, summary: &mut Summary, cluster: &Name, member: &dyn Reader) {
-    let Some(clusters) = systems::of(&summary.rollout).clusters() else { return };
-    for manifest in &clusters.unavailable_workloads(&loaded.state, &summary.rollout, cluster) {
-        let causes = observe::diagnose_workload(member, cluster, manifest).await.unwrap_or_else(|failure| {
-            vec![Cause::new(
-                Code::MemberUnreadable,
-                Severity::Warning,
-                format!("cannot read {manifest} on {cluster}: {failure}"),
-                "check that context, and your rights to pods and events there",
-            )]
-        });
-        if let Some(cause) =
-            causes.first().filter(|cause| cause.severity == Severity::Blocking && summary.phase == Phase::Stuck)
-        {
-            summary.reason = cause.title.clone();
-        }
-        summary.causes.splice(..0, causes);
-    }
-}
-
 async fn previous(globals: &Globals, loaded: &Loaded, rollout: &RolloutRef) -> Result<(), Problem> {
     // A CloneSet's history masks its env values, so its manifests are only for showing.
     if !rollout.kind.targets_clusters() {
@@ -126,7 +110,7 @@ async fn previous(globals: &Globals, loaded: &Loaded, rollout: &RolloutRef) -> R
             next_step![command!("rollscope why {}", rollout), " says how to go back"],
         ));
     }
-    let history = loaded.source.sources(loaded.stuck_after).history(rollout).await?;
+    let history = loaded.sources.history(rollout).await?;
     let current = history.current()?;
     let previous = history.last_good()?;
     if let Some(gap) = &previous.gap {

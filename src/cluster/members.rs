@@ -5,22 +5,39 @@ use std::sync::Arc;
 use futures::{FutureExt, future::BoxFuture};
 
 use super::Reader;
-use crate::api::{Name, Problem};
+use crate::api::{Name, Problem, member::Route};
 
+pub type Reached<'a> = BoxFuture<'a, Result<Arc<dyn Reader>, Problem>>;
+
+/// A member is only ever read.
 pub trait Members: Send + Sync {
-    /// A member is only ever read.
-    fn reach<'a>(&'a self, cluster: &'a Name) -> BoxFuture<'a, Result<Arc<dyn Reader>, Problem>>;
+    /// For someone who has asked to look there, and so may be prompted for a login.
+    fn reach<'a>(&'a self, cluster: &'a Name) -> Reached<'a>;
+
+    /// Whether the member may be read this way without anyone asking. It sends nothing.
+    fn has_route(&self, cluster: &Name, route: Route) -> bool;
+
+    /// It never prompts.
+    fn reach_unasked<'a>(&'a self, cluster: &'a Name, route: Route) -> Reached<'a>;
 }
 
 /// The members of a dump or a recording.
 pub struct NoMembers;
 
 impl Members for NoMembers {
-    fn reach<'a>(&'a self, cluster: &'a Name) -> BoxFuture<'a, Result<Arc<dyn Reader>, Problem>> {
+    fn reach<'a>(&'a self, cluster: &'a Name) -> Reached<'a> {
         let problem = Problem::new(
-            format!("a dump or a recording holds nothing from inside {cluster}"),
+            format!("a dump or a recording holds no pods or logs from inside {cluster}"),
             "use the hub itself, without --from",
         );
         async { Err(problem) }.boxed()
+    }
+
+    fn has_route(&self, _: &Name, _: Route) -> bool {
+        false
+    }
+
+    fn reach_unasked<'a>(&'a self, cluster: &'a Name, _: Route) -> Reached<'a> {
+        self.reach(cluster)
     }
 }

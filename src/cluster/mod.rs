@@ -18,7 +18,7 @@ use futures::{
     future::BoxFuture,
     stream::{self, BoxStream},
 };
-pub use members::{Members, NoMembers};
+pub use members::{Members, NoMembers, Reached};
 pub use saver::Saver;
 pub use sequence::Sequence;
 use serde_json::Value;

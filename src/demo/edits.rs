@@ -1,12 +1,14 @@
 //! The changes that scenarios and demo keys make, as the writes that a person with kubectl would send.
 
+use std::sync::Arc;
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::runs;
 use crate::{
     api::{
-        Cascade, Condition, Conditions, Guard, Key, Kind, Name, Operation, Query, RolloutKind, RolloutRef,
+        Cascade, Condition, Conditions, Guard, Key, Kind, Name, Operation, Query, Record, RolloutKind, RolloutRef,
         RolloutSearch, Time, Write, karmada,
         kubefleet::{Identity, Kinds, MEMBER_NAMESPACE_PREFIX, WhenToApply, Work, label},
         text,
@@ -26,6 +28,7 @@ struct LiveObject<'a> {
     kind: Kind,
     key: Key,
     object: Value,
+    manager: &'static str,
 }
 
 impl<'a> LiveObject<'a> {
@@ -33,12 +36,13 @@ impl<'a> LiveObject<'a> {
         let kind = served_kind(identity, &server.discover_now())
             .ok_or_else(|| format!("{} is not served at that version", identity.kind))?;
         let object = server.get_now(kind, &identity.key()).ok_or_else(|| format!("there is no {identity}"))?;
-        Ok(Self { server, kind, key: identity.key(), object })
+        Ok(Self { server, kind, key: identity.key(), object, manager: "kubectl" })
     }
 
     fn write(&self, operation: impl FnOnce(Guard) -> Operation) -> Result<(), String> {
         let guard = Guard::Uid(self.object["metadata"]["uid"].as_str().unwrap_or_default().into());
-        let write = Write { manager: "kubectl", ..Write::new(self.kind, self.key.clone(), operation(guard), "demo") };
+        let write =
+            Write { manager: self.manager, ..Write::new(self.kind, self.key.clone(), operation(guard), "demo") };
         self.server.write_now(&write).map(drop).map_err(|failure| failure.to_string())
     }
 
@@ -48,7 +52,11 @@ impl<'a> LiveObject<'a> {
 }
 
 pub fn patch(server: &Embedded, patch: &Value) -> Result<(), String> {
-    let found = LiveObject::on(server, &Identity::of(patch))?;
+    patch_as("kubectl", server, patch)
+}
+
+pub fn patch_as(manager: &'static str, server: &Embedded, patch: &Value) -> Result<(), String> {
+    let found = LiveObject { manager, ..LiveObject::on(server, &Identity::of(patch))? };
     found.patch(patch.clone())?;
     patch
         .get("status")
@@ -108,7 +116,8 @@ pub fn ship(hub: &Embedded, rollout: &RolloutRef, tag_suffix: &str) -> Outcome {
 
 pub fn raise_version(hub: &Embedded, rollout: &RolloutRef, tag_suffix: &str) -> Outcome {
     let subjects = subjects(hub, rollout);
-    for subject in &subjects {
+    // A Job's template cannot be edited.
+    for subject in subjects.iter().filter(|subject| subject.kind != Kind::Job) {
         let mut object = json!({"spec": subject.object["spec"]});
         let pointer = CONTAINER_LISTS
             .iter()
@@ -197,7 +206,7 @@ pub fn cause_drift<'a>(
 ) -> Outcome {
     let works = works_of(hub, rollout);
     if works.is_empty() {
-        return Err(format!("{rollout} has no Works: only a KubeFleet placement can drift"));
+        return Err(format!("{rollout} has no Works: ship it first"));
     }
     for (name, spec) in works.iter().filter(|(name, _)| cluster.is_none_or(|cluster| cluster == name)) {
         let Some(server) = member(name) else { continue };
@@ -226,6 +235,34 @@ pub fn cause_drift<'a>(
         "{rollout} has placed nothing on {}",
         cluster.map_or_else(|| text::some_of(works.iter().map(|(name, _)| name), 3), Name::to_string)
     ))
+}
+
+/// Sets another image on a Karmada member. It lasts only while the cluster is held.
+pub fn set_image_by_hand(
+    hub: &Embedded,
+    member: impl Fn(&Name) -> Arc<Embedded>,
+    rollout: &RolloutRef,
+    cluster: Option<&Name>,
+) -> Outcome {
+    let subjects = subjects(hub, rollout);
+    let template = subjects.iter().find(|subject| subject.kind == Kind::Deployment);
+    let identity = Identity::of(&template.ok_or_else(|| format!("{rollout} has no Deployment to edit"))?.object);
+    let works = hub.list_now(&Query::all(Kind::KarmadaWork).full());
+    let is_own = |work: &&Record| {
+        work.body().is_some_and(|work| Identity::of(&work["spec"]["workload"]["manifests"][0]) == identity)
+    };
+    let mut works = works.iter().filter(is_own).filter_map(Record::as_model::<karmada::Work>);
+    let is_wanted = |name: &str| cluster.is_none_or(|cluster| cluster == name);
+    let held = works.find(|work| work.spec.suspend_dispatching == Some(true) && is_wanted(work.cluster()));
+    let name =
+        held.ok_or_else(|| format!("Karmada would put a hand edit back at once: pause {rollout} first"))?.cluster();
+    let server = member(&name.into());
+    let target = LiveObject { manager: "kubectl-set", ..LiveObject::on(&server, &identity)? };
+    let mut containers = target.object["spec"]["template"]["spec"]["containers"].clone();
+    let image = format!("{}-hotfix", containers[0]["image"].as_str().unwrap_or_default());
+    containers[0]["image"] = image.as_str().into();
+    target.patch(json!({"spec": {"template": {"spec": {"containers": containers}}}}))?;
+    Ok(format!("Set the image of Deployment {} to {image} on {name}", identity.name))
 }
 
 /// Changes a field that the manifest sets, since a partial comparison overlooks any other.

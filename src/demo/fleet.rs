@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     agent::Agent,
-    api::{Key, Kind, Name, Problem, RolloutRef, Time, Write, time},
+    api::{Key, Kind, Name, Problem, RolloutKind, RolloutRef, Time, Write, time},
     cluster::{Clock, Cluster, embedded::Embedded},
     engine::{Engine, Loop},
     systems::kubefleet::decide::hub::Pacing,
@@ -190,6 +190,10 @@ impl Fleet {
         self.members.get_mut(name).ok_or_else(|| format!("{name} is not one of the demo's KubeFleet members"))
     }
 
+    pub fn is_kubefleet_member(&self, cluster: &Name) -> bool {
+        self.members.contains_key(cluster)
+    }
+
     /// The server of a KubeFleet member, or else of a Karmada one.
     pub fn server_of(&self, cluster: &Name) -> Arc<Embedded> {
         self.members.get(cluster).map_or_else(|| self.karmada.get(cluster), |member| member.server.clone())
@@ -204,7 +208,13 @@ impl Fleet {
     }
 
     pub fn cause_drift(&self, rollout: &RolloutRef, cluster: Option<&Name>) -> Outcome {
-        edits::cause_drift(&self.hub, |name| Some(&*self.members.get(name)?.server), rollout, cluster)
+        match rollout.kind {
+            RolloutKind::ClusterPlacement | RolloutKind::Placement => {
+                edits::cause_drift(&self.hub, |name| Some(&*self.members.get(name)?.server), rollout, cluster)
+            }
+            RolloutKind::CloneSet => Err(format!("{rollout} is placed on no other cluster, so it cannot drift")),
+            _ => edits::set_image_by_hand(&self.hub, |name| self.karmada.get(name), rollout, cluster),
+        }
     }
 
     pub fn break_nodes(&mut self, name: &Name) -> Outcome {

@@ -2,12 +2,14 @@
 
 mod application;
 mod containers;
+mod databases;
 mod edits;
 mod error_rate;
 mod fleet;
 mod jobs;
 mod karmada;
 mod kubelet;
+mod made_up_pods;
 mod panel;
 mod pipeline;
 mod pods;

@@ -9,7 +9,6 @@ use crate::{
     actions::{
         Operator,
         promote::{Check, OnFailure, Pace, Promote, Ship},
-        waves::Tolerance,
     },
     api::{Identity, Key, Kind, Operation, Query, RolloutKind, RolloutRef, Write},
     cluster::embedded::Embedded,
@@ -37,9 +36,7 @@ impl Job {
                 (application.rollout(), Some(Arc::new(Apply { hub, application }) as Arc<dyn Ship>))
             }
         };
-        // KubeFleet cannot say how a Job ended.
-        let tolerance = Tolerance { accepts_unknown_health: true, ..Tolerance::default() };
-        let pace = Pace { bake: BAKE, timeout: BAKE * 60, on_failure: OnFailure::Undo, tolerance, ..Pace::default() };
+        let pace = Pace { bake: BAKE, timeout: BAKE * 60, on_failure: OnFailure::Undo, ..Pace::default() };
         drop(Promote { rollout, pace, checks, command }.run(&operator, std::future::pending()).await);
     }
 }

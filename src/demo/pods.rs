@@ -1,98 +1,68 @@
 //! What the demo's members show when someone looks inside: their objects, and pods with Events and logs.
-//! The fleet runs no pods, so these are made up from each workload's images.
 
 use std::sync::Arc;
 
 use futures::{
     FutureExt, StreamExt,
-    future::BoxFuture,
     stream::{self, BoxStream},
 };
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{containers, fleet::SharedFleet};
+use super::{containers, edits, fleet::SharedFleet, made_up_pods};
 use crate::{
-    api::{
-        Change, Discovery, Failure, Key, Kind, LogQuery, Name, Problem, Query, Record, Time,
-        event::{self, EventType},
-        time,
-    },
-    cluster::{Clock, Freshness, Members, Reader, Reply, embedded::Embedded},
+    api::{Change, Discovery, Failure, Key, Kind, LogQuery, Name, Problem, Query, Record, Time, member::Route, time},
+    cluster::{Clock, Freshness, Members, Reached, Reader, Reply, embedded::Embedded},
 };
 
 pub struct DemoMembers(pub SharedFleet);
 
+/// Where a server's pods come from.
+pub enum Pods {
+    Stored,
+    MadeUp,
+}
+
 /// A server whose pods have logs.
 pub struct WithLogs {
     server: Arc<Embedded>,
-    /// Has the pods and their Events.
-    pods: Arc<Embedded>,
+    pods: Pods,
     clock: Clock,
 }
 
 impl WithLogs {
-    pub fn new(server: Arc<Embedded>, pods: Arc<Embedded>, clock: Clock) -> Self {
+    pub fn new(server: Arc<Embedded>, pods: Pods, clock: Clock) -> Self {
         Self { server, pods, clock }
     }
 
-    fn holder_of(&self, kind: Kind) -> &Embedded {
-        if matches!(kind, Kind::Pod | Kind::Event) { &self.pods } else { &self.server }
+    fn holder_of(&self, kind: Kind, namespace: &str) -> Arc<Embedded> {
+        if matches!(self.pods, Pods::Stored) || !matches!(kind, Kind::Pod | Kind::Event) {
+            return self.server.clone();
+        }
+        let holder = Embedded::new(self.clock.clone(), 1);
+        for object in made_up_pods::of(&self.server, namespace, self.clock.now()) {
+            drop(holder.load(&object));
+        }
+        holder
     }
 }
 
 impl Members for DemoMembers {
-    fn reach<'a>(&'a self, cluster: &'a Name) -> BoxFuture<'a, Result<Arc<dyn Reader>, Problem>> {
+    fn reach<'a>(&'a self, cluster: &'a Name) -> Reached<'a> {
         let fleet = self.0.lock();
-        let server = fleet.server_of(cluster);
-        let pods = Embedded::new(fleet.clock.clone(), 1);
-        for kind in [Kind::Deployment, Kind::StatefulSet, Kind::DaemonSet] {
-            for workload in server.list_now(&Query::all(kind).full()).iter().filter_map(Record::body) {
-                pods_of(&workload, fleet.clock.now()).iter().for_each(|pod| drop(pods.load(pod)));
-            }
-        }
-        let member: Arc<dyn Reader> = Arc::new(WithLogs::new(server, pods, fleet.clock.clone()));
-        async { Ok(member) }.boxed()
+        let reached: Result<Arc<dyn Reader>, _> = match edits::is_unreachable_karmada(&fleet.hub, cluster) {
+            true => Err(Problem::new(format!("{cluster} does not answer"), "heal it in the demo's panel")),
+            false => Ok(Arc::new(WithLogs::new(fleet.server_of(cluster), Pods::MadeUp, fleet.clock.clone()))),
+        };
+        async { reached }.boxed()
     }
-}
 
-/// The pods, each followed by its Event. Only the first of a flawed version is ever made.
-fn pods_of(workload: &Value, now: Time) -> Vec<Value> {
-    let (template, metadata) = (&workload["spec"]["template"], &workload["metadata"]);
-    let (container, owner) = (&template["spec"]["containers"][0], metadata["name"].as_str().unwrap_or_default());
-    let (name, image) = (&container["name"], container["image"].as_str().unwrap_or_default());
-    let (mut status, reason, message) = if containers::cannot_be_pulled(image) {
-        (
-            json!({"state": {"waiting": {"reason": "ImagePullBackOff"}}}),
-            "Failed",
-            format!("Failed to pull image \"{image}\": not found"),
-        )
-    } else if containers::never_starts(image) {
-        let status = json!({"state": {"waiting": {"reason": "CrashLoopBackOff"}}, "lastState": {"terminated": {"exitCode": 1}}, "restartCount": 5});
-        (status, "BackOff", format!("Back-off restarting failed container {}", name.as_str().unwrap_or_default()))
-    } else {
-        (json!({"state": {"running": {}}, "ready": true}), "Started", "Started the container".to_owned())
-    };
-    status["name"] = name.clone();
-    let is_flawed = containers::never_starts(image);
-    let pod = |number: u64| {
-        let pod = format!("{owner}-{:05x}", containers::stable_hash((image, number)) >> 12);
-        let own = json!({"name": pod, "namespace": metadata["namespace"], "labels": template["metadata"]["labels"]});
-        let about = json!({"apiVersion": "v1", "kind": "Pod", "name": pod});
-        let mut event = event::body(
-            about,
-            "kubelet",
-            if is_flawed { EventType::Warning } else { EventType::Normal },
-            reason,
-            &message,
-            now,
-        );
-        json_patch::merge(&mut event, &json!({"apiVersion": "v1", "kind": "Event", "metadata": own}));
-        [
-            json!({"apiVersion": "v1", "kind": "Pod", "metadata": own, "spec": template["spec"], "status": {"containerStatuses": [status]}}),
-            event,
-        ]
-    };
-    (0..if is_flawed { 1 } else { workload["spec"]["replicas"].as_u64().unwrap_or(1) }).flat_map(pod).collect()
+    fn has_route(&self, cluster: &Name, route: Route) -> bool {
+        route == Route::Proxy || self.0.lock().is_kubefleet_member(cluster)
+    }
+
+    fn reach_unasked<'a>(&'a self, cluster: &'a Name, _: Route) -> Reached<'a> {
+        self.reach(cluster)
+    }
 }
 
 fn log_of(image: &str, now: Time) -> Result<Vec<String>, Failure> {
@@ -120,7 +90,7 @@ fn log_of(image: &str, now: Time) -> Result<Vec<String>, Failure> {
 
 impl Reader for WithLogs {
     fn log(&self, query: LogQuery) -> BoxStream<'static, Result<String, Failure>> {
-        let pod = self.pods.get_now(Kind::Pod, &query.pod).unwrap_or_default();
+        let pod = self.holder_of(Kind::Pod, &query.pod.namespace).get_now(Kind::Pod, &query.pod).unwrap_or_default();
         let container = pod["spec"]["containers"]
             .as_array()
             .into_iter()
@@ -134,15 +104,16 @@ impl Reader for WithLogs {
     }
 
     fn list<'a>(&'a self, query: &'a Query, freshness: Freshness) -> Reply<'a, Vec<Record>> {
-        self.holder_of(query.kind).list(query, freshness)
+        let holder = self.holder_of(query.kind, query.namespace.as_deref().unwrap_or_default());
+        async move { holder.list(query, freshness).await }.boxed()
     }
 
     fn watch(&self, query: Query) -> BoxStream<'static, Change> {
-        self.holder_of(query.kind).watch(query)
+        self.holder_of(query.kind, query.namespace.as_deref().unwrap_or_default()).watch(query)
     }
 
     fn get<'a>(&'a self, kind: Kind, key: &'a Key) -> Reply<'a, Option<Value>> {
-        self.holder_of(kind).get(kind, key)
+        async move { self.holder_of(kind, &key.namespace).get(kind, key).await }.boxed()
     }
 
     fn discover(&self) -> Reply<'_, Discovery> {

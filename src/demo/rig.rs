@@ -7,7 +7,7 @@ use super::{
     fleet::{Fleet, SharedFleet},
     karmada::StandIns,
     kubelet::Kubelet,
-    pods::{DemoMembers, WithLogs},
+    pods::{DemoMembers, Pods, WithLogs},
     runs::Runs,
     scenario::{Scenario, Settings},
 };
@@ -44,7 +44,7 @@ impl Rig {
         let stand_ins =
             [Loop::new("kubelet", Kubelet), Loop::new("karmada", StandIns), Loop::new("runs", Runs { pacing })];
         let stand_ins = Engine::spawn(&hub, &stand_ins, settings.seed);
-        let hub = Cluster { reader: Arc::new(WithLogs::new(server.clone(), server.clone(), clock.clone())), ..hub };
+        let hub = Cluster { reader: Arc::new(WithLogs::new(server.clone(), Pods::Stored, clock.clone())), ..hub };
         let fleet = Fleet::assemble(scenario, settings, server, clock)?;
         Ok(Self { hub, fleet, engine, stand_ins })
     }

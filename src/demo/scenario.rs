@@ -146,7 +146,8 @@ impl Scenario {
         };
         let options = serde_saphyr::options! { with_snippet: false };
         let mut scenario: Self = serde_saphyr::from_str_with_options(text, options).map_err(|error| {
-            let (said, line) = (error.to_string(), error.location().map_or(1, |location| location.line() as usize));
+            let said = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
+            let line = error.location().map_or(1, |location| location.line() as usize);
             let (line, why) = crate::api::text::blame(text, line, &said);
             invalid(if why == said { said } else { format!("line {line}: {why}") })
         })?;

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{containers, jobs};
+use super::{application::Application, containers, databases, jobs};
 use crate::{
     api::{Condition, Conditions, Discovery, Key, Kind, Query, Record, Time, Write, time},
     rollout::{Context, Controller, Plan, Task},
@@ -24,8 +24,20 @@ pub fn is_ready(node: &Value) -> bool {
     node["status"]["conditions"][0]["status"] == "True"
 }
 
-fn kinds() -> [Kind; 5] {
-    [Kind::Deployment, Kind::StatefulSet, Kind::DaemonSet, Kind::Service, Kind::Job]
+fn ingress_kind() -> Kind {
+    Kind::discovered("networking.k8s.io", "v1", "Ingress", "ingresses", true)
+}
+
+fn kinds() -> [Kind; 7] {
+    [
+        Kind::Deployment,
+        Kind::StatefulSet,
+        Kind::DaemonSet,
+        Kind::Service,
+        Kind::Job,
+        ingress_kind(),
+        Application::custom_kind(),
+    ]
 }
 
 pub struct Workloads {
@@ -66,8 +78,19 @@ impl Controller for Workloads {
         if record.kind == Kind::Service {
             return Plan { writes: self.address(record, &object).into_iter().collect(), ..Plan::default() };
         }
+        if record.kind == ingress_kind() {
+            let status = json!({"loadBalancer": {"ingress": [{"ip": "192.0.2.1"}]}});
+            let write = Write::patch_status(record.kind, record.meta(), status, "give it an address");
+            let is_new = object["status"]["loadBalancer"].is_null();
+            return Plan { writes: is_new.then_some(write).into_iter().collect(), ..Plan::default() };
+        }
         if record.kind == Kind::Job {
             return self.run_job(record, &object, context.now);
+        }
+        if record.kind == Application::custom_kind() {
+            let report = |status| Write::patch_status(record.kind, record.meta(), status, "report on the database");
+            let writes = databases::new_status(&object, context.now).map(report).into_iter().collect();
+            return Plan { writes, ..Plan::default() };
         }
         let nodes_up =
             state.record(Kind::Node, &Key::global(NODE)).and_then(Record::body).is_some_and(|node| is_ready(&node));
@@ -157,8 +180,13 @@ fn report(record: &Record, object: &Value, phase: Phase, now: Time) -> Write {
         }
     };
     status["observedGeneration"] = generation.into();
-    status["conditions"] = json!([
-        Condition::new(PROGRESSING, phase != Phase::NodesDown, format!("{phase:?}"), "").observed(generation, now)
-    ]);
+    // The old pods that are shown on the member are made up from this.
+    let image_that_ran = match phase {
+        Phase::Running => &object["spec"]["template"]["spec"]["containers"][0]["image"],
+        Phase::Starting | Phase::NodesDown => &object["status"]["conditions"][0]["message"],
+    };
+    let message = image_that_ran.as_str().unwrap_or_default();
+    let condition = Condition::new(PROGRESSING, phase != Phase::NodesDown, format!("{phase:?}"), message);
+    status["conditions"] = json!([condition.observed(generation, now)]);
     Write::patch_status(record.kind, record.meta(), status, "report on its replicas")
 }

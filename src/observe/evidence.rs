@@ -1,79 +1,126 @@
 //! Reads that are made only for some rollouts: those in trouble, and one that is asked about by name.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use futures::future::join_all;
 
+use super::{members, sources::Sources};
 use crate::{
-    api::{Change, Query, RolloutRef, Time},
-    cluster::{Freshness, Reader},
+    api::{Change, Kind, Query, RolloutKind, RolloutRef, Time, member::Visit},
+    cluster::Freshness,
     rollout::{Moment, Scrutiny},
-    state::{Scope, State},
+    state::{Scope, State, Watched},
     systems,
 };
 
 /// When a whole hub is in trouble, this many rollouts show why. More would only add to its load.
-const MAX_ROLLOUTS: usize = 16;
+const MAX_ROLLOUTS: usize = 32;
+/// Up to this many rollouts of a kind, each is looked at as closely as if it had been named.
+const FEW: usize = 16;
 
-pub fn scrutiny(scope: &Scope) -> Scrutiny {
-    if matches!(scope, Scope::One(_)) { Scrutiny::Close } else { Scrutiny::Glance }
+pub fn scrutiny(scope: &Scope, state: &State, kind: RolloutKind) -> Scrutiny {
+    match scope {
+        Scope::One(_) => Scrutiny::Close,
+        _ if state.table(kind.kind()).count() <= FEW => Scrutiny::Few,
+        _ => Scrutiny::Glance,
+    }
 }
 
 /// Which rollout wants which queries.
 #[derive(Default)]
-pub struct Wants(BTreeMap<RolloutRef, Vec<Query>>);
+pub struct Wants {
+    own: BTreeMap<RolloutRef, Vec<Query>>,
+    /// These are few and cheap, so they are kept once any rollout has wanted them.
+    hub_wide: BTreeSet<Query>,
+}
 
 impl Wants {
     /// Says whether that is a change.
-    pub fn set(&mut self, rollout: &RolloutRef, queries: Vec<Query>, scrutiny: Scrutiny) -> bool {
-        let before = self.0.remove(rollout);
-        if queries.is_empty() || (scrutiny == Scrutiny::Glance && self.0.len() >= MAX_ROLLOUTS) {
-            return before.is_some();
+    pub fn set(&mut self, rollout: &RolloutRef, mut queries: Vec<Query>, scrutiny: Scrutiny) -> bool {
+        let known = self.hub_wide.len();
+        self.hub_wide.extend(queries.extract_if(.., |query| query.is_hub_wide()));
+        let has_grown = self.hub_wide.len() > known;
+        let before = self.own.remove(rollout);
+        if queries.is_empty() || (scrutiny == Scrutiny::Glance && self.own.len() >= MAX_ROLLOUTS) {
+            return has_grown || before.is_some();
         }
         let has_changed = before.as_ref() != Some(&queries);
-        self.0.insert(rollout.clone(), queries);
-        has_changed
+        self.own.insert(rollout.clone(), queries);
+        has_grown || has_changed
     }
 
     pub fn queries(&self) -> BTreeSet<&Query> {
-        self.0.values().flatten().collect()
+        self.own.values().flatten().chain(&self.hub_wide).collect()
     }
 
     pub fn rollouts<'a>(&'a self, query: &'a Query) -> impl Iterator<Item = &'a RolloutRef> {
-        self.0.iter().filter(move |(_, queries)| queries.contains(query)).map(|(rollout, _)| rollout)
+        self.own.iter().filter(move |(_, queries)| queries.contains(query)).map(|(rollout, _)| rollout)
     }
 }
 
-/// The state with its evidence, for an answer that a lagging cache must not give.
-pub async fn load_afresh(reader: &dyn Reader, scope: &Scope, now: Time, stuck_after: i64) -> State {
-    let mut state = super::load(reader, scope, Freshness::Consistent, now).await;
-    gather(&mut state, reader, scope, Freshness::Consistent, now, stuck_after).await;
+/// The hub's state with its evidence, for an answer that a lagging cache must not give. The members are not asked again.
+pub async fn load_afresh(sources: &Sources, scope: &Scope, watched: &Watched, now: Time) -> State {
+    let mut state = super::load(&*sources.reader, scope, Freshness::Consistent, now).await;
+    state.adopt(watched);
+    gather_from_hub(&mut state, sources, scope, Freshness::Consistent, now).await;
     state
 }
 
-/// Reads the evidence once, for commands.
-pub async fn gather(
+/// Reads the evidence once, for commands: from the hub, and then from the members.
+pub async fn gather(state: &mut State, sources: &Sources, scope: &Scope, now: Time) {
+    let visiting = gather_from_hub(state, sources, scope, Freshness::Cached, now).await;
+    let moment = Moment { state, now, stuck_after: sources.stuck_after };
+    let visits = |rollout: RolloutRef| (rollout.clone(), systems::of(&rollout).report(moment, &rollout).visits);
+    let visits: Vec<_> = visiting.into_iter().map(visits).collect();
+    ask_members(state, sources, scope, &visits, now).await;
+}
+
+pub async fn ask_members(
     state: &mut State,
-    reader: &dyn Reader,
+    sources: &Sources,
+    scope: &Scope,
+    visits: &[(RolloutRef, Vec<Visit>)],
+    now: Time,
+) {
+    // A list of many must not wait long for one dead member.
+    let patience = Duration::from_secs(if matches!(scope, Scope::One(_)) { 6 } else { 3 });
+    for change in members::ask_once(sources, visits, patience).await {
+        state.apply(Kind::MemberReport, change, now);
+    }
+}
+
+/// Returns the rollouts that have a question for a member that can be reached.
+async fn gather_from_hub(
+    state: &mut State,
+    sources: &Sources,
     scope: &Scope,
     freshness: Freshness,
     now: Time,
-    stuck_after: i64,
-) {
-    let scrutiny = scrutiny(scope);
+) -> Vec<RolloutRef> {
+    state.rules = sources.rules.clone();
     let mut wants = Wants::default();
-    let moment = Moment { state, now, stuck_after };
-    for rollout in &state.rollouts_in(scope) {
-        let system = systems::of(rollout);
-        wants.set(rollout, system.evidence(moment, &system.report(moment, rollout).summary, scrutiny), scrutiny);
+    let mut visiting = BTreeSet::new();
+    let mut unsettled = state.rollouts_in(scope);
+    // An answer can raise a question, as when an edit turns out to have waited long for its controller.
+    for _ in 0..2 {
+        let moment = Moment { state, now, stuck_after: sources.stuck_after };
+        unsettled.retain(|rollout| {
+            let (system, scrutiny) = (systems::of(rollout), scrutiny(scope, moment.state, rollout.kind));
+            let report = system.report(moment, rollout);
+            if report.visits.iter().any(|visit| sources.can_make(visit)) {
+                visiting.insert(rollout.clone());
+            }
+            wants.set(rollout, system.evidence(moment, &report.summary, scrutiny), scrutiny)
+        });
+        let queries: Vec<_> = wants.queries().into_iter().filter(|query| !state.evidence.contains_key(query)).collect();
+        let lists = join_all(queries.iter().map(|query| sources.reader.list(query, freshness))).await;
+        for (query, list) in queries.into_iter().zip(lists) {
+            let change = list.map_or_else(Change::Interrupted, Change::Listed);
+            state.evidence.entry(query.clone()).or_default().apply(change, now);
+        }
     }
-    let queries = wants.queries();
-    let lists = join_all(queries.iter().map(|query| reader.list(query, freshness))).await;
-    for (query, list) in queries.into_iter().zip(lists) {
-        state
-            .evidence
-            .entry(query.clone())
-            .or_default()
-            .apply(list.map_or_else(Change::Interrupted, Change::Listed), now);
-    }
+    visiting.into_iter().collect()
 }

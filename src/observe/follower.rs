@@ -1,13 +1,15 @@
 //! The one way to follow rollouts until something holds, for `wait`, `get -w` and the actions that take a while.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use tokio::time::{Instant, timeout};
 
-use super::observer::{Health, Observer};
+use super::{
+    observer::{Health, Observer},
+    sources::Sources,
+};
 use crate::{
     api::{Failure, RolloutRef},
-    cluster::{Clock, Reader},
     rollout::Report,
     state::Scope,
     systems,
@@ -32,8 +34,8 @@ pub struct Follower {
 }
 
 impl Follower {
-    pub fn start(reader: Arc<dyn Reader>, clock: Clock, scope: Scope, stuck_after: i64) -> Self {
-        Self { observer: Observer::start(reader, clock, scope, stuck_after), has_loaded: false }
+    pub fn start(sources: Sources, scope: Scope) -> Self {
+        Self { observer: Observer::start(sources, scope), has_loaded: false }
     }
 
     /// Waits a moment for a change. The first answer that is not `Loading` has all its evidence.

@@ -36,6 +36,9 @@ pub async fn load(reader: &dyn Reader, scope: &Scope, freshness: Freshness, now:
     .await;
     let wanted = scope.wanted(&state);
     load_into(&mut state, reader, &wanted, freshness, now).await;
+    let mut more = scope.wanted(&state);
+    more.retain(|query| !wanted.contains(query));
+    load_into(&mut state, reader, &more, freshness, now).await;
     state
 }
 
@@ -72,6 +75,12 @@ async fn look_for(reader: &dyn Reader, search: &RolloutSearch, now: Time) -> Sta
     let namespace = |kind| if matches!(kind, Kind::Work | Kind::KarmadaWork) { "" } else { scope.namespace() };
     let traces: Vec<_> = kinds.into_iter().map(|kind| Query::all(kind).within(namespace(kind))).collect();
     load_into(&mut state, reader, &traces, Freshness::Cached, now).await;
+    // The policy that was meant for a template may be in another namespace.
+    let policies = Query::all(Kind::KarmadaPolicy);
+    let looked_nearby = traces.iter().any(|query| query.kind == policies.kind && *query != policies);
+    if looked_nearby && search.resolve(&state.rollouts_of(&search.kinds)).is_err() {
+        load_into(&mut state, reader, &[policies], Freshness::Cached, now).await;
+    }
     state
 }
 

@@ -16,9 +16,11 @@ use tokio::{
 use super::{
     digest::Digest,
     evidence::{Wants, scrutiny},
+    members::Schedule,
+    sources::Sources,
 };
 use crate::{
-    api::{Change, Failure, Kind, Query, RolloutRef, Time},
+    api::{Change, Detail, Failure, Kind, Query, RolloutRef, Time},
     cluster::{Clock, Reader},
     rollout::{Moment, Summary},
     state::{NOTHING_YET, Scope, State, SyncState, Table, Touched, karmada_policy, touched_by},
@@ -42,6 +44,8 @@ struct Subscription {
     query: Query,
     id: u64,
     task: AbortHandle,
+    /// Until it has, its table may hold the answer to the query that it has replaced.
+    has_answered: bool,
 }
 
 impl Drop for Subscription {
@@ -51,10 +55,9 @@ impl Drop for Subscription {
 }
 
 pub struct Observer {
-    reader: Arc<dyn Reader>,
+    sources: Sources,
     pub clock: Clock,
     scope: Scope,
-    stuck_after: i64,
     state: State,
     shared: BTreeMap<Kind, Subscription>,
     /// Full objects that only the open page needs.
@@ -62,6 +65,9 @@ pub struct Observer {
     /// For the tables of `state.evidence`.
     evidence: Vec<Subscription>,
     wants: Wants,
+    visits: Schedule,
+    /// What a recorder's own watches do not see: the members' answers, and the evidence about the whole hub.
+    pub answers: Option<Vec<Change>>,
     tasks: JoinSet<()>,
     next_id: u64,
     sender: mpsc::Sender<(u64, Change)>,
@@ -85,17 +91,29 @@ pub struct Observer {
 }
 
 impl Observer {
-    pub fn start(reader: Arc<dyn Reader>, clock: Clock, scope: Scope, stuck_after: i64) -> Self {
+    pub fn start(sources: Sources, scope: Scope) -> Self {
+        Self::new(sources, scope, Detail::Summary)
+    }
+
+    /// One that also fills `answers`.
+    pub fn for_recording(sources: Sources, scope: Scope) -> Self {
+        Self { answers: Some(Vec::new()), ..Self::new(sources, scope, Detail::Full) }
+    }
+
+    fn new(sources: Sources, scope: Scope, detail: Detail) -> Self {
         let (sender, events) = mpsc::channel(1024);
+        let mut state = State::read_from(sources.reader.provenance());
+        state.rules = sources.rules.clone();
         let mut observer = Self {
-            last_planned: clock.now(),
-            state: State::read_from(reader.provenance()),
+            last_planned: sources.clock.now(),
+            state,
             evidence: Vec::new(),
             wants: Wants::default(),
-            reader,
-            clock,
+            visits: Schedule::new(sources.clone(), detail),
+            answers: None,
+            clock: sources.clock.clone(),
+            sources,
             scope,
-            stuck_after,
             sender,
             events,
             shared: BTreeMap::new(),
@@ -122,7 +140,7 @@ impl Observer {
     fn subscribe(&mut self, query: Query) -> Subscription {
         while self.tasks.try_join_next().is_some() {}
         self.next_id += 1;
-        let (id, sender, mut changes) = (self.next_id, self.sender.clone(), self.reader.watch(query.clone()));
+        let (id, sender, mut changes) = (self.next_id, self.sender.clone(), self.sources.reader.watch(query.clone()));
         let task = self.tasks.spawn(async move {
             while let Some(change) = changes.next().await {
                 if sender.send((id, change)).await.is_err() {
@@ -130,7 +148,7 @@ impl Observer {
                 }
             }
         });
-        Subscription { query, id, task }
+        Subscription { query, id, task, has_answered: false }
     }
 
     fn share(&mut self, query: Query) {
@@ -183,7 +201,7 @@ impl Observer {
     }
 
     fn want(&mut self, rollout: &RolloutRef, queries: Vec<Query>) {
-        if !self.wants.set(rollout, queries, scrutiny(&self.scope)) {
+        if !self.wants.set(rollout, queries, scrutiny(&self.scope, &self.state, rollout.kind)) {
             return;
         }
         let wanted: Vec<_> = self.wants.queries().into_iter().cloned().collect();
@@ -213,7 +231,23 @@ impl Observer {
         };
         tokio::select! {
             Some((id, change)) = self.events.recv() => self.take(id, change),
+            () = self.visits.wait() => self.take_answers(),
             () = due => {}
+        }
+    }
+
+    /// The members of this rollout are read before any others.
+    pub fn select(&mut self, rollout: Option<&RolloutRef>) {
+        self.visits.select(rollout);
+    }
+
+    fn take_answers(&mut self) {
+        for change in std::mem::take(&mut self.visits.changes) {
+            if let Change::Upserted(record) = &change {
+                self.dirty.extend(self.visits.askers(&record.key()).cloned());
+            }
+            self.answers.iter_mut().for_each(|answers| answers.push(change.clone()));
+            self.state.apply(Kind::MemberReport, change, self.clock.now());
         }
     }
 
@@ -224,12 +258,18 @@ impl Observer {
         }
         if let Some(Subscription { query, .. }) = self.evidence.iter().find(|subscription| subscription.id == id) {
             self.dirty.extend(self.wants.rollouts(query).cloned());
+            if let (Some(kept), Change::Listed(records), true) = (&mut self.answers, &change, query.is_hub_wide()) {
+                kept.extend(records.iter().cloned().map(Change::Upserted));
+            }
+            let table = self.state.answer(query);
+            // A kind that is not installed says so again and again.
+            self.all_dirty |=
+                query.is_hub_wide() && !(table.feed.is_absent() && matches!(change, Change::Interrupted(_)));
             return self.state.evidence.entry(query.clone()).or_default().apply(change, now);
         }
-        let Some(kind) = self.shared.iter().find(|(_, subscription)| subscription.id == id).map(|(kind, _)| *kind)
-        else {
-            return;
-        };
+        let Some(subscription) = self.shared.values_mut().find(|subscription| subscription.id == id) else { return };
+        let kind = subscription.query.kind;
+        self.feed_changed |= !std::mem::replace(&mut subscription.has_answered, true);
         let whole = !matches!(change, Change::Upserted(_) | Change::Deleted(_));
         let mut touched = touched_by(&self.state, &change, now);
         if self.plans_policies() {
@@ -265,6 +305,8 @@ impl Observer {
         {
             self.take(id, change);
         }
+        self.visits.poll();
+        self.take_answers();
         let now = self.clock.now();
         // A replay can move the clock backwards, and then no reading of it holds.
         if now < std::mem::replace(&mut self.last_planned, now) {
@@ -313,22 +355,37 @@ impl Observer {
         }
         if !self.covers(rollout) || !self.state.has_rollout(rollout) {
             self.digest_of(rollout).remove(rollout);
+            self.visits.set(rollout, &[]);
+            self.take_answers();
             return self.want(rollout, Vec::new());
         }
-        let (system, moment) = (systems::of(rollout), Moment { now, ..self.moment() });
-        let mut report = system.report(moment, rollout);
-        let evidence = system.evidence(moment, &report.summary, scrutiny(&self.scope));
+        let system = systems::of(rollout);
+        let mut report = system.report(Moment { now, ..self.moment() }, rollout);
+        self.visits.set(rollout, &report.visits);
+        // A target whose member has just been asked is being checked, which is not the same as unchecked.
+        if !self.visits.changes.is_empty() {
+            self.take_answers();
+            report = system.report(Moment { now, ..self.moment() }, rollout);
+        }
+        let scrutiny = scrutiny(&self.scope, &self.state, rollout.kind);
+        let evidence = system.evidence(Moment { now, ..self.moment() }, &report.summary, scrutiny);
+        let awaits_kinds = |state: &State| {
+            evidence.iter().any(|query| query.is_hub_wide() && state.answer(query).feed == SyncState::Loading)
+        };
+        // What a rollout is like at its first sight is no news, however long the members take to say.
+        let is_new = self.digest.timeline(rollout).or(self.policy_digest.timeline(rollout)).is_none();
+        let is_incomplete = is_new && (awaits_kinds(&self.state) || self.visits.awaits_first_answer(rollout));
         self.want(rollout, evidence);
         // Deadlines are often "strictly after", so one that is already due is tried again a little later.
         report.summary.review_at =
             report.summary.review_at.map(|at| at.max(now + chrono::TimeDelta::milliseconds(100)));
         self.reviews.extend(report.summary.review_at.map(|at| (at, rollout.clone())));
-        let is_loading = self.is_loading();
+        let is_loading = self.is_loading() || is_incomplete;
         self.digest_of(rollout).add(report, is_loading, now);
     }
 
     fn is_loading(&self) -> bool {
-        self.shared.keys().any(|kind| *self.state.feed(*kind) == SyncState::Loading)
+        self.shared.iter().any(|(kind, one)| !one.has_answered || *self.state.feed(*kind) == SyncState::Loading)
     }
 
     /// Whether any evidence, or anything that was passed to `open`, has yet to arrive.
@@ -349,7 +406,11 @@ impl Observer {
     }
 
     pub fn reader(&self) -> Arc<dyn Reader> {
-        self.reader.clone()
+        self.sources.reader.clone()
+    }
+
+    pub fn sources(&self) -> &Sources {
+        &self.sources
     }
 
     pub fn state(&self) -> &State {
@@ -361,7 +422,7 @@ impl Observer {
     }
 
     pub fn moment(&self) -> Moment<'_> {
-        Moment { state: &self.state, now: self.clock.now(), stuck_after: self.stuck_after }
+        Moment { state: &self.state, now: self.clock.now(), stuck_after: self.sources.stuck_after }
     }
 
     pub fn summaries(&self) -> &BTreeMap<RolloutRef, Summary> {
@@ -378,6 +439,8 @@ impl Observer {
         let feeds = || {
             self.shared
                 .keys()
+                // These come from Karmada's aggregated server, which can be down while the hub works.
+                .filter(|kind| **kind != Kind::KarmadaCluster)
                 .map(|kind| self.state.feed(*kind))
                 .chain(self.opened.iter().map(|(_, table)| &table.feed))
         };

@@ -1,14 +1,15 @@
-//! Reads the pods behind a rollout on one cluster. A member is asked only when someone wants this.
+//! Reads the pods behind a rollout on one cluster, for someone who wants to look at them.
 
 use std::sync::Arc;
 
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::load::{load, load_tables};
 use crate::{
     api::{
         Failure, Identity, Kind, LabelSelector, Name, Problem, Query, Record, RolloutRef, Time, command, event::Event,
-        next_step, text, workload::Workload,
+        health::workload::Workload, next_step, text,
     },
     cluster::{Freshness, Members, Reader},
     rollout::{Cell, Manifest, Moment, Part, Target, pods::Pod, problem},
@@ -115,6 +116,16 @@ pub fn has_pods(manifest: &Identity) -> bool {
     Workload::of(&manifest.group, &manifest.kind).is_some() || (manifest.group.is_empty() && manifest.kind == "Pod")
 }
 
+/// The pods or the ReplicaSets that a workload's selector matches.
+pub(super) async fn selected_by(reader: &dyn Reader, kind: Kind, workload: &Value) -> Result<Vec<Record>, Failure> {
+    let selector = LabelSelector::deserialize(&workload["spec"]["selector"]).map_err(|_| Failure::NotFound)?;
+    let all = Query::all(kind).within(&Identity::of(workload).namespace).full();
+    let query = selector.match_labels.iter().fold(all, |query, (key, value)| query.labelled(key, value));
+    let mut records = reader.list(&query, Freshness::Cached).await?;
+    records.retain(|record| selector.matches(&record.meta().labels));
+    Ok(records)
+}
+
 async fn pods_of(reader: &dyn Reader, owner: &Identity) -> Result<Vec<Pod>, Failure> {
     let kind = Kind::of_manifest(owner);
     let object = reader.get(kind, &owner.key()).await?.ok_or(Failure::NotFound)?;
@@ -122,13 +133,7 @@ async fn pods_of(reader: &dyn Reader, owner: &Identity) -> Result<Vec<Pod>, Fail
     let pods = if kind == Kind::Pod {
         vec![object]
     } else {
-        let labels = object["spec"]["selector"]["matchLabels"].as_object().into_iter().flatten();
-        let query = labels.fold(in_namespace(Kind::Pod), |query, (key, value)| {
-            query.labelled(key, value.as_str().unwrap_or_default())
-        });
-        let selector = LabelSelector::deserialize(&object["spec"]["selector"]).map_err(|_| Failure::NotFound)?;
-        let records = reader.list(&query, Freshness::Cached).await?;
-        records.iter().filter(|pod| selector.matches(&pod.meta().labels)).filter_map(Record::body).collect()
+        selected_by(reader, Kind::Pod, &object).await?.iter().filter_map(Record::body).collect()
     };
     let events = reader.list(&in_namespace(Kind::Event), Freshness::Cached).await.unwrap_or_default();
     let events: Vec<_> = events.iter().filter_map(Record::as_model::<Event>).map(|event| Event::clone(event)).collect();

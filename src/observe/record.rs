@@ -8,20 +8,28 @@ use std::{
 
 use futures::{StreamExt, stream::SelectAll};
 
+use super::{observer::Observer, sources::Sources};
 use crate::{
-    api::{Change, Query},
-    cluster::{Clock, Reader, recording::Recorder},
+    api::{Change, Kind, Query},
+    cluster::recording::Recorder,
     state::{Scope, State, SyncState},
 };
 
 /// Runs until it is dropped, or the file cannot be written. `begun` is called once the first picture is whole.
 pub async fn record(
-    reader: &dyn Reader,
-    clock: &Clock,
+    sources: &Sources,
     scope: &Scope,
     recorder: &mut Recorder<impl Write>,
     mut begun: impl FnMut(),
 ) -> io::Error {
+    let Sources { reader, clock, .. } = sources;
+    // Only verdicts can say which members to ask.
+    let mut observer = Observer::for_recording(sources.clone(), scope.clone());
+    for kind in [Kind::MemberReport, Kind::CustomKind, Kind::KarmadaInterpreter, Kind::Eviction] {
+        if let Err(error) = recorder.record(kind, &Change::Listed(Vec::new()), clock.now()) {
+            return error;
+        }
+    }
     // It holds no objects, only which kinds are there: that decides what else to watch.
     let mut feeds = State::default();
     let mut watched = BTreeSet::new();
@@ -40,17 +48,25 @@ pub async fn record(
             begun();
         }
         let written = tokio::select! {
-                    _ = ticks.tick() => recorder.tick(clock.now()),
-                    Some((kind, change)) = changes.next() => {
-                        let written = recorder.record(kind, &change, clock.now());
-                        if let Change::Listed(_) | Change::Interrupted(_) = change {
-                            feeds.apply(kind, if let Change::Listed(_) = change { Change::Listed(Vec::new()) } else { change }, clock.now());
-                            wanted = scope.everything(&feeds);
-        wanted.push(Query::actions().within(scope.namespace()));
-                        }
-                        written
-                    }
-                };
+            _ = ticks.tick() => recorder.tick(clock.now()),
+            () = observer.advance(), if recorder.has_begun() => {
+                let answers = observer.answers.replace(Vec::new()).unwrap_or_default();
+                answers.iter().try_for_each(|change| match change {
+                    Change::Upserted(record) | Change::Deleted(record) => recorder.record(record.kind, change, clock.now()),
+                    _ => Ok(()),
+                })
+            }
+            Some((kind, change)) = changes.next() => {
+                let written = recorder.record(kind, &change, clock.now());
+                if let Change::Listed(_) | Change::Interrupted(_) = change {
+                    let emptied = if let Change::Listed(_) = change { Change::Listed(Vec::new()) } else { change };
+                    feeds.apply(kind, emptied, clock.now());
+                    wanted = scope.everything(&feeds);
+                    wanted.push(Query::actions().within(scope.namespace()));
+                }
+                written
+            }
+        };
         if let Err(error) = written {
             return error;
         }

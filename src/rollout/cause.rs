@@ -30,6 +30,9 @@ pub struct Cause {
     /// The next thing to do, as a command where there is one.
     pub next: NextStep,
     pub since: Option<Time>,
+    /// What changed last before the failure, if this cause names that: `ConfigMap settings`.
+    #[serde(skip)]
+    pub blames: Option<String>,
 }
 
 impl Cause {
@@ -44,12 +47,17 @@ impl Cause {
             title,
             next: next.into(),
             since: None,
+            blames: None,
         }
     }
 
     pub fn saying(self, message: impl Into<String>) -> Self {
         let message = message.into();
         if message.is_empty() { self } else { Self { message, ..self } }
+    }
+
+    pub fn blaming(self, what: impl Into<String>) -> Self {
+        Self { blames: Some(what.into()), ..self }
     }
 
     pub fn on(self, clusters: Vec<Name>) -> Self {

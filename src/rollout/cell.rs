@@ -11,6 +11,8 @@ pub enum Cell {
     Updating,
     Timer,
     ToDo,
+    /// Everything is applied, and the health of something cannot be told.
+    Unchecked,
     Done,
 }
 
@@ -21,6 +23,8 @@ impl Cell {
     pub fn of(target: &Target) -> Self {
         match target.state {
             TargetState::Failed => Self::Failed,
+            TargetState::Unknown if target.lacks_only_health() && target.drift().is_some() => Self::Drifted,
+            TargetState::Unknown if target.lacks_only_health() => Self::Unchecked,
             TargetState::Unknown => Self::Unknown,
             TargetState::InFlight | TargetState::Leaving => Self::Updating,
             TargetState::Waiting { .. } => Self::Timer,

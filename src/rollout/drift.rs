@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::api::{Name, RolloutRef, Time};
+use crate::api::{Name, RolloutRef, Time, member::edits::Editor};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct DriftGroup {
@@ -31,6 +31,8 @@ pub struct Drifted {
     pub hub: String,
     pub member: String,
     pub first_seen: Option<Time>,
+    /// The field manager that set the member's value, and when. Only the member knows.
+    pub editor: Option<Editor>,
     /// An update is pending there, and applying it undoes the member's value.
     pub overwritten_by_update: bool,
     /// Its `Target::id`.
@@ -41,6 +43,8 @@ pub struct Drifted {
 #[derive(Debug, Clone, Default)]
 pub struct DriftReport {
     pub groups: Vec<DriftGroup>,
+    /// Nothing was compared on any cluster.
+    pub is_blind: bool,
     /// Why an absence of drift proves less than it seems to.
     pub blind_spots: Vec<&'static str>,
 }

@@ -147,6 +147,9 @@ fn stops(observed: &Observed) -> Vec<Stop> {
             stops.push(Stop { at: Some(entry.at), what });
         }
     }
+    if stops.is_empty() {
+        stops.extend(cut_short(observed));
+    }
     if stops.is_empty() && observed.last.summary.phase == Phase::Paused {
         let at = observed
             .entries
@@ -156,6 +159,24 @@ fn stops(observed: &Observed) -> Vec<Stop> {
         stops.push(Stop { at, what: format!("it was paused: {}", observed.last.summary.reason) });
     }
     stops
+}
+
+/// The first target that was given another revision before it had become ready, as by an undo that came early.
+fn cut_short(observed: &Observed) -> Option<Stop> {
+    let opening =
+        observed.first.into_iter().flat_map(Report::targets).filter(|target| Cell::of(target) == Cell::Updating);
+    let mut unready: BTreeMap<_, _> =
+        opening.map(|target| (&target.name, (&target.revision, &*target.detail))).collect();
+    observed.entries.iter().find_map(|entry| {
+        let Happening::Target { name, cell, revision, detail, .. } = &entry.happening else { return None };
+        let before =
+            if *cell == Cell::Updating { unready.insert(name, (revision, detail)) } else { unready.remove(name) };
+        // A target reads as still to do from when a newer revision exists, a moment before it is given that one.
+        let is_overtaken = |(earlier, _): &(&Name, &str)| *earlier != revision || *cell == Cell::ToDo;
+        let (earlier, detail) = before.filter(is_overtaken)?;
+        let what = format!("{name} was not ready on revision {earlier} when that was replaced: {detail}");
+        Some(Stop { at: Some(entry.at), what })
+    })
 }
 
 fn versions(observed: &Observed) -> Vec<Version> {

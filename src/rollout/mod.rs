@@ -9,17 +9,19 @@ mod code;
 pub mod content;
 mod controller;
 mod detail;
+pub mod diagnosis;
 mod drift;
 pub mod history;
 pub mod incident;
 mod ledger_causes;
 pub mod leftovers;
-pub mod member_pods;
+pub mod member_causes;
 mod moment;
 pub mod opening;
-pub mod pod_trouble;
+pub mod pod_tally;
 pub mod pods;
 pub mod promotion;
+pub mod refusal;
 pub mod release;
 mod report;
 pub mod restore;
@@ -42,8 +44,8 @@ pub use detail::{Check, FieldValues, Manifest, ManifestDrift, Outcome, TargetDet
 pub use drift::{DriftGroup, DriftReport, Drifted, Finding};
 pub use moment::Moment;
 pub use report::{
-    Awaited, Counted, Counts, Forecast, Gate, GateState, Group, Mark, Next, Phase, Report, Stage, Summary, Target,
-    TargetState, Verdict, Wave,
+    Awaited, Caveat, Counted, Counts, Forecast, Gate, GateState, Group, Mark, Next, Phase, Report, Stage, Summary,
+    Target, TargetState, Verdict, Wave,
 };
 pub use shared_causes::{SharedCause, shared_causes};
 pub use shipment::{Edits, Ingredient, Shipment, Source};

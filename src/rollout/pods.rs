@@ -5,20 +5,42 @@ use std::collections::BTreeSet;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::api::{Key, Kind, LogQuery, Meta, Name, Problem, Time, event::Event, text, whole_number};
+use crate::api::{
+    Condition, Conditions, Key, Kind, Labels, LogQuery, Meta, Name, Problem, Time,
+    event::Event,
+    member::pod_fault::{PodFault, Symptom, classify},
+    text, time, whole_number,
+};
 
 /// Enough for a stack trace and what led up to it.
 pub const LOG_LINES: usize = 500;
+/// A container that has run for this long since its last crash may be starting well.
+const SURVIVED_SECONDS: i64 = 30;
 
 #[derive(Debug, Clone)]
 pub struct Pod {
     pub key: Key,
     pub created: Option<Time>,
     pub phase: String,
+    pub labels: Labels,
+    is_ready: bool,
+    /// When it last became ready, or stopped being so.
+    pub ready_changed: Option<Time>,
+    pub fault: Option<Fault>,
     /// The worst first.
     pub containers: Vec<Container>,
     /// The newest first.
     pub events: Vec<Event>,
+}
+
+/// Why a pod will not become ready by itself, in the kubelet's or the scheduler's words.
+#[derive(Debug, Clone)]
+pub struct Fault {
+    pub kind: PodFault,
+    pub container: Name,
+    pub image: String,
+    pub reason: String,
+    pub message: String,
 }
 
 #[derive(Debug, Clone)]
@@ -31,6 +53,7 @@ pub struct Container {
     pub restarts: u64,
     /// The crash is in the run before the present one.
     crashed_before: bool,
+    running_since: Option<Time>,
 }
 
 /// Worst first.
@@ -66,8 +89,10 @@ impl Container {
             _ if state["running"].is_object() => "Running, not ready",
             _ => "Not started",
         });
-        let code =
-            exit.or(before).filter(|_| health == ContainerHealth::Crashed).map(|code| format!(", exit code {code}"));
+        let was_killed = exit.is_none() && status["lastState"]["terminated"]["reason"] == "OOMKilled";
+        let killed = if was_killed { " (OOMKilled)" } else { "" };
+        let code = exit.or(before).filter(|_| health == ContainerHealth::Crashed);
+        let code = code.map(|code| format!(", exit code {code}{killed}"));
         Self {
             name: spec["name"].as_str().unwrap_or_default().into(),
             image: spec["image"].as_str().unwrap_or_default().to_owned(),
@@ -75,7 +100,37 @@ impl Container {
             state: format!("{reason}{}", code.unwrap_or_default()),
             restarts: whole_number::of(&status["restartCount"]).unwrap_or(0),
             crashed_before,
+            running_since: state["running"]["startedAt"].as_str().and_then(time::parse),
         }
+    }
+
+    /// Also between two back-offs, when it has just been started again or has just exited.
+    pub fn is_in_crash_loop(&self, now: Time) -> bool {
+        let has_lasted = self.running_since.is_some_and(|since| now > time::after(since, SURVIVED_SECONDS));
+        self.health == ContainerHealth::Crashed && self.restarts >= 2 && !has_lasted
+    }
+}
+
+impl Fault {
+    fn of(pod: &Value, conditions: &Conditions, containers: &[Container]) -> Option<Self> {
+        fn text(value: &Value) -> &str {
+            value.as_str().unwrap_or_default()
+        }
+        let lists = ["initContainerStatuses", "containerStatuses"].map(|list| pod["status"][list].as_array());
+        let waiting = lists.into_iter().flatten().flatten().map(|status| Symptom {
+            container: text(&status["name"]),
+            image: containers.iter().find(|one| one.name == text(&status["name"])).map_or("", |one| &one.image),
+            reason: text(&status["state"]["waiting"]["reason"]),
+            message: text(&status["state"]["waiting"]["message"]),
+        });
+        let (kind, Symptom { container, image, reason, message }) = classify(conditions.get("PodScheduled"), waiting)?;
+        Some(Self {
+            kind,
+            container: container.into(),
+            image: image.into(),
+            reason: reason.into(),
+            message: message.into(),
+        })
     }
 }
 
@@ -90,7 +145,28 @@ impl Pod {
         events.sort_by_key(|event| std::cmp::Reverse(event.last_seen()));
         let phase =
             if meta.is_deleting() { "Terminating" } else { pod["status"]["phase"].as_str().unwrap_or("Unknown") };
-        Self { key: meta.key(), created: meta.creation_timestamp, phase: phase.to_owned(), containers, events }
+        let conditions = Conditions::deserialize(&pod["status"]["conditions"]).unwrap_or_default();
+        let ready = conditions.get("Ready");
+        Self {
+            key: meta.key(),
+            created: meta.creation_timestamp,
+            phase: phase.to_owned(),
+            is_ready: ready.is_some_and(Condition::is_true),
+            ready_changed: ready.and_then(|ready| ready.last_transition_time),
+            fault: Fault::of(pod, &conditions, &containers),
+            labels: meta.labels,
+            containers,
+            events,
+        }
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.is_ready
+    }
+
+    /// It is being deleted or has ended, so it will never be ready.
+    pub fn is_leaving(&self) -> bool {
+        matches!(&*self.phase, "Terminating" | "Succeeded" | "Failed")
     }
 
     /// Sorts the worst first, and of those the newest.

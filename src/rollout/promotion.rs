@@ -27,8 +27,7 @@ pub fn add(summary: &mut Summary, promotion: Promotion, whole: Option<RolloutRef
     let is_troubled = measurements.iter().any(|measurement| measurement.result != CheckResult::Passed);
     let severity = if is_live && !is_troubled { Severity::Note } else { Severity::Warning };
     let takes_headline = is_live || summary.causes.first().is_none_or(|first| first.severity != Severity::Blocking);
-    // Only its reason tells a rollout that has ended with unknown health from any other that is unknown.
-    if takes_headline && !summary.lacks_only_health() {
+    if takes_headline {
         (summary.reason, summary.since) = (title.clone(), None);
     }
     if is_live {

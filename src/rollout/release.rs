@@ -134,7 +134,7 @@ impl Release {
 
     pub fn add_target(&mut self, target: &Target) {
         self.targets.push(target.name.clone());
-        self.ready += usize::from(target.state == TargetState::Ready);
+        self.ready += usize::from(target.state == TargetState::Ready || target.lacks_only_health());
         self.serving += usize::from(target.is_serving());
         self.failing += usize::from(target.state == TargetState::Failed);
     }

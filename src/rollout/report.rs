@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::{Cause, Code, Outcome, Severity, Shipment, budget::BudgetFigures};
 use crate::{
-    api::{Key, Kind, Labels, Name, RolloutRef, Time, pause::Signature, promotion::Promotion, text},
+    api::{Key, Kind, Labels, Name, RolloutRef, Time, member::Visit, pause::Signature, promotion::Promotion, text},
     page::Tone,
     state::Gap,
 };
@@ -29,6 +29,8 @@ pub struct Counts {
     pub updated: usize,
     /// Those of them that are ready.
     pub done: usize,
+    /// Those that are applied and would be done, but for an object whose health cannot be told.
+    pub unchecked: usize,
     /// The clusters with a drift or a diff. `None` where the system does not look for any.
     pub drifted: Option<usize>,
 }
@@ -97,6 +99,8 @@ pub struct Report {
     pub groups: Vec<Group>,
     /// Empty unless a staged run drives it.
     pub stages: Vec<Stage>,
+    /// What the members could add. It does not depend on what they have answered.
+    pub visits: Vec<Visit>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -146,8 +150,9 @@ pub struct Target {
     /// The scheduler no longer picks this cluster, so its next move is its removal.
     pub is_unscheduled: bool,
     pub state: TargetState,
-    /// Everything is applied and available there, and its state is unknown only because a Job's outcome is.
-    pub lacks_only_health: bool,
+    pub caveat: Option<Caveat>,
+    /// The image that someone has set on the member, in place of its revision's.
+    pub hand_set_image: Option<Name>,
     /// A few words on the standing: `ready`, `Deployment checkout not available`.
     pub detail: String,
     pub since: Option<Time>,
@@ -159,6 +164,17 @@ pub struct Target {
     /// Its place among those that wait to be updated, from 1.
     pub place: Option<usize>,
     pub counted: Counted,
+}
+
+/// Why a target that has its revision, and has not failed, is not ready all the same.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Caveat {
+    /// The health of one of its objects cannot be told.
+    Unchecked,
+    /// Its member has been asked, and has yet to answer.
+    BeingChecked,
+    /// The spec of one of its objects holds that object's rollout.
+    HeldBySpec,
 }
 
 /// How the controller counts a target, which ties it to the budget.
@@ -182,7 +198,8 @@ impl Target {
             updated: false,
             is_unscheduled: false,
             state: TargetState::Unknown,
-            lacks_only_health: false,
+            caveat: None,
+            hand_set_image: None,
             detail: String::new(),
             since: None,
             marks: Vec::new(),
@@ -193,9 +210,13 @@ impl Target {
         }
     }
 
+    pub fn lacks_only_health(&self) -> bool {
+        self.caveat == Some(Caveat::Unchecked)
+    }
+
     /// Whether what it runs is available, as far as the hub can see.
     pub fn is_serving(&self) -> bool {
-        matches!(self.state, TargetState::Ready | TargetState::Waiting { .. }) || self.lacks_only_health
+        matches!(self.state, TargetState::Ready | TargetState::Waiting { .. }) || self.caveat.is_some()
     }
 
     pub fn drift(&self) -> Option<&str> {
@@ -265,10 +286,10 @@ impl Summary {
         self.pauses.iter().any(|pause| pause.tag == tag)
     }
 
-    /// Whether it would be complete, but for the outcome of a Job.
+    /// Whether it would be complete, but for an object whose health cannot be told.
     pub fn lacks_only_health(&self) -> bool {
-        let is_reason = |cause: &Cause| cause.code == Code::HealthUnknown && cause.title == self.reason;
-        self.phase == Phase::Unknown && self.causes.iter().any(is_reason)
+        let is_all_applied = |counts: Counts| counts.unchecked > 0 && counts.done + counts.unchecked == counts.total;
+        self.phase == Phase::Unknown && self.counts.is_some_and(is_all_applied)
     }
 
     pub fn has_cause(&self, codes: &[Code]) -> bool {
@@ -321,6 +342,7 @@ impl Report {
             summary,
             release: None,
             stages: Vec::new(),
+            visits: Vec::new(),
             facts: Vec::new(),
             budget: BudgetFigures::None,
             groups: Vec::new(),

@@ -1,7 +1,10 @@
 //! The rules that hold for every system, applied to a system's own account of a rollout.
 
 use super::{About, Cause, Code, Moment, Phase, Report, Severity, Summary, TargetState, kubectl_events, kubectl_get};
-use crate::api::{Name, Provenance, Query, Record, RolloutRef, Time, event::Event, next_step, secrets, text, time};
+use crate::api::{
+    Key, Name, Provenance, Query, Record, RolloutRef, Time, event::Event, lease, next_step, secrets, text, time,
+};
+use crate::state::State;
 
 pub fn reviewed(moment: Moment, assess: impl Fn(Moment) -> Report) -> Report {
     let mut report = assess(moment);
@@ -10,6 +13,7 @@ pub fn reviewed(moment: Moment, assess: impl Fn(Moment) -> Report) -> Report {
     withhold_advice(&mut report.summary, &failing);
     say_how_the_pause_holds(&mut report.summary);
     name_cordons(&mut report.summary);
+    name_suspects(&mut report.summary);
     if moment.state.provenance == Provenance::UndatedFile && report.summary.phase == Phase::Progressing {
         let later = assess(Moment { stuck_after: 0, ..moment }).summary;
         report.summary.causes.extend(clock_assumed(moment, &later));
@@ -124,6 +128,33 @@ fn say_how_the_pause_holds(summary: &mut Summary) {
     summary.reason = parts.into_iter().flatten().collect::<Vec<_>>().join("; ");
     // An age at the end would read as the last part's.
     summary.since = None;
+}
+
+/// The first line of a stuck rollout names what is suspected: the last change, and a dependency that is not placed.
+fn name_suspects(summary: &mut Summary) {
+    let mut blamed = summary
+        .causes
+        .iter()
+        .filter(|cause| cause.severity != Severity::Note)
+        .filter_map(|cause| cause.blames.as_ref());
+    if let Some(what) = blamed.next().filter(|_| summary.phase == Phase::Stuck) {
+        summary.reason += &format!(" (last change: {what})");
+    }
+    let lacking = summary.causes.iter().find(|cause| cause.code == Code::MissingDependency);
+    if let Some(Cause { title, .. }) = lacking.filter(|_| summary.phase == Phase::Stuck)
+        && !summary.reason.contains(title)
+    {
+        summary.reason += &format!("; {title}");
+    }
+}
+
+/// Whether one of these Leases has been renewed lately. They are read only for a rollout that waits for its controller.
+pub fn is_controller_running(moment: Moment, leases: &[Key]) -> bool {
+    last_renewal(moment.state, leases) > Some(time::after(moment.now, -60))
+}
+
+pub fn last_renewal(state: &State, leases: &[Key]) -> Option<Time> {
+    leases.iter().filter_map(|key| lease::renewed(state.answer(&lease::query(key)).get(key)?)).max()
 }
 
 /// A complete rollout has room in its reason for a cordon, which is easily forgotten.

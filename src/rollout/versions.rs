@@ -225,7 +225,10 @@ impl Versions {
     }
 
     pub fn name_of(&self, target: &Target) -> String {
-        self.name_on(&target.name, &target.revision)
+        match &target.hand_set_image {
+            Some(image) => format!("{} by hand", image.rsplit([':', '/']).next().unwrap_or(image)),
+            None => self.name_on(&target.name, &target.revision),
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! What each system reads, and so which rollouts an event can affect.
 
 use super::{Scope, State, SyncState, Touched, karmada, karmada_policy, kruise, kubefleet};
-use crate::api::{Change, Failure, Query, RolloutKind, Time};
+use crate::api::{Change, Failure, Kind, Provenance, Query, RolloutKind, Time, member::MemberReport};
 
 impl Scope {
     /// What a kind of rollout reads besides its own object. The state holds one table for each kind, so a
@@ -29,6 +29,10 @@ impl Scope {
         };
         let mut queries: Vec<_> =
             self.rollout_kinds().into_iter().filter(present).flat_map(|kind| self.dependencies(kind, state)).collect();
+        // On a live hub, the members' answers come from the members.
+        if state.provenance != Provenance::Server {
+            queries.push(Query::all(Kind::MemberReport).within(self.namespace()));
+        }
         queries.sort();
         queries.dedup_by_key(|query| query.kind);
         queries
@@ -52,6 +56,9 @@ impl Scope {
 /// The listed rollouts whose reports `change` may alter. `state` is as it was before the change.
 pub fn touched_by(state: &State, change: &Change, now: Time) -> Touched {
     let (Change::Upserted(new) | Change::Deleted(new)) = change else { return Touched::Everything };
+    if new.kind == Kind::MemberReport {
+        return Touched::Rollouts(MemberReport::rollout_of(&new.key()).into_iter().collect());
+    }
     let old = state.record(new.kind, &new.key());
     if matches!(change, Change::Upserted(_))
         && old.is_some_and(|old| kubefleet::is_routine_heartbeat(old, new, now) || karmada::is_routine_status(old, new))

@@ -1,6 +1,9 @@
 //! One Karmada binding with everything that its decisions read.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use super::{Gap, Scope, State, Touched};
 use crate::api::{Identity, Key, Kind, Labels, Meta, Name, Query, Record, RolloutKind, RolloutRef, karmada::*};
@@ -84,6 +87,15 @@ impl<'a> Family<'a> {
         self.overrides_in_reach().filter(|policy| policy.selects(&template, labels)).collect()
     }
 
+    /// The kind and the name of each object in its namespace that its pods need.
+    pub fn needed(&self) -> BTreeSet<(Name, Name)> {
+        let template = self.template_record().and_then(Record::as_model::<WorkloadTemplate>);
+        let mounts = template.into_iter().flat_map(|template| &template.mounts);
+        let listed = self.binding.dependencies().into_iter().filter(|one| !one.name.is_empty());
+        let listed = listed.map(|one| (one.kind, one.name));
+        mounts.map(|mount| (mount.kind.name().into(), mount.name.clone())).chain(listed).collect()
+    }
+
     /// The bindings that the policy governs, this one among them.
     pub fn siblings(&self) -> Vec<&'a Binding> {
         let Some(policy) = self.binding.policy() else { return vec![self.binding] };
@@ -108,7 +120,8 @@ fn template_of(binding: &Key) -> Option<(Kind, Key)> {
     Some((kind, binding.sibling(name)))
 }
 
-pub fn unbound<'a>(state: &'a State, binding: &Key) -> Option<Unbound<'a>> {
+/// The template of a binding that does not exist.
+fn template_without<'a>(state: &'a State, binding: &Key) -> Option<&'a Record> {
     let bindings = state.table(Kind::KarmadaBinding);
     if bindings.get(binding).is_some() || !(bindings.feed.has_data() || bindings.feed.is_absent()) {
         return None;
@@ -116,8 +129,28 @@ pub fn unbound<'a>(state: &'a State, binding: &Key) -> Option<Unbound<'a>> {
     // By default, Karmada propagates nothing from Kubernetes's namespaces or its own.
     let is_skipped = |key: &Key| ["kube-", "karmada-"].iter().any(|prefix| key.namespace.starts_with(prefix));
     let (kind, key) = template_of(binding).filter(|(_, key)| !is_skipped(key))?;
-    let template = state.record(kind, &key).filter(|template| !template.meta().is_deleting())?;
-    let (identity, labels) = (Identity::new(&kind.api_version(), kind.name(), key), &template.meta().labels);
+    state.record(kind, &key).filter(|template| !template.meta().is_deleting())
+}
+
+/// A template that no policy selects, with a policy that names it from another namespace and has no binding there.
+pub fn stray<'a>(state: &'a State, binding: &Key) -> Option<Unbound<'a>> {
+    let template = template_without(state, binding).filter(|_| unbound(state, binding).is_none())?;
+    let names_it =
+        |selector: &ResourceSelector| selector.kind == template.kind.name() && selector.name == template.meta().name;
+    let policy = state.all::<Policy>(Kind::KarmadaPolicy).find(|policy| {
+        let namesake = Key::new(&policy.meta.namespace, &binding.name);
+        policy.spec.resource_selectors.iter().any(names_it)
+            && namesake != *binding
+            && state.record(Kind::KarmadaBinding, &namesake).is_none()
+            && template_without(state, &namesake).is_none()
+    })?;
+    Some(Unbound { template, policy })
+}
+
+pub fn unbound<'a>(state: &'a State, binding: &Key) -> Option<Unbound<'a>> {
+    let template = template_without(state, binding)?;
+    let (kind, labels) = (template.kind, &template.meta().labels);
+    let identity = Identity::new(&kind.api_version(), kind.name(), template.key());
     let own = state.table(Kind::KarmadaPolicy).within(&template.meta().namespace);
     let policies = own.chain(state.table(Kind::KarmadaClusterPolicy).records());
     let policy = policies.filter_map(Record::as_model::<Policy>).find(|policy| {
@@ -136,7 +169,7 @@ fn templates(state: &State) -> impl Iterator<Item = &Record> {
 }
 
 pub(super) fn all_unbound(state: &State) -> impl Iterator<Item = RolloutRef> {
-    bindings_of(templates(state)).filter(|key| unbound(state, key).is_some()).map(rollout)
+    bindings_of(templates(state)).filter(|key| unbound(state, key).or_else(|| stray(state, key)).is_some()).map(rollout)
 }
 
 /// The Works of one binding, on every cluster.
@@ -156,7 +189,15 @@ pub(super) fn dependencies(scope: &Scope, kind: RolloutKind, state: &State) -> V
         return queries;
     }
     let namespaced = |kind| Query::all(kind).within(scope.namespace());
-    queries.extend([Kind::KarmadaPolicy, Kind::KarmadaOverride].map(namespaced));
+    // The policy that was meant for a template without one may be in another namespace.
+    let is_unclaimed = |key: &Key| {
+        template_without(state, key).is_some()
+            && state.feed(Kind::KarmadaPolicy).has_data()
+            && unbound(state, key).is_none()
+    };
+    let looks_afar = matches!(scope, Scope::One(rollout) if is_unclaimed(&rollout.key));
+    queries.push(if looks_afar { Query::all(Kind::KarmadaPolicy) } else { namespaced(Kind::KarmadaPolicy) });
+    queries.push(namespaced(Kind::KarmadaOverride));
     match scope {
         Scope::One(RolloutRef { key, .. }) => {
             // Its neighbours are what a pause of the policy holds too.
@@ -172,6 +213,28 @@ fn reaches(policy: &Key, object: &Meta) -> bool {
     !policy.is_namespaced() || policy.namespace == object.namespace
 }
 
+/// The bindings of the workloads whose pods need this binding's object.
+fn users_of<'a>(state: &'a State, binding: &'a Record) -> impl Iterator<Item = Key> + 'a {
+    let needed = binding.as_model::<Binding>().filter(|binding| binding.spec.resource.workload().is_none());
+    needed.into_iter().flat_map(move |binding| {
+        let template = &binding.spec.resource;
+        let mounts_it = move |record: &&Record| {
+            let mounts = record.as_model::<WorkloadTemplate>().map_or(&[][..], |workload| &workload.mounts);
+            mounts.iter().any(|mount| mount.name == template.name && template.kind == mount.kind.name())
+        };
+        let near = TEMPLATE_KINDS.into_iter().flat_map(move |kind| state.table(kind).within(&template.namespace));
+        bindings_of(near.filter(mounts_it)).chain(binding.dependents())
+    })
+}
+
+/// The templates of the same name in other namespaces, when this one comes or goes. See `stray`.
+fn namesakes<'a>(state: &'a State, binding: &Key) -> impl Iterator<Item = Key> + use<'a> {
+    let is_new = state.record(Kind::KarmadaBinding, binding).is_none();
+    let kind = template_of(binding).filter(|_| is_new);
+    kind.into_iter()
+        .flat_map(|(kind, key)| bindings_of(state.table(kind).records().filter(move |one| one.meta().name == key.name)))
+}
+
 /// `state` is as it was before the change.
 pub(super) fn touched(state: &State, record: &Record) -> Touched {
     let key = record.key();
@@ -181,22 +244,40 @@ pub(super) fn touched(state: &State, record: &Record) -> Touched {
         .filter(|_| record.kind == Kind::KarmadaBinding)
         .map(|name| key.sibling(name));
     let keys = match record.kind {
-        Kind::KarmadaBinding | Kind::KarmadaClusterBinding | Kind::Estimate => vec![key],
+        Kind::KarmadaBinding => users_of(state, record).chain(namesakes(state, &key)).chain([key]).collect(),
+        Kind::KarmadaClusterBinding | Kind::Estimate => vec![key],
         Kind::KarmadaPolicy | Kind::KarmadaClusterPolicy => {
             let bound = BINDING_KINDS.into_iter().flat_map(|kind| state.table(kind).children(&key)).map(Record::key);
-            let in_reach = templates(state).filter(|template| reaches(&key, template.meta()));
-            let unbound = bindings_of(in_reach).filter(|key| state.record(Kind::KarmadaBinding, key).is_none());
-            bound.chain(unbound).collect()
+            let unbound = bindings_of(templates(state)).filter(|key| state.record(Kind::KarmadaBinding, key).is_none());
+            let selectors = record.as_model::<Policy>().map_or(&[][..], |policy| &policy.spec.resource_selectors);
+            let may_select = |binding: &&Arc<Binding>| {
+                let template = &binding.spec.resource;
+                let is_near = |one: &ResourceSelector| {
+                    one.kind == template.kind && (one.name.is_empty() || one.name == template.name)
+                };
+                reaches(&key, &binding.meta) && selectors.iter().any(is_near)
+            };
+            bound.chain(unbound).chain(bindings(state).filter(may_select).map(|binding| binding.meta.key())).collect()
         }
         Kind::KarmadaOverride | Kind::KarmadaClusterOverride => {
             bindings(state).filter(|binding| reaches(&key, &binding.meta)).map(|binding| binding.meta.key()).collect()
         }
-        Kind::KarmadaWork => record.parent().into_iter().collect(),
-        kind if TEMPLATE_KINDS.contains(&kind) => vec![binding_of(kind.name(), &key)],
-        Kind::KarmadaCluster => bindings(state)
-            .filter(|binding| binding.targets().contains(&&key.name))
-            .map(|binding| binding.meta.key())
-            .collect(),
+        Kind::KarmadaWork => {
+            let binding = record.parent().and_then(|key| state.record(Kind::KarmadaBinding, &key));
+            binding.into_iter().flat_map(|binding| users_of(state, binding)).chain(record.parent()).collect()
+        }
+        kind if TEMPLATE_KINDS.contains(&kind) => {
+            let binding = binding_of(kind.name(), &key);
+            namesakes(state, &binding).chain([binding.clone()]).collect()
+        }
+        Kind::KarmadaCluster => {
+            let may_want = |binding: &&Arc<Binding>| {
+                let affinity = binding.spec.placement.as_ref().and_then(|placement| placement.affinity.as_ref());
+                let names = affinity.map_or(&[][..], |affinity| &affinity.cluster_names);
+                names.is_empty() || names.contains(&key.name) || binding.targets().contains(&&key.name)
+            };
+            bindings(state).filter(may_want).map(|binding| binding.meta.key()).collect()
+        }
         _ => Vec::new(),
     };
     // A CloneSet that is a template is left out for as long as it has a binding.
@@ -210,6 +291,6 @@ pub(super) fn is_routine_status(old: &Record, new: &Record) -> bool {
         before.outage().is_none()
             && after.outage().is_none()
             && before.meta.labels == after.meta.labels
-            && before.is_cordoned() == after.is_cordoned()
+            && before.spec.taints == after.spec.taints
     })
 }

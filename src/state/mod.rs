@@ -1,5 +1,6 @@
 //! The indexed picture of a cluster, built from the events of its subscriptions.
 
+mod answers;
 mod dependencies;
 mod gap;
 pub mod karmada;
@@ -14,11 +15,12 @@ mod table;
 mod touched;
 mod unlisted;
 
+pub use answers::{Answers, Heard};
 pub use dependencies::touched_by;
 pub use gap::Gap;
 pub use progress::Progress;
 pub use scope::Scope;
-pub use store::State;
+pub use store::{State, Watched};
 pub use table::{NOTHING_YET, SyncState, Table};
 pub use touched::Touched;
 pub use unlisted::{Criterion, Unlisted};

@@ -2,7 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use crate::api::{Key, Name, Time, karmada::Binding, workload::WorkloadStatus};
+use crate::api::{
+    Key, Name, Time,
+    health::workload::WorkloadStatus,
+    karmada::{Binding, Health},
+};
 
 #[derive(Debug, Clone, Default)]
 pub struct Progress(BTreeMap<Key, BTreeMap<Name, Best>>);
@@ -13,11 +17,13 @@ struct Best {
     generation: Option<i64>,
     headway: [i32; 3],
     at: Option<Time>,
+    /// This generation was healthy there, and then stopped being so.
+    has_relapsed: bool,
 }
 
 impl Best {
     fn of(status: &WorkloadStatus, at: Option<Time>) -> Self {
-        Self { generation: status.template_generation, headway: status.headway(), at }
+        Self { generation: status.template_generation, headway: status.headway(), at, has_relapsed: false }
     }
 }
 
@@ -34,8 +40,15 @@ impl Progress {
             let best = clusters.entry(cluster.clone()).or_insert(Best::of(earlier, old.meta.managers.reported));
             // All pods were new and now some are old, as after an override, which leaves the generation alone.
             let began_again = status.headway()[0] < best.headway[0] && status.headway()[1] < 0;
-            if status.template_generation != best.generation || status.headway() > best.headway || began_again {
+            let is_healthy =
+                |binding: &Binding| binding.reports(cluster).next().is_some_and(|one| one.health == Health::Healthy);
+            if status.template_generation != best.generation || began_again {
                 *best = Best::of(status, Some(now));
+            } else if is_healthy(old) && !is_healthy(new) {
+                // The clock of a failure starts at the failure.
+                *best = Best { has_relapsed: true, ..Best::of(status, Some(now)) };
+            } else if status.headway() > best.headway {
+                *best = Best { has_relapsed: best.has_relapsed, ..Best::of(status, Some(now)) };
             }
         }
         if !clusters.is_empty() {
@@ -45,6 +58,10 @@ impl Progress {
 
     pub(super) fn forget(&mut self, binding: &Key) {
         self.0.remove(binding);
+    }
+
+    pub fn has_relapsed(&self, binding: &Key, cluster: &Name) -> bool {
+        self.0.get(binding).and_then(|clusters| clusters.get(cluster)).is_some_and(|best| best.has_relapsed)
     }
 
     /// `None` if no change has been seen there.

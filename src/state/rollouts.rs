@@ -21,7 +21,8 @@ impl State {
         self.record(rollout.kind.kind(), key).is_some()
             || kubefleet::lone_works(self).any(|(owner, _)| owner == *rollout)
             || self.traces(rollout.kind).any(|table| table.children(key).next().is_some())
-            || (rollout.kind == RolloutKind::KarmadaBinding && karmada::unbound(self, key).is_some())
+            || (rollout.kind == RolloutKind::KarmadaBinding
+                && karmada::unbound(self, key).or_else(|| karmada::stray(self, key)).is_some())
     }
 
     /// Those that are listed when no kind is named, which leaves out Karmada's policies.

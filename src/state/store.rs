@@ -3,7 +3,11 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::{Gap, NOTHING_YET, Progress, SyncState, Table};
-use crate::api::{Change, Key, Kind, Modelled, Provenance, Query, Record, RolloutRef, Time, karmada::Binding};
+use crate::api::{
+    Change, Identity, Key, Kind, Modelled, Provenance, Query, Record, RolloutRef, Time,
+    health::{CustomKind, HealthRules, Nature},
+    karmada::Binding,
+};
 
 #[derive(Debug, Clone, Default)]
 pub struct State {
@@ -12,6 +16,13 @@ pub struct State {
     pub evidence: BTreeMap<Query, Table>,
     pub provenance: Provenance,
     pub progress: Progress,
+    pub rules: HealthRules,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Watched {
+    progress: Progress,
+    answers: Table,
 }
 
 impl State {
@@ -37,12 +48,44 @@ impl State {
     /// A small copy with what one rollout's report and forecast read, for trying a change or for another thread.
     pub fn only(&self, rollout: &RolloutRef) -> Self {
         let tables = self.tables.iter().map(|(kind, table)| (*kind, table.only(&rollout.key))).collect();
-        Self { tables, ..Self::read_from(self.provenance) }
+        Self { tables, rules: self.rules.clone(), ..Self::read_from(self.provenance) }
     }
 
     /// The answer to a query for evidence. It is loading until that has been read.
     pub fn answer(&self, query: &Query) -> &Table {
         self.evidence.get(query).unwrap_or(&NOTHING_YET)
+    }
+
+    fn custom_kind(&self, manifest: &Identity) -> Option<&Arc<CustomKind>> {
+        self.answer(&CustomKind::query(manifest)).records().next()?.as_model()
+    }
+
+    /// Whether being applied is not proof enough for this manifest.
+    pub fn has_health(&self, manifest: &Identity) -> bool {
+        self.rules.has_health(manifest).unwrap_or_else(|| match Nature::of(manifest) {
+            Nature::Inert => false,
+            Nature::Workload(_) | Nature::BuiltIn => true,
+            Nature::Custom => self.custom_kind(manifest).is_none_or(|kind| kind.has_status),
+        })
+    }
+
+    /// With the plural that the hub has named, if it has.
+    pub fn kind_of(&self, manifest: &Identity) -> Kind {
+        let Identity { group, version, kind, namespace, .. } = manifest;
+        match self.custom_kind(manifest) {
+            Some(known) => Kind::discovered(group, version, kind, &known.plural, !namespace.is_empty()),
+            None => Kind::of_manifest(manifest),
+        }
+    }
+
+    /// Takes over what a watch has seen, which one reading cannot show: progress, and the members' answers.
+    pub fn adopt(&mut self, watched: &Watched) {
+        self.progress.clone_from(&watched.progress);
+        self.tables.insert(Kind::MemberReport, watched.answers.clone());
+    }
+
+    pub fn watched(&self) -> Watched {
+        Watched { progress: self.progress.clone(), answers: self.table(Kind::MemberReport).clone() }
     }
 
     pub fn table(&self, kind: Kind) -> &Table {

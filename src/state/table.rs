@@ -142,6 +142,10 @@ impl Table {
         self.get(key).ok_or_else(|| self.feed.gap(kind).unwrap_or_else(|| Gap::Missing { kind, key: key.clone() }))
     }
 
+    pub fn count(&self) -> usize {
+        self.records.len()
+    }
+
     pub fn keys(&self) -> impl Iterator<Item = &Key> {
         self.records.keys()
     }

@@ -224,6 +224,9 @@ impl App {
             self.update_previews();
         }
         self.outdated = Outdated::Nothing;
+        let (screen, cx) = self.screen();
+        let selected = screen.subject(&cx).rollout;
+        self.dashboard.observer.select(selected.as_ref());
     }
 
     fn update_previews(&mut self) {

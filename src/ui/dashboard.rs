@@ -6,7 +6,7 @@ use super::{Keymap, Theme};
 use crate::{
     actions::{Operator, promote::Check},
     api::RolloutRef,
-    cluster::{Members, NoMembers, live::Warnings},
+    cluster::live::Warnings,
     observe::{Observer, Panel, reconciler::Reconciler},
 };
 
@@ -25,7 +25,6 @@ pub struct Dashboard {
     pub origin: Origin,
     /// Without one, nothing in the dashboard can write.
     pub operator: Option<Operator>,
-    pub members: Arc<dyn Members>,
     /// Part of every promotion that is started here.
     pub checks: Vec<Arc<dyn Check>>,
     pub panels: Vec<Arc<dyn Panel>>,
@@ -52,7 +51,6 @@ impl Dashboard {
             name,
             origin,
             operator: None,
-            members: Arc::new(NoMembers),
             checks: Vec::new(),
             panels: Vec::new(),
             reconciler: None,

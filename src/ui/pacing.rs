@@ -167,7 +167,10 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn frames_slow_down_only_while_they_stay_the_same() {
         let clock = Clock::stopped_at(now());
-        let observer = Observer::start(Embedded::new(clock.clone(), 0), clock, Scope::Everything, 300);
+        let observer = Observer::start(
+            crate::observe::Sources::hub_only(Embedded::new(clock.clone(), 0), clock, 300),
+            Scope::Everything,
+        );
         let mut pacing = Pacing::new(&Dashboard::new(observer, "hub".to_owned(), Origin::Live));
         let waits =
             [(true, "9m58s"), (true, "9m59s"), (true, "10m"), (true, "10m"), (false, "10m")].map(|(ticks, age)| {

@@ -28,11 +28,8 @@ fn options(typed: &str) -> Result<Options, Problem> {
 
 impl App {
     pub(super) fn ask_promotion(&mut self, rollout: RolloutRef) {
-        let usual = if self.context().is_demo() {
-            "--bake 15s --on-failure undo --accept-unknown-health"
-        } else {
-            "--bake 5m --on-failure hold"
-        };
+        let usual =
+            if self.context().is_demo() { "--bake 15s --on-failure undo" } else { "--bake 5m --on-failure hold" };
         self.ask(Purpose::Promote(rollout), usual.to_owned());
     }
 

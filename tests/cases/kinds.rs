@@ -2,56 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{NOW, assert_says, path};
-use crate::support::{Outcome, Rollscope, eventually, server::documents, server_with};
-
-struct Hub(Vec<Value>);
-
-impl Hub {
-    fn of(name: &str) -> Self {
-        Self(documents(&std::fs::read_to_string(path(name)).unwrap()))
-    }
-
-    fn edit(mut self, kind: &str, edit: impl Fn(&mut Value)) -> Self {
-        self.0.iter_mut().filter(|object| object["kind"] == kind).for_each(edit);
-        self
-    }
-
-    fn merge(self, kind: &str, patch: Value) -> Self {
-        self.edit(kind, |object| json_patch::merge(object, &patch))
-    }
-
-    fn only(mut self, kind: &str) -> Self {
-        self.0.retain(|object| object["kind"] == kind);
-        self
-    }
-
-    fn without(mut self, kind: &str) -> Self {
-        self.0.retain(|object| object["kind"] != kind);
-        self
-    }
-
-    fn with(mut self, object: Value) -> Self {
-        self.0.push(object);
-        self
-    }
-
-    fn first(&self, kind: &str) -> Value {
-        self.0.iter().find(|object| object["kind"] == kind).unwrap().clone()
-    }
-
-    fn run(&self, command: &str) -> Outcome {
-        let list = json!({"apiVersion": "v1", "kind": "List", "items": self.0});
-        Rollscope::offline().feed(&format!("{command} --from - --now {NOW}"), list.to_string().as_bytes())
-    }
-
-    #[track_caller]
-    fn says(&self, rollout: &str, words: &[&str]) -> String {
-        let why = self.run(&format!("why {rollout}")).ok();
-        assert_says(&why, words);
-        why
-    }
-}
+use super::{assert_says, edited::Hub};
+use crate::support::{Rollscope, eventually, server::documents, server_with};
 
 const WEB: &str = "karmada/shop/web-deployment";
 const JUST_NOW: &str = "2026-03-02T09:59:50Z";
@@ -138,6 +90,8 @@ fn an_override_inside_an_envelope_counts_only_if_the_hub_applies_it() {
         *selected = json!({"apiVersion": "placement.kubernetes-fleet.io/v1beta1", "kind": "ResourceEnvelope",
             "metadata": {"namespace": "shop", "name": "all"}, "data": {"web.yaml": selected}});
     });
+    let envelope = json!({"group": "placement.kubernetes-fleet.io", "version": "v1beta1", "kind": "ResourceEnvelope", "name": "all"});
+    let enveloped = enveloped.merge("ResourcePlacement", json!({"spec": {"resourceSelectors": [envelope]}}));
     let hub = enveloped.merge("ResourceOverrideSnapshot", json!({"spec": {"overrideSpec": {"placement": null}}}));
     hub.says("web", &["is complete", "override-unused", "v0.3.1"]);
     let held_back =
@@ -176,8 +130,8 @@ fn a_kubefleet_job_is_judged_only_by_a_mirrored_status() {
         *object =
             serde_json::from_str(&object.to_string().replace("Deployment", "Job").replace("\"apps", "\"batch")).unwrap()
     };
-    let hub = settled_fleet().edit("ResourceSnapshot", as_job).edit("Work", as_job);
-    assert_says(&hub.run("get").ok(), &["unknown", "0/2", "cannot tell whether Job web has succeeded"]);
+    let hub = settled_fleet().edit("ResourceSnapshot", as_job).edit("Work", as_job).edit("ResourcePlacement", as_job);
+    assert_says(&hub.run("get").ok(), &["unknown", "2/2 applied; Job web not checked"]);
     assert_eq!(["", "--accept-unknown-health"].map(|flag| hub.run(&format!("wait web {flag}")).code), [5, 0]);
     let failed =
         json!({"status": {"conditions": [{"type": "Failed", "status": "True", "reason": "BackoffLimitExceeded"}]}});

@@ -1,6 +1,8 @@
 //! Situations that are easy to misjudge, in the commands and in the dashboard. Most are modelled on public bug reports.
 
 mod actions;
+mod edited;
+mod evidence;
 mod kinds;
 mod policies;
 mod releases;

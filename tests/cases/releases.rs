@@ -133,7 +133,7 @@ fn why_names_the_override_that_changed() {
     assert!(!hub.run("why shop --stuck-after 5s").contains("changed last"));
 
     let mut hub = Hub::open(KARMADA);
-    assert!(!hub.run("why catalog --stuck-after 5s").contains("changed last"));
+    assert!(!hub.run("why catalog --stuck-after 5s").contains("OverridePolicy catalog"));
     let edited = time::after(hub.taken(), -30);
     hub.object("OverridePolicy", "catalog")["metadata"]["managedFields"][0]["time"] = json!(edited);
     for rollout in ["web-deployment", "pp/catalog/catalog"] {

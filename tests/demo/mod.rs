@@ -38,7 +38,7 @@ fn the_default_scenario_opens_on_a_fleet_in_every_state() {
         .wait_for("karmada/");
     demo.press("/cloneset/shop/mailer").press(ENTER).wait_until("one rollout", |text| !text.contains("crp/checkout"));
     demo.press("V").wait_for("Shipped shop/mailer:1.5 to cloneset/shop/mailer");
-    demo.press("M").wait_for("only a KubeFleet placement can drift");
+    demo.press("M").wait_for("is placed on no other cluster");
     demo.press(":clusters").press(ENTER).wait_for("HEARTBEAT").press("/dublin").press(ENTER);
     demo.wait_until("one cluster", |text| !text.contains("ohio"));
     demo.press("B").wait_for("Broke dublin").press("B").wait_for("Healed dublin");
@@ -152,7 +152,7 @@ fn a_crashing_release_is_read_undone_and_written_up() {
     demo.wait_for_line(&["crp/basket", "complete"])
         .press(":basket\ri")
         .wait_for("# Incident report: crp/basket")
-        .wait_for("Deployment web not available on canary-1")
+        .wait_for("Deployment web keeps crashing on canary-1")
         .wait_for("shop/basket:1.5-crash")
         .press("G")
         .wait_for_line(&["undo", "you"]);

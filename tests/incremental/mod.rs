@@ -12,7 +12,7 @@ use hub::Hub;
 use rollscope::{
     api::{Key, Kind, Query, RolloutRef, time},
     cluster::{Clock, Freshness, dump::Dump},
-    observe::{self, Health, Observer},
+    observe::{self, Health, Observer, Sources},
     rollout::{Moment, Summary},
     state::Scope,
     systems,
@@ -80,7 +80,7 @@ fn comparable(summary: &Summary) -> (RolloutRef, Summary) {
 async fn afresh(hub: &Hub, clock: &Clock, observer: &Observer) -> BTreeMap<RolloutRef, Summary> {
     let mut state = observe::load(hub, &Scope::Everything, Freshness::Cached, clock.now()).await;
     state.progress = observer.state().progress.clone();
-    observe::gather(&mut state, hub, &Scope::Everything, Freshness::Cached, clock.now(), STUCK_AFTER).await;
+    observe::gather(&mut state, observer.sources(), &Scope::Everything, clock.now()).await;
     let moment = Moment { state: &state, now: clock.now(), stuck_after: STUCK_AFTER };
     state.rollouts().iter().map(|rollout| comparable(&systems::of(rollout).report(moment, rollout).summary)).collect()
 }
@@ -94,7 +94,7 @@ async fn run(sample: &Sample, seed: u64) {
     let (mut random, mut objects) = (fastrand::Rng::with_seed(seed), objects(sample));
     let (hub, clock) = (Arc::new(Hub::default()), Clock::stopped_at(sample.now.parse().unwrap()));
     objects.iter().for_each(|object| hub.set(object.kind, &object.key, Some(&object.current)));
-    let mut observer = Observer::start(hub.clone(), clock.clone(), Scope::Everything, STUCK_AFTER);
+    let mut observer = Observer::start(Sources::hub_only(hub.clone(), clock.clone(), STUCK_AFTER), Scope::Everything);
     let mut history = Vec::new();
     for _ in 0..40 {
         let at = random.usize(..objects.len());
@@ -174,10 +174,10 @@ async fn data_is_current_only_once_every_rollout_is_judged_on_it() {
         for kind in objects.iter().map(|object| object.kind).collect::<BTreeSet<_>>() {
             let (hub, clock) = (Arc::new(Hub::slow_to_list(kind)), Clock::stopped_at(sample.now.parse().unwrap()));
             objects.iter().for_each(|object| hub.set(object.kind, &object.key, Some(&object.current)));
-            let mut observer = Observer::start(hub.clone(), clock, Scope::Everything, STUCK_AFTER);
+            let mut observer = Observer::start(Sources::hub_only(hub.clone(), clock, STUCK_AFTER), Scope::Everything);
             settle(&mut observer).await;
-            // The overview does not wait for every kind.
-            if observer.health() == Health::Current {
+            // The overview does not wait for every kind, and goes on while Karmada's aggregated server is down.
+            if observer.health() == Health::Current || kind == Kind::KarmadaCluster {
                 continue;
             }
             tried += 1;

@@ -23,7 +23,7 @@ pub fn controlling_dump(dump: Dump, now: &str) -> Driver {
         let clock = dashboard.observer.clock.clone();
         let cluster = Cluster { reader: Arc::new(dump), writer: Embedded::new(clock.clone(), 1), clock };
         Dashboard {
-            operator: Some(Operator::new(cluster, "ana".to_owned(), dashboard.members.clone(), 300)),
+            operator: Some(Operator::new(cluster, "ana".to_owned(), dashboard.observer.sources().members.clone(), 300)),
             origin: Origin::Live,
             ..dashboard
         }

@@ -6,7 +6,7 @@ use crossterm::event::{Event, KeyCode, KeyModifiers, MouseEvent, MouseEventKind}
 use ratatui::{Terminal, backend::TestBackend, buffer::Buffer};
 use rollscope::{
     cluster::{Clock, dump::Dump},
-    observe::Observer,
+    observe::{Observer, Sources},
     state::Scope,
     ui::{App, Dashboard, Origin, Theme},
 };
@@ -125,7 +125,9 @@ impl Driver {
 }
 
 pub fn watching(dump: Dump, now: &str) -> Dashboard {
-    let observer =
-        Observer::start(Arc::new(dump.dated()), Clock::stopped_at(now.parse().unwrap()), Scope::Everything, 300);
+    let observer = Observer::start(
+        Sources::hub_only(Arc::new(dump.dated()), Clock::stopped_at(now.parse().unwrap()), 300),
+        Scope::Everything,
+    );
     Dashboard::new(observer, "hub".to_owned(), Origin::Dump)
 }

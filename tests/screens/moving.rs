@@ -22,7 +22,7 @@ fn the_sample_reads_as_its_header_says_at_80_by_24() {
         &[
             &["2.7.4 → 2.8.0"],
             &["Can update now: 0", "4 ready", "4 must stay ready"],
-            &["ap-south-1", "2.8.0", "■"],
+            &["ap-south-1", "2.8.0", "not checked"],
             &["eu-central-1", "2.8.0", "4m39s"],
             &["eu-west-1", "timer", "0:20"],
             &["us-east-1", "2.7.4", "next"],

@@ -9,7 +9,7 @@ use futures::stream::BoxStream;
 use rollscope::{
     api::{Change, Discovery, Key, Kind, Query, Record},
     cluster::{Clock, Freshness, Reader, Reply, dump::Dump},
-    observe::Observer,
+    observe::{Observer, Sources},
     state::Scope,
     ui::{Dashboard, Origin},
 };
@@ -69,8 +69,10 @@ fn scrolling_through_rollouts_reads_only_where_the_cursor_rests() {
     std::fs::write(&file, hub.to_string()).unwrap();
     let reader = Arc::new(Counting(Dump::open(file.path()).unwrap(), AtomicUsize::new(0)));
     let mut driver = Driver::start(async {
-        let observer =
-            Observer::start(reader.clone(), Clock::stopped_at(KUBEFLEET.now.parse().unwrap()), Scope::Everything, 300);
+        let observer = Observer::start(
+            Sources::hub_only(reader.clone(), Clock::stopped_at(KUBEFLEET.now.parse().unwrap()), 300),
+            Scope::Everything,
+        );
         Dashboard::new(observer, "hub".to_owned(), Origin::Dump)
     });
     let before = reader.1.load(Relaxed);

@@ -34,9 +34,10 @@ fn no_rule_is_broken_in_seeded_runs() {
 
 /// In 161 a staged promotion is killed in its last stage, and the run ends before the next one begins. In 502 and 650 a
 /// second bad release puts a Karmada override back as it was. In 1381 the write that stops a failed run gets a 500.
+/// In 442 a promotion holds at a crashing canary, and someone resumes it.
 #[test]
 fn no_rule_is_broken_in_the_rare_runs() {
-    for seed in [161, 502, 650, 1381] {
+    for seed in [161, 442, 502, 650, 1381] {
         let findings = campaign::seeds(seed..seed + 1);
         assert!(findings.is_clean(), "\n{findings}");
     }

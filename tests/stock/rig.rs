@@ -3,6 +3,7 @@
 use std::{cell::RefCell, collections::BTreeMap};
 
 use chrono::{SecondsFormat, Utc};
+use rollscope::demo::{Application, Delivery};
 use serde_json::{Value, json};
 
 use super::programs::{self, Stock};
@@ -67,11 +68,31 @@ impl Hub {
         hub.placing(clusters, policy, budget)
     }
 
-    /// The same with rollscope's own loops, which needs no stock program.
+    /// The same with rollscope's own loops, which needs no stock program, and with the rest of the application.
     pub fn with_own_loops(clusters: &[&str], policy: &Value, budget: &Value) -> Self {
         let mut hub = Self::on(server_with(&["kubernetes-fleet.io"]));
+        hub.add_application();
         hub.loops = Some(hub.rollscope.spawn("control --reconcile kubefleet --headless --listen 127.0.0.1:0"));
         hub.placing(clusters, policy, budget)
+    }
+
+    /// The stand-in members run nothing, so the config file says that the Job and the Database have no health.
+    fn add_application(&mut self) {
+        let application = Application::new("shop", Delivery::Rolling, "1");
+        self.server.create(&application.definition());
+        let is_the_rig_s =
+            |object: &Value| object["kind"] == "ConfigMap" || object["kind"] == "ClusterResourcePlacement";
+        for mut object in application.objects().into_iter().filter(|object| !is_the_rig_s(object)) {
+            if let Some(placement) = object.pointer_mut("/spec/placement/name") {
+                *placement = "web".into();
+            }
+            self.server.create(&object);
+        }
+        let rule =
+            |(version, kind)| format!("[[health]]\napiVersion = '{version}'\nkind = '{kind}'\nnoHealth = true\n");
+        let config = self.server.dir().join("rollscope.toml");
+        std::fs::write(&config, [("batch/v1", "Job"), ("example.com/v1", "Database")].map(rule).concat()).unwrap();
+        self.rollscope = self.rollscope.clone().with("ROLLSCOPE_CONFIG", config.display());
     }
 
     fn on(server: Server) -> Self {

@@ -237,7 +237,7 @@ impl Options {
             let unreadable = |why: String| invalid(format!("cannot read the checks in {}: {why}", path.display()));
             let text = fs::read_to_string(path).map_err(|error| unreadable(error.to_string()))?;
             let file: File = serde_saphyr::from_str_with_options(&text, serde_saphyr::options! { with_snippet: false })
-                .map_err(|error| unreadable(error.to_string()))?;
+                .map_err(|error| unreadable(error.render_with_formatter(&serde_saphyr::UserMessageFormatter)))?;
             if file.checks.is_empty() {
                 return Err(unreadable("the list is empty".to_owned()));
             }

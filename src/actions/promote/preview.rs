@@ -14,12 +14,13 @@ use crate::{
     actions::{
         annotations::{self, promotion_in},
         propose::{Planner, new_id},
-        reading::{Depth, Reading, Sources},
+        reading::{Depth, Reading},
         send::Operator,
         undo, waves,
     },
     api::{Kind, Meta, Name, Problem, RolloutRef, Write, promotion, text},
     cluster::Freshness,
+    observe::Sources,
     rollout::{Action, Destination, Objection, Proposal},
 };
 

@@ -111,7 +111,7 @@ impl WayBack<'_> {
             .reading
             .report
             .present()
-            .any(|target| target.state == TargetState::Unknown && !target.lacks_only_health);
+            .any(|target| target.state == TargetState::Unknown && !target.lacks_only_health());
         let is_plain = others.all(|target| target.updated && target.state != TargetState::Failed);
         self.undo.resumes && self.history.rollout.kind.targets_clusters() && !left.is_empty() && is_plain && !has_dead
     }

@@ -2,23 +2,42 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Placement, Suspension, annotation, label};
+use super::{ClusterReport, Placement, Suspension, annotation, label, report::WireReport};
 use crate::api::{Conditions, Key, Kind, Meta, Name, RolloutKind, RolloutRef, Time, is_default, null_as_default};
 use crate::api::{
     Identity,
-    workload::{Workload, WorkloadStatus},
+    health::workload::{Workload, WorkloadStatus},
 };
 
 #[derive(Debug, Clone, Deserialize)]
+#[serde(from = "WireBinding")]
 pub struct Binding {
-    #[serde(rename = "metadata")]
     pub meta: Meta,
     pub spec: BindingSpec,
-    #[serde(default, deserialize_with = "null_as_default")]
     pub status: BindingStatus,
+}
+
+#[derive(Deserialize)]
+struct WireBinding {
+    metadata: Meta,
+    spec: BindingSpec,
+    #[serde(default, deserialize_with = "null_as_default")]
+    status: BindingStatus<WireReport>,
+}
+
+impl From<WireBinding> for Binding {
+    fn from(WireBinding { metadata, spec, status }: WireBinding) -> Self {
+        let template = spec.resource.identity();
+        let BindingStatus { conditions, scheduler_observed_generation, last_scheduled_time, aggregated_status } =
+            status;
+        let aggregated_status = aggregated_status.into_iter().map(|report| report.about(&template)).collect();
+        let status =
+            BindingStatus { conditions, scheduler_observed_generation, last_scheduled_time, aggregated_status };
+        Self { meta: metadata, spec, status }
+    }
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -75,6 +94,7 @@ pub struct Dependent {
 #[serde(default, rename_all = "camelCase")]
 pub struct Eviction {
     pub from_cluster: Name,
+    pub replicas: Option<i32>,
     pub reason: Name,
     pub message: Name,
     pub creation_timestamp: Option<Time>,
@@ -84,42 +104,13 @@ pub struct Eviction {
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct BindingStatus {
+#[serde(default, rename_all = "camelCase", bound = "Report: Deserialize<'de> + Default")]
+pub struct BindingStatus<Report = ClusterReport> {
     pub conditions: Conditions,
     pub scheduler_observed_generation: Option<i64>,
     pub last_scheduled_time: Option<Time>,
     #[serde(deserialize_with = "null_as_default")]
-    pub aggregated_status: Box<[ClusterReport]>,
-}
-
-/// An entry of `aggregatedStatus`: the status of the resource on one cluster.
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct ClusterReport {
-    pub cluster_name: Name,
-    pub applied: bool,
-    pub applied_message: Name,
-    pub health: Health,
-    pub status: Option<WorkloadStatus>,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub enum Health {
-    Healthy,
-    Unhealthy,
-    #[default]
-    Unknown,
-}
-
-impl<'de> Deserialize<'de> for Health {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(match Name::deserialize(deserializer)?.as_str() {
-            "Healthy" => Self::Healthy,
-            "Unhealthy" => Self::Unhealthy,
-            _ => Self::Unknown,
-        })
-    }
+    pub aggregated_status: Box<[Report]>,
 }
 
 /// How the scheduler last spread the replicas.
@@ -213,12 +204,11 @@ impl Binding {
         placement.is_object().then(|| Division::of(&placement))
     }
 
-    /// What `propagateDeps` brings along, such as `ConfigMap settings`. Each has a binding with no policy.
-    pub fn dependencies(&self) -> Vec<String> {
+    /// What `propagateDeps` brings along. Each has a binding with no policy.
+    pub fn dependencies(&self) -> Vec<Template> {
         let listed =
             self.meta.annotations.get(annotation::DEPENDENCIES).and_then(|list| serde_json::from_str(list).ok());
-        let templates: Vec<Template> = listed.unwrap_or_default();
-        templates.iter().map(|template| template.identity().short().trim_end().to_owned()).collect()
+        listed.unwrap_or_default()
     }
 
     /// The bindings that bring it along.

@@ -2,16 +2,20 @@
 
 mod binding;
 mod estimate;
+mod interpreter;
 mod overrides;
 mod policy;
+mod report;
 mod selectors;
 mod template;
 mod work;
 
 pub use binding::*;
 pub use estimate::*;
+pub use interpreter::Interpreter;
 pub use overrides::*;
 pub use policy::*;
+pub use report::{ClusterReport, Health, WholeStatus};
 pub use selectors::*;
 use serde::Deserialize;
 pub use template::*;
@@ -22,6 +26,8 @@ use super::{Condition, Conditions, Key, Kind, Meta, Name, null_as_default};
 pub mod label {
     /// On a template: a member may set its own replicas.
     pub const RETAIN_REPLICAS: &str = "resourcetemplate.karmada.io/retain-replicas";
+    pub const POLICY_ID: &str = "propagationpolicy.karmada.io/permanent-id";
+    pub const CLUSTER_POLICY_ID: &str = "clusterpropagationpolicy.karmada.io/permanent-id";
     pub const BINDING_ID: &str = "resourcebinding.karmada.io/permanent-id";
     pub const CLUSTER_BINDING_ID: &str = "clusterresourcebinding.karmada.io/permanent-id";
 }
@@ -37,6 +43,8 @@ pub mod annotation {
     pub const DEPENDENCIES: &str = "resourcebinding.karmada.io/dependencies";
     pub const APPLIED_OVERRIDES: &str = "policy.karmada.io/applied-overrides";
     pub const APPLIED_CLUSTER_OVERRIDES: &str = "policy.karmada.io/applied-cluster-overrides";
+    /// On an object on a member.
+    pub const WORK_NAMESPACE: &str = "work.karmada.io/namespace";
     pub const TEMPLATE_GENERATION: &str = "resourcetemplate.karmada.io/generation";
 }
 
@@ -90,7 +98,7 @@ pub struct ClusterSpec {
     pub taints: Vec<Taint>,
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct Taint {
     pub key: Name,

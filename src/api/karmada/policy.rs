@@ -20,6 +20,7 @@ pub struct PolicySpec {
     /// `None` differs from an empty suspension, so that a resume restores the policy exactly.
     pub suspension: Option<Suspension>,
     pub activation_preference: Name,
+    pub priority: Option<i32>,
     pub placement: Option<Placement>,
     #[serde(deserialize_with = "null_as_default")]
     pub resource_selectors: Vec<ResourceSelector>,

@@ -9,7 +9,7 @@ use crate::api::{Fingerprint, Identity, Kind, LabelSelector, Labels, Name, join_
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ResourceSelector {
-    api_version: Name,
+    pub api_version: Name,
     pub kind: Name,
     pub namespace: Name,
     pub name: Name,
@@ -65,6 +65,8 @@ impl ClusterAffinity {
 #[serde(from = "Value")]
 pub struct Placement {
     pub affinity: Option<Box<ClusterAffinity>>,
+    /// Whether it gives a copy to only some of the clusters that match, by spread constraints or ordered groups.
+    pub is_selective: bool,
     /// Of the parts that choose clusters.
     pub choice: Fingerprint,
 }
@@ -74,6 +76,9 @@ impl From<Value> for Placement {
         let parts = ["clusterAffinity", "clusterAffinities", "spreadConstraints", "replicaScheduling"];
         Self {
             affinity: Deserialize::deserialize(&placement["clusterAffinity"]).unwrap_or_default(),
+            is_selective: ["spreadConstraints", "clusterAffinities", "workloadAffinity"]
+                .iter()
+                .any(|part| !placement[part].is_null()),
             choice: Fingerprint::of(&parts.iter().map(|part| placement[part].clone()).collect()),
         }
     }

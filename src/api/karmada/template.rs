@@ -3,15 +3,20 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use serde_json::value::RawValue;
+use serde_json::{Value, value::RawValue};
 
-use crate::api::{Meta, Name, scaling::Scaling};
+use crate::api::{
+    Meta, Name,
+    manifest::{Mount, mounts},
+    scaling::Scaling,
+};
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(from = "WireTemplate")]
 pub struct WorkloadTemplate {
     pub meta: Meta,
     pub scaling: Scaling,
+    pub mounts: Box<[Mount]>,
 }
 
 #[derive(Default, Deserialize)]
@@ -28,6 +33,7 @@ impl From<WireTemplate> for WorkloadTemplate {
         let replicas = fields.remove(&Name::from("replicas")).map(RawValue::get);
         let rest: Vec<_> = fields.iter().map(|(name, value)| (name, value.get())).collect();
         let scaling = Scaling::new(rest, replicas, wire.metadata.managers.is_autoscaled);
-        Self { meta: wire.metadata, scaling }
+        let pod = fields.get("template").and_then(|template| serde_json::from_str::<Value>(template.get()).ok());
+        Self { meta: wire.metadata, scaling, mounts: mounts(&pod.unwrap_or_default()["spec"]).into() }
     }
 }

@@ -4,7 +4,14 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, value::RawValue};
 
 use super::{AppliedOverride, EXECUTION_PREFIX, Health, annotation, label, parent};
-use crate::api::{Conditions, Key, Kind, Labels, Meta, Time, null_as_default, whole_number, workload::Wanted};
+use crate::api::{
+    Conditions, Identity, Key, Kind, Labels, Meta, Name, Time,
+    health::{
+        self,
+        workload::{Wanted, WantedFields},
+    },
+    null_as_default, split_api_version,
+};
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
@@ -28,9 +35,12 @@ pub struct WorkSpec {
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(from = "WireWorkload")]
 pub struct Carried {
+    pub identity: Identity,
     pub template_generation: Option<i64>,
     /// After the overrides.
     pub wanted: Wanted,
+    /// Of a custom kind, for a health rule of the user's. It can hold a password, and is never shown.
+    pub custom_spec: Option<Box<RawValue>>,
     pub retains_replicas: bool,
     /// Without those that Karmada adds.
     pub labels: Labels,
@@ -46,35 +56,30 @@ struct WireWorkload {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
-struct WireManifest {
-    metadata: Meta,
-    spec: WireSpec,
-}
-
-#[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct WireSpec {
-    replicas: Value,
-    update_strategy: Value,
+struct WireManifest {
+    api_version: Name,
+    kind: Name,
+    metadata: Meta,
+    spec: Option<Box<RawValue>>,
 }
 
 impl From<WireWorkload> for Carried {
     fn from(workload: WireWorkload) -> Self {
         // A manifest can be of any shape, and an odd one says nothing of these.
         let manifest = workload.manifests.first().and_then(|manifest| serde_json::from_str(manifest.get()).ok());
-        let WireManifest { metadata, spec } = manifest.unwrap_or_default();
+        let WireManifest { api_version, kind, metadata, spec } = manifest.unwrap_or_default();
+        let wanted = spec.as_ref().and_then(|spec| serde_json::from_str::<WantedFields>(spec.get()).ok());
         let generation = metadata.annotations.get(annotation::TEMPLATE_GENERATION).and_then(|text| text.parse().ok());
         let labels = metadata.labels.iter().filter(|(key, _)| !key.contains("karmada.io/"));
         Self {
+            identity: Identity::new(&api_version, &kind, metadata.key()),
             // A template names its policy in the same annotations as its binding does.
             policy: parent(Kind::KarmadaBinding, &metadata),
             labels: labels.map(|(key, value)| (key.clone(), value.clone())).collect(),
             template_generation: generation.filter(|generation| *generation > 0),
-            wanted: Wanted {
-                replicas: whole_number::of(&spec.replicas),
-                partition: whole_number::of(&spec.update_strategy["rollingUpdate"]["partition"]).unwrap_or(0),
-            },
+            wanted: wanted.unwrap_or_default().into(),
+            custom_spec: spec.filter(|_| !health::is_built_in(split_api_version(&api_version).0)),
             retains_replicas: metadata.labels.has(label::RETAIN_REPLICAS, "true"),
         }
     }

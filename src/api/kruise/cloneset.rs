@@ -68,6 +68,13 @@ pub struct Order {
     pub scatter: Vec<(Name, Name)>,
 }
 
+#[derive(Debug, Clone)]
+pub struct ClaimTemplate {
+    pub name: Name,
+    /// The storage that it requests.
+    pub size: Value,
+}
+
 #[derive(Debug, Clone, Deserialize)]
 #[serde(try_from = "Wire")]
 pub struct CloneSet {
@@ -78,7 +85,7 @@ pub struct CloneSet {
     pub replicas: i64,
     pub selector: LabelSelector,
     pub template: Template,
-    pub claim_templates: Vec<Name>,
+    pub claim_templates: Vec<ClaimTemplate>,
     pub policy: Policy,
     pub settings: Settings,
     /// `updateStrategy` exactly as written, so that a pause can be undone exactly.
@@ -269,14 +276,17 @@ impl TryFrom<Wire> for CloneSet {
         if let Some(hash) = meta.annotations.get(annotation::TEMPLATE_HASH).and_then(|hash| hash.parse().ok()) {
             template.data_hash = hash;
         }
-        let claim_name = |claim: Value| claim["metadata"]["name"].as_str().unwrap_or_default().into();
+        let claim_template = |claim: Value| ClaimTemplate {
+            name: claim["metadata"]["name"].as_str().unwrap_or_default().into(),
+            size: claim["spec"]["resources"]["requests"]["storage"].clone(),
+        };
         Ok(Self {
             version,
             writable_version: if needs_alpha { Version::Alpha } else { version },
             replicas: spec.replicas.unwrap_or(1).max(0).into(),
             selector: spec.selector.unwrap_or_default(),
             template,
-            claim_templates: spec.volume_claim_templates.into_iter().flatten().map(claim_name).collect(),
+            claim_templates: spec.volume_claim_templates.into_iter().flatten().map(claim_template).collect(),
             policy: if policy == "" { Policy::default() } else { null_as_default(policy)? },
             settings,
 

@@ -1,6 +1,7 @@
 //! KubeFleet's objects, reduced to the fields that decisions and screens use.
 
 mod binding;
+mod eviction;
 mod findings;
 mod member;
 mod overrides;
@@ -12,6 +13,7 @@ pub mod staged;
 mod work;
 
 pub use binding::*;
+pub use eviction::Eviction;
 pub use findings::*;
 pub use member::*;
 pub use overrides::*;

@@ -1,13 +1,22 @@
 //! Policy snapshots and resource snapshots.
 
-use std::collections::BTreeMap;
+use std::{
+    collections::BTreeMap,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
 use super::{Identity, Policy, annotation, label};
-use crate::api::{Conditions, Key, Meta, Name, Time, null_as_default, scaling, scaling::Scaling, time};
+use crate::api::{
+    Conditions, Key, Meta, Name, Time,
+    health::workload::{Wanted, WantedFields, Workload},
+    null_as_default, scaling,
+    scaling::Scaling,
+    split_api_version, time,
+};
 
 pub fn is_latest(meta: &Meta) -> bool {
     meta.labels.has(label::IS_LATEST, "true")
@@ -67,13 +76,17 @@ fn unselected<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<C
 
 /// A master snapshot or one of its parts, without the manifests themselves.
 #[derive(Debug, Clone, Deserialize)]
-#[serde(from = "WireSnapshot")]
+#[serde(try_from = "WireSnapshot")]
 pub struct ResourceSnapshot {
     pub meta: Meta,
     /// What an override could select: every manifest, with envelopes opened.
     pub contents: Vec<Identity>,
     /// How many entries at the start of `contents` were selected directly. The rest come from inside envelopes.
     selected: usize,
+    /// The manifests whose own spec can hold their rollout, and how.
+    pub holds: Vec<(Identity, Wanted)>,
+    /// One for each manifest that was selected directly. They tell what a release has changed.
+    pub fingerprints: Vec<u64>,
     /// `None` for a snapshot that is whole and has no autoscaler.
     pub scaling: Option<Scaling>,
 }
@@ -136,7 +149,7 @@ struct WireSnapshot {
 #[serde(rename_all = "camelCase")]
 struct WireSelection {
     #[serde(default, deserialize_with = "null_as_default")]
-    selected_resources: Vec<ManifestHead>,
+    selected_resources: Vec<Box<RawValue>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -146,6 +159,7 @@ struct ManifestHead {
     kind: Name,
     metadata: Key,
     data: Option<Box<RawValue>>,
+    spec: Option<Box<RawValue>>,
 }
 
 impl ManifestHead {
@@ -154,20 +168,38 @@ impl ManifestHead {
     }
 
     /// An entry that is malformed or outside the envelope's scope is never placed, so never overridden.
-    fn enclosed(&self) -> Vec<Identity> {
+    fn enclosed(&self) -> Vec<Self> {
         let entries: BTreeMap<String, &RawValue> =
             self.data.as_ref().and_then(|data| serde_json::from_str(data.get()).ok()).unwrap_or_default();
         let heads = entries.values().filter_map(|entry| serde_json::from_str::<Self>(entry.get()).ok());
-        heads.filter(|head| head.metadata.namespace == self.metadata.namespace).map(|head| head.identity()).collect()
+        heads.filter(|head| head.metadata.namespace == self.metadata.namespace).collect()
+    }
+
+    fn hold(&self) -> Option<(Identity, Wanted)> {
+        Workload::of(split_api_version(&self.api_version).0, &self.kind)?;
+        let wanted = Wanted::from(serde_json::from_str::<WantedFields>(self.spec.as_ref()?.get()).ok()?);
+        wanted.hold_words().map(|_| (self.identity(), wanted))
     }
 }
 
-impl From<WireSnapshot> for ResourceSnapshot {
-    fn from(wire: WireSnapshot) -> Self {
-        let heads = &wire.spec.selected_resources;
-        let enclosed = heads.iter().filter(|head| head.identity().is_envelope()).flat_map(ManifestHead::enclosed);
-        let contents = heads.iter().map(ManifestHead::identity).chain(enclosed).collect();
-        Self { meta: wire.metadata, contents, selected: heads.len(), scaling: None }
+impl TryFrom<WireSnapshot> for ResourceSnapshot {
+    type Error = &'static str;
+
+    fn try_from(wire: WireSnapshot) -> Result<Self, Self::Error> {
+        let texts = || wire.spec.selected_resources.iter().map(|manifest| manifest.get());
+        let heads: serde_json::Result<Vec<ManifestHead>> = texts().map(serde_json::from_str).collect();
+        let mut heads = heads.map_err(|_| "one of its selectedResources is not a manifest")?;
+        let selected = heads.len();
+        let envelopes = heads.iter().filter(|head| head.identity().is_envelope());
+        heads.extend(envelopes.flat_map(ManifestHead::enclosed).collect::<Vec<_>>());
+        Ok(Self {
+            contents: heads.iter().map(ManifestHead::identity).collect(),
+            holds: heads.iter().filter_map(ManifestHead::hold).collect(),
+            fingerprints: texts().map(|text| BuildHasherDefault::<DefaultHasher>::default().hash_one(text)).collect(),
+            meta: wire.metadata,
+            selected,
+            scaling: None,
+        })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::api::{Condition, Conditions, Key, Kind, Meta, Name, Time, null_as_default, time};
+use crate::api::{Condition, Conditions, Key, Kind, LabelSelector, Meta, Name, Time, null_as_default, time};
 
 /// On a run that is only there to make the hub take a snapshot, with the id of the action that made it.
 pub const SNAPSHOT_ONLY: &str = "rollscope/snapshot-only";
@@ -74,6 +74,7 @@ struct StageSpec {
     name: Name,
     #[serde(deserialize_with = "null_as_default")]
     after_stage_tasks: Vec<TaskSpec>,
+    label_selector: Option<LabelSelector>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -133,6 +134,11 @@ pub fn holds(conditions: &Conditions, name: &str) -> bool {
 }
 
 impl UpdateRun {
+    /// What each stage selects its clusters by.
+    pub fn stage_selectors(&self) -> impl Iterator<Item = &LabelSelector> {
+        self.status.strategy.stages.iter().filter_map(|stage| stage.label_selector.as_ref())
+    }
+
     pub fn kind(&self) -> Kind {
         run_kind(&self.meta.key())
     }

@@ -38,7 +38,7 @@ pub async fn run(
 ) -> Result<Status, Problem> {
     let source = globals.source().await?;
     let deadline = Instant::now() + patience;
-    let mut follower = Follower::start(source.reader, source.clock, Scope::One(rollout.clone()), globals.stuck_after());
+    let mut follower = Follower::start(globals.sources(&source), Scope::One(rollout.clone()));
     let mut steady = Steady::default();
     loop {
         let is_fresh = follower.look().await == Sight::Fresh;

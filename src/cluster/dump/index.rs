@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use super::{head::Head, numbers};
 use crate::{
-    api::{Failure, Identity, Key, Kind, Meta, Query, Record, Time, time},
+    api::{Failure, Identity, Key, Kind, Meta, Query, Record, Time, health::CustomKind, time},
     cluster::items::Piece,
 };
 
@@ -60,7 +60,7 @@ enum Body {
 /// Whether a kind says something of a rollout by itself. Any other is kept only in case it is a rollout's template,
 /// a selected object or an Event.
 pub fn is_own(kind: Kind) -> bool {
-    !matches!(kind, Kind::Other(_) | Kind::ConfigMap | Kind::Namespace | Kind::Event)
+    !matches!(kind, Kind::Other(_) | Kind::ConfigMap | Kind::Namespace | Kind::Event | Kind::CustomKind)
 }
 
 impl Found {
@@ -101,6 +101,10 @@ impl Index {
             let identity = || Identity::new(&head.api_version, &head.kind, head.metadata.key());
             let kind = Kind::of(&head.api_version, &head.kind).unwrap_or_else(|| Kind::of_manifest(&identity()));
             self.foreign_objects += usize::from(!is_own(kind) || kind == Kind::Secret);
+            if head.kind == "CustomResourceDefinition" {
+                let kinds = CustomKind::objects_of(&serde_json::from_str(json).unwrap_or_default());
+                kinds.iter().for_each(|kind| self.add(&kind.to_string(), false, None));
+            }
             if kind != Kind::Secret {
                 self.keep(kind, Found::of(json, head.metadata, place));
             }

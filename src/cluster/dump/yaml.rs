@@ -23,13 +23,13 @@ pub fn read(index: &mut Index, text: &str) -> Result<(), (usize, String)> {
         budget: serde_saphyr::budget! { max_documents: usize::MAX, max_events: room, max_nodes: room, max_total_scalar_bytes: room, max_total_comment_bytes: room, max_depth: DEEPEST },
     };
     let documents: Vec<Document> = serde_saphyr::from_multiple_with_options(text, options).map_err(|error| {
-        let said = error.without_snippet().to_string();
+        let said = error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter);
         let what = said.lines().next().unwrap_or_default();
         let what = what.split(" at line ").next().unwrap_or(what);
         let what = if what.contains("budget") || what.contains("limit") {
             format!("nested over {DEEPEST} deep, or with aliases that expand too far ({what})")
         } else {
-            what.to_owned()
+            format!("this is not valid YAML: {what}")
         };
         crate::api::text::blame(text, error.location().map_or(1, |location| location.line() as usize).max(1), &what)
     })?;

@@ -17,6 +17,8 @@ use crate::{
 
 /// In seconds. A command must not seem to hang.
 const LONGEST_RETRY_AFTER: u64 = 15;
+/// Karmada's Clusters come from a server of their own. Everything works without them, so nothing waits long for them.
+const AGGREGATED_PATIENCE: Duration = Duration::from_secs(4);
 
 #[derive(Clone)]
 pub struct Live {
@@ -147,7 +149,10 @@ impl Live {
     /// `not_before` is a `resourceVersion` that the answer must be at least as new as; `0` allows any.
     pub(super) async fn fetch(&self, query: &Query, not_before: Option<&str>) -> Result<Listing, Failure> {
         let version = self.version_of(query.kind).await?;
-        let mut body = match self.send(&request::list(query, version, not_before)).await {
+        let request = request::list(query, version, not_before);
+        let patience = if query.kind == Kind::KarmadaCluster { AGGREGATED_PATIENCE } else { Duration::MAX };
+        let late = |_| Err(Failure::Unreachable(format!("no answer in {}s", patience.as_secs())));
+        let mut body = match tokio::time::timeout(patience, self.send(&request)).await.unwrap_or_else(late) {
             Ok(body) => body,
             Err(failure) => return Err(self.explain_refusal(query.kind, version, failure).await),
         };

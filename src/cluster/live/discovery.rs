@@ -1,11 +1,16 @@
 //! Asking a server which kinds it has.
 
-use futures::{StreamExt, stream};
+use std::time::Duration;
+
+use futures::{
+    StreamExt,
+    stream::{self, BoxStream},
+};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResource, APIResourceList};
 use serde::de::DeserializeOwned;
 
 use super::{Live, reply, request};
-use crate::api::{Discovery, Failure, Kind, Served, join_api_version};
+use crate::api::{Change, Discovery, Failure, Kind, Query, Record, Served, health::CustomKind, join_api_version};
 
 impl Live {
     async fn read<T: DeserializeOwned>(&self, path: String) -> Result<T, Failure> {
@@ -22,6 +27,31 @@ impl Live {
     pub(super) async fn serves(&self, kind: Kind, version: &str) -> Result<bool, Failure> {
         let wanted = kind.resource();
         Ok(self.resources(wanted.group, version).await?.iter().any(|resource| resource.name == wanted.plural))
+    }
+
+    /// Answers a query for a `CustomKind`.
+    pub(super) async fn describe_kind(&self, query: &Query) -> Result<Vec<Record>, Failure> {
+        let Some(asked @ [group, version, kind]) = CustomKind::asked_in(query) else { return Ok(Vec::new()) };
+        let resources = self.resources(group, version).await?;
+        let own = resources.iter().filter(|resource| resource.kind == kind && !resource.name.contains('/'));
+        let record = |resource: &APIResource| {
+            let has_status = resources.iter().any(|other| other.name == format!("{}/status", resource.name));
+            Record::decode(query.kind, &CustomKind::object(asked, &resource.name, has_status).to_string(), query.detail)
+        };
+        Ok(own.map(record).collect())
+    }
+
+    /// Discovery cannot be watched, so it is asked again now and then.
+    pub(super) fn follow_kind(self, query: Query) -> BoxStream<'static, Change> {
+        let changes = async_stream::stream! {
+            loop {
+                let found = self.describe_kind(&query).await;
+                let seconds = if found.as_ref().is_ok_and(|found| !found.is_empty()) { 600 } else { 30 };
+                yield found.map_or_else(Change::Interrupted, Change::Listed);
+                tokio::time::sleep(Duration::from_secs(seconds)).await;
+            }
+        };
+        changes.boxed()
     }
 
     /// Asks each API group separately, so that a broken aggregated API hides only its own kinds.

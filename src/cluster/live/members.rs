@@ -1,62 +1,150 @@
 //! Members are reached through a context of the kubeconfig, or through Karmada's cluster proxy.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet, VecDeque},
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
 
-use futures::{FutureExt, future::BoxFuture};
-use tokio::sync::Mutex;
+use futures::{
+    FutureExt,
+    future::{BoxFuture, Shared},
+};
+use tokio::time::Instant;
 
 use super::{Access, Live, request};
 use crate::{
-    api::{Key, Kind, Name, Problem, text},
-    cluster::{Members, Reader},
+    api::{Key, Kind, Name, Problem, member::Route, text},
+    cluster::{Members, Reached, Reader},
 };
 
+/// Each keeps a socket and a copy of its settings. A member that has been dropped logs in again.
+const MAX_CONNECTIONS: usize = 64;
+/// How long a login that has failed is not tried again unasked. Each try may run a credential plugin.
+const LOGIN_REST: Duration = Duration::from_secs(120);
+
+struct Login {
+    cluster: Name,
+    began: Instant,
+    result: Shared<BoxFuture<'static, Result<Live, Problem>>>,
+}
+
+/// Which members are read although nobody has asked to look at one.
+#[derive(Debug, Clone)]
+pub enum Unasked {
+    All,
+    Only(BTreeSet<String>),
+}
+
 pub struct LiveMembers {
-    hub: Live,
+    /// `None` where the hub is a file.
+    hub: Option<Live>,
     access: Access,
-    /// The contexts that the user has named, by cluster.
-    named: BTreeMap<String, String>,
-    reached: Mutex<BTreeMap<Name, Live>>,
+    /// By cluster, those that the user has named and those that have the cluster's name.
+    contexts: BTreeMap<String, String>,
+    unasked: Unasked,
+    /// The most recently used last.
+    logins: Mutex<VecDeque<Login>>,
 }
 
 impl LiveMembers {
-    pub fn new(hub: Live, access: Access, named: BTreeMap<String, String>) -> Self {
-        Self { hub, access, named, reached: Mutex::default() }
+    pub fn new(hub: Option<Live>, access: Access, named: BTreeMap<String, String>, unasked: Unasked) -> Self {
+        let namesakes = hub.iter().flat_map(Live::contexts).map(|context| (context.clone(), context.clone()));
+        let contexts = namesakes.chain(named).collect();
+        Self { hub, access, contexts, unasked, logins: Mutex::default() }
     }
 
-    async fn connect(&self, cluster: &Name) -> Result<Live, Problem> {
-        let (contexts, key) = (self.hub.contexts(), Key::global(cluster));
-        if let Some(context) =
-            self.named.get(&**cluster).or(contexts.iter().find(|context| *cluster == context.as_str()))
-        {
-            let context_flag = Some(format!("--member {cluster}=CONTEXT"));
-            let access = self.access.elsewhere(Some(context.clone()), context_flag);
-            return Live::open(&access, self.hub.connection.may_prompt()).await;
-        }
-        if let Ok(Some(_)) = self.hub.get(Kind::KarmadaCluster, &key).await {
-            let path = request::object_path(Kind::KarmadaCluster, Kind::KarmadaCluster.preferred_version(), &key);
-            return Ok(self.hub.behind(&format!("{path}/proxy")));
-        }
-        Err(Problem::new(
+    /// The login goes on in the background if its caller gives up, so that a slow plugin is not begun again and again.
+    async fn log_in(&self, cluster: &Name, context: &str, is_asked: bool) -> Result<Live, Problem> {
+        let result = {
+            let mut logins = self.logins.lock().unwrap_or_else(PoisonError::into_inner);
+            let known = logins.iter().position(|login| login.cluster == *cluster).and_then(|at| logins.remove(at));
+            let is_usable = |login: &Login| {
+                login.result.peek().is_none_or(Result::is_ok) || (!is_asked && login.began.elapsed() < LOGIN_REST)
+            };
+            let login = known.filter(is_usable).unwrap_or_else(|| {
+                let access =
+                    self.access.elsewhere(Some(context.to_owned()), Some(format!("--member {cluster}=CONTEXT")));
+                let may_prompt = is_asked && self.hub.as_ref().is_none_or(|hub| hub.connection.may_prompt());
+                let opening = async move {
+                    let live = Live::open(&access, may_prompt).await?;
+                    // Its next login may be for a visit that nobody has asked for.
+                    live.allow_prompts(false);
+                    Ok(live)
+                };
+                let result = opening.boxed().shared();
+                tokio::spawn(result.clone());
+                Login { cluster: cluster.clone(), began: Instant::now(), result }
+            });
+            let result = login.result.clone();
+            logins.push_back(login);
+            if logins.len() > MAX_CONNECTIONS {
+                logins.pop_front();
+            }
+            result
+        };
+        result.await
+    }
+
+    fn proxy(&self, cluster: &Name) -> Option<Live> {
+        let kind = Kind::KarmadaCluster;
+        let path = request::object_path(kind, kind.preferred_version(), &Key::global(cluster));
+        Some(self.hub.as_ref()?.behind(&format!("{path}/proxy")))
+    }
+
+    fn no_context(&self, cluster: &Name) -> Problem {
+        Problem::new(
             format!("the kubeconfig has no context named {cluster}"),
             format!(
                 "name its context with --member {cluster}=CONTEXT, or under [members] in the config file; the contexts are {}",
-                text::some_of(contexts, 12)
+                text::some_of(self.hub.iter().flat_map(Live::contexts), 12)
             ),
-        ))
+        )
+    }
+
+    async fn is_in_karmada(&self, cluster: &Name) -> bool {
+        let Some(hub) = &self.hub else { return false };
+        matches!(hub.get(Kind::KarmadaCluster, &Key::global(cluster)).await, Ok(Some(_)))
     }
 }
 
+fn as_reader(live: Live) -> Arc<dyn Reader> {
+    Arc::new(live)
+}
+
 impl Members for LiveMembers {
-    fn reach<'a>(&'a self, cluster: &'a Name) -> BoxFuture<'a, Result<Arc<dyn Reader>, Problem>> {
+    fn reach<'a>(&'a self, cluster: &'a Name) -> Reached<'a> {
         async move {
-            let mut reached = self.reached.lock().await;
-            let live = match reached.get(cluster) {
-                Some(live) => live.clone(),
-                None => self.connect(cluster).await?,
+            let live = match self.contexts.get(&**cluster) {
+                Some(context) => Some(self.log_in(cluster, context, true).await?),
+                None if self.is_in_karmada(cluster).await => self.proxy(cluster),
+                None => None,
             };
-            reached.insert(cluster.clone(), live.clone());
-            Ok(Arc::new(live) as Arc<dyn Reader>)
+            live.map(as_reader).ok_or_else(|| self.no_context(cluster))
+        }
+        .boxed()
+    }
+
+    fn has_route(&self, cluster: &Name, route: Route) -> bool {
+        let is_allowed = match &self.unasked {
+            Unasked::All => true,
+            Unasked::Only(clusters) => clusters.contains(&**cluster),
+        };
+        is_allowed
+            && match route {
+                Route::Context => self.contexts.contains_key(&**cluster),
+                Route::Proxy => self.hub.is_some(),
+            }
+    }
+
+    fn reach_unasked<'a>(&'a self, cluster: &'a Name, route: Route) -> Reached<'a> {
+        async move {
+            let live = match (route, self.contexts.get(&**cluster)) {
+                (Route::Context, Some(context)) => Some(self.log_in(cluster, context, false).await?),
+                (Route::Context, None) => None,
+                (Route::Proxy, _) => self.proxy(cluster),
+            };
+            live.map(as_reader).ok_or_else(|| self.no_context(cluster))
         }
         .boxed()
     }

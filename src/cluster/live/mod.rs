@@ -18,7 +18,7 @@ pub use client::Live;
 use futures::{AsyncBufReadExt, FutureExt, StreamExt, TryStreamExt, stream::BoxStream};
 use http_body_util::BodyExt;
 pub use kubeconfig::Access;
-pub use members::LiveMembers;
+pub use members::{LiveMembers, Unasked};
 use serde_json::Value;
 pub use warnings::Warnings;
 
@@ -27,12 +27,19 @@ use crate::api::{Change, Discovery, Failure, Key, Kind, LogQuery, Query, Record}
 
 impl Reader for Live {
     fn list<'a>(&'a self, query: &'a Query, freshness: Freshness) -> Reply<'a, Vec<Record>> {
+        if query.kind == Kind::CustomKind {
+            return self.describe_kind(query).boxed();
+        }
         let not_before = (freshness == Freshness::Cached).then_some("0");
         async move { Ok(self.patiently(|| self.fetch(query, not_before)).await?.records) }.boxed()
     }
 
     fn watch(&self, query: Query) -> BoxStream<'static, Change> {
-        watch::subscribe(self.clone(), query)
+        if query.kind == Kind::CustomKind {
+            self.clone().follow_kind(query)
+        } else {
+            watch::subscribe(self.clone(), query)
+        }
     }
 
     fn get<'a>(&'a self, kind: Kind, key: &'a Key) -> Reply<'a, Option<Value>> {

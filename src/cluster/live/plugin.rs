@@ -48,7 +48,15 @@ pub async fn run(plugin: &ExecConfig, may_prompt: bool) -> Result<Credential, Fa
     if plugin.provide_cluster_info {
         spec["cluster"] = json!(plugin.cluster);
     }
-    let child = tokio::process::Command::new(program)
+    if !may_prompt && plugin.interactive_mode == Some(ExecInteractiveMode::Always) {
+        return Err(failed("needs a person to log in".to_owned()));
+    }
+    let mut command = tokio::process::Command::new(program);
+    if !may_prompt {
+        // Outside the foreground it cannot read the terminal, and without these it cannot open a browser.
+        command.process_group(0).env("BROWSER", "false").env_remove("DISPLAY").env_remove("WAYLAND_DISPLAY");
+    }
+    let child = command
         .args(plugin.args.iter().flatten())
         .envs(plugin.env.iter().flatten().filter_map(|entry| entry.get("name").zip(entry.get("value"))))
         .env(

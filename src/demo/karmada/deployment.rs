@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     api::{Time, time},
-    demo::containers,
+    demo::{containers, made_up_pods::UNSCHEDULABLE},
 };
 
 pub const REVISION: &str = "deployment.kubernetes.io/revision";
@@ -182,7 +182,8 @@ impl Deployment {
                     "labels": template["metadata"]["labels"], "annotations": annotations,
                 },
                 "spec": {"replicas": pods.all, "selector": selector, "template": template},
-                "status": {"replicas": pods.all, "readyReplicas": count(pods.ready), "availableReplicas": count(pods.ready)},
+                "status": {"replicas": pods.all, "readyReplicas": count(pods.ready), "availableReplicas": count(pods.ready),
+                    UNSCHEDULABLE: count(pods.all - pods.ready).filter(|_| self.has_started(now))},
             })
         };
         self.sets.iter().enumerate().map(object).collect()

@@ -20,8 +20,10 @@ use crate::{
         merge_patch, time,
     },
     cluster::{Clock, Reader, embedded::Embedded},
-    demo::{edits, jobs},
+    demo::{application::Application, databases, edits, jobs},
 };
+
+const MANAGER: &str = "karmada-controller-manager";
 
 /// What a member has of one Work.
 struct Dispatched {
@@ -136,6 +138,13 @@ impl Dispatched {
             let revision = deployment.update(&manifest, now).to_string();
             json_patch::merge(&mut manifest, &json!({"metadata": {"annotations": {REVISION: revision}}}));
         }
+        // Karmada puts back what has been edited by hand.
+        let identity = Identity::of(&manifest);
+        if let Some(live) = server.get_now(Kind::of_manifest(&identity), &identity.key())
+            && let Some(spec) = self.manifest.get_mut("spec")
+        {
+            spec.clone_from(&live["spec"]);
+        }
         put(server, &self.manifest, &manifest)?;
         self.manifest = manifest;
         Ok(())
@@ -164,11 +173,13 @@ impl Dispatched {
             let job = jobs::status(&live, START_SECONDS, now);
             self.next_change = job.ends;
             job.status
+        } else if identity.kind == Application::custom_kind().name() {
+            databases::new_status(&live, now).unwrap_or_else(|| live["status"].clone())
         } else {
             return Some(report);
         };
         json_patch::merge(&mut report["status"], &status);
-        edits::patch(server, &addressed(&live, json!({"status": status}))).ok()?;
+        edits::patch_as(MANAGER, server, &addressed(&live, json!({"status": status}))).ok()?;
         Some(report)
     }
 
@@ -188,9 +199,11 @@ impl Dispatched {
 /// Creates an object, or writes what differs from `old`, which is how it was last written.
 fn put(server: &Embedded, old: &Value, new: &Value) -> Result<(), String> {
     if old.is_null() {
-        return server.load(new).map(drop).map_err(|failure| failure.to_string());
+        let mut new = new.clone();
+        new["metadata"]["managedFields"] = json!([{"manager": MANAGER, "operation": "Update"}]);
+        return server.load(&new).map(drop).map_err(|failure| failure.to_string());
     }
-    merge_patch(old, new).map_or(Ok(()), |patch| edits::patch(server, &addressed(new, patch)))
+    merge_patch(old, new).map_or(Ok(()), |patch| edits::patch_as(MANAGER, server, &addressed(new, patch)))
 }
 
 /// The patch, with the type and the name of the object that it is for.

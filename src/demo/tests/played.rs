@@ -6,7 +6,7 @@ use super::*;
 use crate::{
     api::{RolloutRef, kubefleet::Binding},
     cluster::Freshness,
-    observe::{self, Selection},
+    observe::{self, Selection, Sources},
     rollout::{Action, Moment, Report, Request, Summary},
     state::{Scope, State},
     systems,
@@ -45,7 +45,11 @@ impl Played {
 
     pub fn report(&self, name: &str) -> Report {
         let (rollout, now) = (self.rollout(name), self.simulation.hub.clock.now());
-        systems::of(&rollout).report(Moment { state: &self.state(&rollout), now, stuck_after: 300 }, &rollout)
+        let (hub, mut state) = (&self.simulation.hub, self.state(&rollout));
+        let sources =
+            Sources::hub_only(hub.reader.clone(), hub.clock.clone(), 300).with_members(self.simulation.members());
+        self.simulation.runtime.block_on(observe::gather(&mut state, &sources, &Scope::One(rollout.clone()), now));
+        systems::of(&rollout).report(Moment { state: &state, now, stuck_after: 300 }, &rollout)
     }
 
     pub fn summary(&self, name: &str) -> Summary {

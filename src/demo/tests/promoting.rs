@@ -17,7 +17,7 @@ use crate::{
 };
 
 const SCENARIO: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/demo/tests/promoting.yaml");
-const KINDS: [&str; 4] = ["crp/rolling", "crp/staged", "karmada/media/app-deployment", "cloneset/shop/cart"];
+const KINDS: [&str; 4] = ["crp/rolling", "crp/staged", "pp/media/media", "cloneset/cart/web"];
 const BILLING: &str = "pp/billing/billing";
 /// How long frozen loops go write by write.
 const SLOW_SECONDS: u32 = 40;
@@ -54,9 +54,8 @@ fn images(demo: &Played, name: &str) -> Vec<String> {
     let (hub, rollout, members) = (&demo.simulation.hub, demo.rollout(name), demo.simulation.members());
     let on = async |target| {
         let source = PodSource::find(&*hub.reader, &rollout, Some(target), hub.clock.now(), 0).await.unwrap();
-        source.read(&*source.reader(&hub.reader, &*members).await.unwrap()).await.unwrap()[0].containers[0]
-            .image
-            .clone()
+        let pods = source.read(&*source.reader(&hub.reader, &*members).await.unwrap()).await.unwrap();
+        pods.iter().find(|pod| pod.key.name.starts_with("web")).unwrap().containers[0].image.clone()
     };
     demo.report(name).targets().map(|target| block_on(on(&target.name))).collect()
 }
@@ -134,6 +133,16 @@ fn a_release_that_fails_its_check_is_held_at_the_canary_and_others_see_why() {
 }
 
 #[test]
+fn a_release_that_crashes_is_recorded_as_failed_even_when_it_is_only_held() {
+    for name in KINDS {
+        let (demo, _) = shipped(name, "-crash");
+        let (ending, status) = promote(&demo, name, OnFailure::Hold);
+        assert_eq!(ending, Ending::Failed, "{name}: {status}");
+        assert!(demo.summary(name).has_cause(&[Code::ReleaseFailed]), "{:?}", demo.summary(name));
+    }
+}
+
+#[test]
 fn an_undo_takes_the_canary_back_whether_it_serves_errors_or_never_starts() {
     for (name, suffix) in KINDS.into_iter().flat_map(|name| [(name, "-buggy"), (name, "-crash")]) {
         let (demo, before) = shipped(name, suffix);
@@ -199,6 +208,5 @@ fn the_scenario_catches_a_bad_release_and_then_promotes_a_good_one() {
     }
     demo.wait(170);
     assert_eq!([orders(), billing()], [["shop/orders:1.6"], ["shop/billing:1.6"]]);
-    assert!(demo.summary("crp/orders").lacks_only_health(), "{:?}", demo.summary("crp/orders"));
-    assert_eq!(demo.summary(BILLING).phase, Phase::Complete);
+    assert_eq!(["crp/orders", BILLING].map(|name| demo.summary(name).phase), [Phase::Complete; 2]);
 }

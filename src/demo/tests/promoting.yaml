@@ -1,27 +1,15 @@
-description: One small rollout of each kind
+description: The application, rolled out in each way
 warmUp: 40
 clusters:
-  - {name: a, labels: {env: canary}, startSeconds: 2}
-  - {name: b, labels: {env: prod}, startSeconds: 2}
-  - {name: c, labels: {env: prod}, startSeconds: 2}
+  - {name: a, labels: {env: canary, region: eu}, startSeconds: 2}
+  - {name: b, labels: {env: prod, region: eu}, startSeconds: 2}
+  - {name: c, labels: {env: prod, region: us}, startSeconds: 2}
+applications:
+  - {name: rolling, delivery: rolling}
+  - {name: staged, delivery: staged}
+  - {name: media, delivery: karmada}
+  - {name: cart, delivery: cloneSet}
 objects:
-  - apiVersion: apps.kruise.io/v1beta1
-    kind: CloneSet
-    metadata: {name: cart, namespace: shop}
-    spec: &spec
-      replicas: 3
-      selector: {matchLabels: {app: app}}
-      template: {metadata: {labels: {app: app}}, spec: {containers: [{name: app, image: "app:1"}]}}
-  - {apiVersion: apps/v1, kind: Deployment, metadata: {name: app, namespace: rolling}, spec: *spec}
-  - apiVersion: placement.kubernetes-fleet.io/v1beta1
-    kind: ClusterResourcePlacement
-    metadata: {name: rolling}
-    spec: {resourceSelectors: [{group: "", version: v1, kind: Namespace, name: rolling}], strategy: {rollingUpdate: {maxUnavailable: 2}}}
-  - {apiVersion: apps/v1, kind: Deployment, metadata: {name: app, namespace: staged}, spec: *spec}
-  - apiVersion: placement.kubernetes-fleet.io/v1beta1
-    kind: ClusterResourcePlacement
-    metadata: {name: staged}
-    spec: {resourceSelectors: [{group: "", version: v1, kind: Namespace, name: staged}], strategy: {type: External}}
   - apiVersion: placement.kubernetes-fleet.io/v1beta1
     kind: ClusterStagedUpdateStrategy
     metadata: {name: gated}
@@ -30,14 +18,16 @@ objects:
         - {name: canary, labelSelector: {matchLabels: {env: canary}}, afterStageTasks: [{type: Approval}]}
         - {name: prod, labelSelector: {matchLabels: {env: prod}}}
   - {apiVersion: placement.kubernetes-fleet.io/v1beta1, kind: ClusterStagedUpdateStrategy, metadata: {name: other}, spec: {stages: [{name: all, labelSelector: {}}]}}
-  - {apiVersion: cluster.karmada.io/v1alpha1, kind: Cluster, metadata: {name: east}, status: &ready {conditions: [{type: Ready, status: "True"}]}}
-  - {apiVersion: cluster.karmada.io/v1alpha1, kind: Cluster, metadata: {name: west}, status: *ready}
-  - {apiVersion: apps/v1, kind: Deployment, metadata: {name: app, namespace: media}, spec: *spec}
-  - apiVersion: policy.karmada.io/v1alpha1
-    kind: PropagationPolicy
-    metadata: {name: app, namespace: media}
-    spec: {resourceSelectors: [{apiVersion: apps/v1, kind: Deployment, name: app}], placement: {}}
+  - {apiVersion: cluster.karmada.io/v1alpha1, kind: Cluster, metadata: {name: east, labels: {region: eu}}, status: &ready {conditions: [{type: Ready, status: "True"}]}}
+  - {apiVersion: cluster.karmada.io/v1alpha1, kind: Cluster, metadata: {name: west, labels: {region: us}}, status: *ready}
 events:
+  - at: -39
+    do:
+      patch:
+        apiVersion: placement.kubernetes-fleet.io/v1beta1
+        kind: ClusterResourcePlacement
+        metadata: {name: rolling}
+        spec: {strategy: {rollingUpdate: {maxUnavailable: 2}}}
   - at: -30
     do:
       create:

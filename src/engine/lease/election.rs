@@ -26,8 +26,8 @@ pub struct LeaseConfig {
 
 impl LeaseConfig {
     pub const KUBEFLEET: Self = Self {
-        own: ("kube-system", "rollscope-kubefleet"),
-        stock: ("fleet-system", "136224848560.hub.fleet.azure.com"),
+        own: crate::api::lease::OWN_KUBEFLEET,
+        stock: crate::api::lease::HUB_AGENT,
         stock_controller: "KubeFleet's hub agent",
         required_kind: Kind::ClusterPlacement,
     };

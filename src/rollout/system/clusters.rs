@@ -1,7 +1,7 @@
 //! The part of a system whose targets are member clusters.
 
 use crate::{
-    api::{Identity, Kind, Name, Record, RolloutRef, Time},
+    api::{Key, Kind, Name, Record, RolloutRef, Time, member::Visit},
     rollout::{ClusterStatus, DriftReport, Moment, Pick},
     state::{Gap, State},
 };
@@ -22,6 +22,12 @@ pub trait Clusters: Sync {
     /// `None` where the system does not compare members with the hub.
     fn drift(&self, moment: Moment, rollout: &RolloutRef) -> Option<DriftReport>;
 
-    /// The workloads whose pods on that cluster could say why they are unavailable.
-    fn unavailable_workloads(&self, state: &State, rollout: &RolloutRef, cluster: &Name) -> Vec<Identity>;
+    /// What to ask the members for a drift report, where the hub itself compares nothing.
+    fn drift_visits(&self, moment: Moment, rollout: &RolloutRef) -> Vec<Visit>;
+
+    /// The Leases that its hub's controller renews, by which that is known to be running.
+    fn leases(&self) -> Vec<Key>;
+
+    /// When its hub's controller last wrote anything else that shows it to be running.
+    fn last_write(&self, state: &State, rollout: &RolloutRef) -> Option<Time>;
 }

@@ -14,11 +14,11 @@ use serde_json::{Map, Value};
 pub use staged_runs::StagedRuns;
 
 use super::{
-    Forecast, Moment, Phase, Report, Summary, TargetDetail, Versions, WhatIf, WorkDetail, ledger_causes, promotion,
-    review,
+    Code, Forecast, Moment, Phase, Report, Summary, TargetDetail, Versions, WhatIf, WorkDetail, ledger_causes,
+    promotion, review,
 };
 use crate::{
-    api::{Name, Query, RolloutKind, RolloutRef, Write, ledger::Ledger, promotion::Promotion},
+    api::{Name, Query, RolloutKind, RolloutRef, Time, Write, lease, ledger::Ledger, promotion::Promotion},
     page::Page,
     state::{State, Table},
 };
@@ -28,6 +28,8 @@ use crate::{
 pub enum Scrutiny {
     /// It is one of many.
     Glance,
+    /// It is one of a few, so its objects on the hub are compared too.
+    Few,
     /// A command was asked about it by name.
     Close,
 }
@@ -121,6 +123,17 @@ pub trait System: Sync {
             _ => scrutiny == Scrutiny::Close,
         };
         let events = is_in_trouble.then(|| Query::events_about(&summary.rollout.key));
-        events.into_iter().chain(self.own_evidence(moment, summary, scrutiny)).collect()
+        let awaits_controller =
+            summary.phase == Phase::Stuck && summary.has_cause(&[Code::ControllerIdle, Code::NotApplied]);
+        let may_hide_edit = scrutiny == Scrutiny::Close && summary.has_cause(&[Code::NotChecked]);
+        let leases = self.clusters().filter(|_| awaits_controller || may_hide_edit).map(|clusters| clusters.leases());
+        let leases = leases.iter().flatten().map(lease::query);
+        events.into_iter().chain(leases).chain(self.own_evidence(moment, summary, scrutiny)).collect()
+    }
+
+    /// The latest time at which the hub's controller is known to have been running.
+    fn sign_of_controller(&self, state: &State, rollout: &RolloutRef) -> Option<Time> {
+        let clusters = self.clusters()?;
+        review::last_renewal(state, &clusters.leases()).max(clusters.last_write(state, rollout))
     }
 }

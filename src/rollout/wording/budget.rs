@@ -69,7 +69,7 @@ fn users(report: &Report) -> impl Iterator<Item = Line> {
     };
     let used = names(|target| target.counted == Counted::NotReady && target.state != TargetState::Pending);
     let doubtful = names(|target| {
-        target.counted == Counted::Ready && target.state == TargetState::Unknown && !target.lacks_only_health
+        target.counted == Counted::Ready && target.state == TargetState::Unknown && !target.lacks_only_health()
     });
     [
         (!used.is_empty()).then(|| Line::plain(format!("Used by {used}"))),

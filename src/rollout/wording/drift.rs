@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    api::{RolloutRef, Time, text},
+    api::{RolloutRef, Time, text, time},
     page::{Line, Link, Page, Tone, parts},
     rollout::{DriftGroup, DriftReport, Finding},
 };
@@ -20,10 +20,11 @@ impl Drifts {
     pub fn of<'a>(reports: impl IntoIterator<Item = (&'a RolloutRef, Option<DriftReport>)>) -> Self {
         let mut drifts = Self::default();
         for (rollout, report) in reports {
-            drifts.any_checked |= report.is_some();
+            drifts.any_checked |= report.as_ref().is_some_and(|report| !report.is_blind);
             let report = report.unwrap_or(DriftReport {
                 groups: Vec::new(),
-                blind_spots: vec!["not checked, because only KubeFleet reports drift"],
+                is_blind: true,
+                blind_spots: vec!["not checked, because it is not placed on other clusters"],
             });
             drifts.groups.extend(report.groups);
             for spot in report.blind_spots {
@@ -67,7 +68,12 @@ pub fn value(text: &str, tone: Tone) -> Line {
 pub fn values(page: &mut Page, group: &DriftGroup, now: Time) {
     page.columns(&["  CLUSTER", "HUB", "MEMBER", "FIRST SEEN", ""]);
     for cluster in &group.clusters {
-        let warning = if cluster.overwritten_by_update { "the next update overwrites this" } else { "" };
+        let editor = cluster.editor.as_ref().map(|editor| {
+            let when = editor.at.map(|at| format!(" {} ago", time::age(at, now))).unwrap_or_default();
+            format!("set by {}{when}", editor.manager)
+        });
+        let warning = cluster.overwritten_by_update.then(|| "the next update overwrites this".to_owned());
+        let warning = editor.into_iter().chain(warning).collect::<Vec<_>>().join("; ");
         page.link(
             Link::Target(group.rollout.clone(), cluster.target.clone()),
             vec![

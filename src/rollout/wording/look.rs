@@ -55,6 +55,7 @@ pub fn cell(cell: Cell) -> (Tone, &'static str) {
     match cell {
         Cell::Failed => (Tone::Bad, "✗"),
         Cell::Unknown => (Tone::Warning, "?"),
+        Cell::Unchecked => (Tone::Plain, "?"),
         Cell::Drifted => (Tone::Warning, "≠"),
         Cell::Updating => (Tone::Busy, "▶"),
         Cell::Timer => (Tone::Warning, "◔"),
@@ -67,6 +68,7 @@ pub fn cell_word(cell: Cell) -> &'static str {
     match cell {
         Cell::Failed => "failed",
         Cell::Unknown => "unknown",
+        Cell::Unchecked => "not checked",
         Cell::Drifted => "drift",
         Cell::Updating => "updating",
         Cell::Timer => "timer",
@@ -109,8 +111,9 @@ pub fn timer(since: Time, until: Time, now: Time) -> Line {
     timer_bar(since, until, now).and(Tone::Warning, format!(" {}", time::countdown(until, now)))
 }
 
+/// What is applied and cannot be checked counts, so that it never reads as nothing done. The phase tells the two apart.
 pub fn fraction(counts: Option<Counts>) -> String {
-    counts.map_or("?".to_owned(), |counts| format!("{}/{}", counts.done, counts.total))
+    counts.map_or("?".to_owned(), |counts| format!("{}/{}", counts.done + counts.unchecked, counts.total))
 }
 
 /// A count that may be unknown.

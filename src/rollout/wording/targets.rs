@@ -27,8 +27,9 @@ pub fn counted(target: &Target) -> Line {
 
 /// How long it took to become ready, where its timestamps tell.
 pub fn took(target: &Target) -> Option<TimeDelta> {
-    Some(target.since? - target.started?)
-        .filter(|length| target.updated && target.state == TargetState::Ready && length.num_seconds() > 0)
+    Some(target.since? - target.started?).filter(|length| {
+        target.updated && (target.state == TargetState::Ready || target.lacks_only_health()) && length.num_seconds() > 0
+    })
 }
 
 /// The row's own clock: a timer, its place in line, the time until it counts as stuck, or how long it took.

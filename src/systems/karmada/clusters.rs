@@ -1,13 +1,18 @@
 //! Karmada's clusters in the shared vocabulary.
 
 use super::{
-    explain::{analysis::Analysis, pick},
+    explain::{analysis::Analysis, drift, pick},
     policy::picks,
 };
 use crate::{
-    api::{ConditionStatus, Identity, Kind, Name, Record, RolloutRef, Time, karmada::Cluster},
+    api::{
+        ConditionStatus, Key, Kind, Name, Record, RolloutRef, Time,
+        karmada::{self, Cluster},
+        lease,
+        member::Visit,
+    },
     rollout::{ClusterHealth, ClusterStatus, Clusters, DriftReport, Moment, Pick},
-    state::{Gap, State},
+    state::{Gap, State, karmada_policy::PolicyFamily},
 };
 
 pub struct Registered;
@@ -42,11 +47,42 @@ impl Clusters for Registered {
         clusters.iter().map(|cluster| pick::of(&analysis, cluster)).collect()
     }
 
-    fn drift(&self, _: Moment, _: &RolloutRef) -> Option<DriftReport> {
-        None
+    fn drift(&self, moment: Moment, rollout: &RolloutRef) -> Option<DriftReport> {
+        let mut all = DriftReport::default();
+        for report in each_binding(moment, rollout, drift::report) {
+            all.groups.extend(report.groups);
+            all.blind_spots.extend(report.blind_spots);
+        }
+        Some(all)
     }
 
-    fn unavailable_workloads(&self, _: &State, _: &RolloutRef, _: &Name) -> Vec<Identity> {
-        Vec::new()
+    fn drift_visits(&self, moment: Moment, rollout: &RolloutRef) -> Vec<Visit> {
+        each_binding(moment, rollout, drift::visits).concat()
     }
+
+    fn leases(&self) -> Vec<Key> {
+        vec![lease::key(lease::KARMADA_CONTROLLER_MANAGER)]
+    }
+
+    /// It gathers each binding's status from its Works.
+    fn last_write(&self, state: &State, rollout: &RolloutRef) -> Option<Time> {
+        let bindings = state.table(Kind::KarmadaBinding).within(&rollout.key.namespace);
+        bindings
+            .chain(state.record(rollout.kind.kind(), &rollout.key))
+            .filter_map(|one| one.meta().managers.reported)
+            .max()
+    }
+}
+
+/// Of the rollout's one binding, or of each of a policy's.
+fn each_binding<T>(moment: Moment, rollout: &RolloutRef, answer: impl Fn(&Analysis) -> T) -> Vec<T> {
+    let bindings = match rollout.kind.is_policy() {
+        true => PolicyFamily::of(moment.state, &rollout.key).map(|policy| policy.own).unwrap_or_default(),
+        false => vec![rollout.key.clone()],
+    };
+    bindings
+        .into_iter()
+        .map(karmada::rollout)
+        .filter_map(|one| Some(answer(&Analysis::of(moment, &one).ok()?)))
+        .collect()
 }

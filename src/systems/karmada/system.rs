@@ -8,6 +8,7 @@ use super::{
     decide::{
         delivery,
         deschedule::{Decision, Ineligible},
+        health,
     },
     explain::{analysis::Analysis, override_edits, pages, report, unbound, works},
     releases::Templates,
@@ -34,13 +35,17 @@ impl System for Karmada {
 
     fn own_evidence(&self, moment: Moment, summary: &Summary, scrutiny: Scrutiny) -> Vec<Query> {
         let rollout = &summary.rollout;
+        let Ok(family) = Family::of(moment.state, &rollout.key) else { return Vec::new() };
+        let mut queries = health::needs(&family.binding.spec.resource.identity());
         if summary.phase == Phase::Complete && scrutiny == Scrutiny::Glance {
-            return Vec::new();
+            return queries;
         }
-        let Ok(analysis) = Analysis::of(moment, rollout) else { return Vec::new() };
-        let mut queries = Vec::from_iter(analysis.is_late().then(|| Query::events_about(&rollout.key)));
-        let template = analysis.family.template_query();
-        if scrutiny == Scrutiny::Close && !TEMPLATE_KINDS.contains(&template.kind) {
+        let Ok(analysis) = Analysis::of(moment, rollout) else { return queries };
+        queries.extend(analysis.is_late().then(|| Query::events_about(&rollout.key)));
+        let template = family.template_query();
+        // Unless it is paused, Karmada ships an edit at once.
+        let may_hide_edit = scrutiny != Scrutiny::Glance || summary.phase == Phase::Paused;
+        if may_hide_edit && !TEMPLATE_KINDS.contains(&template.kind) {
             queries.extend([template, delivery::whole_works(analysis.binding)]);
         }
         queries

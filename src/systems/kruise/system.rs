@@ -6,7 +6,10 @@ use super::{
     act,
     control::UpdateStrategy,
     decide::{Bodies, How, Inputs, writes},
-    explain::{analysis::Analysis, forecast, forecast::with_settings, owners, pages, partial, pod, summary, targets},
+    explain::{
+        analysis::Analysis, claims, disruption, forecast, forecast::with_settings, owners, pages, partial, pod,
+        summary, targets,
+    },
     releases::ControllerRevisions,
 };
 use crate::{
@@ -46,6 +49,7 @@ impl System for Kruise {
         let analysis = Analysis::of(&family, moment);
         Report {
             stages: Vec::new(),
+            visits: Vec::new(),
             release: Some(targets::release(&analysis)),
             summary: summary::of(&analysis, rollout),
             facts: targets::facts(&analysis),
@@ -54,8 +58,10 @@ impl System for Kruise {
         }
     }
 
-    fn own_evidence(&self, _: Moment, _: &Summary, _: Scrutiny) -> Vec<Query> {
-        Vec::new()
+    fn own_evidence(&self, moment: Moment, summary: &Summary, scrutiny: Scrutiny) -> Vec<Query> {
+        let Ok(family) = Family::of(moment.state, &summary.rollout.key) else { return Vec::new() };
+        let budgets = if summary.phase == Phase::Stuck { disruption::needs(&family) } else { Vec::new() };
+        claims::needs(family.set).filter(|_| scrutiny != Scrutiny::Glance).into_iter().chain(budgets).collect()
     }
 
     fn plan(&self, moment: Moment, rollout: &RolloutRef, what_if: WhatIf) -> PlanReport {

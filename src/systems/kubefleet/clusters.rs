@@ -2,10 +2,7 @@
 
 use super::explain;
 use crate::{
-    api::{
-        Kind, Name, Record, RolloutRef, Time,
-        kubefleet::{Binding, Identity, Kinds, condition},
-    },
+    api::{Key, Kind, Name, Record, RolloutRef, Time, kubefleet::MemberCluster, lease, member::Visit},
     rollout::{ClusterStatus, Clusters, DriftReport, Moment, Pick},
     state::{Gap, State, kubefleet::Family},
 };
@@ -28,15 +25,20 @@ impl Clusters for MemberClusters {
             .filter(|_| state.feed(Kind::ClusterPlacement).has_data())
     }
 
-    fn unavailable_workloads(&self, state: &State, rollout: &RolloutRef, cluster: &Name) -> Vec<Identity> {
-        let bindings = state
-            .children::<Binding>(Kinds::of(&rollout.key).binding, &rollout.key)
-            .filter(|binding| binding.cluster() == cluster);
-        let failed = bindings.flat_map(|binding| &binding.status.failed_placements);
-        failed
-            .filter(|failed| failed.condition.name == condition::AVAILABLE)
-            .map(|failed| failed.identity.clone())
-            .collect()
+    fn drift_visits(&self, moment: Moment, rollout: &RolloutRef) -> Vec<Visit> {
+        explain::targets::report(moment, rollout).visits
+    }
+
+    fn leases(&self) -> Vec<Key> {
+        vec![lease::key(lease::HUB_AGENT), lease::key(lease::OWN_KUBEFLEET)]
+    }
+
+    /// The hub agent copies each heartbeat to its MemberCluster.
+    fn last_write(&self, state: &State, rollout: &RolloutRef) -> Option<Time> {
+        let family = Family::of(state, &rollout.key).ok()?;
+        let own = family.bindings.iter().map(|binding| &binding.meta).chain([&family.placement.meta]);
+        let heartbeats = state.all::<MemberCluster>(Kind::MemberCluster).map(|member| member.last_heartbeat());
+        own.map(|meta| meta.managers.reported).chain(heartbeats).max().flatten()
     }
 
     fn picks(&self, moment: Moment, rollout: &RolloutRef, clusters: &[Name]) -> Vec<Pick> {

@@ -14,7 +14,7 @@ use super::{
         rollout_writes,
     },
     explain::{
-        self, analysis::Analysis, causes, edits, forecast, jobs, partial, revisions, run_forecast, targets, works,
+        self, analysis::Analysis, causes, edits, examiner, forecast, partial, revisions, run_forecast, targets, works,
     },
     releases::{self, Snapshots},
     staged_runs::UpdateRuns,
@@ -54,10 +54,12 @@ impl System for KubeFleet {
         // Only the objects can tell an edit that waits for its snapshot from one that was undone.
         let marked = family.latest.and_then(|latest| latest.change_detected());
         let may_be_undone = marked.is_some_and(|at| moment.now < explain::analysis::mark_expiry(at, moment));
-        let objects = (scrutiny == Scrutiny::Close || may_be_undone).then(|| edits::needs(&family));
-        let works = jobs::needs(&family).or_else(|| causes::removal::needs(&family));
-        let others = works.into_iter().chain(partial::needs(&family)).chain(causes::overrides::needs(&family));
-        objects.into_iter().flatten().chain(others).collect()
+        // Under the External strategy the hub leaves no mark at all.
+        let may_hide_edit = may_be_undone || family.placement.is_external();
+        let objects = (scrutiny != Scrutiny::Glance || may_hide_edit).then(|| edits::needs(&family));
+        let others = causes::removal::needs(&family).into_iter().chain(partial::needs(&family));
+        let others = others.chain(causes::overrides::needs(&family)).chain(causes::evictions::needs(&family, scrutiny));
+        objects.into_iter().flatten().chain(examiner::needs(&family)).chain(others).collect()
     }
 
     fn plan(&self, moment: Moment, rollout: &RolloutRef, what_if: WhatIf) -> PlanReport {

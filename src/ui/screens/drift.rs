@@ -115,7 +115,14 @@ impl Screen for Drift {
         let groups = reports().filter_map(|(_, report)| report).flat_map(|report| &report.groups).filter(matches);
         let rows = groups.map(|group| (group.rollout.clone(), group.manifest.clone(), group.path.clone())).collect();
         let spots = Drifts::of(reports().map(|(rollout, report)| {
-            (rollout, report.map(|report| DriftReport { groups: Vec::new(), blind_spots: report.blind_spots.clone() }))
+            (
+                rollout,
+                report.map(|report| DriftReport {
+                    groups: Vec::new(),
+                    blind_spots: report.blind_spots.clone(),
+                    ..*report
+                }),
+            )
         }));
         self.panes.cursor.replace(&mut self.rows, rows, false, |_| true);
         let tally = match cx.digest().summaries.len() - self.reports.len() {

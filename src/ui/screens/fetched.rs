@@ -1,6 +1,6 @@
 //! The screens that read for themselves: a member's pods, logs and revisions, and an incident's report.
 
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+use std::{collections::VecDeque, time::Duration};
 
 use async_stream::{stream, try_stream};
 use futures::{Stream, StreamExt, stream::BoxStream};
@@ -8,10 +8,9 @@ use ratatui::layout::Rect;
 
 use super::{Response, Screen};
 use crate::{
-    actions::{Sources, incident},
+    actions::incident,
     api::{LogQuery, Problem, RolloutRef, text},
-    cluster::{Clock, Members, Reader},
-    observe::pods::PodSource,
+    observe::{Sources, pods::PodSource},
     page::{Line, Page, Tone},
     rollout::{pods, wording},
     ui::{
@@ -36,26 +35,18 @@ pub struct Fetched {
     fetch: Option<Fetch>,
 }
 
-#[derive(Clone)]
-struct Reach {
-    hub: Arc<dyn Reader>,
-    members: Arc<dyn Members>,
-    clock: Clock,
-    stuck_after: i64,
-}
-
 fn add_problem(mut page: Page, problem: &Problem) -> Page {
     page.text(Tone::Bad, text::capitalized(&problem.cause));
     page.text(Tone::Plain, format!("→ {}", problem.next));
     page
 }
 
-fn pod_pages(reach: Reach, rollout: RolloutRef, source: PodSource) -> impl Stream<Item = Page> {
+fn pod_pages(sources: Sources, rollout: RolloutRef, source: PodSource) -> impl Stream<Item = Page> {
     stream! {
         loop {
-            let pods = async { source.read(&*source.reader(&reach.hub, &*reach.members).await?).await }.await;
+            let pods = async { source.read(&*source.reader(&sources.reader, &*sources.members).await?).await }.await;
             yield match pods {
-                Ok(pods) => panes::pods::page(&rollout, &source, &pods, reach.clock.now()),
+                Ok(pods) => panes::pods::page(&rollout, &source, &pods, sources.clock.now()),
                 Err(problem) => add_problem(Page::titled(Line::plain(format!("Pods{}", source.place()))), &problem),
             };
             tokio::time::sleep(REFRESH).await;
@@ -63,14 +54,14 @@ fn pod_pages(reach: Reach, rollout: RolloutRef, source: PodSource) -> impl Strea
     }
 }
 
-fn log_pages(reach: Reach, rollout: RolloutRef, of: LogOf) -> impl Stream<Item = Page> {
+fn log_pages(sources: Sources, rollout: RolloutRef, of: LogOf) -> impl Stream<Item = Page> {
     let pages = try_stream! {
         let (source, named) = match of {
-            LogOf::Target(name) => (PodSource::find(&*reach.hub, &rollout, name.as_ref(), reach.clock.now(), reach.stuck_after).await?, None),
+            LogOf::Target(name) => (PodSource::find(&*sources.reader, &rollout, name.as_ref(), sources.clock.now(), sources.stuck_after).await?, None),
             LogOf::Worst(source) => (source, None),
             LogOf::Container(cluster, log) => (PodSource { cluster, owners: Vec::new() }, Some(log)),
         };
-        let reader = source.reader(&reach.hub, &*reach.members).await?;
+        let reader = source.reader(&sources.reader, &*sources.members).await?;
         let log = match named {
             Some(log) => log,
             None => pods::worst(&source.read(&*reader).await?, None, &source.place()).map(|(pod, container)| pod.log(container))?,
@@ -94,11 +85,9 @@ fn log_pages(reach: Reach, rollout: RolloutRef, of: LogOf) -> impl Stream<Item =
     })
 }
 
-async fn revisions_page(reach: Reach, rollout: RolloutRef) -> Page {
+async fn revisions_page(sources: Sources, rollout: RolloutRef) -> Page {
     let (now, title) =
-        (reach.clock.now(), |place: &str| Page::titled(Line::plain(format!("Revisions{place}, newest first"))));
-    let Reach { hub: reader, members, clock, stuck_after } = reach;
-    let sources = Sources { reader, members, clock, stuck_after };
+        (sources.clock.now(), |place: &str| Page::titled(Line::plain(format!("Revisions{place}, newest first"))));
     let history = match sources.history(&rollout).await {
         Ok(history) => history,
         Err(problem) => return add_problem(title(""), &problem),
@@ -139,17 +128,11 @@ impl Fetched {
     }
 
     fn pages(&self, cx: &Context) -> BoxStream<'static, Page> {
-        let (observer, rollout) = (cx.observer(), self.rollout.clone());
-        let reach = Reach {
-            hub: observer.reader(),
-            members: cx.dashboard.members.clone(),
-            clock: observer.clock.clone(),
-            stuck_after: cx.moment().stuck_after,
-        };
+        let (sources, rollout) = (cx.observer().sources().clone(), self.rollout.clone());
         match self.place.clone() {
-            Place::Pods(_, source) => pod_pages(reach, rollout, source).boxed(),
-            Place::Log(_, of) => log_pages(reach, rollout, of).boxed(),
-            Place::Revisions(_) => futures::stream::once(revisions_page(reach, rollout)).boxed(),
+            Place::Pods(_, source) => pod_pages(sources, rollout, source).boxed(),
+            Place::Log(_, of) => log_pages(sources, rollout, of).boxed(),
+            Place::Revisions(_) => futures::stream::once(revisions_page(sources, rollout)).boxed(),
             _ => report_page(&rollout, cx).boxed(),
         }
     }

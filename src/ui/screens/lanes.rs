@@ -74,7 +74,7 @@ fn fill(cell: Cell) -> char {
         Cell::Timer => '─',
         Cell::Done => '═',
         Cell::Failed => 'x',
-        Cell::ToDo | Cell::Drifted => '·',
+        Cell::ToDo | Cell::Drifted | Cell::Unchecked => '·',
         Cell::Unknown => ' ',
     }
 }

@@ -16,7 +16,7 @@ use crate::{
         waves::{self, NextWave, Readiness},
     },
     api::{Name, Time, text, time},
-    rollout::{Action, Code, Phase, Target, TargetState},
+    rollout::{Action, Code, Phase, Target, TargetState, review},
 };
 
 impl Machine {
@@ -70,7 +70,13 @@ impl Machine {
         let is_unwell = matches!(readiness, Readiness::Failed(_) | Readiness::Unknown(_));
         if is_unwell && self.has_lasted(Doubt::Unwell, doubt, now) {
             match readiness {
-                Readiness::Failed(why) => return (self.fail(reading, &course, why), Move::Wait),
+                Readiness::Failed(why) => {
+                    // A cluster's own fault, such as expired credentials, says nothing against the release.
+                    if !review::failing(&reading.report).is_empty() {
+                        self.record_failure(reading, &course, format!("failed its promotion: {why}"));
+                    }
+                    return (self.fail(reading, &course, why), Move::Wait);
+                }
                 Readiness::Unknown(why) => return (self.held(Ending::Unknown, why), Move::Wait),
                 Readiness::Ready | Readiness::Busy(_) => {}
             }

@@ -82,6 +82,10 @@ impl<'a> Governed<'a> {
     /// What `propagateDeps` brings along and the policy does not select itself, so that no pause holds it.
     pub fn unheld_dependencies(&self) -> BTreeSet<String> {
         let own: BTreeSet<_> = self.bindings.iter().map(|binding| binding.spec.resource.identity().short()).collect();
-        self.bindings.iter().flat_map(|binding| binding.dependencies()).filter(|name| !own.contains(name)).collect()
+        let dependencies = self.bindings.iter().flat_map(|binding| binding.dependencies());
+        dependencies
+            .map(|one| one.identity().short().trim_end().to_owned())
+            .filter(|name| !own.contains(name))
+            .collect()
     }
 }

@@ -1,13 +1,24 @@
 //! How far each cluster has got with its copy of the template.
 
-use super::delivery::{Delivery, Latest};
+use super::{
+    delivery::{Delivery, Latest},
+    health::Judge,
+};
 use crate::{
     api::{
         Condition, Name, Time,
+        health::{
+            Nature, Standing,
+            workload::{Wanted, Workload},
+        },
         karmada::*,
-        workload::{Standing, Wanted, Workload},
+        member::{Comparison, Imprint, Urgency, Visit, edits::Edit},
     },
-    state::karmada::Family,
+    rollout::{
+        diagnosis::{Diagnosis, Subject},
+        member_causes,
+    },
+    state::{Answers, Heard, karmada::Family},
 };
 
 /// How far a cluster has got. Scheduled, applied and healthy are separate things, in that order.
@@ -16,6 +27,8 @@ pub enum Stage {
     /// Scheduled, with no word from the cluster yet.
     Unreported,
     ApplyFailed,
+    /// It is held, and someone has deleted it on the member.
+    Missing,
     /// It runs an earlier generation of the template, or lacks an override.
     Behind,
     /// It is held, and its Work may have changed since it was last dispatched.
@@ -24,13 +37,19 @@ pub enum Stage {
     Unconfirmed,
     /// Applied, with no word on a workload's health.
     HealthUnknown,
-    /// The workload itself says that it has given up.
+    /// Its own status, or its pods, show it to be failing.
     Failed,
     /// Its rollout has not finished.
     Unhealthy,
     /// Called healthy, with fewer replicas ready than its share.
     Short,
-    /// Applied, and of a kind whose health Karmada does not judge.
+    /// A setting in its own spec holds its rollout.
+    HeldBySpec,
+    /// Applied, and only the member can say more. It has been asked.
+    BeingChecked,
+    /// Applied, and its health cannot be told.
+    Unchecked,
+    /// Applied, and of a kind that has no health of its own.
     Applied,
     Healthy,
 }
@@ -44,8 +63,12 @@ pub struct ClusterCopy<'a> {
     pub report: Option<&'a ClusterReport>,
     pub work: Option<&'a Work>,
     pub delivery: Delivery,
-    /// `None` for a kind that has no rule, and until a status has come back.
+    /// `None` until a workload's status, or an answer that only the member can give, has come back.
     pub standing: Option<Standing>,
+    pub heard: Heard<'a>,
+    pub diagnosis: Option<Diagnosis>,
+    /// Why its member is to be asked. That does not depend on the answer.
+    urgency: Option<Urgency>,
     pub stage: Stage,
     pub held: bool,
     /// The cluster is not ready, so its report is only the last one heard.
@@ -55,7 +78,11 @@ pub struct ClusterCopy<'a> {
 impl<'a> ClusterCopy<'a> {
     pub fn all(family: &Family<'a>, latest: &Latest, now: Time) -> Vec<Self> {
         let works = family.works();
-        let copy = |name: &'a Name| Self::of(family, name, works.get(&**name).copied(), latest, now);
+        let (judge, answers) = (Judge::of(family), Answers::of(family.state, &rollout(family.binding.meta.key())));
+        let copy = |name: &'a Name| {
+            Self::of(family, name, works.get(&**name).copied(), latest, now)
+                .judged(family, latest, &judge, &answers, now)
+        };
         family.binding.targets().into_iter().map(copy).collect()
     }
 
@@ -67,7 +94,7 @@ impl<'a> ClusterCopy<'a> {
         let delivery = latest.delivery(name, reported, work, held, now);
         let carried =
             work.filter(|_| delivery != Delivery::Unknown).and_then(|work| work.spec.carried.template_generation);
-        let mut copy = Self {
+        Self {
             name,
             share: binding.spec.clusters.iter().find(|share| share.name == *name).map_or(0, |share| share.replicas),
             ready: binding.figure(name, |status| status.ready),
@@ -76,14 +103,87 @@ impl<'a> ClusterCopy<'a> {
             work,
             delivery,
             standing: None,
+            heard: Heard::Nothing,
+            diagnosis: None,
+            urgency: None,
             stage: Stage::Unreported,
             held,
             outage: family.cluster(name).and_then(Cluster::outage),
+        }
+    }
+
+    /// First by what the hub says, which decides whether the member is asked, and then with the member's answer.
+    fn judged(mut self, family: &Family, latest: &Latest, judge: &Judge, answers: &Answers<'a>, now: Time) -> Self {
+        let wanted = self.wanted(family, latest);
+        let on_hub =
+            self.report.filter(|report| report.applied).and_then(|report| judge.standing(report, self.work, wanted));
+        self.standing.clone_from(&on_hub);
+        self.stage = self.stage(judge, wanted, now);
+        self.urgency = self.urgency(judge);
+        self.heard = answers.about(self.name, self.delivery_number(family), &judge.template);
+        let Some(on_hub) = on_hub.filter(|standing| *standing != Standing::Done || self.heard == Heard::Absent) else {
+            return self;
         };
-        let (workload, wanted) = (binding.spec.resource.workload(), copy.wanted(family, latest));
-        copy.standing = workload.and_then(|workload| copy.standing(workload, wanted));
-        copy.stage = copy.stage(binding, workload, wanted);
-        copy
+        let sent = self.sent(family);
+        let heard = if self.urgency.is_some() { self.heard } else { Heard::Nothing };
+        self.standing = member_causes::settle(on_hub, heard, sent, now);
+        // The pods are of this release only once it has been applied.
+        let pods = heard.live().and_then(|live| live.pods.as_ref()).filter(|_| self.delivery == Delivery::Latest);
+        self.diagnosis =
+            self.standing.as_ref().and_then(|standing| Diagnosis::of(&judge.template, standing, pods, sent));
+        self.stage = self.stage(judge, wanted, now);
+        self
+    }
+
+    /// When the hub last gave it something new.
+    pub fn sent(&self, family: &Family) -> Option<Time> {
+        self.work.map_or(&family.binding.meta, |work| &work.meta).last_change()
+    }
+
+    fn delivery_number(&self, family: &Family) -> i64 {
+        self.work.map_or(&family.binding.meta, |work| &work.meta).generation
+    }
+
+    fn urgency(&self, judge: &Judge) -> Option<Urgency> {
+        let has_pods = matches!(judge.nature, Nature::Workload(_)) && self.delivery == Delivery::Latest;
+        match self.stage {
+            _ if self.outage.is_some() || judge.template.kind == "Secret" => None,
+            Stage::Unreported | Stage::ApplyFailed => None,
+            Stage::Failed if has_pods => Some(Urgency::Failing),
+            Stage::Unhealthy | Stage::Short | Stage::HealthUnknown if has_pods => Some(Urgency::InFlight),
+            Stage::HeldBySpec if has_pods => Some(Urgency::Unchecked),
+            Stage::Unchecked => Some(Urgency::Unchecked),
+            // Only a suspension lets a hand edit last.
+            _ => self.held.then_some(Urgency::Unchecked),
+        }
+    }
+
+    pub fn visit(&self, family: &Family) -> Option<Visit> {
+        let visit = Visit { urgency: self.urgency?, ..self.plain_visit(family) };
+        Some(Visit { comparison: self.comparison().filter(|_| self.held), ..visit })
+    }
+
+    /// The visit that looks for hand edits, whether or not there is a reason to expect any.
+    pub fn comparing_visit(&self, family: &Family) -> Option<Visit> {
+        let can_be_read = self.outage.is_none() && family.binding.spec.resource.kind != "Secret";
+        Some(Visit { comparison: Some(self.comparison().filter(|_| can_be_read)?), ..self.plain_visit(family) })
+    }
+
+    fn comparison(&self) -> Option<Comparison> {
+        Some(Comparison { work: Some(self.work?.meta.key()), is_delivered: self.delivery == Delivery::Latest })
+    }
+
+    fn plain_visit(&self, family: &Family) -> Visit {
+        let template = family.binding.spec.resource.identity();
+        Visit {
+            rollout: rollout(family.binding.meta.key()),
+            cluster: self.name.clone(),
+            delivery: self.delivery_number(family),
+            urgency: Urgency::Unchecked,
+            manifests: [(family.state.kind_of(&template), template)].into(),
+            imprint: Imprint::WorkAnnotation,
+            comparison: None,
+        }
     }
 
     /// The replicas are `None` where something else than the share may rightly set them.
@@ -104,16 +204,6 @@ impl<'a> ClusterCopy<'a> {
         Wanted { replicas, ..carried }
     }
 
-    fn standing(&self, workload: Workload, wanted: Wanted) -> Option<Standing> {
-        let report = self.report?;
-        // Karmada's "Healthy" does prove that as many are updated and available as the member's own spec asks for.
-        let is_vouched_for = report.health == Health::Healthy && wanted.partition == 0;
-        let wanted = Wanted { replicas: wanted.replicas.filter(|_| !is_vouched_for), ..wanted };
-        let mut status = report.status.clone()?;
-        status.available = status.available.or(status.ready.filter(|_| is_vouched_for));
-        Some(status.standing(workload, wanted))
-    }
-
     /// Whether the member has fewer replicas than it was sent, and nothing shows that it chose so itself.
     fn is_short(&self, workload: Option<Workload>, wanted: Wanted) -> bool {
         let counts_replicas = matches!(workload, Some(Workload::Deployment | Workload::StatefulSet));
@@ -125,32 +215,56 @@ impl<'a> ClusterCopy<'a> {
         ready.zip(wanted.replicas).is_some_and(|(ready, wanted)| ready < wanted) && !has_chosen
     }
 
-    fn stage(&self, binding: &Binding, workload: Option<Workload>, wanted: Wanted) -> Stage {
+    fn stage(&self, judge: &Judge, wanted: Wanted, now: Time) -> Stage {
         let report = match self.report {
             Some(report) if report.applied => report,
             Some(report) if !report.applied_message.is_empty() => return Stage::ApplyFailed,
             _ => return Stage::Unreported,
         };
-        match (self.delivery, &self.standing, report.health) {
-            (Delivery::Behind, ..) => Stage::Behind,
-            (Delivery::Unknown, ..) => Stage::VersionUnknown,
-            (_, Some(Standing::Underway(_)), _) => Stage::Unhealthy,
-            (Delivery::Unconfirmed(_), ..) => Stage::Unconfirmed,
-            (_, Some(Standing::Failed { .. }), _) => Stage::Failed,
-            // Karmada calls a StatefulSet unhealthy for as long as its partition keeps an old pod.
-            (_, Some(Standing::Done), _) if wanted.partition > 0 => Stage::Healthy,
-            (_, _, Health::Unhealthy) => Stage::Unhealthy,
-            (_, None, _) if workload.is_some() => Stage::HealthUnknown,
-            (_, _, Health::Healthy) if self.is_short(workload, wanted) => Stage::Short,
-            (_, _, Health::Healthy) => Stage::Healthy,
-            (_, Some(Standing::Done), _) if workload == Some(Workload::Job) => Stage::Healthy,
-            (_, _, Health::Unknown) if binding.spec.replicas == 0 && report.status.is_none() => Stage::Applied,
-            (_, _, Health::Unknown) => Stage::HealthUnknown,
+        let workload = if let Nature::Workload(workload) = judge.nature { Some(workload) } else { None };
+        let is_error = self.diagnosis.as_ref().is_some_and(|diagnosis| diagnosis.is_error(now));
+        match (self.delivery, &self.standing) {
+            // A Job is often cleaned up when it has finished.
+            _ if self.held && self.heard == Heard::Absent && workload != Some(Workload::Job) => Stage::Missing,
+            (Delivery::Behind, _) => Stage::Behind,
+            (Delivery::Unknown, _) => Stage::VersionUnknown,
+            (Delivery::Latest, _) if is_error => Stage::Failed,
+            (_, Some(Standing::Underway(_))) => Stage::Unhealthy,
+            (Delivery::Unconfirmed(_), _) => Stage::Unconfirmed,
+            (_, Some(Standing::Failed(_))) => Stage::Failed,
+            (_, Some(Standing::Failing(_))) => Stage::Unhealthy,
+            (_, Some(Standing::Held(_))) => Stage::HeldBySpec,
+            (_, Some(Standing::Unknown(_) | Standing::Unreported)) => Stage::Unchecked,
+            (_, None) if self.heard == Heard::Awaited => Stage::BeingChecked,
+            (_, _) if report.health == Health::Unhealthy && !judge.is_by_own_rule() => Stage::Unhealthy,
+            (_, None) => Stage::HealthUnknown,
+            (_, Some(Standing::Done)) if self.is_short(workload, wanted) => Stage::Short,
+            (_, Some(Standing::Done)) if report.health == Health::Unknown && report.status.is_none() => Stage::Applied,
+            (_, Some(Standing::Done)) => Stage::Healthy,
         }
     }
 
     pub fn is_updated(&self) -> bool {
-        matches!(self.stage, Stage::Unconfirmed | Stage::Failed | Stage::Unhealthy | Stage::Short) || self.is_done()
+        use Stage::*;
+        matches!(self.stage, Unconfirmed | Failed | Unhealthy | Short | HeldBySpec | BeingChecked | Unchecked)
+            || self.is_done()
+    }
+
+    /// Its diagnosis, where that says more than a workload's counters do.
+    pub fn deep_diagnosis(&self) -> Option<&Diagnosis> {
+        let is_of_counters = |diagnosis: &Diagnosis| {
+            diagnosis.subject == Subject::Unfinished
+                && diagnosis.message.is_empty()
+                && self.report.is_some_and(|report| report.whole.is_none())
+        };
+        self.diagnosis
+            .as_ref()
+            .filter(|one| matches!(self.stage, Stage::Failed | Stage::Unhealthy) && !is_of_counters(one))
+    }
+
+    /// The fields that someone has set by hand on the member.
+    pub fn edits(&self) -> &'a [Edit] {
+        self.heard.live().map_or(&[], |live| &live.edits)
     }
 
     /// Whether it runs fewer replicas than it has been given.
@@ -169,6 +283,11 @@ impl<'a> ClusterCopy<'a> {
 
     pub fn is_done(&self) -> bool {
         matches!(self.stage, Stage::Healthy | Stage::Applied)
+    }
+
+    /// Whether nothing more is to come, although its health may not be known.
+    pub fn is_settled(&self) -> bool {
+        self.is_done() || self.stage == Stage::Unchecked
     }
 
     /// What its rollout has left to do, where the status says.

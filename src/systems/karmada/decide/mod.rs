@@ -4,5 +4,6 @@ pub mod copies;
 pub mod delivery;
 pub mod deschedule;
 mod descheduler;
+pub mod health;
 
 pub use descheduler::Descheduler;

@@ -84,6 +84,7 @@ impl<'a> Analysis<'a> {
     pub fn scheduler_is_behind(&self) -> bool {
         match self.binding.status.scheduler_observed_generation.filter(|seen| *seen > 0) {
             _ if self.refusal().is_some() => false,
+            Some(_) if self.binding.policy().is_none() && !self.binding.spec.required_by.is_empty() => false,
             Some(seen) => seen < self.binding.meta.generation,
             None => self.copies.is_empty(),
         }
@@ -112,12 +113,19 @@ impl<'a> Analysis<'a> {
         let watched = self.moment.state.progress.last(&self.rollout.key, copy.name);
         let reported = copy.work.map_or(self.binding.meta.managers.reported, |work| work.meta.managers.reported);
         // The status of an old version says nothing of the new one's progress.
-        self.changed.max(watched.or(reported).filter(|_| copy.is_updated()))
+        let pod_became_ready = copy.diagnosis.as_ref().and_then(|diagnosis| diagnosis.progressed);
+        self.changed.max(watched.or(reported).max(pod_became_ready).filter(|_| copy.is_updated()))
+    }
+
+    /// When it began to fail, as its own status or its pods say, or else when it last got further.
+    pub fn failing_since(&self, copy: &ClusterCopy) -> Option<Time> {
+        let own = copy.diagnosis.as_ref().and_then(|diagnosis| diagnosis.since);
+        own.or_else(|| self.moved(copy))
     }
 
     /// When the cluster that has waited longest last got further.
     pub fn waiting_since(&self) -> Option<Time> {
-        let unfinished = self.copies.iter().filter(|copy| !copy.is_done() && (copy.is_updated() || !copy.held));
+        let unfinished = self.copies.iter().filter(|copy| !copy.is_settled() && (copy.is_updated() || !copy.held));
         unfinished.map(|copy| self.moved(copy)).min().unwrap_or(self.changed)
     }
 
@@ -137,7 +145,7 @@ impl<'a> Analysis<'a> {
     }
 
     pub fn has_stalled(&self, copy: &ClusterCopy) -> bool {
-        copy.stage != Stage::Unconfirmed && self.is_overdue(self.moved(copy))
+        !matches!(copy.stage, Stage::Unconfirmed | Stage::BeingChecked) && self.is_overdue(self.moved(copy))
     }
 
     /// When a Work that has not reached its cluster is late enough for Events to be asked why.

@@ -2,6 +2,7 @@
 
 pub mod analysis;
 pub mod causes;
+pub mod drift;
 pub mod override_edits;
 pub mod pages;
 pub mod pick;

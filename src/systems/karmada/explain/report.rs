@@ -1,8 +1,10 @@
 //! A binding's row in the overview, and its own screen.
 
+use std::collections::BTreeSet;
+
 use super::{analysis::Analysis, causes, shares, shipment};
 use crate::{
-    api::{Name, karmada::*, text},
+    api::{Name, Time, health::Standing, karmada::*, text},
     page::Tone,
     rollout::{budget::BudgetFigures, wording::look::figure, *},
     state::SyncState,
@@ -23,6 +25,7 @@ pub fn report(analysis: &Analysis) -> Report {
         facts: facts(analysis),
         budget: BudgetFigures::Replicas(shares::of(analysis)),
         groups: groups(analysis),
+        visits: analysis.copies.iter().filter_map(|copy| copy.visit(&analysis.family)).collect(),
     }
 }
 
@@ -32,17 +35,55 @@ fn phase(analysis: &Analysis, causes: &[Cause]) -> Phase {
     let settled =
         analysis.refusal().is_none() && !analysis.scheduler_is_behind() && analysis.unassigned() == 0 && !awaits_policy;
     let leaving = binding.meta.is_deleting() || !binding.spec.graceful_eviction_tasks.is_empty();
+    let has = |code| causes.iter().any(|cause| cause.code == code);
+    let lacks_effect =
+        [Code::NoClusters, Code::NoSuchCluster, Code::ClusterLeftOut, Code::DependencyFailed].into_iter().any(has);
+    let is_over = settled && !leaving && !lacks_effect;
+    let is_blocked = causes.iter().any(|cause| cause.severity == Severity::Blocking);
     if analysis.is_paused() {
         Phase::Paused
-    } else if settled && !leaving && copies.iter().all(ClusterCopy::is_done) {
+    } else if has(Code::NoPolicy) && !is_blocked {
+        Phase::Waiting
+    } else if is_over && copies.iter().all(ClusterCopy::is_done) {
         Phase::Complete
+    } else if is_over && copies.iter().all(ClusterCopy::is_settled) {
+        Phase::Unknown
+    } else if is_over && !is_blocked && copies.iter().all(|copy| copy.is_settled() || copy.stage == Stage::HeldBySpec) {
+        Phase::Paused
     } else if analysis.decision.calls_for_write() && !analysis.is_overdue(analysis.waiting_since()) {
         Phase::Progressing
-    } else if causes.iter().any(|cause| cause.severity == Severity::Blocking) {
+    } else if is_blocked {
         Phase::Stuck
     } else {
         Phase::Progressing
     }
+}
+
+/// How many clusters have drifted. `None` if none has and some have not been compared.
+pub fn drifted(copies: &[&ClusterCopy]) -> Option<usize> {
+    let has_drifted = |copy: &&&ClusterCopy| copy.stage == Stage::Missing || !copy.edits().is_empty();
+    let drifted: BTreeSet<_> = copies.iter().filter(has_drifted).map(|copy| copy.name).collect();
+    let is_compared = !copies.is_empty() && copies.iter().all(|copy| copy.held && copy.heard.live().is_some());
+    (is_compared || !drifted.is_empty()).then_some(drifted.len())
+}
+
+/// The reason and its age.
+pub fn lead(phase: Phase, counts: Counts, causes: &[Cause]) -> (String, Option<Time>) {
+    if phase == Phase::Unknown && counts.unchecked > 0 && counts.done + counts.unchecked == counts.total {
+        return (member_causes::all_applied(counts, causes), None);
+    }
+    let with_code = |code| causes.iter().find(|cause| cause.code == code);
+    // What only stands beside the rollout does not say what it is doing.
+    let is_aside = |cause: &&Cause| {
+        matches!(cause.code, Code::HealthUnknown | Code::PolicyIgnored | Code::NotMovedBack)
+            && cause.severity == Severity::Warning
+    };
+    let leading = match phase {
+        Phase::Paused => with_code(Code::Paused).or(with_code(Code::WorkloadPaused)),
+        Phase::Complete => causes.iter().find(|cause| cause.severity < Severity::Note),
+        _ => causes.iter().find(|cause| !is_aside(cause)).or(causes.first()),
+    };
+    leading.map(|cause| (cause.title.clone(), cause.since)).unwrap_or_default()
 }
 
 fn summary(analysis: &Analysis) -> Summary {
@@ -53,15 +94,15 @@ fn summary(analysis: &Analysis) -> Summary {
         total: analysis.copies.len(),
         updated: count(|copy| copy.is_updated()),
         done: count(|copy| copy.is_done()),
-        drifted: None,
+        unchecked: count(|copy| copy.stage == Stage::Unchecked),
+        drifted: drifted(&analysis.copies.iter().collect::<Vec<_>>()),
     };
-    let leading = causes.iter().find(|cause| match phase {
-        Phase::Paused => cause.code == Code::Paused,
-        Phase::Complete => cause.severity < Severity::Note,
-        _ => true,
-    });
+    let (reason, since) = lead(phase, counts, &causes);
     let next = match phase {
-        Phase::Paused if analysis.binding.spec.suspension.scheduling => Next::Person(Awaited::Edit),
+        Phase::Waiting => Next::Person(Awaited::Edit),
+        Phase::Paused if analysis.binding.spec.suspension.scheduling || !analysis.is_paused() => {
+            Next::Person(Awaited::Edit)
+        }
         Phase::Paused => Next::Person(Awaited::in_pause(counts)),
         _ if analysis.decision.calls_for_write() => {
             Next::Moves(analysis.decision.lowered().map(|row| row.name.clone()).collect())
@@ -71,15 +112,17 @@ fn summary(analysis: &Analysis) -> Summary {
     let patience = analysis.stuck_at(analysis.changed).filter(|_| phase != Phase::Complete);
     let each = analysis.copies.iter().filter(|copy| !copy.is_done()).flat_map(|copy| {
         let trusted = if let Delivery::Unconfirmed(at) = copy.delivery { Some(at) } else { None };
-        [trusted, analysis.stuck_at(analysis.moved(copy))]
+        let error_from = copy.diagnosis.as_ref().and_then(|diagnosis| diagnosis.error_from);
+        let first_status = member_causes::first_status_due(copy.sent(&analysis.family));
+        [trusted, analysis.stuck_at(analysis.moved(copy)), error_from, first_status]
     });
     let timers = each.chain([patience, analysis.late_at(), analysis.decision.findings.map(Findings::expiry)]);
     Summary {
         rollout: analysis.rollout.clone(),
         phase,
         counts: Some(counts),
-        reason: leading.map(|cause| cause.title.clone()).unwrap_or_default(),
-        since: leading.and_then(|cause| cause.since),
+        reason,
+        since,
         next,
         unobserved: unobserved(analysis),
         pauses: Vec::new(),
@@ -158,6 +201,7 @@ fn target_state(analysis: &Analysis, copy: &ClusterCopy) -> (TargetState, String
     let struggling =
         if unschedulable || analysis.has_stalled(copy) { TargetState::Failed } else { TargetState::InFlight };
     let healthy = copy.report.is_some_and(|report| report.health == Health::Healthy) && copy.left().is_none();
+    let diagnosed = copy.deep_diagnosis().map(|diagnosis| diagnosis.words());
     let (state, words) = match copy.stage {
         _ if copy.outage.is_some() => (TargetState::Unknown, "cluster not ready"),
         Stage::Unreported => (TargetState::Pending, "not applied yet"),
@@ -168,8 +212,15 @@ fn target_state(analysis: &Analysis, copy: &ClusterCopy) -> (TargetState, String
         Stage::HealthUnknown => (TargetState::Unknown, "health unknown"),
         Stage::VersionUnknown => (TargetState::Unknown, "held, version unknown"),
         Stage::Unconfirmed => (TargetState::InFlight, "being applied"),
-        Stage::Failed => (TargetState::Failed, "failed"),
-        Stage::Unhealthy => (struggling, copy.left().unwrap_or("not healthy")),
+        Stage::Missing => (TargetState::Failed, "deleted on the member"),
+        Stage::Failed => (TargetState::Failed, diagnosed.as_deref().unwrap_or("failed")),
+        Stage::Unhealthy => (struggling, diagnosed.as_deref().or(copy.left()).unwrap_or("not healthy")),
+        Stage::HeldBySpec => match &copy.standing {
+            Some(Standing::Held(words)) => (TargetState::Pending, words.trim_start_matches("is ")),
+            _ => (TargetState::Pending, "held"),
+        },
+        Stage::BeingChecked => (TargetState::InFlight, "being checked"),
+        Stage::Unchecked => (TargetState::Unknown, "not checked"),
         Stage::Short => (struggling, "short of its share"),
         Stage::Applied => (TargetState::Ready, "applied; no health is reported"),
         Stage::Healthy => (TargetState::Ready, "healthy"),
@@ -194,7 +245,18 @@ fn target(analysis: &Analysis, copy: &ClusterCopy) -> Target {
     } else if analysis.paused.as_ref().is_ok_and(|paused: &PauseState| paused.found_held(copy.name)) {
         marks.push(Mark::Note(Tone::Faint, "held before the pause".to_owned()));
     }
+    let paths = text::some_of(copy.edits().iter().map(|edit| &edit.path), 1);
+    marks.extend((!paths.is_empty()).then(|| Mark::Drift(format!("drift in {paths}; the update will overwrite it"))));
+    let image = copy.edits().iter().find(|edit| edit.path.ends_with("/image") && !edit.member.is_empty());
     Target {
+        hand_set_image: image.map(|edit| edit.member.as_str().into()),
+        caveat: match copy.stage {
+            _ if copy.outage.is_some() => None,
+            Stage::Unchecked => Some(Caveat::Unchecked),
+            Stage::BeingChecked => Some(Caveat::BeingChecked),
+            Stage::HeldBySpec => Some(Caveat::HeldBySpec),
+            _ => None,
+        },
         revision: copy.generation.map(|generation| generation.to_string().into()).unwrap_or_default(),
         counted: row.map_or(Counted::NotAtAll, |row| Counted::Replicas { ready: row.ready, desired: row.desired }),
         place: analysis.step_order.iter().position(|name| *name == copy.name).map(|at| at + 1),

@@ -6,23 +6,29 @@ use crate::{
         karmada::{Health, Work},
         secrets,
     },
-    rollout::leftovers,
+    rollout::{
+        leftovers,
+        refusal::{self, Refusal},
+    },
     state::Gap,
 };
 use crate::{
     api::{Provenance, RolloutRef, next_step, time},
     rollout::{Cause, Code, Moment, Phase, Report, Severity, kubectl_events},
-    state::karmada::{Unbound, unbound},
+    state::karmada::{Unbound, stray, unbound},
 };
 
 pub fn report(moment: Moment, rollout: &RolloutRef, gap: Gap) -> Report {
     let works = || moment.state.table(Kind::KarmadaWork).children(&rollout.key);
     let left: Vec<_> =
         works().filter_map(|record| Some((record.as_model::<Work>()?.cluster().into(), record))).collect();
-    of_template(moment, rollout).or_else(|| leftovers::report(moment, rollout, &left)).unwrap_or_else(|| {
-        let failures = works().filter_map(Record::as_model::<Work>).filter_map(|work| failure(work));
-        Report::of_causes(rollout, Phase::Unknown, failures.chain([Cause::from_gap(&gap)]).collect())
-    })
+    of_template(moment, rollout)
+        .or_else(|| of_stray(moment, rollout))
+        .or_else(|| leftovers::report(moment, rollout, &left))
+        .unwrap_or_else(|| {
+            let failures = works().filter_map(Record::as_model::<Work>).filter_map(|work| failure(work));
+            Report::of_causes(rollout, Phase::Unknown, failures.chain([Cause::from_gap(&gap)]).collect())
+        })
 }
 
 /// What a Work that was pasted alone says is wrong.
@@ -31,9 +37,10 @@ fn failure(work: &Work) -> Option<Cause> {
     let is_unhealthy = work.status.manifest_statuses.iter().any(|status| status.health == Health::Unhealthy);
     let cause = match work.status.conditions.get("Applied").filter(|applied| applied.is_false()) {
         Some(refusal) => {
-            let next = "correct the template or its override policy; Karmada retries by itself";
-            Cause::new(Code::ApplyFailed, Severity::Blocking, format!("its Work cannot be applied on {cluster}"), next)
-                .saying(secrets::shown_message("", refusal.explanation()))
+            let message = secrets::shown_message("", refusal.explanation());
+            let Refusal { code, gist, next } = refusal::explain(&message, &work.spec.carried.identity, &cluster.into());
+            Cause::new(code, Severity::Blocking, format!("its Work cannot be applied on {cluster}: {gist}"), next)
+                .saying(message)
                 .since(refusal.last_transition_time)
         }
         None if is_unhealthy => {
@@ -70,4 +77,21 @@ fn of_template(moment: Moment, rollout: &RolloutRef) -> Option<Report> {
     let mut report = Report::of_causes(rollout, phase, vec![cause]);
     report.summary.review_at = stuck_at;
     Some(report)
+}
+
+fn of_stray(moment: Moment, rollout: &RolloutRef) -> Option<Report> {
+    let Unbound { template, policy } = stray(moment.state, &rollout.key)?;
+    let (key, namespace) = (template.key(), &policy.meta.namespace);
+    let title = format!(
+        "no policy claims {} {key}: {} names it, and reaches only the namespace {namespace}",
+        template.kind,
+        policy.title()
+    );
+    let next = format!("create that policy in the namespace {}, or use a ClusterPropagationPolicy", key.namespace);
+    let cause = Cause::new(Code::NoPolicy, Severity::Blocking, title, next);
+    Some(Report::of_causes(
+        rollout,
+        Phase::Stuck,
+        vec![cause.since(policy.meta.last_change().max(template.meta().last_change()))],
+    ))
 }

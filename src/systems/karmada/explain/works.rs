@@ -3,12 +3,13 @@
 use serde_json::{Value, json};
 
 use super::{analysis::Analysis, causes, shares};
-use crate::api::workload::{Standing, WorkloadStatus};
+use crate::api::health::{Standing, workload::WorkloadStatus};
 use crate::{
     api::{Kind, Name, Query, Record, RolloutRef, karmada::*, kubefleet::Identity, text, whole_number},
     page::{Line, Page, Row, Tone, parts, yaml},
     rollout::{
-        Cause, Check, Manifest, Outcome, Severity, TargetDetail, Trouble, WorkDetail, wording, wording::look::figure,
+        Cause, Check, FieldValues, Finding, Manifest, ManifestDrift, Outcome, Severity, TargetDetail, Trouble,
+        WorkDetail, wording, wording::look::figure,
     },
     state::{Gap, State, Table},
     systems::karmada::decide::copies::{ClusterCopy, Stage},
@@ -32,8 +33,14 @@ fn health(health: Option<Health>, if_unhealthy: Outcome) -> Check {
 /// Karmada's word for the workload's health, unless its status shows otherwise.
 fn judged(analysis: &Analysis, copy: &ClusterCopy) -> Check {
     match &copy.standing {
-        Some(Standing::Failed { reason, .. }) => Check::new("Healthy", Outcome::Failed).noting(reason.as_str()),
-        Some(Standing::Underway(_)) => {
+        Some(Standing::Failed(complaint)) => Check::new("Healthy", Outcome::Failed).noting(&complaint.reason),
+        _ if matches!(copy.stage, Stage::Failed | Stage::Missing) => Check::new("Healthy", Outcome::Failed),
+        Some(Standing::Held(_)) => Check::new("Healthy", Outcome::Held),
+        Some(Standing::Unknown(_) | Standing::Unreported) => {
+            Check::new("Healthy", Outcome::Unknown).noting("not checked")
+        }
+        None if copy.stage == Stage::BeingChecked => Check::new("Healthy", Outcome::Underway),
+        Some(Standing::Underway(_) | Standing::Failing(_)) => {
             Check::new("Healthy", if analysis.has_stalled(copy) { Outcome::Failed } else { Outcome::Underway })
         }
         _ if copy.stage == Stage::Healthy => Check::new("Healthy", Outcome::Passed),
@@ -48,7 +55,7 @@ fn if_unwell(analysis: &Analysis) -> Outcome {
 pub fn checks(analysis: &Analysis, cluster: &Name) -> Option<Vec<Check>> {
     let copy = analysis.copies.iter().find(|copy| copy.name == cluster)?;
     let applied = match copy.stage {
-        Stage::ApplyFailed => Outcome::Failed,
+        Stage::ApplyFailed | Stage::Missing => Outcome::Failed,
         Stage::Unreported | Stage::Behind if copy.held => Outcome::NotReached,
         Stage::Unreported | Stage::Behind => if_unwell(analysis),
         Stage::VersionUnknown => Outcome::Unknown,
@@ -155,7 +162,18 @@ fn manifest(analysis: &Analysis, work: &Work, position: usize, body: Value, stat
         Some(status) => yaml::object(&mut conditions, json!({"status": status})),
         None => conditions.text(Tone::Faint, "It has reported no status."),
     }
-    let healthy = match analysis.copies.iter().find(|copy| copy.name == work.cluster()) {
+    let copy = analysis.copies.iter().find(|copy| copy.name == work.cluster());
+    let edits = copy.map(ClusterCopy::edits).filter(|edits| !edits.is_empty());
+    let drift = edits.map(|edits| ManifestDrift {
+        finding: Finding::Drift,
+        first_seen: edits.iter().filter_map(|edit| edit.editor.as_ref()?.at).min(),
+        checked: None,
+        fields: edits
+            .iter()
+            .map(|edit| FieldValues { path: edit.path.clone(), hub: edit.hub.clone(), member: edit.member.clone() })
+            .collect(),
+    });
+    let healthy = match copy {
         Some(copy) => judged(analysis, copy),
         None => health(work.manifest_status(position).map(|status| status.health), if_unwell(analysis)),
     };
@@ -166,7 +184,7 @@ fn manifest(analysis: &Analysis, work: &Work, position: usize, body: Value, stat
         checks,
         conditions,
         body,
-        drift: None,
+        drift,
     }
 }
 

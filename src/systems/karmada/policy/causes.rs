@@ -2,10 +2,17 @@
 
 use super::members::{Member, Members};
 use crate::{
-    api::{Name, next_step, text},
-    rollout::{About, Cause, Code, Severity, kubectl_get},
+    api::{
+        Name, Time,
+        karmada::{ResourceSelector, binding_of},
+        next_step, text, time,
+    },
+    rollout::{About, Cause, Code, Phase, Severity, kubectl_get},
     systems::karmada::explain::causes::pause::{self, Extent},
 };
+
+/// A pipeline may apply the policy a moment before the objects.
+const GRACE_SECONDS: i64 = 60;
 
 /// A cause, and the bindings that have it.
 struct Shared<'a> {
@@ -25,13 +32,20 @@ pub fn all(members: &Members) -> Vec<Cause> {
             }
         }
     }
-    let mut causes: Vec<_> = hold(members).into_iter().chain(nothing_selected(members)).collect();
+    let mut causes: Vec<_> =
+        hold(members).into_iter().chain(nothing_selected(members)).chain(unmatched(members)).collect();
     causes.extend(shared.into_iter().map(Shared::named));
     causes.sort_by_key(|cause| cause.severity);
     causes
 }
 
 fn concerns_policy(members: &Members, member: &Member, cause: &Cause) -> bool {
+    // The dependency is a member too, and has its own cause.
+    if cause.code == Code::DependencyFailed
+        && members.all.iter().any(|other| other.report.summary.phase == Phase::Stuck && other.places(cause))
+    {
+        return false;
+    }
     if member.is_dependency {
         return cause.clusters.is_empty() || cause.clusters.iter().any(|name| members.clusters.contains(&name));
     }
@@ -64,7 +78,11 @@ impl<'a> Shared<'a> {
 
     fn named(self) -> Cause {
         let Self { mut cause, bindings } = self;
-        let is_of_policy = matches!(cause.code, Code::PauseOverridden | Code::PauseUnreadable);
+        // These name their object or the policy themselves.
+        let is_of_policy = matches!(
+            cause.code,
+            Code::PauseOverridden | Code::PauseUnreadable | Code::HealthUnknown | Code::NoSuchCluster
+        );
         if is_of_policy || cause.code.about() == About::Cluster {
             return cause;
         }
@@ -96,4 +114,34 @@ fn nothing_selected(members: &Members) -> Option<Cause> {
     ];
     let cause = Cause::new(Code::PolicyUnused, Severity::Warning, "it has no binding, so it places nothing", next);
     Some(cause.since(policy.meta.creation_timestamp))
+}
+
+/// When a selector that matches nothing begins to block, if that is still to come.
+pub fn grace_ends(members: &Members) -> Option<Time> {
+    let ends = time::after(members.policy.meta.last_change()?, GRACE_SECONDS.min(members.moment.stuck_after));
+    Some(ends).filter(|ends| *ends > members.moment.now)
+}
+
+/// A selector by label or by kind often has nothing to select, and a Job is deleted once it has served.
+fn unmatched(members: &Members) -> Option<Cause> {
+    let policy = members.policy;
+    let is_unmatched = |selector: &&ResourceSelector| {
+        let binding = binding_of(&selector.kind, &policy.meta.key().sibling(&selector.name));
+        !selector.name.is_empty()
+            && selector.kind != "Job"
+            && members.all.iter().all(|member| member.rollout.key.name != binding.name)
+    };
+    let named = policy.spec.resource_selectors.iter().filter(is_unmatched);
+    let named = text::some_of(named.map(|selector| format!("{} {}", selector.kind, selector.name)), 3);
+    if named.is_empty() || members.all.is_empty() || policy.is_lazy() {
+        return None;
+    }
+    let next = next_step![
+        "create it on the hub, see whether another policy has claimed it, or mend the resourceSelectors in ",
+        kubectl_get(policy.kind(), &policy.meta.key())
+    ];
+    let severity = if grace_ends(members).is_some() { Severity::Note } else { Severity::Blocking };
+    let cause =
+        Cause::new(Code::SelectsNothing, severity, format!("it names {named}, and has no binding for that"), next);
+    Some(cause.since(policy.meta.last_change()))
 }

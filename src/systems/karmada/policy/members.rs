@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::{
     api::{Name, Problem, Provenance, RolloutRef, karmada::*},
-    rollout::{Moment, Report},
+    rollout::{Cause, Moment, Report},
     state::{Gap, karmada_policy::PolicyFamily},
     systems::karmada::{
         act::suspension::PauseState,
@@ -53,6 +53,11 @@ impl<'a> Member<'a> {
 
     pub fn copy(&self, cluster: &Name) -> Option<&ClusterCopy<'a>> {
         self.copies().find(|copy| copy.name == cluster)
+    }
+
+    /// Whether its template is the manifest that a cause is about.
+    pub fn places(&self, cause: &Cause) -> bool {
+        self.analysis.as_ref().map(|analysis| analysis.binding.spec.resource.to_string()) == cause.manifest
     }
 
     /// Whether it has yet to be given its clusters, so that any of them may lack it.

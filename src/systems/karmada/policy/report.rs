@@ -7,7 +7,7 @@ use crate::{
         budget::{BindingTally, BudgetFigures},
         *,
     },
-    systems::karmada::explain::shipment,
+    systems::karmada::explain::{report as binding_report, shipment},
 };
 
 pub fn report(members: &Members) -> Report {
@@ -16,7 +16,8 @@ pub fn report(members: &Members) -> Report {
         total: members.clusters.len(),
         updated: groups.iter().flat_map(|group| &group.targets).filter(|target| target.updated).count(),
         done: members.clusters.iter().filter(|cluster| targets::is_done(members, cluster)).count(),
-        drifted: None,
+        unchecked: members.clusters.iter().filter(|cluster| targets::lacks_only_health(members, cluster)).count(),
+        drifted: binding_report::drifted(&members.all.iter().flat_map(|member| member.copies()).collect::<Vec<_>>()),
     };
     let unfinished = members.all.iter().filter(|member| !members.is_finished(member));
     let unfinished = unfinished.map(|member| member.rollout.key.name.clone()).collect();
@@ -27,6 +28,7 @@ pub fn report(members: &Members) -> Report {
         budget: BudgetFigures::Bindings(BindingTally { total: members.all.len(), unfinished }),
         groups,
         stages: Vec::new(),
+        visits: members.all.iter().flat_map(|member| member.report.visits.iter().cloned()).collect(),
     }
 }
 
@@ -41,11 +43,20 @@ fn release(members: &Members) -> Shipment {
     Shipment::new(members.generation().map(|generation| generation.to_string().into()).unwrap_or_default(), ingredients)
 }
 
-fn phase(members: &Members) -> Phase {
+fn phase(members: &Members, causes: &[Cause]) -> Phase {
     if members.is_paused() {
         return Phase::Paused;
     }
-    members.that_count().map(|member| member.report.summary.phase).min().unwrap_or(Phase::Waiting)
+    // An object that cannot be checked must not hide that another is still on its way.
+    let summaries = || members.that_count().map(|member| &member.report.summary);
+    let rest = summaries().map(|summary| if summary.lacks_only_health() { Phase::Complete } else { summary.phase });
+    let unmatched = causes.iter().filter(|cause| cause.code == Code::SelectsNothing);
+    let unmatched =
+        unmatched.map(|cause| if cause.severity == Severity::Blocking { Phase::Stuck } else { Phase::Progressing });
+    match rest.chain(unmatched).min() {
+        Some(Phase::Complete) if summaries().any(Summary::lacks_only_health) => Phase::Unknown,
+        phase => phase.unwrap_or(Phase::Waiting),
+    }
 }
 
 fn next(members: &Members, phase: Phase, counts: Counts) -> Next {
@@ -68,13 +79,9 @@ fn next(members: &Members, phase: Phase, counts: Counts) -> Next {
 }
 
 fn summary(members: &Members, counts: Counts) -> Summary {
-    let phase = phase(members);
     let causes = causes::all(members);
-    let leading = causes.iter().find(|cause| match phase {
-        Phase::Paused => cause.code == Code::Paused,
-        Phase::Complete => cause.severity < Severity::Note,
-        _ => true,
-    });
+    let phase = phase(members, &causes);
+    let (reason, since) = binding_report::lead(phase, counts, &causes);
     let unobserved = members.that_count().find_map(|member| {
         Some(format!("{}: {}", member.rollout.key.name, member.report.summary.unobserved.as_ref()?))
     });
@@ -82,11 +89,16 @@ fn summary(members: &Members, counts: Counts) -> Summary {
         rollout: members.rollout.clone(),
         phase,
         counts: Some(counts),
-        reason: leading.map(|cause| cause.title.clone()).unwrap_or_default(),
-        since: leading.and_then(|cause| cause.since),
+        reason,
+        since,
         next: next(members, phase, counts),
         unobserved,
-        review_at: members.all.iter().filter_map(|member| member.report.summary.review_at).min(),
+        review_at: members
+            .all
+            .iter()
+            .filter_map(|member| member.report.summary.review_at)
+            .chain(causes::grace_ends(members))
+            .min(),
         pauses: Vec::new(),
         promotion: None,
         causes,

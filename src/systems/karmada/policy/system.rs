@@ -10,7 +10,7 @@ use crate::{
     },
     page::Page,
     rollout::{
-        Clusters, Control, Forecast, Moment, OwnLoop, Part, Phase, PlanReport, Releases, Report, Scrutiny, StagedRuns,
+        Clusters, Control, Forecast, Moment, OwnLoop, Part, PlanReport, Releases, Report, Scrutiny, StagedRuns,
         Summary, System, TargetDetail, Versions, Wave, WhatIf, WorkDetail, wording,
     },
     state::{State, Table, karmada_policy::PolicyFamily},
@@ -34,7 +34,8 @@ fn evidence(members: &Members, scrutiny: Scrutiny) -> Vec<Query> {
     }
     queries.sort();
     queries.dedup();
-    if scrutiny == Scrutiny::Glance {
+    if scrutiny != Scrutiny::Close {
+        queries.sort_by_key(|query| !query.is_hub_wide());
         queries.truncate(MAX_AT_A_GLANCE);
     }
     queries
@@ -47,9 +48,6 @@ impl System for KarmadaPolicy {
     }
 
     fn own_evidence(&self, moment: Moment, summary: &Summary, scrutiny: Scrutiny) -> Vec<Query> {
-        if summary.phase == Phase::Complete && scrutiny == Scrutiny::Glance {
-            return Vec::new();
-        }
         Members::with(moment, &summary.rollout, |members| evidence(members, scrutiny)).unwrap_or_default()
     }
 

@@ -27,7 +27,8 @@ fn piece<'a>(member: &Member<'a>, cluster: &Name) -> Option<Piece<'a>> {
     let mut target = member.report.target(cluster)?.clone();
     if let Some(copy) = member.copy(cluster) {
         target.updated = member.is_updated(copy);
-        if copy.is_done() && member.may_hide_edit(copy) {
+        if copy.is_settled() && member.may_hide_edit(copy) {
+            target.caveat = None;
             target.state = TargetState::Unknown;
             target.detail = "held, and its template is not read".to_owned();
         }
@@ -47,8 +48,13 @@ fn replicas(pieces: &[Piece]) -> Counted {
 
 fn target(members: &Members, cluster: &Name, place: Option<usize>) -> Option<Target> {
     let pieces: Vec<_> = members.all.iter().filter_map(|member| piece(member, cluster)).collect();
-    let worst =
-        pieces.iter().min_by_key(|piece| (Cell::of(&piece.target), piece.target.state == TargetState::Ready))?;
+    // A piece that has drifted or is not checked must not hide one that is still on its way.
+    let rank = |target: &Target| {
+        let is_ready = target.state == TargetState::Ready;
+        let is_settled = is_ready || target.lacks_only_health();
+        (is_settled, is_settled && target.updated, Cell::of(target), is_ready)
+    };
+    let worst = pieces.iter().min_by_key(|piece| rank(&piece.target))?;
     let cell = Cell::of(&worst.target);
     let detail = match pieces.iter().filter(|piece| Cell::of(&piece.target) == cell).count() {
         _ if cell == Cell::Done || pieces.iter().all(|piece| piece.target.detail == worst.target.detail) => {
@@ -63,6 +69,7 @@ fn target(members: &Members, cluster: &Name, place: Option<usize>) -> Option<Tar
     } else if members.paused.as_ref().is_ok_and(|paused| paused.found_held(cluster)) {
         marks.push(Mark::Note(Tone::Faint, "held before the pause".to_owned()));
     }
+    marks.extend(pieces.iter().find_map(|piece| piece.target.drift()).map(|words| Mark::Drift(words.to_owned())));
     let mut staying = pieces.iter().filter(|piece| piece.target.state != TargetState::Leaving).peekable();
     Some(Target {
         labels: pieces
@@ -75,6 +82,7 @@ fn target(members: &Members, cluster: &Name, place: Option<usize>) -> Option<Tar
         updated: staying.peek().is_some() && staying.all(|piece| piece.target.updated),
         stuck_at: pieces.iter().filter_map(|piece| piece.target.stuck_at).min(),
         counted: replicas(&pieces),
+        hand_set_image: pieces.iter().find_map(|piece| piece.target.hand_set_image.clone()),
         detail,
         marks,
         place,
@@ -86,6 +94,13 @@ pub fn is_done(members: &Members, cluster: &Name) -> bool {
     let is_done =
         |member: &Member| !member.is_unplaced() && member.copy(cluster).is_none_or(|copy| member.is_done(copy));
     members.all.iter().all(is_done)
+}
+
+pub fn lacks_only_health(members: &Members, cluster: &Name) -> bool {
+    let is_settled = |member: &Member| {
+        !member.is_unplaced() && member.copy(cluster).is_none_or(|copy| copy.is_settled() && member.is_updated(copy))
+    };
+    members.all.iter().all(is_settled) && !is_done(members, cluster)
 }
 
 pub fn groups(members: &Members) -> Vec<Group> {

@@ -103,7 +103,7 @@ fn a_cluster_is_done_when_all_its_bindings_are() {
     plane.put(&refused);
     let report = report(&plane, 0);
     assert_eq!((report.summary.phase, report.summary.counts.unwrap().done), (Phase::Stuck, 1));
-    assert_eq!(report.summary.reason, "conf-configmap: ConfigMap conf cannot be applied on b");
+    assert_eq!(report.summary.reason, "conf-configmap: ConfigMap conf cannot be applied on b: denied");
     let failed = report.target(&"b".into()).unwrap();
     assert_eq!((failed.state, &*failed.detail), (TargetState::Failed, "conf-configmap: apply failed"));
     assert_eq!(updated(&plane, 0), ["a"]);

@@ -1,6 +1,6 @@
 //! What holds a set back, apart from its pods' own troubles.
 
-use super::{analysis::Analysis, holds, pod_causes, progress::Progress, undo::undo_command};
+use super::{analysis::Analysis, claims, disruption, holds, pod_causes, progress::Progress, undo::undo_command};
 use crate::{
     api::{ConditionStatus, command, kruise::Policy, next_step, secrets, text},
     rollout::{Cause, Code, Severity},
@@ -10,9 +10,10 @@ use crate::{
 /// Most important first.
 pub fn of(analysis: &Analysis) -> Vec<Cause> {
     let mut failures: Vec<_> = reported(analysis).collect();
-    let standstill = idle(analysis)
-        .filter(|_| !only_newer_releases_move(analysis))
-        .map(|idle| refusal(analysis, &idle, &mut failures).unwrap_or(idle));
+    let standstill = idle(analysis).filter(|_| !only_newer_releases_move(analysis)).map(|idle| {
+        let explained = disruption::blocking(analysis, &idle).or_else(|| refusal(analysis, &idle, &mut failures));
+        explained.unwrap_or(idle)
+    });
     let limit = scale_limit(analysis);
     let budget = budget(analysis).filter(|_| limit.is_none());
     let mut causes: Vec<_> =
@@ -21,6 +22,7 @@ pub fn of(analysis: &Analysis) -> Vec<Cause> {
     causes.extend([on_delete(analysis), budget].into_iter().flatten());
     causes.extend(holds::of(analysis));
     causes.extend(propagated(analysis));
+    causes.extend(claims::too_small(analysis));
     causes.extend(failures);
     causes.sort_by_key(|cause| cause.severity);
     causes

@@ -2,6 +2,8 @@
 
 pub mod analysis;
 pub mod causes;
+pub mod claims;
+pub mod disruption;
 pub mod forecast;
 mod holds;
 pub mod owners;

@@ -38,6 +38,7 @@ pub fn report(set: &CloneSet, rollout: &RolloutRef, gaps: &[Gap]) -> Report {
         total: count(set.replicas),
         updated: count(counters.updated_replicas),
         done: count(counters.updated_available_replicas),
+        unchecked: 0,
         drifted: None,
     });
     report

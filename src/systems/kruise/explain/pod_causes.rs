@@ -8,15 +8,13 @@ use super::{
     undo::undo_command,
 };
 use crate::{
+    api::member::pod_fault::{PodFault, Symptom},
     api::{
         NextStep, command,
         kruise::{Lifecycle, annotation, label},
         next_step, secrets, text,
     },
-    rollout::{
-        Cause, Code, Severity,
-        pod_trouble::{PodFault, Symptom},
-    },
+    rollout::{Cause, Code, Severity},
 };
 
 pub fn of(analysis: &Analysis) -> Vec<Cause> {
@@ -33,8 +31,19 @@ pub fn of(analysis: &Analysis) -> Vec<Cause> {
             Code::HookWaiting | Code::SchedulingGated | Code::Unschedulable | Code::InPlaceDamaged | Code::PodStranded
         )
     };
-    if alike.keys().any(fails_on_new) {
+    let (before, own): (Vec<_>, Vec<_>) =
+        alike.iter().filter(|(kind, _)| fails_on_new(kind)).partition(|((_, _, code, _), _)| {
+            let is_twin = |(_, old, other, _): &&(u8, bool, Code, &str)| *old && other == code;
+            let old = alike.iter().filter(|(kind, _)| is_twin(kind)).map(|(_, pods)| pods.len()).sum::<usize>();
+            // One bad pod among old ones that work says nothing against their revision.
+            old * 2 > analysis.decision.figures.old.try_into().unwrap_or(0)
+        });
+    if !own.is_empty() {
         causes.extend(bad_release(analysis));
+    } else if !before.is_empty() {
+        let title = "the old pods fail in the same way, so going back will not help";
+        let next = "look for what both revisions share: a ConfigMap, a Secret, a node, or a service that they need";
+        causes.push(Cause::new(Code::FailedBefore, Severity::Warning, title, next));
     }
     causes
 }

@@ -1,15 +1,13 @@
 //! Where one pod stands, and what it waits for.
 
 use crate::{
+    api::member::pod_fault::{PodFault, Symptom, classify},
     api::{
         Time,
         kruise::{Hook, Lifecycle, Pod, condition},
         time,
     },
-    rollout::{
-        TargetState,
-        pod_trouble::{PodFault, Symptom, classify},
-    },
+    rollout::TargetState,
     systems::kruise::decide::Inputs,
 };
 

@@ -21,6 +21,12 @@ pub fn of(analysis: &Analysis, rollout: &RolloutRef) -> Summary {
     if let Some(fault) = causes.first().filter(adds_to_reason) {
         reason = format!("{reason}; {}", fault.title);
     }
+    if let Some(claims) = causes.iter().find(|cause| cause.code == Code::ClaimsNotResized && phase == Phase::Complete) {
+        reason.clone_from(&claims.title);
+    }
+    if phase == Phase::Stuck && causes.iter().any(|cause| cause.code == Code::FailedBefore) {
+        reason += "; the old pods fail in the same way";
+    }
     let updated = inputs.pods.iter().filter(|pod| inputs.is_updated(pod)).count();
     let done = updated - analysis.down.iter().filter(|down| inputs.is_updated(down.pod)).count();
     let waited_for = analysis.down.iter().map(|down| down.since).chain([set.meta.last_change()]);
@@ -30,7 +36,13 @@ pub fn of(analysis: &Analysis, rollout: &RolloutRef) -> Summary {
     Summary {
         rollout: rollout.clone(),
         phase,
-        counts: Some(Counts { total: set.replicas.try_into().unwrap_or(0), updated, done, drifted: None }),
+        counts: Some(Counts {
+            total: set.replicas.try_into().unwrap_or(0),
+            updated,
+            done,
+            unchecked: 0,
+            drifted: None,
+        }),
         reason,
         since,
         next,

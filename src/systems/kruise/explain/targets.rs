@@ -145,7 +145,8 @@ pub fn target(analysis: &Analysis, pod: &Pod, mark: Option<Mark>) -> Target {
         stuck_at: analysis.stuck_at(since).filter(|_| state == TargetState::InFlight),
         place: None,
         is_unscheduled: false,
-        lacks_only_health: false,
+        caveat: None,
+        hand_set_image: None,
         counted: match (pod.is_active(), inputs.is_available(pod)) {
             (false, _) => Counted::NotAtAll,
             (_, true) => Counted::Ready,

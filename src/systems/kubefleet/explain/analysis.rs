@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::{
     edits::{self, Edit, HubObjects},
+    examiner::Examiner,
     health::Health,
-    jobs,
 };
 use crate::{
     api::{Problem, RolloutRef, Time, kubefleet::*, time},
@@ -57,10 +57,11 @@ impl<'a> Analysis<'a> {
             _ => edits::of_overrides(&family),
         };
         let decision = Decision::of(&family, family.placement.budget(), moment.now);
-        let judge = jobs::judge(&family);
+        let mut examiner = Examiner::new(&family, moment);
         let health = decision.slots.iter().map(|slot| {
-            let jobs = judge.as_ref().filter(|_| slot.role == Role::UpToDate).map(|judge| judge(&slot.binding));
-            Health::of(&slot.binding, slot.readiness, moment).with_jobs(jobs.unwrap_or_default(), &slot.binding, moment)
+            let health = Health::of(&slot.binding, slot.readiness, moment);
+            let evidence = examiner.examine(&slot.binding, &health, slot.role == Role::UpToDate);
+            health.with_evidence(evidence, &slot.binding, moment)
         });
         let health = health.collect();
         Ok(Self {
@@ -92,18 +93,16 @@ impl<'a> Analysis<'a> {
 
     pub fn counts(&self) -> Counts {
         let slots = &self.decision.slots;
+        let delivered = self.slots().filter(|(slot, health)| {
+            slot.is_in(Category::UpToDate) && slot.is_in(Category::Ready) && health.has_nothing_left()
+        });
+        let (done, unchecked): (Vec<_>, Vec<_>) =
+            delivered.partition(|(_, health)| health.evidence.unchecked.is_empty());
         Counts {
             total: self.decision.target as usize,
             updated: self.decision.count(Category::UpToDate),
-            done: self
-                .slots()
-                .filter(|(slot, health)| {
-                    slot.is_in(Category::UpToDate)
-                        && slot.is_in(Category::Ready)
-                        && health.faults.is_empty()
-                        && !health.has_unjudged_job
-                })
-                .count(),
+            done: done.len(),
+            unchecked: unchecked.len(),
             drifted: Some(slots.iter().filter(|slot| slot.binding.findings().next().is_some()).count()),
         }
     }
@@ -120,7 +119,7 @@ impl<'a> Analysis<'a> {
     pub fn is_finished(&self, decision: &Decision) -> bool {
         let done = |(slot, health): (&ClassifiedBinding, &Health)| {
             slot.role == Role::UpToDate
-                && ((slot.is_in(Category::Ready) && health.faults.is_empty()) || health.has_only_drifted())
+                && ((slot.is_in(Category::Ready) && health.has_nothing_left()) || health.has_only_drifted())
         };
         self.shortfall() == 0
             && decision.slots.len() as i64 == decision.target
@@ -204,7 +203,19 @@ impl<'a> Analysis<'a> {
             family.placement.status.conditions.last_transition(),
             family.latest.and_then(|latest| latest.meta.creation_timestamp.max(latest.change_detected())),
         ];
-        bindings.chain(overrides).chain(own).flatten()
+        let run = family.run().into_iter().flat_map(|run| {
+            let approval = run.current_stage().and_then(|stage| stage.pending_approval());
+            let approval = approval.and_then(|task| family.approval(&task.approval_request_name));
+            let stages = run.status.stages.iter().map(|stage| stage.conditions.last_transition().max(stage.start_time));
+            [
+                run.meta.last_change(),
+                run.status.conditions.last_transition(),
+                stages.max().flatten(),
+                approval.and_then(|approval| approval.status.conditions.last_transition()),
+                run.current_stage().and_then(|stage| run.timer(stage)).map(|(_, until)| until),
+            ]
+        });
+        bindings.chain(overrides).chain(own).chain(run).flatten()
     }
 
     /// The first untrackable wait whose end lets something move, or finishes the rollout.

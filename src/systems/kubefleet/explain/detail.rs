@@ -1,5 +1,6 @@
 //! One binding's conditions, in the order in which they must pass.
 
+use super::examiner::examined;
 use super::health::Health;
 use crate::{
     api::{
@@ -15,7 +16,8 @@ pub fn of(moment: Moment, rollout: &RolloutRef, name: &Name) -> Option<TargetDet
     let binding = state.get::<Binding>(kinds.binding, &rollout.key.sibling(name))?;
     let placement = state.get::<Placement>(kinds.placement, &rollout.key);
     let period = placement.map_or(Budget::DEFAULT, |placement| placement.budget()).unavailable_period;
-    let health = Health::of(binding, Readiness::of(binding, period, moment.now), moment);
+    let health =
+        examined(Health::of(binding, Readiness::of(binding, period, moment.now), moment), rollout, binding, moment);
     let if_false = if health.state == TargetState::Failed { Outcome::Failed } else { Outcome::Underway };
     let check = |title, name| Check::of(title, binding.fresh(name), if_false);
     let started = match Check::of("Started", binding.fresh(ROLLOUT_STARTED), Outcome::Held) {
@@ -48,5 +50,16 @@ pub fn of(moment: Moment, rollout: &RolloutRef, name: &Name) -> Option<TargetDet
         title: "The agent is silent, so this is only its last report".to_owned(),
         message: String::new(),
     });
-    Some(TargetDetail { checks, troubles: silence.into_iter().chain(faults).chain(timer).collect() })
+    let held = health.evidence.held.iter().map(|(manifest, words)| Trouble {
+        outcome: Outcome::Held,
+        title: format!("{} {words}", manifest.short()),
+        message: String::new(),
+    });
+    let unchecked = health.evidence.unchecked.iter().map(|one| Trouble {
+        outcome: Outcome::Unknown,
+        title: format!("{} not checked", one.manifest.short()),
+        message: one.why.clone(),
+    });
+    let troubles = silence.into_iter().chain(faults).chain(held).chain(unchecked).chain(timer).collect();
+    Some(TargetDetail { checks, troubles })
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::{
     api::{RolloutRef, Time, kubefleet::*, secrets},
     rollout::{DriftGroup, DriftReport, Drifted, Finding, Moment},
-    state::kubefleet::Family,
+    state::{Answers, kubefleet::Family},
     systems::kubefleet::decide::rolling_update::{Decision, Role},
 };
 
@@ -13,6 +13,7 @@ pub fn report(moment: Moment, rollout: &RolloutRef) -> DriftReport {
     let family = Family::of(moment.state, &rollout.key).ok();
     DriftReport {
         groups: family.iter().flat_map(|family| groups(family, moment.now)).collect(),
+        is_blind: family.is_none(),
         blind_spots: blind_spots(family.as_ref(), moment.now),
     }
 }
@@ -24,8 +25,10 @@ fn groups(family: &Family, now: Time) -> Vec<DriftGroup> {
     let applies = family.placement.apply_strategy().method != ApplyMethod::ReportDiff;
     let mut fields = BTreeMap::<_, Vec<Drifted>>::new();
     let decision = Decision::of(family, family.placement.budget(), now);
+    let answers = Answers::of(family.state, &family.reference());
     for slot in &decision.slots {
         for (finding, found) in slot.binding.findings() {
+            let live = answers.about(slot.cluster(), slot.binding.meta.generation, &found.identity).live();
             for difference in &found.findings.differences {
                 let shown = |value| secrets::shown_value(&found.identity.kind, &difference.path, value);
                 fields.entry((found.identity.to_string(), difference.path.clone(), finding)).or_default().push(
@@ -34,6 +37,9 @@ fn groups(family: &Family, now: Time) -> Vec<DriftGroup> {
                         hub: shown(&difference.value_in_hub),
                         member: shown(&difference.value_in_member),
                         first_seen: found.findings.first_seen,
+                        editor: live.and_then(|live| {
+                            live.edits.iter().find(|edit| edit.overlaps(&difference.path))?.editor.clone()
+                        }),
                         target: slot.name().clone(),
                         overwritten_by_update: applies
                             && finding == FindingType::Drift

@@ -86,7 +86,7 @@ fn selector_queries(family: &Family) -> Vec<Query> {
     selectors.iter().map(query).collect()
 }
 
-fn is_edited_since_snapshot(family: &Family) -> bool {
+pub fn is_edited_since_snapshot(family: &Family) -> bool {
     let edited = family.placement.meta.managers.edited;
     family.placement.meta.generation > 1 && family.latest.is_some_and(|latest| edited >= latest.meta.creation_timestamp)
 }

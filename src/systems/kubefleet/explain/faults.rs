@@ -2,11 +2,16 @@
 
 use crate::{
     api::{
-        Condition, Name, NextStep, Time, command,
+        Condition, Name, NextStep, RolloutRef, Time, command,
+        health::workload::Workload,
         kubefleet::{Binding, FailedManifest, Identity, condition::*},
-        next_step, secrets,
+        next_step, secrets, text,
     },
-    rollout::Code,
+    rollout::{
+        Cause, Code, Severity,
+        diagnosis::{Diagnosis, describe_on_member},
+        refusal::{self, Refusal},
+    },
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,9 +26,11 @@ pub enum FaultKind {
     ManifestInvalid,
     ApplyFailed,
     DiffFailed,
-    JobFailed,
-    Unavailable,
+    /// A manifest's own status, or its pods, show it to be failing.
+    Broken,
+    /// They show it to be on its way.
     Unfinished,
+    Unavailable,
     /// `IfNotDrifted` has stopped applying over a change on the member.
     DriftBlocks,
 }
@@ -34,12 +41,44 @@ pub struct Fault {
     pub manifest: Option<Identity>,
     pub message: String,
     pub since: Option<Time>,
+    pub diagnosis: Option<Diagnosis>,
 }
 
 impl Fault {
     fn new(kind: FaultKind, manifest: Option<&Identity>, condition: &Condition) -> Self {
         let message = secrets::shown_message(manifest.map_or("", |manifest| &manifest.kind), condition.explanation());
-        Self { kind, manifest: manifest.cloned(), message, since: condition.last_transition_time }
+        Self { kind, manifest: manifest.cloned(), message, since: condition.last_transition_time, diagnosis: None }
+    }
+
+    /// `reported` is what the hub says of the same manifest.
+    pub fn diagnosed(manifest: &Identity, diagnosis: &Diagnosis, reported: Option<&Self>, now: Time) -> Self {
+        Self {
+            kind: if diagnosis.is_error(now) { FaultKind::Broken } else { FaultKind::Unfinished },
+            manifest: Some(manifest.clone()),
+            message: diagnosis.message.clone(),
+            since: diagnosis.since.or(reported.and_then(|reported| reported.since)),
+            diagnosis: Some(diagnosis.clone()),
+        }
+    }
+
+    /// One cause for all the clusters that have this fault.
+    pub fn cause(&self, severity: Severity, rollout: &RolloutRef, clusters: Vec<Name>) -> Cause {
+        let (code, words) = self.kind.names();
+        if let Some((diagnosis, manifest)) = self.diagnosis.as_ref().zip(self.manifest.as_ref()) {
+            return diagnosis.cause(diagnosis.code(code), severity, rollout, manifest, clusters);
+        }
+        let (place, first) = (text::one_or_count(&clusters, "cluster"), clusters.first().cloned().unwrap_or_default());
+        let cause = match (&self.manifest, self.kind) {
+            (Some(manifest), FaultKind::ApplyFailed) => {
+                let Refusal { code, gist, next } = refusal::explain(&self.message, manifest, &first);
+                Cause::new(code, severity, format!("{} {words} on {place}: {gist}", manifest.short()), next)
+            }
+            _ => {
+                let words = if severity == Severity::Note { self.words_so_far() } else { self.words() };
+                Cause::new(code, severity, format!("{words} on {place}"), self.next(&first, rollout))
+            }
+        };
+        Cause { manifest: self.manifest.as_ref().map(ToString::to_string), ..cause.saying(&self.message).on(clusters) }
     }
 
     /// Whether it is wrong already. The others are also how a healthy start looks, for a while.
@@ -50,23 +89,41 @@ impl Fault {
         )
     }
 
-    pub fn code(&self) -> Code {
-        self.kind.names().0
-    }
-
     /// `Deployment checkout not available`.
     pub fn words(&self) -> String {
-        let words = self.kind.names().1;
+        let kind = self.manifest.as_ref().map(|manifest| &*manifest.kind);
+        let words = match (&self.diagnosis, self.kind, kind) {
+            (Some(diagnosis), ..) => &diagnosis.words(),
+            (None, FaultKind::Unavailable, Some("Service")) => "has no address",
+            (None, FaultKind::Unavailable, Some("CustomResourceDefinition")) => "not established",
+            (None, FaultKind::Unavailable, Some("PodDisruptionBudget")) => "not taken in by its controller",
+            _ => self.kind.names().1,
+        };
         self.manifest.as_ref().map_or(words.to_owned(), |manifest| format!("{} {words}", manifest.short()))
     }
 
     /// As `words`, while it may still pass.
     pub fn words_so_far(&self) -> String {
-        if self.kind == FaultKind::NamespaceTerminating { self.words() } else { format!("{} yet", self.words()) }
+        if self.kind == FaultKind::NamespaceTerminating || self.diagnosis.is_some() {
+            self.words()
+        } else {
+            format!("{} yet", self.words())
+        }
     }
 
-    pub fn next(&self, cluster: &Name, rollout: &impl std::fmt::Display) -> NextStep {
+    fn next(&self, cluster: &Name, rollout: &RolloutRef) -> NextStep {
         let namespace = self.manifest.as_ref().map_or("", |manifest| &manifest.namespace);
+        let has_no_pods = |manifest: &&Identity| Workload::of(&manifest.group, &manifest.kind).is_none();
+        if let Some(manifest) =
+            self.manifest.as_ref().filter(has_no_pods).filter(|_| self.kind == FaultKind::Unavailable)
+        {
+            let why = if manifest.kind == "Service" {
+                "no load balancer has given it one; its Events may say why: "
+            } else {
+                "see more with "
+            };
+            return next_step![why, describe_on_member(cluster, manifest)];
+        }
         match self.kind {
             FaultKind::OverrideFailed => next_step![
                 "mend the override: a `replace` or `remove` needs its path to exist in the object, and `add` needs the parent"
@@ -105,7 +162,7 @@ impl Fault {
                 "the hub cannot tell a bad image from no capacity, a missing volume or a quota; the pods can: ",
                 command!("rollscope why {} --member {}=CONTEXT", rollout, cluster)
             ],
-            FaultKind::JobFailed | FaultKind::Unfinished => next_step![
+            FaultKind::Broken | FaultKind::Unfinished => next_step![
                 "look at its pods on the member: ",
                 command!("kubectl --context {} get pods", cluster).in_namespace(namespace)
             ],
@@ -132,7 +189,7 @@ impl FaultKind {
             Self::ApplyFailed => (Code::ApplyFailed, "failed to apply"),
             Self::DiffFailed => (Code::DiffFailed, "diffs not reported"),
             Self::Unavailable => (Code::ManifestUnavailable, "not available"),
-            Self::JobFailed => (Code::WorkloadFailed, "has failed"),
+            Self::Broken => (Code::WorkloadFailed, "has failed"),
             Self::Unfinished => (Code::ManifestUnavailable, "not finished"),
             Self::DriftBlocks => (Code::DriftBlocksApply, "has drifted, so is not applied"),
         }

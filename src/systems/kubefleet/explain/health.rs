@@ -1,6 +1,10 @@
 //! How one binding is doing, as a person would put it. The budget's "failed" is a wider thing.
 
-use super::{faults, faults::Fault, jobs::Jobs};
+use super::{
+    evidence::Evidence,
+    faults,
+    faults::{Fault, FaultKind},
+};
 use crate::{
     api::{
         Key, Kind, Record, Time,
@@ -23,8 +27,7 @@ pub struct Health {
     pub heartbeat: Option<Heartbeat>,
     /// It has been on its way, with no error, for longer than `--stuck-after`.
     pub overdue: bool,
-    /// KubeFleet calls it available, and nothing says how one of its Jobs has fared.
-    pub has_unjudged_job: bool,
+    pub evidence: Evidence,
 }
 
 /// When the binding was given the revision that it has, as near as can be told.
@@ -57,7 +60,7 @@ impl Health {
             member: member.cloned(),
             heartbeat,
             overdue: false,
-            has_unjudged_job: false,
+            evidence: Evidence::default(),
         };
         let compared = binding.fresh(DIFF_REPORTED);
         let (state, detail, since) = match readiness {
@@ -77,17 +80,42 @@ impl Health {
         health.unless_silent()
     }
 
-    /// A cluster that KubeFleet calls available is not done while one of its Jobs is not.
-    pub fn with_jobs(self, jobs: Jobs, binding: &Binding, moment: Moment) -> Self {
-        // Under ReportDiff nothing is applied, so no Job runs.
-        match self.state {
-            _ if binding.fresh(DIFF_REPORTED).is_some() => self,
-            TargetState::Ready | TargetState::Waiting { .. } if !jobs.faults.is_empty() => {
-                self.underway(jobs.faults, binding, moment)
+    /// KubeFleet's word gives way to what is known beyond it.
+    pub fn with_evidence(mut self, evidence: Evidence, binding: &Binding, moment: Moment) -> Self {
+        self.evidence = evidence;
+        let evidence = &self.evidence;
+        if !evidence.diagnoses.is_empty() || !evidence.held.is_empty() {
+            let is_explained = |fault: &&Fault| {
+                fault.kind == FaultKind::Unavailable
+                    && fault.manifest.as_ref().is_some_and(|one| evidence.explains(one))
+            };
+            let diagnosed = evidence.diagnoses.iter().map(|(manifest, diagnosis)| {
+                let reported = self.faults.iter().find(|fault| fault.manifest.as_ref() == Some(manifest));
+                Fault::diagnosed(manifest, diagnosis, reported, moment.now)
+            });
+            let mut faults: Vec<_> =
+                self.faults.iter().filter(|fault| !is_explained(fault)).cloned().chain(diagnosed).collect();
+            faults.sort_by_key(|fault| (fault.kind, fault.diagnosis.as_ref().map(|diagnosis| diagnosis.subject)));
+            if let Some((manifest, words)) = evidence.held.first().filter(|_| faults.is_empty()) {
+                let detail = format!("{} {words}", manifest.short());
+                return Self { state: TargetState::Pending, detail, faults, overdue: false, ..self };
             }
-            TargetState::Ready => Self { has_unjudged_job: jobs.are_unjudged, ..self },
-            _ => self,
+            return self.underway(faults, binding, moment);
         }
+        if evidence.is_awaited && matches!(self.state, TargetState::Ready | TargetState::Waiting { .. }) {
+            return Self { state: TargetState::InFlight, detail: "being checked".to_owned(), since: None, ..self };
+        }
+        self
+    }
+
+    /// Whether nothing is known to be wrong, held or still to come. An object may be unchecked all the same.
+    pub fn has_nothing_left(&self) -> bool {
+        self.faults.is_empty() && self.evidence.held.is_empty() && !self.evidence.is_awaited
+    }
+
+    /// Whether a manifest's own status, or its pods, have shown it to be failing.
+    pub fn has_diagnosed_error(&self) -> bool {
+        self.faults.iter().any(|fault| fault.kind == FaultKind::Broken)
     }
 
     fn underway(mut self, faults: Vec<Fault>, binding: &Binding, moment: Moment) -> Self {
@@ -96,7 +124,8 @@ impl Health {
             condition.observed_generation == binding.meta.generation && condition.name != ROLLOUT_STARTED
         });
         let reported = reported.filter_map(|condition| condition.last_transition_time).max();
-        let is_starting = self.faults.iter().all(|fault| fault.kind == faults::FaultKind::Unavailable);
+        let is_starting =
+            self.faults.iter().all(|fault| matches!(fault.kind, FaultKind::Unavailable | FaultKind::Unfinished));
         // The hub writes the status to say that it holds a binding back, which is no progress.
         let held = binding
             .fresh(ROLLOUT_STARTED)
@@ -111,6 +140,7 @@ impl Health {
             .max(started(binding, moment))
             // The list of manifests that are not available shrinks as they come up. A drift is rewritten all the time.
             .max(rewritten.filter(|_| is_starting && binding.findings().next().is_none()))
+            .max(self.evidence.diagnoses.iter().filter_map(|(_, one)| one.progressed).max().filter(|_| is_starting))
             .or(binding.meta.last_change());
         self.since = began;
         self.overdue = began.is_none_or(|began| moment.now >= time::after(began, moment.stuck_after));
@@ -123,6 +153,7 @@ impl Health {
             TargetState::InFlight
         };
         self.detail = match (&self.faults[..], reported) {
+            ([first, ..], _) if !failed && first.diagnosis.is_some() => first.words(),
             ([_, ..], _) if !failed => "starting".to_owned(),
             ([only], _) => only.words(),
             ([first, rest @ ..], _) => format!("{}, and {} more", first.words(), rest.len()),
@@ -149,7 +180,7 @@ impl Health {
     }
 
     pub fn has_only_drifted(&self) -> bool {
-        !self.faults.is_empty() && self.faults.iter().all(|fault| fault.kind == faults::FaultKind::DriftBlocks)
+        !self.faults.is_empty() && self.faults.iter().all(|fault| fault.kind == FaultKind::DriftBlocks)
     }
 
     /// When time alone will change this.
@@ -163,6 +194,6 @@ impl Health {
             TargetState::InFlight => self.since.map(|since| time::after(since, moment.stuck_after)),
             _ => None,
         };
-        silence.into_iter().chain(own).min()
+        silence.into_iter().chain(own).chain(self.evidence.review_at).min()
     }
 }

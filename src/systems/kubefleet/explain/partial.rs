@@ -5,13 +5,14 @@ use serde_json::{Value, json};
 use super::{causes, health::Health, staged};
 use crate::{
     api::{
-        Query, Record, RolloutRef,
+        Condition, Query, Record, RolloutRef,
         kubefleet::{
             staged::{UpdateRun, run_kind},
             *,
         },
+        secrets,
     },
-    rollout::{Cause, Moment, Phase, Report, Severity, leftovers},
+    rollout::{Cause, Code, Moment, Phase, Report, Severity, Summary, leftovers},
     state::{
         Gap,
         kubefleet::{Family, lone_works},
@@ -51,6 +52,27 @@ pub fn failures_in_status(family: &Family, moment: Moment) -> Vec<Cause> {
     let bindings =
         entries.filter_map(|entry| binding_with(&entry["clusterName"], family.placement.meta.generation, entry));
     failures(&bindings.collect::<Vec<_>>(), moment, &family.reference())
+}
+
+/// Without its bindings, a placement's own conditions are the best that is known.
+pub fn lead_with_own_status(family: &Family, summary: &mut Summary) {
+    let placement = &family.placement;
+    let is_own =
+        |condition: &&Condition| condition.is_false() && condition.observed_generation == placement.meta.generation;
+    let is_loading = family.gaps.iter().any(|gap| matches!(gap, Gap::Loading(_)));
+    if summary.phase != Phase::Unknown || is_loading || needs(family).is_none() {
+        return;
+    }
+    let cause = |condition: &Condition| {
+        let title = format!("its own status says: {}", secrets::shown_message("", condition.explanation()));
+        let next = "this cannot be checked without its bindings, and the causes below say how to get them";
+        Cause::new(Code::PlacementStatus, Severity::Warning, title, next).since(condition.last_transition_time)
+    };
+    let said: Vec<_> = placement.status.conditions.iter().filter(is_own).map(cause).collect();
+    if let Some(first) = said.first() {
+        summary.reason = format!("{}; {}", first.title, summary.reason);
+    }
+    summary.causes.splice(..0, said);
 }
 
 fn binding_for(work: &Work) -> Option<Binding> {

@@ -7,10 +7,10 @@ use super::{
 use crate::{
     api::{
         Name, Time,
-        kubefleet::{HEARTBEAT_STALE_SECONDS, condition},
+        kubefleet::{HEARTBEAT_STALE_SECONDS, condition, staged::RunState},
         text, time,
     },
-    rollout::{Awaited, Cause, Code, Next, Phase, Severity, Summary, TargetState, Verdict},
+    rollout::{Awaited, Cause, Code, Next, Phase, Severity, Summary, TargetState, Verdict, member_causes},
     systems::kubefleet::{
         act::pause::PauseState,
         decide::{
@@ -28,6 +28,8 @@ pub fn summary(analysis: &Analysis) -> Summary {
     let patience = activity.map(|at| time::after(at, moment.stuck_after));
     let marked = analysis.marked().map(|at| mark_expiry(at, moment));
     let timer = analysis.family.run().and_then(|run| run.timer(run.current_stage()?)).map(|(_, until)| until);
+    let has_unmatched = causes.iter().any(|cause| cause.code == Code::SelectsNothing);
+    let selectors_due = causes::selectors::grace_ends(analysis).filter(|_| has_unmatched);
     // A cluster that the policy names matters even while it has no binding.
     let named = analysis.family.placement.policy().cluster_names.iter().filter(|_| analysis.shortfall() > 0);
     let silences =
@@ -41,7 +43,7 @@ pub fn summary(analysis: &Analysis) -> Summary {
                 .map(|(slot, _)| Some(time::after(slot.binding.meta.deletion_timestamp?, moment.stuck_after))),
         )
         .chain(silences)
-        .chain([patience, upcoming, marked, timer])
+        .chain([patience, upcoming, marked, timer, selectors_due])
         .flatten()
         .filter(|at| *at >= moment.now)
         .min();
@@ -51,6 +53,7 @@ pub fn summary(analysis: &Analysis) -> Summary {
             causes.into_iter().partition(|cause| matches!(cause.code, Code::InvalidPolicy | Code::InvalidSelectors));
         let known = [own, partial::failures_in_status(&analysis.family, moment)].concat();
         let mut unknown = partial::leading_with(&analysis.rollout, known, &gaps).summary;
+        partial::lead_with_own_status(&analysis.family, &mut unknown);
         unknown.causes.extend(rest.into_iter().filter(|cause| {
             cause.manifest.is_some() || matches!(cause.code, Code::ClusterSilent | Code::Paused | Code::PauseOverridden)
         }));
@@ -100,10 +103,27 @@ fn verdict(analysis: &Analysis, causes: &mut Vec<Cause>, idle: bool, activity: O
         return stuck();
     }
     let run = analysis.family.run().filter(|run| analysis.family.placement.is_external() && !run.is_over());
+    let own_words = |code| causes.iter().find(|cause| cause.code == code);
     if analysis.is_finished(decision) && run.is_none() {
-        let unjudged = causes.iter().find(|cause| cause.code == Code::HealthUnknown);
-        return unjudged.map_or(Verdict::new(Phase::Complete, ""), |cause| Verdict::new(Phase::Unknown, &cause.title));
+        return match own_words(Code::SelectsNothing) {
+            Some(cause) if cause.severity == Severity::Blocking => stuck(),
+            Some(cause) => Verdict::new(Phase::Progressing, &cause.title),
+            None if analysis.counts().unchecked > 0 => {
+                Verdict::new(Phase::Unknown, member_causes::all_applied(analysis.counts(), causes))
+            }
+            None => Verdict::new(Phase::Complete, ""),
+        };
     }
+    // KubeFleet goes on past a failed Job, and other clusters may still be starting. Neither makes this any better.
+    let is_broken = analysis.slots().any(|(slot, health)| slot.role == Role::UpToDate && health.has_diagnosed_error());
+    if is_broken && run.is_none_or(|run| run.state() == RunState::Run) {
+        return stuck();
+    }
+    let held = own_words(Code::WorkloadPaused).filter(|_| {
+        let is_budget = |cause: &&Cause| matches!(cause.code, Code::BudgetSpent | Code::BudgetZero);
+        causes.iter().filter(|cause| !is_budget(cause)).all(|cause| cause.severity != Severity::Blocking)
+    });
+    let held = held.map(|cause| Verdict::new(Phase::Paused, &cause.title).next(Next::Person(Awaited::Edit)));
     if let Some(verdict) = run.and_then(|run| staged::verdict(analysis, run)) {
         return verdict;
     }
@@ -118,8 +138,8 @@ fn verdict(analysis: &Analysis, causes: &mut Vec<Cause>, idle: bool, activity: O
         if !idle {
             return Verdict::new(Phase::Progressing, format!("about to {what}")).next(Next::Moves(clusters));
         }
-        let cause =
-            causes::overrides::unnoticed(analysis, first).unwrap_or_else(|| causes::controller_idle(&what, activity));
+        let cause = causes::overrides::unnoticed(analysis, first)
+            .unwrap_or_else(|| causes::controller_idle(analysis, &what, activity));
         causes.insert(0, cause.on(clusters.clone()));
         return stuck().next(Next::Moves(clusters));
     }
@@ -137,15 +157,26 @@ fn verdict(analysis: &Analysis, causes: &mut Vec<Cause>, idle: bool, activity: O
         .collect();
     if let Some((_, first)) = busy.first() {
         let clusters: Vec<_> = busy.iter().map(|(slot, _)| slot.cluster()).collect();
-        let what = if first.faults.is_empty() { "applying".to_owned() } else { first.faults[0].words_so_far() };
-        return Verdict::new(Phase::Progressing, format!("{what} on {}", text::one_or_count(&clusters, "cluster")))
+        let place = text::one_or_count(&clusters, "cluster");
+        let reason = match first.faults.first() {
+            Some(fault) if fault.diagnosis.is_some() => {
+                fault.cause(Severity::Note, &analysis.rollout, clusters.into_iter().cloned().collect()).title
+            }
+            Some(fault) => format!("{} on {place}", fault.words_so_far()),
+            None if first.evidence.is_awaited => format!("being checked on {place}"),
+            None => format!("applying on {place}"),
+        };
+        return Verdict::new(Phase::Progressing, reason)
             .since(busy.iter().filter_map(|(_, health)| health.since).min());
+    }
+    if let Some(held) = held.filter(|_| analysis.pending_revision().is_none()) {
+        return held;
     }
     match pending_hub_work(analysis, run.is_some()) {
         Some(_) if is_blocked_by(&[Code::RemovalHeld, Code::NoRun]) => stuck(),
         Some(what) if !idle => Verdict::new(Phase::Progressing, format!("waiting for the hub to {what}")),
         Some(what) => {
-            causes.push(causes::controller_idle(&what, activity));
+            causes.push(causes::controller_idle(analysis, &what, activity));
             stuck()
         }
         None => stuck(),

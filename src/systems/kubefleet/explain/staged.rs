@@ -1,7 +1,7 @@
 //! What a staged update run means for its placement.
 
 use super::analysis::Analysis;
-use crate::systems::kubefleet::act::staged::pause_of;
+use crate::systems::kubefleet::{act::staged::pause_of, decide::rolling_update::Role};
 use crate::{
     api::{Failure, NextStep, RolloutRef, text},
     state::SyncState,
@@ -102,6 +102,26 @@ fn failure(run: &UpdateRun, rollout: &RolloutRef) -> Option<Cause> {
     Some(cause.saying(failure.explanation()).since(failure.last_transition_time))
 }
 
+/// A run cannot be initialized while a cluster of the placement is in none of its stages.
+fn in_no_stage(analysis: &Analysis, run: &UpdateRun, failure: &Cause) -> Option<Cause> {
+    let selectors: Vec<_> = run.stage_selectors().collect();
+    let members = analysis.slots().filter(|(slot, _)| !matches!(slot.role, Role::Remove | Role::Leaving));
+    let mut members = members.filter_map(|(_, health)| Some(health.member.as_ref()?.meta()));
+    let outsider = members.find(|member| selectors.iter().all(|selector| !selector.matches(&member.labels)))?;
+    let key = selectors.first()?.keys().next().filter(|_| failure.message.contains("any stage"))?;
+    let name = &outsider.name;
+    let why = match outsider.labels.get(key) {
+        Some(value) => format!("{name} has the label {key}={value}"),
+        None => format!("{name} has no label {key}"),
+    };
+    let label = command!("kubectl label --overwrite membercluster {} {}", name, format!("{key}=VALUE"));
+    Some(Cause {
+        title: format!("{}: {why}, so no stage takes it", failure.title),
+        next: next_step!["put it in a stage with ", label, ", then ", create_run(&analysis.rollout)],
+        ..failure.clone().on(vec![name.clone()])
+    })
+}
+
 fn empty_stages(run: &UpdateRun) -> Option<Cause> {
     let empty: Vec<_> =
         run.status.stages.iter().filter(|stage| stage.clusters.is_empty()).map(|stage| &stage.name).collect();
@@ -137,7 +157,13 @@ pub fn causes(analysis: &Analysis) -> Vec<Cause> {
 
 fn standing(analysis: &Analysis) -> Option<Cause> {
     let (rollout, is_finished) = (&analysis.rollout, analysis.is_finished(&analysis.decision));
-    let none = |title: String| (!is_finished).then(|| Cause::new(Code::NoRun, Blocking, title, create_run(rollout)));
+    // A manifest that fails after its run has ended is no reason for another run.
+    let is_delivered = analysis.shortfall() == 0
+        && analysis.pending_revision().is_none()
+        && analysis.slots().all(|(slot, _)| slot.role == Role::UpToDate);
+    let none = |title: String| {
+        (!is_finished && !is_delivered).then(|| Cause::new(Code::NoRun, Blocking, title, create_run(rollout)))
+    };
     let Some(run) = analysis.family.run() else {
         let unseen = *analysis.moment.state.feed(run_kind(&rollout.key)) == SyncState::Unavailable(Failure::NotInDump);
         let title = format!(
@@ -152,6 +178,7 @@ fn standing(analysis: &Analysis) -> Option<Cause> {
         });
     };
     if let Some(failure) = failure(run, rollout) {
+        let failure = in_no_stage(analysis, run, &failure).unwrap_or(failure);
         return Some(Cause { severity: if is_finished { Note } else { Blocking }, ..failure });
     }
     let name = &run.meta.name;

@@ -7,7 +7,7 @@ use crate::{
     api::{Name, RolloutRef, kubefleet::*, text, time},
     page::Tone,
     rollout::{
-        Cell, Counted, Group, Mark, Moment, Phase, Report, Target, TargetState,
+        Caveat, Cell, Counted, Group, Mark, Moment, Phase, Report, Target, TargetState,
         budget::{BudgetFigures, ClusterBudget, Limit},
     },
     state::Gap,
@@ -64,10 +64,6 @@ pub fn of(analysis: &Analysis) -> Report {
         let role =
             if !comparable && slot.binding.spec.state == BindingState::Bound { Role::Undecided } else { slot.role };
         let mut target = target(&slot.binding, health, role, analysis.moment);
-        if health.has_unjudged_job {
-            target.lacks_only_health = target.is_serving();
-            (target.state, target.detail) = (TargetState::Unknown, "Job's outcome unknown".to_owned());
-        }
         target.place = places.get(slot.name()).copied();
         target.counted = if slot.is_in(Category::Ready) { Counted::Ready } else { Counted::NotReady };
         if let Some((_, words)) = next.iter().find(|(name, _)| name == slot.name()) {
@@ -91,7 +87,8 @@ pub fn of(analysis: &Analysis) -> Report {
         BudgetFigures::None
     };
     let release = super::shipment::of(&analysis.family);
-    Report { summary, release, facts: facts(analysis), budget, groups, stages: super::stages::of(analysis) }
+    let visits = analysis.slots().filter_map(|(_, health)| health.evidence.visit.clone()).collect();
+    Report { summary, release, facts: facts(analysis), budget, groups, stages: super::stages::of(analysis), visits }
 }
 
 fn unreadable(analysis: &Analysis) -> Option<Group> {
@@ -129,6 +126,19 @@ pub fn target(binding: &Binding, health: &Health, role: Role, moment: Moment) ->
     if let Some(Heartbeat::Stale(at) | Heartbeat::Late(at)) = health.heartbeat {
         marks.push(Mark::Note(Tone::Warning, format!("last heartbeat {} ago", time::age(at, moment.now))));
     }
+    let evidence = &health.evidence;
+    let (state, caveat, detail) = match (health.state, evidence.unchecked.first()) {
+        (TargetState::Ready, Some(_)) => (TargetState::Unknown, Some(Caveat::Unchecked), "not checked".to_owned()),
+        (state @ TargetState::Pending, _) if !evidence.held.is_empty() => {
+            (state, Some(Caveat::HeldBySpec), health.detail.clone())
+        }
+        (state @ TargetState::InFlight, _) if evidence.is_awaited && health.faults.is_empty() => {
+            (state, Some(Caveat::BeingChecked), health.detail.clone())
+        }
+        (state, _) => (state, None, health.detail.clone()),
+    };
+    let mut differences = binding.status.drifted_placements.iter().flat_map(|drifted| &drifted.findings.differences);
+    let image = differences.find(|field| field.path.ends_with("/image") && !field.value_in_member.is_empty());
 
     Target {
         name: binding.cluster().clone(),
@@ -138,9 +148,10 @@ pub fn target(binding: &Binding, health: &Health, role: Role, moment: Moment) ->
         revision: snapshot_index(&binding.spec.resource_snapshot_name),
         updated: role == Role::UpToDate,
         is_unscheduled: role == Role::Remove,
-        state: health.state,
-        lacks_only_health: false,
-        detail: health.detail.clone(),
+        state,
+        caveat,
+        hand_set_image: image.map(|field| field.value_in_member.as_str().into()),
+        detail,
         since: health.since,
         marks,
         started: super::health::started(binding, moment),

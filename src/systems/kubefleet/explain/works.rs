@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::health::Health;
+use super::{evidence::Evidence, examiner::examined, health::Health};
 use crate::{
     api::{
         Conditions, Key, Kind, Name, Query, Record, RolloutRef, Time,
@@ -33,7 +33,8 @@ pub fn detail(moment: Moment, rollout: &RolloutRef, name: &Name, works: &Table) 
     if binding.spec.apply_strategy.as_ref().is_some_and(|strategy| strategy.method == ApplyMethod::ReportDiff) {
         detail.columns = ["COMPARED", ""];
     }
-    let failed = Health::of(binding, Readiness::of(binding, 0, moment.now), moment).state == TargetState::Failed;
+    let health = examined(Health::of(binding, Readiness::of(binding, 0, moment.now), moment), rollout, binding, moment);
+    let failed = health.state == TargetState::Failed;
     let reader = Reader { now: moment.now, if_unavailable: if failed { Outcome::Failed } else { Outcome::Underway } };
     detail.about = Page::titled(Line::plain("Work"));
     detail.gaps.extend(works.feed.gap(Kind::Work));
@@ -52,8 +53,29 @@ pub fn detail(moment: Moment, rollout: &RolloutRef, name: &Name, works: &Table) 
             detail.about.text(Tone::Warning, "The hub has not written a Work yet.");
         }
     }
+    detail.manifests.iter_mut().for_each(|manifest| add_evidence(manifest, &health.evidence, moment.now));
     describe_binding(&mut detail.about, binding, moment.now);
     detail
+}
+
+/// KubeFleet's `Available` gives way to what is known of the object itself.
+fn add_evidence(manifest: &mut Manifest, evidence: &Evidence, now: Time) {
+    let identity = &manifest.identity;
+    let diagnosis = evidence.diagnoses.iter().find(|(known, _)| known == identity);
+    let held = evidence.held.iter().find(|(known, _)| known == identity);
+    let unchecked = evidence.unchecked.iter().find(|one| one.manifest == *identity);
+    let (outcome, note, tone, words) = match (diagnosis, held, unchecked) {
+        (Some((_, found)), ..) if found.is_error(now) => (Outcome::Failed, "", Tone::Bad, found.words()),
+        (Some((_, found)), ..) => {
+            let outcome = Some(manifest.checks[1].outcome).filter(|outcome| *outcome == Outcome::Failed);
+            (outcome.unwrap_or(Outcome::Underway), "", Tone::Plain, found.words())
+        }
+        (_, Some((_, words)), _) => (Outcome::Held, "held", Tone::Plain, words.clone()),
+        (_, _, Some(one)) => (Outcome::Unknown, "not checked", Tone::Warning, format!("is not checked: {}", one.why)),
+        (None, None, None) => return,
+    };
+    manifest.checks[1] = Check { outcome, ..manifest.checks[1].clone() }.noting(note);
+    manifest.conditions.rows.insert(0, Row::Text(Line::of(tone, format!("It {words}."))));
 }
 
 struct Reader {

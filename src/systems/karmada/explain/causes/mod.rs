@@ -1,5 +1,10 @@
 //! Why a binding is not complete, and what to do about it.
 
+mod blame;
+pub mod claims;
+mod clusters;
+mod dependencies;
+mod members;
 mod overrides;
 mod parts;
 pub mod pause;
@@ -17,8 +22,13 @@ use crate::{
     systems::karmada::decide::copies::ClusterCopy,
 };
 use crate::{
-    api::{Kind, Name, command, next_step, secrets, text, text::one_or_count},
-    rollout::{Cause, Code, Severity, wording::look},
+    api::{Kind, Name, command, lease, next_step, secrets, text, text::one_or_count},
+    rollout::{
+        Cause, Code, Severity,
+        refusal::{self, Refusal},
+        review,
+        wording::look,
+    },
     systems::karmada::decide::copies::Stage,
 };
 
@@ -29,12 +39,20 @@ pub fn all(analysis: &Analysis) -> Vec<Cause> {
         outages,
         placement::last_copy,
         scheduling,
+        claims::no_policy,
         apply_failures,
-        workload::failures,
+        members::missing,
+        dependencies::failed,
         unschedulable,
+        members::diagnosed,
         workload::unfinished,
-        workload::bad_release,
+        blame::all,
         undelivered,
+        members::held_by_spec,
+        members::unchecked,
+        members::drift,
+        clusters::all,
+        claims::ignored,
         placement::evictions,
         placement::pending_policy,
         overrides::unused,
@@ -44,6 +62,7 @@ pub fn all(analysis: &Analysis) -> Vec<Cause> {
         placement::cordons,
         estimators,
         unread,
+        members::unread,
     ];
     let mut causes: Vec<_> = rules.into_iter().flat_map(|rule| rule(analysis)).collect();
     causes.sort_by_key(|cause| cause.severity);
@@ -136,11 +155,8 @@ fn apply_failures(analysis: &Analysis) -> Vec<Cause> {
             ];
             (Code::AlreadyExists, format!("{what} already exists on {place}, unmanaged"), next)
         } else {
-            (
-                Code::ApplyFailed,
-                format!("{what} cannot be applied on {place}"),
-                "correct the template or its override policy; Karmada retries by itself".into(),
-            )
+            let Refusal { code, gist, next } = refusal::explain(&message, &template.identity(), &clusters[0]);
+            (code, format!("{what} cannot be applied on {place}: {gist}"), next)
         };
         about_template(
             analysis,
@@ -199,13 +215,20 @@ fn undelivered(analysis: &Analysis) -> Vec<Cause> {
             return refusal;
         }
         let title = format!("the latest template is not applied yet on {}", one_or_count(&clusters, "cluster"));
-        let next = next_step![
-            check_running("karmada-controller-manager"),
-            "; a cluster in Pull mode also needs its karmada-agent"
-        ];
+        let next = if review::is_controller_running(analysis.moment, &[lease::key(lease::KARMADA_CONTROLLER_MANAGER)]) {
+            next_step![
+                "karmada-controller-manager is running, so read its log, or for a cluster in Pull mode that of its karmada-agent, and ",
+                crate::rollout::kubectl_events(analysis.binding.kind(), &analysis.rollout.key)
+            ]
+        } else {
+            next_step![
+                check_running("karmada-controller-manager"),
+                "; a cluster in Pull mode also needs its karmada-agent"
+            ]
+        };
         slow(analysis, Code::NotApplied, title, next).on(clusters)
     };
-    non_empty(waiting).map(cause).into_iter().collect()
+    non_empty(waiting).filter(|_| !claims::is_orphan(analysis)).map(cause).into_iter().collect()
 }
 
 fn estimators(analysis: &Analysis) -> Vec<Cause> {
@@ -247,6 +270,6 @@ fn unread(analysis: &Analysis) -> Vec<Cause> {
         SyncState::Unavailable(failure) => Some(Cause::not_checked(&what, failure.to_string())),
         _ => None,
     };
-    let is_green = analysis.copies.iter().all(ClusterCopy::is_done);
+    let is_green = analysis.copies.iter().all(ClusterCopy::is_settled);
     [template, works].into_iter().filter(|_| is_green).filter_map(cause).collect()
 }

@@ -3,8 +3,8 @@
 use super::{Analysis, parts::about_template};
 use crate::{
     api::{
-        Name, command,
-        karmada::{OverridePolicy, ResourceSelector},
+        Kind, Name, command,
+        karmada::{Cluster, OverridePolicy, ResourceSelector},
         next_step, secrets, text,
         text::one_or_count,
     },
@@ -72,7 +72,8 @@ pub fn bad_edit(analysis: &Analysis, failing: &[Name]) -> Option<Cause> {
         Cause::new(Code::BadRelease, Severity::Warning, title, next)
             .saying(message)
             .on(clusters)
-            .since(policy.meta.last_change()),
+            .since(policy.meta.last_change())
+            .blaming(policy.title()),
     )
 }
 
@@ -96,7 +97,17 @@ fn names_template(analysis: &Analysis, policy: &OverridePolicy) -> bool {
 fn misses_clusters(analysis: &Analysis, policy: &OverridePolicy) -> Option<&'static str> {
     let misses = |name| analysis.latest.rules_for(policy, name).is_some_and(|rules| rules.is_empty());
     let misses_all = !analysis.copies.is_empty() && analysis.copies.iter().all(|copy| misses(copy.name));
-    (misses_all && names_template(analysis, policy)).then_some("None of its rules matches a cluster that has a copy.")
+    // Its cluster may only be away, as after a failover.
+    let placement = analysis.binding.spec.placement.as_ref();
+    let is_for_absent_cluster = || {
+        analysis.moment.state.all::<Cluster>(Kind::KarmadaCluster).any(|cluster| {
+            let name = &cluster.meta.name;
+            let affinity = placement.and_then(|placement| placement.affinity.as_ref());
+            affinity.is_none_or(|affinity| affinity.matches(name, Some(cluster)) != Some(false)) && !misses(name)
+        })
+    };
+    (misses_all && names_template(analysis, policy) && !is_for_absent_cluster())
+        .then_some("None of its rules matches a cluster that has a copy.")
 }
 
 /// A Service or a ConfigMap often has the name of its workload, and the policy may be for that one.

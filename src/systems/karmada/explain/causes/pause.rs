@@ -77,7 +77,10 @@ pub fn leaks(analysis: &Analysis) -> Vec<Cause> {
             command!("rollscope step {} --cluster NAME", analysis.advised)
         ],
     )];
-    let dependencies = text::some_of(analysis.binding.dependencies(), 3);
+    let dependencies = text::some_of(
+        analysis.binding.dependencies().iter().map(|one| one.identity().short().trim_end().to_owned()),
+        3,
+    );
     causes.push((!dependencies.is_empty() && analysis.copies.iter().any(|copy| copy.held)).then(|| {
         let next = "leave it unedited, or give it a policy of its own and pause that";
         Cause::new(Code::PauseLeaks, Severity::Warning, format!("{dependencies} is not held"), next)

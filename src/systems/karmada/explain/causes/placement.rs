@@ -1,11 +1,17 @@
 //! Clusters that a binding is leaving, or is about to.
 
+use serde_json::json;
+
 use super::{
     Analysis,
     parts::{check_running, show_policy, slow},
 };
 use crate::{
-    api::{karmada::Eviction, next_step, text, time},
+    api::{
+        command,
+        karmada::{Eviction, Share},
+        next_step, text, time,
+    },
     rollout::{Cause, Code, Severity},
 };
 
@@ -16,6 +22,12 @@ const DEFAULT_GRACE_SECONDS: i64 = 600;
 fn last_copies<'a>(analysis: &Analysis<'a>) -> &'a [Eviction] {
     let has_no_replacement = analysis.copies.is_empty() && analysis.refusal().is_some();
     if has_no_replacement { &analysis.binding.spec.graceful_eviction_tasks } else { &[] }
+}
+
+/// The entry of `spec.clusters` that an eviction has taken out.
+fn kept_share(analysis: &Analysis, eviction: &Eviction) -> Share {
+    let replicas = eviction.replicas.unwrap_or(analysis.binding.spec.replicas);
+    Share { name: eviction.from_cluster.clone(), replicas, ..Share::default() }
 }
 
 pub fn last_copy(analysis: &Analysis) -> Vec<Cause> {
@@ -38,7 +50,16 @@ pub fn last_copy(analysis: &Analysis) -> Vec<Cause> {
             when.unwrap_or_default(),
         )
     };
-    let next = next_step!["before then, let another cluster fit, or tolerate the taint, in ", show_policy(analysis)];
+    let kept: Vec<_> = evictions.iter().map(|eviction| kept_share(analysis, eviction)).collect();
+    let patch = json!({"spec": {"gracefulEvictionTasks": null, "clusters": kept}});
+    let (kind, key) = (analysis.binding.kind(), &analysis.rollout.key);
+    let cancel = command!("kubectl patch {} {}", kind.qualified(), key.name).in_namespace(&key.namespace);
+    let next = next_step![
+        "before then, let another cluster fit in ",
+        show_policy(analysis),
+        ". Tolerating the taint does not stop an eviction that has begun; to keep the copy, tolerate it and then run ",
+        cancel.and(command!("--type merge -p {}", patch))
+    ];
     let cause = Cause::new(Code::LastCopyEvicting, Severity::Blocking, title, next);
     vec![cause.saying(format!("It is evicted for {}. {when}", last.reason)).on(clusters).since(last.creation_timestamp)]
 }

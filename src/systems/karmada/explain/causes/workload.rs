@@ -1,17 +1,11 @@
 //! What the workload's own status says on each cluster.
 
-use std::collections::BTreeMap;
-
 use super::{
-    Analysis, overrides,
+    Analysis,
     parts::{about_template, slow_since},
 };
 use crate::{
-    api::{
-        Command, Name, command, next_step, secrets, text,
-        text::one_or_count,
-        workload::{Standing, Workload},
-    },
+    api::{Command, Name, command, next_step, text, text::one_or_count},
     rollout::{Cause, Code, Severity},
     systems::karmada::{
         decide::copies::{ClusterCopy, Stage},
@@ -27,51 +21,15 @@ fn subject(analysis: &Analysis) -> String {
     analysis.binding.spec.resource.identity().short()
 }
 
-pub fn failures(analysis: &Analysis) -> Vec<Cause> {
-    let mut alike = BTreeMap::<_, Vec<Name>>::new();
-    for copy in analysis.copies.iter().filter(|copy| copy.stage == Stage::Failed) {
-        if let Some(Standing::Failed { reason, message }) = &copy.standing {
-            alike.entry((reason, message)).or_default().push(copy.name.clone());
-        }
-    }
-    let cause = |((reason, message), clusters): ((&Name, &Name), Vec<Name>)| {
-        let title = format!("{} has failed on {}: {reason}", subject(analysis), one_or_count(&clusters, "cluster"));
-        let next =
-            next_step!["look at its pods on the member: ", on_member(analysis, &clusters[0], command!("get pods"))];
-        let cause = Cause::new(Code::WorkloadFailed, Severity::Blocking, title, next);
-        about_template(analysis, cause.saying(secrets::shown_message("", message)).on(clusters))
-    };
-    alike.into_iter().map(cause).collect()
-}
-
-pub fn bad_release(analysis: &Analysis) -> Vec<Cause> {
-    let is_failing = |copy: &ClusterCopy| {
-        let has_room = analysis.unschedulable(copy.name).is_none_or(|count| count == 0);
-        copy.outage.is_none()
-            && (copy.stage == Stage::Failed || copy.stage == Stage::Unhealthy && has_room && analysis.has_stalled(copy))
-    };
-    let failing = analysis.names(is_failing);
-    if let Some(cause) = overrides::bad_edit(analysis, &failing) {
-        return vec![cause];
-    }
-    let is_proven = analysis.copies.iter().any(|copy| copy.is_updated() && copy.is_done());
-    let can_go_back = matches!(&*analysis.binding.spec.resource.kind, "Deployment" | "StatefulSet" | "DaemonSet");
-    let latest = analysis.latest.generation.filter(|latest| *latest > 1 && can_go_back && !is_proven);
-    let cause = |(latest, clusters)| {
-        let title = format!("generation {latest} is ready nowhere, so the release itself may be bad");
-        let next = next_step!["to go back: ", command!("rollscope undo {}", analysis.advised)];
-        Cause::new(Code::BadRelease, Severity::Warning, title, next).on(clusters)
-    };
-    latest.zip(non_empty(failing)).map(cause).into_iter().collect()
-}
-
 /// Clusters that have stalled are told apart from those that are still moving.
 pub fn unfinished(analysis: &Analysis) -> Vec<Cause> {
     let stages = [Stage::Unhealthy, Stage::Short, Stage::HealthUnknown, Stage::Unconfirmed];
     let groups = [true, false].into_iter().flat_map(|has_stalled| stages.map(|stage| (stage, has_stalled)));
     let cause = |(stage, has_stalled)| {
         let is_unexplained = |copy: &&ClusterCopy| {
-            copy.outage.is_none() && analysis.unschedulable(copy.name).is_none_or(|count| count == 0)
+            copy.outage.is_none()
+                && copy.deep_diagnosis().is_none()
+                && analysis.unschedulable(copy.name).is_none_or(|count| count == 0)
         };
         let copies =
             analysis.copies.iter().filter(|copy| copy.stage == stage && analysis.has_stalled(copy) == has_stalled);
@@ -85,11 +43,12 @@ fn describe(analysis: &Analysis, copies: &[&ClusterCopy], has_stalled: bool) -> 
     let clusters: Vec<_> = copies.iter().map(|copy| copy.name.clone()).collect();
     let show = |verb| command!("{} {} {}", verb, template.kind.to_lowercase(), template.name);
     let (code, words, message, verb) = match first.stage {
+        Stage::Unhealthy if template.workload().is_none() => {
+            (Code::WorkloadUnhealthy, "is not ready", "", show("describe"))
+        }
         Stage::Unhealthy => {
             let message = if !has_stalled {
                 "its pods may still be starting"
-            } else if template.workload() == Some(Workload::Job) {
-                "the control plane cannot tell a long Job from one whose pods never start"
             } else if clusters.iter().all(|name| analysis.rules_out_capacity(name)) {
                 "no pod has been unschedulable for long, so suspect the image, a probe, a volume or a quota"
             } else {
@@ -110,12 +69,7 @@ fn describe(analysis: &Analysis, copies: &[&ClusterCopy], has_stalled: bool) -> 
             "its Work has just changed, and no new status has come back",
             show("get"),
         ),
-        _ => (
-            Code::HealthUnknown,
-            "reports no health",
-            "its status has not come back, or Karmada has no health interpreter for this kind",
-            show("describe"),
-        ),
+        _ => (Code::HealthUnknown, "reports no health", "its status has not come back", show("describe")),
     };
     let common = first.left().filter(|left| copies.iter().all(|copy| copy.left() == Some(left)));
     let each =

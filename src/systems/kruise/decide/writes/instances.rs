@@ -101,7 +101,7 @@ impl<'a> WriteBuilder<'a> {
             let has_claim =
                 |template: &Name| self.family.state.record(Kind::VolumeClaim, &self.claim_key(template, &id)).is_some();
             if self.pod_with(&id).is_none()
-                && !self.family.set.claim_templates.iter().any(has_claim)
+                && !self.family.set.claim_templates.iter().map(|template| &template.name).any(has_claim)
                 && taken.insert(id.as_str().into())
             {
                 return id.into();
@@ -123,7 +123,7 @@ impl<'a> WriteBuilder<'a> {
                 old["conditionType"] == gate
             });
         }
-        for (index, name) in set.claim_templates.iter().enumerate() {
+        for (index, name) in set.claim_templates.iter().map(|template| &template.name).enumerate() {
             let key = self.claim_key(name, id);
             let volume = json!({"name": name, "persistentVolumeClaim": {"claimName": key.name}});
             upsert(slot(&mut pod, &["spec", "volumes"]), volume, |old| old["name"] == name.as_str());

@@ -1,18 +1,23 @@
 //! Everything worth knowing about why a placement is as it is.
 
+mod blame;
+pub mod evictions;
+mod members;
 pub mod overrides;
 mod pause;
 pub mod removal;
 mod scheduling;
+pub mod selectors;
+mod suspicion;
 mod trust;
 
 use std::collections::BTreeMap;
 
-use super::{analysis::Analysis, faults, faults::FaultKind, health::Health, revisions, staged};
+use super::{analysis::Analysis, faults, faults::FaultKind, health::Health, staged};
 use crate::api::{Command, Record};
 use crate::{
-    api::{IntOrPercent, Name, RolloutRef, Time, command, kubefleet::*, next_step, secrets, text},
-    rollout::{Cause, Code, Severity, Severity::*, TargetState},
+    api::{IntOrPercent, Name, RolloutRef, Time, command, kubefleet::*, lease, next_step, secrets, text},
+    rollout::{Cause, Code, Severity, Severity::*, TargetState, member_causes, review},
     systems::kubefleet::decide::rolling_update::{Category, Gate, Role},
 };
 
@@ -28,17 +33,35 @@ pub fn of(analysis: &Analysis) -> Vec<Cause> {
     causes.extend(scheduling::of(analysis));
     causes.extend(budget(analysis));
     causes.extend(pause::of(analysis));
-    causes.extend(overrides::bad_edit(analysis).or_else(|| bad_release(analysis)));
+    causes.extend(blame::of(analysis));
+    causes.extend(selectors::unmatched(analysis));
+    causes.extend(evictions::refused(analysis));
     causes.extend(findings(analysis));
     causes.extend(overrides::unused(analysis));
+    causes.extend(members::of(analysis));
     causes.extend(trust::of(analysis));
     causes.extend(scheduling::cordons(analysis));
     causes
 }
 
-pub fn controller_idle(what: &str, since: Option<Time>) -> Cause {
-    Cause::new(Code::ControllerIdle, Blocking, format!("no controller has acted to {what}"), next_step!["check that the hub agent is running and leading: ", command!("kubectl -n fleet-system get pods,lease")])
-        .saying("After a restart the hub agent can lag for many minutes, and after a budget change it can idle for up to 1000s.").since(since)
+pub fn controller_idle(analysis: &Analysis, what: &str, since: Option<Time>) -> Cause {
+    let (next, message) = if review::is_controller_running(analysis.moment, &[lease::key(lease::HUB_AGENT)]) {
+        (
+            next_step!["read the hub agent's log, in its pod among ", command!("kubectl -n fleet-system get pods")],
+            "The hub agent renews its Lease, so it is running. After a restart it can lag for many minutes, and after a budget change it can idle for up to 1000s.",
+        )
+    } else {
+        (
+            next_step![
+                "check that the hub agent is running and leading: ",
+                command!("kubectl -n fleet-system get pods,lease")
+            ],
+            "After a restart the hub agent can lag for many minutes, and after a budget change it can idle for up to 1000s.",
+        )
+    };
+    Cause::new(Code::ControllerIdle, Blocking, format!("no controller has acted to {what}"), next)
+        .saying(message)
+        .since(since)
 }
 
 fn gate(analysis: &Analysis) -> Option<Cause> {
@@ -61,20 +84,27 @@ fn gate(analysis: &Analysis) -> Option<Cause> {
 
 /// Silence blocks when the rollout is waiting for that cluster's report.
 fn silent_clusters(analysis: &Analysis) -> Vec<Cause> {
-    let mut groups = BTreeMap::<Severity, (Vec<Name>, Option<Time>)>::new();
+    let mut groups = BTreeMap::<(Severity, bool), (Vec<Name>, Option<Time>)>::new();
     for (slot, health) in analysis
         .slots()
         .filter(|(_, health)| health.is_silent() && !health.member.as_ref().is_some_and(Record::is_unreadable))
     {
         let awaited = slot.role == Role::Leaving || (slot.role == Role::UpToDate && !slot.is_in(Category::Ready));
-        let (clusters, since) = groups.entry(if awaited { Blocking } else { Warning }).or_default();
+        let (clusters, since) =
+            groups.entry((if awaited { Blocking } else { Warning }, slot.role == Role::Leaving)).or_default();
         clusters.push(slot.cluster().clone());
         if let Some(Heartbeat::Stale(at)) = health.heartbeat {
             *since = Some(at).max(*since);
         }
     }
-    groups.into_iter().map(|(severity, (clusters, since))| {
-        Cause::new(Code::ClusterSilent, severity, format!("no heartbeat from {}", text::one_or_count(&clusters, "cluster")), next_step![format!("check the member agent on {}: ", text::some_of(&clusters, 3)), Command::on_member(clusters.first().map_or("", |first| first)).and(command!("-n fleet-system get pods"))])
+    groups.into_iter().map(|((severity, is_unwanted), (clusters, since))| {
+        let place = text::one_or_count(&clusters, "cluster");
+        let title = if is_unwanted {
+            format!("it is no longer wanted on {place}, and cannot be removed while there is no heartbeat from there")
+        } else {
+            format!("no heartbeat from {place}")
+        };
+        Cause::new(Code::ClusterSilent, severity, title, next_step![format!("check the member agent on {}: ", text::some_of(&clusters, 3)), Command::on_member(clusters.first().map_or("", |first| first)).and(command!("-n fleet-system get pods"))])
             .saying("Nothing on the hub flips when an agent dies: the status there is the last known, and the rollout goes on trusting it.").on(clusters).since(since)
     }).collect()
 }
@@ -94,27 +124,21 @@ pub fn failures<'a>(
         for fault in &health.faults {
             let severity = match fault.kind {
                 FaultKind::DriftBlocks if !needs_roll => Warning,
+                // One manifest's error does not make a failure of another that is only starting.
+                _ if health.has_diagnosed_error() && !fault.is_error() && !health.overdue => Note,
                 _ if health.state == TargetState::Failed => Blocking,
                 _ => Note,
             };
-            let (_, clusters, since) =
-                groups.entry((severity, fault.kind, &fault.manifest)).or_insert((fault, Vec::new(), health.since));
+            let (_, clusters, since) = groups
+                .entry((severity, fault.kind, fault.diagnosis.as_ref().map(|one| one.subject), &fault.manifest))
+                .or_insert((fault, Vec::new(), health.since));
             clusters.push(cluster.clone());
             *since = health.since.min(*since);
         }
     }
     let mut causes: Vec<_> = groups
         .into_iter()
-        .map(|((severity, ..), (fault, clusters, since))| {
-            let title = format!(
-                "{} on {}",
-                if severity == Note { fault.words_so_far() } else { fault.words() },
-                text::one_or_count(&clusters, "cluster")
-            );
-            let cause =
-                Cause::new(fault.code(), severity, title, fault.next(&clusters[0], rollout)).saying(&fault.message);
-            Cause { manifest: fault.manifest.as_ref().map(ToString::to_string), ..cause.on(clusters).since(since) }
-        })
+        .map(|((severity, ..), (fault, clusters, since))| fault.cause(severity, rollout, clusters).since(since))
         .collect();
     if let Some(since) = unreported.iter().map(|(_, since)| *since).min() {
         let clusters: Vec<_> = unreported.into_iter().map(|(cluster, _)| cluster).collect();
@@ -186,39 +210,12 @@ fn budget(analysis: &Analysis) -> Option<Cause> {
     )
 }
 
-/// Failures on the latest snapshot alone point at the release.
-fn bad_release(analysis: &Analysis) -> Option<Cause> {
-    let failed = |role| {
-        analysis.slots().filter(move |(slot, health)| {
-            slot.role == role && health.state == TargetState::Failed && !health.has_only_drifted()
-        })
-    };
-    let clusters: Vec<_> = failed(Role::UpToDate).map(|(slot, _)| slot.cluster().clone()).collect();
-    let latest = analysis.family.latest?.index()?;
-    let previous = revisions::previous(&analysis.family)
-        .filter(|_| analysis.family.latest.and_then(|latest| revisions::repeated(&analysis.family, latest)).is_none())?
-        .index()?;
-    let proven =
-        analysis.slots().any(|(slot, health)| slot.role == Role::UpToDate && health.state == TargetState::Ready);
-    (!clusters.is_empty() && !proven && failed(Role::FailedUpdate).next().is_none()).then(|| {
-        let next =
-            next_step![format!("to go back to snapshot {previous}: "), command!("rollscope undo {}", analysis.rollout)];
-        Cause::new(
-            Code::BadRelease,
-            Warning,
-            format!("snapshot {latest} is ready nowhere, so the release itself may be bad"),
-            next,
-        )
-        .on(clusters)
-    })
-}
-
 fn findings(analysis: &Analysis) -> Vec<Cause> {
-    let mut groups = BTreeMap::<_, (&Findings, Vec<Name>, Option<Time>, bool)>::new();
-    for slot in &analysis.decision.slots {
+    let mut groups = BTreeMap::<_, ((&Findings, &Health), Vec<Name>, Option<Time>, bool)>::new();
+    for (slot, health) in analysis.slots() {
         for (finding, found) in slot.binding.findings() {
             let (_, clusters, since, outdated) = groups.entry((finding, &found.identity)).or_insert((
-                &found.findings,
+                (&found.findings, health),
                 Vec::new(),
                 found.findings.first_seen,
                 false,
@@ -230,7 +227,7 @@ fn findings(analysis: &Analysis) -> Vec<Cause> {
     }
     groups
         .into_iter()
-        .map(|((finding, manifest), (found, clusters, since, outdated))| {
+        .map(|((finding, manifest), ((found, health), clusters, since, outdated))| {
             let (code, verb) =
                 if finding == FindingType::Drift { (Code::Drift, "has drifted") } else { (Code::Diff, "differs") };
             let fields = found.differences.iter().map(|field| {
@@ -239,7 +236,14 @@ fn findings(analysis: &Analysis) -> Vec<Cause> {
                         .filter(|value| !value.is_empty())
                         .map_or("absent".to_owned(), |value| text::shorten(&value, 60))
                 };
-                format!("{} (hub {}, member {})", field.path, shown(&field.value_in_hub), shown(&field.value_in_member))
+                let editor =
+                    health.evidence.edit_at(manifest, &field.path).map(member_causes::edited_by).unwrap_or_default();
+                format!(
+                    "{} (hub {}, member {}{editor})",
+                    field.path,
+                    shown(&field.value_in_hub),
+                    shown(&field.value_in_member)
+                )
             });
             let next = next_step![
                 format!("{}", if outdated { "the next update overwrites it; " } else { "" }),

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::Analysis;
+use super::{Analysis, suspicion};
 use crate::systems::kubefleet::{decide::rolling_update::ClassifiedBinding, explain::override_edits};
 use crate::{
     api::{Key, Query, Record, command, kubefleet::*, next_step, text},
-    rollout::{Cause, Code, Severity, TargetState, kubectl_get},
+    rollout::{Cause, Code, Severity, kubectl_get},
     state::kubefleet::{Family, Selected},
 };
 
@@ -79,8 +79,7 @@ pub fn unused(analysis: &Analysis) -> Vec<Cause> {
 pub fn bad_edit(analysis: &Analysis) -> Option<Cause> {
     let family = &analysis.family;
     let latest = family.latest?;
-    let failed =
-        analysis.slots().filter(|(_, health)| health.state == TargetState::Failed && !health.has_only_drifted());
+    let failed = analysis.slots().filter(|(slot, health)| suspicion::may_be_blamed(analysis, slot, health));
     let failed: Vec<_> = failed
         .map(|(slot, _)| slot)
         .filter(|slot| slot.binding.spec.resource_snapshot_name == latest.meta.name)
@@ -109,7 +108,7 @@ pub fn bad_edit(analysis: &Analysis) -> Option<Cause> {
         let message = format!("The objects have not changed since snapshot {}.", snapshot_index(&latest.meta.name));
         let next = next_step!["to take the edit back: ", command!("rollscope undo {}", analysis.rollout)];
         let cause = Cause::new(Code::BadRelease, Severity::Warning, title, next);
-        Some(cause.saying(message).on(clusters).since(snapshot.meta.creation_timestamp))
+        Some(cause.saying(message).on(clusters).since(snapshot.meta.creation_timestamp).blaming(snapshot.title()))
     };
     override_edits::since_objects(family).into_iter().find_map(cause)
 }

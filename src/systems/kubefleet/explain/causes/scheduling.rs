@@ -1,6 +1,6 @@
 //! Why a placement has fewer clusters than it wants.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Analysis;
 use crate::{
@@ -22,14 +22,17 @@ pub fn of(analysis: &Analysis) -> Vec<Cause> {
         ];
     }
     let passed_over = || {
-        text::some_of(
-            family
-                .latest_policy()
-                .into_iter()
-                .flat_map(|policy| &policy.status.passed_over)
-                .map(|cluster| format!("{}: {}", cluster.cluster_name, cluster.reason)),
-            6,
-        )
+        let passed_over = family.latest_policy().into_iter().flat_map(|policy| &policy.status.passed_over);
+        let mut reasons: BTreeMap<_, _> = passed_over
+            .map(|cluster| (&cluster.cluster_name, format!("{}: {}", cluster.cluster_name, cluster.reason)))
+            .collect();
+        // The scheduler does not say which label is amiss, and for PickAll it records nothing.
+        let members = analysis.moment.state.all::<MemberCluster>(Kind::MemberCluster);
+        reasons.extend(members.filter_map(|member| {
+            let name = &member.meta.name;
+            Some((name, format!("{name} {}", missing_label(placement.policy(), member)?)))
+        }));
+        text::some_of(reasons.into_values(), 6)
     };
     let (found, wanted) = (analysis.decision.count(Category::Targeted), analysis.decision.target);
     let lacks = |method: &str, field: &str| {
@@ -106,6 +109,14 @@ pub fn of(analysis: &Analysis) -> Vec<Cause> {
         }
         _ => Vec::new(),
     }
+}
+
+/// How a cluster's labels fall short of the required affinity, if they meet none of its terms.
+fn missing_label(policy: &Policy, member: &MemberCluster) -> Option<String> {
+    let terms = policy.affinity.as_ref()?.cluster_affinity.as_ref()?.required.as_ref()?.terms.as_ref()?;
+    let shortfalls: Option<Vec<_>> =
+        terms.iter().map(|term| term.label_selector.as_ref()?.shortfall(&member.meta.labels)).collect();
+    shortfalls?.into_iter().next()
 }
 
 pub fn cordons(analysis: &Analysis) -> Option<Cause> {

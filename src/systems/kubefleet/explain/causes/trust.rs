@@ -6,7 +6,7 @@ use crate::{
     api::{Kind, command, kubefleet::*, next_step, text},
     rollout::{Cause, Code, Severity::*, TargetState},
     state::Gap,
-    systems::kubefleet::explain::{edits::HubObjects, jobs},
+    systems::kubefleet::explain::edits::HubObjects,
 };
 
 pub fn of(analysis: &Analysis) -> Vec<Cause> {
@@ -90,20 +90,5 @@ pub fn of(analysis: &Analysis) -> Vec<Cause> {
     }
     let members = analysis.slots().filter_map(|(_, health)| Gap::in_record(health.member.as_ref()?));
     causes.extend(members.take(3).map(|gap| Cause::from_gap(&gap)));
-    causes.extend(unjudged_jobs(analysis));
     causes
-}
-
-fn unjudged_jobs(analysis: &Analysis) -> Option<Cause> {
-    let unjudged = analysis.slots().filter(|(_, health)| health.has_unjudged_job);
-    let clusters: Vec<_> = unjudged.map(|(slot, _)| slot.cluster().clone()).collect();
-    let (cluster, job) = (clusters.first()?, jobs::placed(&analysis.family).next()?);
-    let names = text::some_of(jobs::placed(&analysis.family).map(|job| job.short()), 2);
-    let next = next_step![
-        "look on the member: ",
-        command!("kubectl --context {} get jobs", cluster).in_namespace(&job.namespace)
-    ];
-    let cause =
-        Cause::new(Code::HealthUnknown, Warning, format!("the hub cannot tell whether {names} has succeeded"), next);
-    Some(cause.saying("KubeFleet counts a Job as available once it is applied.").on(clusters))
 }

@@ -8,13 +8,12 @@ use serde_json::{Value, json};
 use crate::{
     api::{
         Key, Kind, Problem, RolloutRef,
-        kubefleet::{Identity, annotation, label},
+        kubefleet::{annotation, label},
         time,
     },
     cluster::{Freshness, dump::Dump},
     rollout::{
         Action, Cause, Code, Moment, Next, Phase, Report, Request, StepSize, Summary, System, TargetState, WhatIf,
-        member_pods::{Evidence, diagnose},
         shared_causes,
     },
     state::{Scope, State},
@@ -158,39 +157,6 @@ fn slow_is_not_failed_until_it_has_lasted() {
         Code::DiffFailed,
     );
     expect(&Fleet::new("All", "1/1", "new? old"), Phase::Stuck, Code::NoStatus);
-}
-
-#[test]
-fn the_pods_tell_the_kinds_of_unavailability_apart() {
-    let waiting =
-        |reason: &str| json!({"containerStatuses": [{"state": {"waiting": {"reason": reason, "message": "m"}}}]});
-    let unschedulable =
-        |message: &str| json!({"conditions": [{"type": "PodScheduled", "status": "False", "message": message}]});
-    let quota = json!([{"type": "ReplicaFailure", "status": "True", "message": "exceeded quota"}]);
-    for (pod, conditions, code) in [
-        (unschedulable("0/3 nodes are available: Insufficient cpu"), json!([]), Code::NoCapacity),
-        (waiting("ImagePullBackOff"), json!([]), Code::BadImage),
-        (waiting("CreateContainerConfigError"), json!([]), Code::MissingDependency),
-        (unschedulable("persistentvolumeclaim \"d\" not found"), json!([]), Code::MissingDependency),
-        (waiting("CrashLoopBackOff"), json!([]), Code::CrashLoop),
-        (json!({"conditions": [{"type": "Ready", "status": "True"}]}), quota, Code::PodsRefused),
-    ] {
-        let workload =
-            json!({"spec": {"selector": {"matchLabels": {"app": "web"}}}, "status": {"conditions": conditions}});
-        let pods = [
-            json!({"metadata": {"labels": {"app": "web"}}, "status": pod}),
-            json!({"metadata": {"labels": {"app": "other"}}, "status": waiting("ErrImagePull")}),
-        ];
-        let causes =
-            diagnose(&"a".into(), &Identity::default(), &Evidence { workload: &workload, pods: &pods, events: &[] });
-        assert_eq!(causes.iter().map(|cause| cause.code).collect::<Vec<_>>(), [code]);
-        let without_its_pod = diagnose(
-            &"a".into(),
-            &Identity::default(),
-            &Evidence { workload: &workload, pods: &pods[1..], events: &[] },
-        );
-        assert_eq!(without_its_pod[0].code, if code == Code::PodsRefused { code } else { Code::NoPods });
-    }
 }
 
 #[test]

@@ -1,8 +1,11 @@
 //! Why a pod will not become ready by itself. CloneSets and the pods on a member cluster are judged alike.
 
+use serde::{Deserialize, Serialize};
+
 use crate::api::Condition;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub enum PodFault {
     ImagePull,
     /// A ConfigMap, a Secret or a key that the container names does not exist.

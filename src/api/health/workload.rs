@@ -1,9 +1,10 @@
 //! When a workload has finished rolling out. The rules are those of `kubectl rollout status`, and one for Jobs.
 
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Name, whole_number};
+use super::{Complaint, Standing};
+use crate::api::{IntOrPercent, time, whole_number};
 
 /// The kinds whose status says how far a rollout has got.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -49,26 +50,80 @@ pub struct WorkloadStatus {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Ending {
     Complete,
-    Failed { reason: Name, message: Name },
+    Failed(Box<Complaint>),
 }
 
 /// What the spec asks for, as far as it is known.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Wanted {
     pub replicas: Option<i32>,
-    /// How many pods of a StatefulSet are to stay on the old revision.
+    /// How many pods are to stay on the old revision.
     pub partition: i32,
+    pub hold: Option<Hold>,
 }
 
-#[derive(Debug, Clone, PartialEq)]
-pub enum Standing {
-    Done,
-    /// With what is left to do, such as `7 of 12 replicas are updated`.
-    Underway(String),
-    Failed {
-        reason: Name,
-        message: Name,
-    },
+/// A setting that keeps an object's own controller from rolling it out.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Hold {
+    Paused,
+    Suspended,
+    OnDelete,
+}
+
+/// The fields of a spec that `Wanted` is made of. A custom kind may give them any type.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct WantedFields {
+    replicas: Value,
+    paused: Value,
+    suspend: Value,
+    update_strategy: Value,
+}
+
+impl From<WantedFields> for Wanted {
+    fn from(spec: WantedFields) -> Self {
+        let strategy = &spec.update_strategy;
+        // Kruise's API versions keep these at different depths.
+        let setting = |name: &str| strategy["rollingUpdate"].get(name).unwrap_or(&strategy[name]).clone();
+        let replicas: Option<i32> = whole_number::of(&spec.replicas);
+        let share = || {
+            let share = IntOrPercent::deserialize(setting("partition")).ok()?;
+            share.rounded_up(replicas?.into()).try_into().ok()
+        };
+        let hold = if spec.paused == true || setting("paused") == true {
+            Some(Hold::Paused)
+        } else if spec.suspend == true {
+            Some(Hold::Suspended)
+        } else {
+            (strategy["type"] == "OnDelete").then_some(Hold::OnDelete)
+        };
+        Self { replicas, partition: whole_number::of(&setting("partition")).or_else(share).unwrap_or(0).max(0), hold }
+    }
+}
+
+impl Wanted {
+    pub fn of(spec: &Value) -> Self {
+        WantedFields::deserialize(spec).unwrap_or_default().into()
+    }
+
+    /// How the spec holds a rollout, in words that follow the object's name.
+    pub fn hold_words(self) -> Option<String> {
+        match self.hold {
+            Some(Hold::Paused) => Some("is paused in its own spec".to_owned()),
+            Some(Hold::Suspended) => Some("is suspended in its own spec".to_owned()),
+            Some(Hold::OnDelete) => Some("is held by its OnDelete strategy".to_owned()),
+            None => (self.partition > 0).then(|| format!("is held at its partition of {}", self.partition)),
+        }
+    }
+
+    /// For a custom kind. The status of one that is paused is not kept up, so it proves nothing.
+    pub fn holding(self, standing: Standing) -> Standing {
+        let is_stopped = matches!(self.hold, Some(Hold::Paused | Hold::Suspended));
+        match (self.hold_words().filter(|_| is_stopped), standing) {
+            (None, standing) | (_, standing @ (Standing::Failing(_) | Standing::Failed(_))) => standing,
+            (Some(words), _) => Standing::Held(words),
+        }
+    }
 }
 
 impl From<&Value> for WorkloadStatus {
@@ -94,7 +149,10 @@ impl From<&Value> for WorkloadStatus {
 
 fn ending(condition: &Value) -> Option<Ending> {
     let text = |field: &str| condition[field].as_str().unwrap_or_default();
-    let failed = || Ending::Failed { reason: text("reason").into(), message: text("message").into() };
+    let failed = || {
+        let since = time::parse(text("lastTransitionTime"));
+        Ending::Failed(Box::new(Complaint { reason: text("reason").into(), message: text("message").into(), since }))
+    };
     match (text("type"), text("status"), text("reason")) {
         ("Complete", "True", _) => Some(Ending::Complete),
         ("Failed" | "FailureTarget", "True", _) | ("Progressing", "False", "ProgressDeadlineExceeded") => {
@@ -104,24 +162,33 @@ fn ending(condition: &Value) -> Option<Ending> {
     }
 }
 
-impl<'de> Deserialize<'de> for WorkloadStatus {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Value::deserialize(deserializer).map(|status| Self::from(&status))
-    }
-}
-
 impl WorkloadStatus {
+    /// Of a whole object, whose generation is in its metadata.
+    pub fn of_object(object: &Value) -> Self {
+        let [seen, latest] = [&object["status"]["observedGeneration"], &object["metadata"]["generation"]];
+        // A Job's status has no generation.
+        let is_unobserved = object["kind"] != "Job" && whole_number::of::<i64>(seen) < whole_number::of(latest);
+        Self { is_unobserved, ..Self::from(&object["status"]) }
+    }
+
     pub fn standing(&self, workload: Workload, wanted: Wanted) -> Standing {
-        let left = match (&self.ending, workload) {
-            _ if self.is_unobserved => Some("its controller has not seen the latest spec".to_owned()),
-            (Some(Ending::Failed { reason, message }), _) => {
-                return Standing::Failed { reason: reason.clone(), message: message.clone() };
+        let held_or = |otherwise| wanted.hold_words().map_or(otherwise, Standing::Held);
+        match (&self.ending, workload) {
+            _ if self.is_unobserved => Standing::Underway("its controller has not seen the latest spec".to_owned()),
+            (Some(Ending::Failed(complaint)), _) => Standing::Failed(Complaint::clone(complaint)),
+            (Some(Ending::Complete), Workload::Job) => Standing::Done,
+            (_, Workload::Job) => held_or(Standing::Underway("the Job has not finished".to_owned())),
+            _ => {
+                let Some(left) = self.pods_left(workload, Wanted { partition: 0, ..wanted }) else {
+                    return Standing::Done;
+                };
+                let has_old_pods = self.updated.unwrap_or(0) < self.replicas.max(wanted.replicas).unwrap_or(0);
+                match self.pods_left(workload, wanted) {
+                    Some(left) if wanted.hold.is_none() || !has_old_pods => Standing::Underway(left),
+                    _ => held_or(Standing::Underway(left)),
+                }
             }
-            (Some(Ending::Complete), Workload::Job) => None,
-            (_, Workload::Job) => Some("the Job has not finished".to_owned()),
-            _ => self.pods_left(workload, wanted),
-        };
-        left.map_or(Standing::Done, Standing::Underway)
+        }
     }
 
     fn pods_left(&self, workload: Workload, wanted: Wanted) -> Option<String> {
@@ -130,6 +197,7 @@ impl WorkloadStatus {
         let [pods, updated, available] = [self.replicas, self.updated, self.available].map(|n| n.unwrap_or(absent));
         let (noun, total) = match workload {
             Workload::DaemonSet => ("pods", pods),
+            _ if wanted.partition > 0 => ("replicas", wanted.replicas.unwrap_or(pods)),
             _ => ("replicas", wanted.replicas.unwrap_or(updated)),
         };
         let to_update = (total - wanted.partition).max(0);
@@ -159,10 +227,12 @@ mod tests {
     use super::{Workload::*, *};
 
     fn left(workload: Workload, replicas: i32, partition: i32, status: Value) -> String {
-        match WorkloadStatus::from(&status).standing(workload, Wanted { replicas: Some(replicas), partition }) {
+        let wanted = Wanted { replicas: Some(replicas), partition, hold: None };
+        match WorkloadStatus::from(&status).standing(workload, wanted) {
             Standing::Done => "done".to_owned(),
-            Standing::Underway(left) => left,
-            Standing::Failed { reason, .. } => format!("failed: {reason}"),
+            Standing::Underway(words) | Standing::Held(words) => words,
+            Standing::Failed(complaint) => format!("failed: {}", complaint.reason),
+            other => panic!("{other:?}"),
         }
     }
 
@@ -185,7 +255,23 @@ mod tests {
     fn a_stateful_set_stops_at_its_partition() {
         assert_eq!(left(StatefulSet, 5, 3, pods(5, 1, 5)), "1 of 2 replicas are updated");
         assert_eq!(left(StatefulSet, 5, 3, pods(5, 2, 4)), "4 of 5 replicas are available");
-        assert_eq!(left(StatefulSet, 5, 3, pods(5, 2, 5)), "done");
+        assert_eq!(left(StatefulSet, 5, 3, pods(5, 2, 5)), "is held at its partition of 3");
+        assert_eq!(left(StatefulSet, 5, 3, pods(5, 5, 5)), "done");
+    }
+
+    #[test]
+    fn a_hold_in_the_spec_counts_only_while_it_keeps_old_pods() {
+        let standing = |spec: Value, status| WorkloadStatus::from(&status).standing(Deployment, Wanted::of(&spec));
+        for spec in [
+            json!({"replicas": 4, "paused": true}),
+            json!({"replicas": 4, "updateStrategy": {"type": "OnDelete"}}),
+            json!({"replicas": 4, "updateStrategy": {"partition": "75%"}}),
+            json!({"replicas": 4, "updateStrategy": {"rollingUpdate": {"paused": true}}}),
+        ] {
+            assert!(matches!(standing(spec.clone(), pods(4, 1, 4)), Standing::Held(_)), "{spec}");
+            assert!(matches!(standing(spec.clone(), pods(4, 4, 3)), Standing::Underway(_)), "{spec}");
+            assert_eq!(standing(spec, pods(4, 4, 4)), Standing::Done);
+        }
     }
 
     #[test]
