@@ -7,25 +7,24 @@
 #![allow(clippy::unwrap_used, clippy::print_stdout, reason = "a benchmark prints, and fails by panicking")]
 
 mod hub;
+mod keys;
 #[path = "../tests/support/mod.rs"]
 mod support;
 
 use std::{
     fs::{self, File},
-    io::{self, BufRead, BufReader, BufWriter, Write},
-    net::{TcpListener, TcpStream},
-    path::{Path, PathBuf},
+    io::{BufWriter, Write},
+    path::Path,
     process::{Command, Stdio},
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering::Relaxed},
-    },
+    sync::atomic::Ordering::Relaxed,
     thread,
     time::{Duration, Instant},
 };
 
-use hub::{Hub, memory, percentile};
-use serde_json::{Value, json};
+use hub::{
+    Hub, memory, percentile,
+    stream::{Stream, write_list},
+};
 use support::{BINARY, Rollscope, terminal::Terminal};
 
 /// A hundred events a second.
@@ -89,86 +88,6 @@ fn dumps(small: Hub, large: Hub, folder: &Path) {
     println!("  the dashboard on it: {:.2?}, {:.0} MiB", began.elapsed(), memory(terminal.pid(), "VmHWM"));
 }
 
-fn write_list(out: &mut impl Write, objects: impl Iterator<Item = Value>) -> io::Result<()> {
-    out.write_all(br#"{"apiVersion":"v1","kind":"List","metadata":{"resourceVersion":"1"},"items":["#)?;
-    for (position, object) in objects.enumerate() {
-        writeln!(out, "{}{object}", if position > 0 { "," } else { "" })?;
-    }
-    out.write_all(b"]}")
-}
-
-/// Serves a hub over plain HTTP, and flips bindings' health until `sent` has caught up with `due`.
-struct Stream {
-    hub: Hub,
-    due: AtomicUsize,
-    sent: AtomicUsize,
-}
-
-impl Stream {
-    fn start(hub: Hub, folder: &Path) -> (Arc<Self>, PathBuf) {
-        let (stream, listener) = (
-            Arc::new(Self { hub, due: AtomicUsize::new(0), sent: AtomicUsize::new(0) }),
-            TcpListener::bind("127.0.0.1:0").unwrap(),
-        );
-        let config = json!({"current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}], "users": [{"name": "u", "user": {}}],
-            "clusters": [{"name": "c", "cluster": {"server": format!("http://{}", listener.local_addr().unwrap())}}]});
-        fs::write(folder.join("kubeconfig"), config.to_string()).unwrap();
-        let served = stream.clone();
-        thread::spawn(move || {
-            for client in listener.incoming().flatten() {
-                let served = served.clone();
-                thread::spawn(move || served.answer(client));
-            }
-        });
-        (stream, folder.join("kubeconfig"))
-    }
-
-    fn answer(&self, client: TcpStream) -> io::Result<()> {
-        let head: Vec<_> =
-            BufReader::new(&client).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-        let request = head.first().cloned().unwrap_or_default();
-        let mut out = BufWriter::with_capacity(1 << 16, &client);
-        if !request.contains("fleet.io/v1beta1/") {
-            return out.write_all(b"HTTP/1.1 404 X\r\nConnection: close\r\n\r\n404 page not found");
-        }
-        out.write_all(b"HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n")?;
-        let (hub, asks_for) = (self.hub, |kind: &str| request.contains(&format!("/{}s?", kind.to_lowercase())));
-        match (request.contains("watch=true"), asks_for("ClusterResourceBinding")) {
-            (false, true) => write_list(&mut out, (0..hub.bindings()).map(|index| hub.binding(index))),
-            (false, _) if asks_for("Work") => write_list(&mut out, (0..hub.bindings()).map(|index| hub.work(index))),
-            (false, _) => write_list(&mut out, hub.frame().filter(|object| asks_for(object["kind"].as_str().unwrap()))),
-            (true, bindings) => {
-                let opened = Instant::now();
-                while opened.elapsed() < Duration::from_secs(18) {
-                    if bindings && self.sent.load(Relaxed) < self.due.load(Relaxed) {
-                        self.event(&mut out)?
-                    } else {
-                        out.flush()?;
-                        thread::sleep(Duration::from_millis(if bindings { 2 } else { 500 }))
-                    }
-                }
-                Ok(())
-            }
-        }
-    }
-
-    fn event(&self, out: &mut impl Write) -> io::Result<()> {
-        let number = self.sent.fetch_add(1, Relaxed);
-        let mut binding = self.hub.binding(fastrand::usize(..self.hub.bindings()));
-        binding["metadata"]["resourceVersion"] = (number + 2).to_string().into();
-        binding["status"]["conditions"][4]["status"] = if number.is_multiple_of(3) { "False" } else { "True" }.into();
-        binding["status"]["conditions"][4]["message"] = format!("as of the check numbered {number}").into();
-        writeln!(out, r#"{{"type":"MODIFIED","object":{binding}}}"#)
-    }
-
-    fn send(&self, events: usize) {
-        let due = self.due.fetch_add(events, Relaxed) + events;
-        while self.sent.load(Relaxed) < due {
-            thread::sleep(Duration::from_millis(50));
-        }
-    }
-}
-
 fn watch(hub: Hub, kubeconfig: &Path) -> Terminal {
     let mut terminal = Rollscope::using(kubeconfig).in_terminal("", 200, 50);
     terminal.wait_until("everything", |screen| hub.is_shown(screen));
@@ -179,28 +98,6 @@ fn keys_in_a_storm(hub: Hub, folder: &Path) {
     let (stream, kubeconfig) = Stream::start(hub, folder);
     let mut terminal = watch(hub, &kubeconfig);
     let began = Instant::now();
-    // A key's frame is told from the others by where the cursor is, or where there is none by the prompt.
-    let cursor = |screen: &str| {
-        screen
-            .lines()
-            .zip(0..)
-            .filter(|(line, _)| line.starts_with("┃›") || line.starts_with(" :"))
-            .map(|(_, row)| row)
-            .max()
-    };
-    let press = |terminal: &mut Terminal, keys: [&str; 2]| {
-        keys.iter()
-            .cycle()
-            .take(500)
-            .map(|key| {
-                thread::sleep(Duration::from_millis(fastrand::u64(10..30)));
-                stream.due.store(began.elapsed().as_millis() as usize, Relaxed);
-                let (before, pressed) = (cursor(&terminal.text()), Instant::now());
-                terminal.press(key).wait_until("the cursor to move", |screen| cursor(screen) != before);
-                pressed.elapsed()
-            })
-            .collect::<Vec<_>>()
-    };
     println!("{} rollouts, each on {} of {} clusters", hub.placements, hub.picks, hub.clusters);
     let (rows, prompt) = (["j", "k"], [":", "\r"]);
     for (screen, way, keys) in [
@@ -216,7 +113,9 @@ fn keys_in_a_storm(hub: Hub, folder: &Path) {
     ] {
         terminal.press(way);
         thread::sleep(Duration::from_millis(500));
-        let delays = press(&mut terminal, keys);
+        let delays = keys::time_to_frame(&mut terminal, keys, || {
+            stream.due.store(began.elapsed().as_millis() as usize, Relaxed)
+        });
         println!(
             "key to frame on the {screen}, {} bindings, 1,000 events a second: median {:.1?}, 99th percentile {:.1?}",
             hub.bindings(),

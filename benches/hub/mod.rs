@@ -1,8 +1,7 @@
-//! A made-up hub of any size, in mid-rollout, and what the benchmarks measure a process by.
-//!
-//! Each placement picks as many clusters. One in ten is stuck on a Deployment, one in ten is part-way,
-//! and the rest are complete. One binding in fifty has drifted.
+//! A made-up hub of any size, and what the benchmarks measure a process by.
 #![allow(dead_code, reason = "shared by benchmarks that each use a part")]
+
+pub mod stream;
 
 use std::{fs, time::Duration};
 
@@ -17,6 +16,17 @@ pub struct Hub {
     pub placements: usize,
     /// How many clusters each placement picks.
     pub picks: usize,
+    pub weather: Weather,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Weather {
+    /// One placement in ten is stuck on a Deployment, one in ten is part-way, and the rest are complete.
+    /// One binding in fifty has drifted.
+    Mixed,
+    Settled,
+    /// The first placement fails on every cluster, and the rest are complete.
+    Outage,
 }
 
 fn ago(seconds: i64) -> String {
@@ -39,7 +49,7 @@ fn strategy() -> Value {
     json!({"type": "ClientSideApply", "comparisonOption": "FullComparison", "whenToApply": "Always", "whenToTakeOver": "Always"})
 }
 
-fn manifests(app: &str, revision: usize) -> Vec<Value> {
+pub fn manifests(app: &str, revision: usize) -> Vec<Value> {
     let labels = json!({"app.kubernetes.io/name": app, "app.kubernetes.io/part-of": "shop"});
     let metadata = json!({"name": app, "namespace": app, "labels": labels});
     let probe = json!({"httpGet": {"path": "/healthz", "port": 8080, "scheme": "HTTP"}, "periodSeconds": 10});
@@ -63,7 +73,7 @@ impl Hub {
     pub fn from_arguments(clusters: usize, placements: usize) -> Self {
         let mut numbers = std::env::args().filter_map(|argument| argument.parse().ok());
         let clusters = numbers.next().unwrap_or(clusters);
-        Self { clusters, placements: numbers.next().unwrap_or(placements), picks: clusters }
+        Self { clusters, placements: numbers.next().unwrap_or(placements), picks: clusters, weather: Weather::Mixed }
     }
 
     pub fn bindings(self) -> usize {
@@ -90,16 +100,16 @@ impl Hub {
 
     fn position(self, index: usize) -> (String, String, usize, bool) {
         let (placement, nth, stride) = (index / self.picks, index % self.picks, self.clusters / self.picks);
-        let updated = match placement % 10 {
-            0 => self.picks.div_ceil(4),
-            5 => self.picks / 2,
-            _ => self.picks,
+        let (updated, fails) = match (self.weather, placement % 10) {
+            (Weather::Mixed, 0) => (self.picks.div_ceil(4), true),
+            (Weather::Mixed, 5) => (self.picks / 2, false),
+            (weather, _) => (self.picks, weather == Weather::Outage && placement == 0),
         };
         (
             format!("app-{placement:04}"),
             format!("member-{:04}", nth * stride + placement % stride),
             usize::from(nth < updated),
-            placement % 10 != 0 || nth >= updated,
+            !fails || nth >= updated,
         )
     }
 
@@ -112,7 +122,7 @@ impl Hub {
         if !available {
             deployment["condition"] = condition("Available", false, "ManifestNotAvailableYet");
             status["failedPlacements"] = json!([deployment]);
-        } else if index % 50 == 7 {
+        } else if self.weather == Weather::Mixed && index % 50 == 7 {
             json_patch::merge(
                 &mut deployment,
                 &json!({"observationTime": ago(30), "firstDriftedObservedTime": ago(600), "targetClusterObservedGeneration": 2,

@@ -26,7 +26,7 @@ pub fn holds(pod: &Value, name: &str) -> bool {
     condition(pod, name).is_some_and(|condition| condition["status"] == "True")
 }
 
-/// An image with `bad` in it never becomes ready.
+/// An image with `bad` in it never becomes ready, and one with `crash` in it is in CrashLoopBackOff.
 ///
 /// Its writes are guarded and may lose to the controller's. The next call makes up for that.
 pub fn tend(server: &Server, pod: &Value) {
@@ -42,7 +42,8 @@ pub fn tend(server: &Server, pod: &Value) {
         );
     } else {
         let mut gates = pod["spec"]["readinessGates"].as_array().into_iter().flatten();
-        let up = !image(pod).contains("bad");
+        let crashes = image(pod).contains("crash");
+        let up = !crashes && !image(pod).contains("bad");
         let ready = up && gates.all(|gate| holds(pod, gate["conditionType"].as_str().unwrap()));
         if pod["status"]["containerStatuses"][0]["image"] == image(pod) && holds(pod, "Ready") == ready {
             return;
@@ -53,7 +54,9 @@ pub fn tend(server: &Server, pod: &Value) {
             let status = if holds { "True" } else { "False" };
             conditions.push(json!({"type": name, "status": status, "lastTransitionTime": chrono::Utc::now()}));
         }
-        let container = json!({"name": "main", "image": image(pod), "imageID": format!("id-{}", image(pod)), "ready": up, "restartCount": 0, "state": {"running": {}}});
+        let state = if crashes { json!({"waiting": {"reason": "CrashLoopBackOff"}}) } else { json!({"running": {}}) };
+        let container = json!({"name": pod["spec"]["containers"][0]["name"], "image": image(pod), "imageID": format!("id-{}", image(pod)),
+            "ready": up, "restartCount": if crashes { 3 } else { 0 }, "state": state});
         let status = json!({"phase": "Running", "conditions": conditions, "containerStatuses": [container]});
         let patch = json!({"metadata": {"resourceVersion": pod["metadata"]["resourceVersion"]}, "status": status});
         server.call("PATCH", &format!("{path}/status"), Some(&patch));

@@ -25,7 +25,7 @@ fn the_tables_of_causes() {
             Topic::Data => "Data that cannot be read",
             Topic::KubeFleet => "KubeFleet",
             Topic::StagedRuns => "KubeFleet's staged update runs",
-            Topic::MemberPods => "Pods on a member, with `--member`",
+            Topic::MemberPods => "Pods on a member",
             Topic::Karmada => "Karmada",
             Topic::CloneSets => "CloneSets",
         };

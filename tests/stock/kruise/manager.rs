@@ -14,6 +14,8 @@ use crate::{
 
 pub const WEB: &str = "cloneset/shop/web";
 pub const ALPHA_SET: &str = "/apis/apps.kruise.io/v1alpha1/namespaces/shop/clonesets/web";
+pub const ALPHA: &str = "apps.kruise.io/v1alpha1";
+pub const BETA: &str = "apps.kruise.io/v1beta1";
 const CRD: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/clonesets.apps.kruise.io";
 
 pub fn lab() -> Lab {
@@ -24,12 +26,18 @@ pub fn lab() -> Lab {
     Lab::on(server)
 }
 
+/// Its releases up to v1.9.0 serve CloneSets only as `v1alpha1`.
+pub fn serves_beta(lab: &Lab) -> bool {
+    lab.server.get(CRD)["spec"]["versions"].as_array().unwrap().iter().any(|version| version["name"] == "v1beta1")
+}
+
 /// Kruise's admission webhooks for CloneSets and pods. The manager adds its certificate authority to them.
-fn configurations(port: u16) -> [Value; 2] {
+fn configurations(lab: &Lab, port: u16) -> [Value; 2] {
+    let of_sets = if serves_beta(lab) { "apps-kruise-io-cloneset" } else { "apps-kruise-io-v1alpha1-cloneset" };
     [("Mutating", "mutate", ["CREATE"].as_slice()), ("Validating", "validate", &["UPDATE", "DELETE"])].map(|(kind, verb, on_pods)| {
         let sets = json!({"apiGroups": ["apps.kruise.io"], "apiVersions": ["v1alpha1", "v1beta1"], "resources": ["clonesets"], "operations": ["CREATE", "UPDATE"]});
         let pods = json!({"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "operations": on_pods});
-        let webhooks = [("apps-kruise-io-cloneset", sets), ("pod", pods)].map(|(subject, rule)| {
+        let webhooks = [(of_sets, sets), ("pod", pods)].map(|(subject, rule)| {
             json!({"name": format!("{subject}.{verb}.test"), "rules": [rule], "sideEffects": "None", "admissionReviewVersions": ["v1"], "timeoutSeconds": 30,
                 "clientConfig": {"url": format!("https://127.0.0.1:{port}/{verb}-{subject}")}})
         });
@@ -48,11 +56,13 @@ fn trial(lab: &Lab, version: &str) -> (u16, Value) {
 /// Gives the manager once its webhooks answer.
 pub fn install(lab: &Lab) -> Stock {
     let port = programs::free_port();
-    for configuration in configurations(port) {
+    for configuration in configurations(lab, port) {
         lab.server.create(&configuration);
     }
-    let webhook = json!({"clientConfig": {"url": format!("https://127.0.0.1:{port}/convert")}, "conversionReviewVersions": ["v1"]});
-    lab.server.patch(CRD, &json!({"spec": {"conversion": {"strategy": "Webhook", "webhook": webhook}}}));
+    if serves_beta(lab) {
+        let webhook = json!({"clientConfig": {"url": format!("https://127.0.0.1:{port}/convert")}, "conversionReviewVersions": ["v1"]});
+        lab.server.patch(CRD, &json!({"spec": {"conversion": {"strategy": "Webhook", "webhook": webhook}}}));
+    }
     let manager = Stock::kruise_manager(&lab.server, port);
     eventually("Kruise's webhooks", || {
         (trial(lab, "v1alpha1").1["spec"]["updateStrategy"]["maxUnavailable"] == "20%").then_some(())
@@ -62,7 +72,7 @@ pub fn install(lab: &Lab) -> Stock {
 
 /// Without the manager, its admission webhooks refuse every write to a set or a pod.
 pub fn remove_admission(lab: &Lab) {
-    for configuration in configurations(0) {
+    for configuration in configurations(lab, 0) {
         lab.server.expect("DELETE", &lab.server.path_of(&configuration), None);
     }
     eventually("the webhooks to go", || (trial(lab, "v1beta1").0 == 201).then_some(()));

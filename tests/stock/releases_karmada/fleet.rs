@@ -76,12 +76,8 @@ impl Fleet {
         });
         plane.server.establish(&[definition]);
         plane.server.start_garbage_collector();
-        grant_roles(&plane.server, USER, &["viewer.yaml", "operator.yaml"]);
+        grant_roles(&plane.server, USER, &["viewer.yaml", "operator.yaml", "cluster-proxy.yaml"]);
         grant_application(&plane.server, &["get", "list", "watch", "create", "update", "patch", "delete"]);
-        plane.server.grant(
-            USER,
-            &json!([{"apiGroups": ["cluster.karmada.io"], "resources": ["clusters/proxy"], "verbs": ["get"]}]),
-        );
         for member in &members {
             match member.name {
                 PULLING => plane.join_by_agent(member.name, &member.server),

@@ -1,4 +1,4 @@
-//! A stand-in scheduler and kubelet for every namespace, and what really runs on a member.
+//! A stand-in scheduler, kubelet and database operator for every namespace, and what really runs on a member.
 
 use std::{
     collections::BTreeMap,
@@ -22,9 +22,21 @@ fn pods(server: &Server, path: &str) -> Vec<Value> {
     server.get(path)["items"].as_array().unwrap().clone()
 }
 
+fn tend_databases(server: &Server) {
+    let (_, list) = server.call("GET", "/apis/example.com/v1/databases", None);
+    for database in list["items"].as_array().into_iter().flatten() {
+        let generation = &database["metadata"]["generation"];
+        if database["status"]["observedGeneration"] != *generation {
+            let status = json!({"observedGeneration": generation, "conditions": [{"type": "Ready", "status": "True"}]});
+            server.call("PATCH", &format!("{}/status", server.path_of(database)), Some(&json!({"status": status})));
+        }
+    }
+}
+
 pub fn run_pods(server: &Server, is_over: &AtomicBool) {
     let mut first_seen = BTreeMap::new();
     while !is_over.load(Ordering::Relaxed) {
+        tend_databases(server);
         for pod in pods(server, "/api/v1/pods") {
             let seen = *first_seen
                 .entry((pod["metadata"]["uid"].to_string(), image(&pod).to_owned()))

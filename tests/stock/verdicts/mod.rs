@@ -1,5 +1,7 @@
 //! rollscope's verdicts beside the stock controllers, compared with what really runs on the members.
 
+mod application;
+mod findings;
 pub mod members;
 mod systems;
 mod trial;
@@ -14,54 +16,77 @@ use std::{
     thread,
 };
 
+use findings::Findings;
 use systems::{Karmada, Kruise, KubeFleet, System};
 use trial::{Trial, Workload};
 
 const AT_ONCE: usize = 10;
+const SHORT_DELAYS: &str = "--resource-changes-collection-duration=3s --resource-snapshot-creation-minimum-interval=3s";
 
-fn compare(system: &dyn System, seeds: Range<u64>) {
+fn compare(system: &dyn System, seeds: Range<u64>, run: impl Fn(u64) -> Findings + Sync) {
     let most = env::var("ROLLSCOPE_TEST_SEEDS").map_or(usize::MAX, |count| count.parse().unwrap());
     let (seeds, is_over) = (Mutex::new(seeds.take(most)), AtomicBool::new(false));
     let next_seed = || seeds.lock().unwrap().next();
-    let run = |seed| {
-        let findings = Trial::seeded(seed, system).run(system);
-        findings.wrong.iter().for_each(|wrong| eprintln!("{wrong}"));
-        findings
-    };
     let results = thread::scope(|scope| {
         for member in system.members() {
             scope.spawn(|| members::run_pods(member, &is_over));
         }
         let workers =
-            [(); AT_ONCE].map(|()| scope.spawn(|| std::iter::from_fn(next_seed).map(run).collect::<Vec<_>>()));
+            [(); AT_ONCE].map(|()| scope.spawn(|| std::iter::from_fn(next_seed).map(&run).collect::<Vec<_>>()));
         let results = workers.map(|worker| worker.join());
         is_over.store(true, Ordering::Relaxed);
         results
     });
-    let findings: Vec<_> = results.into_iter().flat_map(Result::unwrap).collect();
-    let verdicts: usize = findings.iter().map(|found| found.verdicts).sum();
-    let wrong: usize = findings.iter().map(|found| found.wrong.len()).sum();
-    let unknown = findings.iter().filter(|found| found.is_unknown).count();
-    eprintln!("{} rollouts, of which {unknown} ended as unknown; {verdicts} verdicts, {wrong} wrong", findings.len());
-    assert_eq!(wrong, 0);
+    let Findings { rollouts, verdicts, unknown, wrong } =
+        results.into_iter().flat_map(Result::unwrap).fold(Findings::default(), Findings::add);
+    eprintln!("{rollouts} rollouts, of which {unknown} ended as unknown; {verdicts} verdicts, {} wrong", wrong.len());
+    assert_eq!(wrong.len(), 0);
+}
+
+/// One workload in each rollout, judged from the hub alone.
+fn compare_workloads(system: &dyn System, seeds: Range<u64>) {
+    compare(system, seeds, |seed| Trial::seeded(seed, system).run(system));
+}
+
+fn compare_applications(system: &dyn System, seeds: Range<u64>, releases: usize) {
+    system.prepare_for_applications();
+    compare(system, seeds, |seed| application::run(system, seed, releases));
 }
 
 #[test]
 #[ignore = "needs Karmada's programs: see docs/compatibility.md"]
-fn karmada() {
-    compare(&Karmada::start(), 0..100);
+fn workloads_on_karmada() {
+    compare_workloads(&Karmada::start(), 0..100);
 }
 
 #[test]
 #[ignore = "needs KubeFleet's programs: see docs/compatibility.md"]
-fn kubefleet() {
-    compare(&KubeFleet::start(), 100..160);
+fn workloads_on_kubefleet() {
+    compare_workloads(&KubeFleet::start(SHORT_DELAYS), 100..160);
 }
 
 #[test]
 #[ignore = "needs Kruise's manager: see docs/compatibility.md"]
-fn kruise() {
-    compare(&Kruise::start(), 160..200);
+fn workloads_on_kruise() {
+    compare_workloads(&Kruise::start(), 160..200);
+}
+
+#[test]
+#[ignore = "needs Karmada's programs: see docs/compatibility.md"]
+fn applications_on_karmada() {
+    compare_applications(&Karmada::start(), 0..5, 16);
+}
+
+#[test]
+#[ignore = "needs KubeFleet's programs: see docs/compatibility.md"]
+fn applications_on_kubefleet() {
+    compare_applications(&KubeFleet::start(""), 10..20, 8);
+}
+
+#[test]
+#[ignore = "needs Kruise's manager: see docs/compatibility.md"]
+fn applications_on_kruise() {
+    compare_applications(&Kruise::start(), 20..30, 4);
 }
 
 fn promote_and_undo(system: &dyn System, workloads: &[Workload]) {
@@ -87,7 +112,7 @@ fn promoting_on_karmada() {
 #[test]
 #[ignore = "needs KubeFleet's programs: see docs/compatibility.md"]
 fn promoting_on_kubefleet() {
-    promote_and_undo(&KubeFleet::start(), &[Workload::Deployment]);
+    promote_and_undo(&KubeFleet::start(SHORT_DELAYS), &[Workload::Deployment]);
 }
 
 #[test]

@@ -2,13 +2,17 @@
 
 use std::{env, fs, path::PathBuf, thread};
 
+use rollscope::demo::{Application, Delivery};
 use serde_json::{Value, json};
 
-use super::trial::{Trial, Workload};
+use super::{
+    application::REGIONS,
+    trial::{Trial, Workload},
+};
 use crate::{
     kruise::lab::Lab,
     stock::{
-        karmada::{ControlPlane, POLICIES},
+        karmada::{self, ControlPlane, POLICIES},
         kruise::manager,
         programs::{self, Stock},
         rig::{self, invite},
@@ -26,6 +30,34 @@ pub trait System: Sync {
     fn place(&self, trial: &Trial);
     /// Sets the version on the first cluster.
     fn override_of(&self, trial: &Trial, version: &str) -> Value;
+
+    fn delivery(&self) -> Delivery;
+    fn reference_to_application(&self, name: &str) -> String;
+    /// Where the hub keeps its members. `None` if it has none.
+    fn clusters_path(&self) -> Option<String>;
+
+    /// Installs the application's custom kind, and gives each member a region.
+    fn prepare_for_applications(&self) {
+        let Some(clusters) = self.clusters_path() else { return };
+        let definition = [Application::new("any", self.delivery(), "any").definition()];
+        self.hub().establish(&definition);
+        for ((name, region), member) in CLUSTERS.iter().zip(REGIONS).zip(self.members()) {
+            member.establish(&definition);
+            self.hub().patch(&format!("{clusters}/{name}"), &json!({"metadata": {"labels": {"region": region}}}));
+        }
+    }
+
+    /// With the default retries, a Job takes ten minutes to fail.
+    fn objects_of(&self, release: &Application) -> Vec<Value> {
+        let mut objects = release.objects();
+        let jobs = objects.iter_mut().filter(|object| object["kind"] == "Job");
+        jobs.for_each(|job| job["spec"]["backoffLimit"] = 0.into());
+        objects
+    }
+
+    fn clone_set_api(&self) -> &'static str {
+        manager::BETA
+    }
 
     fn workloads(&self) -> &'static [Workload] {
         &[Workload::Deployment, Workload::StatefulSet, Workload::Job, Workload::ConfigMap]
@@ -72,7 +104,8 @@ pub struct Karmada {
 
 impl Karmada {
     pub fn start() -> Self {
-        let (members, plane) = (start_members(Server::bare), ControlPlane::start());
+        let (members, mut plane) = (start_members(Server::bare), ControlPlane::start());
+        plane.server.start_garbage_collector();
         CLUSTERS.iter().zip(&members).for_each(|(name, member)| plane.join(name, member));
         Self { _controllers: members.each_ref().map(Stock::controller_manager), plane, members }
     }
@@ -90,6 +123,18 @@ impl System for Karmada {
 
     fn members(&self) -> &[Server] {
         &self.members
+    }
+
+    fn delivery(&self) -> Delivery {
+        Delivery::Karmada
+    }
+
+    fn reference_to_application(&self, name: &str) -> String {
+        format!("pp/{name}/{name}")
+    }
+
+    fn clusters_path(&self) -> Option<String> {
+        Some(karmada::CLUSTERS.to_owned())
     }
 
     fn reference(&self, trial: &Trial) -> String {
@@ -116,9 +161,9 @@ pub struct KubeFleet {
 }
 
 impl KubeFleet {
-    pub fn start() -> Self {
+    /// `delays` are flags of the hub agent.
+    pub fn start(delays: &str) -> Self {
         let (members, hub) = (start_members(programs::server), programs::server());
-        let delays = "--resource-changes-collection-duration=3s --resource-snapshot-creation-minimum-interval=3s";
         let mut programs = vec![Stock::hub_agent(&hub, delays)];
         for (name, member) in CLUSTERS.iter().zip(&members) {
             invite(&hub, name, 20);
@@ -146,6 +191,18 @@ impl System for KubeFleet {
 
     fn members(&self) -> &[Server] {
         &self.members
+    }
+
+    fn delivery(&self) -> Delivery {
+        Delivery::Rolling
+    }
+
+    fn reference_to_application(&self, name: &str) -> String {
+        format!("crp/{name}")
+    }
+
+    fn clusters_path(&self) -> Option<String> {
+        Some(format!("{}/memberclusters", rig::CLUSTERS))
     }
 
     fn reference(&self, trial: &Trial) -> String {
@@ -198,6 +255,37 @@ impl System for Kruise {
 
     fn members(&self) -> &[Server] {
         std::slice::from_ref(&self.lab.server)
+    }
+
+    fn delivery(&self) -> Delivery {
+        Delivery::CloneSet
+    }
+
+    fn reference_to_application(&self, name: &str) -> String {
+        format!("cloneset/{name}/web")
+    }
+
+    fn clusters_path(&self) -> Option<String> {
+        None
+    }
+
+    fn kubeconfig(&self) -> PathBuf {
+        self.hub().kubeconfig()
+    }
+
+    fn objects_of(&self, release: &Application) -> Vec<Value> {
+        let mut objects = release.objects();
+        objects.retain(|object| object["kind"] != "Database");
+        let is_alpha = self.clone_set_api() == manager::ALPHA;
+        for set in objects.iter_mut().filter(|object| is_alpha && object["kind"] == "CloneSet") {
+            set["apiVersion"] = manager::ALPHA.into();
+            set["spec"]["updateStrategy"] = json!({"type": "InPlaceIfPossible", "maxUnavailable": 1});
+        }
+        objects
+    }
+
+    fn clone_set_api(&self) -> &'static str {
+        if manager::serves_beta(&self.lab) { manager::BETA } else { manager::ALPHA }
     }
 
     fn reference(&self, trial: &Trial) -> String {

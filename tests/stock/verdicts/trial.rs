@@ -1,13 +1,14 @@
 //! One seeded release, and whether rollscope's verdicts on it were true.
 
-use std::{
-    thread,
-    time::{Duration, Instant},
-};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{members, systems::System};
+use super::{
+    findings::{Findings, Inquiry, Truth},
+    members,
+    systems::System,
+};
 use crate::support::{Rollscope, eventually};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -37,14 +38,24 @@ pub struct Trial {
     /// The release is an edit to an override for the first cluster, and not to the workload.
     by_override: bool,
     is_paused: bool,
+    clone_set_api: &'static str,
 }
 
-#[derive(Default)]
-pub struct Findings {
-    pub verdicts: usize,
-    pub wrong: Vec<String>,
-    /// rollscope rightly said that it cannot tell.
-    pub is_unknown: bool,
+/// A trial at the version that it has shipped last.
+struct Shipped<'a> {
+    trial: &'a Trial,
+    system: &'a dyn System,
+    version: &'a str,
+}
+
+impl Truth for Shipped<'_> {
+    fn runs_everywhere(&self) -> bool {
+        self.trial.runs(self.system, self.version)
+    }
+
+    fn has_a_fault(&self) -> bool {
+        self.version == "web:bad" && self.trial.workload != Workload::ConfigMap
+    }
 }
 
 const FIRST: &str = "web:1";
@@ -67,6 +78,7 @@ impl Trial {
             release: *random.choice(releases).unwrap(),
             by_override: workload != Workload::CloneSet && random.bool(),
             is_paused: workload != Workload::Job && random.bool(),
+            clone_set_api: system.clone_set_api(),
         }
     }
 
@@ -88,7 +100,7 @@ impl Trial {
                 "batch/v1"
             }
             Workload::ConfigMap => "v1",
-            Workload::CloneSet => "apps.kruise.io/v1beta1",
+            Workload::CloneSet => self.clone_set_api,
         };
         let (field, content) =
             if self.workload == Workload::ConfigMap { ("data", json!({"version": version})) } else { ("spec", spec) };
@@ -125,8 +137,15 @@ impl Trial {
     /// Promotes a good release, and then one that never starts. The pods must end on the good one.
     pub fn promote_and_undo(system: &dyn System, workload: Workload) {
         let namespace = format!("promote-{workload:?}").to_lowercase();
-        let trial =
-            Self { namespace, workload, replicas: 3, release: Release::Good, by_override: false, is_paused: true };
+        let trial = Self {
+            namespace,
+            workload,
+            replicas: 3,
+            release: Release::Good,
+            by_override: false,
+            is_paused: true,
+            clone_set_api: system.clone_set_api(),
+        };
         let (rollscope, subject) = (Rollscope::using(&system.kubeconfig()), system.reference(&trial));
         trial.ship(system, FIRST);
         system.place(&trial);
@@ -148,7 +167,7 @@ impl Trial {
     pub fn run(&self, system: &dyn System) -> Findings {
         let (hub, rollscope) = (system.hub(), Rollscope::using(&system.hub().kubeconfig()));
         let subject = format!("{} --stuck-after {}s", system.reference(self), system.stuck_after());
-        let mut version = match self.release {
+        let version = match self.release {
             Release::Good => "web:2",
             Release::Slow => "web:slow",
             Release::Bad | Release::Reverted => "web:bad",
@@ -165,50 +184,22 @@ impl Trial {
             self.is_paused.then(|| rollscope.run(&format!("pause {subject}")).ok());
             self.ship(system, version);
         }
-        // The members are read after the verdict. They only get nearer to the release, so a false `complete` could
-        // be missed by a moment, and a true one is never called false.
-        let mut judge = |command: &str, is_complete: bool, is_stuck: bool, version: &str, said: &str| {
-            findings.verdicts += 1;
-            let is_bad = version == "web:bad" && self.workload != Workload::ConfigMap;
-            if is_complete && !self.runs(system, version) {
-                findings.wrong.push(format!("false complete from {command}: {self:?}: {said}"));
-            } else if is_stuck && !is_bad {
-                findings.wrong.push(format!("false stuck from {command}: {self:?}: {said}"));
-            }
-        };
-        let look = || {
-            let item = rollscope.item(&format!("why {subject}"));
-            (item["phase"] == "complete", item["phase"] == "stuck", item.to_string())
-        };
-        let shipped = Instant::now();
-        while (self.is_paused || self.release == Release::Reverted) && shipped.elapsed() < Duration::from_secs(5) {
-            let (is_complete, is_stuck, said) = look();
-            judge("why", is_complete, is_stuck, version, &said);
-            thread::sleep(Duration::from_secs(1));
+        let inquiry = Inquiry { rollscope: &rollscope, subject: &subject, description: format!("{self:?}") };
+        let mut shipped = Shipped { trial: self, system, version };
+        if self.is_paused || self.release == Release::Reverted {
+            findings.look_for(Duration::from_secs(5), &inquiry, &shipped);
         }
         if self.release == Release::Reverted {
-            version = FIRST;
-            self.ship(system, version);
+            shipped.version = FIRST;
+            self.ship(system, FIRST);
         }
         self.is_paused.then(|| rollscope.run(&format!("resume {subject}")).ok());
-        let mut waiting = rollscope.spawn(&format!("wait {subject} --timeout 5m"));
-        let mut next_look = Instant::now();
-        let code = loop {
-            if let Some(status) = waiting.child.try_wait().unwrap() {
-                break status.code().unwrap();
-            }
-            if Instant::now() >= next_look {
-                let (is_complete, is_stuck, said) = look();
-                judge("why", is_complete, is_stuck, version, &said);
-                next_look = Instant::now() + Duration::from_secs(3);
-            }
-            thread::sleep(Duration::from_millis(20));
+        let allowed: &[_] = match (system.can_judge(self.workload), shipped.has_a_fault()) {
+            (false, _) => &[5],
+            (true, true) => &[3],
+            (true, false) => &[0],
         };
-        judge("wait", code == 0, code == 3, version, &waiting.log());
-        findings.is_unknown = code == 5 && !system.can_judge(self.workload);
-        if ![0, 3].contains(&code) && !findings.is_unknown {
-            findings.wrong.push(format!("no verdict from wait, which exited with {code}: {self:?}: {}", waiting.log()));
-        }
+        findings.wait(&inquiry, &shipped, allowed);
         // The stand-in kubelet reads every pod, so those of finished trials would slow it down.
         hub.call("DELETE", &format!("{}?propagationPolicy=Background", hub.path_of(&self.manifest(FIRST))), None);
         findings
