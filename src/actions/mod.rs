@@ -13,14 +13,17 @@ mod pausing;
 pub mod promote;
 mod propose;
 mod reading;
+mod rehearsing;
 mod rules;
 mod send;
 mod step_until;
 mod undo;
+pub mod upkeep;
 pub mod waves;
 
 pub use mandate::Mandate;
 pub use propose::{Planner, UNKNOWN_USER};
 pub use reading::{Depth, Reading};
+pub use rehearsing::{Preview, Rehearser};
 pub use send::{Operator, Outcome};
 pub use step_until::{Interruption, StepUntil, Stop};

@@ -38,6 +38,18 @@ impl Planner {
         self.plan(rollout, &self.request(action, PREVIEW_ID.into()), Freshness::Cached).await
     }
 
+    /// As `preview`, with its consequences.
+    pub async fn show(&self, rollout: &RolloutRef, action: &Action) -> Result<Proposal, Problem> {
+        Ok(self.with_consequences(rollout, action, self.preview(rollout, action).await?).await)
+    }
+
+    pub async fn with_consequences(&self, rollout: &RolloutRef, action: &Action, mut proposal: Proposal) -> Proposal {
+        if !proposal.writes.is_empty() {
+            proposal.rehearsal = Some(self.sources.rehearse_action(rollout, action, &proposal).await);
+        }
+        proposal
+    }
+
     /// From a state that is at hand, as for many rollouts at once. It lacks the notes that take more reads.
     pub fn plan_pause(&self, state: &State, rollout: &RolloutRef, request: &Request) -> Result<Proposal, Problem> {
         let mut proposal = systems::of(rollout).control().propose(state, rollout, request)?;

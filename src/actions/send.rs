@@ -34,6 +34,7 @@ pub struct Operator {
     pub cluster: Cluster,
     pub user: String,
     pub members: Arc<dyn Members>,
+    pub member_writers: Arc<dyn crate::cluster::MemberWriters>,
     pub mandate: Mandate,
     /// As in `Moment::stuck_after`.
     pub stuck_after: i64,
@@ -79,6 +80,7 @@ impl Operator {
             cluster,
             user,
             members,
+            member_writers: Arc::new(crate::cluster::NoMembers),
             mandate: Mandate::Person,
             stuck_after,
             rules: HealthRules::default(),

@@ -43,6 +43,11 @@ impl Identity {
         Key::new(&self.namespace, &self.name)
     }
 
+    /// What is the same in every API version of the object.
+    pub fn in_any_version(&self) -> Self {
+        Self { version: Name::default(), ..self.clone() }
+    }
+
     pub fn is_namespace(&self) -> bool {
         self.group.is_empty() && self.kind == "Namespace"
     }

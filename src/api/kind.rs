@@ -70,6 +70,7 @@ kinds! {
     ClusterApproval: PLACEMENT, FLEET, "ClusterApprovalRequest", "clusterapprovalrequests", GLOBAL;
     Approval: PLACEMENT, FLEET, "ApprovalRequest", "approvalrequests", NAMESPACED;
     Eviction: PLACEMENT, FLEET, "ClusterResourcePlacementEviction", "clusterresourceplacementevictions", GLOBAL;
+    DisruptionBudget: PLACEMENT, FLEET, "ClusterResourcePlacementDisruptionBudget", "clusterresourceplacementdisruptionbudgets", GLOBAL;
     AppliedWork: PLACEMENT, FLEET, "AppliedWork", "appliedworks", GLOBAL;
     InternalMemberCluster: FLEET_CLUSTER, FLEET, "InternalMemberCluster", "internalmemberclusters", NAMESPACED;
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Kind, Name};
+use super::{Identity, Kind, Name};
 
 pub fn remove_fields(object: &mut Value, pointer: &str, fields: &[&str]) {
     if let Some(Value::Object(map)) = object.pointer_mut(pointer) {
@@ -69,26 +69,50 @@ pub struct Mount {
     pub name: Name,
 }
 
+/// Calls `found` with each ConfigMap, Secret and claim that a part of a pod's spec names, and whether it is optional.
+fn each_reference(value: &Value, found: &mut impl FnMut(Mount, bool)) {
+    for (field, inner) in value.as_object().into_iter().flatten() {
+        let kind = match field.as_str() {
+            "configMap" | "configMapRef" | "configMapKeyRef" => Some(Kind::ConfigMap),
+            "secret" | "secretRef" | "secretKeyRef" => Some(Kind::Secret),
+            "persistentVolumeClaim" => Some(Kind::VolumeClaim),
+            _ => None,
+        };
+        let name = ["name", "secretName", "claimName"].iter().find_map(|field| inner[field].as_str());
+        match kind.zip(name) {
+            Some((kind, name)) => found(Mount { kind, name: name.into() }, inner["optional"] == true),
+            None => each_reference(inner, found),
+        }
+    }
+    value.as_array().into_iter().flatten().for_each(|item| each_reference(item, found));
+}
+
+/// Every object in its namespace that a workload's pods name, whether or not they can start without it.
+pub fn dependencies(workload: &Value) -> Vec<Identity> {
+    let places = ["/spec/template/spec", "/spec/jobTemplate/spec/template/spec", "/spec"];
+    let Some(pod) = places.iter().filter_map(|place| workload.pointer(place)).find(|pod| pod["containers"].is_array())
+    else {
+        return Vec::new();
+    };
+    let mut named = Vec::new();
+    each_reference(pod, &mut |mount, _| named.push((mount.kind.name(), mount.name)));
+    let pull_secrets =
+        pod["imagePullSecrets"].as_array().into_iter().flatten().filter_map(|secret| secret["name"].as_str());
+    named.extend(pull_secrets.map(|name| ("Secret", name.into())));
+    named.extend(
+        pod["serviceAccountName"]
+            .as_str()
+            .filter(|name| *name != "default")
+            .map(|name| ("ServiceAccount", name.into())),
+    );
+    let home = Identity::of(workload).key();
+    named.into_iter().map(|(kind, name)| Identity::new("v1", kind, home.sibling(name))).collect()
+}
+
 /// The ConfigMaps, Secrets and claims that a pod's spec requires, as volumes or in its environment.
 pub fn mounts(pod_spec: &Value) -> Vec<Mount> {
-    fn collect(value: &Value, found: &mut Vec<Mount>) {
-        for (field, inner) in value.as_object().into_iter().flatten() {
-            let kind = match field.as_str() {
-                "configMap" | "configMapRef" | "configMapKeyRef" => Some(Kind::ConfigMap),
-                "secret" | "secretRef" | "secretKeyRef" => Some(Kind::Secret),
-                "persistentVolumeClaim" => Some(Kind::VolumeClaim),
-                _ => None,
-            };
-            let name = ["name", "secretName", "claimName"].iter().find_map(|field| inner[field].as_str());
-            match kind.zip(name) {
-                Some((kind, name)) if inner["optional"] != true => found.push(Mount { kind, name: name.into() }),
-                _ => collect(inner, found),
-            }
-        }
-        value.as_array().into_iter().flatten().for_each(|item| collect(item, found));
-    }
     let mut found = Vec::new();
-    collect(pod_spec, &mut found);
+    each_reference(pod_spec, &mut |mount, is_optional| found.extend((!is_optional).then_some(mount)));
     found.sort();
     found.dedup();
     found

@@ -1,5 +1,6 @@
 //! The objects that rollscope reads and the writes that it makes. No I/O and no clock.
 
+pub mod apply;
 mod condition;
 pub mod crds;
 mod discovery;

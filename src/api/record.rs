@@ -141,8 +141,18 @@ impl Record {
         Self { kind, object, json: (detail == Detail::Full).then(|| json.into()) }
     }
 
+    /// For a binding that exists only in a rehearsal.
+    pub fn of_binding(binding: Arc<kubefleet::Binding>) -> Self {
+        Self { kind: binding.kind(), object: Object::Binding(binding), json: None }
+    }
+
     pub fn is_unreadable(&self) -> bool {
         matches!(self.object, Object::Unreadable(_))
+    }
+
+    /// Why it does not fit its type.
+    pub fn error(&self) -> Option<&str> {
+        self.as_model::<Unreadable>().map(|unreadable| &*unreadable.error)
     }
 
     /// How far into one line of JSON decoding gets, if it fails.

@@ -59,6 +59,8 @@ pub struct Write {
     pub manager: &'static str,
     /// Ask the server what the result would be, and store nothing.
     pub dry_run: bool,
+    /// The server refuses a field that it does not know, as it does for kubectl.
+    pub is_strict: bool,
     /// Its body is never shown, as it can hold credentials that masking would not recognise.
     pub is_private: bool,
     /// Those in the object as it is stored. An admission rule sees them too, and may quote them.
@@ -75,6 +77,7 @@ impl Write {
             version: None,
             manager: "rollscope",
             dry_run: false,
+            is_strict: false,
             is_private: false,
             stored_secrets: secrets::SentSecrets::default(),
         }

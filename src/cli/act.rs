@@ -113,7 +113,7 @@ pub async fn run(globals: &Globals, args: Args, action: Action) -> Result<(Rollo
     let mandate = Mandate::naming(args.consent.revision);
     let operator = operator.map(|operator| operator.under(mandate.clone()));
     let Some(operator) = operator.as_ref().filter(|_| !args.dry_run.is_set()) else {
-        let proposal = globals.planner(&source, mandate).preview(&rollout, &action).await?;
+        let proposal = globals.planner(&source, mandate).show(&rollout, &action).await?;
         if let Some(operator) = operator {
             operator.try_writes(&proposal.writes).await?;
         }
@@ -168,7 +168,9 @@ async fn versions(reader: &dyn Reader, rollout: &RolloutRef, proposal: &Proposal
 pub fn item(rollout: &RolloutRef, proposal: &Proposal, remarks: Option<&[String]>) -> Value {
     let writes: Vec<_> = proposal.fences.iter().chain(&proposal.writes).chain(&proposal.wake_up).collect();
     let notes: Vec<_> = proposal.warnings().chain(proposal.leaks.iter().map(String::as_str)).collect();
-    json!({ "ref": rollout, "summary": proposal.summary, "dryRun": remarks.is_none(), "moves": proposal.moves, "writes": writes, "notes": notes, "remarks": remarks.unwrap_or_default() })
+    let mut item = json!({ "ref": rollout, "summary": proposal.summary, "dryRun": remarks.is_none(), "moves": proposal.moves, "writes": writes, "notes": notes, "remarks": remarks.unwrap_or_default() });
+    proposal.rehearsal.iter().for_each(|rehearsal| wording::rehearsal::add_fields(&mut item, rehearsal));
+    item
 }
 
 fn print(

@@ -87,7 +87,7 @@ async fn connect(globals: &Globals, open: Option<&str>, control: bool) -> Result
         match globals.writing(&live, reader) {
             Ok(cluster) => {
                 dashboard.operator =
-                    Some(globals.operator_of(cluster, live.user().await, dashboard.observer.sources().members.clone()))
+                    Some(globals.live_operator(&live, cluster, dashboard.observer.sources().members.clone()).await)
             }
             Err(problem) => dashboard.notice = Some(format!("Watching only: {problem}")),
         }

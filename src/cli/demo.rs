@@ -51,7 +51,7 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
     // The tour speaks of the default scenario's rollouts.
     let tour = args.scenario == "default";
     let scenario = Scenario::load(&args.scenario)?;
-    let Demo { hub, panels, reconciler, members, checks } = Demo::start(
+    let Demo { hub, panels, reconciler, members, member_writers, checks } = Demo::start(
         scenario,
         Settings { seed: args.seed, speed: args.speed, opening: time::whole(Clock::wall().now()) },
     )
@@ -67,7 +67,8 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
         name: "demo".to_owned(),
         origin: Origin::Demo,
     };
-    let operator = Some(globals.operator_of(hub, "you".to_owned(), members));
+    let operator =
+        Some(crate::actions::Operator { member_writers, ..globals.operator_of(hub, "you".to_owned(), members) });
     ui::run(Dashboard {
         operator,
         panels,

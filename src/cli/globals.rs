@@ -59,7 +59,7 @@ pub struct Globals {
     /// With --from, the moment to read it at [default: its newest timestamp]
     #[arg(long, global = true, value_name = "TIME", value_parser = moment)]
     pub now: Option<Time>,
-    /// table, json, yaml or jsonpath=TEMPLATE; for `get` also name or wide [default: table]
+    /// table, json, yaml or jsonpath=TEMPLATE; for `get` also name or wide, and for `plan -f` markdown [default: table]
     #[arg(short, long, global = true, value_name = "FORMAT")]
     pub output: Option<Format>,
     /// How long without progress counts as stuck
@@ -218,6 +218,25 @@ impl Globals {
         Operator { rules: self.config.rules.clone(), ..Operator::new(cluster, user, members, self.stuck_after()) }
     }
 
+    pub async fn live_operator(&self, live: &Live, cluster: Cluster, members: Arc<dyn Members>) -> Operator {
+        let (globals, unasked) = (self.clone(), Unasked::Only(BTreeSet::new()));
+        let own = LiveMembers::new(Some(live.clone()), self.access(), self.config.members.clone(), unasked);
+        let permit = move |member: &Live| globals.writing(member, Arc::new(member.clone()));
+        let member_writers = Arc::new(crate::cluster::live::LiveMemberWriters(own, Box::new(permit)));
+        Operator { member_writers, ..self.operator_of(cluster, live.user().await, members) }
+    }
+
+    /// A source, and where its server may be asked for dry runs, a writer for those.
+    pub async fn source_and_dry_runs(&self) -> Result<(Source, Option<Arc<dyn crate::cluster::Writer>>), Problem> {
+        if self.from.is_some() {
+            return Ok((self.source().await?, None));
+        }
+        let live = self.connect(&self.access()).await?;
+        let source = self.watching(&live).await?;
+        let server = self.writing(&live, source.reader.clone()).ok().map(|cluster| cluster.writer);
+        Ok((source, server))
+    }
+
     /// The one way from a connection to a handle that can write.
     pub fn writing(&self, live: &Live, reader: Arc<dyn Reader>) -> Result<Cluster, Problem> {
         if self.config.is_read_only(live.context()) {
@@ -233,7 +252,8 @@ impl Globals {
         let live = self.connect(&self.access()).await?;
         let source = self.watching(&live).await?;
         Ok((
-            self.operator_of(self.writing(&live, source.reader.clone())?, live.user().await, source.members.clone())
+            self.live_operator(&live, self.writing(&live, source.reader.clone())?, source.members.clone())
+                .await
                 .telling(|words| super::output::remark(&words)),
             source,
         ))

@@ -11,7 +11,7 @@ fn uses(command: &str, flag: &Arg) -> bool {
         "from" => reads_a_hub && !is_among("control logs agent"),
         "now" => reads_a_hub && !is_among("control logs agent") || command == "replay",
         "output" => !is_among("control wait logs agent record replay crds completions man"),
-        "stuck_after" => is_among("control demo get plan why wait step undo promote logs report replay"),
+        "stuck_after" => is_among("control demo get plan why wait step undo promote drain logs report replay"),
         "color" | "ascii" => is_among("control demo replay"),
         "config_file" => !is_among("crds completions man report"),
         // The rest are the estimators'.

@@ -182,7 +182,7 @@ pub async fn resume(globals: &Globals, args: Resume) -> Result<(), Problem> {
     let Some(operator) = operator.as_ref().filter(|_| !args.dry_run.is_set()) else {
         let (planner, mut results) = (globals.planner(&loaded.source, mandate), Vec::new());
         for rollout in rollouts {
-            let proposal = planner.preview(&rollout, &Action::Resume).await;
+            let proposal = planner.show(&rollout, &Action::Resume).await;
             results.push((rollout, dry_run(proposal, operator.as_ref()).await));
         }
         return print(globals, &loaded, results, None, &unlisted);

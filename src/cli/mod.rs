@@ -21,6 +21,7 @@ mod man;
 mod many;
 mod output;
 mod plan;
+mod preview;
 mod promote;
 mod reconcile;
 mod record;
@@ -28,6 +29,7 @@ mod report;
 mod source;
 mod status;
 mod step;
+mod upkeep;
 mod values;
 mod wait;
 mod why;
@@ -39,6 +41,7 @@ use globals::Globals;
 use output::Format;
 use status::Status;
 
+use crate::actions::upkeep::Upkeep;
 use crate::api::{Problem, crds};
 
 const EXAMPLES: &str = "\
@@ -77,12 +80,12 @@ enum Command {
     Demo(demo::Args),
     /// One row for each rollout
     Get(get::Args),
-    /// Categories, budget, coming waves and the next writes; changes nothing
+    /// Coming waves and the next writes, or with -f what a change would do; changes nothing
     Plan(plan::Args),
     /// Causes, and what to do next
     Why(why::Args),
-    /// Drifts and diffs, grouped by field
-    Drift(Selection),
+    /// Drifts and diffs, grouped by field; can revert one, or print the override that keeps it
+    Drift(drift::Args),
     /// Wait until a rollout is complete: exits 0, or 3 stuck, 4 timed out, 5 needs a person
     Wait(wait::Args),
     /// Hold one rollout or many, remembering their settings
@@ -101,6 +104,14 @@ enum Command {
     Promote(promote::Args),
     /// Start a staged update run for a placement with the External strategy
     Start(act::Start),
+    /// Close a cluster to new placements
+    Cordon(upkeep::Cordon),
+    /// Open a cluster again, and take back its unfinished evictions
+    Uncordon(upkeep::Cordon),
+    /// Move every rollout off a cluster: exits 0 when it is empty, or 3
+    Drain(upkeep::Drain),
+    /// Have Karmada divide replicas afresh: exits 0 when they have moved, or 3
+    Rebalance(upkeep::Rebalance),
     /// The log of the container that is failing
     Logs(logs::Args),
     /// Write up an incident from a recording, as Markdown
@@ -155,6 +166,17 @@ pub fn main() -> ExitCode {
     if matches!(cli.globals.format(), Format::Name | Format::Wide) && !matches!(cli.command, Some(Command::Get(_))) {
         definition.error(ErrorKind::InvalidValue, "-o name and -o wide are only for `rollscope get`").exit();
     }
+    let has_markdown = match &cli.command {
+        Some(Command::Plan(args)) => !args.files.paths.is_empty(),
+        other => {
+            matches!(other, Some(Command::Cordon(_) | Command::Uncordon(_) | Command::Drain(_) | Command::Rebalance(_)))
+        }
+    };
+    if cli.globals.format() == Format::Markdown && !has_markdown {
+        definition
+            .error(ErrorKind::InvalidValue, "-o markdown is for `plan -f`, and for the dry run of `drain` and its like")
+            .exit();
+    }
     if let (Some(extra), Some(_)) = (&cli.rollout, &cli.command) {
         definition.error(ErrorKind::ArgumentConflict, format!("{extra} must come after the command")).exit();
     }
@@ -190,6 +212,7 @@ async fn run(Cli { rollout, command, mut globals }: Cli) -> Result<Status, Probl
         Command::History(history::Args { members, .. })
         | Command::Undo(act::Undo { members, .. })
         | Command::Promote(promote::Args { members, .. })
+        | Command::Drift(drift::Args { members, .. })
         | Command::Logs(logs::Args { members, .. }),
     ) = &command
     {
@@ -204,9 +227,16 @@ async fn run(Cli { rollout, command, mut globals }: Cli) -> Result<Status, Probl
         Some(Command::Control { rollout, .. }) => dashboard::control(globals, rollout.as_deref()).await,
         Some(Command::Demo(args)) => demo::run(globals, args).await,
         Some(Command::Get(args)) => get::run(globals, args).await,
+        Some(Command::Plan(args)) if !args.files.paths.is_empty() => {
+            return preview::run(globals, args.rollout.as_deref(), args.files).await;
+        }
         Some(Command::Plan(args)) => plan::run(globals, args).await,
         Some(Command::Why(args)) => why::run(globals, args).await,
-        Some(Command::Drift(only)) => drift::run(globals, only.rollout.as_deref()).await,
+        Some(Command::Drift(args)) => return drift::run(globals, args).await,
+        Some(Command::Cordon(args)) => return upkeep::cordon(globals, args, Upkeep::Cordon).await,
+        Some(Command::Uncordon(args)) => return upkeep::cordon(globals, args, Upkeep::Uncordon).await,
+        Some(Command::Drain(args)) => return upkeep::drain(globals, args).await,
+        Some(Command::Rebalance(args)) => return upkeep::rebalance(globals, args).await,
         Some(Command::Wait(args)) => return wait::run(globals, args).await,
         Some(Command::Pause(args)) => many::pause(globals, args).await,
         Some(Command::Step(args)) => return step::run(globals, args).await,

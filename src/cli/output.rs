@@ -71,6 +71,8 @@ pub enum Format {
     Json,
     Yaml,
     JsonPath(&'static str),
+    /// For previews.
+    Markdown,
     /// These two are only for `get`.
     Name,
     Wide,
@@ -84,10 +86,11 @@ impl std::str::FromStr for Format {
             ("table", _) => Self::Table,
             ("json", _) => Self::Json,
             ("yaml", _) => Self::Yaml,
+            ("markdown", _) => Self::Markdown,
             ("name", _) => Self::Name,
             ("wide", _) => Self::Wide,
             (_, Some(template)) => jsonpath::check(template).map(|()| Self::JsonPath(template.to_owned().leak()))?,
-            _ => return Err("choose table, json, yaml, name, wide or jsonpath=TEMPLATE".to_owned()),
+            _ => return Err("choose table, json, yaml, name, wide, markdown or jsonpath=TEMPLATE".to_owned()),
         })
     }
 }

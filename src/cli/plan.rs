@@ -18,7 +18,9 @@ const MAX_WITH_VERSIONS: usize = 20;
 pub struct Args {
     /// Only this rollout
     #[arg(value_name = "REF")]
-    rollout: Option<String>,
+    pub rollout: Option<String>,
+    #[command(flatten)]
+    pub files: super::preview::Files,
     /// What if maxUnavailable were this?
     #[arg(long, value_name = "N|N%", value_parser = WhatIf::amount)]
     max_unavailable: Option<IntOrPercent>,

@@ -9,6 +9,7 @@ use super::{
     status::Status,
     values::{DryRunFlag, MemberContexts},
 };
+use crate::rollout::wording;
 use crate::{
     actions::{
         Mandate, Operator,
@@ -49,8 +50,13 @@ pub async fn run(globals: &Globals, args: Args) -> Result<Status, Problem> {
     let Some(operator) = operator.filter(|_| !args.dry_run.is_set()) else {
         let mut page = Page::titled(Line::plain(format!("{title} (dry run, nothing written)")));
         notes.iter().for_each(|note| page.text(Tone::Plain, note));
-        return print(json!({"ref": rollout, "summary": title, "dryRun": true, "notes": notes}), page)
-            .map(|()| Status::Done);
+        let mut item = json!({"ref": rollout, "summary": title, "dryRun": true, "notes": notes});
+        if let Some(rehearsal) = promote.consequences(&planner.sources).await {
+            wording::rehearsal::add_to_confirmation(&mut page, &rehearsal);
+            wording::rehearsal::add_diffs(&mut page, &rehearsal, |_| true);
+            wording::rehearsal::add_fields(&mut item, &rehearsal);
+        }
+        return print(item, page).map(|()| Status::Done);
     };
     [&title].into_iter().chain(&notes).for_each(|line| output::remark(line));
     let clock = source.clock.clone();

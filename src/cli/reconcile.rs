@@ -60,10 +60,10 @@ pub async fn run(globals: &Globals, open: Option<&str>, args: Args) -> Result<()
 
     // Whatever can stop the dashboard from opening must do so before the first write.
     let dashboard = dashboard::prepare(globals, source, open).await?;
-    let user = live.user().await;
+    let operator =
+        Some(globals.live_operator(&live, cluster.clone(), dashboard.observer.sources().members.clone()).await);
     let engine = Engine::start(&cluster, &loops, options).await?;
     live.allow_prompts(false);
-    let operator = Some(globals.operator_of(cluster, user, dashboard.observer.sources().members.clone()));
     let shown = ui::run(Dashboard {
         operator,
         reconciler: Some(engine.reconciler()),

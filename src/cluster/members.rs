@@ -21,6 +21,20 @@ pub trait Members: Send + Sync {
     fn reach_unasked<'a>(&'a self, cluster: &'a Name, route: Route) -> Reached<'a>;
 }
 
+/// Only an operator has these, so that watching cannot write to a member either.
+pub trait MemberWriters: Send + Sync {
+    fn open<'a>(&'a self, cluster: &'a Name) -> BoxFuture<'a, Result<super::Cluster, Problem>>;
+}
+
+impl MemberWriters for NoMembers {
+    fn open<'a>(&'a self, cluster: &'a Name) -> BoxFuture<'a, Result<super::Cluster, Problem>> {
+        async move {
+            Err(Problem::new(format!("{cluster} cannot be written to from here"), "use `rollscope drift --revert`"))
+        }
+        .boxed()
+    }
+}
+
 /// The members of a dump or a recording.
 pub struct NoMembers;
 

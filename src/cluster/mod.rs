@@ -5,6 +5,7 @@ pub mod dump;
 pub mod embedded;
 mod items;
 pub mod live;
+pub mod manifests;
 mod members;
 pub mod recording;
 mod saver;
@@ -18,7 +19,7 @@ use futures::{
     future::BoxFuture,
     stream::{self, BoxStream},
 };
-pub use members::{Members, NoMembers, Reached};
+pub use members::{MemberWriters, Members, NoMembers, Reached};
 pub use saver::Saver;
 pub use sequence::Sequence;
 use serde_json::Value;
@@ -53,6 +54,11 @@ pub trait Reader: Send + Sync {
     /// The lines of a container's log.
     fn log(&self, _query: LogQuery) -> BoxStream<'static, Result<String, Failure>> {
         stream::iter([Err(Failure::NotInDump)]).boxed()
+    }
+
+    /// Where kubectl would put a manifest that names no namespace.
+    fn default_namespace(&self) -> &str {
+        "default"
     }
 
     fn provenance(&self) -> Provenance {

@@ -53,6 +53,12 @@ fn bindings_in<'a>(state: &'a State, namespace: &'a str) -> impl Iterator<Item =
     wanted.chain(state.table(Kind::KarmadaBinding).within(namespace).map(Record::key))
 }
 
+/// That is written to the status alone, and the Works come after it.
+fn was_just_scheduled(old: Option<&Record>, new: Option<&Record>) -> bool {
+    let time = |record: Option<&Record>| record?.as_model::<Binding>()?.status.last_scheduled_time;
+    time(old) != time(new)
+}
+
 impl Controller for StandIns {
     fn queries(&self, _: &State, _: &Discovery) -> Vec<Query> {
         KINDS.into_iter().chain(Application::kinds()).map(|kind| Query::all(kind).full()).collect()
@@ -68,7 +74,7 @@ impl Controller for StandIns {
         let is_same_spec = old.zip(new).is_some_and(|(old, new)| old.meta().generation == new.meta().generation);
         let gather = |key| Task { stage: GATHER, key };
         match record.kind {
-            Kind::KarmadaBinding if is_same_spec => vec![gather(record.key())],
+            Kind::KarmadaBinding if is_same_spec && !was_just_scheduled(old, new) => vec![gather(record.key())],
             Kind::KarmadaBinding => both(record.key()).to_vec(),
             Kind::Estimate => vec![gather(record.key())],
             Kind::KarmadaWork if is_same_spec => record.parent().map(gather).into_iter().collect(),
@@ -86,7 +92,7 @@ impl Controller for StandIns {
             return status::gather(state, &task.key, context.now);
         }
         let writes = match Pass::of(state, &task.key) {
-            Some(pass) => propagate(&pass),
+            Some(pass) => propagate(&pass, context.now),
             None => detector::give_up(state, &task.key),
         };
         Plan { writes, ..Plan::default() }
@@ -94,12 +100,12 @@ impl Controller for StandIns {
 }
 
 /// Each pass takes one step, whose watch event brings the next pass.
-fn propagate(pass: &Pass) -> Vec<Write> {
+fn propagate(pass: &Pass, now: crate::api::Time) -> Vec<Write> {
     if let Some(write) = detector::next_write(pass) {
         return vec![write];
     }
     let Some(binding) = pass.state.get::<Binding>(Kind::KarmadaBinding, pass.binding) else { return Vec::new() };
-    match scheduler::next_write(pass, binding) {
+    match scheduler::next_write(pass, binding, now) {
         Some(write) => vec![write],
         None => works::writes(pass, binding),
     }

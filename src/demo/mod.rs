@@ -48,6 +48,7 @@ pub struct Demo {
     pub panels: Vec<Arc<dyn Panel>>,
     pub reconciler: Arc<dyn Reconciler>,
     pub members: Arc<dyn Members>,
+    pub member_writers: Arc<dyn crate::cluster::MemberWriters>,
     pub checks: Vec<Arc<dyn Check>>,
 }
 
@@ -62,7 +63,14 @@ impl Demo {
                 let watched = Arc::downgrade(&panel);
                 let (hub, reconciler) = (simulation.hub.clone(), simulation.engine.reconciler());
                 let (members, checks) = (simulation.members(), simulation.checks());
-                let _ = started.send(Ok(Self { hub, panels: vec![panel], reconciler, members, checks }));
+                let _ = started.send(Ok(Self {
+                    hub,
+                    panels: vec![panel],
+                    reconciler,
+                    members,
+                    member_writers: simulation.member_writers(),
+                    checks,
+                }));
                 keep_time(&simulation, &watched);
             }
         });

@@ -65,6 +65,20 @@ impl Members for DemoMembers {
     }
 }
 
+impl crate::cluster::MemberWriters for DemoMembers {
+    fn open<'a>(
+        &'a self,
+        cluster: &'a Name,
+    ) -> futures::future::BoxFuture<'a, Result<crate::cluster::Cluster, Problem>> {
+        async move {
+            self.reach(cluster).await?;
+            let fleet = self.0.lock();
+            Ok(crate::cluster::Cluster::new(fleet.server_of(cluster), fleet.clock.clone()))
+        }
+        .boxed()
+    }
+}
+
 fn log_of(image: &str, now: Time) -> Result<Vec<String>, Failure> {
     let request = if containers::serves_errors(image) {
         "GET /api/items 500 column \"discount\" does not exist"

@@ -67,6 +67,10 @@ impl Simulation {
         Ok(Self { hub, fleet, engine, _stand_ins: stand_ins, at_rest, runtime })
     }
 
+    pub fn member_writers(&self) -> Arc<dyn crate::cluster::MemberWriters> {
+        Arc::new(DemoMembers(self.fleet.clone()))
+    }
+
     pub fn members(&self) -> Arc<dyn Members> {
         Arc::new(DemoMembers(self.fleet.clone()))
     }

@@ -157,6 +157,10 @@ impl Estimating {
 }
 
 impl Reader for Estimating {
+    fn default_namespace(&self) -> &str {
+        self.hub.default_namespace()
+    }
+
     fn log(&self, query: LogQuery) -> BoxStream<'static, Result<String, Failure>> {
         self.hub.log(query)
     }

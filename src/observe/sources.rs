@@ -24,6 +24,10 @@ impl Sources {
         Self { reader, members: Arc::new(NoMembers), clock, stuck_after, rules: HealthRules::default() }
     }
 
+    pub fn moment<'a>(&self, state: &'a crate::state::State, now: crate::api::Time) -> crate::rollout::Moment<'a> {
+        crate::rollout::Moment { state, now, stuck_after: self.stuck_after }
+    }
+
     /// Whether there is a way to the member that this visit is for.
     pub fn can_make(&self, visit: &Visit) -> bool {
         visit.routes().iter().any(|route| self.members.has_route(&visit.cluster, *route))

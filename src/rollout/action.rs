@@ -201,6 +201,8 @@ pub struct Proposal {
     pub tidying: Vec<Write>,
     /// Afterwards our entry leaves the subject's `managedFields`, so that a server-side apply meets no conflict.
     pub gives_up_fields: bool,
+    /// Its consequences, where it is to be shown to a person.
+    pub rehearsal: Option<super::rehearsal::Rehearsal>,
     /// The object that the action's Event is left on.
     pub subject: Subject,
 }
@@ -257,6 +259,7 @@ impl Proposal {
             continues: false,
             tidying: Vec::new(),
             gives_up_fields: false,
+            rehearsal: None,
             subject,
         }
     }

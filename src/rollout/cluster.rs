@@ -26,6 +26,23 @@ pub struct ClusterStatus {
     /// Without those that the system puts on every cluster.
     pub labels: Vec<(Name, Name)>,
     pub conditions: Option<Conditions>,
+    pub is_cordoned: bool,
+    /// As kubectl writes them, without the cordon.
+    pub taints: Vec<String>,
+}
+
+impl ClusterStatus {
+    pub fn taint(key: &str, value: &str, effect: &str) -> String {
+        if value.is_empty() { format!("{key}:{effect}") } else { format!("{key}={value}:{effect}") }
+    }
+}
+
+/// A rollout that is leaving a cluster, or that was asked to and does not.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Eviction {
+    pub cluster: Name,
+    pub rollout: crate::api::RolloutRef,
+    pub refusal: Option<String>,
 }
 
 /// Whether a rollout is placed on a cluster, and why.

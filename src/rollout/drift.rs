@@ -11,6 +11,8 @@ pub struct DriftGroup {
     #[serde(rename = "type")]
     pub finding: Finding,
     pub manifest: String,
+    #[serde(skip)]
+    pub identity: crate::api::Identity,
     pub path: Name,
     pub clusters: Vec<Drifted>,
 }
@@ -35,6 +37,9 @@ pub struct Drifted {
     pub editor: Option<Editor>,
     /// An update is pending there, and applying it undoes the member's value.
     pub overwritten_by_update: bool,
+    /// The hub's value is that of the release which the cluster was last given.
+    #[serde(skip)]
+    pub is_delivered: bool,
     /// Its `Target::id`.
     #[serde(skip)]
     pub target: Name,

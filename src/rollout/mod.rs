@@ -22,6 +22,7 @@ pub mod pod_tally;
 pub mod pods;
 pub mod promotion;
 pub mod refusal;
+pub mod rehearsal;
 pub mod release;
 mod report;
 pub mod restore;
@@ -34,10 +35,10 @@ pub mod versions;
 mod what_if;
 pub mod wording;
 
-pub use action::{Action, Destination, FieldChange, Objection, Proposal, Request, StepSize, Wait};
+pub use action::{Action, Destination, FieldChange, Objection, Proposal, Request, StepSize, Subject, Wait};
 pub use cause::{Cause, Severity, kubectl_events, kubectl_get, problem};
 pub use cell::Cell;
-pub use cluster::{ClusterHealth, ClusterStatus, Pick};
+pub use cluster::{ClusterHealth, ClusterStatus, Eviction, Pick};
 pub use code::{About, Code, Topic};
 pub use controller::{Context, Controller, Plan, Task};
 pub use detail::{Check, FieldValues, Manifest, ManifestDrift, Outcome, TargetDetail, Trouble, WorkDetail};
@@ -50,8 +51,8 @@ pub use report::{
 pub use shared_causes::{SharedCause, shared_causes};
 pub use shipment::{Edits, Ingredient, Shipment, Source};
 pub use system::{
-    Clusters, Control, Escape, MemberAnswer, MemberQuestion, OwnLoop, Part, PlanReport, Releases, Scrutiny, StagedRuns,
-    System, UndoHold, Uptake, WakeUp,
+    Clusters, Control, Escape, Evacuation, EvictionStep, Maintenance, MemberAnswer, MemberQuestion, OwnLoop, Part,
+    PlanReport, Rehearsals, Releases, Replacement, Scrutiny, Shares, StagedRuns, System, UndoHold, Uptake, WakeUp,
 };
 pub use versions::{ManifestChange, RevisionContents, Version, Versions};
 pub use what_if::WhatIf;

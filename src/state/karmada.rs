@@ -291,6 +291,6 @@ pub(super) fn is_routine_status(old: &Record, new: &Record) -> bool {
         before.outage().is_none()
             && after.outage().is_none()
             && before.meta.labels == after.meta.labels
-            && before.spec.taints == after.spec.taints
+            && before.spec == after.spec
     })
 }

@@ -154,7 +154,7 @@ impl Table {
         self.records.values()
     }
 
-    pub fn within<'a>(&'a self, namespace: &'a str) -> impl Iterator<Item = &'a Record> {
+    pub fn within<'a, 'n>(&'a self, namespace: &'n str) -> impl Iterator<Item = &'a Record> + use<'a, 'n> {
         self.records
             .range(Key::new(namespace, "")..)
             .take_while(move |(key, _)| key.namespace == namespace)

@@ -148,7 +148,7 @@ impl App {
         self.acting.in_background(async move {
             let mut plans = Vec::new();
             for rollout in rollouts {
-                plans.push(Plan { proposal: planner.preview(&rollout, &action).await, rollout, is_urgent: true });
+                plans.push(Plan { proposal: planner.show(&rollout, &action).await, rollout, is_urgent: true });
             }
             News::Planned(number, plans)
         });
@@ -190,7 +190,10 @@ impl App {
                     for Plan { rollout, proposal, .. } in plans {
                         let outcome = match proposal {
                             Ok(proposal) if proposal.writes.is_empty() => continue,
-                            Ok(proposal) => operator.carry_out(&rollout, action.clone(), Some(proposal)).await,
+                            Ok(proposal) => match operator.carry_out(&rollout, action.clone(), Some(proposal)).await {
+                                Ok(Outcome::Changed(other)) => Ok(Outcome::Changed(operator.planner().with_consequences(&rollout, &action, other).await)),
+                                outcome => outcome,
+                            },
                             Err(problem) => Err(problem),
                         };
                         outcomes.push((rollout, outcome));
@@ -207,6 +210,7 @@ impl App {
                 self.acting.stepping.replace((rollout, task)).iter().for_each(|(_, earlier)| earlier.abort());
             }
             Popup::Promote(promote, _) => self.start_promotion(promote, operator),
+            Popup::Upkeep(question) => self.start_upkeep(question, operator),
             Popup::Help(_) | Popup::Menu(_) => {}
         }
     }
@@ -240,6 +244,8 @@ impl App {
             News::Finished(number, action, outcomes) => self.finish(number, &action, outcomes),
             News::Previewed(number, promote, notes) => self.ask_about_promotion(number, promote, notes),
             News::Promoted(rollout, ending) => self.end_promotion(&rollout, ending),
+            News::Outlook(number, outlook) => self.ask_about_upkeep(number, outlook),
+            News::Kept(ended) => self.end_upkeep(ended),
             News::Progress(step) => self.say(Line::of(Tone::Busy, step)),
             News::Stopped(stop) => {
                 self.acting.stepping = None;

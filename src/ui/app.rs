@@ -158,9 +158,10 @@ impl App {
         let opens = Some(link.clone().into());
         match link {
             Link::Rollout(rollout) => Subject::rollout(&rollout),
-            Link::Target(rollout, id) => {
-                cx.report(&rollout).target(&id).map_or(subject, |target| Subject::target(&rollout, target))
-            }
+            Link::Target(rollout, id) => cx.report(&rollout).target(&id).map_or(subject.clone(), |target| Subject {
+                drift: subject.drift,
+                ..Subject::target(&rollout, target)
+            }),
             Link::Placed(rollout, name) => Subject { name: Some(name), opens, ..Subject::rollout(&rollout) },
             Link::Changes(..) | Link::Log(..) | Link::Revisions(_) => Subject { opens, ..subject },
             Link::Yaml(kind, key) => Subject { object: Some((kind, key)), opens, ..subject },

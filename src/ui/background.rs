@@ -21,12 +21,18 @@ use crate::{
 /// What an action leads to within this long is no news to the user.
 const OWN_DOING: Duration = Duration::from_secs(15);
 
+/// What a promotion will do, in sentences, and what each wave gets.
+pub type Foreseen = (Vec<String>, Option<crate::rollout::rehearsal::Rehearsal>);
+
 pub enum News {
     /// For the confirmation with this number.
     Planned(u64, Vec<Plan>),
     Finished(u64, Action, Vec<(RolloutRef, Result<Outcome, Problem>)>),
     /// What a promotion would do, for the confirmation with this number.
-    Previewed(u64, Promote, Result<Vec<String>, Problem>),
+    Previewed(u64, Promote, Result<Foreseen, Problem>),
+    /// For the question with this number.
+    Outlook(u64, Result<crate::actions::upkeep::Outlook, Problem>),
+    Kept(Result<crate::actions::upkeep::Done, Problem>),
     /// With the promotion's last status.
     Promoted(RolloutRef, Result<(Ending, String), Problem>),
     Progress(String),
@@ -39,8 +45,10 @@ pub struct Acting {
     pub confirmations: u64,
     /// A "step until" that is under way.
     pub stepping: Option<(RolloutRef, AbortHandle)>,
-    /// The promotions that run here. They end with the dashboard, which leaves their rollouts held.
+    /// The promotions and drains that run here. They end with the dashboard, and can be run again.
     pub promotions: JoinSet<()>,
+    /// By cluster.
+    pub drains: std::collections::BTreeMap<crate::api::Name, AbortHandle>,
     pub last_written: (Vec<RolloutRef>, Instant),
 }
 
@@ -53,6 +61,7 @@ impl Default for Acting {
             confirmations: 0,
             stepping: None,
             promotions: JoinSet::new(),
+            drains: std::collections::BTreeMap::new(),
             last_written: (Vec::new(), Instant::now()),
         }
     }

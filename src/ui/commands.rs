@@ -119,6 +119,10 @@ impl App {
             "ctx" | "context" => return self.connect(argument.to_owned()),
             "reconciler" if self.dashboard.reconciler.is_some() => self.switch_to(Place::Reconciler),
             "tour" if self.dashboard.origin == Origin::Demo => self.tour = self.tour.is_none().then(Tour::default),
+            "plan" if argument.is_empty() || argument == "-" => {
+                self.complain(&Problem::new("which file?", ":plan with the path of a file or a folder"))
+            }
+            "plan" => self.open(Place::Plan(argument.trim_start_matches("-f ").into())),
             "pause" => self.propose(Action::pause(argument)),
             "resume" if !argument.is_empty() => self.resume_tagged(argument),
             _ => {

@@ -90,9 +90,27 @@ impl<'a> Context<'a> {
     }
 
     pub fn cluster_status(&self, name: &Name) -> ClusterStatus {
-        self.cluster(name)
-            .and_then(|(system, record)| Some(system.clusters()?.status(record, self.now)))
-            .unwrap_or_default()
+        let Some((system, record)) = self.cluster(name).and_then(|(system, record)| Some((system.clusters()?, record)))
+        else {
+            return ClusterStatus::default();
+        };
+        let needs = system.maintenance().screen_needs(self.observer().state());
+        system.status(record, &needs.iter().map(|query| self.observer().opened(query)).collect::<Vec<_>>(), self.now)
+    }
+
+    /// Those that are under way or were refused. Asking for them also has the pull members' heartbeats watched.
+    pub fn evictions(&self) -> Vec<crate::rollout::Eviction> {
+        let state = self.observer().state();
+        let own = |maintenance: &dyn crate::rollout::Maintenance| {
+            let opened =
+                maintenance.screen_needs(state).into_iter().map(|query| self.cache.table(self.observer(), query));
+            maintenance.evictions(state, &opened.collect::<Vec<_>>())
+        };
+        systems::ALL
+            .iter()
+            .filter_map(|system| system.clusters())
+            .flat_map(|clusters| own(clusters.maintenance()))
+            .collect()
     }
 
     /// Every cluster that is registered or that something is placed on, by name.

@@ -39,6 +39,7 @@ impl App {
                 Section::Lists => self.run_on_row(command),
                 Section::Rollout => self.run_on_rollout(command),
                 Section::Acting => self.act(command),
+                Section::Upkeep => self.run_upkeep(command),
                 Section::Reconciler => self.run_on_loops(command),
             },
         }

@@ -49,6 +49,7 @@ impl App {
                 Reply::EditReason(reason) => self.ask(Purpose::Reason, reason),
                 Reply::EditTag(tag) => self.ask(Purpose::Tag, tag),
                 Reply::TogglePruning => self.toggle_pruning(),
+                Reply::Force => self.force_upkeep(),
                 Reply::Confirm => self.confirm(),
             }
             return None;

@@ -32,6 +32,7 @@ mod signal;
 mod terminal;
 mod theme;
 mod tour;
+mod upkeep;
 mod widgets;
 
 pub use app::App;

@@ -75,6 +75,33 @@ pub fn action(command: Command, rollouts: &[RolloutRef], subject: &Subject, cx: 
     Err(refusal.to_owned())
 }
 
+/// What can be done to the selected cluster or drift.
+pub fn upkeep(subject: &Subject, cx: &Context) -> Vec<(Command, Offer)> {
+    use Command::*;
+    let system = subject.rollout.as_ref().map(systems::of).or_else(|| Some(cx.cluster(subject.name.as_ref()?)?.0));
+    let can_rebalance =
+        system.and_then(|system| system.clusters()).is_some_and(|one| one.maintenance().can_reschedule().is_ok());
+    let is_cordoned = subject.name.as_ref().is_some_and(|name| cx.cluster_status(name).is_cordoned);
+    let has_drift = |(rollout, id)| cx.report(rollout).target(id).is_some_and(|target| target.drift().is_some());
+    let is_drifted =
+        subject.drift.is_some() || subject.rollout.as_ref().zip(subject.target.as_ref()).is_some_and(has_drift);
+    let is_cluster = subject.rollout.is_none();
+    let commands = [
+        (if is_cordoned { Uncordon } else { Cordon }, is_cluster),
+        (Drain, is_cluster),
+        (Rebalance, can_rebalance),
+        (Revert, is_drifted),
+        (Keep, is_drifted),
+    ];
+    let offer = |command| match cx.dashboard.operator {
+        None if !matches!(command, Drain | Keep) => Err("needs `rollscope control`".to_owned()),
+        _ => Ok(String::new()),
+    };
+    let fitting =
+        commands.into_iter().filter(|(command, fits)| *fits && super::upkeep::meant_by(*command, subject).is_ok());
+    fitting.map(|(command, _)| (command, offer(command))).collect()
+}
+
 /// The actions for the footer, the likeliest first.
 pub fn worth_showing(rollouts: &[RolloutRef], subject: &Subject, cx: &Context) -> Vec<(Command, &'static str)> {
     use Command::*;

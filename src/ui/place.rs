@@ -34,6 +34,12 @@ pub enum Place {
     Report(RolloutRef),
     /// As a member keeps them.
     Revisions(RolloutRef),
+    /// What applying this file or folder would do.
+    Plan(std::path::PathBuf),
+    /// What a drain of this cluster would do.
+    Draining(Name),
+    /// The override that keeps some hand edits.
+    Keeping(crate::actions::upkeep::HandEdits),
     Yaml(Kind, Key),
     Events(Kind, Key),
 }
@@ -120,6 +126,8 @@ pub struct Subject {
     pub name: Option<Name>,
     /// The object whose YAML and Events can be shown.
     pub object: Option<(Kind, Key)>,
+    /// The manifest and the field of a drift.
+    pub drift: Option<(String, Name)>,
     /// Where Enter leads.
     pub opens: Option<Place>,
     /// Advice that is not the rollout's own, for copying its command.

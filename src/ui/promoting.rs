@@ -46,13 +46,21 @@ impl App {
             Some(Popup::Confirm(Confirmation::new(number, Action::pause(""), Mandate::Person, vec![rollout.clone()])));
         self.acting.in_background(async move {
             let notes = promote.preview(&operator.planner()).await;
-            News::Previewed(number, promote, notes)
+            let rehearsal = promote.consequences(&operator.sources()).await;
+            News::Previewed(number, promote, notes.map(|notes| (notes, rehearsal)))
         });
     }
 
-    pub(super) fn ask_about_promotion(&mut self, number: u64, promote: Promote, notes: Result<Vec<String>, Problem>) {
+    pub(super) fn ask_about_promotion(
+        &mut self,
+        number: u64,
+        promote: Promote,
+        notes: Result<super::background::Foreseen, Problem>,
+    ) {
         match self.take_confirmation(number).map(|_| notes) {
-            Some(Ok(notes)) => self.popup = Some(Popup::promote(promote, &notes, &self.context())),
+            Some(Ok((notes, rehearsal))) => {
+                self.popup = Some(Popup::promote(promote, &notes, rehearsal.as_ref(), &self.context()))
+            }
             Some(Err(problem)) => self.complain(&problem),
             None => {}
         }

@@ -40,8 +40,8 @@ fn completions(typed: &str, cx: &Context) -> Vec<String> {
         dashboard.reconciler.iter().map(|_| "reconciler").chain(dashboard.panels.iter().map(|panel| panel.name()));
     let screens =
         commands(|section| section == Section::Fleet).filter(|name| *name != "panels").chain(panels).map(str::to_owned);
-    let others = commands(|section| matches!(section, Section::Rollout | Section::Acting))
-        .chain(["help", "quit"])
+    let others = commands(|section| matches!(section, Section::Rollout | Section::Acting | Section::Upkeep))
+        .chain(["plan", "help", "quit"])
         .chain(cx.is_demo().then_some("tour"));
     let contexts = dashboard.contexts.iter().map(|context| format!("ctx {context}"));
     let policies = cx.policies();
@@ -93,7 +93,7 @@ impl Prompt {
             Purpose::Promote(_) => "also --first env=canary, --check COMMAND, --checks FILE · enter shows the plan",
             Purpose::Start => "a staged update strategy, and after it a revision if not the latest",
             Purpose::Command => match &self.matches(cx)[..] {
-                [] => "a screen · a rollout · ctx NAME · pause REASON · resume TAG · q",
+                [] => "a screen · a rollout · ctx NAME · plan FILE · pause REASON · resume TAG · q",
                 matches => {
                     let chosen = matches
                         .iter()

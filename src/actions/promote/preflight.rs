@@ -73,7 +73,7 @@ fn check_targets(reading: &Reading, pace: &Pace) -> Result<(), Problem> {
 }
 
 /// The clusters that `--first` matches, or else the one that a step would take.
-fn first_wave(reading: &Reading, pace: &Pace) -> Vec<Name> {
+pub fn first_wave(reading: &Reading, pace: &Pace) -> Vec<Name> {
     let counted = pace.tolerance.counted(&reading.report);
     match &pace.first {
         Some(first) => {

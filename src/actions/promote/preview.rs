@@ -215,6 +215,17 @@ impl Promote {
         Ok(notes)
     }
 
+    /// What each wave gets. `None` where a command has yet to ship the release.
+    pub async fn consequences(&self, sources: &Sources) -> Option<crate::rollout::rehearsal::Rehearsal> {
+        if self.command.is_some() {
+            return None;
+        }
+        let reading = sources.read(&self.rollout, Depth::Latest, Freshness::Cached).await.ok()?;
+        let first =
+            Some(preflight::first_wave(&reading, &self.pace)).filter(|first| !first.is_empty() && !reading.is_staged());
+        Some(sources.rehearse_promotion(&self.rollout, first.as_deref()).await)
+    }
+
     /// Tries the writes that it will need on the server, as dry runs.
     pub async fn rehearse(&self, operator: &Operator) -> Result<(), Problem> {
         let planner = operator.planner();

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{ClusterReport, Placement, Suspension, annotation, label, report::WireReport};
+use super::{ClusterReport, Division, Placement, Suspension, annotation, label, report::WireReport};
 use crate::api::{Conditions, Key, Kind, Meta, Name, RolloutKind, RolloutRef, Time, is_default, null_as_default};
 use crate::api::{
     Identity,
@@ -31,11 +31,13 @@ struct WireBinding {
 impl From<WireBinding> for Binding {
     fn from(WireBinding { metadata, spec, status }: WireBinding) -> Self {
         let template = spec.resource.identity();
-        let BindingStatus { conditions, scheduler_observed_generation, last_scheduled_time, aggregated_status } =
-            status;
-        let aggregated_status = aggregated_status.into_iter().map(|report| report.about(&template)).collect();
-        let status =
-            BindingStatus { conditions, scheduler_observed_generation, last_scheduled_time, aggregated_status };
+        let status = BindingStatus {
+            aggregated_status: status.aggregated_status.into_iter().map(|report| report.about(&template)).collect(),
+            conditions: status.conditions,
+            scheduler_observed_generation: status.scheduler_observed_generation,
+            scheduler_observing_affinity_name: status.scheduler_observing_affinity_name,
+            last_scheduled_time: status.last_scheduled_time,
+        };
         Self { meta: metadata, spec, status }
     }
 }
@@ -50,10 +52,11 @@ pub struct BindingSpec {
     pub clusters: Box<[Share]>,
     #[serde(deserialize_with = "null_as_default")]
     pub required_by: Box<[Dependent]>,
-    #[serde(deserialize_with = "null_as_default")]
+    #[serde(deserialize_with = "eviction_tasks")]
     pub graceful_eviction_tasks: Box<[Eviction]>,
     #[serde(deserialize_with = "null_as_default")]
     pub suspension: Suspension,
+    pub reschedule_triggered_at: Option<Time>,
 }
 
 /// The object that is propagated.
@@ -95,12 +98,23 @@ pub struct Dependent {
 pub struct Eviction {
     pub from_cluster: Name,
     pub replicas: Option<i32>,
+    pub producer: Name,
     pub reason: Name,
     pub message: Name,
     pub creation_timestamp: Option<Time>,
     pub grace_period_seconds: Option<i64>,
     /// True keeps the copy until a person decides.
     pub suppress_deletion: Option<bool>,
+    /// A patch replaces the whole list, so each entry carries all that it was read with.
+    #[serde(skip)]
+    pub whole: Value,
+}
+
+fn eviction_tasks<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Box<[Eviction]>, D::Error> {
+    let read = |whole: Value| {
+        Ok(Eviction { whole: whole.clone(), ..Eviction::deserialize(whole).map_err(serde::de::Error::custom)? })
+    };
+    Option::<Vec<Value>>::deserialize(deserializer)?.into_iter().flatten().map(read).collect()
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -108,40 +122,10 @@ pub struct Eviction {
 pub struct BindingStatus<Report = ClusterReport> {
     pub conditions: Conditions,
     pub scheduler_observed_generation: Option<i64>,
+    pub scheduler_observing_affinity_name: Name,
     pub last_scheduled_time: Option<Time>,
     #[serde(deserialize_with = "null_as_default")]
     pub aggregated_status: Box<[Report]>,
-}
-
-/// How the scheduler last spread the replicas.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Division {
-    Duplicated,
-    StaticWeights,
-    DynamicWeights,
-    Aggregated,
-}
-
-impl Division {
-    pub fn of(placement: &Value) -> Self {
-        let scheduling = &placement["replicaScheduling"];
-        let dynamic = scheduling["weightPreference"]["dynamicWeight"].as_str().is_some_and(|factor| !factor.is_empty());
-        match scheduling["replicaDivisionPreference"].as_str() {
-            _ if scheduling["replicaSchedulingType"] != "Divided" => Self::Duplicated,
-            Some("Aggregated") => Self::Aggregated,
-            Some("Weighted") if dynamic => Self::DynamicWeights,
-            _ => Self::StaticWeights,
-        }
-    }
-
-    pub fn words(self) -> &'static str {
-        match self {
-            Self::Duplicated => "duplicated",
-            Self::StaticWeights => "divided by static weights",
-            Self::DynamicWeights => "divided by free capacity",
-            Self::Aggregated => "divided over as few clusters as fit",
-        }
-    }
 }
 
 impl Template {
@@ -235,6 +219,19 @@ impl Binding {
     /// One counter of the cluster's status, from the latest entry that has it.
     pub fn figure<T>(&self, cluster: &str, pick: impl Fn(&WorkloadStatus) -> Option<T>) -> Option<T> {
         self.reports(cluster).find_map(|report| pick(report.status.as_ref()?))
+    }
+
+    /// Whether it has been asked to be scheduled afresh, and that has not happened yet.
+    pub fn awaits_rescheduling(&self) -> bool {
+        self.spec.reschedule_triggered_at.zip(self.status.last_scheduled_time).is_some_and(|(asked, last)| asked > last)
+    }
+
+    pub fn eviction_from(&self, cluster: &str) -> Option<&Eviction> {
+        self.spec.graceful_eviction_tasks.iter().find(|task| task.from_cluster == cluster)
+    }
+
+    pub fn share(&self, cluster: &str) -> Option<&Share> {
+        self.spec.clusters.iter().find(|share| share.name == cluster)
     }
 
     pub fn assigned(&self) -> i64 {

@@ -13,6 +13,8 @@ pub struct Interpreter {
     api_version: Name,
     kind: Name,
     judges_health: bool,
+    /// It says how many replicas there are, how to set them, or what they depend on.
+    has_shaping_scripts: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -26,15 +28,29 @@ impl From<WireInterpreter> for Interpreter {
     fn from(WireInterpreter { metadata, spec }: WireInterpreter) -> Self {
         let target = |field: &str| spec["target"][field].as_str().unwrap_or_default().into();
         let judges_health = spec["customizations"]["healthInterpretation"].is_object();
-        Self { meta: metadata, api_version: target("apiVersion"), kind: target("kind"), judges_health }
+        let shaping = ["replicaResource", "componentResource", "replicaRevision", "dependencyInterpretation"];
+        let has_shaping_scripts = shaping.iter().any(|script| spec["customizations"][script].is_object());
+        Self {
+            has_shaping_scripts,
+            meta: metadata,
+            api_version: target("apiVersion"),
+            kind: target("kind"),
+            judges_health,
+        }
     }
 }
 
 impl Interpreter {
+    fn is_for(&self, template: &Identity) -> bool {
+        self.kind == template.kind && *self.api_version == join_api_version(&template.group, &template.version)
+    }
+
     pub fn judges(&self, template: &Identity) -> bool {
-        self.judges_health
-            && self.kind == template.kind
-            && *self.api_version == join_api_version(&template.group, &template.version)
+        self.judges_health && self.is_for(template)
+    }
+
+    pub fn shapes(&self, template: &Identity) -> bool {
+        self.has_shaping_scripts && self.is_for(template)
     }
 
     /// Whether Karmada comes with one for this kind. Those of its newest releases are left out, as an older

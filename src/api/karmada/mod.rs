@@ -1,9 +1,11 @@
 //! Karmada's objects, reduced to the fields that decisions and screens use.
 
 mod binding;
+mod cluster;
 mod estimate;
 mod interpreter;
 mod overrides;
+mod placement;
 mod policy;
 mod report;
 mod selectors;
@@ -11,17 +13,18 @@ mod template;
 mod work;
 
 pub use binding::*;
+pub use cluster::*;
 pub use estimate::*;
 pub use interpreter::Interpreter;
 pub use overrides::*;
+pub use placement::*;
 pub use policy::*;
 pub use report::{ClusterReport, Health, WholeStatus};
 pub use selectors::*;
-use serde::Deserialize;
 pub use template::*;
 pub use work::*;
 
-use super::{Condition, Conditions, Key, Kind, Meta, Name, null_as_default};
+use super::{Key, Kind, Meta};
 
 pub mod label {
     /// On a template: a member may set its own replicas.
@@ -78,56 +81,4 @@ pub fn parent(kind: Kind, meta: &Meta) -> Option<Key> {
     }
     .map(|key| meta.annotations.get(key));
     name.map(|name| Key::new(namespace.unwrap_or(&meta.namespace), name)).or_else(|| global_name.map(Key::global))
-}
-
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default)]
-pub struct Cluster {
-    #[serde(rename = "metadata")]
-    pub meta: Meta,
-    pub spec: ClusterSpec,
-    #[serde(deserialize_with = "null_as_default")]
-    pub status: ClusterStatus,
-}
-
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct ClusterSpec {
-    pub sync_mode: Name,
-    #[serde(deserialize_with = "null_as_default")]
-    pub taints: Vec<Taint>,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
-#[serde(default)]
-pub struct Taint {
-    pub key: Name,
-    pub effect: Name,
-}
-
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct ClusterStatus {
-    pub conditions: Conditions,
-    pub kubernetes_version: Name,
-    pub node_summary: Option<Nodes>,
-}
-
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Nodes {
-    pub ready_num: i32,
-    pub total_num: i32,
-}
-
-impl Cluster {
-    /// Whether `karmadactl cordon` has closed it to new placements.
-    pub fn is_cordoned(&self) -> bool {
-        self.spec.taints.iter().any(|taint| taint.key == "cluster.karmada.io/unschedulable")
-    }
-
-    /// Its `Ready` condition, when that is not true.
-    pub fn outage(&self) -> Option<&Condition> {
-        self.status.conditions.get("Ready").filter(|ready| !ready.is_true())
-    }
 }

@@ -100,6 +100,10 @@ impl OverridePolicy {
         if self.meta.namespace.is_empty() { Kind::KarmadaClusterOverride } else { Kind::KarmadaOverride }
     }
 
+    pub fn identity(&self) -> Identity {
+        Identity::new(&self.kind().api_version(), self.kind().name(), self.meta.key())
+    }
+
     pub fn rules(&self) -> &[OverrideRule] {
         match &self.spec.override_rules[..] {
             [] => std::slice::from_ref(&self.spec.only_rule),

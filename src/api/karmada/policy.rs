@@ -21,6 +21,8 @@ pub struct PolicySpec {
     pub suspension: Option<Suspension>,
     pub activation_preference: Name,
     pub priority: Option<i32>,
+    pub preemption: Name,
+    pub propagate_deps: bool,
     pub placement: Option<Placement>,
     #[serde(deserialize_with = "null_as_default")]
     pub resource_selectors: Vec<ResourceSelector>,

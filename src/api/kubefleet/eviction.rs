@@ -25,3 +25,15 @@ pub struct EvictionSpec {
 pub struct EvictionStatus {
     pub conditions: Conditions,
 }
+
+impl Eviction {
+    /// The condition that says that it is not valid, or was not executed.
+    pub fn refusal(&self) -> Option<&crate::api::Condition> {
+        self.status.conditions.iter().find(|condition| condition.is_false())
+    }
+
+    /// The hub judges an eviction only once.
+    pub fn is_finished(&self) -> bool {
+        self.refusal().is_some() || self.status.conditions.get("Executed").is_some()
+    }
+}

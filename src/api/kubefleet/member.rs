@@ -28,7 +28,7 @@ pub struct MemberSpec {
     pub taints: Vec<Taint>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, serde::Serialize, Deserialize)]
 #[serde(default)]
 pub struct Taint {
     pub key: Name,
@@ -87,9 +87,13 @@ pub enum Heartbeat {
 }
 
 impl MemberCluster {
-    /// Whether it has the taint that `kubectl fleet draincluster` sets.
+    /// The taint that `kubectl fleet draincluster` sets.
+    pub fn cordon() -> Taint {
+        Taint { key: "cordon-key".into(), value: "cordon-value".into(), effect: "NoSchedule".into() }
+    }
+
     pub fn is_cordoned(&self) -> bool {
-        self.spec.taints.iter().any(|taint| taint.key == "cordon-key")
+        self.spec.taints.iter().any(|taint| taint.key == Self::cordon().key)
     }
 
     pub fn agent(&self) -> Option<&AgentStatus> {

@@ -3,6 +3,7 @@
 pub mod edits;
 pub mod pod_fault;
 mod report;
+pub mod resolution;
 mod visit;
 
 pub use report::{Answer, LiveObject, MemberReport, PodProblem, PodTally, PodTrouble, Reply, Sighting};

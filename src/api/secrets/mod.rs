@@ -54,6 +54,12 @@ pub fn masked_changes(old: &Value, new: &Value) -> Vec<String> {
         .collect()
 }
 
+/// Whether two objects differ only where a dump has masked the first.
+pub fn may_be_same(dumped: &Value, other: &Value) -> bool {
+    let outline = |object: &Value| marker::without_digests(&masked(object.clone()).to_string());
+    is_masked(dumped) && !is_masked(other) && outline(dumped) == outline(other)
+}
+
 /// One side of a drift or diff, fit to be shown. Old member agents do not redact these.
 pub fn shown_value(kind: &str, path: &str, value: &str) -> String {
     let mut shown = Value::from(value);

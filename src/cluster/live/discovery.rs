@@ -65,7 +65,7 @@ impl Live {
         let versions: Vec<_> = [(String::new(), "v1".to_owned())].into_iter().chain(named).collect();
         let mut answers = stream::iter(versions)
             .map(|(group, version)| async move { (self.resources(&group, &version).await, group, version) })
-            .buffered(4);
+            .buffered(16);
         let mut discovery = Discovery::default();
         while let Some((answer, group, version)) = answers.next().await {
             let Ok(resources) = answer else {

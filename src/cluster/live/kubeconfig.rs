@@ -89,12 +89,15 @@ impl Target {
             kubeconfig.clusters.iter().find(|entry| entry.name == cluster).and_then(|entry| entry.cluster.clone());
         let server = server.ok_or(format!("the kubeconfig has no cluster {cluster}"));
         let login = login.and_then(|entry| entry.auth_info.clone()).unwrap_or_default();
-        let config = server.and_then(|server| settings::config(server, login)).map_err(|why| {
+        let mut config = server.and_then(|server| settings::config(server, login)).map_err(|why| {
             Problem::new(
                 format!("context {context} cannot be used: {why}"),
                 next_step!["check it with ", command!("kubectl config view --minify")],
             )
         })?;
+        if let Some(namespace) = entry.context.as_ref().and_then(|context| context.namespace.clone()) {
+            config.default_namespace = namespace;
+        }
         Ok(Self::new(config, context, contexts, user, access))
     }
 

@@ -102,9 +102,29 @@ impl LiveMembers {
         )
     }
 
+    async fn asked_for(&self, cluster: &Name) -> Result<Live, Problem> {
+        let live = match self.contexts.get(&**cluster) {
+            Some(context) => Some(self.log_in(cluster, context, true).await?),
+            None if self.is_in_karmada(cluster).await => self.proxy(cluster),
+            None => None,
+        };
+        live.ok_or_else(|| self.no_context(cluster))
+    }
+
     async fn is_in_karmada(&self, cluster: &Name) -> bool {
         let Some(hub) = &self.hub else { return false };
         matches!(hub.get(Kind::KarmadaCluster, &Key::global(cluster)).await, Ok(Some(_)))
+    }
+}
+
+/// Turns a member's connection into one that can write, or refuses to.
+pub type Permit = Box<dyn Fn(&Live) -> Result<crate::cluster::Cluster, Problem> + Send + Sync>;
+
+pub struct LiveMemberWriters(pub LiveMembers, pub Permit);
+
+impl crate::cluster::MemberWriters for LiveMemberWriters {
+    fn open<'a>(&'a self, cluster: &'a Name) -> BoxFuture<'a, Result<crate::cluster::Cluster, Problem>> {
+        async move { self.1(&self.0.asked_for(cluster).await?) }.boxed()
     }
 }
 
@@ -114,15 +134,7 @@ fn as_reader(live: Live) -> Arc<dyn Reader> {
 
 impl Members for LiveMembers {
     fn reach<'a>(&'a self, cluster: &'a Name) -> Reached<'a> {
-        async move {
-            let live = match self.contexts.get(&**cluster) {
-                Some(context) => Some(self.log_in(cluster, context, true).await?),
-                None if self.is_in_karmada(cluster).await => self.proxy(cluster),
-                None => None,
-            };
-            live.map(as_reader).ok_or_else(|| self.no_context(cluster))
-        }
-        .boxed()
+        async move { self.asked_for(cluster).await.map(as_reader) }.boxed()
     }
 
     fn has_route(&self, cluster: &Name, route: Route) -> bool {

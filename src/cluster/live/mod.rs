@@ -18,7 +18,7 @@ pub use client::Live;
 use futures::{AsyncBufReadExt, FutureExt, StreamExt, TryStreamExt, stream::BoxStream};
 use http_body_util::BodyExt;
 pub use kubeconfig::Access;
-pub use members::{LiveMembers, Unasked};
+pub use members::{LiveMemberWriters, LiveMembers, Unasked};
 use serde_json::Value;
 pub use warnings::Warnings;
 
@@ -50,6 +50,10 @@ impl Reader for Live {
             }
         }
         .boxed()
+    }
+
+    fn default_namespace(&self) -> &str {
+        &self.connection.target.config.default_namespace
     }
 
     fn discover(&self) -> Reply<'_, Discovery> {

@@ -131,6 +131,7 @@ pub fn write(write: &Write, version: &str) -> Result<Request, Failure> {
     let object = object_path(write.kind, version, &write.key);
     let mut parameters = Serializer::new(String::new());
     parameters.append_pair("fieldManager", write.manager).extend_pairs(write.dry_run.then_some(("dryRun", "All")));
+    parameters.extend_pairs(write.is_strict.then_some(("fieldValidation", "Strict")));
     let (method, path, content_type, body) = match &write.operation {
         Operation::Create(body) => {
             let mut body = body.clone();

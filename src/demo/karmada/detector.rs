@@ -53,7 +53,6 @@ fn binding(pass: &Pass) -> Value {
     json!({
         "metadata": {
             "labels": {label::BINDING_ID: meta.uid},
-            "annotations": {annotation::APPLIED_PLACEMENT: pass.placement.to_string()},
             "ownerReferences": [{"apiVersion": api_version, "kind": kind, "name": meta.name, "uid": meta.uid, "controller": true}],
         },
         "spec": {

@@ -3,7 +3,10 @@
 use serde_json::{Value, json};
 
 use super::pass::{Pass, change, identity};
-use crate::api::{Key, Kind, Name, Record, Write, karmada::*};
+use crate::{
+    api::{Key, Kind, Name, Write, karmada::*},
+    systems::karmada::decide::{overriders, render},
+};
 
 const MANAGED: &str = "karmada.io/managed";
 const TEMPLATE_UID: &str = "resourcetemplate.karmada.io/uid";
@@ -31,7 +34,7 @@ pub fn writes(pass: &Pass, binding: &Binding) -> Vec<Write> {
         }
     }
     for work in pass.state.children::<Work>(Kind::KarmadaWork, pass.binding) {
-        if binding.spec.clusters.iter().all(|share| share.name != work.cluster()) {
+        if binding.share(work.cluster()).is_none() && binding.eviction_from(work.cluster()).is_none() {
             writes.push(Write::delete_by_uid(Kind::KarmadaWork, &work.meta, "its cluster is no longer scheduled"));
         }
     }
@@ -74,25 +77,10 @@ fn work(pass: &Pass, binding: &Binding, share: &Share, key: &Key) -> Option<Valu
 /// Returns an entry of the `applied-overrides` annotation for each rule that applied, or `None` if one failed.
 fn apply_overrides(pass: &Pass, cluster: &Name, manifest: &mut Value) -> Option<Vec<Value>> {
     let target = pass.state.get::<Cluster>(Kind::KarmadaCluster, &Key::global(cluster)).map(|cluster| &**cluster);
-    let selects = |record: &&Record| {
-        let labels = Some(&pass.template.meta().labels);
-        record.as_model::<OverridePolicy>().is_some_and(|policy| policy.selects(&identity(pass.template), labels))
+    let overrides = render::Overrides::of(pass.state, &identity(pass.template), &pass.template.meta().labels);
+    let apply = |rule: &render::Rule| {
+        overriders::apply(rule.overriders, manifest).ok()?;
+        Some(json!({"policyName": rule.policy.name, "overriders": rule.overriders}))
     };
-    let mut applied = Vec::new();
-    for record in pass.state.table(Kind::KarmadaOverride).within(&pass.binding.namespace).filter(selects) {
-        let body = record.body()?;
-        for (position, rule) in record.as_model::<OverridePolicy>()?.rules().iter().enumerate() {
-            if rule.target_cluster.as_ref().is_some_and(|wanted| wanted.matches(cluster, target) != Some(true)) {
-                continue;
-            }
-            let overriders = &body["spec"]["overrideRules"].get(position).unwrap_or(&body["spec"])["overriders"];
-            let plaintext = overriders["plaintext"].as_array().into_iter().flatten();
-            let operations =
-                plaintext.map(|one| json!({"op": one["operator"], "path": one["path"], "value": one["value"]}));
-            let patch: json_patch::Patch = serde_json::from_value(operations.collect()).ok()?;
-            json_patch::patch(manifest, &patch).ok()?;
-            applied.push(json!({"policyName": record.meta().name, "overriders": overriders}));
-        }
-    }
-    Some(applied)
+    overrides.rules_for(cluster, target).iter().map(apply).collect()
 }

@@ -4,4 +4,5 @@ mod imprint;
 mod schedule;
 mod visit;
 
+pub use imprint::check as check_imprint;
 pub use schedule::{MAX_MEMBERS, Schedule, ask_once};

@@ -10,8 +10,10 @@ pub trait Clusters: Sync {
     /// The kind of object that stands for a member cluster.
     fn kind(&self) -> Kind;
 
-    /// `record` is of that kind.
-    fn status(&self, record: &Record, now: Time) -> ClusterStatus;
+    fn maintenance(&self) -> &'static dyn super::maintenance::Maintenance;
+
+    /// `record` is of that kind. `opened` has a table for each of `Maintenance::screen_needs`, or is empty.
+    fn status(&self, record: &Record, opened: &[&crate::state::Table], now: Time) -> ClusterStatus;
 
     /// Why its clusters cannot be listed, where that hides something.
     fn gap(&self, state: &State) -> Option<Gap>;
@@ -24,6 +26,21 @@ pub trait Clusters: Sync {
 
     /// What to ask the members for a drift report, where the hub itself compares nothing.
     fn drift_visits(&self, moment: Moment, rollout: &RolloutRef) -> Vec<Visit>;
+
+    /// What its hub leaves on a member.
+    fn imprint(&self) -> crate::api::member::Imprint;
+
+    /// What `overrides_that_keep` needs in `State::evidence` for one object.
+    fn override_needs(&self, object: &crate::api::Identity) -> Vec<crate::api::Query>;
+
+    /// The overrides that apply these patches on one cluster, and on no other.
+    fn overrides_that_keep(
+        &self,
+        state: &State,
+        rollout: &RolloutRef,
+        cluster: &Name,
+        kept: &[(crate::api::Identity, Vec<crate::api::member::resolution::FieldPatch>)],
+    ) -> Result<Vec<serde_json::Value>, crate::api::Problem>;
 
     /// The Leases that its hub's controller renews, by which that is known to be running.
     fn leases(&self) -> Vec<Key>;

@@ -2,13 +2,17 @@
 
 mod clusters;
 mod control;
+mod maintenance;
 mod own_loop;
+mod rehearsals;
 mod releases;
 mod staged_runs;
 
 pub use clusters::Clusters;
 pub use control::{Control, Escape, UndoHold, WakeUp};
+pub use maintenance::{Evacuation, EvictionStep, Maintenance, Replacement, Shares};
 pub use own_loop::OwnLoop;
+pub use rehearsals::Rehearsals;
 pub use releases::{MemberAnswer, MemberQuestion, Releases, Uptake};
 use serde_json::{Map, Value};
 pub use staged_runs::StagedRuns;
@@ -88,6 +92,8 @@ pub trait System: Sync {
     fn control(&self) -> &'static dyn Control;
 
     fn releases(&self) -> &'static dyn Releases;
+
+    fn rehearsals(&self) -> &'static dyn Rehearsals;
 
     /// `None` where its targets are not clusters.
     fn clusters(&self) -> Option<&'static dyn Clusters>;

@@ -1,22 +1,10 @@
 //! An incident as Markdown.
 
+use super::markdown::{self, escaped, table};
 use crate::{
     api::{Time, text, time},
     rollout::incident::{Act, Incident},
 };
-
-/// Text from a cluster must not become a link, an image, HTML, a mention or another cell.
-fn escaped(words: &str) -> String {
-    let words = text::printable(words);
-    let words = words.chars().flat_map(|c| "\\`*_[]<>|~&#!$".contains(c).then_some('\\').into_iter().chain([c]));
-    // Renderers find bare links and mentions after they have read the escapes, so these get an invisible break.
-    words.collect::<String>().replace("://", ":&#8203;//").replace("www.", "www&#8203;.").replace('@', "@&#8203;")
-}
-
-fn table<const N: usize>(titles: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
-    let rows = rows.map(|cells| format!("| {} |\n", cells.map(|cell| escaped(&cell)).join(" | ")));
-    format!("| {} |\n|{}\n{}", titles.join(" | "), "---|".repeat(N), rows.collect::<String>())
-}
 
 pub fn markdown(incident: &Incident) -> String {
     let is_one_day = incident.from.date_naive() == incident.to.date_naive();
@@ -64,8 +52,7 @@ pub fn markdown(incident: &Incident) -> String {
         };
         parts.push(match &version.diff {
             Some(diff) => {
-                let fence = "`".repeat(diff.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
-                format!("{title}:\n\n{fence}diff\n{diff}{fence}\n")
+                format!("{title}:\n\n{}", markdown::diff(&diff))
             }
             None => format!("{title}, the change is unknown.\n"),
         });

@@ -21,8 +21,24 @@ pub fn add(page: &mut Page, proposal: &Proposal, versions: &Versions, bodies: bo
     for note in proposal.notes.iter().chain(&proposal.leaks) {
         page.text(Tone::Warning, note);
     }
-    super::history::differences(page, &proposal.differences);
+    consequences(page, proposal);
+    diffs(page, proposal);
     writes(page, proposal, bodies);
+}
+
+/// Its risks, and what each target gets.
+pub fn consequences(page: &mut Page, proposal: &Proposal) {
+    proposal.rehearsal.iter().for_each(|rehearsal| super::rehearsal::add_to_confirmation(page, rehearsal));
+}
+
+/// An undo shows the change of the hub's own objects, which is what it writes.
+pub fn diffs(page: &mut Page, proposal: &Proposal) {
+    match &proposal.rehearsal {
+        Some(rehearsal) if proposal.differences.is_empty() => {
+            super::rehearsal::add_diffs(page, rehearsal, |effect| !effect.is_held)
+        }
+        _ => super::history::differences(page, &proposal.differences),
+    }
 }
 
 pub fn writes(page: &mut Page, proposal: &Proposal, bodies: bool) {

@@ -22,7 +22,11 @@ impl Clusters for Registered {
         Kind::KarmadaCluster
     }
 
-    fn status(&self, record: &Record, _: Time) -> ClusterStatus {
+    fn maintenance(&self) -> &'static dyn crate::rollout::Maintenance {
+        &super::maintenance::GracefulEvictions
+    }
+
+    fn status(&self, record: &Record, opened: &[&crate::state::Table], _: Time) -> ClusterStatus {
         let ready = |cluster: &Cluster| cluster.status.conditions.get("Ready").map(|ready| ready.status);
         let health = match record.as_model::<Cluster>().map(|cluster| ready(cluster)) {
             Some(Some(ConditionStatus::True)) => ClusterHealth::Ready,
@@ -31,7 +35,18 @@ impl Clusters for Registered {
             None => ClusterHealth::Unreadable,
         };
         let labels = record.meta().labels.iter().map(|(key, value)| (key.clone(), value.clone())).collect();
-        ClusterStatus { health, labels, ..ClusterStatus::default() }
+        let cluster = record.as_model::<Cluster>();
+        let taints =
+            cluster.iter().flat_map(|cluster| &cluster.spec.taints).filter(|taint| taint.key != Cluster::cordon().key);
+        let lease = cluster.and_then(|cluster| crate::state::Table::first(opened).get(&cluster.lease()?));
+        ClusterStatus {
+            health,
+            labels,
+            heartbeat: lease.and_then(lease::renewed),
+            is_cordoned: cluster.is_some_and(|cluster| cluster.is_cordoned()),
+            taints: taints.map(|taint| ClusterStatus::taint(&taint.key, &taint.value, &taint.effect)).collect(),
+            conditions: None,
+        }
     }
 
     /// Its bindings name the clusters too.
@@ -58,6 +73,24 @@ impl Clusters for Registered {
 
     fn drift_visits(&self, moment: Moment, rollout: &RolloutRef) -> Vec<Visit> {
         each_binding(moment, rollout, drift::visits).concat()
+    }
+
+    fn imprint(&self) -> crate::api::member::Imprint {
+        crate::api::member::Imprint::WorkAnnotation
+    }
+
+    fn override_needs(&self, object: &crate::api::Identity) -> Vec<crate::api::Query> {
+        vec![super::keeping::query(object)]
+    }
+
+    fn overrides_that_keep(
+        &self,
+        state: &State,
+        _: &RolloutRef,
+        cluster: &Name,
+        kept: &[(crate::api::Identity, Vec<crate::api::member::resolution::FieldPatch>)],
+    ) -> Result<Vec<serde_json::Value>, crate::api::Problem> {
+        Ok(kept.iter().map(|(object, patches)| super::keeping::policy(state, cluster, object, patches)).collect())
     }
 
     fn leases(&self) -> Vec<Key> {

@@ -5,7 +5,10 @@ mod clusters;
 mod control;
 pub mod decide;
 pub mod explain;
+mod keeping;
+mod maintenance;
 mod policy;
+mod rehearse;
 mod releases;
 mod system;
 

@@ -126,6 +126,10 @@ impl System for Karmada {
         &Templates
     }
 
+    fn rehearsals(&self) -> &'static dyn crate::rollout::Rehearsals {
+        &super::rehearse::Policies
+    }
+
     fn clusters(&self) -> Option<&'static dyn Clusters> {
         Some(&Registered)
     }

@@ -4,6 +4,7 @@ mod act;
 mod control;
 pub mod decide;
 pub mod explain;
+mod rehearse;
 mod releases;
 mod system;
 

@@ -136,6 +136,10 @@ impl System for Kruise {
         &ControllerRevisions
     }
 
+    fn rehearsals(&self) -> &'static dyn crate::rollout::Rehearsals {
+        &super::rehearse::Pods
+    }
+
     fn clusters(&self) -> Option<&'static dyn Clusters> {
         None
     }

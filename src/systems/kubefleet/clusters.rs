@@ -14,7 +14,11 @@ impl Clusters for MemberClusters {
         Kind::MemberCluster
     }
 
-    fn status(&self, record: &Record, now: Time) -> ClusterStatus {
+    fn maintenance(&self) -> &'static dyn crate::rollout::Maintenance {
+        &super::maintenance::Evictions
+    }
+
+    fn status(&self, record: &Record, _: &[&crate::state::Table], now: Time) -> ClusterStatus {
         explain::cluster::status(record, now)
     }
 
@@ -27,6 +31,24 @@ impl Clusters for MemberClusters {
 
     fn drift_visits(&self, moment: Moment, rollout: &RolloutRef) -> Vec<Visit> {
         explain::targets::report(moment, rollout).visits
+    }
+
+    fn imprint(&self) -> crate::api::member::Imprint {
+        crate::api::member::Imprint::AppliedWork
+    }
+
+    fn override_needs(&self, object: &crate::api::Identity) -> Vec<crate::api::Query> {
+        vec![super::keeping::query(object)]
+    }
+
+    fn overrides_that_keep(
+        &self,
+        state: &State,
+        rollout: &RolloutRef,
+        cluster: &Name,
+        kept: &[(crate::api::Identity, Vec<crate::api::member::resolution::FieldPatch>)],
+    ) -> Result<Vec<serde_json::Value>, crate::api::Problem> {
+        super::keeping::overrides(state, rollout, cluster, kept)
     }
 
     fn leases(&self) -> Vec<Key> {

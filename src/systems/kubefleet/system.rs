@@ -155,6 +155,10 @@ impl System for KubeFleet {
         &Placements
     }
 
+    fn rehearsals(&self) -> &'static dyn crate::rollout::Rehearsals {
+        &super::rehearse::Placements
+    }
+
     fn releases(&self) -> &'static dyn Releases {
         &Snapshots
     }

@@ -301,11 +301,9 @@ fn an_apply_strategy_reaches_the_works_and_changes_the_conditions() {
 #[test]
 fn what_is_not_done_gets_a_condition() {
     let mut world = placed_on(&["a"]);
-    world.create(&object(Kind::Eviction, "", "out", json!({"spec": {"placementName": "web", "clusterName": "a"}})));
     world.create(&object(Kind::ClusterUpdateRun, "", "run", json!({"spec": {"placementName": "web"}})));
     change(&mut world, json!({"strategy": {"type": "External"}}));
     ship(&mut world, "2");
-    assert!(world.condition(Kind::Eviction, &Key::global("out"), "Executed").starts_with("False"));
     assert!(world.condition(Kind::ClusterUpdateRun, &Key::global("run"), "Supported").contains("staged update runs"));
     assert!(world.condition(CRP, &web(), "Supported").contains("staged update runs"));
     change(&mut world, json!({"strategy": {"deleteStrategy": {"propagationPolicy": "Abandon"}}}));

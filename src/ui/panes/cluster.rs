@@ -11,7 +11,29 @@ use crate::{
 
 pub fn health(status: &ClusterStatus) -> Line {
     let (look, words) = look::cluster_health(status.health);
-    look::labelled(look, words)
+    match look.0 {
+        Tone::Good if status.is_cordoned => Line::of(Tone::Warning, "‖ cordoned"),
+        Tone::Good if !status.taints.is_empty() => look::labelled((Tone::Warning, look.1), "tainted"),
+        _ => look::labelled(look, words),
+    }
+}
+
+/// `evicting 2  1 refused`, or else what keeps new placements off it.
+pub fn upkeep(name: &Name, status: &ClusterStatus, evictions: &[crate::rollout::Eviction]) -> Line {
+    let here = || evictions.iter().filter(|eviction| eviction.cluster == *name);
+    let refused = here().filter(|eviction| eviction.refusal.is_some()).count();
+    let count = |count: usize, tone, words: String| if count > 0 { Line::of(tone, words) } else { Line::default() };
+    let moving = here().count() - refused;
+    let is_hidden = status.is_cordoned && look::cluster_health(status.health).0.0 != Tone::Good;
+    Line::join(
+        [
+            count(moving, Tone::Busy, format!("evicting {moving}")),
+            count(refused, Tone::Bad, format!("{} refused", text::count(refused, "eviction"))),
+            count(is_hidden.into(), Tone::Warning, "cordoned".to_owned()),
+            Line::of(Tone::Warning, status.taints.join(" ")),
+        ],
+        "  ",
+    )
 }
 
 /// `✗ 2  ≠ 1`, counting rollouts.
@@ -42,7 +64,17 @@ pub fn brief(name: &Name, cx: &Context) -> Page {
 
 pub fn page(name: &Name, cx: &Context) -> Page {
     let mut page = brief(name, cx);
-    let digest = cx.digest();
+    let (digest, status) = (cx.digest(), cx.cluster_status(name));
+    if status.is_cordoned {
+        page.text(Tone::Warning, "It is cordoned, so nothing new is placed on it.");
+    }
+    status.taints.iter().for_each(|taint| page.text(Tone::Warning, format!("It has the taint {taint}.")));
+    for eviction in cx.evictions().into_iter().filter(|eviction| eviction.cluster == *name) {
+        match eviction.refusal {
+            Some(why) => page.text(Tone::Bad, format!("{} cannot be evicted: {why}", eviction.rollout)),
+            None => page.text(Tone::Busy, format!("{} is being evicted.", eviction.rollout)),
+        }
+    }
     let mut placed: Vec<_> = digest
         .summaries
         .values()

@@ -138,13 +138,14 @@ impl Confirmation {
             wording::proposal::changes(&mut page, proposal, &versions);
             proposal.objections.iter().for_each(|objection| page.text(Tone::Bad, format!("  ! {}", objection.words())));
             proposal.notes.iter().for_each(|note| page.text(Tone::Warning, format!("  ! {note}")));
-            wording::history::differences(&mut page, &proposal.differences);
+            wording::proposal::consequences(&mut page, proposal);
             for leak in proposal.leaks.iter().filter(|_| !runs_own_loop(rollout, cx)) {
                 leaks.extend((!leaks.contains(&leak)).then_some(leak));
             }
         }
         if !self.raw {
             self.add_rest(&mut page, &leaks);
+            self.to_write().for_each(|(_, proposal)| wording::proposal::diffs(&mut page, proposal));
         }
         page
     }

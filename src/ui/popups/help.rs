@@ -43,6 +43,7 @@ pub fn page(here: &[(Command, &'static str)], cx: &Context) -> Page {
                 "Actions, which need `rollscope control`"
             },
         ),
+        (Section::Upkeep, "The selected cluster or drift"),
     ];
     for (section, title) in
         sections.into_iter().chain(cx.dashboard.reconciler.iter().map(|_| (Section::Reconciler, "The reconciler")))

@@ -41,6 +41,7 @@ impl Menu {
                 .into_iter()
                 .chain(cx.dashboard.reconciler.iter().map(|_| Breakpoint));
             offers.extend(tabs.filter(|_| !rollouts.is_empty()).map(|command| (command, Ok(String::new()))));
+            offers.extend(offers::upkeep(subject, cx));
             offers.extend(
                 [Yaml, Events].map(|command| (command, only_if(subject.object.is_some(), "no object is selected"))),
             );

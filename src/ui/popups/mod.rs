@@ -4,8 +4,10 @@ mod confirm;
 mod help;
 mod menu;
 mod popup;
+mod upkeep;
 mod window;
 
 pub use confirm::{Confirmation, Stage};
 pub use popup::Popup;
+pub use upkeep::UpkeepQuestion;
 pub use window::Reply;

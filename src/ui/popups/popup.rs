@@ -8,6 +8,7 @@ use super::{
     menu::Menu,
     window::{self, Window},
 };
+use crate::rollout::{rehearsal::Rehearsal, wording};
 use crate::{
     actions::{StepUntil, promote::Promote},
     api::{Problem, RolloutRef, text},
@@ -26,6 +27,7 @@ pub enum Popup {
     Confirm(Confirmation),
     StepUntil(StepUntil, Window),
     Promote(Promote, Window),
+    Upkeep(super::UpkeepQuestion),
 }
 
 impl Popup {
@@ -62,19 +64,24 @@ impl Popup {
         Ok(Self::StepUntil(until, Window::of(page, window::keys(&[("y", "step"), ("n", "cancel")]))))
     }
 
-    pub fn promote(promote: Promote, notes: &[String], cx: &Context) -> Self {
+    pub fn promote(promote: Promote, notes: &[String], rehearsal: Option<&Rehearsal>, cx: &Context) -> Self {
         let mut page = Page::titled(super::confirm::question(&format!("Promote {}", promote.rollout), cx));
         notes.iter().for_each(|note| page.text(Tone::Plain, note));
         page.text(
             Tone::Plain,
             "It stops when anyone pauses the rollout, or when you quit. The rollout then stays held.",
         );
+        if let Some(rehearsal) = rehearsal {
+            wording::rehearsal::add_to_confirmation(&mut page, rehearsal);
+            wording::rehearsal::add_diffs(&mut page, rehearsal, |_| true);
+        }
         Self::Promote(promote, Window::of(page, window::keys(&[("y", "promote"), ("n", "cancel")])))
     }
 
     /// Whether it waits for the server, and not for the user.
     pub fn is_waiting(&self) -> bool {
         matches!(self, Self::Confirm(confirmation) if confirmation.is_waiting())
+            || matches!(self, Self::Upkeep(question) if question.outlook.is_none())
     }
 
     pub fn shift(&mut self, motion: Motion) {
@@ -83,6 +90,7 @@ impl Popup {
             Self::Help(window)
             | Self::StepUntil(_, window)
             | Self::Promote(_, window)
+            | Self::Upkeep(super::UpkeepQuestion { window, .. })
             | Self::Confirm(Confirmation { window, .. }) => window.document.shift(motion),
         }
     }
@@ -100,6 +108,7 @@ impl Popup {
             (Self::Help(_), Some(command)) => Reply::Run(command),
             (Self::Help(_) | Self::Menu(_), None) => Reply::Stay,
             _ if key.code == KeyCode::Char('n') => Reply::Close,
+            (Self::Upkeep(question), _) => question.press(key),
             (Self::Confirm(confirmation), _) => confirmation.press(key),
             (Self::StepUntil(_, window) | Self::Promote(_, window), _) if window::is_yes(key) && window.was_drawn => {
                 Reply::Confirm
@@ -112,6 +121,7 @@ impl Popup {
         match self {
             Self::Help(window) => window.draw(canvas, body, 100),
             Self::Menu(menu) => menu.draw(canvas, body),
+            Self::Upkeep(question) => question.draw(canvas, body, cx),
             Self::Confirm(confirmation) => confirmation.draw(canvas, body, cx),
             Self::StepUntil(_, window) | Self::Promote(_, window) => window.draw(canvas, body, 90),
         }

@@ -20,6 +20,8 @@ pub enum Reply {
     EditReason(String),
     EditTag(String),
     TogglePruning,
+    /// Ask again, as it would be with `--force`.
+    Force,
     Confirm,
 }
 

@@ -29,6 +29,7 @@ pub struct Clusters {
     panes: Panes,
     rows: Vec<Name>,
     statuses: BTreeMap<Name, ClusterStatus>,
+    evictions: Vec<crate::rollout::Eviction>,
     problems_only: bool,
 }
 
@@ -37,7 +38,7 @@ fn rank(name: &Name, status: &ClusterStatus, cx: &Context) -> u8 {
     match look::cluster_health(status.health).0.0 {
         Tone::Bad => 0,
         _ if tally.failed > 0 => 1,
-        Tone::Good if tally.drifted == 0 => 3,
+        Tone::Good if tally.drifted == 0 && !status.is_cordoned && status.taints.is_empty() => 3,
         _ => 2,
     }
 }
@@ -55,7 +56,13 @@ pub fn worst_first(cx: &Context) -> Vec<(Name, ClusterStatus)> {
 
 impl Clusters {
     pub fn new() -> Self {
-        Self { panes: Panes::list_and(&["Placed"]), rows: Vec::new(), statuses: BTreeMap::new(), problems_only: false }
+        Self {
+            panes: Panes::list_and(&["Placed"]),
+            rows: Vec::new(),
+            statuses: BTreeMap::new(),
+            evictions: Vec::new(),
+            problems_only: false,
+        }
     }
 }
 
@@ -65,13 +72,14 @@ impl Screen for Clusters {
     }
 
     fn update(&mut self, cx: &Context) {
+        self.evictions = cx.evictions();
         let (filter, all) = (Filter::parse(&self.panes.filter), worst_first(cx));
         let matches = |name: &Name, status: &ClusterStatus| {
             let drifted = cx.digest().clusters.get(name).is_some_and(|tally| tally.drifted > 0);
             let labels = crate::ui::panes::target::cluster_line(status, cx.now).text();
             let text = format!(
                 "{name} {} {labels} {}",
-                look::cluster_health(status.health).1,
+                Line::join([cluster::health(status), cluster::upkeep(name, status, &self.evictions)], " ").text(),
                 if drifted { "drift" } else { "" }
             );
             filter.matches(&text, &cx.cluster(name).map(|(_, record)| record.meta().labels.clone()).unwrap_or_default())
@@ -106,9 +114,12 @@ impl Screen for Clusters {
         })
     }
 
-    fn hints(&self, _: &Context) -> Vec<(Command, &'static str)> {
+    fn hints(&self, cx: &Context) -> Vec<(Command, &'static str)> {
         use Command::*;
-        [Open, Back, NextPane, Yaml, Events, Filter].map(|command| (command, "")).into()
+        let upkeep = crate::ui::offers::upkeep(&self.subject(cx), cx).into_iter().filter(|(_, offer)| offer.is_ok());
+        let all =
+            [Open, Back].into_iter().chain(upkeep.map(|(command, _)| command)).chain([NextPane, Yaml, Events, Filter]);
+        all.map(|command| (command, "")).collect()
     }
 
     fn draw_head(&mut self, canvas: &mut Canvas, area: Rect, cx: &Context) -> Rect {
@@ -135,7 +146,7 @@ impl Screen for Clusters {
             Column::fixed("HEARTBEAT", 10),
             Column::fixed("PLACED", 7),
             Column::fixed("TROUBLE", 11),
-            Column::rest("LABELS"),
+            Column::rest("TAINTS AND LABELS"),
         ];
         table::draw(canvas, area, &mut self.panes.cursor, &columns, "There is no cluster to show.", |at| {
             let name = &self.rows[at];
@@ -151,7 +162,7 @@ impl Screen for Clusters {
                 age,
                 Line::plain(tally.placed.to_string()),
                 cluster::trouble(tally),
-                Line::join(labels, " "),
+                Line::join([cluster::upkeep(name, &status, &self.evictions), Line::join(labels, " ")], "  "),
             ])
         });
     }

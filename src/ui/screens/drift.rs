@@ -151,14 +151,25 @@ impl Screen for Drift {
     }
 
     fn subject(&self, _: &Context) -> Subject {
-        let Some(DriftGroup { rollout, manifest, clusters, .. }) = self.selected() else { return Subject::default() };
+        let Some(DriftGroup { rollout, manifest, clusters, path, .. }) = self.selected() else {
+            return Subject::default();
+        };
+        let drift = Some((manifest.clone(), path));
         let opens =
             clusters.first().map(|cluster| Place::Work(rollout.clone(), cluster.target.clone(), Some(manifest)));
-        Subject { opens, name: clusters.first().map(|cluster| cluster.name.clone()), ..Subject::rollout(&rollout) }
+        Subject {
+            opens,
+            drift,
+            name: clusters.first().map(|cluster| cluster.name.clone()),
+            ..Subject::rollout(&rollout)
+        }
     }
 
-    fn hints(&self, _: &Context) -> Vec<(Command, &'static str)> {
-        vec![(Command::Open, "Work"), (Command::Back, ""), (Command::NextPane, ""), (Command::Filter, "")]
+    fn hints(&self, cx: &Context) -> Vec<(Command, &'static str)> {
+        let revert = cx.dashboard.operator.as_ref().map(|_| Command::Revert);
+        let resolving = revert.into_iter().chain([Command::Keep]).filter(|_| !self.rows.is_empty());
+        let others = [Command::Back].into_iter().chain(resolving).chain([Command::NextPane, Command::Filter]);
+        [(Command::Open, "Work")].into_iter().chain(others.map(|command| (command, ""))).collect()
     }
 
     fn split(&mut self, size: Size, area: Rect) -> Split {

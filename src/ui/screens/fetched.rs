@@ -35,7 +35,7 @@ pub struct Fetched {
     fetch: Option<Fetch>,
 }
 
-fn add_problem(mut page: Page, problem: &Problem) -> Page {
+pub fn add_problem(mut page: Page, problem: &Problem) -> Page {
     page.text(Tone::Bad, text::capitalized(&problem.cause));
     page.text(Tone::Plain, format!("→ {}", problem.next));
     page

@@ -9,6 +9,7 @@ mod lanes;
 mod matrix;
 mod overview;
 pub mod reconciler;
+mod rehearsed;
 mod rollout_head;
 mod screen;
 mod targets;
@@ -33,6 +34,7 @@ pub fn open(place: &Place) -> Box<dyn Screen> {
         Place::Pods(rollout, _) | Place::Log(rollout, _) | Place::Report(rollout) | Place::Revisions(rollout) => {
             Box::new(fetched::Fetched::new(rollout, place.clone()))
         }
+        Place::Plan(_) | Place::Draining(_) | Place::Keeping(_) => Box::new(rehearsed::Rehearsed::new(place.clone())),
         place => Box::new(documents::DocumentScreen::new(place)),
     }
 }

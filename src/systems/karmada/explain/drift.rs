@@ -25,6 +25,7 @@ pub fn report(analysis: &Analysis) -> DriftReport {
             first_seen: None,
             editor: None,
             overwritten_by_update: true,
+            is_delivered: copy.delivery == crate::systems::karmada::decide::delivery::Delivery::Latest,
             target: copy.name.clone(),
         };
         if copy.stage == Stage::Missing {
@@ -40,6 +41,7 @@ pub fn report(analysis: &Analysis) -> DriftReport {
         rollout: analysis.rollout.clone(),
         finding: Finding::Drift,
         manifest: analysis.binding.spec.resource.to_string(),
+        identity: analysis.binding.spec.resource.identity(),
         path,
         clusters,
     };

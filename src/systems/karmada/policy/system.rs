@@ -119,6 +119,10 @@ impl System for KarmadaPolicy {
         Karmada.releases()
     }
 
+    fn rehearsals(&self) -> &'static dyn crate::rollout::Rehearsals {
+        Karmada.rehearsals()
+    }
+
     fn clusters(&self) -> Option<&'static dyn Clusters> {
         Karmada.clusters()
     }

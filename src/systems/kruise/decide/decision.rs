@@ -45,6 +45,10 @@ pub enum Step<'a> {
 }
 
 impl<'a> Step<'a> {
+    pub fn deleted(&self) -> Option<&'a Pod> {
+        self.pod().filter(|_| matches!(self, Self::Delete(..) | Self::Enter(_, Lifecycle::PreparingDelete)))
+    }
+
     pub fn pod(&self) -> Option<&'a Pod> {
         match *self {
             Self::Create { .. } => None,

@@ -82,19 +82,33 @@ fn stages(family: &Family, strategy: &Name) -> Result<Vec<Stage>, Problem> {
     Ok(Deserialize::deserialize(&found["spec"]["stages"]).unwrap_or_default())
 }
 
+/// Where the stages of a strategy put a placement's clusters.
+pub struct ByStage {
+    pub clusters: Vec<Vec<Name>>,
+    pub in_none: Vec<Name>,
+    pub in_several: Vec<Name>,
+}
+
+pub fn clusters_by_stage(family: &Family, strategy: &Name) -> Result<ByStage, Problem> {
+    let stages = stages(family, strategy)?;
+    let mut found = ByStage { clusters: vec![Vec::new(); stages.len()], in_none: Vec::new(), in_several: Vec::new() };
+    let scheduled = family.bindings.iter().filter(|binding| binding.spec.state != BindingState::Unscheduled);
+    for cluster in scheduled.filter_map(|binding| family.cluster(binding.cluster())) {
+        let takes_it =
+            |at: &usize| stages[*at].label_selector.as_ref().is_some_and(|one| one.matches(&cluster.meta.labels));
+        let list = match (0..stages.len()).filter(takes_it).collect::<Vec<_>>()[..] {
+            [] => &mut found.in_none,
+            [only] => &mut found.clusters[only],
+            _ => &mut found.in_several,
+        };
+        list.push(cluster.meta.name.clone());
+    }
+    Ok(found)
+}
+
 /// A run fails for good unless each scheduled cluster is in exactly one stage.
 pub fn check_stages(family: &Family, strategy: &Name) -> Result<(), Problem> {
-    let stages = stages(family, strategy)?;
-    let scheduled = family.bindings.iter().filter(|binding| binding.spec.state != BindingState::Unscheduled);
-    let (mut in_none, mut in_several) = (Vec::new(), Vec::new());
-    for cluster in scheduled.filter_map(|binding| family.cluster(binding.cluster())) {
-        let selectors = stages.iter().filter_map(|stage| stage.label_selector.as_ref());
-        match selectors.filter(|selector| selector.matches(&cluster.meta.labels)).count() {
-            0 => in_none.push(&cluster.meta.name),
-            1 => {}
-            _ => in_several.push(&cluster.meta.name),
-        }
-    }
+    let ByStage { in_none, in_several, .. } = clusters_by_stage(family, strategy)?;
     let (clusters, place) =
         if in_none.is_empty() { (in_several, "more than one stage") } else { (in_none, "no stage") };
     if clusters.is_empty() {

@@ -1,6 +1,7 @@
 //! KubeFleet's decisions.
 
 pub mod effect;
+pub mod eviction;
 pub mod hub;
 pub mod member;
 pub mod policy_snapshot;

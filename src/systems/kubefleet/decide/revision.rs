@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::{
     api::{
         Key, Name,
-        kubefleet::{BindingSpec, OverrideSnapshot},
+        kubefleet::{Binding, BindingSpec, BindingState, OverrideSnapshot},
     },
     state::kubefleet::Family,
 };
@@ -34,6 +34,16 @@ impl Revision {
             }
         }
         Some(revision)
+    }
+
+    /// The binding, bound to this revision.
+    pub fn given_to(&self, binding: &Binding) -> Binding {
+        let mut binding = binding.clone();
+        binding.spec.state = BindingState::Bound;
+        binding.spec.resource_snapshot_name = self.snapshot.clone();
+        binding.spec.cluster_resource_override_snapshots = self.cluster_overrides.clone();
+        binding.spec.resource_override_snapshots = self.overrides.clone();
+        binding
     }
 
     pub fn is_in(&self, spec: &BindingSpec) -> bool {

@@ -169,12 +169,7 @@ impl ClassifiedBinding {
         binding.meta.generation = binding.meta.generation.saturating_add(1);
         match &self.desired {
             _ if self.role == Role::Remove => binding.meta.deletion_timestamp = Some(now),
-            Some(desired) => {
-                binding.spec.state = BindingState::Bound;
-                binding.spec.resource_snapshot_name = desired.snapshot.clone();
-                binding.spec.cluster_resource_override_snapshots = desired.cluster_overrides.clone();
-                binding.spec.resource_override_snapshots = desired.overrides.clone();
-            }
+            Some(desired) => binding = desired.given_to(&binding),
             None => {}
         }
         binding

@@ -26,10 +26,13 @@ pub fn status(record: &Record, now: Time) -> ClusterStatus {
     };
     let conditions =
         member.agent().into_iter().flat_map(|agent| agent.conditions.iter()).chain(member.status.conditions.iter());
+    let others = member.spec.taints.iter().filter(|taint| taint.key != MemberCluster::cordon().key);
     ClusterStatus {
         health,
         heartbeat: member.last_heartbeat(),
         labels,
         conditions: Some(conditions.cloned().collect()),
+        is_cordoned: member.is_cordoned(),
+        taints: others.map(|taint| ClusterStatus::taint(&taint.key, &taint.value, &taint.effect)).collect(),
     }
 }

@@ -31,8 +31,10 @@ fn groups(family: &Family, now: Time) -> Vec<DriftGroup> {
             let live = answers.about(slot.cluster(), slot.binding.meta.generation, &found.identity).live();
             for difference in &found.findings.differences {
                 let shown = |value| secrets::shown_value(&found.identity.kind, &difference.path, value);
-                fields.entry((found.identity.to_string(), difference.path.clone(), finding)).or_default().push(
-                    Drifted {
+                fields
+                    .entry((found.identity.to_string(), difference.path.clone(), finding, found.identity.clone()))
+                    .or_default()
+                    .push(Drifted {
                         name: slot.cluster().clone(),
                         hub: shown(&difference.value_in_hub),
                         member: shown(&difference.value_in_member),
@@ -41,20 +43,21 @@ fn groups(family: &Family, now: Time) -> Vec<DriftGroup> {
                             live.edits.iter().find(|edit| edit.overlaps(&difference.path))?.editor.clone()
                         }),
                         target: slot.name().clone(),
+                        is_delivered: true,
                         overwritten_by_update: applies
                             && finding == FindingType::Drift
                             && matches!(slot.role, Role::Update | Role::FailedUpdate),
-                    },
-                );
+                    });
             }
         }
     }
     fields
         .into_iter()
-        .map(|((manifest, path, finding), clusters)| DriftGroup {
+        .map(|((manifest, path, finding, identity), clusters)| DriftGroup {
             rollout: family.reference(),
             finding: if finding == FindingType::Drift { Finding::Drift } else { Finding::Diff },
             manifest,
+            identity,
             path,
             clusters,
         })

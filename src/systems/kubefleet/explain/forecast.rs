@@ -50,7 +50,8 @@ pub fn run(analysis: &Analysis, budget: Budget) -> Forecast {
     Forecast { waves, eta: eta.map(time::whole), basis }
 }
 
-fn simulate(analysis: &Analysis, budget: Budget, pace: &Pace) -> (Vec<Wave>, Option<Time>) {
+/// The waves, and when the last is ready if it ever is.
+pub fn simulate(analysis: &Analysis, budget: Budget, pace: &Pace) -> (Vec<Wave>, Option<Time>) {
     let mut family = analysis.family.clone();
     let mut now = analysis.moment.now;
     let untrackable = analysis

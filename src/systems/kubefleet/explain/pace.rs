@@ -40,7 +40,12 @@ fn from_applied_to_available(binding: &Binding) -> Option<i64> {
 
 impl Pace {
     /// Orders the waves when nothing has been measured. It never reaches an ETA.
-    pub const NOMINAL: Self = Self { finished: Vec::new(), last_time: BTreeMap::new(), typical: 60 };
+    pub const NOMINAL: Self = Self::even(60);
+
+    /// Every cluster takes as long.
+    pub const fn even(seconds: i64) -> Self {
+        Self { finished: Vec::new(), last_time: BTreeMap::new(), typical: seconds }
+    }
 
     /// `None` until a target has finished.
     pub fn measure(analysis: &Analysis) -> Option<Self> {

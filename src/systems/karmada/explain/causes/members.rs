@@ -99,7 +99,7 @@ pub fn drift(analysis: &Analysis) -> Vec<Cause> {
     let next = next_step![
         "Karmada overwrites it when that cluster is released; ",
         command!("rollscope drift {}", analysis.rollout),
-        " lists the fields"
+        " lists the fields; add --cluster NAME with --revert or --keep to resolve it"
     ];
     let since = first.edits().iter().filter_map(|edit| edit.editor.as_ref()?.at).min();
     let cause = Cause::new(Code::Drift, Severity::Warning, title, next).saying(text::some_of(fields, 3));

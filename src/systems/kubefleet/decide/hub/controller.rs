@@ -30,7 +30,7 @@ const READ_IN_FULL: [&[Kind]; 8] = [
     &[Kind::ClusterResourceSnapshot, Kind::ResourceSnapshot],
     &[Kind::MemberCluster, Kind::InternalMemberCluster],
     &[Kind::Namespace, Kind::Role, Kind::RoleBinding],
-    &[Kind::Eviction, Kind::ClusterUpdateRun, Kind::UpdateRun],
+    &[Kind::Eviction, Kind::DisruptionBudget, Kind::ClusterUpdateRun, Kind::UpdateRun],
 ];
 
 impl Controller for Hub {

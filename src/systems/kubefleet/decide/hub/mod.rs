@@ -3,6 +3,7 @@
 mod controller;
 mod early_exit;
 mod edits;
+mod evictions;
 pub mod history;
 mod kinds;
 mod manifest;
@@ -24,7 +25,13 @@ mod works;
 
 pub use controller::Hub;
 pub use overrides::{Overrides, awaiting_snapshot};
+pub use placeable::{is_placeable, namespace_contents};
 pub use resource_snapshot::Pacing;
-pub use scheduler::filter::{ineligible, rejection_reason};
-pub use selection::is_generated;
+pub use scheduler::{
+    Picks,
+    filter::{ineligible, is_tolerated, rejection_reason, validation_error},
+    pick_again,
+};
+pub use selection::{is_generated, is_reserved};
 pub use snapshots::plan_for_run as snapshot_for_run;
+pub use works::manifests_for;

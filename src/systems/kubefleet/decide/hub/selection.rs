@@ -154,8 +154,12 @@ fn undiscovered(versions: &str) -> SelectionError {
     EarlyExit::Blocked(format!("discovery is incomplete, as {versions} did not answer")).into()
 }
 
+pub fn is_reserved(namespace: &str) -> bool {
+    namespace == "default" || namespace.starts_with("kube-") || namespace.starts_with("fleet-")
+}
+
 fn placeable_namespace(name: &str) -> Result<&str, SelectionError> {
-    if name == "default" || name.starts_with("kube-") || name.starts_with("fleet-") {
+    if is_reserved(name) {
         return Err(SelectionError::Invalid(format!("the contents of the reserved namespace {name} cannot be placed")));
     }
     Ok(name)

@@ -31,8 +31,7 @@ pub const SCHEDULE: Stage = Stage { name: "schedule", subjects: PLACEMENTS, plan
 pub const ROLLOUT: Stage = Stage { name: "rollout", subjects: PLACEMENTS, plan: rollout::plan };
 pub const WORK: Stage = Stage { name: "work", subjects: BINDINGS, plan: works::plan };
 pub const STATUS: Stage = Stage { name: "status", subjects: PLACEMENTS, plan: placement_status::plan };
-pub const EVICTION: Stage =
-    Stage { name: "eviction", subjects: &[Kind::Eviction], plan: unsupported::decline_eviction };
+pub const EVICTION: Stage = Stage { name: "eviction", subjects: &[Kind::Eviction], plan: super::evictions::plan };
 pub const RUN: Stage =
     Stage { name: "staged-run", subjects: &[Kind::ClusterUpdateRun, Kind::UpdateRun], plan: unsupported::decline_run };
 pub const STAGES: [Stage; 9] = [JOIN, OVERRIDE, SNAPSHOT, SCHEDULE, ROLLOUT, WORK, STATUS, EVICTION, RUN];

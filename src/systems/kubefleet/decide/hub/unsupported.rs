@@ -8,7 +8,7 @@ use super::{
     require,
 };
 use crate::{
-    api::{Condition, Key, Kind, Record, Time, kubefleet::Placement},
+    api::{Condition, Key, Kind, kubefleet::Placement},
     rollout::{Context, Plan},
     state::State,
 };
@@ -44,26 +44,15 @@ pub fn condition(placement: &Placement, has_run_controller: bool) -> Option<Cond
     (!messages.is_empty()).then(|| Condition::new(SUPPORTED, false, "NotSupported", messages.join(". ")))
 }
 
-/// The stock hub treats this condition as final too, so it will not run an old eviction if it takes over later.
-pub fn decline_eviction(state: &State, key: &Key, context: Context) -> Result<Plan, EarlyExit> {
-    let message = "rollscope does not execute evictions; change the placement's policy instead";
-    let answer = Condition::new("Executed", false, "ClusterResourcePlacementEvictionNotExecuted", message);
-    decline(require::record(state, Kind::Eviction, key)?, ["Valid", "Executed"], answer, context.now)
-}
-
 /// The run's own conditions are left alone, so that a stock hub can still execute it.
 pub fn decline_run(state: &State, key: &Key, context: Context) -> Result<Plan, EarlyExit> {
     let run = require::record(state, if key.is_namespaced() { Kind::UpdateRun } else { Kind::ClusterUpdateRun }, key)?;
-    decline(run, ["Initialized", "Succeeded"], Condition::new(SUPPORTED, false, "NotSupported", STAGED), context.now)
-}
-
-/// Sets `answer`, unless the object is finished: its `check` condition is False or it has an `outcome` condition.
-fn decline(record: &Record, [check, outcome]: [&str; 2], answer: Condition, now: Time) -> Result<Plan, EarlyExit> {
-    let status = Status::of(record)?;
+    let status = Status::of(run)?;
     let mut conditions = status.conditions();
-    if conditions.get(check).is_some_and(Condition::is_false) || conditions.get(outcome).is_some() {
+    if conditions.get("Initialized").is_some_and(Condition::is_false) || conditions.get("Succeeded").is_some() {
         return Err(EarlyExit::Idle);
     }
-    conditions.set(answer.observed(record.meta().generation, now));
-    Ok(plan_of(status.write(record, &json!({ "conditions": conditions }), "say that it will not be executed")))
+    conditions
+        .set(Condition::new(SUPPORTED, false, "NotSupported", STAGED).observed(run.meta().generation, context.now));
+    Ok(plan_of(status.write(run, &json!({ "conditions": conditions }), "say that it will not be executed")))
 }

@@ -12,7 +12,7 @@ use crate::{
 /// After this long, a refusal is news only while its cluster is still cordoned.
 const NEWS_SECONDS: i64 = 3600;
 
-fn query() -> Query {
+pub fn query() -> Query {
     Query::all(Kind::Eviction).full()
 }
 
@@ -28,7 +28,7 @@ pub fn refused(analysis: &Analysis) -> Vec<Cause> {
     evictions.sort_by_key(|eviction| eviction.meta.creation_timestamp);
     let latest: BTreeMap<_, _> = evictions.into_iter().map(|one| (&one.spec.cluster_name, one)).collect();
     let cause = |(cluster, eviction): (&crate::api::Name, &std::sync::Arc<Eviction>)| {
-        let refusal = eviction.status.conditions.iter().find(|condition| condition.is_false())?;
+        let refusal = eviction.refusal()?;
         let is_recent = eviction.meta.creation_timestamp > Some(time::after(analysis.moment.now, -NEWS_SECONDS));
         let is_cordoned = analysis.family.cluster(cluster).is_some_and(|member| member.is_cordoned());
         let stays = analysis.slots().any(|(slot, _)| slot.cluster() == cluster && !slot.binding.meta.is_deleting());

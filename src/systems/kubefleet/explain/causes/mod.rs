@@ -248,7 +248,7 @@ fn findings(analysis: &Analysis) -> Vec<Cause> {
             let next = next_step![
                 format!("{}", if outdated { "the next update overwrites it; " } else { "" }),
                 command!("rollscope drift {}", analysis.rollout),
-                " lists the fields"
+                " lists the fields; add --cluster NAME with --revert or --keep to resolve it"
             ];
             let cause = Cause::new(
                 code,

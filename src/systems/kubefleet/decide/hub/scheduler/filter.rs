@@ -40,9 +40,7 @@ pub fn rejection_reason(cluster: &MemberCluster, policy: &Policy, namespace: &st
     {
         return Some("It matches none of the required affinity terms".to_owned());
     }
-    if let Some(taint) =
-        cluster.spec.taints.iter().find(|taint| !policy.tolerations.iter().any(|one| tolerates(one, taint)))
-    {
+    if let Some(taint) = cluster.spec.taints.iter().find(|taint| !is_tolerated(policy, taint)) {
         return Some(format!("Its taint {} is not tolerated", taint.key));
     }
     // Only an agent that collects namespaces sets this condition. If it is false, the list is merely incomplete.
@@ -116,6 +114,10 @@ pub fn validation_error(policy: &Policy) -> Option<String> {
     let mut required = affinity(policy)?.required.as_ref()?.terms.iter().flatten().flat_map(requirements);
     let wrong = required.find(|one| bound(one).and_then(|bound| holds(&one.operator, bound, bound)).is_none())?;
     Some(format!("The requirement on {} needs one quantity, and one of Gt, Ge, Eq, Ne, Lt and Le", wrong.name))
+}
+
+pub fn is_tolerated(policy: &Policy, taint: &Taint) -> bool {
+    policy.tolerations.iter().any(|toleration| tolerates(toleration, taint))
 }
 
 fn tolerates(toleration: &Toleration, taint: &Taint) -> bool {

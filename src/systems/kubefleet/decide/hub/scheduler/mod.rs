@@ -4,7 +4,8 @@ pub mod filter;
 mod pick;
 mod score;
 
-use pick::{Picker, Picks};
+use pick::Picker;
+pub use pick::Picks;
 use serde_json::{Value, json};
 
 use super::{
@@ -57,12 +58,21 @@ pub fn plan(state: &State, key: &Key, Context { now, .. }: Context) -> Result<Pl
     let targeted = family.bindings.iter().map(|binding| &**binding).filter(|binding| is_targeted(binding));
     let (kept, earlier) =
         targeted.filter(in_fleet).partition(|binding| binding.spec.policy_snapshot_name == snapshot.meta.name);
-    let mut picks = Picker { placement, fleet, kept, earlier, now }.pick();
+    let mut picks = Picker { placement, fleet, kept, earlier, is_open: &|_| true, now }.pick();
     let mut writes = pass.bind(&mut picks);
     writes.extend(pass.report(&picks, None)?);
     let mut passed_over = picks.passed_over.keys().filter_map(|name| family.cluster(name));
     let any_stale = passed_over.any(|cluster| filter::has_stale_heartbeat(cluster, now));
     Ok(Plan { recheck: any_stale.then(|| time::after(now, STALE_HEARTBEAT_RECHECK_SECONDS)), ..plan_of(writes) })
+}
+
+/// What the scheduler would pick now, for a rehearsal. Besides the clusters that it has, it may take those that are open.
+pub fn pick_again(family: &Family, is_new_policy: bool, is_open: impl Fn(&Name) -> bool, now: Time) -> Picks {
+    let in_fleet = |binding: &&Binding| family.cluster(binding.cluster()).is_some_and(|one| !one.meta.is_deleting());
+    let targeted = family.bindings.iter().map(|binding| &**binding).filter(|binding| is_targeted(binding));
+    let (kept, earlier): (Vec<_>, _) = targeted.filter(in_fleet).partition(|_| !is_new_policy);
+    let fleet = family.state.all::<MemberCluster>(Kind::MemberCluster).map(|cluster| &**cluster).collect();
+    Picker { placement: &family.placement, fleet, kept, earlier, is_open: &is_open, now }.pick()
 }
 
 fn fleet(state: &State, now: Time) -> Result<Vec<&MemberCluster>, EarlyExit> {

@@ -62,6 +62,16 @@ pub fn plan(state: &State, key: &Key, Context { now, .. }: Context) -> Result<Pl
     })
 }
 
+/// Every manifest that a binding's Works should have. The error says why they cannot be made.
+pub fn manifests_for(state: &State, binding: &Binding) -> Result<Vec<serde_json::Value>, String> {
+    let unlabelled = Meta { name: binding.cluster().clone(), ..Meta::default() };
+    let cluster = state.record(Kind::MemberCluster, &Key::global(binding.cluster())).map_or(&unlabelled, Record::meta);
+    let overrides = overrides::Overrides::of(state, binding, cluster)?;
+    let works = render::Parts::of(state, binding).and_then(|parts| parts.render(&overrides));
+    let works = works.map_err(|(WorkError::Override(why) | WorkError::Sync(why))| why)?;
+    Ok(works.into_iter().flat_map(|(_, manifests)| manifests).collect())
+}
+
 /// When to stop waiting for the member agent's first status on Works that have just been written.
 fn agent_report_deadline(progress: &Progress, now: Time) -> Option<Time> {
     let written = match progress {

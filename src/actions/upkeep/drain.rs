@@ -1,0 +1,202 @@
+//! Taking every rollout off a cluster, a few at a time.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::{StreamExt, stream};
+
+use super::{
+    Done, Outlook,
+    cordon::{self, Door, Member},
+    evacuation,
+};
+use crate::{
+    actions::{Operator, Preview, Rehearser, event},
+    api::{Name, Problem, RolloutRef, manifest::runs_pods, text},
+    observe::Sources,
+    rollout::{
+        problem,
+        rehearsal::{ChangeKind, ManifestEffect, Question, Rehearsal, RiskCode},
+    },
+};
+
+/// The risks for which a rollout is left where it is, unless the drain is forced.
+const NEED_FORCE: [RiskCode; 5] =
+    [RiskCode::Unknown, RiskCode::Invalid, RiskCode::LastCopy, RiskCode::LosesCapacity, RiskCode::Downtime];
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Drain {
+    pub cluster: Name,
+    pub force: bool,
+    /// How many rollouts move at a time.
+    pub at_once: usize,
+}
+
+fn removed(rehearsal: &Rehearsal) -> impl Iterator<Item = &ManifestEffect> {
+    rehearsal
+        .effects
+        .iter()
+        .flat_map(|effect| effect.manifests.iter())
+        .filter(|manifest| manifest.change == ChangeKind::Remove)
+}
+
+/// One whose objects are not known is taken to run pods.
+fn has_pods(rehearsal: &Rehearsal) -> bool {
+    let is_workload = |one: &ManifestEffect| {
+        one.from.as_ref().is_some_and(runs_pods)
+            || crate::api::health::workload::Workload::of(&one.identity.group, &one.identity.kind).is_some()
+    };
+    removed(rehearsal).next().is_none() || removed(rehearsal).any(is_workload)
+}
+
+/// The namespaces that it has objects in. An empty name stands for a cluster-scoped object, which any pod may need.
+fn namespaces(rehearsal: &Rehearsal) -> BTreeSet<&Name> {
+    removed(rehearsal)
+        .map(|one| if one.identity.is_namespace() { &one.identity.name } else { &one.identity.namespace })
+        .collect()
+}
+
+/// The workloads that stay on the cluster, by the namespaces that they are in.
+#[derive(Default)]
+struct Staying<'a>(BTreeMap<&'a Name, &'a RolloutRef>);
+
+impl<'a> Staying<'a> {
+    fn of(rehearsals: &'a [Rehearsal], left: &BTreeMap<RolloutRef, String>) -> Self {
+        let staying = rehearsals
+            .iter()
+            .filter_map(|one| Some((one, one.rollout().filter(|rollout| left.contains_key(*rollout))?)));
+        Self(
+            staying
+                .filter(|(one, _)| has_pods(one))
+                .flat_map(|(one, rollout)| namespaces(one).into_iter().map(move |name| (name, rollout)))
+                .collect(),
+        )
+    }
+
+    /// Why a rollout that runs no pods must stay too.
+    fn holds(&self, rehearsal: &Rehearsal) -> Option<String> {
+        let user = namespaces(rehearsal)
+            .into_iter()
+            .find_map(|name| if name.is_empty() { self.0.values().next() } else { self.0.get(name) });
+        user.map(|user| format!("{user} stays on the cluster, and may need it."))
+    }
+}
+
+impl Drain {
+    pub const USUAL_AT_ONCE: usize = 3;
+
+    pub fn of(cluster: Name) -> Self {
+        Self { cluster, force: false, at_once: Self::USUAL_AT_ONCE }
+    }
+
+    pub(super) async fn rehearse(
+        &self,
+        sources: &Sources,
+        only: Option<&RolloutRef>,
+    ) -> Result<Vec<Rehearsal>, Problem> {
+        let mut rehearser = Rehearser::new(sources).await.map_err(Preview::unreachable)?;
+        let premise = rehearser.premise(Question::Drain(self.cluster.clone(), only.cloned()), []);
+        let rehearsals = rehearser.rehearse(&premise).await;
+        // A list that is missing would read as an empty cluster.
+        rehearser.first_gap().map_or(Ok(rehearsals), |gap| Err(problem(gap)))
+    }
+
+    /// Why this rollout is left where it is.
+    pub(super) fn objection(&self, rehearsal: &Rehearsal) -> Option<String> {
+        let stops = |code: RiskCode| code == RiskCode::CannotMove || (!self.force && NEED_FORCE.contains(&code));
+        let mut risks: Vec<_> = rehearsal.risks.iter().filter(|risk| stops(risk.code)).collect();
+        risks.sort_by_key(|risk| risk.code != RiskCode::CannotMove);
+        risks.first().map(|risk| risk.message.clone())
+    }
+
+    pub(super) async fn preview(&self, sources: &Sources) -> Result<Outlook, Problem> {
+        let (cluster, member) = (&self.cluster, Member::find(sources, &self.cluster).await?);
+        let rehearsals = self.rehearse(sources, None).await?;
+        let own = || rehearsals.iter().filter_map(|rehearsal| Some((rehearsal.rollout()?, rehearsal)));
+        let mut left: BTreeMap<_, _> =
+            own().filter_map(|(rollout, one)| Some((rollout.clone(), self.objection(one)?))).collect();
+        let can_be_forced =
+            own().any(|(rollout, one)| left.contains_key(rollout) && !one.has_risk(&[RiskCode::CannotMove]));
+        let (workloads, others): (Vec<_>, Vec<_>) =
+            own().filter(|(rollout, _)| !left.contains_key(*rollout)).partition(|(_, one)| has_pods(one));
+        let staying = Staying::of(&rehearsals, &left);
+        left.extend(others.iter().filter_map(|(rollout, one)| Some(((*rollout).clone(), staying.holds(one)?))));
+        let moves: Vec<_> = workloads
+            .iter()
+            .chain(&others)
+            .map(|(rollout, _)| (*rollout).clone())
+            .filter(|one| !left.contains_key(one))
+            .collect();
+        let mut notes = Vec::from_iter((!moves.is_empty()).then(|| {
+            format!(
+                "It cordons {cluster}, and evicts up to {} at a time. Each waits until its replacement is ready.",
+                text::count(self.at_once, "rollout")
+            )
+        }));
+        notes.extend(can_be_forced.then(|| {
+            "A rollout that would lose its last copy or its capacity moves only if the drain is forced.".to_owned()
+        }));
+        let summary = match (moves.len(), left.len()) {
+            (0, 0) => format!("Drain {cluster}, which has nothing on it"),
+            (moving, 0) => format!("Drain {cluster} of {}", text::count(moving, "rollout")),
+            (moving, staying) => {
+                format!("Drain {cluster} of {moving} of its {}", text::count(moving + staying, "rollout"))
+            }
+        };
+        let writes = Vec::from_iter(member.set(Door::Closed));
+        Ok(Outlook { summary, writes, rehearsals, notes, moves, left, can_be_forced })
+    }
+
+    pub(super) async fn run(&self, operator: &Operator, outlook: &Outlook) -> Result<Done, Problem> {
+        let (cluster, sources) = (&self.cluster, operator.sources());
+        cordon::set(operator, cluster, Door::Closed).await?;
+        let member = Member::find(&sources, cluster).await?;
+        if !outlook.moves.is_empty() {
+            event::record(operator, &member.subject(), ["drain", "DrainStarted"], &outlook.summary)
+                .await
+                .into_iter()
+                .for_each(&*operator.progress);
+        }
+        let shown: BTreeMap<_, _> = outlook.rehearsals.iter().filter_map(|one| Some((one.rollout()?, one))).collect();
+        let moving = outlook.moves.iter().filter_map(|rollout| Some((rollout, *shown.get(rollout)?)));
+        let (workloads, others): (Vec<_>, Vec<_>) = moving.partition(|(_, one)| has_pods(one));
+        let mut done = Done { left: outlook.left.clone(), ..Done::default() };
+        // What runs no pods goes last, and only once nothing that stays may need it.
+        for (is_last, batch) in [(false, workloads), (true, others)] {
+            let staying = if is_last { Staying::of(&outlook.rehearsals, &done.left) } else { Staying::default() };
+            let (member, staying) = (&member, &staying);
+            let evacuations: Vec<_> = batch
+                .into_iter()
+                .map(|(rollout, rehearsal)| async move {
+                    let ended = match staying.holds(rehearsal) {
+                        Some(why) => Err(why),
+                        None => evacuation::run(operator, self, member, rollout, rehearsal).await,
+                    };
+                    (rollout, ended)
+                })
+                .collect();
+            let mut evacuations = stream::iter(evacuations).buffer_unordered(self.at_once.max(1));
+            while let Some((rollout, ended)) = evacuations.next().await {
+                let words = match ended {
+                    Ok(()) => {
+                        done.moved.push(rollout.clone());
+                        format!("{rollout} has left {cluster} ({} of {}).", done.moved.len(), outlook.moves.len())
+                    }
+                    Err(why) => {
+                        done.left.insert(rollout.clone(), why.clone());
+                        format!("{rollout} has not been moved. {why}")
+                    }
+                };
+                (operator.progress)(words);
+            }
+        }
+        for rollout in self.rehearse(&sources, None).await?.iter().filter_map(Rehearsal::rollout) {
+            done.moved.retain(|moved| moved != rollout);
+            done.left.entry(rollout.clone()).or_insert_with(|| "It was placed there during the drain.".to_owned());
+        }
+        done.summary = match done.left.len() {
+            0 => format!("{cluster} is empty, and stays cordoned."),
+            left => format!("{cluster} is not drained: {} left. It stays cordoned.", text::count(left, "rollout")),
+        };
+        Ok(done)
+    }
+}
