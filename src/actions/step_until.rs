@@ -109,7 +109,14 @@ impl StepUntil {
                 && !self.tolerance.is_ready(target)
                 && matches!(target.state, TargetState::Failed | TargetState::Unknown)
         };
-        if let Some(target) = report.targets().find(is_doubtful).filter(|_| !waits) {
+        let doubtful = || report.targets().filter(is_doubtful).filter(|_| !waits);
+        if let Some(target) = doubtful().next().filter(|_| doubtful().all(Target::lacks_only_health)) {
+            return Err(Problem::new(
+                format!("{} is updated, and the health of one of its objects cannot be told", target.name),
+                next_step!["see ", command!("rollscope why {}", rollout), ", or go on with --accept-unknown-health"],
+            ));
+        }
+        if let Some(target) = doubtful().find(|target| !target.lacks_only_health()) {
             return Err(Problem::new(
                 format!("{} is updated and not well: {}", target.name, target.detail),
                 next_step!["see ", command!("rollscope why {}", rollout), "; a single `step` still works"],

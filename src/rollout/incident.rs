@@ -264,7 +264,9 @@ fn stays(observed: &Observed) -> Vec<Stay> {
         stay.state = detail.to_string();
         match cell {
             _ if !is_given && *before == Some(*cell) => {}
-            Cell::Done if stay.given.is_some() || !matches!(before, Some(Cell::ToDo | Cell::Drifted)) => {
+            Cell::Done | Cell::Unchecked
+                if stay.given.is_some() || !matches!(before, Some(Cell::ToDo | Cell::Drifted)) =>
+            {
                 stay.ready = stay.ready.or(Some(entry.at))
             }
             Cell::Failed => stay.failed = stay.failed.or(Some(entry.at)),

@@ -24,6 +24,7 @@ pub fn settle(on_hub: Standing, heard: Heard, sent: Option<Time>, now: Time) -> 
         Heard::Awaited => return None,
         Heard::Live(live) => live.standing.clone(),
         Heard::Absent => Standing::Unknown("it is not on the member, where it may have been cleaned up".to_owned()),
+        Heard::Withheld(why) => Standing::Unknown(format!("it cannot be read on the member: {why}")),
         Heard::Nothing | Heard::Unread(_) | Heard::Doubted(_) => on_hub,
     };
     Some(match standing {

@@ -16,8 +16,10 @@ pub enum Heard<'a> {
     /// The member was not asked, or there is no way to reach it.
     Nothing,
     Awaited,
-    /// With why.
+    /// With why the member could not be read.
     Unread(&'a str),
+    /// The member has answered, and would not show this object. With why.
+    Withheld(&'a str),
     /// With why the context is not believed to lead to the member.
     Doubted(&'a str),
     Absent,
@@ -41,7 +43,7 @@ impl<'a> Answers<'a> {
                 match sightings.iter().find(|(identity, _)| identity == manifest) {
                     Some((_, Sighting::Live(live))) => Heard::Live(live),
                     Some((_, Sighting::Absent)) => Heard::Absent,
-                    Some((_, Sighting::Unreadable(why))) => Heard::Unread(why),
+                    Some((_, Sighting::Unreadable(why))) => Heard::Withheld(why),
                     None => Heard::Awaited,
                 }
             }

@@ -155,10 +155,13 @@ impl App {
     }
 
     pub(super) fn propose_step_until(&mut self, rollout: RolloutRef, typed: &str) {
+        let (typed, accepts_unknown_health) =
+            typed.strip_suffix("--accept-unknown-health").map_or((typed, false), |selector| (selector.trim(), true));
         let cx = self.context();
         let planned = typed.parse().map_err(|cause| Problem::new(cause, "press the key again to retype it")).and_then(
             |selector| {
-                let until = StepUntil { rollout: rollout.clone(), selector, tolerance: Tolerance::default() };
+                let tolerance = Tolerance { accepts_unknown_health, ..Tolerance::default() };
+                let until = StepUntil { rollout: rollout.clone(), selector, tolerance };
                 Popup::step_until(until, typed, &cx)
             },
         );

@@ -47,7 +47,7 @@ fn a_restart_and_crds_that_vanish_and_appear() {
     }
     let mut crd =
         server.expect("DELETE", &format!("{crds}/clusterresourcebindings.placement.kubernetes-fleet.io"), None);
-    screen.wait_for_line(&["crp/checkout", "unknown", "cannot read"]).wait_for("does not serve");
+    screen.wait_for_line(&["crp/audit", "unknown", "cannot read"]).wait_for("does not serve");
     crd["metadata"] = json!({"name": crd["metadata"]["name"]});
     eventually("the CRD to be created again", || (server.call("POST", crds, Some(&crd)).0 == 201).then_some(()));
     eventually("its kind to be served", || {

@@ -135,7 +135,7 @@ fn watching_needs_only_read_rights_and_says_what_it_may_not_read() {
     assert_eq!((&item["phase"], &item["total"]), (&json!("unknown"), &Value::Null));
     partial.refused("forbidden to read");
     let mut screen = viewer.in_terminal("", 120, 30);
-    screen.wait_for_line(&["crp/checkout", "unknown", "forbidden to read"]);
+    screen.wait_for_line(&["crp/audit", "unknown", "forbidden to read"]);
 
     grant_roles(&server, "viewer", &["viewer.yaml"]);
     let versions = || {
@@ -262,6 +262,12 @@ fn a_breakpoint_a_wait_and_their_recording() {
     for cluster in ["ap-south-1", "eu-west-1", "eu-central-1", "us-east-1", "us-east-2", "us-west-2"] {
         beat(&server, cluster);
     }
+    operator.run("step checkout --until env=porod").refused("--accept-unknown-health");
+    let schema = json!({"openAPIV3Schema": {"type": "object"}});
+    server.establish(&[json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+        "metadata": {"name": "podmonitors.monitoring.coreos.com"},
+        "spec": {"group": "monitoring.coreos.com", "scope": "Namespaced", "names": {"kind": "PodMonitor", "plural": "podmonitors"},
+            "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}]}})]);
     operator.run("step checkout --until env=porod").refused("would never stop");
     let until = |cluster: &str| format!("step checkout --until 'kubernetes-fleet.io/member-name in ({cluster})'");
     assert_eq!(operator.item(&format!("{} --dry-run", until("us-east-1,us-west-2")))["moves"], json!(["us-east-2"]));
