@@ -166,7 +166,7 @@ impl World {
         self.list(Kind::Pod).iter().filter(|name| self.tend(name)).count() > 0
     }
 
-    /// Brings one pod in line with its spec at once. An image with `bad` in it cannot be pulled.
+    /// Brings one pod in line with its spec at once. An image with `bad` in it cannot be pulled, and one with `crash` crashes.
     pub fn tend(&mut self, name: &str) -> bool {
         let key = self.key.sibling(name);
         let pod = self.state.get::<Pod>(Kind::Pod, &key).unwrap().clone();
@@ -186,10 +186,12 @@ impl World {
         let statuses: Vec<_> = pod.containers.iter().map(|container| {
             let last = container.status.clone().unwrap_or_default();
             if container.image.contains("bad") {
-                let waiting = json!({"reason": "ImagePullBackOff", "message": "not found"});
+                let waiting = json!({"reason": "ImagePullBackOff", "message": format!("Back-off pulling image {:?}", &*container.image)});
                 json!({"name": container.name, "image": last.image, "imageID": last.image_id, "ready": false, "state": {"waiting": waiting}})
             } else {
-                json!({"name": container.name, "image": container.image, "imageID": format!("id-{}", container.image), "ready": true})
+                let waiting = container.image.contains("crash").then(|| json!({"reason": "CrashLoopBackOff"}));
+                json!({"name": container.name, "image": container.image, "imageID": format!("id-{}", container.image),
+                    "ready": waiting.is_none(), "state": {"waiting": waiting}})
             }
         }).collect();
         let up = statuses.iter().all(|status| status["ready"] == true);

@@ -35,7 +35,7 @@ pub struct WrittenRule {
 
 enum Check {
     NoHealth,
-    Expressions { in_progress: Option<Program>, failed: Option<Program>, current: Box<Program> },
+    Expressions { in_progress: Option<Box<Program>>, failed: Option<Box<Program>>, current: Box<Program> },
 }
 
 struct Rule {
@@ -53,8 +53,8 @@ impl fmt::Debug for HealthRules {
     }
 }
 
-fn compile(field: &str, source: &str) -> Result<Program, String> {
-    STANDARD_LIBRARY.compile(source).map_err(|errors| match errors.errors.first() {
+fn compile(field: &str, source: &str) -> Result<Box<Program>, String> {
+    STANDARD_LIBRARY.compile(source).map(Box::new).map_err(|errors| match errors.errors.first() {
         Some(error) => {
             format!("`{field}` is not valid CEL at character {}: {}", error.pos.1, text::shorten(&error.msg, 80))
         }
@@ -68,7 +68,7 @@ impl Check {
         let (in_progress, failed) =
             (optional("inProgress", &written.in_progress)?, optional("failed", &written.failed)?);
         match (optional("current", &written.current)?, written.no_health) {
-            (Some(current), false) => Ok(Self::Expressions { in_progress, failed, current: Box::new(current) }),
+            (Some(current), false) => Ok(Self::Expressions { in_progress, failed, current }),
             (None, false) => Err("it needs `current`, or else `noHealth = true`".to_owned()),
             (None, true) if in_progress.is_none() && failed.is_none() => Ok(Self::NoHealth),
             (_, true) => Err("it has both `noHealth` and an expression".to_owned()),
@@ -116,7 +116,7 @@ impl HealthRules {
         if general::is_outdated(&object["status"], whole_number::of(&object["metadata"]["generation"])) {
             return Some(Standing::Underway("its controller has not seen the latest spec".to_owned()));
         }
-        let standing = evaluate(object, in_progress.as_ref(), failed.as_ref(), current).unwrap_or_else(|why| {
+        let standing = evaluate(object, in_progress.as_deref(), failed.as_deref(), current).unwrap_or_else(|why| {
             if object["status"].is_null() { Standing::Unreported } else { Standing::Unknown(why) }
         });
         Some(standing.map_text(|words| secrets::shown_message(&manifest.kind, words)))

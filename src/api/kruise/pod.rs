@@ -81,6 +81,10 @@ impl Container {
         self.status.as_ref()?.state.waiting.as_deref()
     }
 
+    fn has_left(&self, image_id: &str) -> bool {
+        self.status.as_ref().is_some_and(|status| status.image_id != image_id) || self.reports_its_image()
+    }
+
     /// Whether the kubelet reports the image that the spec asks for.
     pub fn reports_its_image(&self) -> bool {
         self.status.as_ref().is_some_and(|status| {
@@ -146,12 +150,22 @@ impl Pod {
 
     /// Whether each container that an in-place update has changed so far runs its new image.
     pub fn has_restarted(&self, state: &UpdateState) -> bool {
-        state.last_container_statuses.iter().flatten().all(|(name, last)| {
-            self.container(name).is_some_and(|container| {
-                container.status.as_ref().is_some_and(|status| status.image_id != last.image_id)
-                    || container.reports_its_image()
-            })
-        })
+        let mut changed = state.last_container_statuses.iter().flatten();
+        changed.all(|(name, last)| self.container(name).is_some_and(|container| container.has_left(&last.image_id)))
+    }
+
+    /// Why the container waits, unless that is about the image that an in-place update has just replaced. The kubelet
+    /// goes on reporting the old image's error until it has tried the new one.
+    pub fn present_waiting<'a>(&self, container: &'a Container) -> Option<&'a Waiting> {
+        let waiting = container.waiting()?;
+        let last = self.update_state().and_then(|state| state.last_container_statuses.as_ref()?.get(&container.name));
+        let is_outdated = last.is_some_and(|last| !container.has_left(&last.image_id))
+            && match waiting.reason.as_str() {
+                "CrashLoopBackOff" => true,
+                "ImagePullBackOff" => waiting.message.contains('"') && !waiting.message.contains(&*container.image),
+                _ => false,
+            };
+        (!is_outdated).then_some(waiting)
     }
 
     /// Whether an in-place update has begun and is not complete.

@@ -33,7 +33,6 @@ use crate::{
 const PREPARE_SECONDS: i64 = 10;
 /// How often to ask again, on a hub whose delays are longer than the defaults.
 const RETRY_SECONDS: i64 = 8;
-/// Meanwhile no edit can be seen, so the old snapshot would pass for what is on the hub.
 
 pub struct UpdateRuns;
 

@@ -151,7 +151,7 @@ fn hooked<'a>(pod: &Pod, inputs: &Inputs) -> Option<Progress<'a>> {
 
 fn trouble(pod: &Pod) -> Option<(PodFault, Symptom<'_>)> {
     let waiting = pod.init_containers.iter().chain(&pod.containers).filter_map(|container| {
-        let waiting = container.waiting()?;
+        let waiting = pod.present_waiting(container)?;
         Some(Symptom {
             container: &container.name,
             image: &container.image,

@@ -85,6 +85,18 @@ fn a_bad_image_is_stuck_at_once_and_says_how_to_go_back() {
 }
 
 #[test]
+fn a_fix_that_is_restarting_in_place_is_not_blamed_for_the_error_of_the_image_before() {
+    for broken in ["web:crash", "web:bad"] {
+        let mut world = updating(1, in_place(json!({})), image(broken));
+        assert_eq!(diagnosis(&world).0, Phase::Stuck);
+        world.edit(image("web:2"));
+        world.settle();
+        let summary = report(&world).summary;
+        assert_eq!((summary.phase, summary.reason), (Phase::Progressing, "1 pod updating in place".into()), "{broken}");
+    }
+}
+
+#[test]
 fn each_trouble_of_a_pod_has_its_cause() {
     let waiting = |reason| json!({"containerStatuses": [{"name": "main", "state": {"waiting": {"reason": reason}}}]});
     let cases = [
