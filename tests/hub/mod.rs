@@ -319,6 +319,9 @@ fn a_breakpoint_a_wait_and_their_recording() {
     let mut waiting = operator.spawn("wait checkout");
     waiting.wait_for("waiting to be snapshotted");
     mark(Value::Null);
+    // The operator may not read the selected objects, so it takes a sign that the hub's controller is running.
+    waiting.wait_for("complete 6/6");
+    beat(&server, "us-east-1");
     assert_eq!(waiting.exit_code(), 0);
 
     signal(recorder.child.id(), "KILL");

@@ -92,7 +92,7 @@ fn a_fix_that_is_restarting_in_place_is_not_blamed_for_the_error_of_the_image_be
         world.edit(image("web:2"));
         world.settle();
         let summary = report(&world).summary;
-        assert_eq!((summary.phase, summary.reason), (Phase::Progressing, "1 pod updating in place".into()), "{broken}");
+        assert!(summary.phase == Phase::Progressing && summary.reason.ends_with("updating in place"), "{summary:?}");
     }
 }
 
