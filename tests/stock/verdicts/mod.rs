@@ -80,7 +80,11 @@ fn applications_on_karmada() {
 #[test]
 #[ignore = "needs KubeFleet's programs: see docs/compatibility.md"]
 fn applications_on_kubefleet() {
-    compare_applications(&KubeFleet::start(""), 10..20, 8);
+    let system = KubeFleet::start("");
+    system.prepare_for_applications();
+    // The hub looks for new kinds every 30 s, and until then leaves their objects out with no sign.
+    thread::sleep(std::time::Duration::from_secs(35));
+    compare(&system, 10..20, |seed| application::run(&system, seed, 8));
 }
 
 #[test]

@@ -32,8 +32,12 @@ pub fn all(members: &Members) -> Vec<Cause> {
             }
         }
     }
-    let mut causes: Vec<_> =
-        hold(members).into_iter().chain(nothing_selected(members)).chain(unmatched(members)).collect();
+    let mut causes: Vec<_> = hold(members)
+        .into_iter()
+        .chain(nothing_selected(members))
+        .chain(unmatched(members))
+        .chain(unbound(members))
+        .collect();
     causes.extend(shared.into_iter().map(Shared::named));
     causes.sort_by_key(|cause| cause.severity);
     causes
@@ -144,4 +148,16 @@ fn unmatched(members: &Members) -> Option<Cause> {
     let cause =
         Cause::new(Code::SelectsNothing, severity, format!("it names {named}, and has no binding for that"), next);
     Some(cause.since(policy.meta.last_change()))
+}
+
+fn unbound(members: &Members) -> Option<Cause> {
+    let objects = text::some_of(super::unnoticed::objects(members).iter().map(|object| object.short()), 3);
+    if objects.is_empty() {
+        return None;
+    }
+    let next = "Karmada notices a new kind within 30s; after that, check that karmada-controller-manager runs and does not skip this API";
+    let severity = if grace_ends(members).is_some() { Severity::Note } else { Severity::Blocking };
+    let cause =
+        Cause::new(Code::SelectsNothing, severity, format!("it selects {objects}, and has no binding for that"), next);
+    Some(cause.since(members.policy.meta.last_change()))
 }

@@ -9,5 +9,6 @@ mod system;
 mod targets;
 #[cfg(test)]
 mod tests;
+mod unnoticed;
 
 pub use system::KarmadaPolicy;

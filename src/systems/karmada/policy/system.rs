@@ -23,7 +23,7 @@ const MAX_AT_A_GLANCE: usize = 32;
 pub struct KarmadaPolicy;
 
 fn evidence(members: &Members, scrutiny: Scrutiny) -> Vec<Query> {
-    let mut queries = Vec::new();
+    let mut queries = if scrutiny == Scrutiny::Glance { Vec::new() } else { super::unnoticed::needs(members) };
     for member in &members.all {
         queries.extend(Karmada.own_evidence(members.moment, &member.report.summary, scrutiny));
         let Some(analysis) = &member.analysis else { continue };

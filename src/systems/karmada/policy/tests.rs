@@ -213,6 +213,25 @@ fn a_policy_with_no_binding_is_not_complete() {
 }
 
 #[test]
+fn a_selected_custom_resource_that_has_no_binding_yet_is_waited_for() {
+    let mut plane = application();
+    let selector =
+        json!({"apiVersion": "example.com/v1", "kind": "Database", "labelSelector": {"matchLabels": {"team": "pay"}}});
+    plane.patch_policy(
+        &json!({"metadata": {"managedFields": [{"time": at(0)}]}, "spec": {"resourceSelectors": [selector]}}),
+    );
+    let moment = Moment { state: &plane.state, now: now(), stuck_after: 300 };
+    let queries = KarmadaPolicy.evidence(moment, &report(&plane, 0).summary, crate::rollout::Scrutiny::Close);
+    let query = queries.into_iter().find(|query| query.kind.name() == "Database").unwrap();
+    for (team, phases) in [("other", [Phase::Complete; 2]), ("pay", [Phase::Progressing, Phase::Stuck])] {
+        let database = json!({"metadata": {"namespace": "shop", "name": "main", "labels": {"team": team}}});
+        let listed = Change::Listed(vec![Record::decode(query.kind, &database.to_string(), Detail::Full)]);
+        plane.state.evidence.entry(query.clone()).or_default().apply(listed, now());
+        assert_eq!([10, 61].map(|second| report(&plane, second).summary.phase), phases);
+    }
+}
+
+#[test]
 fn a_selector_sees_the_labels_that_a_work_carries() {
     let mut plane = application();
     plane.state.apply(Kind::ConfigMap, Change::Listed(Vec::new()), now());

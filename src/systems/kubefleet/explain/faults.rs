@@ -202,9 +202,12 @@ pub fn of(binding: &Binding) -> Vec<Fault> {
     if let Some(condition) = is_false(OVERRIDDEN) {
         return vec![Fault::new(FaultKind::OverrideFailed, None, condition)];
     }
-    if let Some(condition) =
-        is_false(WORK_SYNCHRONIZED).filter(|condition| condition.reason != "WorkNotSynchronizedYet")
-    {
+    // The hub tries again at once when its write has met a conflict.
+    let is_passing = |condition: &Condition| {
+        condition.reason == "WorkNotSynchronizedYet"
+            || ["the object has been modified", "already exists"].iter().any(|words| condition.message.contains(words))
+    };
+    if let Some(condition) = is_false(WORK_SYNCHRONIZED).filter(|condition| !is_passing(condition)) {
         let kind = if condition.message.to_lowercase().contains("envelop") {
             FaultKind::EnvelopeMalformed
         } else {

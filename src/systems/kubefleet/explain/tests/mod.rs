@@ -132,6 +132,9 @@ fn an_error_is_stuck_at_once_and_traced_to_its_manifest() {
     ] {
         expect(&with_status(json!({"conditions": [said(stage, false, "Failed", message, 2)]})), Phase::Stuck, code);
     }
+    let conflict = "Operation cannot be fulfilled on works \"web-work\": the object has been modified";
+    let retried = with_status(json!({"conditions": [said("WorkSynchronized", false, "Failed", conflict, 2)]}));
+    assert_eq!(report(&retried).summary.phase, Phase::Progressing);
 }
 
 #[test]
