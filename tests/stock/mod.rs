@@ -10,6 +10,7 @@ mod pausing;
 mod predicting;
 mod programs;
 mod promoting;
+mod rehearsing;
 mod releases_karmada;
 mod releases_kubefleet;
 pub mod rig;

@@ -220,3 +220,15 @@ impl Drop for Hub {
         }
     }
 }
+
+/// As `eventually`, for what waits on a controller's own timers.
+#[track_caller]
+pub fn patiently<T>(what: &str, look: impl Fn() -> Option<T>) -> T {
+    for _ in 0..240 {
+        if let Some(found) = look() {
+            return found;
+        }
+        std::thread::sleep(std::time::Duration::from_secs(1));
+    }
+    panic!("gave up waiting for {what}")
+}

@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::Rehearser;
 use crate::{
     api::{
-        Detail, Failure, Guard, Identity, Kind, Operation, Problem, Record, RolloutKind, RolloutRef, Write,
-        apply::apply, command, merge_patch, next_step, salvage_meta, text,
+        Detail, Failure, Guard, Identity, Key, Kind, Operation, Problem, Record, RolloutKind, RolloutRef, Write,
+        apply::apply, command, health::is_built_in, merge_patch, next_step, salvage_meta, text,
     },
     cluster::{Writer, manifests::Manifest},
     observe::Sources,
@@ -40,6 +40,22 @@ enum Trial {
     NotTried,
 }
 
+/// Nothing can be tried in a namespace that is yet to be made. A built-in kind has the same defaults in any other.
+async fn try_elsewhere(server: &dyn Writer, kind: Kind, applied: &Value) -> Trial {
+    let home = Identity::of(applied);
+    let write = Write::create(kind, Key::new("default", &home.name), applied.clone(), "rehearse");
+    match server.write(&Write { dry_run: true, is_strict: true, ..write }).await {
+        Ok(mut object) => {
+            object["metadata"]["namespace"] = home.namespace.as_str().into();
+            Trial::Accepted(object)
+        }
+        Err(failure @ (Failure::Invalid(_) | Failure::Server { code: 400, .. })) if !failure.is_from_admission() => {
+            Trial::Refused(failure.to_string())
+        }
+        Err(_) => Trial::NotTried,
+    }
+}
+
 async fn try_on(
     server: &dyn Writer,
     kind: Kind,
@@ -48,6 +64,9 @@ async fn try_on(
     new_namespaces: &BTreeSet<&str>,
 ) -> Trial {
     let identity = Identity::of(applied);
+    if new_namespaces.contains(&*identity.namespace) && is_built_in(&identity.group) {
+        return try_elsewhere(server, kind, applied).await;
+    }
     let write = match stored {
         None => Write::create(kind, identity.key(), applied.clone(), "rehearse"),
         Some(stored) => {

@@ -3,8 +3,8 @@
 mod application;
 mod findings;
 pub mod members;
-mod systems;
-mod trial;
+pub mod systems;
+pub mod trial;
 
 use std::{
     env,

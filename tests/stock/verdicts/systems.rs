@@ -26,6 +26,10 @@ const PLACEMENTS: &str = "placement.kubernetes-fleet.io/v1beta1";
 pub trait System: Sync {
     fn hub(&self) -> &Server;
     fn members(&self) -> &[Server];
+    /// In the order of `members`.
+    fn names(&self) -> &[&str] {
+        &CLUSTERS
+    }
     fn reference(&self, trial: &Trial) -> String;
     fn place(&self, trial: &Trial);
     /// Sets the version on the first cluster.
@@ -41,7 +45,7 @@ pub trait System: Sync {
         let Some(clusters) = self.clusters_path() else { return };
         let definition = [Application::new("any", self.delivery(), "any").definition()];
         self.hub().establish(&definition);
-        for ((name, region), member) in CLUSTERS.iter().zip(REGIONS).zip(self.members()) {
+        for ((name, region), member) in self.names().iter().zip(REGIONS.iter().cycle()).zip(self.members()) {
             member.establish(&definition);
             self.hub().patch(&format!("{clusters}/{name}"), &json!({"metadata": {"labels": {"region": region}}}));
         }
@@ -73,7 +77,7 @@ pub trait System: Sync {
             fs::write(&path, config.to_string()).unwrap();
             path
         };
-        env::join_paths([self.hub().kubeconfig()].into_iter().chain(CLUSTERS.iter().zip(self.members()).map(own)))
+        env::join_paths([self.hub().kubeconfig()].into_iter().chain(self.names().iter().zip(self.members()).map(own)))
             .unwrap()
             .into()
     }
@@ -88,8 +92,11 @@ pub trait System: Sync {
     }
 }
 
-fn start_members(start: fn() -> Server) -> [Server; 2] {
-    thread::scope(|scope| CLUSTERS.map(|_| scope.spawn(start)).map(|started| started.join().unwrap()))
+fn start_members(count: usize, start: fn() -> Server) -> Vec<Server> {
+    thread::scope(|scope| {
+        let starting: Vec<_> = (0..count).map(|_| scope.spawn(start)).collect();
+        starting.into_iter().map(|started| started.join().unwrap()).collect()
+    })
 }
 
 fn metadata(trial: &Trial) -> Value {
@@ -97,17 +104,22 @@ fn metadata(trial: &Trial) -> Value {
 }
 
 pub struct Karmada {
-    _controllers: [Stock; 2],
+    _controllers: Vec<Stock>,
     plane: ControlPlane,
-    members: [Server; 2],
+    members: Vec<Server>,
+    names: &'static [&'static str],
 }
 
 impl Karmada {
     pub fn start() -> Self {
-        let (members, mut plane) = (start_members(Server::bare), ControlPlane::start());
+        Self::of(&CLUSTERS)
+    }
+
+    pub fn of(names: &'static [&'static str]) -> Self {
+        let (members, mut plane) = (start_members(names.len(), Server::bare), ControlPlane::start());
         plane.server.start_garbage_collector();
-        CLUSTERS.iter().zip(&members).for_each(|(name, member)| plane.join(name, member));
-        Self { _controllers: members.each_ref().map(Stock::controller_manager), plane, members }
+        names.iter().zip(&members).for_each(|(name, member)| plane.join(name, member));
+        Self { _controllers: members.iter().map(Stock::controller_manager).collect(), plane, members, names }
     }
 
     fn selectors(trial: &Trial) -> Value {
@@ -123,6 +135,10 @@ impl System for Karmada {
 
     fn members(&self) -> &[Server] {
         &self.members
+    }
+
+    fn names(&self) -> &[&str] {
+        self.names
     }
 
     fn delivery(&self) -> Delivery {
@@ -157,19 +173,24 @@ impl System for Karmada {
 pub struct KubeFleet {
     _programs: Vec<Stock>,
     hub: Server,
-    members: [Server; 2],
+    members: Vec<Server>,
+    names: &'static [&'static str],
 }
 
 impl KubeFleet {
     /// `delays` are flags of the hub agent.
     pub fn start(delays: &str) -> Self {
-        let (members, hub) = (start_members(programs::server), programs::server());
+        Self::of(&CLUSTERS, delays)
+    }
+
+    pub fn of(names: &'static [&'static str], delays: &str) -> Self {
+        let (members, hub) = (start_members(names.len(), programs::server), programs::server());
         let mut programs = vec![Stock::hub_agent(&hub, delays)];
-        for (name, member) in CLUSTERS.iter().zip(&members) {
+        for (name, member) in names.iter().zip(&members) {
             invite(&hub, name, 20);
             programs.extend([Stock::member_agent(name, &hub, member), Stock::controller_manager(member)]);
         }
-        for name in CLUSTERS {
+        for name in names {
             eventually(&format!("{name} to join"), || {
                 let conditions =
                     hub.get(&format!("{}/memberclusters/{name}", rig::CLUSTERS))["status"]["conditions"].take();
@@ -180,7 +201,7 @@ impl KubeFleet {
                     .then_some(())
             });
         }
-        Self { _programs: programs, hub, members }
+        Self { _programs: programs, hub, members, names }
     }
 }
 
@@ -191,6 +212,10 @@ impl System for KubeFleet {
 
     fn members(&self) -> &[Server] {
         &self.members
+    }
+
+    fn names(&self) -> &[&str] {
+        self.names
     }
 
     fn delivery(&self) -> Delivery {

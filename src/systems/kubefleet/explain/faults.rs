@@ -167,9 +167,9 @@ impl Fault {
                 command!("kubectl --context {} get pods", cluster).in_namespace(namespace)
             ],
             FaultKind::DriftBlocks => next_step![
-                format!("undo the change on {cluster}, or make it on the hub; "),
-                command!("rollscope drift {}", rollout),
-                " lists the fields"
+                "put the hub's value back with ",
+                command!("rollscope drift {} --cluster {} --revert", rollout, cluster),
+                ", or keep the member's on that cluster alone with --keep"
             ],
         }
     }

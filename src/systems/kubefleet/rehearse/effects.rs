@@ -42,7 +42,8 @@ pub fn finish(mut pass: Pass, before: Moment, after: Moment, premise: &Premise) 
         _ if pass.is_touched || !relabelled.is_empty() || !own_strategies.is_empty() => None,
         _ if is_relabelled_for_stages(premise, &family) => None,
         _ => {
-            return Some(pass.rehearsal).filter(|rehearsal| !rehearsal.covers.is_empty() && !rehearsal.notes.is_empty());
+            return Some(pass.rehearsal)
+                .filter(|rehearsal| !rehearsal.covers.is_empty() && !rehearsal.notes.is_empty());
         }
     };
     let is_as_it_stands = matches!(premise.question, Question::Rollout(_, None)) && !pass.is_touched;
