@@ -15,6 +15,7 @@ mod kruise;
 mod kubectl;
 mod manual;
 mod members;
+mod previews;
 mod promote;
 mod reconciler;
 mod screens;

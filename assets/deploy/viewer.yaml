@@ -24,6 +24,9 @@ rules:
   - clusterapprovalrequests
   - approvalrequests
   - clusterresourceplacementevictions
+  - clusterresourceplacementdisruptionbudgets
+  - clusterstagedupdatestrategies
+  - stagedupdatestrategies
   - works
   verbs: [get, list, watch]
 - apiGroups: [cluster.kubernetes-fleet.io]
@@ -42,10 +45,9 @@ rules:
 - apiGroups: [config.karmada.io]
   resources: [resourceinterpretercustomizations]
   verbs: [get, list, watch]
-# Whether the hub's controller is running.
+# Whether the hub's controller is running, and the heartbeats of Karmada's pull members.
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
-  resourceNames: [136224848560.hub.fleet.azure.com, karmada-controller-manager, rollscope-kubefleet]
   verbs: [get, list, watch]
 # The templates and selected objects, which show an edit that the hub has not seen. Add any other kind that you place.
 - apiGroups: [apps]

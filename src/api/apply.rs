@@ -95,17 +95,23 @@ pub fn apply(stored: Option<&Value>, file: &Value) -> Applied {
         _ if annotation.is_none() && stored["metadata"]["managedFields"].is_array() => Earlier::Nothing,
         _ => Earlier::Unrecorded { is_paused: stored["metadata"]["annotations"][pause::ANNOTATION].is_string() },
     };
-    let merges_lists = is_built_in(&Identity::of(&file).group);
+    let object = merged(stored, &file, earlier);
+    let is_assumed = matches!(earlier, Earlier::Unrecorded { .. }) && object != merged(stored, &file, Earlier::Nothing);
+    Applied { object, is_assumed }
+}
+
+fn merged(stored: &Value, file: &Value, earlier: Earlier) -> Value {
+    let merges_lists = is_built_in(&Identity::of(file).group);
     let mut object = stored.clone();
     let (fields, parts) = (file.as_object().into_iter().flatten(), stored.as_object().into_iter().flatten());
     for (name, _) in fields.chain(parts).filter(|(name, _)| !["metadata", "status"].contains(&name.as_str())) {
-        merge_field(&mut object, stored, &file, earlier, name, merges_lists);
+        merge_field(&mut object, stored, file, earlier, name, merges_lists);
     }
     for name in ["labels", "annotations"] {
         let earlier = earlier.field("metadata");
         merge_field(&mut object["metadata"], &stored["metadata"], &file["metadata"], earlier, name, merges_lists);
     }
-    Applied { object, is_assumed: matches!(earlier, Earlier::Unrecorded { .. }) }
+    object
 }
 
 /// Of the manager that has applied most of it, apart from rollscope.

@@ -113,7 +113,11 @@ impl<'a> Connected<'a> {
             if is_dry_run { ": dry run, nothing written" } else { "" }
         );
         let mut remarks = outlook.notes.clone();
-        remarks.extend(outlook.can_be_forced.then(|| "--force moves those too.".to_owned()));
+        remarks.extend(
+            outlook
+                .can_be_forced
+                .then(|| "--force also moves what would lose its last copy or its capacity.".to_owned()),
+        );
         let shown = Shown { title: &title, remarks: &remarks, rehearsals: &outlook.rehearsals };
         if format == Format::Table {
             let mut page =

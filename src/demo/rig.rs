@@ -61,6 +61,10 @@ impl Rig {
         Arc::new(DemoMembers(self.fleet.clone()))
     }
 
+    pub fn member_writers(&self) -> Arc<dyn crate::cluster::MemberWriters> {
+        Arc::new(DemoMembers(self.fleet.clone()))
+    }
+
     /// Takes a KubeFleet member's nodes down.
     pub fn break_nodes(&self, cluster: &Name) -> Result<(), String> {
         self.fleet.lock().break_nodes(cluster).map(drop)

@@ -56,7 +56,7 @@ codes! {
         ResourceFailing "resource-failing" Release "The status of a custom resource, or of another object that is no workload, reports an error. It blocks after 30 s."
         WorkloadPaused "workload-paused" Release "A hold in a placed object's own spec keeps it from rolling out: `paused`, `suspend`, a partition or `OnDelete`."
         HealthUnknown "health-unknown" Release "An object is applied, and [its health cannot be told](health.md)."
-        SelectsNothing "selects-nothing" Release "A resource selector matches no object, so that was not placed."
+        SelectsNothing "selects-nothing" Release "A resource selector matches no object, or Karmada has made no binding for one that it matches, so that was not placed."
         ClusterCredentials "cluster-credentials" Cluster "The member does not accept the hub's credentials, or they lack a right."
         ClusterUnreachable "cluster-unreachable" Cluster "The member's API server did not answer when a manifest was applied."
         ClusterRelabelled "cluster-relabelled" Release "A cluster was edited just before it began to fail, and its labels choose an override's rules."

@@ -110,7 +110,7 @@ impl Stock {
 
     /// Kubernetes's own controllers for Deployments, StatefulSets and Jobs.
     pub fn controller_manager(member: &Server) -> Self {
-        let controllers = ["deployment", "replicaset", "statefulset", "job", "garbage-collector"];
+        let controllers = ["deployment", "replicaset", "statefulset", "job", "garbage-collector", "namespace"];
         Self::start(
             against(member, program("kube-controller-manager"))
                 .args(["--leader-elect=false", "--secure-port=0", "--kube-api-qps=200"])

@@ -90,9 +90,7 @@ async fn try_on(
         {
             Trial::Refused(format!("there is no namespace {}", identity.namespace))
         }
-        Err(failure @ (Failure::Invalid(_) | Failure::Server { code: 400 | 413, .. })) => {
-            Trial::Refused(failure.to_string())
-        }
+        Err(Failure::Invalid(message) | Failure::Server { code: 400 | 413, message, .. }) => Trial::Refused(message),
         Err(failure) if failure.is_from_admission() => Trial::Refused(failure.to_string()),
         Err(_) => Trial::NotTried,
     }
@@ -207,6 +205,7 @@ impl Preview {
                 "The hub has {} as written already",
                 if self.objects == 1 { "the object".to_owned() } else { format!("all {} objects", self.objects) }
             ),
+            1 if self.objects == 1 => "1 object changes".to_owned(),
             1 => format!("1 of {} changes", text::count(self.objects, "object")),
             changed => format!("{changed} of {} change", text::count(self.objects, "object")),
         }

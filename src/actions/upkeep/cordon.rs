@@ -110,7 +110,7 @@ pub async fn preview(sources: &Sources, cluster: &Name, door: Door) -> Result<Ou
     let edits = rehearser.edits_of(&writes).await;
     let mut rehearsals = rehearser.rehearse(&rehearser.premise(Question::Apply, edits)).await;
     rehearsals.retain(|rehearsal| !rehearsal.is_empty());
-    let evictions = writes.iter().filter(|write| write.kind != member.record.kind).count();
+    let evictions = writes.iter().filter(|write| write.kind != member.record.kind && !write.is_status()).count();
     let (summary, note) = match door {
         Door::Closed if writes.is_empty() => (format!("{cluster} is cordoned already"), None),
         Door::Open if writes.is_empty() => {

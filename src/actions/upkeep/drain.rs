@@ -11,12 +11,14 @@ use super::{
 };
 use crate::{
     actions::{Operator, Preview, Rehearser, event},
-    api::{Name, Problem, RolloutRef, manifest::runs_pods, text},
+    api::{Failure, Name, Problem, RolloutRef, manifest::runs_pods, text},
+    cluster::Freshness,
     observe::Sources,
     rollout::{
         problem,
         rehearsal::{ChangeKind, ManifestEffect, Question, Rehearsal, RiskCode},
     },
+    state::Gap,
 };
 
 /// The risks for which a rollout is left where it is, unless the drain is forced.
@@ -100,6 +102,20 @@ impl Drain {
         rehearser.first_gap().map_or(Ok(rehearsals), |gap| Err(problem(gap)))
     }
 
+    /// The rollouts that the hub has taken off the cluster, and whose objects the member still has.
+    async fn undeleted(&self, sources: &Sources, member: &Member) -> Result<BTreeMap<RolloutRef, String>, Problem> {
+        let (maintenance, query) = (member.system.maintenance(), member.system.maintenance().works_on(&self.cluster));
+        let works = match sources.reader.list(&query, Freshness::Consistent).await {
+            Err(Failure::NotInDump) => Vec::new(),
+            listed => listed.map_err(|failure| problem(&Gap::Unavailable(query.kind, failure)))?,
+        };
+        let rollouts =
+            works.iter().filter(|work| work.meta().is_deleting()).filter_map(|work| maintenance.rollout_of(work));
+        Ok(rollouts
+            .map(|rollout| (rollout, format!("It has been evicted, and {} has not deleted it yet.", self.cluster)))
+            .collect())
+    }
+
     /// Why this rollout is left where it is.
     pub(super) fn objection(&self, rehearsal: &Rehearsal) -> Option<String> {
         let stops = |code: RiskCode| code == RiskCode::CannotMove || (!self.force && NEED_FORCE.contains(&code));
@@ -126,14 +142,16 @@ impl Drain {
             .map(|(rollout, _)| (*rollout).clone())
             .filter(|one| !left.contains_key(one))
             .collect();
-        let mut notes = Vec::from_iter((!moves.is_empty()).then(|| {
+        let undeleted =
+            self.undeleted(sources, &member).await?.into_iter().filter(|(rollout, _)| !moves.contains(rollout));
+        for (rollout, why) in undeleted {
+            left.entry(rollout).or_insert(why);
+        }
+        let notes = Vec::from_iter((!moves.is_empty()).then(|| {
             format!(
                 "It cordons {cluster}, and evicts up to {} at a time. Each waits until its replacement is ready.",
                 text::count(self.at_once, "rollout")
             )
-        }));
-        notes.extend(can_be_forced.then(|| {
-            "A rollout that would lose its last copy or its capacity moves only if the drain is forced.".to_owned()
         }));
         let summary = match (moves.len(), left.len()) {
             (0, 0) => format!("Drain {cluster}, which has nothing on it"),
@@ -160,6 +178,8 @@ impl Drain {
         let moving = outlook.moves.iter().filter_map(|rollout| Some((rollout, *shown.get(rollout)?)));
         let (workloads, others): (Vec<_>, Vec<_>) = moving.partition(|(_, one)| has_pods(one));
         let mut done = Done { left: outlook.left.clone(), ..Done::default() };
+        // What was only waiting to be deleted is looked at again at the end.
+        done.left.retain(|rollout, _| shown.contains_key(rollout));
         // What runs no pods goes last, and only once nothing that stays may need it.
         for (is_last, batch) in [(false, workloads), (true, others)] {
             let staying = if is_last { Staying::of(&outlook.rehearsals, &done.left) } else { Staying::default() };
@@ -192,6 +212,9 @@ impl Drain {
         for rollout in self.rehearse(&sources, None).await?.iter().filter_map(Rehearsal::rollout) {
             done.moved.retain(|moved| moved != rollout);
             done.left.entry(rollout.clone()).or_insert_with(|| "It was placed there during the drain.".to_owned());
+        }
+        for (rollout, why) in self.undeleted(&sources, &member).await? {
+            done.left.entry(rollout).or_insert(why);
         }
         done.summary = match done.left.len() {
             0 => format!("{cluster} is empty, and stays cordoned."),

@@ -81,6 +81,7 @@ pub async fn run(
         let glance = Moment { state: &state, now, stuck_after: sources.stuck_after };
         let mut needs = system.evidence(glance, &system.report(glance, rollout).summary, Scrutiny::Glance);
         needs.extend(maintenance.eviction_needs().into_iter().filter(|query| query.is_hub_wide()));
+        needs.push(maintenance.works_on(cluster));
         read_evidence(&mut state, &*sources.reader, needs, now).await;
         let moment = Moment { state: &state, now, stuck_after: sources.stuck_after };
         let report = system.report(moment, rollout);
@@ -106,7 +107,7 @@ pub async fn run(
                             Err(failure) => return Err(sentence(refused(write, &failure))),
                         }
                     }
-                    ("its eviction is being written".to_owned(), SETTLE_SECONDS)
+                    (format!("it is being evicted from {cluster}"), SETTLE_SECONDS)
                 }
                 (EvictionStep::AwaitController(what), _) => (what, SETTLE_SECONDS),
                 (EvictionStep::AwaitReplacement, awaited) => (

@@ -123,15 +123,18 @@ where
 {
     let mut made = Vec::new();
     for _ in 0..ATTEMPTS {
-        let mut has_conflict = false;
+        let (mut sequence, mut in_conflict) = (crate::cluster::Sequence::default(), std::collections::BTreeSet::new());
         for write in plan().await? {
-            match operator.cluster.writer.write(&write).await {
+            if in_conflict.contains(&write.key) {
+                continue;
+            }
+            match sequence.write(&*operator.cluster.writer, &write).await {
                 Ok(_) => made.push(write),
-                Err(Failure::Conflict) => has_conflict = true,
+                Err(Failure::Conflict) => in_conflict.extend([write.key]),
                 Err(failure) => return Err(refused(&write, &failure)),
             }
         }
-        if !has_conflict {
+        if in_conflict.is_empty() {
             return Ok(made);
         }
     }

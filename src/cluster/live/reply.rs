@@ -84,6 +84,8 @@ pub async fn refusal(response: http::Response<Body>, sent: &SentSecrets) -> Fail
 /// A `Status` object, as an error body or inside a watch.
 pub fn from_status(status: &Value, retry_after: Option<u64>, sent: &SentSecrets) -> Failure {
     let said = status["message"].as_str().unwrap_or_default();
+    // Of a patch with an unknown field, the server quotes the whole object before it names the field.
+    let said = said.rsplit_once("strict decoding error: ").map_or(said, |(_, fields)| fields);
     let message = text::shorten(&sent.shown_refusal(said), 600);
     match status["code"].as_u64().and_then(|code| u16::try_from(code).ok()).unwrap_or(0) {
         401 => Failure::Unauthorized("the server rejected the credentials".to_owned()),

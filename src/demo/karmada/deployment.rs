@@ -49,7 +49,7 @@ fn replicas_of(manifest: &Value) -> i32 {
 }
 
 impl Deployment {
-    /// Its first pods are ready at once, so that a scenario opens on a running fleet.
+    /// Its first pods are ready at once, if they can start at all, so that a scenario opens on a running fleet.
     pub fn new(manifest: &Value, now: Time) -> Self {
         let replicas = replicas_of(manifest);
         Self {
@@ -57,7 +57,7 @@ impl Deployment {
             replicas,
             capacity: i32::MAX,
             since: now,
-            kept: replicas,
+            kept: if containers::any_never_starts(&manifest["spec"]["template"]) { 0 } else { replicas },
             kept_hash: hash_of(manifest),
         }
     }

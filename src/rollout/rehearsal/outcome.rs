@@ -181,7 +181,13 @@ impl Rehearsal {
         self.sorted()
     }
 
+    /// A wave in which no target gets anything new takes no number.
     pub fn sorted(mut self) -> Self {
+        let waves: BTreeSet<_> = self.effects.iter().filter_map(|effect| effect.wave).collect();
+        let numbers: BTreeMap<_, _> = waves.into_iter().zip(1..).collect();
+        self.effects
+            .iter_mut()
+            .for_each(|effect| effect.wave = effect.wave.and_then(|wave| numbers.get(&wave).copied()));
         self.effects
             .sort_by_cached_key(|effect| (effect.is_held, effect.wave.unwrap_or(usize::MAX), effect.target.clone()));
         self.risks.sort_by_key(|risk| risk.code);

@@ -46,6 +46,12 @@ pub trait Maintenance: Sync {
     /// The next step, from the rollout's state and evidence.
     fn evict(&self, moment: Moment, evacuation: &Evacuation) -> EvictionStep;
 
+    /// The Works of one cluster. They outlast their binding until the member has deleted their objects.
+    fn works_on(&self, cluster: &Name) -> Query;
+
+    /// The rollout that one of those is for.
+    fn rollout_of(&self, work: &crate::api::Record) -> Option<RolloutRef>;
+
     /// What `cancel_evictions` reads.
     fn eviction_needs(&self) -> Vec<Query>;
 

@@ -164,14 +164,21 @@ fn risks(rehearsals: &[Rehearsal]) -> Vec<(&Rehearsal, &Risk)> {
     all
 }
 
+/// A risk that several rollouts have in the same words is said once.
 fn add_risks(page: &mut Page, rehearsals: &[Rehearsal]) {
+    let mut alike = std::collections::BTreeMap::<_, Vec<_>>::new();
     for (rehearsal, risk) in risks(rehearsals) {
-        let tone = if risk.code <= RiskCode::Removal { Tone::Bad } else { Tone::Warning };
-        let clusters = text::some_of(&risk.clusters, MAX_NAMES);
+        alike.entry((risk.code, &risk.clusters, &risk.message)).or_default().push(&rehearsal.subject);
+    }
+    for ((code, clusters, message), subjects) in alike {
+        let tone = if code <= RiskCode::Removal { Tone::Bad } else { Tone::Warning };
+        let clusters = text::some_of(clusters, MAX_NAMES);
         let place = if clusters.is_empty() { clusters } else { format!(" on {clusters}") };
-        let line = Line::of(tone, format!("! {}", risk.code.name()))
-            .and(Tone::Strong, format!("  {}{place}: ", rehearsal.subject));
-        page.line(line.and(Tone::Plain, &risk.message));
+        let line = Line::of(tone, format!("! {}", code.name()));
+        page.line(
+            line.and(Tone::Strong, format!("  {}{place}: ", text::some_of(subjects, MAX_NAMES)))
+                .and(Tone::Plain, message),
+        );
     }
 }
 

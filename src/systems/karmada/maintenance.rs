@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     api::{
-        Kind, Name, Problem, Query, RolloutRef, Write,
+        Key, Kind, Name, Problem, Query, RolloutRef, Write,
         karmada::{self, BINDING_KINDS, Binding, Cluster, Division, Share, Work},
         time,
     },
@@ -47,6 +47,7 @@ fn tasks_but(binding: &Binding, cluster: &Name) -> Vec<Value> {
 fn begin(binding: &Binding, share: &Share) -> Write {
     let cluster = &share.name;
     let mut task = json!({"fromCluster": cluster, "producer": PRODUCER, "reason": "Drain", "purgeMode": "Gracefully", "suppressDeletion": true});
+    task["clustersBeforeFailover"] = binding.spec.clusters.iter().map(|share| share.name.as_str()).collect();
     if share.replicas > 0 {
         task["replicas"] = share.replicas.into();
     }
@@ -60,6 +61,39 @@ fn let_go(binding: &Binding, task: &karmada::Eviction) -> Write {
     lifted["suppressDeletion"] = false.into();
     let tasks = tasks_but(binding, &task.from_cluster).into_iter().chain([lifted]).collect();
     patch(binding, binding.spec.clusters.to_vec(), tasks, format!("remove its copy on {}", task.from_cluster))
+}
+
+/// Puts the binding back as it was. The scheduler runs at once, and must find no reason to choose the replacement.
+fn cancel(state: &State, binding: &Binding, task: &karmada::Eviction) -> Vec<Write> {
+    let cluster = &task.from_cluster;
+    let earlier = task.whole["clustersBeforeFailover"].as_array();
+    let was_there = |share: &&Share| {
+        share.name != *cluster && earlier.is_none_or(|names| names.iter().any(|name| *name == *share.name))
+    };
+    let own = Share { name: cluster.clone(), replicas: task.replicas.unwrap_or(0), ..Share::default() };
+    let clusters = binding.spec.clusters.iter().filter(was_there).cloned().chain([own]).collect();
+    let restore = patch(
+        binding,
+        clusters,
+        tasks_but(binding, cluster),
+        format!("keep {} there", binding.spec.resource.identity().short()),
+    );
+    // It starts at the entry of `clusterAffinities` that it took last, which is the replacement's.
+    let registered = state.get::<Cluster>(Kind::KarmadaCluster, &Key::global(cluster)).map(|registered| &**registered);
+    let mut groups = binding.spec.placement.iter().flat_map(|placement| &placement.groups);
+    let group = groups
+        .find(|group| group.affinity.matches(cluster, registered) != Some(false))
+        .map(|group| &group.affinity_name);
+    match group.filter(|group| **group != binding.status.scheduler_observing_affinity_name) {
+        None => vec![restore],
+        Some(group) => {
+            let status = json!({"schedulerObservingAffinityName": group});
+            vec![
+                Write::patch_status(binding.kind(), &binding.meta, status, format!("go back to the affinity {group}")),
+                restore.after_previous(),
+            ]
+        }
+    }
 }
 
 fn is_scheduled(binding: &Binding) -> bool {
@@ -145,31 +179,36 @@ impl Maintenance for GracefulEvictions {
             );
         }
         // A Work is filed under its binding even after the cluster has left that.
-        let has_work = |binding: &&Binding| {
-            let mut works = state.children::<Work>(Kind::KarmadaWork, &binding.meta.key());
-            !binding.targets().contains(cluster) && works.any(|work| work.cluster() == &***cluster)
+        let is_left = |binding: &Binding| !binding.targets().contains(cluster);
+        let is_own = |binding: &Binding| bindings.iter().any(|own| own.meta.key() == binding.meta.key());
+        let mut works = state.answer(&self.works_on(cluster)).records().filter_map(|work| work.parent());
+        // What it has brought along has no dependents here any more, and its Work is being deleted too.
+        let is_awaited = |key: Key| {
+            let binding = state.get::<Binding>(karmada::binding_kind(&key), &key);
+            binding.is_some_and(|binding| is_left(binding) && (is_own(binding) || binding.policy().is_none()))
         };
-        if bindings.iter().any(has_work) { EvictionStep::AwaitMember } else { EvictionStep::Gone }
+        if works.any(is_awaited) { EvictionStep::AwaitMember } else { EvictionStep::Gone }
+    }
+
+    fn works_on(&self, cluster: &Name) -> Query {
+        Query::all(Kind::KarmadaWork).within(&karmada::execution_namespace(cluster))
+    }
+
+    fn rollout_of(&self, work: &crate::api::Record) -> Option<RolloutRef> {
+        let policy = work.as_model::<Work>()?.spec.carried.policy.clone();
+        policy.map(RolloutRef::karmada_policy).or_else(|| work.parent().map(karmada::rollout))
     }
 
     fn eviction_needs(&self) -> Vec<Query> {
-        BINDING_KINDS.map(Query::all).into()
+        BINDING_KINDS.into_iter().chain([Kind::KarmadaCluster]).map(Query::all).collect()
     }
 
     /// Tolerating the taint cancels nothing. Taking the task out and giving the cluster its share back does.
     fn cancel_evictions(&self, state: &State, cluster: &Name) -> Vec<Write> {
-        let cancel = |binding: &Binding| {
-            let task = binding.eviction_from(cluster)?;
-            let share = Share { name: cluster.clone(), replicas: task.replicas.unwrap_or(0), ..Share::default() };
-            let clusters = binding.spec.clusters.iter().filter(|other| other.name != *cluster).cloned().chain([share]);
-            Some(patch(
-                binding,
-                clusters.collect(),
-                tasks_but(binding, cluster),
-                format!("keep {} there", binding.spec.resource),
-            ))
-        };
-        all_bindings(state).filter_map(cancel).collect()
+        all_bindings(state)
+            .filter_map(|binding| Some(cancel(state, binding, binding.eviction_from(cluster)?)))
+            .flatten()
+            .collect()
     }
 
     fn screen_needs(&self, state: &State) -> Vec<Query> {

@@ -28,7 +28,9 @@ impl Maintenance for Evictions {
         };
         let here: Vec<_> = family.bindings.iter().filter(|binding| binding.cluster() == *cluster).collect();
         if here.iter().all(|binding| binding.meta.is_deleting()) {
-            return if here.is_empty() { EvictionStep::Gone } else { EvictionStep::AwaitMember };
+            let mut works = moment.state.answer(&self.works_on(cluster)).records();
+            let has_work = works.any(|work| self.rollout_of(work).as_ref() == Some(*rollout));
+            return if here.is_empty() && !has_work { EvictionStep::Gone } else { EvictionStep::AwaitMember };
         }
         let placement = &rollout.key.name;
         let key = Key::global(format!("drain-{placement:.40}-{:.12}", go_json::hash(&(placement, cluster, id))));
@@ -47,6 +49,15 @@ impl Maintenance for Evictions {
                 EvictionStep::AwaitController(format!("the hub has not answered the eviction {key}"))
             }
         }
+    }
+
+    fn works_on(&self, cluster: &Name) -> Query {
+        Query::all(Kind::Work).within(&kubefleet::member_namespace(cluster))
+    }
+
+    fn rollout_of(&self, work: &Record) -> Option<RolloutRef> {
+        let name = work.meta().labels.get(kubefleet::label::PARENT)?;
+        Some(RolloutRef::placement(work.parent()?.sibling(name)))
     }
 
     fn eviction_needs(&self) -> Vec<Query> {

@@ -132,7 +132,7 @@ impl Screen for Clusters {
 
     fn split(&mut self, size: Size, area: Rect) -> Split {
         match size {
-            Size::Wide => Split::beside(&[(1, MAIN), (1, PLACED)]),
+            Size::Wide => Split::beside(&[(3, MAIN), (2, PLACED)]),
             _ => Split::over(list_height(self.rows.len() + 3, area), Split::Pane(MAIN), Split::Pane(PLACED)),
         }
     }

@@ -172,6 +172,10 @@ pub fn run(system: &dyn System, rollscope: &Rollscope, seed: u64, count: usize) 
     if !is_karmada {
         files.change_fleet_policy(seed);
     }
+    // A file that has the budget sets it again, and so ends a pause.
+    if !is_karmada && seed != 10 {
+        files.object("Placement", "")["spec"]["strategy"]["rollingUpdate"] = json!({"unavailablePeriodSeconds": 1});
+    }
     for number in 1..=count {
         let mut cluster = None;
         let what = match (files.random.u8(..8), is_karmada) {

@@ -50,6 +50,10 @@ fn on_fleet<T: Send>(system: &dyn System, test: impl FnOnce(&Rollscope) -> T + S
             scope.spawn(|| members::run_pods(member, &is_over));
         }
         let ended = scope.spawn(|| test(&rollscope)).join();
+        if let Ok(seconds) = env::var("ROLLSCOPE_TEST_KEEP") {
+            eprintln!("The fleet stays up for {seconds}s: KUBECONFIG={}", system.kubeconfig().display());
+            thread::sleep(std::time::Duration::from_secs(seconds.parse().unwrap()));
+        }
         is_over.store(true, Ordering::Relaxed);
         ended
     });
@@ -112,6 +116,8 @@ fn ready_pods(system: &dyn System, name: &str) -> Vec<usize> {
 fn ship(system: &dyn System, name: &str, spec: &Value) {
     let mut objects = system.objects_of(&rollscope::demo::Application::new(name, system.delivery(), "1.0"));
     json_patch::merge(&mut objects.last_mut().unwrap()["spec"], spec);
+    // KubeFleet takes the labels that a member gives a Job for drift.
+    objects.retain(|object| object["kind"] != "Job" || spec["strategy"].is_null());
     kubectl_apply(system, &as_list(&objects)).ok();
 }
 

@@ -10,5 +10,7 @@ pub mod health;
 pub mod overriders;
 pub mod render;
 pub mod schedule;
+#[cfg(test)]
+mod tests;
 
 pub use descheduler::Descheduler;

@@ -17,7 +17,7 @@ use crate::{
     state::State,
 };
 
-const BY_CAPACITY: &str = "it depends on the clusters' free capacity";
+const BY_CAPACITY: &str = "it depends on free capacity";
 const BY_TIE: &str = "clusters tie for the last replicas";
 const BY_UNMODELLED_RULES: &str =
     "rollscope does not work out spreading by region, workloadAffinity or overflowAffinities";
@@ -129,7 +129,7 @@ impl<'a> Demand<'a> {
     fn obstacle(&self, Member { cluster, served }: &Member) -> Option<String> {
         let (name, template) = (&cluster.meta.name, self.template);
         if self.evicting.contains(&name) || cluster.meta.is_deleting() {
-            return Some(format!("{name} is being left"));
+            return Some(format!("{name} is being drained or removed"));
         }
         let mut fields = self.placement.spread.iter().map(|constraint| &constraint.spread_by_field);
         if let Some(field) =

@@ -1,5 +1,7 @@
 //! The risks of a Karmada rollout that its effects alone do not show.
 
+use std::collections::BTreeMap;
+
 use super::{
     fate::{Fate, Standstill, identity_of},
     reach,
@@ -24,7 +26,16 @@ pub fn add(rehearsal: &mut Rehearsal, scene: &Scene, rollout: &RolloutRef, own: 
             rehearsal.lacks(&gap);
         }
     }
-    own.iter().for_each(|fate| check_template(rehearsal, scene, fate));
+    let mut findings = Findings::default();
+    let mut workloads_first = own.to_vec();
+    workloads_first.sort_by_key(|fate| fate.replicas().is_none());
+    workloads_first.iter().for_each(|fate| check_template(&mut findings, scene, fate));
+    let is_shown = |fate: &&&Fate| rehearsal.effects.iter().flat_map(|effect| effect.manifests.iter()).any(|one| one.identity == fate.template && one.to.is_some());
+    for fate in workloads_first.iter().filter(|fate| fate.bodies == [None, None]).filter(is_shown) {
+        findings.note(fate, "Only the name and the replicas are known of", ", as the rest cannot be read.");
+    }
+    findings.add_to(rehearsal);
+    own.iter().filter_map(|fate| fate.gap.as_ref()).for_each(|gap| rehearsal.lacks(gap));
     let key = own
         .iter()
         .find_map(|fate| fate.policy)
@@ -40,57 +51,94 @@ pub fn add(rehearsal: &mut Rehearsal, scene: &Scene, rollout: &RolloutRef, own: 
     }
 }
 
-fn check_template(rehearsal: &mut Rehearsal, scene: &Scene, fate: &Fate) {
-    let name = fate.template.short();
-    let earlier: Vec<Name> = fate.binding.into_iter().flat_map(|binding| binding.targets()).cloned().collect();
-    fate.gap.iter().for_each(|gap| rehearsal.lacks(gap));
+/// What is said of single templates, so that all those of which the same is true share one sentence.
+#[derive(Default)]
+struct Findings(BTreeMap<Finding, Vec<String>>);
+
+/// A risk and its clusters, or else a note; and the words before and after the templates' names.
+type Finding = (Option<RiskCode>, Vec<Name>, &'static str, String);
+
+impl Findings {
+    fn warn(
+        &mut self,
+        fate: &Fate,
+        code: RiskCode,
+        clusters: Vec<Name>,
+        before: &'static str,
+        after: impl Into<String>,
+    ) {
+        self.0.entry((Some(code), clusters, before, after.into())).or_default().push(fate.template.short());
+    }
+
+    fn note(&mut self, fate: &Fate, before: &'static str, after: impl Into<String>) {
+        self.0.entry((None, Vec::new(), before, after.into())).or_default().push(fate.template.short());
+    }
+
+    fn add_to(self, rehearsal: &mut Rehearsal) {
+        for ((code, clusters, before, after), templates) in self.0 {
+            let words = format!("{before} {}{after}", text::some_of(templates, 3));
+            match code {
+                Some(code) => rehearsal.warn(code, clusters, words),
+                None => rehearsal.note(words),
+            }
+        }
+    }
+}
+
+fn check_template(findings: &mut Findings, scene: &Scene, fate: &Fate) {
     if let Some(failure) = &fate.schedule.failure {
-        rehearsal.warn(RiskCode::Unschedulable, Vec::new(), format!("{name} cannot be scheduled. {failure}"));
+        findings.warn(fate, RiskCode::Unschedulable, Vec::new(), "The scheduler cannot place", format!(". {failure}"));
     }
     if let Some(doubt) = fate.schedule.doubt {
-        rehearsal.note(format!("Where {name} goes is an estimate, as {doubt}."));
+        findings.note(fate, "The placing of", format!(" is an estimate, as {doubt}."));
     }
     if fate.is_interpreted {
-        rehearsal.note(format!("What becomes of {name} is an estimate, as Karmada has an interpreter for its kind."));
+        findings.note(fate, "What becomes of", " is an estimate, as Karmada has an interpreter for that kind.");
     }
     match fate.standstill {
         Some(Standstill::Unclaimed) if fate.binding.is_some_and(|binding| binding.policy().is_some()) => {
-            rehearsal.note(format!(
-                "No policy selects {name} any more. It stays on its clusters, and later edits are not sent."
-            ));
+            findings.note(
+                fate,
+                "No policy selects",
+                " any more. The clusters keep what they have, and get no later edits.",
+            );
         }
         Some(Standstill::Lazy) if fate.policy.is_some_and(|policy| scene.is_edited(&identity_of(policy))) => {
-            rehearsal.warn(
+            findings.warn(
+                fate,
                 RiskCode::NoEffect,
                 Vec::new(),
-                format!("The policy is Lazy, so {name} gets this only when it is next edited."),
+                "The policy is Lazy, so this reaches",
+                " only with the next edit there.",
             );
         }
         _ => {}
     }
-    let is_placed_itself = fate.binding.is_some_and(|binding| !binding.spec.clusters.is_empty());
-    if is_placed_itself && fate.targets().is_empty() && !fate.is_deleted {
-        rehearsal.warn(RiskCode::LastCopy, earlier, format!("{name} would be on no cluster."));
+    let placed = fate.binding.filter(|binding| !binding.spec.clusters.is_empty());
+    if let Some(binding) = placed.filter(|_| fate.targets().is_empty() && !fate.is_deleted) {
+        findings.warn(
+            fate,
+            RiskCode::LastCopy,
+            binding.targets().into_iter().cloned().collect(),
+            "No cluster would have",
+            ".",
+        );
     } else if let Some(cluster) = scene.premise.question.drained() {
-        check_drain(rehearsal, fate, cluster);
+        check_drain(findings, fate, cluster);
     }
 }
 
-fn check_drain(rehearsal: &mut Rehearsal, fate: &Fate, cluster: &Name) {
+fn check_drain(findings: &mut Findings, fate: &Fate, cluster: &Name) {
     let Some(binding) = fate.binding.filter(|binding| binding.share(cluster).is_some()) else { return };
-    let (name, here) = (fate.template.short(), || vec![cluster.clone()]);
+    let mut warn = |code, before, after| findings.warn(fate, code, vec![cluster.clone()], before, after);
     let placement = binding.spec.placement.as_ref();
     let is_divided = fate.replicas().is_some() && placement.is_some_and(|one| one.division != Division::Duplicated);
     if binding.spec.suspension.scheduling {
-        rehearsal.warn(RiskCode::CannotMove, here(), format!("The scheduling of {name} is suspended."));
+        warn(RiskCode::CannotMove, "The scheduling of", " is suspended.");
     } else if !is_divided && placement.is_some_and(|one| one.tolerates(&Cluster::cordon())) {
-        rehearsal.warn(
-            RiskCode::CannotMove,
-            here(),
-            "It tolerates the cordon, so the scheduler would pick the cluster again.",
-        );
+        warn(RiskCode::CannotMove, "The policy tolerates the cordon, so the scheduler would place", " there again.");
     } else if is_divided && fate.schedule.failure.is_some() {
-        rehearsal.warn(RiskCode::LosesCapacity, here(), format!("The replicas of {name} have nowhere to go."));
+        warn(RiskCode::LosesCapacity, "The replicas of", " have nowhere to go.");
     }
     let may_serve = |other: &&Name| {
         let report = binding.reports(other).next();
@@ -98,7 +146,7 @@ fn check_drain(rehearsal: &mut Rehearsal, fate: &Fate, cluster: &Name) {
             || report.is_some_and(|report| report.applied && report.health != Health::Unhealthy)
     };
     if binding.spec.resource.keeps_running() && !fate.targets().iter().any(may_serve) {
-        rehearsal.warn(RiskCode::LastCopy, here(), format!("No other cluster has a healthy {name}."));
+        warn(RiskCode::LastCopy, "No other cluster has a healthy", ".");
     }
 }
 

@@ -76,7 +76,12 @@ impl<'a> Comparison<'a> {
         let share = share.filter(|_| self.fate.replicas().is_some());
         match &self.fate.bodies[side] {
             Some(template) => render::manifest(template, share, &self.rules(side, cluster)),
-            None => Ok((render::manifest(&scene::outline(&self.fate.template), share, &[])?.0, Fidelity::Approximate)),
+            None => {
+                let may_set_replicas =
+                    self.rules(side, cluster).iter().any(|rule| rule.overriders.to_string().contains("/spec/replicas"));
+                let (outline, _) = render::manifest(&scene::outline(&self.fate.template), share, &[])?;
+                Ok((outline, if may_set_replicas { Fidelity::Approximate } else { Fidelity::Exact }))
+            }
         }
     }
 
@@ -125,13 +130,27 @@ impl<'a> Comparison<'a> {
             }
         }
         let share = binding.share(cluster).map(|share| share.replicas).or(evicted);
-        let from_work = self.work(cluster).filter(|_| self.fate.bodies[0].is_some());
-        let manifest = from_work.or_else(|| Some(self.render(0, cluster, share).ok()?.0));
+        // Where the template cannot be read, only its outline is compared, before and after.
+        let manifest = match (&self.fate.bodies, self.work(cluster)) {
+            ([Some(_), _] | [_, Some(_)], Some(work)) => Some(work),
+            ([None, Some(_)], None) => None,
+            _ => self.render(0, cluster, share).ok().map(|(manifest, _)| manifest),
+        };
         manifest.map_or(Present::Unknown, |manifest| Present::Manifest(self.comparable(manifest)))
     }
 
     fn on(&self, cluster: &Name, stays: bool, rehearsal: &mut Rehearsal) -> Option<ManifestEffect> {
         let fate = self.fate;
+        let earlier_share = fate
+            .binding
+            .filter(|binding| binding.targets().contains(&cluster))
+            .map(|binding| binding.share(cluster).map(|one| one.replicas));
+        if stays
+            && self.scene.premise.question.only_moves()
+            && earlier_share == Some(fate.schedule.shares.get(cluster).copied())
+        {
+            return None;
+        }
         let (present, is_unsure) =
             (self.present(cluster, rehearsal), fate.schedule.unsure.contains(cluster) || fate.is_interpreted);
         if !stays {
@@ -232,10 +251,7 @@ pub fn of<'a>(
             let place = (cluster, stays && fate.is_held_on(cluster));
             match comparison.on(cluster, stays, &mut rehearsal) {
                 Some(effect) => changes.entry(place).or_default().push(effect),
-                None if fate.schedule.unsure.contains(cluster) => {
-                    drop(rehearsal.may_also_change.insert(cluster.clone()))
-                }
-                None => {}
+                None => rehearsal.may_also_change.extend(fate.schedule.unsure.get(cluster).cloned()),
             }
         }
         rehearsal.may_also_change.extend(fate.schedule.unsure.iter().filter(|name| !targets.contains(name)).cloned());

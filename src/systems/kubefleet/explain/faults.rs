@@ -166,6 +166,11 @@ impl Fault {
                 "look at its pods on the member: ",
                 command!("kubectl --context {} get pods", cluster).in_namespace(namespace)
             ],
+            FaultKind::DriftBlocks if self.manifest.as_ref().is_some_and(|manifest| manifest.kind == "Job") => {
+                next_step![
+                    "KubeFleet takes the labels that a member gives every Job for drift; place Jobs with whenToApply: Always"
+                ]
+            }
             FaultKind::DriftBlocks => next_step![
                 "put the hub's value back with ",
                 command!("rollscope drift {} --cluster {} --revert", rollout, cluster),

@@ -39,7 +39,9 @@ pub fn rehearse(moment: Moment, key: &Key, cluster: &Name) -> Option<Rehearsal> 
     let mut renderer = Renderer::new(moment.state);
     let nothing: Manifests = Rc::from([]);
     let present = renderer.present(binding).unwrap_or(nothing);
-    rehearsal.effects.push(Effect::new(cluster, ChangeKind::Remove, compare(&present, &[])));
+    rehearsal
+        .effects
+        .push(Effect { wave: Some(1), ..Effect::new(cluster, ChangeKind::Remove, compare(&present, &[])) });
     if binding.meta.is_deleting() {
         rehearsal.note("It is being removed already.");
         return Some(rehearsal);
@@ -106,7 +108,7 @@ fn replace(rehearsal: &mut Rehearsal, family: &Family, cluster: &Name, renderer:
             Ok(manifests) => {
                 let is_held = placement.is_external() || (is_paused && family.is_run_by_us);
                 let effect = Effect::new(name, ChangeKind::Add, compare(&[], &manifests));
-                rehearsal.effects.push(Effect { is_held, is_estimate: doubt.is_some(), ..effect });
+                rehearsal.effects.push(Effect { wave: Some(2), is_held, is_estimate: doubt.is_some(), ..effect });
                 is_replaced = true;
             }
             Err(why) => rehearsal.warn(RiskCode::Invalid, vec![name.clone()], format!("{}.", text::capitalized(&why))),

@@ -13,7 +13,7 @@ use crate::{
     api::{Identity, Kind, Name, kubefleet::*, manifest::runs_pods, text},
     rollout::{
         Moment,
-        rehearsal::{ChangeKind, Effect, ManifestEffect, Premise, Question, Rehearsal, RiskCode},
+        rehearsal::{ChangeKind, Edit, Effect, ManifestEffect, Premise, Question, Rehearsal, RiskCode},
     },
     state::kubefleet::{Family, Selected},
     systems::kubefleet::decide::{
@@ -40,7 +40,10 @@ pub fn finish(mut pass: Pass, before: Moment, after: Moment, premise: &Premise) 
     let new_run = match &premise.question {
         Question::Rollout(_, run) => run.as_ref(),
         _ if pass.is_touched || !relabelled.is_empty() || !own_strategies.is_empty() => None,
-        _ if is_relabelled_for_stages(premise, &family) => None,
+        _ if is_relabelled_for_stages(premise, &family) => {
+            waves::of_strategy(&mut pass.rehearsal, &family, last_strategy);
+            return Some(pass.rehearsal).filter(|rehearsal| !rehearsal.risks.is_empty());
+        }
         _ => {
             return Some(pass.rehearsal)
                 .filter(|rehearsal| !rehearsal.covers.is_empty() && !rehearsal.notes.is_empty());
@@ -81,8 +84,13 @@ pub fn finish(mut pass: Pass, before: Moment, after: Moment, premise: &Premise) 
 /// A staged placement's cluster can leave its stage by its labels alone.
 fn is_relabelled_for_stages(premise: &Premise, family: &Family) -> bool {
     let is_bound = |cluster: &Name| family.bindings.iter().any(|binding| binding.cluster() == cluster);
-    family.placement.is_external()
-        && premise.changes_of(&[Kind::MemberCluster]).any(|edit| is_bound(&edit.identity.name))
+    let relabels = |edit: &&Edit| {
+        let [before, after] =
+            [&edit.before, &edit.after].map(|object| object.as_ref().map(|object| &object["metadata"]["labels"]));
+        before != after
+    };
+    let mut edits = premise.changes_of(&[Kind::MemberCluster]).filter(relabels);
+    family.placement.is_external() && edits.any(|edit| is_bound(&edit.identity.name))
 }
 
 /// Whether an edited override concerns the placement.
