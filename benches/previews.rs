@@ -48,7 +48,8 @@ fn live(folder: &Path) {
     hub.load_into(&server);
     hub::manifests("app-0001", 1).iter().skip(1).for_each(|object| drop(server.create(object)));
     let file = folder.join("app.json");
-    fs::write(&file, json!({"apiVersion": "v1", "kind": "List", "items": hub::manifests("app-0001", 2)}).to_string()).unwrap();
+    fs::write(&file, json!({"apiVersion": "v1", "kind": "List", "items": hub::manifests("app-0001", 2)}).to_string())
+        .unwrap();
     let (rollscope, plan) = (Rollscope::using(&server.kubeconfig()), format!("plan -f {}", file.display()));
     assert_eq!(rollscope.item(&plan)["effects"].as_array().unwrap().len(), hub.picks);
     let mut diff = Command::new(program("kubectl"));
@@ -67,6 +68,9 @@ fn dumps(folder: &Path) {
         file.get_ref().sync_all().unwrap();
         let command = |words: &str| Rollscope::offline().command(&format!("{words} --from {path}"));
         let (drain, get) = (time(command("drain member-0001 --dry-run -o json"), 0), time(command("get"), 0));
-        println!("a cluster of {placements} rollouts, in a dump of {} bindings: drain --dry-run {drain:.2?}, get {get:.2?}", hub.bindings());
+        println!(
+            "a cluster of {placements} rollouts, in a dump of {} bindings: drain --dry-run {drain:.2?}, get {get:.2?}",
+            hub.bindings()
+        );
     }
 }

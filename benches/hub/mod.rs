@@ -3,10 +3,12 @@
 
 pub mod stream;
 
-use std::{fs, time::Duration};
+use std::{fs, thread, time::Duration};
 
 use chrono::{SecondsFormat, TimeDelta, Utc};
 use serde_json::{Value, json};
+
+use crate::support::Server;
 
 const API: &str = "placement.kubernetes-fleet.io/v1beta1";
 
@@ -74,6 +76,20 @@ impl Hub {
         let mut numbers = std::env::args().filter_map(|argument| argument.parse().ok());
         let clusters = numbers.next().unwrap_or(clusters);
         Self { clusters, placements: numbers.next().unwrap_or(placements), picks: clusters, weather: Weather::Mixed }
+    }
+
+    pub fn load_into(self, server: &Server) {
+        const LANES: usize = 6;
+        eprintln!("Loading {} bindings and as many Works", self.bindings());
+        self.frame().for_each(|object| drop(server.create(&object)));
+        thread::scope(|scope| {
+            for lane in 0..LANES {
+                let objects = (lane..self.bindings())
+                    .step_by(LANES)
+                    .flat_map(move |index| [self.binding(index), self.work(index)]);
+                scope.spawn(move || objects.for_each(|object| drop(server.create(&object))));
+            }
+        });
     }
 
     pub fn bindings(self) -> usize {

@@ -29,19 +29,7 @@ const STARTS: usize = 7;
 fn main() {
     let hub = Hub::from_arguments(100, 100);
     let server = support::server_with(&["kubernetes-fleet.io"]);
-    eprintln!("Loading {} bindings and as many Works", hub.bindings());
-    hub.frame().for_each(|object| drop(server.create(&object)));
-    thread::scope(|scope| {
-        for lane in 0..6 {
-            let server = &server;
-            scope.spawn(move || {
-                (lane..hub.bindings())
-                    .step_by(6)
-                    .flat_map(|index| [hub.binding(index), hub.work(index)])
-                    .for_each(|object| drop(server.create(&object)))
-            });
-        }
-    });
+    hub.load_into(&server);
     let downloads = (0..STARTS)
         .map(|_| server.time_download(&format!("{API}/clusterresourcebindings?resourceVersion=0")))
         .collect();

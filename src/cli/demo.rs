@@ -4,11 +4,11 @@ use serde_json::json;
 
 use super::{dashboard, globals::Globals, output, output::Format, source::Source};
 use crate::{
+    actions::Operator,
     api::{Problem, command, next_step, time},
     cluster::Clock,
     demo::{Demo, SPEEDS, Scenario, Settings},
-    ui,
-    ui::{Dashboard, Origin},
+    ui::{self, Dashboard, Origin},
 };
 
 const WELCOME: &str =
@@ -67,8 +67,7 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
         name: "demo".to_owned(),
         origin: Origin::Demo,
     };
-    let operator =
-        Some(crate::actions::Operator { member_writers, ..globals.operator_of(hub, "you".to_owned(), members) });
+    let operator = Some(Operator { member_writers, ..globals.operator_of(hub, "you".to_owned(), members) });
     ui::run(Dashboard {
         operator,
         panels,

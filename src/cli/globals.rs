@@ -16,9 +16,9 @@ use crate::{
     actions::{Mandate, Operator, Planner, UNKNOWN_USER},
     api::{Command, Problem, RolloutRef, RolloutSearch, Time, command, next_step},
     cluster::{
-        Clock, Cluster, Freshness, Members, NoMembers, Reader,
+        Clock, Cluster, Freshness, Members, NoMembers, Reader, Writer,
         dump::Dump,
-        live::{Access, Live, LiveMembers, Unasked, Warnings},
+        live::{Access, Live, LiveMemberWriters, LiveMembers, Unasked, Warnings},
         recording::{Player, is_recording},
     },
     observe::{self, Sources},
@@ -222,12 +222,12 @@ impl Globals {
         let (globals, unasked) = (self.clone(), Unasked::Only(BTreeSet::new()));
         let own = LiveMembers::new(Some(live.clone()), self.access(), self.config.members.clone(), unasked);
         let permit = move |member: &Live| globals.writing(member, Arc::new(member.clone()));
-        let member_writers = Arc::new(crate::cluster::live::LiveMemberWriters(own, Box::new(permit)));
+        let member_writers = Arc::new(LiveMemberWriters(own, Box::new(permit)));
         Operator { member_writers, ..self.operator_of(cluster, live.user().await, members) }
     }
 
     /// A source, and where its server may be asked for dry runs, a writer for those.
-    pub async fn source_and_dry_runs(&self) -> Result<(Source, Option<Arc<dyn crate::cluster::Writer>>), Problem> {
+    pub async fn source_and_dry_runs(&self) -> Result<(Source, Option<Arc<dyn Writer>>), Problem> {
         if self.from.is_some() {
             return Ok((self.source().await?, None));
         }

@@ -1,5 +1,7 @@
 //! The state as a command reads it once.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::{output, source::Source};
 use crate::{
     api::{Failure, Problem, RolloutRef, Time},
@@ -40,7 +42,7 @@ impl Loaded {
     pub fn note_unchecked(&self, causes: &[Cause]) {
         let unchecked =
             causes.iter().filter(|cause| cause.code == Code::NotChecked && self.source.origin == Origin::Live);
-        let titles: std::collections::BTreeSet<_> = unchecked.map(|cause| &cause.title).collect();
+        let titles: BTreeSet<_> = unchecked.map(|cause| &cause.title).collect();
         for title in titles.iter().take(MAX_WARNINGS) {
             output::remark(&format!("note: {title}"));
         }
@@ -62,7 +64,7 @@ impl Loaded {
         let withheld = causes
             .into_iter()
             .filter(|cause| matches!(cause.code, Code::Forbidden | Code::MissingData | Code::Unreadable));
-        let gaps: std::collections::BTreeMap<_, _> = withheld.map(|cause| (&cause.title, cause)).collect();
+        let gaps: BTreeMap<_, _> = withheld.map(|cause| (&cause.title, cause)).collect();
         let hidden = gaps.len().saturating_sub(MAX_WARNINGS);
         for Cause { code, title, next, .. } in gaps.into_values().take(MAX_WARNINGS) {
             if self.source.origin == Origin::Live && *code != Code::Unreadable {

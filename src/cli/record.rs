@@ -14,7 +14,7 @@ use crate::{
     api::{Problem, text},
     cluster::{Freshness, recording::Recorder},
     observe,
-    state::Scope,
+    state::{Scope, State},
 };
 
 #[derive(clap::Args)]
@@ -58,7 +58,7 @@ pub async fn record(globals: &Globals, args: Args) -> Result<(), Problem> {
         Some(typed) => Scope::One(globals.find(&*reader, typed, clock.now()).await?),
         None => Scope::within(globals.namespace()),
     };
-    let mut roots = crate::state::State::default();
+    let mut roots = State::default();
     let kinds = scope.rollout_kinds();
     observe::load_into(
         &mut roots,

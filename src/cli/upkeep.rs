@@ -17,7 +17,7 @@ use crate::{
         Mandate, Operator,
         upkeep::{self, Upkeep},
     },
-    api::{Problem, RolloutRef},
+    api::{Name, Problem, RolloutRef},
     page::{Line, Page, parts},
     rollout::wording::rehearsal::{Detail, add_left},
 };
@@ -64,11 +64,7 @@ pub struct Connected<'a> {
     dry_run: DryRunFlag,
 }
 
-pub async fn cordon(
-    globals: &Globals,
-    args: Cordon,
-    upkeep: fn(crate::api::Name) -> Upkeep,
-) -> Result<Status, Problem> {
+pub async fn cordon(globals: &Globals, args: Cordon, upkeep: fn(Name) -> Upkeep) -> Result<Status, Problem> {
     Connected::to(globals, args.dry_run).await?.run(upkeep(args.cluster.into())).await
 }
 

@@ -19,7 +19,7 @@ use pass::Pass;
 
 use super::application::Application;
 use crate::{
-    api::{Discovery, Key, Kind, Query, Record, Write, karmada::*},
+    api::{Discovery, Key, Kind, Query, Record, Time, Write, karmada::*},
     rollout::{Context, Controller, Plan, Task},
     state::State,
 };
@@ -100,7 +100,7 @@ impl Controller for StandIns {
 }
 
 /// Each pass takes one step, whose watch event brings the next pass.
-fn propagate(pass: &Pass, now: crate::api::Time) -> Vec<Write> {
+fn propagate(pass: &Pass, now: Time) -> Vec<Write> {
     if let Some(write) = detector::next_write(pass) {
         return vec![write];
     }

@@ -35,7 +35,7 @@ use self::{panel::DemoPanel, simulation::Simulation};
 use crate::{
     actions::promote::Check,
     api::Problem,
-    cluster::{Cluster, Members},
+    cluster::{Cluster, MemberWriters, Members},
     observe::{Panel, reconciler::Reconciler},
 };
 
@@ -48,7 +48,7 @@ pub struct Demo {
     pub panels: Vec<Arc<dyn Panel>>,
     pub reconciler: Arc<dyn Reconciler>,
     pub members: Arc<dyn Members>,
-    pub member_writers: Arc<dyn crate::cluster::MemberWriters>,
+    pub member_writers: Arc<dyn MemberWriters>,
     pub checks: Vec<Arc<dyn Check>>,
 }
 

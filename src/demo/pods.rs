@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::{containers, edits, fleet::SharedFleet, made_up_pods};
 use crate::{
     api::{Change, Discovery, Failure, Key, Kind, LogQuery, Name, Problem, Query, Record, Time, member::Route, time},
-    cluster::{Clock, Freshness, Members, Reached, Reader, Reply, embedded::Embedded},
+    cluster::{Clock, Cluster, Freshness, MemberWriters, Members, Reached, Reader, Reply, embedded::Embedded},
 };
 
 pub struct DemoMembers(pub SharedFleet);
@@ -65,15 +65,12 @@ impl Members for DemoMembers {
     }
 }
 
-impl crate::cluster::MemberWriters for DemoMembers {
-    fn open<'a>(
-        &'a self,
-        cluster: &'a Name,
-    ) -> futures::future::BoxFuture<'a, Result<crate::cluster::Cluster, Problem>> {
+impl MemberWriters for DemoMembers {
+    fn open<'a>(&'a self, cluster: &'a Name) -> futures::future::BoxFuture<'a, Result<Cluster, Problem>> {
         async move {
             self.reach(cluster).await?;
             let fleet = self.0.lock();
-            Ok(crate::cluster::Cluster::new(fleet.server_of(cluster), fleet.clock.clone()))
+            Ok(Cluster::new(fleet.server_of(cluster), fleet.clock.clone()))
         }
         .boxed()
     }

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     api::{Kind, Name, Problem, kubefleet::staged::strategy_kind},
-    cluster::{Clock, Cluster, Members, embedded::Embedded},
+    cluster::{Clock, Cluster, MemberWriters, Members, embedded::Embedded},
     engine::{Engine, Loop},
     systems::{karmada::decide::Descheduler, kruise::decide::CloneSets, kubefleet::decide::hub::Hub},
 };
@@ -61,7 +61,7 @@ impl Rig {
         Arc::new(DemoMembers(self.fleet.clone()))
     }
 
-    pub fn member_writers(&self) -> Arc<dyn crate::cluster::MemberWriters> {
+    pub fn member_writers(&self) -> Arc<dyn MemberWriters> {
         Arc::new(DemoMembers(self.fleet.clone()))
     }
 

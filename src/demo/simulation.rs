@@ -11,7 +11,7 @@ use super::{
 use crate::{
     actions::{Operator, promote::Check},
     api::{Problem, time},
-    cluster::{Clock, Cluster, Members},
+    cluster::{Clock, Cluster, MemberWriters, Members},
     engine::Engine,
 };
 
@@ -67,7 +67,7 @@ impl Simulation {
         Ok(Self { hub, fleet, engine, _stand_ins: stand_ins, at_rest, runtime })
     }
 
-    pub fn member_writers(&self) -> Arc<dyn crate::cluster::MemberWriters> {
+    pub fn member_writers(&self) -> Arc<dyn MemberWriters> {
         Arc::new(DemoMembers(self.fleet.clone()))
     }
 

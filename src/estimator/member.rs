@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::Estimator;
 use crate::{
-    api::{Conditions, Kind, LabelSelector, Meta, Name, Query, Time, karmada::Template},
+    api::{Conditions, Kind, LabelSelector, Meta, Name, Query, Record, Time, karmada::Template},
     cluster::{Clock, Freshness, Reader},
 };
 
@@ -84,7 +84,7 @@ async fn selected(member: &dyn Reader, kind: Kind, owner: &Object) -> Result<Vec
     });
     let records = member.list(&query, Freshness::Consistent).await;
     let records = records.map_err(|failure| format!("cannot list {}: {failure}", kind.qualified()))?;
-    let read = |record: &crate::api::Record| {
+    let read = |record: &Record| {
         serde_json::from_str(record.json.as_deref().unwrap_or_default())
             .map_err(|_| format!("{kind} {} is unreadable", record.key()))
     };

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use crate::{
-    api::{health::HealthRules, member::Visit},
+    api::{Time, health::HealthRules, member::Visit},
     cluster::{Clock, Members, NoMembers, Reader},
+    state::State,
 };
 
 /// It has no writer, so it can be a dump.
@@ -24,7 +25,7 @@ impl Sources {
         Self { reader, members: Arc::new(NoMembers), clock, stuck_after, rules: HealthRules::default() }
     }
 
-    pub fn moment<'a>(&self, state: &'a crate::state::State, now: crate::api::Time) -> crate::rollout::Moment<'a> {
+    pub fn moment<'a>(&self, state: &'a State, now: Time) -> crate::rollout::Moment<'a> {
         crate::rollout::Moment { state, now, stuck_after: self.stuck_after }
     }
 

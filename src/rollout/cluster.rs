@@ -1,6 +1,6 @@
 //! How a member cluster is doing, whichever system it belongs to.
 
-use crate::api::{Conditions, Name, Time};
+use crate::api::{Conditions, Name, RolloutRef, Time};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum ClusterHealth {
@@ -41,7 +41,7 @@ impl ClusterStatus {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Eviction {
     pub cluster: Name,
-    pub rollout: crate::api::RolloutRef,
+    pub rollout: RolloutRef,
     pub refusal: Option<String>,
 }
 

@@ -1,7 +1,7 @@
 //! The decisions: `(state, now)` in, a plan out. Watching shows them and control mode carries them out.
 
 use crate::{
-    api::{Discovery, Key, Query, Record, Time, Write},
+    api::{Discovery, Failure, Key, Query, Record, Time, Write},
     state::State,
 };
 
@@ -51,7 +51,7 @@ pub trait Controller: Send + Sync {
         _state: &State,
         _task: &Task,
         _write: &Write,
-        _failure: &crate::api::Failure,
+        _failure: &Failure,
         _context: Context,
     ) -> Vec<Write> {
         Vec::new()

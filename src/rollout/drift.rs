@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::api::{Name, RolloutRef, Time, member::edits::Editor};
+use crate::api::{Identity, Name, RolloutRef, Time, member::edits::Editor};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct DriftGroup {
@@ -12,7 +12,7 @@ pub struct DriftGroup {
     pub finding: Finding,
     pub manifest: String,
     #[serde(skip)]
-    pub identity: crate::api::Identity,
+    pub identity: Identity,
     pub path: Name,
     pub clusters: Vec<Drifted>,
 }

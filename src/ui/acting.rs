@@ -245,9 +245,9 @@ impl App {
                 }
             }
             News::Finished(number, action, outcomes) => self.finish(number, &action, outcomes),
-            News::Previewed(number, promote, notes) => self.ask_about_promotion(number, promote, notes),
+            News::Previewed(number, promote, notes) => self.ask_about_promotion(number, promote, *notes),
             News::Promoted(rollout, ending) => self.end_promotion(&rollout, ending),
-            News::Outlook(number, outlook) => self.ask_about_upkeep(number, outlook),
+            News::Outlook(number, outlook) => self.ask_about_upkeep(number, *outlook),
             News::Kept(ended) => self.end_upkeep(ended),
             News::Progress(step) => self.say(Line::of(Tone::Busy, step)),
             News::Stopped(stop) => {

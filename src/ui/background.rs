@@ -1,6 +1,6 @@
 //! The actions that are under way, and what they report back.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use tokio::{
     sync::mpsc,
@@ -13,26 +13,27 @@ use crate::{
         Outcome, Stop,
         many::Plan,
         promote::{Ending, Promote},
+        upkeep::Done,
     },
-    api::{Problem, RolloutRef},
-    rollout::Action,
+    api::{Name, Problem, RolloutRef},
+    rollout::{Action, rehearsal::Rehearsal},
 };
 
 /// What an action leads to within this long is no news to the user.
 const OWN_DOING: Duration = Duration::from_secs(15);
 
 /// What a promotion will do, in sentences, and what each wave gets.
-pub type Foreseen = (Vec<String>, Option<crate::rollout::rehearsal::Rehearsal>);
+pub type Foreseen = (Vec<String>, Option<Rehearsal>);
 
 pub enum News {
     /// For the confirmation with this number.
     Planned(u64, Vec<Plan>),
     Finished(u64, Action, Vec<(RolloutRef, Result<Outcome, Problem>)>),
     /// What a promotion would do, for the confirmation with this number.
-    Previewed(u64, Promote, Result<Foreseen, Problem>),
+    Previewed(u64, Promote, Box<Result<Foreseen, Problem>>),
     /// For the question with this number.
-    Outlook(u64, Result<crate::actions::upkeep::Outlook, Problem>),
-    Kept(Result<crate::actions::upkeep::Done, Problem>),
+    Outlook(u64, Box<Result<crate::actions::upkeep::Outlook, Problem>>),
+    Kept(Result<Done, Problem>),
     /// With the promotion's last status.
     Promoted(RolloutRef, Result<(Ending, String), Problem>),
     Progress(String),
@@ -48,7 +49,7 @@ pub struct Acting {
     /// The promotions and drains that run here. They end with the dashboard, and can be run again.
     pub promotions: JoinSet<()>,
     /// By cluster.
-    pub drains: std::collections::BTreeMap<crate::api::Name, AbortHandle>,
+    pub drains: BTreeMap<Name, AbortHandle>,
     pub last_written: (Vec<RolloutRef>, Instant),
 }
 
@@ -61,7 +62,7 @@ impl Default for Acting {
             confirmations: 0,
             stepping: None,
             promotions: JoinSet::new(),
-            drains: std::collections::BTreeMap::new(),
+            drains: BTreeMap::new(),
             last_written: (Vec::new(), Instant::now()),
         }
     }

@@ -11,7 +11,7 @@ use crate::{
     api::{Key, Name, Record, RolloutRef, Time},
     observe::{Observer, digest::Digest},
     page::{Line, Tone},
-    rollout::{ClusterStatus, Moment, Part, Report, System, Versions},
+    rollout::{ClusterStatus, Eviction, Maintenance, Moment, Part, Report, System, Versions},
     state::Table,
     systems,
 };
@@ -99,9 +99,9 @@ impl<'a> Context<'a> {
     }
 
     /// Those that are under way or were refused. Asking for them also has the pull members' heartbeats watched.
-    pub fn evictions(&self) -> Vec<crate::rollout::Eviction> {
+    pub fn evictions(&self) -> Vec<Eviction> {
         let state = self.observer().state();
-        let own = |maintenance: &dyn crate::rollout::Maintenance| {
+        let own = |maintenance: &dyn Maintenance| {
             let opened =
                 maintenance.screen_needs(state).into_iter().map(|query| self.cache.table(self.observer(), query));
             maintenance.evictions(state, &opened.collect::<Vec<_>>())

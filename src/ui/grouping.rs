@@ -1,6 +1,6 @@
 //! A rollout's targets as rows: under headings, with many that are alike folded into one.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::{
     api::{Name, text},
@@ -60,7 +60,7 @@ impl PartialOrd for Fold {
 /// The label keys that tell some of these apart from others, and that fewer than all have a value of their own for.
 /// Those that make real groups come first, and of them a region.
 pub fn useful_labels<'a>(labels: impl Iterator<Item = (&'a Name, &'a Name)>, items: usize) -> Vec<Name> {
-    let mut values = BTreeMap::<_, (usize, std::collections::BTreeSet<_>)>::new();
+    let mut values = BTreeMap::<_, (usize, BTreeSet<_>)>::new();
     for (key, value) in labels {
         let (count, seen) = values.entry(key).or_default();
         *count += 1;

@@ -2,6 +2,7 @@
 
 use super::keys::Command;
 use crate::{
+    actions::upkeep::HandEdits,
     api::{Key, Kind, LogQuery, Name, NextStep, RolloutRef},
     observe::pods::PodSource,
     page::Link,
@@ -39,7 +40,7 @@ pub enum Place {
     /// What a drain of this cluster would do.
     Draining(Name),
     /// The override that keeps some hand edits.
-    Keeping(crate::actions::upkeep::HandEdits),
+    Keeping(HandEdits),
     Yaml(Kind, Key),
     Events(Kind, Key),
 }

@@ -47,7 +47,7 @@ impl App {
         self.acting.in_background(async move {
             let notes = promote.preview(&operator.planner()).await;
             let rehearsal = promote.consequences(&operator.sources()).await;
-            News::Previewed(number, promote, notes.map(|notes| (notes, rehearsal)))
+            News::Previewed(number, promote, Box::new(notes.map(|notes| (notes, rehearsal))))
         });
     }
 

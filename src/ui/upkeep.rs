@@ -65,7 +65,8 @@ impl App {
         self.acting.confirmations += 1;
         let number = self.acting.confirmations;
         self.popup = Some(Popup::Upkeep(UpkeepQuestion::new(number, upkeep.clone())));
-        self.acting.in_background(async move { News::Outlook(number, upkeep.preview(&operator.planner()).await) });
+        self.acting
+            .in_background(async move { News::Outlook(number, Box::new(upkeep.preview(&operator.planner()).await)) });
     }
 
     pub(super) fn ask_about_upkeep(&mut self, number: u64, outlook: Result<Outlook, Problem>) {

@@ -18,10 +18,10 @@ use crate::{
         send::Operator,
         undo, waves,
     },
-    api::{Kind, Meta, Name, Problem, RolloutRef, Write, promotion, text},
+    api::{Identity, Kind, Meta, Name, Problem, RolloutRef, Write, promotion, text},
     cluster::Freshness,
     observe::Sources,
-    rollout::{Action, Destination, Objection, Proposal},
+    rollout::{Action, Destination, Objection, Proposal, rehearsal::Rehearsal},
 };
 
 /// How many times to read again, a second apart, until Karmada's Works have an edit that was made a moment ago.
@@ -97,7 +97,7 @@ impl Promote {
         let mut identities: Vec<_> = history.current()?.content.iter().map(|(identity, _)| identity).collect();
         // Rights go by kind and namespace. The server checks them before it finds that this version is stale.
         identities.dedup_by_key(|identity| (&identity.kind, &identity.namespace));
-        let write = |identity: &crate::api::Identity| {
+        let write = |identity: &Identity| {
             let kind = Kind::of_manifest(identity);
             let meta = Meta {
                 name: identity.name.clone(),
@@ -216,7 +216,7 @@ impl Promote {
     }
 
     /// What each wave gets. `None` where a command has yet to ship the release.
-    pub async fn consequences(&self, sources: &Sources) -> Option<crate::rollout::rehearsal::Rehearsal> {
+    pub async fn consequences(&self, sources: &Sources) -> Option<Rehearsal> {
         if self.command.is_some() {
             return None;
         }

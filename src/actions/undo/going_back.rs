@@ -6,7 +6,7 @@ use super::{fields, standing::about};
 use crate::{
     actions::{annotations::edit_ledger, reading::Reading, waves},
     api::{Name, Problem, Write, command, ledger::Undo, manifest::is_job, next_step, text},
-    rollout::{Action, Phase, Proposal, Request, TargetState, Uptake, Wait, history::History, release::Form},
+    rollout::{Action, Phase, Proposal, Request, Target, TargetState, Uptake, Wait, history::History, release::Form},
 };
 
 struct WayBack<'a> {
@@ -74,7 +74,7 @@ impl WayBack<'_> {
             return self.send(&held);
         }
         // A hold that returned before the restored content had been applied would keep it out.
-        let is_arriving = |target: &&crate::rollout::Target| {
+        let is_arriving = |target: &&Target| {
             let is_applying = undo.targets.contains(&target.name) && target.state == TargetState::InFlight;
             released.contains(&target.name)
                 && target.state != TargetState::Unknown

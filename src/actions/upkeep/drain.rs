@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     actions::{Operator, Preview, Rehearser, event},
-    api::{Failure, Name, Problem, RolloutRef, manifest::runs_pods, text},
+    api::{Failure, Name, Problem, RolloutRef, health::workload::Workload, manifest::runs_pods, text},
     cluster::Freshness,
     observe::Sources,
     rollout::{
@@ -44,8 +44,7 @@ fn removed(rehearsal: &Rehearsal) -> impl Iterator<Item = &ManifestEffect> {
 /// One whose objects are not known is taken to run pods.
 fn has_pods(rehearsal: &Rehearsal) -> bool {
     let is_workload = |one: &ManifestEffect| {
-        one.from.as_ref().is_some_and(runs_pods)
-            || crate::api::health::workload::Workload::of(&one.identity.group, &one.identity.kind).is_some()
+        one.from.as_ref().is_some_and(runs_pods) || Workload::of(&one.identity.group, &one.identity.kind).is_some()
     };
     removed(rehearsal).next().is_none() || removed(rehearsal).any(is_workload)
 }

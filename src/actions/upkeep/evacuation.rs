@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 use super::{Drain, cordon::Member};
 use crate::{
     actions::{Operator, dry_run::refused, propose::new_id, reading::read_evidence, send::SETTLE_SECONDS},
-    api::{Failure, Name, Problem, RolloutRef, text},
+    api::{Failure, Name, Problem, RolloutRef, Time, text},
     cluster::Freshness,
     rollout::{
         ClusterHealth, Evacuation, EvictionStep, Moment, Replacement, Report, Scrutiny, TargetState,
@@ -74,7 +74,7 @@ pub async fn run(
     let health = member.system.status(&member.record, &[], clock.now()).health;
     let can_answer = matches!(health, ClusterHealth::Healthy | ClusterHealth::Ready | ClusterHealth::Unknown);
     let mut successors = None;
-    let mut wait: Option<(String, i64, crate::api::Time)> = None;
+    let mut wait: Option<(String, i64, Time)> = None;
     loop {
         let mut state = sources.state(rollout, Freshness::Consistent).await.map_err(sentence)?;
         let now = clock.now();

@@ -6,7 +6,7 @@ mod drift;
 mod evacuation;
 mod rebalance;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub use drain::Drain;
 pub use drift::HandEdits;
@@ -15,6 +15,7 @@ pub use rebalance::Rebalance;
 use super::{Operator, Planner, dry_run::refused};
 use crate::{
     api::{Failure, Name, Problem, RolloutRef, Write},
+    cluster::Sequence,
     rollout::rehearsal::Rehearsal,
 };
 
@@ -123,7 +124,7 @@ where
 {
     let mut made = Vec::new();
     for _ in 0..ATTEMPTS {
-        let (mut sequence, mut in_conflict) = (crate::cluster::Sequence::default(), std::collections::BTreeSet::new());
+        let (mut sequence, mut in_conflict) = (Sequence::default(), BTreeSet::new());
         for write in plan().await? {
             if in_conflict.contains(&write.key) {
                 continue;

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::api::{Conditions, Meta, Name, null_as_default};
+use crate::api::{Condition, Conditions, Meta, Name, null_as_default};
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct Eviction {
@@ -28,7 +28,7 @@ pub struct EvictionStatus {
 
 impl Eviction {
     /// The condition that says that it is not valid, or was not executed.
-    pub fn refusal(&self) -> Option<&crate::api::Condition> {
+    pub fn refusal(&self) -> Option<&Condition> {
         self.status.conditions.iter().find(|condition| condition.is_false())
     }
 

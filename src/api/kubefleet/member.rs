@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::Quantity;
-use crate::api::{Conditions, Labels, Meta, Name, Time, null_as_default, time};
+use crate::api::{ConditionStatus, Conditions, Labels, Meta, Name, Time, null_as_default, time};
 
 /// The scheduler stops trusting a cluster whose heartbeat is older than this.
 pub const HEARTBEAT_STALE_SECONDS: i64 = 300;
@@ -130,7 +130,7 @@ impl MemberCluster {
     }
 
     /// One of the member agent's own conditions, `Joined` or `Healthy`.
-    pub fn agent_condition(&self, condition: &str) -> Option<crate::api::ConditionStatus> {
+    pub fn agent_condition(&self, condition: &str) -> Option<ConditionStatus> {
         Some(self.agent()?.conditions.get(condition)?.status)
     }
 }

@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use super::{head::Head, numbers};
 use crate::{
-    api::{Failure, Identity, Key, Kind, Meta, Query, Record, Time, health::CustomKind, time},
+    api::{Failure, Identity, Key, Kind, Labels, Meta, Query, Record, Time, health::CustomKind, time},
     cluster::items::Piece,
 };
 
@@ -47,7 +47,7 @@ struct Found {
 }
 
 struct Entry {
-    labels: crate::api::Labels,
+    labels: Labels,
     version: Option<u64>,
     body: Body,
 }

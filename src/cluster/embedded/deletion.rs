@@ -1,5 +1,7 @@
 //! Finalizers, grace periods, and the work of the garbage collector and the namespace controller.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 
 use super::{
@@ -68,7 +70,7 @@ impl Store {
         }
     }
 
-    fn owner(&self, reference: &Value) -> Option<std::sync::Arc<Stored>> {
+    fn owner(&self, reference: &Value) -> Option<Arc<Stored>> {
         self.get(self.address_of(text(&reference["uid"]))?)
     }
 

@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
@@ -128,7 +128,7 @@ impl Live {
         Err(Failure::NotServed)
     }
 
-    fn known_versions(&self) -> std::sync::MutexGuard<'_, BTreeMap<Kind, &'static str>> {
+    fn known_versions(&self) -> MutexGuard<'_, BTreeMap<Kind, &'static str>> {
         self.versions.lock().unwrap_or_else(PoisonError::into_inner)
     }
 

@@ -15,7 +15,7 @@ use tokio::time::Instant;
 use super::{Access, Live, request};
 use crate::{
     api::{Key, Kind, Name, Problem, member::Route, text},
-    cluster::{Members, Reached, Reader},
+    cluster::{Cluster, MemberWriters, Members, Reached, Reader},
 };
 
 /// Each keeps a socket and a copy of its settings. A member that has been dropped logs in again.
@@ -118,12 +118,12 @@ impl LiveMembers {
 }
 
 /// Turns a member's connection into one that can write, or refuses to.
-pub type Permit = Box<dyn Fn(&Live) -> Result<crate::cluster::Cluster, Problem> + Send + Sync>;
+pub type Permit = Box<dyn Fn(&Live) -> Result<Cluster, Problem> + Send + Sync>;
 
 pub struct LiveMemberWriters(pub LiveMembers, pub Permit);
 
-impl crate::cluster::MemberWriters for LiveMemberWriters {
-    fn open<'a>(&'a self, cluster: &'a Name) -> BoxFuture<'a, Result<crate::cluster::Cluster, Problem>> {
+impl MemberWriters for LiveMemberWriters {
+    fn open<'a>(&'a self, cluster: &'a Name) -> BoxFuture<'a, Result<Cluster, Problem>> {
         async move { self.1(&self.0.asked_for(cluster).await?) }.boxed()
     }
 }

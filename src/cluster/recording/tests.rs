@@ -4,8 +4,9 @@ use serde_json::json;
 
 use super::*;
 use crate::{
-    api::{Change, Detail, Kind, Query, Record, time},
+    api::{Change, Detail, Kind, Problem, Query, Record, time},
     cluster::{Freshness, Reader},
+    state::Table,
     testing::kubefleet::{now, seeded},
 };
 
@@ -34,7 +35,7 @@ fn recorded() -> Vec<u8> {
     bytes
 }
 
-fn open(bytes: &[u8]) -> (Result<Player, crate::api::Problem>, tempfile::NamedTempFile) {
+fn open(bytes: &[u8]) -> (Result<Player, Problem>, tempfile::NamedTempFile) {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(file.path(), bytes).unwrap();
     (Player::open(file.path()), file)
@@ -49,7 +50,7 @@ fn any_moment_can_be_reached_in_any_order_and_a_subscriber_follows() {
     let (player, _file) = open(&recorded());
     let player = player.unwrap();
     player.go_to(player.position_at(now())).unwrap();
-    let (mut changes, mut table) = (player.watch(Query::all(Kind::Work)), crate::state::Table::new());
+    let (mut changes, mut table) = (player.watch(Query::all(Kind::Work)), Table::new());
     for second in [2, 1, 6, 3, 4, 0, 5] {
         player.go_to(player.position_at(time::after(now(), second))).unwrap();
         while let Some(Some(change)) = changes.next().now_or_never() {

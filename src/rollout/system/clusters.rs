@@ -1,9 +1,12 @@
 //! The part of a system whose targets are member clusters.
 
 use crate::{
-    api::{Key, Kind, Name, Record, RolloutRef, Time, member::Visit},
+    api::{
+        Identity, Key, Kind, Name, Problem, Query, Record, RolloutRef, Time,
+        member::{Imprint, Visit, resolution::FieldPatch},
+    },
     rollout::{ClusterStatus, DriftReport, Moment, Pick},
-    state::{Gap, State},
+    state::{Gap, State, Table},
 };
 
 pub trait Clusters: Sync {
@@ -13,7 +16,7 @@ pub trait Clusters: Sync {
     fn maintenance(&self) -> &'static dyn super::maintenance::Maintenance;
 
     /// `record` is of that kind. `opened` has a table for each of `Maintenance::screen_needs`, or is empty.
-    fn status(&self, record: &Record, opened: &[&crate::state::Table], now: Time) -> ClusterStatus;
+    fn status(&self, record: &Record, opened: &[&Table], now: Time) -> ClusterStatus;
 
     /// Why its clusters cannot be listed, where that hides something.
     fn gap(&self, state: &State) -> Option<Gap>;
@@ -28,10 +31,10 @@ pub trait Clusters: Sync {
     fn drift_visits(&self, moment: Moment, rollout: &RolloutRef) -> Vec<Visit>;
 
     /// What its hub leaves on a member.
-    fn imprint(&self) -> crate::api::member::Imprint;
+    fn imprint(&self) -> Imprint;
 
     /// What `overrides_that_keep` needs in `State::evidence` for one object.
-    fn override_needs(&self, object: &crate::api::Identity) -> Vec<crate::api::Query>;
+    fn override_needs(&self, object: &Identity) -> Vec<Query>;
 
     /// The overrides that apply these patches on one cluster, and on no other.
     fn overrides_that_keep(
@@ -39,8 +42,8 @@ pub trait Clusters: Sync {
         state: &State,
         rollout: &RolloutRef,
         cluster: &Name,
-        kept: &[(crate::api::Identity, Vec<crate::api::member::resolution::FieldPatch>)],
-    ) -> Result<Vec<serde_json::Value>, crate::api::Problem>;
+        kept: &[(Identity, Vec<FieldPatch>)],
+    ) -> Result<Vec<serde_json::Value>, Problem>;
 
     /// The Leases that its hub's controller renews, by which that is known to be running.
     fn leases(&self) -> Vec<Key>;

@@ -1,9 +1,11 @@
 //! The part of a system that takes a cluster out of service, and back in.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
 use crate::{
-    api::{Name, Problem, Query, RolloutRef, Write},
+    api::{Name, Problem, Query, Record, RolloutRef, Write},
     rollout::{Moment, cluster::Eviction},
     state::{State, Table},
 };
@@ -50,7 +52,7 @@ pub trait Maintenance: Sync {
     fn works_on(&self, cluster: &Name) -> Query;
 
     /// The rollout that one of those is for.
-    fn rollout_of(&self, work: &crate::api::Record) -> Option<RolloutRef>;
+    fn rollout_of(&self, work: &Record) -> Option<RolloutRef>;
 
     /// What `cancel_evictions` reads.
     fn eviction_needs(&self) -> Vec<Query>;
@@ -80,7 +82,7 @@ pub trait Maintenance: Sync {
 #[derive(Debug, Default)]
 pub struct Shares {
     /// By workload and cluster.
-    pub replicas: std::collections::BTreeMap<(String, Name), i32>,
+    pub replicas: BTreeMap<(String, Name), i32>,
     /// The scheduler has been asked to place it afresh, and has not done so yet.
     pub is_awaited: bool,
 }

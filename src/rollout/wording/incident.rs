@@ -52,7 +52,7 @@ pub fn markdown(incident: &Incident) -> String {
         };
         parts.push(match &version.diff {
             Some(diff) => {
-                format!("{title}:\n\n{}", markdown::diff(&diff))
+                format!("{title}:\n\n{}", markdown::diff(diff))
             }
             None => format!("{title}, the change is unknown.\n"),
         });

@@ -1,13 +1,16 @@
 //! Rehearsals as a page, as Markdown and as JSON. Risks come first, and identical diffs are folded.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
 use chrono::TimeDelta;
 use serde_json::{Value, json};
 
 use super::markdown;
 use crate::{
-    api::{Name, text, time},
+    api::{Name, RolloutRef, text, time},
     page::{Line, Page, Row, Tone, yaml},
     rollout::rehearsal::{ChangeKind, Effect, ManifestEffect, Rehearsal, Risk, RiskCode},
 };
@@ -166,7 +169,7 @@ fn risks(rehearsals: &[Rehearsal]) -> Vec<(&Rehearsal, &Risk)> {
 
 /// A risk that several rollouts have in the same words is said once.
 fn add_risks(page: &mut Page, rehearsals: &[Rehearsal]) {
-    let mut alike = std::collections::BTreeMap::<_, Vec<_>>::new();
+    let mut alike = BTreeMap::<_, Vec<_>>::new();
     for (rehearsal, risk) in risks(rehearsals) {
         alike.entry((risk.code, &risk.clusters, &risk.message)).or_default().push(&rehearsal.subject);
     }
@@ -215,7 +218,7 @@ pub fn page(title: &str, remarks: &[String], rehearsals: &[Rehearsal], detail: D
 }
 
 /// The rollouts that a drain or a rebalancing does not move, and why.
-pub fn add_left(page: &mut Page, title: &str, left: &std::collections::BTreeMap<crate::api::RolloutRef, String>) {
+pub fn add_left(page: &mut Page, title: &str, left: &BTreeMap<RolloutRef, String>) {
     if !left.is_empty() {
         page.heading(format!("{title} {}", text::count(left.len(), "rollout")));
     }

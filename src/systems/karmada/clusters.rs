@@ -6,13 +6,13 @@ use super::{
 };
 use crate::{
     api::{
-        ConditionStatus, Key, Kind, Name, Record, RolloutRef, Time,
+        ConditionStatus, Identity, Key, Kind, Name, Problem, Query, Record, RolloutRef, Time,
         karmada::{self, Cluster},
         lease,
-        member::Visit,
+        member::{Imprint, Visit, resolution::FieldPatch},
     },
-    rollout::{ClusterHealth, ClusterStatus, Clusters, DriftReport, Moment, Pick},
-    state::{Gap, State, karmada_policy::PolicyFamily},
+    rollout::{ClusterHealth, ClusterStatus, Clusters, DriftReport, Maintenance, Moment, Pick},
+    state::{Gap, State, Table, karmada_policy::PolicyFamily},
 };
 
 pub struct Registered;
@@ -22,11 +22,11 @@ impl Clusters for Registered {
         Kind::KarmadaCluster
     }
 
-    fn maintenance(&self) -> &'static dyn crate::rollout::Maintenance {
+    fn maintenance(&self) -> &'static dyn Maintenance {
         &super::maintenance::GracefulEvictions
     }
 
-    fn status(&self, record: &Record, opened: &[&crate::state::Table], _: Time) -> ClusterStatus {
+    fn status(&self, record: &Record, opened: &[&Table], _: Time) -> ClusterStatus {
         let ready = |cluster: &Cluster| cluster.status.conditions.get("Ready").map(|ready| ready.status);
         let health = match record.as_model::<Cluster>().map(|cluster| ready(cluster)) {
             Some(Some(ConditionStatus::True)) => ClusterHealth::Ready,
@@ -38,7 +38,7 @@ impl Clusters for Registered {
         let cluster = record.as_model::<Cluster>();
         let taints =
             cluster.iter().flat_map(|cluster| &cluster.spec.taints).filter(|taint| taint.key != Cluster::cordon().key);
-        let lease = cluster.and_then(|cluster| crate::state::Table::first(opened).get(&cluster.lease()?));
+        let lease = cluster.and_then(|cluster| Table::first(opened).get(&cluster.lease()?));
         ClusterStatus {
             health,
             labels,
@@ -75,11 +75,11 @@ impl Clusters for Registered {
         each_binding(moment, rollout, drift::visits).concat()
     }
 
-    fn imprint(&self) -> crate::api::member::Imprint {
-        crate::api::member::Imprint::WorkAnnotation
+    fn imprint(&self) -> Imprint {
+        Imprint::WorkAnnotation
     }
 
-    fn override_needs(&self, object: &crate::api::Identity) -> Vec<crate::api::Query> {
+    fn override_needs(&self, object: &Identity) -> Vec<Query> {
         vec![super::keeping::query(object)]
     }
 
@@ -88,8 +88,8 @@ impl Clusters for Registered {
         state: &State,
         _: &RolloutRef,
         cluster: &Name,
-        kept: &[(crate::api::Identity, Vec<crate::api::member::resolution::FieldPatch>)],
-    ) -> Result<Vec<serde_json::Value>, crate::api::Problem> {
+        kept: &[(Identity, Vec<FieldPatch>)],
+    ) -> Result<Vec<serde_json::Value>, Problem> {
         Ok(kept.iter().map(|(object, patches)| super::keeping::policy(state, cluster, object, patches)).collect())
     }
 

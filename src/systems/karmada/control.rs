@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     api::{
-        Kind, Meta, Name, Problem, Query, RolloutRef, command,
+        Key, Kind, Meta, Name, Problem, Query, RolloutRef, command,
         karmada::{self, BINDING_KINDS, Binding},
         next_step, text, time,
     },
@@ -53,8 +53,7 @@ impl Control for Suspensions {
         let governed = Governed::of(moment.state, rollout).ok()?;
         let works = governed.bindings.iter().flat_map(|binding| governed.family(binding).works());
         let mut unconfirmed = works.filter(|(cluster, work)| {
-            let is_reachable =
-                governed.state.get::<karmada::Cluster>(Kind::KarmadaCluster, &crate::api::Key::global(*cluster));
+            let is_reachable = governed.state.get::<karmada::Cluster>(Kind::KarmadaCluster, &Key::global(*cluster));
             let is_confirmed = work.is_held() && work.dispatch_changed() != Some(time::whole(moment.now));
             is_reachable.is_none_or(|cluster| cluster.outage().is_none()) && !is_confirmed
         });

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     api::{
-        Key, Kind, Name, Problem, Query, RolloutRef, Write,
+        Key, Kind, Name, Problem, Query, Record, RolloutRef, Write,
         karmada::{self, BINDING_KINDS, Binding, Cluster, Division, Share, Work},
         time,
     },
@@ -194,7 +194,7 @@ impl Maintenance for GracefulEvictions {
         Query::all(Kind::KarmadaWork).within(&karmada::execution_namespace(cluster))
     }
 
-    fn rollout_of(&self, work: &crate::api::Record) -> Option<RolloutRef> {
+    fn rollout_of(&self, work: &Record) -> Option<RolloutRef> {
         let policy = work.as_model::<Work>()?.spec.carried.policy.clone();
         policy.map(RolloutRef::karmada_policy).or_else(|| work.parent().map(karmada::rollout))
     }

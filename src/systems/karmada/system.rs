@@ -17,8 +17,8 @@ use crate::{
     api::{Name, Query, RolloutRef, karmada::TEMPLATE_KINDS},
     page::Page,
     rollout::{
-        Clusters, Control, Forecast, Moment, OwnLoop, Part, Phase, PlanReport, Releases, Report, Scrutiny, StagedRuns,
-        Summary, System, TargetDetail, Versions, Wave, WhatIf, WorkDetail, wording,
+        Clusters, Control, Forecast, Moment, OwnLoop, Part, Phase, PlanReport, Rehearsals, Releases, Report, Scrutiny,
+        StagedRuns, Summary, System, TargetDetail, Versions, Wave, WhatIf, WorkDetail, wording,
     },
     state::{State, Table, karmada::Family},
 };
@@ -126,7 +126,7 @@ impl System for Karmada {
         &Templates
     }
 
-    fn rehearsals(&self) -> &'static dyn crate::rollout::Rehearsals {
+    fn rehearsals(&self) -> &'static dyn Rehearsals {
         &super::rehearse::Policies
     }
 

@@ -16,8 +16,8 @@ use crate::{
     api::{Name, Query, RolloutRef, Write},
     page::Page,
     rollout::{
-        Clusters, Control, Forecast, Moment, OwnLoop, Part, Phase, PlanReport, Releases, Report, Scrutiny, StagedRuns,
-        Summary, System, TargetDetail, Versions, WhatIf, WorkDetail, wording,
+        Clusters, Control, Forecast, Moment, OwnLoop, Part, Phase, PlanReport, Rehearsals, Releases, Report, Scrutiny,
+        StagedRuns, Summary, System, TargetDetail, Versions, WhatIf, WorkDetail, wording,
     },
     state::{Gap, State, Table, kruise::Family},
 };
@@ -136,7 +136,7 @@ impl System for Kruise {
         &ControllerRevisions
     }
 
-    fn rehearsals(&self) -> &'static dyn crate::rollout::Rehearsals {
+    fn rehearsals(&self) -> &'static dyn Rehearsals {
         &super::rehearse::Pods
     }
 

@@ -2,9 +2,14 @@
 
 use super::explain;
 use crate::{
-    api::{Key, Kind, Name, Record, RolloutRef, Time, kubefleet::MemberCluster, lease, member::Visit},
-    rollout::{ClusterStatus, Clusters, DriftReport, Moment, Pick},
-    state::{Gap, State, kubefleet::Family},
+    api::{
+        Identity, Key, Kind, Name, Problem, Query, Record, RolloutRef, Time,
+        kubefleet::MemberCluster,
+        lease,
+        member::{Imprint, Visit, resolution::FieldPatch},
+    },
+    rollout::{ClusterStatus, Clusters, DriftReport, Maintenance, Moment, Pick},
+    state::{Gap, State, Table, kubefleet::Family},
 };
 
 pub struct MemberClusters;
@@ -14,11 +19,11 @@ impl Clusters for MemberClusters {
         Kind::MemberCluster
     }
 
-    fn maintenance(&self) -> &'static dyn crate::rollout::Maintenance {
+    fn maintenance(&self) -> &'static dyn Maintenance {
         &super::maintenance::Evictions
     }
 
-    fn status(&self, record: &Record, _: &[&crate::state::Table], now: Time) -> ClusterStatus {
+    fn status(&self, record: &Record, _: &[&Table], now: Time) -> ClusterStatus {
         explain::cluster::status(record, now)
     }
 
@@ -33,11 +38,11 @@ impl Clusters for MemberClusters {
         explain::targets::report(moment, rollout).visits
     }
 
-    fn imprint(&self) -> crate::api::member::Imprint {
-        crate::api::member::Imprint::AppliedWork
+    fn imprint(&self) -> Imprint {
+        Imprint::AppliedWork
     }
 
-    fn override_needs(&self, object: &crate::api::Identity) -> Vec<crate::api::Query> {
+    fn override_needs(&self, object: &Identity) -> Vec<Query> {
         vec![super::keeping::query(object)]
     }
 
@@ -46,8 +51,8 @@ impl Clusters for MemberClusters {
         state: &State,
         rollout: &RolloutRef,
         cluster: &Name,
-        kept: &[(crate::api::Identity, Vec<crate::api::member::resolution::FieldPatch>)],
-    ) -> Result<Vec<serde_json::Value>, crate::api::Problem> {
+        kept: &[(Identity, Vec<FieldPatch>)],
+    ) -> Result<Vec<serde_json::Value>, Problem> {
         super::keeping::overrides(state, rollout, cluster, kept)
     }
 

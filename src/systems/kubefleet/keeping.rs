@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::{
     api::{
-        Identity, Key, Kind, Name, Problem, Query, RolloutRef,
+        Identity, Key, Kind, Name, Problem, Query, Record, RolloutRef,
         kubefleet::{Override, label},
         manifest::without_server_fields,
         member::resolution::FieldPatch,
@@ -34,7 +34,7 @@ pub fn overrides(
             return Err(problem(&gap));
         }
         let selector = Identity { namespace: Name::default(), ..object.clone() };
-        let selectors = |record: &crate::api::Record| {
+        let selectors = |record: &Record| {
             record.as_model::<Override>().map(|one| one.spec.reach.resource_selectors.clone()).unwrap_or_default()
         };
         let known = table.records().find(|record| selectors(record).contains(&selector));

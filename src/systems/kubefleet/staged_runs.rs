@@ -1,5 +1,7 @@
 //! Starting a staged update run that ships what was meant, and checking that a run does.
 
+use std::sync::Arc;
+
 use super::{
     act::new_run,
     explain::{
@@ -183,7 +185,7 @@ impl StagedRuns for UpdateRuns {
         if let Some(what) = family.unfinished_snapshot().filter(|_| kept.is_none()) {
             return Ok(Proposal { waits_for: Some(Wait::Controller(what)), ..proposal });
         }
-        let is_this_run = |run: &&std::sync::Arc<UpdateRun>| {
+        let is_this_run = |run: &&Arc<UpdateRun>| {
             let ships_it = run.ships().is_none_or(|shipped| shipped.parse().ok() == index);
             !run.is_over()
                 && run.state() == RunState::Run

@@ -26,8 +26,8 @@ use crate::{
     },
     page::Page,
     rollout::{
-        Clusters, Control, Forecast, Moment, OwnLoop, Part, PlanReport, Releases, Report, Scrutiny, StagedRuns,
-        Summary, System, TargetDetail, Versions, WhatIf, WorkDetail, wording,
+        Clusters, Control, Forecast, Moment, OwnLoop, Part, PlanReport, Rehearsals, Releases, Report, Scrutiny,
+        StagedRuns, Summary, System, TargetDetail, Versions, WhatIf, WorkDetail, wording,
     },
     state::{Gap, State, Table, kubefleet::Family},
 };
@@ -155,7 +155,7 @@ impl System for KubeFleet {
         &Placements
     }
 
-    fn rehearsals(&self) -> &'static dyn crate::rollout::Rehearsals {
+    fn rehearsals(&self) -> &'static dyn Rehearsals {
         &super::rehearse::Placements
     }
 

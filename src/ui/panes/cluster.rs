@@ -5,7 +5,7 @@ use crate::{
     api::{Name, text},
     observe::digest::ClusterTally,
     page::{Line, Link, Page, Row, Tone, parts},
-    rollout::{Cell, ClusterStatus, wording::look},
+    rollout::{Cell, ClusterStatus, Eviction, wording::look},
     ui::context::Context,
 };
 
@@ -19,7 +19,7 @@ pub fn health(status: &ClusterStatus) -> Line {
 }
 
 /// `evicting 2  1 refused`, or else what keeps new placements off it.
-pub fn upkeep(name: &Name, status: &ClusterStatus, evictions: &[crate::rollout::Eviction]) -> Line {
+pub fn upkeep(name: &Name, status: &ClusterStatus, evictions: &[Eviction]) -> Line {
     let here = || evictions.iter().filter(|eviction| eviction.cluster == *name);
     let refused = here().filter(|eviction| eviction.refusal.is_some()).count();
     let count = |count: usize, tone, words: String| if count > 0 { Line::of(tone, words) } else { Line::default() };

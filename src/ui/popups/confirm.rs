@@ -10,6 +10,7 @@ use super::{
 use crate::{
     actions::{Mandate, many::Plan},
     api::{RolloutRef, pause::PauseNote, text},
+    observe::reconciler::LoopHealth,
     page::{Line, Page, Row, Tone},
     rollout::{Action, Objection, Proposal, wording},
     systems,
@@ -47,8 +48,7 @@ pub fn question(what: &str, cx: &Context) -> Line {
 fn runs_own_loop(rollout: &RolloutRef, cx: &Context) -> bool {
     let loops = cx.dashboard.reconciler.iter().flat_map(|reconciler| reconciler.status().loops);
     loops.into_iter().any(|each| {
-        Some(each.name) == systems::of(rollout).own_loop().map(|own| own.name())
-            && each.health == crate::observe::reconciler::LoopHealth::Running
+        Some(each.name) == systems::of(rollout).own_loop().map(|own| own.name()) && each.health == LoopHealth::Running
     })
 }
 

@@ -8,7 +8,7 @@ use super::{Response, Screen};
 use crate::{
     api::Name,
     page::{Line, Page, Tone, parts},
-    rollout::{Cause, ClusterStatus, wording::look},
+    rollout::{Cause, ClusterStatus, Eviction, wording::look},
     systems,
     ui::{
         context::Context,
@@ -29,7 +29,7 @@ pub struct Clusters {
     panes: Panes,
     rows: Vec<Name>,
     statuses: BTreeMap<Name, ClusterStatus>,
-    evictions: Vec<crate::rollout::Eviction>,
+    evictions: Vec<Eviction>,
     problems_only: bool,
 }
 

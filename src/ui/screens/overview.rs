@@ -7,7 +7,10 @@ use crate::{
     api::{Labels, RolloutRef, time},
     observe::Health,
     page::{Line, Link, Page, Tone, parts},
-    rollout::{Cell, Next, Phase, Severity, Summary, WhatIf, shared_causes, wording, wording::look},
+    rollout::{
+        Cell, Next, Phase, Severity, Summary, WhatIf, shared_causes,
+        wording::{self, look},
+    },
     state::{Scope, SyncState},
     ui::{
         context::Context,
@@ -16,7 +19,7 @@ use crate::{
         panes::{self, advice, happenings},
         place::Subject,
         widgets::{
-            Canvas, MAIN, Panes, Size, Split, list_height,
+            Canvas, Heading, MAIN, Panes, Size, Split, list_height,
             table::{self, Column, TableRow},
         },
     },
@@ -235,7 +238,7 @@ impl Screen for Overview {
             ],
             "  ",
         );
-        *self.panes.heading() = crate::ui::widgets::Heading { title: self.title(cx), hint, legend: look::legend() };
+        *self.panes.heading() = Heading { title: self.title(cx), hint, legend: look::legend() };
         if self.size == Size::Wide {
             self.panes.documents[RECENT].show(happenings::recent(cx));
             self.panes.documents[CLUSTERS].show(Self::clusters(cx));

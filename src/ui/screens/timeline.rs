@@ -1,6 +1,9 @@
 //! A rollout over time: a lane for each target, in the order of starting.
 
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::LazyLock,
+};
 
 use ratatui::layout::Rect;
 
@@ -63,7 +66,7 @@ pub struct TimelineScreen {
     starts: HashMap<Name, Time>,
 }
 
-static UNWATCHED: std::sync::LazyLock<Timeline> = std::sync::LazyLock::new(Timeline::default);
+static UNWATCHED: LazyLock<Timeline> = LazyLock::new(Timeline::default);
 
 impl TimelineScreen {
     pub fn new(rollout: RolloutRef) -> Self {

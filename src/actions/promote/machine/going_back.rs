@@ -1,5 +1,7 @@
 //! After a failure: recording it, the undo, and reading back that the targets are well again.
 
+use std::collections::BTreeSet;
+
 use super::{
     Machine,
     course::Course,
@@ -97,7 +99,7 @@ impl Machine {
         };
         let running = waves::running(reading, &current.digest);
         // A pod that goes back can be replaced by one of another name.
-        let mut sent: std::collections::BTreeSet<_> = undo.targets.iter().chain(history.stranded()).cloned().collect();
+        let mut sent: BTreeSet<_> = undo.targets.iter().chain(history.stranded()).cloned().collect();
         if !reading.rollout().kind.targets_clusters() && !sent.is_empty() {
             sent.extend(running.iter().cloned());
         }

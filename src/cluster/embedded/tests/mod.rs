@@ -4,7 +4,7 @@ mod applying;
 mod deleting;
 mod writing;
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use serde_json::{Value, json};
 
@@ -31,7 +31,7 @@ async fn a_real_server_keeps_the_contract() {
     let mut server = Server::bare();
     server.start_garbage_collector();
     let live = Live::connect(&Access { kubeconfig: Some(server.kubeconfig()), ..Access::default() }).await.unwrap();
-    check(Cluster { writer: live.open_writer(), reader: std::sync::Arc::new(live), clock: Clock::wall() }).await;
+    check(Cluster { writer: live.open_writer(), reader: Arc::new(live), clock: Clock::wall() }).await;
 }
 
 #[test]

@@ -48,7 +48,8 @@ fn filters_and_divisions() {
     let groups =
         json!([{"affinityName": "first", "clusterNames": ["c"]}, {"affinityName": "then", "clusterNames": ["b"]}]);
     let spread = |least: usize, most: usize| json!({"spreadConstraints": [{"minGroups": least, "maxGroups": most}]});
-    let cases: [(Value, i32, &[(&str, i32)], &str); 12] = [
+    type Before<'a> = &'a [(&'a str, i32)];
+    let cases: [(Value, i32, Before, &str); 12] = [
         (json!({}), 3, &[], "a=3 b=3"),
         (json!({}), 3, &[("c", 3)], "a=3 b=3 c=3"),
         (json!({}), 0, &[("a", 3)], ""),

@@ -7,7 +7,7 @@ use crate::{
     api::{Name, member::Visit},
     rollout::{DriftGroup, DriftReport, Drifted, Finding},
     state::Heard,
-    systems::karmada::decide::copies::Stage,
+    systems::karmada::decide::{copies::Stage, delivery::Delivery},
 };
 
 /// For every cluster that has a copy, held or not.
@@ -25,7 +25,7 @@ pub fn report(analysis: &Analysis) -> DriftReport {
             first_seen: None,
             editor: None,
             overwritten_by_update: true,
-            is_delivered: copy.delivery == crate::systems::karmada::decide::delivery::Delivery::Latest,
+            is_delivered: copy.delivery == Delivery::Latest,
             target: copy.name.clone(),
         };
         if copy.stage == Stage::Missing {

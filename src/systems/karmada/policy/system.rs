@@ -10,8 +10,8 @@ use crate::{
     },
     page::Page,
     rollout::{
-        Clusters, Control, Forecast, Moment, OwnLoop, Part, PlanReport, Releases, Report, Scrutiny, StagedRuns,
-        Summary, System, TargetDetail, Versions, Wave, WhatIf, WorkDetail, wording,
+        Clusters, Control, Forecast, Moment, OwnLoop, Part, PlanReport, Rehearsals, Releases, Report, Scrutiny,
+        StagedRuns, Summary, System, TargetDetail, Versions, Wave, WhatIf, WorkDetail, wording,
     },
     state::{State, Table, karmada_policy::PolicyFamily},
     systems::karmada::Karmada,
@@ -119,7 +119,7 @@ impl System for KarmadaPolicy {
         Karmada.releases()
     }
 
-    fn rehearsals(&self) -> &'static dyn crate::rollout::Rehearsals {
+    fn rehearsals(&self) -> &'static dyn Rehearsals {
         Karmada.rehearsals()
     }
 

@@ -30,7 +30,13 @@ pub fn add(rehearsal: &mut Rehearsal, scene: &Scene, rollout: &RolloutRef, own: 
     let mut workloads_first = own.to_vec();
     workloads_first.sort_by_key(|fate| fate.replicas().is_none());
     workloads_first.iter().for_each(|fate| check_template(&mut findings, scene, fate));
-    let is_shown = |fate: &&&Fate| rehearsal.effects.iter().flat_map(|effect| effect.manifests.iter()).any(|one| one.identity == fate.template && one.to.is_some());
+    let is_shown = |fate: &&&Fate| {
+        rehearsal
+            .effects
+            .iter()
+            .flat_map(|effect| effect.manifests.iter())
+            .any(|one| one.identity == fate.template && one.to.is_some())
+    };
     for fate in workloads_first.iter().filter(|fate| fate.bodies == [None, None]).filter(is_shown) {
         findings.note(fate, "Only the name and the replicas are known of", ", as the rest cannot be read.");
     }

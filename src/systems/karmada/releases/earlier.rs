@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     api::{
-        Identity, Kind, Meta, Name, Record, Time,
+        Identity, Key, Kind, Meta, Name, Record, Time,
         karmada::*,
         manifest::{is_job, remove_fields},
         pause::{Found, Pause},
@@ -404,7 +404,7 @@ impl<'a> Search<'a> {
         for rule in manifest.pointer_mut("/spec/overrideRules")?.as_array_mut()? {
             let affinity = Option::<ClusterAffinity>::deserialize(&rule["targetCluster"]).ok()?;
             let is_for = |cluster: &Name| {
-                let known = self.governed.state.get::<Cluster>(Kind::KarmadaCluster, &crate::api::Key::global(cluster));
+                let known = self.governed.state.get::<Cluster>(Kind::KarmadaCluster, &Key::global(cluster));
                 affinity
                     .as_ref()
                     .is_none_or(|affinity| affinity.matches(cluster, known.map(|known| &**known)) == Some(true))

@@ -13,7 +13,13 @@ use serde_json::Value;
 
 use super::{act::governed::Governed, decide::delivery};
 use crate::{
-    api::{Name, Problem, Query, RolloutRef, karmada::Binding, ledger::Ledger, pause::Found, text},
+    api::{
+        Identity, Name, Problem, Query, RolloutRef,
+        karmada::{Binding, OverridePolicy},
+        ledger::Ledger,
+        pause::{Found, Pause},
+        text,
+    },
     rollout::{
         MemberAnswer, MemberQuestion, Moment, Releases, Report,
         history::History,
@@ -36,10 +42,9 @@ impl Releases for Templates {
 
     fn restore_needs(&self, state: &State, rollout: &RolloutRef) -> Vec<Query> {
         let Ok(governed) = Governed::of(state, rollout) else { return Vec::new() };
-        let pause =
-            governed.policy.and_then(|policy| crate::api::pause::Pause::read(policy.kind(), &policy.meta).ok()?);
+        let pause = governed.policy.and_then(|policy| Pause::read(policy.kind(), &policy.meta).ok()?);
         let found = pause.and_then(|pause| pause.found?.overrides).unwrap_or_default();
-        let overrides = found.iter().map(|manifest| on_hub::query_for(&crate::api::Identity::of(manifest)));
+        let overrides = found.iter().map(|manifest| on_hub::query_for(&Identity::of(manifest)));
         governed.judged().into_iter().map(delivery::whole_works).chain(overrides).collect()
     }
 
@@ -84,7 +89,7 @@ impl Releases for Templates {
         let governed = Governed::of(state, rollout).ok()?;
         let policy = governed.policy?;
         let mut own = on_hub::manifest(on_hub::record(&governed, &on_hub::identity_of(policy.kind(), &policy.meta))?);
-        let keep = |policy: &crate::api::karmada::OverridePolicy| {
+        let keep = |policy: &OverridePolicy| {
             let mut manifest =
                 on_hub::manifest(on_hub::record(&governed, &on_hub::identity_of(policy.kind(), &policy.meta))?);
             if holds_credential(&manifest) {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{
     api::{
-        Identity, Kind, Labels, Problem, Provenance, Query, Record,
+        Identity, Kind, Labels, Meta, Problem, Provenance, Query, Record,
         karmada::*,
         manifest::{remove_fields, without_server_fields},
     },
@@ -26,7 +26,7 @@ pub fn query_for(identity: &Identity) -> Query {
         .full()
 }
 
-pub fn identity_of(kind: Kind, meta: &crate::api::Meta) -> Identity {
+pub fn identity_of(kind: Kind, meta: &Meta) -> Identity {
     Identity::new(&kind.api_version(), kind.name(), meta.key())
 }
 

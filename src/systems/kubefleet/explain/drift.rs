@@ -1,6 +1,6 @@
 //! The drifts and diffs that the bindings of a placement report.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use crate::{
     api::{RolloutRef, Time, kubefleet::*, secrets},
@@ -72,7 +72,7 @@ fn blind_spots(family: Option<&Family>, now: Time) -> Vec<&'static str> {
     let applies = strategy.method != ApplyMethod::ReportDiff;
     let hidden =
         applies && strategy.when_to_apply == WhenToApply::Always && strategy.comparison_option == Comparison::Partial;
-    let silent = |binding: &std::sync::Arc<Binding>| {
+    let silent = |binding: &Arc<Binding>| {
         family.cluster(binding.cluster()).is_some_and(|cluster| matches!(cluster.heartbeat(now), Heartbeat::Stale(_)))
     };
     [

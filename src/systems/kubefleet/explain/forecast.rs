@@ -11,7 +11,7 @@ use crate::{
     state::kubefleet::Family,
     systems::kubefleet::{
         act::pause::PauseState,
-        decide::rolling_update::{Decision, Role},
+        decide::rolling_update::{ClassifiedBinding, Decision, Role},
     },
 };
 
@@ -89,7 +89,7 @@ pub fn simulate(analysis: &Analysis, budget: Budget, pace: &Pace) -> (Vec<Wave>,
         }
         let timer = decision.timers().first().map(|(until, _)| *until + TimeDelta::milliseconds(1));
         let Some(next) = arrivals.values().copied().chain(timer).min() else {
-            let settled = |slot: &crate::systems::kubefleet::decide::rolling_update::ClassifiedBinding| {
+            let settled = |slot: &ClassifiedBinding| {
                 slot.role == Role::UpToDate
                     && !slot.failed
                     && slot

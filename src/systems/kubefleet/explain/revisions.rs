@@ -187,7 +187,7 @@ pub fn changes(family: &Family, binding: Option<&Name>, opened: &[&Table], now: 
         );
         return page;
     };
-    let identities: std::collections::BTreeSet<_> =
+    let identities: BTreeSet<_> =
         old.keys().chain(new.keys()).filter(|identity| old.get(*identity) != new.get(*identity)).collect();
     page.head.push(Line::faint(format!(
         "{} of {} change, before overrides",

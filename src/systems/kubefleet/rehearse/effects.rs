@@ -238,7 +238,9 @@ fn warn_of_drift(rehearsal: &mut Rehearsal, binding: &Binding, effect: &Effect, 
             // A field that the hub has never set stays.
             Some(None) => !difference.value_in_hub.is_empty() && !difference.value_in_member.is_empty(),
             Some(Some(Value::String(text))) => *text != *difference.value_in_member,
-            Some(Some(value)) => value.to_string() != *difference.value_in_member,
+            Some(Some(value)) => {
+                serde_json::from_str::<Value>(&difference.value_in_member).ok().as_ref() != Some(value)
+            }
         };
         let lost = text::some_of(drifted.findings.differences.iter().filter(is_lost).map(|one| &one.path), 3);
         if !lost.is_empty() && strategy.method != ApplyMethod::ReportDiff {

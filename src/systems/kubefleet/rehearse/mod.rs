@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use crate::{
     api::{
-        Identity, Kind, Query, Record,
+        Change, Identity, Kind, Query, Record,
         kubefleet::{ResourceSnapshot, is_latest},
     },
     rollout::{
@@ -55,7 +55,7 @@ impl Rehearsals for Placements {
         let passes: Vec<_> =
             placements.par_iter().map(|key| next_hub::Pass::of(moment, &after, premise, key)).collect();
         for record in passes.iter().flat_map(|pass| &pass.records) {
-            after.apply(record.kind, crate::api::Change::Upserted(record.clone()), moment.now);
+            after.apply(record.kind, Change::Upserted(record.clone()), moment.now);
         }
         let after = Moment { state: &after, ..moment };
         passes.into_par_iter().filter_map(|pass| effects::finish(pass, moment, after, premise)).collect()

@@ -50,7 +50,9 @@ impl<'a> Renderer<'a> {
 
 /// Keeps each comparison, and its two sides so that their addresses stay theirs.
 #[derive(Default)]
-pub struct Comparisons(HashMap<[*const [Value]; 2], ([Manifests; 2], Arc<[ManifestEffect]>)>);
+pub struct Comparisons(HashMap<[*const [Value]; 2], Comparison>);
+
+type Comparison = ([Manifests; 2], Arc<[ManifestEffect]>);
 
 impl Comparisons {
     pub fn of(&mut self, from: &Manifests, to: &Manifests) -> Arc<[ManifestEffect]> {

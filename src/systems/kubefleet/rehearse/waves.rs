@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use crate::{
     api::{
         Name, RolloutRef, Time,
-        kubefleet::{Budget, staged::UpdateRun},
+        kubefleet::{
+            Budget,
+            staged::{Stage, UpdateRun},
+        },
         text,
     },
     rollout::{
@@ -18,6 +21,7 @@ use crate::{
             new_run,
             pause::{self, PauseState},
         },
+        decide::rolling_update::Category,
         explain::{analysis::Analysis, forecast, pace::Pace},
     },
 };
@@ -104,8 +108,7 @@ fn warn_of_standstill(rehearsal: &mut Rehearsal, analysis: &Analysis) {
         analysis.slots().filter(|(_, health)| matches!(health.state, TargetState::Failed | TargetState::Unknown));
     let unwell = text::some_of(unwell.map(|(slot, _)| slot.cluster()), 4);
     let decision = &analysis.decision;
-    let is_short = (decision.count(crate::systems::kubefleet::decide::rolling_update::Category::Targeted) as i64)
-        < decision.target;
+    let is_short = (decision.count(Category::Targeted) as i64) < decision.target;
     let message = if !unwell.is_empty() {
         format!("The budget cannot move them until {unwell} recovers.")
     } else if is_short {
@@ -133,9 +136,7 @@ fn number_stages(effects: &mut [Effect], stages: &[Vec<Name>]) {
 }
 
 pub fn of_run(rehearsal: &mut Rehearsal, run: &UpdateRun) {
-    let clusters = |stage: &crate::api::kubefleet::staged::Stage| {
-        stage.clusters.iter().map(|one| one.cluster_name.clone()).collect()
-    };
+    let clusters = |stage: &Stage| stage.clusters.iter().map(|one| one.cluster_name.clone()).collect();
     number_stages(&mut rehearsal.effects, &run.status.stages.iter().map(clusters).collect::<Vec<_>>());
     // A run that is stopped still finishes the clusters that it has begun, and those have their binding already.
     rehearsal.effects.iter_mut().for_each(|effect| effect.is_held = true);

@@ -1,6 +1,9 @@
 //! Puts a placement's resource snapshots and override snapshots in one order, and finds the clusters that run each.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use super::overrides::{self, Overrides};
 use crate::{
@@ -122,10 +125,10 @@ fn lost(spans: &[Span], binding: &Binding) -> Release {
 /// Where every cluster that the newest span changed has been failing since before it, so were the spans in between.
 fn mark_failures(family: &Family, spans: &mut [Span]) {
     let [.., before, newest] = &*spans else { return };
-    let is_changed = |binding: &&std::sync::Arc<Binding>| {
+    let is_changed = |binding: &&Arc<Binding>| {
         newest.release.targets.contains(binding.cluster()) && !before.release.targets.contains(binding.cluster())
     };
-    let failing_since = |binding: &std::sync::Arc<Binding>| {
+    let failing_since = |binding: &Arc<Binding>| {
         binding.status.failed_placements.iter().filter_map(|failed| failed.condition.last_transition_time).min()
     };
     let times: Option<Vec<_>> = family.bindings.iter().filter(is_changed).map(failing_since).collect();

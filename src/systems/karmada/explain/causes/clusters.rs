@@ -6,10 +6,10 @@ use super::{
 };
 use crate::{
     api::{
-        Kind, Name, Provenance, command,
-        karmada::{Cluster, Division, Placement},
-        next_step, text,
-        text::one_or_count,
+        Key, Kind, Name, Provenance, command,
+        karmada::{Cluster, ClusterAffinity, Division, Placement},
+        next_step,
+        text::{self, one_or_count},
     },
     rollout::{Cause, Code, Severity},
     systems::karmada::explain::analysis::non_empty,
@@ -46,8 +46,7 @@ fn unregistered(analysis: &Analysis, absent: &[&Name]) -> Option<Cause> {
     let is_whole = state.feed(Kind::KarmadaCluster).has_data()
         && (state.provenance == Provenance::Server
             || analysis.copies.iter().all(|copy| analysis.family.cluster(copy.name).is_some()));
-    let is_unknown =
-        |name: &&&Name| is_whole && state.record(Kind::KarmadaCluster, &crate::api::Key::global(**name)).is_none();
+    let is_unknown = |name: &&&Name| is_whole && state.record(Kind::KarmadaCluster, &Key::global(**name)).is_none();
     let names = non_empty(absent.iter().filter(is_unknown).map(|name| (*name).clone()).collect())?;
     let title = format!("its policy names {}, and Karmada has no such cluster", text::some_of(&names, 3));
     let next =
@@ -66,7 +65,7 @@ fn down(analysis: &Analysis, absent: &[&Name]) -> Option<Cause> {
 /// Whether nothing that the hub shows keeps the scheduler from this cluster.
 fn is_open(placement: &Placement, cluster: &Cluster) -> bool {
     let is_ready = cluster.status.conditions.get("Ready").is_some_and(|ready| ready.is_true());
-    let matches = |affinity: &crate::api::karmada::ClusterAffinity| affinity.matches(&cluster.meta.name, Some(cluster));
+    let matches = |affinity: &ClusterAffinity| affinity.matches(&cluster.meta.name, Some(cluster));
     is_ready
         && cluster.spec.taints.is_empty()
         && !placement.is_selective

@@ -1,10 +1,10 @@
 //! Evictions that the hub has refused. It decides once, and a drain succeeds all the same.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use super::Analysis;
 use crate::{
-    api::{Key, Kind, Query, Record, command, kubefleet::Eviction, next_step, time},
+    api::{Key, Kind, Name, Query, Record, command, kubefleet::Eviction, next_step, time},
     rollout::{Cause, Code, Scrutiny, Severity},
     state::kubefleet::Family,
 };
@@ -27,7 +27,7 @@ pub fn refused(analysis: &Analysis) -> Vec<Cause> {
     let mut evictions: Vec<_> = state.answer(&query()).children(key).filter_map(Record::as_model::<Eviction>).collect();
     evictions.sort_by_key(|eviction| eviction.meta.creation_timestamp);
     let latest: BTreeMap<_, _> = evictions.into_iter().map(|one| (&one.spec.cluster_name, one)).collect();
-    let cause = |(cluster, eviction): (&crate::api::Name, &std::sync::Arc<Eviction>)| {
+    let cause = |(cluster, eviction): (&Name, &Arc<Eviction>)| {
         let refusal = eviction.refusal()?;
         let is_recent = eviction.meta.creation_timestamp > Some(time::after(analysis.moment.now, -NEWS_SECONDS));
         let is_cordoned = analysis.family.cluster(cluster).is_some_and(|member| member.is_cordoned());

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{
     api::{
-        Key, Kind, Problem, RolloutRef,
+        Key, Kind, Problem, Provenance, RolloutRef,
         kubefleet::{annotation, label},
         time,
     },
@@ -173,7 +173,7 @@ fn a_hub_between_two_snapshots_is_behind() {
             patch,
         ));
         assert_eq!(KubeFleet.report(at(&state, 0), &web()).summary.unobserved, None, "a dump may leave it out");
-        state.provenance = crate::api::Provenance::Server;
+        state.provenance = Provenance::Server;
         let summary = KubeFleet.report(at(&state, 0), &web()).summary;
         assert_eq!(summary.unobserved.as_deref(), Some("the hub has not finished the next snapshot"));
         assert_ne!(summary.phase, Phase::Complete);

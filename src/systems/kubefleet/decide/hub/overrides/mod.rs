@@ -2,7 +2,7 @@
 
 mod spec;
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -91,7 +91,7 @@ fn indexes_in_use<'a>(state: &'a State, key: &'a Key) -> impl Iterator<Item = u6
 /// would take it off the clusters, only to put it back a moment later.
 pub fn awaiting_snapshot<'a>(family: &Family<'a>, contents: &[&Arc<ResourceSnapshot>]) -> Option<&'a Record> {
     let state = family.state;
-    let covered: std::collections::BTreeSet<_> = family
+    let covered: BTreeSet<_> = family
         .override_records()
         .map(Record::meta)
         .filter_map(|snapshot| Some((&snapshot.namespace, snapshot.labels.get(label::PARENT_OVERRIDE)?)))

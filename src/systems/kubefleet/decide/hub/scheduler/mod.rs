@@ -4,6 +4,8 @@ pub mod filter;
 mod pick;
 mod score;
 
+use std::collections::BTreeMap;
+
 use pick::Picker;
 pub use pick::Picks;
 use serde_json::{Value, json};
@@ -104,7 +106,7 @@ struct Pass<'a> {
 impl Pass<'_> {
     /// Creates bindings before it unschedules any, so that the rollout never sees too few target clusters.
     fn bind(&self, picks: &mut Picks) -> Vec<Write> {
-        let mut existing = std::collections::BTreeMap::new();
+        let mut existing = BTreeMap::new();
         for binding in &self.family.bindings {
             let rank = |binding: &Binding| (is_targeted(binding), !binding.meta.is_deleting());
             let best = existing.entry(binding.cluster()).or_insert(binding);

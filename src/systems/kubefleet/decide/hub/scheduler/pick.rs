@@ -1,6 +1,6 @@
 //! Which clusters a policy picks, with the reason for each that it does not.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     filter,
@@ -13,7 +13,7 @@ pub struct Picks {
     pub chosen: BTreeMap<Name, Choice>,
     pub passed_over: BTreeMap<Name, String>,
     /// Under PickN, the clusters between which only their names decided, or a property that can change at any time.
-    pub contenders: std::collections::BTreeSet<Name>,
+    pub contenders: BTreeSet<Name>,
 }
 
 impl Picks {
@@ -108,14 +108,14 @@ impl<'a> Picker<'a> {
         if has_choice && filter::reads_properties(self.placement.policy()) {
             picks.contenders.extend(candidates.iter().map(|cluster| cluster.meta.name.clone()));
         }
-        let mut tied = std::collections::BTreeSet::new();
+        let mut tied = BTreeSet::new();
         let affinities = affinities(self.placement.policy(), &self.fleet);
         let mut spread = Spread::new(self.placement.policy(), &self.fleet);
         self.fleet
             .iter()
             .filter(|cluster| picks.chosen.contains_key(&cluster.meta.name))
             .for_each(|cluster| spread.add(cluster));
-        let had_binding: std::collections::BTreeSet<_> = self.earlier.iter().map(|binding| binding.cluster()).collect();
+        let had_binding: BTreeSet<_> = self.earlier.iter().map(|binding| binding.cluster()).collect();
         while picks.chosen.len() < wanted {
             let ranked = candidates.iter().enumerate().filter_map(|(index, cluster)| {
                 let name = &cluster.meta.name;
