@@ -64,7 +64,7 @@ pub fn contents(system: &dyn System, namespace: &str) -> Contents {
     contents
 }
 
-fn each<'a>(list: &'a Value) -> impl Iterator<Item = &'a Value> {
+fn each(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
