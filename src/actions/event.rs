@@ -28,8 +28,14 @@ pub async fn leave(cluster: &Cluster, user: &str, action: &Action, proposal: &Pr
 }
 
 /// For what is done to a cluster. `words` are the verb and the Event's reason.
-pub async fn record(operator: &super::Operator, subject: &Subject, words: [&str; 2], summary: &str) -> Option<String> {
-    write(&operator.cluster, subject, words, &format!("{summary}, by {}", operator.user)).await
+pub async fn record(
+    cluster: &Cluster,
+    user: &str,
+    subject: &Subject,
+    words: [&str; 2],
+    summary: &str,
+) -> Option<String> {
+    write(cluster, subject, words, &format!("{summary}, by {user}")).await
 }
 
 async fn write(cluster: &Cluster, subject: &Subject, [verb, reason]: [&str; 2], message: &str) -> Option<String> {

@@ -149,7 +149,9 @@ fn watching_needs_only_read_rights_and_says_what_it_may_not_read() {
     screen.wait_for_line(&["crp/checkout", "progressing"]).press(":checkout\rp").wait_for("only watches");
     screen.press(ENTER).wait_for("checkout-work").press("2").wait_for_line(&["us-west-2", "agent silent"]);
     for command in ["get", "plan", "why", "drift", "dump", "pause checkout --dry-run"] {
-        assert_eq!(viewer.run(command).stderr, "", "{command}");
+        // The sample has the snapshots of its placements, and not the objects that they select.
+        let stderr = viewer.run(command).stderr;
+        assert!(stderr.lines().all(|line| line.starts_with("note: the selected objects")), "{command}: {stderr}");
     }
     viewer.run("pause checkout").refused("auth can-i patch");
     assert_eq!(versions(), before);
@@ -321,7 +323,10 @@ fn a_breakpoint_a_wait_and_their_recording() {
     mark(Value::Null);
     // The operator may not read the selected objects, so it takes a sign that the hub's controller is running.
     waiting.wait_for("complete 6/6");
-    beat(&server, "us-east-1");
+    eventually("the wait to end", || {
+        beat(&server, "us-east-1");
+        waiting.child.try_wait().unwrap()
+    });
     assert_eq!(waiting.exit_code(), 0);
 
     signal(recorder.child.id(), "KILL");

@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{Done, Outlook, write_afresh};
+use super::{
+    outlook::{Done, Outlook},
+    writing::write_afresh,
+};
 use crate::{
     actions::{Operator, Preview, Rehearser, event},
     api::{Detail, Failure, Key, Name, Problem, Query, Record, Write, command, next_step, text},
@@ -141,8 +144,11 @@ pub async fn set(operator: &Operator, cluster: &Name, door: Door) -> Result<Done
     if !made.is_empty() {
         let (subject, words) =
             (Member::find(sources, cluster).await?.subject(), format!("{} {cluster}", text::capitalized(verb)));
-        summary
-            .extend(event::record(operator, &subject, [verb, reason], &words).await.map(|remark| format!(" {remark}")));
+        summary.extend(
+            event::record(&operator.cluster, &operator.user, &subject, [verb, reason], &words)
+                .await
+                .map(|remark| format!(" {remark}")),
+        );
     }
     Ok(Done { summary, ..Done::default() })
 }

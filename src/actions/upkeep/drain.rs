@@ -5,25 +5,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::{StreamExt, stream};
 
 use super::{
-    Done, Outlook,
     cordon::{self, Door, Member},
     evacuation,
+    outlook::{Done, Outlook},
 };
 use crate::{
-    actions::{Operator, Preview, Rehearser, event},
+    actions::{Operator, event},
     api::{Failure, Name, Problem, RolloutRef, health::workload::Workload, manifest::runs_pods, text},
     cluster::Freshness,
     observe::Sources,
     rollout::{
         problem,
-        rehearsal::{ChangeKind, ManifestEffect, Question, Rehearsal, RiskCode},
+        rehearsal::{ChangeKind, ManifestEffect, Rehearsal, RiskCode},
     },
     state::Gap,
 };
-
-/// The risks for which a rollout is left where it is, unless the drain is forced.
-const NEED_FORCE: [RiskCode; 5] =
-    [RiskCode::Unknown, RiskCode::Invalid, RiskCode::LastCopy, RiskCode::LosesCapacity, RiskCode::Downtime];
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Drain {
@@ -89,18 +85,6 @@ impl Drain {
         Self { cluster, force: false, at_once: Self::USUAL_AT_ONCE }
     }
 
-    pub(super) async fn rehearse(
-        &self,
-        sources: &Sources,
-        only: Option<&RolloutRef>,
-    ) -> Result<Vec<Rehearsal>, Problem> {
-        let mut rehearser = Rehearser::new(sources).await.map_err(Preview::unreachable)?;
-        let premise = rehearser.premise(Question::Drain(self.cluster.clone(), only.cloned()), []);
-        let rehearsals = rehearser.rehearse(&premise).await;
-        // A list that is missing would read as an empty cluster.
-        rehearser.first_gap().map_or(Ok(rehearsals), |gap| Err(problem(gap)))
-    }
-
     /// The rollouts that the hub has taken off the cluster, and whose objects the member still has.
     async fn undeleted(&self, sources: &Sources, member: &Member) -> Result<BTreeMap<RolloutRef, String>, Problem> {
         let (maintenance, query) = (member.system.maintenance(), member.system.maintenance().works_on(&self.cluster));
@@ -115,20 +99,13 @@ impl Drain {
             .collect())
     }
 
-    /// Why this rollout is left where it is.
-    pub(super) fn objection(&self, rehearsal: &Rehearsal) -> Option<String> {
-        let stops = |code: RiskCode| code == RiskCode::CannotMove || (!self.force && NEED_FORCE.contains(&code));
-        let mut risks: Vec<_> = rehearsal.risks.iter().filter(|risk| stops(risk.code)).collect();
-        risks.sort_by_key(|risk| risk.code != RiskCode::CannotMove);
-        risks.first().map(|risk| risk.message.clone())
-    }
-
     pub(super) async fn preview(&self, sources: &Sources) -> Result<Outlook, Problem> {
         let (cluster, member) = (&self.cluster, Member::find(sources, &self.cluster).await?);
-        let rehearsals = self.rehearse(sources, None).await?;
+        let rehearsals = evacuation::rehearse(sources, cluster, None).await?;
         let own = || rehearsals.iter().filter_map(|rehearsal| Some((rehearsal.rollout()?, rehearsal)));
-        let mut left: BTreeMap<_, _> =
-            own().filter_map(|(rollout, one)| Some((rollout.clone(), self.objection(one)?))).collect();
+        let mut left: BTreeMap<_, _> = own()
+            .filter_map(|(rollout, one)| Some((rollout.clone(), evacuation::objection(one, self.force)?)))
+            .collect();
         let can_be_forced =
             own().any(|(rollout, one)| left.contains_key(rollout) && !one.has_risk(&[RiskCode::CannotMove]));
         let (workloads, others): (Vec<_>, Vec<_>) =
@@ -168,10 +145,16 @@ impl Drain {
         cordon::set(operator, cluster, Door::Closed).await?;
         let member = Member::find(&sources, cluster).await?;
         if !outlook.moves.is_empty() {
-            event::record(operator, &member.subject(), ["drain", "DrainStarted"], &outlook.summary)
-                .await
-                .into_iter()
-                .for_each(&*operator.progress);
+            event::record(
+                &operator.cluster,
+                &operator.user,
+                &member.subject(),
+                ["drain", "DrainStarted"],
+                &outlook.summary,
+            )
+            .await
+            .into_iter()
+            .for_each(&*operator.progress);
         }
         let shown: BTreeMap<_, _> = outlook.rehearsals.iter().filter_map(|one| Some((one.rollout()?, one))).collect();
         let moving = outlook.moves.iter().filter_map(|rollout| Some((rollout, *shown.get(rollout)?)));
@@ -188,7 +171,7 @@ impl Drain {
                 .map(|(rollout, rehearsal)| async move {
                     let ended = match staying.holds(rehearsal) {
                         Some(why) => Err(why),
-                        None => evacuation::run(operator, self, member, rollout, rehearsal).await,
+                        None => evacuation::run(operator, member, rollout, rehearsal).await,
                     };
                     (rollout, ended)
                 })
@@ -208,7 +191,7 @@ impl Drain {
                 (operator.progress)(words);
             }
         }
-        for rollout in self.rehearse(&sources, None).await?.iter().filter_map(Rehearsal::rollout) {
+        for rollout in evacuation::rehearse(&sources, cluster, None).await?.iter().filter_map(Rehearsal::rollout) {
             done.moved.retain(|moved| moved != rollout);
             done.left.entry(rollout.clone()).or_insert_with(|| "It was placed there during the drain.".to_owned());
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::{Done, Outlook};
+use super::outlook::{Done, Outlook};
 use crate::{
     actions::{Operator, dry_run::refused, ownership, reading::read_evidence},
     api::{

@@ -2,19 +2,41 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use super::{Drain, cordon::Member};
+use super::cordon::Member;
 use crate::{
-    actions::{Operator, dry_run::refused, propose::new_id, reading::read_evidence, send::SETTLE_SECONDS},
+    actions::{
+        Operator, Preview, Rehearser, dry_run::refused, propose::new_id, reading::read_evidence, send::SETTLE_SECONDS,
+    },
     api::{Failure, Name, Problem, RolloutRef, Time, text},
     cluster::Freshness,
+    observe::Sources,
     rollout::{
-        ClusterHealth, Evacuation, EvictionStep, Moment, Replacement, Report, Scrutiny, TargetState,
-        rehearsal::{ChangeKind, Rehearsal, RiskCode},
+        ClusterHealth, Evacuation, EvictionStep, Moment, Replacement, Report, Scrutiny, TargetState, problem,
+        rehearsal::{ChangeKind, Question, Rehearsal, RiskCode},
     },
     systems,
 };
 
 const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
+
+/// The risks for which a rollout is left where it is, unless the drain is forced.
+const NEED_FORCE: [RiskCode; 5] =
+    [RiskCode::Unknown, RiskCode::Invalid, RiskCode::LastCopy, RiskCode::LosesCapacity, RiskCode::Downtime];
+
+pub async fn rehearse(sources: &Sources, cluster: &Name, only: Option<&RolloutRef>) -> Result<Vec<Rehearsal>, Problem> {
+    let mut rehearser = Rehearser::new(sources).await.map_err(Preview::unreachable)?;
+    let premise = rehearser.premise(Question::Drain(cluster.clone(), only.cloned()), []);
+    let rehearsals = rehearser.rehearse(&premise).await;
+    // A list that is missing would read as an empty cluster.
+    rehearser.first_gap().map_or(Ok(rehearsals), |gap| Err(problem(gap)))
+}
+
+/// Why this rollout is left where it is.
+pub fn objection(rehearsal: &Rehearsal, force: bool) -> Option<String> {
+    let stops = |code: RiskCode| code == RiskCode::CannotMove || (!force && NEED_FORCE.contains(&code));
+    let risks = rehearsal.risks.iter().filter(|risk| stops(risk.code));
+    risks.min_by_key(|risk| risk.code != RiskCode::CannotMove).map(|risk| risk.message.clone())
+}
 
 /// The clusters that are to take over.
 struct Successors {
@@ -54,20 +76,16 @@ fn sentence(problem: Problem) -> String {
 }
 
 /// The error says, in whole sentences, why it has not moved. `shown` is the rehearsal that was confirmed.
-pub async fn run(
-    operator: &Operator,
-    drain: &Drain,
-    member: &Member,
-    rollout: &RolloutRef,
-    shown: &Rehearsal,
-) -> Result<(), String> {
-    let (sources, clock, cluster) = (operator.sources(), &operator.cluster.clock, &drain.cluster);
+pub async fn run(operator: &Operator, member: &Member, rollout: &RolloutRef, shown: &Rehearsal) -> Result<(), String> {
+    let (sources, clock, cluster) = (operator.sources(), &operator.cluster.clock, &member.record.meta().name);
     let (system, maintenance, id) = (systems::of(rollout), member.system.maintenance(), new_id());
     // Its turn can come long after it was shown, and its other copies may have failed meanwhile.
-    let Some(rehearsal) = drain.rehearse(&sources, Some(rollout)).await.map_err(sentence)?.pop() else { return Ok(()) };
+    let Some(rehearsal) = rehearse(&sources, cluster, Some(rollout)).await.map_err(sentence)?.pop() else {
+        return Ok(());
+    };
     let mut unseen = rehearsal.clone();
     unseen.risks.retain(|risk| risk.code == RiskCode::CannotMove || !shown.has_risk(&[risk.code]));
-    if let Some(objection) = (Drain { force: false, ..drain.clone() }).objection(&unseen) {
+    if let Some(objection) = objection(&unseen, false) {
         return Err(format!("Things have changed. {objection}"));
     }
     let is_waived = rehearsal.has_risk(&[RiskCode::LastCopy, RiskCode::LosesCapacity, RiskCode::Invalid]);

@@ -4,22 +4,17 @@ mod cordon;
 mod drain;
 mod drift;
 mod evacuation;
+mod outlook;
 mod rebalance;
-
-use std::collections::{BTreeMap, BTreeSet};
+mod writing;
 
 pub use drain::Drain;
 pub use drift::HandEdits;
+pub use outlook::{Done, Outlook};
 pub use rebalance::Rebalance;
 
-use super::{Operator, Planner, dry_run::refused};
-use crate::{
-    api::{Failure, Name, Problem, RolloutRef, Write},
-    cluster::Sequence,
-    rollout::rehearsal::Rehearsal,
-};
-
-const ATTEMPTS: usize = 8;
+use super::{Operator, Planner};
+use crate::api::{Name, Problem};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Upkeep {
@@ -28,39 +23,6 @@ pub enum Upkeep {
     Drain(Drain),
     Rebalance(Rebalance),
     Revert(HandEdits),
-}
-
-/// All that it will do, worked out before anything is written.
-#[derive(Debug, Clone, Default)]
-pub struct Outlook {
-    /// One sentence in the imperative, or why there is nothing to do.
-    pub summary: String,
-    /// The first of its writes. A drain's later ones depend on the controllers.
-    pub writes: Vec<Write>,
-    pub rehearsals: Vec<Rehearsal>,
-    /// Whole sentences.
-    pub notes: Vec<String>,
-    /// The rollouts that it moves, in order.
-    pub moves: Vec<RolloutRef>,
-    /// Those that it leaves as they are, and why.
-    pub left: BTreeMap<RolloutRef, String>,
-    /// Whether `--force` would move some of those.
-    pub can_be_forced: bool,
-}
-
-impl Outlook {
-    pub fn has_work(&self) -> bool {
-        !self.writes.is_empty() || !self.moves.is_empty()
-    }
-}
-
-/// How it has ended.
-#[derive(Debug, Clone, Default)]
-pub struct Done {
-    /// A whole sentence.
-    pub summary: String,
-    pub moved: Vec<RolloutRef>,
-    pub left: BTreeMap<RolloutRef, String>,
 }
 
 impl Upkeep {
@@ -115,29 +77,4 @@ impl Upkeep {
             Self::Revert(edits) => edits.revert(operator, outlook).await,
         }
     }
-}
-
-/// Plans and writes until no write meets a conflict. It returns the writes that were made.
-async fn write_afresh<Planning>(operator: &Operator, plan: impl Fn() -> Planning) -> Result<Vec<Write>, Problem>
-where
-    Planning: Future<Output = Result<Vec<Write>, Problem>>,
-{
-    let mut made = Vec::new();
-    for _ in 0..ATTEMPTS {
-        let (mut sequence, mut in_conflict) = (Sequence::default(), BTreeSet::new());
-        for write in plan().await? {
-            if in_conflict.contains(&write.key) {
-                continue;
-            }
-            match sequence.write(&*operator.cluster.writer, &write).await {
-                Ok(_) => made.push(write),
-                Err(Failure::Conflict) => in_conflict.extend([write.key]),
-                Err(failure) => return Err(refused(&write, &failure)),
-            }
-        }
-        if in_conflict.is_empty() {
-            return Ok(made);
-        }
-    }
-    Err(Problem::new(format!("the objects kept changing through {ATTEMPTS} attempts"), "run it again in a moment"))
 }

@@ -2,7 +2,11 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use super::{Done, Outlook, cordon::Member, write_afresh};
+use super::{
+    cordon::Member,
+    outlook::{Done, Outlook},
+    writing::write_afresh,
+};
 use crate::{
     actions::{Operator, Preview, Rehearser, send::SETTLE_SECONDS},
     api::{Name, Problem, RolloutRef, text},

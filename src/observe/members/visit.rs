@@ -57,8 +57,8 @@ async fn by(route: Route, sources: &Sources, visit: &Visit) -> Outcome {
     let requests: Vec<_> = visit.manifests.iter().map(|(kind, manifest)| read(&*member, *kind, manifest)).collect();
     let found: Vec<_> = stream::iter(requests).buffered(REQUESTS_AT_ONCE).collect().await;
     // A cluster that lacks a kind has answered, and may be the wrong cluster.
-    let is_refused = |one: &Result<_, Failure>| one.as_ref().is_err_and(|failure| *failure != Failure::NotServed);
-    if let Some(Err(failure)) = found.first().filter(|_| found.iter().all(is_refused)) {
+    let refusal = found.iter().filter_map(|one| one.as_ref().err()).find(|failure| **failure != Failure::NotServed);
+    if let Some(failure) = refusal.filter(|_| found.iter().all(Result::is_err)) {
         let is_down = matches!(failure, Failure::Unreachable(_) | Failure::Unauthorized(_) | Failure::Server { .. });
         return failed(&failure.to_string(), is_down);
     }

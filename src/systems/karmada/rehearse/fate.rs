@@ -5,10 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rayon::prelude::*;
 use serde_json::Value;
 
-use super::{
-    reach,
-    scene::{self, Scene},
-};
+use super::scene::{self, Scene};
 use crate::{
     api::{
         Identity, Key, Kind, Labels, Name, RolloutRef,
@@ -198,8 +195,8 @@ struct Need {
     rollout: Option<RolloutRef>,
 }
 
-pub fn all<'a>(scene: &Scene<'a>) -> Vec<Fate<'a>> {
-    let fates: Vec<_> = reach::templates(scene).into_par_iter().map(|template| Fate::of(scene, template)).collect();
+pub fn all<'a>(scene: &Scene<'a>, templates: Vec<Identity>) -> Vec<Fate<'a>> {
+    let fates: Vec<_> = templates.into_par_iter().map(|template| Fate::of(scene, template)).collect();
     let mut needs = BTreeMap::<Identity, Need>::new();
     for fate in &fates {
         for dropped in fate.bound_dependencies() {

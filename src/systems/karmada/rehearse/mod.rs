@@ -31,7 +31,7 @@ impl Rehearsals for Policies {
         if reach::has_karmada(moment.state, premise) {
             let after = scene::after(moment, premise);
             let scene = Scene::new(moment, &after, premise);
-            queries.extend(reach::needs(&scene, &fate::all(&scene)));
+            queries.extend(reach::needs(&scene, &fate::all(&scene, reach::templates(&scene))));
         }
         queries
     }
@@ -42,7 +42,7 @@ impl Rehearsals for Policies {
         }
         let after = scene::after(moment, premise);
         let scene = Scene::new(moment, &after, premise);
-        reach::member_needs(&scene, &fate::all(&scene))
+        reach::member_needs(&scene, &fate::all(&scene, reach::templates(&scene)))
     }
 
     fn copy_of(&self, state: &State, object: &Identity) -> Option<Value> {
@@ -55,7 +55,7 @@ impl Rehearsals for Policies {
         }
         let after = scene::after(moment, premise);
         let scene = Scene::new(moment, &after, premise);
-        let fates = fate::all(&scene);
+        let fates = fate::all(&scene, reach::templates(&scene));
         let mut by_rollout = BTreeMap::<RolloutRef, Vec<_>>::new();
         by_rollout.extend(
             reach::edited_policies(&scene).map(|policy| (RolloutRef::karmada_policy(policy.meta.key()), Vec::new())),
