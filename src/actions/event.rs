@@ -20,6 +20,7 @@ pub async fn leave(cluster: &Cluster, user: &str, action: &Action, proposal: &Pr
         Action::Step(_) => ("Stepped", ""),
         Action::Resume => ("Resumed", ""),
         Action::Approve => ("Approved", ""),
+        Action::Set(_) => ("LimitsChanged", ""),
         Action::Undo { .. } => ("UndoStarted", ""),
         Action::Start { .. } => ("Started", ""),
     };

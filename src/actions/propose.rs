@@ -82,7 +82,7 @@ impl Planner {
                 }
                 proposal
             }
-            Action::Step(_) | Action::Resume | Action::Approve | Action::Start { .. } => {
+            Action::Step(_) | Action::Resume | Action::Approve | Action::Set(_) | Action::Start { .. } => {
                 self.plan_going_on(&self.sources.read(rollout, Depth::Latest, freshness).await?, request)?
             }
         };

@@ -34,6 +34,9 @@ pub struct Promotion {
     pub until: Option<Time>,
     /// What it is doing, or how it ended.
     pub status: String,
+    /// When the bake of the latest wave began and when it ends.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bake: Option<[Time; 2]>,
     /// The targets whose waves have passed. One that is left out is only baked again.
     #[serde(serialize_with = "first_names")]
     pub passed: BTreeSet<Name>,

@@ -58,6 +58,10 @@ impl RolloutKind {
         self != Self::CloneSet
     }
 
+    pub fn target_noun(self) -> &'static str {
+        if self.targets_clusters() { "cluster" } else { "pod" }
+    }
+
     /// The kinds whose objects show that a rollout exists, or did, when its own object is not there.
     pub fn traces(self) -> &'static [Kind] {
         match self {

@@ -161,7 +161,8 @@ async fn versions(reader: &dyn Reader, rollout: &RolloutRef, proposal: &Proposal
         return Versions::default();
     }
     let state = observe::load(reader, &Scope::One(rollout.clone()), Freshness::Cached, now).await;
-    observe::versions(reader, Moment { state: &state, now, stuck_after: 0 }, rollout).await
+    let moment = Moment { state: &state, now, stuck_after: 0 };
+    observe::versions(reader, moment, &[crate::systems::of(rollout).report(moment, rollout)]).await.remove(0)
 }
 
 /// Here and below, `remarks` is `None` for a dry run.

@@ -17,7 +17,7 @@ use crate::{
         health::{HealthRules, WrittenRule},
         text,
     },
-    ui::{Keymap, Notify},
+    ui::{Keymap, Notify, OwnCommand},
 };
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -37,6 +37,7 @@ pub struct Config {
     pub notify: Notify,
     /// A command's name, and its keys separated by spaces.
     pub keys: BTreeMap<String, String>,
+    pub commands: Vec<OwnCommand>,
     /// By context: estimator flags without their dashes, as if they had been typed.
     estimators: BTreeMap<String, toml::Table>,
 }
@@ -84,7 +85,7 @@ impl Config {
             let (line, why) = text::blame(file, line, error.message());
             Problem::new(format!("line {line}: {why}"), "fix that line; docs/configuration.md lists the settings")
         })?;
-        Keymap::with(&config.keys).map_err(|problem| Problem::new(format!("[keys]: {problem}"), problem.next))?;
+        Keymap::with(&config.keys, &config.commands)?;
         config.rules = HealthRules::new(&config.health)
             .map_err(|why| Problem::new(format!("[[health]]: {why}"), "fix that rule; docs/health.md has examples"))?;
         for context in config.estimators.keys() {

@@ -1,6 +1,6 @@
 //! `rollscope`, `rollscope control` and `rollscope replay`.
 
-use std::{io::IsTerminal, path::Path};
+use std::{io::IsTerminal, path::Path, sync::Arc};
 
 use futures::FutureExt;
 
@@ -37,7 +37,18 @@ pub fn require_terminal() -> Result<(), Problem> {
 
 /// Starts watching, and fails on the plain terminal if there is nothing that can be shown.
 pub async fn prepare(globals: &Globals, source: Source, open: Option<&str>) -> Result<Dashboard, Problem> {
-    let keymap = Keymap::with(&globals.config.keys)?;
+    let keymap = Keymap::with(&globals.config.keys, &globals.config.commands)?;
+    let config = globals.config.clone();
+    let shell = ui::Shell {
+        context: (source.origin == ui::Origin::Live).then(|| source.name.clone()),
+        contexts: source.contexts.clone(),
+        kubeconfig: globals.kubeconfig.clone(),
+        member_contexts: config.members.clone(),
+        is_read_only: Arc::new(move |context| config.is_read_only(context)),
+    };
+    let folders = etcetera::choose_base_strategy().ok();
+    let saves =
+        folders.and_then(|folders| etcetera::BaseStrategy::state_dir(&folders)).map(|state| state.join("rollscope"));
     let open = match open {
         Some(typed) => Some(globals.find(&*source.reader, typed, source.clock.now()).await?),
         None => None,
@@ -58,6 +69,8 @@ pub async fn prepare(globals: &Globals, source: Source, open: Option<&str>) -> R
         open,
         theme: globals.theme(),
         keymap,
+        shell,
+        saves,
         warnings: globals.warnings.clone(),
         notify: globals.config.notify,
         ..Dashboard::new(observer, source.name, source.origin)
@@ -111,7 +124,9 @@ async fn follow_contexts(globals: &Globals, open: Option<&str>, control: bool) -
     let stop = ui::stop_signal()?;
     loop {
         let previous = flags_for(dashboard.name.clone());
-        let Exit::Connect { context, open } = ui::run_until(dashboard, stop.clone()).await? else { return Ok(()) };
+        let (Exit::Connect { context, open }, ways_on) = ui::run_until(dashboard, stop.clone()).await? else {
+            return Ok(());
+        };
         // A credential plugin blocks this thread for as long as it runs, so another one listens for signals.
         let listener = tokio::spawn(stop.clone().map(|()| std::process::exit(0)));
         super::output::remark(&format!("Connecting to {context}…"));
@@ -130,6 +145,7 @@ async fn follow_contexts(globals: &Globals, open: Option<&str>, control: bool) -
             }
         };
         dashboard = switching.await?;
+        dashboard.notice = ways_on.into_iter().chain(dashboard.notice).reduce(|all, more| format!("{all}  {more}"));
         listener.abort();
     }
 }

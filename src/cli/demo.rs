@@ -66,6 +66,7 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
         clock: hub.clock.clone(),
         name: "demo".to_owned(),
         origin: Origin::Demo,
+        contexts: Vec::new(),
     };
     let operator = Some(Operator { member_writers, ..globals.operator_of(hub, "you".to_owned(), members) });
     ui::run(Dashboard {

@@ -8,15 +8,19 @@ use super::{globals::Globals, output, output::Format, values::tag};
 use crate::{
     actions::many::Selection,
     api::{LabelSelector, Name, Problem, RolloutKind, Time, text, time},
-    cluster::Freshness,
+    cluster::{Freshness, Reader},
     observe::{Follower, Sight},
-    rollout::{Counts, Next, Phase, Report, TargetState, wording::look},
+    rollout::{
+        Counts, Moment, Next, Phase, Report, TargetState,
+        versions::Versions,
+        wording::{look, report::journey},
+    },
     state::{Scope, State},
     systems,
 };
 
-const TITLES: [&str; 10] =
-    ["ROLLOUT", "PHASE", "DONE", "UPDATED", "DRIFTED", "NEXT", "WHY", "REVISION", "PAUSED-BY", "TARGETS"];
+const TITLES: [&str; 11] =
+    ["ROLLOUT", "PHASE", "DONE", "UPDATED", "DRIFTED", "NEXT", "WHY", "REVISION", "PAUSED-BY", "TARGETS", "VERSION"];
 const NARROW: usize = 7;
 
 #[derive(clap::Args)]
@@ -81,10 +85,13 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
     let reports =
         loaded.rollouts.iter().map(|rollout| loaded.report(rollout)).filter(|report| is_wanted(&loaded.state, report));
     let (mut listed, mut causes) = (Vec::new(), Vec::new());
-    for report in reports {
-        listed.push(Listed::of(&report, globals.format(), loaded.now));
-        causes.extend(report.summary.causes);
+    let mut reports = reports.peekable();
+    while reports.peek().is_some() {
+        let some: Vec<_> = reports.by_ref().take(if has_versions(globals.format()) { usize::MAX } else { 1 }).collect();
+        listed.extend(Listed::all(&some, &*loaded.source.reader, loaded.moment(), globals.format()).await);
+        causes.extend(some.into_iter().flat_map(|report| report.summary.causes));
     }
+    drop(reports);
     let mut printed: BTreeMap<_, _> = listed.iter().map(|one| (one.cells[0].clone(), one.gist.clone())).collect();
     if listed.is_empty() && matches!(globals.format(), Format::Table | Format::Wide | Format::Name) {
         output::remark("No rollouts found.");
@@ -117,13 +124,10 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
             let stamp = observer.digest.targets(rollout).map(|targets| targets.stamp);
             let report = (stamps.insert(rollout.clone(), stamp) != Some(stamp))
                 .then(|| systems::of(rollout).report(moment, rollout));
-            let listed = report
-                .filter(|report| is_wanted(moment.state, report))
-                .map(|report| Listed::of(&report, globals.format(), moment.now));
-            changed.extend(
-                listed.filter(|one| printed.insert(one.cells[0].clone(), one.gist.clone()).as_ref() != Some(&one.gist)),
-            );
+            let is_news = |report: &Report| printed.get(&rollout.to_string()) != Some(&gist(report));
+            changed.extend(report.filter(|report| is_wanted(moment.state, report) && is_news(report)));
         }
+        printed.extend(changed.iter().map(|report| (report.summary.rollout.to_string(), gist(report))));
         for (gone, _) in stamps.extract_if(.., |rollout, _| !observer.summaries().contains_key(rollout)) {
             printed
                 .remove(&gone.to_string())
@@ -131,7 +135,12 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
                 .for_each(|_| output::remark(&format!("{gone} has been deleted.")));
         }
         if !changed.is_empty() {
-            print(globals.format(), changed, false, moment.now)?;
+            print(
+                globals.format(),
+                Listed::all(&changed, &*observer.reader(), moment, globals.format()).await,
+                false,
+                moment.now,
+            )?;
         }
     }
 }
@@ -145,8 +154,28 @@ struct Listed {
     gist: (Phase, Option<Counts>, String),
 }
 
+fn gist(report: &Report) -> (Phase, Option<Counts>, String) {
+    (report.summary.phase, report.summary.counts, report.summary.reason.clone())
+}
+
+/// Naming versions takes a read for each rollout, which the plain table does without.
+fn has_versions(format: Format) -> bool {
+    !matches!(format, Format::Table | Format::Name)
+}
+
 impl Listed {
-    fn of(report: &Report, format: Format, now: Time) -> Self {
+    async fn all(reports: &[Report], reader: &dyn Reader, moment: Moment<'_>, format: Format) -> Vec<Self> {
+        let versions =
+            if has_versions(format) { crate::observe::versions(reader, moment, reports).await } else { Vec::new() };
+        let unnamed = Versions::default();
+        reports
+            .iter()
+            .enumerate()
+            .map(|(at, report)| Self::of(report, versions.get(at).unwrap_or(&unnamed), format, moment.now))
+            .collect()
+    }
+
+    fn of(report: &Report, versions: &Versions, format: Format, now: Time) -> Self {
         let (summary, counts) = (&report.summary, report.summary.counts);
         let or_dash = |words: String| if words.is_empty() { "-".to_owned() } else { words };
         let drifted = match counts.map(|counts| counts.drifted) {
@@ -167,12 +196,21 @@ impl Listed {
             let (by, targets) =
                 (summary.pause().map(|pause| pause.by.clone()), report.targets().map(|target| &target.name));
             cells.extend(
-                [revision.unwrap_or_default(), by.unwrap_or_default(), text::some_of(targets, 12)].map(or_dash),
+                [
+                    revision.unwrap_or_default(),
+                    by.unwrap_or_default(),
+                    text::some_of(targets, 12),
+                    journey(report, versions),
+                ]
+                .map(or_dash),
             );
         }
-        let item =
-            if matches!(format, Format::Table | Format::Wide | Format::Name) { Value::Null } else { item(report) };
-        Self { phase: summary.phase, cells, item, gist: (summary.phase, counts, summary.reason.clone()) }
+        let item = if matches!(format, Format::Table | Format::Wide | Format::Name) {
+            Value::Null
+        } else {
+            item(report, versions)
+        };
+        Self { phase: summary.phase, cells, item, gist: gist(report) }
     }
 }
 
@@ -197,17 +235,17 @@ fn print(format: Format, mut listed: Vec<Listed>, has_titles: bool, now: Time) -
 }
 
 /// A count that cannot be known is `null`.
-fn item(report: &Report) -> Value {
+fn item(report: &Report, versions: &Versions) -> Value {
     let (summary, counts) = (&report.summary, report.summary.counts);
     let clusters = report.targets().map(|target| {
         let is_ready = (target.state != TargetState::Unknown).then_some(target.state == TargetState::Ready);
         let revision = Some(&target.revision).filter(|revision| !revision.is_empty());
-        json!({"name": target.name, "revision": revision, "updated": target.updated, "ready": is_ready, "detail": target.detail,
+        json!({"name": target.name, "revision": revision, "version": versions.tag_of(target), "updated": target.updated, "ready": is_ready, "detail": target.detail,
  "handSetImage": target.hand_set_image})
     });
     let clusters = counts.filter(|_| summary.rollout.kind.targets_clusters()).map(|_| clusters.collect::<Vec<_>>());
     json!({
-        "ref": summary.rollout, "phase": summary.phase, "reason": summary.reason, "since": summary.since.map(time::stamp),
+        "ref": summary.rollout, "phase": summary.phase, "reason": summary.reason, "version": versions.latest_tag(), "since": summary.since.map(time::stamp),
         "total": counts.map(|counts| counts.total), "updated": counts.map(|counts| counts.updated),
         "done": counts.map(|counts| counts.done + counts.unchecked), "drifted": counts.map(|counts| counts.drifted.unwrap_or(0)),
         "unchecked": counts.map(|counts| counts.unchecked), "clusters": clusters, "pause": summary.pause(), "pauses": summary.pauses, "promotion": summary.promotion,

@@ -174,6 +174,7 @@ impl Globals {
             clock: Clock::stopped_at(now),
             name,
             origin: Origin::Dump,
+            contexts: Vec::new(),
         })
     }
 
@@ -194,7 +195,14 @@ impl Globals {
         let saved = self.config.estimators(live.context())?;
         let reader = self.estimators.wrap(Arc::new(live.clone()), saved, &self.access()).await?;
         let members = self.members(Some(live.clone()));
-        Ok(Source { reader, members, clock: Clock::wall(), name: live.context().to_owned(), origin: Origin::Live })
+        Ok(Source {
+            reader,
+            members,
+            clock: Clock::wall(),
+            name: live.context().to_owned(),
+            origin: Origin::Live,
+            contexts: live.contexts().to_vec(),
+        })
     }
 
     fn members(&self, hub: Option<Live>) -> Arc<dyn Members> {

@@ -11,10 +11,14 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Without one, what has changed across the fleet, which version runs where, and what is paused
     #[arg(value_name = "REF")]
-    rollout: String,
+    rollout: Option<String>,
+    /// Without a REF, how far back to go [default: 1h]
+    #[arg(long, value_name = "DURATION", value_parser = crate::api::time::parse_duration, conflicts_with = "rollout")]
+    since: Option<std::time::Duration>,
     /// Show how this revision differs from the current one
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", requires = "rollout")]
     revision: Option<String>,
     #[command(flatten)]
     pub members: MemberContexts,
@@ -32,9 +36,10 @@ fn item(history: &History, position: usize) -> Value {
 }
 
 pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
+    let Some(typed) = &args.rollout else { return super::hand_over::run(globals, args.since).await };
     let source = globals.source().await?;
     let (reader, now) = (&*source.reader, source.clock.now());
-    let rollout = globals.find(reader, &args.rollout, now).await?;
+    let rollout = globals.find(reader, typed, now).await?;
     let history = globals.sources(&source).history(&rollout).await?;
     let revisions: Vec<_> = (0..history.releases.len()).map(|position| item(&history, position)).collect();
     let mut item = json!({"ref": rollout, "revisions": revisions, "member": history.member});

@@ -11,6 +11,7 @@ mod dump;
 mod estimators;
 mod get;
 mod globals;
+mod hand_over;
 mod help;
 mod history;
 mod jsonpath;
@@ -41,8 +42,12 @@ use globals::Globals;
 use output::Format;
 use status::Status;
 
-use crate::actions::upkeep::Upkeep;
-use crate::api::{Problem, crds};
+use crate::{
+    actions::upkeep::Upkeep,
+    api::{Problem, crds},
+    cluster::recording::Player,
+    rollout::Action,
+};
 
 const EXAMPLES: &str = "\
 A REF is crp/NAME, rp/NAMESPACE/NAME, karmada/NAMESPACE/NAME, karmada/NAME or cloneset/NAMESPACE/NAME.
@@ -96,7 +101,7 @@ enum Command {
     Resume(many::Resume),
     /// Approve the gate that a staged update run waits at
     Approve(act::Args),
-    /// The revisions that are kept of a rollout
+    /// The revisions that are kept of a rollout, or the last hour of the whole fleet
     History(history::Args),
     /// Go back to an earlier revision
     Undo(act::Undo),
@@ -241,7 +246,7 @@ async fn run(Cli { rollout, command, mut globals }: Cli) -> Result<Status, Probl
         Some(Command::Pause(args)) => many::pause(globals, args).await,
         Some(Command::Step(args)) => return step::run(globals, args).await,
         Some(Command::Resume(args)) => many::resume(globals, args).await,
-        Some(Command::Approve(args)) => act::run(globals, args, crate::rollout::Action::Approve).await.map(drop),
+        Some(Command::Approve(args)) => act::run(globals, args, Action::Approve).await.map(drop),
         Some(Command::History(args)) => history::run(globals, args).await,
         Some(Command::Undo(args)) => return act::undo(globals, args).await,
         Some(Command::Promote(args)) => return promote::run(globals, args).await,
@@ -252,7 +257,7 @@ async fn run(Cli { rollout, command, mut globals }: Cli) -> Result<Status, Probl
         Some(Command::Dump(only)) => dump::run(globals, only.rollout.as_deref()).await,
         Some(Command::Record(args)) => record::record(globals, args).await,
         Some(Command::Replay { file, rollout }) => {
-            dashboard::replay(globals, &file, rollout.as_deref(), crate::cluster::recording::Player::start).await
+            dashboard::replay(globals, &file, rollout.as_deref(), Player::start).await
         }
         Some(Command::Crds) => output::bytes(crds::as_yaml().as_bytes()),
         Some(Command::Completions { shell }) => {

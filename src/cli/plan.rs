@@ -75,7 +75,11 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
             for (rollout, planned) in loaded.rollouts.iter().zip(plans) {
                 // Naming versions takes a request for each rollout.
                 let versions = match loaded.rollouts.len() {
-                    ..=MAX_WITH_VERSIONS => observe::versions(&*loaded.source.reader, loaded.moment(), rollout).await,
+                    ..=MAX_WITH_VERSIONS => {
+                        observe::versions(&*loaded.source.reader, loaded.moment(), &[loaded.report(rollout)])
+                            .await
+                            .remove(0)
+                    }
                     _ => systems::of(rollout).versions(loaded.moment(), rollout, &[]),
                 };
                 pages.push(planned.page(&loaded, &versions, what_if));

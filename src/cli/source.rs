@@ -16,6 +16,8 @@ pub struct Source {
     pub clock: Clock,
     pub name: String,
     pub origin: Origin,
+    /// Those of a live hub's kubeconfig.
+    pub contexts: Vec<String>,
 }
 
 /// A recording stopped at `now`, or else at the moment that `otherwise` picks.
@@ -45,6 +47,7 @@ pub fn recording(
             clock: Clock::stopped_at(now),
             name,
             origin: Origin::Recording,
+            contexts: Vec::new(),
         },
         player,
     ))

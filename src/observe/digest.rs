@@ -1,18 +1,25 @@
 //! What is kept of each rollout's report, so that fleet-wide screens never have to work one out.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::{
+    collections::{BTreeMap, HashMap, VecDeque},
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+};
 
 use crate::{
-    api::{Name, RolloutRef, Time},
+    api::{Name, RolloutRef, Time, time},
     rollout::{
-        Cell, Next, Phase, Report, Summary, Target, cell,
+        Cell, Next, Phase, Report, Source, Summary, Target, activity, cell,
         incident::Gap,
         timeline::{Entry, Timeline},
     },
+    state::{State, karmada_policy::policy_over},
+    systems,
 };
 
 const STRIP_CELLS: usize = 10;
-const MAX_RECENT: usize = 200;
+const MAX_RECENT: usize = 2000;
+/// How far back the activity goes, in seconds.
+pub const RECENT_SECONDS: i64 = 3600;
 
 #[derive(Default)]
 pub struct Digest {
@@ -21,7 +28,7 @@ pub struct Digest {
     timelines: BTreeMap<RolloutRef, Timeline>,
     /// Every cluster that a rollout is placed on.
     pub clusters: HashMap<Name, ClusterTally>,
-    /// The latest changes of all rollouts, oldest first.
+    /// The notable changes of all rollouts, oldest first. Those from before the first sight are as the hub remembers them.
     pub recent: VecDeque<(RolloutRef, Entry)>,
     /// Rollouts that have newly completed, got stuck or come to need a person, until someone takes them.
     pub alerts: VecDeque<(RolloutRef, Alert)>,
@@ -38,6 +45,11 @@ pub struct Targets {
     pub clusters: Box<[Placed]>,
     /// Rises each time that the rollout is reported again.
     pub stamp: u64,
+    /// It is stuck, or has a target that has failed under a pause or a promotion.
+    pub is_failing: bool,
+    pub versions_key: u64,
+    /// For a Karmada binding, the policy that it is a part of.
+    pub policy: Option<RolloutRef>,
 }
 
 /// One rollout on one cluster.
@@ -83,6 +95,25 @@ impl Targets {
     }
 }
 
+/// Changes whenever the names of a rollout's versions may have.
+pub fn versions_key(report: &Report) -> u64 {
+    let mut seen = Vec::new();
+    for target in report.targets() {
+        let own = (&target.revision, target.updated, &target.hand_set_image, &target.earlier_images);
+        seen.extend(Some(own).filter(|own| !seen.contains(own)));
+    }
+    seen.sort_unstable();
+    let latest = report.release.iter().flat_map(|release| &release.ingredients);
+    let has_overrides = latest.clone().any(|one| matches!(one.source, Source::Override(..)));
+    // An override can give each cluster a tag of its own.
+    let updated = report.summary.counts.map(|counts| counts.updated).filter(|_| has_overrides);
+    BuildHasherDefault::<DefaultHasher>::default().hash_one((
+        seen,
+        updated,
+        Vec::from_iter(latest.map(|one| &one.version)),
+    ))
+}
+
 fn keep_last<T>(queue: &mut VecDeque<T>, more: impl IntoIterator<Item = T>) {
     queue.extend(more);
     queue.drain(..queue.len().saturating_sub(MAX_RECENT));
@@ -90,14 +121,19 @@ fn keep_last<T>(queue: &mut VecDeque<T>, more: impl IntoIterator<Item = T>) {
 
 impl Digest {
     /// While `loading`, a difference from the last report is only the order in which the lists arrive.
-    pub(super) fn add(&mut self, report: Report, loading: bool, now: Time) {
+    pub(super) fn add(&mut self, report: Report, state: &State, loading: bool, now: Time) {
         let rollout = report.summary.rollout.clone();
         if !loading {
+            if report.summary.counts.is_some() && self.timeline(&rollout).is_none_or(|one| one.watched_since.is_none())
+            {
+                self.remember(&report, state, now);
+            }
             let rollouts = self.timelines.len();
             let news = self.timelines.entry(rollout.clone()).or_default().record(&report, rollouts, now);
             let was_watched =
                 self.timelines[&rollout].watched_since.is_some_and(|since| since < now) || !news.is_empty();
-            keep_last(&mut self.recent, news.into_iter().map(|entry| (rollout.clone(), entry)));
+            let notable = news.into_iter().filter(|entry| activity::is_notable(&entry.happening));
+            keep_last(&mut self.recent, notable.map(|entry| (rollout.clone(), entry)));
             let before = self.summaries.get(&rollout).filter(|before| was_watched && before.phase != Phase::Unknown);
             let alert = Alert::of(&report.summary)
                 .filter(|alert| before.is_some_and(|before| Alert::of(before) != Some(*alert)));
@@ -114,11 +150,37 @@ impl Digest {
         clusters.dedup_by(|a, b| a.cluster == b.cluster);
         self.reports += 1;
         let strip = cell::strip(report.targets().map(Cell::of), STRIP_CELLS);
-        let targets = Targets { strip, clusters: clusters.into(), stamp: self.reports };
+        let is_failing = report.is_failing();
+        let targets = Targets {
+            is_failing,
+            strip,
+            clusters: clusters.into(),
+            stamp: self.reports,
+            versions_key: versions_key(&report),
+            policy: policy_over(state, &rollout),
+        };
         let old = self.targets.remove(&rollout).unwrap_or_default();
         self.tally(&old.clusters, &targets.clusters);
         self.targets.insert(rollout.clone(), targets);
         self.summaries.insert(rollout, report.summary);
+    }
+
+    fn remember(&mut self, report: &Report, state: &State, now: Time) {
+        let rollout = &report.summary.rollout;
+        // After a replay has gone back, what was known of the rollout is told afresh.
+        if self.timelines.contains_key(rollout) {
+            self.recent.retain(|(of, _)| of != rollout);
+        }
+        let entries = activity::remembered(report, systems::of(rollout).releases().dates(state, rollout));
+        for entry in entries.into_iter().filter(|entry| (time::after(now, -RECENT_SECONDS)..=now).contains(&entry.at)) {
+            self.recent
+                .insert(self.recent.partition_point(|(_, other)| other.at <= entry.at), (rollout.clone(), entry));
+        }
+        keep_last(&mut self.recent, []);
+    }
+
+    pub fn rows(&self) -> impl Iterator<Item = (&Summary, &Targets)> + Clone {
+        self.summaries.values().zip(self.targets.values())
     }
 
     /// Takes the failure that makes the data stale, if any does.

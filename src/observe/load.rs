@@ -4,13 +4,10 @@ use std::collections::BTreeSet;
 
 use futures::future::join_all;
 
-use crate::api::Kind;
 use crate::{
-    api::{Change, Failure, Problem, Query, RolloutKind, RolloutRef, RolloutSearch, Time, command, next_step},
+    api::{Change, Failure, Kind, Problem, Query, RolloutKind, RolloutRef, RolloutSearch, Time, command, next_step},
     cluster::{Freshness, Reader},
-    rollout::{Moment, Part, Versions},
     state::{Scope, State, SyncState, Table},
-    systems,
 };
 
 /// Adds to `state` what each query finds, or why it found nothing.
@@ -139,12 +136,6 @@ pub fn check_access(state: &State, kinds: &[RolloutKind]) -> Result<(), Problem>
             ],
         ),
     })
-}
-
-/// The names of a rollout's revisions. Where they cannot be read, they are numbers.
-pub async fn versions(reader: &dyn Reader, moment: Moment<'_>, rollout: &RolloutRef) -> Versions {
-    let tables = load_tables(reader, systems::of(rollout).needs(moment, rollout, &Part::Versions), moment.now).await;
-    systems::of(rollout).versions(moment, rollout, &tables.iter().collect::<Vec<_>>())
 }
 
 pub async fn load_tables(reader: &dyn Reader, queries: Vec<Query>, now: Time) -> Vec<Table> {

@@ -87,6 +87,7 @@ pub struct Observer {
     pub policy_digest: Digest,
     lists_policies: bool,
     followed_policies: BTreeSet<RolloutRef>,
+    shown_policies: BTreeSet<RolloutRef>,
     last_planned: Time,
 }
 
@@ -130,6 +131,7 @@ impl Observer {
             policy_digest: Digest::default(),
             lists_policies: false,
             followed_policies: BTreeSet::new(),
+            shown_policies: BTreeSet::new(),
         };
         for kind in observer.scope.rollout_kinds() {
             observer.share(observer.scope.root(kind));
@@ -178,6 +180,12 @@ impl Observer {
         }
     }
 
+    /// Keeps these policies in `policy_digest` for as long as they are on screen.
+    pub fn show_policies(&mut self, policies: BTreeSet<RolloutRef>) {
+        self.dirty.extend(policies.symmetric_difference(&self.shown_policies).cloned());
+        self.shown_policies = policies;
+    }
+
     /// Whether to keep every policy in `policy_digest`.
     pub fn list_policies(&mut self, all: bool) {
         if std::mem::replace(&mut self.lists_policies, all) != all {
@@ -188,12 +196,21 @@ impl Observer {
     fn plans_policies(&self) -> bool {
         self.lists_policies
             || !self.followed_policies.is_empty()
+            || !self.shown_policies.is_empty()
             || self.scope.rollout_kinds().iter().any(|kind| kind.is_policy())
     }
 
     fn covers(&self, rollout: &RolloutRef) -> bool {
         let is_listed_policy = self.lists_policies && rollout.kind.is_policy() && self.scope.reaches(rollout);
-        self.scope.covers(rollout) || is_listed_policy || self.followed_policies.contains(rollout)
+        self.scope.covers(rollout)
+            || is_listed_policy
+            || self.followed_policies.contains(rollout)
+            || self.shown_policies.contains(rollout)
+    }
+
+    /// The one that has the rollout, if either does.
+    pub fn digest_for(&self, rollout: &RolloutRef) -> &Digest {
+        if rollout.kind.is_policy() && !self.scope.covers(rollout) { &self.policy_digest } else { &self.digest }
     }
 
     fn digest_of(&mut self, rollout: &RolloutRef) -> &mut Digest {
@@ -381,7 +398,9 @@ impl Observer {
             report.summary.review_at.map(|at| at.max(now + chrono::TimeDelta::milliseconds(100)));
         self.reviews.extend(report.summary.review_at.map(|at| (at, rollout.clone())));
         let is_loading = self.is_loading() || is_incomplete;
-        self.digest_of(rollout).add(report, is_loading, now);
+        let is_aside = rollout.kind.is_policy() && !self.scope.covers(rollout);
+        let digest = if is_aside { &mut self.policy_digest } else { &mut self.digest };
+        digest.add(report, &self.state, is_loading, now);
     }
 
     fn is_loading(&self) -> bool {

@@ -7,6 +7,8 @@ use unicode_width::UnicodeWidthStr;
 use super::{Line, Link, Row};
 
 const GAP: usize = 2;
+/// In a table that is longer, a row with a link is cut and not wrapped, so that only a screenful is ever aligned.
+const MAX_WRAPPED: usize = 300;
 
 /// One line of the screen.
 pub struct LaidOutLine {
@@ -55,6 +57,11 @@ pub fn lay_out(rows: Vec<Row>, width: usize) -> Vec<LaidOutLine> {
                     continue;
                 }
                 Row::Cells(cells, None) => align(cells, &widths, width),
+                Row::Cells(cells, mut link) if length <= MAX_WRAPPED => {
+                    let lines = align(cells, &widths, width).into_iter();
+                    laid.extend(lines.map(|line| LaidOutLine { content: Content::Ready(line), link: link.take() }));
+                    continue;
+                }
                 Row::Cells(cells, link) => {
                     laid.push(one_line(cells, link));
                     continue;
@@ -98,6 +105,11 @@ fn align(mut cells: Vec<Line>, widths: &[usize], width: usize) -> Vec<Line> {
         .filter(|(_, width)| **width > 0)
         .fold(Line::default(), |line, (cell, width)| line.then(cell.fit(*width)).then(margin(GAP)));
     let used = start.width();
+    let longest_word = last.text().split(' ').map(|word| word.width()).max().unwrap_or(0);
+    // A word that would have to be broken goes to a line of its own, if it fits there.
+    if used + longest_word > width && longest_word + GAP <= width {
+        return [start].into_iter().chain(margin(GAP).then(last).wrap(width)).collect();
+    }
     let starts = [start].into_iter().chain(std::iter::repeat_with(|| margin(used)));
     starts.zip(last.wrap(width.saturating_sub(used).max(8))).map(|(start, rest)| start.then(rest)).collect()
 }

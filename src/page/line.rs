@@ -69,6 +69,10 @@ impl Line {
             .unwrap_or_default()
     }
 
+    pub fn retold(&self, retell: impl Fn(&str) -> String) -> Self {
+        self.0.iter().fold(Self::default(), |line, (tone, text)| line.and(*tone, retell(text)))
+    }
+
     pub fn spans(&self) -> &[(Tone, String)] {
         &self.0
     }

@@ -3,6 +3,9 @@
 use super::{Line, Page, Row, Tone};
 use crate::api::{ConditionStatus, Conditions, Time, secrets, time};
 
+/// A false condition whose reason has one of these words only waits, for a person or for its turn.
+const HOLDS: [&str; 4] = ["Waiting", "Stopp", "NotStarted", "Suspend"];
+
 pub fn age(since: Option<Time>, now: Time) -> Line {
     Line::faint(since.map(|since| time::age(since, now)).unwrap_or_default())
 }
@@ -30,6 +33,7 @@ pub fn conditions(page: &mut Page, conditions: &Conditions, generation: Option<i
         let (tone, glyph) = match condition.status {
             _ if old.is_some() => (Tone::Faint, "?"),
             ConditionStatus::True => (Tone::Good, "✓"),
+            ConditionStatus::False if HOLDS.iter().any(|hold| condition.reason.contains(hold)) => (Tone::Plain, "◔"),
             ConditionStatus::False => (Tone::Warning, "✗"),
             ConditionStatus::Unknown => (Tone::Warning, "?"),
         };

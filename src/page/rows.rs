@@ -11,10 +11,6 @@ pub enum Link {
     Target(RolloutRef, Name),
     /// A rollout on the cluster of this name.
     Placed(RolloutRef, Name),
-    /// From this target or revision to the latest.
-    Changes(RolloutRef, Name),
-    /// The revisions that only a member keeps.
-    Revisions(RolloutRef),
     Yaml(Kind, Key),
     Cluster(Name),
     /// On this cluster, or with none on the rollout's own.
@@ -26,8 +22,7 @@ pub enum Row {
     Heading(Line),
     /// Wrapped to the width, keeping its indent.
     Text(Line),
-    /// Aligned with the other rows of its table. The last cell is cut to fit, or wrapped if the
-    /// row has no link. A row with a link can be selected.
+    /// Aligned with the other rows of its table. The last cell is wrapped. A row with a link can be selected.
     Cells(Vec<Line>, Option<Link>),
     /// Starts a new table, with these column titles.
     Columns(Vec<&'static str>),
@@ -54,6 +49,17 @@ impl Page {
             .iter()
             .filter_map(|row| if let Row::Text(line) = row { Some(line.text() + "\n") } else { None })
             .collect()
+    }
+
+    /// The same with each piece of text rewritten.
+    pub fn retold(mut self, retell: impl Fn(&str) -> String) -> Self {
+        let lines = self.rows.iter_mut().flat_map(|row| match row {
+            Row::Heading(line) | Row::Text(line) => std::slice::from_mut(line),
+            Row::Cells(cells, _) => cells,
+            Row::Columns(_) | Row::Blank => &mut [],
+        });
+        lines.chain(&mut self.head).for_each(|line| *line = line.retold(&retell));
+        self
     }
 
     pub fn heading(&mut self, title: impl AsRef<str>) {

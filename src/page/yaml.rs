@@ -79,7 +79,7 @@ pub fn diff(page: &mut Page, old: Option<&Value>, new: Option<&Value>) {
         }
         for change in hunk.iter().flat_map(|op| diff.iter_changes(op)) {
             let (tone, sign) = match change.tag() {
-                ChangeTag::Delete => (Tone::Bad, '-'),
+                ChangeTag::Delete => (Tone::Warning, '-'),
                 ChangeTag::Insert => (Tone::Good, '+'),
                 ChangeTag::Equal => (Tone::Plain, ' '),
             };

@@ -14,6 +14,8 @@ pub enum Action {
     Step(StepSize),
     Resume,
     Approve,
+    /// Gives it these limits for good.
+    Set(super::WhatIf),
     Undo {
         to: Destination,
         prune: bool,
@@ -136,6 +138,18 @@ impl Action {
         )
     }
 
+    pub fn needs_limits(rollout: &RolloutRef) -> Problem {
+        Problem::new(format!("{rollout} has no limits of its own to change"), "edit its policy or its strategy")
+    }
+
+    /// A pause has put limits of its own in place of the owner's.
+    pub fn needs_no_pause(rollout: &RolloutRef) -> Problem {
+        Problem::new(
+            format!("{rollout} is paused, so its limits are the pause's"),
+            next_step![command!("rollscope resume {}", rollout), " it first"],
+        )
+    }
+
     /// An undo and a new run are planned from the history. This is the answer of `Control::propose` to either.
     pub fn needs_history() -> Problem {
         Problem::new("that action cannot be planned without the history", "run it again for one rollout")
@@ -143,7 +157,7 @@ impl Action {
 
     /// Whether it gives the latest release to more targets.
     pub fn goes_on(&self) -> bool {
-        matches!(self, Self::Step(_) | Self::Resume | Self::Approve | Self::Start { .. })
+        matches!(self, Self::Step(_) | Self::Resume | Self::Approve | Self::Set(_) | Self::Start { .. })
     }
 
     pub fn verb(&self) -> &'static str {
@@ -152,6 +166,7 @@ impl Action {
             Self::Step(_) => "step",
             Self::Resume => "resume",
             Self::Approve => "approve",
+            Self::Set(_) => "change",
             Self::Undo { .. } => "undo",
             Self::Start { .. } => "start",
         }

@@ -22,6 +22,7 @@ impl Cell {
 
     pub fn of(target: &Target) -> Self {
         match target.state {
+            TargetState::Failed if target.has_only_drifted && target.updated => Self::Drifted,
             TargetState::Failed => Self::Failed,
             TargetState::Unknown if target.lacks_only_health() && target.drift().is_some() => Self::Drifted,
             TargetState::Unknown if target.lacks_only_health() => Self::Unchecked,

@@ -1,6 +1,7 @@
 //! What the three systems share: reports, causes, proposals and plans, and the words for them.
 
 mod action;
+pub mod activity;
 pub mod budget;
 mod cause;
 pub mod cell;

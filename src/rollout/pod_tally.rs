@@ -30,7 +30,7 @@ fn text_of(value: &Value) -> &str {
 }
 
 /// The images of a workload's pod template.
-fn images(workload: &Value) -> Vec<String> {
+pub fn images(workload: &Value) -> Vec<String> {
     let containers = workload["spec"]["template"]["spec"]["containers"].as_array().into_iter().flatten();
     containers.filter_map(|container| Some(container["image"].as_str()?.to_owned())).collect()
 }
@@ -86,6 +86,7 @@ impl Workload<'_> {
                 tally.last_ready = tally.last_ready.max(pod.ready_changed);
             } else if pod.is_ready() {
                 tally.old_ready += 1;
+                tally.old_images.extend(pod.containers.iter().map(|container| Name::from(&*container.image)));
             } else {
                 let found = PodTrouble { is_old: !is_new, ..examine(pod, now) };
                 troubles.entry((found.is_old, found.problem)).or_insert(found);

@@ -85,6 +85,8 @@ pub struct Summary {
     /// These two are filled in by `System::report`. Everyone who has paused it, the first one first.
     pub pauses: Vec<Signature>,
     pub promotion: Option<Box<Promotion>>,
+    /// That promotion is running. The pause is then its own.
+    pub is_promoting: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -153,6 +155,12 @@ pub struct Target {
     pub caveat: Option<Caveat>,
     /// The image that someone has set on the member, in place of its revision's.
     pub hand_set_image: Option<Name>,
+    /// What a member was seen to run of an earlier revision: under a hold, or in old pods that still serve.
+    pub earlier_images: Vec<Name>,
+    /// It has failed only in that a hand edit keeps it from being applied.
+    pub has_only_drifted: bool,
+    /// Whether a cluster's Work is sent, applied and available, or a pod is scheduled, started and ready.
+    pub milestones: [Outcome; 3],
     /// A few words on the standing: `ready`, `Deployment checkout not available`.
     pub detail: String,
     pub since: Option<Time>,
@@ -200,6 +208,9 @@ impl Target {
             state: TargetState::Unknown,
             caveat: None,
             hand_set_image: None,
+            earlier_images: Vec::new(),
+            has_only_drifted: false,
+            milestones: [Outcome::Unknown; 3],
             detail: String::new(),
             since: None,
             marks: Vec::new(),
@@ -276,6 +287,25 @@ pub struct Wave {
     pub targets: Vec<Name>,
 }
 
+impl Group {
+    /// The dashboard puts the names of the versions in place of these two titles.
+    pub const NEW: &str = "On the new version";
+    pub const OLD: &str = "On an old version";
+}
+
+impl TargetState {
+    /// How the last thing that a target must do stands.
+    pub fn outcome(self) -> Outcome {
+        match self {
+            Self::Ready | Self::Waiting { .. } => Outcome::Passed,
+            Self::InFlight | Self::Leaving => Outcome::Underway,
+            Self::Failed => Outcome::Failed,
+            Self::Pending => Outcome::NotReached,
+            Self::Unknown => Outcome::Unknown,
+        }
+    }
+}
+
 impl Summary {
     /// The pause that was made first.
     pub fn pause(&self) -> Option<&Signature> {
@@ -337,6 +367,7 @@ impl Report {
             review_at: None,
             pauses: Vec::new(),
             promotion: None,
+            is_promoting: false,
         };
         Self {
             summary,
@@ -354,6 +385,12 @@ impl Report {
         let blank = Self::unknown(rollout, &[]);
         let (reason, since) = causes.first().map(|first| (first.title.clone(), first.since)).unwrap_or_default();
         Self { summary: Summary { phase, reason, since, causes, ..blank.summary }, ..blank }
+    }
+
+    /// Whether it is stuck, or has a target that has failed under a pause or a promotion.
+    pub fn is_failing(&self) -> bool {
+        let has_failed = |target: &Target| target.state == TargetState::Failed && !target.has_only_drifted;
+        self.summary.phase == Phase::Stuck || self.targets().any(has_failed)
     }
 
     pub fn target(&self, id: &Name) -> Option<&Target> {

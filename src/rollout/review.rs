@@ -1,10 +1,12 @@
 //! The rules that hold for every system, applied to a system's own account of a rollout.
 
 use super::{About, Cause, Code, Moment, Phase, Report, Severity, Summary, TargetState, kubectl_events, kubectl_get};
-use crate::api::{
-    Key, Name, Provenance, Query, Record, RolloutRef, Time, event::Event, lease, next_step, secrets, text, time,
+use crate::{
+    api::{
+        Key, Name, Provenance, Query, Record, RolloutRef, Time, event::Event, lease, next_step, secrets, text, time,
+    },
+    state::State,
 };
-use crate::state::State;
 
 pub fn reviewed(moment: Moment, assess: impl Fn(Moment) -> Report) -> Report {
     let mut report = assess(moment);
@@ -126,8 +128,8 @@ fn say_how_the_pause_holds(summary: &mut Summary) {
     let [fault_title, breach_title] = [fault, breach].map(|cause| cause.map(|cause| &*cause.title));
     let parts = if is_paused { [fault_title, breach_title, own] } else { [own, breach_title, None] };
     summary.reason = parts.into_iter().flatten().collect::<Vec<_>>().join("; ");
-    // An age at the end would read as the last part's.
-    summary.since = None;
+    // A pause does not restart the clock of a failure.
+    summary.since = fault.and_then(|fault| fault.since);
 }
 
 /// The first line of a stuck rollout names what is suspected: the last change, and a dependency that is not placed.

@@ -1,6 +1,9 @@
 //! Causes that many rollouts share, so that one dead cluster reads as one problem.
 
-use std::collections::BTreeMap;
+use std::{
+    collections::BTreeMap,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+};
 
 use serde::Serialize;
 
@@ -23,6 +26,8 @@ pub struct SharedCause {
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Subject {
     Cluster(Name),
+    /// How many they are, and a hash of their names.
+    Clusters(usize, u64),
     /// Each system has its own controller, and the next step says which to check.
     Controller(NextStep),
     /// The title names what could not be read.
@@ -49,6 +54,14 @@ fn subjects(summary: &Summary, cause: &Cause) -> Vec<Subject> {
         {
             vec![Subject::Cluster(only.clone())]
         }
+        (About::Release, clusters @ [_, _, ..])
+            if cause.severity == Severity::Blocking
+                && summary.rollout.kind.targets_clusters()
+                && !matches!(cause.code, Code::BudgetSpent | Code::BudgetExhausted) =>
+        {
+            let hash = |name| BuildHasherDefault::<DefaultHasher>::default().hash_one(name);
+            vec![Subject::Clusters(clusters.len(), clusters.iter().map(hash).fold(0, u64::wrapping_add))]
+        }
         (About::Release, _) => Vec::new(),
     }
 }
@@ -58,6 +71,11 @@ impl SharedCause {
         let [(first_rollout, first), _, ..] = cases else { return None };
         let (what, cluster) = match &subject {
             Subject::Cluster(cluster) => (on_cluster(code, cluster), Some(cluster.clone())),
+            // Two bad releases also fail on the same clusters, if those go first.
+            Subject::Clusters(..) if cases.len() < 3 => return None,
+            Subject::Clusters(count, _) => {
+                (format!("{code} on the same {count} clusters ({})", text::some_of(&first.clusters, 2)), None)
+            }
             Subject::Controller(_) if code == Code::NotApplied => {
                 ("Karmada is behind with applying templates".to_owned(), None)
             }
@@ -71,7 +89,8 @@ impl SharedCause {
             first.next.clone()
         } else {
             next_step![
-                "look at that cluster first. Each rollout has its own next step, as in ",
+                if cluster.is_some() { "look at that cluster first. " } else { "look at those clusters first. " },
+                "Each rollout has its own next step, as in ",
                 command!("rollscope why {}", first_rollout)
             ]
         };

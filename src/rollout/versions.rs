@@ -1,7 +1,11 @@
 //! Naming revisions as people do: by the tag of the images that change.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::LazyLock,
+};
 
+use regex::{Captures, Regex};
 use serde_json::Value;
 
 use super::Target;
@@ -45,6 +49,9 @@ pub struct Versions {
     places: Vec<String>,
     /// By cluster and revision, where overrides give a cluster another tag. `None` if which one is not known.
     overridden: BTreeMap<(Name, Name), Option<String>>,
+    latest_images: Vec<String>,
+    /// The tag of the old pods that a member was seen to run.
+    replaced: Option<String>,
 }
 
 type Images = BTreeMap<String, String>;
@@ -53,6 +60,11 @@ fn images_of(manifests: &[Value]) -> Images {
     let mut found = BTreeMap::new();
     manifests.iter().for_each(|manifest| images(manifest, Identity::of(manifest).to_string(), &mut found));
     found
+}
+
+/// An undo does not bring a Job back, so a Job does not tell two releases apart.
+fn lasting(revision: &RevisionContents) -> impl Iterator<Item = &Value> {
+    revision.manifests.iter().flatten().filter(|manifest| manifest["kind"] != "Job")
 }
 
 /// The tag that all of these containers have.
@@ -132,11 +144,17 @@ fn changes(old: &[Value], new: &[Value]) -> Vec<ManifestChange> {
 impl Versions {
     /// `revisions` has the latest first.
     pub fn new(noun: &'static str, revisions: &[RevisionContents]) -> Self {
-        let each: Vec<_> = revisions.iter().map(|revision| revision.manifests.as_deref().map(images_of)).collect();
+        let images = |revision| {
+            Some(images_of(&lasting(revision).cloned().collect::<Vec<_>>())).filter(|images| !images.is_empty())
+        };
+        let each: Vec<_> = revisions
+            .iter()
+            .map(|revision| images(revision).or(revision.manifests.as_deref().map(images_of)))
+            .collect();
         let known: Vec<_> = each.iter().flatten().collect();
-        // With nothing to compare, any image can be meant.
+        // Where no image differs, any can be meant.
         let differs = |place: &&String| {
-            known.len() == 1
+            known.iter().all(|images| *images == known[0])
                 || known.iter().filter_map(|images| images.get(*place)).any(|image| Some(image) != known[0].get(*place))
         };
         let places: Vec<_> =
@@ -148,7 +166,8 @@ impl Versions {
         let tags: Vec<_> = each.iter().map(|images| common_tag(images.as_ref()?, &places)).collect();
         let version = |(revision, tag): (&RevisionContents, &Option<String>)| {
             // Two revisions can have one image and differ in something else.
-            let is_shared = tags.iter().filter(|other| *other == tag).count() > 1;
+            let differs = |other: &RevisionContents| !lasting(other).eq(lasting(revision));
+            let is_shared = revisions.iter().zip(&tags).any(|(other, own)| own == tag && differs(other));
             let tag = tag.clone().map(|tag| if is_shared { format!("{tag} #{}", revision.revision) } else { tag });
             Version { revision: revision.revision.clone(), created: revision.created, tag }
         };
@@ -158,6 +177,8 @@ impl Versions {
             image,
             places,
             overridden: BTreeMap::new(),
+            latest_images: each.first().into_iter().flatten().flat_map(|images| images.values().cloned()).collect(),
+            replaced: None,
             changes: match revisions {
                 [latest, .., oldest] => {
                     oldest.manifests.as_ref().zip(latest.manifests.as_ref()).map(|(old, new)| changes(old, new))
@@ -189,6 +210,59 @@ impl Versions {
             let tag = if is_running { common_tag(&sent, &retagged) } else { None };
             self.overridden.insert((cluster.clone(), revision.clone()), tag);
         }
+    }
+
+    /// Karmada keeps no earlier template, so only a member can say what an earlier revision is called.
+    pub fn with_members(mut self, report: &super::Report) -> Self {
+        for target in report.targets().filter(|_| !self.latest_images.is_empty()) {
+            let is_latest = |image: &str| self.latest_images.iter().any(|own| name_and_tag(own) == name_and_tag(image));
+            let other = target.earlier_images.iter().filter(|image| !is_latest(image));
+            let mut tags: BTreeSet<_> = other.map(|image| name_and_tag(image).1).collect();
+            let Some(tag) = tags.pop_first().filter(|_| tags.is_empty()) else { continue };
+            if target.updated {
+                self.replaced = Some(tag);
+            } else if self.tag(&target.revision).is_none() && target.hand_set_image.is_none() {
+                self.overridden.insert((target.name.clone(), target.revision.clone()), Some(tag));
+            }
+        }
+        self
+    }
+
+    /// What the old pods of a cluster that has been given the latest revision still run.
+    pub fn earlier(&self) -> Option<&str> {
+        self.replaced.as_deref()
+    }
+
+    /// Text about releases, with each one called by its tag alone: `snapshot 0 (2.4)` and `snapshot 0` become `2.4`.
+    pub fn retell(&self, text: &str) -> String {
+        static NAMED: LazyLock<Option<Regex>> = LazyLock::new(|| {
+            Regex::new(r"\b([Ss]napshot|[Rr]evision|[Gg]eneration) ([0-9a-z+]+)(?: \(([^() ]+)\))?").ok()
+        });
+        let by_tag = |found: &Captures| {
+            let known = self.tag(&found[2]).filter(|_| found[1].eq_ignore_ascii_case(self.noun));
+            let given = found.get(3).map(|tag| tag.as_str());
+            // Where two releases share a tag, the name that we know has the number too.
+            let is_ambiguous =
+                |tag: &&str| self.list.iter().flat_map(|one| &one.tag).any(|own| own.starts_with(&format!("{tag} #")));
+            given.filter(|tag| !is_ambiguous(tag)).or(known).unwrap_or(&found[0]).to_owned()
+        };
+        NAMED.as_ref().map_or(text.into(), |named| named.replace_all(text, by_tag)).into_owned()
+    }
+
+    /// For a narrow column: `snapshot 3` becomes `#3`.
+    pub fn briefly(&self, text: &str) -> String {
+        if self.noun.is_empty() { text.to_owned() } else { text.replace(&format!("{} ", self.noun), "#") }
+    }
+
+    /// The tag that a target runs, if that is known.
+    pub fn tag_of(&self, target: &Target) -> Option<String> {
+        let name = self.name_of(target);
+        (name != self.number(&target.revision)).then(|| name.split(' ').next().unwrap_or_default().to_owned())
+    }
+
+    /// The tag of the latest revision, if that is known.
+    pub fn latest_tag(&self) -> Option<&str> {
+        self.list.first()?.tag.as_deref()?.split(' ').next()
     }
 
     /// Keeps the tags of revisions whose manifests the hub no longer has.

@@ -95,6 +95,13 @@ fn policies_over(state: &State, binding: &Record) -> Vec<Key> {
     binding.parent().into_iter().chain(theirs).collect()
 }
 
+/// The policy whose rollout a binding is a part of.
+pub fn policy_over(state: &State, binding: &RolloutRef) -> Option<RolloutRef> {
+    let record =
+        state.record(binding.kind.kind(), &binding.key).filter(|record| BINDING_KINDS.contains(&record.kind))?;
+    policies_over(state, record).into_iter().next().map(RolloutRef::karmada_policy)
+}
+
 /// The policies whose reports `change` may alter, given the `listed` rollouts that it touches. `state` is as it was
 /// before the change.
 pub fn touched(state: &State, change: &Change, listed: &Touched) -> Touched {

@@ -19,20 +19,34 @@ struct Best {
     at: Option<Time>,
     /// This generation was healthy there, and then stopped being so.
     has_relapsed: bool,
+    /// A hold has begun or ended since `at`, and has rewritten the times on the binding and the Work.
+    spans_hold: bool,
 }
 
 impl Best {
     fn of(status: &WorkloadStatus, at: Option<Time>) -> Self {
-        Self { generation: status.template_generation, headway: status.headway(), at, has_relapsed: false }
+        Self {
+            generation: status.template_generation,
+            headway: status.headway(),
+            at,
+            has_relapsed: false,
+            spans_hold: false,
+        }
     }
 }
 
 impl Progress {
     pub(super) fn note(&mut self, old: &Binding, new: &Binding, now: Time) {
         let mut clusters = self.0.remove(&new.meta.key()).unwrap_or_default();
-        // A change to the spec starts a new rollout, whose counts begin again.
         if old.meta.generation != new.meta.generation {
-            return;
+            // Any other change to the spec starts a new rollout, whose counts begin again.
+            if !changes_only_hold(old, new) {
+                return;
+            }
+            let last_activity = old.meta.managers.reported.max(old.meta.last_change());
+            for (cluster, status) in statuses(old).filter(|(cluster, _)| !old.spec.suspension.holds(cluster)) {
+                clusters.entry(cluster.clone()).or_insert(Best::of(status, last_activity)).spans_hold = true;
+            }
         }
         let before: BTreeMap<_, _> = statuses(old).collect();
         for (cluster, status) in statuses(new) {
@@ -48,7 +62,7 @@ impl Progress {
                 // The clock of a failure starts at the failure.
                 *best = Best { has_relapsed: true, ..Best::of(status, Some(now)) };
             } else if status.headway() > best.headway {
-                *best = Best { has_relapsed: best.has_relapsed, ..Best::of(status, Some(now)) };
+                *best = Best { headway: status.headway(), at: Some(now), ..*best };
             }
         }
         if !clusters.is_empty() {
@@ -64,10 +78,24 @@ impl Progress {
         self.0.get(binding).and_then(|clusters| clusters.get(cluster)).is_some_and(|best| best.has_relapsed)
     }
 
+    /// As `last`, where a hold has begun or ended since.
+    pub fn before_hold(&self, binding: &Key, cluster: &Name) -> Option<Time> {
+        self.0.get(binding)?.get(cluster).filter(|best| best.spans_hold)?.at
+    }
+
     /// `None` if no change has been seen there.
     pub fn last(&self, binding: &Key, cluster: &Name) -> Option<Time> {
         self.0.get(binding)?.get(cluster)?.at
     }
+}
+
+fn changes_only_hold(old: &Binding, new: &Binding) -> bool {
+    let shares =
+        |binding: &Binding| Vec::from_iter(binding.spec.clusters.iter().map(|one| (one.name.clone(), one.replicas)));
+    let holds = |binding: &Binding| {
+        Vec::from_iter(binding.spec.clusters.iter().map(|one| binding.spec.suspension.holds(&one.name)))
+    };
+    shares(old) == shares(new) && holds(old) != holds(new)
 }
 
 fn statuses(binding: &Binding) -> impl Iterator<Item = (&Name, &WorkloadStatus)> {

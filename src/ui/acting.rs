@@ -1,14 +1,16 @@
 //! From an action's key to its result: preview, confirmation, and the writes in the background.
 
+use std::collections::BTreeSet;
+
 use futures::StreamExt;
 use tokio::time::Instant;
 
 use super::{
     App, Origin,
     app::Outdated,
-    background::News,
+    background::{AtExit, Job, News},
     keys::Command,
-    popups::{Confirmation, Popup, Stage},
+    popups::{Confirmation, Pending, Popup, Stage},
     prompt::Purpose,
     signal::Signal,
 };
@@ -18,12 +20,29 @@ use crate::{
         many::{self, Plan},
         waves::Tolerance,
     },
-    api::{Problem, RolloutRef, command, next_step, pause::PauseNote, text},
+    api::{Problem, Record, RolloutRef, command, next_step, pause::PauseNote, text},
+    cluster::Freshness,
     observe::Health,
     page::{Line, Tone},
     rollout::{Action, Destination, StepSize},
     state::{Criterion, Unlisted},
 };
+
+fn job_of(action: &Action, rollouts: &[RolloutRef]) -> Job {
+    let what = format!("the {} of {}", action.verb(), text::one_or_count(rollouts, "rollout"));
+    let (again, at_exit) = match (action, rollouts) {
+        (Action::Undo { .. }, [rollout]) => (Some(command!("rollscope undo {}", rollout)), AtExit::IsCutOff),
+        (Action::Start { strategy, revision }, [rollout]) => {
+            let start = command!("rollscope start {} --strategy {}", rollout, strategy);
+            (
+                Some(revision.iter().fold(start, |start, named| start.and(command!("--revision {}", named)))),
+                AtExit::IsCutOff,
+            )
+        }
+        _ => (None, AtExit::Finishes),
+    };
+    Job { what, again, at_exit }
+}
 
 impl App {
     /// Says why not, if nothing may be written.
@@ -52,17 +71,25 @@ impl App {
             return;
         }
         let (rollouts, subject) = (self.acted_on(), self.subject());
+        let past_partition = rollouts
+            .first()
+            .filter(|_| rollouts.len() == 1)
+            .and_then(|only| super::offers::past_partition(command, only, &self.context()));
         match (command, &rollouts[..]) {
+            _ if let Some(action) = past_partition => self.propose(action),
             (Command::Pause, _) => self.propose(Action::pause("")),
             (Command::Resume, _) | (_, []) => self.propose(Action::Resume),
             (_, [_, _, ..]) => self
                 .complain(&Problem::new("only pause and resume take several rollouts", "press esc to clear the marks")),
             (Command::Approve, _) => self.propose(Action::Approve),
-            (Command::Undo, _) => self.propose(Action::Undo { to: Destination::LastGood, prune: false }),
+            (Command::Undo, _) => self.propose(Action::Undo {
+                to: subject.release.map_or(Destination::LastGood, Destination::Named),
+                prune: false,
+            }),
             (Command::Step, _) => self.propose(Action::Step(StepSize::One)),
             (Command::StepWave, _) => self.propose(Action::Step(StepSize::Wave)),
             (Command::Promote, [rollout]) => self.ask_promotion(rollout.clone()),
-            (Command::Start, _) => self.ask(Purpose::Start, String::new()),
+            (Command::Start, [rollout]) => self.list_strategies(rollout.clone(), subject.release),
             (Command::StepUntil, [rollout]) => self.ask(Purpose::Until(rollout.clone()), String::new()),
             _ => match subject.name {
                 Some(name) => self.propose(Action::Step(StepSize::Forced(vec![name]))),
@@ -75,7 +102,16 @@ impl App {
 
     pub(super) fn propose(&mut self, action: Action) {
         self.screen().0.panes().cursor.held = true;
-        let rollouts = self.acted_on();
+        let mut rollouts = self.acted_on();
+        if action == Action::Resume && rollouts.len() > 1 {
+            // One resume lifts the pause of all the bindings of a policy.
+            let (cx, mut policies) = (self.context(), BTreeSet::new());
+            rollouts.retain(|rollout| {
+                cx.targets(rollout)
+                    .and_then(|targets| targets.policy.as_ref())
+                    .is_none_or(|policy| policies.insert(policy))
+            });
+        }
         if let Some((rollout, task)) = self.acting.stepping.take_if(|(stepped, _)| rollouts.contains(stepped)) {
             task.abort();
             self.say(Line::plain(format!("Stopped stepping {rollout}; it stays paused.")));
@@ -118,6 +154,36 @@ impl App {
     fn missed(&self, criterion: Criterion) -> Option<Problem> {
         let observer = &self.dashboard.observer;
         Unlisted::of(observer.state(), observer.scope(), criterion).check().err()
+    }
+
+    fn list_strategies(&mut self, rollout: RolloutRef, release: Option<String>) {
+        let observer = &self.dashboard.observer;
+        let Some(runs) = crate::systems::of(&rollout).staged_runs(observer.state(), &rollout) else {
+            return self.complain(&Action::needs_external_placement());
+        };
+        let (query, reader, last) =
+            (runs.strategies(&rollout), observer.reader(), runs.last_strategy(observer.state(), &rollout));
+        self.acting.confirmations += 1;
+        let number = self.acting.confirmations;
+        self.popup = Some(Popup::Confirm(Confirmation::new(number, Action::Approve, Mandate::Person, vec![rollout])));
+        self.acting.in_background(async move {
+            let strategy = |record: &Record| {
+                let body = record.body().unwrap_or_default();
+                let stages =
+                    body["spec"]["stages"].as_array().into_iter().flatten().filter_map(|stage| stage["name"].as_str());
+                let used = if last.as_ref() == Some(&record.meta().name) { "; the last run's" } else { "" };
+                (record.meta().name.clone(), format!("{}{used}", stages.collect::<Vec<_>>().join(" → ")))
+            };
+            let listed = reader.list(&query, Freshness::Cached).await;
+            let unread = |failure| {
+                Problem::new(format!("cannot list the strategies: {failure}"), "name one with :start STRATEGY")
+            };
+            News::Strategies(
+                number,
+                release,
+                listed.map(|records| records.iter().map(strategy).collect()).map_err(unread),
+            )
+        });
     }
 
     pub(super) fn propose_run(&mut self, typed: &str) {
@@ -171,16 +237,36 @@ impl App {
         }
     }
 
-    pub(super) fn confirm(&mut self) {
-        let (Some(popup), Some(operator)) = (self.popup.take(), self.operator()) else { return };
+    pub(super) fn confirm(&mut self) -> Option<super::Exit> {
+        match self.popup.take()? {
+            Popup::Ask(Pending::Leave(exit), _) => return Some(exit),
+            Popup::Ask(Pending::Launch(launch), _) => self.launch = Some(launch),
+            Popup::Ask(Pending::Freeze, _) => {
+                self.dashboard.reconciler.iter().for_each(|loops| loops.set_frozen(true));
+                let keys = [(Command::SendNext, ""), (Command::Unfreeze, ""), (Command::NextPanel, "pending writes")];
+                let keys = keys.map(|(command, words)| self.context().hint(command, words));
+                self.say(Line::of(Tone::Warning, "Loops frozen.  ").then(Line::join(keys, "  ")));
+            }
+            popup => self
+                .operator()
+                .into_iter()
+                .zip([popup])
+                .for_each(|(operator, popup)| self.start_writing(popup, operator)),
+        }
+        None
+    }
+
+    fn start_writing(&mut self, popup: Popup, operator: Operator) {
         match popup {
             Popup::Confirm(mut confirmation) => {
                 let (number, action, plans) =
                     (confirmation.number, confirmation.action.clone(), confirmation.start_writing());
                 self.acting.last_written = (confirmation.rollouts.clone(), Instant::now());
                 let (operator, reporter) = (operator.under(confirmation.mandate.clone()), self.acting.reporter.clone());
+                self.cue(super::tour::Cue::Confirmed(action.verb()));
+                let job = job_of(&action, &confirmation.rollouts);
                 self.popup = Some(Popup::Confirm(confirmation));
-                self.acting.in_background(async move {
+                self.acting.start(job, async move {
                     if let (Action::Pause(_), total @ 2..) = (&action, plans.len()) {
                         let tell = |(done, _): &(usize, _)| drop(reporter.send(News::Progress(format!("Pausing: {} of {total}", done + 1))));
                         let outcomes = operator.pause_each(plans, &action).enumerate().inspect(tell).map(|(_, outcome)| outcome);
@@ -204,17 +290,19 @@ impl App {
                     News::Finished(number, action, outcomes)
                 });
             }
-            Popup::StepUntil(until, _) => {
+            Popup::Ask(Pending::StepUntil(until, typed), _) => {
                 let (rollout, reporter) = (until.rollout.clone(), self.acting.reporter.clone());
-                let task = self.acting.in_background(async move {
+                let again = Some(command!("rollscope step {} --until {}", rollout, typed));
+                let job = Job { what: format!("the stepping of {rollout}"), again, at_exit: AtExit::IsCutOff };
+                let task = self.acting.start(job, async move {
                     let ran = until.run(&operator.telling(move |step| drop(reporter.send(News::Progress(step))))).await;
                     News::Stopped(ran.map(|(_, stop)| stop))
                 });
                 self.acting.stepping.replace((rollout, task)).iter().for_each(|(_, earlier)| earlier.abort());
             }
-            Popup::Promote(promote, _) => self.start_promotion(promote, operator),
+            Popup::Ask(Pending::Promote(promote), _) => self.start_promotion(promote, operator),
             Popup::Upkeep(question) => self.start_upkeep(question, operator),
-            Popup::Help(_) | Popup::Menu(_) => {}
+            Popup::Help(_) | Popup::Menu(_) | Popup::Ask(..) => {}
         }
     }
 
@@ -249,17 +337,39 @@ impl App {
             News::Promoted(rollout, ending) => self.end_promotion(&rollout, ending),
             News::Outlook(number, outlook) => self.ask_about_upkeep(number, *outlook),
             News::Kept(ended) => self.end_upkeep(ended),
-            News::Progress(step) => self.say(Line::of(Tone::Busy, step)),
+            News::Progress(step) => self.say(self.by_tags(Line::of(Tone::Busy, step))),
+            News::Launch(Ok(launch)) if self.popup.is_none() && self.prompt.is_none() => self.offer_launch(launch),
+            News::Launch(launch) => launch.err().iter().for_each(|problem| self.complain(problem)),
+            News::Strategies(number, release, strategies) => match self.take_confirmation(number).map(|_| strategies) {
+                Some(Ok(none)) if none.is_empty() => {
+                    self.complain(&Problem::new(
+                        "the hub has no staged update strategy for it",
+                        "create one, and press the key again",
+                    ));
+                }
+                Some(Ok(strategies)) => self.popup = Some(Popup::strategies(strategies, release)),
+                Some(Err(problem)) => self.complain(&problem),
+                None => {}
+            },
             News::Stopped(stop) => {
                 self.acting.stepping = None;
                 self.signals.push(Signal::Bell);
                 match stop {
-                    Ok(Stop::Reached(words)) => self.say(Line::of(Tone::Good, format!("Stopped: {words}"))),
-                    Ok(Stop::Interrupted(_, words)) => self.say(Line::of(Tone::Bad, format!("Stopped early: {words}"))),
+                    Ok(Stop::Reached(words)) => self.tell(Line::of(Tone::Good, format!("Stopped: {words}"))),
+                    Ok(Stop::Interrupted(_, words)) => {
+                        self.tell(Line::of(Tone::Bad, format!("Stopped early: {words}")))
+                    }
                     Err(problem) => self.complain(&problem),
                 }
             }
         }
+    }
+
+    /// Calls the releases of the rollout that was last acted on by their tags.
+    fn by_tags(&self, line: Line) -> Line {
+        let only = self.acting.last_written.0.first().filter(|_| self.acting.last_written.0.len() == 1);
+        only.and_then(|rollout| self.cache.known_versions(rollout))
+            .map_or(line.clone(), |versions| line.retold(|text| versions.retell(text)))
     }
 
     /// Rollouts that failed stay marked, with their errors. Those whose plans have changed are asked about again.
@@ -310,7 +420,14 @@ impl App {
             if done.is_empty() { String::new() } else { format!("Done: {}.", text::some_of(&done, 3)) },
         );
         let missed = confirmation.as_ref().and_then(|confirmation| confirmation.missed.clone());
-        self.say(Line::join(missed.into_iter().chain([done]).chain(others), " "));
+        // What went as planned has left an Event, which Activity shows.
+        let is_as_planned = missed.is_none() && others.iter().all(Line::is_empty);
+        let result = self.by_tags(Line::join(missed.into_iter().chain([done]).chain(others), " "));
+        if is_as_planned {
+            self.say(result)
+        } else {
+            self.tell(result)
+        }
         self.outdate(Outdated::Rows);
         if let Some(mut confirmation) = confirmation.take_if(|_| !changed.is_empty()) {
             confirmation.ask(changed, Stage::AskingAgain);

@@ -14,6 +14,7 @@ use super::{
     background::Acting,
     cache::Cache,
     context::{Context, Marks},
+    header::Tally,
     pacing::Pacing,
     place::{Place, Subject, Tab},
     popups::Popup,
@@ -24,12 +25,14 @@ use super::{
     widgets::{Canvas, Hit, Size},
 };
 use crate::{
-    api::{Key, Problem},
-    observe::reconciler::PendingWrite,
+    api::{Key, Problem, Time},
+    observe::{Observer, reconciler::PendingWrite},
     page::{Line, Link, Tone},
+    state::Scope,
 };
 
 const SMALLEST: (u16, u16) = (40, 8);
+const MAX_RESULTS: usize = 50;
 const MESSAGE_LIFE: Duration = Duration::from_secs(60);
 
 pub(super) struct Opened {
@@ -73,6 +76,19 @@ pub struct App {
     pub(super) queue_filter: String,
     /// The write that the header named last. No other is sent as the next.
     pub(super) shown_next_write: Option<PendingWrite>,
+    pub(super) typing: super::typing::Typing,
+    /// The write that was named as the next when the key that `typing` holds was pressed.
+    pub(super) meant_write: Option<PendingWrite>,
+    /// Those that were last typed for a promotion.
+    pub(super) promotion_flags: Vec<String>,
+    pub(super) is_wide: bool,
+    pub(super) tally: Tally,
+    /// How the actions that were started here have ended, oldest first.
+    results: Vec<(Time, Line)>,
+    /// One of the user's commands, which waits to be given the terminal.
+    pub(super) launch: Option<super::own_commands::Launch>,
+    /// The next frame is to be saved.
+    pub(super) saves_frame: bool,
     pub(super) hits: Vec<(Rect, Hit)>,
     outdated: Outdated,
     size: Option<Size>,
@@ -83,7 +99,19 @@ pub struct App {
 impl App {
     pub fn new(mut dashboard: Dashboard) -> Self {
         let (open, notice) = (dashboard.open.take(), dashboard.notice.take());
+        let acting = Acting::default();
+        if let Some(operator) = &mut dashboard.operator {
+            operator.cluster.writer = acting.counting(operator.cluster.writer.clone());
+        }
         let mut app = Self {
+            typing: Default::default(),
+            meant_write: None,
+            promotion_flags: Vec::new(),
+            is_wide: false,
+            tally: Tally::of(&dashboard.observer.digest),
+            results: Vec::new(),
+            launch: None,
+            saves_frame: false,
             pacing: Pacing::new(&dashboard),
             tour: dashboard.tour.then(Tour::default),
             dashboard,
@@ -95,7 +123,7 @@ impl App {
             prompt: None,
             message: None,
             alerts: Alerts::default(),
-            acting: Acting::default(),
+            acting,
             signals: Vec::new(),
             queue_filter: String::new(),
             shown_next_write: None,
@@ -121,6 +149,8 @@ impl App {
             dashboard: &self.dashboard,
             cache: &self.cache,
             marks: &self.marks,
+            is_wide: self.is_wide,
+            results: &self.results,
             is_about_policies: self.place().is_about_policies(),
             steady: false,
             moving: false,
@@ -137,6 +167,8 @@ impl App {
             dashboard: &self.dashboard,
             cache: &self.cache,
             marks: &self.marks,
+            is_wide: self.is_wide,
+            results: &self.results,
             steady,
             moving: Instant::now() < self.pacing.rest_begins(),
             now: self.dashboard.observer.clock.now(),
@@ -163,7 +195,7 @@ impl App {
                 ..Subject::target(&rollout, target)
             }),
             Link::Placed(rollout, name) => Subject { name: Some(name), opens, ..Subject::rollout(&rollout) },
-            Link::Changes(..) | Link::Log(..) | Link::Revisions(_) => Subject { opens, ..subject },
+            Link::Log(..) => Subject { opens, ..subject },
             Link::Yaml(kind, key) => Subject { object: Some((kind, key)), opens, ..subject },
             Link::Cluster(name) => Subject {
                 object: cx.cluster(&name).and_then(|(system, _)| Some((system.clusters()?.kind(), Key::global(&name)))),
@@ -178,8 +210,27 @@ impl App {
         self.message = (!message.is_empty()).then(|| (message, Instant::now()));
     }
 
+    /// For a result, which stays in Activity after the status row has moved on.
+    pub(super) fn tell(&mut self, result: Line) {
+        self.results.drain(..self.results.len().saturating_sub(MAX_RESULTS));
+        self.results.push((self.dashboard.observer.clock.now(), result.clone()));
+        self.say(result);
+        self.outdate(Outdated::Rows);
+    }
+
     pub(super) fn complain(&mut self, problem: &Problem) {
-        self.say(Line::of(Tone::Bad, &problem.cause).and(Tone::Plain, format!(" → {}", problem.next)));
+        self.say(super::panes::advice::complaint(problem, &self.context()));
+    }
+
+    /// Watches another namespace, or with none all of them. Actions that are under way go on.
+    pub(super) fn switch_namespace(&mut self, namespace: Option<&str>) {
+        let sources = self.dashboard.observer.sources().clone();
+        self.dashboard.observer = Observer::start(sources, Scope::within(namespace));
+        (self.overview, self.alerts) = (Opened::new(Place::Overview), Alerts::default());
+        self.marks.clear();
+        self.pacing.opened.clear();
+        self.switch_to(Place::Overview);
+        self.refresh();
     }
 
     pub(super) fn outdate(&mut self, what: Outdated) {
@@ -191,6 +242,7 @@ impl App {
     pub fn refresh(&mut self) {
         self.pacing.behind = false;
         self.cache.expire_report();
+        self.tally = Tally::of(&self.dashboard.observer.digest);
         for warning in self.dashboard.warnings.take() {
             let earlier = self.message.take().map(|(line, _)| line).unwrap_or_default();
             self.say(Line::join([earlier, Line::of(Tone::Warning, format!("The API server warns: {warning}"))], " "));
@@ -254,14 +306,24 @@ impl App {
         if area.width < SMALLEST.0 || area.height < SMALLEST.1 {
             canvas.put(area, 0, &Line::plain(format!("Too small: needs {}x{}", SMALLEST.0, SMALLEST.1)), false);
         } else {
+            let frozen = self.dashboard.reconciler.as_deref().filter(|loops| loops.status().frozen_since.is_some());
+            self.shown_next_write =
+                frozen.and_then(|loops| screens::reconciler::queue(loops, &self.queue_filter).into_iter().next());
             let rest = self.draw_header(&mut canvas, area);
-            let body = self.draw_footer(&mut canvas, rest);
+            let body = Rect { height: rest.height.saturating_sub(self.footer_height()), ..rest };
             self.draw_body(&mut canvas, body, size);
+            self.draw_footer(&mut canvas, rest);
             cursor =
                 self.prompt.as_ref().map(|prompt| Position::new(1 + prompt.cursor(area.width - 2), area.bottom() - 1));
         }
         theme.finish(canvas.buffer);
         self.pacing.note_frame(canvas.buffer);
+        if std::mem::take(&mut self.saves_frame) {
+            self.save(canvas.buffer);
+            (self.pacing.behind, self.pacing.next_frame) = (true, Instant::now());
+        }
+        let policies = self.cache.listed.end_frame().iter().filter(|rollout| rollout.kind.is_policy());
+        self.dashboard.observer.show_policies(policies.cloned().collect());
         self.hits = canvas.hits;
         self.pacing.want_forecast(self.cache.take_forecast_job());
         if let Some(cursor) = cursor {

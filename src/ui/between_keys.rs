@@ -9,7 +9,11 @@ use tokio::{
 };
 
 use super::{App, pacing::REST};
-use crate::{observe::Health, rollout::Moment, systems};
+use crate::{
+    observe::Health,
+    rollout::{Moment, promotion},
+    systems,
+};
 
 /// Planning done between two looks at the keyboard.
 const SLICE: Duration = Duration::from_millis(2);
@@ -22,9 +26,16 @@ impl App {
         let (pacing, observer) = (&mut self.pacing, &mut self.dashboard.observer);
         let (clock, wanted, forecast_due) = (observer.clock.clone(), pacing.wanted_queries(), pacing.forecast_due());
         let (tick, rest) = (pacing.next_tick(clock.now()), pacing.rest_begins());
+        let (held, can_list) = (self.typing.due(), self.cache.listed.can_read(observer));
         tokio::select! {
             biased;
             Some(news) = self.acting.news.recv() => self.hear(news),
+            () = not_before(held.unwrap_or(rest)), if held.is_some() => self.run_held(),
+            Some(Ok(answer)) = self.cache.listed.reads.join_next() => {
+                self.cache.listed.keep(answer, observer);
+                pacing.behind = true;
+            }
+            () = not_before(rest), if can_list => self.cache.listed.read_next(observer),
             () = not_before(pacing.next_read), if wanted != pacing.opened => {
                 observer.open(&wanted);
                 pacing.is_reading = true;
@@ -72,14 +83,18 @@ impl App {
     fn start_forecast(&mut self) {
         let Some(job) = self.pacing.waiting_forecast.take() else { return };
         let Moment { state, now, stuck_after } = self.dashboard.observer.moment();
+        let is_promoting = self.context().summary(&job.rollout).is_some_and(|summary| summary.is_promoting);
         let state = state.only(&job.rollout);
         self.pacing.forecasts.spawn_blocking(move || {
             let started = std::time::Instant::now();
-            let forecast = systems::of(&job.rollout).forecast(
-                Moment { state: &state, now, stuck_after },
-                &job.rollout,
-                job.what_if,
-            );
+            let (system, moment) = (systems::of(&job.rollout), Moment { state: &state, now, stuck_after });
+            let forecast = system.forecast(moment, &job.rollout, job.what_if);
+            let forecast = match forecast {
+                _ if is_promoting => {
+                    Some(promotion::timed(forecast.unwrap_or_default(), &system.report(moment, &job.rollout), now))
+                }
+                forecast => forecast,
+            };
             (job, forecast, started.elapsed())
         });
     }
@@ -97,6 +112,9 @@ impl App {
             || self.cache.fetches.is_awaited()
             || pacing.changes.last().is_some_and(|fetches| fetches.has_changed().unwrap_or(false))
             || pacing.awaits_rest
+            || !self.cache.listed.reads.is_empty()
+            || self.cache.listed.can_read(observer)
+            || self.typing.due().is_some()
             || pacing.wanted_queries() != pacing.opened;
         let is_forecasting = pacing.waiting_forecast.is_some() || !pacing.forecasts.is_empty();
         !(pacing.behind || is_reading || is_forecasting || self.popup.as_ref().is_some_and(|popup| popup.is_waiting()))

@@ -1,16 +1,12 @@
 //! Answers that are too dear to work out for every frame, and the reads and forecasts that screens are waiting for.
 
-use std::{
-    cell::RefCell,
-    collections::{BTreeMap, BTreeSet},
-    rc::Rc,
-};
+use std::{cell::RefCell, collections::BTreeMap, rc::Rc};
 
 use super::fetch::Fetches;
 use crate::{
-    api::{Name, Query, RolloutRef, Time},
+    api::{Query, RolloutRef, Time},
     observe::Observer,
-    rollout::{Counts, Forecast, Part, Phase, Report, Source, Summary, Versions, WhatIf},
+    rollout::{Counts, Forecast, Part, Phase, Report, Summary, Versions, WhatIf},
     state::Table,
     systems,
 };
@@ -28,12 +24,13 @@ pub struct Cache {
     wanted_forecast: RefCell<Option<ForecastJob>>,
     wanted_queries: RefCell<Vec<Query>>,
     pub fetches: Fetches,
+    pub listed: super::listed::Listed,
 }
 
 type KeptForecast = (ForecastKey, Rc<Option<Forecast>>);
 
-/// The changes of each table that was read, the revisions in use, and how many targets have the latest overrides.
-type VersionsKey = (Vec<u64>, BTreeSet<Name>, usize);
+/// The changes of each table that was read, and `digest::versions_key`.
+type VersionsKey = (Vec<u64>, u64);
 
 #[derive(Debug, Clone, PartialEq)]
 struct ForecastKey {
@@ -93,36 +90,34 @@ impl Cache {
     pub fn versions(&self, observer: &Observer, report: &Report) -> Rc<Versions> {
         let rollout = &report.summary.rollout;
         let tables = self.tables(observer, rollout, &Part::Versions);
-        let revisions: BTreeSet<_> = report
-            .targets()
-            .map(|target| &target.revision)
-            .chain(report.release.iter().map(|release| &release.revision))
-            .collect();
-        let mut ingredients = report.release.iter().flat_map(|release| &release.ingredients);
-        let has_overrides = ingredients.any(|ingredient| matches!(ingredient.source, Source::Override(..)));
-        let updated = report.targets().filter(|target| has_overrides && target.updated).count();
-        let key =
-            (tables.iter().map(|table| table.changes).collect(), revisions.into_iter().cloned().collect(), updated);
+        let key = (tables.iter().map(|table| table.changes).collect(), crate::observe::digest::versions_key(report));
         let mut kept = self.versions.borrow_mut();
         let earlier = kept.get(rollout);
         if let Some((_, versions)) = earlier.filter(|(before, _)| *before == key) {
             return versions.clone();
         }
         let versions = systems::of(rollout).versions(observer.moment(), rollout, &tables);
-        let versions =
-            Rc::new(earlier.into_iter().fold(versions, |versions, (_, earlier)| versions.remembering(earlier)));
+        let listed = self.listed.known(rollout).map(|named| &named.versions);
+        let known = earlier.map(|(_, versions)| versions).or(listed);
+        let versions = Rc::new(
+            known.into_iter().fold(versions, |versions, known| versions.remembering(known)).with_members(report),
+        );
         insert_bounded(&mut kept, rollout.clone(), (key, versions.clone()));
         versions
     }
 
     /// The versions as they were last known, without asking for anything.
     pub fn known_versions(&self, rollout: &RolloutRef) -> Option<Rc<Versions>> {
-        self.versions.borrow().get(rollout).map(|(_, versions)| versions.clone())
+        let (watched, listed) = (self.versions.borrow(), self.listed.known(rollout).map(|named| &named.versions));
+        let made = |versions: &&Rc<Versions>| {
+            (versions.list.first().map(|latest| latest.created), versions.latest_tag().is_some())
+        };
+        [watched.get(rollout).map(|(_, versions)| versions), listed].into_iter().flatten().max_by_key(made).cloned()
     }
 
     /// `None` until the first has been made. One that is out of date is given while the next is being made.
     pub fn forecast(&self, summary: &Summary, what_if: WhatIf, now: Time) -> Option<Rc<Option<Forecast>>> {
-        let moving = matches!(summary.phase, Phase::Progressing | Phase::Waiting);
+        let moving = matches!(summary.phase, Phase::Progressing | Phase::Waiting) || summary.is_promoting;
         let key = ForecastKey {
             phase: summary.phase,
             counts: summary.counts,

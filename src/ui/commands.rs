@@ -8,7 +8,7 @@ use super::{
     keys::BINDINGS,
     place::{Place, Tab},
     prompt::{Prompt, Purpose},
-    tour::Tour,
+    tour::{Cue, Tour},
 };
 use crate::{
     api::{Problem, RolloutKind, RolloutRef, RolloutSearch, text},
@@ -55,7 +55,6 @@ impl App {
             (Purpose::Until(rollout), _) => self.propose_step_until(rollout.clone(), &typed),
             (Purpose::WhatIf(rollout), _) => self.try_settings(rollout.clone(), &typed),
             (Purpose::Promote(rollout), _) => self.propose_promotion(rollout.clone(), &typed),
-            (Purpose::Start, _) => self.propose_run(&typed),
             (Purpose::Reason, _) => self.change_note(|note| note.reason = typed),
             (Purpose::Tag, _) => self.change_note(|note| note.tag = typed),
         }
@@ -88,7 +87,7 @@ impl App {
     pub(super) fn connect(&mut self, context: String) -> Option<Exit> {
         let contexts = &self.dashboard.contexts;
         if contexts.contains(&context) {
-            return Some(Exit::Connect {
+            return self.leave(Exit::Connect {
                 open: self.place().rollout().filter(|_| context == self.dashboard.name).cloned(),
                 context,
             });
@@ -115,7 +114,9 @@ impl App {
         }
         match name {
             "" => {}
-            "q" | "q!" | "quit" | "exit" => return Some(Exit::Quit),
+            "q" | "q!" | "quit" | "exit" => return self.leave(Exit::Quit),
+            "ns" | "namespace" => self.choose_namespace(argument),
+            "start" if !argument.is_empty() => self.propose_run(argument),
             "ctx" | "context" => return self.connect(argument.to_owned()),
             "reconciler" if self.dashboard.reconciler.is_some() => self.switch_to(Place::Reconciler),
             "tour" if self.dashboard.origin == Origin::Demo => self.tour = self.tour.is_none().then(Tour::default),
@@ -125,25 +126,61 @@ impl App {
             "plan" => self.open(Place::Plan(argument.trim_start_matches("-f ").into())),
             "pause" => self.propose(Action::pause(argument)),
             "resume" if !argument.is_empty() => self.resume_tagged(argument),
-            _ => {
-                let mut known: Vec<_> = self.dashboard.observer.summaries().keys().cloned().collect();
-                let is_rollout = known.iter().any(|rollout| rollout.key.name == name);
-                if !is_rollout && RolloutKind::spelled(name).iter().any(|kind| kind.is_policy()) {
-                    self.switch_to(Place::Policies);
-                    return None;
-                }
-                known.extend(self.context().policies());
-                let command = BINDINGS.iter().find(|binding| binding.name == name && !(binding.yields && is_rollout));
-                match (command, RolloutSearch::parse(name, None).and_then(|search| search.resolve(&known))) {
-                    (Some(binding), _) => return self.run(binding.command),
-                    (_, Ok(rollout)) => {
-                        self.switch_to(Place::Overview);
-                        self.select_in_overview(&rollout, 0);
-                        self.open(Place::Rollout(rollout, Tab::Targets));
-                    }
-                    (_, Err(problem)) => self.complain(&problem),
-                }
+            _ => return self.go_to(name),
+        }
+        None
+    }
+
+    fn choose_namespace(&mut self, typed: &str) {
+        match typed {
+            "" | "all" | "-A" => self.switch_namespace(None),
+            name if name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-') => {
+                self.switch_namespace(Some(name))
             }
+            name => self.complain(&Problem::new(
+                format!("{name} is not the name of a namespace"),
+                "write :ns NAME, or :ns all",
+            )),
+        }
+    }
+
+    /// A rollout, a kind, a command or a cluster, in that order.
+    fn go_to(&mut self, name: &str) -> Option<Exit> {
+        let mut known: Vec<_> = self.dashboard.observer.summaries().keys().cloned().collect();
+        let is_rollout = known.iter().any(|rollout| rollout.key.name == name);
+        let kind = RolloutKind::spelled(name).into_iter().next();
+        let own = self.dashboard.keymap.own.iter().position(|own| own.name == name).map(super::keys::Command::Own);
+        let command = BINDINGS.iter().find(|binding| binding.name == name).map(|binding| binding.command).or(own);
+        let cluster = self.context().cluster_names().into_iter().find(|cluster| cluster == name);
+        match (kind, command, cluster) {
+            _ if is_rollout => {}
+            (Some(kind), ..) if kind.is_policy() => {
+                self.switch_to(Place::Policies);
+                return None;
+            }
+            (Some(kind), ..) => {
+                self.switch_to(Place::Overview);
+                self.screen().0.panes().focus_on(super::widgets::MAIN);
+                self.set_query(format!("^{}/", kind.prefix()));
+                return None;
+            }
+            (_, Some(command), _) => return self.run(command),
+            (.., Some(cluster)) => {
+                self.switch_to(Place::Clusters);
+                self.open(Place::Cluster(cluster));
+                return None;
+            }
+            _ => {}
+        }
+        known.extend(self.context().policies());
+        match RolloutSearch::parse(name, None).and_then(|search| search.resolve(&known)) {
+            Ok(rollout) => {
+                self.cue(Cue::Opened(&rollout.key.name));
+                self.switch_to(Place::Overview);
+                self.select_in_overview(&rollout, 0);
+                self.open(Place::Rollout(rollout, Tab::Targets));
+            }
+            Err(problem) => self.complain(&problem),
         }
         None
     }

@@ -9,9 +9,12 @@ use super::{
 };
 use crate::{
     api::{Key, Name, Record, RolloutRef, Time},
-    observe::{Observer, digest::Digest},
+    observe::{
+        Observer,
+        digest::{Digest, Targets},
+    },
     page::{Line, Tone},
-    rollout::{ClusterStatus, Eviction, Maintenance, Moment, Part, Report, System, Versions},
+    rollout::{ClusterStatus, Eviction, Maintenance, Moment, Part, Report, Summary, System, Versions},
     state::Table,
     systems,
 };
@@ -29,6 +32,10 @@ pub struct Context<'a> {
     pub steady: bool,
     /// The cursor has yet to rest.
     pub moving: bool,
+    /// Lists show all their columns.
+    pub is_wide: bool,
+    /// How the actions that were started here have ended, oldest first.
+    pub results: &'a [(Time, Line)],
     pub now: Time,
 }
 
@@ -39,6 +46,32 @@ impl<'a> Context<'a> {
 
     pub fn digest(&self) -> &'a Digest {
         if self.is_about_policies { &self.observer().policy_digest } else { &self.observer().digest }
+    }
+
+    pub fn summary(&self, rollout: &RolloutRef) -> Option<&'a Summary> {
+        self.observer().digest_for(rollout).summaries.get(rollout)
+    }
+
+    pub fn targets(&self, rollout: &RolloutRef) -> Option<&'a Targets> {
+        self.observer().digest_for(rollout).targets(rollout)
+    }
+
+    pub fn phase_label(&self, summary: &Summary) -> Line {
+        let is_failing = self.targets(&summary.rollout).is_some_and(|targets| targets.is_failing);
+        crate::rollout::wording::look::phase_label(summary, is_failing)
+    }
+
+    pub fn launch(
+        &self,
+        command: &super::own_commands::OwnCommand,
+        subject: &super::place::Subject,
+    ) -> Result<super::own_commands::Launch, String> {
+        self.dashboard.shell.launch(command, subject, self.dashboard.operator.is_some())
+    }
+
+    /// A tab's title, with its key.
+    pub fn tab(&self, command: Command, name: &str) -> Line {
+        Line::join([Line::of(Tone::Accent, self.key(command)), Line::plain(name)], " ")
     }
 
     /// Karmada's policies, whether or not they are summarised.
@@ -75,6 +108,9 @@ impl<'a> Context<'a> {
 
     /// `o group by`, with the words of the key table unless others are given.
     pub fn hint(&self, command: Command, words: &str) -> Line {
+        if let Some((keys, words)) = super::keys::fixed(command) {
+            return key_hint(&keys, words);
+        }
         match self.key(command) {
             "" => Line::default(),
             key => key_hint(key, if words.is_empty() { binding(command).label } else { words }),

@@ -39,6 +39,9 @@ pub struct Dashboard {
     pub theme: Theme,
     pub keymap: Keymap,
     pub notify: Notify,
+    pub shell: super::own_commands::Shell,
+    /// The folder for saved screens.
+    pub saves: Option<std::path::PathBuf>,
     /// Whether it opens with the demo's tour.
     pub tour: bool,
 }
@@ -61,6 +64,8 @@ impl Dashboard {
             theme: Theme::default(),
             keymap: Keymap::default(),
             notify: Notify::default(),
+            shell: Default::default(),
+            saves: None,
             tour: false,
         }
     }

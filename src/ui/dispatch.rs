@@ -11,7 +11,7 @@ use super::{
     screens::{Response, reconciler},
     signal::Signal,
     tour::Cue,
-    widgets::Motion,
+    widgets::{Motion, Sort},
 };
 use crate::{
     api::text,
@@ -20,9 +20,13 @@ use crate::{
 };
 
 impl App {
+    pub(super) fn cue(&mut self, cue: Cue) {
+        self.tour = self.tour.take().and_then(|tour| tour.after(cue));
+    }
+
     /// The screen has the first say.
     pub(super) fn run(&mut self, command: Command) -> Option<Exit> {
-        self.tour = self.tour.take().and_then(|tour| tour.after(Cue::Command(command)));
+        self.cue(Cue::Command(command));
         let (screen, cx) = self.screen();
         match screen.handle(command, &cx) {
             Some(Response::Done) => self.outdate(Outdated::Order),
@@ -31,8 +35,10 @@ impl App {
             Some(Response::Open(place)) => self.open(place),
             Some(Response::Copy(text)) => self.copy(text, "the whole text"),
             Some(Response::Say(message)) => self.say(message),
+            Some(Response::Propose(action)) => self.propose(action),
+            None if let Command::Own(index) = command => self.run_own(index),
             None if command == Command::Reconnect => return self.connect(self.dashboard.name.clone()),
-            None if command == Command::Quit => return Some(Exit::Quit),
+            None if command == Command::Quit => return self.leave(Exit::Quit),
             None => match binding(command).section {
                 Section::Moving => self.run_moving(command),
                 Section::Fleet => self.run_fleet(command),
@@ -104,8 +110,24 @@ impl App {
     }
 
     fn run_on_row(&mut self, command: Command) {
-        let subject = self.subject();
+        let (subject, is_stepper) = (self.subject(), *self.place() == Place::Reconciler);
         match (command, subject.object.clone()) {
+            // The order of the pending writes is the order in which they are sent.
+            _ if let Some(by) = Sort::of(command).filter(|_| !is_stepper) => {
+                let panes = self.screen().0.panes();
+                match panes.focused() {
+                    Some(document) => document.sorting.choose(by),
+                    None => panes.sorting.choose(by),
+                }
+                self.outdate(Outdated::Order);
+            }
+            (Command::Problems, _) if self.screen().0.can_narrow() => {
+                let panes = self.screen().0.panes();
+                panes.showing = panes.showing.next();
+                self.outdate(Outdated::Order);
+            }
+            (Command::Wide, _) => self.is_wide ^= true,
+            (Command::Save, _) => self.saves_frame = true,
             (Command::Yaml, Some((kind, key))) => {
                 match subject.rollout.filter(|rollout| (rollout.kind.kind(), &rollout.key) == (kind, &key)) {
                     Some(rollout) => self.open_tab(rollout, Tab::Yaml),
@@ -132,10 +154,9 @@ impl App {
                 self.outdate(Outdated::Rows);
             }
             (Command::Mark, _) if self.shows_marks() => {
-                if let Some(rollout) = subject.rollout
-                    && self.marks.remove(&rollout).is_none()
-                {
-                    self.marks.insert(rollout, None);
+                let parts = subject.rollout.map(|rollout| self.screen().0.parts_of(&rollout)).unwrap_or_default();
+                if self.marks.extract_if(.., |marked, _| parts.contains(marked)).count() == 0 {
+                    self.marks.extend(parts.into_iter().map(|rollout| (rollout, None)));
                 }
                 self.screen().0.panes().cursor.held = true;
                 self.outdate(Outdated::Rows);
@@ -153,6 +174,9 @@ impl App {
             Command::Timeline => Tab::Timeline,
             Command::Forecast => Tab::Forecast(WhatIf::default()),
             Command::History => Tab::History,
+            Command::Run if self.context().report(&rollout).stages.is_empty() => {
+                return self.say(Line::plain("No staged update run drives it."));
+            }
             Command::Run => Tab::Run,
             Command::Changes => Tab::Changes(
                 target.filter(|id| self.context().report(&rollout).target(id).is_some_and(|target| !target.updated)),
@@ -173,17 +197,10 @@ impl App {
         };
         let (rollout, cx) = (self.subject().rollout, self.context());
         let message = match (command, rollout) {
-            (Command::Freeze, _) => {
-                loops.set_frozen(true);
-                Line::of(Tone::Warning, "Loops frozen.  ").then(Line::join(
-                    [
-                        cx.hint(Command::SendNext, ""),
-                        cx.hint(Command::Unfreeze, ""),
-                        cx.hint(Command::NextPanel, "pending writes"),
-                    ],
-                    "  ",
-                ))
+            (Command::Freeze, _) if loops.status().frozen_since.is_some() => {
+                Line::plain("The loops are frozen already.")
             }
+            (Command::Freeze, _) => return self.popup = Some(Popup::freeze(&cx)),
             (Command::Unfreeze, _) => {
                 loops.set_frozen(false);
                 let stops = text::some_of(loops.status().breakpoints, 3);

@@ -1,6 +1,6 @@
-//! Pages that are read in the background for as long as their screen is open.
+//! What is read in the background for as long as its screen is open.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use futures::{Stream, StreamExt};
 use tokio::{sync::watch, task::AbortHandle};
@@ -10,12 +10,12 @@ use crate::page::Page;
 #[derive(Default)]
 pub struct Fetches {
     changed: watch::Sender<()>,
-    /// Each fetch holds a copy until it has its first page.
+    /// Each fetch holds a copy until it has its first answer.
     awaited: Arc<()>,
 }
 
-pub struct Fetch {
-    page: watch::Receiver<Page>,
+pub struct Fetch<T = Page> {
+    newest: Arc<Mutex<Option<T>>>,
     task: AbortHandle,
 }
 
@@ -28,29 +28,30 @@ impl Fetches {
         Arc::strong_count(&self.awaited) > 1
     }
 
-    /// Each page of the stream replaces the one before.
-    pub fn start(&self, pages: impl Stream<Item = Page> + Send + 'static) -> Fetch {
-        let ((sender, page), changed, mut awaited) =
-            (watch::channel(Page::default()), self.changed.clone(), Some(self.awaited.clone()));
-        let task = tokio::spawn(pages.for_each(move |page| {
-            sender.send_replace(page);
+    /// Each answer of the stream replaces the one before.
+    pub fn start<T: Send + 'static>(&self, answers: impl Stream<Item = T> + Send + 'static) -> Fetch<T> {
+        let newest = Arc::new(Mutex::new(None));
+        let (slot, changed, mut awaited) = (newest.clone(), self.changed.clone(), Some(self.awaited.clone()));
+        let task = tokio::spawn(answers.for_each(move |answer| {
+            if let Ok(mut slot) = slot.lock() {
+                *slot = Some(answer);
+            }
             changed.send_replace(());
             awaited.take();
             async {}
         }));
-        Fetch { page, task: task.abort_handle() }
+        Fetch { newest, task: task.abort_handle() }
     }
 }
 
-impl Fetch {
-    /// The newest page, once.
-    pub fn take(&mut self) -> Option<Page> {
-        let page = self.page.borrow_and_update();
-        page.has_changed().then(|| page.clone())
+impl<T> Fetch<T> {
+    /// The newest answer, once.
+    pub fn take(&mut self) -> Option<T> {
+        self.newest.lock().ok()?.take()
     }
 }
 
-impl Drop for Fetch {
+impl<T> Drop for Fetch<T> {
     fn drop(&mut self) {
         self.task.abort();
     }

@@ -1,4 +1,4 @@
-//! The bottom of every screen: messages, the prompt, and the keys that are most use here.
+//! The bottom of every screen: the status row, the prompt, and the keys that are most use here. Its height is fixed.
 
 use ratatui::layout::Rect;
 
@@ -15,21 +15,21 @@ fn fitting(hints: impl IntoIterator<Item = Line>, width: usize) -> Line {
 impl App {
     /// Whatever does not fit is in the menu and the help, whose keys always do.
     fn hints(&mut self, width: usize) -> Line {
-        let (subject, acted_on, is_stepper) = (self.subject(), self.acted_on(), *self.place() == Place::Reconciler);
+        let (subject, acted_on, has_own_keys) =
+            (self.subject(), self.acted_on(), matches!(self.place(), Place::Reconciler | Place::Log(..)));
         let (screen, cx) = self.screen();
         let mut hints = screen.hints(&cx);
         let has_command = offers::suggested_command(&subject, &cx).is_some();
         hints.retain(|(command, _)| *command != Command::CopyAdvice || has_command);
-        let actions = offers::worth_showing(&acted_on, &subject, &cx).into_iter().filter(|_| !is_stepper);
+        let actions = offers::worth_showing(&acted_on, &subject, &cx).into_iter().filter(|_| !has_own_keys);
+        let actions: Vec<_> = actions.filter(|(command, _)| hints.iter().all(|(own, _)| own != command)).collect();
         let at = hints.len().min(2);
         hints.splice(at..at, actions);
         if screen.panes().zoomed {
             hints.insert(0, (Command::Zoom, "unzoom"));
             hints.retain(|hint| *hint != (Command::Zoom, ""));
         }
-        let hints = hints.into_iter().map(|(command, words)| {
-            if command == Command::Left { key_hint("h j k l", "move") } else { cx.hint(command, words) }
-        });
+        let hints = hints.into_iter().map(|(command, words)| cx.hint(command, words));
         let always = Line::join([cx.hint(Command::Menu, ""), cx.hint(Command::Help, "")], "  ");
         spread(fitting(hints, width.saturating_sub(always.width() + 2)), always, width)
     }
@@ -45,23 +45,29 @@ impl App {
             .map(|keys| spread(keys, speed.unwrap_or_default(), width))
     }
 
-    /// Returns the area that is left.
-    pub(super) fn draw_footer(&mut self, canvas: &mut Canvas, area: Rect) -> Rect {
+    pub(super) fn footer_height(&self) -> u16 {
+        2 + u16::from(self.dashboard.panels.iter().any(|panel| !panel.keys().is_empty()))
+    }
+
+    pub(super) fn draw_footer(&mut self, canvas: &mut Canvas, area: Rect) {
         let width = usize::from(area.width) - 2;
-        let mut lines: Vec<_> = self.alerts.line(&self.context()).into_iter().collect();
-        lines.extend(self.message.iter().flat_map(|(message, _)| message.clone().wrap(width)).take(4));
+        let extra = self.tour.as_ref().map(|tour| tour.line(&self.context())).or(self.panel_keys(width));
+        let extra = (self.footer_height() > 2).then(|| extra.unwrap_or_default());
+        let mut lines = self.status_lines(width);
         match (&self.prompt, &self.popup) {
-            (Some(prompt), _) => lines.extend([prompt.hint(&self.context(), width), prompt.line(width)]),
-            (None, Some(_)) => {}
-            (None, None) => {
-                lines.extend(self.tour.iter().flat_map(|tour| tour.line(&self.context()).wrap(width)));
-                lines.push(self.hints(width));
-                lines.extend(self.panel_keys(width));
+            (Some(prompt), _) if extra.is_some() => {
+                lines.extend([prompt.hint(&self.context(), width), prompt.line(width)])
             }
+            (Some(prompt), _) => {
+                lines.pop_if(|_| self.shown_next_write.is_none());
+                lines.extend([prompt.hint(&self.context(), width), prompt.line(width)]);
+            }
+            (None, Some(_)) => lines.extend([Line::default()].into_iter().chain(extra)),
+            (None, None) => lines.extend([self.hints(width)].into_iter().chain(extra)),
         }
-        let height = lines.len().min(usize::from(area.height) / 2);
-        let body = Rect { height: area.height - height as u16, ..area };
-        canvas.lines(Rect { y: body.bottom(), height: height as u16, ..area }, &lines[lines.len() - height..]);
-        body
+        let height = lines.len().min(area.height.into());
+        let rows = Rect { y: area.bottom() - height as u16, height: height as u16, ..area };
+        ratatui::widgets::Widget::render(ratatui::widgets::Clear, rows, canvas.buffer);
+        canvas.lines(rows, &lines[lines.len() - height..]);
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::{
     api::{Name, text},
-    rollout::{Cell, Forecast, Gate, Report, Target, Versions, wording},
+    rollout::{Cell, Forecast, Gate, Group, Report, Target, Versions, wording},
 };
 
 /// More rows than this with the same version, state and message become one.
@@ -105,27 +105,47 @@ pub fn gate(report: &Report, stage: usize, at: usize) -> Option<&Gate> {
 
 /// `▸ 25 clusters`.
 pub fn fold_name(fold: &Fold, report: &Report) -> String {
-    let noun = if report.summary.rollout.kind.targets_clusters() { "cluster" } else { "pod" };
+    let noun = report.summary.rollout.kind.target_noun();
     format!("{} {}", if fold.open { "▾" } else { "▸" }, text::count(fold.members.len(), noun))
 }
 
-/// `open` has the keys of the folds that are unfolded.
+/// A category that is a version is called by that.
+fn title(group: &Group, report: &Report, versions: &Versions) -> String {
+    let mut names = group.targets.iter().map(|target| versions.name_on(&target.name, &target.revision));
+    let name = names.next().filter(|first| !first.is_empty() && names.all(|other| other == *first));
+    let latest = report.release.as_ref().map(|release| versions.name(&release.revision));
+    match (group.title, name) {
+        (Group::NEW, Some(name)) => format!("On {name}"),
+        // After an undo, the hub has a new snapshot of what these have run all along.
+        (Group::OLD, Some(name))
+            if Some(&name) == latest.as_ref()
+                && group
+                    .targets
+                    .iter()
+                    .all(|target| report.release.iter().all(|one| one.revision != target.revision)) =>
+        {
+            format!("Never left {name}")
+        }
+        (Group::OLD, Some(name)) => format!("Still on {name}"),
+        (title, _) => title.to_owned(),
+    }
+}
+
+/// `open` has the keys of the folds that are unfolded. `arrange` filters and sorts the targets of one group.
 pub fn entries(
     report: &Report,
     grouping: &Grouping,
     versions: &Versions,
     forecast: Option<&Forecast>,
     open: &[String],
-    is_shown: impl Fn(&Target) -> bool,
+    arrange: &dyn Fn(&mut Vec<&Target>),
 ) -> Vec<Entry> {
-    let shown = || report.targets().filter(|target| is_shown(target));
+    let shown = || report.targets();
     let mut entries = Vec::new();
     let groups: Vec<(String, Vec<&Target>)> = match grouping {
-        Grouping::Category => report
-            .groups
-            .iter()
-            .map(|group| (group.title.to_owned(), group.targets.iter().filter(|target| is_shown(target)).collect()))
-            .collect(),
+        Grouping::Category => {
+            report.groups.iter().map(|group| (title(group, report, versions), group.targets.iter().collect())).collect()
+        }
         Grouping::Version => grouped(shown(), |target| {
             (
                 !target.updated,
@@ -140,7 +160,7 @@ pub fn entries(
             let waves: HashMap<_, usize> =
                 waves.flat_map(|(wave, number)| wave.targets.iter().map(move |name| (name, number))).collect();
             grouped(shown(), |target| match waves.get(&target.name) {
-                Some(number) => (*number, format!("Wave {number}:")),
+                Some(number) => (*number, format!("Wave {number}")),
                 None if target.updated => (0, "Already updated".to_owned()),
                 None => (usize::MAX, "In no wave".to_owned()),
             })
@@ -152,19 +172,17 @@ pub fn entries(
                 entries.push(Entry::Heading(wording::targets::stage_title(stage)));
                 let mut gates = (0..stage.before.len() + stage.after.len()).map(|at| Entry::Gate(position, at));
                 entries.extend(gates.by_ref().take(stage.before.len()));
-                fold(
-                    &mut entries,
-                    &stage.name,
-                    stage.clusters.iter().filter_map(|name| by_name.remove(name)).flatten().collect(),
-                    open,
-                );
+                let mut targets = stage.clusters.iter().filter_map(|name| by_name.remove(name)).flatten().collect();
+                arrange(&mut targets);
+                fold(&mut entries, &stage.name, targets, open);
                 entries.extend(gates);
             }
             vec![("In no stage".to_owned(), by_name.into_values().flatten().collect())]
         }
     };
-    for (title, targets) in groups.into_iter().filter(|(_, targets)| !targets.is_empty()) {
-        entries.push(Entry::Heading(format!("{title} {}", targets.len())));
+    for (title, mut targets) in groups {
+        arrange(&mut targets);
+        entries.extend((!targets.is_empty()).then(|| Entry::Heading(format!("{title} ({})", targets.len()))));
         fold(&mut entries, &title, targets, open);
     }
     entries

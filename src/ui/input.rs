@@ -5,14 +5,18 @@ use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers, MouseButton, Mous
 use super::{
     App, Exit,
     app::Outdated,
-    keys::Command,
+    keys::{Command, LOG_KEYS},
     place::{Place, Subject},
-    popups::Reply,
+    popups::{Pending, Popup, Reply},
     prompt::Purpose,
-    tour::Cue,
+    typing::Meant,
     widgets::{Hit, MAIN, Motion},
 };
-use crate::{api::RolloutRef, observe::Selection};
+use crate::{
+    api::RolloutRef,
+    observe::Selection,
+    page::{Line, Tone},
+};
 
 impl App {
     pub fn handle(&mut self, event: Event) -> Option<Exit> {
@@ -30,11 +34,30 @@ impl App {
         let (command, has_control) =
             (self.dashboard.keymap.command(key), key.modifiers.contains(KeyModifiers::CONTROL));
         if command == Some(Command::Quit) && (self.prompt.is_none() || has_control) {
-            return Some(Exit::Quit);
+            // Pressed again, it answers its own question.
+            let is_asked = matches!(self.popup, Some(Popup::Ask(Pending::Leave(_), _)));
+            return if is_asked { Some(Exit::Quit) } else { self.leave(Exit::Quit) };
         }
+        let is_free = self.prompt.is_none() && !matches!(&self.popup, Some(popup) if popup.is_question());
+        let write = command.filter(|command| is_free && self.writes_unasked(*command));
+        let meant = self.typing.press(key, write);
         self.message = None;
         self.alerts.clear_those_read();
         self.pacing.note_key();
+        match (write, meant) {
+            (None, _) => {}
+            (Some(command), Meant::Times(times)) => return (0..times).find_map(|_| self.run(command)),
+            (Some(_), Meant::NotYet) => {
+                (self.meant_write, self.popup) = (self.shown_next_write.clone(), None);
+                return None;
+            }
+            (Some(_), Meant::Letter) => {
+                self.say(Line::plain(
+                    "That looked like a part of a word, so nothing was written. Press the key by itself.",
+                ));
+                return None;
+            }
+        }
         if self.prompt.is_some() {
             return self.type_in(key);
         }
@@ -42,6 +65,14 @@ impl App {
             match popup.press(key, command) {
                 Reply::Stay => {}
                 Reply::Close => self.popup = None,
+                Reply::Cancel => {
+                    self.popup = None;
+                    self.say(Line::plain("Cancelled, as the question does not know that key. Nothing was written."));
+                }
+                Reply::TooSoon => {
+                    self.say(Line::of(Tone::Warning, "That came before the question could be read. Press it again."))
+                }
+                Reply::Propose(action) => self.propose(action),
                 Reply::Run(command) => {
                     self.popup = None;
                     return self.run(command);
@@ -50,15 +81,25 @@ impl App {
                 Reply::EditTag(tag) => self.ask(Purpose::Tag, tag),
                 Reply::TogglePruning => self.toggle_pruning(),
                 Reply::Force => self.force_upkeep(),
-                Reply::Confirm => self.confirm(),
+                Reply::Confirm => {
+                    self.typing.end_word();
+                    return self.confirm();
+                }
             }
             return None;
         }
+        let is_chosen = self.dashboard.keymap.is_chosen(key);
         if let KeyCode::Char(key) = key.code
             && !has_control
-            && self.press_on_panel(key)
+            && !is_chosen
         {
-            return None;
+            let of_log = LOG_KEYS.iter().find(|(own, ..)| *own == key && matches!(self.place(), Place::Log(..)));
+            if let Some((_, command, _)) = of_log {
+                return self.run(*command);
+            }
+            if self.press_on_panel(key) {
+                return None;
+            }
         }
         let in_matrix = matches!(self.place(), Place::Matrix(_)) && self.screen().0.panes().focus == MAIN;
         match (command?, key.code) {
@@ -67,9 +108,24 @@ impl App {
             (Command::Open, KeyCode::Char('l')) if matches!(self.subject().opens, Some(Place::Pods(..))) => {
                 self.run(Command::Logs)
             }
-            (Command::Back, KeyCode::Char('q')) => (!self.go_back()).then_some(Exit::Quit),
+            (Command::Back, KeyCode::Char('q')) => (!self.go_back()).then(|| self.leave(Exit::Quit))?,
             (command, _) => self.run(command),
         }
+    }
+
+    /// The keys of the loops write with no question, so a letter of a word must not be taken for one.
+    fn writes_unasked(&self, command: Command) -> bool {
+        let is_of_stepper =
+            *self.place() == Place::Reconciler && matches!(command, Command::StepHere | Command::StepUntil);
+        self.dashboard.reconciler.is_some()
+            && (is_of_stepper || matches!(command, Command::SendNext | Command::Unfreeze | Command::Breakpoint))
+    }
+
+    /// No letter has followed the key, so it was meant.
+    pub(super) fn run_held(&mut self) {
+        (self.pacing.behind, self.pacing.next_frame) = (true, tokio::time::Instant::now());
+        self.shown_next_write = self.meant_write.take();
+        self.typing.take_held().and_then(|command| self.run(command));
     }
 
     fn press_on_panel(&mut self, key: char) -> bool {
@@ -82,7 +138,6 @@ impl App {
         let cluster = name.filter(|_| rollout.as_ref().is_none_or(|rollout| rollout.kind.targets_clusters()));
         self.screen().0.panes().cursor.held = true;
         self.say(panel.press(key, &Selection { rollout, cluster }));
-        self.tour = self.tour.take().and_then(|tour| tour.after(Cue::Key(key)));
         true
     }
 

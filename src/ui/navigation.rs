@@ -82,9 +82,6 @@ impl App {
     /// The same tab for the rollout that is next to this one in the overview.
     pub(super) fn show_neighbour(&mut self, command: Command) {
         let Place::Rollout(rollout, tab) = self.place().clone() else { return };
-        if rollout.kind.is_policy() && !self.lists_policies() {
-            return self.say(Line::plain("Open it from `:pp` to go from one policy to the next."));
-        }
         let Some(next) = self.select_in_overview(&rollout, if command == Command::Next { 1 } else { -1 }) else {
             return self.say(Line::plain("The overview's filter hides this rollout, so it has no neighbour."));
         };

@@ -2,9 +2,10 @@
 
 use super::{Origin, context::Context, keys::Command, panes::advice, place::Subject};
 use crate::{
-    api::{Name, RolloutRef},
+    api::{IntOrPercent, Name, RolloutRef},
     observe::Health,
-    rollout::{Code, Phase, Summary},
+    page::Line,
+    rollout::{Action, Awaited, Code, Next, Phase, Summary, WhatIf, budget::BudgetFigures, versions::Versions},
     systems,
 };
 
@@ -32,8 +33,19 @@ pub fn action(command: Command, rollouts: &[RolloutRef], subject: &Subject, cx: 
         _ if matches!(cx.observer().health(), Health::Stale { .. }) => return Err("the data is stale".to_owned()),
         _ => {}
     }
-    let summaries: Vec<_> = rollouts.iter().filter_map(|rollout| cx.digest().summaries.get(rollout)).collect();
-    let (all, paused) = (summaries.len(), summaries.iter().filter(|summary| summary.phase == Phase::Paused).count());
+    let summaries: Vec<_> = rollouts.iter().filter_map(|rollout| cx.summary(rollout)).collect();
+    // What a workload's own spec, a queue or a partition holds is not lifted by a resume.
+    let is_paused = |summary: &&&Summary| {
+        summary.phase == Phase::Paused
+            && summary.has_cause(&[Code::Paused, Code::Promotion, Code::RunStopped, Code::RunNotStarted])
+            && summary.next != Next::Person(Awaited::Edit)
+    };
+    let (all, paused) = (summaries.len(), summaries.iter().filter(is_paused).count());
+    if let [only] = rollouts
+        && let Some(Action::Set(WhatIf { partition: Some(to), .. })) = past_partition(command, only, cx)
+    {
+        return Ok(format!("lower the partition to {to}"));
+    }
     let awaits_approval = |summary: &&Summary| {
         summary.causes.iter().any(|cause| matches!(cause.code, Code::RunApprovalPending | Code::RunApprovalIgnored))
     };
@@ -50,7 +62,7 @@ pub fn action(command: Command, rollouts: &[RolloutRef], subject: &Subject, cx: 
         _ if all == 0 => "no rollout is selected",
         Command::Pause => {
             return some(
-                summaries.iter().filter(|summary| summary.phase != Phase::Paused || is_promoted(summary)).count(),
+                summaries.iter().filter(|summary| !is_paused(summary) || is_promoted(summary)).count(),
                 "paused already",
             );
         }
@@ -67,12 +79,65 @@ pub fn action(command: Command, rollouts: &[RolloutRef], subject: &Subject, cx: 
         }
         Command::Approve | Command::Undo | Command::Promote | Command::Start => return Ok(String::new()),
         _ if paused == 0 => "pause it first",
+        _ if summaries.iter().any(|summary| {
+            summary.counts.is_some_and(|counts| counts.updated >= counts.total)
+                && summary.next != Next::Person(Awaited::Approve)
+        }) =>
+        {
+            "every target has the latest version"
+        }
         Command::StepHere => {
             return subject.name.as_ref().map(Name::to_string).ok_or("no cluster or pod is selected".to_owned());
         }
         _ => return Ok(String::new()),
     };
     Err(refusal.to_owned())
+}
+
+/// What a step or a resume means for a CloneSet that only its own partition holds.
+pub fn past_partition(command: Command, rollout: &RolloutRef, cx: &Context) -> Option<Action> {
+    cx.summary(rollout).filter(|summary| summary.has_cause(&[Code::AtPartition]) && summary.pauses.is_empty())?;
+    let report = cx.report(rollout);
+    let BudgetFigures::Pods(budget) = &report.budget else { return None };
+    let kept = budget.partition.min(budget.old);
+    let partition = match command {
+        Command::Step => kept - 1,
+        Command::StepWave => kept - (budget.max_unavailable + budget.max_surge).max(1),
+        Command::Resume => 0,
+        _ => return None,
+    };
+    Some(Action::Set(WhatIf {
+        partition: Some(IntOrPercent::Count(partition.max(0).try_into().ok()?)),
+        ..WhatIf::default()
+    }))
+}
+
+pub fn has_limits(rollout: &RolloutRef, cx: &Context) -> bool {
+    systems::of(rollout).settings(cx.observer().state(), rollout) != WhatIf::default()
+}
+
+/// The keys that are worth pressing for one rollout: `Z undo to 2.4  p pause  L log`.
+pub fn keys(summary: &Summary, versions: &Versions, cx: &Context) -> Line {
+    let (rollouts, subject) = ([summary.rollout.clone()], Subject::rollout(&summary.rollout));
+    let is_failing = cx.targets(&summary.rollout).is_some_and(|targets| targets.is_failing);
+    let is_called_for = |command: &Command| match command {
+        Command::Pause => is_failing || summary.is_promoting,
+        Command::Step | Command::Resume | Command::StepWave => !is_failing && !summary.is_promoting,
+        _ => true,
+    };
+    // The undo itself works out which release was serving. With two in use, that is the older.
+    let back = match &versions.list[..] {
+        [_, earlier] => earlier.tag.as_deref(),
+        [_] => versions.earlier(),
+        _ => None,
+    };
+    let undo =
+        back.filter(|_| summary.has_cause(&[Code::BadRelease])).map(|tag| format!("undo to {tag}")).unwrap_or_default();
+    let actions = worth_showing(&rollouts, &subject, cx).into_iter().filter(|(command, _)| is_called_for(command));
+    let actions =
+        actions.map(|(command, words)| cx.hint(command, if command == Command::Undo { &undo } else { words }));
+    let has_log = summary.has_cause(&[Code::CrashLoop]) && matches!(cx.dashboard.origin, Origin::Live | Origin::Demo);
+    Line::join(actions.chain(has_log.then(|| cx.hint(Command::Logs, ""))), "   ")
 }
 
 /// What can be done to the selected cluster or drift.
@@ -105,20 +170,26 @@ pub fn upkeep(subject: &Subject, cx: &Context) -> Vec<(Command, Offer)> {
 /// The actions for the footer, the likeliest first.
 pub fn worth_showing(rollouts: &[RolloutRef], subject: &Subject, cx: &Context) -> Vec<(Command, &'static str)> {
     use Command::*;
-    let on_pods = rollouts.first().is_some_and(|rollout| !rollout.kind.targets_clusters());
-    let mut causes =
-        rollouts.iter().filter_map(|rollout| cx.digest().summaries.get(rollout)).flat_map(|summary| &summary.causes);
+    let mut causes = rollouts.iter().filter_map(|rollout| cx.summary(rollout)).flat_map(|summary| &summary.causes);
     let is_bad =
         causes.any(|cause| matches!(cause.code, Code::BadRelease | Code::ReleaseFailed | Code::UndoUnfinished));
     let possible = [Approve, Undo, Pause, Step, Resume, StepWave, StepHere]
         .into_iter()
         .filter(|command| (is_bad || *command != Undo) && action(*command, rollouts, subject, cx).is_ok());
-    possible.map(|command| (command, if command == StepHere && on_pods { "step this pod" } else { "" })).collect()
+    // A CloneSet picks its own pods, and an updated cluster has no step to take.
+    let is_behind = |(rollout, id)| cx.report(rollout).target(id).is_some_and(|target| !target.updated);
+    let can_choose = subject
+        .rollout
+        .as_ref()
+        .filter(|rollout| rollout.kind.targets_clusters())
+        .zip(subject.target.as_ref())
+        .is_some_and(is_behind);
+    possible.filter(|command| *command != StepHere || can_choose).map(|command| (command, "")).collect()
 }
 
 /// The first shell command in the advice that is on screen.
 pub fn suggested_command(subject: &Subject, cx: &Context) -> Option<String> {
-    let summary = subject.rollout.as_ref().and_then(|rollout| cx.digest().summaries.get(rollout));
+    let summary = subject.rollout.as_ref().and_then(|rollout| cx.summary(rollout));
     let causes = summary.into_iter().flat_map(|summary| &summary.causes).map(|cause| &cause.next);
     advice::command(subject.advice.iter().chain(causes), cx).map(ToString::to_string)
 }

@@ -3,7 +3,7 @@
 use super::keys::Command;
 use crate::{
     actions::upkeep::HandEdits,
-    api::{Key, Kind, LogQuery, Name, NextStep, RolloutRef},
+    api::{Identity, Key, Kind, LogQuery, Name, NextStep, RolloutRef},
     observe::pods::PodSource,
     page::Link,
     rollout::{Target, WhatIf},
@@ -33,8 +33,6 @@ pub enum Place {
     /// Why each cluster is picked for it, or is not.
     Picks(RolloutRef),
     Report(RolloutRef),
-    /// As a member keeps them.
-    Revisions(RolloutRef),
     /// What applying this file or folder would do.
     Plan(std::path::PathBuf),
     /// What a drain of this cluster would do.
@@ -77,8 +75,7 @@ impl Place {
             | Self::Pods(rollout, _)
             | Self::Log(rollout, _)
             | Self::Picks(rollout)
-            | Self::Report(rollout)
-            | Self::Revisions(rollout) => Some(rollout),
+            | Self::Report(rollout) => Some(rollout),
             _ => None,
         }
     }
@@ -93,8 +90,6 @@ impl From<Link> for Place {
         match link {
             Link::Rollout(rollout) => Self::Rollout(rollout, Tab::Targets),
             Link::Target(rollout, id) | Link::Placed(rollout, id) => Self::Work(rollout, id, None),
-            Link::Changes(rollout, from) => Self::Rollout(rollout, Tab::Changes(Some(from))),
-            Link::Revisions(rollout) => Self::Revisions(rollout),
             Link::Yaml(kind, key) => Self::Yaml(kind, key),
             Link::Log(rollout, cluster, log) => Self::Log(rollout, LogOf::Container(cluster, log)),
             Link::Cluster(name) => Self::Cluster(name),
@@ -108,7 +103,7 @@ impl Tab {
             Self::Targets => Command::Targets,
             Self::Why => Command::Why,
             Self::Changes(_) => Command::Changes,
-            Self::Forecast(_) => Command::Forecast,
+            Self::Forecast(_) => Command::WhatIf,
             Self::Timeline => Command::Timeline,
             Self::History => Command::History,
             Self::Run => Command::Run,
@@ -129,6 +124,10 @@ pub struct Subject {
     pub object: Option<(Kind, Key)>,
     /// The manifest and the field of a drift.
     pub drift: Option<(String, Name)>,
+    /// The manifest that is selected in a Work.
+    pub manifest: Option<Identity>,
+    /// The id of the earlier release that is selected.
+    pub release: Option<String>,
     /// Where Enter leads.
     pub opens: Option<Place>,
     /// Advice that is not the rollout's own, for copying its command.

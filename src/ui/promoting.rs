@@ -4,7 +4,7 @@ use clap::Parser;
 
 use super::{
     App,
-    background::News,
+    background::{AtExit, Job, News},
     popups::{Confirmation, Popup},
     prompt::Purpose,
     signal::Signal,
@@ -14,7 +14,7 @@ use crate::{
         Mandate, Operator,
         promote::{Ending, Options, Promote},
     },
-    api::{Problem, RolloutRef},
+    api::{Problem, RolloutRef, command},
     page::{Line, Tone},
     rollout::Action,
 };
@@ -39,6 +39,7 @@ impl App {
             Ok(promotion) => promotion(rollout.clone()),
             Err(problem) => return self.complain(&problem),
         };
+        self.promotion_flags = shell_words::split(typed).unwrap_or_default();
         promote.checks.extend(self.dashboard.checks.iter().cloned());
         self.acting.confirmations += 1;
         let number = self.acting.confirmations;
@@ -67,16 +68,22 @@ impl App {
     }
 
     pub(super) fn start_promotion(&mut self, promote: Promote, operator: Operator) {
-        let reporter = self.acting.reporter.clone();
+        let again =
+            Some(self.promotion_flags.iter().fold(command!("rollscope promote {}", promote.rollout), |again, word| {
+                again.and(command!("{}", word))
+            }));
+        let (job, closing) = (
+            Job { what: format!("the promotion of {}", promote.rollout), again, at_exit: AtExit::Stops },
+            self.acting.closing(),
+        );
         self.say(Line::of(Tone::Busy, format!("Promoting {}. Its row shows the progress.", promote.rollout)));
-        while self.acting.promotions.try_join_next().is_some() {}
-        self.acting.promotions.spawn(async move {
+        self.acting.start(job, async move {
             let ended = async {
                 promote.rehearse(&operator).await?;
-                promote.run(&operator, std::future::pending()).await
+                promote.run(&operator, closing).await
             };
             let ended = ended.await.map(|(ending, record)| (ending, record.status));
-            drop(reporter.send(News::Promoted(promote.rollout, ended)));
+            News::Promoted(promote.rollout, ended)
         });
     }
 
@@ -85,9 +92,9 @@ impl App {
         match ended {
             Ok((ending, status)) => {
                 let tone = if ending == Ending::Promoted { Tone::Good } else { Tone::Bad };
-                self.say(Line::of(tone, format!("The promotion of {rollout} has ended: {status}.")));
+                self.tell(Line::of(tone, format!("The promotion of {rollout} has ended: {status}.")));
             }
-            Err(problem) => self.complain(&problem),
+            Err(problem) => self.tell(super::panes::advice::complaint(&problem, &self.context())),
         }
     }
 }

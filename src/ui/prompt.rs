@@ -10,6 +10,7 @@ use crate::{
     api::RolloutRef,
     page::{Line, Tone},
 };
+use std::collections::BTreeSet;
 
 pub enum Purpose {
     Filter,
@@ -17,7 +18,6 @@ pub enum Purpose {
     WhatIf(RolloutRef),
     Until(RolloutRef),
     Promote(RolloutRef),
-    Start,
     /// These two are for the pause that is being confirmed.
     Reason,
     Tag,
@@ -45,10 +45,18 @@ fn completions(typed: &str, cx: &Context) -> Vec<String> {
         .chain(cx.is_demo().then_some("tour"));
     let contexts = dashboard.contexts.iter().map(|context| format!("ctx {context}"));
     let policies = cx.policies();
+    let rollouts = || cx.observer().summaries().keys();
+    let kinds: BTreeSet<_> = rollouts().map(|rollout| rollout.kind.prefix()).collect();
+    let namespaces: BTreeSet<_> =
+        rollouts().map(|rollout| &*rollout.key.namespace).filter(|name| !name.is_empty()).collect();
     let all = screens
         .chain((!policies.is_empty()).then(|| "pp".to_owned()))
         .chain(cx.observer().summaries().keys().chain(&policies).map(ToString::to_string))
+        .chain(kinds.into_iter().map(str::to_owned))
+        .chain(cx.cluster_names().into_iter().map(|name| name.to_string()))
+        .chain(namespaces.into_iter().chain(["all"]).map(|name| format!("ns {name}")))
         .chain(contexts)
+        .chain(dashboard.keymap.own.iter().map(|own| own.name.clone()))
         .chain(others.map(str::to_owned));
     let mut found: Vec<_> = all.filter(|name| name.contains(typed)).collect();
     found.sort_by_key(|name| !name.split(['/', ' ']).chain([name.as_str()]).any(|part| part.starts_with(typed)));
@@ -63,7 +71,6 @@ impl Prompt {
             Purpose::WhatIf(_) => "what if ",
             Purpose::Until(_) => "step until ",
             Purpose::Promote(_) => "promote ",
-            Purpose::Start => "strategy: ",
             Purpose::Reason => "reason: ",
             Purpose::Tag => "tag: ",
         }
@@ -85,15 +92,16 @@ impl Prompt {
 
     pub fn hint(&self, cx: &Context, width: usize) -> Line {
         Line::faint(match self.purpose {
-            Purpose::Filter => "words, a|b, !inverse, -f fuzzy, -l env=prod · enter keeps · esc clears",
+            Purpose::Filter => "regular expressions, !inverse, -f fuzzy, -l env=prod · enter keeps · esc clears",
             Purpose::WhatIf(_) => "edit the values · enter shows the waves · nothing is written",
             Purpose::Until(_) => "a label selector for the targets to stop before, such as env=prod",
             Purpose::Reason => "It is kept on the rollout, for whoever finds it paused.",
             Purpose::Tag => "A name for these pauses, such as INC-1234. `:resume TAG` lifts them together.",
             Purpose::Promote(_) => "also --first env=canary, --check COMMAND, --checks FILE · enter shows the plan",
-            Purpose::Start => "a staged update strategy, and after it a revision if not the latest",
             Purpose::Command => match &self.matches(cx)[..] {
-                [] => "a screen · a rollout · ctx NAME · plan FILE · pause REASON · resume TAG · q",
+                [] => {
+                    "a screen, a kind, a rollout or a cluster · ns NAME · ctx NAME · plan FILE · pause REASON · resume TAG · q"
+                }
                 matches => {
                     let chosen = matches
                         .iter()

@@ -29,7 +29,8 @@ const RESTORE_TITLE: &str = "\x1b[23;0t";
 
 static TAKEN: AtomicBool = AtomicBool::new(false);
 
-pub struct Tty(Terminal<CrosstermBackend<BufWriter<Stdout>>>);
+/// ratatui's own drop prints if it cannot show the cursor, and on a closed terminal that panics. So it is never run.
+pub struct Tty(std::mem::ManuallyDrop<Terminal<CrosstermBackend<BufWriter<Stdout>>>>);
 
 impl Tty {
     pub fn enter() -> io::Result<Self> {
@@ -45,7 +46,9 @@ impl Tty {
         });
         // The theme decides about colour. crossterm's handling of NO_COLOR would drop bold and reverse too.
         crossterm::style::force_color_output(true);
-        let screen = Self(Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout())))?);
+        let screen = Self(std::mem::ManuallyDrop::new(Terminal::new(CrosstermBackend::new(
+            BufWriter::with_capacity(1 << 16, io::stdout()),
+        ))?));
         TAKEN.store(true, Ordering::SeqCst);
         terminal::enable_raw_mode()?;
         execute!(
@@ -76,8 +79,6 @@ impl Tty {
 
 impl Drop for Tty {
     fn drop(&mut self) {
-        // ratatui's own drop would print if showing the cursor failed, which panics on a closed terminal.
-        let _ = self.0.show_cursor();
         restore();
     }
 }

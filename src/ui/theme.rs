@@ -1,4 +1,4 @@
-//! How tones look. Only the terminal's own foreground, background and named colours are used.
+//! How tones look. Apart from the cursor's row, only the terminal's own foreground and background are used.
 
 use ratatui::{
     buffer::Buffer,
@@ -32,6 +32,15 @@ impl Theme {
         Style { fg: colour.filter(|_| self.colour), ..Style::new().add_modifier(modifier) }
     }
 
+    /// It sets both colours, so that the row can be read even where the terminal is not as `light` says.
+    pub fn cursor(self) -> Style {
+        match (self.colour, self.light) {
+            (false, _) => Style::new().add_modifier(Modifier::REVERSED),
+            (true, false) => Style::new().bg(Color::Indexed(237)).fg(Color::Indexed(254)),
+            (true, true) => Style::new().bg(Color::Indexed(254)).fg(Color::Indexed(234)),
+        }
+    }
+
     /// The last step of a frame, so that it covers the borders too.
     pub fn finish(self, buffer: &mut Buffer) {
         for cell in buffer.content.iter_mut().filter(|cell| self.ascii && !cell.symbol().is_ascii()) {
@@ -44,13 +53,13 @@ impl Theme {
 
 fn ascii(glyph: char) -> Option<char> {
     Some(match glyph {
-        '✓' | '┌' | '┐' | '└' | '┘' => '+',
+        '✓' | '╭' | '╮' | '╰' | '╯' => '+',
         '✗' | '×' => 'x',
         '▶' | '→' | '›' | '▸' => '>',
         '◀' | '←' => '<',
         '◔' | '…' | '⋯' => '~',
         '‖' | '│' => '|',
-        '█' | '■' | '┃' | '┏' | '┓' | '┗' | '┛' | '║' | '═' | '╔' | '╗' | '╚' | '╝' => '#',
+        '▐' | '■' | '┃' | '┏' | '┓' | '┗' | '┛' | '║' | '═' | '╔' | '╗' | '╚' | '╝' => '#',
         '━' => '=',
         '□' => 'o',
         '·' | '┄' => '.',

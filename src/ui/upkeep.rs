@@ -2,7 +2,7 @@
 
 use super::{
     app::{App, Outdated},
-    background::News,
+    background::{AtExit, Job, News},
     keys::Command,
     place::{Place, Subject},
     popups::{Popup, UpkeepQuestion},
@@ -13,7 +13,7 @@ use crate::{
         Operator,
         upkeep::{Done, Drain, HandEdits, Outlook, Rebalance, Upkeep},
     },
-    api::{Problem, text},
+    api::{Problem, command, text},
     page::{Line, Tone},
 };
 
@@ -98,10 +98,18 @@ impl App {
         }
         self.say(Line::of(Tone::Busy, format!("{}…", outlook.summary)));
         let drained = if let Upkeep::Drain(drain) = &upkeep { Some(drain.cluster.clone()) } else { None };
-        let (reporter, teller) = (self.acting.reporter.clone(), self.acting.reporter.clone());
-        let task = self.acting.promotions.spawn(async move {
+        let job = match &drained {
+            Some(cluster) => Job {
+                what: format!("the drain of {cluster}"),
+                again: Some(command!("rollscope drain {}", cluster)),
+                at_exit: AtExit::IsCutOff,
+            },
+            None => Job { what: format!("the {}", upkeep.verb()), again: None, at_exit: AtExit::Finishes },
+        };
+        let teller = self.acting.reporter.clone();
+        let task = self.acting.start(job, async move {
             let operator = operator.telling(move |words| drop(teller.send(News::Progress(words))));
-            drop(reporter.send(News::Kept(upkeep.carry_out(&operator, &outlook).await)));
+            News::Kept(upkeep.carry_out(&operator, &outlook).await)
         });
         self.acting.drains.extend(drained.map(|cluster| (cluster, task)));
     }
@@ -109,11 +117,11 @@ impl App {
     pub(super) fn end_upkeep(&mut self, ended: Result<Done, Problem>) {
         self.outdate(Outdated::Rows);
         match ended {
-            Ok(done) if done.left.is_empty() => self.say(Line::of(Tone::Good, done.summary)),
+            Ok(done) if done.left.is_empty() => self.tell(Line::of(Tone::Good, done.summary)),
             Ok(done) => {
                 self.signals.push(Signal::Bell);
                 let left = done.left.iter().map(|(rollout, why)| format!("{rollout}: {}", why.trim_end_matches('.')));
-                self.say(Line::of(Tone::Bad, &done.summary).and(Tone::Plain, format!(" {}.", text::some_of(left, 2))));
+                self.tell(Line::of(Tone::Bad, &done.summary).and(Tone::Plain, format!(" {}.", text::some_of(left, 2))));
             }
             Err(problem) => self.complain(&problem),
         }

@@ -92,7 +92,7 @@ fn marked_rollouts_are_paused_together_and_a_held_key_starves_nothing() {
         .wait_for("2 marked");
     demo.press("p").wait_for("Pause 2 rollouts on demo?").wait_for("y pause");
     assert!(!demo.text().contains("stock"), "our own loop is in charge:\n{}", demo.text());
-    demo.press("y")
+    demo.confirm()
         .wait_for("Done: Pause")
         .wait_for_line(&["crp/payments", "‖ paused ✗"])
         .wait_for_line(&["crp/checkout", "‖ paused"]);
@@ -125,7 +125,7 @@ fn a_bad_release_is_undone_with_two_keys_and_only_once() {
         let mut demo = Rollscope::offline().in_terminal("demo --speed 4", 160, 50);
         demo.wait_for_line(&[name, "stuck"]).press(&format!(":{name}")).press(ENTER).wait_for("Budget");
         demo.press("Z").wait_for(&format!("Undo {name} on demo?")).wait_for_line(&["- ", removed]);
-        demo.press("y").wait_for_line(&["(", ") again"]).wait_for_line(&[name, "complete"]);
+        demo.confirm().wait_for_line(&["(", ") again"]).wait_for_line(&[name, "complete"]);
         demo.press("Z").wait_for("has been taken back already");
     }
 }
@@ -148,7 +148,7 @@ fn a_crashing_release_is_read_undone_and_written_up() {
         .press("Z")
         .wait_for("Undo crp/basket on demo?")
         .wait_for_line(&["- ", "1.5-crash"])
-        .press("y");
+        .confirm();
     demo.wait_for_line(&["crp/basket", "complete"])
         .press(":basket\ri")
         .wait_for("# Incident report: crp/basket")
@@ -170,15 +170,15 @@ fn rollouts_are_paused_by_tag_and_promoted_from_the_dashboard() {
         .wait_for("Pause 2 rollouts");
     demo.press("tINC-7\r")
         .wait_for("Tag: INC-7")
-        .press("y")
+        .confirm()
         .wait_for_line(&["crp/audit", "by you [INC-7]"])
         .wait_for("Done");
-    demo.press(":resume INC-7\r").wait_for("Resume 2 rollouts").press("y").wait_for("Done: Resume");
-    demo.press(":catalog\rp").wait_for("y pause").press("y").wait_for("Done: Pause").press("V").wait_for("Shipped");
+    demo.press(":resume INC-7\r").wait_for("Resume 2 rollouts").confirm().wait_for("Done: Resume");
+    demo.press(":catalog\rp").wait_for("y pause").confirm().wait_for("Done: Pause").press("V").wait_for("Shipped");
     demo.press("O --oops\r")
         .wait_for("unexpected argument '--oops'")
         .press("O\r")
         .wait_for("pass the checks: error-rate")
-        .press("y");
+        .confirm();
     demo.wait_for("The promotion of crp/catalog has ended: every wave has passed");
 }

@@ -109,7 +109,7 @@ fn a_kind_that_cannot_be_listed_fails_the_command_and_does_not_stop_the_rest() {
         .press("*p")
         .wait_for("y pause")
         .wait_for("may have been missed");
-    screen.press("y").wait_for("Done: Pause crp/web").wait_for("may have been missed");
+    screen.confirm().wait_for("Done: Pause crp/web").wait_for("may have been missed");
     screen.press(":resume INC-2\r").wait_for_line(&["may have been missed", "kubectl get"]);
 
     // A placement's clusters are in its bindings, and its tag may be on a run.

@@ -61,7 +61,7 @@ fn an_operator_watches_drills_down_pauses_steps_and_resumes() {
         .wait_for("! KubeFleet");
     screen.press(ENTER).press(ESCAPE).wait_for("? help");
     assert_eq!(server.get(CHECKOUT)["spec"], spec);
-    screen.press("p").wait_for("y pause").press("y").wait_for("Done: Pause").wait_for("‖ paused");
+    screen.press("p").wait_for("y pause").confirm().wait_for("Done: Pause").wait_for("‖ paused");
     let paused = server.get(CHECKOUT);
     assert_eq!(
         [
@@ -80,7 +80,7 @@ fn an_operator_watches_drills_down_pauses_steps_and_resumes() {
         .wait_for_line(&["║", "us-east-1", "2.7.4 → 2.8.0"]);
     // What was confirmed no longer holds, so it must ask again.
     report(&server, "us-west-2", "Applied", "False", "ApplyInProgress");
-    screen.press("y").wait_for("Things have changed").press("n");
+    screen.confirm().wait_for("Things have changed").press("n");
     assert_eq!(updated(&server), FIRST_WAVE);
     heal(&server, "us-west-2");
     screen
@@ -88,7 +88,7 @@ fn an_operator_watches_drills_down_pauses_steps_and_resumes() {
         .press("s")
         .wait_for("update us-east-1")
         .wait_for("y step")
-        .press("y")
+        .confirm()
         .wait_for("Done: Step");
     assert_eq!(updated(&server)[3..], ["us-east-1"]);
     let stepped = binding(&server, "us-east-1");
@@ -109,7 +109,7 @@ fn an_operator_watches_drills_down_pauses_steps_and_resumes() {
         .wait_for_line(&["us-east-1", "■ ready"])
         .press("r")
         .wait_for("If the controller does not move")
-        .press("y")
+        .confirm()
         .wait_for("Done: Resume");
     let resumed = server.get(CHECKOUT);
     assert_eq!((&resumed["spec"], &resumed["metadata"]["annotations"]), (&spec, &Value::Null));
@@ -301,7 +301,7 @@ fn a_breakpoint_a_wait_and_their_recording() {
         .wait_for("‖ paused")
         .press("ukubernetes-fleet.io/member-name=us-east-1\r")
         .wait_for("Moves us-west-2,")
-        .press("y")
+        .confirm()
         .wait_for("update us-west-2");
     heal(&server, "us-west-2");
     screen.wait_for("at the breakpoint, still paused; not updated: us-east-1");

@@ -27,14 +27,14 @@ fn a_file_is_followed_as_it_is_saved() {
 fn a_cluster_is_drained_and_put_back() {
     let mut demo = Rollscope::offline().in_terminal("demo kubefleet --speed 8", 180, 50);
     demo.wait_for("crp/catalog").press("2").wait_for("HEARTBEAT").press("/us-east-2\r").wait_for("J drain");
-    demo.press("#").wait_for("Cordon us-east-2 on demo?").press("y").wait_for_line(&["us-east-2", "cordoned"]);
+    demo.press("#").wait_for("Cordon us-east-2 on demo?").confirm().wait_for_line(&["us-east-2", "cordoned"]);
     demo.press("J")
         .wait_for("Drain us-east-2 of")
         .wait_for("! removal")
         .wait_for("y drain")
-        .press("y")
+        .confirm()
         .wait_for("It stays cordoned");
-    demo.press("$").wait_for("Uncordon us-east-2 on demo?").press("y").wait_for_line(&["us-east-2", "✓ healthy"]);
+    demo.press("$").wait_for("Uncordon us-east-2 on demo?").confirm().wait_for_line(&["us-east-2", "✓ healthy"]);
 }
 
 #[test]
@@ -53,6 +53,6 @@ fn a_drift_is_kept_or_reverted_from_its_screen() {
     demo.press("Y")
         .wait_for("Revert 1 field of crp/catalog")
         .wait_for("y revert")
-        .press("y")
+        .confirm()
         .wait_for("has the hub's values again");
 }

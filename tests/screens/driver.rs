@@ -68,8 +68,37 @@ impl Driver {
                 '~' => KeyCode::Esc,
                 key => KeyCode::Char(key),
             };
+            // A person reads a question before answering it, and does not type the keys of the loops as a word.
+            if "y!AXUbxu".contains(key) {
+                self.runtime.block_on(tokio::time::advance(std::time::Duration::from_millis(600)));
+            }
             self.send(Event::Key(code.into()));
         }
+        self
+    }
+
+    pub fn control(&mut self, key: char) -> &mut Self {
+        self.send(Event::Key(crossterm::event::KeyEvent::new(KeyCode::Char(key), KeyModifiers::CONTROL)));
+        self
+    }
+
+    /// With this many milliseconds between two keys, in which the dashboard works and draws.
+    pub fn type_at_speed(&mut self, text: &str, mut gap: impl FnMut() -> u64) -> &mut Self {
+        let mut terminal = Terminal::new(TestBackend::new(self.size.0, self.size.1)).unwrap();
+        self.runtime.block_on(async {
+            for key in text.chars() {
+                self.app.handle(Event::Key(KeyCode::Char(key).into()));
+                terminal.draw(|frame| self.app.draw(frame)).unwrap();
+                let next = tokio::time::Instant::now() + std::time::Duration::from_millis(gap());
+                while tokio::time::timeout_at(next, self.app.work()).await.is_ok() {
+                    if self.app.is_frame_due() {
+                        self.app.refresh();
+                        terminal.draw(|frame| self.app.draw(frame)).unwrap();
+                    }
+                }
+            }
+        });
+        self.draw();
         self
     }
 

@@ -88,6 +88,12 @@ impl Terminal {
         self
     }
 
+    /// Answers the question on screen, once a person could have read it.
+    pub fn confirm(&mut self) -> &mut Self {
+        std::thread::sleep(std::time::Duration::from_millis(700));
+        self.press("y")
+    }
+
     pub fn resize(&mut self, columns: u16, rows: u16) {
         self.output.0.lock().unwrap().parser.screen_mut().set_size(cells(rows), cells(columns));
         self.master.resize(PtySize { rows, cols: columns, ..PtySize::default() }).unwrap();

@@ -68,7 +68,7 @@ impl Sources {
     pub async fn rehearse_action(&self, rollout: &RolloutRef, action: &Action, proposal: &Proposal) -> Rehearsal {
         let own_write = Vec::from_iter(proposal.own_write().cloned());
         match action {
-            Action::Pause(_) => self.rehearse(rollout, &own_write, None).await,
+            Action::Pause(_) | Action::Set(_) => self.rehearse(rollout, &own_write, None).await,
             Action::Resume => self.rehearse(rollout, &own_write, None).await.released(),
             Action::Step(_) => {
                 self.rehearse(rollout, &[], None).await.released().only(&proposal.moves).beginning_with(&proposal.moves)

@@ -169,7 +169,7 @@ impl HandEdits {
         let member = operator.member_writers.open(&self.cluster).await?;
         let mut writes = shown.writes.clone();
         // A workload's status changes its resourceVersion all the time, so a conflict alone is no news.
-        for _ in 0..super::ATTEMPTS {
+        for _ in 0..super::writing::ATTEMPTS {
             while let Some(write) = writes.first() {
                 match member.writer.write(write).await {
                     Ok(_) => {}

@@ -37,10 +37,11 @@ fn maintenance(rollout: &RolloutRef) -> Result<&'static dyn Maintenance, Problem
 }
 
 impl Rebalance {
+    /// One that could only change by how a tie falls is in balance already.
     fn concerns(&self, rehearsal: &Rehearsal) -> bool {
         let mut changing = rehearsal.effects.iter().map(|effect| &effect.target).chain(&rehearsal.may_also_change);
-        changing.any(|name| self.cluster.as_ref().is_none_or(|cluster| cluster == name))
-            || rehearsal.has_risk(&[RiskCode::Unknown])
+        let is_meant = changing.any(|name| self.cluster.as_ref().is_none_or(|cluster| cluster == name));
+        (is_meant && !rehearsal.effects.is_empty()) || rehearsal.has_risk(&[RiskCode::Unknown])
     }
 
     pub(super) async fn preview(&self, sources: &Sources) -> Result<Outlook, Problem> {

@@ -8,7 +8,7 @@ use crate::{
     cluster::Sequence,
 };
 
-const ATTEMPTS: usize = 8;
+pub const ATTEMPTS: usize = 8;
 
 /// Plans and writes until no write meets a conflict. It returns the writes that were made.
 pub async fn write_afresh<Planning>(operator: &Operator, plan: impl Fn() -> Planning) -> Result<Vec<Write>, Problem>

@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{ClusterReport, Division, Placement, Suspension, annotation, label, report::WireReport};
-use crate::api::{Conditions, Key, Kind, Meta, Name, RolloutKind, RolloutRef, Time, is_default, null_as_default};
 use crate::api::{
-    Identity,
+    Conditions, Identity, Key, Kind, Meta, Name, RolloutKind, RolloutRef, Time,
     health::workload::{Workload, WorkloadStatus},
+    is_default, null_as_default,
 };
 
 #[derive(Debug, Clone, Deserialize)]
@@ -219,6 +219,11 @@ impl Binding {
     /// One counter of the cluster's status, from the latest entry that has it.
     pub fn figure<T>(&self, cluster: &str, pick: impl Fn(&WorkloadStatus) -> Option<T>) -> Option<T> {
         self.reports(cluster).find_map(|report| pick(report.status.as_ref()?))
+    }
+
+    /// A Job that is moved runs again on its new cluster, so it stays where it is.
+    pub fn can_be_rebalanced(&self) -> bool {
+        self.spec.placement.is_some() && self.spec.resource.kind != "Job"
     }
 
     /// Whether it has been asked to be scheduled afresh, and that has not happened yet.

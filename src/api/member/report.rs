@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::{Visit, edits::Edit, pod_fault::PodFault};
 use crate::api::{Identity, Key, Kind, Meta, Name, RolloutKind, RolloutRef, Time, health::Standing};
+use std::collections::BTreeSet;
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct MemberReport {
@@ -51,6 +52,9 @@ pub struct LiveObject {
     /// The fields that someone other than the hub has set.
     #[serde(default)]
     pub edits: Vec<Edit>,
+    /// Of a workload's pod template.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Name>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -60,6 +64,9 @@ pub struct PodTally {
     pub new: usize,
     pub new_ready: usize,
     pub old_ready: usize,
+    /// What those old pods run.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub old_images: BTreeSet<Name>,
     /// When a new pod last became ready.
     pub last_ready: Option<Time>,
     /// The plainest first.

@@ -51,7 +51,7 @@ impl Home {
     fn of(name: &str, value: &DeValue) -> Option<Self> {
         let is_flag = matches!(value, DeValue::Boolean(_));
         let is_when = matches!(value.as_str(), Some("auto" | "always" | "never"));
-        let binds = |keys: &str| Keymap::with(&BTreeMap::from([(name.to_owned(), keys.to_owned())])).is_ok();
+        let binds = |keys: &str| Keymap::with(&BTreeMap::from([(name.to_owned(), keys.to_owned())]), &[]).is_ok();
         match name {
             _ if resembles_read_only_contexts(name) => Some(Self::Top),
             "color" | "colour" if is_when => Some(Self::Theme),

@@ -15,7 +15,7 @@ mod watch;
 mod writer;
 
 pub use client::Live;
-use futures::{AsyncBufReadExt, FutureExt, StreamExt, TryStreamExt, stream::BoxStream};
+use futures::{AsyncBufReadExt, AsyncReadExt, FutureExt, StreamExt, TryStreamExt, stream::BoxStream};
 use http_body_util::BodyExt;
 pub use kubeconfig::Access;
 pub use members::{LiveMemberWriters, LiveMembers, Unasked};
@@ -24,6 +24,9 @@ pub use warnings::Warnings;
 
 use super::{Freshness, Reader, Reply};
 use crate::api::{Change, Discovery, Failure, Key, Kind, LogQuery, Query, Record};
+
+/// In bytes. The rest of a longer line is dropped.
+const LONGEST_LOG_LINE: u64 = 64 << 10;
 
 impl Reader for Live {
     fn list<'a>(&'a self, query: &'a Query, freshness: Freshness) -> Reply<'a, Vec<Record>> {
@@ -66,8 +69,13 @@ impl Reader for Live {
             let body = live.send(&request::log(&query)).await?;
             let (mut bytes, mut line) = (body.into_data_stream().map_err(std::io::Error::other).into_async_read(), Vec::new());
             let broke = |error| Failure::Unreachable(format!("the connection broke: {}", reply::short_cause(&error)));
-            while bytes.read_until(b'\n', &mut line).await.map_err(broke)? > 0 {
-                yield String::from_utf8_lossy(std::mem::take(&mut line).trim_ascii_end()).into_owned();
+            let mut is_rest_of_line = false;
+            while (&mut bytes).take(LONGEST_LOG_LINE).read_until(b'\n', &mut line).await.map_err(broke)? > 0 {
+                let is_cut = !line.ends_with(b"\n") && line.len() as u64 == LONGEST_LOG_LINE;
+                if !std::mem::replace(&mut is_rest_of_line, is_cut) {
+                    yield format!("{}{}", String::from_utf8_lossy(line.trim_ascii_end()), if is_cut { "…" } else { "" });
+                }
+                line.clear();
             }
         };
         lines.boxed()

@@ -119,12 +119,23 @@ impl Subscription {
         Ok(Some(Change::Listed(listing.records)))
     }
 
+    /// After etcd is restored, a watch from a version in the future is accepted and stays silent. A list says 504.
+    async fn confirm(&mut self) -> Result<(), Failure> {
+        let nothing = Query { name: Some("-".into()), about: None, ..self.query.clone() };
+        match self.live.fetch(&nothing, self.seen.as_deref()).await {
+            // The cache of a quiet kind can stay behind a version that etcd itself gave, so etcd has the last word.
+            Err(too_new @ Failure::Server { code: 504, .. }) => {
+                let latest = self.live.fetch(&nothing, None).await?.resource_version.parse::<u64>().ok();
+                let seen = self.seen.as_ref().and_then(|seen| seen.parse().ok());
+                if latest >= seen { Ok(()) } else { Err(too_new) }
+            }
+            listing => listing.map(drop),
+        }
+    }
+
     async fn open(&mut self) -> Result<Option<Change>, Failure> {
-        // After etcd is restored, a watch from a version in the future is accepted and stays silent. A list says 504.
         if !std::mem::take(&mut self.is_confirmed) {
-            self.live
-                .fetch(&Query { name: Some("-".into()), about: None, ..self.query.clone() }, self.seen.as_deref())
-                .await?;
+            self.confirm().await?;
         }
         let seconds = if self.behind.is_some() { CATCH_UP_SECONDS } else { fastrand::u64(WATCH_SECONDS) };
         let version = self.live.version_of(self.query.kind).await?;

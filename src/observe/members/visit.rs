@@ -107,7 +107,7 @@ async fn examine(sources: &Sources, member: &dyn Reader, visit: &Visit, object: 
             }
         },
     };
-    LiveObject { standing, pods, edits }
+    LiveObject { standing, pods, edits, images: pod_tally::images(object).into_iter().map(Into::into).collect() }
 }
 
 async fn warnings(member: &dyn Reader, about: &Value) -> Vec<Event> {

@@ -46,7 +46,7 @@ pub enum Part {
     Work(Name),
     /// From what this target or revision holds to the latest. Without one, from the oldest revision in use.
     Changes(Option<Name>),
-    /// Earlier policies or revisions.
+    /// Earlier policies.
     History,
 }
 
@@ -84,7 +84,10 @@ pub trait System: Sync {
 
     fn changes(&self, moment: Moment, rollout: &RolloutRef, from: Option<&Name>, opened: &[&Table]) -> Page;
 
-    fn history(&self, moment: Moment, rollout: &RolloutRef, opened: &[&Table]) -> Page;
+    /// What stands beside its releases: earlier policies, or its bindings.
+    fn history(&self, _moment: Moment, _rollout: &RolloutRef, _opened: &[&Table]) -> Page {
+        Page::default()
+    }
 
     /// `None` if there is no such target, or it cannot be read.
     fn target(&self, moment: Moment, rollout: &RolloutRef, target: &Name) -> Option<TargetDetail>;

@@ -1,7 +1,7 @@
 //! The part of a system that knows its releases, and how to put an earlier one back on the hub.
 
 use crate::{
-    api::{Name, Problem, Query, Record, RolloutRef, Write, pause::Found},
+    api::{Name, Problem, Query, Record, RolloutRef, Time, Write, pause::Found},
     rollout::{
         Moment, Report,
         history::History,
@@ -58,6 +58,16 @@ pub trait Releases: Sync {
 
     /// The `ReleaseId::source` of the latest revision, from summaries alone.
     fn latest_source(&self, state: &State, rollout: &RolloutRef) -> Option<String>;
+
+    /// When each revision that the hub keeps was made, from summaries alone. Each is as in `Target::revision`.
+    fn dates(&self, _state: &State, _rollout: &RolloutRef) -> Vec<(Time, Name)> {
+        Vec::new()
+    }
+
+    /// Whether only members know what an earlier release held.
+    fn is_kept_by_members(&self) -> bool {
+        false
+    }
 
     /// What a pause should remember, because the hub will not.
     fn found(&self, _state: &State, _rollout: &RolloutRef) -> Option<Found> {

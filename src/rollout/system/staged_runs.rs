@@ -15,6 +15,9 @@ pub trait StagedRuns: Sync {
     /// The run that drives it.
     fn page(&self, moment: Moment, rollout: &RolloutRef) -> Option<Page>;
 
+    /// The strategies that a run of it can have.
+    fn strategies(&self, rollout: &RolloutRef) -> Query;
+
     /// The strategy of its last run.
     fn last_strategy(&self, state: &State, rollout: &RolloutRef) -> Option<Name>;
 

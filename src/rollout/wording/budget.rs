@@ -28,21 +28,19 @@ pub fn lines(report: &Report) -> Vec<Line> {
 pub fn brief(budget: &BudgetFigures) -> Line {
     match budget {
         BudgetFigures::None => Line::default(),
-        BudgetFigures::Clusters(budget) => allowance("Can update now", budget.can_update).and(
-            Tone::Plain,
-            format!(
-                " ({} ready, {} must stay ready)",
-                budget.ready - budget.leaving,
-                (budget.wanted - budget.max_unavailable.value).max(0)
-            ),
-        ),
-        BudgetFigures::Pods(budget) => allowance("Can update now", budget.can_update.min(budget.to_update)).and(
-            Tone::Plain,
-            format!(
-                " ({} unavailable, maxUnavailable {}, partition {})",
-                budget.unavailable, budget.max_unavailable, budget.partition
-            ),
-        ),
+        BudgetFigures::Clusters(budget) => {
+            allowance(if budget.saved { "A step can update now" } else { "Can update now" }, budget.can_update).and(
+                Tone::Plain,
+                format!(
+                    " ({} ready, {} must stay ready; maxUnavailable {})",
+                    budget.ready - budget.leaving,
+                    (budget.wanted - budget.max_unavailable.value).max(0),
+                    budget.max_unavailable.value
+                ),
+            )
+        }
+        BudgetFigures::Pods(budget) => allowance("Can update now", budget.can_update.min(budget.to_update))
+            .and(Tone::Plain, format!(" ({})", pod_limit(budget))),
         BudgetFigures::Replicas(shares) => replicas(shares).swap_remove(0),
         BudgetFigures::Bindings(tally) => bindings(tally).swap_remove(0),
     }
@@ -115,26 +113,35 @@ fn clusters(budget: &ClusterBudget, report: &Report) -> Vec<Line> {
     lines
 }
 
-fn pods(budget: &PodBudget, report: &Report) -> Vec<Line> {
-    let &PodBudget { replicas, partition, max_unavailable, max_surge, pods, old, updated, unavailable, .. } = budget;
-    let to_update = if old <= replicas - updated {
+fn left_to_update(&PodBudget { replicas, partition, old, updated, .. }: &PodBudget) -> String {
+    if old <= replicas - updated {
         format!("{old} old − partition {partition}")
     } else {
         format!("{replicas} replicas − partition {partition} − {updated} updated")
-    };
-    let extra = match pods - replicas {
+    }
+}
+
+/// The sum that allows the fewest pods.
+fn pod_limit(budget: &PodBudget) -> String {
+    let extra = match budget.pods - budget.replicas {
+        _ if budget.to_update < budget.can_update => return left_to_update(budget),
         0 => String::new(),
         short @ ..0 => format!(" − {} missing", -short),
         surplus => format!(" + {surplus} surged"),
     };
+    format!("maxUnavailable {}{extra} − {} unavailable", budget.max_unavailable, budget.unavailable)
+}
+
+fn pods(budget: &PodBudget, report: &Report) -> Vec<Line> {
+    let &PodBudget { replicas, max_surge, pods, .. } = budget;
     let mut lines = vec![
         allowance("Left to update", budget.to_update),
-        Line::plain(format!("  ({to_update})")),
+        Line::plain(format!("  ({})", left_to_update(budget))),
         allowance(
             if budget.paused { "Can update once resumed" } else { "Can update now" },
             budget.can_update.min(budget.to_update),
         ),
-        Line::plain(format!("  (maxUnavailable {max_unavailable}{extra} − {unavailable} unavailable)")),
+        Line::plain(format!("  ({})", pod_limit(budget))),
     ];
     lines.extend(users(report));
     if max_surge > 0 {
@@ -146,19 +153,19 @@ fn pods(budget: &PodBudget, report: &Report) -> Vec<Line> {
 
 fn replicas(shares: &ReplicaShares) -> Vec<Line> {
     let labelled = |label: &str| Line::plain(format!("{label}: "));
-    let of_all = |count: usize| {
-        Line::of(
-            if count == shares.clusters && count > 0 { Tone::Good } else { Tone::Warning },
-            format!("{count}/{}", shares.clusters),
-        )
-    };
+    // Karmada calls a Deployment healthy while only its old pods serve, so its word is quoted and never green.
+    let of_all = |count: usize| Line::plain(format!("{count}/{}", shares.clusters));
     let scheduled = match &shares.scheduling {
         Scheduling::Refused(reason) => Line::of(Tone::Bad, format!("no, {reason}")),
         Scheduling::Pending => Line::of(Tone::Warning, "not yet"),
-        Scheduling::Done => Line::of(Tone::Good, "yes"),
+        Scheduling::Done => Line::plain("yes"),
     };
-    let progress = labelled("Scheduled").then(scheduled).and(Tone::Plain, ", applied ").then(of_all(shares.applied));
-    let mut lines = vec![progress.and(Tone::Plain, ", healthy ").then(of_all(shares.healthy))];
+    let progress = labelled("Karmada says")
+        .and(Tone::Plain, "Scheduled ")
+        .then(scheduled)
+        .and(Tone::Plain, ", Applied ")
+        .then(of_all(shares.applied));
+    let mut lines = vec![progress.and(Tone::Plain, ", Healthy ").then(of_all(shares.healthy))];
     if shares.replicas > 0 {
         lines.push(labelled("Replicas").and(Tone::Plain, division(shares)));
         lines.push(labelled("Descheduler").then(descheduling(&shares.descheduling)));

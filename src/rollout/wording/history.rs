@@ -41,24 +41,28 @@ fn remarks(history: &History, release: &Release, is_current: bool) -> Line {
     Line::join(plain.chain(same).chain(failure).chain(gap), ", ")
 }
 
+/// Its number, age, targets, ready targets, version, changes and remarks.
+pub fn row(history: &History, position: usize, now: Time) -> [Line; 7] {
+    let release = &history.releases[position];
+    let version = match &release.tag {
+        _ if release.gap.is_some() => "?".to_owned(),
+        Some(tag) => tag.clone(),
+        None => text::some_of(release.images(), 2),
+    };
+    [
+        Line::of(if position == 0 { Tone::Strong } else { Tone::Plain }, release.number().to_string()),
+        parts::age(release.created, now),
+        Line::plain(release.targets.len().to_string()),
+        Line::plain(release.ready.to_string()),
+        Line::plain(version),
+        Line::plain(text::some_of(changes(history, position), 2)),
+        remarks(history, release, position == 0),
+    ]
+}
+
 pub fn table(page: &mut Page, history: &History, now: Time) {
     page.columns(&["REVISION", "AGE", "TARGETS", "READY", "VERSION", "CHANGED", ""]);
-    for (position, release) in history.releases.iter().enumerate() {
-        let version = match &release.tag {
-            _ if release.gap.is_some() => "?".to_owned(),
-            Some(tag) => tag.clone(),
-            None => text::some_of(release.images(), 2),
-        };
-        page.cells(vec![
-            Line::of(if position == 0 { Tone::Strong } else { Tone::Plain }, release.number().to_string()),
-            parts::age(release.created, now),
-            Line::plain(release.targets.len().to_string()),
-            Line::plain(release.ready.to_string()),
-            Line::plain(version),
-            Line::plain(text::some_of(changes(history, position), 2)),
-            remarks(history, release, position == 0),
-        ]);
-    }
+    (0..history.releases.len()).for_each(|position| page.cells(row(history, position, now).into()));
 }
 
 pub fn differences(page: &mut Page, differences: &[Difference]) {

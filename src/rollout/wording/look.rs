@@ -3,7 +3,7 @@
 use crate::{
     api::{Time, text, time},
     page::{Line, Tone},
-    rollout::{Awaited, Cell, ClusterHealth, Code, Counts, Next, Outcome, Phase, Severity, Summary},
+    rollout::{Awaited, Cause, Cell, ClusterHealth, Code, Counts, Next, Outcome, Phase, Severity, Summary},
 };
 
 pub fn phase(phase: Phase) -> (Tone, &'static str) {
@@ -17,13 +17,17 @@ pub fn phase(phase: Phase) -> (Tone, &'static str) {
     }
 }
 
-/// A drift, or a warning about a complete rollout, shows beside the phase so that the phase cannot hide it.
-pub fn phase_label(summary: &Summary) -> Line {
-    let warned = summary
-        .causes
-        .iter()
-        .any(|cause| cause.severity != Severity::Note && !matches!(cause.code, Code::Drift | Code::Diff));
-    labelled(phase(summary.phase), summary.phase.word())
+/// A failure under a pause, a drift, or a warning about a complete rollout shows beside the phase so that the phase cannot hide it.
+pub fn phase_label(summary: &Summary, is_failing: bool) -> Line {
+    let warned = summary.causes.iter().any(|cause| {
+        cause.severity != Severity::Note && !matches!(cause.code, Code::Drift | Code::Diff | Code::DriftBlocksApply)
+    });
+    let label = match summary.is_promoting {
+        true => labelled(phase(Phase::Progressing), "promoting"),
+        false => labelled(phase(summary.phase), summary.phase.word()),
+    };
+    label
+        .and(Tone::Bad, if is_failing && summary.phase != Phase::Stuck { " ✗" } else { "" })
         .and(Tone::Warning, if summary.has_drift() { " ≠" } else { "" })
         .and(Tone::Warning, if warned && summary.phase == Phase::Complete { " !" } else { "" })
 }
@@ -133,11 +137,31 @@ pub fn next(next: &Next, now: Time) -> Line {
     }
 }
 
-/// The one-line reason, with its age.
+/// The one-line reason, with its age. Under a pause, that is the age of the failure that the reason starts with.
 pub fn reason(summary: &Summary, now: Time) -> String {
-    summary
-        .since
-        .map_or_else(|| summary.reason.clone(), |since| format!("{}, {}", summary.reason, time::age(since, now)))
+    let Some(since) = summary.since else { return summary.reason.clone() };
+    let titles = summary.causes.iter().map(|cause| &cause.title).filter(|_| summary.phase == Phase::Paused);
+    let aged = titles.filter(|title| summary.reason.starts_with(*title)).map(String::len).max();
+    let (aged, rest) = summary.reason.split_at(aged.unwrap_or(summary.reason.len()));
+    format!("{aged}, {}{rest}", time::age(since, now))
+}
+
+/// A budget that holds a failing release back is the safety net at work, and no failure.
+pub fn cause(cause: &Cause, summary: &Summary) -> (Tone, &'static str) {
+    let has_failure = summary.causes.iter().any(|other| other.severity == Severity::Blocking && !is_budget(other));
+    severity(if is_budget(cause) && has_failure { Severity::Note } else { cause.severity })
+}
+
+pub fn is_budget(cause: &Cause) -> bool {
+    matches!(cause.code, Code::BudgetSpent | Code::BudgetExhausted)
+}
+
+/// `0/6`. A complete rollout counts a cluster that has only drifted, so that its row agrees with itself.
+pub fn done(summary: &Summary) -> String {
+    match summary.counts {
+        Some(Counts { total, .. }) if summary.phase == Phase::Complete => format!("{total}/{total}"),
+        counts => fraction(counts),
+    }
 }
 
 /// The reason without the workload's name, where that only repeats the rollout's.

@@ -1,5 +1,6 @@
 //! Turns reports into words and pages, for the screens and the commands alike.
 
+pub mod activity;
 pub mod budget;
 pub mod drift;
 pub mod gap;

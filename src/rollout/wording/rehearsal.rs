@@ -193,7 +193,7 @@ fn add_effects(page: &mut Page, rehearsal: &Rehearsal) {
         let tone = match folded.effect.change {
             ChangeKind::Add => Tone::Good,
             ChangeKind::Update => Tone::Busy,
-            ChangeKind::Remove => Tone::Bad,
+            ChangeKind::Remove => Tone::Warning,
         };
         let [wave, change, targets, what] = folded.cells();
         page.cells(vec![Line::plain(wave), Line::of(tone, change), Line::plain(targets), Line::plain(what)]);

@@ -29,9 +29,14 @@ pub fn journey(report: &Report, versions: &Versions) -> String {
         .filter(|(.., name)| *name != newest)
         .collect();
     behind.sort();
-    behind.dedup();
+    behind.dedup_by(|a, b| a.2 == b.2);
+    let is_arriving = report.targets().any(|target| !target.earlier_images.is_empty());
     match text::some_of(behind.into_iter().map(|(.., name)| name), 3) {
-        none if none.is_empty() => newest,
+        // Where every target has been given it, those that are not ready yet still serve the one before.
+        none if none.is_empty() => match versions.earlier().filter(|earlier| *earlier != newest && is_arriving) {
+            Some(earlier) => format!("{earlier} → {newest}"),
+            None => newest,
+        },
         older => format!("{older} → {newest}"),
     }
 }
@@ -44,9 +49,9 @@ pub fn title(report: &Report, versions: &Versions) -> Line {
     let summary = &report.summary;
     let parts = [
         Line::of(Tone::Strong, summary.rollout.to_string()),
-        look::phase_label(summary),
+        look::phase_label(summary, report.is_failing()),
         strip(report, 10),
-        Line::plain(format!("{} done", look::fraction(summary.counts))),
+        Line::plain(format!("{} done", look::done(summary))),
         Line::plain(journey(report, versions)),
     ];
     Line::join(parts, "  ")
@@ -79,7 +84,7 @@ pub fn page(report: &Report, versions: &Versions, now: Time) -> Page {
         "WAIT",
     ]);
     for group in report.groups.iter().filter(|group| !group.targets.is_empty()) {
-        page.line(Line::of(Tone::Strong, format!("{} {}", group.title, group.targets.len())));
+        page.line(Line::of(Tone::Strong, format!("{} ({})", group.title, group.targets.len())));
         for target in &group.targets {
             let wait = Line::join(
                 [targets::wait(target, summary, now), Line::of(Tone::Warning, target.drift().unwrap_or_default())],
@@ -103,7 +108,7 @@ pub fn page(report: &Report, versions: &Versions, now: Time) -> Page {
         summary.causes.iter().filter(|cause| cause.severity != Severity::Note || summary.phase != Phase::Complete);
     for (position, cause) in serious.take(4).enumerate() {
         page.rows.extend((position == 0).then_some(Row::Blank));
-        page.line(look::labelled(look::severity(cause.severity), &cause.title));
+        page.line(look::labelled(look::cause(cause, summary), &cause.title));
         if cause.severity == Severity::Blocking {
             page.text(Tone::Plain, format!("  → {}", cause.next));
         }

@@ -45,17 +45,21 @@ pub fn wait(target: &Target, summary: &Summary, now: Time) -> Line {
             _ => String::new(),
         }),
     };
+    Line::join([own, notes(target)], "; ")
+}
+
+pub fn notes(target: &Target) -> Line {
     let notes = target.marks.iter().filter_map(|mark| match mark {
         Mark::Note(tone, words) => Some(Line::of(*tone, words)),
         Mark::Next(_) | Mark::Drift(_) => None,
     });
-    Line::join([own].into_iter().chain(notes), "; ")
+    Line::join(notes, "; ")
 }
 
 /// The empty categories, on one line.
 pub fn empty_groups(report: &Report) -> String {
     let empty = report.groups.iter().filter(|group| group.targets.is_empty() && report.summary.counts.is_some());
-    empty.map(|group| format!("{} 0", group.title)).collect::<Vec<_>>().join(" · ")
+    empty.map(|group| format!("{} (0)", group.title)).collect::<Vec<_>>().join(" · ")
 }
 
 pub fn stage_title(stage: &Stage) -> String {
@@ -64,7 +68,7 @@ pub fn stage_title(stage: &Stage) -> String {
         Outcome::Underway => "under way",
         _ => "to come",
     };
-    format!("Stage {}: {}, {state}", stage.name, text::count(stage.clusters.len(), "cluster"))
+    format!("Stage {} ({}), {state}", stage.name, stage.clusters.len())
 }
 
 /// What it is, and its state.

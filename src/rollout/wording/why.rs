@@ -11,6 +11,9 @@ use crate::{
 pub fn sentence(summary: &Summary, now: Time) -> String {
     let state = if summary.phase == Phase::Unknown { "in an unknown state" } else { summary.phase.word() };
     let reason = look::reason(summary, now);
+    if reason.starts_with("paused ") || reason.starts_with("being paused ") {
+        return format!("{} is {reason}.", summary.rollout);
+    }
     format!("{} is {state}{}{reason}.", summary.rollout, if reason.is_empty() { "" } else { ": " })
 }
 
@@ -18,13 +21,13 @@ pub fn rollout(summary: &Summary, now: Time) -> Page {
     let mut page = Page::titled(Line::of(look::phase(summary.phase).0, sentence(summary, now)));
     page.object = Some((summary.rollout.kind.kind(), summary.rollout.key.clone()));
     for each in &summary.causes {
-        cause(&mut page, each, now);
+        cause(&mut page, each, summary, now);
     }
     page
 }
 
-fn cause(page: &mut Page, cause: &Cause, now: Time) {
-    let (tone, glyph) = look::severity(cause.severity);
+fn cause(page: &mut Page, cause: &Cause, summary: &Summary, now: Time) {
+    let (tone, glyph) = look::cause(cause, summary);
     let age = cause.since.map(|since| format!(", {}", time::age(since, now))).unwrap_or_default();
     if !page.rows.is_empty() {
         page.rows.push(Row::Blank);

@@ -248,7 +248,7 @@ impl Maintenance for GracefulEvictions {
         };
         bindings_of(state, rollout)
             .into_iter()
-            .filter(|binding| !binding.awaits_rescheduling())
+            .filter(|binding| binding.can_be_rebalanced() && !binding.awaits_rescheduling())
             .filter_map(ask)
             .collect()
     }

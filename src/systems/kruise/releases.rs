@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     api::{
-        Identity, Kind, Name, Problem, Provenance, Query, Record, RolloutRef, UNDO_MANAGER, Write,
+        Identity, Kind, Name, Problem, Provenance, Query, Record, RolloutRef, Time, UNDO_MANAGER, Write,
         kruise::{Revision, hash_of},
         ledger::{Digest, Ledger},
         secrets,
@@ -103,6 +103,12 @@ impl Releases for ControllerRevisions {
             }
         }
         Ok(History::new(rollout, "revision", releases, Ledger::read(&family.set.meta)?))
+    }
+
+    fn dates(&self, state: &State, rollout: &RolloutRef) -> Vec<(Time, Name)> {
+        let Ok(family) = Family::of(state, &rollout.key) else { return Vec::new() };
+        let all = Revisions::of(&family).all.into_iter();
+        all.filter_map(|one| Some((one.meta.creation_timestamp?, one.hash().into()))).collect()
     }
 
     fn latest_source(&self, state: &State, rollout: &RolloutRef) -> Option<String> {

@@ -119,11 +119,6 @@ impl System for Kruise {
             .unwrap_or_else(|gaps| wording::gap::page(&gaps))
     }
 
-    fn history(&self, moment: Moment, rollout: &RolloutRef, _: &[&Table]) -> Page {
-        analysed(moment, rollout, |analysis| pages::history(analysis, rollout))
-            .unwrap_or_else(|gaps| wording::gap::page(&gaps))
-    }
-
     fn target(&self, moment: Moment, rollout: &RolloutRef, name: &Name) -> Option<TargetDetail> {
         analysed(moment, rollout, |analysis| Some(pod::target(analysis, pod::find(analysis.family, name)?))).ok()?
     }

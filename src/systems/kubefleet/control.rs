@@ -50,7 +50,8 @@ impl Control for Placements {
             };
         }
         let moves_clusters = matches!(request.action, Action::Step(_) | Action::Resume)
-            && matches!(pause::pause_state(&family.placement), Ok(PauseState::Paused { .. }));
+            && matches!(pause::pause_state(&family.placement), Ok(PauseState::Paused { .. }))
+            || matches!(request.action, Action::Set(_));
         let moment = Moment { state, now: request.now, stuck_after: 0 };
         // Until then, the latest snapshot can be the very release that someone has just taken back.
         if let Some(edit) =

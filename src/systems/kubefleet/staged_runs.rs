@@ -118,6 +118,10 @@ impl StagedRuns for UpdateRuns {
         stages::page(&Analysis::of(moment, rollout).ok()?)
     }
 
+    fn strategies(&self, rollout: &RolloutRef) -> Query {
+        new_run::strategies(&rollout.key)
+    }
+
     fn last_strategy(&self, state: &State, rollout: &RolloutRef) -> Option<Name> {
         let last = family(state, rollout).ok()?.runs().max_by_key(|run| run.meta.creation_timestamp)?;
         Some(last.spec.staged_rollout_strategy_name.clone())

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value, json};
 
 use super::{
-    act::pause::{self, PauseState},
+    act::{limits::tried, pause::PauseState},
     clusters::MemberClusters,
     control::Placements,
     decide::{
@@ -14,16 +14,13 @@ use super::{
         rollout_writes,
     },
     explain::{
-        self, analysis::Analysis, causes, edits, examiner, forecast, partial, revisions, run_forecast, targets, works,
+        analysis::Analysis, causes, edits, examiner, forecast, partial, revisions, run_forecast, targets, works,
     },
-    releases::{self, Snapshots},
+    releases::Snapshots,
     staged_runs::UpdateRuns,
 };
 use crate::{
-    api::{
-        Name, Query, RolloutRef, Write,
-        kubefleet::{Budget, Placement},
-    },
+    api::{Name, Query, RolloutRef, Write, kubefleet::Placement},
     page::Page,
     rollout::{
         Clusters, Control, Forecast, Moment, OwnLoop, Part, PlanReport, Rehearsals, Releases, Report, Scrutiny,
@@ -33,14 +30,6 @@ use crate::{
 };
 
 pub struct KubeFleet;
-
-fn tried(budget: Budget, what_if: WhatIf) -> Budget {
-    Budget {
-        max_unavailable: what_if.max_unavailable.unwrap_or(budget.max_unavailable),
-        max_surge: what_if.max_surge.unwrap_or(budget.max_surge),
-        unavailable_period: what_if.wait_seconds.unwrap_or(budget.unavailable_period),
-    }
-}
 
 impl System for KubeFleet {
     fn assess(&self, moment: Moment, rollout: &RolloutRef) -> Report {
@@ -118,7 +107,7 @@ impl System for KubeFleet {
         match part {
             Part::Work(binding) => works::needs(moment.state, rollout, binding).into_iter().collect(),
             Part::Versions | Part::Changes(_) => revisions::comparison_needs(moment.state, rollout),
-            Part::History => [vec![revisions::policies(rollout)], releases::kept_needs(moment.state, rollout)].concat(),
+            Part::History => vec![revisions::policies(rollout)],
         }
     }
 
@@ -138,12 +127,8 @@ impl System for KubeFleet {
     }
 
     fn history(&self, moment: Moment, rollout: &RolloutRef, opened: &[&Table]) -> Page {
-        let mut state = moment.state.only(rollout);
-        let tables = opened.iter().map(|table| (*table).clone());
-        state.evidence.extend(self.needs(moment, rollout, &Part::History).into_iter().zip(tables));
-        let kept = Snapshots.history(Moment { state: &state, ..moment }, &self.report(moment, rollout), &[]);
         let page = Family::of(moment.state, &rollout.key)
-            .map(|family| revisions::history(&family, kept, Table::first(opened), moment.now));
+            .map(|family| revisions::history(&family, Table::first(opened), moment.now));
         page.unwrap_or_else(|gap| wording::gap::page(&[gap]))
     }
 

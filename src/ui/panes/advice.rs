@@ -3,7 +3,7 @@
 use crate::{
     api::{self, NextStep, Piece, text, time},
     page::{Line, Page, Row, Tone},
-    rollout::{Code, Phase, Severity, Summary, wording::look},
+    rollout::{Code, Phase, Summary, wording::look},
     ui::{context::Context, keys::Command},
 };
 
@@ -36,7 +36,6 @@ fn in_demo(code: Option<Code>) -> &'static str {
         Some(Code::ClusterSilent | Code::ClusterNotReady | Code::ClusterDisconnected) => {
             "In the demo, select that cluster and press B to heal it."
         }
-        Some(Code::AtPartition) => "In the demo, V ships another version, which the partition holds too.",
         Some(Code::BadRelease | Code::ImagePull | Code::CrashLoop) => {
             "In the demo, Z undoes it, and V ships a working version."
         }
@@ -44,17 +43,8 @@ fn in_demo(code: Option<Code>) -> &'static str {
     }
 }
 
-/// A shell command that ends the sentence gets a line of its own, where it is easy to read and to select.
-pub fn lines(next: &NextStep, code: Option<Code>, cx: &Context) -> Vec<Line> {
-    let needs_shell = |command: &api::Command| key_for(command, cx).is_none();
-    if cx.is_demo() && next.commands().any(needs_shell) {
-        return vec![Line::plain(in_demo(code))];
-    }
-    let (pieces, last) = match next.pieces().split_last() {
-        Some((Piece::Command(command), before)) if needs_shell(command) => (before, Some(command)),
-        _ => (next.pieces(), None),
-    };
-    let sentence = pieces.iter().fold(Line::default(), |line, piece| match piece {
+fn with_keys(pieces: &[Piece], cx: &Context) -> Line {
+    pieces.iter().fold(Line::default(), |line, piece| match piece {
         Piece::Words(words) => line.and(Tone::Plain, words),
         Piece::Command(command) => match key_for(command, cx) {
             Some(key) => {
@@ -62,8 +52,39 @@ pub fn lines(next: &NextStep, code: Option<Code>, cx: &Context) -> Vec<Line> {
             }
             None => line.and(Tone::Accent, format!("`{command}`")),
         },
-    });
-    [sentence]
+    })
+}
+
+/// Whether it says no more than the keys of some actions do.
+pub fn is_only_keys(next: &NextStep, cx: &Context) -> bool {
+    next.commands().next().is_some()
+        && next.commands().all(|command| key_for(command, cx).is_some_and(|key| key != Command::Drift))
+}
+
+pub fn complaint(problem: &api::Problem, cx: &Context) -> Line {
+    Line::of(Tone::Bad, &problem.cause).and(Tone::Plain, " → ").then(with_keys(problem.next.pieces(), cx))
+}
+
+pub fn add_problem(mut page: Page, problem: &api::Problem) -> Page {
+    page.text(Tone::Warning, format!("? {}", text::capitalized(&problem.cause)));
+    page.text(Tone::Plain, format!("→ {}", problem.next));
+    page
+}
+
+/// A shell command that ends the sentence gets a line of its own, where it is easy to read and to select.
+pub fn lines(next: &NextStep, code: Option<Code>, cx: &Context) -> Vec<Line> {
+    let needs_shell = |command: &api::Command| key_for(command, cx).is_none();
+    if code == Some(Code::AtPartition) && cx.dashboard.operator.is_some() && next.commands().next().is_some() {
+        return vec![Line::plain("A partition is often someone's canary. Lower it once that has passed.")];
+    }
+    if cx.is_demo() && next.commands().any(needs_shell) {
+        return vec![Line::plain(in_demo(code))];
+    }
+    let (pieces, last) = match next.pieces().split_last() {
+        Some((Piece::Command(command), before)) if needs_shell(command) => (before, Some(command)),
+        _ => (next.pieces(), None),
+    };
+    [with_keys(pieces, cx)]
         .into_iter()
         .filter(|line| !line.is_empty())
         .chain(last.map(|command| Line::of(Tone::Accent, command.to_string())))
@@ -83,8 +104,8 @@ pub fn command<'a>(advice: impl IntoIterator<Item = &'a NextStep>, cx: &Context)
     advice.into_iter().filter_map(last).find(|command| key_for(command, cx).is_none()).filter(|_| !cx.is_demo())
 }
 
-/// `in_full` adds each cause's code, manifest and every cluster.
-pub fn why(summary: &Summary, in_full: bool, cx: &Context) -> Page {
+/// Every cause in full.
+pub fn why(summary: &Summary, cx: &Context) -> Page {
     let title = if summary.phase == Phase::Unknown {
         "Why its state is unknown".to_owned()
     } else {
@@ -104,24 +125,23 @@ pub fn why(summary: &Summary, in_full: bool, cx: &Context) -> Page {
         page.line(look::labelled(look::phase(summary.phase), reason));
     }
     for cause in &summary.causes {
-        page.rows.extend((in_full && !page.rows.is_empty()).then_some(Row::Blank));
+        page.rows.extend((!page.rows.is_empty()).then_some(Row::Blank));
         let age = cause.since.map(|since| format!(", {}", time::age(since, cx.now))).unwrap_or_default();
-        let code = if in_full { format!("  [{}]", cause.code) } else { String::new() };
         page.line(
-            look::labelled(look::severity(cause.severity), format!("{}{age}", cause.title)).and(Tone::Faint, code),
+            look::labelled(look::cause(cause, summary), format!("{}{age}", cause.title))
+                .and(Tone::Faint, format!("  [{}]", cause.code)),
         );
-        if cause.clusters.len() > 1 && (in_full || cause.severity == Severity::Blocking && cause.manifest.is_some()) {
-            page.text(Tone::Plain, format!("  on {}", text::some_of(&cause.clusters, if in_full { 50 } else { 4 })));
+        if cause.clusters.len() > 1 {
+            page.text(Tone::Plain, format!("  on {}", text::some_of(&cause.clusters, 50)));
         }
-        if let Some(manifest) = cause.manifest.as_ref().filter(|_| in_full) {
+        if let Some(manifest) = &cause.manifest {
             page.text(Tone::Plain, format!("  in {manifest}"));
         }
-        if cause.message != cause.title
-            && (in_full || cause.severity == Severity::Blocking || cause.code == Code::Promotion)
-        {
-            page.text(Tone::Plain, format!("  {}", text::shorten(&cause.message, if in_full { 2000 } else { 300 })));
+        if cause.message != cause.title {
+            page.text(Tone::Plain, format!("  {}", text::shorten(&cause.message, 2000)));
         }
         add(&mut page, &cause.next, Some(cause.code), cx);
     }
-    page
+    let versions = cx.cache.known_versions(&summary.rollout).unwrap_or_default();
+    page.retold(|text| versions.retell(text))
 }

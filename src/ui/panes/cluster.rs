@@ -83,7 +83,7 @@ pub fn page(name: &Name, cx: &Context) -> Page {
     placed.sort_by_key(|(placed, _)| placed.cell);
     if !placed.is_empty() {
         page.rows.push(Row::Blank);
-        page.columns(&["ROLLOUT", "HERE", "REVISION", "EVERYWHERE"]);
+        page.columns(&["ROLLOUT", "HERE", "VERSION", "EVERYWHERE"]);
     }
     for (placed, summary) in placed {
         let version = cx
@@ -93,7 +93,7 @@ pub fn page(name: &Name, cx: &Context) -> Page {
         let here = look::labelled(look::cell(placed.cell), look::cell_word(placed.cell));
         page.link(
             Link::Placed(summary.rollout.clone(), name.clone()),
-            vec![Line::plain(summary.rollout.to_string()), here, Line::plain(version), look::phase_label(summary)],
+            vec![Line::plain(summary.rollout.to_string()), here, Line::plain(version), cx.phase_label(summary)],
         );
     }
     if let Some(conditions) = cx.cluster_status(name).conditions {

@@ -1,16 +1,21 @@
-//! The pods behind a rollout, and a container's log.
+//! The pods behind a rollout.
 
+use async_stream::stream;
+use futures::Stream;
+
+use super::advice::add_problem;
 use crate::{
-    api::{LogQuery, RolloutRef, Time, secrets, text},
-    observe::pods::PodSource,
+    api::{Name, RolloutRef, Time, secrets, text},
+    observe::{Sources, pods::PodSource},
     page::{Line, Link, Page, Tone, parts},
-    rollout::pods::{self, ContainerHealth, Pod},
+    rollout::pods::{ContainerHealth, Pod},
 };
 
+const REFRESH: std::time::Duration = std::time::Duration::from_secs(3);
 const MAX_PODS: usize = 200;
 const MAX_EVENTS: usize = 30;
 
-pub fn page(rollout: &RolloutRef, source: &PodSource, pods: &[Pod], now: Time) -> Page {
+fn page(rollout: &RolloutRef, source: &PodSource, pods: &[Pod], now: Time) -> Page {
     let owners = text::some_of(source.owners.iter().map(|owner| owner.short()), 2);
     let mut page = Page::titled(Line::plain(format!("{owners}{}: {}", source.place(), text::count(pods.len(), "pod"))));
     page.columns(&["POD", "CONTAINER", "STATE", "RESTARTS", "AGE", "IMAGE"]);
@@ -55,11 +60,29 @@ pub fn page(rollout: &RolloutRef, source: &PodSource, pods: &[Pod], now: Time) -
     page
 }
 
-pub fn log<'a>(query: &LogQuery, source: &PodSource, lines: impl Iterator<Item = &'a String>) -> Page {
-    let mut page = Page::titled(Line::plain(format!("{}{}", pods::title(query), source.place())));
-    lines.for_each(|line| page.text(Tone::Plain, line));
-    if page.rows.is_empty() {
-        page.text(Tone::Faint, "No line has come so far.");
+pub fn pages(sources: Sources, rollout: RolloutRef, source: PodSource) -> impl Stream<Item = Page> {
+    stream! {
+        loop {
+            let pods = async { source.read(&*source.reader(&sources.reader, &*sources.members).await?).await }.await;
+            yield match pods {
+                Ok(pods) => page(&rollout, &source, &pods, sources.clock.now()),
+                Err(problem) => add_problem(Page::titled(Line::plain(format!("Pods{}", source.place()))), &problem),
+            };
+            tokio::time::sleep(REFRESH).await;
+        }
     }
-    page
+}
+
+/// Those of every workload on one target.
+pub fn of_target(sources: Sources, rollout: RolloutRef, name: Name) -> impl Stream<Item = Page> {
+    stream! {
+        match PodSource::find(&*sources.reader, &rollout, Some(&name), sources.clock.now(), sources.stuck_after).await {
+            Ok(source) => {
+                for await page in pages(sources, rollout, source) {
+                    yield page;
+                }
+            }
+            Err(problem) => yield add_problem(Page::titled(Line::plain(&name)), &problem),
+        }
+    }
 }

@@ -1,10 +1,10 @@
-//! A rollout's budget, waves and versions, and its targets in brief.
+//! A rollout's budget and waves, and its targets in brief.
 
 use crate::{
-    api::{Time, text, time},
+    api::Time,
     page::{Line, Link, Page, Row, Tone},
     rollout::{
-        Cell, ManifestChange, Report, Versions, WhatIf, cell,
+        Cell, Report, Versions, WhatIf,
         wording::{budget, look, report, targets},
     },
     ui::{
@@ -44,47 +44,13 @@ pub fn waves(page: &mut Page, report: &Report, what_if: WhatIf, most: usize, cx:
     None
 }
 
-pub fn versions(report: &Report, versions: &Versions, now: Time) -> Page {
-    let mut page = Page::default();
-    page.columns(&[]);
-    for version in &versions.list {
-        let cells = report.targets().filter(|target| target.revision == version.revision).map(Cell::of);
-        let age = version.created.map(|created| time::age(created, now)).unwrap_or_default();
-        let number = Line::faint(format!("{} {}", versions.noun, version.revision));
-        page.cells(vec![
-            Line::of(Tone::Strong, version.tag.clone().unwrap_or_default()),
-            number,
-            look::strip(&cell::strip(cells, 6)),
-            Line::faint(age),
-        ]);
-    }
-    page.columns(&[]);
-    for change in versions.changes.iter().flatten() {
-        let (tone, verb, what) = match change {
-            ManifestChange::Added(manifest) => (Tone::Good, "adds", manifest.short()),
-            ManifestChange::Removed(manifest) => (Tone::Bad, "removes", manifest.short()),
-            ManifestChange::Changed(manifest, fields) => {
-                (Tone::Warning, "changes", format!("{}: {}", manifest.short(), text::some_of(fields, 3)))
-            }
-        };
-        page.cells(vec![Line::of(tone, verb), Line::plain(what)]);
-    }
-    if versions.list.is_empty() {
-        page.text(Tone::Plain, "No version is known.");
-    }
-    page
-}
-
 /// For the overview: the targets by category, with the budget's main figure.
 pub fn preview(report: &Report, versions: &Versions, now: Time) -> Page {
     let rollout = &report.summary.rollout;
-    let mut page = Page::titled(Line::join(
-        [Line::of(Tone::Strong, rollout.to_string()), Line::plain(report::journey(report, versions))],
-        "  ",
-    ));
+    let mut page = Page::titled(Line::plain("Targets"));
     page.rows.extend(Some(budget::brief(&report.budget)).filter(|line| !line.is_empty()).map(Row::Text));
     page.columns(&[]);
-    for entry in grouping::entries(report, &Grouping::initial(report), versions, None, &[], |_| true).iter().take(200) {
+    for entry in grouping::entries(report, &Grouping::initial(report), versions, None, &[], &|_| {}).iter().take(200) {
         let (name, target) = match entry {
             Entry::Heading(title) => {
                 page.line(Line::of(Tone::Strong, title));
@@ -107,7 +73,7 @@ pub fn preview(report: &Report, versions: &Versions, now: Time) -> Page {
         let Some(target) = target else { continue };
         let state = Line::join(
             [
-                targets::state(target),
+                look::labelled(look::cell(Cell::of(target)), look::cell_word(Cell::of(target))),
                 Line::of(Tone::Accent, target.next().filter(|_| name.is_none()).unwrap_or_default()),
             ],
             "; ",

@@ -2,7 +2,7 @@
 
 use crate::{
     api::{Time, text, time},
-    page::{Line, Page, Row, Tone},
+    page::{Line, Page, Tone},
     rollout::{
         ClusterStatus, Report, Target,
         wording::{look, targets},
@@ -18,24 +18,11 @@ pub fn cluster_line(status: &ClusterStatus, now: Time) -> Line {
     Line::join([Line::faint(labels.join(" ")), Line::plain(heartbeat)], "   ")
 }
 
-/// `in_one_line` puts the conditions side by side, for a pane that is wide and low.
-pub fn page(report: &Report, target: &Target, in_one_line: bool, cx: &Context) -> Page {
+pub fn page(report: &Report, target: &Target, cx: &Context) -> Page {
     let rollout = &report.summary.rollout;
     let mut page = Page::titled(Line::of(Tone::Strong, &target.name));
     let detail = systems::of(rollout).target(cx.moment(), rollout, &target.id).unwrap_or_default();
-    if in_one_line {
-        page.line(targets::chain(&detail.checks));
-    } else {
-        for check in &detail.checks {
-            let value = targets::check(check, cx.now);
-            let (tone, glyph) = look::outcome(check.outcome);
-            page.cells(vec![
-                Line::of(tone, glyph).and(Tone::Plain, format!(" {}", check.name)),
-                value.slice(glyph.len() + 1..usize::MAX),
-            ]);
-        }
-        page.rows.extend((!detail.checks.is_empty()).then_some(Row::Blank));
-    }
+    page.line(targets::chain(&detail.checks));
     if detail.checks.is_empty() {
         page.line(targets::state(target));
     }

@@ -5,6 +5,7 @@ use ratatui::layout::Rect;
 
 use super::{
     Reply,
+    many::{self, Standing},
     window::{self, Window},
 };
 use crate::{
@@ -38,10 +39,15 @@ pub struct Confirmation {
     plans: Vec<Plan>,
     stage: Stage,
     raw: bool,
+    /// For many rollouts: how each plan stands, as it was last drawn, and whether each is shown in full.
+    standings: Vec<(Standing, String)>,
+    shows_details: bool,
+    /// The doubtful plans are left out.
+    writes_only_safe: bool,
 }
 
 pub fn question(what: &str, cx: &Context) -> Line {
-    Line::of(Tone::Strong, format!("{what} on ")).and(Tone::Bad, &cx.dashboard.name).and(Tone::Strong, "?")
+    Line::of(Tone::Strong, format!("{what} on ")).and(Tone::Warning, &cx.dashboard.name).and(Tone::Strong, "?")
 }
 
 /// Warnings about the stock controller do not hold where one of our loops has taken its place.
@@ -64,17 +70,27 @@ impl Confirmation {
             plans: Vec::new(),
             stage: Stage::Planning,
             raw: false,
+            standings: Vec::new(),
+            shows_details: false,
+            writes_only_safe: false,
         }
     }
 
     pub fn ask(&mut self, plans: Vec<Plan>, stage: Stage) {
         self.rollouts = plans.iter().map(|plan| plan.rollout.clone()).collect();
+        self.standings.clear();
         (self.plans, self.stage, self.window) = (plans, stage, Window::default());
     }
 
     pub fn start_writing(&mut self) -> Vec<Plan> {
         self.stage = Stage::Writing;
-        std::mem::take(&mut self.plans)
+        let mut plans = std::mem::take(&mut self.plans);
+        if self.writes_only_safe {
+            let mut is_doubtful = self.standings.iter().map(|(standing, _)| standing.is_doubtful());
+            plans.retain(|_| is_doubtful.next() == Some(false));
+            self.rollouts = plans.iter().map(|plan| plan.rollout.clone()).collect();
+        }
+        plans
     }
 
     pub fn is_waiting(&self) -> bool {
@@ -94,21 +110,53 @@ impl Confirmation {
             .any(|objection| matches!(objection, Objection::Failed(..) | Objection::Budget(_) | Objection::StaleRun(_)))
     }
 
+    fn is_of_many(&self) -> bool {
+        self.plans.len() > 1
+    }
+
+    /// How many of the plans that would write are safe, and how many are not.
+    fn safe_and_doubtful(&self) -> (usize, usize) {
+        let count =
+            |is_meant: fn(Standing) -> bool| self.standings.iter().filter(|(standing, _)| is_meant(*standing)).count();
+        (count(|standing| matches!(standing, Standing::Noteworthy | Standing::Plain)), count(Standing::is_doubtful))
+    }
+
+    /// The keys that confirm, each with its words.
+    fn agreements(&self) -> Vec<(char, String)> {
+        match self.safe_and_doubtful() {
+            _ if self.to_write().next().is_none() => Vec::new(),
+            (0, 1..) => vec![('A', "all".to_owned())],
+            (safe, 1..) => vec![('y', format!("the {}", text::count(safe, "safe one"))), ('A', "all".to_owned())],
+            _ if self.overrules() => vec![('!', "do it all the same".to_owned())],
+            _ => vec![('y', self.action.verb().to_owned())],
+        }
+    }
+
     pub fn press(&mut self, key: KeyEvent) -> Reply {
+        let agreement = self.agreements().into_iter().find(|(letter, _)| window::is_key(key, *letter));
         match (key.code, &self.action) {
-            _ if self.to_write().next().is_none() || !self.window.was_drawn => {}
-            (KeyCode::Char('!'), _) if self.overrules() => return Reply::Confirm,
-            _ if window::is_yes(key) && !self.overrules() => return Reply::Confirm,
-            (KeyCode::Char('P'), Action::Undo { .. }) => return Reply::TogglePruning,
-            (KeyCode::Char('e'), Action::Pause(note)) => return Reply::EditReason(note.reason.clone()),
-            (KeyCode::Char('t'), Action::Pause(note)) => return Reply::EditTag(note.tag.clone()),
+            _ if self.stage == Stage::Writing => Reply::Stay,
+            _ if let Some((letter, _)) = agreement => {
+                self.writes_only_safe = letter == 'y' && self.is_of_many();
+                self.window.agree()
+            }
+            (KeyCode::Char('y'), _) if self.stage == Stage::Planning => Reply::TooSoon,
+            _ if self.to_write().next().is_none() => Reply::Cancel,
+            (KeyCode::Char('P'), Action::Undo { .. }) => Reply::TogglePruning,
+            (KeyCode::Char('e'), Action::Pause(note)) => Reply::EditReason(note.reason.clone()),
+            (KeyCode::Char('t'), Action::Pause(note)) => Reply::EditTag(note.tag.clone()),
             (KeyCode::Char('v'), _) => {
                 self.raw ^= true;
                 self.window.document.rewind();
+                Reply::Stay
             }
-            _ => {}
+            (KeyCode::Tab, _) if self.is_of_many() => {
+                self.shows_details ^= true;
+                self.window.document.rewind();
+                Reply::Stay
+            }
+            _ => Reply::Cancel,
         }
-        Reply::Stay
     }
 
     fn page(&self, cx: &Context) -> Page {
@@ -124,36 +172,48 @@ impl Confirmation {
         if let Some(missed) = &self.missed {
             page.line(missed.clone());
         }
-        let mut leaks = Vec::new();
+        let (mut leaks, is_brief) = (Vec::new(), self.is_of_many() && !self.shows_details && !self.raw);
+        if is_brief {
+            many::add(&mut page, &self.plans, &self.standings);
+        }
         for (rollout, proposal) in self.to_write() {
+            for leak in proposal.leaks.iter().filter(|_| !runs_own_loop(rollout, cx)) {
+                leaks.extend((!leaks.contains(&leak)).then_some(leak));
+            }
+            if is_brief {
+                continue;
+            }
+            let mut own = Page::default();
             let versions = cx.cache.known_versions(rollout).unwrap_or_default();
             let repeats_title = proposal.summary == format!("{verb} {rollout}");
             let what = if repeats_title { rollout.to_string() } else { proposal.summary.clone() };
-            page.line(Line::join([Line::of(Tone::Strong, what), Line::plain(&proposal.effect)], ": "));
+            own.line(Line::join([Line::of(Tone::Strong, what), Line::plain(&proposal.effect)], ": "));
             if self.raw {
+                page.rows.append(&mut own.rows);
                 wording::proposal::writes(&mut page, proposal, true);
                 page.rows.push(Row::Blank);
                 continue;
             }
-            wording::proposal::changes(&mut page, proposal, &versions);
-            proposal.objections.iter().for_each(|objection| page.text(Tone::Bad, format!("  ! {}", objection.words())));
-            proposal.notes.iter().for_each(|note| page.text(Tone::Warning, format!("  ! {note}")));
-            wording::proposal::consequences(&mut page, proposal);
-            for leak in proposal.leaks.iter().filter(|_| !runs_own_loop(rollout, cx)) {
-                leaks.extend((!leaks.contains(&leak)).then_some(leak));
-            }
+            wording::proposal::changes(&mut own, proposal, &versions);
+            proposal.objections.iter().for_each(|objection| own.text(Tone::Bad, format!("  ! {}", objection.words())));
+            proposal.notes.iter().for_each(|note| own.text(Tone::Warning, format!("  ! {note}")));
+            wording::proposal::consequences(&mut own, proposal);
+            page.rows.extend(own.retold(|text| versions.retell(text)).rows);
         }
         if !self.raw {
-            self.add_rest(&mut page, &leaks);
-            self.to_write().for_each(|(_, proposal)| wording::proposal::diffs(&mut page, proposal));
+            // Each leak of many rollouts can name clusters of its own.
+            self.add_rest(&mut page, &leaks[..leaks.len().min(if is_brief { 3 } else { usize::MAX })], is_brief);
+            self.to_write()
+                .filter(|_| !is_brief)
+                .for_each(|(_, proposal)| wording::proposal::diffs(&mut page, proposal));
         }
         page
     }
 
-    fn add_rest(&self, page: &mut Page, leaks: &[&String]) {
+    fn add_rest(&self, page: &mut Page, leaks: &[&String], is_brief: bool) {
         let count = |each: fn(&Proposal) -> usize| self.to_write().map(|(_, proposal)| each(proposal)).sum::<usize>();
         page.rows.push(Row::Blank);
-        for plan in &self.plans {
+        for plan in self.plans.iter().filter(|_| !is_brief) {
             match &plan.proposal {
                 Ok(proposal) if proposal.writes.is_empty() => {
                     page.text(Tone::Plain, format!("Skipped: {}", proposal.summary))
@@ -200,6 +260,12 @@ impl Confirmation {
     }
 
     pub fn draw(&mut self, canvas: &mut Canvas, body: Rect, cx: &Context) {
+        // They are worked out once, so that `y` means what was on screen.
+        if self.is_of_many() && self.standings.is_empty() {
+            let is_by_tag = matches!(self.mandate, Mandate::Tag(_));
+            self.standings = self.plans.iter().map(|plan| many::standing(plan, &self.action, is_by_tag, cx)).collect();
+        }
+        let agreements: Vec<_> = self.agreements().into_iter().map(|(key, words)| (key.to_string(), words)).collect();
         let waiting = |words: &str| {
             let mut page = Page::titled(Line::of(Tone::Strong, "One moment"));
             page.text(Tone::Plain, format!("{words} {}…", text::some_of(&self.rollouts, 3)));
@@ -216,8 +282,10 @@ impl Confirmation {
             }
             _ if self.to_write().next().is_none() => (self.page(cx), vec![("esc", "close")]),
             _ => {
-                let mut keys =
-                    vec![if self.overrules() { ("!", "do it all the same") } else { ("y", self.action.verb()) }];
+                let mut keys: Vec<_> = agreements.iter().map(|(key, words)| (key.as_str(), words.as_str())).collect();
+                keys.extend(
+                    self.is_of_many().then_some(("tab", if self.shows_details { "summary" } else { "details" })),
+                );
                 match self.action {
                     Action::Pause(_) => keys.extend([("e", "edit reason"), ("t", "tag")]),
                     Action::Undo { prune, .. } => keys.push(("P", if prune { "keep added objects" } else { "prune" })),
@@ -229,6 +297,6 @@ impl Confirmation {
         };
         self.window.document.show(page);
         self.window.document.heading.legend = window::keys(&keys);
-        self.window.draw(canvas, body, if self.raw { 120 } else { 90 });
+        self.window.draw(canvas, body, if self.raw { 120 } else { 96 });
     }
 }

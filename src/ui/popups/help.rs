@@ -16,8 +16,8 @@ pub fn page(here: &[(Command, &'static str)], cx: &Context) -> Page {
     };
     let command = |page: &mut Page, command, words: &str| {
         let keys = cx.dashboard.keymap.keys(command).collect::<Vec<_>>().join(" ");
-        if command == Command::Left {
-            row(page, "h j k l".to_owned(), "move")
+        if let Some((keys, words)) = crate::ui::keys::fixed(command) {
+            row(page, keys, words)
         } else if !keys.is_empty() {
             row(page, keys, if words.is_empty() { binding(command).help } else { words })
         }
@@ -54,6 +54,8 @@ pub fn page(here: &[(Command, &'static str)], cx: &Context) -> Page {
             .filter(|binding| binding.section == section)
             .for_each(|binding| command(&mut page, binding.command, ""));
     }
+    page.heading("Your own commands");
+    cx.dashboard.keymap.own.iter().enumerate().for_each(|(at, own)| command(&mut page, Command::Own(at), &own.name));
     for panel in &cx.dashboard.panels {
         page.heading(format!("The {}", panel.name()));
         panel.keys().iter().for_each(|key| {

@@ -2,12 +2,13 @@
 
 mod confirm;
 mod help;
+mod many;
 mod menu;
 mod popup;
 mod upkeep;
 mod window;
 
 pub use confirm::{Confirmation, Stage};
-pub use popup::Popup;
+pub use popup::{Pending, Popup};
 pub use upkeep::UpkeepQuestion;
 pub use window::Reply;

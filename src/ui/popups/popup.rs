@@ -8,14 +8,17 @@ use super::{
     menu::Menu,
     window::{self, Window},
 };
-use crate::rollout::{rehearsal::Rehearsal, wording};
 use crate::{
     actions::{StepUntil, promote::Promote},
-    api::{Problem, RolloutRef, text},
-    page::{Page, Tone},
+    api::{Name, Problem, RolloutRef, text},
+    page::{Line, Page, Tone},
+    rollout::{rehearsal::Rehearsal, wording},
     ui::{
+        Exit,
+        background::{AtExit, Job},
         context::Context,
         keys::Command,
+        own_commands::Launch,
         place::Subject,
         widgets::{Canvas, Motion},
     },
@@ -25,12 +28,62 @@ pub enum Popup {
     Help(Window),
     Menu(Menu),
     Confirm(Confirmation),
-    StepUntil(StepUntil, Window),
-    Promote(Promote, Window),
+    Ask(Pending, Window),
     Upkeep(super::UpkeepQuestion),
 }
 
+/// What a plain question is about.
+pub enum Pending {
+    /// With the selector as it was typed.
+    StepUntil(StepUntil, String),
+    Promote(Promote),
+    Freeze,
+    Leave(Exit),
+    Launch(Launch),
+}
+
 impl Popup {
+    fn ask(pending: Pending, page: Page, verb: &str) -> Self {
+        Self::Ask(pending, Window::of(page, window::keys(&[("y", verb), ("n", "cancel")])))
+    }
+
+    pub fn freeze(cx: &Context) -> Self {
+        let mut page = Page::titled(super::confirm::question("Freeze the loops", cx));
+        page.text(Tone::Plain, "They keep planning and keep their Leases, and write nothing else. No rollout that they run moves until you unfreeze them.");
+        Self::ask(Pending::Freeze, page, "freeze")
+    }
+
+    pub fn leave<'a>(exit: Exit, running: impl Iterator<Item = &'a Job>) -> Self {
+        let verb = if exit == Exit::Quit { "quit" } else { "leave" };
+        let mut page = Page::titled(Line::of(Tone::Strong, format!("{} now?", text::capitalized(verb))));
+        for job in running {
+            match job.at_exit {
+                AtExit::Finishes => page.text(Tone::Plain, format!("It waits a moment for {}.", job.what)),
+                AtExit::Stops | AtExit::IsCutOff => {
+                    page.text(Tone::Warning, format!("That stops {}.", job.what));
+                    page.text(Tone::Plain, format!("  {}", job.way_on()));
+                }
+            }
+        }
+        page.text(Tone::Plain, "Writes that are on their way finish first.");
+        Self::ask(Pending::Leave(exit), page, verb)
+    }
+
+    pub fn launch(launch: Launch, cx: &Context) -> Self {
+        let mut page = Page::titled(super::confirm::question(&format!("Run {}", launch.name), cx));
+        page.text(Tone::Warning, "Your config file says that it writes.");
+        launch.lines().for_each(|line| page.text(Tone::Plain, format!("  {line}")));
+        Self::ask(Pending::Launch(launch), page, "run")
+    }
+
+    pub fn strategies(strategies: Vec<(Name, String)>, release: Option<String>) -> Self {
+        Self::Menu(Menu::strategies(strategies, release))
+    }
+
+    pub fn is_question(&self) -> bool {
+        !matches!(self, Self::Help(_))
+    }
+
     /// `here` has the open screen's own keys.
     pub fn help(here: &[(Command, &'static str)], cx: &Context) -> Self {
         Self::Help(Window::of(help::page(here, cx), window::keys(&[("esc", "close")])))
@@ -61,7 +114,7 @@ impl Popup {
             Tone::Plain,
             "It stops early at a failure or a new drift, or when you pause or quit. The rollout stays paused.",
         );
-        Ok(Self::StepUntil(until, Window::of(page, window::keys(&[("y", "step"), ("n", "cancel")]))))
+        Ok(Self::ask(Pending::StepUntil(until, typed.to_owned()), page, "step"))
     }
 
     pub fn promote(promote: Promote, notes: &[String], rehearsal: Option<&Rehearsal>, cx: &Context) -> Self {
@@ -75,7 +128,7 @@ impl Popup {
             wording::rehearsal::add_to_confirmation(&mut page, rehearsal);
             wording::rehearsal::add_diffs(&mut page, rehearsal, |_| true);
         }
-        Self::Promote(promote, Window::of(page, window::keys(&[("y", "promote"), ("n", "cancel")])))
+        Self::ask(Pending::Promote(promote), page, "promote")
     }
 
     /// Whether it waits for the server, and not for the user.
@@ -88,33 +141,40 @@ impl Popup {
         match self {
             Self::Menu(menu) => menu.cursor.shift(motion),
             Self::Help(window)
-            | Self::StepUntil(_, window)
-            | Self::Promote(_, window)
+            | Self::Ask(_, window)
             | Self::Upkeep(super::UpkeepQuestion { window, .. })
             | Self::Confirm(Confirmation { window, .. }) => window.document.shift(motion),
         }
     }
 
     pub fn press(&mut self, key: KeyEvent, command: Option<Command>) -> Reply {
-        if let Some(motion) = command.and_then(Motion::of) {
-            self.shift(motion);
-            return Reply::Stay;
-        }
-        match (self, command) {
+        let reply = match (&mut *self, command) {
+            (_, Some(command)) if let Some(motion) = Motion::of(command) => {
+                self.shift(motion);
+                Reply::Stay
+            }
             (_, Some(Command::Back))
             | (Self::Help(_), Some(Command::Help | Command::Open))
             | (Self::Menu(_), Some(Command::Menu)) => Reply::Close,
             (Self::Menu(menu), Some(command)) => menu.choose(command),
             (Self::Help(_), Some(command)) => Reply::Run(command),
-            (Self::Help(_) | Self::Menu(_), None) => Reply::Stay,
+            (Self::Help(_) | Self::Menu(_), None) => Reply::Close,
             _ if key.code == KeyCode::Char('n') => Reply::Close,
             (Self::Upkeep(question), _) => question.press(key),
             (Self::Confirm(confirmation), _) => confirmation.press(key),
-            (Self::StepUntil(_, window) | Self::Promote(_, window), _) if window::is_yes(key) && window.was_drawn => {
-                Reply::Confirm
-            }
-            (Self::StepUntil(..) | Self::Promote(..), _) => Reply::Stay,
+            (Self::Ask(_, window), _) if window::is_key(key, 'y') => window.agree(),
+            (Self::Ask(..), _) => Reply::Cancel,
+        };
+        if let (
+            Reply::Stay,
+            Self::Ask(_, window)
+            | Self::Upkeep(super::UpkeepQuestion { window, .. })
+            | Self::Confirm(Confirmation { window, .. }),
+        ) = (&reply, self)
+        {
+            window.note_key();
         }
+        reply
     }
 
     pub fn draw(&mut self, canvas: &mut Canvas, body: Rect, cx: &Context) {
@@ -123,7 +183,7 @@ impl Popup {
             Self::Menu(menu) => menu.draw(canvas, body),
             Self::Upkeep(question) => question.draw(canvas, body, cx),
             Self::Confirm(confirmation) => confirmation.draw(canvas, body, cx),
-            Self::StepUntil(_, window) | Self::Promote(_, window) => window.draw(canvas, body, 90),
+            Self::Ask(_, window) => window.draw(canvas, body, 90),
         }
     }
 }

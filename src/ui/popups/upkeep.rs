@@ -1,6 +1,6 @@
 //! The question that comes before a cordon, a drain, a rebalancing or the reverting of drift.
 
-use crossterm::event::{KeyCode, KeyEvent};
+use crossterm::event::KeyEvent;
 use ratatui::layout::Rect;
 
 use super::{
@@ -37,12 +37,12 @@ impl UpkeepQuestion {
     }
 
     pub fn press(&self, key: KeyEvent) -> Reply {
-        let Some(outlook) = self.outlook.as_ref().filter(|_| self.window.was_drawn) else { return Reply::Stay };
-        let agrees = if self.is_forced() { key.code == KeyCode::Char('!') } else { window::is_yes(key) };
-        match key.code {
-            _ if agrees && outlook.has_work() => Reply::Confirm,
-            KeyCode::Char('f') if outlook.can_be_forced => Reply::Force,
-            _ => Reply::Stay,
+        let agrees = window::is_key(key, if self.is_forced() { '!' } else { 'y' });
+        match &self.outlook {
+            None if agrees => Reply::TooSoon,
+            Some(outlook) if agrees && outlook.has_work() => self.window.agree(),
+            Some(outlook) if outlook.can_be_forced && window::is_key(key, 'f') => Reply::Force,
+            _ => Reply::Cancel,
         }
     }
 
@@ -53,7 +53,7 @@ impl UpkeepQuestion {
             // The question itself has not been seen yet, so this is drawn in a window of its own.
             return Window::of(page, window::keys(&[("esc", "cancel")])).draw(canvas, body, 90);
         };
-        if !self.window.was_drawn {
+        if self.window.document.page.head.is_empty() {
             let detail = if matches!(self.upkeep, Upkeep::Revert(_)) { Detail::WithDiffs } else { Detail::Brief };
             let mut page = Page {
                 head: vec![question(&outlook.summary, cx)],

@@ -5,6 +5,7 @@ use ratatui::layout::Rect;
 use super::Screen;
 use crate::{
     api::{Labels, RolloutRef},
+    observe::digest::Targets,
     page::{Line, Link, Page, Row, Tone},
     rollout::{Phase, SharedCause, Summary, shared_causes, wording::look},
     ui::{
@@ -50,11 +51,7 @@ impl Causes {
         for summary in cause.rollouts.iter().take(500).filter_map(|rollout| cx.digest().summaries.get(rollout)) {
             page.link(
                 Link::Rollout(summary.rollout.clone()),
-                vec![
-                    Line::plain(summary.rollout.to_string()),
-                    look::phase_label(summary),
-                    Line::plain(&summary.reason),
-                ],
+                vec![Line::plain(summary.rollout.to_string()), cx.phase_label(summary), Line::plain(&summary.reason)],
             );
         }
         page
@@ -68,20 +65,20 @@ impl Screen for Causes {
 
     fn update(&mut self, cx: &Context) {
         let (filter, summaries) = (Filter::parse(&self.panes.filter), cx.digest().summaries.values());
-        self.shared = shared_causes(summaries.clone());
+        self.shared = shared_causes(summaries);
         let shared: Vec<_> = (0..self.shared.len())
             .filter(|at| filter.matches(&self.shared[*at].title, &Labels::default()))
             .map(Item::Shared)
             .collect();
-        let is_own = |summary: &&Summary| {
-            summary.phase <= Phase::Unknown && !self.shared.iter().any(|cause| cause.explains(summary))
+        let is_own = |(summary, targets): &(&Summary, &Targets)| {
+            (targets.is_failing || summary.phase == Phase::Unknown)
+                && !self.shared.iter().any(|cause| cause.explains(summary))
         };
-        let own: Vec<_> = summaries
-            .filter(is_own)
-            .filter(|summary| super::overview::matches(&filter, summary, cx))
-            .map(|summary| Item::Own(summary.rollout.clone()))
-            .collect();
-        let sections = [("Shared by several rollouts", shared), ("Stuck or unknown for reasons of their own", own)];
+        let mut own: Vec<_> =
+            cx.digest().rows().filter(is_own).filter(|row| super::overview::matches(&filter, *row, cx)).collect();
+        self.panes.sorting.apply(&mut own, |row, by| super::overview::sort_key(*row, by));
+        let own = own.into_iter().map(|(summary, _)| Item::Own(summary.rollout.clone())).collect();
+        let sections = [("Shared by several rollouts", shared), ("Failing or unknown for reasons of their own", own)];
         let rows = sections
             .into_iter()
             .filter(|(_, items)| !items.is_empty())
@@ -94,9 +91,7 @@ impl Screen for Causes {
     fn preview(&mut self, cx: &Context) {
         let page = match self.rows.get(self.panes.cursor.at) {
             Some(Item::Shared(at)) => Some(Self::shared_page(&self.shared[*at], cx)),
-            Some(Item::Own(rollout)) => {
-                cx.digest().summaries.get(rollout).map(|summary| advice::why(summary, true, cx))
-            }
+            Some(Item::Own(rollout)) => cx.digest().summaries.get(rollout).map(|summary| advice::why(summary, cx)),
             _ => None,
         };
         self.panes.documents[DETAIL].show(page.unwrap_or_else(|| Page::titled(Line::plain("Cause"))));
@@ -119,15 +114,12 @@ impl Screen for Causes {
         [Open, Back, NextPane, CopyAdvice, Filter].map(|command| (command, "")).into()
     }
 
-    fn split(&mut self, size: Size, area: Rect) -> Split {
-        match size {
-            Size::Wide => Split::beside(&[(1, MAIN), (1, DETAIL)]),
-            _ => Split::over(list_height(self.rows.len() + 2, area), Split::Pane(MAIN), Split::Pane(DETAIL)),
-        }
+    fn split(&mut self, _: Size, area: Rect) -> Split {
+        Split::over(list_height(self.rows.len() + 2, area), Split::Pane(MAIN), Split::Pane(DETAIL))
     }
 
     fn draw_list(&mut self, canvas: &mut Canvas, area: Rect, cx: &Context) {
-        let columns = [Column::fixed("", usize::from(area.width / 3).min(34)), Column::rest("")];
+        let columns = [Column::names("", 20), Column::words("", 30)];
         table::draw(
             canvas,
             area,

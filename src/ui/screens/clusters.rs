@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use ratatui::layout::Rect;
 
-use super::{Response, Screen};
+use super::Screen;
 use crate::{
     api::Name,
     page::{Line, Page, Tone, parts},
@@ -17,20 +17,20 @@ use crate::{
         panes::cluster,
         place::{Place, Subject},
         widgets::{
-            Canvas, MAIN, Panes, Size, Split, list_height,
+            Canvas, MAIN, Panes, Size, Sort, SortKey, Split, list_height,
             table::{self, Column, TableRow},
         },
     },
 };
 
 const PLACED: usize = 1;
+const MAX_NAMED: usize = 30;
 
 pub struct Clusters {
     panes: Panes,
     rows: Vec<Name>,
     statuses: BTreeMap<Name, ClusterStatus>,
     evictions: Vec<Eviction>,
-    problems_only: bool,
 }
 
 fn rank(name: &Name, status: &ClusterStatus, cx: &Context) -> u8 {
@@ -43,7 +43,7 @@ fn rank(name: &Name, status: &ClusterStatus, cx: &Context) -> u8 {
     }
 }
 
-pub fn worst_first(cx: &Context) -> Vec<(Name, ClusterStatus)> {
+fn worst_first(cx: &Context) -> Vec<(Name, ClusterStatus)> {
     let mut all: Vec<_> = cx
         .cluster_names()
         .into_iter()
@@ -56,13 +56,7 @@ pub fn worst_first(cx: &Context) -> Vec<(Name, ClusterStatus)> {
 
 impl Clusters {
     pub fn new() -> Self {
-        Self {
-            panes: Panes::list_and(&["Placed"]),
-            rows: Vec::new(),
-            statuses: BTreeMap::new(),
-            evictions: Vec::new(),
-            problems_only: false,
-        }
+        Self { panes: Panes::list_and(&["Placed"]), rows: Vec::new(), statuses: BTreeMap::new(), evictions: Vec::new() }
     }
 }
 
@@ -84,14 +78,28 @@ impl Screen for Clusters {
             );
             filter.matches(&text, &cx.cluster(name).map(|(_, record)| record.meta().labels.clone()).unwrap_or_default())
         };
-        let shown = all.iter().filter(|(name, status)| {
-            (!self.problems_only || rank(name, status, cx) < 3) && (filter.is_empty() || matches(name, status))
+        let mut shown: Vec<_> = all.iter().collect();
+        shown.retain(|(name, status)| {
+            let rank = rank(name, status, cx);
+            self.panes.showing.admits(rank < 2, rank < 3) && (filter.is_empty() || matches(name, status))
         });
-        self.panes.cursor.replace(&mut self.rows, shown.map(|(name, _)| name.clone()).collect(), cx.steady, |_| true);
+        self.panes.sorting.apply(&mut shown, |(name, status), by| match by {
+            Sort::Name => SortKey::text(name),
+            Sort::Phase => SortKey::count(rank(name, status, cx).into()),
+            Sort::Age => SortKey::since(status.heartbeat),
+            Sort::Progress => SortKey::count(cx.digest().clusters.get(name).map_or(0, |tally| tally.placed)),
+        });
+        let count =
+            if shown.len() == all.len() { all.len().to_string() } else { format!("{} of {}", shown.len(), all.len()) };
+        self.panes.cursor.replace(
+            &mut self.rows,
+            shown.into_iter().map(|(name, _)| name.clone()).collect(),
+            cx.steady,
+            |_| true,
+        );
+        let hint = cx.hint(Command::Problems, self.panes.showing.next().words());
         let heading = self.panes.heading();
-        heading.title = Line::of(Tone::Strong, format!("Clusters {}", all.len()))
-            .and(Tone::Accent, if self.problems_only { " · problems only" } else { "" });
-        heading.hint = Line::join([cx.hint(Command::Filter, ""), cx.hint(Command::Problems, "")], "  ");
+        (heading.title, heading.hint) = (Line::of(Tone::Strong, format!("Clusters ({count})")), hint);
         heading.legend = Line::plain("TROUBLE counts rollouts: ✗ failed here  ≠ drifted here");
         self.statuses = all.into_iter().collect();
     }
@@ -107,11 +115,8 @@ impl Screen for Clusters {
         Subject { name: Some(name.clone()), object, opens: Some(Place::Cluster(name.clone())), ..Subject::default() }
     }
 
-    fn handle(&mut self, command: Command, _: &Context) -> Option<Response> {
-        (command == Command::Problems).then(|| {
-            self.problems_only ^= true;
-            Response::Done
-        })
+    fn can_narrow(&self) -> bool {
+        true
     }
 
     fn hints(&self, cx: &Context) -> Vec<(Command, &'static str)> {
@@ -130,24 +135,23 @@ impl Screen for Clusters {
         )
     }
 
-    fn split(&mut self, size: Size, area: Rect) -> Split {
-        match size {
-            Size::Wide => Split::beside(&[(3, MAIN), (2, PLACED)]),
-            _ => Split::over(list_height(self.rows.len() + 3, area), Split::Pane(MAIN), Split::Pane(PLACED)),
-        }
+    fn split(&mut self, _: Size, area: Rect) -> Split {
+        Split::over(list_height(self.rows.len() + 3, area), Split::Pane(MAIN), Split::Pane(PLACED))
     }
 
     fn draw_list(&mut self, canvas: &mut Canvas, area: Rect, cx: &Context) {
-        let longest =
-            self.rows.iter().map(|name| name.len()).max().unwrap_or(0).clamp(8, usize::from(area.width / 3).max(8));
         let columns = [
-            Column::fixed("CLUSTER", longest + 1),
-            Column::fixed("HEALTH", 16),
-            Column::fixed("HEARTBEAT", 10),
-            Column::fixed("PLACED", 7),
-            Column::fixed("TROUBLE", 11),
-            Column::rest("TAINTS AND LABELS"),
+            Column::names("CLUSTER", 16),
+            Column::new("HEALTH"),
+            Column::new("HEARTBEAT").optional(2),
+            Column::new("PLACED").optional(1),
+            Column::new("TROUBLE"),
+            Column::words("TAINTS AND LABELS", 17),
         ];
+        // The pane below names the versions on the selected cluster.
+        let selected = self.rows.get(self.panes.cursor.at);
+        let placed = cx.digest().rows().filter(|(_, targets)| selected.is_some_and(|name| targets.on(name).is_some()));
+        placed.take(MAX_NAMED).for_each(|(summary, _)| _ = cx.cache.listed.ask(&summary.rollout));
         table::draw(canvas, area, &mut self.panes.cursor, &columns, "There is no cluster to show.", |at| {
             let name = &self.rows[at];
             let (status, tally) = (

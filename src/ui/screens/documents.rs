@@ -6,7 +6,7 @@ use super::{Response, Screen, rollout_head::Seen};
 use crate::{
     api::{Key, Kind, Query},
     page::{Line, Page, Tone, yaml},
-    rollout::{Part, Report, WhatIf, WorkDetail, wording},
+    rollout::{Action, Part, Report, WhatIf, WorkDetail, wording},
     state::Table,
     systems,
     ui::{
@@ -22,6 +22,7 @@ pub struct DocumentScreen {
     panes: Panes,
     place: Place,
     seen: Option<Seen>,
+    changes: panes::releases::Changes,
     /// The changes of the tables, and the second, for which a page of YAML was made. Such a page can be large.
     read_at: Option<(Vec<u64>, i64)>,
 }
@@ -54,7 +55,7 @@ fn forecast_page(report: &Report, tried: WhatIf, cx: &Context) -> Page {
     let own = systems::of(rollout).settings(cx.observer().state(), rollout);
     let as_it_is = if own == WhatIf::default() { "As it is".to_owned() } else { format!("As it is ({own})") };
     let what_if = (tried != WhatIf::default()).then(|| (format!("With {tried}"), tried));
-    page.head.extend(what_if.is_some().then(|| Line::of(Tone::Accent, "This is a what-if: nothing is written.")));
+    page.head.extend(what_if.is_some().then(|| Line::of(Tone::Accent, "This is a what-if: nothing has been written.")));
     for (title, settings) in what_if.into_iter().chain([(as_it_is, WhatIf::default())]) {
         let mut waves = Page::default();
         let outlook = panes::rollout::waves(&mut waves, report, settings, 30, cx);
@@ -66,11 +67,9 @@ fn forecast_page(report: &Report, tried: WhatIf, cx: &Context) -> Page {
 
 impl DocumentScreen {
     pub fn new(place: Place) -> Self {
-        let searches = matches!(
-            place,
-            Place::Yaml(..) | Place::Manifest(..) | Place::Rollout(_, Tab::Yaml | Tab::Changes(_) | Tab::History)
-        );
-        Self { panes: Panes::document(searches), place, seen: None, read_at: None }
+        let searches =
+            matches!(place, Place::Yaml(..) | Place::Manifest(..) | Place::Rollout(_, Tab::Yaml | Tab::Changes(_)));
+        Self { panes: Panes::document(searches), place, seen: None, changes: Default::default(), read_at: None }
     }
 
     /// `None` if the page as it stands will do.
@@ -96,22 +95,9 @@ impl DocumentScreen {
                 if_changed(&tables)
                     .map(|()| manifest_page(systems::of(rollout).work(moment, rollout, target, &tables), identity))
             }
-            Place::Rollout(rollout, Tab::Changes(from)) => {
-                let tables = cx.tables(rollout, &Part::Changes(from.clone()));
-                if_changed(&tables).map(|()| systems::of(rollout).changes(moment, rollout, from.as_ref(), &tables))
-            }
-            Place::Rollout(rollout, Tab::History) => {
-                let tables = cx.tables(rollout, &Part::History);
-                if_changed(&tables).map(|()| systems::of(rollout).history(moment, rollout, &tables))
-            }
-            Place::Rollout(rollout, Tab::Run) => Some(
-                systems::of(rollout)
-                    .staged_runs(moment.state, rollout)
-                    .and_then(|staged| staged.page(moment, rollout))
-                    .unwrap_or_else(|| Page::titled(Line::plain("No staged update run drives it"))),
-            ),
+            Place::Rollout(rollout, Tab::Changes(from)) => self.changes.page(rollout, from.as_ref(), cx),
             Place::Rollout(rollout, Tab::Forecast(tried)) => Some(forecast_page(&cx.report(rollout), *tried, cx)),
-            Place::Rollout(rollout, _) => Some(panes::advice::why(&cx.report(rollout).summary, true, cx)),
+            Place::Rollout(rollout, _) => Some(panes::advice::why(&cx.report(rollout).summary, cx)),
             _ => None,
         }
     }
@@ -151,6 +137,9 @@ impl Screen for DocumentScreen {
     }
 
     fn handle(&mut self, command: Command, cx: &Context) -> Option<Response> {
+        if let (Place::Rollout(_, Tab::Forecast(tried)), Command::Approve) = (&self.place, command) {
+            return Some(Response::Propose(Action::Set(*tried)));
+        }
         let (Place::Cluster(name), Command::Next | Command::Previous) = (&self.place, command) else { return None };
         let names = cx.cluster_names();
         let at =
@@ -158,10 +147,18 @@ impl Screen for DocumentScreen {
         Some(Response::Replace(Place::Cluster(names[at % names.len()].clone())))
     }
 
-    fn hints(&self, _: &Context) -> Vec<(Command, &'static str)> {
+    fn hints(&self, cx: &Context) -> Vec<(Command, &'static str)> {
         let document = &self.panes.documents[MAIN];
         let own = match &self.place {
-            Place::Rollout(_, Tab::Forecast(_)) => vec![(Command::WhatIf, ""), (Command::Next, "next rollout")],
+            Place::Rollout(rollout, Tab::Forecast(_)) => {
+                let can_apply = cx.dashboard.operator.is_some()
+                    && cx.summary(rollout).is_some_and(|summary| summary.pauses.is_empty());
+                can_apply
+                    .then_some((Command::Approve, "apply these limits"))
+                    .into_iter()
+                    .chain([(Command::WhatIf, "")])
+                    .collect()
+            }
             Place::Rollout(_, Tab::Why) => vec![(Command::CopyAdvice, ""), (Command::Next, "next rollout")],
             Place::Rollout(..) => vec![(Command::Next, "next rollout")],
             Place::Cluster(_) => vec![(Command::Next, "next cluster"), (Command::Yaml, "")],

@@ -10,7 +10,10 @@ use crate::{
     api::RolloutRef,
     observe::digest::Placed,
     page::{Line, Page, Row, Tone},
-    rollout::{Phase, Summary, wording, wording::look},
+    rollout::{
+        Phase,
+        wording::{self, look},
+    },
     ui::{
         context::Context,
         filter::Filter,
@@ -31,19 +34,12 @@ pub struct Matrix {
     panes: Panes,
     only: Vec<RolloutRef>,
     rows: Vec<RolloutRef>,
-    problems_only: bool,
     columns: Columns,
 }
 
 impl Matrix {
     pub fn new(only: Vec<RolloutRef>) -> Self {
-        Self {
-            panes: Panes::list_and(&["Cell", "Cluster"]),
-            only,
-            rows: Vec::new(),
-            problems_only: false,
-            columns: Columns::default(),
-        }
+        Self { panes: Panes::list_and(&["Cell", "Cluster"]), only, rows: Vec::new(), columns: Columns::default() }
     }
 
     fn selected_cell<'a>(&self, cx: &Context<'a>) -> Option<(&RolloutRef, Option<(&'a Placed, usize)>)> {
@@ -57,19 +53,24 @@ impl Screen for Matrix {
         &mut self.panes
     }
 
+    fn can_narrow(&self) -> bool {
+        true
+    }
+
     fn update(&mut self, cx: &Context) {
         let filter = Filter::parse(&self.panes.filter);
-        let is_shown = |summary: &&Summary| {
+        let mut rows: Vec<_> = cx.digest().rows().collect();
+        rows.retain(|row @ (summary, _)| {
             summary.rollout.kind.targets_clusters()
                 && (self.only.is_empty() || self.only.contains(&summary.rollout))
-                && (!self.problems_only || summary.has_problem())
-                && overview::matches(&filter, summary, cx)
-        };
-        let mut rows: Vec<_> = cx.digest().summaries.values().filter(is_shown).collect();
-        rows.sort_by_key(|summary| overview::worst_first(summary));
+                && overview::is_shown(self.panes.showing, *row)
+                && overview::matches(&filter, *row, cx)
+        });
+        rows.sort_by_key(|row| overview::worst_first(*row));
+        self.panes.sorting.apply(&mut rows, |row, by| overview::sort_key(*row, by));
         self.panes.cursor.replace(
             &mut self.rows,
-            rows.into_iter().map(|summary| summary.rollout.clone()).collect(),
+            rows.into_iter().map(|(summary, _)| summary.rollout.clone()).collect(),
             cx.steady,
             |_| true,
         );
@@ -87,10 +88,10 @@ impl Screen for Matrix {
                 .min_by_key(|placed| placed.cell)
                 .map(|placed| placed.cluster.clone());
         }
+        let narrowing = cx.hint(Command::Problems, self.panes.showing.next().words());
         let heading = self.panes.heading();
-        heading.title = Line::of(Tone::Strong, "Rollouts by cluster")
-            .and(Tone::Accent, if self.problems_only { " · problems only" } else { "" });
-        heading.hint = Line::join([cx.hint(Command::Group, "group by label"), cx.hint(Command::Problems, "")], "  ");
+        heading.title = Line::of(Tone::Strong, "Rollouts by cluster");
+        heading.hint = Line::join([cx.hint(Command::Group, "group by label"), narrowing], "  ");
         heading.legend = look::legend().and(Tone::Plain, "  · not placed");
     }
 
@@ -102,8 +103,8 @@ impl Screen for Matrix {
             let report = cx.report(rollout);
             match report.targets().find(|target| target.name == *name) {
                 Some(target) => {
-                    let version = cx.versions(&report).name(&target.revision);
-                    page = panes::target::page(&report, target, true, cx);
+                    let version = cx.versions(&report).name_of(target);
+                    page = panes::target::page(&report, target, cx);
                     let state = [
                         wording::targets::state(target),
                         Line::plain(version),
@@ -140,7 +141,6 @@ impl Screen for Matrix {
                 return Some(Response::Moved);
             }
             Command::Group => self.columns.group_by_next_label(),
-            Command::Problems => self.problems_only ^= true,
             Command::Open if self.columns.zoom == Zoom::Groups && self.columns.unfolded.is_none() => {
                 self.columns.unfolded = Some(self.columns.selected_clusters().cloned().collect());
             }
@@ -188,27 +188,31 @@ impl Screen for Matrix {
             .iter()
             .map(|rollout| rollout.kind.prefix().len() + rollout.key.namespace.len() + rollout.key.name.len() + 4)
             .max();
-        let name_width = longest.unwrap_or(0).max(11).min(usize::from(area.width) / 4);
-        let room = usize::from(area.width).saturating_sub(name_width + 5);
+        let name_width = longest.unwrap_or(0).max(11).min(usize::from(area.width) * 3 / 10);
+        let room = usize::from(area.width).saturating_sub(name_width + 6);
         let ((visible, width), column) = (self.columns.lay_out(room), self.columns.column());
-        let titled = |(title, line)| Line::faint(format!("  {title}")).fit(name_width + 3).then(line);
+        let titled = |(title, line)| Line::faint(format!("  {title}")).fit(name_width + 4).then(line);
         let head: Vec<_> = self.columns.head(visible.clone(), width, cx.now).into_iter().map(titled).collect();
         let area = canvas.lines(area, &head);
         let mut cursor = std::mem::take(&mut self.panes.cursor);
         let at_cursor = cursor.at;
+        let shown = cursor.visible(area.height.into());
+        let (first, names) =
+            (shown.start, Vec::from_iter(self.rows[shown].iter().map(|rollout| Line::plain(rollout.to_string()))));
         table::draw(
             canvas,
             area,
             &mut cursor,
-            &[Column::fixed("", name_width), Column::rest("")],
+            &[Column::fixed("", name_width), Column::fixed("", room)],
             "No rollout over clusters matches.",
             |at| {
                 let rollout = &self.rows[at];
-                let (tone, glyph) =
-                    look::phase(cx.digest().summaries.get(rollout).map_or(Phase::Unknown, |summary| summary.phase));
-                let name = Line::of(tone, glyph)
-                    .and(Tone::Plain, " ")
-                    .then(overview::name(rollout, name_width.saturating_sub(2)));
+                let is_failing = cx.targets(rollout).is_some_and(|targets| targets.is_failing);
+                let phase = cx.summary(rollout).map_or(Phase::Unknown, |summary| summary.phase);
+                let (tone, glyph) = look::phase(if is_failing { Phase::Stuck } else { phase });
+                let name =
+                    crate::ui::widgets::shortened(&names[at - first], names.iter(), name_width.saturating_sub(2));
+                let name = Line::of(tone, glyph).and(Tone::Plain, " ").then(name);
                 let cells = vec![
                     name,
                     self.columns.cells(rollout, visible.clone(), width, (at == at_cursor).then_some(column), cx),

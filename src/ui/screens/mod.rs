@@ -5,6 +5,7 @@ mod clusters;
 mod documents;
 mod drift;
 mod fetched;
+mod history;
 mod lanes;
 mod matrix;
 mod overview;
@@ -19,6 +20,7 @@ mod work;
 pub use screen::{Response, Screen};
 
 use super::place::{Place, Tab};
+use crate::rollout::WhatIf;
 
 pub fn open(place: &Place) -> Box<dyn Screen> {
     match place.clone() {
@@ -28,10 +30,16 @@ pub fn open(place: &Place) -> Box<dyn Screen> {
         Place::Causes => Box::new(causes::Causes::new()),
         Place::Reconciler => Box::new(reconciler::Stepper::new()),
         Place::Matrix(rollouts) => Box::new(matrix::Matrix::new(rollouts)),
-        Place::Rollout(rollout, Tab::Targets) => Box::new(targets::Targets::new(rollout)),
+        Place::Rollout(_, Tab::Forecast(tried)) if tried != WhatIf::default() => {
+            Box::new(documents::DocumentScreen::new(place.clone()))
+        }
+        Place::Rollout(rollout, tab @ (Tab::Targets | Tab::Run | Tab::Forecast(_))) => {
+            Box::new(targets::Targets::new(rollout, &tab))
+        }
+        Place::Rollout(rollout, Tab::History) => Box::new(history::HistoryScreen::new(rollout)),
         Place::Rollout(rollout, Tab::Timeline) => Box::new(timeline::TimelineScreen::new(rollout)),
         Place::Work(rollout, target, manifest) => Box::new(work::Work::new(rollout, target, manifest)),
-        Place::Pods(rollout, _) | Place::Log(rollout, _) | Place::Report(rollout) | Place::Revisions(rollout) => {
+        Place::Pods(rollout, _) | Place::Log(rollout, _) | Place::Report(rollout) => {
             Box::new(fetched::Fetched::new(rollout, place.clone()))
         }
         Place::Plan(_) | Place::Draining(_) | Place::Keeping(_) => Box::new(rehearsed::Rehearsed::new(place.clone())),

@@ -1,183 +1,72 @@
-//! The first screen: a row for each rollout, with the selected one's causes and targets.
+//! The first screen: a row for each rollout, the answer for the selected one, and the fleet's activity.
+
+mod rows;
+
+use std::collections::BTreeSet;
 
 use ratatui::layout::Rect;
 
-use super::{Response, Screen};
+use self::rows::{Entry, Rows};
+pub use self::rows::{is_shown, matches, sort_key, worst_first};
+use super::screen::{Response, Screen};
 use crate::{
-    api::{Labels, RolloutRef, time},
+    api::{RolloutRef, text, time},
     observe::Health,
-    page::{Line, Link, Page, Tone, parts},
-    rollout::{
-        Cell, Next, Phase, Severity, Summary, WhatIf, shared_causes,
-        wording::{self, look},
-    },
+    page::{Line, Page, Tone, parts},
+    rollout::{Next, Phase, Summary, WhatIf, promotion, shared_causes, wording::look},
     state::{Scope, SyncState},
     ui::{
         context::Context,
-        filter::Filter,
         keys::Command,
-        panes::{self, advice, happenings},
+        offers,
+        panes::{self, activity, advice, answer},
         place::Subject,
         widgets::{
-            Canvas, Heading, MAIN, Panes, Size, Split, list_height,
+            Canvas, Heading, MAIN, Panes, Showing, Size, Split, list_height,
             table::{self, Column, TableRow},
         },
     },
 };
 
-const WHY: usize = 1;
-const TARGETS: usize = 2;
-const RECENT: usize = 3;
-const CLUSTERS: usize = 4;
+const ANSWER: usize = 1;
+const ACTIVITY: usize = 2;
+const TARGETS: usize = 3;
 /// A larger rollout's forecast is made only on its own screen, and its targets are listed once the cursor rests.
 const MANY_TARGETS: usize = 200;
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-enum Sort {
-    Phase,
-    Name,
-    Age,
-    Progress,
-}
+/// A larger policy is judged as a whole only while it is selected. Until then its row is its worst binding's.
+const MANY_BINDINGS: usize = 200;
 
 pub struct Overview {
     panes: Panes,
-    rows: Vec<RolloutRef>,
-    sort: Sort,
-    reversed: bool,
-    problems_only: bool,
+    rows: Rows,
+    unfolded: BTreeSet<RolloutRef>,
     /// What cannot be read at all, and the widest shared causes.
     banners: Vec<Line>,
     /// The rollout that the previews show.
     previewed: Option<RolloutRef>,
     awaits_rest: bool,
-    phase_width: usize,
     size: Size,
 }
 
-/// Whether a rollout matches by its name, its phase, its reason, the word `drift`, its labels or one of its clusters.
-pub fn matches(filter: &Filter, summary: &Summary, cx: &Context) -> bool {
-    if filter.is_empty() {
-        return true;
+fn why(summary: &Summary, cx: &Context) -> Line {
+    if let Some(Some(error)) = cx.marks.get(&summary.rollout) {
+        return Line::of(Tone::Bad, error);
     }
-    let rollout = &summary.rollout;
-    let mut label_sets = cx.observer().state().label_sets(rollout);
-    if label_sets.is_empty() {
-        label_sets.push(Labels::default());
-    }
-    let text = format!(
-        "{rollout} {} {} {} {}",
-        summary.phase.word(),
-        summary.pause().map_or("", |pause| &pause.tag),
-        summary.reason,
-        if summary.has_drift() { "drift" } else { "" }
-    );
-    let clusters = cx.digest().targets(rollout).map_or(&[][..], |targets| &targets.clusters);
-    let names_cluster = |word: &str| clusters.iter().any(|placed| placed.cluster.contains(word));
-    label_sets.iter().any(|labels| filter.matches_or(&text, labels, &names_cluster))
-}
-
-/// A long name loses its namespace before its end.
-pub fn name(rollout: &RolloutRef, width: usize) -> Line {
-    let whole = Line::plain(rollout.to_string());
-    if whole.width() <= width || !rollout.key.is_namespaced() {
-        whole
-    } else {
-        Line::plain(format!("{}/…/{}", rollout.kind.prefix(), rollout.key.name))
-    }
-}
-
-/// A pause must not hide the failure that it was made for.
-fn phase(summary: &Summary, cx: &Context) -> Line {
-    let fails = summary.phase == Phase::Paused
-        && cx.digest().targets(&summary.rollout).is_some_and(|targets| targets.strip.contains(&Cell::Failed));
-    look::phase_label(summary).and(Tone::Bad, if fails { " ✗" } else { "" })
-}
-
-/// The preview has the whole reason, so one that is too long for its row loses a clause, and not half a word.
-fn first_clauses(reason: &str, width: usize) -> &str {
-    let ends = ["; ", ", ", " for ", " after ", " on "]
-        .into_iter()
-        .flat_map(|joint| reason.match_indices(joint))
-        .map(|(at, _)| at);
-    &reason[..ends.chain([reason.len()]).filter(|end| (width / 3..=width).contains(end)).max().unwrap_or(reason.len())]
-}
-
-pub fn worst_first(summary: &Summary) -> impl Ord + use<> {
-    (summary.phase, summary.causes.first().map_or(Severity::Note, |cause| cause.severity), summary.causes.is_empty())
-}
-
-impl Overview {
-    pub fn new() -> Self {
-        let panes = Panes::list_and(&["Why", "Targets", "Recent changes", "Clusters"]);
-        Self {
-            panes,
-            rows: Vec::new(),
-            sort: Sort::Phase,
-            reversed: false,
-            problems_only: false,
-            banners: Vec::new(),
-            previewed: None,
-            awaits_rest: false,
-            phase_width: 0,
-            size: Size::Wide,
-        }
-    }
-
-    fn selected(&self) -> Option<&RolloutRef> {
-        self.rows.get(self.panes.cursor.at)
-    }
-
-    fn title(&self, cx: &Context) -> Line {
-        let all = || cx.digest().summaries.values();
-        let in_phase = |phase| all().filter(|summary| summary.phase == phase).count();
-        let shown = if self.rows.len() == all().len() { String::new() } else { format!("{} of ", self.rows.len()) };
-        let counts = [
-            (in_phase(Phase::Stuck), "stuck", Tone::Bad),
-            (in_phase(Phase::Unknown), "unknown", Tone::Warning),
-            (in_phase(Phase::Paused), "paused", Tone::Accent),
-            (all().filter(|summary| summary.has_drift()).count(), "drifted", Tone::Warning),
-            (cx.marks.len(), "marked", Tone::Strong),
-        ];
-        let counts = counts
-            .into_iter()
-            .filter(|(count, ..)| *count > 0)
-            .map(|(count, word, tone)| Line::of(tone, format!("{count} {word}")));
-        let problems = Line::of(Tone::Accent, if self.problems_only { "problems only" } else { "" });
-        let noun = if cx.is_about_policies { "Policies" } else { "Rollouts" };
-        Line::join(
-            [Line::of(Tone::Strong, format!("{noun} {shown}{}", all().len()))]
-                .into_iter()
-                .chain(counts)
-                .chain([problems]),
-            " · ",
-        )
-    }
-
-    fn why(summary: &Summary, with_next: bool, width: usize, cx: &Context) -> Line {
-        if let Some(Some(error)) = cx.marks.get(&summary.rollout) {
-            return Line::of(Tone::Bad, error);
-        }
-        let wants_eta =
-            summary.phase == Phase::Progressing && summary.counts.is_some_and(|counts| counts.total <= MANY_TARGETS);
-        let forecast = wants_eta.then(|| cx.cache.forecast(summary, WhatIf::default(), cx.now)).flatten();
-        let end = match (forecast.and_then(|forecast| forecast.as_ref().as_ref()?.eta), &summary.next) {
-            (Some(eta), _) if eta > cx.now => format!("; done in ~{}", time::span(eta - cx.now)),
-            (_, Next::At(at)) if !with_next => format!("; {} left", time::countdown(*at, cx.now)),
-            _ => String::new(),
-        };
-        Line::plain(first_clauses(&format!("{}{end}", look::brief_reason(summary)), width))
-    }
-
-    fn clusters(cx: &Context) -> Page {
-        let mut page = Page::default();
-        page.columns(&[]);
-        for (name, status) in super::clusters::worst_first(cx).into_iter().take(60) {
-            let trouble = panes::cluster::trouble(cx.digest().clusters.get(&name).copied().unwrap_or_default());
-            page.link(Link::Cluster(name.clone()), vec![Line::plain(&name), panes::cluster::health(&status), trouble]);
-        }
-        page
-    }
+    let is_moving = summary.phase == Phase::Progressing || summary.is_promoting;
+    let wants_eta = is_moving && summary.counts.is_some_and(|counts| counts.total <= MANY_TARGETS);
+    let forecast = wants_eta.then(|| cx.cache.forecast(summary, WhatIf::default(), cx.now)).flatten();
+    let eta = forecast.and_then(|forecast| forecast.as_ref().as_ref()?.eta).filter(|eta| *eta > cx.now);
+    let status = summary.promotion.as_ref().filter(|_| summary.is_promoting).map(|promotion| &*promotion.status);
+    let (reason, until) = match (status, promotion::bake(summary, cx.now), &summary.next) {
+        (Some(status), Some([_, until]), _) => (status.split(" until ").next().unwrap_or(status), Some(until)),
+        (Some(status), ..) => (status, None),
+        (None, _, Next::At(until)) => (look::brief_reason(summary), Some(*until)),
+        (None, ..) => (look::brief_reason(summary), None),
+    };
+    let left = until.map(|until| format!(", {} left", time::countdown(until, cx.now))).unwrap_or_default();
+    let eta = eta.map(|eta| format!("; done in ~{}", time::span(eta - cx.now))).unwrap_or_default();
+    let words = format!("{reason}{left}{eta}");
+    Line::plain(cx.cache.listed.known(&summary.rollout).map_or(words.clone(), |named| named.versions.retell(&words)))
 }
 
 fn banners(cx: &Context) -> Vec<Line> {
@@ -199,82 +88,134 @@ fn banners(cx: &Context) -> Vec<Line> {
     unreadable.take(2).chain(shared).map(|text| Line::of(Tone::Warning, text)).collect()
 }
 
+impl Overview {
+    pub fn new() -> Self {
+        Self {
+            panes: Panes::list_and(&["Answer", "Activity", "Targets"]),
+            rows: Rows::default(),
+            unfolded: BTreeSet::new(),
+            banners: Vec::new(),
+            previewed: None,
+            awaits_rest: false,
+            size: Size::Wide,
+        }
+    }
+
+    fn selected(&self) -> Option<&Entry> {
+        self.rows.entries.get(self.panes.cursor.at)
+    }
+
+    /// The policy that the selected row is, or is a part of.
+    fn selected_policy(&self) -> Option<&RolloutRef> {
+        let entry = self.selected()?;
+        entry.under.as_ref().or(Some(&entry.rollout)).filter(|policy| self.rows.bindings.contains_key(*policy))
+    }
+
+    fn title(&self, cx: &Context) -> Line {
+        let Rows { shown, total, paused, drifted, .. } = self.rows;
+        let count = if shown == total { total.to_string() } else { format!("{shown} of {total}") };
+        let counts = [
+            (paused, "paused", Tone::Accent),
+            (drifted, "drifted", Tone::Warning),
+            (cx.marks.len(), "marked", Tone::Strong),
+        ];
+        let counts = counts
+            .into_iter()
+            .filter(|(count, ..)| *count > 0)
+            .map(|(count, word, tone)| Line::of(tone, format!("{count} {word}")));
+        let noun = if cx.is_about_policies { "Policies" } else { "Rollouts" };
+        Line::join([Line::of(Tone::Strong, format!("{noun} ({count})"))].into_iter().chain(counts), " · ")
+    }
+
+    fn row(rows: &Rows, at: usize, is_selected: bool, cx: &Context) -> TableRow {
+        let Entry { rollout, under } = &rows.entries[at];
+        let bindings = rows.bindings.get(rollout).map_or(&[][..], Vec::as_slice);
+        let is_open = rows.entries.get(at + 1).is_some_and(|next| next.under.as_ref() == Some(rollout));
+        let name = match (under, bindings.len()) {
+            (Some(_), _) => format!("  {rollout}"),
+            (None, 0) => rollout.to_string(),
+            (None, count) => format!("{} {rollout} ({count})", if is_open { "▾" } else { "▸" }),
+        };
+        let named = (is_selected || bindings.len() <= MANY_BINDINGS).then(|| cx.cache.listed.ask(rollout)).flatten();
+        let Some(summary) = [rollout].into_iter().chain(bindings).find_map(|one| cx.summary(one)) else {
+            return TableRow::Cells(vec![Line::plain(name)]);
+        };
+        let targets = cx.targets(&summary.rollout);
+        let version = named.map(|named| named.versions.briefly(&named.journey)).unwrap_or_default();
+        let clusters = targets.into_iter().flat_map(|targets| &targets.clusters).map(|placed| &placed.cluster);
+        let cells = vec![
+            Line::plain(name),
+            Line::plain(version),
+            look::phase_label(summary, targets.is_some_and(|targets| targets.is_failing)),
+            targets.map(|targets| look::strip(&targets.strip)).unwrap_or_default(),
+            Line::plain(look::done(summary)),
+            parts::age(summary.since, cx.now),
+            look::next(&summary.next, cx.now),
+            Line::plain(text::some_of(summary.pauses.iter().map(|pause| &pause.by), 2)),
+            Line::plain(if cx.is_wide { text::some_of(clusters, 3) } else { String::new() }),
+            why(summary, cx),
+        ];
+        let is_marked = cx.marks.contains_key(rollout) || bindings.iter().any(|binding| cx.marks.contains_key(binding));
+        if is_marked { TableRow::Marked(cells) } else { TableRow::Cells(cells) }
+    }
+}
+
 impl Screen for Overview {
     fn panes(&mut self) -> &mut Panes {
         &mut self.panes
     }
 
     fn rollouts(&self) -> Vec<RolloutRef> {
-        self.rows.clone()
+        self.rows.matching.clone()
+    }
+
+    fn parts_of(&self, rollout: &RolloutRef) -> Vec<RolloutRef> {
+        self.rows.bindings.get(rollout).cloned().unwrap_or_else(|| vec![rollout.clone()])
+    }
+
+    fn can_narrow(&self) -> bool {
+        true
     }
 
     fn update(&mut self, cx: &Context) {
-        let filter = Filter::parse(&self.panes.filter);
-        let all = cx.digest().summaries.values();
-        let mut rows: Vec<_> = all
-            .filter(|summary| (!self.problems_only || summary.has_problem()) && matches(&filter, summary, cx))
-            .collect();
-        match self.sort {
-            Sort::Name => {}
-            Sort::Phase => rows.sort_by_key(|summary| worst_first(summary)),
-            Sort::Age => rows.sort_by_key(|summary| (summary.since.is_none(), summary.since)),
-            Sort::Progress => rows.sort_by_key(|summary| {
-                summary.counts.map(|counts| (counts.done * 1000).checked_div(counts.total).unwrap_or(1000))
-            }),
-        }
-        if self.reversed {
-            rows.reverse();
-        }
-        // It only grows, so that the columns stay where they are.
-        self.phase_width =
-            rows.iter().map(|summary| phase(summary, cx).width()).fold(self.phase_width.max(13), usize::max);
-        let rows = rows.into_iter().map(|summary| summary.rollout.clone()).collect();
-        self.panes.cursor.replace(&mut self.rows, rows, cx.steady, |_| true);
+        let mut rows = Rows::of(&self.panes, &self.unfolded, cx);
+        let entries = std::mem::replace(&mut rows.entries, std::mem::take(&mut self.rows.entries));
+        self.panes.cursor.replace(&mut rows.entries, entries, cx.steady, |_| true);
+        self.rows = rows;
         self.banners = banners(cx);
-        let hint = Line::join(
-            [
-                cx.hint(Command::Filter, ""),
-                cx.hint(Command::Problems, if self.problems_only { "show all" } else { "" }),
-            ],
-            "  ",
-        );
+        let hint = cx.hint(Command::Problems, self.panes.showing.next().words());
         *self.panes.heading() = Heading { title: self.title(cx), hint, legend: look::legend() };
-        if self.size == Size::Wide {
-            self.panes.documents[RECENT].show(happenings::recent(cx));
-            self.panes.documents[CLUSTERS].show(Self::clusters(cx));
+        if self.size != Size::Narrow || self.panes.open_tab == ACTIVITY {
+            self.panes.documents[ACTIVITY].show(activity::page(cx));
         }
     }
 
     fn preview(&mut self, cx: &Context) {
-        let selected = self.selected().cloned();
-        let has_moved = std::mem::replace(&mut self.previewed, selected.clone()) != selected;
-        if has_moved {
-            self.panes.documents[WHY..=TARGETS].iter_mut().for_each(|document| document.rewind());
+        if self.size == Size::Narrow && self.panes.open_tab == ACTIVITY {
+            self.panes.documents[ACTIVITY].show(activity::page(cx));
         }
-        let summary = selected.and_then(|rollout| cx.digest().summaries.get(&rollout));
+        let selected = self.selected().map(|entry| entry.rollout.clone());
+        let has_moved = std::mem::replace(&mut self.previewed, selected.clone()) != selected;
+        let summary = selected.and_then(|rollout| cx.summary(&rollout));
         let is_large = summary.and_then(|summary| summary.counts).is_some_and(|counts| counts.total > MANY_TARGETS);
         self.awaits_rest = is_large && cx.moving && (has_moved || self.awaits_rest);
-        let Some(summary) = summary else {
-            return self.panes.documents[WHY..=TARGETS]
-                .iter_mut()
-                .for_each(|document| document.show(Page::titled(Line::plain(&document.tab))));
-        };
-        let report = (!self.awaits_rest).then(|| cx.report(&summary.rollout));
-        let summary = report.as_ref().map_or(summary, |report| &report.summary);
-        let targets = report.as_ref().map_or_else(
-            || Page::titled(Line::of(Tone::Strong, summary.rollout.to_string())),
-            |report| panes::rollout::preview(report, &cx.versions(report), cx.now),
-        );
-        let mut why = advice::why(summary, false, cx);
-        if self.size == Size::Narrow {
-            let strip = report.as_ref().map(|report| wording::report::strip(report, 10)).unwrap_or_default();
-            why.head = vec![Line::join([targets.head[0].clone(), strip], "  ")];
+        let documents = &mut self.panes.documents;
+        for pane in [ANSWER, TARGETS].into_iter().filter(|_| has_moved || summary.is_none()) {
+            documents[pane].rewind();
+            let title = Line::plain(&documents[pane].tab);
+            documents[pane].show(Page::titled(title));
         }
+        let Some(summary) = summary else { return };
+        let report = (!self.awaits_rest).then(|| cx.report(&summary.rollout));
+        let versions = cx.cache.listed.known(&summary.rollout).map(|named| named.versions.clone()).unwrap_or_default();
+        let summary = report.as_ref().map_or(summary, |report| &report.summary);
         let has_command = advice::command(summary.causes.iter().map(|cause| &cause.next), cx).is_some();
-        self.panes.documents[WHY].heading.hint =
-            if has_command { cx.hint(Command::CopyAdvice, "") } else { Line::default() };
-        self.panes.documents[WHY].show(why);
-        self.panes.documents[TARGETS].show(targets);
+        documents[ANSWER].heading.hint = if has_command { cx.hint(Command::CopyAdvice, "") } else { Line::default() };
+        let seen = report.as_deref().map(|report| (report, &*versions));
+        documents[ANSWER].show(answer::page(summary, seen, offers::keys(summary, &versions, cx), cx));
+        if let Some(report) = report.filter(|_| self.size == Size::Wide) {
+            documents[TARGETS].show(panes::rollout::preview(&report, &versions, cx.now));
+        }
     }
 
     fn awaits_rest(&self) -> bool {
@@ -282,33 +223,26 @@ impl Screen for Overview {
     }
 
     fn subject(&self, _: &Context) -> Subject {
-        self.selected().map(Subject::rollout).unwrap_or_default()
+        self.selected().map(|entry| Subject::rollout(&entry.rollout)).unwrap_or_default()
     }
 
     fn handle(&mut self, command: Command, _: &Context) -> Option<Response> {
-        let sort = match command {
-            Command::SortName => Sort::Name,
-            Command::SortPhase => Sort::Phase,
-            Command::SortAge => Sort::Age,
-            Command::SortProgress => Sort::Progress,
-            Command::Problems => {
-                self.problems_only ^= true;
-                return Some(Response::Done);
-            }
-            _ => return None,
-        };
-        (self.reversed, self.sort) = (self.sort == sort && !self.reversed, sort);
+        let policy = self.selected_policy().filter(|_| command == Command::Group)?.clone();
+        self.select(&policy, 0);
+        if !self.unfolded.remove(&policy) {
+            self.unfolded.insert(policy);
+        }
         Some(Response::Done)
     }
 
     fn hints(&self, cx: &Context) -> Vec<(Command, &'static str)> {
         use Command::*;
-        if cx.is_about_policies {
-            return [Open, Back, NextPane, CopyAdvice, Why, Changes, Timeline, Filter]
-                .map(|command| (command, ""))
-                .into();
-        }
-        [Open, NextPane, Mark, CopyAdvice, Why, Changes, Timeline, Filter, Prompt].map(|command| (command, "")).into()
+        let fold = self
+            .selected_policy()
+            .map(|policy| (Group, if self.unfolded.contains(policy) { "fold" } else { "unfold" }));
+        let own = if cx.is_about_policies { Back } else { Mark };
+        let usual = [NextPane, own, Why, Changes, History, Filter, Prompt].map(|command| (command, ""));
+        [(Open, "")].into_iter().chain(fold).chain(usual).collect()
     }
 
     fn draw_head(&mut self, canvas: &mut Canvas, area: Rect, _: &Context) -> Rect {
@@ -317,73 +251,47 @@ impl Screen for Overview {
 
     fn split(&mut self, size: Size, area: Rect) -> Split {
         self.size = size;
-        let list = list_height(self.rows.len().max(1) + 3, area);
-        if size != Size::Wide {
-            return Split::over(list, Split::Pane(MAIN), Split::beside(&[(9, TARGETS), (11, WHY)]));
-        }
-        let left = Split::over(list, Split::Pane(MAIN), Split::beside(&[(11, RECENT), (9, CLUSTERS)]));
-        Split::left_of(63, left, Split::over(area.height / 2, Split::Pane(WHY), Split::Pane(TARGETS)))
+        let below = match size {
+            Size::Wide => Split::beside(&[(5, ANSWER), (4, TARGETS), (4, ACTIVITY)]),
+            _ => Split::beside(&[(3, ANSWER), (2, ACTIVITY)]),
+        };
+        Split::over(list_height(self.rows.entries.len().max(1) + 3, area), Split::Pane(MAIN), below)
     }
 
     fn draw_list(&mut self, canvas: &mut Canvas, area: Rect, cx: &Context) {
-        let (width, digest) = (usize::from(area.width), cx.digest());
-        let longest = self
-            .rows
-            .iter()
-            .map(|rollout| rollout.kind.prefix().len() + rollout.key.namespace.len() + rollout.key.name.len() + 2)
-            .max();
-        let name_width = longest.unwrap_or(0).min(width * 25 / 100).max(9);
-        let largest = digest
-            .summaries
-            .values()
-            .filter_map(|summary| summary.counts)
-            .map(|counts| counts.total.max(counts.done))
-            .max();
-        let done_width = (2 * largest.unwrap_or(0).to_string().len() + 1).max(5);
-        let title = |text: &str, by| match (self.sort == by, self.reversed) {
-            (false, _) => text.to_owned(),
-            (true, reversed) => format!("{text} {}", if reversed { "↓" } else { "↑" }),
-        };
-        let (with_strip, with_next) = (width >= 95, width >= 110);
         let columns = [
-            Column::fixed(&title("ROLLOUT", Sort::Name), name_width),
-            Column::fixed(&title("PHASE", Sort::Phase), self.phase_width).only_if(width >= 50),
-            Column::fixed("TARGETS", 10).only_if(with_strip),
-            Column::fixed(&title("DONE", Sort::Progress), done_width.max(6)),
-            Column::fixed(&title("FOR", Sort::Age), 5).only_if(with_next),
-            Column::fixed("NEXT", 8).only_if(with_next),
-            Column::rest("WHY"),
+            Column::names("ROLLOUT", 20),
+            Column::words("VERSION", 16),
+            Column::new("PHASE"),
+            Column::new("TARGETS").optional(2),
+            Column::new("DONE").optional(1),
+            Column::new("FOR").optional(3),
+            Column::new("NEXT").only_if(cx.is_wide),
+            Column::words("PAUSED BY", 12).only_if(cx.is_wide),
+            Column::words("CLUSTERS", 16).only_if(cx.is_wide),
+            Column::words("WHY", 20),
         ];
-        let why_width = table::rest_width(&columns, area);
-        let empty = match () {
-            () if !self.panes.filter.is_empty() => "No rollout matches the filter. Esc clears it.",
-            () if cx.observer().health() == Health::Loading => "Loading…",
-            () if self.problems_only && !digest.summaries.is_empty() => "No rollout has a problem.",
-            () if cx.is_about_policies => "No Karmada policies here yet. New ones appear by themselves.",
-            () => "No rollouts here yet. New ones appear by themselves.",
+        let empty = match self.panes.showing {
+            _ if !self.panes.filter.is_empty() => "No rollout matches the filter. Esc clears it.",
+            _ if cx.observer().health() == Health::Loading => "Loading…",
+            Showing::Failing if self.rows.total > 0 => "No rollout is failing.",
+            Showing::NeedingAttention if self.rows.total > 0 => "No rollout needs attention.",
+            _ if cx.is_about_policies => "No Karmada policies here yet. New ones appear by themselves.",
+            _ => "No rollouts here yet. New ones appear by themselves.",
         };
+        let selected = self.panes.cursor.at;
         table::draw(canvas, area, &mut self.panes.cursor, &columns, empty, |at| {
-            let rollout = &self.rows[at];
-            let Some(summary) = digest.summaries.get(rollout) else {
-                return TableRow::Cells(vec![name(rollout, name_width)]);
-            };
-            let cells = vec![
-                name(rollout, name_width),
-                phase(summary, cx),
-                digest.targets(rollout).map(|targets| look::strip(&targets.strip)).unwrap_or_default(),
-                Line::plain(look::fraction(summary.counts)),
-                parts::age(summary.since, cx.now),
-                look::next(&summary.next, cx.now),
-                Self::why(summary, with_next, why_width, cx),
-            ];
-            if cx.marks.contains_key(rollout) { TableRow::Marked(cells) } else { TableRow::Cells(cells) }
+            Self::row(&self.rows, at, at == selected, cx)
         });
     }
 
     fn select(&mut self, rollout: &RolloutRef, step: isize) -> Option<RolloutRef> {
-        let at = self.rows.iter().position(|row| row == rollout)?.cast_signed();
-        self.panes.cursor.select((at + step).rem_euclid(self.rows.len().cast_signed()).cast_unsigned());
+        let entries = &self.rows.entries;
+        let holds_it =
+            |entry: &Entry| self.rows.bindings.get(&entry.rollout).is_some_and(|bindings| bindings.contains(rollout));
+        let at = entries.iter().position(|entry| entry.rollout == *rollout).or(entries.iter().position(holds_it))?;
+        self.panes.cursor.select((at.cast_signed() + step).rem_euclid(entries.len().cast_signed()).cast_unsigned());
         self.panes.cursor.held = true;
-        self.selected().cloned()
+        self.selected().map(|entry| entry.rollout.clone())
     }
 }

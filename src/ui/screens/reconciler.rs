@@ -110,9 +110,10 @@ fn journal(reconciler: &dyn Reconciler, now: Time) -> Page {
             Some(failure) => (Line::of(Tone::Bad, "✗ error"), Line::of(Tone::Bad, failure.to_string())),
         };
         let rollout = Line::plain(write.rollout.map(|rollout| rollout.to_string()).unwrap_or_default());
+        let named = format!("{} {}: {}", write.object.0, write.object.1.name, write.reason);
         page.link(
             Link::Yaml(write.object.0, write.object.1),
-            vec![parts::age(Some(write.at), now), result, rollout, Line::plain(write.reason), detail],
+            vec![parts::age(Some(write.at), now), result, rollout, Line::join([Line::plain(named), detail], "  ")],
         );
     }
     if page.rows.len() == 1 {
@@ -176,7 +177,7 @@ impl Screen for Stepper {
             .cursor
             .replace(&mut self.rows, rows, false, |item| matches!(item, Item::Write(..) | Item::Blocked(_)));
         let heading = self.panes.heading();
-        heading.title = Line::of(Tone::Strong, format!("Pending writes {}", self.pending.len()));
+        heading.title = Line::of(Tone::Strong, format!("Pending writes ({})", self.pending.len()));
         heading.hint = Line::plain("● changes what runs");
         heading.legend = Line::plain("· bookkeeping");
         let mut loops = Page::default();
@@ -267,10 +268,15 @@ impl Screen for Stepper {
     }
 
     fn split(&mut self, _: Size, area: Rect) -> Split {
+        let below = Split::beside(&[(3, SENT), (1, LOOPS)]);
+        if self.rows.is_empty() {
+            return Split::over(6, Split::Pane(MAIN), below);
+        }
+        let list = (self.rows.len() as u16).saturating_add(2).clamp(5, (area.height / 3).max(5));
         Split::over(
-            area.height * 2 / 3,
-            Split::beside(&[(1, MAIN), (1, WRITE)]),
-            Split::beside(&[(3, SENT), (1, LOOPS)]),
+            list,
+            Split::Pane(MAIN),
+            Split::over(area.height.saturating_sub(list) * 3 / 5, Split::Pane(WRITE), below),
         )
     }
 
@@ -278,10 +284,10 @@ impl Screen for Stepper {
         let empty = if self.frozen {
             "No write is pending."
         } else {
-            "The loops are running, so writes go out at once. F freezes them, and b sets a breakpoint on a rollout."
+            "The loops are running, so writes go out at once. F freezes them: each write then waits here with its diff, until you send it. b on a rollout freezes them just before they next change what it runs."
         };
         let mut cursor = std::mem::take(&mut self.panes.cursor);
-        table::draw(canvas, area, &mut cursor, &[Column::fixed("", 4), Column::rest("")], empty, |at| {
+        table::draw(canvas, area, &mut cursor, &[Column::fixed("", 4), Column::words("", 20)], empty, |at| {
             match (&self.rows[at], self.write_at(at)) {
                 (_, Some(write)) => {
                     let next = if self.frozen && self.pending.first() == Some(write) { "next" } else { "" };
@@ -289,8 +295,8 @@ impl Screen for Stepper {
                         if write.changes_what_runs { (Tone::Strong, "●") } else { (Tone::Plain, "·") };
                     TableRow::Cells(vec![
                         Line::of(Tone::Accent, next),
-                        look::labelled((tone, glyph), &write.id.reason)
-                            .and(Tone::Faint, format!("  {}", write.object.1)),
+                        look::labelled((tone, glyph), &write.id.title)
+                            .and(Tone::Plain, format!(": {}", write.id.reason)),
                     ])
                 }
                 (Item::Rollout(rollout), _) => {
@@ -298,12 +304,12 @@ impl Screen for Stepper {
                     let name = rollout.as_ref().map_or("Outside any rollout".to_owned(), ToString::to_string);
                     let stops = rollout.as_ref().is_some_and(|rollout| self.breakpoints.contains(rollout));
                     TableRow::Across(
-                        Line::of(Tone::Strong, format!("▾ {name} {count}"))
+                        Line::of(Tone::Strong, format!("▾ {name} ({count})"))
                             .and(Tone::Accent, if stops { "  breakpoint" } else { "" }),
                     )
                 }
                 (Item::BlockedHeading, _) => {
-                    TableRow::Across(Line::of(Tone::Warning, format!("▾ Blocked {}", self.blocked.len())))
+                    TableRow::Across(Line::of(Tone::Warning, format!("▾ Blocked ({})", self.blocked.len())))
                 }
                 _ => TableRow::Across(
                     self.blocked_at(at)

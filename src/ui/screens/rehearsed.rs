@@ -6,7 +6,7 @@ use async_stream::stream;
 use futures::{Stream, StreamExt, stream::BoxStream};
 use ratatui::layout::Rect;
 
-use super::{Response, Screen, fetched::add_problem};
+use super::{Response, Screen};
 use crate::{
     actions::{
         Mandate, Planner, Preview, UNKNOWN_USER,
@@ -21,6 +21,7 @@ use crate::{
         context::Context,
         fetch::Fetch,
         keys::Command,
+        panes::advice::add_problem,
         place::{Place, Subject},
         widgets::{Canvas, MAIN, Panes},
     },

@@ -41,31 +41,23 @@ impl Seen {
 
     /// Returns the area that is left.
     pub fn draw_head(&self, canvas: &mut Canvas, area: Rect, open: &Tab, cx: &Context) -> Rect {
-        let width = usize::from(area.width).saturating_sub(2);
-        let (title, sentence) = (report::title(&self.report, &self.versions), report::sentence(&self.report, cx.now));
-        let mut lines = match title.width() + sentence.width() + 3 {
-            both if both <= width || sentence.is_empty() => vec![Line::join([title, sentence], "   ")],
-            _ => vec![title, sentence],
-        };
-        if Size::of(area.width) == Size::Narrow && *open == Tab::Targets && area.height >= 18 {
-            lines.extend(Some(budget::brief(&self.report.budget)).filter(|line| !line.is_empty()));
+        let sentence = report::sentence(&self.report, cx.now).retold(|text| self.versions.retell(text));
+        let mut lines = vec![report::title(&self.report, &self.versions), sentence];
+        if Size::of(area.width) == Size::Narrow && *open == Tab::Targets && area.height >= 17 {
+            lines.push(budget::brief(&self.report.budget));
         }
         let area = canvas.lines(area, &lines);
-        let run = (!self.report.stages.is_empty() || *open == Tab::Run).then_some((Command::Run, "Run"));
+        let what_if = matches!(open, Tab::Forecast(_)).then_some((Command::WhatIf, "What if"));
         let tabs = [
             (Command::Targets, "Targets"),
             (Command::Why, "Why"),
             (Command::Changes, "Changes"),
-            (Command::Forecast, "Forecast"),
             (Command::Timeline, "Timeline"),
             (Command::History, "History"),
             (Command::Yaml, "YAML"),
         ];
-        let tabs: Vec<_> = tabs
-            .into_iter()
-            .chain(run)
-            .map(|(command, name)| (format!("{} {name}", cx.key(command)).trim_start().to_owned(), Hit::Tab(command)))
-            .collect();
+        let tabs: Vec<_> =
+            tabs.into_iter().chain(what_if).map(|(command, name)| (cx.tab(command, name), Hit::Tab(command))).collect();
         let position = tabs.iter().position(|(_, hit)| *hit == Hit::Tab(open.command()));
         canvas.tabs(Rect { height: area.height.min(1), ..area }, &tabs, position);
         canvas.lines(area, &[Line::default()])

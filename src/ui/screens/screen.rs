@@ -5,6 +5,7 @@ use ratatui::layout::Rect;
 use crate::{
     api::RolloutRef,
     page::Line,
+    rollout::Action,
     ui::{
         context::Context,
         keys::Command,
@@ -24,6 +25,7 @@ pub enum Response {
     Open(Place),
     Say(Line),
     Copy(String),
+    Propose(Action),
 }
 
 /// A screen owns its rows, its cursor and its choices. Only `update` and `preview` may read more of the hub.
@@ -76,6 +78,21 @@ pub trait Screen {
     /// The rollouts that it lists, where they can be marked.
     fn rollouts(&self) -> Vec<RolloutRef> {
         Vec::new()
+    }
+
+    /// The rollouts that one of its rows stands for.
+    fn parts_of(&self, rollout: &RolloutRef) -> Vec<RolloutRef> {
+        vec![rollout.clone()]
+    }
+
+    /// Whether its list follows `Panes::showing`.
+    fn can_narrow(&self) -> bool {
+        false
+    }
+
+    /// The selected manifest of a Work. Secret values are not masked yet.
+    fn manifest(&self) -> Option<serde_json::Value> {
+        None
     }
 
     /// Moves the cursor to this rollout's row, or `step` rows from it, and returns the rollout there.

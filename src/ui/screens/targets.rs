@@ -1,34 +1,37 @@
-//! One rollout: its clusters or pods, with its budget, waves and versions.
+//! One rollout: its clusters or pods, each with its conditions and its wave.
+
+mod tabs;
+
+use std::collections::HashMap;
 
 use ratatui::layout::Rect;
 
-use super::{Response, Screen, rollout_head::Seen};
+use self::tabs::{ANSWER, Tabs};
+use super::{
+    rollout_head::Seen,
+    screen::{Response, Screen},
+};
 use crate::{
-    api::{RolloutRef, Time},
-    page::{Line, Page, Tone, parts},
+    api::{Name, RolloutRef, Time, time},
+    page::{Line, Tone, parts},
     rollout::{
-        Cell, Counted, Severity, Target, WhatIf,
-        wording::{look, targets},
+        Counted, Forecast, Phase, Severity, Target, WhatIf,
+        cell::Cell,
+        promotion,
+        wording::{budget, look, report, targets},
     },
     ui::{
         context::Context,
         filter::Filter,
         grouping::{self, Entry, Fold, Grouping},
         keys::Command,
-        panes,
         place::{Subject, Tab},
         widgets::{
-            Canvas, MAIN, Panes, Size, Split, list_height,
+            Canvas, MAIN, Panes, Size, Sort, SortKey, Split, list_height,
             table::{self, Column, TableRow},
         },
     },
 };
-
-const TARGET: usize = 1;
-const BUDGET: usize = 2;
-const WAVES: usize = 3;
-const VERSIONS: usize = 4;
-const WHY: usize = 5;
 
 pub struct Targets {
     panes: Panes,
@@ -37,23 +40,37 @@ pub struct Targets {
     /// `None` until the user has chosen.
     grouping: Option<Grouping>,
     open_folds: Vec<String>,
-    problems_only: bool,
-    /// The longest name, version and state.
-    widths: [usize; 3],
+    /// By name: the wave that the forecast has for it, and when that starts.
+    waves: HashMap<Name, (usize, Option<Time>)>,
+    tabs: Tabs,
     size: Size,
 }
 
+pub fn sort_key(target: &Target, by: Sort) -> SortKey {
+    match by {
+        Sort::Name => SortKey::text(&target.name),
+        Sort::Phase => SortKey::count(Cell::of(target) as usize),
+        Sort::Age => SortKey::since(target.since),
+        Sort::Progress => SortKey::count(target.place.unwrap_or(0)),
+    }
+}
+
 impl Targets {
-    pub fn new(rollout: RolloutRef) -> Self {
-        let panes = Panes::list_and(&["Target", "Budget", "Waves", "Versions", "Why"]);
+    /// The forecast and the run are this table, by wave and by stage.
+    pub fn new(rollout: RolloutRef, tab: &Tab) -> Self {
+        let mut panes = Panes::list_and(&tabs::NAMES);
+        panes.documents[tabs::DIFF].searches = true;
+        if *tab == Tab::Run {
+            panes.open_tab = tabs::RUN;
+        }
         Self {
             panes,
             seen: Seen::nothing(&rollout),
             rows: Vec::new(),
-            grouping: None,
+            grouping: matches!(tab, Tab::Forecast(_)).then_some(Grouping::Wave),
             open_folds: Vec::new(),
-            problems_only: false,
-            widths: [0; 3],
+            waves: HashMap::new(),
+            tabs: Tabs::default(),
             size: Size::Medium,
         }
     }
@@ -63,10 +80,10 @@ impl Targets {
     }
 
     /// A fold stands for its first member.
-    fn target_of(&self, entry: &Entry) -> Option<&Target> {
+    fn target_of<'a>(seen: &'a Seen, entry: &Entry) -> Option<&'a Target> {
         match entry {
-            Entry::Target(id) => self.seen.report.target(id),
-            Entry::Fold(fold) => self.seen.report.target(fold.members.first()?),
+            Entry::Target(id) => seen.report.target(id),
+            Entry::Fold(fold) => seen.report.target(fold.members.first()?),
             Entry::Heading(_) | Entry::Gate(..) | Entry::Note(_) => None,
         }
     }
@@ -75,33 +92,86 @@ impl Targets {
         self.rows.get(self.panes.cursor.at)
     }
 
-    fn cells(seen: &Seen, target: &Target, fold: Option<&Fold>, with_counts: bool, now: Time) -> Vec<Line> {
-        let Seen { report, versions } = seen;
-        let (name, wait) = match fold {
-            None => (target.name.to_string(), targets::wait(target, &report.summary, now)),
-            Some(fold) => (
-                grouping::fold_name(fold, report),
-                Line::plain(format!("{}, …  ", target.name)).then(targets::wait(target, &report.summary, now)),
-            ),
+    fn select_worst(&mut self) {
+        let report = &self.seen.report;
+        let blocking = report.summary.causes.first().filter(|cause| cause.severity == Severity::Blocking);
+        let blamed = blocking.and_then(|cause| cause.clusters.first());
+        let worst = report.targets().find(|target| Some(&target.name) == blamed).or_else(|| {
+            let unwell = report.targets().filter(|target| Cell::of(target) < Cell::ToDo);
+            unwell.min_by_key(|target| (Cell::of(target) != Cell::Failed, !target.updated, Cell::of(target)))
+        });
+        let holds_worst = |entry: &Entry| match (entry, worst) {
+            (Entry::Target(id), Some(worst)) => *id == worst.id,
+            (Entry::Fold(fold), Some(worst)) => fold.members.contains(&worst.id),
+            _ => false,
         };
-        // No other column says how many replicas are ready.
-        let replicas =
-            (!with_counts && matches!(target.counted, Counted::Replicas { .. })).then(|| targets::counted(target));
-        let wait = Line::join([replicas.unwrap_or_default(), wait], "; ");
-        vec![
-            Line::plain(name),
-            Line::plain(versions.name_of(target)),
-            targets::state(target),
-            parts::age(target.since, now),
-            targets::counted(target),
-            wait,
-        ]
+        self.panes.cursor.select(self.rows.iter().position(holds_worst).unwrap_or(0));
     }
+
+    /// The lines under the last group.
+    fn notes(&self, forecast: Option<&Forecast>, now: Time) -> Vec<String> {
+        let forecast = forecast.filter(|forecast| !forecast.waves.is_empty());
+        match (self.grouping(), forecast) {
+            (Grouping::Wave, Some(forecast)) => vec![report::outlook(forecast, now), forecast.basis.clone()],
+            (Grouping::Wave, None) => vec!["There are no waves to forecast.".to_owned()],
+            (_, Some(forecast)) if forecast.eta.is_some() => vec![report::outlook(forecast, now)],
+            _ => Vec::new(),
+        }
+    }
+}
+
+/// The row's timer, or else its wave.
+fn wait(seen: &Seen, target: &Target, wave: Option<&(usize, Option<Time>)>, now: Time) -> Line {
+    let summary = &seen.report.summary;
+    let is_baking = target.updated && summary.promotion.as_ref().is_some_and(|one| !one.passed.contains(&target.name));
+    if let Some([since, until]) = promotion::bake(summary, now).filter(|_| is_baking && target.is_serving()) {
+        return Line::plain("baking ").then(look::timer(since, until, now));
+    }
+    let own = match wave {
+        _ if target.updated || target.next().is_some() => None,
+        Some((number, Some(at))) if *at > now => Some(format!("wave {number}, in ~{}", time::span(*at - now))),
+        Some((number, _)) => Some(format!("wave {number}")),
+        None => target
+            .place
+            .filter(|_| summary.phase == Phase::Stuck)
+            .map(|place| format!("{} in line, blocked", crate::api::text::ordinal(place))),
+    };
+    match own {
+        Some(words) => Line::join([Line::plain(words), targets::notes(target)], "; "),
+        None => targets::wait(target, summary, now),
+    }
+}
+
+fn cells(seen: &Seen, target: &Target, fold: Option<&Fold>, wait: Line, now: Time) -> Vec<Line> {
+    let name = fold.map_or(target.name.to_string(), |fold| grouping::fold_name(fold, &seen.report));
+    let [sent, applied, available] = target.milestones.map(|outcome| {
+        let (tone, glyph) = look::outcome(outcome);
+        Line::of(tone, glyph)
+    });
+    let example = fold.map(|_| Line::faint(format!("as {}", target.name))).unwrap_or_default();
+    let labels = target.labels.iter().map(|(key, value)| Line::faint(format!("{key}={value}")));
+    vec![
+        Line::plain(name),
+        Line::plain(seen.versions.name_of(target)),
+        sent,
+        applied,
+        available,
+        parts::age(target.since, now),
+        targets::counted(target),
+        wait,
+        Line::plain(&target.revision),
+        Line::join(labels, " "),
+        Line::join([targets::state(target), example], ", "),
+    ]
 }
 
 impl Screen for Targets {
     fn panes(&mut self) -> &mut Panes {
         &mut self.panes
+    }
+
+    fn can_narrow(&self) -> bool {
+        true
     }
 
     fn update(&mut self, cx: &Context) {
@@ -110,89 +180,50 @@ impl Screen for Targets {
             (&self.seen, self.grouping(), Filter::parse(&self.panes.filter));
         let is_shown = |target: &Target| {
             let text = || format!("{} {} {}", target.name, versions.name_of(target), targets::state(target).text());
-            (!self.problems_only || !matches!(Cell::of(target), Cell::Done | Cell::ToDo))
+            self.panes
+                .showing
+                .admits(Cell::of(target) == Cell::Failed, !matches!(Cell::of(target), Cell::Done | Cell::ToDo))
                 && (filter.is_empty() || filter.matches(&text(), &target.labels))
         };
         let forecast = cx.cache.forecast(&report.summary, WhatIf::default(), cx.now);
-        let mut rows = grouping::entries(
-            report,
-            &grouping,
-            versions,
-            forecast.as_deref().and_then(Option::as_ref),
-            &self.open_folds,
-            is_shown,
-        );
-        let empty = Some(targets::empty_groups(report))
-            .filter(|line| !line.is_empty() && !rows.is_empty() && grouping == Grouping::Category);
-        rows.extend(empty.map(Entry::Note));
+        let forecast = forecast.as_deref().and_then(Option::as_ref);
+        let waves = forecast.into_iter().flat_map(|forecast| forecast.waves.iter().zip(1..));
+        self.waves = waves
+            .flat_map(|(wave, number)| wave.targets.iter().map(move |name| (name.clone(), (number, wave.starts))))
+            .collect();
+        let arrange = |targets: &mut Vec<&Target>| {
+            targets.retain(|target| is_shown(target));
+            self.panes.sorting.apply(targets, |target, by| sort_key(target, by));
+        };
+        let mut rows = grouping::entries(report, &grouping, versions, forecast, &self.open_folds, &arrange);
+        if !rows.is_empty() {
+            rows.extend(self.notes(forecast, cx.now).into_iter().map(Entry::Note));
+        }
         self.panes
             .cursor
             .replace(&mut self.rows, rows, cx.steady, |entry| !matches!(entry, Entry::Heading(_) | Entry::Note(_)));
-        if !self.panes.cursor.held {
-            let blamed = report
-                .summary
-                .causes
-                .first()
-                .filter(|cause| cause.severity == Severity::Blocking)
-                .and_then(|cause| cause.clusters.first());
-            let worst = report.targets().find(|target| Some(&target.name) == blamed).or_else(|| {
-                report
-                    .targets()
-                    .filter(|target| Cell::of(target) < Cell::ToDo)
-                    .min_by_key(|target| (Cell::of(target) != Cell::Failed, !target.updated, Cell::of(target)))
-            });
-            let holds_worst = |entry: &Entry| match (entry, worst) {
-                (Entry::Target(id), Some(worst)) => *id == worst.id,
-                (Entry::Fold(fold), Some(worst)) => fold.members.contains(&worst.id),
-                _ => false,
-            };
-            self.panes.cursor.select(self.rows.iter().position(holds_worst).unwrap_or(0));
-        }
-        let longest = |length: &dyn Fn(&Target) -> usize| report.targets().map(length).max().unwrap_or(0);
-        let version_width =
-            versions.list.iter().map(|version| versions.name(&version.revision).len()).max().unwrap_or(10);
-        let version_width = version_width.max(longest(&|target| versions.name_of(target).len()));
-        let fold_width = if self.rows.iter().any(|entry| matches!(entry, Entry::Fold(_))) { 15 } else { 10 };
-        let state_width = longest(&|target| target.detail.len() + if target.drift().is_some() { 9 } else { 2 })
-            .max(if report.stages.is_empty() { 8 } else { 18 });
-        self.widths = [longest(&|target| target.name.len()).max(fold_width), version_width.max(7), state_width];
-
         let noun = if report.summary.rollout.kind.targets_clusters() { "Clusters" } else { "Pods" };
+        let allowance = if self.size == Size::Narrow { Line::default() } else { budget::brief(&report.budget) };
         let heading = self.panes.heading();
-        heading.title = Line::of(Tone::Strong, format!("{noun} by {}", grouping.word()))
-            .and(Tone::Accent, if self.problems_only { " · problems only" } else { "" });
+        heading.title =
+            Line::join([Line::of(Tone::Strong, format!("{noun} by {}", grouping.word())), allowance], " · ");
         (heading.hint, heading.legend) = (cx.hint(Command::Group, ""), look::legend());
-        let documents = &mut self.panes.documents;
-        documents[BUDGET].show(panes::rollout::budget(report));
-        let mut waves = Page::default();
-        let outlook = panes::rollout::waves(&mut waves, report, WhatIf::default(), 4, cx);
-        documents[WAVES].show(Page {
-            head: vec![Line::plain(outlook.filter(|_| waves.rows.len() > 2).unwrap_or("Waves".to_owned()))],
-            ..waves
-        });
-        documents[WAVES].heading.hint = cx.hint(Command::WhatIf, "");
-        documents[VERSIONS].show(panes::rollout::versions(report, versions, cx.now));
-        documents[VERSIONS].heading.title =
-            Line::plain(versions.image.as_ref().map_or("Versions".to_owned(), |image| format!("Versions of {image}")));
-        documents[VERSIONS].heading.hint = cx.hint(Command::Changes, "diff");
-        documents[WHY].show(panes::advice::why(&report.summary, false, cx));
+        if !self.panes.cursor.held {
+            self.select_worst();
+        }
     }
 
     fn preview(&mut self, cx: &Context) {
-        let page = match self.selected().and_then(|entry| self.target_of(entry)) {
-            Some(target) => panes::target::page(&self.seen.report, target, self.size == Size::Narrow, cx),
-            None if matches!(self.selected(), Some(Entry::Gate(..))) => {
-                panes::advice::why(&self.seen.report.summary, false, cx)
-            }
-            None => Page::titled(Line::plain("Target")),
-        };
-        self.panes.documents[TARGET].show(page);
-        self.panes.documents[TARGET].heading.hint =
-            cx.hint(Command::Open, if self.seen.rollout().kind.targets_clusters() { "Work" } else { "pod" });
+        let target = self.rows.get(self.panes.cursor.at).and_then(|entry| Self::target_of(&self.seen, entry));
+        self.tabs.fill(&mut self.panes, &self.seen, target, self.size, cx);
+    }
+
+    fn awaits_rest(&self) -> bool {
+        self.tabs.awaits_rest
     }
 
     fn subject(&self, _: &Context) -> Subject {
-        match self.selected().and_then(|entry| self.target_of(entry)) {
+        match self.selected().and_then(|entry| Self::target_of(&self.seen, entry)) {
             Some(target) => Subject::target(self.seen.rollout(), target),
             None => Subject { opens: None, ..Subject::rollout(self.seen.rollout()) },
         }
@@ -201,7 +232,12 @@ impl Screen for Targets {
     fn handle(&mut self, command: Command, _: &Context) -> Option<Response> {
         match (command, self.selected()) {
             (Command::Group, _) => self.grouping = Some(self.grouping().next(&self.seen.report)),
-            (Command::Problems, _) => self.problems_only ^= true,
+            (Command::Forecast, _) => self.grouping = Some(Grouping::Wave),
+            (Command::Targets, _) if self.panes.focus == MAIN => self.grouping = None,
+            (Command::Run, _) if self.seen.report.stages.is_empty() => {
+                return Some(Response::Say(Line::plain("No staged update run drives it.")));
+            }
+            (Command::Run, _) => (self.grouping, self.panes.open_tab, self.panes.focus) = (None, tabs::RUN, MAIN),
             (Command::Open, Some(Entry::Fold(fold))) if self.panes.focus == MAIN => {
                 let key = fold.key.clone();
                 if self.open_folds.extract_if(.., |open| *open == key).count() == 0 {
@@ -213,21 +249,15 @@ impl Screen for Targets {
         Some(Response::Done)
     }
 
-    fn hints(&self, _: &Context) -> Vec<(Command, &'static str)> {
+    fn hints(&self, cx: &Context) -> Vec<(Command, &'static str)> {
         let open = match self.selected() {
             Some(Entry::Fold(fold)) if fold.open => "fold",
             Some(Entry::Fold(_)) => "unfold",
             _ => "",
         };
-        vec![
-            (Command::Open, open),
-            (Command::Back, ""),
-            (Command::NextPane, ""),
-            (Command::Next, "next rollout"),
-            (Command::Zoom, ""),
-            (Command::Events, ""),
-            (Command::Filter, ""),
-        ]
+        let what_if = crate::ui::offers::has_limits(self.seen.rollout(), cx).then_some((Command::WhatIf, ""));
+        let first = [(Command::Open, open), (Command::Back, ""), (Command::NextPane, ""), (Command::Forecast, "waves")];
+        first.into_iter().chain(what_if).chain([(Command::Next, "next rollout"), (Command::Filter, "")]).collect()
     }
 
     fn draw_head(&mut self, canvas: &mut Canvas, area: Rect, cx: &Context) -> Rect {
@@ -236,57 +266,47 @@ impl Screen for Targets {
 
     fn split(&mut self, size: Size, area: Rect) -> Split {
         self.size = size;
-        let figures = Split::beside(&[(1, BUDGET), (1, WAVES), (1, VERSIONS)]);
-        let list = list_height((self.rows.len() + 3).max(14), area);
-        match size {
-            Size::Wide => Split::left_of(
-                66,
-                Split::over(list.max(area.height / 2), Split::Pane(MAIN), figures),
-                Split::over(area.height / 2, Split::Pane(TARGET), Split::Pane(WHY)),
-            ),
-            _ => {
-                Split::over(list.max(area.height.saturating_sub(12)), Split::beside(&[(7, MAIN), (3, TARGET)]), figures)
-            }
-        }
+        let tabs = Split::Tabs(tabs::offered(&self.seen));
+        let below = if size == Size::Wide { Split::left_of(58, tabs, Split::Pane(ANSWER)) } else { tabs };
+        Split::over(list_height(self.rows.len() + 3, area), Split::Pane(MAIN), below)
     }
 
     fn draw_list(&mut self, canvas: &mut Canvas, area: Rect, cx: &Context) {
-        let (width, seen) = (usize::from(area.width), &self.seen);
-        let [name, version, state] = self.widths;
-        let (name, version) = (name.min(width / 4), version.min(width / 6));
-        let state = state.min(width.saturating_sub(name + version + 32).max(12));
-        let with_counts = width >= name + version + state + 42;
+        let (seen, kind) = (&self.seen, self.seen.rollout().kind);
+        let milestones =
+            if kind.targets_clusters() { ["SENT", "APPLIED", "AVAILABLE"] } else { ["SCHEDULED", "STARTED", "READY"] };
+        let has_milestones = self.size != Size::Narrow;
+        let counts_replicas = seen.report.targets().any(|target| matches!(target.counted, Counted::Replicas { .. }));
         let columns = [
-            Column::fixed(if seen.rollout().kind.targets_clusters() { "CLUSTER" } else { "POD" }, name + 1),
-            Column::fixed("VERSION", version + 1),
-            Column::fixed("STATE", state + 1),
-            Column::fixed("FOR", 6),
-            Column::fixed("COUNTS AS", 10).only_if(with_counts),
-            Column::rest("WAIT"),
+            Column::names(&kind.target_noun().to_uppercase(), 16),
+            Column::words("VERSION", 14),
+            Column::new(milestones[0]).only_if(has_milestones).optional(4),
+            Column::new(milestones[1]).only_if(has_milestones).optional(3),
+            Column::new(milestones[2]).only_if(has_milestones).optional(2),
+            Column::new("FOR"),
+            Column::new(if counts_replicas { "REPLICAS" } else { "COUNTS AS" }).optional(1),
+            Column::words("WAIT", 16),
+            Column::new("REVISION").only_if(cx.is_wide),
+            Column::words("LABELS", 16).only_if(cx.is_wide),
+            Column::words("DETAIL", 16),
         ];
-        let empty = if self.panes.filter.is_empty() && !self.problems_only {
-            "It has no targets."
-        } else {
-            "No target matches."
-        };
+        let empty = if seen.report.targets().next().is_none() { "It has no targets." } else { "No target matches." };
         table::draw(canvas, area, &mut self.panes.cursor, &columns, empty, |at| {
-            let (id, fold) = match &self.rows[at] {
+            let entry = &self.rows[at];
+            let fold = match entry {
                 Entry::Heading(title) => return TableRow::Across(Line::of(Tone::Strong, format!("▾ {title}"))),
                 Entry::Note(note) => return TableRow::Across(Line::faint(format!("  {note}"))),
                 Entry::Gate(stage, at) => {
-                    let [name, state] = grouping::gate(&seen.report, *stage, *at)
-                        .map(|gate| targets::gate(gate, cx.now))
-                        .unwrap_or_default();
-                    return TableRow::Cells(vec![name, Line::default(), state]);
+                    let gate = grouping::gate(&seen.report, *stage, *at).map(|gate| targets::gate(gate, cx.now));
+                    return TableRow::Across(Line::plain("  ").then(Line::join(gate.unwrap_or_default(), "  ")));
                 }
-                Entry::Target(id) => (Some(id), None),
-                Entry::Fold(fold) => (fold.members.first(), Some(fold)),
+                Entry::Target(_) => None,
+                Entry::Fold(fold) => Some(fold),
             };
-            TableRow::Cells(
-                id.and_then(|id| seen.report.target(id))
-                    .map(|target| Self::cells(seen, target, fold, with_counts, cx.now))
-                    .unwrap_or_default(),
-            )
+            let row = |target: &Target| {
+                cells(seen, target, fold, wait(seen, target, self.waves.get(&target.name), cx.now), cx.now)
+            };
+            TableRow::Cells(Self::target_of(seen, entry).map(row).unwrap_or_default())
         });
     }
 }

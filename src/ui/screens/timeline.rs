@@ -18,13 +18,12 @@ use crate::{
     rollout::{
         Cell, Code, Next, Phase, Source, Target, TargetState, WhatIf,
         timeline::{Happening, Timeline},
-        wording::targets,
+        wording::{activity, targets},
     },
     ui::{
         context::Context,
         filter::Filter,
         keys::Command,
-        panes::happenings,
         place::{Subject, Tab},
         widgets::{
             Canvas, MAIN, Panes, Size, Split, list_height,
@@ -181,6 +180,9 @@ impl Screen for TimelineScreen {
             })
             .collect();
         shown.sort_by_key(|target| (!target.updated, started(target), target.place, &target.name));
+        if shown.len() <= MAX_LANES {
+            self.panes.sorting.apply(&mut shown, |target, by| super::targets::sort_key(target, by));
+        }
         let mut rows = vec![Lane::Milestones];
         if shown.len() <= MAX_LANES {
             rows.extend(shown.iter().map(|target| Lane::Target(target.id.clone())));
@@ -230,10 +232,10 @@ impl Screen for TimelineScreen {
         )));
         page.columns(&[]);
         for entry in timeline.entries.iter().rev() {
-            let (name, words) = happenings::words(&entry.happening, Some(versions));
+            let (name, words) = activity::words(&entry.happening, Some(versions));
             if selected.is_none_or(|target| name.as_ref() == Some(&target.name)) {
                 page.cells(vec![
-                    happenings::time_of_day(entry.at),
+                    activity::time_of_day(entry.at),
                     Line::plain(name.filter(|_| selected.is_none()).unwrap_or_default()),
                     words,
                 ]);
@@ -255,7 +257,7 @@ impl Screen for TimelineScreen {
         earlier.sort_by_key(|(at, ..)| std::cmp::Reverse(*at));
         for (at, target, words) in earlier {
             page.cells(vec![
-                Line::faint("~").then(happenings::time_of_day(at)),
+                Line::faint("~").then(activity::time_of_day(at)),
                 Line::plain(if selected.is_none() { &target.name } else { "" }),
                 words,
             ]);
@@ -323,18 +325,17 @@ impl Screen for TimelineScreen {
             .unwrap_or(0)
             .clamp(if self.waves.is_empty() { 8 } else { 18 }, 24)
             .min(usize::from(area.width) / 4);
-        let note_width = if area.width >= 98 { 18 } else { 15 };
-        let width = usize::from(area.width).saturating_sub(name_width + note_width + 7).max(4);
+        let notes =
+            report.targets().take(MAX_LANES).map(|target| targets::wait(target, &report.summary, cx.now).width());
+        let note_width = notes.max().unwrap_or(0).next_multiple_of(6).clamp(12, usize::from(area.width / 3).max(12));
+        let width = usize::from(area.width).saturating_sub(name_width + note_width + 8).max(4);
         let has_future = !self.starts.is_empty() || report.targets().any(|target| Cell::of(target) == Cell::Timer);
         let future = if has_future { width / 6 } else { 2 };
         let axis = Axis { start: self.start(timeline, cx.now), now: cx.now, past: width - future - 1, future };
         let (changes, milestones, watched) =
             (lanes::changes(timeline), self.milestones(timeline), timeline.watched_since.unwrap_or(cx.now));
-        let columns = [
-            Column::fixed("", name_width),
-            Column { title: axis.titles(), ..Column::fixed("", width) },
-            Column::rest(""),
-        ];
+        let columns =
+            [Column::fixed("", name_width), Column::fixed("", width).titled(axis.titles()), Column::words("", 8)];
         table::draw(canvas, area, &mut self.panes.cursor, &columns, "", |at| {
             let lane = &self.rows[at];
             let Some(target) = Self::target_of(&self.seen, &self.waves, lane) else {
@@ -356,9 +357,9 @@ impl Screen for TimelineScreen {
                     let (glyph, count) =
                         (if self.open_waves.contains(number) { "▾" } else { "▸" }, self.waves[number].len());
                     if *number == 0 {
-                        format!("{glyph} to do: {count}")
+                        format!("{glyph} to do ({count})")
                     } else {
-                        format!("{glyph} wave {number}: {count}")
+                        format!("{glyph} wave {number} ({count})")
                     }
                 }
                 _ => target.name.to_string(),

@@ -8,7 +8,8 @@ use crate::{
     observe::pods::{PodSource, has_pods},
     page::{Line, Page, Row, Tone, yaml},
     rollout::{
-        Cause, Check, Finding, Manifest, ManifestDrift, Part, Report, Target, WorkDetail, wording, wording::targets,
+        Cause, Check, Finding, Manifest, ManifestDrift, Part, Report, Target, WorkDetail,
+        wording::{self, targets},
     },
     systems,
     ui::{
@@ -19,7 +20,7 @@ use crate::{
         panes,
         place::{LogOf, Place, Subject},
         widgets::{
-            Canvas, MAIN, Panes, Size, Split,
+            Canvas, MAIN, Panes, Size, Sort, SortKey, Split,
             table::{self, Column, TableRow},
         },
     },
@@ -78,7 +79,7 @@ impl Work {
         find(&self.seen.report, &self.target)
     }
 
-    fn manifest<'a>(detail: &'a WorkDetail, item: &Item) -> Option<&'a Manifest> {
+    fn manifest_of<'a>(detail: &'a WorkDetail, item: &Item) -> Option<&'a Manifest> {
         let Item::Manifest(holder, identity) = item else { return None };
         detail.manifests.iter().find(|manifest| {
             manifest.holder.1.name == *holder
@@ -88,7 +89,7 @@ impl Work {
     }
 
     fn selected(&self) -> Option<&Manifest> {
-        Self::manifest(&self.detail, self.rows.get(self.panes.cursor.at)?)
+        Self::manifest_of(&self.detail, self.rows.get(self.panes.cursor.at)?)
     }
 
     fn whole_manifest(&self) -> Option<Place> {
@@ -173,12 +174,17 @@ impl Screen for Work {
         let text = |manifest: &Manifest| {
             format!("{} {}", manifest.identity, if manifest.drift.is_some() { "drift" } else { "" })
         };
-        let shown: Vec<_> = self
+        let mut shown: Vec<_> = self
             .detail
             .manifests
             .iter()
             .filter(|manifest| filter.matches(&text(manifest), &Labels::default()))
             .collect();
+        self.panes.sorting.apply(&mut shown, |manifest, by| match by {
+            Sort::Name => SortKey::text(&manifest.identity),
+            Sort::Phase | Sort::Progress => SortKey::count(manifest.rank().into()),
+            Sort::Age => SortKey::since(manifest.checks.iter().filter_map(|check| check.since).max()),
+        });
         let mut holders = Vec::new();
         shown
             .iter()
@@ -200,7 +206,7 @@ impl Screen for Work {
         }
         let within = if let [only] = holders[..] { format!(", in {only}") } else { String::new() };
         self.panes.heading().title =
-            Line::of(Tone::Strong, format!("{} {}", self.detail.noun, self.detail.manifests.len()))
+            Line::of(Tone::Strong, format!("{} ({})", self.detail.noun, self.detail.manifests.len()))
                 .and(Tone::Plain, within);
         self.panes.documents[ABOUT].show(self.detail.about.clone());
         self.panes.documents[ABOUT].tab = self.panes.documents[ABOUT].heading.title.text();
@@ -244,9 +250,14 @@ impl Screen for Work {
         let selected = self.selected();
         Subject {
             opens: self.pods(cx).map(|source| Place::Pods(rollout.clone(), source)).or(self.whole_manifest()),
+            manifest: selected.map(|manifest| manifest.identity.clone()).filter(|_| rollout.kind.targets_clusters()),
             object: selected.map(|manifest| manifest.holder.clone()).or(subject.object.clone()),
             ..subject
         }
+    }
+
+    fn manifest(&self) -> Option<serde_json::Value> {
+        self.selected().map(|manifest| manifest.body.clone()).filter(|body| !body.is_null())
     }
 
     fn handle(&mut self, command: Command, cx: &Context) -> Option<Response> {
@@ -305,7 +316,7 @@ impl Screen for Work {
             Line::plain(
                 Some(self.seen.versions.name_of(target))
                     .filter(|name| !name.is_empty())
-                    .map(|name| format!("runs {name}"))
+                    .map(|name| format!("{} {name}", if target.is_serving() { "runs" } else { "was given" }))
                     .unwrap_or_default(),
             ),
             targets::state(target),
@@ -315,8 +326,9 @@ impl Screen for Work {
         canvas.lines(area, &[Line::join(title, "   "), targets::chain(&self.checks)])
     }
 
-    fn split(&mut self, size: Size, area: Rect) -> Split {
-        let left_percent = if size == Size::Wide { 35 } else { 40 };
+    fn split(&mut self, _: Size, area: Rect) -> Split {
+        let longest = self.detail.manifests.iter().map(|manifest| manifest.identity.short().len()).max().unwrap_or(0);
+        let left_percent = ((longest + 34) * 100 / usize::from(area.width.max(1)) + 1).clamp(35, 55) as u16;
         let right_width = area.width - area.width * left_percent / 100;
         let conditions =
             (self.panes.documents[CONDITIONS].height_at(right_width.saturating_sub(2)) + 2).min(area.height / 2);
@@ -329,16 +341,19 @@ impl Screen for Work {
     }
 
     fn draw_list(&mut self, canvas: &mut Canvas, area: Rect, cx: &Context) {
-        let ([first, second], roomy) = (self.detail.columns, area.width >= 64);
+        let [first, second] = self.detail.columns;
+        let longest =
+            self.detail.manifests.iter().map(|manifest| manifest.identity.to_string().len()).max().unwrap_or(0);
+        let roomy = longest + 34 <= area.width.into();
         let columns = [
-            Column::rest(&format!("  {}", self.detail.noun.trim_end_matches('s').to_uppercase())),
-            Column::fixed(first, if roomy { 11 } else { 8 }),
-            Column::fixed(second, if roomy { 14 } else { 9 }).only_if(!second.is_empty()),
+            Column::words(&format!("  {}", self.detail.noun.trim_end_matches('s').to_uppercase()), 20),
+            Column::words(first, first.len()),
+            Column::words(second, second.len()).only_if(!second.is_empty()),
         ];
         let empty =
             self.detail.gaps.first().map_or("There is nothing to show.".to_owned(), |gap| Cause::from_gap(gap).title);
         table::draw(canvas, area, &mut self.panes.cursor, &columns, &empty, |at| {
-            match (&self.rows[at], Self::manifest(&self.detail, &self.rows[at])) {
+            match (&self.rows[at], Self::manifest_of(&self.detail, &self.rows[at])) {
                 (_, Some(manifest)) => {
                     let name = if roomy { manifest.identity.to_string() } else { manifest.identity.short() };
                     let name = Line::of(Tone::Warning, if manifest.drift.is_some() { "≠ " } else { "  " })

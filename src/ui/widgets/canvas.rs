@@ -3,7 +3,7 @@
 use ratatui::{
     buffer::Buffer,
     layout::{Margin, Rect},
-    style::{Modifier, Style},
+    style::Style,
     text,
     widgets::{
         Block, BorderType, Borders, Clear, Padding, Scrollbar, ScrollbarOrientation, ScrollbarState, StatefulWidget,
@@ -58,9 +58,11 @@ pub struct Canvas<'a> {
 }
 
 impl Canvas<'_> {
-    /// Cut to `width`. A selected line is drawn without its tones, which reverse video would turn into blocks.
+    /// Cut to `width`. With no colour a selected line loses its tones, which reverse video would turn into blocks.
     pub fn text(&self, line: &Line, width: u16, selected: bool) -> text::Line<'static> {
-        let style = |tone| if selected && tone != Tone::Found { Style::new() } else { self.theme.style(tone) };
+        let style = |tone| {
+            if selected && !self.theme.colour && tone != Tone::Found { Style::new() } else { self.theme.style(tone) }
+        };
         line.clone()
             .cut(width.into())
             .spans()
@@ -73,7 +75,7 @@ impl Canvas<'_> {
     pub fn put(&mut self, area: Rect, y: usize, line: &Line, selected: bool) {
         let Some(row) = area.rows().nth(y) else { return };
         if selected {
-            self.buffer.set_style(row, Modifier::REVERSED);
+            self.buffer.set_style(row, self.theme.cursor());
         }
         self.text(line, row.width, selected).render(row, self.buffer);
     }
@@ -96,21 +98,29 @@ impl Canvas<'_> {
 
     /// Returns the inside. The hint gives way to the title.
     pub fn frame(&mut self, area: Rect, heading: &Heading, border: Border) -> Rect {
-        let (borders, kind) = match border {
-            Border::All { focused } => (Borders::ALL, if focused { BorderType::Thick } else { BorderType::Plain }),
-            Border::Top { focused } => (Borders::TOP, if focused { BorderType::Thick } else { BorderType::Plain }),
-            Border::None => (Borders::NONE, BorderType::Plain),
-            Border::Popup => (Borders::ALL, BorderType::Double),
+        let (borders, has_focus) = match border {
+            Border::All { focused } => (Borders::ALL, focused),
+            Border::Top { focused } => (Borders::TOP, focused),
+            Border::None => (Borders::NONE, false),
+            Border::Popup => (Borders::ALL, true),
         };
+        // With no colour, the weight of the line tells the focus.
+        let kind = match border {
+            _ if self.theme.colour || !has_focus => BorderType::Rounded,
+            Border::Popup => BorderType::Double,
+            _ => BorderType::Thick,
+        };
+        let (line, text) = (self.theme.style(if has_focus { Tone::Accent } else { Tone::Faint }), Style::reset());
         let room = usize::from(area.width).saturating_sub(4);
         let padded = |line: &Line| {
             self.text(&Line::plain(" ").then(line.clone().cut(room)).and(Tone::Plain, " "), area.width, false)
         };
-        let mut block = Block::new().borders(borders).border_type(kind).padding(Padding::ZERO);
+        let mut block =
+            Block::new().borders(borders).border_type(kind).border_style(line).title_style(text).padding(Padding::ZERO);
         if !heading.title.is_empty() {
             let mut title = padded(&heading.title);
             if borders == Borders::TOP {
-                title.spans.insert(0, kind.to_border_set().horizontal_top.into());
+                title.spans.insert(0, text::Span::styled(kind.to_border_set().horizontal_top, line));
             }
             block = block.title_top(title);
         }
@@ -127,20 +137,28 @@ impl Canvas<'_> {
     }
 
     /// The open tab is in brackets.
-    pub fn tabs(&mut self, area: Rect, tabs: &[(String, Hit)], open: Option<usize>) {
+    pub fn tabs(&mut self, area: Rect, tabs: &[(Line, Hit)], open: Option<usize>) {
         let mut x = area.x;
         let mut titles = Vec::new();
         for (position, (title, hit)) in tabs.iter().enumerate() {
             let title = if open == Some(position) {
-                Line::of(Tone::Strong, format!("[{title}]"))
+                title
+                    .spans()
+                    .iter()
+                    .fold(Line::of(Tone::Strong, "["), |line, (tone, text)| {
+                        line.and(if *tone == Tone::Plain { Tone::Strong } else { *tone }, text)
+                    })
+                    .and(Tone::Strong, "]")
             } else {
-                Line::plain(format!(" {title} "))
+                Line::plain(" ").then(title.clone()).and(Tone::Plain, " ")
             };
             let width = title.width() as u16;
             self.hits.push((Rect { x, width, ..area }.intersection(area), *hit));
             x = x.saturating_add(width);
             titles.push(self.text(&title, width, false));
         }
+        let used = Rect { width: x.saturating_sub(area.x), ..area }.intersection(area);
+        Clear.render(used, self.buffer);
         Tabs::new(titles).divider("").padding("", "").select(None).render(area, self.buffer);
     }
 
@@ -154,7 +172,7 @@ impl Canvas<'_> {
                 .begin_symbol(None)
                 .end_symbol(None)
                 .track_symbol(None);
-            bar.thumb_symbol("█").render(track, self.buffer, &mut state);
+            bar.thumb_symbol("▐").render(track, self.buffer, &mut state);
         }
     }
 }

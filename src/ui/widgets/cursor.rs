@@ -44,6 +44,8 @@ pub struct Cursor {
     selectable: Vec<bool>,
     top: usize,
     height: usize,
+    /// The widest that each column has been since the rows were last counted.
+    widths: Vec<usize>,
 }
 
 impl Cursor {
@@ -68,6 +70,9 @@ impl Cursor {
             return;
         }
         let followed = rows.get(self.at).and_then(|selected| new.iter().position(|row| row == selected));
+        if self.selectable.len() != new.len() {
+            self.widths.clear();
+        }
         self.selectable = new.iter().map(is_selectable).collect();
         *rows = new;
         self.select(if self.held { followed.unwrap_or(self.at) } else { 0 });
@@ -87,6 +92,25 @@ impl Cursor {
         let beyond = if wanted < self.at { (0..=wanted).rfind(can) } else { (wanted..self.selectable.len()).find(can) };
         self.select(beyond.unwrap_or(wanted));
         self.held = true;
+    }
+
+    /// Columns only grow, so that they stay where they are while their cells change. Nothing follows the last.
+    pub fn steadied(&mut self, mut widths: Vec<usize>) -> Vec<usize> {
+        let before_last = widths.len().saturating_sub(1);
+        for (width, earlier) in widths.iter_mut().zip(&self.widths).take(before_last).filter(|(width, _)| **width > 0) {
+            *width = (*width).max(*earlier);
+        }
+        self.widths.clone_from(&widths);
+        widths
+    }
+
+    /// `17 of 300`, counting the rows that can be selected.
+    pub fn position(&self) -> String {
+        let count = |rows: &[bool]| rows.iter().filter(|can| **can).count();
+        match count(&self.selectable) {
+            0 => String::new(),
+            all => format!("{} of {all}", count(&self.selectable[..=self.at.min(self.len() - 1)])),
+        }
     }
 
     pub fn len(&self) -> usize {

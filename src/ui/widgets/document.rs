@@ -23,10 +23,15 @@ pub struct Document {
     pub searches: bool,
     /// Whether it stays at its end as lines are added, until the user scrolls up.
     pub follows: bool,
+    /// Whether a long line is cut instead of wrapped.
+    pub cuts_lines: bool,
+    pub sorting: super::Sorting,
     pub page: Page,
     lines: Vec<LaidOutLine>,
-    /// The width and the query for which `lines` were laid out.
-    laid_out_for: Option<(u16, String)>,
+    /// The width, the query and the order for which `lines` were laid out.
+    laid_out_for: Option<(u16, String, super::Sorting)>,
+    /// What a search looks for.
+    pattern: Option<regex::Regex>,
     cursor: Option<usize>,
     /// The line of the last match that was gone to.
     found: Option<usize>,
@@ -62,6 +67,12 @@ impl Document {
         self.lines.get(self.cursor?)?.link.as_ref()
     }
 
+    /// All of it, with no line cut or wrapped.
+    pub fn whole_text(&self) -> String {
+        let rows = self.page.head.iter().skip(1).cloned().map(Row::Text).chain(self.page.rows.iter().cloned());
+        lay_out(rows.collect(), usize::MAX / 4).iter().map(|line| line.line().text() + "\n").collect()
+    }
+
     /// How many lines it takes in a pane of this inner width.
     pub fn height_at(&mut self, width: u16) -> u16 {
         self.lay_out(width.saturating_sub(2));
@@ -69,12 +80,15 @@ impl Document {
     }
 
     fn lay_out(&mut self, width: u16) {
-        let wanted = Some((width, self.query.clone()));
+        let width = if self.cuts_lines { u16::MAX } else { width };
+        let wanted = Some((width, self.query.clone(), self.sorting));
         let Some(before) =
             Some(std::mem::replace(&mut self.laid_out_for, wanted)).filter(|before| *before != self.laid_out_for)
         else {
             return;
         };
+        self.pattern =
+            Some(&self.query).filter(|query| !query.is_empty()).and_then(|query| crate::ui::filter::pattern(query));
         let filter = Filter::parse(if self.searches { "" } else { &self.query });
         let is_kept = |row: &&Row| match row {
             _ if filter.is_empty() => true,
@@ -85,9 +99,11 @@ impl Document {
         let rows =
             self.page.head.iter().skip(1).cloned().map(Row::Text).chain(self.page.rows.iter().filter(is_kept).cloned());
         let (held, was_at) = (self.selected().cloned(), self.cursor);
-        self.lines = lay_out(rows.collect(), width.max(8).into());
+        let mut rows: Vec<_> = rows.collect();
+        self.sorting.apply_to_tables(&mut rows);
+        self.lines = lay_out(rows, width.max(8).into());
         self.cursor = self.links().min_by_key(|at| (self.lines[*at].link != held, at.abs_diff(was_at.unwrap_or(0))));
-        if self.searches && before.is_some_and(|(_, query)| query != self.query) && !self.query.is_empty() {
+        if self.searches && before.is_some_and(|(_, query, _)| query != self.query) && !self.query.is_empty() {
             self.found = None;
             self.next_match();
         }
@@ -99,11 +115,10 @@ impl Document {
 
     /// Goes to the next line that matches the search, or with no search to the next drifted field.
     pub fn next_match(&mut self) -> bool {
-        let wanted = if self.query.is_empty() { "≠".to_owned() } else { self.query.to_ascii_lowercase() };
+        let is_match =
+            |text: String| self.pattern.as_ref().map_or(text.contains('≠'), |pattern| pattern.is_match(&text));
         let start = self.found.map_or(0, |at| at + 1).min(self.lines.len());
-        self.found = (start..self.lines.len())
-            .chain(0..start)
-            .find(|at| self.lines[*at].line().text().to_ascii_lowercase().contains(&wanted));
+        self.found = (start..self.lines.len()).chain(0..start).find(|at| is_match(self.lines[*at].line().text()));
         if let Some(at) = self.found.filter(|at| !(self.top..self.top + self.height).contains(at)) {
             self.top = at.saturating_sub(self.height / 2);
         }
@@ -136,13 +151,11 @@ impl Document {
     }
 
     fn highlighted(&self, line: Line) -> Line {
-        if !self.searches || self.query.is_empty() {
-            return line;
-        }
+        let Some(pattern) = self.pattern.as_ref().filter(|_| self.searches) else { return line };
         let (text, mut done, mut result) = (line.text(), 0, Line::default());
-        for (start, found) in text.to_ascii_lowercase().match_indices(&self.query.to_ascii_lowercase()) {
-            result = result.then(line.slice(done..start)).and(Tone::Found, &text[start..start + found.len()]);
-            done = start + found.len();
+        for found in pattern.find_iter(&text) {
+            result = result.then(line.slice(done..found.start())).and(Tone::Found, found.as_str());
+            done = found.end();
         }
         result.then(line.slice(done..text.len()))
     }

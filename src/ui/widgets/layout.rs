@@ -7,7 +7,7 @@ pub enum Size {
     /// No side borders, and the other panes are tabs below the main one.
     Narrow,
     Medium,
-    /// Previews move to the right.
+    /// There is room for more previews.
     Wide,
 }
 
@@ -24,6 +24,8 @@ impl Size {
 /// How a screen's panes share its area.
 pub enum Split {
     Pane(usize),
+    /// One of these at a time.
+    Tabs(Vec<usize>),
     Rows(Vec<(Constraint, Split)>),
     Columns(Vec<(Constraint, Split)>),
 }
@@ -44,9 +46,11 @@ impl Split {
         Self::Columns(vec![(Constraint::Percentage(percent), left), (Constraint::Fill(1), right)])
     }
 
-    pub fn areas(&self, area: Rect) -> Vec<(usize, Rect)> {
+    /// The panes that share each area.
+    pub fn areas(&self, area: Rect) -> Vec<(Vec<usize>, Rect)> {
         let (layout, parts) = match self {
-            Self::Pane(pane) => return vec![(*pane, area)],
+            Self::Pane(pane) => return vec![(vec![*pane], area)],
+            Self::Tabs(panes) => return vec![(panes.clone(), area)],
             Self::Rows(parts) => (Layout::vertical(parts.iter().map(|(size, _)| *size)), parts),
             Self::Columns(parts) => (Layout::horizontal(parts.iter().map(|(size, _)| *size)), parts),
         };
@@ -57,6 +61,6 @@ impl Split {
 /// The height of a list that wants `wanted` rows. It gives those that it does not need to the preview below it, and
 /// always leaves that enough to be useful.
 pub fn list_height(wanted: usize, area: Rect) -> u16 {
-    let preview = (area.height * 9 / 20).min(13);
+    let preview = (area.height * 9 / 20).min((area.height / 3).max(11));
     (area.height - preview).min(wanted.max(4).try_into().unwrap_or(u16::MAX))
 }

@@ -13,15 +13,18 @@ pub struct Panes {
     pub cursor: Cursor,
     /// What was typed after `/` on the list.
     pub filter: String,
+    pub sorting: super::Sorting,
+    pub showing: super::Showing,
     /// By pane. Where the main pane is a list, only the first one's heading is used.
     pub documents: Vec<Document>,
     has_list: bool,
     pub focus: usize,
     pub zoomed: bool,
-    /// On a narrow terminal, the pane whose tab is open.
+    /// Of the panes that are tabs, the open one.
     pub open_tab: usize,
     /// Those that were last laid out, in the order of Tab.
     reachable: Vec<usize>,
+    tabs: Vec<usize>,
 }
 
 impl Panes {
@@ -74,7 +77,7 @@ impl Panes {
 
     pub fn focus_on(&mut self, pane: usize) {
         self.focus = pane.min(self.documents.len() - 1);
-        if self.focus != MAIN {
+        if self.tabs.contains(&self.focus) {
             self.open_tab = self.focus;
         }
     }
@@ -108,22 +111,25 @@ impl Panes {
     pub fn draw(&mut self, canvas: &mut Canvas, area: Rect, split: &Split, list_rows: usize) -> Option<Rect> {
         let narrow = Size::of(area.width) == Size::Narrow;
         let mut areas = split.areas(area);
-        self.reachable = areas.iter().map(|(pane, _)| *pane).collect();
+        self.reachable = areas.iter().flat_map(|(panes, _)| panes).copied().collect();
         self.reachable.sort_unstable();
+        if narrow && areas.len() > 1 {
+            let others = Split::Tabs(self.reachable[1..].to_vec());
+            areas = Split::over(list_height(list_rows + 1, area), Split::Pane(MAIN), others).areas(area);
+        }
+        self.tabs = areas.iter().map(|(panes, _)| panes).find(|panes| panes.len() > 1).cloned().unwrap_or_default();
         if !self.reachable.contains(&self.focus) {
             self.focus = MAIN;
         }
-        if !self.reachable.contains(&self.open_tab) {
-            self.open_tab = self.reachable.get(1).copied().unwrap_or(MAIN);
+        if let Some(first) = self.tabs.first().filter(|_| !self.tabs.contains(&self.open_tab)) {
+            self.open_tab = *first;
         }
         if self.zoomed {
-            areas = vec![(self.focus, area)];
-        } else if narrow && areas.len() > 1 {
-            areas = Split::over(list_height(list_rows + 1, area), Split::Pane(MAIN), Split::Pane(self.open_tab))
-                .areas(area);
+            areas = vec![(vec![self.focus], area)];
         }
         let mut list = None;
-        for (pane, area) in areas {
+        for (panes, area) in areas {
+            let pane = if let [only] = panes[..] { only } else { self.open_tab };
             let focused = pane == self.focus;
             let border = match narrow {
                 _ if self.zoomed => Border::None,
@@ -147,21 +153,32 @@ impl Panes {
         if !query.is_empty() {
             heading.title.push(Tone::Accent, format!("  /{query}"));
         }
-        if pane == MAIN || !matches!(border, Border::Top { .. }) || self.reachable.len() < 3 {
+        let is_list = pane == MAIN && self.has_list;
+        let showing = Some(self.showing).filter(|showing| is_list && *showing != super::Showing::All);
+        let sorting = if is_list { self.sorting } else { self.documents[pane].sorting };
+        let choices = [showing.map(|showing| format!("only {}", showing.words())).unwrap_or_default(), sorting.words()];
+        heading.title =
+            Line::join([heading.title].into_iter().chain(choices.map(|words| Line::of(Tone::Accent, words))), " · ");
+        if is_list {
+            let position = Line::faint(self.cursor.position());
+            let has_room = heading.title.width() + heading.hint.width() + position.width() + 10 <= area.width.into();
+            heading.hint = Line::join(has_room.then_some(heading.hint).into_iter().chain([position]), "  ");
+        }
+        if self.zoomed || !self.tabs.contains(&pane) {
             return canvas.frame(area, &heading, border);
         }
         let tabs: Vec<_> =
-            self.reachable[1..].iter().map(|pane| (self.documents[*pane].tab.clone(), Hit::Pane(*pane))).collect();
-        let width = tabs.iter().map(|(tab, _)| Line::plain(tab).width() as u16 + 2).sum::<u16>().min(area.width);
+            self.tabs.iter().map(|pane| (Line::plain(&self.documents[*pane].tab), Hit::Pane(*pane))).collect();
+        let width = tabs.iter().map(|(tab, _)| tab.width() as u16 + 2).sum::<u16>().min(area.width);
         let title = if heading.title.text() == self.documents[pane].tab {
             Line::default()
         } else {
-            heading.title.cut(usize::from(area.width - width).saturating_sub(5))
+            heading.title.cut(usize::from(area.width - width).saturating_sub(6))
         };
         let inside = canvas.frame(area, &Heading { title, ..Heading::default() }, border);
-        let open = self.reachable[1..].iter().position(|other| *other == pane);
+        let open = self.tabs.iter().position(|other| *other == pane);
         canvas.tabs(
-            Rect { x: area.x + (area.width - width).saturating_sub(1), width, height: area.height.min(1), ..area },
+            Rect { x: area.x + (area.width - width).saturating_sub(2), width, height: area.height.min(1), ..area },
             &tabs,
             open,
         );

@@ -1,42 +1,67 @@
-//! A list with column titles, of which only the visible rows are laid out.
+//! A list with column titles, of which only the visible rows are laid out. Columns take the size of their content.
 
-use ratatui::{
-    layout::{Constraint, Layout, Rect},
-    style::Modifier,
-    widgets::{Cell, Row, Table, Widget},
-};
+use ratatui::layout::Rect;
 
-use super::{Canvas, Cursor, Hit, MAIN};
+use super::{Canvas, Cursor, Hit, MAIN, names};
 use crate::page::{Line, Tone};
+
+/// For the cursor and the mark.
+pub const GUTTER: usize = 3;
 
 pub struct Column {
     pub title: Line,
-    /// Zero leaves the column out.
-    pub width: Constraint,
+    width: Width,
+    /// Where room is short, the column with the highest rank is left out first. Zero is never left out.
+    rank: u8,
+    is_shown: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Width {
+    Whole,
+    Fixed(usize),
+    /// Its cells may be cut at their end, down to this width.
+    Words(usize),
+    /// The same, and they lose the part that they share first.
+    Names(usize),
 }
 
 impl Column {
+    /// Its cells are never cut.
+    pub fn new(title: &str) -> Self {
+        Self { title: Line::faint(title), width: Width::Whole, rank: 0, is_shown: true }
+    }
+
     pub fn fixed(title: &str, width: usize) -> Self {
-        Self { title: Line::faint(title), width: Constraint::Length(width as u16) }
+        Self { width: Width::Fixed(width), ..Self::new(title) }
     }
 
-    /// It takes what the others leave.
-    pub fn rest(title: &str) -> Self {
-        Self { title: Line::faint(title), width: Constraint::Fill(1) }
+    pub fn words(title: &str, least: usize) -> Self {
+        Self { width: Width::Words(least), ..Self::new(title) }
     }
 
-    pub fn only_if(self, shown: bool) -> Self {
-        if shown { self } else { Self { width: Constraint::Length(0), ..self } }
+    pub fn names(title: &str, least: usize) -> Self {
+        Self { width: Width::Names(least), ..Self::new(title) }
     }
-}
 
-/// What the fixed columns, the gutter and a scrollbar leave.
-pub fn rest_width(columns: &[Column], area: Rect) -> usize {
-    let taken = columns.iter().map(|column| match column.width {
-        Constraint::Length(width @ 1..) => width + 1,
-        _ => 0,
-    });
-    area.width.saturating_sub(taken.sum::<u16>() + 4).into()
+    pub fn titled(self, title: Line) -> Self {
+        Self { title, ..self }
+    }
+
+    pub fn optional(self, rank: u8) -> Self {
+        Self { rank, ..self }
+    }
+
+    pub fn only_if(self, is_shown: bool) -> Self {
+        Self { is_shown, ..self }
+    }
+
+    fn least(&self, wanted: usize) -> usize {
+        match self.width {
+            Width::Whole | Width::Fixed(_) => wanted,
+            Width::Words(least) | Width::Names(least) => wanted.min(least),
+        }
+    }
 }
 
 pub enum TableRow {
@@ -44,6 +69,38 @@ pub enum TableRow {
     Marked(Vec<Line>),
     /// Across all columns.
     Across(Line),
+}
+
+impl TableRow {
+    fn cell(&self, column: usize) -> Option<&Line> {
+        match self {
+            Self::Cells(cells) | Self::Marked(cells) => cells.get(column),
+            Self::Across(_) => None,
+        }
+    }
+}
+
+/// The width of each column, of which zero leaves it out, and the gap between them.
+fn fit(columns: &[Column], mut widths: Vec<usize>, room: usize) -> (Vec<usize>, usize) {
+    let total = |widths: &[usize], gap: usize| {
+        widths.iter().filter(|width| **width > 0).map(|width| width + gap).sum::<usize>().saturating_sub(gap)
+    };
+    if total(&widths, 2) <= room {
+        return (widths, 2);
+    }
+    let least = |widths: &[usize]| Vec::from_iter(columns.iter().zip(widths).map(|(one, width)| one.least(*width)));
+    while total(&least(&widths), 1) > room {
+        let optional = (0..columns.len()).filter(|at| columns[*at].rank > 0 && widths[*at] > 0);
+        let Some(dropped) = optional.max_by_key(|at| columns[*at].rank) else { break };
+        widths[dropped] = 0;
+    }
+    let (least, gap) = (least(&widths), if total(&widths, 2) <= room { 2 } else { 1 });
+    for _ in room..total(&widths, gap) {
+        let spare = (0..widths.len()).filter(|at| widths[*at] > least[*at]);
+        let Some(widest) = spare.max_by_key(|at| widths[*at] - least[*at]) else { break };
+        widths[widest] -= 1;
+    }
+    (widths, gap)
 }
 
 /// With no rows, `empty` is shown in their place. Columns without titles get no line for them.
@@ -55,44 +112,41 @@ pub fn draw(
     empty: &str,
     row: impl Fn(usize) -> TableRow,
 ) {
-    let is_shown = |column: &Column| column.width != Constraint::Length(0);
     let area = Rect { width: area.width.saturating_sub(u16::from(area.right() == canvas.buffer.area.right())), ..area };
-    let constraints = [Constraint::Length(2)]
-        .into_iter()
-        .chain(columns.iter().filter(|column| is_shown(column)).map(|column| column.width));
-    let widths: Vec<_> =
-        Layout::horizontal(constraints).spacing(1).split(area).iter().map(|column| column.width).collect();
     let titled = u16::from(columns.iter().any(|column| !column.title.is_empty())).min(area.height);
     let body = Rect { y: area.y + titled, height: area.height - titled, ..area };
     let visible = cursor.visible(body.height.into());
-    let laid_out = |gutter: Line, cells: Vec<Line>, selected| {
-        let cells = cells.into_iter().zip(columns).filter(|(_, column)| is_shown(column)).map(|(cell, _)| cell);
-        let cells = [gutter]
-            .into_iter()
-            .chain(cells)
-            .zip(&widths)
-            .map(|(cell, width)| Cell::new(canvas.text(&cell, *width, selected)));
-        Row::new(cells.collect::<Vec<_>>())
-    };
-    let rows = visible.clone().map(|at| {
-        let selected = cursor.selects(at);
-        let gutter = |mark| Line::plain(if selected { "›" } else { " " }).and(Tone::Accent, mark);
-        let row = match row(at) {
-            TableRow::Cells(cells) => laid_out(gutter(""), cells, selected),
-            TableRow::Marked(cells) => laid_out(gutter("*"), cells, selected),
-            TableRow::Across(line) => {
-                Row::new([Cell::new(canvas.text(&gutter("").then(line), area.width, selected))
-                    .column_span(widths.len() as u16)])
-            }
-        };
-        if selected { row.style(Modifier::REVERSED) } else { row }
+    let rows: Vec<_> = visible.clone().map(row).collect();
+    let wanted = columns.iter().enumerate().map(|(at, column)| match column.width {
+        _ if !column.is_shown => 0,
+        Width::Fixed(width) => width,
+        _ => rows.iter().filter_map(|row| row.cell(at)).chain([&column.title]).map(Line::width).max().unwrap_or(0),
     });
-    let mut table = Table::new(rows.collect::<Vec<_>>(), widths.iter().copied());
+    let (widths, gap) = fit(columns, cursor.steadied(wanted.collect()), usize::from(area.width).saturating_sub(GUTTER));
+    let laid_out = |cells: &[Line]| {
+        let shown = cells.iter().zip(&widths).enumerate().filter(|(_, (_, width))| **width > 0);
+        let cells = shown.map(|(at, (cell, width))| match columns[at].width {
+            Width::Names(_) if cell.width() > *width => {
+                names::shortened(cell, rows.iter().filter_map(|row| row.cell(at)), *width).fit(*width)
+            }
+            _ => cell.clone().fit(*width),
+        });
+        Line::join(cells, &" ".repeat(gap))
+    };
     if titled > 0 {
-        table =
-            table.header(laid_out(Line::default(), columns.iter().map(|column| column.title.clone()).collect(), false));
+        let titles: Vec<_> = columns.iter().map(|column| column.title.clone()).collect();
+        canvas.put(area, 0, &Line::plain(" ".repeat(GUTTER)).then(laid_out(&titles)), false);
     }
-    table.render(area, canvas.buffer);
+    for (y, (at, row)) in visible.clone().zip(&rows).enumerate() {
+        let selected = cursor.selects(at);
+        let pointer = Line::of(Tone::Accent, if selected { "›" } else { " " });
+        let line = match row {
+            TableRow::Cells(cells) => pointer.and(Tone::Plain, "  ").then(laid_out(cells)),
+            TableRow::Marked(cells) => pointer.and(Tone::Accent, "* ").then(laid_out(cells)),
+            TableRow::Across(line) => pointer.then(line.clone()),
+        };
+        canvas.put(body, y, &line, selected);
+    }
     canvas.hits.extend(body.rows().zip(visible.clone()).map(|(row, at)| (row, Hit::Row(MAIN, at))));
     canvas.scrollbar(body, visible.start, cursor.len());
     if cursor.is_empty() {

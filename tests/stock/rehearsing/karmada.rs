@@ -51,7 +51,8 @@ pub fn upkeep(system: &dyn System, rollscope: &Rollscope) {
     eprintln!("{}", rollscope.run("uncordon west").ok());
     patiently("the fleet to be back", || (ready_pods(system, "everywhere") == [3, 3, 3]).then_some(()));
     assert_eq!([ready_pods(system, "fragile")[2], ready_pods(system, "divided")[2]], [3, 0]);
-    eprintln!("{}", rollscope.run("rebalance --cluster west").ok());
+    let rebalanced = rollscope.run("rebalance --cluster west").ok();
+    assert!(!rebalanced.contains("Job") && !rebalanced.contains("pp/paused"), "{rebalanced}");
     patiently("the replicas to return", || (ready_pods(system, "divided") == [1, 1, 1]).then_some(()));
     wait_for(system, rollscope, "divided");
 

@@ -76,6 +76,7 @@ impl Machine {
             rollout: reading.rollout().to_string(),
             status: "starting".to_owned(),
             measurements: Vec::new(),
+            bake: None,
             ..inherited
         };
         Ok(Self {

@@ -127,6 +127,7 @@ impl Machine {
         }
         self.record.status =
             format!("baking {} until {}", text::some_of(&bake.wave, 3), bake.end.format("%H:%M:%S UTC"));
+        self.record.bake = Some([bake.since, bake.end].map(crate::api::time::whole));
         // The results of one round are recorded before the next begins.
         let is_recorded = self.written.as_ref().is_some_and(|written| written.measurements == self.record.measurements);
         if course.checks == Checks::Running || now < bake.next_round || !is_recorded {

@@ -41,6 +41,7 @@ pub fn propose(governed: &Governed, request: &Request) -> Result<Proposal, Probl
         Action::Resume => Ok(subject()?.resume()),
         Action::Undo { .. } => Err(Action::needs_history()),
         Action::Start { .. } => Err(Action::needs_external_placement()),
+        Action::Set(_) => Err(Action::needs_limits(&governed.rollout)),
         Action::Approve => Err(Problem::new(
             "Karmada has no approvals",
             next_step!["release a held cluster with ", command!("rollscope step")],

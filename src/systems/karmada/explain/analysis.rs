@@ -28,6 +28,8 @@ pub struct Analysis<'a> {
     pub step_order: Vec<&'a Name>,
     /// The last time that it was given something new to do.
     pub changed: Option<Time>,
+    /// The last edit of its template or of an override.
+    edited: Option<Time>,
 }
 
 impl<'a> Analysis<'a> {
@@ -37,14 +39,16 @@ impl<'a> Analysis<'a> {
         let paused = family.policy.map_or(Ok(PauseState::No), PauseState::read);
         let latest = Latest::of(&family);
         let copies = ClusterCopy::all(&family, &latest, moment.now);
+        let overridden = latest.overrides.iter().filter_map(|policy| policy.meta.last_change()).max();
+        let edited = overridden.max(family.template().and_then(|template| template.last_change()));
+        let is_paused = matches!(paused, Ok(PauseState::InForce(..)));
         let changes = [
-            latest.overrides.iter().filter_map(|policy| policy.meta.last_change()).max(),
+            edited,
             copies.iter().filter_map(|copy| copy.work?.meta.last_change()).max(),
             binding.meta.last_change(),
             binding.status.conditions.last_transition(),
             binding.status.last_scheduled_time,
-            family.policy.and_then(|policy| policy.meta.last_change()),
-            family.template().and_then(|template| template.last_change()),
+            family.policy.filter(|_| !is_paused).and_then(|policy| policy.meta.last_change()),
         ];
         Ok(Self {
             rollout,
@@ -57,6 +61,7 @@ impl<'a> Analysis<'a> {
             latest,
             step_order: suspension::step_order(&family, paused.as_ref().unwrap_or(&PauseState::No)),
             paused,
+            edited,
             changed: changes.into_iter().max().flatten(),
         })
     }
@@ -114,6 +119,10 @@ impl<'a> Analysis<'a> {
         let reported = copy.work.map_or(self.binding.meta.managers.reported, |work| work.meta.managers.reported);
         // The status of an old version says nothing of the new one's progress.
         let pod_became_ready = copy.diagnosis.as_ref().and_then(|diagnosis| diagnosis.progressed);
+        let before_hold = self.moment.state.progress.before_hold(&self.rollout.key, copy.name);
+        if before_hold.is_some() && before_hold >= self.edited && copy.is_updated() {
+            return before_hold.max(pod_became_ready);
+        }
         self.changed.max(watched.or(reported).max(pod_became_ready).filter(|_| copy.is_updated()))
     }
 

@@ -1,4 +1,4 @@
-//! What stands in for a binding's changes and history, since Karmada keeps no earlier template.
+//! What the hub alone can show of a binding's changes, policy and versions.
 
 use serde_json::Value;
 
@@ -13,7 +13,12 @@ use crate::{
 
 /// `opened` are the answers to `override_edits::needs`.
 pub fn changes(analysis: &Analysis, only: Option<&Name>, opened: &[&Table]) -> Page {
-    let mut page = Page::titled(Line::plain("What a descheduler would change"));
+    let mut page = Page::default();
+    override_edits::show(&mut page, &[analysis], only, opened);
+    if analysis.decision.ineligible.is_some() {
+        return page;
+    }
+    page.heading("What a descheduler would change");
     page.rows.push(Row::Text(wording::budget::descheduling(&shares::descheduling(analysis))));
     page.rows.push(Row::Blank);
     page.columns(&["CLUSTER", "GENERATION", "DESIRED", "READY", "UNSCHEDULABLE", "NEW SHARE"]);
@@ -26,18 +31,11 @@ pub fn changes(analysis: &Analysis, only: Option<&Name>, opened: &[&Table]) -> P
         cells.push(Line::of(if row.released() > 0 { Tone::Accent } else { Tone::Faint }, row.new_desired.to_string()));
         page.link(Link::Target(analysis.rollout.clone(), row.name.clone()), cells);
     }
-    page.rows.push(Row::Blank);
-    page.text(Tone::Faint, "Karmada keeps no earlier template, so there is no manifest to compare with.");
-    override_edits::show(&mut page, &[analysis], only, opened);
     page
 }
 
 pub fn history(analysis: &Analysis) -> Page {
-    let mut page = Page::titled(Line::plain("Its revisions, which only members keep, and its policy"));
-    page.link(
-        Link::Revisions(analysis.rollout.clone()),
-        vec![Line::plain("Earlier revisions"), Line::faint("read from a member when you open them")],
-    );
+    let mut page = Page::titled(Line::plain("Policy"));
     match (analysis.family.policy, analysis.family.policy_gap()) {
         (Some(policy), _) => {
             let governs = format!("governs {}", text::count(analysis.family.siblings().len(), "binding"));

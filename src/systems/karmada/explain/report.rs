@@ -127,6 +127,7 @@ fn summary(analysis: &Analysis) -> Summary {
         unobserved: unobserved(analysis),
         pauses: Vec::new(),
         promotion: None,
+        is_promoting: false,
         review_at: timers.flatten().filter(|at| *at > analysis.moment.now).min(),
         causes,
     }
@@ -228,6 +229,25 @@ fn target_state(analysis: &Analysis, copy: &ClusterCopy) -> (TargetState, String
     (state, words.to_owned())
 }
 
+fn milestones(copy: &ClusterCopy, state: TargetState) -> [crate::rollout::Outcome; 3] {
+    use Outcome::*;
+    match copy.stage {
+        _ if copy.work.is_none() && copy.report.is_none() => [NotReached; 3],
+        Stage::Unreported => [Passed, NotReached, NotReached],
+        Stage::ApplyFailed | Stage::Missing => [Passed, Failed, NotReached],
+        Stage::Behind | Stage::Unconfirmed if !copy.held => [Passed, state.outcome(), NotReached],
+        _ => [Passed, Passed, state.outcome()],
+    }
+}
+
+fn earlier_images(copy: &ClusterCopy) -> Vec<Name> {
+    match copy.heard.live() {
+        Some(live) if copy.is_updated() => live.pods.iter().flat_map(|pods| &pods.old_images).cloned().collect(),
+        Some(live) if copy.held => live.images.clone(),
+        _ => Vec::new(),
+    }
+}
+
 fn target(analysis: &Analysis, copy: &ClusterCopy) -> Target {
     let (state, mut detail) = target_state(analysis, copy);
     let row = analysis.decision.row(copy.name).filter(|_| analysis.binding.spec.replicas > 0);
@@ -249,6 +269,8 @@ fn target(analysis: &Analysis, copy: &ClusterCopy) -> Target {
     marks.extend((!paths.is_empty()).then(|| Mark::Drift(format!("drift in {paths}; the update will overwrite it"))));
     let image = copy.edits().iter().find(|edit| edit.path.ends_with("/image") && !edit.member.is_empty());
     Target {
+        earlier_images: earlier_images(copy),
+        milestones: milestones(copy, state),
         hand_set_image: image.map(|edit| edit.member.as_str().into()),
         caveat: match copy.stage {
             _ if copy.outage.is_some() => None,

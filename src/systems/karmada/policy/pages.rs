@@ -28,14 +28,14 @@ use crate::{
 const MAX_WATCHES: usize = 32;
 
 pub fn bindings(members: &Members) -> Page {
-    let mut page = Page::titled(Line::plain("Its bindings, and those that they bring along"));
+    let mut page = Page::titled(Line::plain("Bindings"));
     page.columns(&["BINDING", "PHASE", "DONE", "WHY"]);
     for member in &members.all {
         let summary = &member.report.summary;
         let name = Line::plain(member.rollout.to_string());
         let cells = vec![
             if member.is_dependency { name.and(Tone::Faint, " (dependency)") } else { name },
-            look::phase_label(summary),
+            look::phase_label(summary, member.report.is_failing()),
             Line::plain(look::fraction(summary.counts)),
             Line::plain(&summary.reason),
         ];

@@ -101,6 +101,7 @@ fn summary(members: &Members, counts: Counts) -> Summary {
             .min(),
         pauses: Vec::new(),
         promotion: None,
+        is_promoting: false,
         causes,
     }
 }

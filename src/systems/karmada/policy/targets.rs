@@ -82,6 +82,7 @@ fn target(members: &Members, cluster: &Name, place: Option<usize>) -> Option<Tar
         updated: staying.peek().is_some() && staying.all(|piece| piece.target.updated),
         stuck_at: pieces.iter().filter_map(|piece| piece.target.stuck_at).min(),
         counted: replicas(&pieces),
+        earlier_images: pieces.iter().flat_map(|piece| &piece.target.earlier_images).cloned().collect(),
         hand_set_image: pieces.iter().find_map(|piece| piece.target.hand_set_image.clone()),
         detail,
         marks,

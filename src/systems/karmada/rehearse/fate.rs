@@ -128,7 +128,8 @@ impl<'a> Fate<'a> {
         }
         let mut demand = Demand::new(&self.template, placement, self.replicas(), self.binding);
         demand.has_new_placement &= follows_policy || self.binding.is_none();
-        demand.is_fresh |= matches!(question, Question::Rebalance(_));
+        demand.is_fresh |=
+            matches!(question, Question::Rebalance(_)) && self.binding.is_some_and(Binding::can_be_rebalanced);
         if let Question::Drain(cluster, _) = question {
             demand.present.remove(cluster);
             demand.evicting.push(cluster);

@@ -184,7 +184,7 @@ pub fn templates(scene: &Scene) -> Vec<Identity> {
     };
     let is_concerned = |binding: &&Binding| match &scene.premise.question {
         Question::Drain(cluster, _) => binding.share(cluster).is_some() || binding.eviction_from(cluster).is_some(),
-        Question::Rebalance(_) => binding.spec.placement.is_some(),
+        Question::Rebalance(_) => binding.can_be_rebalanced(),
         Question::Apply | Question::Rollout(..) => true,
     };
     let mut found: Vec<_> =

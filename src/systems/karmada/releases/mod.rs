@@ -77,6 +77,10 @@ impl Releases for Templates {
         history::of(&Governed::of(moment.state, &report.summary.rollout)?, report, members)
     }
 
+    fn is_kept_by_members(&self) -> bool {
+        true
+    }
+
     fn latest_source(&self, state: &State, rollout: &RolloutRef) -> Option<String> {
         Some(history::source(&Governed::of(state, rollout).ok()?))
     }

@@ -1,5 +1,6 @@
 //! What a pause, a step or a resume will write. `actions` sends it.
 
+mod limits;
 mod pause;
 mod propose;
 mod record;

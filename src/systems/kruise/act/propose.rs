@@ -46,6 +46,8 @@ pub fn propose(inputs: &Inputs, request: &Request) -> Result<Proposal, Problem> 
         Action::Pause(note) => pause::pause(set, record, request, note),
         Action::Step(size) => step::propose(inputs, record, request, Reach::Forward(size))?,
         Action::Resume => pause::resume(set, record),
+        Action::Set(_) if record.is_some() => return Err(Action::needs_no_pause(&set.reference())),
+        Action::Set(limits) => super::limits::set(inputs, *limits)?,
         Action::Undo { .. } => return Err(Action::needs_history()),
         Action::Start { .. } => return Err(Action::needs_external_placement()),
         Action::Approve => {

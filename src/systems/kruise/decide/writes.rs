@@ -191,7 +191,16 @@ impl WriteBuilder<'_> {
                     "SuccessfulUpdatePodInPlace",
                     format!("updated pod {} in place to revision {target}", pod.meta.name),
                 );
-                self.edit(pod, format!("update it in place to {target}"), |body| {
+                let templates = inputs
+                    .revisions
+                    .with_hash(&pod.revision)
+                    .and_then(|own| own.template.as_ref())
+                    .zip(inputs.revisions.target);
+                let images =
+                    templates.into_iter().flat_map(|(old, new)| old.image_changes(new)).map(|(_, _, new)| &new.image);
+                let images = crate::api::text::some_of(images, 2);
+                let what = if images.is_empty() { format!("revision {target}") } else { format!("image {images}") };
+                self.edit(pod, format!("update it in place to {what}"), |body| {
                     pod_edits::begin(body, pod, &old, &new, inputs)
                 })
             }

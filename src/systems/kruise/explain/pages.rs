@@ -2,15 +2,15 @@
 
 use serde_json::{Value, json};
 
-use super::{analysis::Analysis, targets, undo::undo_command};
+use super::{analysis::Analysis, targets};
 use crate::{
     api::{
-        Key, Kind, Name, Query, RolloutRef,
+        Key, Kind, Name, Query,
         kruise::{Revision, Template, revision_data},
         kubefleet::Identity,
-        secrets, text,
+        secrets,
     },
-    page::{Line, Link, Page, Tone, parts, yaml},
+    page::{Line, Page, Tone, yaml},
     rollout::{ManifestChange, Part, RevisionContents, Versions, wording},
     state::{Gap, Table, kruise::Family},
     systems::kruise::decide::{How, Revisions},
@@ -99,38 +99,6 @@ fn without_revisions(analysis: &Analysis, title: &str, otherwise: &str) -> Page 
     match analysis.family.state.feed(Kind::ControllerRevision).gap(Kind::ControllerRevision) {
         Some(gap) => wording::gap::add(&mut page, &gap),
         None => page.text(Tone::Faint, otherwise),
-    }
-    page
-}
-
-pub fn history(analysis: &Analysis, rollout: &RolloutRef) -> Page {
-    let revisions = &analysis.inputs.revisions;
-    if revisions.all.is_empty() {
-        return without_revisions(analysis, "Revisions", "  No controller has recorded one yet.");
-    }
-    let mut page = Page::titled(Line::of(Tone::Strong, "Revisions, newest first"));
-    page.columns(&["NUMBER", "HASH", "AGE", "PODS", "CHANGE"]);
-    for (index, revision) in revisions.all.iter().enumerate().rev() {
-        let before = index.checked_sub(1).and_then(|before| revisions.all.get(before)?.template.as_ref());
-        let change = match (before, &revision.template) {
-            (Some(before), Some(template)) => targets::change(before, template),
-            (None, Some(template)) => text::some_of(template.containers.iter().map(|slot| &slot.image), 3),
-            (_, None) => "unreadable".to_owned(),
-        };
-        let pods = analysis.family.active.iter().filter(|pod| pod.revision == revision.hash()).count();
-        let tone = if revision.meta.name == revisions.update { Tone::Strong } else { Tone::Plain };
-        let cells = vec![
-            Line::of(tone, revision.number.to_string()),
-            Line::of(tone, revision.hash()),
-            parts::age(revision.meta.creation_timestamp, analysis.now),
-            Line::plain(pods.to_string()),
-            Line::plain(change),
-        ];
-        page.link(Link::Changes(rollout.clone(), revision.meta.name.clone()), cells);
-    }
-    if let Some(previous) = analysis.previous_revision() {
-        page.heading(format!("To go back to {}", previous.hash()));
-        page.text(Tone::Plain, format!("  {}", undo_command(analysis, previous)));
     }
     page
 }

@@ -98,7 +98,10 @@ fn container(pod: &Pod, container: &Container, if_false: Outcome) -> Manifest {
                 .map(|waiting| format!("{} {}", waiting.reason, secrets::shown_message("", &waiting.message)))
                 .unwrap_or_default(),
         ),
-        ("Runs", status.map(|status| status.image.to_string()).unwrap_or_default()),
+        (
+            if waiting.is_some() { "Last ran" } else { "Runs" },
+            status.map(|status| status.image.to_string()).unwrap_or_default(),
+        ),
         ("Gets next", coming.map(ToString::to_string).unwrap_or_default()),
         ("Restarts", look::figure(status.map(|status| status.restart_count))),
     ]);

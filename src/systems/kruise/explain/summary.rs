@@ -55,6 +55,7 @@ pub fn of(analysis: &Analysis, rollout: &RolloutRef) -> Summary {
         }),
         pauses: Vec::new(),
         promotion: None,
+        is_promoting: false,
         review_at: patience
             .chain(timers)
             .chain([analysis.decision.recheck])

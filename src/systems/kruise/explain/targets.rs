@@ -10,7 +10,7 @@ use crate::{
     },
     page::Tone,
     rollout::{
-        Counted, Group, Mark, Shipment, Target, TargetState,
+        Counted, Group, Mark, Outcome, Shipment, Target, TargetState,
         budget::{BudgetFigures, PodBudget},
     },
     systems::kruise::{
@@ -100,10 +100,10 @@ pub fn groups(analysis: &Analysis) -> Vec<Group> {
     let (active, down) = (inputs.pods.iter().copied(), analysis.down.iter().map(|down| down.pod));
     let mut groups = vec![
         Group { title: "Updating", targets: targets(&mut down.filter(|pod| !is_leaving(pod) && !is_waiting(pod))) },
-        Group { title: "On an old version", targets: targets(&mut decision.waiting.iter().copied().take(going)) },
+        Group { title: Group::OLD, targets: targets(&mut decision.waiting.iter().copied().take(going)) },
         Group { title: "Kept by the partition", targets: targets(&mut decision.waiting.iter().copied().skip(going)) },
         Group {
-            title: "On the new version",
+            title: Group::NEW,
             targets: targets(&mut active.clone().filter(|pod| !is_waiting(pod) && inputs.is_available(pod))),
         },
         Group {
@@ -113,6 +113,16 @@ pub fn groups(analysis: &Analysis) -> Vec<Group> {
     ];
     groups[1].targets.iter_mut().zip(1..).for_each(|(target, place)| target.place = Some(place));
     groups
+}
+
+fn milestones(pod: &Pod, state: TargetState) -> [Outcome; 3] {
+    let has_started = pod.containers.iter().all(|one| one.status.is_some() && one.waiting().is_none());
+    match (pod.node.is_empty(), has_started) {
+        _ if matches!(state, TargetState::Ready) => [Outcome::Passed; 3],
+        (true, _) => [state.outcome(), Outcome::NotReached, Outcome::NotReached],
+        (false, false) => [Outcome::Passed, state.outcome(), Outcome::NotReached],
+        (false, true) => [Outcome::Passed, Outcome::Passed, state.outcome()],
+    }
 }
 
 pub fn target(analysis: &Analysis, pod: &Pod, mark: Option<Mark>) -> Target {
@@ -147,6 +157,9 @@ pub fn target(analysis: &Analysis, pod: &Pod, mark: Option<Mark>) -> Target {
         is_unscheduled: false,
         caveat: None,
         hand_set_image: None,
+        earlier_images: Vec::new(),
+        has_only_drifted: false,
+        milestones: milestones(pod, state),
         counted: match (pod.is_active(), inputs.is_available(pod)) {
             (false, _) => Counted::NotAtAll,
             (_, true) => Counted::Ready,

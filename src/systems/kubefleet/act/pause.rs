@@ -38,6 +38,8 @@ pub fn propose(family: &Family, request: &Request) -> Result<Proposal, Problem> 
         Action::Pause(note) => pause(family, state, note, request),
         Action::Step(size) => step(family, state, size, request),
         Action::Resume => resume(family, state, request),
+        Action::Set(_) if matches!(state, PauseState::Paused { .. }) => Err(Action::needs_no_pause(&reference)),
+        Action::Set(limits) => super::limits::set(family, *limits, request.now),
         Action::Undo { .. } => Err(Action::needs_history()),
         Action::Start { .. } => Err(Action::needs_external_placement()),
         Action::Approve => Err(Problem::new(

@@ -60,6 +60,7 @@ pub fn propose(family: &Family, request: &Request) -> Result<Proposal, Problem> 
             next_step!["let it past a gate with ", command!("rollscope approve {}", reference)],
         )),
         (Action::Undo { .. } | Action::Start { .. }, _) => Err(Action::needs_history()),
+        (Action::Set(_), _) => Err(Action::needs_limits(&family.reference())),
         (Action::Approve | Action::Step(_), _) => approve(family, run, request, about),
     }
 }

@@ -1,7 +1,6 @@
 //! One binding's conditions, in the order in which they must pass.
 
-use super::examiner::examined;
-use super::health::Health;
+use super::{examiner::examined, health::Health};
 use crate::{
     api::{
         Name, RolloutRef,
@@ -10,6 +9,15 @@ use crate::{
     rollout::{Check, Moment, Outcome, TargetDetail, TargetState, Trouble},
     systems::kubefleet::decide::readiness::Readiness,
 };
+
+/// The hub calls available whatever it cannot track, so the last one is as `state` has it.
+pub fn milestones(binding: &Binding, state: TargetState) -> [Outcome; 3] {
+    let if_false = if state == TargetState::Failed { Outcome::Failed } else { Outcome::Underway };
+    let outcome = |name| Check::of("", binding.fresh(name), if_false).outcome;
+    let sent = if outcome(OVERRIDDEN) == if_false { if_false } else { outcome(WORK_SYNCHRONIZED) };
+    let applied = outcome(APPLIED);
+    [sent, applied, if applied == Outcome::Passed { state.outcome() } else { Outcome::NotReached }]
+}
 
 pub fn of(moment: Moment, rollout: &RolloutRef, name: &Name) -> Option<TargetDetail> {
     let (state, kinds) = (moment.state, Kinds::of(&rollout.key));

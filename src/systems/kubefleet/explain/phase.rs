@@ -87,6 +87,7 @@ pub fn summary(analysis: &Analysis) -> Summary {
         review_at,
         pauses: Vec::new(),
         promotion: None,
+        is_promoting: false,
     }
 }
 
@@ -190,9 +191,12 @@ fn paused(analysis: &Analysis) -> Option<Verdict> {
         Ok(PauseState::Paused { pause, .. }) => {
             // A pass that was under way can finish one more batch before the hub sees the new budget.
             let settling = analysis.unobserved().is_some() && analysis.moment.now < time::after(pause.at, 10);
-            Verdict::new(Phase::Paused, format!("{}{}", if settling { "pausing, " } else { "" }, pause.signature()))
-                .since(Some(pause.at))
-                .next(Next::Person(Awaited::in_pause(analysis.counts())))
+            Verdict::new(
+                Phase::Paused,
+                format!("{} {}", if settling { "being paused" } else { "paused" }, pause.signature()),
+            )
+            .since(Some(pause.at))
+            .next(Next::Person(Awaited::in_pause(analysis.counts())))
         }
         _ if placement.budget().is_zero() && !placement.is_external() => {
             Verdict::new(Phase::Paused, "its budget is 0/0").next(Next::Person(Awaited::Edit))

@@ -8,7 +8,6 @@ use std::{
 use serde_json::Value;
 
 use super::override_edits;
-use crate::{api::Problem, rollout::history::History};
 use crate::{
     api::{Name, Query, Record, RolloutRef, Time, kubefleet::*, text, time},
     page::{Line, Page, Row, Tone, yaml},
@@ -210,12 +209,8 @@ pub fn changes(family: &Family, binding: Option<&Name>, opened: &[&Table], now: 
     page
 }
 
-pub fn history(family: &Family, kept: Result<History, Problem>, table: &Table, now: Time) -> Page {
-    let mut page = Page::titled(Line::of(Tone::Strong, format!("Revisions and policies of {}", family.reference())));
-    match kept {
-        Ok(history) => wording::history::table(&mut page, &history, now),
-        Err(problem) => page.text(Tone::Warning, format!("? {}", text::capitalized(&problem.cause))),
-    }
+pub fn history(family: &Family, table: &Table, now: Time) -> Page {
+    let mut page = Page::titled(Line::plain("Policies"));
     table.feed.gap(family.placement.kinds().policy_snapshot).iter().for_each(|gap| wording::gap::add(&mut page, gap));
     let mut snapshots: Vec<_> = table.records().filter_map(Record::as_model::<PolicySnapshot>).collect();
     snapshots.sort_by_key(|snapshot| std::cmp::Reverse(index_of(&snapshot.meta, label::POLICY_INDEX)));

@@ -18,9 +18,9 @@ use crate::{
 };
 
 const GROUPS: [(Role, &str); 7] = [
-    (Role::UpToDate, "On the new version"),
+    (Role::UpToDate, Group::NEW),
     (Role::FailedUpdate, "Old and unhealthy"),
-    (Role::Update, "On an old version"),
+    (Role::Update, Group::OLD),
     (Role::Bind, "Joining"),
     (Role::Remove, "Leaving"),
     (Role::Leaving, "Being removed"),
@@ -150,6 +150,9 @@ pub fn target(binding: &Binding, health: &Health, role: Role, moment: Moment) ->
         is_unscheduled: role == Role::Remove,
         state,
         caveat,
+        earlier_images: Vec::new(),
+        has_only_drifted: health.has_only_drifted(),
+        milestones: super::detail::milestones(binding, state),
         hand_set_image: image.map(|field| field.value_in_member.as_str().into()),
         detail,
         since: health.since,

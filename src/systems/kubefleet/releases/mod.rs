@@ -13,7 +13,7 @@ use self::{objects::Objects, overrides::Overrides};
 use super::explain::{analysis::Analysis, edits, revisions};
 use crate::{
     api::{
-        Kind, Problem, Query, RolloutRef, Time,
+        Kind, Name, Problem, Query, RolloutRef, Time,
         kubefleet::{ResourceSnapshot, condition},
         pause::Found,
         time,
@@ -62,6 +62,12 @@ impl Releases for Snapshots {
 
     fn history(&self, moment: Moment, report: &Report, _: &[MemberAnswer]) -> Result<History, Problem> {
         history::of(&family(moment.state, &report.summary.rollout)?, report, moment.now)
+    }
+
+    fn dates(&self, state: &State, rollout: &RolloutRef) -> Vec<(Time, Name)> {
+        let Ok(family) = Family::of(state, &rollout.key) else { return Vec::new() };
+        let masters = family.resource_snapshots().filter(|snapshot| snapshot.is_master());
+        masters.filter_map(|one| Some((one.meta.creation_timestamp?, one.index()?.to_string().into()))).collect()
     }
 
     fn latest_source(&self, state: &State, rollout: &RolloutRef) -> Option<String> {

@@ -13,6 +13,13 @@ use crate::{
 /// The most lines above the rollouts: label values, two of names, and health.
 pub const HEAD_LINES: usize = 4;
 
+/// Leaves room for a glyph and a tag.
+const MIN_NAMED: usize = 11;
+/// Up to this many screenfuls of clusters are scrolled through, and more are grouped.
+const MAX_SCREENFULS: usize = 3;
+
+pub type Worst<'a> = Option<(&'a Placed, usize)>;
+
 struct Member {
     name: Name,
     /// Its value of the label that the columns are grouped by.
@@ -27,8 +34,6 @@ pub enum Zoom {
     Names,
     /// The names take turns on two lines.
     Staggered,
-    /// Only the selected cluster is named.
-    Glyphs,
     Groups,
 }
 
@@ -92,7 +97,9 @@ impl Columns {
     /// The columns that fit in `room` with the selected one among them, and the width of each.
     pub fn lay_out(&mut self, room: usize) -> (Range<usize>, usize) {
         let width = self.fit(room);
-        let (shown, column) = ((room / width).max(1), self.column());
+        // A staggered name runs on into the next column.
+        let (shown, column) =
+            ((room / width).saturating_sub((self.zoom == Zoom::Staggered).into()).max(1), self.column());
         self.first_visible = self
             .first_visible
             .min(self.ranges.len().saturating_sub(shown))
@@ -114,8 +121,13 @@ impl Columns {
     }
 
     /// The worst cell of each column, with the cluster that has it and how many do.
-    pub fn worst<'a>(&self, rollout: &RolloutRef, cx: &Context<'a>) -> Vec<Option<(&'a Placed, usize)>> {
-        let mut worst = vec![None::<(&Placed, usize)>; self.ranges.len()];
+    pub fn worst<'a>(&self, rollout: &RolloutRef, cx: &Context<'a>) -> Vec<Worst<'a>> {
+        self.tally(rollout, cx).0
+    }
+
+    /// Also how many clusters of each column it is placed on.
+    fn tally<'a>(&self, rollout: &RolloutRef, cx: &Context<'a>) -> (Vec<Worst<'a>>, Vec<usize>) {
+        let (mut worst, mut totals) = (vec![None::<(&Placed, usize)>; self.ranges.len()], vec![0; self.ranges.len()]);
         // Both are sorted by name, so one pass over each finds every pair. This runs for every row of every frame.
         let mut positions = self.positions.as_slice();
         for placed in cx.digest().targets(rollout).into_iter().flat_map(|targets| &targets.clusters) {
@@ -127,16 +139,16 @@ impl Columns {
                 continue;
             };
             positions = rest;
-            let Some(slot) = worst.get_mut(self.ranges.partition_point(|column| column.end <= *position)) else {
-                continue;
-            };
+            let column = self.ranges.partition_point(|column| column.end <= *position);
+            let Some((slot, total)) = worst.get_mut(column).zip(totals.get_mut(column)) else { continue };
+            *total += 1;
             *slot = match *slot {
                 Some((known, count)) if known.cell == placed.cell => Some((known, count + 1)),
                 Some((known, count)) if known.cell < placed.cell => Some((known, count)),
                 _ => Some((placed, 1)),
             };
         }
-        worst
+        (worst, totals)
     }
 
     fn group_name(&self, member: &Member) -> String {
@@ -149,22 +161,21 @@ impl Columns {
 
     /// Chooses what the columns stand for, and returns their width.
     fn fit(&mut self, room: usize) -> usize {
-        let (count, longest) =
-            (self.members.len(), self.members.iter().map(|member| member.name.len()).max().unwrap_or(0).max(8) + 2);
+        let (count, longest) = (
+            self.members.len(),
+            self.members.iter().map(|member| member.name.len()).max().unwrap_or(0).max(MIN_NAMED) + 2,
+        );
         self.ranges = (0..count).map(|at| at..at + 1).collect();
         if count * longest <= room {
             self.zoom = Zoom::Names;
             return longest;
         }
-        if (count + 1) * longest.div_ceil(2) <= room {
+        let staggered = longest.div_ceil(2);
+        if count * staggered <= room * MAX_SCREENFULS || self.unfolded.is_some() {
             self.zoom = Zoom::Staggered;
-            return room / (count + 1);
+            return (room / (count + 1)).max(staggered);
         }
-        if count * 3 <= room || self.unfolded.is_some() {
-            self.zoom = Zoom::Glyphs;
-            return (room / count.max(1)).clamp(3, 6);
-        }
-        let (width, mut start) = (8, 0);
+        let (width, mut start) = (11, 0);
         let lengths: Vec<_> = match self.labels.get(self.label) {
             Some(_) => self.members.chunk_by(|a, b| a.group == b.group).map(<[_]>::len).collect(),
             None => self.members.chunks(count.div_ceil((room / width).max(1))).map(<[_]>::len).collect(),
@@ -196,8 +207,6 @@ impl Columns {
                 Zoom::Staggered if position % 2 == 1 => put(&mut more_names, Line::of(tone, &first.name)),
                 Zoom::Names | Zoom::Staggered => put(&mut names, Line::of(tone, &first.name)),
                 Zoom::Groups => put(&mut names, Line::of(tone, format!("▸ {}", members.len()))),
-                Zoom::Glyphs if column == self.column() => put(&mut names, Line::of(tone, format!("▼ {}", first.name))),
-                Zoom::Glyphs => {}
             }
             let look = |member: &Member| look::cluster_health(member.status.health).0;
             let unwell = members.iter().filter(|member| look(member).0 != Tone::Good);
@@ -226,13 +235,21 @@ impl Columns {
         selected: Option<usize>,
         cx: &Context,
     ) -> Line {
-        let worst = self.worst(rollout, cx);
+        let (worst, totals) = self.tally(rollout, cx);
+        let versions =
+            (self.zoom != Zoom::Groups).then(|| cx.cache.listed.ask(rollout)).flatten().map(|named| &named.versions);
         let cell = |column: usize| {
             let text = match (worst[column], self.zoom) {
                 (None, _) => Line::faint("·"),
-                (Some((placed, _)), Zoom::Names) => look::labelled(look::cell(placed.cell), &placed.revision),
-                (Some((placed, _)), Zoom::Staggered | Zoom::Glyphs) => look::strip(&[placed.cell]),
-                (Some((placed, count)), Zoom::Groups) => look::labelled(look::cell(placed.cell), count.to_string()),
+                (Some((placed, count)), Zoom::Groups) => {
+                    look::labelled(look::cell(placed.cell), format!("{count}/{}", totals[column]))
+                }
+                (Some((placed, _)), _) => {
+                    let name =
+                        versions.map(|versions| versions.briefly(&versions.name_on(&placed.cluster, &placed.revision)));
+                    let labelled = look::labelled(look::cell(placed.cell), name.unwrap_or_default());
+                    if labelled.width() + 2 <= width { labelled } else { look::strip(&[placed.cell]) }
+                }
             };
             let (open, close) = if selected == Some(column) { ("[", "]") } else { (" ", "") };
             Line::of(Tone::Strong, open).then(text).and(Tone::Strong, close).fit(width)

@@ -1,10 +1,14 @@
-//! The entries of timelines, in words.
+//! What has happened, in words.
 
+use super::look;
 use crate::{
     api::{Name, Time, promotion::CheckResult, text},
-    page::{Line, Link, Page, Tone},
-    rollout::{Versions, timeline::Happening, wording::look},
-    ui::context::Context,
+    page::{Line, Tone},
+    rollout::{
+        activity::{Item, What},
+        timeline::Happening,
+        versions::Versions,
+    },
 };
 
 /// What it happened to, unless that is the whole rollout, and what happened.
@@ -18,7 +22,7 @@ pub fn words(happening: &Happening, versions: Option<&Versions>) -> (Option<Name
         Happening::Removed { name } => (Some(name.clone()), Line::plain("− removed")),
         Happening::Step { name } => (None, Line::of(Tone::Accent, format!("● {name} was updated during the pause"))),
         Happening::Pause(Some(pause)) => (None, Line::of(Tone::Accent, format!("● paused {pause}"))),
-        Happening::Pause(None) => (None, Line::of(Tone::Accent, "● the pause was lifted")),
+        Happening::Pause(None) => (None, Line::of(Tone::Accent, "● resumed")),
         Happening::Check(measurement) => {
             let mark = match measurement.result {
                 CheckResult::Passed => (Tone::Good, "✓"),
@@ -47,20 +51,18 @@ pub fn words(happening: &Happening, versions: Option<&Versions>) -> (Option<Name
     }
 }
 
-pub fn time_of_day(at: Time) -> Line {
-    Line::faint(at.format("%H:%M:%S").to_string())
+/// Whom it is about, and what happened.
+pub fn item(item: &Item, versions: Option<&Versions>) -> (String, Line) {
+    let (subject, line) = match (&item.what, &item.rollouts[..]) {
+        (What::Action { subject, message, .. }, _) => {
+            (subject.to_string(), Line::of(Tone::Accent, format!("● {message}")))
+        }
+        (What::Happened(happening), [rollout]) => (rollout.key.name.to_string(), words(happening, versions).1),
+        (What::Happened(happening), many) => (text::count(many.len(), "rollout"), words(happening, None).1),
+    };
+    (subject, versions.map_or(line.clone(), |versions| line.retold(|text| versions.retell(text))))
 }
 
-pub fn recent(cx: &Context) -> Page {
-    let mut page = Page::titled(Line::plain("Recent changes, in UTC"));
-    page.columns(&[]);
-    for (rollout, entry) in cx.digest().recent.iter().rev().take(60) {
-        let (name, words) = words(&entry.happening, cx.cache.known_versions(rollout).as_deref());
-        let what = Line::join([Line::plain(name.unwrap_or_default()), words], " ");
-        page.link(Link::Rollout(rollout.clone()), vec![time_of_day(entry.at), Line::plain(&rollout.key.name), what]);
-    }
-    if cx.digest().recent.is_empty() {
-        page.text(Tone::Faint, "Nothing has changed since the dashboard opened.");
-    }
-    page
+pub fn time_of_day(at: Time) -> Line {
+    Line::faint(at.format("%H:%M:%S").to_string())
 }
