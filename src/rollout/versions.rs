@@ -217,8 +217,14 @@ impl Versions {
         for target in report.targets().filter(|_| !self.latest_images.is_empty()) {
             let is_latest = |image: &str| self.latest_images.iter().any(|own| name_and_tag(own) == name_and_tag(image));
             let other = target.earlier_images.iter().filter(|image| !is_latest(image));
-            let mut tags: BTreeSet<_> = other.map(|image| name_and_tag(image).1).collect();
+            let mut tags: BTreeSet<_> = other.clone().map(|image| name_and_tag(image).1).collect();
             let Some(tag) = tags.pop_first().filter(|_| tags.is_empty()) else { continue };
+            // Workloads with tags of their own have no common one, so the latest is named by the image that changes.
+            let is_replaced = |own: &&String| other.clone().any(|image| name_and_tag(image).0 == name_and_tag(own).0);
+            let successor = self.latest_images.iter().find(is_replaced).map(|own| name_and_tag(own).1);
+            if let Some(latest) = self.list.first_mut().filter(|latest| latest.tag.is_none()) {
+                latest.tag = successor;
+            }
             if target.updated {
                 self.replaced = Some(tag);
             } else if self.tag(&target.revision).is_none() && target.hand_set_image.is_none() {

@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value, json};
 
 use super::{
-    act::{limits::tried, pause::PauseState},
+    act::{
+        limits::tried,
+        pause::{self, PauseState},
+    },
     clusters::MemberClusters,
     control::Placements,
     decide::{
@@ -14,7 +17,7 @@ use super::{
         rollout_writes,
     },
     explain::{
-        analysis::Analysis, causes, edits, examiner, forecast, partial, revisions, run_forecast, targets, works,
+        self, analysis::Analysis, causes, edits, examiner, forecast, partial, revisions, run_forecast, targets, works,
     },
     releases::Snapshots,
     staged_runs::UpdateRuns,

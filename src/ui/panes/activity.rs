@@ -28,7 +28,8 @@ pub fn page(cx: &Context) -> Page {
     let entries = observer.digest.recent.iter().map(|(rollout, entry)| (row_of(rollout, entry, cx), entry));
     let items = activity::folded(&activity::merged(entries, events.records(), since));
     let row = |at: Time, subject: String, words, link| {
-        (at, Row::Cells(vec![Line::faint(at.format("%H:%M").to_string()), Line::plain(subject), words], link))
+        let time = Line::faint(at.format("%H:%M").to_string());
+        (at, Row::Cells(vec![time, Line::join([Line::of(Tone::Strong, subject), words], " ")], link))
     };
     let mut rows = Vec::new();
     for item in items.iter().filter(|item| item.at <= cx.now).take(MAX_ROWS) {
@@ -41,7 +42,7 @@ pub fn page(cx: &Context) -> Page {
         cx.results
             .iter()
             .filter(|(at, _)| *at >= since)
-            .map(|(at, words)| row(*at, "here".to_owned(), words.clone(), None)),
+            .map(|(at, words)| row(*at, String::new(), words.clone(), None)),
     );
     rows.sort_by_key(|(at, _)| std::cmp::Reverse(*at));
     let mut page = Page::titled(Line::plain("Activity, last hour, in UTC"));

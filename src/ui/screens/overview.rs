@@ -261,7 +261,7 @@ impl Screen for Overview {
     fn draw_list(&mut self, canvas: &mut Canvas, area: Rect, cx: &Context) {
         let columns = [
             Column::names("ROLLOUT", 20),
-            Column::words("VERSION", 16),
+            Column::words("VERSION", 14),
             Column::new("PHASE"),
             Column::new("TARGETS").optional(2),
             Column::new("DONE").optional(1),
@@ -269,7 +269,7 @@ impl Screen for Overview {
             Column::new("NEXT").only_if(cx.is_wide),
             Column::words("PAUSED BY", 12).only_if(cx.is_wide),
             Column::words("CLUSTERS", 16).only_if(cx.is_wide),
-            Column::words("WHY", 20),
+            Column::words("WHY", if self.size == Size::Narrow { 20 } else { 36 }),
         ];
         let empty = match self.panes.showing {
             _ if !self.panes.filter.is_empty() => "No rollout matches the filter. Esc clears it.",

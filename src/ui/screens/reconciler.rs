@@ -7,7 +7,10 @@ use crate::{
     api::{Labels, RolloutRef, Time, text},
     observe::reconciler::{BlockedTask, LoopHealth, PendingWrite, Reconciler, WritePreview},
     page::{Line, Link, Page, Row, Tone, parts, yaml},
-    rollout::{Task, wording, wording::look},
+    rollout::{
+        Task,
+        wording::{self, look},
+    },
     ui::{
         context::Context,
         filter::Filter,
@@ -103,7 +106,7 @@ fn journal(reconciler: &dyn Reconciler, now: Time) -> Page {
     page.columns(&[]);
     for write in reconciler.journal() {
         let (result, detail) = match &write.failure {
-            None => (Line::of(Tone::Good, "✓"), Line::faint(write.changed)),
+            None => (Line::of(Tone::Good, "✓"), Line::faint(text::shorten(&write.changed, 60))),
             Some(_) if write.is_conflict => {
                 (Line::of(Tone::Warning, "! conflict"), Line::plain("read again and planned again"))
             }

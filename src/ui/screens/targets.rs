@@ -128,7 +128,7 @@ fn wait(seen: &Seen, target: &Target, wave: Option<&(usize, Option<Time>)>, now:
         return Line::plain("baking ").then(look::timer(since, until, now));
     }
     let own = match wave {
-        _ if target.updated || target.next().is_some() => None,
+        _ if target.updated || (target.next().is_some() && summary.phase != Phase::Stuck) => None,
         Some((number, Some(at))) if *at > now => Some(format!("wave {number}, in ~{}", time::span(*at - now))),
         Some((number, _)) => Some(format!("wave {number}")),
         None => target
@@ -139,6 +139,16 @@ fn wait(seen: &Seen, target: &Target, wave: Option<&(usize, Option<Time>)>, now:
     match own {
         Some(words) => Line::join([Line::plain(words), targets::notes(target)], "; "),
         None => targets::wait(target, summary, now),
+    }
+}
+
+/// Every row would repeat `Deployment web` for the rollout `web`.
+fn without_namesake(words: &str, rollout: &RolloutRef) -> String {
+    match words.splitn(4, ' ').collect::<Vec<_>>()[..] {
+        [glyph, kind, name, rest] if name == rollout.key.name.as_str() && kind.starts_with(char::is_uppercase) => {
+            format!("{glyph} {rest}")
+        }
+        _ => words.to_owned(),
     }
 }
 
@@ -161,7 +171,7 @@ fn cells(seen: &Seen, target: &Target, fold: Option<&Fold>, wait: Line, now: Tim
         wait,
         Line::plain(&target.revision),
         Line::join(labels, " "),
-        Line::join([targets::state(target), example], ", "),
+        Line::join([targets::state(target).retold(|words| without_namesake(words, seen.rollout())), example], ", "),
     ]
 }
 
@@ -288,7 +298,7 @@ impl Screen for Targets {
             Column::words("WAIT", 16),
             Column::new("REVISION").only_if(cx.is_wide),
             Column::words("LABELS", 16).only_if(cx.is_wide),
-            Column::words("DETAIL", 16),
+            Column::words("DETAIL", if has_milestones { 32 } else { 16 }),
         ];
         let empty = if seen.report.targets().next().is_none() { "It has no targets." } else { "No target matches." };
         table::draw(canvas, area, &mut self.panes.cursor, &columns, empty, |at| {

@@ -6,6 +6,9 @@ const JOINTS: [char; 3] = ['/', '-', '.'];
 
 /// It loses first the start and then the end that it shares with the others of its kind, and only then its own end.
 pub fn shortened<'a>(name: &Line, all: impl Iterator<Item = &'a Line>, width: usize) -> Line {
+    if name.width() <= width {
+        return name.clone();
+    }
     let text = name.text();
     let kind = text.find('/').map_or("", |end| &text[..=end]);
     let others: Vec<_> = all.map(Line::text).filter(|other| other.starts_with(kind) && *other != text).collect();

@@ -126,9 +126,7 @@ pub fn draw(
     let laid_out = |cells: &[Line]| {
         let shown = cells.iter().zip(&widths).enumerate().filter(|(_, (_, width))| **width > 0);
         let cells = shown.map(|(at, (cell, width))| match columns[at].width {
-            Width::Names(_) if cell.width() > *width => {
-                names::shortened(cell, rows.iter().filter_map(|row| row.cell(at)), *width).fit(*width)
-            }
+            Width::Names(_) => names::shortened(cell, rows.iter().filter_map(|row| row.cell(at)), *width).fit(*width),
             _ => cell.clone().fit(*width),
         });
         Line::join(cells, &" ".repeat(gap))

@@ -163,7 +163,7 @@ pub fn changes(family: &Family, binding: Option<&Name>, opened: &[&Table], now: 
     let runs = slot.map(|slot| format!(", which {} runs,", slot.cluster())).unwrap_or_default();
     let mut page = Page::titled(Line::of(
         Tone::Strong,
-        format!("From snapshot {}{runs} to {}", snapshot_index(from), snapshot_index(&latest.meta.name)),
+        format!("From snapshot {}{runs} to snapshot {}", snapshot_index(from), snapshot_index(&latest.meta.name)),
     ));
     override_edits::show(&mut page, &edits, overrides);
     if let Some(gap) = table.feed.gap(family.placement.kinds().resource_snapshot) {

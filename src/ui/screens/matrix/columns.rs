@@ -247,8 +247,8 @@ impl Columns {
                 (Some((placed, _)), _) => {
                     let name =
                         versions.map(|versions| versions.briefly(&versions.name_on(&placed.cluster, &placed.revision)));
-                    let labelled = look::labelled(look::cell(placed.cell), name.unwrap_or_default());
-                    if labelled.width() + 2 <= width { labelled } else { look::strip(&[placed.cell]) }
+                    look::labelled(look::cell(placed.cell), name.unwrap_or_default())
+                        .cut(width - 1 - usize::from(selected == Some(column)))
                 }
             };
             let (open, close) = if selected == Some(column) { ("[", "]") } else { (" ", "") };
