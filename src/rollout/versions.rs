@@ -318,13 +318,13 @@ mod tests {
 
     use super::*;
 
-    /// The latest first, each as its containers' images. A dash is a revision that cannot be read.
+    /// The latest first, each as its containers' images. A dash cannot be read, and `!` marks some other edit.
     fn names(revisions: &[&str]) -> Vec<String> {
         let contents = revisions.iter().zip((0..revisions.len()).rev()).map(|(images, index)| {
             let containers: Vec<_> =
-                images.split(' ').zip(0..).map(|(image, name)| json!({"name": name, "image": image})).collect();
+                images.trim_end_matches('!').split(' ').zip(0..).map(|(image, name)| json!({"name": name, "image": image})).collect();
             let manifests = (*images != "-").then(|| {
-                vec![json!({"kind": "Deployment", "spec": {"template": {"spec": {"containers": containers}}}})]
+                vec![json!({"kind": "Deployment", "spec": {"paused": images.ends_with('!'), "template": {"spec": {"containers": containers}}}})]
             });
             RevisionContents { revision: index.to_string().into(), created: None, manifests }
         });
@@ -340,7 +340,12 @@ mod tests {
         );
         assert_eq!(names(&["web@sha256:0123456789abcdef", "example.com:5000/web"]), ["@01234567", "latest"]);
         assert_eq!(names(&["web:2", "-"]), ["2", "snapshot 0"]);
-        assert_eq!(names(&["web:2", "web:2", "web:1"]), ["2 #2", "2 #1", "1"]);
+    }
+
+    #[test]
+    fn only_revisions_that_differ_get_a_number_beside_their_tag() {
+        assert_eq!(names(&["web:2!", "web:2", "web:1"]), ["2 #2", "2 #1", "1"]);
+        assert_eq!(names(&["web:1", "web:2", "web:1"]), ["1", "2", "1"]);
     }
 
     #[test]
@@ -349,8 +354,8 @@ mod tests {
     }
 
     #[test]
-    fn with_none_that_differ_or_several_tags_it_is_the_number() {
-        for revisions in [["web:2 proxy:8", "web:1 proxy:7"], ["web:1", "web:1"], ["-", "-"]] {
+    fn with_several_tags_or_none_it_is_the_number() {
+        for revisions in [["web:2 proxy:8", "web:1 proxy:7"], ["-", "-"]] {
             assert_eq!(names(&revisions), ["snapshot 1", "snapshot 0"]);
         }
     }

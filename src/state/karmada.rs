@@ -257,7 +257,8 @@ pub(super) fn touched(state: &State, record: &Record) -> Touched {
                 };
                 reaches(&key, &binding.meta) && selectors.iter().any(is_near)
             };
-            bound.chain(unbound).chain(bindings(state).filter(may_select).map(|binding| binding.meta.key())).collect()
+            let selected = bindings(state).filter(may_select).map(|binding| binding.meta.key());
+            Vec::from_iter(bound.chain(unbound).chain(selected).collect::<BTreeSet<_>>())
         }
         Kind::KarmadaOverride | Kind::KarmadaClusterOverride => {
             bindings(state).filter(|binding| reaches(&key, &binding.meta)).map(|binding| binding.meta.key()).collect()

@@ -174,7 +174,8 @@ impl App {
                 let used = if last.as_ref() == Some(&record.meta().name) { "; the last run's" } else { "" };
                 (record.meta().name.clone(), format!("{}{used}", stages.collect::<Vec<_>>().join(" → ")))
             };
-            let listed = reader.list(&query, Freshness::Cached).await;
+            let mut listed = reader.list(&query, Freshness::Cached).await;
+            listed.iter_mut().for_each(|all| all.sort_by_key(|one| last.as_ref() != Some(&one.meta().name)));
             let unread = |failure| {
                 Problem::new(format!("cannot list the strategies: {failure}"), "name one with :start STRATEGY")
             };

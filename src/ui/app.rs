@@ -14,14 +14,16 @@ use super::{
     background::Acting,
     cache::Cache,
     context::{Context, Marks},
-    header::Tally,
+    launch::Launch,
     pacing::Pacing,
     place::{Place, Subject, Tab},
     popups::Popup,
     prompt::Prompt,
     screens::{self, Screen},
     signal::Signal,
+    tally::Tally,
     tour::Tour,
+    typing::Typing,
     widgets::{Canvas, Hit, Size},
 };
 use crate::{
@@ -76,7 +78,7 @@ pub struct App {
     pub(super) queue_filter: String,
     /// The write that the header named last. No other is sent as the next.
     pub(super) shown_next_write: Option<PendingWrite>,
-    pub(super) typing: super::typing::Typing,
+    pub(super) typing: Typing,
     /// The write that was named as the next when the key that `typing` holds was pressed.
     pub(super) meant_write: Option<PendingWrite>,
     /// Those that were last typed for a promotion.
@@ -86,7 +88,7 @@ pub struct App {
     /// How the actions that were started here have ended, oldest first.
     results: Vec<(Time, Line)>,
     /// One of the user's commands, which waits to be given the terminal.
-    pub(super) launch: Option<super::own_commands::Launch>,
+    pub(super) launch: Option<Launch>,
     /// The next frame is to be saved.
     pub(super) saves_frame: bool,
     pub(super) hits: Vec<(Rect, Hit)>,

@@ -10,7 +10,7 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use super::own_commands::Launch;
+use super::launch::Launch;
 use crate::{
     actions::{
         Outcome, Stop,

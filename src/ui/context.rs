@@ -6,6 +6,8 @@ use super::{
     cache::Cache,
     dashboard::{Dashboard, Origin},
     keys::{Command, binding},
+    launch::Launch,
+    own_commands::OwnCommand,
 };
 use crate::{
     api::{Key, Name, Record, RolloutRef, Time},
@@ -61,11 +63,7 @@ impl<'a> Context<'a> {
         crate::rollout::wording::look::phase_label(summary, is_failing)
     }
 
-    pub fn launch(
-        &self,
-        command: &super::own_commands::OwnCommand,
-        subject: &super::place::Subject,
-    ) -> Result<super::own_commands::Launch, String> {
+    pub fn launch(&self, command: &OwnCommand, subject: &super::place::Subject) -> Result<Launch, String> {
         self.dashboard.shell.launch(command, subject, self.dashboard.operator.is_some())
     }
 

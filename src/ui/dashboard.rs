@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Keymap, Theme};
+use super::{Keymap, Theme, launch::Shell};
 use crate::{
     actions::{Operator, promote::Check},
     api::RolloutRef,
@@ -39,7 +39,7 @@ pub struct Dashboard {
     pub theme: Theme,
     pub keymap: Keymap,
     pub notify: Notify,
-    pub shell: super::own_commands::Shell,
+    pub shell: Shell,
     /// The folder for saved screens.
     pub saves: Option<std::path::PathBuf>,
     /// Whether it opens with the demo's tour.

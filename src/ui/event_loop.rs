@@ -1,7 +1,7 @@
 //! Keys in and frames out, until the user quits or a signal comes.
 
 use std::{
-    io::{self, Write},
+    io::{self, IsTerminal, Write},
     sync::atomic::{AtomicBool, Ordering},
     time::{Duration, Instant},
 };
@@ -11,9 +11,12 @@ use futures::{
     FutureExt, StreamExt,
     future::{BoxFuture, Shared},
 };
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    time::MissedTickBehavior,
+};
 
-use super::{App, Dashboard, Exit, keys, own_commands::Launch, terminal::Tty};
+use super::{App, Dashboard, Exit, keys, launch::Launch, terminal::Tty};
 use crate::{
     api::{Problem, command, next_step, text},
     page::{Line, Tone},
@@ -21,6 +24,9 @@ use crate::{
 
 /// A command that ends sooner has probably printed something, which the dashboard would cover at once.
 const TIME_TO_BE_SEEN: Duration = Duration::from_secs(2);
+
+/// A terminal can be closed with no SIGHUP, and crossterm does not tell of the end of its input.
+const BETWEEN_LOOKS: Duration = Duration::from_secs(5);
 
 /// One of the user's commands has the terminal, so Ctrl-C is meant for it.
 static IS_LENT: AtomicBool = AtomicBool::new(false);
@@ -73,7 +79,7 @@ pub async fn run_until(dashboard: Dashboard, stop: StopSignal) -> Result<(Exit, 
     match ended {
         Ok(exit) => Ok((exit, ways_on)),
         // The terminal has been closed.
-        Err(_) if !io::IsTerminal::is_terminal(&io::stdout()) => Ok((Exit::Quit, ways_on)),
+        Err(_) if !io::stdout().is_terminal() => Ok((Exit::Quit, ways_on)),
         Err(error) => Err(Problem::new(
             format!("the terminal failed: {error}"),
             next_step!["use ", command!("rollscope get"), ", which needs none"],
@@ -125,6 +131,8 @@ async fn lend_terminal(app: &mut App, launch: Launch, stop: &mut StopSignal) -> 
 async fn event_loop(app: &mut App, mut stop: StopSignal) -> io::Result<Exit> {
     let mut tty = Tty::enter()?;
     let mut keys = keyboard()?;
+    let mut look_at_terminal = tokio::time::interval(BETWEEN_LOOKS);
+    look_at_terminal.set_missed_tick_behavior(MissedTickBehavior::Delay);
     tty.draw(app)?;
     loop {
         tokio::select! {
@@ -146,6 +154,7 @@ async fn event_loop(app: &mut App, mut stop: StopSignal) -> io::Result<Exit> {
                 tty.draw(app)?;
                 app.work_if_starved();
             }
+            _ = look_at_terminal.tick() => if !io::stdout().is_terminal() { return Ok(Exit::Quit) },
             () = app.work() => {}
         }
         if let Some(launch) = app.launch.take() {

@@ -4,7 +4,7 @@ use std::{fs, io::Write, os::unix::fs::OpenOptionsExt, path::PathBuf};
 
 use ratatui::buffer::Buffer;
 
-use super::{App, Exit, background::News, own_commands::Launch, place::Place, popups::Popup};
+use super::{App, Exit, background::News, launch::Launch, place::Place, popups::Popup};
 use crate::{
     api::{Problem, secrets},
     page::{Line, Tone, yaml},

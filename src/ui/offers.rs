@@ -2,6 +2,7 @@
 
 use super::{Origin, context::Context, keys::Command, panes::advice, place::Subject};
 use crate::{
+    actions::upkeep::{Drain, HandEdits, Rebalance, Upkeep},
     api::{IntOrPercent, Name, RolloutRef},
     observe::Health,
     page::Line,
@@ -162,8 +163,7 @@ pub fn upkeep(subject: &Subject, cx: &Context) -> Vec<(Command, Offer)> {
         None if !matches!(command, Drain | Keep) => Err("needs `rollscope control`".to_owned()),
         _ => Ok(String::new()),
     };
-    let fitting =
-        commands.into_iter().filter(|(command, fits)| *fits && super::upkeep::meant_by(*command, subject).is_ok());
+    let fitting = commands.into_iter().filter(|(command, fits)| *fits && meant_by(*command, subject).is_ok());
     fitting.map(|(command, _)| (command, offer(command))).collect()
 }
 
@@ -192,4 +192,30 @@ pub fn suggested_command(subject: &Subject, cx: &Context) -> Option<String> {
     let summary = subject.rollout.as_ref().and_then(|rollout| cx.summary(rollout));
     let causes = summary.into_iter().flat_map(|summary| &summary.causes).map(|cause| &cause.next);
     advice::command(subject.advice.iter().chain(causes), cx).map(ToString::to_string)
+}
+
+/// The selected drift, or else all that the selected rollout has on the selected cluster.
+pub fn hand_edits(subject: &Subject) -> Option<HandEdits> {
+    let (rollout, cluster) = (subject.rollout.clone()?, subject.name.clone()?);
+    let (manifest, fields) =
+        subject.drift.clone().map(|(manifest, path)| (Some(manifest), vec![path])).unwrap_or_default();
+    rollout.kind.targets_clusters().then_some(HandEdits { rollout, cluster, manifest, fields })
+}
+
+/// What a key asks for here. The error says what to select.
+pub fn meant_by(command: Command, subject: &Subject) -> Result<Upkeep, &'static str> {
+    let is_cluster = subject.rollout.as_ref().is_none_or(|rollout| rollout.kind.targets_clusters());
+    let cluster = subject.name.clone().filter(|_| is_cluster).ok_or("no cluster is selected");
+    match command {
+        Command::Cordon => cluster.map(Upkeep::Cordon),
+        Command::Uncordon => cluster.map(Upkeep::Uncordon),
+        Command::Drain => cluster.map(|cluster| Upkeep::Drain(Drain::of(cluster))),
+        Command::Rebalance if subject.rollout.is_some() => {
+            Ok(Upkeep::Rebalance(Rebalance { rollout: subject.rollout.clone(), cluster: None, force: false }))
+        }
+        Command::Rebalance => {
+            cluster.map(|cluster| Upkeep::Rebalance(Rebalance { rollout: None, cluster: Some(cluster), force: false }))
+        }
+        _ => hand_edits(subject).map(Upkeep::Revert).ok_or("no drift is selected"),
+    }
 }

@@ -4,44 +4,19 @@ use super::{
     app::{App, Outdated},
     background::{AtExit, Job, News},
     keys::Command,
-    place::{Place, Subject},
+    offers::meant_by,
+    place::Place,
     popups::{Popup, UpkeepQuestion},
     signal::Signal,
 };
 use crate::{
     actions::{
         Operator,
-        upkeep::{Done, Drain, HandEdits, Outlook, Rebalance, Upkeep},
+        upkeep::{Done, Drain, Outlook, Upkeep},
     },
     api::{Problem, command, text},
     page::{Line, Tone},
 };
-
-/// The selected drift, or else all that the selected rollout has on the selected cluster.
-pub fn hand_edits(subject: &Subject) -> Option<HandEdits> {
-    let (rollout, cluster) = (subject.rollout.clone()?, subject.name.clone()?);
-    let (manifest, fields) =
-        subject.drift.clone().map(|(manifest, path)| (Some(manifest), vec![path])).unwrap_or_default();
-    rollout.kind.targets_clusters().then_some(HandEdits { rollout, cluster, manifest, fields })
-}
-
-/// What a key asks for here. The error says what to select.
-pub fn meant_by(command: Command, subject: &Subject) -> Result<Upkeep, &'static str> {
-    let is_cluster = subject.rollout.as_ref().is_none_or(|rollout| rollout.kind.targets_clusters());
-    let cluster = subject.name.clone().filter(|_| is_cluster).ok_or("no cluster is selected");
-    match command {
-        Command::Cordon => cluster.map(Upkeep::Cordon),
-        Command::Uncordon => cluster.map(Upkeep::Uncordon),
-        Command::Drain => cluster.map(|cluster| Upkeep::Drain(Drain::of(cluster))),
-        Command::Rebalance if subject.rollout.is_some() => {
-            Ok(Upkeep::Rebalance(Rebalance { rollout: subject.rollout.clone(), cluster: None, force: false }))
-        }
-        Command::Rebalance => {
-            cluster.map(|cluster| Upkeep::Rebalance(Rebalance { rollout: None, cluster: Some(cluster), force: false }))
-        }
-        _ => hand_edits(subject).map(Upkeep::Revert).ok_or("no drift is selected"),
-    }
-}
 
 impl App {
     pub(super) fn run_upkeep(&mut self, command: Command) {

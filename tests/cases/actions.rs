@@ -71,7 +71,7 @@ fn the_dashboard_shows_what_an_undo_will_do_and_prunes_only_when_asked() {
     let dump = Dump::open(&path("fleet-undo-with-migration.json")).unwrap();
     let taken = dump.taken().unwrap().to_rfc3339();
     let question = controlling_dump(dump, &taken).sized(200, 80).press(":crp/shop\nZ").text();
-    assert_says(&question, &["back to snapshot 1 (1.1)", "start nowhere else: migrate-1-2", "run again: migrate-1-1"]);
+    assert_says(&question, &["back to 1.1", "start nowhere else: migrate-1-2", "run again: migrate-1-1"]);
 
     let mut driver = controlling_dump(Dump::open(&path("fleet-undo-secret-in-envelope.json")).unwrap(), NOW);
     assert_says(&driver.sized(200, 80).press(":crp/checkout\nZ").text(), &["only with --prune: PodMonitor checkout"]);

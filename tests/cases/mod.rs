@@ -52,7 +52,7 @@ const CASES: &[Case] = &[
     ("karmada-override-held.json", "karmada/ov/web-deployment", 5, "paused", "version-unknown", &["held"]),
     ("karmada-slow-rollout.json", "karmada/slow/web-deployment", 4, "progressing", "workload-unhealthy", &["7 of 12"]),
     ("karmada-lazy-policy-pending.json", "karmada/lazy/web-deployment", 0, "complete", "policy-pending", &["next template edit", "m2, m3"]),
-    ("fleet-rollback-run.json", "crp/bill", 0, "complete", "rolled-back", &["rolled back to snapshot 0", "1 is newer"]),
+    ("fleet-rollback-run.json", "crp/bill", 0, "complete", "rolled-back", &["rolled back to", "by run bill-back", "is newer"]),
     ("fleet-gitops-overridden.json", "crp/web", 4, "progressing", "pause-overridden", &["overridden"]),
     ("fleet-budget-left-at-zero.json", "crp/lab", 3, "stuck", "budget-zero", &["never update a cluster in place"]),
     ("fleet-cordoned.json", "crp/pay", 0, "complete", "cluster-cordoned", &["us-2"]),

@@ -85,13 +85,14 @@ fn logs_look_at_the_workload_on_a_failing_cluster() {
 #[test]
 fn the_dashboard_leads_to_a_policy_and_keeps_its_overview() {
     let mut driver = dashboard(PAUSED);
-    driver.expect(":pp\n", &[&["Policies 1"], &["pp/billing/billing", "paused", "0/3"]]);
+    driver.expect(":pp\n", &[&["Policies (1)"], &["pp/billing/billing", "paused", "0/3"]]);
     driver.expect("\n", &[&["pp/billing/billing", "0/3 done"], &["Bindings done on every cluster: 0 of 8"]]);
-    let overview = driver.expect("1", &[&["Rollouts 8"]]).text();
-    assert!(!overview.contains("pp/billing"), "{overview}");
+    let overview = driver.expect("1", &[&["Rollouts (1)"], &["▸ pp/billing/billing (8)"]]).text();
+    assert!(!overview.contains("karmada/billing"), "{overview}");
+    driver.expect("o", &[&["▾ pp/billing/billing (8)"], &["karmada/billing/config-configmap"]]);
 
     let mut driver = dashboard(PAUSED);
-    driver.expect(":web-deployment\nH", &[&["PropagationPolicy billing/billing", "governs 8 bindings"]]);
+    driver.expect(":web-deployment\nH\t\t", &[&["PropagationPolicy billing/billing", "governs 8 bindings"]]);
     driver.expect("j\n", &[&["pp/billing/billing", "0/3 done"]]);
-    driver.expect("H", &[&["karmada/billing/config-configmap", "paused"]]);
+    driver.expect("H\t\t", &[&["karmada/billing/config-configmap", "paused"]]);
 }

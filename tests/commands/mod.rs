@@ -4,6 +4,7 @@ mod config;
 mod limits;
 mod numbers;
 mod output;
+mod own_commands;
 mod terminal;
 
 use std::{fs, process::Stdio};

@@ -6,7 +6,7 @@ use crate::support::{
 };
 
 /// `REF` stands for the sample's rollout.
-const COMMANDS: [&str; 22] = [
+const COMMANDS: [&str; 24] = [
     "get",
     "get -o json",
     "get REF -o yaml",
@@ -26,6 +26,8 @@ const COMMANDS: [&str; 22] = [
     "step REF --dry-run --until env=prod",
     "resume REF --dry-run",
     "approve REF --dry-run",
+    "history",
+    "history --since 24h -o json",
     "history REF",
     "history REF -o json",
     "undo REF --dry-run",

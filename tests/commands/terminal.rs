@@ -1,5 +1,7 @@
 //! The dashboard's manners on a real pseudo-terminal.
 
+use std::io::{BufRead, BufReader};
+
 use super::AT_TEN;
 use crate::support::{
     BINARY, Rollscope, eventually, signal,
@@ -23,6 +25,25 @@ fn the_terminal_is_restored_on_every_way_out() {
         }
         assert_eq!(terminal.exit_code(), 0, "{way}");
         eventually("the terminal to be restored", || terminal.is_restored().then_some(()));
+    }
+}
+
+#[test]
+fn closing_the_terminal_ends_it_cleanly() {
+    // The kernel sends SIGHUP only to the leader of the session.
+    for start in ["exec", "trap '' HUP;"] {
+        let errors = tempfile::NamedTempFile::new().unwrap();
+        let pair = portable_pty::native_pty_system().openpty(portable_pty::PtySize::default()).unwrap();
+        let mut shell = portable_pty::CommandBuilder::new("/bin/sh");
+        shell.args(["-c", &format!("{start} {BINARY} {AT_TEN} 2>{}", errors.path().display())]);
+        shell.cwd(std::env::current_dir().unwrap());
+        shell.env("TERM", "xterm-256color");
+        let mut child = pair.slave.spawn_command(shell).unwrap();
+        let words = BufReader::new(pair.master.try_clone_reader().unwrap()).split(b'/');
+        assert!(words.map(Result::unwrap).any(|word| word.starts_with(b"checkout")));
+        drop(pair);
+        assert!(eventually("the program to exit", || child.try_wait().unwrap()).success(), "{start}");
+        assert_eq!(std::fs::read_to_string(errors.path()).unwrap(), "");
     }
 }
 

@@ -1,6 +1,7 @@
 //! `rollscope demo`, driven in a pseudo-terminal.
 
 mod application;
+mod first_screen;
 
 use std::fs;
 
@@ -87,7 +88,7 @@ fn marked_rollouts_are_paused_together_and_a_held_key_starves_nothing() {
     let mut demo = Rollscope::offline().in_terminal("demo --speed 8", 160, 40);
     demo.wait_for("Tour 1/")
         .press("/crp/payments|crp/checkout\r")
-        .wait_for("Rollouts 2 of")
+        .wait_for("Rollouts (2 of")
         .press("g j ")
         .wait_for("2 marked");
     demo.press("p").wait_for("Pause 2 rollouts on demo?").wait_for("y pause");
@@ -99,9 +100,9 @@ fn marked_rollouts_are_paused_together_and_a_held_key_starves_nothing() {
     assert!(!demo.text().contains("marked"));
 
     // The help opens only when every key before it has been answered.
-    demo.press("r").wait_for("y resume").press(&format!("y{}?", "jk".repeat(1500)));
+    demo.press("r").wait_for("y resume").confirm().press(&format!("{}?", "jk".repeat(1500)));
     demo.wait_until("the resumed rollout's row", |text| {
-        text.contains("Rollouts 2 of") && text.matches("‖ paused").count() == 1 && !text.contains("╔")
+        text.contains("Rollouts (2 of") && text.matches("‖ paused").count() == 1 && !text.contains("╔")
     });
     assert!(!demo.text().contains("On this screen"), "the screen stood still until the keys had ended");
 }
@@ -112,11 +113,11 @@ fn a_rollout_that_completes_out_of_sight_is_announced() {
     let config = folder.path().join("config.toml");
     std::fs::write(&config, "[notify]\nbell = true\ndesktop = true\n").unwrap();
     let mut demo = Rollscope::offline().in_terminal(&format!("demo --speed 8 --config {}", config.display()), 120, 35);
-    demo.wait_for("3 stuck").press("2").wait_for_line(&[" ago", " is complete"]);
+    demo.wait_for("4 failing").press("2").wait_for_line(&[" ago", " is complete"]);
     crate::support::server::eventually("a notification", || {
         demo.raw().contains("\x07\x1b]9;rollscope demo: ").then_some(())
     });
-    assert!(demo.raw().contains("\x1b]0;demo: 3 stuck - rollscope\x07"));
+    assert!(demo.raw().contains("\x1b]0;demo: 4 failing - rollscope\x07"));
 }
 
 #[test]
@@ -125,17 +126,17 @@ fn a_bad_release_is_undone_with_two_keys_and_only_once() {
         let mut demo = Rollscope::offline().in_terminal("demo --speed 4", 160, 50);
         demo.wait_for_line(&[name, "stuck"]).press(&format!(":{name}")).press(ENTER).wait_for("Budget");
         demo.press("Z").wait_for(&format!("Undo {name} on demo?")).wait_for_line(&["- ", removed]);
-        demo.confirm().wait_for_line(&["(", ") again"]).wait_for_line(&[name, "complete"]);
+        demo.confirm().wait_for("back to ").wait_for_line(&[name, "complete"]);
         demo.press("Z").wait_for("has been taken back already");
     }
 }
 
 #[test]
 fn a_crashing_release_is_read_undone_and_written_up() {
-    let mut demo = Rollscope::offline().in_terminal("demo promotion --speed 2", 160, 44);
+    let mut demo = Rollscope::offline().in_terminal("demo promotion --speed 4", 160, 44);
     demo.wait_for_line(&["›", "crp/basket", "stuck"])
         .press(ENTER)
-        .wait_for("On the new version")
+        .wait_for("On 1.5-crash (")
         .press(ENTER)
         .wait_for("enter pods");
     demo.press(ENTER)
@@ -144,7 +145,7 @@ fn a_crashing_release_is_read_undone_and_written_up() {
         .press("l")
         .wait_for("fatal: the setting DATABASE_URL");
     demo.press("1")
-        .wait_for("Rollouts 10")
+        .wait_for("Rollouts (")
         .press("Z")
         .wait_for("Undo crp/basket on demo?")
         .wait_for_line(&["- ", "1.5-crash"])
@@ -165,7 +166,7 @@ fn rollouts_are_paused_by_tag_and_promoted_from_the_dashboard() {
     let mut demo = Rollscope::offline().in_terminal("demo kubefleet --speed 8", 160, 44);
     demo.wait_for("crp/catalog")
         .press("/crp/catalog|crp/audit\r")
-        .wait_for("Rollouts 2 of")
+        .wait_for("Rollouts (2 of")
         .press("*p")
         .wait_for("Pause 2 rollouts");
     demo.press("tINC-7\r")

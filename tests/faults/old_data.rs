@@ -22,6 +22,10 @@ fn after_etcd_is_restored_the_dashboard_goes_back_with_it() {
     recovers(&server, &mut screen, true);
     server.restore_etcd();
     screen.wait_for_line(&["crp/checkout", "1/6"]).wait_for_line(&["CONTROL", "live"]);
+    let since_live = screen.raw().len();
+    std::thread::sleep(std::time::Duration::from_secs(20));
+    recovers(&server, &mut screen, true);
+    assert!(!screen.raw()[since_live..].contains("STALE"), "the header has flapped");
 }
 
 #[test]

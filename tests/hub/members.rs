@@ -13,7 +13,8 @@ use serde_json::json;
 
 use crate::support::{Rollscope, Server, grant_roles, sample, server::program, terminal::ENTER};
 
-/// Answers each request with its own request line, and some bytes that a terminal would act on.
+/// Answers each request with its own request line, and some bytes that a terminal would act on. A log that is
+/// followed also has a line of 10 MB, and then many short ones.
 fn kubelet(server: &Server) -> u16 {
     let flags = "req -x509 -newkey rsa:2048 -nodes -subj /CN=kubelet -keyout kubelet.key -out kubelet.crt";
     assert!(
@@ -43,7 +44,12 @@ fn kubelet(server: &Server) -> u16 {
             let mut stream = rustls::StreamOwned::new(rustls::ServerConnection::new(config.clone()).unwrap(), socket);
             let head: Vec<_> =
                 BufReader::new(&mut stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-            let body = [head.first().map_or("", String::as_str).as_bytes(), b"\nfatal \x1b[2J\xff\n"].concat();
+            let request = head.first().map_or("", String::as_str);
+            let mut body = [request.as_bytes(), b"\nfatal \x1b[2J\xff\n"].concat();
+            if request.contains("follow=true") {
+                body.extend("x".repeat(10_000_000).bytes());
+                (0..20_000).for_each(|number| body.extend(format!("\nline {number}").bytes()));
+            }
             let _ = stream.write_all(
                 &[
                     format!("HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: {}\r\n\r\n", body.len())
@@ -90,15 +96,16 @@ fn the_log_of_the_crash_is_four_keys_away_and_stays_text() {
     rollscope.run("logs checkout --cluster mars").refused("has no target mars");
     let log = rollscope.run("logs checkout --member eu-central-1=test-hub").ok();
     assert!(log.contains("/b-crashing/web?previous=true") && log.ends_with("fatal \\u001b[2J\u{fffd}\n"), "{log}");
-    assert!(
-        rollscope.run("logs checkout --member eu-central-1=test-hub -f").ok().contains("/web?follow=true&tailLines")
-    );
+    let followed = rollscope.run("logs checkout --member eu-central-1=test-hub -f").ok();
+    let lines: Vec<_> = followed.lines().collect();
+    assert!(lines[0].contains("/web?follow=true&tailLines"), "{}", lines[0]);
+    assert_eq!((lines.len(), lines[2].chars().count(), lines[3]), (20_003, 64 * 1024 + 1, "line 0"));
 
     let mut screen = rollscope.with("ROLLSCOPE_CONFIG", config.display()).in_terminal("", 140, 36);
     screen
         .wait_for_line(&["›", "crp/checkout", "1/6"])
         .press(ENTER)
-        .wait_for("On the new version")
+        .wait_for("On 2.8.0 (3)")
         .press(ENTER)
         .wait_for("enter pods");
     screen
@@ -106,5 +113,5 @@ fn the_log_of_the_crash_is_four_keys_away_and_stays_text() {
         .wait_for_line(&["b-crashing", "CrashLoopBackOff, exit code 1"])
         .press("l")
         .wait_for("/b-crashing/web?previous=true");
-    screen.wait_for("fatal \\u001b[2J");
+    screen.wait_for("fatal \\u001b[2J").press("p").wait_for("line 19999");
 }

@@ -18,16 +18,18 @@ pub fn controlling(sample: &Sample) -> Driver {
 }
 
 pub fn controlling_dump(dump: Dump, now: &str) -> Driver {
-    Driver::start(async {
-        let dashboard = watching(dump.clone(), now);
-        let clock = dashboard.observer.clock.clone();
-        let cluster = Cluster { reader: Arc::new(dump), writer: Embedded::new(clock.clone(), 1), clock };
-        Dashboard {
-            operator: Some(Operator::new(cluster, "ana".to_owned(), dashboard.observer.sources().members.clone(), 300)),
-            origin: Origin::Live,
-            ..dashboard
-        }
-    })
+    Driver::start(async { controlled(dump, now) })
+}
+
+pub fn controlled(dump: Dump, now: &str) -> Dashboard {
+    let dashboard = watching(dump.clone(), now);
+    let clock = dashboard.observer.clock.clone();
+    let cluster = Cluster { reader: Arc::new(dump), writer: Embedded::new(clock.clone(), 1), clock };
+    Dashboard {
+        operator: Some(Operator::new(cluster, "ana".to_owned(), dashboard.observer.sources().members.clone(), 300)),
+        origin: Origin::Live,
+        ..dashboard
+    }
 }
 
 #[test]
@@ -44,7 +46,7 @@ fn the_menu_and_the_confirmation_at_each_size() {
 fn a_confirmation_says_what_changes_and_only_y_confirms() {
     let mut driver = controlling(&KUBEFLEET);
     let question: &[&[&str]] = &[&["Pause crp/checkout on hub?"], &["maxUnavailable", "2 → 0"]];
-    driver.expect("p", question).expect("\n Y", question);
+    driver.expect("p", question).expect("\n", &[&["Nothing was written"]]).expect("p", question);
     driver.point(MouseEventKind::Down(MouseButton::Left), "y pause").expect("", question);
     driver.expect("eINC-1\n", &[&["Reason: INC-1"]]).expect("v", &[&["INC-1"], &["\"maxSurge\":0"]]);
     assert!(!driver.press("n").text().contains("on hub?"));

@@ -70,15 +70,16 @@ impl Driver {
             };
             // A person reads a question before answering it, and does not type the keys of the loops as a word.
             if "y!AXUbxu".contains(key) {
-                self.runtime.block_on(tokio::time::advance(std::time::Duration::from_millis(600)));
+                self.rest();
             }
             self.send(Event::Key(code.into()));
         }
         self
     }
 
-    pub fn control(&mut self, key: char) -> &mut Self {
-        self.send(Event::Key(crossterm::event::KeyEvent::new(KeyCode::Char(key), KeyModifiers::CONTROL)));
+    /// For long enough that the next key starts a new word.
+    pub fn rest(&mut self) -> &mut Self {
+        self.runtime.block_on(tokio::time::advance(std::time::Duration::from_millis(600)));
         self
     }
 

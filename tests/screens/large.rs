@@ -38,6 +38,7 @@ fn clusters_that_are_alike_take_one_row_until_they_are_unfolded() {
 fn its_targets_are_previewed_once_the_cursor_rests() {
     let mut driver = driver();
     driver
+        .sized(200, 50)
         .expect("N", &[&["crp/audit"]])
         .press("g")
         .hold('j', 1)

@@ -14,10 +14,14 @@ use crate::support::samples::{self, KUBEFLEET};
 fn only_the_terminals_own_colours_are_used_and_none_under_no_color() {
     for colour in [true, false] {
         let cells = Driver::themed(&KUBEFLEET, Theme { colour, ..Theme::default() }).press("\n").draw().content;
-        assert!(cells.iter().all(|cell| cell.bg == Color::Reset
-            && !matches!(cell.fg, Color::White | Color::Black | Color::Gray | Color::DarkGray | Color::Rgb(..))));
+        let tinted: Vec<_> = cells.chunks(80).filter(|row| row.iter().any(|cell| cell.bg != Color::Reset)).collect();
+        assert_eq!(tinted.len(), usize::from(colour), "only the cursor's row has a background");
+        assert!(tinted.iter().all(|row| row.iter().any(|cell| cell.fg == Color::Cyan)), "the row keeps its colours");
+        let is_fixed =
+            |ink| matches!(ink, Color::White | Color::Black | Color::Gray | Color::DarkGray | Color::Rgb(..));
+        assert!(!cells.iter().any(|cell| is_fixed(cell.fg)));
         assert_eq!(cells.iter().any(|cell| cell.fg != Color::Reset), colour);
-        assert!(cells.iter().any(|cell| cell.modifier.contains(Modifier::REVERSED)));
+        assert_eq!(cells.iter().any(|cell| cell.modifier.contains(Modifier::REVERSED)), !colour);
     }
 }
 

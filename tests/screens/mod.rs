@@ -6,5 +6,7 @@ mod large;
 mod looks;
 mod moving;
 mod reads;
+mod room;
+mod slips;
 mod snapshots;
 mod stepper;

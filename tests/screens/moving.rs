@@ -9,7 +9,7 @@ fn order(driver: &mut Driver) -> String {
     let screen = driver.text();
     let names = screen
         .lines()
-        .filter_map(|line| line.trim_start_matches(['›', '*', ' ']).strip_prefix("crp/")?.split_once("  "));
+        .filter_map(|line| line.trim_start_matches(['›', '*', ' ']).strip_prefix("crp/")?.split_once(' '));
     names.map(|(name, _)| name).collect::<Vec<_>>().join(" ")
 }
 
@@ -27,9 +27,9 @@ fn the_sample_reads_as_its_header_says_at_80_by_24() {
             &["eu-west-1", "timer", "0:20"],
             &["us-east-1", "2.7.4", "next"],
             &["us-east-2", "≠", "drift"],
-            &["us-west-2", "agent silent"],
         ],
     );
+    driver.expect("G", &[&["us-west-2", "agent silent"]]);
     driver.expect("/us-east-2\nD", &[&["-", "checkout:2.7.4"], &["+", "checkout:2.8.0"], &["PodMonitor", "added"]]);
     driver.expect("~\n", &[&["replicas: 3", "replicas: 5"]]);
     driver.expect("y/replicas: 3\n", &[&["Work fleet-member-us-east-2/checkout-work"], &["replicas: 3"]]);
@@ -41,7 +41,7 @@ fn the_sample_reads_as_its_header_says_at_80_by_24() {
 fn the_worst_rollouts_reason_needs_no_key_and_its_troubled_manifest_two() {
     let mut driver = Driver::on(&KUBEFLEET);
     driver.expect("", &[&["Deployment checkout", "eu-central-1"]]);
-    driver.sized(120, 35).expect("\n", &[&["Budget", "aves", "Versions"]]);
+    driver.sized(120, 35).expect("\n", &[&["Can update now: 0"], &["us-east-2", "wave 2"]]);
     driver.expect("\n", &[&["crp/checkout › eu-central-1"], &["Conditions of Deployment checkout/checkout"]]);
     driver.expect("]", &[&["crp/checkout › eu-west-1"], &["Conditions of Deployment checkout/checkout"]]);
 }
@@ -83,7 +83,7 @@ fn brackets_keep_the_tab_and_escape_leads_back_through_the_targets() {
 fn a_click_selects_a_row_a_pane_or_a_tab() {
     let (mut driver, click) = (Driver::on(&KUBEFLEET), MouseEventKind::Down(MouseButton::Left));
     driver.point(click, "crp/audit").expect("", &[&["›", "crp/audit"], &["[1 Rollouts]"]]);
-    driver.point(click, "Targets").expect("", &[&["[Targets]"], &["us-east-1"]]);
+    driver.point(click, "Activity").expect("", &[&["[Activity]"], &["checkout", "2.8.0 was released"]]);
     driver.sized(120, 35).point(click, "2 Clusters").expect("", &[&["HEARTBEAT"]]);
     driver.point(MouseEventKind::ScrollDown, "us-west-2").expect("", &[&["›"]]);
     assert!(!driver.text().lines().any(|line| line.contains('›') && line.contains("us-west-2")));
@@ -93,7 +93,10 @@ fn a_click_selects_a_row_a_pane_or_a_tab() {
 fn zoom_fills_the_screen_with_one_pane_and_has_no_borders() {
     let mut driver = Driver::on(&KUBEFLEET);
     let zoomed = driver.sized(120, 35).press("\tz").text();
-    assert!(zoomed.contains("Why it is waiting") && !zoomed.contains("ROLLOUT") && !zoomed.contains('│'), "{zoomed}");
+    assert!(
+        zoomed.contains("60s timer on eu-west-1") && !zoomed.contains("ROLLOUT") && !zoomed.contains('│'),
+        "{zoomed}"
+    );
     driver.expect("~", &[&["ROLLOUT"]]);
 }
 
@@ -117,9 +120,9 @@ fn any_keys_at_any_size_leave_a_way_back() {
             };
             driver.press(&pressed[pressed.len() - 1..]);
         }
-        let screen = driver.sized(200, 50).press("~~1~~~~").text();
+        let screen = driver.sized(200, 50).press("~~1~~~~:ns all\n").text();
         assert!(
-            screen.contains(sample.rollout) && screen.contains("[1 Rollouts]"),
+            screen.contains("›") && screen.contains("ROLLOUT") && screen.contains("[1 Rollouts]"),
             "seed {seed}: {pressed:?}\n{screen}"
         );
     }

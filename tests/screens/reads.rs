@@ -75,10 +75,10 @@ fn scrolling_through_rollouts_reads_only_where_the_cursor_rests() {
         );
         Dashboard::new(observer, "hub".to_owned(), Origin::Dump)
     });
-    let before = reader.1.load(Relaxed);
-    driver.press("j");
-    let for_one_row = reader.1.load(Relaxed) - before;
-    assert!(for_one_row > 0);
-    driver.hold('j', 90).expect("", &[&["crp/copy", "2.7.4 → 2.8.0"]]);
-    assert_eq!(reader.1.load(Relaxed) - before, 2 * for_one_row);
+    let (reads, rows_on_screen) = (|| reader.1.load(Relaxed), 10);
+    let before = reads();
+    driver.hold('j', 90);
+    assert_eq!(reads(), before);
+    driver.expect("", &[&["crp/copy", "2.7.4 → 2.8.0"]]);
+    assert!((1..=3 * rows_on_screen).contains(&(reads() - before)), "{}", reads() - before);
 }

@@ -19,8 +19,9 @@ use super::driver::{Driver, watching};
 use crate::support::samples::KUBEFLEET;
 
 #[derive(Default)]
-struct Frozen {
-    sent: Mutex<Vec<String>>,
+pub struct Frozen {
+    /// What it has been told to do.
+    pub orders: Mutex<Vec<String>>,
     changed: watch::Sender<()>,
 }
 
@@ -69,18 +70,22 @@ impl Reconciler for Frozen {
         Vec::new()
     }
 
-    fn set_frozen(&self, _: bool) {}
+    fn set_frozen(&self, is_frozen: bool) {
+        self.orders.lock().unwrap().push(format!("set frozen to {is_frozen}"));
+    }
 
     fn send(&self, write: &WriteId) -> Result<(), String> {
-        self.sent.lock().unwrap().push(write.reason.clone());
+        self.orders.lock().unwrap().push(write.reason.clone());
         Ok(())
     }
 
     fn send_bookkeeping(&self, _: Option<Vec<RolloutRef>>) -> Result<(), String> {
+        self.orders.lock().unwrap().push("send bookkeeping".to_owned());
         Ok(())
     }
 
     fn toggle_breakpoint(&self, _: &RolloutRef) -> bool {
+        self.orders.lock().unwrap().push("toggle a breakpoint".to_owned());
         true
     }
 
@@ -108,5 +113,5 @@ fn every_screen_names_the_next_write_which_follows_the_filter() {
     let mut driver = driver(loops.clone());
     driver.expect("", &[&["FROZEN 41s", "X sends: update us-east-1 to snapshot 1 (crp/checkout)"]]).press("X");
     driver.expect("5/audit\n2", &[&["X sends: record a difference (crp/audit)"]]).press("X");
-    assert_eq!(*loops.sent.lock().unwrap(), ["update us-east-1 to snapshot 1", "record a difference"]);
+    assert_eq!(*loops.orders.lock().unwrap(), ["update us-east-1 to snapshot 1", "record a difference"]);
 }

@@ -60,7 +60,7 @@ pub fn item(item: &Item, versions: Option<&Versions>) -> (String, Line) {
         (What::Happened(happening), [rollout]) => (rollout.key.name.to_string(), words(happening, versions).1),
         (What::Happened(happening), many) => (text::count(many.len(), "rollout"), words(happening, None).1),
     };
-    (subject, versions.map_or(line.clone(), |versions| line.retold(|text| versions.retell(text))))
+    (subject, line.retold(|text| versions.unwrap_or(&Versions::default()).retell(text)))
 }
 
 pub fn time_of_day(at: Time) -> Line {

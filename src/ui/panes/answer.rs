@@ -71,7 +71,8 @@ fn impact(report: &Report, versions: &Versions) -> Vec<Line> {
         );
     }
     let behind = those(|target| !target.updated && Cell::of(target) != Cell::Failed && !target.revision.is_empty());
-    if let Some(first) = behind.first() {
+    // After an undo, those that never left the good release are not behind.
+    if let Some(first) = behind.first().filter(|first| versions.latest_tag() != Some(&versions.name_of(first))) {
         let name = versions.name_of(first);
         let on = if behind.iter().all(|target| versions.name_of(target) == name) {
             name

@@ -89,7 +89,8 @@ pub fn page(name: &Name, cx: &Context) -> Page {
         let version = cx
             .cache
             .known_versions(&summary.rollout)
-            .map_or(placed.revision.to_string(), |versions| versions.name_on(name, &placed.revision));
+            .or(cx.cache.listed.known(&summary.rollout).map(|named| named.versions.clone()))
+            .map_or(format!("revision {}", placed.revision), |versions| versions.name_on(name, &placed.revision));
         let here = look::labelled(look::cell(placed.cell), look::cell_word(placed.cell));
         page.link(
             Link::Placed(summary.rollout.clone(), name.clone()),

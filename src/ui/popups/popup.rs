@@ -18,7 +18,7 @@ use crate::{
         background::{AtExit, Job},
         context::Context,
         keys::Command,
-        own_commands::Launch,
+        launch::Launch,
         place::Subject,
         widgets::{Canvas, Motion},
     },
@@ -81,7 +81,7 @@ impl Popup {
     }
 
     pub fn is_question(&self) -> bool {
-        !matches!(self, Self::Help(_))
+        !matches!(self, Self::Help(_) | Self::Menu(_))
     }
 
     /// `here` has the open screen's own keys.

@@ -266,7 +266,7 @@ fn a_change_touches_only_the_bindings_that_read_it() {
     let (this, none) = (Touched::Rollouts(vec![rollout(key())]), Touched::Rollouts(Vec::new()));
     assert_eq!(plane.patch_binding(&json!({})), this);
     assert_eq!(plane.patch_policy(&json!({})), this);
-    let both = Touched::Rollouts(vec![rollout(key()), rollout(key().sibling("api-deployment"))]);
+    let both = Touched::Rollouts(vec![rollout(key().sibling("api-deployment")), rollout(key())]);
     let wider = json!({"spec": {"resourceSelectors": [{"apiVersion": "apps/v1", "kind": "Deployment"}]}});
     assert_eq!(plane.patch_policy(&wider), both, "the policy now selects the sibling's template too");
     assert_eq!(plane.put(&template(2)), this);

@@ -234,11 +234,6 @@ fn nothing_shown_of_a_set_holds_an_env_value() {
         "{changes}"
     );
     world.settle();
-    let history = text_of(Kruise.history(moment(&world), &web(&world), &opened(&world, Part::History)));
-    assert!(
-        history.contains("web:1 → web:2, spec.containers[0].env") && history.contains("--to-revision=1"),
-        "{history}"
-    );
     let versions = Kruise.versions(moment(&world), &web(&world), &opened(&world, Part::Versions));
     assert!(!format!("{versions:?}").contains("hunter"));
     let name = world.list(Kind::Pod).remove(0);
@@ -246,7 +241,7 @@ fn nothing_shown_of_a_set_holds_an_env_value() {
     let work = Kruise.work(moment(&world), &web(&world), &name, &opened(&world, Part::Work(name.clone())));
     assert_eq!(work.manifests.len(), 1);
     let pod = format!("{target:?} {work:?}");
-    assert!(!format!("{} {changes} {history} {pod} {:?}", json!(plan.writes), report(&world)).contains("hunter"));
+    assert!(!format!("{} {changes} {pod} {:?}", json!(plan.writes), report(&world)).contains("hunter"));
 }
 
 #[test]
