@@ -1,10 +1,10 @@
-# From the repository's root: docker build -f assets/deploy/Dockerfile -t rollscope:0.1.0 .
-FROM rust:1.95-bookworm AS build
-WORKDIR /src
-COPY . .
-RUN cargo build --release --locked
+# From the repository's root, after release/build:
+#   docker build -f assets/deploy/Dockerfile -t rollscope:0.2.0 target/dist
+FROM alpine:3 AS certificates
 
-FROM debian:bookworm-slim
-COPY --from=build /src/target/release/rollscope /usr/local/bin/
+FROM scratch
+ARG TARGETARCH
+COPY --from=certificates /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+COPY linux-${TARGETARCH}/rollscope /usr/local/bin/
 USER 65532:65532
-ENTRYPOINT ["rollscope"]
+ENTRYPOINT ["/usr/local/bin/rollscope"]

@@ -36,7 +36,7 @@ spec:
       serviceAccountName: rollscope
       containers:
       - name: rollscope
-        image: rollscope:0.1.0
+        image: rollscope:0.2.0
         args: [control, --reconcile, kubefleet, --headless, --listen, "0.0.0.0:9464"]
         ports:
         - {name: metrics, containerPort: 9464}

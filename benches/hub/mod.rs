@@ -178,9 +178,9 @@ impl Hub {
     pub fn is_shown(self, screen: &str) -> bool {
         let (header, title) = (
             screen.lines().next().unwrap_or_default(),
-            screen.lines().find(|line| line.contains("┏ Rollouts")).unwrap_or_default(),
+            screen.lines().find(|line| line.contains(" Rollouts (")).unwrap_or_default(),
         );
-        title.contains(&format!("Rollouts {}", self.placements))
+        title.contains(&format!("Rollouts ({})", self.placements))
             && !header.contains("loading")
             && !title.contains("unknown")
             && screen.contains(&format!("/{}", self.picks))

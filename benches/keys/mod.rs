@@ -12,7 +12,7 @@ fn cursor(screen: &str) -> Option<usize> {
     screen
         .lines()
         .zip(0..)
-        .filter(|(line, _)| line.starts_with("┃›") || line.starts_with(" :"))
+        .filter(|(line, _)| line.starts_with("│›") || line.starts_with(" :"))
         .map(|(_, row)| row)
         .max()
 }

@@ -53,7 +53,7 @@ pub fn measure(member: &Server) {
     terminal.wait_for(APP);
 
     // The list of recent changes keeps earlier crashes, so only the rollout's own row counts.
-    let shows_crash = |screen: &str| screen.lines().any(|line| line.starts_with("┃›") && line.contains("crashing"));
+    let shows_crash = |screen: &str| screen.lines().any(|line| line.starts_with("│›") && line.contains("crashing"));
     let crash = |_| {
         set_state(json!({"running": {}}));
         terminal.wait_until("the crash to clear", |screen| !shows_crash(screen));

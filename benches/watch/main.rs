@@ -8,6 +8,9 @@
 mod far;
 #[path = "../hub/mod.rs"]
 mod hub;
+#[path = "../keys/mod.rs"]
+mod keys;
+mod stepper;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
@@ -65,6 +68,7 @@ fn main() {
         }
     }
     far::measure(&server);
+    stepper::measure(&server);
 }
 
 /// The peers show the bindings as rows. The change is a new binding, which sorts first for them and

@@ -1,9 +1,9 @@
 //! Reads what an action needs, and asks the system what it would write.
 
 use super::{
-    mandate::Mandate,
     ownership, pausing,
     reading::{Depth, Reading, read_evidence},
+    requester::Requester,
     rules, undo, waves,
 };
 use crate::{
@@ -26,7 +26,7 @@ const PREVIEW_ID: &str = "xxxxxxxxxxxxxxxx";
 pub struct Planner {
     pub sources: Sources,
     pub user: String,
-    pub mandate: Mandate,
+    pub requester: Requester,
 }
 
 impl Planner {
@@ -54,7 +54,7 @@ impl Planner {
     pub fn plan_pause(&self, state: &State, rollout: &RolloutRef, request: &Request) -> Result<Proposal, Problem> {
         let mut proposal = systems::of(rollout).control().propose(state, rollout, request)?;
         pausing::keep_found(state, rollout, &mut proposal);
-        self.mandate.apply(state, rollout, request, &mut proposal)?;
+        self.requester.apply(state, rollout, request, &mut proposal)?;
         Ok(proposal)
     }
 
@@ -78,7 +78,7 @@ impl Planner {
                 }
                 let mut proposal = undo::plan(&reading, request, to, *prune)?;
                 if !proposal.writes.is_empty() {
-                    self.mandate.apply(&reading.state, rollout, request, &mut proposal)?;
+                    self.requester.apply(&reading.state, rollout, request, &mut proposal)?;
                 }
                 proposal
             }
@@ -100,18 +100,18 @@ impl Planner {
             (Action::Step(size), None) => plan_step(reading, size, request)?,
             _ => reading.system().control().propose(state, rollout, request)?,
         };
-        if let Mandate::Tag(tag) = &self.mandate
+        if let Requester::Tag(tag) = &self.requester
             && !pausing::lift_tag(state, rollout, tag, &mut proposal)
         {
             return Ok(proposal);
         }
-        if let Mandate::Promotion(promoter) = &self.mandate {
+        if let Requester::Promotion(promoter) = &self.requester {
             promoter.check_release(reading)?;
         }
         if !proposal.writes.is_empty() {
-            rules::apply(reading, &request.action, self.mandate.named(), &mut proposal)?;
+            rules::apply(reading, &request.action, self.requester.named(), &mut proposal)?;
         }
-        self.mandate.apply(state, rollout, request, &mut proposal)?;
+        self.requester.apply(state, rollout, request, &mut proposal)?;
         Ok(proposal)
     }
 

@@ -8,7 +8,7 @@ use crate::{
     api::{Change, Failure, Problem, Query, RolloutRef, Time, ledger::Ledger},
     cluster::{Freshness, Reader},
     observe::{self, Sources},
-    rollout::{MemberAnswer, MemberQuestion, Moment, Report, Scrutiny, System, history::History},
+    rollout::{MemberAnswer, MemberQuestion, Moment, Report, RolloutCount, System, history::History},
     state::{Scope, State, Watched},
     systems,
 };
@@ -106,7 +106,7 @@ impl Sources {
         let now = self.clock.now();
         let mut state = self.state(rollout, freshness).await?;
         let moment = Moment { state: &state, now, stuck_after: self.stuck_after };
-        let mut queries = system.evidence(moment, &system.report(moment, rollout).summary, Scrutiny::Close);
+        let mut queries = system.evidence(moment, &system.report(moment, rollout).summary, RolloutCount::One);
         queries.extend(releases.needs(&state, rollout));
         queries.extend(system.staged_runs(&state, rollout).into_iter().flat_map(|staged| staged.needs(rollout)));
         // Only the objects can tell how far an undo has got.

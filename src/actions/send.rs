@@ -6,9 +6,9 @@ use super::{
     dry_run::{self, refused},
     event,
     intent::Intent,
-    mandate::Mandate,
     ownership,
     propose::{Planner, new_id},
+    requester::Requester,
 };
 use crate::{
     api::{
@@ -35,7 +35,7 @@ pub struct Operator {
     pub user: String,
     pub members: Arc<dyn Members>,
     pub member_writers: Arc<dyn MemberWriters>,
-    pub mandate: Mandate,
+    pub requester: Requester,
     /// As in `Moment::stuck_after`.
     pub stuck_after: i64,
     pub rules: HealthRules,
@@ -81,15 +81,15 @@ impl Operator {
             user,
             members,
             member_writers: Arc::new(NoMembers),
-            mandate: Mandate::Person,
+            requester: Requester::Person,
             stuck_after,
             rules: HealthRules::default(),
             progress: Arc::new(drop),
         }
     }
 
-    pub fn under(&self, mandate: Mandate) -> Self {
-        Self { mandate, ..self.clone() }
+    pub fn under(&self, requester: Requester) -> Self {
+        Self { requester, ..self.clone() }
     }
 
     pub fn telling(&self, progress: impl Fn(String) + Send + Sync + 'static) -> Self {
@@ -108,7 +108,7 @@ impl Operator {
     }
 
     pub fn planner(&self) -> Planner {
-        Planner { sources: self.sources(), user: self.user.clone(), mandate: self.mandate.clone() }
+        Planner { sources: self.sources(), user: self.user.clone(), requester: self.requester.clone() }
     }
 
     /// Tries the writes on the server, which stores nothing.
@@ -146,8 +146,8 @@ impl Operator {
         action: Action,
         confirmed: Option<Proposal>,
     ) -> Result<Outcome, Problem> {
-        let id = match (&self.mandate, &action) {
-            (Mandate::Promotion(promoter), Action::Start { .. }) => promoter.id.clone(),
+        let id = match (&self.requester, &action) {
+            (Requester::Promotion(promoter), Action::Start { .. }) => promoter.id.clone(),
             _ => new_id(),
         };
         let mut intent = Intent::new(action, id, confirmed);
@@ -156,15 +156,18 @@ impl Operator {
 
     async fn pursue(&self, rollout: &RolloutRef, intent: &mut Intent) -> Result<Outcome, Problem> {
         let clock = &self.cluster.clock;
-        let is_promotion = matches!(self.mandate, Mandate::Promotion(_));
+        let is_promotion = matches!(self.requester, Requester::Promotion(_));
         let mut remarks = Vec::new();
         let mut conflicts = 0;
         let mut last_moved = clock.now();
         let mut said = None;
         loop {
             // A pause must be quick. The others move targets on the strength of what they read.
-            let is_quick = conflicts == 0 && matches!(intent.action, Action::Pause(_));
-            let freshness = if is_quick { Freshness::Cached } else { Freshness::Consistent };
+            let freshness = match intent.action {
+                Action::Pause(_) if conflicts == 0 => Freshness::Cached,
+                Action::Step(_) if conflicts == 0 && !is_promotion => Freshness::AsNewAsPlacement(None),
+                _ => Freshness::Consistent,
+            };
             let is_first = intent.begun().is_none();
             match self.round(rollout, intent, freshness, &mut remarks).await? {
                 Round::NotAllowed(proposal) if intent.begun().is_none() => return Ok(Outcome::Changed(proposal)),
@@ -273,7 +276,7 @@ impl Operator {
             let is_undo = matches!(intent.action, Action::Undo { .. });
             let is_only_record = proposal.writes.iter().all(|write| write.manager == PROMOTION_MANAGER);
             let is_news = if is_undo { restores } else { !proposal.continues };
-            if is_news && !(is_only_record && matches!(self.mandate, Mandate::Promotion(_))) {
+            if is_news && !(is_only_record && matches!(self.requester, Requester::Promotion(_))) {
                 remarks.extend(event::leave(&self.cluster, &self.user, &intent.action, &proposal).await);
             } else if is_undo && proposal.continues && !proposal.moves.is_empty() {
                 let step = Action::Step(StepSize::Only(proposal.moves.clone()));

@@ -6,8 +6,11 @@ use chrono::TimeDelta;
 use futures::{StreamExt, stream::BoxStream};
 use serde_json::Value;
 
-use super::clients::{Clients, meta};
-use super::{same_server, size::Size};
+use super::{
+    clients::{Clients, meta},
+    same_server,
+    size::Size,
+};
 use crate::{
     api::{Change, Failure, Kind, Name, Problem, Query, Time, Write, command, next_step, time},
     cluster::Freshness,
@@ -190,7 +193,7 @@ impl<'a> Heartbeater<'a> {
         let ready = self.clients.member.reader.probe().await;
         let health = ready.map_err(|failure| format!("The member's API server is not ready: {failure}"));
         let size = match health.is_ok() && self.clients.now() >= time::after(self.measured, MEASURE_SECONDS) {
-            true => Some(self.size.measure(&*self.clients.member.reader, self.clients.now()).await),
+            true => Some(self.size.measure(self.clients.now()).await),
             false => None,
         };
         let now = self.clients.now();

@@ -8,7 +8,7 @@ use tokio::{sync::watch, task::JoinSet};
 
 use crate::{
     api::{Change, Failure, Key, Kind, Query, Record, Time},
-    cluster::{Freshness, Reader},
+    cluster::Reader,
     systems::kubefleet::decide::member::capacity,
 };
 
@@ -70,19 +70,7 @@ impl Size {
     }
 
     /// A patch for the InternalMemberCluster's status.
-    pub async fn measure(&mut self, member: &dyn Reader, now: Time) -> Result<Value, Failure> {
-        match self.watched(now).await {
-            // The role of the first release may list, and not watch.
-            Err(Failure::Forbidden(_)) => {
-                let list = async |kind| member.list(&Query::all(kind).full(), Freshness::Cached).await;
-                let [nodes, pods] = [list(Kind::Node).await?, list(Kind::Pod).await?];
-                Ok(capacity::report(nodes.iter().filter_map(Record::body), pods.iter().filter_map(Record::body), now))
-            }
-            size => size,
-        }
-    }
-
-    async fn watched(&mut self, now: Time) -> Result<Value, Failure> {
+    pub async fn measure(&mut self, now: Time) -> Result<Value, Failure> {
         let answered = self.nodes_and_pods.wait_for(|known| known.iter().all(|one| one.standing.is_some())).await;
         let [nodes, pods] = &*answered.map_err(|error| Failure::Unreachable(error.to_string()))?;
         [nodes, pods].into_iter().filter_map(|known| known.standing.clone()).collect::<Result<(), _>>()?;

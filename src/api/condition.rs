@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{Name, Time, is_default, null_as_default, time};
+use crate::api::whole_number;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 pub enum ConditionStatus {
@@ -46,6 +47,7 @@ pub struct Condition {
     pub reason: Name,
     pub message: Name,
     #[serde(skip_serializing_if = "is_default")]
+    #[serde(deserialize_with = "whole_number::or_zero")]
     pub observed_generation: i64,
     pub last_transition_time: Option<Time>,
 }

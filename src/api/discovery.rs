@@ -5,6 +5,8 @@ use std::{
     sync::{Mutex, PoisonError},
 };
 
+use kube::core::{ApiResource, GroupVersionKind};
+
 use super::{Identity, Kind, Name, ResourceType, join_api_version, split_api_version};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -38,13 +40,8 @@ impl Kind {
     /// The kind of a manifest, with the plural that its name suggests. If that is wrong, a server says that it does
     /// not serve the kind, and the answer says what could not be checked.
     pub fn of_manifest(manifest: &Identity) -> Self {
-        let lower = manifest.kind.to_lowercase();
-        let plural = match lower.strip_suffix('y').filter(|stem| !stem.ends_with(['a', 'e', 'o'])) {
-            Some(stem) => format!("{stem}ies"),
-            None if lower == "endpoints" => lower,
-            None if lower.ends_with(['s', 'x']) => format!("{lower}es"),
-            None => format!("{lower}s"),
-        };
+        let kind = GroupVersionKind::gvk(&manifest.group, &manifest.version, &manifest.kind);
+        let plural = ApiResource::from_gvk(&kind).plural;
         Self::discovered(&manifest.group, &manifest.version, &manifest.kind, &plural, !manifest.namespace.is_empty())
     }
 

@@ -34,6 +34,7 @@ pub mod text;
 pub mod time;
 pub mod whole_number;
 mod write;
+pub mod yaml_file;
 
 pub use condition::{Condition, ConditionStatus, Conditions};
 pub use discovery::{Discovery, Served};

@@ -155,11 +155,6 @@ impl Record {
         self.as_model::<Unreadable>().map(|unreadable| &*unreadable.error)
     }
 
-    /// How far into one line of JSON decoding gets, if it fails.
-    pub fn stops_at(kind: Kind, json: &str) -> Option<usize> {
-        Object::decode(kind, json).err().map(|error| error.column())
-    }
-
     pub fn meta(&self) -> &Meta {
         self.object.meta()
     }

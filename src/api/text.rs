@@ -73,24 +73,6 @@ pub fn escape_controls(json: String) -> String {
         .collect()
 }
 
-/// A file does not parse at `line`. Where that is because of something that came with a paste, this says so, as a
-/// parser does not. Parsers can notice a line late.
-pub fn blame(file: &str, line: usize, parsers_words: &str) -> (usize, String) {
-    let stray = |text: &str| match text {
-        _ if text.contains('\u{a0}') => Some("it has a no-break space, as from a web page, in place of a plain one"),
-        _ if text.contains(['“', '”', '‘', '’']) => Some("it has curly quotes in place of straight ones"),
-        _ if text.starts_with("```") => Some("a Markdown fence is not part of the file"),
-        _ if text.trim_start_matches(' ').starts_with('\t') && parsers_words.contains("tab") => {
-            Some("it is indented with a tab, and YAML takes only spaces")
-        }
-        _ => None,
-    };
-    let found = [line, line.saturating_sub(1), line + 1]
-        .into_iter()
-        .find_map(|at| Some((at, stray(file.lines().nth(at.checked_sub(1)?)?)?)));
-    found.map_or((line, parsers_words.to_owned()), |(at, why)| (at, why.to_owned()))
-}
-
 /// `1st`, `2nd`, `11th`.
 pub fn ordinal(number: usize) -> String {
     let ending = match (number % 100, number % 10) {

@@ -1,7 +1,4 @@
 //! Whole numbers that a tool or a person has saved as `"3"` or `3.0`.
-//!
-//! The dump reader mends the value at which decoding stops. Within a flattened struct or a value that is
-//! kept as written, decoding stops somewhere else or not at all, so the numbers there are read with these.
 
 use serde::{Deserialize, Deserializer, de::Error};
 use serde_json::Value;

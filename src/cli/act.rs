@@ -13,7 +13,7 @@ use super::{
     wait,
 };
 use crate::{
-    actions::{Mandate, Outcome},
+    actions::{Outcome, Requester},
     api::{Name, Problem, RolloutRef, Time},
     cluster::{Freshness, Reader},
     observe,
@@ -110,10 +110,10 @@ pub async fn run(globals: &Globals, args: Args, action: Action) -> Result<(Rollo
     let (source, operator) = globals.source_and_operator(args.dry_run.needs_writer()).await?;
     let clock = &source.clock;
     let rollout = globals.find(&*source.reader, &args.rollout, clock.now()).await?;
-    let mandate = Mandate::naming(args.consent.revision);
-    let operator = operator.map(|operator| operator.under(mandate.clone()));
+    let requester = Requester::naming(args.consent.revision);
+    let operator = operator.map(|operator| operator.under(requester.clone()));
     let Some(operator) = operator.as_ref().filter(|_| !args.dry_run.is_set()) else {
-        let proposal = globals.planner(&source, mandate).show(&rollout, &action).await?;
+        let proposal = globals.planner(&source, requester).show(&rollout, &action).await?;
         if let Some(operator) = operator {
             operator.try_writes(&proposal.writes).await?;
         }

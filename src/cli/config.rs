@@ -15,7 +15,7 @@ use crate::{
     api::{
         Problem,
         health::{HealthRules, WrittenRule},
-        text,
+        yaml_file,
     },
     ui::{Keymap, Notify, OwnCommand},
 };
@@ -38,8 +38,8 @@ pub struct Config {
     /// A command's name, and its keys separated by spaces.
     pub keys: BTreeMap<String, String>,
     pub commands: Vec<OwnCommand>,
-    /// By context: estimator flags without their dashes, as if they had been typed.
-    estimators: BTreeMap<String, toml::Table>,
+    /// By context.
+    estimators: BTreeMap<String, estimators::Args>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -80,30 +80,24 @@ impl Config {
         if let Some(found) = misplaced::find(file) {
             return Err(Problem::new(format!("line {}: {}", line_at(found.offset), found.cause), found.next));
         }
-        let mut config: Self = toml::from_str(file).map_err(|error| {
+        let at_its_line = |error: &toml::de::Error, why: &str| {
             let line = error.span().map_or(1, |span| line_at(span.start));
-            let (line, why) = text::blame(file, line, error.message());
             Problem::new(format!("line {line}: {why}"), "fix that line; docs/configuration.md lists the settings")
-        })?;
+        };
+        if let Err(error) = file.parse::<toml::Table>() {
+            let why = format!("this is not valid TOML, or has a key twice; {}", yaml_file::LOOK_FOR);
+            return Err(at_its_line(&error, &why));
+        }
+        let mut config: Self = toml::from_str(file).map_err(|error| at_its_line(&error, error.message()))?;
         Keymap::with(&config.keys, &config.commands)?;
         config.rules = HealthRules::new(&config.health)
             .map_err(|why| Problem::new(format!("[[health]]: {why}"), "fix that rule; docs/health.md has examples"))?;
-        for context in config.estimators.keys() {
-            config.estimators(context)?;
-        }
         Ok(config)
     }
 
-    pub fn estimators(&self, context: &str) -> Result<estimators::Args, Problem> {
-        let Some(table) = self.estimators.get(context) else { return Ok(estimators::Args::default()) };
-        estimators::Args::from_table(table).map_err(|why| {
-            Problem::new(
-                format!("[estimators.{context}]: {why}"),
-                "fix it; docs/karmada.md lists the settings, and a context's name needs quotes if it has a dot",
-            )
-        })
+    pub fn estimators(&self, context: &str) -> estimators::Args {
+        self.estimators.get(context).cloned().unwrap_or_default()
     }
-
     pub fn is_read_only(&self, context: &str) -> bool {
         self.read_only_contexts.iter().any(|pattern| wildmatch::WildMatch::new(pattern).matches(context))
     }

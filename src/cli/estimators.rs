@@ -1,4 +1,6 @@
 //! The flags that say where Karmada's estimators are. Without one of them nothing is dialled.
+//!
+//! Few people need them, so they are left out of `--help`. The config file takes the same settings.
 
 use std::{
     collections::BTreeMap,
@@ -9,11 +11,12 @@ use std::{
     time::Duration,
 };
 
-use clap::{Args as _, FromArgMatches};
+use clap::Args as _;
+use serde::{Deserialize, Deserializer, de::Error};
 
 use super::values::duration;
 use crate::{
-    api::{Name, Problem},
+    api::{Name, Problem, whole_number},
     cluster::{
         Clock, Reader,
         live::{Access, Live},
@@ -22,52 +25,58 @@ use crate::{
     systems::karmada::decide::deschedule,
 };
 
-const HEADING: &str = "Karmada estimators";
-
-#[derive(Clone, Default, clap::Args)]
+#[derive(Debug, Clone, Default, clap::Args, Deserialize)]
 #[group(id = "estimators")]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Args {
     /// Ask this scheduler-estimator about a cluster's unschedulable pods
-    #[arg(long, global = true, help_heading = HEADING, value_name = "CLUSTER=HOST:PORT", value_parser = pair::<Address>)]
+    #[arg(long, global = true, hide = true, value_name = "CLUSTER=HOST:PORT", value_parser = pair::<Address>)]
+    #[serde(deserialize_with = "pairs")]
     estimator: Vec<(Name, Address)>,
     /// Find each cluster's scheduler-estimator by its Service
-    #[arg(long, global = true, help_heading = HEADING)]
+    #[arg(long, global = true, hide = true)]
     discover_estimators: bool,
     /// Count them through the member's own kubeconfig
-    #[arg(long, global = true, help_heading = HEADING, value_name = "CLUSTER=FILE", value_parser = pair::<PathBuf>)]
+    #[arg(long, global = true, hide = true, value_name = "CLUSTER=FILE", value_parser = pair::<PathBuf>)]
+    #[serde(deserialize_with = "pairs")]
     estimator_kubeconfig: Vec<(Name, PathBuf)>,
     /// Count them through this context
-    #[arg(long, global = true, help_heading = HEADING, hide_short_help = true, value_name = "CLUSTER=CONTEXT", value_parser = pair::<String>)]
+    #[arg(long, global = true, hide = true, value_name = "CLUSTER=CONTEXT", value_parser = pair::<String>)]
+    #[serde(deserialize_with = "pairs")]
     estimator_context: Vec<(Name, String)>,
     /// The Services' namespace [default: karmada-system]
-    #[arg(long, global = true, help_heading = HEADING, hide_short_help = true, value_name = "NAME")]
+    #[arg(long, global = true, hide = true, value_name = "NAME")]
     estimator_namespace: Option<String>,
     /// A Service is named PREFIX-CLUSTER [default: karmada-scheduler-estimator]
-    #[arg(long, global = true, help_heading = HEADING, hide_short_help = true, value_name = "PREFIX")]
+    #[arg(long, global = true, hide = true, value_name = "PREFIX")]
     estimator_prefix: Option<String>,
     /// The Services' port [default: 10352]
-    #[arg(long, global = true, help_heading = HEADING, hide_short_help = true, value_name = "PORT")]
+    #[arg(long, global = true, hide = true, value_name = "PORT")]
+    #[serde(deserialize_with = "whole_number::optional")]
     estimator_port: Option<u16>,
     /// Use TLS, and trust this authority
-    #[arg(long, global = true, help_heading = HEADING, hide_short_help = true, value_name = "FILE")]
+    #[arg(long, global = true, hide = true, value_name = "FILE")]
     estimator_ca_file: Option<PathBuf>,
     /// Use TLS, and trust any certificate
-    #[arg(long, global = true, help_heading = HEADING, hide_short_help = true, conflicts_with = "estimator_ca_file")]
+    #[arg(long, global = true, hide = true, conflicts_with = "estimator_ca_file")]
     estimator_insecure_skip_verify: bool,
     /// A client certificate
-    #[arg(long, global = true, help_heading = HEADING, hide_short_help = true, value_name = "FILE")]
+    #[arg(long, global = true, hide = true, value_name = "FILE")]
     estimator_cert_file: Option<PathBuf>,
     /// Its key
-    #[arg(long, global = true, help_heading = HEADING, hide_short_help = true, value_name = "FILE")]
+    #[arg(long, global = true, hide = true, value_name = "FILE")]
     estimator_key_file: Option<PathBuf>,
     /// How long a pod must have been unschedulable [default: 5m]
-    #[arg(long, global = true, help_heading = HEADING, hide_short_help = true, value_name = "DURATION", value_parser = duration)]
+    #[arg(long, global = true, hide = true, value_name = "DURATION", value_parser = duration)]
+    #[serde(deserialize_with = "threshold")]
     unschedulable_threshold: Option<Duration>,
     /// The time between questions about one binding [default: 2m]
-    #[arg(long, global = true, help_heading = HEADING, hide_short_help = true, value_name = "DURATION", value_parser = whole_second_or_more)]
+    #[arg(long, global = true, hide = true, value_name = "DURATION", value_parser = whole_second_or_more)]
+    #[serde(deserialize_with = "period")]
     estimator_interval: Option<Duration>,
     /// The deadline for each call [default: 3s]
-    #[arg(long, global = true, help_heading = HEADING, hide_short_help = true, value_name = "DURATION", value_parser = whole_second_or_more)]
+    #[arg(long, global = true, hide = true, value_name = "DURATION", value_parser = whole_second_or_more)]
+    #[serde(deserialize_with = "period")]
     estimator_timeout: Option<Duration>,
 }
 
@@ -81,18 +90,28 @@ fn whole_second_or_more(text: &str) -> Result<Duration, String> {
     Some(duration(text)?).filter(|length| length.as_secs() > 0).ok_or_else(|| "it must be at least 1s".to_owned())
 }
 
-fn read_pem(path: &Path) -> Result<Vec<u8>, Problem> {
-    let problem = |why: String| {
-        Problem::new(format!("cannot use {}: {why}", path.display()), "give the estimator's TLS flags PEM files")
+/// The config file has one `CLUSTER=VALUE`, or a list of them.
+fn pairs<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(deserializer: D) -> Result<Vec<(Name, T)>, D::Error> {
+    let values = match toml::Value::deserialize(deserializer)? {
+        toml::Value::Array(values) => values,
+        value => vec![value],
     };
-    let pem = std::fs::read(path).map_err(|error| problem(error.to_string()))?;
-    if memchr::memmem::find(&pem, b"-----BEGIN ").is_some() {
-        Ok(pem)
-    } else {
-        Err(problem("it is not PEM".to_owned()))
-    }
+    values.iter().map(|value| pair(value.as_str().unwrap_or_default()).map_err(D::Error::custom)).collect()
 }
 
+fn threshold<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
+    duration(&String::deserialize(deserializer)?).map(Some).map_err(D::Error::custom)
+}
+
+fn period<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
+    whole_second_or_more(&String::deserialize(deserializer)?).map(Some).map_err(D::Error::custom)
+}
+
+fn read_pem(path: &Path) -> Result<Vec<u8>, Problem> {
+    std::fs::read(path).map_err(|error| {
+        Problem::new(format!("cannot read {}: {error}", path.display()), "give the estimator's TLS flags PEM files")
+    })
+}
 impl Args {
     /// Adds the estimators' answers to what `reader` serves, if any estimator is configured.
     pub async fn wrap(&self, reader: Arc<dyn Reader>, saved: Self, hub: &Access) -> Result<Arc<dyn Reader>, Problem> {
@@ -109,33 +128,9 @@ impl Args {
         Ok(Arc::new(Estimating::new(reader, Poll::new(estimators, timing, Clock::wall()), deschedule::question)))
     }
 
-    fn definition() -> clap::Command {
-        Self::augment_args(clap::Command::new("estimators").no_binary_name(true).disable_help_flag(true))
-    }
-
     /// Whether this is one of these flags, without its dashes.
     pub fn has_flag(name: &str) -> bool {
-        Self::definition().get_arguments().any(|flag| flag.get_long() == Some(name))
-    }
-
-    /// Reads a table of the config file by typing it out, so that both are checked alike.
-    pub fn from_table(table: &toml::Table) -> Result<Self, String> {
-        // A key whose value is `false` or `[]` is not typed out.
-        if let Some(unknown) = table.keys().find(|name| !Self::has_flag(name)) {
-            return Err(format!("there is no setting {unknown}"));
-        }
-        let words = table.iter().flat_map(|(flag, value)| {
-            let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-            values.iter().filter_map(move |value| match value {
-                toml::Value::Boolean(given) => given.then(|| format!("--{flag}")),
-                toml::Value::String(text) => Some(format!("--{flag}={text}")),
-                other => Some(format!("--{flag}={other}")),
-            })
-        });
-        let matches = Self::definition().try_get_matches_from(words);
-        matches.and_then(|matches| Self::from_arg_matches(&matches)).map_err(|error| {
-            error.to_string().lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned()
-        })
+        Self::augment_args(clap::Command::new("")).get_arguments().any(|flag| flag.get_long() == Some(name))
     }
 
     /// What was typed wins. In the lists, the last entry for a cluster counts.

@@ -247,7 +247,7 @@ fn item(report: &Report, versions: &Versions) -> Value {
     json!({
         "ref": summary.rollout, "phase": summary.phase, "reason": summary.reason, "version": versions.latest_tag(), "since": summary.since.map(time::stamp),
         "total": counts.map(|counts| counts.total), "updated": counts.map(|counts| counts.updated),
-        "done": counts.map(|counts| counts.done + counts.unchecked), "drifted": counts.map(|counts| counts.drifted.unwrap_or(0)),
+        "done": counts.map(|counts| counts.done + counts.unchecked), "drifted": counts.and_then(|counts| counts.drifted),
         "unchecked": counts.map(|counts| counts.unchecked), "clusters": clusters, "pause": summary.pause(), "pauses": summary.pauses, "promotion": summary.promotion,
         "nextAt": match summary.next { Next::At(at) => Some(time::stamp(at)), _ => None },
     })

@@ -13,7 +13,7 @@ use super::{
     values::{duration, moment, timeout},
 };
 use crate::{
-    actions::{Mandate, Operator, Planner, UNKNOWN_USER},
+    actions::{Operator, Planner, Requester, UNKNOWN_USER},
     api::{Command, Problem, RolloutRef, RolloutSearch, Time, command, next_step},
     cluster::{
         Clock, Cluster, Freshness, Members, NoMembers, Reader, Writer,
@@ -192,7 +192,7 @@ impl Globals {
     }
 
     pub async fn watching(&self, live: &Live) -> Result<Source, Problem> {
-        let saved = self.config.estimators(live.context())?;
+        let saved = self.config.estimators(live.context());
         let reader = self.estimators.wrap(Arc::new(live.clone()), saved, &self.access()).await?;
         let members = self.members(Some(live.clone()));
         Ok(Source {
@@ -218,8 +218,8 @@ impl Globals {
     }
 
     /// For a dry run.
-    pub fn planner(&self, source: &Source, mandate: Mandate) -> Planner {
-        Planner { sources: self.sources(source), user: UNKNOWN_USER.to_owned(), mandate }
+    pub fn planner(&self, source: &Source, requester: Requester) -> Planner {
+        Planner { sources: self.sources(source), user: UNKNOWN_USER.to_owned(), requester }
     }
 
     pub fn operator_of(&self, cluster: Cluster, user: String, members: Arc<dyn Members>) -> Operator {

@@ -6,11 +6,17 @@ use futures::{Stream, StreamExt};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::values::DryRunFlag;
-use super::{act, globals::Globals, loaded::Loaded, output, output::Format, source::Source, values::tag};
+use super::{
+    act,
+    globals::Globals,
+    loaded::Loaded,
+    output::{self, Format},
+    source::Source,
+    values::{DryRunFlag, tag},
+};
 use crate::{
     actions::{
-        Mandate, Operator, Outcome,
+        Operator, Outcome, Requester,
         many::{self, Selection},
     },
     api::{LabelSelector, Name, Problem, RolloutRef, RolloutSearch, command, next_step, pause::PauseNote, text},
@@ -133,7 +139,7 @@ pub async fn pause(globals: &Globals, args: Pause) -> Result<(), Problem> {
         ));
     }
     let planner =
-        operator.as_ref().map_or(globals.planner(&loaded.source, Mandate::Person), |operator| operator.planner());
+        operator.as_ref().map_or(globals.planner(&loaded.source, Requester::Person), |operator| operator.planner());
     let plans = many::plan_pauses(&planner, &loaded.state, &chosen, &action);
     let Some(operator) = operator.as_ref().filter(|_| !args.dry_run.is_set()) else {
         let mut results = Vec::new();
@@ -173,14 +179,14 @@ pub async fn resume(globals: &Globals, args: Resume) -> Result<(), Problem> {
     if args.consent.revision.is_some() {
         return Err(Problem::new("--revision names a release of one rollout", "resume that one by itself"));
     }
-    let mandate = args.tag.clone().map_or(Mandate::Person, Mandate::Tag);
+    let requester = args.tag.clone().map_or(Requester::Person, Requester::Tag);
     let (source, operator) = globals.source_and_operator(args.dry_run.needs_writer()).await?;
     let (loaded, chosen) =
         choose(globals, source, &args.rollouts, &Selection { tag: args.tag, ..Selection::default() }).await?;
     let unlisted = unlisted(&loaded, &args.rollouts, Criterion::PauseTag);
     let rollouts: Vec<_> = chosen.into_iter().map(|summary| summary.rollout).collect();
     let Some(operator) = operator.as_ref().filter(|_| !args.dry_run.is_set()) else {
-        let (planner, mut results) = (globals.planner(&loaded.source, mandate), Vec::new());
+        let (planner, mut results) = (globals.planner(&loaded.source, requester), Vec::new());
         for rollout in rollouts {
             let proposal = planner.show(&rollout, &Action::Resume).await;
             results.push((rollout, dry_run(proposal, operator.as_ref()).await));
@@ -188,7 +194,7 @@ pub async fn resume(globals: &Globals, args: Resume) -> Result<(), Problem> {
         return print(globals, &loaded, results, None, &unlisted);
     };
     let results =
-        follow(rollouts.len(), BTreeSet::new(), operator.under(mandate).resume_each(rollouts, args.consent.force))
+        follow(rollouts.len(), BTreeSet::new(), operator.under(requester).resume_each(rollouts, args.consent.force))
             .await;
     print(globals, &loaded, results, Some(Vec::new()), &unlisted)
 }
@@ -291,7 +297,7 @@ fn print(
     if failed > 0 {
         return Err(Problem::new(
             format!("{failed} of {} failed", results.len()),
-            "mend what is listed and run it again, which is safe",
+            "fix what is listed and run it again, which is safe",
         ));
     }
     Ok(())

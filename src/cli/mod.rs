@@ -3,6 +3,7 @@
 mod act;
 mod agent;
 mod blank;
+mod completion;
 mod config;
 mod dashboard;
 mod demo;
@@ -12,7 +13,6 @@ mod estimators;
 mod get;
 mod globals;
 mod hand_over;
-mod help;
 mod history;
 mod jsonpath;
 mod loaded;
@@ -50,7 +50,8 @@ use crate::{
 };
 
 const EXAMPLES: &str = "\
-A REF is crp/NAME, rp/NAMESPACE/NAME, karmada/NAMESPACE/NAME, karmada/NAME or cloneset/NAMESPACE/NAME.
+A REF is crp/NAME, rp/NAMESPACE/NAME, karmada/NAMESPACE/NAME, karmada/NAME, pp/NAMESPACE/NAME, cpp/NAME or
+cloneset/NAMESPACE/NAME.
 kubectl's spellings work too, and so does a bare name that is unique.
 
 Examples:
@@ -159,11 +160,7 @@ pub fn main() -> ExitCode {
     let as_plugin =
         std::env::args_os().next().is_some_and(|program| program.to_string_lossy().ends_with("kubectl-rollscope"));
     let mut definition = Cli::command().bin_name(if as_plugin { "kubectl rollscope" } else { "rollscope" });
-    let matches = definition.clone().try_get_matches().unwrap_or_else(|error| {
-        let trimmed =
-            (error.kind() == ErrorKind::DisplayHelp).then(|| help::trimmed(definition.clone()).try_get_matches().err());
-        trimmed.flatten().filter(|help| help.kind() == ErrorKind::DisplayHelp).unwrap_or(error).exit()
-    });
+    let matches = definition.get_matches_mut();
     if let Some(refusal) = blank::refusal(&definition, &matches) {
         definition.error(ErrorKind::InvalidValue, refusal).exit();
     }
@@ -262,11 +259,11 @@ async fn run(Cli { rollout, command, mut globals }: Cli) -> Result<Status, Probl
         Some(Command::Crds) => output::bytes(crds::as_yaml().as_bytes()),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut help::trimmed(Cli::command()), "rollscope", &mut script);
+            clap_complete::generate(shell, &mut Cli::command(), "rollscope", &mut script);
             output::bytes(&script)
         }
         Some(Command::KubectlComplete { words }) => {
-            output::bytes(help::complete(help::trimmed(Cli::command()), &words).as_bytes())
+            output::bytes(completion::for_kubectl(Cli::command(), &words).as_bytes())
         }
         Some(Command::Man) => output::bytes(&man::page(&Cli::command())),
     };

@@ -4,20 +4,19 @@ use serde_json::json;
 
 use super::{
     globals::Globals,
-    output,
-    output::Format,
+    output::{self, Format},
     status::Status,
     values::{DryRunFlag, MemberContexts},
 };
-use crate::rollout::wording;
 use crate::{
     actions::{
-        Mandate, Operator,
+        Operator, Requester,
         promote::{Ending, Options},
     },
     api::{Problem, text},
     observe,
     page::{Line, Page, Tone},
+    rollout::wording,
 };
 
 #[derive(clap::Args)]
@@ -37,7 +36,7 @@ pub async fn run(globals: &Globals, args: Args) -> Result<Status, Problem> {
     let (source, operator) = globals.source_and_operator(args.dry_run.needs_writer()).await?;
     let rollout = globals.find(&*source.reader, &args.rollout, source.clock.now()).await?;
     let promote = promotion(rollout.clone());
-    let planner = operator.as_ref().map_or_else(|| globals.planner(&source, Mandate::Person), Operator::planner);
+    let planner = operator.as_ref().map_or_else(|| globals.planner(&source, Requester::Person), Operator::planner);
     let notes = promote.preview(&planner).await?;
     let print = |item: serde_json::Value, page| match globals.format() {
         Format::Table => output::pages([page]),

@@ -14,7 +14,7 @@ use super::{
     wait,
 };
 use crate::{
-    actions::{Interruption, Mandate, StepUntil, Stop},
+    actions::{Interruption, Requester, StepUntil, Stop},
     api::{LabelSelector, Name, Problem, command, next_step},
     cluster::Freshness,
     page::{Line, Page},
@@ -92,7 +92,7 @@ async fn step_until(globals: &Globals, args: Args, selector: LabelSelector) -> R
         };
         return conclude(summary, targets).map(|()| Status::Done);
     };
-    let operator = operator.under(Mandate::naming(consent.revision));
+    let operator = operator.under(Requester::naming(consent.revision));
     let patience = if args.wait { args.timeout } else { Duration::MAX };
     let Ok(ended) = tokio::time::timeout(patience, breakpoint.run(&operator)).await else {
         output::remark(&format!("timed out before the breakpoint; {rollout} is still paused"));

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     actions::{
-        Mandate, Operator,
+        Operator, Requester,
         upkeep::{self, Upkeep},
     },
     api::{Name, Problem, RolloutRef},
@@ -101,7 +101,7 @@ impl<'a> Connected<'a> {
         if format == Format::Markdown && !is_dry_run {
             return Err(Problem::new("-o markdown is for a preview", "add --dry-run"));
         }
-        let outlook = upkeep.preview(&self.globals.planner(&self.source, Mandate::Person)).await?;
+        let outlook = upkeep.preview(&self.globals.planner(&self.source, Requester::Person)).await?;
         let title = format!(
             "{} ({}{})",
             outlook.summary,

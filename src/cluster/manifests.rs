@@ -9,7 +9,7 @@ use std::{
 
 use serde_json::Value;
 
-use crate::api::{Problem, command, next_step};
+use crate::api::{Problem, command, next_step, yaml_file};
 
 const MAX_BYTES: u64 = 64 << 20;
 const DEEPEST: usize = 100;
@@ -107,7 +107,7 @@ fn parse(file: &str, bytes: &[u8]) -> Result<Vec<Manifest>, Problem> {
     for (line, object) in json_documents(&text).map_or_else(|| yaml_documents(&text), Ok).map_err(|(line, what)| {
         Problem::new(
             format!("{}: {what}", at(line)),
-            "mend that line; if it is a template, render it first and pipe that to -f -",
+            "fix that line; if it is a template, render it first and pipe that to -f -",
         )
     })? {
         add(&mut manifests, object, &at(line))?;
@@ -144,7 +144,7 @@ fn yaml_documents(text: &str) -> Result<Vec<(usize, Value)>, (usize, String)> {
     let documents = serde_saphyr::from_multiple_with_options::<serde_saphyr::Spanned<Value>>(text, options);
     // The parser's own words can quote a Secret's value.
     let documents = documents.map_err(|error| {
-        (error.location().map_or(1, |at| at.line() as usize), "this is not valid YAML or JSON".to_owned())
+        (yaml_file::line_of(&error), format!("this is not valid YAML or JSON; {}", yaml_file::LOOK_FOR))
     })?;
     Ok(documents.into_iter().map(|document| (document.referenced.line() as usize, document.value)).collect())
 }

@@ -34,6 +34,9 @@ pub enum Freshness {
     Cached,
     /// Shows every write that has been acknowledged.
     Consistent,
+    /// As `Consistent`, but KubeFleet's bindings may come from the watch cache if that has reached their placement's
+    /// `resourceVersion`. A consistent list of one placement's bindings reads all of the hub's from etcd.
+    AsNewAsPlacement(Option<u64>),
 }
 
 /// Read access to a cluster. It is all that watch mode is given, so that mode cannot write.

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::application::{Application, Delivery};
 use crate::{
-    api::{Name, Problem, RolloutSearch, Time, command, kubefleet::Identity, next_step, text},
+    api::{Name, Problem, RolloutSearch, Time, command, kubefleet::Identity, next_step, text, yaml_file},
     systems::kubefleet::decide::hub::Pacing,
 };
 
@@ -144,13 +144,7 @@ impl Scenario {
         let invalid = |why: String| {
             Problem::new(format!("the scenario {source} is not valid: {why}"), "docs/demo.md describes the format")
         };
-        let options = serde_saphyr::options! { with_snippet: false };
-        let mut scenario: Self = serde_saphyr::from_str_with_options(text, options).map_err(|error| {
-            let said = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-            let line = error.location().map_or(1, |location| location.line() as usize);
-            let (line, why) = crate::api::text::blame(text, line, &said);
-            invalid(if why == said { said } else { format!("line {line}: {why}") })
-        })?;
+        let mut scenario: Self = yaml_file::read(text).map_err(invalid)?;
         if scenario.warm_up > LONGEST_WARM_UP {
             return Err(invalid(format!("warmUp is more than {LONGEST_WARM_UP} seconds")));
         }

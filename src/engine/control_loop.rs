@@ -4,7 +4,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::{Notify, watch};
 
-use super::{LeaseConfig, Scheduler, lease::LeaderState, scheduler::WaitReason};
+use super::{
+    election::{LeaderState, LeaseConfig},
+    scheduler::{Scheduler, WaitReason},
+};
 use crate::{
     api::{Failure, Time},
     rollout::Controller,

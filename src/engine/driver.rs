@@ -15,8 +15,8 @@ use futures::{
 use serde_json::Value;
 
 use super::{
-    Step, changed_fields, control_loop::RunningLoop, journal::Entry, lease, lease::LeaderState, pending_rereads::Read,
-    scheduler::Job, shared::SharedState,
+    Step, changed_fields, control_loop::RunningLoop, election::LeaderState, journal::Entry, lease,
+    pending_rereads::Read, scheduler::Job, shared::SharedState,
 };
 use crate::{
     api::{Change, Discovery, Failure, Kind, Problem, Time, time},

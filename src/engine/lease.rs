@@ -1,15 +1,15 @@
 //! Runs a loop's leader election, and stops the loop if the stock controller renews its Lease.
 
-mod election;
-
 use std::{sync::Arc, time::Duration};
 
-use election::{Decision, Leases, RENEW_DEADLINE_SECONDS};
-pub use election::{Election, HOLDER_PREFIX, LeaderState, LeaseConfig};
 use futures::{StreamExt, stream};
 use serde_json::json;
 
-use super::{control_loop::RunningLoop, shared::SharedState};
+use super::{
+    control_loop::RunningLoop,
+    election::{Decision, Election, HOLDER_PREFIX, LeaderState, LeaseConfig, Leases, RENEW_DEADLINE_SECONDS},
+    shared::SharedState,
+};
 use crate::{
     api::{Failure, Key, Kind, Problem, Query, Time, Write, command, next_step, time},
     cluster::{Clock, Cluster, Freshness},

@@ -9,6 +9,7 @@ mod changed_fields;
 mod control_loop;
 mod driver;
 mod effect;
+mod election;
 mod endpoints;
 mod journal;
 mod lease;
@@ -29,7 +30,7 @@ mod work_queue;
 use std::sync::{Arc, atomic::Ordering};
 
 pub use control_loop::Loop;
-pub use lease::LeaseConfig;
+pub use election::LeaseConfig;
 pub use preview::{Planned, preview};
 pub use scheduler::{Scheduler, Step};
 use shared::SharedState;
@@ -71,14 +72,14 @@ impl Engine {
             let election = lease::preflight(cluster, config, &identity, options.take_over).await?;
             tracing::warn!("loop" = control_loop.name, "{}", election.notice());
             let mut status = running.lock();
-            (status.leader_state, status.notice) = (lease::LeaderState::Acquiring, Some(election.notice()));
+            (status.leader_state, status.notice) = (election::LeaderState::Acquiring, Some(election.notice()));
             elections.push(Some(election));
         }
-        shared.set_frozen(options.attended && elections.iter().flatten().any(lease::Election::takes_over));
+        shared.set_frozen(options.attended && elections.iter().flatten().any(election::Election::takes_over));
         Ok(Self::run(cluster, shared, elections))
     }
 
-    fn run(cluster: &Cluster, shared: Arc<SharedState>, elections: Vec<Option<lease::Election>>) -> Self {
+    fn run(cluster: &Cluster, shared: Arc<SharedState>, elections: Vec<Option<election::Election>>) -> Self {
         let mut tasks = JoinSet::new();
         for (running, election) in shared.loops.iter().zip(elections) {
             tasks.spawn(driver::drive(cluster.clone(), shared.clone(), running.clone()));

@@ -9,12 +9,13 @@ use std::{
     time::Duration,
 };
 
-use futures::{future, future::BoxFuture};
+use futures::future::{self, BoxFuture};
 use http::uri::{Authority, PathAndQuery};
+use rustls::pki_types::{CertificateDer, pem::PemObject};
 use serde_json::Value;
 use tonic::transport::{Channel, Endpoint};
 
-use super::{Estimator, Tls, wire};
+use super::{Estimator, Tls, Trust, wire};
 use crate::{
     api::{Key, Kind, Name, Problem, karmada::Template},
     cluster::{Reader, root_cause},
@@ -91,6 +92,11 @@ impl Grpc {
         services: Option<Services>,
         tls: Option<Tls>,
     ) -> Result<Self, Problem> {
+        if let Some(Tls { trust: Trust::Authority(pem), .. }) = &tls
+            && CertificateDer::from_pem_slice(pem).is_err()
+        {
+            return Err(Problem::new("the estimator's CA file holds no certificate", "give a PEM file"));
+        }
         if let Some(Err(error)) = tls.as_ref().map(|tls| tls.secure(Endpoint::from_static("https://localhost"))) {
             return Err(Problem::new(
                 format!("the estimator's TLS files cannot be used: {}", root_cause(&error)),

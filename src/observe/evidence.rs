@@ -11,7 +11,7 @@ use super::{members, sources::Sources};
 use crate::{
     api::{Change, Kind, Query, RolloutKind, RolloutRef, Time, member::Visit},
     cluster::Freshness,
-    rollout::{Moment, Scrutiny},
+    rollout::{Moment, RolloutCount},
     state::{Scope, State, Watched},
     systems,
 };
@@ -21,11 +21,11 @@ const MAX_ROLLOUTS: usize = 32;
 /// Up to this many rollouts of a kind, each is looked at as closely as if it had been named.
 const FEW: usize = 16;
 
-pub fn scrutiny(scope: &Scope, state: &State, kind: RolloutKind) -> Scrutiny {
+pub fn rollout_count(scope: &Scope, state: &State, kind: RolloutKind) -> RolloutCount {
     match scope {
-        Scope::One(_) => Scrutiny::Close,
-        _ if state.table(kind.kind()).count() <= FEW => Scrutiny::Few,
-        _ => Scrutiny::Glance,
+        Scope::One(_) => RolloutCount::One,
+        _ if state.table(kind.kind()).count() <= FEW => RolloutCount::Few,
+        _ => RolloutCount::Many,
     }
 }
 
@@ -39,12 +39,12 @@ pub struct Wants {
 
 impl Wants {
     /// Says whether that is a change.
-    pub fn set(&mut self, rollout: &RolloutRef, mut queries: Vec<Query>, scrutiny: Scrutiny) -> bool {
+    pub fn set(&mut self, rollout: &RolloutRef, mut queries: Vec<Query>, rollout_count: RolloutCount) -> bool {
         let known = self.hub_wide.len();
         self.hub_wide.extend(queries.extract_if(.., |query| query.is_hub_wide()));
         let has_grown = self.hub_wide.len() > known;
         let before = self.own.remove(rollout);
-        if queries.is_empty() || (scrutiny == Scrutiny::Glance && self.own.len() >= MAX_ROLLOUTS) {
+        if queries.is_empty() || (rollout_count == RolloutCount::Many && self.own.len() >= MAX_ROLLOUTS) {
             return has_grown || before.is_some();
         }
         let has_changed = before.as_ref() != Some(&queries);
@@ -108,12 +108,12 @@ async fn gather_from_hub(
     for _ in 0..2 {
         let moment = Moment { state, now, stuck_after: sources.stuck_after };
         unsettled.retain(|rollout| {
-            let (system, scrutiny) = (systems::of(rollout), scrutiny(scope, moment.state, rollout.kind));
+            let (system, rollout_count) = (systems::of(rollout), rollout_count(scope, moment.state, rollout.kind));
             let report = system.report(moment, rollout);
             if report.visits.iter().any(|visit| sources.can_make(visit)) {
                 visiting.insert(rollout.clone());
             }
-            wants.set(rollout, system.evidence(moment, &report.summary, scrutiny), scrutiny)
+            wants.set(rollout, system.evidence(moment, &report.summary, rollout_count), rollout_count)
         });
         let queries: Vec<_> = wants.queries().into_iter().filter(|query| !state.evidence.contains_key(query)).collect();
         let lists = join_all(queries.iter().map(|query| sources.reader.list(query, freshness))).await;

@@ -31,6 +31,13 @@ pub async fn load(reader: &dyn Reader, scope: &Scope, freshness: Freshness, now:
         now,
     )
     .await;
+    let freshness = match (freshness, scope) {
+        (Freshness::AsNewAsPlacement(_), Scope::One(rollout)) => {
+            let own = state.record(rollout.kind.kind(), &rollout.key);
+            Freshness::AsNewAsPlacement(own.and_then(|record| record.meta().resource_version.parse().ok()))
+        }
+        (other, _) => other,
+    };
     let wanted = scope.wanted(&state);
     load_into(&mut state, reader, &wanted, freshness, now).await;
     let mut more = scope.wanted(&state);

@@ -15,7 +15,7 @@ use tokio::{
 
 use super::{
     digest::Digest,
-    evidence::{Wants, scrutiny},
+    evidence::{Wants, rollout_count},
     members::Schedule,
     sources::Sources,
 };
@@ -218,7 +218,7 @@ impl Observer {
     }
 
     fn want(&mut self, rollout: &RolloutRef, queries: Vec<Query>) {
-        if !self.wants.set(rollout, queries, scrutiny(&self.scope, &self.state, rollout.kind)) {
+        if !self.wants.set(rollout, queries, rollout_count(&self.scope, &self.state, rollout.kind)) {
             return;
         }
         let wanted: Vec<_> = self.wants.queries().into_iter().cloned().collect();
@@ -384,8 +384,8 @@ impl Observer {
             self.take_answers();
             report = system.report(Moment { now, ..self.moment() }, rollout);
         }
-        let scrutiny = scrutiny(&self.scope, &self.state, rollout.kind);
-        let evidence = system.evidence(Moment { now, ..self.moment() }, &report.summary, scrutiny);
+        let rollout_count = rollout_count(&self.scope, &self.state, rollout.kind);
+        let evidence = system.evidence(Moment { now, ..self.moment() }, &report.summary, rollout_count);
         let awaits_kinds = |state: &State| {
             evidence.iter().any(|query| query.is_hub_wide() && state.answer(query).feed == SyncState::Loading)
         };

@@ -10,10 +10,25 @@ use futures::{StreamExt, stream::SelectAll};
 
 use super::{observer::Observer, sources::Sources};
 use crate::{
-    api::{Change, Kind, Query},
+    api::{Change, Kind, Query, Record},
     cluster::recording::Recorder,
     state::{Scope, State, SyncState},
 };
+
+/// Karmada's Works cannot be asked for by their binding's namespace, so those of the other namespaces are dropped here.
+fn within(scope: &Scope, mut change: Change) -> Option<Change> {
+    let is_wanted = |record: &Record| {
+        record.kind != Kind::KarmadaWork
+            || scope.namespace().is_empty()
+            || record.parent().is_some_and(|binding| binding.namespace == scope.namespace())
+    };
+    match &mut change {
+        Change::Listed(records) => records.retain(is_wanted),
+        Change::Upserted(record) | Change::Deleted(record) if !is_wanted(record) => return None,
+        _ => {}
+    }
+    Some(change)
+}
 
 /// Runs until it is dropped, or the file cannot be written. `begun` is called once the first picture is whole.
 pub async fn record(
@@ -57,6 +72,7 @@ pub async fn record(
                 })
             }
             Some((kind, change)) = changes.next() => {
+                let Some(change) = within(scope, change) else { continue };
                 let written = recorder.record(kind, &change, clock.now());
                 if let Change::Listed(_) | Change::Interrupted(_) = change {
                     let emptied = if let Change::Listed(_) = change { Change::Listed(Vec::new()) } else { change };

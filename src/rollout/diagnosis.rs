@@ -191,7 +191,7 @@ impl Diagnosis {
             }
             Subject::Pods(PodProblem::Fault(fault)) => match fault {
                 PodFault::ImagePull => {
-                    "mend the image's name or tag on the hub, or the member's pull credentials".into()
+                    "fix the image's name or tag on the hub, or the member's pull credentials".into()
                 }
                 PodFault::MissingConfig | PodFault::MissingVolume => {
                     "place the missing object too, or create it on the member".into()

@@ -53,7 +53,7 @@ pub use shared_causes::{SharedCause, shared_causes};
 pub use shipment::{Edits, Ingredient, Shipment, Source};
 pub use system::{
     Clusters, Control, Escape, Evacuation, EvictionStep, Maintenance, MemberAnswer, MemberQuestion, OwnLoop, Part,
-    PlanReport, Rehearsals, Releases, Replacement, Scrutiny, Shares, StagedRuns, System, UndoHold, Uptake, WakeUp,
+    PlanReport, Rehearsals, Releases, Replacement, RolloutCount, Shares, StagedRuns, System, UndoHold, Uptake, WakeUp,
 };
 pub use versions::{ManifestChange, RevisionContents, Version, Versions};
 pub use what_if::WhatIf;

@@ -22,7 +22,7 @@ pub fn add(summary: &mut Summary, promotion: Promotion, whole: Option<RolloutRef
             (format!("promotion by {by}: {status}"), next_step![command!("rollscope pause {}", rollout), " stops it"])
         }
         Some(_) => (format!("the promotion by {by} is no longer running"), again),
-        None => (format!("promotion by {by}: {status}"), next_step!["once the cause is mended, ", again]),
+        None => (format!("promotion by {by}: {status}"), next_step!["once the cause is fixed, ", again]),
     };
     let is_troubled = measurements.iter().any(|measurement| measurement.result != CheckResult::Passed);
     let severity = if is_live && !is_troubled { Severity::Note } else { Severity::Warning };

@@ -71,7 +71,7 @@ pub fn explain(message: &str, manifest: &Identity, cluster: &Name) -> Refusal {
             format!("another Service on {cluster} has that port or address: choose another on the hub").into(),
         )
     } else if says(&[" is invalid", "unknown field", "cannot unmarshal", "too long"]) {
-        (Code::ApplyFailed, "mend the field that it names, in the manifest or in its override".into())
+        (Code::ApplyFailed, "fix the field that it names, in the manifest or in its override".into())
     } else {
         (Code::ApplyFailed, next_step!["see more with ", describe_on_member(cluster, manifest)])
     };

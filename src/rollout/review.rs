@@ -46,7 +46,7 @@ fn add_warning_event(moment: Moment, summary: &mut Summary) {
     let (kind, key) = (summary.rollout.kind.kind(), &summary.rollout.key);
     let events = kubectl_events(kind, key);
     let next = next_step![
-        "mend what it names, and read the other Events with ",
+        "fix what it names, and read the other Events with ",
         events,
         " and the object with ",
         kubectl_get(kind, key)
@@ -105,7 +105,7 @@ fn withhold_advice(summary: &mut Summary, failing: &[Name]) {
     let place = text::some_of(failing, 3);
     for cause in summary.causes.iter_mut().filter(|cause| spreads_the_release(cause.code)) {
         cause.next =
-            format!("the latest revision fails on {place}: mend it or go back before it goes any further").into();
+            format!("the latest revision fails on {place}: fix it or go back before it goes any further").into();
     }
 }
 

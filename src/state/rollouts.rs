@@ -2,9 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use super::{Scope, State, SyncState, Table, karmada, karmada::Family, karmada_policy::PolicyFamily, kubefleet};
+use super::{
+    Scope, State, SyncState, Table,
+    karmada::{self, Family},
+    karmada_policy::PolicyFamily,
+    kubefleet,
+};
 use crate::api::{
-    Failure, Key, Kind, Labels, Provenance, RolloutKind, RolloutRef, karmada::TEMPLATE_KINDS, kruise::CloneSet,
+    Failure, Key, Kind, Labels, Name, Provenance, RolloutKind, RolloutRef, karmada::TEMPLATE_KINDS, kruise::CloneSet,
 };
 
 impl State {
@@ -99,7 +104,11 @@ impl State {
             Scope::One(binding) => Some(BTreeSet::from([binding.key.clone()])),
             Scope::Everything | Scope::Namespace(_) | Scope::Policies(_) => None,
         };
-        move |binding| owners.as_ref().is_none_or(|owners| binding.is_some_and(|binding| owners.contains(&binding)))
+        let namespace = Name::from(scope.namespace());
+        move |binding| match (&owners, binding) {
+            (Some(owners), binding) => binding.is_some_and(|binding| owners.contains(&binding)),
+            (None, binding) => namespace.is_empty() || binding.is_some_and(|binding| binding.namespace == namespace),
+        }
     }
 
     /// What else to read for a rollout of this kind whose own object was not found.

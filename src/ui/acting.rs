@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::{
     App, Origin,
     app::Outdated,
-    background::{AtExit, Job, News},
+    background::{AtExit, Job, TaskResult},
     keys::Command,
     popups::{Confirmation, Pending, Popup, Stage},
     prompt::Purpose,
@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     actions::{
-        Mandate, Operator, Outcome, StepUntil, Stop,
+        Operator, Outcome, Requester, StepUntil, Stop,
         many::{self, Plan},
         waves::Tolerance,
     },
@@ -118,7 +118,7 @@ impl App {
         } else if rollouts.is_empty() {
             self.say(Line::plain("Select a rollout first."));
         } else {
-            self.plan_action(action, rollouts, Mandate::Person);
+            self.plan_action(action, rollouts, Requester::Person);
         }
     }
 
@@ -126,7 +126,7 @@ impl App {
         if let Some(Popup::Confirm(Confirmation { action: Action::Pause(mut note), rollouts, .. })) = self.popup.take()
         {
             change(&mut note);
-            self.plan_action(Action::Pause(note), rollouts, Mandate::Person);
+            self.plan_action(Action::Pause(note), rollouts, Requester::Person);
         }
     }
 
@@ -134,7 +134,7 @@ impl App {
         if let Some(Popup::Confirm(Confirmation { action: Action::Undo { to, prune }, rollouts, .. })) =
             self.popup.take()
         {
-            self.plan_action(Action::Undo { to, prune: !prune }, rollouts, Mandate::Person);
+            self.plan_action(Action::Undo { to, prune: !prune }, rollouts, Requester::Person);
         }
     }
 
@@ -146,7 +146,7 @@ impl App {
                 Some(problem) => self.complain(&problem),
                 None => self.say(Line::plain(format!("No rollout has a pause with the tag {tag}."))),
             },
-            rollouts => self.plan_action(Action::Resume, rollouts, Mandate::Tag(tag.to_owned())),
+            rollouts => self.plan_action(Action::Resume, rollouts, Requester::Tag(tag.to_owned())),
         }
     }
 
@@ -165,7 +165,7 @@ impl App {
             (runs.strategies(&rollout), observer.reader(), runs.last_strategy(observer.state(), &rollout));
         self.acting.confirmations += 1;
         let number = self.acting.confirmations;
-        self.popup = Some(Popup::Confirm(Confirmation::new(number, Action::Approve, Mandate::Person, vec![rollout])));
+        self.popup = Some(Popup::Confirm(Confirmation::new(number, Action::Approve, Requester::Person, vec![rollout])));
         self.acting.in_background(async move {
             let strategy = |record: &Record| {
                 let body = record.body().unwrap_or_default();
@@ -179,7 +179,7 @@ impl App {
             let unread = |failure| {
                 Problem::new(format!("cannot list the strategies: {failure}"), "name one with :start STRATEGY")
             };
-            News::Strategies(
+            TaskResult::Strategies(
                 number,
                 release,
                 listed.map(|records| records.iter().map(strategy).collect()).map_err(unread),
@@ -193,16 +193,16 @@ impl App {
         self.propose(Action::Start { strategy: strategy.into(), revision: revision.map(str::to_owned) });
     }
 
-    fn plan_action(&mut self, action: Action, rollouts: Vec<RolloutRef>, mandate: Mandate) {
+    fn plan_action(&mut self, action: Action, rollouts: Vec<RolloutRef>, requester: Requester) {
         let Some(operator) = self.operator() else { return };
         self.acting.confirmations += 1;
-        let (number, planner) = (self.acting.confirmations, operator.under(mandate.clone()).planner());
-        let missed = match mandate {
-            Mandate::Tag(_) => self.missed(Criterion::PauseTag),
+        let (number, planner) = (self.acting.confirmations, operator.under(requester.clone()).planner());
+        let missed = match requester {
+            Requester::Tag(_) => self.missed(Criterion::PauseTag),
             _ if self.shows_marks() && !self.marks.is_empty() => self.missed(Criterion::OwnObject),
             _ => None,
         };
-        let mut confirmation = Confirmation::new(number, action.clone(), mandate, rollouts.clone());
+        let mut confirmation = Confirmation::new(number, action.clone(), requester, rollouts.clone());
         confirmation.missed =
             missed.map(|problem| Line::of(Tone::Bad, format!("{}.", text::capitalized(&problem.cause))));
         self.popup = Some(Popup::Confirm(confirmation));
@@ -210,14 +210,17 @@ impl App {
         if let (Action::Pause(_), [_, _, ..]) = (&action, &rollouts[..]) {
             let observer = &self.dashboard.observer;
             let summaries = rollouts.iter().filter_map(|rollout| observer.summaries().get(rollout));
-            return self.hear(News::Planned(number, many::plan_pauses(&planner, observer.state(), summaries, &action)));
+            return self.take_result(TaskResult::Planned(
+                number,
+                many::plan_pauses(&planner, observer.state(), summaries, &action),
+            ));
         }
         self.acting.in_background(async move {
             let mut plans = Vec::new();
             for rollout in rollouts {
                 plans.push(Plan { proposal: planner.show(&rollout, &action).await, rollout, is_urgent: true });
             }
-            News::Planned(number, plans)
+            TaskResult::Planned(number, plans)
         });
     }
 
@@ -263,19 +266,20 @@ impl App {
                 let (number, action, plans) =
                     (confirmation.number, confirmation.action.clone(), confirmation.start_writing());
                 self.acting.last_written = (confirmation.rollouts.clone(), Instant::now());
-                let (operator, reporter) = (operator.under(confirmation.mandate.clone()), self.acting.reporter.clone());
+                let (operator, reporter) =
+                    (operator.under(confirmation.requester.clone()), self.acting.reporter.clone());
                 self.cue(super::tour::Cue::Confirmed(action.verb()));
                 let job = job_of(&action, &confirmation.rollouts);
                 self.popup = Some(Popup::Confirm(confirmation));
                 self.acting.start(job, async move {
                     if let (Action::Pause(_), total @ 2..) = (&action, plans.len()) {
-                        let tell = |(done, _): &(usize, _)| drop(reporter.send(News::Progress(format!("Pausing: {} of {total}", done + 1))));
+                        let tell = |(done, _): &(usize, _)| drop(reporter.send(TaskResult::Progress(format!("Pausing: {} of {total}", done + 1))));
                         let outcomes = operator.pause_each(plans, &action).enumerate().inspect(tell).map(|(_, outcome)| outcome);
                         let mut outcomes: Vec<_> = outcomes.collect().await;
                         outcomes.retain(|(_, outcome)| !matches!(outcome, Ok(Outcome::Done { proposal, .. }) if proposal.writes.is_empty()));
-                        return News::Finished(number, action, outcomes);
+                        return TaskResult::Finished(number, action, outcomes);
                     }
-                    let operator = operator.telling(move |words| drop(reporter.send(News::Progress(words))));
+                    let operator = operator.telling(move |words| drop(reporter.send(TaskResult::Progress(words))));
                     let mut outcomes = Vec::new();
                     for Plan { rollout, proposal, .. } in plans {
                         let outcome = match proposal {
@@ -288,7 +292,7 @@ impl App {
                         };
                         outcomes.push((rollout, outcome));
                     }
-                    News::Finished(number, action, outcomes)
+                    TaskResult::Finished(number, action, outcomes)
                 });
             }
             Popup::Ask(Pending::StepUntil(until, typed), _) => {
@@ -296,8 +300,9 @@ impl App {
                 let again = Some(command!("rollscope step {} --until {}", rollout, typed));
                 let job = Job { what: format!("the stepping of {rollout}"), again, at_exit: AtExit::IsCutOff };
                 let task = self.acting.start(job, async move {
-                    let ran = until.run(&operator.telling(move |step| drop(reporter.send(News::Progress(step))))).await;
-                    News::Stopped(ran.map(|(_, stop)| stop))
+                    let ran =
+                        until.run(&operator.telling(move |step| drop(reporter.send(TaskResult::Progress(step))))).await;
+                    TaskResult::Stopped(ran.map(|(_, stop)| stop))
                 });
                 self.acting.stepping.replace((rollout, task)).iter().for_each(|(_, earlier)| earlier.abort());
             }
@@ -317,10 +322,10 @@ impl App {
         }
     }
 
-    pub(super) fn hear(&mut self, news: News) {
+    pub(super) fn take_result(&mut self, result: TaskResult) {
         (self.pacing.behind, self.pacing.next_frame) = (true, Instant::now());
-        match news {
-            News::Planned(number, plans) => {
+        match result {
+            TaskResult::Planned(number, plans) => {
                 let Some(mut confirmation) = self.take_confirmation(number) else { return };
                 match &plans[..] {
                     [Plan { proposal: Err(problem), .. }] => self.complain(problem),
@@ -333,26 +338,30 @@ impl App {
                     }
                 }
             }
-            News::Finished(number, action, outcomes) => self.finish(number, &action, outcomes),
-            News::Previewed(number, promote, notes) => self.ask_about_promotion(number, promote, *notes),
-            News::Promoted(rollout, ending) => self.end_promotion(&rollout, ending),
-            News::Outlook(number, outlook) => self.ask_about_upkeep(number, *outlook),
-            News::Kept(ended) => self.end_upkeep(ended),
-            News::Progress(step) => self.say(self.by_tags(Line::of(Tone::Busy, step))),
-            News::Launch(Ok(launch)) if self.popup.is_none() && self.prompt.is_none() => self.offer_launch(launch),
-            News::Launch(launch) => launch.err().iter().for_each(|problem| self.complain(problem)),
-            News::Strategies(number, release, strategies) => match self.take_confirmation(number).map(|_| strategies) {
-                Some(Ok(none)) if none.is_empty() => {
-                    self.complain(&Problem::new(
-                        "the hub has no staged update strategy for it",
-                        "create one, and press the key again",
-                    ));
+            TaskResult::Finished(number, action, outcomes) => self.finish(number, &action, outcomes),
+            TaskResult::Previewed(number, promote, notes) => self.ask_about_promotion(number, promote, *notes),
+            TaskResult::Promoted(rollout, ending) => self.end_promotion(&rollout, ending),
+            TaskResult::Outlook(number, outlook) => self.ask_about_upkeep(number, *outlook),
+            TaskResult::Kept(ended) => self.end_upkeep(ended),
+            TaskResult::Progress(step) => self.say(self.by_tags(Line::of(Tone::Busy, step))),
+            TaskResult::Launch(Ok(launch)) if self.popup.is_none() && self.prompt.is_none() => {
+                self.offer_launch(launch)
+            }
+            TaskResult::Launch(launch) => launch.err().iter().for_each(|problem| self.complain(problem)),
+            TaskResult::Strategies(number, release, strategies) => {
+                match self.take_confirmation(number).map(|_| strategies) {
+                    Some(Ok(none)) if none.is_empty() => {
+                        self.complain(&Problem::new(
+                            "the hub has no staged update strategy for it",
+                            "create one, and press the key again",
+                        ));
+                    }
+                    Some(Ok(strategies)) => self.popup = Some(Popup::strategies(strategies, release)),
+                    Some(Err(problem)) => self.complain(&problem),
+                    None => {}
                 }
-                Some(Ok(strategies)) => self.popup = Some(Popup::strategies(strategies, release)),
-                Some(Err(problem)) => self.complain(&problem),
-                None => {}
-            },
-            News::Stopped(stop) => {
+            }
+            TaskResult::Stopped(stop) => {
                 self.acting.stepping = None;
                 self.signals.push(Signal::Bell);
                 match stop {

@@ -31,7 +31,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// What a promotion will do, in sentences, and what each wave gets.
 pub type Foreseen = (Vec<String>, Option<Rehearsal>);
 
-pub enum News {
+pub enum TaskResult {
     /// For the confirmation with this number.
     Planned(u64, Vec<Plan>),
     Finished(u64, Action, Vec<(RolloutRef, Result<Outcome, Problem>)>),
@@ -91,8 +91,8 @@ impl Writer for Counted {
 }
 
 pub struct Acting {
-    pub news: mpsc::UnboundedReceiver<News>,
-    pub reporter: mpsc::UnboundedSender<News>,
+    pub results: mpsc::UnboundedReceiver<TaskResult>,
+    pub reporter: mpsc::UnboundedSender<TaskResult>,
     pub confirmations: u64,
     /// A "step until" that is under way.
     pub stepping: Option<(RolloutRef, AbortHandle)>,
@@ -106,9 +106,9 @@ pub struct Acting {
 
 impl Default for Acting {
     fn default() -> Self {
-        let (reporter, news) = mpsc::unbounded_channel();
+        let (reporter, results) = mpsc::unbounded_channel();
         Self {
-            news,
+            results,
             reporter,
             confirmations: 0,
             stepping: None,
@@ -141,17 +141,17 @@ impl Acting {
             || self.last_written.0.contains(rollout) && self.last_written.1.elapsed() < OWN_DOING
     }
 
-    fn spawn(&self, work: impl Future<Output = News> + Send + 'static) -> JoinHandle<()> {
+    fn spawn(&self, work: impl Future<Output = TaskResult> + Send + 'static) -> JoinHandle<()> {
         let reporter = self.reporter.clone();
         tokio::spawn(async move { drop(reporter.send(work.await)) })
     }
 
     /// For work that only reads.
-    pub fn in_background(&self, work: impl Future<Output = News> + Send + 'static) {
+    pub fn in_background(&self, work: impl Future<Output = TaskResult> + Send + 'static) {
         self.spawn(work);
     }
 
-    pub fn start(&mut self, job: Job, work: impl Future<Output = News> + Send + 'static) -> AbortHandle {
+    pub fn start(&mut self, job: Job, work: impl Future<Output = TaskResult> + Send + 'static) -> AbortHandle {
         let task = self.spawn(work);
         let handle = task.abort_handle();
         self.jobs.retain(|(_, task)| !task.is_finished());

@@ -29,7 +29,7 @@ impl App {
         let (held, can_list) = (self.typing.due(), self.cache.listed.can_read(observer));
         tokio::select! {
             biased;
-            Some(news) = self.acting.news.recv() => self.hear(news),
+            Some(result) = self.acting.results.recv() => self.take_result(result),
             () = not_before(held.unwrap_or(rest)), if held.is_some() => self.run_held(),
             Some(Ok(answer)) = self.cache.listed.reads.join_next() => {
                 self.cache.listed.keep(answer, observer);
@@ -61,8 +61,8 @@ impl App {
     /// Keys come first, so under a held key `work` would never have its turn.
     pub(super) fn work_if_starved(&mut self) {
         if self.pacing.last_work.elapsed() > MAX_STARVED {
-            while let Ok(news) = self.acting.news.try_recv() {
-                self.hear(news);
+            while let Ok(result) = self.acting.results.try_recv() {
+                self.take_result(result);
             }
             self.plan();
             self.pacing.last_work = Instant::now();

@@ -4,7 +4,7 @@ use std::{fs, io::Write, os::unix::fs::OpenOptionsExt, path::PathBuf};
 
 use ratatui::buffer::Buffer;
 
-use super::{App, Exit, background::News, launch::Launch, place::Place, popups::Popup};
+use super::{App, Exit, background::TaskResult, launch::Launch, place::Place, popups::Popup};
 use crate::{
     api::{Problem, secrets},
     page::{Line, Tone, yaml},
@@ -42,7 +42,7 @@ impl App {
                     .and_then(|found| found.ok_or("it is gone".to_owned())),
             };
             let unread = |why| Problem::new(format!("cannot read {kind} {key}: {why}"), "select another row");
-            News::Launch(object.map_err(unread).map(|object| {
+            TaskResult::Launch(object.map_err(unread).map(|object| {
                 launch.input = Some(yaml::to_string(&secrets::masked(object)));
                 launch
             }))

@@ -4,14 +4,14 @@ use clap::Parser;
 
 use super::{
     App,
-    background::{AtExit, Job, News},
+    background::{AtExit, Job, TaskResult},
     popups::{Confirmation, Popup},
     prompt::Purpose,
     signal::Signal,
 };
 use crate::{
     actions::{
-        Mandate, Operator,
+        Operator, Requester,
         promote::{Ending, Options, Promote},
     },
     api::{Problem, RolloutRef, command},
@@ -43,12 +43,16 @@ impl App {
         promote.checks.extend(self.dashboard.checks.iter().cloned());
         self.acting.confirmations += 1;
         let number = self.acting.confirmations;
-        self.popup =
-            Some(Popup::Confirm(Confirmation::new(number, Action::pause(""), Mandate::Person, vec![rollout.clone()])));
+        self.popup = Some(Popup::Confirm(Confirmation::new(
+            number,
+            Action::pause(""),
+            Requester::Person,
+            vec![rollout.clone()],
+        )));
         self.acting.in_background(async move {
             let notes = promote.preview(&operator.planner()).await;
             let rehearsal = promote.consequences(&operator.sources()).await;
-            News::Previewed(number, promote, Box::new(notes.map(|notes| (notes, rehearsal))))
+            TaskResult::Previewed(number, promote, Box::new(notes.map(|notes| (notes, rehearsal))))
         });
     }
 
@@ -83,7 +87,7 @@ impl App {
                 promote.run(&operator, closing).await
             };
             let ended = ended.await.map(|(ending, record)| (ending, record.status));
-            News::Promoted(promote.rollout, ended)
+            TaskResult::Promoted(promote.rollout, ended)
         });
     }
 

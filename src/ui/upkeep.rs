@@ -2,7 +2,7 @@
 
 use super::{
     app::{App, Outdated},
-    background::{AtExit, Job, News},
+    background::{AtExit, Job, TaskResult},
     keys::Command,
     offers::meant_by,
     place::Place,
@@ -40,8 +40,9 @@ impl App {
         self.acting.confirmations += 1;
         let number = self.acting.confirmations;
         self.popup = Some(Popup::Upkeep(UpkeepQuestion::new(number, upkeep.clone())));
-        self.acting
-            .in_background(async move { News::Outlook(number, Box::new(upkeep.preview(&operator.planner()).await)) });
+        self.acting.in_background(async move {
+            TaskResult::Outlook(number, Box::new(upkeep.preview(&operator.planner()).await))
+        });
     }
 
     pub(super) fn ask_about_upkeep(&mut self, number: u64, outlook: Result<Outlook, Problem>) {
@@ -83,8 +84,8 @@ impl App {
         };
         let teller = self.acting.reporter.clone();
         let task = self.acting.start(job, async move {
-            let operator = operator.telling(move |words| drop(teller.send(News::Progress(words))));
-            News::Kept(upkeep.carry_out(&operator, &outlook).await)
+            let operator = operator.telling(move |words| drop(teller.send(TaskResult::Progress(words))));
+            TaskResult::Kept(upkeep.carry_out(&operator, &outlook).await)
         });
         self.acting.drains.extend(drained.map(|cluster| (cluster, task)));
     }

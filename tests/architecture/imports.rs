@@ -1,6 +1,7 @@
 //! Which file of `src` uses an item of which other. Test code is left out.
 //!
 //! A `pub use` is followed to the file that defines the item, so a `mod.rs` that only gathers names uses nothing.
+//! A neighbour that has code of its own is used too, whatever is taken through it.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -139,9 +140,22 @@ impl Crate {
     }
 }
 
+impl Crate {
+    /// The file in the same folder that a path goes through, if that has code of its own.
+    fn neighbour(&self, from: &Module, path: &[String]) -> Option<Module> {
+        let Found::Module(module) = self.follow(from, path.split_last().filter(|(_, way)| !way.is_empty())?.1)? else {
+            return None;
+        };
+        let is_beside = from.len() > 1 && module.len() == from.len() && module.starts_with(&from[..from.len() - 1]);
+        (is_beside && module != *from && !self.0[&module].defined.is_empty()).then_some(module)
+    }
+}
+
 pub fn graph() -> BTreeMap<Module, BTreeSet<Module>> {
     let mut all = Crate::default();
     all.read(Vec::new());
-    let imports = |module, file: &File| file.used.iter().filter_map(|path| all.definer(module, path)).collect();
+    let imports = |module, file: &File| {
+        file.used.iter().flat_map(|path| [all.definer(module, path), all.neighbour(module, path)]).flatten().collect()
+    };
     all.0.iter().map(|(module, file)| (module.clone(), imports(module, file))).collect()
 }

@@ -175,7 +175,7 @@ fn a_pause_from_before_the_release_shows_its_leak() {
 fn a_paused_rollout_leads_with_its_failing_canary_and_is_not_told_to_go_on() {
     let hub = Hub::of("karmada-replicas-to-held.yaml")
         .edit("ResourceBinding", |binding| binding["status"]["aggregatedStatus"][0]["status"]["replicas"] = 5.into());
-    let why = hub.says(WEB, &["is paused: Deployment web is not done on east", "mend it or go back"]);
+    let why = hub.says(WEB, &["is paused: Deployment web is not done on east", "fix it or go back"]);
     assert!(!why.contains("rollscope step") && !why.contains("rollscope resume"), "{why}");
 }
 

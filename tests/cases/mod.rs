@@ -122,8 +122,8 @@ fn no_advice_does_harm() {
         ("cloneset-scale-limit-stalls-update.yaml", "--max-unavailable", "raise spec.scaleStrategy.maxUnavailable"),
         ("cloneset-preparing-after-rollback.yaml", "remove", "state=Normal"),
         ("cloneset-partition-raised.yaml", "update the rest", "registry.example.com/web:1.0"),
-        ("fleet-rollback-run.json", "create a ", "mend that first"),
-        ("fleet-budget-left-at-zero.json", "mend what is not ready", "at least 1"),
+        ("fleet-rollback-run.json", "create a ", "fix that first"),
+        ("fleet-budget-left-at-zero.json", "fix what is not ready", "at least 1"),
     ] {
         let why = run("why", name).ok();
         assert!(!why.contains(harmful) && why.contains(right), "{why}");

@@ -29,8 +29,8 @@ fn a_misplaced_or_misspelt_key_is_refused_by_a_command_that_does_not_use_its_tab
         ("ascii = true", "move it under [theme]"),
         ("read_only_contexts = ['prod']", "read-only-contexts"),
         ("[keys]\npaws = 'z'", "there is no command paws"),
-        ("[estimators.other]\ndiscover-estimater = false", "there is no setting discover-estimater"),
-        ("[estimators.other]\nestimator-port = 'high'", "[estimators.other]"),
+        ("[estimators.other]\ndiscover-estimater = false", "line 2: unknown field `discover-estimater`"),
+        ("[estimators.other]\nestimator-port = 'high'", "line 2: "),
         ("[estimators.prod.eu]\nestimator-port = 1", "quotes"),
     ] {
         get_with(config).refused(words);

@@ -19,7 +19,7 @@ fn recording(claimed: u32) -> Vec<u8> {
 #[test]
 fn bombs_and_oversized_files_are_refused_under_a_memory_cap() {
     read_capped("assets/sample-hub.yaml".as_ref()).ok();
-    read_capped("/dev/zero".as_ref()).refused("is not text");
+    read_capped("/dev/zero".as_ref()).refused("/dev/zero");
 
     let file = tempfile::NamedTempFile::new().unwrap();
     file.as_file().set_len(600 << 20).unwrap();

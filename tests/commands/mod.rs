@@ -227,21 +227,24 @@ fn a_yaml_dump_that_is_cut_short_at_any_line_is_refused() {
 }
 
 #[test]
-fn what_comes_with_a_paste_is_named_and_utf_16_is_read() {
+fn a_file_that_does_not_parse_is_refused_with_its_line_and_utf_16_is_read() {
     let file = tempfile::NamedTempFile::new().unwrap();
     let with = |command: &str, bytes: &[u8]| {
         std::fs::write(file.path(), bytes).unwrap();
         run(&format!("{command} {}", file.path().display()))
     };
     let (dump, config) = ("get --from", "get --from assets/sample-hub.yaml --config");
+    let checks = "promote checkout --dry-run --from assets/sample-hub.yaml --checks";
     for (command, text, words) in [
-        (dump, "apiVersion:\u{a0}v1\nkind: List\n", "line 1: it has a no-break space"),
-        (dump, "apiVersion: v1\nmetadata:\n  a: b\n\tname: web\n", "line 4: it is indented with a tab"),
-        (config, "[theme]\ncolor = “never”\n", "line 2: it has curly quotes"),
-        (config, "```toml\n[theme]\n```\n", "line 1: a Markdown fence"),
-        ("demo", "warmUp:\u{a0}5\nevents: []\n", "line 1: it has a no-break space"),
+        (dump, "apiVersion:\u{a0}v1\nkind: List\n", "this is not valid YAML"),
+        (dump, "apiVersion: v1\nmetadata:\n  a: b\n\tname: web\n", "line 4: this is not valid YAML"),
+        (config, "[theme]\ncolor = “never”\n", "line 2: this is not valid TOML"),
+        (config, "```toml\n[theme]\n```\n", "line 1: this is not valid TOML"),
+        (checks, "checks: []\nchecks: []\n", "line 2: this is not valid YAML, or has a key twice"),
+        ("demo", "warmUp:\u{a0}5\nevents: []\n", "this is not valid YAML"),
     ] {
-        with(command, text.as_bytes()).refused(words);
+        let refusal = with(command, text.as_bytes()).refused(words);
+        assert!(refusal.contains("curly quotes") && !refusal.contains("Policy"), "{refusal}");
     }
     let utf_16: Vec<_> = "\u{feff}[theme]\r\ncolour = 1\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
     with(config, &utf_16).refused("line 2: unknown field `colour`");

@@ -16,8 +16,8 @@ fn one_pasted_binding_is_enough_for_get_plan_and_why() {
     web["status"]["aggregatedStatus"][2]["status"] = json!({"readyReplicas": "two"});
     let objects = [web];
     let row = &items(&objects, "get --now 2026-03-02T10:00:00Z")[0];
-    let fields = ["ref", "phase", "total", "updated", "done"].map(|field| &row[field]);
-    assert_eq!(json!(fields), json!(["karmada/shop/web-deployment", "stuck", 3, 3, 1]));
+    let fields = ["ref", "phase", "total", "updated", "done", "drifted"].map(|field| &row[field]);
+    assert_eq!(json!(fields), json!(["karmada/shop/web-deployment", "stuck", 3, 3, 1, null]));
 
     let plan = &items(&objects, "plan karmada/shop/web-deployment")[0];
     let clusters = plan["deschedule"]["clusters"].as_array().unwrap();
@@ -31,6 +31,16 @@ fn one_pasted_binding_is_enough_for_get_plan_and_why() {
     let causes = &items(&objects, "why")[0]["causes"];
     let codes: Vec<_> = causes.as_array().unwrap().iter().map(|cause| &cause["code"]).collect();
     assert_eq!(codes, ["workload-unhealthy", "short-of-share", "no-estimator", "clock-assumed"]);
+}
+
+#[test]
+fn a_dump_of_one_namespace_holds_no_work_of_another() {
+    let hub: Value = serde_json::from_str(include_str!("../samples/karmada-paused.json")).unwrap();
+    let objects = hub["items"].as_array().unwrap();
+    let works = |objects: &[Value]| objects.iter().filter(|object| object["kind"] == "Work").count();
+    assert!(works(objects) > 0);
+    assert_eq!(works(items(objects, "dump -n p").as_array().unwrap()), works(objects));
+    assert_eq!(works(items(objects, "dump -n other").as_array().unwrap()), 0);
 }
 
 #[test]

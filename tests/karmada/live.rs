@@ -157,7 +157,7 @@ fn tls_is_checked(hub: &Server, rollscope: &Rollscope) {
         assert!(why.contains(words), "{why}");
     }
     rollscope.run(&format!("get {address} {client}")).refused("needs its key, and TLS");
-    rollscope.run(&format!("get {address} --estimator-ca-file {folder}/config.toml")).refused("not PEM");
+    rollscope.run(&format!("get {address} --estimator-ca-file {folder}/config.toml")).refused("holds no certificate");
     let mismatched = client.replace("client.key", "server.key");
     rollscope.run(&format!("get {address} --estimator-ca-file {folder}/ca.crt {mismatched}")).refused("cannot be used");
     rollscope.run(&format!("get --estimator-kubeconfig b={folder}/absent")).refused("the estimator for b");

@@ -1,6 +1,6 @@
 //! kubectl's flags, and the commands that we print for it.
 
-use std::{fs, os::unix::fs::symlink};
+use std::{collections::BTreeSet, fs, os::unix::fs::symlink};
 
 use serde_json::json;
 
@@ -59,7 +59,7 @@ fn printing(admin: &Rollscope) {
 
     let theirs = r#"get clusterresourcebindings -l kubernetes-fleet.io/parent-CRP=checkout -o 'jsonpath={range .items[*]}{.spec.targetCluster}{"\n"}{end}'"#;
     let ours = r#"get crp checkout -o 'jsonpath={range .items[0].clusters[*]}{.name}{"\n"}{end}'"#;
-    let lines = |text: String| text.lines().map(str::to_owned).collect::<std::collections::BTreeSet<_>>();
+    let lines = |text: String| text.lines().map(str::to_owned).collect::<BTreeSet<_>>();
     assert_eq!(lines(admin.run(ours).ok()), lines(kubectl(admin, theirs).ok()));
     assert_eq!(admin.run("get -o 'jsonpath={.items[0'").code, 2);
 }
@@ -102,8 +102,10 @@ fn kubectl_runs_and_completes_the_plugin() {
 }
 
 #[test]
-fn help_lists_only_the_flags_that_a_command_uses() {
-    let help = |command: &str| Rollscope::offline().run(&format!("{command} --help")).ok();
-    assert!(help("why").contains("--estimator") && help("pause").contains("--context"));
-    assert!(!help("pause").contains("--estimator") && !help("demo").contains("--context"));
+fn help_leaves_out_the_estimators_and_their_flags_still_work() {
+    for command in ["", "why", "pause"] {
+        let help = Rollscope::offline().run(&format!("{command} --help")).ok();
+        assert!(help.contains("--context") && !help.contains("--estimator"), "{help}");
+    }
+    Rollscope::offline().run("--estimator-port 1 get --from assets/sample-hub.yaml --discover-estimators").ok();
 }

@@ -15,7 +15,7 @@ fn save(server: &Server, name: &str, content: impl ToString) -> PathBuf {
 }
 
 /// The administrator's kubeconfig, with these fields of its cluster and its user changed.
-fn changed(server: &Server, cluster: Value, user: Value) -> Rollscope {
+pub fn changed(server: &Server, cluster: Value, user: Value) -> Rollscope {
     let mut config: Value = serde_json::from_str(&fs::read_to_string(server.kubeconfig()).unwrap()).unwrap();
     json_patch::merge(&mut config["clusters"][0]["cluster"], &cluster);
     json_patch::merge(&mut config["users"][0]["user"], &user);

@@ -1,6 +1,7 @@
 //! What someone who is used to kubectl expects, with the real kubectl beside us.
 
 mod answers;
+mod connections;
 mod habits;
 mod kubeconfigs;
 

@@ -39,6 +39,17 @@ async fn serve(replies: Vec<Value>) -> String {
 }
 
 #[tokio::test]
+async fn a_reply_past_the_limit_is_unknown_and_says_how_to_reduce_it() {
+    let reply = |series| json!({"status": "success", "data": {"resultType": "vector", "result": vec![json!({"value": [0, "0"]}); series]}});
+    let url = serve(vec![reply(50_000), reply(70_000)]).await;
+    let check = check(&["--prometheus", &url, "--metric", "errors", "--max", "1"]);
+    assert_eq!(check.measure(&round(true)).await[0].result, CheckResult::Passed);
+    let refused = check.measure(&round(true)).await.remove(0);
+    assert_eq!(refused.result, CheckResult::Unknown);
+    assert!(refused.detail.contains("over 1 MiB; reduce it with max() or sum()"), "{}", refused.detail);
+}
+
+#[tokio::test]
 async fn an_empty_answer_is_asked_again_unless_the_bake_is_over_or_the_series_is_gone() {
     use CheckResult::{Passed, Unknown};
     let reply = |series: Value| json!({"status": "success", "data": {"resultType": "vector", "result": series}});

@@ -96,7 +96,7 @@ fn overrides(hub: &Hub) {
         hub.server.create(on_all);
         hub.until("it to fail", || hub.clusters_with("Overridden", "False") == ["a"]);
     });
-    round(hub, "it is mended", 4, || {
+    round(hub, "it is fixed", 4, || {
         let mut policy = on_all["spec"]["policy"].clone();
         policy["overrideRules"][0]["jsonPatchOverrides"] =
             json!([{"op": "add", "path": "/metadata/labels", "value": {"marked": "yes"}}]);

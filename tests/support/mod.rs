@@ -1,6 +1,7 @@
 //! Running the built program: as a command, in the background, and in a pseudo-terminal.
 #![allow(dead_code, clippy::unwrap_used, reason = "shared by test programs that each use a part")]
 
+pub mod far;
 pub mod proxy;
 pub mod sample;
 pub mod samples;

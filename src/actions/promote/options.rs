@@ -23,11 +23,14 @@ use super::{
     script,
     ship::{Program, Ship},
 };
-use crate::actions::waves::Tolerance;
-use crate::api::{
-    LabelSelector, Problem, RolloutRef,
-    secrets::{self, KnownSecrets},
-    time::parse_duration,
+use crate::{
+    actions::waves::Tolerance,
+    api::{
+        LabelSelector, Problem, RolloutRef,
+        secrets::{self, KnownSecrets},
+        time::parse_duration,
+        yaml_file,
+    },
 };
 
 #[derive(Debug, Clone, clap::Parser)]
@@ -235,9 +238,8 @@ impl Options {
         }
         if let Some(path) = &self.checks {
             let unreadable = |why: String| invalid(format!("cannot read the checks in {}: {why}", path.display()));
-            let text = fs::read_to_string(path).map_err(|error| unreadable(error.to_string()))?;
-            let file: File = serde_saphyr::from_str_with_options(&text, serde_saphyr::options! { with_snippet: false })
-                .map_err(|error| unreadable(error.render_with_formatter(&serde_saphyr::UserMessageFormatter)))?;
+            let bytes = fs::read(path).map_err(|error| unreadable(error.to_string()))?;
+            let file: File = yaml_file::read(&encoding_rs::UTF_8.decode(&bytes).0).map_err(unreadable)?;
             if file.checks.is_empty() {
                 return Err(unreadable("the list is empty".to_owned()));
             }

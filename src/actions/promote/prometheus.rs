@@ -10,7 +10,7 @@ use std::{
 use bytes::Bytes;
 use futures::{FutureExt, StreamExt, future::BoxFuture, stream};
 use http::{HeaderMap, Request, Uri, header::CONTENT_TYPE};
-use http_body_util::{BodyExt, Full, Limited};
+use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use hyper_rustls::HttpsConnectorBuilder;
 use hyper_util::{client::legacy::Client, rt::TokioExecutor};
 use serde_json::Value;
@@ -31,7 +31,8 @@ use crate::{
 
 /// A rate needs two scrapes in its range, so a query over `$window` is not asked sooner, unless the bake is over.
 const SHORTEST_WINDOW: Duration = Duration::from_secs(120);
-const MAX_REPLY_BYTES: usize = 16 << 20;
+/// Several thousand series. A check needs a few numbers, and a parsed reply takes forty times its size.
+const MAX_REPLY_BYTES: usize = 1 << 20;
 const AT_ONCE: usize = 4;
 
 pub struct MetricCheck {
@@ -143,7 +144,10 @@ impl MetricCheck {
         let reply = tokio::time::timeout(self.timeout + Duration::from_secs(1), self.exchange(&query)).await;
         let reply =
             reply.map_err(|_| format!("{host} gave no answer in {}", humantime::format_duration(self.timeout)))?;
-        let (status, body) = reply.map_err(|error| format!("cannot reach {host}: {}", root_cause(&*error)))?;
+        let (status, body) = reply.map_err(|error| match error.is::<LengthLimitError>() {
+            true => format!("the result is over {} MiB; reduce it with max() or sum()", MAX_REPLY_BYTES >> 20),
+            false => format!("cannot reach {host}: {}", root_cause(&*error)),
+        })?;
         // A proxy's error page is not shown, as it can repeat the request's headers.
         let reply: Value = serde_json::from_slice(&body).unwrap_or_default();
         match (reply["status"].as_str(), reply["error"].as_str()) {

@@ -12,9 +12,9 @@ use super::{
 use crate::{
     actions::{
         following::Following,
-        mandate::Mandate,
         propose::new_id,
         reading::{Depth, Reading},
+        requester::Requester,
         send::{Operator, Outcome},
     },
     api::{
@@ -146,7 +146,7 @@ impl Run<'_> {
     async fn act(&mut self, action: Action) -> Result<(), Problem> {
         let clock = &self.operator.cluster.clock;
         let promoter = self.machine.promoter(Some(&action), clock.now());
-        let operator = self.operator.under(Mandate::Promotion(Box::new(promoter)));
+        let operator = self.operator.under(Requester::Promotion(Box::new(promoter)));
         match operator.carry_out(&self.promote.rollout, action.clone(), None).await? {
             Outcome::Changed(proposal) => {
                 let why = proposal.objections.first().map_or("its release has changed", |objection| objection.words());

@@ -11,7 +11,7 @@ use crate::{
     cluster::Freshness,
     observe::Sources,
     rollout::{
-        ClusterHealth, Evacuation, EvictionStep, Moment, Replacement, Report, Scrutiny, TargetState, problem,
+        ClusterHealth, Evacuation, EvictionStep, Moment, Replacement, Report, RolloutCount, TargetState, problem,
         rehearsal::{ChangeKind, Question, Rehearsal, RiskCode},
     },
     systems,
@@ -97,7 +97,7 @@ pub async fn run(operator: &Operator, member: &Member, rollout: &RolloutRef, sho
         let mut state = sources.state(rollout, Freshness::Consistent).await.map_err(sentence)?;
         let now = clock.now();
         let glance = Moment { state: &state, now, stuck_after: sources.stuck_after };
-        let mut needs = system.evidence(glance, &system.report(glance, rollout).summary, Scrutiny::Glance);
+        let mut needs = system.evidence(glance, &system.report(glance, rollout).summary, RolloutCount::Many);
         needs.extend(maintenance.eviction_needs().into_iter().filter(|query| query.is_hub_wide()));
         needs.push(maintenance.works_on(cluster));
         read_evidence(&mut state, &*sources.reader, needs, now).await;

@@ -9,7 +9,7 @@ use super::{ClusterReport, Division, Placement, Suspension, annotation, label, r
 use crate::api::{
     Conditions, Identity, Key, Kind, Meta, Name, RolloutKind, RolloutRef, Time,
     health::workload::{Workload, WorkloadStatus},
-    is_default, null_as_default,
+    is_default, null_as_default, whole_number,
 };
 
 #[derive(Debug, Clone, Deserialize)]
@@ -46,6 +46,7 @@ impl From<WireBinding> for Binding {
 #[serde(default, rename_all = "camelCase")]
 pub struct BindingSpec {
     pub resource: Template,
+    #[serde(deserialize_with = "whole_number::or_zero")]
     pub replicas: i32,
     pub placement: Option<Placement>,
     #[serde(deserialize_with = "null_as_default")]
@@ -77,6 +78,7 @@ pub struct Template {
 pub struct Share {
     pub name: Name,
     #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(deserialize_with = "whole_number::or_zero")]
     pub replicas: i32,
     /// A patch replaces the whole list, so each entry carries the fields that are not modelled.
     #[serde(flatten)]
@@ -97,11 +99,13 @@ pub struct Dependent {
 #[serde(default, rename_all = "camelCase")]
 pub struct Eviction {
     pub from_cluster: Name,
+    #[serde(deserialize_with = "whole_number::optional")]
     pub replicas: Option<i32>,
     pub producer: Name,
     pub reason: Name,
     pub message: Name,
     pub creation_timestamp: Option<Time>,
+    #[serde(deserialize_with = "whole_number::optional")]
     pub grace_period_seconds: Option<i64>,
     /// True keeps the copy until a person decides.
     pub suppress_deletion: Option<bool>,
@@ -121,6 +125,7 @@ fn eviction_tasks<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<B
 #[serde(default, rename_all = "camelCase", bound = "Report: Deserialize<'de> + Default")]
 pub struct BindingStatus<Report = ClusterReport> {
     pub conditions: Conditions,
+    #[serde(deserialize_with = "whole_number::optional")]
     pub scheduler_observed_generation: Option<i64>,
     pub scheduler_observing_affinity_name: Name,
     pub last_scheduled_time: Option<Time>,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::api::{Condition, Conditions, Key, Meta, Name, is_default, null_as_default};
+use crate::api::{Condition, Conditions, Key, Meta, Name, is_default, null_as_default, whole_number};
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
@@ -46,7 +46,9 @@ pub struct ClusterStatus {
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Nodes {
+    #[serde(deserialize_with = "whole_number::or_zero")]
     pub ready_num: i32,
+    #[serde(deserialize_with = "whole_number::or_zero")]
     pub total_num: i32,
 }
 

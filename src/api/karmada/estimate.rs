@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Template;
-use crate::api::{Key, Kind, Meta, Name, Time, is_default, time};
+use crate::api::{Key, Kind, Meta, Name, Time, is_default, time, whole_number};
 
 /// An estimator's way to say that it cannot tell.
 pub const CANNOT_TELL: i32 = -1;
@@ -23,8 +23,10 @@ pub struct Findings {
     pub question: Question,
     pub asked_at: Time,
     /// How long the answers may be acted on.
+    #[serde(deserialize_with = "whole_number::or_zero")]
     pub valid_seconds: i64,
     /// How long a pod must have been unschedulable to count.
+    #[serde(deserialize_with = "whole_number::or_zero")]
     pub threshold_seconds: i64,
     pub answers: Vec<Answer>,
 }
@@ -35,6 +37,7 @@ pub struct Findings {
 #[serde(rename_all = "camelCase")]
 pub struct Question {
     pub binding_uid: Name,
+    #[serde(deserialize_with = "whole_number::or_zero")]
     pub binding_generation: i64,
     pub workload: Template,
     pub clusters: Vec<Asked>,
@@ -62,6 +65,7 @@ pub struct Answer {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Count {
     pub cluster: Name,
+    #[serde(deserialize_with = "whole_number::or_zero")]
     pub unschedulable: i32,
     /// Why it could not tell.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{ClusterAffinity, Taint};
-use crate::api::{Fingerprint, Name};
+use crate::api::{Fingerprint, Name, whole_number};
 
 /// How replicas are spread over clusters.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -52,6 +52,7 @@ pub struct AffinityGroup {
 #[serde(default, rename_all = "camelCase")]
 pub struct StaticWeight {
     pub target_cluster: ClusterAffinity,
+    #[serde(deserialize_with = "whole_number::or_zero")]
     pub weight: i64,
 }
 
@@ -60,7 +61,9 @@ pub struct StaticWeight {
 pub struct SpreadConstraint {
     /// Empty means `cluster`.
     pub spread_by_field: Name,
+    #[serde(deserialize_with = "whole_number::or_zero")]
     pub min_groups: usize,
+    #[serde(deserialize_with = "whole_number::or_zero")]
     pub max_groups: usize,
 }
 

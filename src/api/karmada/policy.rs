@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Placement, ResourceSelector};
-use crate::api::{Kind, Meta, Name, is_default, null_as_default};
+use crate::api::{Kind, Meta, Name, is_default, null_as_default, whole_number};
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct Policy {
@@ -20,6 +20,7 @@ pub struct PolicySpec {
     /// `None` differs from an empty suspension, so that a resume restores the policy exactly.
     pub suspension: Option<Suspension>,
     pub activation_preference: Name,
+    #[serde(deserialize_with = "whole_number::optional")]
     pub priority: Option<i32>,
     pub preemption: Name,
     pub propagate_deps: bool,

@@ -10,7 +10,7 @@ use crate::api::{
         self,
         workload::{Wanted, WantedFields},
     },
-    null_as_default, split_api_version,
+    null_as_default, split_api_version, whole_number,
 };
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -103,6 +103,7 @@ pub struct ManifestStatus {
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct Identifier {
+    #[serde(deserialize_with = "whole_number::or_zero")]
     pub ordinal: usize,
 }
 

@@ -171,14 +171,18 @@ struct Wire {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct WireSpec {
+    #[serde(deserialize_with = "whole_number::optional")]
     replicas: Option<i32>,
     selector: Option<LabelSelector>,
     template: Value,
     volume_claim_templates: Option<Vec<Value>>,
     update_strategy: Value,
     scale_strategy: Option<WireScale>,
+    #[serde(deserialize_with = "whole_number::optional")]
     min_ready_seconds: Option<i32>,
+    #[serde(deserialize_with = "whole_number::optional")]
     revision_history_limit: Option<i32>,
+    #[serde(deserialize_with = "whole_number::optional")]
     progress_deadline_seconds: Option<i32>,
     lifecycle: Option<Hooks>,
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
-use crate::api::{Name, Time, is_default, null_as_default};
+use crate::api::{Name, Time, is_default, null_as_default, whole_number};
 
 /// An annotation that holds JSON text.
 #[derive(Debug, Clone)]
@@ -91,5 +91,6 @@ pub struct Grace {
     #[serde(skip_serializing_if = "is_default")]
     pub update_env_from_metadata: bool,
     #[serde(skip_serializing_if = "is_default")]
+    #[serde(deserialize_with = "whole_number::or_zero")]
     pub grace_seconds: i64,
 }

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 
 use super::{Grace, JsonAnnotation, Lifecycle, UpdateState, annotation, condition, hash_of, label};
-use crate::api::{Conditions, Meta, Name, Time, null_as_default, time};
+use crate::api::{Conditions, Meta, Name, Time, null_as_default, time, whole_number};
 
 /// In update order.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -59,6 +59,7 @@ pub struct ContainerStatus {
     #[serde(rename = "imageID")]
     pub image_id: Name,
     pub ready: bool,
+    #[serde(deserialize_with = "whole_number::or_zero")]
     pub restart_count: i32,
     #[serde(deserialize_with = "null_as_default")]
     pub state: ContainerState,

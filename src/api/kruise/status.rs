@@ -7,11 +7,13 @@ use crate::api::{ConditionStatus, Name, Time, null_as_default, whole_number};
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Status {
+    #[serde(deserialize_with = "whole_number::or_zero")]
     pub observed_generation: i64,
     #[serde(flatten)]
     pub counters: Counters,
     pub update_revision: Name,
     pub current_revision: Name,
+    #[serde(deserialize_with = "whole_number::or_zero")]
     pub collision_count: i32,
     pub label_selector: Name,
     #[serde(deserialize_with = "null_as_default")]

@@ -9,12 +9,13 @@ use std::{
     hash::{DefaultHasher, Hash, Hasher},
 };
 
-pub use go_encoding::revision_data;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{hash_of, parent};
-use crate::api::{Labels, Meta, Name, go_json};
+use crate::api::{Labels, Meta, Name, go_json, whole_number};
+
+pub use go_encoding::revision_data;
 
 #[derive(Debug, Clone, Default)]
 pub struct Template {
@@ -176,6 +177,7 @@ impl Revision {
 #[serde(default)]
 struct WireRevision {
     metadata: Meta,
+    #[serde(deserialize_with = "whole_number::or_zero")]
     revision: i64,
     data: Value,
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{ApplyStrategy, FindingType, Findings, Identity, Kinds};
-use crate::api::{Condition, Conditions, Key, Kind, Meta, Name, null_as_default};
+use crate::api::{Condition, Conditions, Key, Kind, Meta, Name, null_as_default, whole_number};
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct Binding {
@@ -61,8 +61,10 @@ pub struct Choice {
 #[serde(default)]
 pub struct Score {
     #[serde(rename = "priorityScore")]
+    #[serde(deserialize_with = "whole_number::or_zero")]
     pub spread: i32,
     #[serde(rename = "affinityScore")]
+    #[serde(deserialize_with = "whole_number::or_zero")]
     pub affinity: i32,
 }
 

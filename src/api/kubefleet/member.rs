@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::Quantity;
-use crate::api::{ConditionStatus, Conditions, Labels, Meta, Name, Time, null_as_default, time};
+use crate::api::{ConditionStatus, Conditions, Labels, Meta, Name, Time, null_as_default, time, whole_number};
 
 /// The scheduler stops trusting a cluster whose heartbeat is older than this.
 pub const HEARTBEAT_STALE_SECONDS: i64 = 300;
@@ -23,6 +23,7 @@ pub struct MemberCluster {
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct MemberSpec {
+    #[serde(deserialize_with = "whole_number::optional")]
     pub heartbeat_period_seconds: Option<i64>,
     #[serde(deserialize_with = "null_as_default")]
     pub taints: Vec<Taint>,

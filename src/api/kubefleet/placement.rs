@@ -4,7 +4,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{Identity, Kinds, Policy};
-use crate::api::{Condition, Conditions, IntOrPercent, LabelSelector, Meta, Name, is_default, null_as_default};
+use crate::api::{
+    Condition, Conditions, IntOrPercent, LabelSelector, Meta, Name, is_default, null_as_default, whole_number,
+};
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct Placement {
@@ -20,6 +22,7 @@ pub struct Placement {
 pub struct PlacementSpec {
     pub policy: Option<Policy>,
     pub strategy: Option<Strategy>,
+    #[serde(deserialize_with = "whole_number::optional")]
     pub revision_history_limit: Option<usize>,
     #[serde(deserialize_with = "null_as_default")]
     pub resource_selectors: Vec<ResourceSelector>,
@@ -113,6 +116,7 @@ pub enum StrategyType {
 pub struct RollingUpdate {
     pub max_unavailable: Option<IntOrPercent>,
     pub max_surge: Option<IntOrPercent>,
+    #[serde(deserialize_with = "whole_number::optional")]
     pub unavailable_period_seconds: Option<i64>,
     #[serde(flatten)]
     pub rest: Map<String, Value>,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::api::{LabelSelector, Name, is_default, null_as_default};
+use crate::api::{LabelSelector, Name, is_default, null_as_default, whole_number};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -13,6 +13,7 @@ pub struct Policy {
     pub cluster_names: Vec<Name>,
     /// Neither hashed nor stored in a snapshot, so that scaling makes no new one.
     #[serde(skip_serializing)]
+    #[serde(deserialize_with = "whole_number::optional")]
     pub number_of_clusters: Option<i32>,
     #[serde(skip_serializing_if = "is_default")]
     pub affinity: Option<Affinity>,
@@ -62,6 +63,7 @@ pub struct ClusterSelector {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Preference {
+    #[serde(deserialize_with = "whole_number::or_zero")]
     pub weight: i32,
     pub preference: Term,
 }
@@ -102,6 +104,7 @@ pub struct PropertySorter {
 #[serde(default, rename_all = "camelCase")]
 pub struct SpreadConstraint {
     #[serde(skip_serializing_if = "is_default")]
+    #[serde(deserialize_with = "whole_number::optional")]
     pub max_skew: Option<i32>,
     pub topology_key: Name,
     #[serde(skip_serializing_if = "is_default")]

@@ -13,9 +13,9 @@ use super::{Identity, Policy, annotation, label};
 use crate::api::{
     Conditions, Key, Meta, Name, Time,
     health::workload::{Wanted, WantedFields, Workload},
-    null_as_default, scaling,
-    scaling::Scaling,
-    split_api_version, time,
+    null_as_default,
+    scaling::{self, Scaling},
+    split_api_version, time, whole_number,
 };
 
 pub fn is_latest(meta: &Meta) -> bool {
@@ -52,6 +52,7 @@ pub struct PolicySnapshotSpec {
 #[serde(default, rename_all = "camelCase")]
 pub struct PolicySnapshotStatus {
     #[serde(rename = "observedCRPGeneration")]
+    #[serde(deserialize_with = "whole_number::or_zero")]
     pub placement_generation: i64,
     pub conditions: Conditions,
     /// The clusters that the scheduler passed over. Those it chose have bindings that say why.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::{ApplyStrategy, FindingType, Findings, Identity, label};
-use crate::api::{Conditions, Key, Meta, Name, Time, is_default, null_as_default};
+use crate::api::{Conditions, Key, Meta, Name, Time, is_default, null_as_default, whole_number};
 
 /// The manifests are not part of the summary; they are read from the full object when needed.
 #[derive(Debug, Clone, Deserialize)]
@@ -79,6 +79,7 @@ fn details(found: &Findings, first_seen: &str, list: &str) -> Value {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ManifestIdentifier {
+    #[serde(deserialize_with = "whole_number::or_zero")]
     pub ordinal: usize,
     #[serde(flatten)]
     pub identity: Identity,

@@ -2,12 +2,13 @@
 //!
 //! It holds no object and no log, only findings, and their text is masked before it gets here.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Visit, edits::Edit, pod_fault::PodFault};
-use crate::api::{Identity, Key, Kind, Meta, Name, RolloutKind, RolloutRef, Time, health::Standing};
-use std::collections::BTreeSet;
+use crate::api::{Identity, Key, Kind, Meta, Name, RolloutKind, RolloutRef, Time, health::Standing, whole_number};
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct MemberReport {
@@ -20,6 +21,7 @@ pub struct MemberReport {
 pub struct Answer {
     pub cluster: Name,
     /// As in `Visit::delivery`.
+    #[serde(deserialize_with = "whole_number::or_zero")]
     pub delivery: i64,
     pub reply: Reply,
 }
@@ -61,8 +63,11 @@ pub struct LiveObject {
 #[serde(default, rename_all = "camelCase")]
 pub struct PodTally {
     /// The pods of the present template, and those of them that are ready.
+    #[serde(deserialize_with = "whole_number::or_zero")]
     pub new: usize,
+    #[serde(deserialize_with = "whole_number::or_zero")]
     pub new_ready: usize,
+    #[serde(deserialize_with = "whole_number::or_zero")]
     pub old_ready: usize,
     /// What those old pods run.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]

@@ -11,7 +11,7 @@ use crate::{
     rollout::{Code, Next, Phase, Summary},
 };
 
-/// For a stuck rollout that may be about to mend itself.
+/// For a stuck rollout that may be about to fix itself.
 const LONG_SETTLE: Duration = Duration::from_secs(30);
 
 #[derive(Debug, PartialEq)]

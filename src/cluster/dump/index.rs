@@ -12,7 +12,7 @@ use memchr::memmem::Finder;
 use rayon::prelude::*;
 use serde_json::Value;
 
-use super::{head::Head, numbers};
+use super::head::Head;
 use crate::{
     api::{Failure, Identity, Key, Kind, Labels, Meta, Query, Record, Time, health::CustomKind, time},
     cluster::items::Piece,
@@ -175,7 +175,7 @@ impl Index {
                 };
                 let record = json
                     .ok()
-                    .map(|json| numbers::decode(query.kind, json, query.detail))
+                    .map(|json| Record::decode(query.kind, json, query.detail))
                     .filter(|record| record.meta().name == key.name);
                 record
                     .ok_or_else(|| Failure::Unreachable("the dump has changed on disk since it was opened".to_owned()))

@@ -2,7 +2,6 @@
 
 mod head;
 mod index;
-mod numbers;
 mod paste;
 mod yaml;
 
@@ -19,17 +18,18 @@ use futures::{
     stream::{self, BoxStream},
 };
 use index::Index;
-pub use index::{BEGINS_FIELD, KINDS_FIELD};
 use serde_json::Value;
 
 use super::{
     Freshness, Reader, Reply,
     items::{Piece, PieceOf, Splitter, SyntaxError},
 };
-use crate::api::Provenance;
 use crate::api::{
-    Change, Discovery, Failure, Key, Kind, NextStep, Problem, Query, Record, Served, Time, command, next_step,
+    Change, Discovery, Failure, Key, Kind, NextStep, Problem, Provenance, Query, Record, Served, Time, command,
+    next_step,
 };
+
+pub use index::{BEGINS_FIELD, KINDS_FIELD};
 
 /// Anything but a plain JSON file is read into memory, so it has a limit.
 const MAX_TEXT_BYTES: u64 = 512 << 20;
@@ -172,14 +172,8 @@ fn index_json(index: &mut Index, file: File, path: &Path) -> Result<(), String> 
 }
 
 fn whole_text(name: &str, source: impl Read) -> Result<String, Problem> {
-    let cannot_read = |error| unreadable(Path::new(name), &error);
-    let mut source = BufReader::new(source.take(MAX_TEXT_BYTES + 1));
-    // An archive or a device is refused before it fills memory. No text, even in UTF-16, has four zero bytes in a row.
-    if memchr::memmem::find(source.fill_buf().map_err(cannot_read)?, &[0; 4]).is_some() {
-        return Err(Problem::new(format!("{name} is not text"), "unpack it if it is compressed"));
-    }
     let mut bytes = Vec::new();
-    source.read_to_end(&mut bytes).map_err(cannot_read)?;
+    source.take(MAX_TEXT_BYTES + 1).read_to_end(&mut bytes).map_err(|error| unreadable(Path::new(name), &error))?;
     if bytes.len() as u64 > MAX_TEXT_BYTES {
         return Err(Problem::new(
             format!("{name} is over {} MiB", MAX_TEXT_BYTES >> 20),
@@ -188,7 +182,7 @@ fn whole_text(name: &str, source: impl Read) -> Result<String, Problem> {
     }
     // This follows a byte order mark, such as the one of PowerShell's UTF-16.
     let (text, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
-    match text.find(|c| c == '\0' || (is_damaged && c == char::REPLACEMENT_CHARACTER)) {
+    match is_damaged.then(|| text.find(char::REPLACEMENT_CHARACTER)).flatten() {
         None => Ok(text.into_owned()),
         Some(offset) => Err(Problem::new(
             format!(
@@ -231,7 +225,7 @@ fn read_text(index: &mut Index, name: &str, source: impl Read) -> Result<(), Pro
         };
         if let Err((line, what)) = read {
             let next = if block.text.contains("apiVersion") {
-                next_step!["mend that line, or take the dump again with ", command!("rollscope dump > hub.json")]
+                next_step!["fix that line, or take the dump again with ", command!("rollscope dump > hub.json")]
             } else {
                 collect_again()
             };

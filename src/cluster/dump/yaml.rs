@@ -9,7 +9,7 @@ use serde::{
 use serde_json::{Map, Value};
 
 use super::Index;
-use crate::cluster::items::Piece;
+use crate::{api::yaml_file, cluster::items::Piece};
 
 const DEEPEST: usize = 100;
 
@@ -24,14 +24,12 @@ pub fn read(index: &mut Index, text: &str) -> Result<(), (usize, String)> {
     };
     let documents: Vec<Document> = serde_saphyr::from_multiple_with_options(text, options).map_err(|error| {
         let said = error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter);
-        let what = said.lines().next().unwrap_or_default();
-        let what = what.split(" at line ").next().unwrap_or(what);
-        let what = if what.contains("budget") || what.contains("limit") {
-            format!("nested over {DEEPEST} deep, or with aliases that expand too far ({what})")
+        let what = if said.contains("budget") || said.contains("limit") {
+            format!("it is nested over {DEEPEST} deep, or has aliases that expand too far")
         } else {
-            format!("this is not valid YAML: {what}")
+            format!("this is not valid YAML, or has a key twice; {}", yaml_file::LOOK_FOR)
         };
-        crate::api::text::blame(text, error.location().map_or(1, |location| location.line() as usize).max(1), &what)
+        (yaml_file::line_of(&error), what)
     })?;
     for Document { fields, items } in documents {
         let json = Value::Object(fields).to_string();

@@ -79,11 +79,11 @@ impl Live {
     }
 
     pub(super) async fn exchange(&self, request: request::Request) -> Result<Value, Failure> {
-        self.patiently(|| async { reply::json(self.send(&request).await?).await }).await
+        self.retrying_when_busy(|| async { reply::json(self.send(&request).await?).await }).await
     }
 
     /// A server answers 429 before it has done anything, so even a write can be sent again.
-    pub(super) async fn patiently<T, Attempt: Future<Output = Result<T, Failure>>>(
+    pub(super) async fn retrying_when_busy<T, Attempt: Future<Output = Result<T, Failure>>>(
         &self,
         attempt: impl Fn() -> Attempt,
     ) -> Result<T, Failure> {

@@ -9,11 +9,16 @@ use chrono::Utc;
 use kube::{Client, client::Body};
 use tokio::{sync::Mutex, time::Instant};
 
-use super::{Access, kubeconfig::Target, plugin, reply, request::Request, settings, transport, warnings::Warnings};
+use super::{
+    Access, kubeconfig::Target, oidc, plugin, repeat, reply, request::Request, settings, transport, warnings::Warnings,
+};
 use crate::api::{Failure, Problem, Time, command, next_step, time};
 
 /// The least time between logins. All watches see a token expire at once, and one login serves them all.
 const LOGIN_SPACING: Duration = Duration::from_secs(10);
+/// A request is sent again at most this many times.
+const WAITS_BEFORE_REPEAT: [Duration; 5] =
+    [Duration::ZERO, Duration::ZERO, Duration::from_millis(50), Duration::from_millis(200), Duration::from_millis(500)];
 /// A projected token is replaced before it expires, so the file is read again this often.
 const TOKEN_FILE_SECONDS: i64 = 60;
 
@@ -95,13 +100,20 @@ impl Connection {
     async fn send_once(&self, client: &Client, request: &Request) -> Result<Body, Failure> {
         let unreachable =
             |what: String| Failure::Unreachable(format!("cannot reach {}: {what}", self.target.address()));
-        let response = tokio::time::timeout(reply::READ_TIMEOUT, client.send(request.to_http()?))
-            .await
-            .map_err(|_| unreachable(format!("no answer in {}s", reply::READ_TIMEOUT.as_secs())))?
-            .map_err(|error| match error {
-                kube::Error::Auth(error) => Failure::Unauthorized(error.to_string()),
-                error => unreachable(reply::short_cause(&error)),
-            })?;
+        let mut waits = WAITS_BEFORE_REPEAT.into_iter();
+        let response = loop {
+            let sent = tokio::time::timeout(reply::READ_TIMEOUT, client.send(request.to_http()?)).await;
+            let error = match sent {
+                Ok(Ok(response)) => break response,
+                Ok(Err(kube::Error::Auth(error))) => return Err(Failure::Unauthorized(error.to_string())),
+                Ok(Err(error)) => error,
+                Err(_) => return Err(unreachable(format!("no answer in {}s", reply::READ_TIMEOUT.as_secs()))),
+            };
+            match waits.next() {
+                Some(wait) if repeat::is_safe(&error, request.only_reads()) => tokio::time::sleep(wait).await,
+                _ => return Err(unreachable(reply::short_cause(&error))),
+            }
+        };
         self.warnings.hear(response.headers(), &request.secrets);
         if response.status().is_success() {
             Ok(response.into_body())
@@ -131,6 +143,12 @@ impl Session {
                 let credential = plugin::run(&exec, may_prompt).await?;
                 expires = credential.expiration_timestamp;
                 credential.put_in(&mut config.auth_info);
+            }
+            if oidc::is_used_by(&config.auth_info) {
+                let id_token = oidc::id_token(target).await?;
+                config.auth_info.auth_provider = None;
+                config.auth_info.token = Some(id_token.token.into());
+                expires = Some(id_token.expires);
             }
             transport::client(config).map_err(|error| Failure::Unauthorized(unusable(&*error)))
         }

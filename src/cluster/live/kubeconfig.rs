@@ -35,6 +35,8 @@ pub struct Target {
     pub context: String,
     pub contexts: Vec<String>,
     pub user: String,
+    /// Chooses this target again.
+    pub access: Access,
 }
 
 impl Target {
@@ -109,7 +111,8 @@ impl Target {
         // kube would repeat a write on 429, 503 and 504, which can stall for minutes and land twice.
         config.default_retry = false;
         config.connect_timeout = Some(Duration::from_secs(10));
-        Self { config, context, contexts, user }
+        let access = Access { context: Some(context.clone()), ..access.clone() };
+        Self { config, context, contexts, user, access }
     }
 
     /// The host and port alone, since a URL can carry a password.

@@ -5,11 +5,14 @@ mod connection;
 mod discovery;
 mod kubeconfig;
 mod members;
+mod oidc;
 mod plugin;
+mod repeat;
 mod reply;
 mod request;
 mod settings;
 mod transport;
+mod trust;
 mod warnings;
 mod watch;
 mod writer;
@@ -33,8 +36,20 @@ impl Reader for Live {
         if query.kind == Kind::CustomKind {
             return self.describe_kind(query).boxed();
         }
-        let not_before = (freshness == Freshness::Cached).then_some("0");
-        async move { Ok(self.patiently(|| self.fetch(query, not_before)).await?.records) }.boxed()
+        async move {
+            if let Freshness::AsNewAsPlacement(Some(version)) = freshness
+                && matches!(query.kind, Kind::ClusterBinding | Kind::Binding)
+            {
+                // Asked for that version, a cache that has not reached it would wait for 3 s.
+                let cached = self.retrying_when_busy(|| self.fetch(query, Some("0"))).await?;
+                if cached.resource_version.parse().is_ok_and(|reached: u64| reached >= version) {
+                    return Ok(cached.records);
+                }
+            }
+            let not_before = (freshness == Freshness::Cached).then_some("0");
+            Ok(self.retrying_when_busy(|| self.fetch(query, not_before)).await?.records)
+        }
+        .boxed()
     }
 
     fn watch(&self, query: Query) -> BoxStream<'static, Change> {

@@ -25,6 +25,10 @@ impl Request {
         Self { path: format!("{prefix}{}", self.path), ..self.clone() }
     }
 
+    pub fn only_reads(&self) -> bool {
+        self.method == Method::GET
+    }
+
     pub fn to_http(&self) -> Result<http::Request<Body>, Failure> {
         let request = http::Request::builder()
             .method(&self.method)

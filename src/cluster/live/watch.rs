@@ -107,7 +107,7 @@ impl Subscription {
         let fetch = || self.live.fetch(&self.query, Some(self.seen.as_deref().unwrap_or("0")));
         // A server that has just started answers 429, and the first answer decides whether the dashboard opens.
         let is_first = self.seen.is_none() && self.failure.is_none();
-        let listing = match if is_first { self.live.patiently(fetch).await } else { fetch().await } {
+        let listing = match if is_first { self.live.retrying_when_busy(fetch).await } else { fetch().await } {
             // The cache is behind what we have seen, as after a restore of etcd.
             Err(Failure::Expired | Failure::Server { code: 504, .. }) if self.seen.is_some() => {
                 self.live.fetch(&self.query, None).await

@@ -1,4 +1,4 @@
-//! What the default scenario opens on, and how the keys mend it.
+//! What the default scenario opens on, and how the keys fix it.
 
 use super::{played::Played, *};
 use crate::rollout::{Next, Phase};

@@ -27,15 +27,15 @@ use crate::{
     state::{State, Table},
 };
 
-/// How much may be read to judge one rollout.
+/// How many rollouts are being judged, which decides how much may be read for each.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Scrutiny {
+pub enum RolloutCount {
     /// It is one of many.
-    Glance,
+    Many,
     /// It is one of a few, so its objects on the hub are compared too.
     Few,
     /// A command was asked about it by name.
-    Close,
+    One,
 }
 
 /// Something about one rollout that takes more than summaries to show.
@@ -64,7 +64,7 @@ pub trait System: Sync {
     fn assess(&self, moment: Moment, rollout: &RolloutRef) -> Report;
 
     /// The evidence that only this system needs. Callers want `evidence`.
-    fn own_evidence(&self, moment: Moment, summary: &Summary, scrutiny: Scrutiny) -> Vec<Query>;
+    fn own_evidence(&self, moment: Moment, summary: &Summary, rollout_count: RolloutCount) -> Vec<Query>;
 
     fn plan(&self, moment: Moment, rollout: &RolloutRef, what_if: WhatIf) -> PlanReport;
 
@@ -125,19 +125,19 @@ pub trait System: Sync {
     }
 
     /// What `State::evidence` should hold for this rollout. A report is made without it too, and says less.
-    fn evidence(&self, moment: Moment, summary: &Summary, scrutiny: Scrutiny) -> Vec<Query> {
+    fn evidence(&self, moment: Moment, summary: &Summary, rollout_count: RolloutCount) -> Vec<Query> {
         let is_in_trouble = match summary.phase {
             Phase::Stuck => true,
             Phase::Complete | Phase::Unknown => false,
-            _ => scrutiny == Scrutiny::Close,
+            _ => rollout_count == RolloutCount::One,
         };
         let events = is_in_trouble.then(|| Query::events_about(&summary.rollout.key));
         let awaits_controller =
             summary.phase == Phase::Stuck && summary.has_cause(&[Code::ControllerIdle, Code::NotApplied]);
-        let may_hide_edit = scrutiny == Scrutiny::Close && summary.has_cause(&[Code::NotChecked]);
+        let may_hide_edit = rollout_count == RolloutCount::One && summary.has_cause(&[Code::NotChecked]);
         let leases = self.clusters().filter(|_| awaits_controller || may_hide_edit).map(|clusters| clusters.leases());
         let leases = leases.iter().flatten().map(lease::query);
-        events.into_iter().chain(leases).chain(self.own_evidence(moment, summary, scrutiny)).collect()
+        events.into_iter().chain(leases).chain(self.own_evidence(moment, summary, rollout_count)).collect()
     }
 
     /// The latest time at which the hub's controller is known to have been running.

@@ -187,7 +187,7 @@ pub fn descheduling(descheduling: &Descheduling) -> Line {
     let unknown = |why: &str| Line::of(Tone::Warning, format!("unknown, because {why}"));
     match descheduling {
         Descheduling::Never(why) => Line::plain(format!("never acts, because {why}")),
-        Descheduling::NoShareIsShort => Line::plain("no change, because no share is short of ready replicas"),
+        Descheduling::NoShareIsShort => Line::plain("no change, because every cluster has all of its replicas ready"),
         Descheduling::NoEstimator => unknown("no estimator is configured"),
         Descheduling::EstimatorsFailed(failure) => unknown(&format!("the estimators cannot be asked: {failure}")),
         Descheduling::AnswerOutdated => unknown("the last answer is out of date; asking again shortly"),

@@ -17,8 +17,8 @@ use crate::{
     api::{Name, Query, RolloutRef, karmada::TEMPLATE_KINDS},
     page::Page,
     rollout::{
-        Clusters, Control, Forecast, Moment, OwnLoop, Part, Phase, PlanReport, Rehearsals, Releases, Report, Scrutiny,
-        StagedRuns, Summary, System, TargetDetail, Versions, Wave, WhatIf, WorkDetail, wording,
+        Clusters, Control, Forecast, Moment, OwnLoop, Part, Phase, PlanReport, Rehearsals, Releases, Report,
+        RolloutCount, StagedRuns, Summary, System, TargetDetail, Versions, Wave, WhatIf, WorkDetail, wording,
     },
     state::{State, Table, karmada::Family},
 };
@@ -33,18 +33,18 @@ impl System for Karmada {
         }
     }
 
-    fn own_evidence(&self, moment: Moment, summary: &Summary, scrutiny: Scrutiny) -> Vec<Query> {
+    fn own_evidence(&self, moment: Moment, summary: &Summary, rollout_count: RolloutCount) -> Vec<Query> {
         let rollout = &summary.rollout;
         let Ok(family) = Family::of(moment.state, &rollout.key) else { return Vec::new() };
         let mut queries = health::needs(&family.binding.spec.resource.identity());
-        if summary.phase == Phase::Complete && scrutiny == Scrutiny::Glance {
+        if summary.phase == Phase::Complete && rollout_count == RolloutCount::Many {
             return queries;
         }
         let Ok(analysis) = Analysis::of(moment, rollout) else { return queries };
         queries.extend(analysis.is_late().then(|| Query::events_about(&rollout.key)));
         let template = family.template_query();
         // Unless it is paused, Karmada ships an edit at once.
-        let may_hide_edit = scrutiny != Scrutiny::Glance || summary.phase == Phase::Paused;
+        let may_hide_edit = rollout_count != RolloutCount::Many || summary.phase == Phase::Paused;
         if may_hide_edit && !TEMPLATE_KINDS.contains(&template.kind) {
             queries.extend([template, delivery::whole_works(analysis.binding)]);
         }

@@ -16,8 +16,8 @@ use crate::{
     api::{Name, Query, RolloutRef, Write},
     page::Page,
     rollout::{
-        Clusters, Control, Forecast, Moment, OwnLoop, Part, Phase, PlanReport, Rehearsals, Releases, Report, Scrutiny,
-        StagedRuns, Summary, System, TargetDetail, Versions, WhatIf, WorkDetail, wording,
+        Clusters, Control, Forecast, Moment, OwnLoop, Part, Phase, PlanReport, Rehearsals, Releases, Report,
+        RolloutCount, StagedRuns, Summary, System, TargetDetail, Versions, WhatIf, WorkDetail, wording,
     },
     state::{Gap, State, Table, kruise::Family},
 };
@@ -58,10 +58,10 @@ impl System for Kruise {
         }
     }
 
-    fn own_evidence(&self, moment: Moment, summary: &Summary, scrutiny: Scrutiny) -> Vec<Query> {
+    fn own_evidence(&self, moment: Moment, summary: &Summary, rollout_count: RolloutCount) -> Vec<Query> {
         let Ok(family) = Family::of(moment.state, &summary.rollout.key) else { return Vec::new() };
         let budgets = if summary.phase == Phase::Stuck { disruption::needs(&family) } else { Vec::new() };
-        claims::needs(family.set).filter(|_| scrutiny != Scrutiny::Glance).into_iter().chain(budgets).collect()
+        claims::needs(family.set).filter(|_| rollout_count != RolloutCount::Many).into_iter().chain(budgets).collect()
     }
 
     fn plan(&self, moment: Moment, rollout: &RolloutRef, what_if: WhatIf) -> PlanReport {

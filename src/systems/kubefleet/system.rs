@@ -26,7 +26,7 @@ use crate::{
     api::{Name, Query, RolloutRef, Write, kubefleet::Placement},
     page::Page,
     rollout::{
-        Clusters, Control, Forecast, Moment, OwnLoop, Part, PlanReport, Rehearsals, Releases, Report, Scrutiny,
+        Clusters, Control, Forecast, Moment, OwnLoop, Part, PlanReport, Rehearsals, Releases, Report, RolloutCount,
         StagedRuns, Summary, System, TargetDetail, Versions, WhatIf, WorkDetail, wording,
     },
     state::{Gap, State, Table, kubefleet::Family},
@@ -39,7 +39,7 @@ impl System for KubeFleet {
         targets::report(moment, rollout)
     }
 
-    fn own_evidence(&self, moment: Moment, summary: &Summary, scrutiny: Scrutiny) -> Vec<Query> {
+    fn own_evidence(&self, moment: Moment, summary: &Summary, rollout_count: RolloutCount) -> Vec<Query> {
         let Ok(family) = Family::of(moment.state, &summary.rollout.key).map(Family::after_undo) else {
             return Vec::new();
         };
@@ -48,9 +48,10 @@ impl System for KubeFleet {
         let may_be_undone = marked.is_some_and(|at| moment.now < explain::analysis::mark_expiry(at, moment));
         // Under the External strategy the hub leaves no mark at all.
         let may_hide_edit = may_be_undone || family.placement.is_external();
-        let objects = (scrutiny != Scrutiny::Glance || may_hide_edit).then(|| edits::needs(&family));
+        let objects = (rollout_count != RolloutCount::Many || may_hide_edit).then(|| edits::needs(&family));
         let others = causes::removal::needs(&family).into_iter().chain(partial::needs(&family));
-        let others = others.chain(causes::overrides::needs(&family)).chain(causes::evictions::needs(&family, scrutiny));
+        let others =
+            others.chain(causes::overrides::needs(&family)).chain(causes::evictions::needs(&family, rollout_count));
         objects.into_iter().flatten().chain(examiner::needs(&family)).chain(others).collect()
     }
 

@@ -9,7 +9,7 @@ use super::{
     window::{self, Window},
 };
 use crate::{
-    actions::{Mandate, many::Plan},
+    actions::{Requester, many::Plan},
     api::{RolloutRef, pause::PauseNote, text},
     observe::reconciler::LoopHealth,
     page::{Line, Page, Row, Tone},
@@ -31,7 +31,7 @@ pub struct Confirmation {
     /// Tells its answers from those for a confirmation that was cancelled.
     pub number: u64,
     pub action: Action,
-    pub mandate: Mandate,
+    pub requester: Requester,
     pub rollouts: Vec<RolloutRef>,
     pub window: Window,
     /// Says that a kind could not be listed, so that `rollouts` may lack some that were meant.
@@ -59,11 +59,11 @@ fn runs_own_loop(rollout: &RolloutRef, cx: &Context) -> bool {
 }
 
 impl Confirmation {
-    pub fn new(number: u64, action: Action, mandate: Mandate, rollouts: Vec<RolloutRef>) -> Self {
+    pub fn new(number: u64, action: Action, requester: Requester, rollouts: Vec<RolloutRef>) -> Self {
         Self {
             number,
             action,
-            mandate,
+            requester,
             rollouts,
             window: Window::default(),
             missed: None,
@@ -262,7 +262,7 @@ impl Confirmation {
     pub fn draw(&mut self, canvas: &mut Canvas, body: Rect, cx: &Context) {
         // They are worked out once, so that `y` means what was on screen.
         if self.is_of_many() && self.standings.is_empty() {
-            let is_by_tag = matches!(self.mandate, Mandate::Tag(_));
+            let is_by_tag = matches!(self.requester, Requester::Tag(_));
             self.standings = self.plans.iter().map(|plan| many::standing(plan, &self.action, is_by_tag, cx)).collect();
         }
         let agreements: Vec<_> = self.agreements().into_iter().map(|(key, words)| (key.to_string(), words)).collect();

@@ -9,7 +9,7 @@ use ratatui::layout::Rect;
 use super::{Response, Screen};
 use crate::{
     actions::{
-        Mandate, Planner, Preview, UNKNOWN_USER,
+        Planner, Preview, Requester, UNKNOWN_USER,
         upkeep::{Drain, HandEdits, Upkeep},
     },
     api::Name,
@@ -57,7 +57,7 @@ fn file_pages(sources: Sources, server: Option<Arc<dyn Writer>>, path: PathBuf) 
 }
 
 async fn drain_page(sources: Sources, cluster: Name) -> Page {
-    let planner = Planner { sources, user: UNKNOWN_USER.to_owned(), mandate: Mandate::Person };
+    let planner = Planner { sources, user: UNKNOWN_USER.to_owned(), requester: Requester::Person };
     match Upkeep::Drain(Drain::of(cluster)).preview(&planner).await {
         Ok(outlook) => {
             let mut page = rehearsal::page(&outlook.summary, &[], &outlook.rehearsals, Detail::Brief);

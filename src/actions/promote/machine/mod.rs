@@ -20,8 +20,8 @@ use super::{
 use crate::{
     actions::{
         annotations::promotion_in,
-        mandate::{Before, Promoter, Shipping},
         reading::{Depth, Reading},
+        requester::{Before, Promoter, Shipping},
         waves,
     },
     api::{

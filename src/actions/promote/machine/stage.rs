@@ -3,8 +3,8 @@
 use super::course::Course;
 use crate::{
     actions::{
-        mandate::Before,
         promote::{check::Round, pace::Ending},
+        requester::Before,
     },
     api::{Name, Time},
     rollout::{Action, Destination},

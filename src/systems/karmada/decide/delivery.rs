@@ -37,6 +37,10 @@ pub fn whole_works(binding: &Binding) -> Query {
 }
 
 fn content(manifest: &Value) -> Fingerprint {
+    // Karmada sends it with no data, and each member fills in a token of its own.
+    if manifest["type"] == "kubernetes.io/service-account-token" {
+        return Fingerprint::default();
+    }
     let fields = ["data", "binaryData", "rules", "subjects", "roleRef"];
     // A member keeps its own addresses, so of a Service only these are certain to be the template's.
     let service = ["selector", "type"].iter().map(|field| &manifest["spec"][field]);
@@ -202,5 +206,21 @@ impl<'a> Latest<'a> {
         let released = work.dispatch_changed().filter(|changed| edited.is_some_and(|edited| edited < *changed));
         let trusted = edited.map(|at| time::after(at, wait)).max(released.map(|at| time::after(at, DISPATCH_SECONDS)));
         trusted.filter(|trusted| now < *trusted).map_or(Delivery::Latest, Delivery::Unconfirmed)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::content;
+
+    #[test]
+    fn a_service_account_token_is_delivered_without_its_data_and_no_other_secret_is() {
+        for (sort, is_delivered) in [("kubernetes.io/service-account-token", true), ("Opaque", false)] {
+            let template = json!({"kind": "Secret", "type": sort, "data": {"token": "aHVudGVyMg=="}});
+            let sent = json!({"kind": "Secret", "type": sort, "data": null});
+            assert_eq!(content(&template) == content(&sent), is_delivered, "{sort}");
+        }
     }
 }

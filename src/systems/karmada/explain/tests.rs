@@ -8,6 +8,7 @@ use crate::{
     systems::karmada::Karmada,
     testing::karmada::*,
 };
+use std::collections::BTreeSet;
 
 fn moment(plane: &Plane, later: i64) -> Moment<'_> {
     Moment { state: &plane.state, now: time::after(now(), later), stuck_after: 300 }
@@ -266,9 +267,10 @@ fn a_change_touches_only_the_bindings_that_read_it() {
     let (this, none) = (Touched::Rollouts(vec![rollout(key())]), Touched::Rollouts(Vec::new()));
     assert_eq!(plane.patch_binding(&json!({})), this);
     assert_eq!(plane.patch_policy(&json!({})), this);
-    let both = Touched::Rollouts(vec![rollout(key().sibling("api-deployment")), rollout(key())]);
     let wider = json!({"spec": {"resourceSelectors": [{"apiVersion": "apps/v1", "kind": "Deployment"}]}});
-    assert_eq!(plane.patch_policy(&wider), both, "the policy now selects the sibling's template too");
+    let Touched::Rollouts(touched) = plane.patch_policy(&wider) else { panic!("it has touched everything") };
+    let both = BTreeSet::from([rollout(key()), rollout(key().sibling("api-deployment"))]);
+    assert_eq!(BTreeSet::from_iter(touched), both, "the policy now selects the sibling's template too");
     assert_eq!(plane.put(&template(2)), this);
     assert_eq!(plane.put(&cluster("a", "True")), this);
     assert_eq!(plane.put(&cluster("a", "True")), none);

@@ -141,7 +141,7 @@ fn unmatched(members: &Members) -> Option<Cause> {
         return None;
     }
     let next = next_step![
-        "create it on the hub, see whether another policy has claimed it, or mend the resourceSelectors in ",
+        "create it on the hub, see whether another policy has claimed it, or fix the resourceSelectors in ",
         kubectl_get(policy.kind(), &policy.meta.key())
     ];
     let severity = if grace_ends(members).is_some() { Severity::Note } else { Severity::Blocking };

@@ -10,7 +10,7 @@ use crate::{
     },
     page::Page,
     rollout::{
-        Clusters, Control, Forecast, Moment, OwnLoop, Part, PlanReport, Rehearsals, Releases, Report, Scrutiny,
+        Clusters, Control, Forecast, Moment, OwnLoop, Part, PlanReport, Rehearsals, Releases, Report, RolloutCount,
         StagedRuns, Summary, System, TargetDetail, Versions, Wave, WhatIf, WorkDetail, wording,
     },
     state::{State, Table, karmada_policy::PolicyFamily},
@@ -22,10 +22,10 @@ const MAX_AT_A_GLANCE: usize = 32;
 
 pub struct KarmadaPolicy;
 
-fn evidence(members: &Members, scrutiny: Scrutiny) -> Vec<Query> {
-    let mut queries = if scrutiny == Scrutiny::Glance { Vec::new() } else { super::unnoticed::needs(members) };
+fn evidence(members: &Members, rollout_count: RolloutCount) -> Vec<Query> {
+    let mut queries = if rollout_count == RolloutCount::Many { Vec::new() } else { super::unnoticed::needs(members) };
     for member in &members.all {
-        queries.extend(Karmada.own_evidence(members.moment, &member.report.summary, scrutiny));
+        queries.extend(Karmada.own_evidence(members.moment, &member.report.summary, rollout_count));
         let Some(analysis) = &member.analysis else { continue };
         let template = analysis.family.template_query();
         if member.copies().any(|copy| copy.held) && !TEMPLATE_KINDS.contains(&template.kind) {
@@ -34,7 +34,7 @@ fn evidence(members: &Members, scrutiny: Scrutiny) -> Vec<Query> {
     }
     queries.sort();
     queries.dedup();
-    if scrutiny != Scrutiny::Close {
+    if rollout_count != RolloutCount::One {
         queries.sort_by_key(|query| !query.is_hub_wide());
         queries.truncate(MAX_AT_A_GLANCE);
     }
@@ -47,8 +47,8 @@ impl System for KarmadaPolicy {
         Members::with(moment, rollout, report::report).unwrap_or_else(|gap| Report::unknown(rollout, &[gap]))
     }
 
-    fn own_evidence(&self, moment: Moment, summary: &Summary, scrutiny: Scrutiny) -> Vec<Query> {
-        Members::with(moment, &summary.rollout, |members| evidence(members, scrutiny)).unwrap_or_default()
+    fn own_evidence(&self, moment: Moment, summary: &Summary, rollout_count: RolloutCount) -> Vec<Query> {
+        Members::with(moment, &summary.rollout, |members| evidence(members, rollout_count)).unwrap_or_default()
     }
 
     fn plan(&self, moment: Moment, rollout: &RolloutRef, what_if: WhatIf) -> PlanReport {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     api::{Change, Detail, Key, Kind, LabelSelector, Record, RolloutRef, Time, karmada::*, time},
-    rollout::{Code, Moment, Phase, Report, Scrutiny, System, TargetState},
+    rollout::{Code, Moment, Phase, Report, RolloutCount, System, TargetState},
     state::{Touched, karmada_policy, touched_by},
     systems::karmada::KarmadaPolicy,
     testing::karmada::*,
@@ -221,7 +221,7 @@ fn a_selected_custom_resource_that_has_no_binding_yet_is_waited_for() {
         &json!({"metadata": {"managedFields": [{"time": at(0)}]}, "spec": {"resourceSelectors": [selector]}}),
     );
     let moment = Moment { state: &plane.state, now: now(), stuck_after: 300 };
-    let queries = KarmadaPolicy.evidence(moment, &report(&plane, 0).summary, Scrutiny::Close);
+    let queries = KarmadaPolicy.evidence(moment, &report(&plane, 0).summary, RolloutCount::One);
     let query = queries.into_iter().find(|query| query.kind.name() == "Database").unwrap();
     for (team, phases) in [("other", [Phase::Complete; 2]), ("pay", [Phase::Progressing, Phase::Stuck])] {
         let database = json!({"metadata": {"namespace": "shop", "name": "main", "labels": {"team": team}}});

@@ -72,7 +72,7 @@ fn scale_limit(analysis: &Analysis) -> Option<Cause> {
         figures.active,
         figures.replicas
     );
-    let next = "mend what is unavailable, or raise spec.scaleStrategy.maxUnavailable";
+    let next = "fix what is unavailable, or raise spec.scaleStrategy.maxUnavailable";
     (is_held && !analysis.has_moves() && !is_recovering(analysis))
         .then(|| Cause::new(Code::ScaleLimit, Severity::Blocking, title, next).on(pods))
 }
@@ -162,7 +162,7 @@ fn budget(analysis: &Analysis) -> Option<Cause> {
         let title =
             format!("the budget is used up: {} unavailable of {} allowed", figures.down, figures.budget().max(0));
         let next = next_step![
-            "mend those pods, or try a larger budget with ",
+            "fix those pods, or try a larger budget with ",
             analysis.rollscope("plan").and(command!("--max-unavailable {}", figures.down + 1))
         ];
         Cause::new(Code::BudgetExhausted, Severity::Warning, title, next).on(analysis

@@ -52,7 +52,7 @@ impl<'a> Analysis<'a> {
         let hub_objects = edits::compare(&family);
         let abandoned = rollback(&family).and_then(|earlier| family.latest.replace(earlier)).map(|latest| &**latest);
         let edit = match &hub_objects {
-            // After a rollback the hub's objects are mended at leisure, and no run owes them anything yet.
+            // After a rollback the hub's objects are fixed at leisure, and no run owes them anything yet.
             HubObjects::Edited(edit) if abandoned.is_none() => Some(edit.clone()),
             _ => edits::of_overrides(&family),
         };

@@ -126,14 +126,14 @@ impl Fault {
         }
         match self.kind {
             FaultKind::OverrideFailed => next_step![
-                "mend the override: a `replace` or `remove` needs its path to exist in the object, and `add` needs the parent"
+                "fix the override: a `replace` or `remove` needs its path to exist in the object, and `add` needs the parent"
             ],
             FaultKind::WorkNotWritten => next_step![
                 "check that the hub can write there, and that it is not terminating: ",
                 command!("kubectl get namespace fleet-member-{}", cluster)
             ],
             FaultKind::EnvelopeMalformed => next_step![
-                "mend the envelope: each entry must be a whole manifest of the envelope's own scope and namespace"
+                "fix the envelope: each entry must be a whole manifest of the envelope's own scope and namespace"
             ],
             FaultKind::NotTakenOver => next_step![
                 "it already exists there: set applyStrategy.whenToTakeOver to Always (and allowCoOwnership if it has an owner), or delete it on the member"
@@ -148,10 +148,10 @@ impl Fault {
                 "wait for namespace {namespace} to finish deleting on {cluster}; the agent then makes it again"
             )],
             FaultKind::ManifestInvalid => {
-                next_step![format!("mend the manifest on the hub, or install its CRD on {cluster}")]
+                next_step![format!("fix the manifest on the hub, or install its CRD on {cluster}")]
             }
             FaultKind::ApplyFailed => next_step![format!(
-                "{cluster} refused it for the reason given: mend the manifest on the hub, or the member's admission rules"
+                "{cluster} refused it for the reason given: fix the manifest on the hub, or the member's admission rules"
             )],
             FaultKind::DiffFailed => next_step![
                 "the dry-run apply or the comparison fails; the Work's manifests say which: ",

@@ -1,14 +1,11 @@
 //! What a staged update run means for its placement.
 
 use super::analysis::Analysis;
-use crate::systems::kubefleet::{act::staged::pause_of, decide::rolling_update::Role};
 use crate::{
-    api::{Failure, NextStep, RolloutRef, text},
-    state::SyncState,
-};
-use crate::{
-    api::{command, kubefleet::staged::*, next_step},
+    api::{Failure, NextStep, RolloutRef, command, kubefleet::staged::*, next_step, text},
     rollout::{Awaited, Cause, Code, Next, Phase, Severity::*, Verdict, kubectl_get},
+    state::SyncState,
+    systems::kubefleet::{act::staged::pause_of, decide::rolling_update::Role},
 };
 
 /// `None` while clusters are being updated, which the bindings describe better.
@@ -143,7 +140,7 @@ fn rolled_back(analysis: &Analysis) -> Option<Cause> {
         "{verb} back to snapshot {earlier} by run {}; snapshot {newer} is newer",
         analysis.family.run()?.meta.name
     );
-    let next = "a run with no resourceSnapshotIndex ships whatever is on the hub, so mend that first";
+    let next = "a run with no resourceSnapshotIndex ships whatever is on the hub, so fix that first";
     Some(Cause::new(Code::RolledBack, Warning, title, next))
 }
 

@@ -32,7 +32,7 @@ pub fn refusal(analysis: &Analysis, clusters: &[Name]) -> Option<Cause> {
             Severity::Blocking,
             format!("{} fails for {place}, so no Work is written", policy.title()),
             next_step![
-                "a `replace` or `remove` needs its path in every object that is selected; mend ",
+                "a `replace` or `remove` needs its path in every object that is selected; fix ",
                 kubectl_get(policy.kind(), &policy.meta.key())
             ],
         ),
@@ -40,7 +40,7 @@ pub fn refusal(analysis: &Analysis, clusters: &[Name]) -> Option<Cause> {
             if is_about_patch { Code::OverrideFailed } else { Code::WorkNotWritten },
             Severity::Blocking,
             format!("no Work can be written for {place}: {}", text::shorten(&message, 100)),
-            "mend what the message names; Karmada retries by itself",
+            "fix what the message names; Karmada retries by itself",
         ),
     };
     Some(about_template(analysis, cause.saying(message).on(clusters.to_vec()).since(event.first_seen())))
@@ -83,7 +83,7 @@ pub fn unused(analysis: &Analysis) -> Vec<Cause> {
         let is_selected = analysis.latest.overrides.iter().any(|selected| selected.meta.key() == policy.meta.key());
         let why = if is_selected { misses_clusters(analysis, policy)? } else { misses_template(analysis, policy)? };
         let title = format!("{} changes nothing in {}", policy.title(), template.identity().short());
-        let next = next_step!["if it is meant to, mend ", kubectl_get(policy.kind(), &policy.meta.key())];
+        let next = next_step!["if it is meant to, fix ", kubectl_get(policy.kind(), &policy.meta.key())];
         Some(Cause::new(Code::OverrideUnused, Severity::Warning, title, next).saying(why))
     };
     analysis.family.overrides_in_reach().filter_map(cause).collect()

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use super::Analysis;
 use crate::{
     api::{Key, Kind, Name, Query, Record, command, kubefleet::Eviction, next_step, time},
-    rollout::{Cause, Code, Scrutiny, Severity},
+    rollout::{Cause, Code, RolloutCount, Severity},
     state::kubefleet::Family,
 };
 
@@ -16,10 +16,10 @@ pub fn query() -> Query {
     Query::all(Kind::Eviction).full()
 }
 
-pub fn needs(family: &Family, scrutiny: Scrutiny) -> Option<Query> {
+pub fn needs(family: &Family, rollout_count: RolloutCount) -> Option<Query> {
     let is_drained =
         || family.bindings.iter().any(|binding| family.cluster(binding.cluster()).is_some_and(|one| one.is_cordoned()));
-    (!family.placement.meta.key().is_namespaced() && (scrutiny == Scrutiny::Close || is_drained())).then(query)
+    (!family.placement.meta.key().is_namespaced() && (rollout_count == RolloutCount::One || is_drained())).then(query)
 }
 
 pub fn refused(analysis: &Analysis) -> Vec<Cause> {

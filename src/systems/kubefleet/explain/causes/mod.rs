@@ -13,11 +13,21 @@ mod trust;
 
 use std::collections::BTreeMap;
 
-use super::{analysis::Analysis, faults, faults::FaultKind, health::Health, staged};
-use crate::api::{Command, Record};
+use super::{
+    analysis::Analysis,
+    faults::{self, FaultKind},
+    health::Health,
+    staged,
+};
 use crate::{
-    api::{IntOrPercent, Name, RolloutRef, Time, command, kubefleet::*, lease, next_step, secrets, text},
-    rollout::{Cause, Code, Severity, Severity::*, TargetState, member_causes, review},
+    api::{
+        Command, IntOrPercent, Name, Record, RolloutRef, Time, command, kubefleet::*, lease, next_step, secrets, text,
+    },
+    rollout::{
+        Cause, Code,
+        Severity::{self, *},
+        TargetState, member_causes, review,
+    },
     systems::kubefleet::decide::rolling_update::{Category, Gate, Role},
 };
 
@@ -191,7 +201,7 @@ fn budget(analysis: &Analysis) -> Option<Cause> {
         decision.budget
     );
     let next = next_step![
-        "mend what is not ready, or try a wider budget with ",
+        "fix what is not ready, or try a wider budget with ",
         command!(
             "rollscope plan {} --max-unavailable {}",
             analysis.rollout,

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::{Analysis, suspicion};
-use crate::systems::kubefleet::{decide::rolling_update::ClassifiedBinding, explain::override_edits};
 use crate::{
     api::{Key, Query, Record, command, kubefleet::*, next_step, text},
     rollout::{Cause, Code, Severity, kubectl_get},
     state::kubefleet::{Family, Selected},
+    systems::kubefleet::{decide::rolling_update::ClassifiedBinding, explain::override_edits},
 };
 
 fn snapshots<'a>(family: &Family<'a>) -> impl Iterator<Item = &'a OverrideSnapshot> + use<'a> {
@@ -66,7 +66,7 @@ pub fn unused(analysis: &Analysis) -> Vec<Cause> {
     let cause = |snapshot: &OverrideSnapshot| {
         let (why, key) = (why_unused(family, snapshot, &applied)?, snapshot.parent());
         let kind = snapshot.parent_kind();
-        let next = next_step!["if it is meant to, mend ", kubectl_get(kind, &key)];
+        let next = next_step!["if it is meant to, fix ", kubectl_get(kind, &key)];
         Some(
             Cause::new(Code::OverrideUnused, Severity::Warning, format!("{kind} {key} reaches nothing in it"), next)
                 .saying(why),

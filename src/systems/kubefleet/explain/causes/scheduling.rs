@@ -14,7 +14,8 @@ pub fn of(analysis: &Analysis) -> Vec<Cause> {
     let refusal = placement.fresh(condition::SCHEDULED).filter(|scheduled| scheduled.is_false());
     let since = refusal.and_then(|refusal| refusal.last_transition_time);
     if let Some(refusal) = refusal.filter(|refusal| refusal.reason == "InvalidResourceSelectors") {
-        let next = "mend spec.resourceSelectors: kube-* and fleet-* namespaces are reserved, and nothing may be selected twice";
+        let next =
+            "fix spec.resourceSelectors: kube-* and fleet-* namespaces are reserved, and nothing may be selected twice";
         return vec![
             Cause::new(Code::InvalidSelectors, Blocking, "its resource selectors are refused", next)
                 .saying(refusal.explanation())

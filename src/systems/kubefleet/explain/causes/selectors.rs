@@ -51,7 +51,7 @@ pub fn unmatched(analysis: &Analysis) -> Option<Cause> {
         Some(_) => format!("a selector matches nothing, so that was not placed: {unmatched}"),
     };
     let next = next_step![
-        "create the object on the hub, or mend spec.resourceSelectors in ",
+        "create the object on the hub, or fix spec.resourceSelectors in ",
         kubectl_get(placement.kinds().placement, &placement.meta.key())
     ];
     let severity = if grace_ends(analysis) > Some(analysis.moment.now) { Severity::Note } else { Severity::Blocking };

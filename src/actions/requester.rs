@@ -22,7 +22,7 @@ use crate::{
 };
 
 #[derive(Debug, Clone, Default)]
-pub enum Mandate {
+pub enum Requester {
     /// Someone asked for it by name. That stops any promotion.
     #[default]
     Person,
@@ -67,7 +67,7 @@ pub struct Shipping {
     pub cleared: BTreeSet<Name>,
 }
 
-impl Mandate {
+impl Requester {
     pub fn naming(revision: Option<String>) -> Self {
         revision.map_or(Self::Person, Self::Naming)
     }
