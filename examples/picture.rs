@@ -26,6 +26,7 @@ use rollscope::{
 const COLUMNS: u16 = 132;
 const CELL: (f64, f64) = (8.4, 17.0);
 const PAPER: &str = "#1e2127";
+const CURSOR: &str = "#3a3f4b";
 
 /// The keys that lead to each screen, and its height.
 const SCREENS: [(&str, u16); 2] = [("", 34), (":checkout\n", 26)];
@@ -87,10 +88,16 @@ fn add_row(svg: &mut String, row: &[Cell], top: f64) -> fmt::Result {
             _ if has(Modifier::DIM) => "#8b919d",
             _ => "#d7dae0",
         };
-        if has(Modifier::REVERSED) {
+        // Only the cursor's row has a background colour.
+        let background = match run[0].bg {
+            _ if has(Modifier::REVERSED) => Some(ink),
+            Color::Reset => None,
+            _ => Some(CURSOR),
+        };
+        if let Some(background) = background {
             writeln!(
                 svg,
-                r#"<rect x="{x:.1}" y="{top}" width="{:.1}" height="{}" fill="{ink}"/>"#,
+                r#"<rect x="{x:.1}" y="{top}" width="{:.1}" height="{}" fill="{background}"/>"#,
                 length + 0.5,
                 CELL.1
             )?;

@@ -4,7 +4,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 /// What comes with a paste is hard to see, so every message about a file's syntax names it.
-pub const LOOK_FOR: &str = "look there for a tab, curly quotes, a no-break space or a Markdown fence";
+pub const LOOK_FOR: &str = "look there and just below for a tab, curly quotes, a no-break space or a Markdown fence";
 
 pub fn line_of(error: &serde_saphyr::Error) -> usize {
     error.location().map_or(1, |location| location.line() as usize).max(1)

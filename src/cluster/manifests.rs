@@ -208,9 +208,8 @@ mod tests {
             "app.yaml, line 5: this is not a Kubernetes manifest, as it has no apiVersion"
         );
         assert!(read("Some notes.\n").unwrap_err().contains("line 1: this is not a Kubernetes manifest"));
-        assert_eq!(
-            read(&format!("{HEAD}data:\n\tkey: hunter2\n")).unwrap_err(),
-            "app.yaml, line 5: this is not valid YAML or JSON"
-        );
+        let refusal = read(&format!("{HEAD}data:\n\tkey: hunter2\n")).unwrap_err();
+        assert!(refusal.starts_with("app.yaml, line 5: this is not valid YAML or JSON"), "{refusal}");
+        assert!(!refusal.contains("hunter2"), "{refusal}");
     }
 }

@@ -61,6 +61,8 @@ pub struct Container {
 pub enum ContainerHealth {
     Crashed,
     NotReady,
+    /// It will not start by itself, as when its image cannot be pulled.
+    CannotStart,
     NotStarted,
     Ready,
     Finished,
@@ -81,6 +83,9 @@ impl Container {
             _ if exit.is_some() || crashed_before => ContainerHealth::Crashed,
             _ if is_ready => ContainerHealth::Ready,
             _ if state["running"].is_object() => ContainerHealth::NotReady,
+            _ if state["waiting"]["reason"].as_str().and_then(PodFault::of_waiting).is_some() => {
+                ContainerHealth::CannotStart
+            }
             _ => ContainerHealth::NotStarted,
         };
         let reason = state["waiting"]["reason"].as_str().or(state["terminated"]["reason"].as_str());

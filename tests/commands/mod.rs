@@ -237,7 +237,7 @@ fn a_file_that_does_not_parse_is_refused_with_its_line_and_utf_16_is_read() {
     let checks = "promote checkout --dry-run --from assets/sample-hub.yaml --checks";
     for (command, text, words) in [
         (dump, "apiVersion:\u{a0}v1\nkind: List\n", "this is not valid YAML"),
-        (dump, "apiVersion: v1\nmetadata:\n  a: b\n\tname: web\n", "line 4: this is not valid YAML"),
+        (dump, "apiVersion: v1\nmetadata:\n  a: b\n\tname: web\n", "line 3: this is not valid YAML"),
         (config, "[theme]\ncolor = “never”\n", "line 2: this is not valid TOML"),
         (config, "```toml\n[theme]\n```\n", "line 1: this is not valid TOML"),
         (checks, "checks: []\nchecks: []\n", "line 2: this is not valid YAML, or has a key twice"),

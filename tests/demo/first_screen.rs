@@ -63,7 +63,8 @@ fn a_what_if_is_applied_and_a_strategy_is_picked_from_a_list() {
     demo.press("a").wait_for_line(&["maxUnavailable", "→ 3"]).confirm().wait_for("Done: ");
     demo.press("s").wait_for("key p");
     demo.press(":ledger\rR").wait_for("Clusters by stage");
-    assert!(!demo.text().contains('✗'), "{}", demo.text());
+    let text = demo.text();
+    assert!(text.lines().all(|line| !line.contains('✗') || line.contains("✗ failed  ≠ drift")), "{text}");
     demo.press("I").wait_for_line(&["›", "canary-first", "canary → europe → rest"]);
 }
 

@@ -105,7 +105,7 @@ fn a_kind_that_cannot_be_listed_fails_the_command_and_does_not_stop_the_rest() {
     // A kind that is still loading is named too, and the longer message would wrap.
     screen
         .wait_for("crp/web")
-        .wait_for("CONTROL  live")
+        .wait_for("CONTROL  ns all  live")
         .press("*p")
         .wait_for("y pause")
         .wait_for("may have been missed");

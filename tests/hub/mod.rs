@@ -39,12 +39,12 @@ fn an_operator_watches_drills_down_pauses_steps_and_resumes() {
     let spec = server.get(CHECKOUT)["spec"].take();
     let mut screen = operator(&server).in_terminal("control", 120, 36);
     screen.wait_for_line(&["test-hub", "CONTROL", "live"]).wait_for_line(&["crp/checkout", "progressing", "1/6"]);
-    screen.press(ENTER).wait_for_line(&["eu-west-1", "▶ applying"]).wait_for("On an old version 3");
+    screen.press(ENTER).wait_for_line(&["eu-west-1", "▶ applying"]).wait_for("Still on 2.7.4 (3)");
 
     report(&server, "us-east-1", "Available", "False", "NotAllWorkAreAvailable");
-    screen.wait_for("▾ Old and unhealthy 1").wait_for("On an old version 2");
+    screen.wait_for("Old and unhealthy (1)").wait_for("Still on 2.7.4 (2)");
     heal(&server, "us-east-1");
-    screen.wait_for("On an old version 3");
+    screen.wait_for("Still on 2.7.4 (3)");
 
     screen
         .press("/us-east-2\r")
@@ -84,7 +84,7 @@ fn an_operator_watches_drills_down_pauses_steps_and_resumes() {
     assert_eq!(updated(&server), FIRST_WAVE);
     heal(&server, "us-west-2");
     screen
-        .wait_for("On an old version 3")
+        .wait_for("Still on 2.7.4 (3)")
         .press("s")
         .wait_for("update us-east-1")
         .wait_for("y step")
@@ -199,7 +199,7 @@ fn one_namespace_is_enough(server: &Server) {
     assert!(partial.code == 0 && partial.stdout.contains("complete") && partial.stderr.contains(note), "{partial:#?}");
     assert!(member.run("why rp/audit -n team").ok().contains(note));
     server.grant("agent", &json!([{"apiGroups": ["placement.kubernetes-fleet.io"], "resources": ["clusterresourceoverridesnapshots"], "verbs": ["list", "watch"]}]));
-    eventually("the role to take effect", || member.run("get -n team").stderr.is_empty().then_some(()));
+    eventually("the role to take effect", || (!member.run("get -n team").stderr.contains(note)).then_some(()));
     assert_eq!(member.item("get rp/audit -n team")["phase"], "complete");
     member.run("pause rp/team/audit").ok();
     member.in_terminal("-n team", 100, 24).wait_for_line(&["rp/team/audit", "paused"]);
@@ -235,6 +235,15 @@ fn commands_restore_the_spec_exactly_and_never_overspend() {
         steps.map(|step| step.join().unwrap())
     });
     assert_eq!((codes.iter().filter(|code| **code == 0).count(), updated(&server).len()), (1, 4), "{codes:?}");
+}
+
+/// A recording does not keep the objects that a placement selects, so it has its own reason for not checking them.
+fn without_reasons_for_not_checking(mut document: Value) -> Value {
+    let causes = document["items"].as_array_mut().unwrap().iter_mut().filter_map(|item| item.get_mut("causes"));
+    for cause in causes.filter_map(Value::as_array_mut).flatten().filter(|cause| cause["code"] == "not-checked") {
+        cause["message"].take();
+    }
+    document
 }
 
 #[test]
@@ -336,7 +345,7 @@ fn a_breakpoint_a_wait_and_their_recording() {
         let replayed = Rollscope::offline()
             .run(&format!("{command} -o json --from {file} --now {}", live["now"].as_str().unwrap()))
             .json();
-        assert_eq!(replayed, live);
+        assert_eq!(without_reasons_for_not_checking(replayed), without_reasons_for_not_checking(live));
     }
     let mut replay = Rollscope::offline().in_terminal(&format!("replay {file}"), 120, 30);
     replay

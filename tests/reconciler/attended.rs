@@ -15,7 +15,7 @@ fn a_take_over_starts_frozen_and_moves_one_write_at_a_time() {
         .wait_for("FROZEN")
         .press(":reconciler\r")
         .wait_for("patch ClusterResourcePlacement shop")
-        .wait_for("next ·");
+        .wait_for_line(&["next", "· patch"]);
     terminal.wait_for("Nothing has been written yet");
 
     terminal.press("X").wait_for_line(&["✓", "crp/shop", "finalizers"]);

@@ -211,7 +211,7 @@ impl WayBack<'_> {
             proposal = Proposal { writes, fences, wake_up, moves, gives_up_fields: true, ..proposal };
         } else if is_paused_by_us {
             proposal.writes = propose(Action::pause(""))?.writes;
-            proposal.notes.push(format!("It stays paused until `rollscope resume {rollout}`."));
+            proposal.notes.push("It stays paused until you resume it.".to_owned());
         }
         proposal.tidying = tidying;
         let result = history.current()?.id();

@@ -20,6 +20,21 @@ pub enum PodFault {
     Crash,
 }
 
+impl PodFault {
+    /// `reason` is that of a container's `state.waiting`.
+    pub fn of_waiting(reason: &str) -> Option<Self> {
+        match reason {
+            "ErrImagePull" | "ImagePullBackOff" | "InvalidImageName" | "ErrImageNeverPull" | "ImageInspectError" => {
+                Some(Self::ImagePull)
+            }
+            "CreateContainerConfigError" => Some(Self::MissingConfig),
+            "CreateContainerError" => Some(Self::CannotCreate),
+            "CrashLoopBackOff" | "RunContainerError" | "PostStartHookError" => Some(Self::Crash),
+            _ => None,
+        }
+    }
+}
+
 /// The reason and message of a container's `state.waiting`, or of the pod's `PodScheduled` condition.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Symptom<'a> {
@@ -44,16 +59,5 @@ pub fn classify<'a>(
         };
         return Some((fault, Symptom { reason: &refusal.reason, message: &refusal.message, ..Symptom::default() }));
     }
-    waiting.find_map(|symptom| {
-        let fault = match symptom.reason {
-            "ErrImagePull" | "ImagePullBackOff" | "InvalidImageName" | "ErrImageNeverPull" | "ImageInspectError" => {
-                PodFault::ImagePull
-            }
-            "CreateContainerConfigError" => PodFault::MissingConfig,
-            "CreateContainerError" => PodFault::CannotCreate,
-            "CrashLoopBackOff" | "RunContainerError" | "PostStartHookError" => PodFault::Crash,
-            _ => return None,
-        };
-        Some((fault, symptom))
-    })
+    waiting.find_map(|symptom| Some((PodFault::of_waiting(symptom.reason)?, symptom)))
 }

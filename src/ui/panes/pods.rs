@@ -22,7 +22,7 @@ fn page(rollout: &RolloutRef, source: &PodSource, pods: &[Pod], now: Time) -> Pa
     for pod in pods.iter().take(MAX_PODS) {
         for container in &pod.containers {
             let (tone, glyph) = match container.health {
-                ContainerHealth::Crashed => (Tone::Bad, "✗"),
+                ContainerHealth::Crashed | ContainerHealth::CannotStart => (Tone::Bad, "✗"),
                 ContainerHealth::NotReady | ContainerHealth::NotStarted => (Tone::Warning, "!"),
                 ContainerHealth::Ready | ContainerHealth::Finished => (Tone::Good, "✓"),
             };

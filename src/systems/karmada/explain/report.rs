@@ -205,6 +205,7 @@ fn target_state(analysis: &Analysis, copy: &ClusterCopy) -> (TargetState, String
     let diagnosed = copy.deep_diagnosis().map(|diagnosis| diagnosis.words());
     let (state, words) = match copy.stage {
         _ if copy.outage.is_some() => (TargetState::Unknown, "cluster not ready"),
+        _ if causes::is_work_refused(analysis, copy) => (TargetState::Failed, "no Work is written"),
         Stage::Unreported => (TargetState::Pending, "not applied yet"),
         Stage::ApplyFailed => (TargetState::Failed, "apply failed"),
         Stage::Behind if !copy.held => (struggling, "old template"),

@@ -263,7 +263,9 @@ fn a_hold_on_the_binding_alone_is_flagged_and_can_be_lifted() {
 #[test]
 fn a_change_touches_only_the_bindings_that_read_it() {
     let mut plane = healthy();
-    plane.put(&sibling("api-deployment", "api"));
+    let mut only_on_c = sibling("api-deployment", "api");
+    only_on_c["spec"]["placement"]["clusterAffinity"] = json!({"clusterNames": ["c"]});
+    plane.put(&only_on_c);
     let (this, none) = (Touched::Rollouts(vec![rollout(key())]), Touched::Rollouts(Vec::new()));
     assert_eq!(plane.patch_binding(&json!({})), this);
     assert_eq!(plane.patch_policy(&json!({})), this);

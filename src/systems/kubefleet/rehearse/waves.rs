@@ -60,11 +60,13 @@ pub fn rolling(rehearsal: &mut Rehearsal, rollout: &RolloutRef, before: Moment, 
         let moving = rehearsal.targets(|effect| effect.wave.is_some());
         rehearsal.warn(RiskCode::EscapesPause, moving, "The change sets the budget again, and so ends the pause.");
     }
+    // A pause is meant to bring it to a standstill.
+    let pauses = earlier.is_some() && !was_paused && is_paused(&analysis.family);
     let had_room = earlier.as_ref().is_none_or(|earlier| !earlier.own_budget().max_unavailable.is_zero());
     if analysis.own_budget().max_unavailable.is_zero() && had_room {
         let stuck = rehearsal.targets(|effect| effect.wave.is_none());
         rehearsal.warn(RiskCode::Invalid, stuck, "With a maxUnavailable of 0, no cluster can ever be updated.");
-    } else if !is_by_hand && finish.is_none() {
+    } else if !is_by_hand && !pauses && finish.is_none() {
         warn_of_standstill(rehearsal, &analysis);
     }
     if !rehearsal.effects.is_empty() && rehearsal.effects.iter().all(|effect| !effect.is_held) {
@@ -110,7 +112,7 @@ fn warn_of_standstill(rehearsal: &mut Rehearsal, analysis: &Analysis) {
     let decision = &analysis.decision;
     let is_short = (decision.count(Category::Targeted) as i64) < decision.target;
     let message = if !unwell.is_empty() {
-        format!("The budget cannot move them until {unwell} recovers.")
+        format!("The budget holds them back. They wait for {unwell} to recover.")
     } else if is_short {
         format!(
             "The budget can never move them: {} clusters must stay ready, and it has too few.",

@@ -19,7 +19,6 @@ use super::analysis::{Analysis, non_empty};
 use crate::{
     api::karmada::TEMPLATE_KINDS,
     state::{SyncState, Table},
-    systems::karmada::decide::copies::ClusterCopy,
 };
 use crate::{
     api::{Kind, Name, command, lease, next_step, secrets, text, text::one_or_count},
@@ -29,7 +28,7 @@ use crate::{
         review,
         wording::look,
     },
-    systems::karmada::decide::copies::Stage,
+    systems::karmada::decide::copies::{ClusterCopy, Stage},
 };
 
 /// Most important first.
@@ -207,9 +206,17 @@ fn unschedulable(analysis: &Analysis) -> Vec<Cause> {
     vec![about_template(analysis, Cause { severity: cause.severity.min(Severity::Warning), ..cause })]
 }
 
+fn awaits_work(copy: &ClusterCopy) -> bool {
+    matches!(copy.stage, Stage::Unreported | Stage::Behind) && !copy.held && copy.outage.is_none()
+}
+
+/// Whether Karmada has tried to write the latest Work for this cluster, and failed.
+pub fn is_work_refused(analysis: &Analysis, copy: &ClusterCopy) -> bool {
+    awaits_work(copy) && analysis.is_late() && overrides::refusal(analysis, std::slice::from_ref(copy.name)).is_some()
+}
+
 fn undelivered(analysis: &Analysis) -> Vec<Cause> {
-    let waiting = analysis
-        .names(|copy| matches!(copy.stage, Stage::Unreported | Stage::Behind) && !copy.held && copy.outage.is_none());
+    let waiting = analysis.names(awaits_work);
     let cause = |clusters: Vec<Name>| {
         if let Some(refusal) = overrides::refusal(analysis, &clusters) {
             return refusal;

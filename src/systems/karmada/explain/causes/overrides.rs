@@ -32,7 +32,7 @@ pub fn refusal(analysis: &Analysis, clusters: &[Name]) -> Option<Cause> {
             Severity::Blocking,
             format!("{} fails for {place}, so no Work is written", policy.title()),
             next_step![
-                "a `replace` or `remove` needs its path in every object that is selected; fix ",
+                "a `replace` or `remove` needs its path in every object that is selected; see the policy with ",
                 kubectl_get(policy.kind(), &policy.meta.key())
             ],
         ),
