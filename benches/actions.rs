@@ -43,7 +43,8 @@ fn undo(hub: &Hub) {
     println!("the hub's own delay, from an edit to its snapshot: {:.1?}", began.elapsed());
     hub.until("a cluster to fail", || hub.clusters_with("Available", "False").len() == 1);
     thread::sleep(SNAPSHOT_INTERVAL);
-    let (began, mut undo) = (Instant::now(), hub.rollscope.spawn("undo web"));
+    let began = Instant::now();
+    let mut undo = hub.rollscope.spawn("undo web");
     hub.until("the old content", || hub.clusters_on(BAD).is_empty());
     println!("undo, until the failed cluster's Work has the old content: {:.1?}", began.elapsed());
     assert_eq!(undo.exit_code(), 0);
@@ -86,7 +87,8 @@ fn pause_all(hub: &Hub, count: usize) {
     (count - in_motion..count).for_each(create);
     until_all(hub, |placement| says(placement, "WorkSynchronized"));
 
-    let (began, mut pause) = (Instant::now(), hub.rollscope.spawn("pause --all --tag bench"));
+    let began = Instant::now();
+    let mut pause = hub.rollscope.spawn("pause --all --tag bench");
     pause.wait_for("Done with those that are not complete");
     println!("{}", pause.log().lines().next().unwrap());
     println!("pause --all of {count}, until those in motion are held: {:.1?}", began.elapsed());

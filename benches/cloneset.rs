@@ -40,7 +40,8 @@ fn load(server: &Server, pods: usize) {
 }
 
 fn load_pod(server: &Server, index: usize, owners: &Value) {
-    let (id, mut pod) = (format!("{index:05}"), template("web:1"));
+    let id = format!("{index:05}");
+    let mut pod = template("web:1");
     let labels = json!({"apps.kruise.io/cloneset-instance-id": id, "controller-revision-hash": "web-old", "lifecycle.apps.kruise.io/state": "Normal"});
     let spec = json!({"nodeName": format!("node-{}", index % 200), "readinessGates": [{"conditionType": "InPlaceUpdateReady"}]});
     json_patch::merge(

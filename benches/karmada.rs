@@ -74,7 +74,8 @@ fn main() -> ExitCode {
         eprintln!("usage: cargo bench --bench karmada -- [BINDINGS], 1 or more");
         return ExitCode::from(2);
     };
-    let (server, estimator) = (populate(size), estimator::Estimator::start(3, None));
+    let server = populate(size);
+    let estimator = estimator::Estimator::start(3, None);
     let metrics = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     let started = Instant::now();
     let _descheduler = Rollscope::using(&server.kubeconfig()).spawn(&format!(
@@ -85,7 +86,8 @@ fn main() -> ExitCode {
     let first_pass = started.elapsed();
     let start = settled(metrics, size as f64);
 
-    let (mut before, mut milliseconds) = (start, Vec::new());
+    let mut before = start;
+    let mut milliseconds = Vec::new();
     for number in 0..size.min(CHANGES) {
         let short = binding(number, 4);
         let path = server.path_of(&short);

@@ -50,11 +50,13 @@ fn live(folder: &Path) {
     let file = folder.join("app.json");
     fs::write(&file, json!({"apiVersion": "v1", "kind": "List", "items": hub::manifests("app-0001", 2)}).to_string())
         .unwrap();
-    let (rollscope, plan) = (Rollscope::using(&server.kubeconfig()), format!("plan -f {}", file.display()));
+    let rollscope = Rollscope::using(&server.kubeconfig());
+    let plan = format!("plan -f {}", file.display());
     assert_eq!(rollscope.item(&plan)["effects"].as_array().unwrap().len(), hub.picks);
     let mut diff = Command::new(program("kubectl"));
     diff.args(["diff", "-f"]).arg(&file).env("KUBECONFIG", server.kubeconfig()).env("HOME", folder);
-    let (ours, theirs) = (time(rollscope.command(&plan), 0), time(diff, 1));
+    let ours = time(rollscope.command(&plan), 0);
+    let theirs = time(diff, 1);
     println!("one application on a hub of {} bindings: plan -f {ours:.2?}, kubectl diff {theirs:.2?}", hub.bindings());
 }
 
@@ -67,7 +69,8 @@ fn dumps(folder: &Path) {
         write_list(&mut file, objects).and_then(|()| file.flush()).unwrap();
         file.get_ref().sync_all().unwrap();
         let command = |words: &str| Rollscope::offline().command(&format!("{words} --from {path}"));
-        let (drain, get) = (time(command("drain member-0001 --dry-run -o json"), 0), time(command("get"), 0));
+        let drain = time(command("drain member-0001 --dry-run -o json"), 0);
+        let get = time(command("get"), 0);
         println!(
             "a cluster of {placements} rollouts, in a dump of {} bindings: drain --dry-run {drain:.2?}, get {get:.2?}",
             hub.bindings()

@@ -99,7 +99,8 @@ fn keys_in_a_storm(hub: Hub, folder: &Path) {
     let mut terminal = watch(hub, &kubeconfig);
     let began = Instant::now();
     println!("{} rollouts, each on {} of {} clusters", hub.placements, hub.picks, hub.clusters);
-    let (rows, prompt) = (["j", "k"], [":", "\r"]);
+    let rows = ["j", "k"];
+    let prompt = [":", "\r"];
     for (screen, way, keys) in [
         ("overview", "1g", rows),
         ("matrix", "6g", rows),

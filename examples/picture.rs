@@ -37,8 +37,8 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let Demo { hub, panels, reconciler, members, .. } = Demo::start(Scenario::load("default")?, settings).await?;
     let sources = Sources::hub_only(hub.reader.clone(), hub.clock.clone(), 300).with_members(members.clone());
     let observer = Observer::start(sources, Scope::Everything);
-    let (operator, theme) =
-        (Some(Operator::new(hub, "you".to_owned(), members, 300)), Theme { colour: true, ..Theme::default() });
+    let operator = Some(Operator::new(hub, "you".to_owned(), members, 300));
+    let theme = Theme { colour: true, ..Theme::default() };
     let mut app = App::new(Dashboard {
         operator,
         panels,
@@ -61,7 +61,8 @@ async fn main() -> Result<(), Box<dyn Error>> {
         rows.push(Vec::new());
     }
     let mut svg = String::new();
-    let (width, height) = (f64::from(COLUMNS + 2) * CELL.0, (rows.len() + 1) as f64 * CELL.1);
+    let width = f64::from(COLUMNS + 2) * CELL.0;
+    let height = (rows.len() + 1) as f64 * CELL.1;
     writeln!(
         svg,
         r#"<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0}" height="{height:.0}" font-family="DejaVu Sans Mono,Menlo,Consolas,monospace" font-size="14">"#
@@ -78,7 +79,8 @@ fn add_row(svg: &mut String, row: &[Cell], top: f64) -> fmt::Result {
     let mut x = CELL.0;
     // Each word is placed by itself, so that the columns hold in any font.
     for run in row.chunk_by(|a, b| a.style() == b.style() && (a.symbol() == " ") == (b.symbol() == " ")) {
-        let (has, length) = (|modifier| run[0].modifier.contains(modifier), run.len() as f64 * CELL.0);
+        let has = |modifier| run[0].modifier.contains(modifier);
+        let length = run.len() as f64 * CELL.0;
         let ink = match run[0].fg {
             Color::Red => "#e06c75",
             Color::Green => "#98c379",
@@ -103,10 +105,8 @@ fn add_row(svg: &mut String, row: &[Cell], top: f64) -> fmt::Result {
             )?;
         }
         let text = run.iter().map(Cell::symbol).collect::<String>().replace('&', "&amp;").replace('<', "&lt;");
-        let (fill, bold) = (
-            if has(Modifier::REVERSED) { PAPER } else { ink },
-            if has(Modifier::BOLD) { r#" font-weight="bold""# } else { "" },
-        );
+        let fill = if has(Modifier::REVERSED) { PAPER } else { ink };
+        let bold = if has(Modifier::BOLD) { r#" font-weight="bold""# } else { "" };
         if !text.trim().is_empty() {
             writeln!(
                 svg,

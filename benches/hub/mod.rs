@@ -115,7 +115,9 @@ impl Hub {
     }
 
     fn position(self, index: usize) -> (String, String, usize, bool) {
-        let (placement, nth, stride) = (index / self.picks, index % self.picks, self.clusters / self.picks);
+        let placement = index / self.picks;
+        let nth = index % self.picks;
+        let stride = self.clusters / self.picks;
         let (updated, fails) = match (self.weather, placement % 10) {
             (Weather::Mixed, 0) => (self.picks.div_ceil(4), true),
             (Weather::Mixed, 5) => (self.picks / 2, false),
@@ -176,10 +178,8 @@ impl Hub {
 
     /// Whether rollscope's overview shows every placement with all its data.
     pub fn is_shown(self, screen: &str) -> bool {
-        let (header, title) = (
-            screen.lines().next().unwrap_or_default(),
-            screen.lines().find(|line| line.contains(" Rollouts (")).unwrap_or_default(),
-        );
+        let header = screen.lines().next().unwrap_or_default();
+        let title = screen.lines().find(|line| line.contains(" Rollouts (")).unwrap_or_default();
         title.contains(&format!("Rollouts ({})", self.placements))
             && !header.contains("loading")
             && !title.contains("unknown")

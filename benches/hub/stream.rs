@@ -41,10 +41,8 @@ pub struct Stream {
 
 impl Stream {
     pub fn start(hub: Hub, folder: &Path) -> (Arc<Self>, PathBuf) {
-        let (stream, listener) = (
-            Arc::new(Self { hub, due: AtomicUsize::new(0), sent: AtomicUsize::new(0) }),
-            TcpListener::bind("127.0.0.1:0").unwrap(),
-        );
+        let stream = Arc::new(Self { hub, due: AtomicUsize::new(0), sent: AtomicUsize::new(0) });
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let config = json!({"current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}], "users": [{"name": "u", "user": {}}],
             "clusters": [{"name": "c", "cluster": {"server": format!("http://{}", listener.local_addr().unwrap())}}]});
         fs::write(folder.join("kubeconfig"), config.to_string()).unwrap();
@@ -65,7 +63,8 @@ impl Stream {
             return out.write_all(b"HTTP/1.1 404 X\r\nConnection: close\r\n\r\n404 page not found");
         }
         out.write_all(b"HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n")?;
-        let (hub, asks_for) = (self.hub, |kind: &str| request.contains(&format!("/{}s?", kind.to_lowercase())));
+        let hub = self.hub;
+        let asks_for = |kind: &str| request.contains(&format!("/{}s?", kind.to_lowercase()));
         match (request.contains("watch=true"), asks_for("ClusterResourceBinding")) {
             (false, true) => write_list(&mut out, (0..hub.bindings()).map(|index| hub.binding(index))),
             (false, _) if asks_for("Work") => write_list(&mut out, (0..hub.bindings()).map(|index| hub.work(index))),

@@ -22,7 +22,8 @@ pub fn time_to_frame(terminal: &mut Terminal, keys: [&str; 2], before_each: impl
     let press = |key: &&str| {
         thread::sleep(Duration::from_millis(fastrand::u64(10..30)));
         before_each();
-        let (before, pressed) = (cursor(&terminal.text()), Instant::now());
+        let before = cursor(&terminal.text());
+        let pressed = Instant::now();
         terminal.press(key).wait_until("the cursor to move", |screen| cursor(screen) != before);
         pressed.elapsed()
     };

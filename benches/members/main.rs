@@ -43,14 +43,16 @@ fn watch(hub: Hub, hub_config: &Path, members: &Members, flags: &str) -> Termina
 }
 
 fn settled(hub: Hub, server: &Server) {
-    let (members, (_, hub_config)) = (Members::start(hub.clusters, server), Stream::start(hub, server.dir()));
+    let members = Members::start(hub.clusters, server);
+    let (_, hub_config) = Stream::start(hub, server.dir());
     let _terminal = watch(hub, &hub_config, &members, "");
     thread::sleep(QUIET);
     println!("{} settled clusters: {} requests to members in {QUIET:?}", hub.clusters, members.tally().requests);
 }
 
 fn outage(hub: Hub, server: &Server) {
-    let (members, (_, hub_config)) = (Members::start(hub.clusters, server), Stream::start(hub, server.dir()));
+    let members = Members::start(hub.clusters, server);
+    let (_, hub_config) = Stream::start(hub, server.dir());
     println!("{} clusters that fail at once", hub.clusters);
     for flags in ["--no-members", ""] {
         let began = Instant::now();

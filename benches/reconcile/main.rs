@@ -70,7 +70,8 @@ async fn measure(run: &Run<'_>, size: Hub) {
     let mut config = Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await.unwrap();
     config.proxy_url = None;
     let client = Client::try_from(config).unwrap();
-    let (runtime, stand_in) = (tokio::runtime::Handle::current(), client.clone());
+    let runtime = tokio::runtime::Handle::current();
+    let stand_in = client.clone();
     let (members, until_stopped) = AbortHandle::new_pair();
     // On a thread of its own, since the calls to the server below block this one.
     std::thread::spawn(move || runtime.block_on(Abortable::new(stand_in_for_members(stand_in), until_stopped)));
@@ -103,7 +104,8 @@ fn populate(server: &Server, size: Hub) {
         );
     }
     for number in 0..size.placements {
-        let (metadata, labels) = (json!({"name": "app", "namespace": format!("app-{number}")}), json!({"app": "app"}));
+        let metadata = json!({"name": "app", "namespace": format!("app-{number}")});
+        let labels = json!({"app": "app"});
         server
             .create(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"version": "1"}}));
         server.create(&json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": {"selector": labels, "ports": [{"port": 80}]}}));
@@ -147,7 +149,8 @@ struct Usage {
 
 impl Usage {
     fn read(run: &Run) -> Self {
-        let (at, (apiserver, etcd)) = (Instant::now(), run.server.pids());
+        let at = Instant::now();
+        let (apiserver, etcd) = run.server.pids();
         let cpu = [run.pid, apiserver, etcd].map(cpu_time);
         // Only the reconciler falls under this flow schema: everything else here is the administrator.
         let is_its = |line: &&str| {

@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use super::{CLUSTER, PLACEMENT};
 
 pub async fn stand_in_for_members(client: Client) {
-    let (client, members) = (&client, format!("/apis/{CLUSTER}/internalmemberclusters"));
+    let client = &client;
+    let members = format!("/apis/{CLUSTER}/internalmemberclusters");
     let beats = async {
         loop {
             tokio::time::sleep(Duration::from_secs(60)).await;

@@ -76,7 +76,8 @@ fn main() {
 fn measure(name: &str, server: &Server, hub: Hub, start: impl Fn() -> Terminal) {
     let ours = name == "rollscope";
     let open = || {
-        let (began, mut terminal) = (Instant::now(), start());
+        let began = Instant::now();
+        let mut terminal = start();
         terminal.wait_for("app-00");
         let first_row = began.elapsed();
         terminal.wait_until("everything", |screen| {
@@ -86,7 +87,9 @@ fn measure(name: &str, server: &Server, hub: Hub, start: impl Fn() -> Terminal) 
     };
     // The server's garbage collector can double any one download.
     let (first_rows, completes) = (0..STARTS).map(|_| open().0).unzip();
-    let (first_row, complete, mut terminal) = (percentile(first_rows, 50), percentile(completes, 50), open().1);
+    let first_row = percentile(first_rows, 50);
+    let complete = percentile(completes, 50);
+    let mut terminal = open().1;
 
     thread::sleep(IDLE / 3);
     let before = cpu_time(terminal.pid());

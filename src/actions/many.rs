@@ -148,7 +148,8 @@ pub fn still_moves(moment: Moment, report: &Report) -> Option<String> {
 
 /// Whether the hub knows of a cluster. A misspelt one would leave its rollouts running, in silence.
 pub fn is_known(moment: Moment, cluster: &Name) -> bool {
-    let (state, mut kinds) = (moment.state, systems::ALL.iter().filter_map(|system| Some(system.clusters()?.kind())));
+    let state = moment.state;
+    let mut kinds = systems::ALL.iter().filter_map(|system| Some(system.clusters()?.kind()));
     let has_target = |rollout: &RolloutRef| {
         systems::of(rollout).report(moment, rollout).targets().any(|target| target.name == *cluster)
     };

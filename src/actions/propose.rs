@@ -91,7 +91,8 @@ impl Planner {
     }
 
     fn plan_going_on(&self, reading: &Reading, request: &Request) -> Result<Proposal, Problem> {
-        let (state, rollout) = (&reading.state, reading.rollout());
+        let state = &reading.state;
+        let rollout = reading.rollout();
         let mut proposal = match (&request.action, reading.system().staged_runs(state, rollout)) {
             (Action::Start { strategy, revision }, Some(staged)) => {
                 staged.start(reading.moment(), reading.history()?, strategy, revision.as_deref(), request)?
@@ -119,7 +120,10 @@ impl Planner {
     async fn add_ownership(&self, action: &Action, proposal: &mut Proposal) {
         let is_pause = matches!(action, Action::Pause(_));
         let resumes = *action == Action::Resume || proposal.gives_up_fields;
-        let Some(own) = proposal.own_write().or(proposal.writes.first()).filter(|_| is_pause || resumes) else {
+        if !(is_pause || resumes) {
+            return;
+        }
+        let Some(own) = proposal.own_write().or(proposal.writes.first()) else {
             return;
         };
         let object = self.sources.reader.get(own.kind, &own.key).await.ok().flatten().unwrap_or_default();
@@ -138,7 +142,7 @@ fn plan_step(reading: &Reading, size: &StepSize, request: &Request) -> Result<Pr
         let request = Request { action: Action::Step(size), ..request.clone() };
         reading.system().control().propose(&reading.state, reading.rollout(), &request)
     };
-    let history = reading.history.as_ref().ok().filter(|_| reading.rollout().kind.targets_clusters());
+    let history = if reading.rollout().kind.targets_clusters() { reading.history.as_ref().ok() } else { None };
     let Some(history) = history else { return step(size.clone()) };
     let stranded: Vec<_> = history.stranded().into_iter().cloned().collect();
     let wanted = match size {

@@ -50,7 +50,8 @@ pub fn check_named(history: &History, release: &Release, named: Option<&str>) ->
 
 /// For a step, a resume, an approval or a new run that has writes. `named` is from `--revision`.
 pub fn apply(reading: &Reading, action: &Action, named: Option<&str>, proposal: &mut Proposal) -> Result<(), Problem> {
-    let (state, rollout) = (&reading.state, reading.rollout());
+    let state = &reading.state;
+    let rollout = reading.rollout();
     let ledger = ledger_in(state, rollout)?;
     // A new run ships a revision of its own, which need not be the one that fails.
     let starts_run = matches!(action, Action::Start { .. });
@@ -77,7 +78,7 @@ pub fn apply(reading: &Reading, action: &Action, named: Option<&str>, proposal: 
 
     let has_it = history.targets_of(&release.digest);
     let is_everywhere = reading.report.present().all(|target| has_it.contains(&target.name));
-    let failure = history.failure_of(release).filter(|_| named.is_some() || !is_everywhere);
+    let failure = if named.is_some() || !is_everywhere { history.failure_of(release) } else { None };
     if let Some(failed) = failure {
         let words = format!("{} {}.", text::capitalized(&release.name), failed.what);
         match named {

@@ -291,7 +291,8 @@ impl Operator {
 
     /// What follows the writes, and does no harm if it fails.
     async fn tidy(&self, rollout: &RolloutRef, proposal: &Proposal, remarks: &mut Vec<String>) {
-        if let Some(own) = proposal.own_write().filter(|_| proposal.gives_up_fields)
+        if proposal.gives_up_fields
+            && let Some(own) = proposal.own_write()
             && let Err(failure) = ownership::give_up(&self.cluster, own).await
         {
             remarks.push(format!("rollscope still owns the fields, so a server-side apply may conflict: {failure}"));
@@ -387,7 +388,8 @@ impl Operator {
         let not_woken = |why: String| {
             vec![format!("The wake-up step was not made ({why}), so the stock controller can idle for up to 1000s.")]
         };
-        let (mut remarks, mut conflicts) = (Vec::new(), 0);
+        let mut remarks = Vec::new();
+        let mut conflicts = 0;
         while let Some(cluster) = proposal.moves.first() {
             let state = match self.sources().state(rollout, Freshness::Consistent).await {
                 Ok(state) => state,

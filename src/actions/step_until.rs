@@ -110,7 +110,9 @@ impl StepUntil {
                 && matches!(target.state, TargetState::Failed | TargetState::Unknown)
         };
         let doubtful = || report.targets().filter(is_doubtful).filter(|_| !waits);
-        if let Some(target) = doubtful().next().filter(|_| doubtful().all(Target::lacks_only_health)) {
+        if doubtful().all(Target::lacks_only_health)
+            && let Some(target) = doubtful().next()
+        {
             return Err(Problem::new(
                 format!("{} is updated, and the health of one of its objects cannot be told", target.name),
                 next_step!["see ", command!("rollscope why {}", rollout), ", or go on with --accept-unknown-health"],
@@ -141,7 +143,13 @@ impl StepUntil {
         let is_between = systems::of(&self.rollout).control().is_between_targets(&report.summary);
         match waves::propose(moment, &self.rollout, Action::Resume).ok().and_then(|resume| resume.waits_for) {
             Some(Wait::Controller(what) | Wait::Targets(what)) => Some(what),
-            None => report.summary.unobserved.clone().filter(|_| is_between),
+            None => {
+                if is_between {
+                    report.summary.unobserved.clone()
+                } else {
+                    None
+                }
+            }
         }
     }
 

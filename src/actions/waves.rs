@@ -91,8 +91,8 @@ fn within_budget(moment: Moment, rollout: &RolloutRef, waiting: &[Name], most: u
         waiting if waiting.waits_for.is_some() => return Ok(waiting),
         usual => usual.moves,
     };
-    let (first, rest) =
-        (usual.iter().filter(|name| waiting.contains(name)), waiting.iter().filter(|name| !usual.contains(name)));
+    let first = usual.iter().filter(|name| waiting.contains(name));
+    let rest = waiting.iter().filter(|name| !usual.contains(name));
     let mut order: Vec<_> = first.chain(rest).take(usual.len().clamp(1, most)).cloned().collect();
     loop {
         match step(StepSize::Only(order.clone())) {

@@ -88,7 +88,8 @@ pub async fn run(clients: &Clients) {
 impl Applier<'_> {
     /// Starts the passes that are due, oldest first, and returns when the next one is due.
     fn start_due_passes(&mut self) -> Time {
-        let (clients, now) = (self.clients, self.clients.now());
+        let clients = self.clients;
+        let now = self.clients.now();
         while self.passes.len() < PARALLEL_PASSES {
             let Some(entry) =
                 self.entries.values_mut().filter(|entry| entry.cache.is_some()).min_by_key(|entry| entry.due)
@@ -96,7 +97,8 @@ impl Applier<'_> {
                 break;
             };
             let Some(mut cache) = entry.cache.take_if(|_| entry.due <= now) else { return entry.due };
-            let (work, seen) = (entry.work.clone(), std::mem::take(&mut entry.seen));
+            let work = entry.work.clone();
+            let seen = std::mem::take(&mut entry.seen);
             entry.touched = false;
             self.passes.push(
                 async move {
@@ -137,7 +139,8 @@ impl Applier<'_> {
     }
 
     fn upsert(&mut self, work: Record) {
-        let (meta, now) = (work.meta(), self.clients.now());
+        let meta = work.meta();
+        let now = self.clients.now();
         let known = self.entries.remove(&meta.name).filter(|entry| entry.work.meta().uid == meta.uid);
         let same_spec = known.as_ref().is_some_and(|entry| entry.work.meta().generation == meta.generation);
         let mut entry = known.unwrap_or_else(|| WorkEntry {
@@ -157,7 +160,8 @@ impl Applier<'_> {
             entry.seen.extend(entry.listed.iter().map(|identity| (identity.clone(), Some(Name::default()))));
         }
         let name = meta.name.clone();
-        (entry.work, entry.touched) = (work, true);
+        entry.work = work;
+        entry.touched = true;
         entry.review();
         self.entries.insert(name, entry);
     }

@@ -28,7 +28,8 @@ pub async fn run(clients: &Clients, body: &Value) -> Result<Option<Time>, Failur
         clients.set_finalizer(work, false).await?;
         return Ok(None);
     };
-    let (found, now) = (meta(&applied_work), clients.now());
+    let found = meta(&applied_work);
+    let now = clients.now();
     let waited = now - found.deletion_timestamp.unwrap_or(now);
     let owner = AppliedWork { name: found.name.clone(), uid: found.uid.clone() };
     if !found.is_deleting() {

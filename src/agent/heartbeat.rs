@@ -104,7 +104,8 @@ impl<'a> Heartbeater<'a> {
     }
 
     async fn try_to_join(&mut self) -> Result<Step, Failure> {
-        let (clients, name) = (self.clients, &self.clients.cluster_name);
+        let clients = self.clients;
+        let name = &self.clients.cluster_name;
         let idle = Step::Until(time::after(clients.now(), IDLE_SECONDS));
         let Some(membership) = self.read().await? else {
             self.log_once(format!("waiting for the hub to invite {name}: it needs a MemberCluster of that name, and a running hub controller"));
@@ -206,7 +207,8 @@ impl<'a> Heartbeater<'a> {
         self.report(membership, status).await?;
         self.clients.set_heartbeat_expiry(membership.lapse(now));
         self.measured = size.map_or(self.measured, |_| now);
-        (self.last_sent, self.awaited_rival) = (Some((now, membership.meta.generation)), None);
+        self.last_sent = Some((now, membership.meta.generation));
+        self.awaited_rival = None;
         Ok(now)
     }
 

@@ -246,7 +246,8 @@ impl<'a> Pass<'a> {
             .clients
             .write_hub(Write::patch_status(Kind::Work, &self.work, json!(status), "report on the manifests"))
             .await?;
-        (self.work, self.status) = (meta(&stored), status);
+        self.work = meta(&stored);
+        self.status = status;
         Ok(())
     }
 

@@ -27,7 +27,8 @@ pub struct Size {
 /// Only what the size is worked out from, as a whole pod is large.
 fn outline(record: &Record) -> (Key, Value) {
     let object = record.body().unwrap_or_default();
-    let (spec, status) = (&object["spec"], &object["status"]);
+    let spec = &object["spec"];
+    let status = &object["status"];
     let requests = spec["containers"]
         .as_array()
         .into_iter()
@@ -57,7 +58,8 @@ impl Known {
 
 impl Size {
     pub fn watch(member: &dyn Reader) -> Self {
-        let ((sender, nodes_and_pods), mut task) = (watch::channel(<[Known; 2]>::default()), JoinSet::new());
+        let (sender, nodes_and_pods) = watch::channel(<[Known; 2]>::default());
+        let mut task = JoinSet::new();
         let each = [Kind::Node, Kind::Pod]
             .into_iter()
             .zip(0..)

@@ -103,7 +103,8 @@ pub fn apply(stored: Option<&Value>, file: &Value) -> Applied {
 fn merged(stored: &Value, file: &Value, earlier: Earlier) -> Value {
     let merges_lists = is_built_in(&Identity::of(file).group);
     let mut object = stored.clone();
-    let (fields, parts) = (file.as_object().into_iter().flatten(), stored.as_object().into_iter().flatten());
+    let fields = file.as_object().into_iter().flatten();
+    let parts = stored.as_object().into_iter().flatten();
     for (name, _) in fields.chain(parts).filter(|(name, _)| !["metadata", "status"].contains(&name.as_str())) {
         merge_field(&mut object, stored, file, earlier, name, merges_lists);
     }

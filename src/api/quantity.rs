@@ -47,7 +47,8 @@ impl WrittenQuantity {
         digits = digits.checked_mul(10i128.pow(tens.rem_euclid(3).unsigned_abs()))?;
         let mut thousands = if digits == 0 { 0 } else { tens.div_euclid(3) };
         while digits != 0 && digits % 1000 == 0 {
-            (digits, thousands) = (digits / 1000, thousands + 1);
+            digits /= 1000;
+            thousands += 1;
         }
         Some(Self { digits, thousands, style })
     }

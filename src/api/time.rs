@@ -41,7 +41,9 @@ pub fn seconds_until(deadline: Time, now: Time) -> i64 {
 /// A length of time the way kubectl writes ages: `45s`, `4m39s`, `14m`, `3h5m`, `12d`.
 pub fn span(length: TimeDelta) -> String {
     let seconds = length.num_seconds().max(0);
-    let (minutes, hours, days) = (seconds / 60, seconds / 3600, seconds / 86_400);
+    let minutes = seconds / 60;
+    let hours = seconds / 3600;
+    let days = seconds / 86_400;
     match seconds {
         ..60 => format!("{seconds}s"),
         60..600 if seconds % 60 != 0 => format!("{minutes}m{}s", seconds % 60),

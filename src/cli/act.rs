@@ -5,10 +5,10 @@ use std::io::{IsTerminal, stdin};
 use serde_json::{Value, json};
 
 use super::{
+    exit_status::ExitStatus,
     globals::Globals,
     output,
     output::Format,
-    status::Status,
     values::{DryRunFlag, MemberContexts, UnknownHealth},
     wait,
 };
@@ -82,7 +82,7 @@ pub struct Undo {
     pub members: MemberContexts,
 }
 
-pub async fn undo(globals: &Globals, args: Undo) -> Result<Status, Problem> {
+pub async fn undo(globals: &Globals, args: Undo) -> Result<ExitStatus, Problem> {
     let action =
         Action::Undo { to: args.to_revision.map_or(Destination::LastGood, Destination::Named), prune: args.prune };
     run(globals, Args::new(args.rollout.clone(), args.dry_run, Consent { force: args.force, revision: None }), action)
@@ -90,7 +90,7 @@ pub async fn undo(globals: &Globals, args: Undo) -> Result<Status, Problem> {
     if args.wait {
         wait::run(globals, wait::Args::for_rollout(args.rollout, args.health)).await
     } else {
-        Ok(Status::Done)
+        Ok(ExitStatus::Done)
     }
 }
 

@@ -157,6 +157,7 @@ pub async fn replay(
     from: fn(&Player) -> Time,
 ) -> Result<(), Problem> {
     let (source, player) = source::recording(path, globals.now, from)?;
-    let (notice, controls) = (player.damage(), Replay::start(player, source.clock.clone()));
+    let notice = player.damage();
+    let controls = Replay::start(player, source.clock.clone());
     ui::run(Dashboard { notice, panels: vec![controls], ..prepare(globals, source, rollout).await? }).await.map(drop)
 }

@@ -1,8 +1,9 @@
 //! `rollscope drift`.
 
-use super::{globals::Globals, output, output::Format};
 use super::{
-    status::Status,
+    exit_status::ExitStatus,
+    globals::Globals,
+    output::{self, Format},
     upkeep::Connected,
     values::{DryRunFlag, MemberContexts},
 };
@@ -42,9 +43,9 @@ pub struct Args {
     pub members: MemberContexts,
 }
 
-pub async fn run(globals: &Globals, args: Args) -> Result<Status, Problem> {
+pub async fn run(globals: &Globals, args: Args) -> Result<ExitStatus, Problem> {
     let Some((typed, cluster)) = args.rollout.as_ref().zip(args.cluster) else {
-        return list(globals, args.rollout.as_deref()).await.map(|()| Status::Done);
+        return list(globals, args.rollout.as_deref()).await.map(|()| ExitStatus::Done);
     };
     let fields = args.field.into_iter().map(Into::into).collect();
     let edits = |rollout| HandEdits { rollout, cluster: cluster.into(), manifest: args.manifest, fields };
@@ -62,7 +63,7 @@ pub async fn run(globals: &Globals, args: Args) -> Result<Status, Problem> {
             output::document(format, &serde_json::json!({"apiVersion": "v1", "kind": "List", "items": overrides}))?
         }
     }
-    Ok(Status::Done)
+    Ok(ExitStatus::Done)
 }
 
 async fn list(globals: &Globals, only: Option<&str>) -> Result<(), Problem> {

@@ -55,7 +55,13 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
     let mut kinds = args.rollout.as_deref().map(RolloutKind::spelled).unwrap_or_default();
     let typed = match (&args.rollout, &args.name) {
         (Some(kind), Some(name)) => Some(format!("{kind}/{name}")),
-        (typed, _) => typed.clone().filter(|_| kinds.is_empty()),
+        (typed, _) => {
+            if kinds.is_empty() {
+                typed.clone()
+            } else {
+                None
+            }
+        }
     };
     let mut loaded = globals.read(typed.as_deref()).await?;
     // A rollout that is named like a kind is still found by its name.
@@ -84,7 +90,8 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
     };
     let reports =
         loaded.rollouts.iter().map(|rollout| loaded.report(rollout)).filter(|report| is_wanted(&loaded.state, report));
-    let (mut listed, mut causes) = (Vec::new(), Vec::new());
+    let mut listed = Vec::new();
+    let mut causes = Vec::new();
     let mut reports = reports.peekable();
     while reports.peek().is_some() {
         let some: Vec<_> = reports.by_ref().take(if has_versions(globals.format()) { usize::MAX } else { 1 }).collect();
@@ -105,7 +112,8 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
     }
 
     let mut follower = Follower::start(loaded.sources, loaded.scope);
-    let (mut stamps, mut was_stale) = (BTreeMap::new(), false);
+    let mut stamps = BTreeMap::new();
+    let mut was_stale = false;
     loop {
         let sight = follower.look_within(std::time::Duration::MAX).await;
         let observer = &follower.observer;
@@ -119,7 +127,8 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
         if sight != Sight::Fresh || observer.is_fetching() {
             continue;
         }
-        let (moment, mut changed) = (observer.moment(), Vec::new());
+        let moment = observer.moment();
+        let mut changed = Vec::new();
         for rollout in observer.summaries().keys() {
             let stamp = observer.digest.targets(rollout).map(|targets| targets.stamp);
             let report = (stamps.insert(rollout.clone(), stamp) != Some(stamp))
@@ -176,7 +185,8 @@ impl Listed {
     }
 
     fn of(report: &Report, versions: &Versions, format: Format, now: Time) -> Self {
-        let (summary, counts) = (&report.summary, report.summary.counts);
+        let summary = &report.summary;
+        let counts = report.summary.counts;
         let or_dash = |words: String| if words.is_empty() { "-".to_owned() } else { words };
         let drifted = match counts.map(|counts| counts.drifted) {
             Some(None) => "-".to_owned(),
@@ -193,8 +203,8 @@ impl Listed {
         ];
         if format == Format::Wide {
             let revision = report.release.as_ref().map(|release| release.revision.to_string());
-            let (by, targets) =
-                (summary.pause().map(|pause| pause.by.clone()), report.targets().map(|target| &target.name));
+            let by = summary.pause().map(|pause| pause.by.clone());
+            let targets = report.targets().map(|target| &target.name);
             cells.extend(
                 [
                     revision.unwrap_or_default(),
@@ -236,7 +246,8 @@ fn print(format: Format, mut listed: Vec<Listed>, has_titles: bool, now: Time) -
 
 /// A count that cannot be known is `null`.
 fn item(report: &Report, versions: &Versions) -> Value {
-    let (summary, counts) = (&report.summary, report.summary.counts);
+    let summary = &report.summary;
+    let counts = report.summary.counts;
     let clusters = report.targets().map(|target| {
         let is_ready = (target.state != TargetState::Unknown).then_some(target.state == TargetState::Ready);
         let revision = Some(&target.revision).filter(|revision| !revision.is_empty());

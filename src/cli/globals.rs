@@ -227,7 +227,8 @@ impl Globals {
     }
 
     pub async fn live_operator(&self, live: &Live, cluster: Cluster, members: Arc<dyn Members>) -> Operator {
-        let (globals, unasked) = (self.clone(), Unasked::Only(BTreeSet::new()));
+        let globals = self.clone();
+        let unasked = Unasked::Only(BTreeSet::new());
         let own = LiveMembers::new(Some(live.clone()), self.access(), self.config.members.clone(), unasked);
         let permit = move |member: &Live| globals.writing(member, Arc::new(member.clone()));
         let member_writers = Arc::new(LiveMemberWriters(own, Box::new(permit)));
@@ -282,7 +283,8 @@ impl Globals {
 
     pub async fn read(&self, only: Option<&str>) -> Result<Loaded, Problem> {
         let source = self.source().await?;
-        let (reader, clock) = (&*source.reader, &source.clock);
+        let reader = &*source.reader;
+        let clock = &source.clock;
         let scope = match only {
             Some(typed) => Scope::One(self.find(reader, typed, clock.now()).await?),
             None => Scope::within(self.namespace()),
@@ -291,7 +293,8 @@ impl Globals {
     }
 
     pub async fn load(&self, source: Source, scope: Scope, freshness: Freshness) -> Result<Loaded, Problem> {
-        let (reader, clock) = (&*source.reader, &source.clock);
+        let reader = &*source.reader;
+        let clock = &source.clock;
         let state = observe::load(reader, &scope, freshness, clock.now()).await;
         observe::check_access(&state, &scope.rollout_kinds())?;
         let rollouts = state.rollouts_in(&scope);

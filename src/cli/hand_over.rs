@@ -117,7 +117,8 @@ impl HandOver<'_> {
 
 pub async fn run(globals: &Globals, back: Option<Duration>) -> Result<(), Problem> {
     let loaded = globals.read(None).await?.with_evidence().await;
-    let (reader, now) = (&*loaded.source.reader, loaded.now);
+    let reader = &*loaded.source.reader;
+    let now = loaded.now;
     let since = time::after(now, -back.map_or(RECENT_SECONDS, |back| back.as_secs().min(1 << 32).cast_signed()));
     let reports: Vec<_> = loaded.rollouts.iter().map(|rollout| loaded.report(rollout)).collect();
     let versions = observe::versions(reader, loaded.moment(), &reports).await;

@@ -38,7 +38,8 @@ fn item(history: &History, position: usize) -> Value {
 pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
     let Some(typed) = &args.rollout else { return super::hand_over::run(globals, args.since).await };
     let source = globals.source().await?;
-    let (reader, now) = (&*source.reader, source.clock.now());
+    let reader = &*source.reader;
+    let now = source.clock.now();
     let rollout = globals.find(reader, typed, now).await?;
     let history = globals.sources(&source).history(&rollout).await?;
     let revisions: Vec<_> = (0..history.releases.len()).map(|position| item(&history, position)).collect();

@@ -36,7 +36,8 @@ pub struct Args {
 
 pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
     let hub = globals.watching(&globals.connect(&globals.access()).await?).await?;
-    let (now, name) = (hub.clock.now(), args.cluster.map(Name::from));
+    let now = hub.clock.now();
+    let name = args.cluster.map(Name::from);
     let rollout = globals.find(&*hub.reader, &args.rollout, now).await?;
     let source = PodSource::find(&*hub.reader, &rollout, name.as_ref(), now, globals.stuck_after()).await?;
     let reader = source.reader(&hub.reader, &*hub.members).await?;

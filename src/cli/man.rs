@@ -22,7 +22,8 @@ fn render(program: &Command, page: &mut Vec<u8>) -> io::Result<()> {
     writeln!(page, ".SH COMMANDS")?;
     for command in program.get_subcommands().filter(|command| !command.is_hide_set()) {
         writeln!(page, ".SS rollscope {}", command.get_name())?;
-        let (man, mut sections) = (Man::new(command.clone().disable_help_flag(true)), Vec::new());
+        let man = Man::new(command.clone().disable_help_flag(true));
+        let mut sections = Vec::new();
         man.render_description_section(&mut sections)?;
         man.render_options_section(&mut sections)?;
         for line in String::from_utf8_lossy(&sections).lines().filter(|line| !line.starts_with(".SH")) {

@@ -186,7 +186,8 @@ pub async fn resume(globals: &Globals, args: Resume) -> Result<(), Problem> {
     let unlisted = unlisted(&loaded, &args.rollouts, Criterion::PauseTag);
     let rollouts: Vec<_> = chosen.into_iter().map(|summary| summary.rollout).collect();
     let Some(operator) = operator.as_ref().filter(|_| !args.dry_run.is_set()) else {
-        let (planner, mut results) = (globals.planner(&loaded.source, requester), Vec::new());
+        let planner = globals.planner(&loaded.source, requester);
+        let mut results = Vec::new();
         for rollout in rollouts {
             let proposal = planner.show(&rollout, &Action::Resume).await;
             results.push((rollout, dry_run(proposal, operator.as_ref()).await));
@@ -214,7 +215,9 @@ async fn follow(
     mut urgent: BTreeSet<RolloutRef>,
     results: impl Stream<Item = (RolloutRef, Result<Outcome, Problem>)>,
 ) -> Results {
-    let (mut results, mut all, began) = (std::pin::pin!(results), Vec::new(), Instant::now());
+    let mut results = std::pin::pin!(results);
+    let mut all = Vec::new();
+    let began = Instant::now();
     let mut said = began;
     while let Some(result) = results.next().await {
         if urgent.remove(&result.0) && urgent.is_empty() {
@@ -241,7 +244,8 @@ fn print(
     moving: Option<Vec<(RolloutRef, String)>>,
     unlisted: &Unlisted,
 ) -> Result<(), Problem> {
-    let (mut items, mut rows) = (Vec::<Value>::new(), Vec::new());
+    let mut items = Vec::<Value>::new();
+    let mut rows = Vec::new();
     for (rollout, result) in &results {
         let (word, detail, mut item) = match result {
             Ok(Outcome::Done { proposal, remarks }) => {
@@ -266,7 +270,8 @@ fn print(
             Ok(Outcome::Changed(_)) => ("failed", "it has changed; run this again".to_owned(), json!({"ref": rollout})),
             Err(problem) => ("failed", format!("{}; {}", problem.cause, problem.next), json!({"ref": rollout})),
         };
-        (item["result"], item["error"]) = (word.into(), (word == "failed").then_some(&*detail).into());
+        item["result"] = word.into();
+        item["error"] = (word == "failed").then_some(&*detail).into();
         items.push(item);
         rows.push(vec![rollout.to_string(), word.to_owned(), detail]);
     }

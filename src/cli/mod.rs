@@ -10,6 +10,7 @@ mod demo;
 mod drift;
 mod dump;
 mod estimators;
+mod exit_status;
 mod get;
 mod globals;
 mod hand_over;
@@ -28,7 +29,6 @@ mod reconcile;
 mod record;
 mod report;
 mod source;
-mod status;
 mod step;
 mod upkeep;
 mod values;
@@ -38,9 +38,9 @@ mod why;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, error::ErrorKind};
+use exit_status::ExitStatus;
 use globals::Globals;
 use output::Format;
-use status::Status;
 
 use crate::{
     actions::upkeep::Upkeep,
@@ -188,12 +188,12 @@ pub fn main() -> ExitCode {
     warnings.take().iter().for_each(|warning| output::remark(&format!("warning from the API server: {warning}")));
     let status = ended.unwrap_or_else(|problem| {
         output::problem(&problem);
-        Status::Failed
+        ExitStatus::Failed
     });
     ExitCode::from(status as u8)
 }
 
-fn run_to_end(cli: Cli) -> Result<Status, Problem> {
+fn run_to_end(cli: Cli) -> Result<ExitStatus, Problem> {
     // The work is mostly waiting. Each thread that decodes objects has an allocator arena of its own, and under
     // churn every such arena grows to the size of the whole state.
     let runtime =
@@ -208,7 +208,7 @@ fn run_to_end(cli: Cli) -> Result<Status, Problem> {
     status
 }
 
-async fn run(Cli { rollout, command, mut globals }: Cli) -> Result<Status, Problem> {
+async fn run(Cli { rollout, command, mut globals }: Cli) -> Result<ExitStatus, Problem> {
     globals.config = config::Config::load(globals.config_file.as_deref())?;
     if let Some(
         Command::History(history::Args { members, .. })
@@ -267,5 +267,5 @@ async fn run(Cli { rollout, command, mut globals }: Cli) -> Result<Status, Probl
         }
         Some(Command::Man) => output::bytes(&man::page(&Cli::command())),
     };
-    done.map(|()| Status::Done)
+    done.map(|()| ExitStatus::Done)
 }

@@ -34,7 +34,7 @@ pub fn problem(problem: &Problem) {
 
 /// Wrapped for a terminal, and in whole lines for a pipe.
 pub fn pages(pages: impl IntoIterator<Item = Page>) -> Result<(), Problem> {
-    let terminal = crossterm::terminal::size().ok().filter(|_| io::stdout().is_terminal());
+    let terminal = if io::stdout().is_terminal() { crossterm::terminal::size().ok() } else { None };
     let width = terminal.map_or(1 << 16, |(columns, _)| usize::from(columns).max(40));
     let texts = pages.into_iter().map(|page| {
         let lines = page
@@ -54,7 +54,8 @@ pub fn envelope(now: Time, items: impl Serialize) -> serde_json::Value {
 
 /// As `document` of an `envelope`. JSON is printed item by item, so that a large answer is never held whole.
 pub fn items(format: Format, now: Time, items: impl Iterator<Item = Value>) -> Result<(), Problem> {
-    let (empty, mut items) = (format!("{:#}\n", envelope(now, [(); 0])), items.peekable());
+    let empty = format!("{:#}\n", envelope(now, [(); 0]));
+    let mut items = items.peekable();
     let Some((start, end)) = empty.split_once("[]").filter(|_| format == Format::Json && items.peek().is_some()) else {
         return document(format, &envelope(now, items.collect::<Vec<_>>()));
     };

@@ -102,7 +102,8 @@ struct Planned {
 
 impl Planned {
     fn of(loaded: &Loaded, rollout: &RolloutRef, what_if: WhatIf) -> Self {
-        let (system, moment) = (systems::of(rollout), loaded.moment());
+        let system = systems::of(rollout);
+        let moment = loaded.moment();
         Self {
             report: loaded.report(rollout),
             plan: system.plan(moment, rollout, what_if),

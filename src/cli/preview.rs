@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::{
+    exit_status::ExitStatus,
     globals::Globals,
     output::{self, Format},
-    status::Status,
 };
 use crate::{
     actions::Preview,
@@ -58,7 +58,7 @@ impl Shown<'_> {
     }
 }
 
-pub async fn run(globals: &Globals, only: Option<&str>, files: Files) -> Result<Status, Problem> {
+pub async fn run(globals: &Globals, only: Option<&str>, files: Files) -> Result<ExitStatus, Problem> {
     if globals.from.as_deref() == Some(Path::new("-")) && files.paths.iter().any(|path| path == Path::new("-")) {
         return Err(Problem::new("--from and -f cannot both read standard input", "save one of them to a file"));
     }
@@ -81,10 +81,10 @@ pub async fn run(globals: &Globals, only: Option<&str>, files: Files) -> Result<
     let failing = text::some_of(files.fail_on.iter().filter(found).map(|code| code.name()), usize::MAX);
     if !failing.is_empty() {
         output::remark(&format!("--fail-on found {failing}."));
-        Ok(Status::Stuck)
+        Ok(ExitStatus::Stuck)
     } else if found(&&RiskCode::Unknown) {
         Err(Problem::new("a part of the change could not be rehearsed", "see the risks with the code unknown"))
     } else {
-        Ok(Status::Done)
+        Ok(ExitStatus::Done)
     }
 }

@@ -3,9 +3,9 @@
 use serde_json::json;
 
 use super::{
+    exit_status::ExitStatus,
     globals::Globals,
     output::{self, Format},
-    status::Status,
     values::{DryRunFlag, MemberContexts},
 };
 use crate::{
@@ -31,7 +31,7 @@ pub struct Args {
     pub members: MemberContexts,
 }
 
-pub async fn run(globals: &Globals, args: Args) -> Result<Status, Problem> {
+pub async fn run(globals: &Globals, args: Args) -> Result<ExitStatus, Problem> {
     let promotion = args.options.promotion(true)?;
     let (source, operator) = globals.source_and_operator(args.dry_run.needs_writer()).await?;
     let rollout = globals.find(&*source.reader, &args.rollout, source.clock.now()).await?;
@@ -55,7 +55,7 @@ pub async fn run(globals: &Globals, args: Args) -> Result<Status, Problem> {
             wording::rehearsal::add_diffs(&mut page, &rehearsal, |_| true);
             wording::rehearsal::add_fields(&mut item, &rehearsal);
         }
-        return print(item, page).map(|()| Status::Done);
+        return print(item, page).map(|()| ExitStatus::Done);
     };
     [&title].into_iter().chain(&notes).for_each(|line| output::remark(line));
     let clock = source.clock.clone();
@@ -66,9 +66,9 @@ pub async fn run(globals: &Globals, args: Args) -> Result<Status, Problem> {
     let item = json!({"ref": rollout, "summary": summary, "dryRun": false, "notes": notes, "outcome": ending, "passed": record.passed, "measurements": record.measurements});
     print(item, Page::titled(Line::plain(&summary)))?;
     Ok(match ending {
-        Ending::Promoted => Status::Done,
-        Ending::Failed | Ending::Undone => Status::Stuck,
-        Ending::TimedOut => Status::TimedOut,
-        Ending::Unknown => Status::NeedsPerson,
+        Ending::Promoted => ExitStatus::Done,
+        Ending::Failed | Ending::Undone => ExitStatus::Stuck,
+        Ending::TimedOut => ExitStatus::TimedOut,
+        Ending::Unknown => ExitStatus::NeedsPerson,
     })
 }

@@ -49,8 +49,8 @@ pub async fn run(globals: &Globals, open: Option<&str>, args: Args) -> Result<()
     let live = globals.connect(&globals.access()).await?;
     let source = globals.watching(&live).await?;
     let cluster = globals.writing(&live, source.reader.clone())?;
-    let (loops, options) =
-        (loops::named(&args.reconcile), Options { take_over: args.take_over, attended: !args.headless });
+    let loops = loops::named(&args.reconcile);
+    let options = Options { take_over: args.take_over, attended: !args.headless };
     webhooks::check(&cluster, args.reconcile.iter().flat_map(|name| name.rollout_kinds()).copied()).await?;
     if args.headless {
         live.allow_prompts(false);

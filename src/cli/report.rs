@@ -22,7 +22,8 @@ pub struct Args {
 
 pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
     let player = Player::open(&args.recording)?;
-    let (stuck_after, rules) = (globals.stuck_after(), &globals.config.rules);
+    let stuck_after = globals.stuck_after();
+    let rules = &globals.config.rules;
     let mut incidents = match &args.rollout {
         Some(typed) => named(&player, &RolloutSearch::parse(typed, globals.namespace())?, stuck_after, rules).await?,
         None => {

@@ -6,10 +6,10 @@ use serde_json::json;
 
 use super::{
     act,
+    exit_status::ExitStatus,
     globals::Globals,
     output,
     output::Format,
-    status::Status,
     values::{UnknownHealth, duration},
     wait,
 };
@@ -46,7 +46,7 @@ pub struct Args {
     health: UnknownHealth,
 }
 
-pub async fn run(globals: &Globals, args: Args) -> Result<Status, Problem> {
+pub async fn run(globals: &Globals, args: Args) -> Result<ExitStatus, Problem> {
     let size = match (args.until.clone(), &args.cluster) {
         (Some(selector), _) => return step_until(globals, args, selector).await,
         (_, Some(cluster)) if args.common.consent.force => StepSize::Forced(vec![cluster.as_str().into()]),
@@ -56,12 +56,12 @@ pub async fn run(globals: &Globals, args: Args) -> Result<Status, Problem> {
     };
     let (rollout, moves) = act::run(globals, args.common, Action::Step(size)).await?;
     if !args.wait {
-        return Ok(Status::Done);
+        return Ok(ExitStatus::Done);
     }
     wait::stepped::run(globals, &rollout, moves, args.timeout, &args.health.tolerance()).await
 }
 
-async fn step_until(globals: &Globals, args: Args, selector: LabelSelector) -> Result<Status, Problem> {
+async fn step_until(globals: &Globals, args: Args, selector: LabelSelector) -> Result<ExitStatus, Problem> {
     let act::Args { rollout: typed, dry_run, consent } = args.common;
     let (source, operator) = globals.source_and_operator(!dry_run.is_set()).await?;
     let scope = Scope::One(globals.find(&*source.reader, &typed, source.clock.now()).await?);
@@ -90,21 +90,21 @@ async fn step_until(globals: &Globals, args: Args, selector: LabelSelector) -> R
             }
             None => format!("Would step {}", breakpoint.describe(&targets)),
         };
-        return conclude(summary, targets).map(|()| Status::Done);
+        return conclude(summary, targets).map(|()| ExitStatus::Done);
     };
     let operator = operator.under(Requester::naming(consent.revision));
     let patience = if args.wait { args.timeout } else { Duration::MAX };
     let Ok(ended) = tokio::time::timeout(patience, breakpoint.run(&operator)).await else {
         output::remark(&format!("timed out before the breakpoint; {rollout} is still paused"));
-        return Ok(Status::TimedOut);
+        return Ok(ExitStatus::TimedOut);
     };
     match ended? {
-        (targets, Stop::Reached(words)) => conclude(format!("Stopped: {words}"), targets).map(|()| Status::Done),
+        (targets, Stop::Reached(words)) => conclude(format!("Stopped: {words}"), targets).map(|()| ExitStatus::Done),
         (_, Stop::Interrupted(interruption, words)) if args.wait => {
             output::remark(&format!("stopped early: {words}; {rollout} is still paused"));
             Ok(match interruption {
-                Interruption::Stuck => Status::Stuck,
-                Interruption::NeedsPerson => Status::NeedsPerson,
+                Interruption::Stuck => ExitStatus::Stuck,
+                Interruption::NeedsPerson => ExitStatus::NeedsPerson,
             })
         }
         (_, Stop::Interrupted(_, words)) => Err(Problem::new(

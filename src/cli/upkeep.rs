@@ -5,11 +5,11 @@ use std::num::NonZeroUsize;
 use serde_json::json;
 
 use super::{
+    exit_status::ExitStatus,
     globals::Globals,
     output::{self, Format},
     preview::Shown,
     source::Source,
-    status::Status,
     values::DryRunFlag,
 };
 use crate::{
@@ -64,18 +64,18 @@ pub struct Connected<'a> {
     dry_run: DryRunFlag,
 }
 
-pub async fn cordon(globals: &Globals, args: Cordon, upkeep: fn(Name) -> Upkeep) -> Result<Status, Problem> {
+pub async fn cordon(globals: &Globals, args: Cordon, upkeep: fn(Name) -> Upkeep) -> Result<ExitStatus, Problem> {
     Connected::to(globals, args.dry_run).await?.run(upkeep(args.cluster.into())).await
 }
 
-pub async fn drain(globals: &Globals, args: Drain) -> Result<Status, Problem> {
+pub async fn drain(globals: &Globals, args: Drain) -> Result<ExitStatus, Problem> {
     let usual = upkeep::Drain::of(args.cluster.into());
     let drain =
         upkeep::Drain { force: args.force, at_once: args.at_once.map_or(usual.at_once, NonZeroUsize::get), ..usual };
     Connected::to(globals, args.dry_run).await?.run(Upkeep::Drain(drain)).await
 }
 
-pub async fn rebalance(globals: &Globals, args: Rebalance) -> Result<Status, Problem> {
+pub async fn rebalance(globals: &Globals, args: Rebalance) -> Result<ExitStatus, Problem> {
     let connected = Connected::to(globals, args.dry_run).await?;
     let rollout = match &args.rollout {
         Some(typed) => Some(connected.find(typed).await?),
@@ -96,8 +96,9 @@ impl<'a> Connected<'a> {
         self.globals.find(&*self.source.reader, typed, self.source.clock.now()).await
     }
 
-    pub async fn run(self, upkeep: Upkeep) -> Result<Status, Problem> {
-        let (format, is_dry_run) = (self.globals.format(), self.dry_run.is_set());
+    pub async fn run(self, upkeep: Upkeep) -> Result<ExitStatus, Problem> {
+        let format = self.globals.format();
+        let is_dry_run = self.dry_run.is_set();
         if format == Format::Markdown && !is_dry_run {
             return Err(Problem::new("-o markdown is for a preview", "add --dry-run"));
         }
@@ -149,6 +150,6 @@ impl<'a> Connected<'a> {
                 output::document(format, &document)?;
             }
         }
-        Ok(if is_dry_run || left.is_empty() { Status::Done } else { Status::Stuck })
+        Ok(if is_dry_run || left.is_empty() { ExitStatus::Done } else { ExitStatus::Stuck })
     }
 }

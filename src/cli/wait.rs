@@ -11,10 +11,10 @@ use pulse::Pulse;
 use tokio::time::{Instant, timeout_at};
 
 use super::{
+    exit_status::ExitStatus,
     globals::Globals,
     output,
     source::Source,
-    status::Status,
     values::{UnknownHealth, duration},
 };
 use crate::{
@@ -53,7 +53,7 @@ const GRACE: Duration = Duration::from_secs(1);
 /// `--timeout 0s` asks for the verdict as it stands, and that may take this long to read.
 const FIRST_READING: Duration = Duration::from_secs(10);
 
-pub async fn run(globals: &Globals, args: Args) -> Result<Status, Problem> {
+pub async fn run(globals: &Globals, args: Args) -> Result<ExitStatus, Problem> {
     let source = globals.source().await?;
     let deadline = Instant::now() + args.timeout;
     let waiting = async {
@@ -65,7 +65,12 @@ pub async fn run(globals: &Globals, args: Args) -> Result<Status, Problem> {
     ended.unwrap_or_else(|_| Ok(timed_out("the server has given no settled answer")))
 }
 
-async fn follow(source: &Source, sources: Sources, rollout: &RolloutRef, mut judge: Judge) -> Result<Status, Problem> {
+async fn follow(
+    source: &Source,
+    sources: Sources,
+    rollout: &RolloutRef,
+    mut judge: Judge,
+) -> Result<ExitStatus, Problem> {
     let is_live = source.origin == Origin::Live;
     let mut follower = Follower::start(sources, Scope::One(rollout.clone()));
     let mut pulse = Pulse::default();
@@ -81,34 +86,34 @@ async fn follow(source: &Source, sources: Sources, rollout: &RolloutRef, mut jud
         if std::mem::replace(&mut said, progress(summary, &sight)) != said {
             output::remark(said.trim_end_matches([' ', ':']));
         }
-        let fresh = Some(summary).filter(|_| sight == Sight::Fresh);
+        let fresh = if sight == Sight::Fresh { Some(summary) } else { None };
         let ruling = if is_live {
-            judge.hear(fresh, Instant::now())
+            judge.rule_on(fresh, Instant::now())
         } else {
             fresh.and_then(|summary| judge.verdict(summary)).map_or(Ruling::Waiting, Ruling::Reached)
         };
         if !observer.is_fetching() {
-            pulse.hear(systems::of(rollout).sign_of_controller(observer.state(), rollout), Instant::now());
+            pulse.observe(systems::of(rollout).sign_of_controller(observer.state(), rollout), Instant::now());
         }
-        let unread = summary.causes.iter().find(|cause| cause.code == Code::NotChecked).filter(|_| is_live);
+        let unread = if is_live { summary.causes.iter().find(|cause| cause.code == Code::NotChecked) } else { None };
         match ruling {
             Ruling::Settling => continue,
             // An edit that cannot be seen leaves no trace either while the controller is down.
-            Ruling::Reached(Status::Done) if unread.is_some() && !pulse.has_beaten() => {
+            Ruling::Reached(ExitStatus::Done) if unread.is_some() && !pulse.has_beaten() => {
                 if pulse.is_overdue(Instant::now()) || Instant::now() >= judge.deadline {
                     unread.inspect(|cause| output::remark(&format!("{rollout} looks complete, but {}.", cause.title)));
                     output::remark("Nothing shows that the hub's controller is running, so that is not known.");
                     output::remark(
                         "  next: check the controller, or ask for the right to read those objects or its Lease",
                     );
-                    return Ok(Status::NeedsPerson);
+                    return Ok(ExitStatus::NeedsPerson);
                 }
                 continue;
             }
             // Success is the one answer that a lagging cache must not give.
-            Ruling::Reached(Status::Done) => {
+            Ruling::Reached(ExitStatus::Done) => {
                 let confirmed = read_consistently(observer, rollout).await;
-                if judge.verdict(&confirmed) == Some(Status::Done) {
+                if judge.verdict(&confirmed) == Some(ExitStatus::Done) {
                     return Ok(passed(&confirmed));
                 }
             }
@@ -166,16 +171,16 @@ fn unmet(summary: &Summary, now: Time) -> String {
     format!("{} {} done.{behind}", why::sentence(summary, now), look::fraction(summary.counts))
 }
 
-fn passed(summary: &Summary) -> Status {
+fn passed(summary: &Summary) -> ExitStatus {
     for cause in
         summary.causes.iter().filter(|cause| cause.severity <= Severity::Warning || cause.code == Code::NotChecked)
     {
         output::remark(&format!("warning: {}", cause.title));
     }
-    Status::Done
+    ExitStatus::Done
 }
 
-fn timed_out(unmet: &str) -> Status {
+fn timed_out(unmet: &str) -> ExitStatus {
     output::remark(&format!("timed out: {unmet}"));
-    Status::TimedOut
+    ExitStatus::TimedOut
 }

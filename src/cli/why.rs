@@ -83,10 +83,13 @@ pub async fn run(globals: &Globals, args: Args) -> Result<(), Problem> {
 
 fn pick(globals: &Globals, loaded: &Loaded, rollout: &RolloutRef, cluster: &Name) -> Result<(), Problem> {
     let report = loaded.report(rollout);
-    let pick = systems::of(rollout)
-        .clusters()
-        .and_then(|clusters| clusters.picks(loaded.moment(), rollout, std::slice::from_ref(cluster)).pop())
-        .filter(|_| report.summary.counts.is_some());
+    let pick = if report.summary.counts.is_some() {
+        systems::of(rollout)
+            .clusters()
+            .and_then(|clusters| clusters.picks(loaded.moment(), rollout, std::slice::from_ref(cluster)).pop())
+    } else {
+        None
+    };
     let pick = pick.ok_or_else(|| match report.summary.causes.first().filter(|_| rollout.kind.targets_clusters()) {
         Some(cause) => Problem::new(&cause.title, &cause.next),
         None => Problem::new(format!("{rollout} runs on one cluster, and picks none"), "leave --cluster out"),

@@ -117,8 +117,10 @@ fn parse(file: &str, bytes: &[u8]) -> Result<Vec<Manifest>, Problem> {
 
 /// Each with its first line. `None` if the text is not JSON.
 fn json_documents(text: &str) -> Option<Vec<(usize, Value)>> {
-    let (mut stream, mut documents) = (serde_json::Deserializer::from_str(text).into_iter(), Vec::new());
-    let (mut line, mut counted) = (1, 0);
+    let mut stream = serde_json::Deserializer::from_str(text).into_iter();
+    let mut documents = Vec::new();
+    let mut line = 1;
+    let mut counted = 0;
     loop {
         let start = text.len() - text[stream.byte_offset()..].trim_start().len();
         line += text[counted..start].matches('\n').count();

@@ -47,7 +47,9 @@ impl Saver {
         self.seen.remove_from_refusals(&mut object);
         self.mask_content_hash(&mut object);
         self.mask_release_digests(&mut object);
-        if let Some(hash) = template_hash.filter(|_| secrets::is_masked(&object["spec"]["template"])) {
+        if secrets::is_masked(&object["spec"]["template"])
+            && let Some(hash) = template_hash
+        {
             let annotations = json!({ kruise::annotation::TEMPLATE_HASH: hash.to_string() });
             json_patch::merge(&mut object, &json!({"metadata": {"annotations": annotations}}));
         }

@@ -128,7 +128,8 @@ impl Fleet {
 
     /// Returns the events that are for the pipeline.
     pub fn play_due_events(&mut self) -> Vec<Job> {
-        let (now, mut jobs) = (self.clock.now(), Vec::new());
+        let now = self.clock.now();
+        let mut jobs = Vec::new();
         while let Some(due) = self.schedule.first_entry().filter(|entry| entry.key().0 <= now) {
             let ((at, order), event) = due.remove_entry();
             match self.play(&event, &mut jobs) {
@@ -229,7 +230,8 @@ impl Fleet {
     }
 
     pub fn heal(&mut self, name: &Name) -> Outcome {
-        let (hub, runtime) = (Cluster::new(self.hub.clone(), self.clock.clone()), self.runtime.clone());
+        let hub = Cluster::new(self.hub.clone(), self.clock.clone());
+        let runtime = self.runtime.clone();
         let member = self.member(name)?;
         edits::patch(&member.server, &workloads::node(true))?;
         if member.agent.is_none() {

@@ -137,7 +137,7 @@ fn run(pod: &Pod, now: Time) -> Plan {
             conditions.set(Condition::new(name, holds, "", "").observed(0, now));
         }
     }
-    let mut plan = Plan { recheck: due.filter(|_| !is_due), ..Plan::default() };
+    let mut plan = Plan { recheck: if is_due { None } else { due }, ..Plan::default() };
     if conditions != pod.conditions
         || pod.containers.iter().any(|container| Run::of(container) != Some(next(container)))
     {
@@ -218,7 +218,8 @@ mod tests {
         let runs = strategies.iter().flat_map(|strategy| [11, 14, 18, 25].map(|replicas| (replicas, strategy)));
         let mut errors: Vec<_> = runs.flat_map(|(replicas, strategy)| forecast_errors(replicas, strategy)).collect();
         errors.sort_unstable();
-        let (median, tail) = (errors[errors.len() / 2], errors[errors.len() * 9 / 10]);
+        let median = errors[errors.len() / 2];
+        let tail = errors[errors.len() * 9 / 10];
         eprintln!("{} forecasts: median error {median}%, 90th percentile {tail}%", errors.len());
         assert!(median < 20);
     }

@@ -61,8 +61,10 @@ impl Demo {
             Ok(simulation) => {
                 let panel = Arc::new(DemoPanel::new(scenario.description, settings, simulation.fleet.clone()));
                 let watched = Arc::downgrade(&panel);
-                let (hub, reconciler) = (simulation.hub.clone(), simulation.engine.reconciler());
-                let (members, checks) = (simulation.members(), simulation.checks());
+                let hub = simulation.hub.clone();
+                let reconciler = simulation.engine.reconciler();
+                let members = simulation.members();
+                let checks = simulation.checks();
                 let _ = started.send(Ok(Self {
                     hub,
                     panels: vec![panel],

@@ -159,7 +159,8 @@ impl Workloads {
 }
 
 fn report(record: &Record, object: &Value, phase: Phase, now: Time) -> Write {
-    let (want, generation) = (object["spec"]["replicas"].as_i64().unwrap_or(1), record.meta().generation);
+    let want = object["spec"]["replicas"].as_i64().unwrap_or(1);
+    let generation = record.meta().generation;
     // A rolling update keeps the old replicas running while the first new one starts.
     let (updated, available, unavailable) = match phase {
         Phase::Starting => {

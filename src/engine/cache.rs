@@ -122,7 +122,8 @@ impl Cache {
 
     /// Applies a watch event, unless the cache already has a newer version of the object.
     pub fn event(&mut self, record: Record, exists: bool, now: Time) -> Option<Delta> {
-        let (kind, key) = (record.kind, record.key());
+        let kind = record.kind;
+        let key = record.key();
         let watch = self.watches.get_mut(&kind)?;
         watch.seen = watch.seen.max(version(&record));
         if let Some(ahead) = watch.ahead.get(&key) {

@@ -19,7 +19,8 @@ pub fn describe(write: &Write, before: Option<&Record>) -> String {
         Operation::Patch(_, patch) | Operation::PatchStatus(_, patch) | Operation::Apply { object: patch, .. } => patch,
     };
     let old = before.map(Write::baseline).unwrap_or_default();
-    let (old, new) = (bodies::shown(write.kind, old), bodies::shown(write.kind, patch.clone()));
+    let old = bodies::shown(write.kind, old);
+    let new = bodies::shown(write.kind, patch.clone());
     let mut parts: Vec<_> = new.as_object().into_iter().flatten().collect();
     parts.sort_by_key(|(name, _)| *name == "metadata");
     let mut changes = Vec::new();
@@ -59,9 +60,11 @@ fn compare(owner: &str, field: &str, old: &Value, new: &Value, changes: &mut Vec
 /// Changes of status come first. A condition that was only observed again is named when nothing else has changed.
 fn conditions(owner: &str, old: &Value, new: &Value) -> Vec<String> {
     let [old, new] = [old, new].map(|list| Conditions::deserialize(list).unwrap_or_default());
-    let (mut flipped, mut restated) = (Vec::new(), Vec::new());
+    let mut flipped = Vec::new();
+    let mut restated = Vec::new();
     for condition in new.iter() {
-        let (name, status) = (format!("{owner} {}", condition.name).trim_start().to_owned(), condition.status);
+        let name = format!("{owner} {}", condition.name).trim_start().to_owned();
+        let status = condition.status;
         match old.get(&condition.name) {
             None => flipped.push(format!("{name} set to {status}")),
             Some(was) if was.status != status => flipped.push(format!("{name} {} → {status}", was.status)),

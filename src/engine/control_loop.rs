@@ -33,14 +33,14 @@ impl Loop {
 
 pub struct RunningLoop {
     pub name: &'static str,
-    status: Mutex<Status>,
+    status: Mutex<LoopState>,
     /// Wakes the driver when the leader election or the screen has changed the status.
     pub wake: Notify,
     /// Set when the driver has ended, to true if it left no write in flight.
     pub ended: watch::Sender<Option<bool>>,
 }
 
-pub struct Status {
+pub struct LoopState {
     pub scheduler: Scheduler,
     pub leader_state: LeaderState,
     /// What the stock controller's Lease showed at the start.
@@ -60,7 +60,7 @@ pub enum Health {
 impl RunningLoop {
     pub fn new(Loop { name, controller, .. }: &Loop, seed: u64) -> Arc<Self> {
         let scheduler = Scheduler::new(controller.clone(), seed);
-        let status = Status {
+        let status = LoopState {
             scheduler,
             leader_state: LeaderState::NoLease,
             notice: None,
@@ -70,12 +70,12 @@ impl RunningLoop {
         Arc::new(Self { name, status: Mutex::new(status), wake: Notify::new(), ended: watch::Sender::new(None) })
     }
 
-    pub fn lock(&self) -> MutexGuard<'_, Status> {
+    pub fn lock(&self) -> MutexGuard<'_, LoopState> {
         self.status.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Status {
+impl LoopState {
     /// Returns the scheduler after telling it whether the Lease allows writes at `now`.
     pub fn scheduler_at(&mut self, now: Time) -> &mut Scheduler {
         self.scheduler.set_permitted(self.leader_state.permits(now));

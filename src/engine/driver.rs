@@ -88,7 +88,8 @@ impl Driver {
             if has_more {
                 continue;
             }
-            let (running, clock) = (self.running.clone(), self.cluster.clock.clone());
+            let running = self.running.clone();
+            let clock = self.cluster.clock.clone();
             tokio::select! {
                 biased;
                 input = self.input() => self.handle_input(input),
@@ -116,7 +117,8 @@ impl Driver {
     }
 
     fn handle_input(&mut self, input: Input) {
-        let (now, name) = (self.cluster.clock.now(), self.running.name);
+        let now = self.cluster.clock.now();
+        let name = self.running.name;
         if let Input::Written(job, result) = &input {
             self.writes_in_flight -= 1;
             self.record(job, result.as_ref().err(), now);
@@ -137,7 +139,9 @@ impl Driver {
             Input::Discovered(answer) => {
                 self.discovered = Some(now);
                 let failure = answer.map(|discovery| status.scheduler.discovered(discovery)).err();
-                if let Some(failure) = failure.as_ref().filter(|_| failure != status.discovery_failure) {
+                if failure != status.discovery_failure
+                    && let Some(failure) = failure.as_ref()
+                {
                     tracing::warn!("loop" = name, error = %failure, "discovery failed");
                 }
                 status.discovery_failure = failure;
@@ -149,7 +153,8 @@ impl Driver {
 
     /// Carries out one step, if there is one.
     fn advance(&mut self) -> bool {
-        let (now, started) = (self.cluster.clock.now(), Instant::now());
+        let now = self.cluster.clock.now();
+        let started = Instant::now();
         let (step, breakpoint) = {
             let mut status = self.running.lock();
             (status.scheduler_at(now).next(now), status.scheduler.take_breakpoint_hit())
@@ -186,7 +191,8 @@ impl Driver {
     }
 
     fn write(&mut self, mut job: Box<Job>) {
-        let (cluster, running) = (self.cluster.clone(), self.running.clone());
+        let cluster = self.cluster.clone();
+        let running = self.running.clone();
         self.writes_in_flight += 1;
         self.requests.push(Box::pin(async move {
             // A request can be delayed by a login or a suspended process, so cancel it if the Lease expires.
@@ -241,7 +247,8 @@ impl Driver {
             changed: if is_described { changed_fields::describe(write, before.as_ref()) } else { String::new() },
             failure: failure.cloned(),
         };
-        let (name, result) = (self.running.name, entry.result());
+        let name = self.running.name;
+        let result = entry.result();
         self.shared.metrics.wrote(name, write.verb(), result);
         match failure.filter(|_| result == "error") {
             Some(error) => {

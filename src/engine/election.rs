@@ -71,7 +71,8 @@ pub struct Lease {
 
 impl From<&Value> for Lease {
     fn from(object: &Value) -> Self {
-        let (metadata, spec) = (&object["metadata"], &object["spec"]);
+        let metadata = &object["metadata"];
+        let spec = &object["spec"];
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let instant = |value: &Value| value.as_str().and_then(time::parse);
         let renewed = instant(&spec["renewTime"]).or_else(|| instant(&spec["acquireTime"]));
@@ -160,7 +161,7 @@ impl Election {
                 ],
             ));
         }
-        if let Some(lapsed) = leases.foreign().next().filter(|_| !take_over) {
+        if !take_over && let Some(lapsed) = leases.foreign().next() {
             return Err(Problem::new(
                 format!(
                     "{stock_controller} may only be restarting: its Lease {} has lapsed, and {}",
@@ -190,7 +191,8 @@ impl Election {
     }
 
     pub fn notice(&self) -> String {
-        let (stock_controller, stock) = (self.config.stock_controller, self.config.stock());
+        let stock_controller = self.config.stock_controller;
+        let stock = self.config.stock();
         if self.takes_over() {
             return format!("taking over from {stock_controller}, whose Lease {stock} has lapsed");
         }

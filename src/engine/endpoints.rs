@@ -22,7 +22,8 @@ pub async fn serve(listener: tokio::net::TcpListener, shared: Arc<SharedState>) 
 }
 
 async fn health(State(shared): State<Arc<SharedState>>) -> (StatusCode, String) {
-    let (mut code, mut page) = (StatusCode::OK, String::new());
+    let mut code = StatusCode::OK;
+    let mut page = String::new();
     for running in &shared.loops {
         let (health, words) = running.lock().health(shared.clock.now());
         if health > Health::Standby {

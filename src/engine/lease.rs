@@ -58,8 +58,8 @@ pub async fn preflight(
         Problem::new(format!("cannot tell whether {} is running: {failure}", config.stock_controller), next)
     })?;
     let election = Election::open(config, identity, &leases, take_over, cluster.clock.now())?;
-    let (required_kind, probe) =
-        (config.required_kind.qualified(), Query::one(config.required_kind, &Key::global("rollscope")));
+    let required_kind = config.required_kind.qualified();
+    let probe = Query::one(config.required_kind, &Key::global("rollscope"));
     match cluster.reader.list(&probe, Freshness::Cached).await {
         Err(Failure::NotServed) => Err(Problem::new(
             format!("there is nothing to reconcile: the server does not serve {required_kind}"),

@@ -13,11 +13,11 @@ use prometheus_client::{
     registry::{Registry, Unit},
 };
 
-use super::control_loop::{Health, RunningLoop, Status};
+use super::control_loop::{Health, LoopState, RunningLoop};
 use crate::api::Time;
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
-type GaugeValue = fn(&Status, Time) -> usize;
+type GaugeValue = fn(&LoopState, Time) -> usize;
 
 /// Each gauge is computed from a loop's status when Prometheus scrapes.
 const GAUGES: [(&str, &str, GaugeValue); 5] = [
@@ -41,7 +41,8 @@ impl Metrics {
     pub fn new() -> Self {
         let mut registry = Registry::with_prefix("rollscope");
         let buckets: fn() -> Histogram = || Histogram::new(exponential_buckets(0.000_025, 4.0, 9));
-        let (plans, writes) = (Family::new_with_constructor(buckets), Family::default());
+        let plans = Family::new_with_constructor(buckets);
+        let writes = Family::default();
         registry.register_with_unit("plan_duration", "Time taken to plan one task", Unit::Seconds, plans.clone());
         registry.register("api_writes", "Planned writes that were sent to the API server", writes.clone());
         let gauges = GAUGES.map(|(name, help, value)| {
@@ -62,7 +63,8 @@ impl Metrics {
 
     pub fn render(&self, loops: &[Arc<RunningLoop>], now: Time) -> String {
         for running in loops {
-            let (status, labels) = (running.lock(), [("loop", running.name)]);
+            let status = running.lock();
+            let labels = [("loop", running.name)];
             drop(self.plans.get_or_create(&labels));
             for (gauge, value) in &self.gauges {
                 gauge.get_or_create(&labels).set(value(&status, now).try_into().unwrap_or(i64::MAX));

@@ -72,7 +72,8 @@ impl Engine {
             let election = lease::preflight(cluster, config, &identity, options.take_over).await?;
             tracing::warn!("loop" = control_loop.name, "{}", election.notice());
             let mut status = running.lock();
-            (status.leader_state, status.notice) = (election::LeaderState::Acquiring, Some(election.notice()));
+            status.leader_state = election::LeaderState::Acquiring;
+            status.notice = Some(election.notice());
             elections.push(Some(election));
         }
         shared.set_frozen(options.attended && elections.iter().flatten().any(election::Election::takes_over));

@@ -69,7 +69,7 @@ impl PendingRereads {
                 .values()
                 .filter_map(|reread| if let ReadState::Due(due) = reread.state { Some(due) } else { None })
         };
-        waiting().min().filter(|_| self.open.len() - waiting().count() < MAX_READS)
+        if self.open.len() - waiting().count() < MAX_READS { waiting().min() } else { None }
     }
 
     /// Notes that the state has changed for one object, or for all of a kind, during a read.

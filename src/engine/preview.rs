@@ -53,7 +53,8 @@ pub async fn preview(
 }
 
 async fn load(reader: &dyn Reader, controller: &dyn Controller, context: Context<'_>) -> Result<State, Problem> {
-    let (mut state, mut asked) = (State::default(), BTreeMap::new());
+    let mut state = State::default();
+    let mut asked = BTreeMap::new();
     for _ in 0..MAX_ROUNDS {
         let mut queries = controller.queries(&state, context.discovery);
         queries.retain(|query| asked.insert(query.kind, query.clone()).as_ref() != Some(query));

@@ -54,7 +54,7 @@ impl Rehearsal {
     pub fn preview(self, answer: Option<&Answer>, now: Time) -> WritePreview {
         let Self { mut write, earlier, record, rollout } = self;
         let whole = record.as_ref().and_then(Record::body).or_else(|| answer?.object.clone());
-        let answer = answer.filter(|_| whole.is_some() || record.is_none());
+        let answer = if whole.is_some() || record.is_none() { answer } else { None };
         let stored = whole.or_else(|| record.as_ref().map(Write::baseline));
         let before = earlier.iter().fold(stored, |object, write| apply(write, object, now));
         let after = apply(&write, before.clone(), now);

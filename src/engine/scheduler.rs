@@ -256,7 +256,10 @@ impl Scheduler {
     }
 
     fn update_watches(&mut self, now: Time) {
-        let Some(discovery) = self.discovery.as_ref().filter(|_| self.queries_outdated) else { return };
+        if !self.queries_outdated {
+            return;
+        }
+        let Some(discovery) = self.discovery.as_ref() else { return };
         self.queries_outdated = false;
         let wanted: BTreeMap<_, _> = self
             .controller
@@ -312,7 +315,8 @@ impl Scheduler {
 
     fn send(&mut self, task: &Task) -> Option<Box<Job>> {
         let pass = self.passes.get_mut(task)?;
-        let (write, sequence) = (pass.writes.pop_front()?, pass.sequence.take()?);
+        let write = pass.writes.pop_front()?;
+        let sequence = pass.sequence.take()?;
         pass.started = true;
         if changes_what_runs(&write) {
             self.stepping.rearm(task);

@@ -37,7 +37,8 @@ impl Reconciler for SharedState {
             let scheduler = &running.lock().scheduler;
             for (task, pass) in scheduler.pending() {
                 ranked.extend(pass.writes.iter().enumerate().map(|(position, write)| {
-                    let (title, reason) = (write.title(), write.reason.clone());
+                    let title = write.title();
+                    let reason = write.reason.clone();
                     let pending = PendingWrite {
                         id: WriteId { loop_name: running.name, task: task.clone(), position, title, reason },
                         rollout: pass.rollout.clone(),
@@ -64,14 +65,15 @@ impl Reconciler for SharedState {
     }
 
     fn blocked(&self) -> Vec<BlockedTask> {
-        let (now, mut blocked) = (self.clock.now(), Vec::new());
+        let now = self.clock.now();
+        let mut blocked = Vec::new();
         for running in &self.loops {
             let scheduler = &running.lock().scheduler;
             let unable = scheduler.blocked().iter().map(|(task, why)| (task, why.clone()));
             let persistent = scheduler.backoffs().iter().filter(|(_, backoff)| backoff.is_persistent());
             let failing = persistent.map(|(task, backoff)| {
-                let (tries, wait) =
-                    (text::count(backoff.attempts as usize, "time"), time::countdown(backoff.until, now));
+                let tries = text::count(backoff.attempts as usize, "time");
+                let wait = time::countdown(backoff.until, now);
                 (task, format!("{}: {} (tried {tries}, again in {wait})", backoff.write, backoff.failure))
             });
             for (task, why) in unable.chain(failing) {
@@ -104,7 +106,8 @@ impl Reconciler for SharedState {
             return Err("Nothing was sent: an earlier write of the same task must go first.".to_owned());
         }
         let running = self.loop_of(id).ok_or_else(|| format!("There is no {} loop.", id.loop_name))?;
-        let (now, mut status) = (self.clock.now(), running.lock());
+        let now = self.clock.now();
+        let mut status = running.lock();
         if !status.scheduler.is_frozen() {
             return Err(NOT_FROZEN.to_owned());
         }
@@ -117,7 +120,8 @@ impl Reconciler for SharedState {
         if !self.is_frozen() {
             return Err(NOT_FROZEN.to_owned());
         }
-        let (now, mut refusals) = (self.clock.now(), Vec::new());
+        let now = self.clock.now();
+        let mut refusals = Vec::new();
         for running in &self.loops {
             let mut status = running.lock();
             match status.scheduler_at(now).wait_reason() {
@@ -126,7 +130,7 @@ impl Reconciler for SharedState {
             }
             running.wake.notify_one();
         }
-        let refusal = refusals.first().filter(|_| refusals.len() == self.loops.len());
+        let refusal = if refusals.len() == self.loops.len() { refusals.first() } else { None };
         refusal.map_or(Ok(()), |why| Err(format!("Nothing was sent: {why}.")))
     }
 

@@ -66,7 +66,7 @@ impl Services {
             let address = |domain| format!("{}.{}.{domain}:{}", key.name, key.namespace, self.port).parse();
             return ["svc.cluster.local", "svc"].into_iter().map(address).collect();
         };
-        let host = spec["externalName"].as_str().filter(|_| spec["type"] == "ExternalName");
+        let host = if spec["type"] == "ExternalName" { spec["externalName"].as_str() } else { None };
         let host = host.ok_or_else(|| format!("Service {key} is not of type ExternalName"))?;
         let listed = spec["ports"].as_array().into_iter().flatten().find(|port| port["port"] == self.port);
         let port = listed.and_then(|port| port["targetPort"].as_u64());

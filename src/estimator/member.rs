@@ -23,7 +23,7 @@ pub struct Members {
 pub(super) struct Object {
     metadata: Meta,
     spec: Spec,
-    status: Status,
+    status: PodStatus,
 }
 
 #[derive(Default, Deserialize)]
@@ -35,7 +35,7 @@ struct Spec {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Status {
+struct PodStatus {
     phase: Name,
     conditions: Conditions,
 }
@@ -57,8 +57,11 @@ impl Object {
     fn unschedulable_since(&self) -> Option<Time> {
         // A pod that has finished keeps its conditions, and has already been replaced.
         let is_finished = matches!(self.status.phase.as_str(), "Succeeded" | "Failed");
-        let scheduled = self.status.conditions.get("PodScheduled").filter(|_| !is_finished)?;
-        scheduled.last_transition_time.filter(|_| scheduled.is_false() && scheduled.reason == "Unschedulable")
+        if is_finished {
+            return None;
+        }
+        let scheduled = self.status.conditions.get("PodScheduled")?;
+        if scheduled.is_false() && scheduled.reason == "Unschedulable" { scheduled.last_transition_time } else { None }
     }
 }
 

@@ -150,7 +150,8 @@ fn binding(generation: i64, clusters: &[&str]) -> Record {
 fn every_cluster(binding: &Binding) -> Option<Question> {
     let clusters: Vec<_> =
         binding.targets().into_iter().map(|name| Asked { name: name.clone(), shrinking: false }).collect();
-    let (binding_uid, binding_generation) = (binding.meta.uid.clone(), binding.meta.generation);
+    let binding_uid = binding.meta.uid.clone();
+    let binding_generation = binding.meta.generation;
     (!clusters.is_empty()).then(|| Question {
         binding_uid,
         binding_generation,

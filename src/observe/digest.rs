@@ -106,7 +106,7 @@ pub fn versions_key(report: &Report) -> u64 {
     let latest = report.release.iter().flat_map(|release| &release.ingredients);
     let has_overrides = latest.clone().any(|one| matches!(one.source, Source::Override(..)));
     // An override can give each cluster a tag of its own.
-    let updated = report.summary.counts.map(|counts| counts.updated).filter(|_| has_overrides);
+    let updated = if has_overrides { report.summary.counts.map(|counts| counts.updated) } else { None };
     BuildHasherDefault::<DefaultHasher>::default().hash_one((
         seen,
         updated,

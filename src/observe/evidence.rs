@@ -108,7 +108,8 @@ async fn gather_from_hub(
     for _ in 0..2 {
         let moment = Moment { state, now, stuck_after: sources.stuck_after };
         unsettled.retain(|rollout| {
-            let (system, rollout_count) = (systems::of(rollout), rollout_count(scope, moment.state, rollout.kind));
+            let system = systems::of(rollout);
+            let rollout_count = rollout_count(scope, moment.state, rollout.kind);
             let report = system.report(moment, rollout);
             if report.visits.iter().any(|visit| sources.can_make(visit)) {
                 visiting.insert(rollout.clone());

@@ -142,7 +142,9 @@ impl Observer {
     fn subscribe(&mut self, query: Query) -> Subscription {
         while self.tasks.try_join_next().is_some() {}
         self.next_id += 1;
-        let (id, sender, mut changes) = (self.next_id, self.sender.clone(), self.sources.reader.watch(query.clone()));
+        let id = self.next_id;
+        let sender = self.sender.clone();
+        let mut changes = self.sources.reader.watch(query.clone());
         let task = self.tasks.spawn(async move {
             while let Some(change) = changes.next().await {
                 if sender.send((id, change)).await.is_err() {
@@ -239,7 +241,8 @@ impl Observer {
         if self.is_behind() {
             return tokio::task::yield_now().await;
         }
-        let (clock, review) = (self.clock.clone(), self.reviews.first().map(|(at, _)| *at));
+        let clock = self.clock.clone();
+        let review = self.reviews.first().map(|(at, _)| *at);
         let due = async {
             match review {
                 Some(at) => clock.sleep_until(at).await,

@@ -39,8 +39,8 @@ impl PodSource {
         now: Time,
         stuck_after: i64,
     ) -> Result<Self, Problem> {
-        let (system, state) =
-            (systems::of(rollout), load(hub, &Scope::One(rollout.clone()), Freshness::Cached, now).await);
+        let system = systems::of(rollout);
+        let state = load(hub, &Scope::One(rollout.clone()), Freshness::Cached, now).await;
         let moment = Moment { state: &state, now, stuck_after };
         let report = system.report(moment, rollout);
         let named = report.targets().filter(|target| name.is_none_or(|name| target.name == *name));

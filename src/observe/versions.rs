@@ -67,7 +67,8 @@ pub async fn versions(reader: &dyn Reader, moment: Moment<'_>, reports: &[Report
         table
     };
     let named = |(report, queries): (&Report, &Vec<Query>)| {
-        let (rollout, tables) = (&report.summary.rollout, Vec::from_iter(queries.iter().map(table)));
+        let rollout = &report.summary.rollout;
+        let tables = Vec::from_iter(queries.iter().map(table));
         systems::of(rollout).versions(moment, rollout, &Vec::from_iter(&tables)).with_members(report)
     };
     reports.iter().zip(&needs).map(named).collect()

@@ -16,7 +16,7 @@ pub fn writes(page: &mut Page, writes: &[crate::api::Write], bodies: bool) {
         page.rows.push(Row::Text(
             Line::plain(format!("  {}", write.title())).and(Tone::Faint, format!(": {}", write.reason)),
         ));
-        if let Some(body) = write.masked_body().filter(|_| bodies) {
+        if bodies && let Some(body) = write.masked_body() {
             page.text(Tone::Faint, format!("    {body}"));
         }
     }

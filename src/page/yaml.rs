@@ -71,7 +71,8 @@ pub fn highlighted(line: &str) -> Line {
 /// A unified diff of two objects as YAML. Secret values are masked, and a change to them is still told.
 pub fn diff(page: &mut Page, old: Option<&Value>, new: Option<&Value>) {
     let text = |side: Option<&Value>| side.map(|value| to_string(&secrets::masked(value.clone()))).unwrap_or_default();
-    let (before, after) = (text(old), text(new));
+    let before = text(old);
+    let after = text(new);
     let diff = TextDiff::configure().timeout(Duration::from_millis(200)).diff_lines(&before, &after);
     for (position, hunk) in diff.grouped_ops(3).iter().enumerate() {
         if position > 0 {

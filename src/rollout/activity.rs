@@ -83,7 +83,8 @@ pub fn merged<'a>(
     since: Time,
 ) -> Vec<Item<'a>> {
     let action = |event: &'a Event| {
-        let (subject, verb) = (event.subject(), event.meta.labels.get(ACTION_LABEL)?);
+        let subject = event.subject();
+        let verb = event.meta.labels.get(ACTION_LABEL)?;
         let what = What::Action { subject, verb, message: secrets::shown_message("", &event.message) };
         Some(Item { at: event.last_seen().filter(|at| *at >= since)?, rollouts: Vec::new(), what })
     };

@@ -72,7 +72,7 @@ impl Diagnosis {
         let is_hopeless = *problem == PodProblem::Fault(PodFault::ImagePull)
             || (*problem == PodProblem::Fault(PodFault::Crash) && manifest.kind != "Job");
         Self {
-            since: since.filter(|_| is_hopeless),
+            since: if is_hopeless { *since } else { None },
             error_from: is_hopeless.then_some(Time::MIN_UTC),
             predates_release: *problem != PodProblem::NotReady
                 && pods.troubles.iter().any(|other| other.is_old && other.problem == *problem),

@@ -103,7 +103,8 @@ pub struct Observed<'a> {
 
 impl Incident {
     pub fn of(observed: Observed) -> Self {
-        let (summary, versions) = (&observed.last.summary, versions(&observed));
+        let summary = &observed.last.summary;
+        let versions = versions(&observed);
         Self {
             rollout: summary.rollout.clone(),
             from: observed.period.0,
@@ -288,8 +289,8 @@ fn acts(observed: &Observed, versions: &[Version]) -> Vec<Act> {
         Some(Act { at: *at, action: event.meta.labels.get(ACTION_LABEL)?.clone(), by, detail, measurement: None })
     });
     let mut acts: Vec<_> = recorded.collect();
-    let (recorded, mut promoter) =
-        (acts.len(), observed.first.and_then(|first| Some(first.summary.promotion.as_ref()?.by.clone())));
+    let recorded = acts.len();
+    let mut promoter = observed.first.and_then(|first| Some(first.summary.promotion.as_ref()?.by.clone()));
     for entry in &observed.entries {
         let (action, by, detail, measurement) = match &entry.happening {
             Happening::Pause(Some(pause)) => ("pause", Some(pause.by.clone()), format!("Paused {pause}"), None),

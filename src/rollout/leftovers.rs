@@ -6,9 +6,12 @@ use crate::api::{Name, Provenance, Record, RolloutRef, next_step, text, time};
 /// `left` has each object that remains, with its cluster. `None` if there is none, or if the rollout's own kind
 /// could not be read.
 pub fn report(moment: Moment, rollout: &RolloutRef, left: &[(Name, &Record)]) -> Option<Report> {
-    let (kind, state) = (rollout.kind.kind(), moment.state);
-    let (_, first) =
-        left.first().filter(|_| state.feed(kind).has_data() && state.record(kind, &rollout.key).is_none())?;
+    let kind = rollout.kind.kind();
+    let state = moment.state;
+    if !state.feed(kind).has_data() || state.record(kind, &rollout.key).is_some() {
+        return None;
+    }
+    let (_, first) = left.first()?;
     let clusters: Vec<_> = left.iter().map(|(cluster, _)| cluster.clone()).collect();
     let deleted = left.iter().filter_map(|(_, record)| record.meta().deletion_timestamp).min();
     // A new rollout's bindings can reach us a moment before it does.

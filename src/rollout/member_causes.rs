@@ -10,7 +10,7 @@ use crate::{
         member::edits::Edit,
         next_step, text, time,
     },
-    state::Heard,
+    state::FromMember,
 };
 
 /// How long a controller gets to write an object's first status.
@@ -18,14 +18,16 @@ const FIRST_STATUS_SECONDS: i64 = 15;
 
 /// What the member adds where the hub's own standing says nothing either way. `None` while its answer is awaited.
 /// `sent` is when the hub last gave it something new.
-pub fn settle(on_hub: Standing, heard: Heard, sent: Option<Time>, now: Time) -> Option<Standing> {
-    let standing = match heard {
+pub fn settle(on_hub: Standing, from_member: FromMember, sent: Option<Time>, now: Time) -> Option<Standing> {
+    let standing = match from_member {
         _ if !on_hub.is_open() => on_hub,
-        Heard::Awaited => return None,
-        Heard::Live(live) => live.standing.clone(),
-        Heard::Absent => Standing::Unknown("it is not on the member, where it may have been cleaned up".to_owned()),
-        Heard::Withheld(why) => Standing::Unknown(format!("it cannot be read on the member: {why}")),
-        Heard::Nothing | Heard::Unread(_) | Heard::Doubted(_) => on_hub,
+        FromMember::Awaited => return None,
+        FromMember::Live(live) => live.standing.clone(),
+        FromMember::Absent => {
+            Standing::Unknown("it is not on the member, where it may have been cleaned up".to_owned())
+        }
+        FromMember::Withheld(why) => Standing::Unknown(format!("it cannot be read on the member: {why}")),
+        FromMember::Nothing | FromMember::Unread(_) | FromMember::Doubted(_) => on_hub,
     };
     Some(match standing {
         Standing::Unreported if first_status_due(sent) > Some(now) => {
@@ -90,11 +92,11 @@ pub fn held(manifest: &Identity, words: &str, clusters: Vec<Name>) -> Cause {
 }
 
 /// The members that were asked and gave no answer that can be used.
-pub fn unread<'a>(all: impl IntoIterator<Item = (&'a Name, Heard<'a>)>) -> Vec<Cause> {
+pub fn unread<'a>(all: impl IntoIterator<Item = (&'a Name, FromMember<'a>)>) -> Vec<Cause> {
     let mut groups = BTreeMap::<_, (&str, Vec<Name>)>::new();
-    for (cluster, heard) in all {
-        let (Heard::Unread(why) | Heard::Doubted(why)) = heard else { continue };
-        let is_doubted = matches!(heard, Heard::Doubted(_));
+    for (cluster, from_member) in all {
+        let (FromMember::Unread(why) | FromMember::Doubted(why)) = from_member else { continue };
+        let is_doubted = matches!(from_member, FromMember::Doubted(_));
         groups.entry(is_doubted).or_insert((why, Vec::new())).1.push(cluster.clone());
     }
     let cause = |(is_doubted, (why, clusters)): (bool, (&str, Vec<Name>))| {

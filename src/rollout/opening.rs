@@ -20,7 +20,8 @@ pub struct Opening {
 
 impl Opening {
     pub fn of(report: &Report) -> Self {
-        let (summary, latest) = (&report.summary, report.release.as_ref().map(|release| &release.revision));
+        let summary = &report.summary;
+        let latest = report.release.as_ref().map(|release| &release.revision);
         let is_stopped = matches!(summary.phase, Phase::Stuck | Phase::Paused);
         let causes = summary.causes.iter().filter(|cause| is_stopped && cause.severity == Severity::Blocking);
         let older: BTreeSet<_> =

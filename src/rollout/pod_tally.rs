@@ -38,7 +38,8 @@ pub fn images(workload: &Value) -> Vec<String> {
 impl Workload<'_> {
     /// The label that the pods of the present template have, and its value.
     fn revision_label(&self) -> Option<(&'static str, String)> {
-        let (annotations, status) = (&self.object["metadata"]["annotations"], &self.object["status"]);
+        let annotations = &self.object["metadata"]["annotations"];
+        let status = &self.object["status"];
         if let Some(revision) = status["updateRevision"].as_str() {
             // Kruise may put only the hash in the label.
             return Some(("controller-revision-hash", revision.rsplit('-').next()?.to_owned()));

@@ -75,8 +75,10 @@ impl Container {
             .filter_map(|list| pod["status"][list].as_array());
         let status = statuses.flatten().find(|status| status["name"] == spec["name"]).unwrap_or(&Value::Null);
         let exit_code = |state: &Value| whole_number::of::<i64>(&state["terminated"]["exitCode"]);
-        let (state, before) = (&status["state"], exit_code(&status["lastState"]));
-        let (exit, is_ready) = (exit_code(state), status["ready"] == true);
+        let state = &status["state"];
+        let before = exit_code(&status["lastState"]);
+        let exit = exit_code(state);
+        let is_ready = status["ready"] == true;
         let crashed_before = exit.is_none() && !is_ready && before.is_some();
         let health = match exit {
             Some(0) => ContainerHealth::Finished,
@@ -96,7 +98,7 @@ impl Container {
         });
         let was_killed = exit.is_none() && status["lastState"]["terminated"]["reason"] == "OOMKilled";
         let killed = if was_killed { " (OOMKilled)" } else { "" };
-        let code = exit.or(before).filter(|_| health == ContainerHealth::Crashed);
+        let code = if health == ContainerHealth::Crashed { exit.or(before) } else { None };
         let code = code.map(|code| format!(", exit code {code}{killed}"));
         Self {
             name: spec["name"].as_str().unwrap_or_default().into(),
@@ -181,7 +183,8 @@ impl Pod {
 
     /// The log that says most: of the crash, if there was one.
     pub fn log(&self, container: &Container) -> LogQuery {
-        let (pod, previous) = (self.key.clone(), container.crashed_before);
+        let pod = self.key.clone();
+        let previous = container.crashed_before;
         LogQuery { pod, container: container.name.clone(), previous, follow: false, lines: LOG_LINES }
     }
 }

@@ -28,7 +28,8 @@ pub fn add(summary: &mut Summary, promotion: Promotion, whole: Option<RolloutRef
     let severity = if is_live && !is_troubled { Severity::Note } else { Severity::Warning };
     let takes_headline = is_live || summary.causes.first().is_none_or(|first| first.severity != Severity::Blocking);
     if takes_headline {
-        (summary.reason, summary.since) = (title.clone(), None);
+        summary.reason = title.clone();
+        summary.since = None;
     }
     if is_live {
         // Its own pause needs no one's attention, and advice to step or approve would stop it.

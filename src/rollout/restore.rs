@@ -116,7 +116,9 @@ pub fn restore(undoing: Undoing, hub: &dyn HubObjects) -> Result<Restoration, Pr
     // A hub that was loaded from a dump has masks in its snapshots, and a mask must never become a value.
     let masked =
         restoration.differences.iter().find(|difference| difference.to.as_ref().is_some_and(secrets::is_masked));
-    if let Some(Difference { identity, .. }) = masked.filter(|_| hub.is_live()) {
+    if hub.is_live()
+        && let Some(Difference { identity, .. }) = masked
+    {
         return Err(Problem::new(
             format!("the earlier values of {identity} are masked on this hub"),
             "apply that object from your source control, and run the undo again",
@@ -176,7 +178,9 @@ impl Restorer<'_> {
             return;
         }
         let mut wanted = self.without_enclosed_jobs(identity, wanted, &present);
-        if let Some(replicas) = present.pointer("/spec/replicas").filter(|_| self.hub.is_scaled(identity)) {
+        if self.hub.is_scaled(identity)
+            && let Some(replicas) = present.pointer("/spec/replicas")
+        {
             json_patch::merge(&mut wanted, &json!({"spec": {"replicas": replicas}}));
         }
         let Some(patch) = patch(&present, &wanted, &live.body().unwrap_or_default()) else { return };

@@ -37,13 +37,17 @@ pub fn warnings<'a>(moment: Moment<'a>, rollout: &RolloutRef, since: Option<Time
 
 /// A controller that complains is not idle.
 fn add_warning_event(moment: Moment, summary: &mut Summary) {
-    let Some(first) = summary.causes.first().filter(|_| summary.phase == Phase::Stuck) else { return };
+    if summary.phase != Phase::Stuck {
+        return;
+    }
+    let Some(first) = summary.causes.first() else { return };
     let Some(event) = warnings(moment, &summary.rollout, first.since).into_iter().next() else { return };
     let message = secrets::shown_message("", &event.message);
     if summary.causes.iter().any(|cause| cause.message.contains(&message)) {
         return;
     }
-    let (kind, key) = (summary.rollout.kind.kind(), &summary.rollout.key);
+    let kind = summary.rollout.kind.kind();
+    let key = &summary.rollout.key;
     let events = kubectl_events(kind, key);
     let next = next_step![
         "fix what it names, and read the other Events with ",
@@ -55,7 +59,8 @@ fn add_warning_event(moment: Moment, summary: &mut Summary) {
     let cause =
         Cause::new(Code::WarningEvent, Severity::Warning, title, next).saying(message).since(event.first_seen());
     if first.code == Code::ControllerIdle {
-        (summary.reason, summary.since) = (cause.title.clone(), cause.since);
+        summary.reason = cause.title.clone();
+        summary.since = cause.since;
         summary.causes[0] = Cause { severity: Severity::Blocking, ..cause };
     } else {
         let place = summary.causes.partition_point(|cause| cause.severity <= Severity::Warning);
@@ -120,7 +125,8 @@ fn say_how_the_pause_holds(summary: &mut Summary) {
         summary.causes.iter().find(|cause| is_paused && (cause.severity == Severity::Blocking || is_unready(cause)));
     let breach = summary.causes.iter().find(is_breach);
     let unsaid = |cause: &&Cause| !summary.reason.contains(&cause.title);
-    let (fault, breach) = (fault.filter(unsaid), breach.filter(unsaid));
+    let fault = fault.filter(unsaid);
+    let breach = breach.filter(unsaid);
     if fault.is_none() && breach.is_none() {
         return;
     }
@@ -139,11 +145,14 @@ fn name_suspects(summary: &mut Summary) {
         .iter()
         .filter(|cause| cause.severity != Severity::Note)
         .filter_map(|cause| cause.blames.as_ref());
-    if let Some(what) = blamed.next().filter(|_| summary.phase == Phase::Stuck) {
+    if summary.phase == Phase::Stuck
+        && let Some(what) = blamed.next()
+    {
         summary.reason += &format!(" (last change: {what})");
     }
     let lacking = summary.causes.iter().find(|cause| cause.code == Code::MissingDependency);
-    if let Some(Cause { title, .. }) = lacking.filter(|_| summary.phase == Phase::Stuck)
+    if summary.phase == Phase::Stuck
+        && let Some(Cause { title, .. }) = lacking
         && !summary.reason.contains(title)
     {
         summary.reason += &format!("; {title}");

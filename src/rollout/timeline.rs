@@ -107,7 +107,8 @@ impl Timeline {
             news.push(Happening::Phase { phase, reason: Name::shared(&report.summary.reason) });
         }
         if self.watched_since.is_none() {
-            (self.watched_since, self.opening) = (Some(now), Opening::of(report));
+            self.watched_since = Some(now);
+            self.opening = Opening::of(report);
             return Vec::new();
         }
         let news: Vec<_> = news.into_iter().map(|happening| Entry { at: now, happening }).collect();
@@ -158,11 +159,14 @@ impl Timeline {
 
     fn compare_targets(&mut self, report: &Report) -> Vec<Happening> {
         let find = |all: &[Seen], id: &Name| all.binary_search_by(|seen| seen.id.cmp(id)).ok();
-        let (mut seen, mut news) = (Vec::with_capacity(self.last.len()), Vec::new());
+        let mut seen = Vec::with_capacity(self.last.len());
+        let mut news = Vec::new();
         for target in report.targets() {
             let mut words = DefaultHasher::new();
             (&target.revision, &target.detail, target.drift()).hash(&mut words);
-            let (name, cell, words) = (target.name.clone(), Cell::of(target), words.finish());
+            let name = target.name.clone();
+            let cell = Cell::of(target);
+            let words = words.finish();
             let before = find(&self.last, &target.id).map(|at| &self.last[at]);
             if self.watched_since.is_some() && before.is_none_or(|before| (before.cell, before.words) != (cell, words))
             {
@@ -215,7 +219,8 @@ impl Timeline {
     /// Forgets what had not happened by `now`, and takes the next report as a new baseline.
     pub fn rewind(&mut self, now: Time) {
         self.entries.retain(|entry| entry.at <= now);
-        (self.watched_since, self.last) = (None, Vec::new());
+        self.watched_since = None;
+        self.last = Vec::new();
     }
 }
 

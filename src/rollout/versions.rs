@@ -218,7 +218,10 @@ impl Versions {
             let is_latest = |image: &str| self.latest_images.iter().any(|own| name_and_tag(own) == name_and_tag(image));
             let other = target.earlier_images.iter().filter(|image| !is_latest(image));
             let mut tags: BTreeSet<_> = other.clone().map(|image| name_and_tag(image).1).collect();
-            let Some(tag) = tags.pop_first().filter(|_| tags.is_empty()) else { continue };
+            if tags.len() > 1 {
+                continue;
+            }
+            let Some(tag) = tags.pop_first() else { continue };
             // Workloads with tags of their own have no common one, so the latest is named by the image that changes.
             let is_replaced = |own: &&String| other.clone().any(|image| name_and_tag(image).0 == name_and_tag(own).0);
             let successor = self.latest_images.iter().find(is_replaced).map(|own| name_and_tag(own).1);
@@ -245,7 +248,7 @@ impl Versions {
             Regex::new(r"\b([Ss]napshot|[Rr]evision|[Gg]eneration) ([0-9a-z+]+)(?: \(([^() ]+)\))?").ok()
         });
         let by_tag = |found: &Captures| {
-            let known = self.tag(&found[2]).filter(|_| found[1].eq_ignore_ascii_case(self.noun));
+            let known = if found[1].eq_ignore_ascii_case(self.noun) { self.tag(&found[2]) } else { None };
             let given = found.get(3).map(|tag| tag.as_str());
             // Where two releases share a tag, the name that we know has the number too.
             let is_ambiguous =

@@ -12,7 +12,7 @@ pub struct Answers<'a>(BTreeMap<&'a Name, &'a Answer>);
 
 /// What is known of one manifest from its member.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Heard<'a> {
+pub enum FromMember<'a> {
     /// The member was not asked, or there is no way to reach it.
     Nothing,
     Awaited,
@@ -34,25 +34,25 @@ impl<'a> Answers<'a> {
     }
 
     /// `delivery` is as in `Visit::delivery`.
-    pub fn about(&self, cluster: &Name, delivery: i64, manifest: &Identity) -> Heard<'a> {
-        let Some(answer) = self.0.get(cluster) else { return Heard::Nothing };
+    pub fn about(&self, cluster: &Name, delivery: i64, manifest: &Identity) -> FromMember<'a> {
+        let Some(answer) = self.0.get(cluster) else { return FromMember::Nothing };
         match &answer.reply {
-            Reply::Failed(why) => Heard::Unread(why),
-            Reply::Doubted(why) => Heard::Doubted(why),
+            Reply::Failed(why) => FromMember::Unread(why),
+            Reply::Doubted(why) => FromMember::Doubted(why),
             Reply::Read(sightings) if answer.delivery == delivery => {
                 match sightings.iter().find(|(identity, _)| identity == manifest) {
-                    Some((_, Sighting::Live(live))) => Heard::Live(live),
-                    Some((_, Sighting::Absent)) => Heard::Absent,
-                    Some((_, Sighting::Unreadable(why))) => Heard::Withheld(why),
-                    None => Heard::Awaited,
+                    Some((_, Sighting::Live(live))) => FromMember::Live(live),
+                    Some((_, Sighting::Absent)) => FromMember::Absent,
+                    Some((_, Sighting::Unreadable(why))) => FromMember::Withheld(why),
+                    None => FromMember::Awaited,
                 }
             }
-            Reply::Read(_) | Reply::Awaited => Heard::Awaited,
+            Reply::Read(_) | Reply::Awaited => FromMember::Awaited,
         }
     }
 }
 
-impl<'a> Heard<'a> {
+impl<'a> FromMember<'a> {
     /// Whether the member was asked in vain.
     pub fn is_refusal(self) -> bool {
         matches!(self, Self::Unread(_) | Self::Doubted(_))

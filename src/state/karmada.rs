@@ -134,7 +134,10 @@ fn template_without<'a>(state: &'a State, binding: &Key) -> Option<&'a Record> {
 
 /// A template that no policy selects, with a policy that names it from another namespace and has no binding there.
 pub fn stray<'a>(state: &'a State, binding: &Key) -> Option<Unbound<'a>> {
-    let template = template_without(state, binding).filter(|_| unbound(state, binding).is_none())?;
+    if unbound(state, binding).is_some() {
+        return None;
+    }
+    let template = template_without(state, binding)?;
     let names_it =
         |selector: &ResourceSelector| selector.kind == template.kind.name() && selector.name == template.meta().name;
     let policy = state.all::<Policy>(Kind::KarmadaPolicy).find(|policy| {
@@ -149,7 +152,8 @@ pub fn stray<'a>(state: &'a State, binding: &Key) -> Option<Unbound<'a>> {
 
 pub fn unbound<'a>(state: &'a State, binding: &Key) -> Option<Unbound<'a>> {
     let template = template_without(state, binding)?;
-    let (kind, labels) = (template.kind, &template.meta().labels);
+    let kind = template.kind;
+    let labels = &template.meta().labels;
     let identity = Identity::new(&kind.api_version(), kind.name(), template.key());
     let own = state.table(Kind::KarmadaPolicy).within(&template.meta().namespace);
     let policies = own.chain(state.table(Kind::KarmadaClusterPolicy).records());
@@ -230,7 +234,7 @@ fn users_of<'a>(state: &'a State, binding: &'a Record) -> impl Iterator<Item = K
 /// The templates of the same name in other namespaces, when this one comes or goes. See `stray`.
 fn namesakes<'a>(state: &'a State, binding: &Key) -> impl Iterator<Item = Key> + use<'a> {
     let is_new = state.record(Kind::KarmadaBinding, binding).is_none();
-    let kind = template_of(binding).filter(|_| is_new);
+    let kind = if is_new { template_of(binding) } else { None };
     kind.into_iter()
         .flat_map(|(kind, key)| bindings_of(state.table(kind).records().filter(move |one| one.meta().name == key.name)))
 }

@@ -207,12 +207,15 @@ impl<'a> Family<'a> {
     pub fn run_gap(&self) -> Option<Gap> {
         let kind = staged::run_kind(&self.placement.meta.key());
         let table = self.state.table(kind);
-        table
-            .feed
-            .gap(kind)
-            .filter(|_| !table.feed.is_absent())
-            .or_else(|| table.records().find_map(Gap::in_record))
-            .filter(|_| self.placement.is_external() && self.run().is_none())
+        if self.placement.is_external() && self.run().is_none() {
+            table
+                .feed
+                .gap(kind)
+                .filter(|_| !table.feed.is_absent())
+                .or_else(|| table.records().find_map(Gap::in_record))
+        } else {
+            None
+        }
     }
 
     pub fn override_records(&self) -> impl Iterator<Item = &'a Record> + use<'a> {

@@ -15,7 +15,7 @@ mod table;
 mod touched;
 mod unlisted;
 
-pub use answers::{Answers, Heard};
+pub use answers::{Answers, FromMember};
 pub use dependencies::touched_by;
 pub use gap::Gap;
 pub use progress::Progress;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::api::{
     Key, Name, Time,
-    health::workload::WorkloadStatus,
+    health::workload::{PodProgress, WorkloadStatus},
     karmada::{Binding, Health},
 };
 
@@ -15,7 +15,7 @@ pub struct Progress(BTreeMap<Key, BTreeMap<Name, Best>>);
 #[derive(Debug, Clone, Copy)]
 struct Best {
     generation: Option<i64>,
-    headway: [i32; 3],
+    pods: PodProgress,
     at: Option<Time>,
     /// This generation was healthy there, and then stopped being so.
     has_relapsed: bool,
@@ -27,7 +27,7 @@ impl Best {
     fn of(status: &WorkloadStatus, at: Option<Time>) -> Self {
         Self {
             generation: status.template_generation,
-            headway: status.headway(),
+            pods: status.pod_progress(),
             at,
             has_relapsed: false,
             spans_hold: false,
@@ -52,17 +52,16 @@ impl Progress {
         for (cluster, status) in statuses(new) {
             let Some(earlier) = before.get(cluster).filter(|earlier| **earlier != status) else { continue };
             let best = clusters.entry(cluster.clone()).or_insert(Best::of(earlier, old.meta.managers.reported));
-            // All pods were new and now some are old, as after an override, which leaves the generation alone.
-            let began_again = status.headway()[0] < best.headway[0] && status.headway()[1] < 0;
+            let pods = status.pod_progress();
             let is_healthy =
                 |binding: &Binding| binding.reports(cluster).next().is_some_and(|one| one.health == Health::Healthy);
-            if status.template_generation != best.generation || began_again {
+            if status.template_generation != best.generation || pods.began_again_since(best.pods) {
                 *best = Best::of(status, Some(now));
             } else if is_healthy(old) && !is_healthy(new) {
                 // The clock of a failure starts at the failure.
                 *best = Best { has_relapsed: true, ..Best::of(status, Some(now)) };
-            } else if status.headway() > best.headway {
-                *best = Best { headway: status.headway(), at: Some(now), ..*best };
+            } else if pods > best.pods {
+                *best = Best { pods, at: Some(now), ..*best };
             }
         }
         if !clusters.is_empty() {

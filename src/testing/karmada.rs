@@ -103,7 +103,9 @@ impl Plane {
         let mut object = self.object(kind, key);
         let spec = object["spec"].clone();
         json_patch::merge(&mut object, patch);
-        if let Some(generation) = object["metadata"]["generation"].as_i64().filter(|_| object["spec"] != spec) {
+        if object["spec"] != spec
+            && let Some(generation) = object["metadata"]["generation"].as_i64()
+        {
             object["metadata"]["generation"] = (generation + 1).into();
         }
         self.put(&object)
@@ -130,7 +132,7 @@ impl Plane {
     }
 
     /// Gives these answers to the binding's present question, if it has one.
-    pub fn hear(&mut self, answers: Vec<Answer>) {
+    pub fn receive(&mut self, answers: Vec<Answer>) {
         if let Some(question) = question(self.family().binding) {
             let findings = Findings { question, asked_at: now(), valid_seconds: 240, threshold_seconds: 300, answers };
             self.put(&findings.to_object(&key()));

@@ -70,7 +70,8 @@ impl App {
         if self.operator().is_none() {
             return;
         }
-        let (rollouts, subject) = (self.acted_on(), self.subject());
+        let rollouts = self.acted_on();
+        let subject = self.subject();
         let past_partition = rollouts
             .first()
             .filter(|_| rollouts.len() == 1)
@@ -105,7 +106,8 @@ impl App {
         let mut rollouts = self.acted_on();
         if action == Action::Resume && rollouts.len() > 1 {
             // One resume lifts the pause of all the bindings of a policy.
-            let (cx, mut policies) = (self.context(), BTreeSet::new());
+            let cx = self.context();
+            let mut policies = BTreeSet::new();
             rollouts.retain(|rollout| {
                 cx.targets(rollout)
                     .and_then(|targets| targets.policy.as_ref())
@@ -161,8 +163,9 @@ impl App {
         let Some(runs) = crate::systems::of(&rollout).staged_runs(observer.state(), &rollout) else {
             return self.complain(&Action::needs_external_placement());
         };
-        let (query, reader, last) =
-            (runs.strategies(&rollout), observer.reader(), runs.last_strategy(observer.state(), &rollout));
+        let query = runs.strategies(&rollout);
+        let reader = observer.reader();
+        let last = runs.last_strategy(observer.state(), &rollout);
         self.acting.confirmations += 1;
         let number = self.acting.confirmations;
         self.popup = Some(Popup::Confirm(Confirmation::new(number, Action::Approve, Requester::Person, vec![rollout])));
@@ -196,7 +199,8 @@ impl App {
     fn plan_action(&mut self, action: Action, rollouts: Vec<RolloutRef>, requester: Requester) {
         let Some(operator) = self.operator() else { return };
         self.acting.confirmations += 1;
-        let (number, planner) = (self.acting.confirmations, operator.under(requester.clone()).planner());
+        let number = self.acting.confirmations;
+        let planner = operator.under(requester.clone()).planner();
         let missed = match requester {
             Requester::Tag(_) => self.missed(Criterion::PauseTag),
             _ if self.shows_marks() && !self.marks.is_empty() => self.missed(Criterion::OwnObject),
@@ -263,11 +267,12 @@ impl App {
     fn start_writing(&mut self, popup: Popup, operator: Operator) {
         match popup {
             Popup::Confirm(mut confirmation) => {
-                let (number, action, plans) =
-                    (confirmation.number, confirmation.action.clone(), confirmation.start_writing());
+                let number = confirmation.number;
+                let action = confirmation.action.clone();
+                let plans = confirmation.start_writing();
                 self.acting.last_written = (confirmation.rollouts.clone(), Instant::now());
-                let (operator, reporter) =
-                    (operator.under(confirmation.requester.clone()), self.acting.reporter.clone());
+                let operator = operator.under(confirmation.requester.clone());
+                let reporter = self.acting.reporter.clone();
                 self.cue(super::tour::Cue::Confirmed(action.verb()));
                 let job = job_of(&action, &confirmation.rollouts);
                 self.popup = Some(Popup::Confirm(confirmation));
@@ -296,7 +301,8 @@ impl App {
                 });
             }
             Popup::Ask(Pending::StepUntil(until, typed), _) => {
-                let (rollout, reporter) = (until.rollout.clone(), self.acting.reporter.clone());
+                let rollout = until.rollout.clone();
+                let reporter = self.acting.reporter.clone();
                 let again = Some(command!("rollscope step {} --until {}", rollout, typed));
                 let job = Job { what: format!("the stepping of {rollout}"), again, at_exit: AtExit::IsCutOff };
                 let task = self.acting.start(job, async move {
@@ -323,7 +329,8 @@ impl App {
     }
 
     pub(super) fn take_result(&mut self, result: TaskResult) {
-        (self.pacing.behind, self.pacing.next_frame) = (true, Instant::now());
+        self.pacing.behind = true;
+        self.pacing.next_frame = Instant::now();
         match result {
             TaskResult::Planned(number, plans) => {
                 let Some(mut confirmation) = self.take_confirmation(number) else { return };
@@ -377,7 +384,7 @@ impl App {
 
     /// Calls the releases of the rollout that was last acted on by their tags.
     fn by_tags(&self, line: Line) -> Line {
-        let only = self.acting.last_written.0.first().filter(|_| self.acting.last_written.0.len() == 1);
+        let only = if self.acting.last_written.0.len() == 1 { self.acting.last_written.0.first() } else { None };
         only.and_then(|rollout| self.cache.known_versions(rollout))
             .map_or(line.clone(), |versions| line.retold(|text| versions.retell(text)))
     }
@@ -385,7 +392,9 @@ impl App {
     /// Rollouts that failed stay marked, with their errors. Those whose plans have changed are asked about again.
     fn finish(&mut self, number: u64, action: &Action, outcomes: Vec<(RolloutRef, Result<Outcome, Problem>)>) {
         let mut confirmation = self.take_confirmation(number);
-        let (mut done, mut others, mut changed) = (Vec::new(), Vec::new(), Vec::new());
+        let mut done = Vec::new();
+        let mut others = Vec::new();
+        let mut changed = Vec::new();
         let is_one = confirmation.as_ref().map_or(outcomes.len(), |confirmation| confirmation.rollouts.len()) == 1;
         for rollout in confirmation
             .iter()

@@ -100,7 +100,8 @@ pub struct App {
 
 impl App {
     pub fn new(mut dashboard: Dashboard) -> Self {
-        let (open, notice) = (dashboard.open.take(), dashboard.notice.take());
+        let open = dashboard.open.take();
+        let notice = dashboard.notice.take();
         let acting = Acting::default();
         if let Some(operator) = &mut dashboard.operator {
             operator.cluster.writer = acting.counting(operator.cluster.writer.clone());
@@ -228,7 +229,8 @@ impl App {
     pub(super) fn switch_namespace(&mut self, namespace: Option<&str>) {
         let sources = self.dashboard.observer.sources().clone();
         self.dashboard.observer = Observer::start(sources, Scope::within(namespace));
-        (self.overview, self.alerts) = (Opened::new(Place::Overview), Alerts::default());
+        self.overview = Opened::new(Place::Overview);
+        self.alerts = Alerts::default();
         self.marks.clear();
         self.pacing.opened.clear();
         self.switch_to(Place::Overview);
@@ -250,15 +252,17 @@ impl App {
             self.say(Line::join([earlier, Line::of(Tone::Warning, format!("The API server warns: {warning}"))], " "));
         }
         self.outdate(Outdated::Rows);
-        let (open, Dashboard { observer, origin, notify, name, .. }) =
-            (self.place().rollout().cloned(), &mut self.dashboard);
+        let open = self.place().rollout().cloned();
+        let Dashboard { observer, origin, notify, name, .. } = &mut self.dashboard;
         let newest = self.alerts.raise(
             &mut observer.digest,
             open.as_ref(),
             |rollout| self.acting.is_own_doing(rollout),
             observer.clock.now(),
         );
-        if let Some(line) = newest.filter(|_| *origin != Origin::Recording) {
+        if *origin != Origin::Recording
+            && let Some(line) = newest
+        {
             let text = Line::plain(format!("rollscope {name}: ")).then(line).text();
             self.signals.extend(
                 notify.bell.then_some(Signal::Bell).into_iter().chain(notify.desktop.then_some(Signal::Notify(text))),
@@ -292,7 +296,8 @@ impl App {
     }
 
     pub fn draw(&mut self, frame: &mut Frame) {
-        let (area, theme) = (frame.area(), self.dashboard.theme);
+        let area = frame.area();
+        let theme = self.dashboard.theme;
         let size = Size::of(area.width);
         if self.size.replace(size) != Some(size) {
             self.outdate(Outdated::Rows);
@@ -322,7 +327,8 @@ impl App {
         self.pacing.note_frame(canvas.buffer);
         if std::mem::take(&mut self.saves_frame) {
             self.save(canvas.buffer);
-            (self.pacing.behind, self.pacing.next_frame) = (true, Instant::now());
+            self.pacing.behind = true;
+            self.pacing.next_frame = Instant::now();
         }
         let policies = self.cache.listed.end_frame().iter().filter(|rollout| rollout.kind.is_policy());
         self.dashboard.observer.show_policies(policies.cloned().collect());
@@ -337,7 +343,8 @@ impl App {
         let mut popup = self.popup.take();
         let (screen, cx) = self.screen();
         let area = if screen.panes().zoomed { body } else { screen.draw_head(canvas, body, &cx) };
-        let (split, rows) = (screen.split(size, area), screen.list_rows());
+        let split = screen.split(size, area);
+        let rows = screen.list_rows();
         if let Some(list) = screen.panes().draw(canvas, area, &split, rows) {
             screen.draw_list(canvas, list, &cx);
         }
@@ -353,7 +360,8 @@ impl App {
     }
 
     pub(super) fn take_signals(&mut self) -> Vec<Signal> {
-        let (title, has_mouse) = (self.title(), !self.screen().0.panes().zoomed);
+        let title = self.title();
+        let has_mouse = !self.screen().0.panes().zoomed;
         if self.told_terminal.replace((title.clone(), has_mouse)) != self.told_terminal {
             self.signals.extend([Signal::Title(title), Signal::Mouse(has_mouse)]);
         }

@@ -23,10 +23,15 @@ const MAX_STARVED: Duration = Duration::from_millis(20);
 impl App {
     /// Waits for the next thing that is not a key, and deals with it. Safe to cancel.
     pub async fn work(&mut self) {
-        let (pacing, observer) = (&mut self.pacing, &mut self.dashboard.observer);
-        let (clock, wanted, forecast_due) = (observer.clock.clone(), pacing.wanted_queries(), pacing.forecast_due());
-        let (tick, rest) = (pacing.next_tick(clock.now()), pacing.rest_begins());
-        let (held, can_list) = (self.typing.due(), self.cache.listed.can_read(observer));
+        let pacing = &mut self.pacing;
+        let observer = &mut self.dashboard.observer;
+        let clock = observer.clock.clone();
+        let wanted = pacing.wanted_queries();
+        let forecast_due = pacing.forecast_due();
+        let tick = pacing.next_tick(clock.now());
+        let rest = pacing.rest_begins();
+        let held = self.typing.due();
+        let can_list = self.cache.listed.can_read(observer);
         tokio::select! {
             biased;
             Some(result) = self.acting.results.recv() => self.take_result(result),
@@ -73,10 +78,12 @@ impl App {
         let started = Instant::now();
         self.dashboard.observer.catch_up(SLICE);
         if self.pacing.is_reading && !self.dashboard.observer.is_fetching() {
-            (self.pacing.is_reading, self.pacing.next_frame) = (false, started);
+            self.pacing.is_reading = false;
+            self.pacing.next_frame = started;
         }
         // In a storm there is always more to plan. Resting as long again leaves a core for the keyboard.
-        (self.pacing.next_slice, self.pacing.behind) = (Instant::now() + started.elapsed(), true);
+        self.pacing.next_slice = Instant::now() + started.elapsed();
+        self.pacing.behind = true;
     }
 
     /// A large rollout's forecast takes far longer than a frame, so it is made on another thread.
@@ -87,7 +94,8 @@ impl App {
         let state = state.only(&job.rollout);
         self.pacing.forecasts.spawn_blocking(move || {
             let started = std::time::Instant::now();
-            let (system, moment) = (systems::of(&job.rollout), Moment { state: &state, now, stuck_after });
+            let system = systems::of(&job.rollout);
+            let moment = Moment { state: &state, now, stuck_after };
             let forecast = system.forecast(moment, &job.rollout, job.what_if);
             let forecast = match forecast {
                 _ if is_promoting => {
@@ -105,7 +113,8 @@ impl App {
 
     /// Whether the screen shows everything that it has asked for.
     pub fn is_settled(&self) -> bool {
-        let (pacing, observer) = (&self.pacing, &self.dashboard.observer);
+        let pacing = &self.pacing;
+        let observer = &self.dashboard.observer;
         let is_reading = observer.health() == Health::Loading
             || observer.is_behind()
             || observer.is_fetching()

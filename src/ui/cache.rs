@@ -108,7 +108,8 @@ impl Cache {
 
     /// The versions as they were last known, without asking for anything.
     pub fn known_versions(&self, rollout: &RolloutRef) -> Option<Rc<Versions>> {
-        let (watched, listed) = (self.versions.borrow(), self.listed.known(rollout).map(|named| &named.versions));
+        let watched = self.versions.borrow();
+        let listed = self.listed.known(rollout).map(|named| &named.versions);
         let made = |versions: &&Rc<Versions>| {
             (versions.list.first().map(|latest| latest.created), versions.latest_tag().is_some())
         };

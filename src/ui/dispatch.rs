@@ -79,8 +79,9 @@ impl App {
             }
             Command::Menu => {
                 self.screen().0.panes().cursor.held = true;
-                let (rollouts, subject, is_marked) =
-                    (self.acted_on(), self.subject(), self.shows_marks() && !self.marks.is_empty());
+                let rollouts = self.acted_on();
+                let subject = self.subject();
+                let is_marked = self.shows_marks() && !self.marks.is_empty();
                 self.popup = Some(Popup::menu(&rollouts, is_marked, &subject, &self.context()));
             }
             command => Motion::of(command).into_iter().for_each(|motion| panes.shift(motion)),
@@ -110,7 +111,8 @@ impl App {
     }
 
     fn run_on_row(&mut self, command: Command) {
-        let (subject, is_stepper) = (self.subject(), *self.place() == Place::Reconciler);
+        let subject = self.subject();
+        let is_stepper = *self.place() == Place::Reconciler;
         match (command, subject.object.clone()) {
             // The order of the pending writes is the order in which they are sent.
             _ if let Some(by) = Sort::of(command).filter(|_| !is_stepper) => {
@@ -195,7 +197,8 @@ impl App {
             return self
                 .say(Line::plain("That key is for the loops of `rollscope control --reconcile`, on their screen."));
         };
-        let (rollout, cx) = (self.subject().rollout, self.context());
+        let rollout = self.subject().rollout;
+        let cx = self.context();
         let message = match (command, rollout) {
             (Command::Freeze, _) if loops.status().frozen_since.is_some() => {
                 Line::plain("The loops are frozen already.")

@@ -45,7 +45,10 @@ pub fn stop_signal() -> Result<StopSignal, Problem> {
         })
     };
     let [terminate, hangup, interrupt, quit] = kinds.map(listen);
-    let (mut terminate, mut hangup, mut interrupt, mut quit) = (terminate?, hangup?, interrupt?, quit?);
+    let mut terminate = terminate?;
+    let mut hangup = hangup?;
+    let mut interrupt = interrupt?;
+    let mut quit = quit?;
     let stop = async move {
         loop {
             tokio::select! {
@@ -96,7 +99,8 @@ fn keyboard() -> io::Result<EventStream> {
 /// Returns whether a signal has come meanwhile.
 async fn lend_terminal(app: &mut App, launch: Launch, stop: &mut StopSignal) -> io::Result<bool> {
     IS_LENT.store(true, Ordering::SeqCst);
-    let (began, mut running) = (Instant::now(), std::pin::pin!(launch.run()));
+    let began = Instant::now();
+    let mut running = std::pin::pin!(launch.run());
     let ended = loop {
         tokio::select! {
             biased;
@@ -162,7 +166,8 @@ async fn event_loop(app: &mut App, mut stop: StopSignal) -> io::Result<Exit> {
             if lend_terminal(app, launch, &mut stop).await? {
                 return Ok(Exit::Quit);
             }
-            (tty, keys) = (Tty::enter()?, keyboard()?);
+            tty = Tty::enter()?;
+            keys = keyboard()?;
             app.forget_terminal();
             tty.draw(app)?;
         }

@@ -31,7 +31,9 @@ impl Fetches {
     /// Each answer of the stream replaces the one before.
     pub fn start<T: Send + 'static>(&self, answers: impl Stream<Item = T> + Send + 'static) -> Fetch<T> {
         let newest = Arc::new(Mutex::new(None));
-        let (slot, changed, mut awaited) = (newest.clone(), self.changed.clone(), Some(self.awaited.clone()));
+        let slot = newest.clone();
+        let changed = self.changed.clone();
+        let mut awaited = Some(self.awaited.clone());
         let task = tokio::spawn(answers.for_each(move |answer| {
             if let Ok(mut slot) = slot.lock() {
                 *slot = Some(answer);

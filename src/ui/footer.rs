@@ -15,8 +15,9 @@ fn fitting(hints: impl IntoIterator<Item = Line>, width: usize) -> Line {
 impl App {
     /// Whatever does not fit is in the menu and the help, whose keys always do.
     fn hints(&mut self, width: usize) -> Line {
-        let (subject, acted_on, has_own_keys) =
-            (self.subject(), self.acted_on(), matches!(self.place(), Place::Reconciler | Place::Log(..)));
+        let subject = self.subject();
+        let acted_on = self.acted_on();
+        let has_own_keys = matches!(self.place(), Place::Reconciler | Place::Log(..));
         let (screen, cx) = self.screen();
         let mut hints = screen.hints(&cx);
         let has_command = offers::suggested_command(&subject, &cx).is_some();

@@ -80,7 +80,8 @@ impl App {
     /// Returns the area that is left.
     pub(super) fn draw_header(&self, canvas: &mut Canvas, area: Rect) -> Rect {
         let width = usize::from(area.width) - 2;
-        let (hub, (tabs, open)) = (self.hub(width), self.tabs());
+        let hub = self.hub(width);
+        let (tabs, open) = self.tabs();
         // The fifth tab changes its name, so the longest is allowed for.
         let tabs_width = if tabs.len() > 5 { 67 } else { 53 };
         let start = hub.width() + 2;

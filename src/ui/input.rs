@@ -31,8 +31,8 @@ impl App {
     }
 
     fn press(&mut self, key: KeyEvent) -> Option<Exit> {
-        let (command, has_control) =
-            (self.dashboard.keymap.command(key), key.modifiers.contains(KeyModifiers::CONTROL));
+        let command = self.dashboard.keymap.command(key);
+        let has_control = key.modifiers.contains(KeyModifiers::CONTROL);
         if command == Some(Command::Quit) && (self.prompt.is_none() || has_control) {
             // Pressed again, it answers its own question.
             let is_asked = matches!(self.popup, Some(Popup::Ask(Pending::Leave(_), _)));
@@ -48,7 +48,8 @@ impl App {
             (None, _) => {}
             (Some(command), Meant::Times(times)) => return (0..times).find_map(|_| self.run(command)),
             (Some(_), Meant::NotYet) => {
-                (self.meant_write, self.popup) = (self.shown_next_write.clone(), None);
+                self.meant_write = self.shown_next_write.clone();
+                self.popup = None;
                 return None;
             }
             (Some(_), Meant::Letter) => {
@@ -123,7 +124,8 @@ impl App {
 
     /// No letter has followed the key, so it was meant.
     pub(super) fn run_held(&mut self) {
-        (self.pacing.behind, self.pacing.next_frame) = (true, tokio::time::Instant::now());
+        self.pacing.behind = true;
+        self.pacing.next_frame = tokio::time::Instant::now();
         self.shown_next_write = self.meant_write.take();
         self.typing.take_held().and_then(|command| self.run(command));
     }

@@ -28,7 +28,8 @@ impl App {
             Ok(launch) => launch,
             Err(why) => return self.say(Line::of(Tone::Warning, format!("{} cannot be run: {why}.", command.name))),
         };
-        let (manifest, reader) = (self.screen().0.manifest(), self.dashboard.observer.reader());
+        let manifest = self.screen().0.manifest();
+        let reader = self.dashboard.observer.reader();
         let Some((kind, key)) = subject.object.filter(|_| command.input.is_some()) else {
             return self.offer_launch(launch);
         };

@@ -78,7 +78,8 @@ impl Listed {
     pub fn read_next(&mut self, observer: &Observer) {
         let Some((rollout, key)) = self.outdated(observer).map(|(rollout, key)| (rollout.clone(), key)) else { return };
         let queries = systems::of(&rollout).needs(observer.moment(), &rollout, &Part::Versions);
-        let (reader, now) = (observer.reader(), observer.clock.now());
+        let reader = observer.reader();
+        let now = observer.clock.now();
         self.being_read.insert(rollout.clone());
         self.reads
             .spawn(async move { Answer { rollout, key, tables: observe::load_tables(&*reader, queries, now).await } });
@@ -86,7 +87,9 @@ impl Listed {
 
     pub fn keep(&mut self, Answer { rollout, key, tables }: Answer, observer: &Observer) {
         self.being_read.remove(&rollout);
-        let (system, moment, earlier) = (systems::of(&rollout), observer.moment(), self.named.remove(&rollout));
+        let system = systems::of(&rollout);
+        let moment = observer.moment();
+        let earlier = self.named.remove(&rollout);
         let report = system.report(moment, &rollout);
         let versions = system.versions(moment, &rollout, &Vec::from_iter(&tables));
         let versions = earlier
@@ -102,8 +105,8 @@ impl Listed {
         if self.named.len() >= MAX_KEPT {
             self.named.retain(|kept, _| self.on_screen.contains(kept));
         }
-        let (journey, retry_at) =
-            (report::journey(&report, &versions), retry_in.map(|wait| time::after(moment.now, wait)));
+        let journey = report::journey(&report, &versions);
+        let retry_at = retry_in.map(|wait| time::after(moment.now, wait));
         self.named.insert(rollout, Named { versions: Rc::new(versions), journey, key, retry_at });
     }
 }

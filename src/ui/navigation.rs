@@ -29,8 +29,8 @@ impl App {
     }
 
     pub(super) fn close(&mut self) {
-        if let Some(Opened { place: Place::Rollout(rollout, _), .. }) =
-            self.stack.pop().filter(|_| self.stack.is_empty())
+        if let Some(Opened { place: Place::Rollout(rollout, _), .. }) = self.stack.pop()
+            && self.stack.is_empty()
         {
             self.select_in_overview(&rollout, 0);
         }

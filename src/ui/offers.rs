@@ -41,7 +41,8 @@ pub fn action(command: Command, rollouts: &[RolloutRef], subject: &Subject, cx: 
             && summary.has_cause(&[Code::Paused, Code::Promotion, Code::RunStopped, Code::RunNotStarted])
             && summary.next != Next::Person(Awaited::Edit)
     };
-    let (all, paused) = (summaries.len(), summaries.iter().filter(is_paused).count());
+    let all = summaries.len();
+    let paused = summaries.iter().filter(is_paused).count();
     if let [only] = rollouts
         && let Some(Action::Set(WhatIf { partition: Some(to), .. })) = past_partition(command, only, cx)
     {
@@ -119,7 +120,8 @@ pub fn has_limits(rollout: &RolloutRef, cx: &Context) -> bool {
 
 /// The keys that are worth pressing for one rollout: `Z undo to 2.4  p pause  L log`.
 pub fn keys(summary: &Summary, versions: &Versions, cx: &Context) -> Line {
-    let (rollouts, subject) = ([summary.rollout.clone()], Subject::rollout(&summary.rollout));
+    let rollouts = [summary.rollout.clone()];
+    let subject = Subject::rollout(&summary.rollout);
     let is_failing = cx.targets(&summary.rollout).is_some_and(|targets| targets.is_failing);
     let is_called_for = |command: &Command| match command {
         Command::Pause => is_failing || summary.is_promoting,
@@ -196,7 +198,8 @@ pub fn suggested_command(subject: &Subject, cx: &Context) -> Option<String> {
 
 /// The selected drift, or else all that the selected rollout has on the selected cluster.
 pub fn hand_edits(subject: &Subject) -> Option<HandEdits> {
-    let (rollout, cluster) = (subject.rollout.clone()?, subject.name.clone()?);
+    let rollout = subject.rollout.clone()?;
+    let cluster = subject.name.clone()?;
     let (manifest, fields) =
         subject.drift.clone().map(|(manifest, path)| (Some(manifest), vec![path])).unwrap_or_default();
     rollout.kind.targets_clusters().then_some(HandEdits { rollout, cluster, manifest, fields })

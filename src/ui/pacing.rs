@@ -88,7 +88,8 @@ impl Pacing {
     }
 
     pub fn note_key(&mut self) {
-        (self.last_key, self.next_read) = (Some(Instant::now()), Instant::now() + REST);
+        self.last_key = Some(Instant::now());
+        self.next_read = Instant::now() + REST;
     }
 
     /// When the cursor counts as resting.

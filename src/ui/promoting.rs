@@ -76,10 +76,8 @@ impl App {
             Some(self.promotion_flags.iter().fold(command!("rollscope promote {}", promote.rollout), |again, word| {
                 again.and(command!("{}", word))
             }));
-        let (job, closing) = (
-            Job { what: format!("the promotion of {}", promote.rollout), again, at_exit: AtExit::Stops },
-            self.acting.closing(),
-        );
+        let job = Job { what: format!("the promotion of {}", promote.rollout), again, at_exit: AtExit::Stops };
+        let closing = self.acting.closing();
         self.say(Line::of(Tone::Busy, format!("Promoting {}. Its row shows the progress.", promote.rollout)));
         self.acting.start(job, async move {
             let ended = async {

@@ -103,10 +103,11 @@ impl Prompt {
                     "a screen, a kind, a rollout or a cluster · ns NAME · ctx NAME · plan FILE · pause REASON · resume TAG · q"
                 }
                 matches => {
-                    let chosen = matches
-                        .iter()
-                        .position(|name| name == self.input.value())
-                        .filter(|_| self.completing.is_some());
+                    let chosen = if self.completing.is_some() {
+                        matches.iter().position(|name| name == self.input.value())
+                    } else {
+                        None
+                    };
                     let shown = matches.iter().enumerate().skip(chosen.unwrap_or(0).saturating_sub(1)).take(width / 4);
                     let shown = shown.map(|(at, name)| {
                         if chosen == Some(at) { Line::of(Tone::Strong, format!("[{name}]")) } else { Line::plain(name) }

@@ -67,7 +67,8 @@ impl Replay {
             if replay.is_playing() {
                 replay.seek(replay.clock.now());
             }
-            let (wanted, player) = (replay.controls().position, replay.player.clone());
+            let wanted = replay.controls().position;
+            let player = replay.player.clone();
             if shown.replace(wanted) != Some(wanted) {
                 let moved = tokio::task::spawn_blocking(move || player.go_to(wanted)).await;
                 replay.controls().trouble = moved.ok().and_then(Result::err).map(|problem| problem.cause);
@@ -92,7 +93,8 @@ impl Replay {
 
     /// `10:04:30`, a whole timestamp, or `+5m` and `-30s` from here.
     fn moment(&self, typed: &str) -> Option<Time> {
-        let (now, span) = (self.clock.now(), |text| TimeDelta::from_std(humantime::parse_duration(text).ok()?).ok());
+        let now = self.clock.now();
+        let span = |text| TimeDelta::from_std(humantime::parse_duration(text).ok()?).ok();
         let of_day = ["%H:%M:%S", "%H:%M"].iter().find_map(|format| NaiveTime::parse_from_str(typed, format).ok());
         match (typed.split_at_checked(1)?, of_day) {
             (("+", length), _) => now.checked_add_signed(span(length)?),
@@ -119,7 +121,9 @@ impl Panel for Replay {
     }
 
     fn status(&self) -> Line {
-        let (controls, (start, end)) = (self.controls(), (self.player.start(), self.player.end()));
+        let controls = self.controls();
+        let start = self.player.start();
+        let end = self.player.end();
         let (shown, events) = self.player.progress(controls.position);
         Line::of(Tone::Accent, if self.is_playing() { "▶ playing " } else { "‖ stopped " })
             .then(look::timer_bar(start, end, self.clock.now()))

@@ -13,7 +13,8 @@ use crate::{
 impl App {
     /// `None` for loops that are simply running.
     fn loops(&self, status: &ReconcilerStatus) -> Option<Line> {
-        let (cx, worst) = (self.context(), status.loops.iter().max_by_key(|each| each.health)?);
+        let cx = self.context();
+        let worst = status.loops.iter().max_by_key(|each| each.health)?;
         let line = match (worst.health, status.frozen_since) {
             (LoopHealth::Unhealthy, _) => {
                 Line::of(Tone::Bad, format!("NOT RECONCILING  {}: {}", worst.name, worst.words))
@@ -51,7 +52,8 @@ impl App {
 
     /// The last of them is on the status row. The others lie over the screen above it, so that nothing moves.
     pub(super) fn status_lines(&self, width: usize) -> Vec<Line> {
-        let (cx, status) = (self.context(), self.dashboard.reconciler.as_ref().map(|reconciler| reconciler.status()));
+        let cx = self.context();
+        let status = self.dashboard.reconciler.as_ref().map(|reconciler| reconciler.status());
         let mut lines: Vec<_> =
             self.message.iter().flat_map(|(message, _)| message.clone().wrap(width)).take(4).collect();
         lines.extend(self.staleness().into_iter().flat_map(|line| line.wrap(width)).take(3));

@@ -29,7 +29,7 @@ impl Theme {
             Tone::Accent => (Some(Color::Magenta), Modifier::empty()),
             Tone::Found => (Some(warning), Modifier::REVERSED | Modifier::UNDERLINED),
         };
-        Style { fg: colour.filter(|_| self.colour), ..Style::new().add_modifier(modifier) }
+        Style { fg: if self.colour { colour } else { None }, ..Style::new().add_modifier(modifier) }
     }
 
     /// It sets both colours, so that the row can be read even where the terminal is not as `light` says.

@@ -40,7 +40,8 @@ impl Typing {
                 Meant::Times(1 + usize::from(held.is_some()))
             }
             Some(command) if !self.is_in_word && held.is_none() => {
-                (self.held, self.repeats) = (Some((command, now + BETWEEN_LETTERS)), None);
+                self.held = Some((command, now + BETWEEN_LETTERS));
+                self.repeats = None;
                 Meant::NotYet
             }
             _ => {

@@ -44,7 +44,8 @@ pub fn web(variables: &[&str]) -> Value {
 }
 
 pub fn invite(server: &Server) {
-    let (rbac, metadata) = ("rbac.authorization.k8s.io", json!({"name": "east", "namespace": "fleet-member-east"}));
+    let rbac = "rbac.authorization.k8s.io";
+    let metadata = json!({"name": "east", "namespace": "fleet-member-east"});
     server.create(&json!({"apiVersion": format!("{rbac}/v1"), "kind": "Role", "metadata": metadata,
         "rules": [{"apiGroups": ["cluster.kubernetes-fleet.io", "placement.kubernetes-fleet.io"], "resources": ["*"], "verbs": ["*"]}]}));
     server.create(&json!({"apiVersion": format!("{rbac}/v1"), "kind": "RoleBinding", "metadata": metadata,

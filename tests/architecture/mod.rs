@@ -81,7 +81,8 @@ fn shared_code_reaches_a_system_only_through_the_trait() {
 
 /// The shortest way from `start` back to itself.
 fn circle<'a>(graph: &'a BTreeMap<Module, BTreeSet<Module>>, start: &'a Module) -> Option<Vec<&'a Module>> {
-    let (mut ways, mut seen) = (VecDeque::from([vec![start]]), BTreeSet::new());
+    let mut ways = VecDeque::from([vec![start]]);
+    let mut seen = BTreeSet::new();
     while let Some(way) = ways.pop_front() {
         for next in &graph[*way.last().unwrap()] {
             if next == start {

@@ -294,7 +294,8 @@ fn a_dump_of_one_karmada_binding_has_no_other_bindings_works() {
 fn rights_in_one_namespace_give_a_verdict_and_a_note() {
     let server = server_with(&["kubernetes-fleet.io"]);
     settled_fleet().0.iter().for_each(|object| drop(server.create(object)));
-    let (rbac, metadata) = ("rbac.authorization.k8s.io", json!({"namespace": "shop", "name": "team"}));
+    let rbac = "rbac.authorization.k8s.io";
+    let metadata = json!({"namespace": "shop", "name": "team"});
     server.create(&json!({"apiVersion": format!("{rbac}/v1"), "kind": "Role", "metadata": metadata,
         "rules": [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "watch"]}]}));
     server.create(&json!({"apiVersion": format!("{rbac}/v1"), "kind": "RoleBinding", "metadata": metadata,

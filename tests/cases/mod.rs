@@ -183,7 +183,8 @@ fn no_action_spreads_what_was_taken_back() {
 
 #[test]
 fn step_until_names_the_edit_that_it_would_wait_for() {
-    let (name, edit) = ("fleet-resume-after-rollback.json", "an edit is waiting to be snapshotted");
+    let name = "fleet-resume-after-rollback.json";
+    let edit = "an edit is waiting to be snapshotted";
     assert_says(&run("step web --until env=prod --dry-run", name).ok(), &["Would wait", edit]);
     // By then the canary counts as failed, on the revision that the edit takes back.
     let failed = run("step web --until env=prod --dry-run --stuck-after 30s", name);

@@ -233,7 +233,8 @@ fn a_file_that_does_not_parse_is_refused_with_its_line_and_utf_16_is_read() {
         std::fs::write(file.path(), bytes).unwrap();
         run(&format!("{command} {}", file.path().display()))
     };
-    let (dump, config) = ("get --from", "get --from assets/sample-hub.yaml --config");
+    let dump = "get --from";
+    let config = "get --from assets/sample-hub.yaml --config";
     let checks = "promote checkout --dry-run --from assets/sample-hub.yaml --checks";
     for (command, text, words) in [
         (dump, "apiVersion:\u{a0}v1\nkind: List\n", "this is not valid YAML"),

@@ -110,7 +110,8 @@ fn logging_in_works_as_with_kubectl() {
     let server = sample::hub();
     certificates_proxies_and_several_files(&server);
 
-    let (proxy, cached) = (Proxy::before(&server), server.dir().join("cached-token"));
+    let proxy = Proxy::before(&server);
+    let cached = server.dir().join("cached-token");
     let plugin = server.dir().join("login");
     fs::write(
         &plugin,
@@ -161,7 +162,7 @@ fn certificates_proxies_and_several_files(server: &Server) {
     config["current-context"] = "by-certificate".into();
     let second = server.dir().join("second");
     fs::write(&second, config.to_string()).unwrap();
-    let files = format!("/nonexistent:{}:{}", server.kubeconfig().display(), second.display());
+    let files = format!("{0}.missing:{0}:{1}", server.kubeconfig().display(), second.display());
     let mut screen = Rollscope::offline().with("KUBECONFIG", files).in_terminal("control", 120, 30);
     screen.wait_for_line(&["test-hub", "live"]).press(":ctx nope\r").wait_for("one of test-hub, by-certificate");
     assert!(proxy.requests().is_empty());

@@ -28,18 +28,16 @@ fn a_tag_lifts_its_own_pauses_and_no_others() {
         ("idle", json!({}), "RollingUpdate"),
         ("theirs", json!({}), "RollingUpdate"),
     ] {
-        let (metadata, selector) = (
-            json!({"name": name, "labels": {"team": "extra"}, "annotations": annotations}),
-            json!({"group": "", "version": "v1", "kind": "Namespace", "name": name}),
-        );
+        let metadata = json!({"name": name, "labels": {"team": "extra"}, "annotations": annotations});
+        let selector = json!({"group": "", "version": "v1", "kind": "Namespace", "name": name});
         server.create(&json!({"apiVersion": "placement.kubernetes-fleet.io/v1beta1", "kind": "ClusterResourcePlacement", "metadata": metadata,
             "spec": {"resourceSelectors": [selector], "strategy": {"type": strategy}}}));
     }
     grant_roles(&server, "operator", &["viewer.yaml", "operator.yaml"]);
-    let (admin, operator) =
-        (Rollscope::using(&server.kubeconfig()), Rollscope::using(&server.kubeconfig_of("operator")));
-    let (spec, json) =
-        (server.get(&path("idle"))["spec"].take(), |command: &str| operator.run(&format!("{command} -o json")));
+    let admin = Rollscope::using(&server.kubeconfig());
+    let operator = Rollscope::using(&server.kubeconfig_of("operator"));
+    let spec = server.get(&path("idle"))["spec"].take();
+    let json = |command: &str| operator.run(&format!("{command} -o json"));
     admin.run("pause theirs --reason audit").ok();
 
     operator.run("pause idle nothing").refused("nothing");

@@ -26,10 +26,8 @@ fn kubelet(server: &Server) -> u16 {
             .status
             .success()
     );
-    let (certificate, key) = (
-        CertificateDer::from_pem_file(server.dir().join("kubelet.crt")),
-        PrivateKeyDer::from_pem_file(server.dir().join("kubelet.key")),
-    );
+    let certificate = CertificateDer::from_pem_file(server.dir().join("kubelet.crt"));
+    let key = PrivateKeyDer::from_pem_file(server.dir().join("kubelet.key"));
     #[allow(deprecated, reason = "ring is the only provider in this build")]
     let config = Arc::new(
         rustls::ServerConfig::builder()
@@ -69,8 +67,8 @@ fn the_log_of_the_crash_is_four_keys_away_and_stays_text() {
     let server = sample::hub();
     let status = json!({"addresses": [{"type": "Hostname", "address": "127.0.0.1"}], "daemonEndpoints": {"kubeletEndpoint": {"Port": kubelet(&server)}}});
     server.create(&json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "node"}, "status": status}));
-    let (labels, containers) =
-        (json!({"app": "checkout"}), json!([{"name": "proxy", "image": "proxy"}, {"name": "web", "image": "web"}]));
+    let labels = json!({"app": "checkout"});
+    let containers = json!([{"name": "proxy", "image": "proxy"}, {"name": "web", "image": "web"}]);
     let metadata = |name| json!({"name": name, "namespace": "checkout", "labels": labels});
     server.create(&json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata("default")}));
     server.create(&json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata("checkout"),
@@ -78,10 +76,8 @@ fn the_log_of_the_crash_is_four_keys_away_and_stays_text() {
     let running = |name| json!({"name": name, "ready": true, "state": {"running": {}}});
     let crashing = json!({"name": "web", "state": {"waiting": {"reason": "CrashLoopBackOff"}}, "lastState": {"terminated": {"exitCode": 1}}});
     for (name, web) in [("a-well", running("web")), ("b-crashing", crashing)] {
-        let (spec, status) = (
-            json!({"nodeName": "node", "containers": containers}),
-            json!({"containerStatuses": [running("proxy"), web]}),
-        );
+        let spec = json!({"nodeName": "node", "containers": containers});
+        let status = json!({"containerStatuses": [running("proxy"), web]});
         server.create(
             &json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata(name), "spec": spec, "status": status}),
         );

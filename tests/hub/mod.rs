@@ -14,7 +14,7 @@ use crate::support::{
     Rollscope, Server, eventually, grant_roles,
     sample::{self, *},
     signal,
-    terminal::{ENTER, ESCAPE},
+    terminal::ENTER,
 };
 
 const FIRST_WAVE: [&str; 3] = ["ap-south-1", "eu-central-1", "eu-west-1"];
@@ -59,7 +59,7 @@ fn an_operator_watches_drills_down_pauses_steps_and_resumes() {
         .wait_for("Pause crp/checkout on test-hub?")
         .wait_for_line(&["maxSurge", "25% → 0"])
         .wait_for("! KubeFleet");
-    screen.press(ENTER).press(ESCAPE).wait_for("? help");
+    screen.press(ENTER).wait_for("? help");
     assert_eq!(server.get(CHECKOUT)["spec"], spec);
     screen.press("p").wait_for("y pause").confirm().wait_for("Done: Pause").wait_for("‖ paused");
     let paused = server.get(CHECKOUT);
@@ -161,11 +161,13 @@ fn watching_needs_only_read_rights_and_says_what_it_may_not_read() {
 
 /// The server stands in for eu-central-1, where the sample's Deployment is not available.
 fn a_members_pods_explain_the_sample(server: &Server) {
-    let codes = |user: &Rollscope| {
+    let message = |user: &Rollscope, code: &str| {
         let item = user.item("why checkout --from assets/sample-hub.yaml --member eu-central-1=test-hub");
-        (item["causes"][0]["code"].clone(), item["causes"][0]["message"].to_string())
+        let cause = item["causes"].as_array().unwrap().iter().find(|cause| cause["code"] == code);
+        cause.map(|cause| cause["message"].to_string())
     };
-    assert_eq!(codes(&Rollscope::using(&server.kubeconfig_of("reconciler"))).0, "member-unreadable");
+    let forbidden = message(&Rollscope::using(&server.kubeconfig_of("reconciler")), "member-unreadable");
+    assert!(forbidden.as_ref().is_some_and(|message| message.contains("forbidden")), "{forbidden:?}");
     let metadata = json!({"name": "checkout", "namespace": "checkout", "labels": {"app": "checkout"}});
     let spec = json!({"containers": [{"name": "main", "image": "checkout:typo"}]});
     server.create(&json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata,
@@ -174,7 +176,7 @@ fn a_members_pods_explain_the_sample(server: &Server) {
     server.create(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec,
         "status": {"containerStatuses": [{"name": "main", "state": {"waiting": waiting}}]}}));
     let admin = Rollscope::using(&server.kubeconfig());
-    let (_, message) = eventually("the bad image", || Some(codes(&admin)).filter(|(code, _)| code == "bad-image"));
+    let message = eventually("the bad image", || message(&admin, "bad-image"));
     assert!(message.contains("pod checkout: no such tag"), "{message}");
 }
 
@@ -280,6 +282,11 @@ fn a_breakpoint_a_wait_and_their_recording() {
         "spec": {"group": "monitoring.coreos.com", "scope": "Namespaced", "names": {"kind": "PodMonitor", "plural": "podmonitors"},
             "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}]}})]);
     operator.run("step checkout --until env=porod").refused("would never stop");
+    // The recorder asks again for a kind that is missing only twice a minute.
+    eventually("the recorder to find the new kind", || {
+        let recorded = Rollscope::offline().run(&format!("why checkout -o json --from {file}")).stdout;
+        (recorded.contains("paused") && !recorded.contains("health-unknown")).then_some(())
+    });
     let until = |cluster: &str| format!("step checkout --until 'kubernetes-fleet.io/member-name in ({cluster})'");
     assert_eq!(operator.item(&format!("{} --dry-run", until("us-east-1,us-west-2")))["moves"], json!(["us-east-2"]));
     let mut stepping = operator.spawn(&until("us-east-1,us-west-2"));

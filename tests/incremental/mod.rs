@@ -91,8 +91,10 @@ async fn settle(observer: &mut Observer) {
 }
 
 async fn run(sample: &Sample, seed: u64) {
-    let (mut random, mut objects) = (fastrand::Rng::with_seed(seed), objects(sample));
-    let (hub, clock) = (Arc::new(Hub::default()), Clock::stopped_at(sample.now.parse().unwrap()));
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut objects = objects(sample);
+    let hub = Arc::new(Hub::default());
+    let clock = Clock::stopped_at(sample.now.parse().unwrap());
     objects.iter().for_each(|object| hub.set(object.kind, &object.key, Some(&object.current)));
     let mut observer = Observer::start(Sources::hub_only(hub.clone(), clock.clone(), STUCK_AFTER), Scope::Everything);
     let mut history = Vec::new();
@@ -157,7 +159,8 @@ async fn outdated_when_current(observer: &mut Observer) -> Vec<String> {
         observer.catch_up(Duration::ZERO);
         was_behind |= observer.health() != Health::Current;
     }
-    let (kept, present) = (observer.summaries(), observer.state().rollouts());
+    let kept = observer.summaries();
+    let present = observer.state().rollouts();
     let fresh = |rollout| comparable(&systems::of(rollout).report(observer.moment(), rollout).summary);
     let all: BTreeSet<_> = present.iter().chain(kept.keys()).collect();
     all.into_iter()
@@ -168,11 +171,13 @@ async fn outdated_when_current(observer: &mut Observer) -> Vec<String> {
 
 #[tokio::test(start_paused = true)]
 async fn data_is_current_only_once_every_rollout_is_judged_on_it() {
-    let (mut faults, mut tried) = (Vec::new(), 0);
+    let mut faults = Vec::new();
+    let mut tried = 0;
     for sample in &samples::ALL {
         let objects = objects(sample);
         for kind in objects.iter().map(|object| object.kind).collect::<BTreeSet<_>>() {
-            let (hub, clock) = (Arc::new(Hub::slow_to_list(kind)), Clock::stopped_at(sample.now.parse().unwrap()));
+            let hub = Arc::new(Hub::slow_to_list(kind));
+            let clock = Clock::stopped_at(sample.now.parse().unwrap());
             objects.iter().for_each(|object| hub.set(object.kind, &object.key, Some(&object.current)));
             let mut observer = Observer::start(Sources::hub_only(hub.clone(), clock, STUCK_AFTER), Scope::Everything);
             settle(&mut observer).await;

@@ -29,7 +29,8 @@ fn member() -> Server {
     let deployment = member.create(&workload("Deployment", "web", "web:2"));
     let [old, new] = [("web-old", "web:1"), ("web-new", "web:2")]
         .map(|(name, image)| owned_by(workload("ReplicaSet", name, image), &deployment));
-    let (long_ago, just_now) = (json!("2020-01-01T00:00:00Z"), &deployment["metadata"]["creationTimestamp"]);
+    let long_ago = json!("2020-01-01T00:00:00Z");
+    let just_now = &deployment["metadata"]["creationTimestamp"];
     for (name, set, since, phase) in [
         ("overdue", &new, &long_ago, "Pending"),
         ("recent", &new, just_now, "Pending"),
@@ -73,7 +74,8 @@ fn estimators_are_asked_and_a_binding_is_descheduled_once() {
     assert_eq!(hub.get(BINDING), before, "reading wrote nothing");
 
     // The estimator of c takes the connection and never answers.
-    let (member, silent) = (member(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let member = member();
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
     let rights = [("apps", "deployments", "get"), ("apps", "replicasets", "list"), ("", "pods", "list")];
     let rules =
         rights.map(|(group, resource, verb)| json!({"apiGroups": [group], "resources": [resource], "verbs": [verb]}));
@@ -125,18 +127,20 @@ fn services_and_the_config_file_name_estimators(hub: &Server, rollscope: &Rollsc
     }
     assert_eq!(unschedulable(rollscope, "--discover-estimators"), json!([3, 3, null, 0]));
 
-    let (file, typed) = (hub.dir().join("config.toml"), Estimator::start(2, None));
+    let file = hub.dir().join("config.toml");
+    let typed = Estimator::start(2, None);
     let configured = rollscope.clone().with("ROLLSCOPE_CONFIG", file.display());
     fs::write(&file, format!("[estimators.test-hub]\nestimator = ['a=127.0.0.1:{port}', 'b=127.0.0.1:{port}']"))
         .unwrap();
     assert_eq!(unschedulable(&configured, &format!("--estimator b=127.0.0.1:{}", typed.port)), json!([3, 2, null, 0]));
     fs::write(&file, "[estimators.test-hub]\nestimater = true").unwrap();
-    configured.run("get").refused("[estimators.test-hub]");
+    configured.run("get").refused("line 2: unknown field `estimater`");
 }
 
 fn tls_is_checked(hub: &Server, rollscope: &Rollscope) {
     certificates(hub.dir());
-    let (folder, secure) = (hub.dir().display(), Estimator::start(4, Some(hub.dir())));
+    let folder = hub.dir().display();
+    let secure = Estimator::start(4, Some(hub.dir()));
     let address = format!("--estimator a=127.0.0.1:{}", secure.port);
     let client = format!("--estimator-cert-file {folder}/client.crt --estimator-key-file {folder}/client.key");
     for (flags, count) in [

@@ -22,7 +22,8 @@ fn only_the_difference_between_a_members_revisions_is_reversed() {
             json!([{"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "uid": "u", "controller": true}]);
         server.create(&set);
     }
-    let (rollscope, undo) = (Rollscope::using(&server.kubeconfig()), format!("undo {WEB} --member a=test-hub"));
+    let rollscope = Rollscope::using(&server.kubeconfig());
+    let undo = format!("undo {WEB} --member a=test-hub");
     rollscope.run(&format!("undo {WEB}")).refused("no member can be read");
     let history = rollscope.item(&format!("history {WEB} --member a=test-hub"));
     assert_eq!((&history["member"], &history["revisions"][1]["images"]), (&json!("a"), &json!(["web:1"])));

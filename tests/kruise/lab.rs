@@ -86,7 +86,8 @@ impl Lab {
     pub fn run_until(&self, updated: usize, mut check: impl FnMut(&[Value])) {
         self.until(&format!("{updated} updated pods"), |set, pods| {
             check(&self.list(PODS));
-            let (status, replicas) = (&set["status"], &set["spec"]["replicas"]);
+            let status = &set["status"];
+            let replicas = &set["spec"]["replicas"];
             *replicas == pods.len()
                 && status["replicas"] == *replicas
                 && status["availableReplicas"] == *replicas

@@ -48,7 +48,8 @@ fn in_place_with_a_grace_period(lab: &Lab) {
 }
 
 fn recreate_with_surge(lab: &Lab) {
-    let (old, mut most) = (each(&lab.list(CLAIMS), "/metadata/name"), 0);
+    let old = each(&lab.list(CLAIMS), "/metadata/name");
+    let mut most = 0;
     lab.edit(template("web:3"), json!({"podUpdatePolicy": "ReCreate", "maxUnavailable": 0, "maxSurge": 1}));
     lab.run_until(REPLICAS, |pods| {
         most = most.max(pods.len());

@@ -105,7 +105,9 @@ fn renewing_an_oidc_token_does_not_log_kubectl_out() {
     let issuer = format!("https://127.0.0.1:{}", tls::before(listener.local_addr().unwrap().port(), &server));
     let renewals = Arc::new(AtomicUsize::new(0));
     thread::spawn({
-        let (issuer, renewals, fresh) = (issuer.clone(), renewals.clone(), fresh.clone());
+        let issuer = issuer.clone();
+        let renewals = renewals.clone();
+        let fresh = fresh.clone();
         move || listener.incoming().flatten().for_each(|client| answer_as_provider(client, &issuer, &renewals, &fresh))
     });
     let gateway = Proxy::before(&server);

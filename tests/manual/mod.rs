@@ -1,6 +1,6 @@
 //! The parts of the manual that are made from the code. `INSTA_UPDATE=always` writes them again.
 
-use std::{fs, path::Path};
+use std::{collections::HashSet, fs, path::Path};
 
 use rollscope::rollout::{About, Code, Topic};
 
@@ -8,7 +8,8 @@ use rollscope::rollout::{About, Code, Topic};
 #[track_caller]
 fn expect_section(page: &str, name: &str, wanted: &str) {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(page);
-    let (text, opening) = (fs::read_to_string(&path).unwrap(), format!("<!-- {name} -->\n"));
+    let text = fs::read_to_string(&path).unwrap();
+    let opening = format!("<!-- {name} -->\n");
     let (before, rest) = text.split_once(&opening).unwrap();
     let (found, after) = rest.split_once("<!-- end -->").unwrap();
     if std::env::var("INSTA_UPDATE").is_ok_and(|mode| mode == "always") {
@@ -64,8 +65,7 @@ fn tests_under(folder: &Path, relative_to: &Path) -> String {
 fn some_test_expects_each_cause() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let tests = tests_under(&root.join("src"), root) + &tests_under(&root.join("tests"), root);
-    let words: std::collections::HashSet<_> =
-        tests.split([' ', '\n', ',', '(', ')', '[', ']', '&', ';', '}']).collect();
+    let words: HashSet<_> = tests.split([' ', '\n', ',', '(', ')', '[', ']', '&', ';', '}']).collect();
     let untested = Code::ALL
         .iter()
         .filter(|code| !words.contains(&*format!("Code::{code:?}")) && !words.contains(&*format!("\"{code}\"")));

@@ -51,7 +51,8 @@ fn member(ready: i32) -> (Server, Value) {
 #[test]
 #[ignore = "needs etcd and kube-apiserver: use tests/run"]
 fn the_pods_own_reason_is_read_with_no_flag() {
-    let (hub, (member, deployment)) = (hub(&["karmada.io"], 0), member(0));
+    let hub = hub(&["karmada.io"], 0);
+    let (member, deployment) = member(0);
     member.create(&pod(&deployment, "web-1", "web:2", &crashing()));
     let crashes = "is stuck: Deployment web keeps crashing on a: CrashLoopBackOff";
     let why = Rollscope::using(&kubeconfig(&hub, &[("a", at(&member))])).run(&format!("why {WEB}")).ok();
@@ -64,7 +65,8 @@ fn the_pods_own_reason_is_read_with_no_flag() {
 #[test]
 #[ignore = "needs etcd and kube-apiserver: use tests/run"]
 fn a_hand_edit_and_a_deletion_on_a_held_member_are_seen() {
-    let (hub, (member, _)) = (hub(&["karmada.io"], 1), member(1));
+    let hub = hub(&["karmada.io"], 1);
+    let (member, _) = member(1);
     let rollscope = Rollscope::using(&kubeconfig(&hub, &[("a", at(&member))]));
     rollscope.run(&format!("pause {WEB}")).ok();
     // What Karmada's controllers would then write.

@@ -45,8 +45,10 @@ fn hold_and_ship(hub: &Hub, version: &str) {
 #[test]
 #[ignore = "needs etcd, kube-apiserver and prometheus: use tests/run"]
 fn bad_input_is_refused_before_the_first_write() {
-    let (hub, prometheus) = (start(Hub::with_own_loops), Prometheus::start(true));
-    let (url, before) = (&prometheus.url, hub.server.get(WEB)["metadata"].take());
+    let hub = start(Hub::with_own_loops);
+    let prometheus = Prometheus::start(true);
+    let url = &prometheus.url;
+    let before = hub.server.get(WEB)["metadata"].take();
     let checks =
         |name, rest: &str| prometheus.file(name, &format!("checks:\n- {{prometheus: '{url}', max: 1, {rest}}}"));
     prometheus.file("password", "hunter2\n");
@@ -80,8 +82,10 @@ fn a_good_release_is_promoted_and_a_bad_one_undone() {
 }
 
 pub fn good_then_bad(hub: &Hub) {
-    let (prometheus, spec) = (Prometheus::start(false), hub.server.get(WEB)["spec"].take());
-    let (waves, metric) = (prometheus.file("waves", ""), format!("--prometheus {} {METRIC}", prometheus.url));
+    let prometheus = Prometheus::start(false);
+    let spec = hub.server.get(WEB)["spec"].take();
+    let waves = prometheus.file("waves", "");
+    let metric = format!("--prometheus {} {METRIC}", prometheus.url);
     prometheus.set(&CLUSTERS.map(|cluster| (cluster, "0.001")));
     hold_and_ship(hub, "2");
     let check = format!("--check 'echo $ROLLSCOPE_REF $ROLLSCOPE_REVISION $ROLLSCOPE_CLUSTERS >> {waves}'");
@@ -137,7 +141,8 @@ fn the_report_tells_it(recording: &str) {
 #[test]
 #[ignore = "needs etcd, kube-apiserver and prometheus: use tests/run"]
 fn unknown_a_timeout_and_a_pause_each_leave_it_held_and_not_undone() {
-    let (hub, prometheus) = (start(Hub::with_own_loops), Prometheus::start(false));
+    let hub = start(Hub::with_own_loops);
+    let prometheus = Prometheus::start(false);
     let metric = format!("--prometheus {} {METRIC}", prometheus.url);
     prometheus.set(&[("b", "0")]);
     hold_and_ship(&hub, "2");

@@ -23,8 +23,10 @@ pub struct Prometheus {
 
 impl Prometheus {
     pub fn start(needs_login: bool) -> Self {
-        let (exporter, rates) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(Mutex::new(String::new())));
-        let (folder, served) = (tempfile::tempdir().unwrap(), rates.clone());
+        let exporter = TcpListener::bind("127.0.0.1:0").unwrap();
+        let rates = Arc::new(Mutex::new(String::new()));
+        let folder = tempfile::tempdir().unwrap();
+        let served = rates.clone();
         let job = format!("{{job_name: app, static_configs: [{{targets: ['{}']}}]}}", exporter.local_addr().unwrap());
         fs::write(
             folder.path().join("prometheus.yml"),

@@ -11,7 +11,8 @@ use crate::{
 };
 
 fn kubectl(hub: &Hub, folder: &tempfile::TempDir) -> String {
-    let (kubeconfig, cache) = (hub.server.kubeconfig(), folder.path().join("cache"));
+    let kubeconfig = hub.server.kubeconfig();
+    let cache = folder.path().join("cache");
     format!("kubectl --kubeconfig {} --cache-dir {}", kubeconfig.display(), cache.display())
 }
 
@@ -31,7 +32,8 @@ fn on_hub(hub: &Hub) -> serde_json::Value {
 #[test]
 #[ignore = "needs etcd, kube-apiserver and kubectl: use tests/run"]
 fn a_bad_release_is_undone_each_time_it_is_shipped_and_the_fix_meets_no_conflict() {
-    let (hub, folder) = (start(Hub::with_own_loops), tempfile::tempdir().unwrap());
+    let hub = start(Hub::with_own_loops);
+    let folder = tempfile::tempdir().unwrap();
     let release = |version: &str, flags: &str| {
         hub.heartbeats();
         promote(&hub, &format!("--bake 1s --on-failure undo {flags} -- {}", apply(&hub, &folder, version)))
@@ -57,7 +59,8 @@ fn a_bad_release_is_undone_each_time_it_is_shipped_and_the_fix_meets_no_conflict
 #[test]
 #[ignore = "needs etcd, kube-apiserver and kubectl: use tests/run"]
 fn a_command_that_applies_the_budget_is_held_again_while_it_runs_and_after_it_fails() {
-    let (hub, folder) = (start(Hub::with_own_loops), tempfile::tempdir().unwrap());
+    let hub = start(Hub::with_own_loops);
+    let folder = tempfile::tempdir().unwrap();
     let budget = || hub.server.get(WEB)["spec"]["strategy"]["rollingUpdate"]["maxUnavailable"].take();
     let patch = json!({"spec": {"strategy": {"rollingUpdate": {"maxUnavailable": 3}}}});
     let lift = format!("{} patch crp web --type merge -p '{patch}'", kubectl(&hub, &folder));
@@ -114,7 +117,8 @@ fn a_promotion_lifts_a_tagged_pause_only_by_force_and_a_second_reason_replaces_t
 #[test]
 #[ignore = "needs etcd and kube-apiserver: use tests/run"]
 fn a_promotion_goes_on_past_a_cluster_that_is_down_if_it_is_skipped() {
-    let (hub, folder) = (start(Hub::with_own_loops), tempfile::tempdir().unwrap());
+    let hub = start(Hub::with_own_loops);
+    let folder = tempfile::tempdir().unwrap();
     hub.sick.replace(Some(("d", "1")));
     hub.until("d to be unavailable", || hub.clusters_with("Available", "False") == ["d"]);
     let command = apply(&hub, &folder, "2");
@@ -138,7 +142,8 @@ fn a_step_goes_past_a_spent_budget_only_by_force_and_says_so() {
 #[test]
 #[ignore = "needs etcd and kube-apiserver: use tests/run"]
 fn a_bake_starts_again_after_the_process_was_suspended() {
-    let (hub, folder) = (start(Hub::with_own_loops), tempfile::tempdir().unwrap());
+    let hub = start(Hub::with_own_loops);
+    let folder = tempfile::tempdir().unwrap();
     let rounds = folder.path().join("rounds");
     hold_and_ship(&hub, "2");
     let check = format!("--check 'echo $ROLLSCOPE_CLUSTERS $ROLLSCOPE_SINCE >> {}'", rounds.display());

@@ -81,7 +81,8 @@ fn brackets_keep_the_tab_and_escape_leads_back_through_the_targets() {
 
 #[test]
 fn a_click_selects_a_row_a_pane_or_a_tab() {
-    let (mut driver, click) = (Driver::on(&KUBEFLEET), MouseEventKind::Down(MouseButton::Left));
+    let mut driver = Driver::on(&KUBEFLEET);
+    let click = MouseEventKind::Down(MouseButton::Left);
     driver.point(click, "crp/audit").expect("", &[&["›", "crp/audit"], &["[1 Rollouts]"]]);
     driver.point(click, "Activity").expect("", &[&["[Activity]"], &["checkout", "2.8.0 was released"]]);
     driver.sized(120, 35).point(click, "2 Clusters").expect("", &[&["HEARTBEAT"]]);
@@ -109,8 +110,9 @@ fn in_the_matrix_the_cursor_moves_sideways() {
 fn any_keys_at_any_size_leave_a_way_back() {
     let keys: Vec<_> = "\n\n\n\n~\t\tjjjkhlgG123456wyDHRTEtfe/:?NSAPpsxcCmzo!n[] vb".chars().collect();
     for (sample, seed) in samples::ALL.iter().cycle().zip(0..24) {
-        let (mut driver, mut random, mut pressed) =
-            (super::acting::controlling(sample), fastrand::Rng::with_seed(seed), String::new());
+        let mut driver = super::acting::controlling(sample);
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut pressed = String::new();
         for _ in 0..60 {
             pressed.push(keys[random.usize(..keys.len())]);
             driver.size = if random.bool() {

@@ -75,7 +75,8 @@ fn scrolling_through_rollouts_reads_only_where_the_cursor_rests() {
         );
         Dashboard::new(observer, "hub".to_owned(), Origin::Dump)
     });
-    let (reads, rows_on_screen) = (|| reader.1.load(Relaxed), 10);
+    let reads = || reader.1.load(Relaxed);
+    let rows_on_screen = 10;
     let before = reads();
     driver.hold('j', 90);
     assert_eq!(reads(), before);

@@ -33,7 +33,8 @@ impl Writer for Counted {
 
 /// A dashboard that can write and has loops to step, and a count of what it has asked of either.
 fn armed(sample: &Sample) -> (Driver, impl Fn() -> usize + use<>) {
-    let (writer, loops) = (Arc::new(Counted::default()), Arc::new(Frozen::default()));
+    let writer = Arc::new(Counted::default());
+    let loops = Arc::new(Frozen::default());
     let driver = Driver::start(async {
         let mut dashboard = controlled(Dump::open(&sample.path()).unwrap(), sample.now);
         dashboard.operator.as_mut().unwrap().cluster.writer = writer.clone();

@@ -58,7 +58,8 @@ impl Reconciler for Frozen {
 
     fn preview(&self, _: &WriteId) -> Option<WritePreview> {
         let binding = |snapshot| Some(json!({"spec": {"resourceSnapshotName": snapshot, "state": "Bound"}}));
-        let (before, after) = (binding("checkout-0-snapshot"), binding("checkout-1-snapshot"));
+        let before = binding("checkout-0-snapshot");
+        let after = binding("checkout-1-snapshot");
         Some(WritePreview { before, raw: after.clone(), after, only_at_version: Some("48211".into()), reports: None })
     }
 

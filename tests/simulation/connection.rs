@@ -68,7 +68,10 @@ impl Connection {
         let stored = hub.write_now(write)?;
         self.has_written.store(true, Relaxed);
         let after = generation(&stored);
-        if let Some(after) = after.filter(|_| write.kind == Kind::ClusterBinding && after != before) {
+        if write.kind == Kind::ClusterBinding
+            && after != before
+            && let Some(after) = after
+        {
             self.world.moved_by_us.lock().unwrap().insert((write.key.name.clone(), after));
         }
         // A promotion renews its claim often, and that would crowd the trace.

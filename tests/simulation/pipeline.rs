@@ -93,7 +93,9 @@ impl World {
         let has_new_job = release.parts.contains(&Part::Job);
         let mut judge = self.judge();
         judge.note(format!("the pipeline ships {} of {:?}", release.version, release.parts));
-        if let Some(last) = judge.releases.last().filter(|_| self.plot.delivery == Delivery::Karmada) {
+        if self.plot.delivery == Delivery::Karmada
+            && let Some(last) = judge.releases.last()
+        {
             // Karmada gives a cluster that a step has released whatever comes next.
             let released = last.confirmed.iter().filter(|name| last.has_reached(&judge.targets[*name]));
             release.confirmed.extend(released.cloned());

@@ -48,7 +48,8 @@ impl Fleet {
 #[test]
 #[ignore = "needs Karmada's scheduler-estimator: see docs/compatibility.md"]
 fn the_stock_estimator_answers_our_client_and_agrees_with_our_own_count() {
-    let (hub, member) = (server_with(&["work.karmada.io", "policy.karmada.io"]), Server::bare());
+    let hub = server_with(&["work.karmada.io", "policy.karmada.io"]);
+    let member = Server::bare();
     let _controllers = Stock::workload_controllers(&member);
     let (_estimator, port) = Stock::estimator("a", &member, "");
     hub.create(&policy("shop"));

@@ -36,7 +36,9 @@ fn certify(dir: &Path, name: &str, alternative_name: &str) {
 }
 
 fn start_aggregated_server(server: &Server) -> Stock {
-    let (service, port, kubeconfig) = ("karmada-aggregated-apiserver", free_port(), server.kubeconfig());
+    let service = "karmada-aggregated-apiserver";
+    let port = free_port();
+    let kubeconfig = server.kubeconfig();
     certify(server.dir(), "aggregated", &format!("DNS:{service}.karmada-system.svc"));
     let aggregated = Stock::start(
         against(server, Path::new(&required("ROLLSCOPE_STOCK_KARMADA")).join(service))
@@ -62,7 +64,8 @@ fn start_aggregated_server(server: &Server) -> Stock {
 
 fn start_webhook(server: &Server) -> Stock {
     certify(server.dir(), "tls", "IP:127.0.0.1");
-    let (port, authority) = (free_port(), STANDARD.encode(fs::read(server.dir().join("tls.crt")).unwrap()));
+    let port = free_port();
+    let authority = STANDARD.encode(fs::read(server.dir().join("tls.crt")).unwrap());
     let webhook =
         Stock::karmada("webhook", server, &format!("--bind-address=127.0.0.1 --secure-port={port} --cert-dir=."));
     let hook = |verb: &str, group: &str, subject: &str, plural: &str, operations: &[&str]| {

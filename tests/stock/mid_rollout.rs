@@ -56,7 +56,8 @@ fn carries_on(hub: &Hub, before: &[Value], wanted: usize) {
             .any(|one| one["reason"] == "RolloutNotStartedYet" && one["observedGeneration"] == generation)
     });
     assert_eq!(made_by_the_hub(hub), before);
-    let (chosen, fix) = (hub.versions(), format!("fix-{wanted}"));
+    let chosen = hub.versions();
+    let fix = format!("fix-{wanted}");
     hub.ship(&fix);
     hub.until_all_on(&fix, wanted - 1);
     hub.server.patch(WEB, &json!({"spec": {"policy": {"numberOfClusters": wanted}}}));

@@ -203,7 +203,8 @@ impl Hub {
             true if version == OPAQUE => "SomeManifestsAreNotAvailabilityTrackable",
             true => "AllManifestsAvailable",
         };
-        let (metadata, said) = (&work["metadata"], &work["status"]["conditions"][1]);
+        let metadata = &work["metadata"];
+        let said = &work["status"]["conditions"][1];
         if said["observedGeneration"] != metadata["generation"] || said["reason"] != reason {
             let conditions = [("Applied", true, "AllManifestsApplied"), ("Available", up, reason)]
                 .map(|(name, holds, reason)| condition(name, holds, reason, &metadata["generation"]));

@@ -36,7 +36,8 @@ fn carry_late(mut from: TcpStream, mut to: TcpStream, one_way: Duration, open: O
 pub fn kubeconfig(server: &Server, milliseconds: u64) -> (PathBuf, Arc<()>) {
     let one_way = Duration::from_millis(milliseconds);
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (upstream, port) = (server.port(), listener.local_addr().unwrap().port());
+    let upstream = server.port();
+    let port = listener.local_addr().unwrap().port();
     let path = server.dir().join("far");
     let near = fs::read_to_string(server.kubeconfig()).unwrap();
     fs::write(&path, near.replace(&format!(":{upstream}"), &format!(":{port}"))).unwrap();

@@ -56,7 +56,9 @@ impl Rollscope {
     }
 
     pub fn using(kubeconfig: &Path) -> Self {
-        Self::offline().with("KUBECONFIG", kubeconfig.display())
+        // kubectl would otherwise create the home folder, for its cache.
+        let cache = kubeconfig.with_file_name("kubectl-cache");
+        Self::offline().with("KUBECONFIG", kubeconfig.display()).with("KUBECACHEDIR", cache.display())
     }
 
     pub fn with(mut self, name: &str, value: impl ToString) -> Self {

@@ -57,7 +57,9 @@ impl Proxy {
             conduct: Arc::default(),
             folder: server.dir().to_owned(),
         };
-        let (conduct, upstream, token) = (Arc::downgrade(&proxy.conduct), server.port(), server.admin_token());
+        let conduct = Arc::downgrade(&proxy.conduct);
+        let upstream = server.port();
+        let token = server.admin_token();
         thread::spawn(move || {
             for client in listener.incoming().flatten() {
                 let (Some(conduct), token) = (conduct.upgrade(), token.clone()) else { return };
@@ -145,7 +147,9 @@ fn serve(mut client: TcpStream, upstream: u16, admin: &str, conduct: &Mutex<Cond
         }
         Mood::Slow => thread::sleep(Duration::from_secs(2)),
         Mood::Forgetful => {
-            if let Some((start, _)) = path.split_once("&resourceVersion=").filter(|_| path.contains("watch=true")) {
+            if path.contains("watch=true")
+                && let Some((start, _)) = path.split_once("&resourceVersion=")
+            {
                 path = format!("{start}&resourceVersion=1")
             }
         }
@@ -172,7 +176,8 @@ fn serve(mut client: TcpStream, upstream: u16, admin: &str, conduct: &Mutex<Cond
         "HTTP/1.1 {} X\r\nConnection: close\r\nContent-Type: application/json\r\n\r\n",
         reply.status().as_u16()
     )?;
-    let (mut reply, mut chunk) = (reply.into_body().into_reader(), [0; 1 << 14]);
+    let mut reply = reply.into_body().into_reader();
+    let mut chunk = [0; 1 << 14];
     loop {
         let length = reply.read(&mut chunk).unwrap_or(0);
         // Holds the connection until the client gives up on it.

@@ -43,7 +43,8 @@ impl Terminal {
             Mutex::new(Output { parser: vt100::Parser::new(cells(rows), cells(columns), 0), raw: Vec::new() }),
             Condvar::new(),
         ));
-        let (mut reader, shared) = (pair.master.try_clone_reader().unwrap(), output.clone());
+        let mut reader = pair.master.try_clone_reader().unwrap();
+        let shared = output.clone();
         let input = Arc::new(Mutex::new(pair.master.take_writer().unwrap()));
         let answers = Arc::downgrade(&input);
         std::thread::spawn(move || {

@@ -27,7 +27,8 @@ pub async fn of_timeline(
     gaps: Vec<Gap>,
     now: Time,
 ) -> Result<Incident, Problem> {
-    let (rollout, from) = (&last.summary.rollout, timeline.watched_since.unwrap_or(now));
+    let rollout = &last.summary.rollout;
+    let from = timeline.watched_since.unwrap_or(now);
     let mut state = observe::load(reader, &Scope::One(rollout.clone()), Freshness::Cached, now).await;
     observe::check_access(&state, &[rollout.kind])?;
     let revisions = releases_on_hub(&mut state, reader, &last, now).await;

@@ -44,7 +44,8 @@ impl Round {
     }
 
     pub fn measurement(&self, check: &str, on: &[Name], result: CheckResult, detail: &str) -> Measurement {
-        let (on, detail) = (text::some_of(on, 4), text::shorten(detail, 200));
+        let on = text::some_of(on, 4);
+        let detail = text::shorten(detail, 200);
         Measurement { check: check.to_owned(), on, result, detail, at: time::whole(self.now) }
     }
 }

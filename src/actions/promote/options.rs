@@ -226,7 +226,8 @@ impl Options {
         let mut entries: Vec<_> =
             self.check.iter().map(|command| Entry { command: Some(command.clone()), ..Entry::default() }).collect();
         if self.metric.is_some() {
-            let (prometheus, metric) = (self.prometheus.clone(), self.metric.clone());
+            let prometheus = self.prometheus.clone();
+            let metric = self.metric.clone();
             entries.push(Entry {
                 name: Some("metric".to_owned()),
                 prometheus,

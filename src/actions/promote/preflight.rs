@@ -43,7 +43,8 @@ fn check_pauses(reading: &Reading, by: &str, will_start_run: bool) -> Result<(),
 }
 
 fn check_targets(reading: &Reading, pace: &Pace) -> Result<(), Problem> {
-    let (report, rollout) = (&reading.report, reading.rollout());
+    let report = &reading.report;
+    let rollout = reading.rollout();
     let chooses_order = reading.is_staged() || !rollout.kind.targets_clusters();
     let skipped = &pace.tolerance.skipped;
     if chooses_order && (pace.first.is_some() || !skipped.is_empty()) {
@@ -97,7 +98,8 @@ pub fn escapes(reading: &Reading, pace: &Pace) -> Option<String> {
 
 /// The strategy of the run that it starts after its command.
 pub fn strategy(reading: &Reading) -> Result<Option<Name>, Problem> {
-    let (state, rollout) = (&reading.state, reading.rollout());
+    let state = &reading.state;
+    let rollout = reading.rollout();
     let Some(staged) = reading.system().staged_runs(state, rollout) else { return Ok(None) };
     let strategy = staged.last_strategy(state, rollout).ok_or_else(|| {
         Problem::new(
@@ -121,11 +123,12 @@ pub fn interrupted_undo(reading: &Reading, history: &History, earlier: Option<&P
         Some(_) => history.is_undone(),
         None => !matches!(undo::standing(reading, history, undo, None), Ok(Standing::Superseded)),
     };
-    earlier.failure.clone().filter(|_| is_last)
+    if is_last { earlier.failure.clone() } else { None }
 }
 
 fn check_run(reading: &Reading, pace: &Pace) -> Result<(), Problem> {
-    let (report, rollout) = (&reading.report, reading.rollout());
+    let report = &reading.report;
+    let rollout = reading.rollout();
     let Some(staged) = reading.system().staged_runs(&reading.state, rollout) else { return Ok(()) };
     let mut gates = report.stages.iter().flat_map(|stage| stage.before.iter().chain(&stage.after));
     if !report.stages.is_empty() && gates.all(|gate| gate.wait_seconds.is_some()) {
@@ -145,7 +148,9 @@ fn check_run(reading: &Reading, pace: &Pace) -> Result<(), Problem> {
 
 /// Refuses what can be seen to be wrong. `ships` says that a command will put the release on the hub.
 pub fn check(reading: &Reading, pace: &Pace, ships: bool, by: &str) -> Result<(), Problem> {
-    let (report, rollout, now) = (&reading.report, reading.rollout(), reading.now);
+    let report = &reading.report;
+    let rollout = reading.rollout();
+    let now = reading.now;
     let earlier = promotion_in(&reading.state, rollout);
     if let Some(other) = earlier.as_ref().filter(|other| other.is_live(now)) {
         let lapse = time::seconds_until(other.until.unwrap_or(now), now);

@@ -89,8 +89,8 @@ impl Promote {
     /// Before the command has run, any object may turn out to be the one that has to go back.
     fn writes_of_any_undo(&self, reading: &Reading) -> Result<Vec<Write>, Problem> {
         let history = reading.history()?;
-        if let Some(problem) =
-            history.no_earlier.as_ref().filter(|_| reading.answers.iter().all(|answer| answer.records.is_err()))
+        if let Some(problem) = history.no_earlier.as_ref()
+            && reading.answers.iter().all(|answer| answer.records.is_err())
         {
             return Err(cannot_undo(problem.clone()));
         }
@@ -230,7 +230,8 @@ impl Promote {
     pub async fn rehearse(&self, operator: &Operator) -> Result<(), Problem> {
         let planner = operator.planner();
         let reading = self.read(&planner.sources).await?;
-        let (state, rollout) = (&reading.state, &self.rollout);
+        let state = &reading.state;
+        let rollout = &self.rollout;
         let mut writes =
             waves::propose(reading.moment(), rollout, Action::pause("")).map(|pause| pause.writes).unwrap_or_default();
         writes.extend(annotations::alone(

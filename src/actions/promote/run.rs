@@ -79,7 +79,7 @@ impl Promote {
             tokio::select! {
                 biased;
                 () = &mut stop => run.machine.interrupt(clock.now()),
-                Some(Ok(finished)) = run.background.join_next() => run.hear(finished),
+                Some(Ok(finished)) = run.background.join_next() => run.take_finished(finished),
                 // A command that applies the placement lifts the hold, which must be set again at once.
                 () = run.following.news(), if run.machine.is_commanding() && refused_since.is_none() => {}
                 () = run.following.tick() => {}
@@ -89,7 +89,7 @@ impl Promote {
 }
 
 impl Run<'_> {
-    fn hear(&mut self, finished: Finished) {
+    fn take_finished(&mut self, finished: Finished) {
         let now = self.operator.cluster.clock.now();
         match finished {
             Finished::Command(result) => self.machine.commanded(result, now),
@@ -128,7 +128,8 @@ impl Run<'_> {
     }
 
     async fn write_record(&mut self, reading: &Reading) -> Result<(), Problem> {
-        let (state, rollout) = (&reading.state, reading.rollout());
+        let state = &reading.state;
+        let rollout = reading.rollout();
         let now = self.operator.cluster.clock.now();
         if let Some((kind, holder)) = reading.system().control().holder(state, rollout) {
             let mut proposal = Proposal::new(kind, holder, "");

@@ -71,7 +71,8 @@ async fn try_on(
         None => Write::create(kind, identity.key(), applied.clone(), "rehearse"),
         Some(stored) => {
             let Some(patch) = merge_patch(stored, applied) else { return Trial::Accepted(applied.clone()) };
-            let (json, uid) = (stored.to_string(), Guard::Uid(salvage_meta(&stored.to_string()).uid));
+            let json = stored.to_string();
+            let uid = Guard::Uid(salvage_meta(&stored.to_string()).uid);
             Write::new(kind, identity.key(), Operation::Patch(uid, patch), "rehearse").over(&Record::decode(
                 kind,
                 &json,
@@ -155,7 +156,10 @@ impl Preview {
         let trials: Vec<_> = (0..objects.len()).map(trial).collect();
         let trials: Vec<_> = stream::iter(trials).buffered(DRY_RUNS_AT_ONCE).collect().await;
 
-        let (mut edits, mut refused, mut untried, mut assumed) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let mut edits = Vec::new();
+        let mut refused = Vec::new();
+        let mut untried = Vec::new();
+        let mut assumed = Vec::new();
         for ((((kind, identity, _), stored), applied), trial) in objects.iter().zip(stored).zip(applied).zip(trials) {
             let edit = |after| Edit::new(*kind, identity.clone(), stored.clone(), Some(after));
             match trial {

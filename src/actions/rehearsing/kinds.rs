@@ -33,8 +33,9 @@ fn defined_in(files: &[Manifest], Identity { group, version, kind, .. }: &Identi
 impl Rehearser<'_> {
     fn kind_of(&self, manifest: &Manifest, files: &[Manifest]) -> Result<Kind, Problem> {
         let identity = Identity::of(&manifest.object);
-        let (api_version, name) = (join_api_version(&identity.group, &identity.version), &*identity.kind);
-        let served = self.discovery.find(&api_version, name).filter(|_| self.is_live());
+        let api_version = join_api_version(&identity.group, &identity.version);
+        let name = &*identity.kind;
+        let served = if self.is_live() { self.discovery.find(&api_version, name) } else { None };
         let is_unsure = !self.is_live() || self.discovery.incomplete.iter().any(|version| *version == *api_version);
         if let Some(kind) =
             served.or_else(|| defined_in(files, &identity)).or(Kind::of(&api_version, name).filter(|_| is_unsure))
@@ -76,7 +77,8 @@ impl Rehearser<'_> {
         namespace: Option<&str>,
     ) -> Result<Vec<(Kind, Identity, Value)>, Problem> {
         let resolve = |manifest: &Manifest| {
-            let (kind, mut object) = (self.kind_of(manifest, files)?, manifest.object.clone());
+            let kind = self.kind_of(manifest, files)?;
+            let mut object = manifest.object.clone();
             let own = Some(Identity::of(&object).namespace).filter(|own| !own.is_empty());
             let home = match (own.as_deref(), namespace) {
                 _ if !kind.is_namespaced() => None,

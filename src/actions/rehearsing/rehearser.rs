@@ -89,7 +89,8 @@ impl<'a> Rehearser<'a> {
     }
 
     fn take(&mut self, query: Query, answer: Result<Vec<Record>, Failure>) {
-        let (kind, now) = (query.kind, self.now);
+        let kind = query.kind;
+        let now = self.now;
         if query.detail == Detail::Full || query.is_hub_wide() {
             let change = answer.clone().map_or_else(Change::Interrupted, Change::Listed);
             self.state.evidence.entry(query.clone()).or_default().apply(change, now);

@@ -67,7 +67,7 @@ fn taken_back<'a>(history: &'a History, to: &Release, restores: bool) -> Vec<&'a
     let failed = earlier.iter().filter(|release| history.failure_of(release).is_some());
     let others = later.chain(failed).filter(|release| release.digest != current.digest && is_in_use(release));
     // What a finished undo left is no bad release, although a second one may prune it.
-    let own = Some(current).filter(|_| restores);
+    let own = if restores { Some(current) } else { None };
     own.into_iter().chain(others).filter(|release| release.digest != to.digest).collect()
 }
 
@@ -101,7 +101,8 @@ pub fn hold(reading: &Reading, hold: UndoHold, request: &Request) -> Result<Vec<
 }
 
 pub fn plan(reading: &Reading, request: &Request, destination: &Destination, prune: bool) -> Result<Proposal, Problem> {
-    let (state, rollout) = (&reading.state, reading.rollout());
+    let state = &reading.state;
+    let rollout = reading.rollout();
     let history = reading.history()?;
     let from = history.current()?;
     let Some(to) = choose(history, destination, prune)? else {

@@ -37,7 +37,8 @@ fn handed_back(record: &Record) -> Option<Vec<Value>> {
 
 /// A patch makes us the owner of each field that it changes, so this takes a second write to each object.
 pub fn hand_back(reading: &Reading) -> Vec<Write> {
-    let (state, rollout) = (&reading.state, reading.rollout());
+    let state = &reading.state;
+    let rollout = reading.rollout();
     let control = reading.system().control();
     let holder = control.holder(state, rollout).map(|(kind, meta)| (kind, meta.key()));
     let write = |record: &Record| {

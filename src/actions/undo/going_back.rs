@@ -33,7 +33,8 @@ impl WayBack<'_> {
 
     fn plan(&self) -> Result<Proposal, Problem> {
         let Self { reading, history, undo, .. } = *self;
-        let (state, rollout) = (&reading.state, reading.rollout());
+        let state = &reading.state;
+        let rollout = reading.rollout();
         let handing_back = fields::hand_back(reading);
         if !handing_back.is_empty() {
             return self.writing("hand the restored fields back", handing_back);
@@ -196,7 +197,8 @@ impl WayBack<'_> {
     /// Lifts the undo's own pause, or holds again the targets that it has let go.
     fn close(&self, remark: String, tidying: Vec<Write>) -> Result<Proposal, Problem> {
         let Self { reading, history, undo, request } = *self;
-        let (state, rollout) = (&reading.state, reading.rollout());
+        let state = &reading.state;
+        let rollout = reading.rollout();
         let control = reading.system().control();
         let is_paused_by_us = control.pause(state, rollout).is_some() && reading.report.summary.phase == Phase::Paused;
         let propose = |action| control.propose(state, rollout, &Request { action, ..request.clone() });

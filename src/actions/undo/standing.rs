@@ -60,7 +60,8 @@ pub fn standing(
 
 /// A proposal with no writes yet, whose Event goes on the holder.
 pub fn about(reading: &Reading, summary: String) -> Result<Proposal, Problem> {
-    let (state, rollout) = (&reading.state, reading.rollout());
+    let state = &reading.state;
+    let rollout = reading.rollout();
     let own = state.table(rollout.kind.kind()).find(rollout.kind.kind(), &rollout.key);
     let own = own.map_err(|gap| problem(&gap))?;
     let holder = reading.system().control().holder(state, rollout);

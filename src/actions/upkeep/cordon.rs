@@ -30,7 +30,9 @@ pub struct Member {
 
 impl Member {
     pub async fn find(sources: &Sources, name: &Name) -> Result<Self, Problem> {
-        let (key, mut failure, mut others) = (Key::global(name), None, Vec::new());
+        let key = Key::global(name);
+        let mut failure = None;
+        let mut others = Vec::new();
         let all = || systems::ALL.iter().filter_map(|system| system.clusters());
         for system in all() {
             match sources.reader.get(system.kind(), &key).await {
@@ -92,7 +94,8 @@ impl Member {
     async fn writes(&self, sources: &Sources, door: Door) -> Result<Vec<Write>, Problem> {
         let mut writes = Vec::from_iter(self.set(door));
         if door == Door::Open {
-            let (maintenance, mut state) = (self.system.maintenance(), State::read_from(sources.reader.provenance()));
+            let maintenance = self.system.maintenance();
+            let mut state = State::read_from(sources.reader.provenance());
             let needs = maintenance.eviction_needs();
             observe::load_into(&mut state, &*sources.reader, &needs, Freshness::Consistent, sources.clock.now()).await;
             let unread =
@@ -142,8 +145,8 @@ pub async fn set(operator: &Operator, cluster: &Name, door: Door) -> Result<Done
     let (verb, reason) = if door == Door::Closed { ("cordon", "Cordoned") } else { ("uncordon", "Uncordoned") };
     let mut summary = format!("{cluster} is {}.", reason.to_lowercase());
     if !made.is_empty() {
-        let (subject, words) =
-            (Member::find(sources, cluster).await?.subject(), format!("{} {cluster}", text::capitalized(verb)));
+        let subject = Member::find(sources, cluster).await?.subject();
+        let words = format!("{} {cluster}", text::capitalized(verb));
         summary.extend(
             event::record(&operator.cluster, &operator.user, &subject, [verb, reason], &words)
                 .await

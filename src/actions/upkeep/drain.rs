@@ -87,7 +87,8 @@ impl Drain {
 
     /// The rollouts that the hub has taken off the cluster, and whose objects the member still has.
     async fn undeleted(&self, sources: &Sources, member: &Member) -> Result<BTreeMap<RolloutRef, String>, Problem> {
-        let (maintenance, query) = (member.system.maintenance(), member.system.maintenance().works_on(&self.cluster));
+        let maintenance = member.system.maintenance();
+        let query = member.system.maintenance().works_on(&self.cluster);
         let works = match sources.reader.list(&query, Freshness::Consistent).await {
             Err(Failure::NotInDump) => Vec::new(),
             listed => listed.map_err(|failure| problem(&Gap::Unavailable(query.kind, failure)))?,
@@ -100,7 +101,8 @@ impl Drain {
     }
 
     pub(super) async fn preview(&self, sources: &Sources) -> Result<Outlook, Problem> {
-        let (cluster, member) = (&self.cluster, Member::find(sources, &self.cluster).await?);
+        let cluster = &self.cluster;
+        let member = Member::find(sources, &self.cluster).await?;
         let rehearsals = evacuation::rehearse(sources, cluster, None).await?;
         let own = || rehearsals.iter().filter_map(|rehearsal| Some((rehearsal.rollout()?, rehearsal)));
         let mut left: BTreeMap<_, _> = own()
@@ -141,7 +143,8 @@ impl Drain {
     }
 
     pub(super) async fn run(&self, operator: &Operator, outlook: &Outlook) -> Result<Done, Problem> {
-        let (cluster, sources) = (&self.cluster, operator.sources());
+        let cluster = &self.cluster;
+        let sources = operator.sources();
         cordon::set(operator, cluster, Door::Closed).await?;
         let member = Member::find(&sources, cluster).await?;
         if !outlook.moves.is_empty() {
@@ -165,7 +168,8 @@ impl Drain {
         // What runs no pods goes last, and only once nothing that stays may need it.
         for (is_last, batch) in [(false, workloads), (true, others)] {
             let staying = if is_last { Staying::of(&outlook.rehearsals, &done.left) } else { Staying::default() };
-            let (member, staying) = (&member, &staying);
+            let member = &member;
+            let staying = &staying;
             let evacuations: Vec<_> = batch
                 .into_iter()
                 .map(|(rollout, rehearsal)| async move {

@@ -54,7 +54,9 @@ impl HandEdits {
     }
 
     async fn find(&self, sources: &Sources) -> Result<(State, Vec<Found>), Problem> {
-        let (rollout, clusters, now) = (&self.rollout, self.system()?, sources.clock.now());
+        let rollout = &self.rollout;
+        let clusters = self.system()?;
+        let now = sources.clock.now();
         let mut state = sources.state(rollout, Freshness::Consistent).await?;
         let mut visits = clusters.drift_visits(sources.moment(&state, now), rollout);
         visits.retain(|visit| visit.cluster == self.cluster);
@@ -119,7 +121,8 @@ impl HandEdits {
     }
 
     pub(super) async fn preview_revert(&self, sources: &Sources) -> Result<Outlook, Problem> {
-        let (rollout, cluster) = (&self.rollout, &self.cluster);
+        let rollout = &self.rollout;
+        let cluster = &self.cluster;
         let (_, all) = self.find(sources).await?;
         if all.iter().flat_map(|found| &found.fields).any(|(_, drifted)| !drifted.is_delivered) {
             return Err(Problem::new(
@@ -131,9 +134,11 @@ impl HandEdits {
             ));
         }
         let member = sources.members.reach(cluster).await?;
-        let (mut writes, mut changes) = (Vec::new(), Vec::new());
+        let mut writes = Vec::new();
+        let mut changes = Vec::new();
         for found in &all {
-            let (live, reason) = (self.live(&*member, found).await?, format!("put the hub's values back on {cluster}"));
+            let live = self.live(&*member, found).await?;
+            let reason = format!("put the hub's values back on {cluster}");
             let paths = found.fields.iter().map(|(path, _)| &**path);
             let reverted =
                 live.as_ref().map_or_else(|| found.sent.clone(), |live| resolution::reverted(live, &found.sent, paths));
@@ -225,7 +230,8 @@ impl HandEdits {
 
     /// The overrides that give this cluster, and no other, the values that it has now. Credentials in them are masked.
     pub async fn keeping(&self, sources: &Sources) -> Result<Vec<Value>, Problem> {
-        let (clusters, (mut state, all)) = (self.system()?, self.find(sources).await?);
+        let clusters = self.system()?;
+        let (mut state, all) = self.find(sources).await?;
         let needs = all.iter().flat_map(|found| clusters.override_needs(&found.identity)).collect();
         read_evidence(&mut state, &*sources.reader, needs, sources.clock.now()).await;
         let member = sources.members.reach(&self.cluster).await.ok();

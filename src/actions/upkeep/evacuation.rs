@@ -77,8 +77,12 @@ fn sentence(problem: Problem) -> String {
 
 /// The error says, in whole sentences, why it has not moved. `shown` is the rehearsal that was confirmed.
 pub async fn run(operator: &Operator, member: &Member, rollout: &RolloutRef, shown: &Rehearsal) -> Result<(), String> {
-    let (sources, clock, cluster) = (operator.sources(), &operator.cluster.clock, &member.record.meta().name);
-    let (system, maintenance, id) = (systems::of(rollout), member.system.maintenance(), new_id());
+    let sources = operator.sources();
+    let clock = &operator.cluster.clock;
+    let cluster = &member.record.meta().name;
+    let system = systems::of(rollout);
+    let maintenance = member.system.maintenance();
+    let id = new_id();
     // Its turn can come long after it was shown, and its other copies may have failed meanwhile.
     let Some(rehearsal) = rehearse(&sources, cluster, Some(rollout)).await.map_err(sentence)?.pop() else {
         return Ok(());
@@ -103,10 +107,11 @@ pub async fn run(operator: &Operator, member: &Member, rollout: &RolloutRef, sho
         read_evidence(&mut state, &*sources.reader, needs, now).await;
         let moment = Moment { state: &state, now, stuck_after: sources.stuck_after };
         let report = system.report(moment, rollout);
-        let awaited = successors
-            .get_or_insert_with(|| Successors::of(&rehearsal, &report))
-            .awaited(&report, cluster)
-            .filter(|_| !is_waived);
+        let awaited = if is_waived {
+            None
+        } else {
+            successors.get_or_insert_with(|| Successors::of(&rehearsal, &report)).awaited(&report, cluster)
+        };
         let replacement = match awaited {
             _ if is_waived => Replacement::Waived,
             Some(_) => Replacement::Awaited,

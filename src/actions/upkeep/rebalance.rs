@@ -100,7 +100,8 @@ impl Rebalance {
 
 /// What has moved, or a sentence on why nothing has.
 async fn reschedule(operator: &Operator, rollout: &RolloutRef) -> Result<Result<String, String>, Problem> {
-    let (sources, maintenance) = (&operator.sources(), maintenance(rollout)?);
+    let sources = &operator.sources();
+    let maintenance = maintenance(rollout)?;
     let before = maintenance.shares(&sources.state(rollout, Freshness::Consistent).await?, rollout);
     let plan =
         || async move { Ok(maintenance.reschedule(&sources.state(rollout, Freshness::Consistent).await?, rollout)) };

@@ -17,7 +17,8 @@ where
 {
     let mut made = Vec::new();
     for _ in 0..ATTEMPTS {
-        let (mut sequence, mut in_conflict) = (Sequence::default(), BTreeSet::new());
+        let mut sequence = Sequence::default();
+        let mut in_conflict = BTreeSet::new();
         for write in plan().await? {
             if in_conflict.contains(&write.key) {
                 continue;

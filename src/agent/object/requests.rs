@@ -31,7 +31,8 @@ impl ObjectSync<'_> {
     }
 
     pub(super) async fn write(&self, live: Option<&Value>) -> Result<Value, StepError> {
-        let (kind, strategy) = (self.manifest.kind, &self.spec.apply_strategy);
+        let kind = self.manifest.kind;
+        let strategy = &self.spec.apply_strategy;
         let failed = self.step_error(Processing::ManifestApplyFailed);
         let object = self.manifest.stamped(self.owner, strategy.method);
         // An apply would also create it, but would not notice if someone else just had.

@@ -53,7 +53,8 @@ async fn drift_is_reported_within_two_seconds_and_then_nothing_is_written() {
     pass(2.0).await;
     assert_eq!(rig.results("w"), ["FoundDrifts drift /data/a", "Applied", "Duplicated"]);
 
-    let (mut hub, mut member) = (rig.hub.log(), rig.member.log());
+    let mut hub = rig.hub.log();
+    let mut member = rig.member.log();
     pass(1000.0).await;
     assert!(member.drain().is_empty());
     assert!(

@@ -65,8 +65,8 @@ fn compile(field: &str, source: &str) -> Result<Box<Program>, String> {
 impl Check {
     fn of(written: &WrittenRule) -> Result<Self, String> {
         let optional = |field, source: &Option<String>| source.as_ref().map(|it| compile(field, it)).transpose();
-        let (in_progress, failed) =
-            (optional("inProgress", &written.in_progress)?, optional("failed", &written.failed)?);
+        let in_progress = optional("inProgress", &written.in_progress)?;
+        let failed = optional("failed", &written.failed)?;
         match (optional("current", &written.current)?, written.no_health) {
             (Some(current), false) => Ok(Self::Expressions { in_progress, failed, current }),
             (None, false) => Err("it needs `current`, or else `noHealth = true`".to_owned()),

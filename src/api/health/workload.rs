@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::{Complaint, Standing};
 use crate::api::{IntOrPercent, time, whole_number};
+use std::cmp::Reverse;
 
 /// The kinds whose status says how far a rollout has got.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -213,10 +214,25 @@ impl WorkloadStatus {
         }
     }
 
-    /// Grows as a rollout gets on. A pod that keeps crashing moves it to and fro without beating its best.
-    pub fn headway(&self) -> [i32; 3] {
-        let [pods, updated, available] = [self.replicas, self.updated, self.available].map(|n| n.unwrap_or(0));
-        [updated, updated - pods, available]
+    pub fn pod_progress(&self) -> PodProgress {
+        let updated = self.updated.unwrap_or(0);
+        let old = self.replicas.unwrap_or(0) - updated;
+        PodProgress { updated, old: Reverse(old), available: self.available.unwrap_or(0) }
+    }
+}
+
+/// Grows as a rollout gets on. A pod that keeps crashing moves it to and fro without beating its best.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct PodProgress {
+    updated: i32,
+    old: Reverse<i32>,
+    available: i32,
+}
+
+impl PodProgress {
+    /// Pods that counted as new are old now, as after an override, which leaves the template's generation alone.
+    pub fn began_again_since(self, earlier: Self) -> bool {
+        self.updated < earlier.updated && self.old.0 > 0
     }
 }
 

@@ -79,7 +79,7 @@ impl From<WireWorkload> for Carried {
             labels: labels.map(|(key, value)| (key.clone(), value.clone())).collect(),
             template_generation: generation.filter(|generation| *generation > 0),
             wanted: wanted.unwrap_or_default().into(),
-            custom_spec: spec.filter(|_| !health::is_built_in(split_api_version(&api_version).0)),
+            custom_spec: if health::is_built_in(split_api_version(&api_version).0) { None } else { spec },
             retains_replicas: metadata.labels.has(label::RETAIN_REPLICAS, "true"),
         }
     }

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 
-use super::{Hooks, Status, Template, annotation, label};
+use super::{CloneSetStatus, Hooks, Template, annotation, label};
 
 use crate::api::{
     IntOrPercent, Kind, LabelSelector, Meta, Name, RolloutKind, RolloutRef, Write, join_api_version, null_as_default,
@@ -99,7 +99,7 @@ pub struct CloneSet {
     pub scale_max_unavailable: Option<IntOrPercent>,
     pub reuses_claims: bool,
     pub excludes_preparing_delete: bool,
-    pub status: Status,
+    pub status: CloneSetStatus,
     /// Whether its controller is `--reconcile cloneset`, and not Kruise's.
     pub is_run_by_rollscope: bool,
 }
@@ -165,7 +165,7 @@ struct Wire {
     #[serde(default, deserialize_with = "null_as_default")]
     spec: WireSpec,
     #[serde(default, deserialize_with = "null_as_default")]
-    status: Status,
+    status: CloneSetStatus,
 }
 
 #[derive(Default, Deserialize)]
@@ -261,8 +261,8 @@ impl TryFrom<Wire> for CloneSet {
             &block["podUpdatePolicy"]
         };
         let rolling: WireRolling = null_as_default(block)?;
-        let (priority, scale) =
-            (rolling.priority_strategy.unwrap_or_default(), spec.scale_strategy.unwrap_or_default());
+        let priority = rolling.priority_strategy.unwrap_or_default();
+        let scale = spec.scale_strategy.unwrap_or_default();
         let settings = Settings {
             partition: IntOrPercent::deserialize(&rolling.partition).unwrap_or(IntOrPercent::Count(0)),
             max_unavailable: rolling.max_unavailable.unwrap_or(IntOrPercent::Percent(20)),

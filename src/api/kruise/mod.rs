@@ -11,7 +11,7 @@ pub use cloneset::{CloneSet, Order, Policy, Settings, Version, unobserved_templa
 pub use in_place::{Grace, JsonAnnotation, UpdateState};
 pub use lifecycle::{Hook, Hooks, Lifecycle};
 pub use pod::{Container, Pod, PodPhase};
-pub use status::{Counters, SetCondition, Status};
+pub use status::{CloneSetStatus, Counters, SetCondition};
 pub use template::{Revision, Template, TemplateContainer, revision_data};
 
 use super::{Key, Meta};

@@ -265,8 +265,8 @@ impl TryFrom<Wire> for Pod {
         let meta: Meta = serde_json::from_str(metadata.get())?;
         let WireMeta { annotations: unprefixed } = serde_json::from_str(metadata.get())?;
         let annotated = |key| meta.annotations.get(key).map(Name::as_str);
-        let (inits, init_statuses) =
-            (spec.init_containers.unwrap_or_default(), status.init_container_statuses.unwrap_or_default());
+        let inits = spec.init_containers.unwrap_or_default();
+        let init_statuses = status.init_container_statuses.unwrap_or_default();
         let statuses = status.container_statuses.unwrap_or_default();
         let is_sidecar = |status: &&ContainerStatus| {
             inits.iter().any(|init| init.name == status.name && init.restart_policy == "Always")

@@ -6,7 +6,7 @@ use crate::api::{ConditionStatus, Name, Time, null_as_default, whole_number};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Status {
+pub struct CloneSetStatus {
     #[serde(deserialize_with = "whole_number::or_zero")]
     pub observed_generation: i64,
     #[serde(flatten)]
@@ -55,7 +55,7 @@ pub struct SetCondition {
     pub last_transition_time: Option<Time>,
 }
 
-impl Status {
+impl CloneSetStatus {
     pub fn condition(&self, name: &str) -> Option<&SetCondition> {
         self.conditions.iter().find(|condition| condition.name == name)
     }

@@ -54,7 +54,8 @@ impl Template {
     pub fn of(template: &Value) -> Self {
         let normal = normalised::of(template);
         let text = |value: &Value| Name::from(value.as_str().unwrap_or_default());
-        let (mut immutable, mut containers) = (BTreeMap::new(), Vec::new());
+        let mut immutable = BTreeMap::new();
+        let mut containers = Vec::new();
         for (field, value) in
             normal["spec"].as_object().into_iter().flatten().filter(|(field, _)| *field != "containers")
         {

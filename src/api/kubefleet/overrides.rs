@@ -124,7 +124,8 @@ impl OverrideSnapshot {
             let rules = snapshot.rules().iter().zip(&snapshot.spec.override_spec.rule_fingerprints);
             rules.filter(|(rule, _)| rule.matches(cluster)).map(|(_, fingerprint)| *fingerprint).collect()
         };
-        let (new, old) = (&self.spec.override_spec, &earlier.spec.override_spec);
+        let new = &self.spec.override_spec;
+        let old = &earlier.spec.override_spec;
         // Two snapshots in a row read alike only in a file that has masked what differs.
         let is_masked = new.fingerprint == old.fingerprint;
         is_masked || new.reach.resource_selectors != old.reach.resource_selectors || rules(self) != rules(earlier)

@@ -206,7 +206,8 @@ mod tests {
 
     #[test]
     fn a_removed_field_counts_only_if_the_member_was_given_it() {
-        let (sent, live) = (deployment("web:1", &json!([{"name": "A"}])), deployment("web:1", &json!([])));
+        let sent = deployment("web:1", &json!([{"name": "A"}]));
+        let live = deployment("web:1", &json!([]));
         let owned = json!({"f:args": {}});
         assert_eq!(edits(&sent, live.clone(), &owned, true), [r#"env/0: {"name":"A"} ->  []"#]);
         assert_eq!(edits(&sent, live, &owned, false), [""; 0]);

@@ -114,7 +114,8 @@ impl MemberReport {
     /// The rollout that the report of this key is about.
     pub fn rollout_of(key: &Key) -> Option<RolloutRef> {
         let mut parts = key.name.split('/');
-        let (prefix, key) = (parts.next()?, key.sibling(parts.next()?));
+        let prefix = parts.next()?;
+        let key = key.sibling(parts.next()?);
         let fits = |kind: &RolloutKind| kind.prefix() == prefix && kind.kind().is_namespaced() == key.is_namespaced();
         Some(RolloutRef { kind: RolloutKind::LISTED.into_iter().find(fits)?, key })
     }

@@ -20,7 +20,8 @@ fn key_of(step: &str) -> String {
 fn locate(sent: &Value, live: &Value, path: &str) -> [String; 2] {
     let [mut in_sent, mut in_live] = [String::new(), String::new()];
     for step in path.split('/').skip(1) {
-        let (hubs, members) = (sent.pointer(&in_sent), live.pointer(&in_live));
+        let hubs = sent.pointer(&in_sent);
+        let members = live.pointer(&in_live);
         let twin = match (hubs, members) {
             (Some(Value::Array(hubs)), Some(Value::Array(members))) => {
                 let Some((at, item)) = step.parse::<usize>().ok().and_then(|at| Some((at, members.get(at)?))) else {

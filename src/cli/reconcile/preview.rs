@@ -46,7 +46,8 @@ pub async fn plan(globals: &Globals, only: Option<&str>, names: &[LoopName]) -> 
 fn item(group: &[Planned]) -> Value {
     let write = |one: &Planned, write: &Write| {
         let mut write = json!(write);
-        (write["loop"], write["stage"]) = (one.name.into(), one.task.stage.into());
+        write["loop"] = one.name.into();
+        write["stage"] = one.task.stage.into();
         write
     };
     let blocked = |one: &Planned| {

@@ -18,7 +18,7 @@ pub struct Pulse {
 
 impl Pulse {
     /// Takes the time of the controller's latest sign of life.
-    pub fn hear(&mut self, sign: Option<Time>, now: Instant) {
+    pub fn observe(&mut self, sign: Option<Time>, now: Instant) {
         let (first, _) = self.first.get_or_insert((sign, now));
         self.has_beaten |= sign > *first;
     }

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 use crate::{
     actions::waves::{self, Readiness, Tolerance},
     api::{Name, Problem, RolloutRef},
-    cli::{globals::Globals, output, status::Status},
+    cli::{exit_status::ExitStatus, globals::Globals, output},
     observe::{Follower, SETTLE, Sight, Steady},
     rollout::{Next, Phase, Report},
     state::Scope,
@@ -35,7 +35,7 @@ pub async fn run(
     moves: Vec<Name>,
     patience: Duration,
     tolerance: &Tolerance,
-) -> Result<Status, Problem> {
+) -> Result<ExitStatus, Problem> {
     let source = globals.source().await?;
     let deadline = Instant::now() + patience;
     let mut follower = Follower::start(globals.sources(&source), Scope::One(rollout.clone()));
@@ -50,7 +50,7 @@ pub async fn run(
         let held_for = steady.held_for(present.clone(), Instant::now());
         let (status, words) = match present {
             Readiness::Busy(what) if Instant::now() >= deadline => {
-                (Status::TimedOut, format!("timed out while waiting for {what}"))
+                (ExitStatus::TimedOut, format!("timed out while waiting for {what}"))
             }
             Readiness::Busy(what) => {
                 if is_fresh && held_for.is_zero() {
@@ -59,9 +59,9 @@ pub async fn run(
                 continue;
             }
             _ if held_for < SETTLE => continue,
-            Readiness::Ready => (Status::Done, "Every updated target is ready.".to_owned()),
-            Readiness::Failed(why) => (Status::Stuck, why),
-            Readiness::Unknown(why) => (Status::NeedsPerson, why),
+            Readiness::Ready => (ExitStatus::Done, "Every updated target is ready.".to_owned()),
+            Readiness::Failed(why) => (ExitStatus::Stuck, why),
+            Readiness::Unknown(why) => (ExitStatus::NeedsPerson, why),
         };
         output::remark(&words);
         return Ok(status);

@@ -147,7 +147,8 @@ fn read_file(index: &mut Index, path: &Path) -> Result<(), Problem> {
 
 /// This thread cuts the file into objects while another indexes them.
 fn index_json(index: &mut Index, file: File, path: &Path) -> Result<(), String> {
-    let (mut file, path) = (BufReader::with_capacity(1 << 18, file), Arc::from(path));
+    let mut file = BufReader::with_capacity(1 << 18, file);
+    let path = Arc::from(path);
     let (sender, receiver) = mpsc::sync_channel::<Vec<PieceOf<String>>>(2);
     let located = |broken: SyntaxError| format!("{} at byte {}", broken.what, broken.offset);
     thread::scope(move |scope| {
@@ -156,8 +157,10 @@ fn index_json(index: &mut Index, file: File, path: &Path) -> Result<(), String> 
         });
         let mut splitter = Splitter::default();
         loop {
-            let (chunk, mut pieces) = (file.fill_buf().map_err(|error| error.to_string())?, Vec::new());
-            let (length, mut take) = (chunk.len(), |piece: Piece| pieces.push(piece.map(|json| (*json).to_owned())));
+            let chunk = file.fill_buf().map_err(|error| error.to_string())?;
+            let mut pieces = Vec::new();
+            let length = chunk.len();
+            let mut take = |piece: Piece| pieces.push(piece.map(|json| (*json).to_owned()));
             match length {
                 0 => std::mem::take(&mut splitter).finish(&mut take),
                 _ => splitter.feed(chunk, &mut take),

@@ -13,8 +13,11 @@ pub struct Block<'a> {
 pub fn blocks(text: &str) -> Vec<Block<'_>> {
     let fenced = text.lines().any(is_fence);
     let mut blocks = Vec::new();
-    let (mut inside, mut continued) = (!fenced, false);
-    let (mut start, mut lines_before, mut end) = (0, 0, 0);
+    let mut inside = !fenced;
+    let mut continued = false;
+    let mut start = 0;
+    let mut lines_before = 0;
+    let mut end = 0;
     for (number, line) in text.split_inclusive('\n').enumerate() {
         if is_fence(line) || continued || is_shell(line) {
             if inside {
@@ -22,7 +25,8 @@ pub fn blocks(text: &str) -> Vec<Block<'_>> {
             }
             inside ^= is_fence(line);
             continued = !is_fence(line) && line.trim_end().ends_with(['\\', '`']);
-            (start, lines_before) = (end + line.len(), number + 1);
+            start = end + line.len();
+            lines_before = number + 1;
         }
         end += line.len();
     }

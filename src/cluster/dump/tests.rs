@@ -23,7 +23,8 @@ fn names(dump: &Dump) -> Vec<String> {
 }
 
 fn forms() -> Vec<Vec<u8>> {
-    let (a, b) = (binding("a"), binding("b"));
+    let a = binding("a");
+    let b = binding("b");
     let to_yaml = |value: &Value| serde_saphyr::to_string(value).unwrap();
     let list = json!({"apiVersion": "v1", "kind": "List", "items": [a, {"apiVersion": "x/v1", "kind": "Unheard"}, b]});
     let yaml = to_yaml(&list);

@@ -57,7 +57,10 @@ pub fn has_generation(kind: Kind) -> bool {
 
 /// The kind that an object defines, if it is a CustomResourceDefinition.
 pub fn defined_by(kind: Kind, object: &Value) -> Option<Kind> {
-    let spec = object.get("spec").filter(|_| kind.name() == DEFINITION)?;
+    if kind.name() != DEFINITION {
+        return None;
+    }
+    let spec = object.get("spec")?;
     let version = items(&spec["versions"]).iter().find(|version| version["storage"] == true)?;
     let names = &spec["names"];
     Some(Kind::discovered(

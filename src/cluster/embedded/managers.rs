@@ -25,7 +25,8 @@ struct Manager {
 /// The object after `applied`: merged in, less the fields that this manager alone set and has dropped.
 pub fn apply(write: &Write, live: &Value, applied: &Value, force: bool, now: Time) -> Result<Value, Failure> {
     let shape = Shape::of(write.kind);
-    let (held, wanted) = (shape.fields(live), shape.fields(applied));
+    let held = shape.fields(live);
+    let wanted = shape.fields(applied);
     let mut managers = read(live, &held);
     let changed: BTreeSet<_> = wanted
         .iter()
@@ -92,7 +93,8 @@ pub fn record_update(write: &Write, old: &Value, new: &mut Value, now: Time) {
         return;
     }
     let shape = Shape::of(write.kind);
-    let (before, after) = (shape.fields(old), shape.fields(new));
+    let before = shape.fields(old);
+    let after = shape.fields(new);
     let mut managers = read(new, &before);
     for manager in &mut managers {
         manager.owned.retain(|path| before.get(path) == after.get(path));
@@ -129,7 +131,9 @@ fn read(object: &Value, held: &BTreeMap<Path, &Value>) -> Vec<Manager> {
     let entries = items(&object["metadata"]["managedFields"]).iter().filter(|entry| entry.is_object());
     let mut managers: Vec<_> =
         entries.map(|entry| Manager { owned: fields::from_tree(&entry["fieldsV1"]), entry: entry.clone() }).collect();
-    if let Some(creator) = managers.first_mut().filter(|_| !is_tracked(object)) {
+    if !is_tracked(object)
+        && let Some(creator) = managers.first_mut()
+    {
         creator.owned = held.keys().cloned().collect();
     }
     managers

@@ -75,7 +75,10 @@ impl Embedded {
         }
         let mut write = Write::new(kind, key, Operation::Create(object.clone()), "load");
         let created = self.write_now(&write)?;
-        let Some(status) = object.get("status").filter(|_| catalog::has_status(kind)) else { return Ok(created) };
+        if !catalog::has_status(kind) {
+            return Ok(created);
+        }
+        let Some(status) = object.get("status") else { return Ok(created) };
         let guard = Guard::Uid(text(&created["metadata"]["uid"]).into());
         write.operation = Operation::PatchStatus(guard, json!({ "status": status }));
         self.write_now(&write)

@@ -69,8 +69,11 @@ impl Store {
     }
 
     fn create(&mut self, write: &Write, mut object: Value, now: Time) -> Result<Value, Failure> {
-        let (kind, mut key) = (write.kind, write.key.clone());
-        if let Some(prefix) = object["metadata"]["generateName"].as_str().filter(|_| key.name.is_empty()) {
+        let kind = write.kind;
+        let mut key = write.key.clone();
+        if key.name.is_empty()
+            && let Some(prefix) = object["metadata"]["generateName"].as_str()
+        {
             let suffix: String = (0..5).map(|_| self.random.lowercase()).collect();
             key.name = format!("{prefix}{suffix}").into();
         }

@@ -156,7 +156,8 @@ impl Live {
             Ok(body) => body,
             Err(failure) => return Err(self.explain_refusal(query.kind, version, failure).await),
         };
-        let (mut records, mut resource_version) = (Vec::new(), None);
+        let mut records = Vec::new();
+        let mut resource_version = None;
         let mut take = |piece: Piece| match piece {
             Piece::Item { json, .. } => {
                 records.push(Record::decode(query.kind, &reply::with_type(json, query, version), query.detail))

@@ -114,7 +114,7 @@ impl Connection {
                 _ => return Err(unreachable(reply::short_cause(&error))),
             }
         };
-        self.warnings.hear(response.headers(), &request.secrets);
+        self.warnings.collect(response.headers(), &request.secrets);
         if response.status().is_success() {
             Ok(response.into_body())
         } else {

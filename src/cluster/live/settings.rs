@@ -34,7 +34,8 @@ pub fn config(mut cluster: Cluster, mut login: AuthInfo) -> Result<Config, Strin
         exec.cluster = Some((&cluster).try_into().map_err(|_| "its certificate-authority cannot be read")?);
     }
 
-    let (authorities, is_insecure) = (authorities(&cluster)?, cluster.insecure_skip_tls_verify == Some(true));
+    let authorities = authorities(&cluster)?;
+    let is_insecure = cluster.insecure_skip_tls_verify == Some(true);
     let scheme = if authorities.is_some() || has_certificate || is_insecure { "https" } else { "http" };
     let server = cluster.server.unwrap_or_default();
     let mut config = Config::new(url(&server, scheme).ok_or("its server is not a URL")?);
@@ -45,7 +46,9 @@ pub fn config(mut cluster: Cluster, mut login: AuthInfo) -> Result<Config, Strin
         Some(proxy) => Some(url(&proxy, "http").ok_or("its proxy-url is not a URL")?),
         None => environment_proxy(&config.cluster_url)?,
     };
-    (config.root_cert, config.accept_invalid_certs, config.auth_info) = (authorities, is_insecure, login);
+    config.root_cert = authorities;
+    config.accept_invalid_certs = is_insecure;
+    config.auth_info = login;
     config.tls_server_name = cluster.tls_server_name.filter(|name| !name.is_empty());
     config.disable_compression = cluster.disable_compression == Some(true);
     Ok(config)
@@ -93,14 +96,16 @@ fn variable(name: &str) -> Option<String> {
 
 /// Loopback never goes to a proxy that only the environment names.
 fn environment_proxy(server: &Uri) -> Result<Option<Uri>, String> {
-    let (name, host) = (
-        if server.scheme_str() == Some("https") { "HTTPS_PROXY" } else { "HTTP_PROXY" },
-        server.host().unwrap_or_default(),
-    );
+    let name = if server.scheme_str() == Some("https") { "HTTPS_PROXY" } else { "HTTP_PROXY" };
+    let host = server.host().unwrap_or_default();
     let is_loopback = host == "localhost"
         || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|address| address.is_loopback());
-    let Some(proxy) = variable(name).filter(|_| !is_loopback) else { return Ok(None) };
-    let (exempt, port) = (variable("NO_PROXY").unwrap_or_default(), format!(":{}", server.port_u16().unwrap_or(443)));
+    if is_loopback {
+        return Ok(None);
+    }
+    let Some(proxy) = variable(name) else { return Ok(None) };
+    let exempt = variable("NO_PROXY").unwrap_or_default();
+    let port = format!(":{}", server.port_u16().unwrap_or(443));
     let exempt: Vec<_> = exempt
         .split(',')
         .map(|entry| entry.trim().trim_end_matches(&port).replace("*.", "."))

@@ -13,26 +13,26 @@ use crate::api::{secrets::SentSecrets, text};
 const MAX_KEPT: usize = 100;
 
 #[derive(Debug, Clone, Default)]
-pub struct Warnings(Arc<Mutex<Heard>>);
+pub struct Warnings(Arc<Mutex<FromMember>>);
 
 #[derive(Debug, Default)]
-struct Heard {
+struct FromMember {
     all: BTreeSet<String>,
     untold: Vec<String>,
 }
 
 impl Warnings {
     /// A header reads `299 - "the words"`.
-    pub(super) fn hear(&self, headers: &HeaderMap, sent: &SentSecrets) {
+    pub(super) fn collect(&self, headers: &HeaderMap, sent: &SentSecrets) {
         for header in headers.get_all(WARNING) {
             let header = String::from_utf8_lossy(header.as_bytes());
             let quoted =
                 header.split_once('"').and_then(|(_, rest)| rest.rsplit_once('"')).map_or(&*header, |(words, _)| words);
             let words = text::shorten(&sent.shown_warning(&quoted.replace("\\\"", "\"").replace("\\\\", "\\")), 300);
-            let mut heard = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-            if heard.all.len() < MAX_KEPT && heard.all.insert(words.clone()) {
+            let mut seen = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            if seen.all.len() < MAX_KEPT && seen.all.insert(words.clone()) {
                 tracing::warn!("the API server warns: {words}");
-                heard.untold.push(words);
+                seen.untold.push(words);
             }
         }
     }

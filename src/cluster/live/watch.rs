@@ -114,8 +114,11 @@ impl Subscription {
             }
             listing => listing,
         }?;
-        (self.seen, self.step, self.failure) = (Some(listing.resource_version), Step::Open, None);
-        (self.behind, self.is_confirmed) = (None, true);
+        self.seen = Some(listing.resource_version);
+        self.step = Step::Open;
+        self.failure = None;
+        self.behind = None;
+        self.is_confirmed = true;
         Ok(Some(Change::Listed(listing.records)))
     }
 
@@ -156,7 +159,8 @@ impl Subscription {
             }
         }
         // What is still arriving after the server has ended the watch was sent at least that long ago.
-        let (opened, length) = (events.opened, events.length);
+        let opened = events.opened;
+        let length = events.length;
         let lag = opened.elapsed().saturating_sub(length).as_secs();
         if lag >= self.behind.unwrap_or(0) + GRACE.as_secs() {
             return Ok(Some(Change::Interrupted(Failure::Behind(*self.behind.insert(lag)))));

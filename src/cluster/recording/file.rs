@@ -117,11 +117,13 @@ impl Contents {
                 ));
             }
         }
-        let (mut chunks, mut segment) = (Vec::<Chunk>::new(), 0);
+        let mut chunks = Vec::<Chunk>::new();
+        let mut segment = 0;
         while let Some(chunk) =
             next_chunk(&mut file, offset).filter(|chunk| chunk.offset + u64::from(chunk.packed) <= size)
         {
-            let (packed, unpacked) = (u64::from(chunk.packed), u64::from(chunk.unpacked));
+            let packed = u64::from(chunk.packed);
+            let unpacked = u64::from(chunk.unpacked);
             segment = if chunk.tag == Tag::Keyframe { unpacked } else { segment + unpacked };
             if segment > MAX_SEGMENT_BYTES || unpacked > ANY_RATIO_BELOW.max(packed * MAX_RATIO) {
                 if !chunks.is_empty() {
@@ -137,7 +139,8 @@ impl Contents {
         }
         let damage = first_damage(path, &chunks).map_err(unreadable)?.or(Some(offset).filter(|offset| *offset < size));
         chunks.retain(|chunk| damage.is_none_or(|damage| chunk.offset < damage));
-        let (mut end, mut silences) = (None, Vec::new());
+        let mut end = None;
+        let mut silences = Vec::new();
         for chunk in &mut chunks {
             chunk.at = chunk.at.max(end.unwrap_or(chunk.at));
             silences.extend(
@@ -173,8 +176,8 @@ impl Contents {
 fn first_damage(path: &Path, chunks: &[Chunk]) -> io::Result<Option<u64>> {
     let packed: Vec<_> = chunks.iter().filter(|chunk| chunk.tag != Tag::Tick).copied().collect();
     for frame in packed.chunk_by(|before, next| !before.is_seal() && next.tag != Tag::Keyframe) {
-        let (mut segment, is_sealed) =
-            (Segment::open(path, frame.iter().copied().collect())?, frame.last().is_some_and(Chunk::is_seal));
+        let mut segment = Segment::open(path, frame.iter().copied().collect())?;
+        let is_sealed = frame.last().is_some_and(Chunk::is_seal);
         let mut is_sound = |chunk: &&Chunk| {
             let mut is_on_time = true;
             let read = segment
@@ -197,8 +200,8 @@ fn next_chunk(file: &mut BufReader<File>, offset: u64) -> Option<Chunk> {
     let tag = [Tag::Keyframe, Tag::Event, Tag::Tick].into_iter().find(|tag| *tag as u8 == head[0])?;
     let at = DateTime::from_timestamp_millis(i64::from_be_bytes(head[1..9].try_into().ok()?))
         .filter(|at| (0..1 << 33).contains(&at.timestamp()))?;
-    let (packed, unpacked) =
-        (u32::from_be_bytes(head[9..13].try_into().ok()?), u32::from_be_bytes(head[13..].try_into().ok()?));
+    let packed = u32::from_be_bytes(head[9..13].try_into().ok()?);
+    let unpacked = u32::from_be_bytes(head[13..].try_into().ok()?);
     // Ticks and seals have no content to check their time by, so a tick repeats it, and a seal's is not used.
     if tag == Tag::Tick && packed > 0 {
         let mut repeated = [0; 8];
@@ -226,7 +229,8 @@ impl Read for Payloads {
                 Some(at) => self.file.seek_relative((chunk.offset - at) as i64)?,
                 None => drop(self.file.seek(SeekFrom::Start(chunk.offset))?),
             }
-            (self.left, self.at) = (chunk.packed.into(), Some(chunk.offset + u64::from(chunk.packed)));
+            self.left = chunk.packed.into();
+            self.at = Some(chunk.offset + u64::from(chunk.packed));
         }
         let read = self.file.by_ref().take(self.left).read(buffer)?;
         self.left -= read as u64;

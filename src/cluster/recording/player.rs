@@ -14,9 +14,8 @@ use super::{
     file::{Chunk, Contents, SILENCE_SECONDS, Segment, Tag},
     snapshot::{Effect, Snapshot, matching},
 };
-use crate::api::Provenance;
 use crate::{
-    api::{Change, Discovery, Key, Kind, Problem, Query, Record, Served, Time, time},
+    api::{Change, Discovery, Key, Kind, Problem, Provenance, Query, Record, Served, Time, time},
     cluster::{Freshness, Reader, Reply},
 };
 
@@ -131,7 +130,8 @@ impl Player {
 
 impl Playback {
     fn play(&mut self, mut segment: Segment, from: usize, to: usize) -> io::Result<()> {
-        let (mut objects, mut kinds) = (BTreeSet::new(), BTreeSet::new());
+        let mut objects = BTreeSet::new();
+        let mut kinds = BTreeSet::new();
         let played = (from..to).try_for_each(|_| {
             segment.next_chunk(|line| match self.snapshot.apply(line) {
                 Some(Effect::Object(kind, key)) => drop(objects.insert((kind, key))),
@@ -148,7 +148,8 @@ impl Playback {
         let mut snapshot = Snapshot::default();
         (keyframe..=to).try_for_each(|_| segment.next_chunk(|line| drop(snapshot.apply(line))))?;
         let old = std::mem::replace(&mut self.snapshot, snapshot);
-        let (mut objects, mut kinds) = (BTreeSet::new(), BTreeSet::new());
+        let mut objects = BTreeSet::new();
+        let mut kinds = BTreeSet::new();
         for kind in self.subscribers.iter().map(|(query, _)| query.kind) {
             let tables =
                 old.0.get(&kind).zip(self.snapshot.0.get(&kind)).filter(|(old, new)| old.failure == new.failure);

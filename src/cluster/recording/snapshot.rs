@@ -63,14 +63,16 @@ impl Snapshot {
     /// A line or a kind that a later release added is passed over.
     pub fn apply(&mut self, line: &str) -> Option<Effect> {
         let mut fields = line.splitn(5, '\t');
-        let (verb, kind) = (fields.next()?, fields.next()?);
+        let verb = fields.next()?;
+        let kind = fields.next()?;
         let (plural, group) = kind.split_once('.').unwrap_or((kind, ""));
         let kind =
             *Kind::KNOWN.iter().find(|known| known.resource().plural == plural && known.resource().group == group)?;
         let table = self.0.entry(kind).or_default();
         match verb {
             "put" | "delete" => {
-                let (key, objects) = (Key::new(fields.next()?, fields.next()?), table.objects.as_mut()?);
+                let key = Key::new(fields.next()?, fields.next()?);
+                let objects = table.objects.as_mut()?;
                 if verb == "put" {
                     objects.insert(key.clone(), fields.next()?.into())
                 } else {

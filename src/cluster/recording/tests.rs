@@ -50,7 +50,8 @@ fn any_moment_can_be_reached_in_any_order_and_a_subscriber_follows() {
     let (player, _file) = open(&recorded());
     let player = player.unwrap();
     player.go_to(player.position_at(now())).unwrap();
-    let (mut changes, mut table) = (player.watch(Query::all(Kind::Work)), Table::new());
+    let mut changes = player.watch(Query::all(Kind::Work));
+    let mut table = Table::new();
     for second in [2, 1, 6, 3, 4, 0, 5] {
         player.go_to(player.position_at(time::after(now(), second))).unwrap();
         while let Some(Some(change)) = changes.next().now_or_never() {
@@ -124,7 +125,8 @@ fn no_flipped_bit_changes_what_is_read_in_silence() {
     };
     let bytes = recorded();
     let (whole, _file) = open(&bytes);
-    let (end, whole) = (whole.as_ref().unwrap().end(), story(&whole.unwrap()));
+    let end = whole.as_ref().unwrap().end();
+    let whole = story(&whole.unwrap());
     for bit in (0..bytes.len() * 8).step_by(3) {
         let mut flipped = bytes.clone();
         flipped[bit / 8] ^= 1 << (bit % 8);

@@ -99,7 +99,9 @@ impl Deployment {
         let revision = set.revision;
         self.sets.push(set);
         let oldest_idle = self.sets.iter().position(|set| set.hash != self.kept_hash);
-        if let Some(position) = oldest_idle.filter(|_| self.sets.len() > MOST_SETS) {
+        if self.sets.len() > MOST_SETS
+            && let Some(position) = oldest_idle
+        {
             self.sets.remove(position);
         }
         revision

@@ -16,7 +16,8 @@ use crate::{
 
 pub fn next_write(pass: &Pass, binding: &Binding, now: Time) -> Option<Write> {
     let patch = |patch, reason| Some(Write::patch(Kind::KarmadaBinding, &binding.meta, patch, reason));
-    let (template, applied) = (identity(pass.template), pass.placement.to_string());
+    let template = identity(pass.template);
+    let applied = pass.placement.to_string();
     let placement = Placement::from(pass.placement.clone());
     let mut demand =
         Demand::new(&template, &placement, pass.replicas_field().map(|_| binding.spec.replicas), Some(binding));

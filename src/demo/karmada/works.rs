@@ -49,7 +49,9 @@ fn work(pass: &Pass, binding: &Binding, share: &Share, key: &Key) -> Option<Valu
     for field in HUBS_OWN {
         json_patch::merge(&mut manifest, &json!({"metadata": {field: null}}));
     }
-    if let Some(field) = pass.replicas_field().filter(|_| binding.division() != Some(Division::Duplicated)) {
+    if binding.division() != Some(Division::Duplicated)
+        && let Some(field) = pass.replicas_field()
+    {
         json_patch::merge(&mut manifest, &json!({"spec": {field: share.replicas}}));
     }
     let applied = apply_overrides(pass, &share.name, &mut manifest)?;

@@ -19,7 +19,8 @@ impl NextRun {
     /// Call it before the edit, because the run names the snapshot that the edit will cause. It follows the strategy
     /// of the latest run, so there is none for a rollout that has never had one.
     pub fn of(hub: &Embedded, rollout: &RolloutRef) -> Option<Self> {
-        let (placement, kinds) = (&rollout.key, Kinds::of(&rollout.key));
+        let placement = &rollout.key;
+        let kinds = Kinds::of(&rollout.key);
         if rollout.kind.kind() != kinds.placement {
             return None;
         }

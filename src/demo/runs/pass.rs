@@ -3,15 +3,14 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::status::{self, Cluster, Stage, StageSpec, StageTask, Status};
-use crate::api::kubefleet::staged::strategy_kind;
+use super::status::{self, Cluster, RunStatus, Stage, StageSpec, StageTask};
 use crate::{
     api::{
         Condition, Conditions, Key, Name, Time, Write,
         go_json::list_or_null,
         kubefleet::{
             BindingState, condition,
-            staged::{self, RunState, UpdateRun, holds},
+            staged::{self, RunState, UpdateRun, holds, strategy_kind},
         },
         time,
     },
@@ -45,14 +44,15 @@ struct Pass<'a> {
 /// `None` while something that the run needs does not exist yet.
 pub fn plan(state: &State, key: &Key, pacing: Pacing, context: Context) -> Option<Plan> {
     let record = state.record(staged::run_kind(key), key)?;
-    let (run, body) = (record.as_model::<UpdateRun>().filter(|run| !run.is_over())?, record.body()?);
+    let run = record.as_model::<UpdateRun>().filter(|run| !run.is_over())?;
+    let body = record.body()?;
     let family = Family::of(state, &key.sibling(&run.spec.placement_name)).ok()?;
     // Two runs would take the bindings from each other without end.
     if run.state() == RunState::Run && family.run().is_some_and(|leading| leading.meta.name != run.meta.name) {
         return None;
     }
     let mut pass = Pass { run, family, now: context.now, plan: Plan::default() };
-    let mut status = Status::deserialize(&body["status"]).unwrap_or_default();
+    let mut status = RunStatus::deserialize(&body["status"]).unwrap_or_default();
     let before = json!(status);
     if !holds(&status.conditions, "Initialized") {
         let Some(initialized) = pass.initialize(&body["spec"], pacing, context) else { return Some(pass.plan) };
@@ -94,7 +94,7 @@ impl Pass<'_> {
         if keeps_latest { self.family.latest?.index() } else { None }
     }
 
-    fn initialize(&mut self, spec: &Value, pacing: Pacing, context: Context) -> Option<Status> {
+    fn initialize(&mut self, spec: &Value, pacing: Pacing, context: Context) -> Option<RunStatus> {
         self.family.placement.fresh(condition::SCHEDULED).filter(|scheduled| scheduled.is_true())?;
         let index = match spec["resourceSnapshotIndex"].as_str().unwrap_or_default() {
             "" => self.take_snapshot(pacing, context)?.to_string(),
@@ -116,7 +116,7 @@ impl Pass<'_> {
             Ok(stages) => (stages, Condition::new("Initialized", true, "UpdateRunInitializedSuccessfully", "")),
             Err(why) => (Vec::new(), Condition::new("Initialized", false, "UpdateRunInitializedFailed", why)),
         };
-        Some(Status {
+        Some(RunStatus {
             conditions: [outcome.observed(self.run.meta.generation, self.now)].into_iter().collect(),
             resource_snapshot_index_used: index,
             staged_update_strategy_snapshot: strategy,
@@ -124,7 +124,7 @@ impl Pass<'_> {
         })
     }
 
-    fn execute(&mut self, status: &mut Status) {
+    fn execute(&mut self, status: &mut RunStatus) {
         let Some(snapshot) = self.snapshot(&status.resource_snapshot_index_used) else { return };
         let specs = StageSpec::all_of(&status.staged_update_strategy_snapshot).unwrap_or_default();
         let unfinished =
@@ -251,7 +251,8 @@ impl Pass<'_> {
         if holds(&task.conditions, "ApprovalRequestApproved") {
             return true;
         }
-        let (run, key) = (&self.run.meta, self.run.meta.key().sibling(&task.approval_request_name));
+        let run = &self.run.meta;
+        let key = self.run.meta.key().sibling(&task.approval_request_name);
         let kind = staged::approval_kind(&key);
         self.set(&mut task.conditions, "ApprovalRequestCreated", true, "StageTaskApprovalRequestCreated");
         let Some(request) = self.family.approval(&key.name) else {
@@ -263,7 +264,8 @@ impl Pass<'_> {
             self.plan.writes.push(Write::create(kind, key, request, "ask for an approval"));
             return false;
         };
-        let (mut conditions, generation) = (request.status.conditions.clone(), request.meta.generation);
+        let mut conditions = request.status.conditions.clone();
+        let generation = request.meta.generation;
         if !conditions.fresh("Approved", generation).is_some_and(Condition::is_true) {
             return false;
         }

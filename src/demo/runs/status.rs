@@ -11,7 +11,7 @@ use crate::{
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Status {
+pub struct RunStatus {
     pub conditions: Conditions,
     pub resource_snapshot_index_used: String,
     pub staged_update_strategy_snapshot: Value,

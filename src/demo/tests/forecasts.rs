@@ -37,7 +37,8 @@ fn errors(seed: u64, wave: usize) -> Vec<i64> {
     let opening = time::parse("2026-03-02T12:00:00Z").unwrap();
     let simulation = Simulation::warmed_up(&scenario(seed, wave), Settings { seed, speed: 1.0, opening }).unwrap();
     let rollout = RolloutRef::placement(Key::global("web"));
-    let (system, mut forecasts) = (systems::of(&rollout), Vec::new());
+    let system = systems::of(&rollout);
+    let mut forecasts = Vec::new();
     for _ in 0..600 {
         simulation.advance(TimeDelta::seconds(2));
         let now = simulation.hub.clock.now();
@@ -67,7 +68,8 @@ fn errors(seed: u64, wave: usize) -> Vec<i64> {
 fn the_median_error_is_under_a_fifth_once_a_wave_is_complete() {
     let mut errors: Vec<_> = (1..=9).flat_map(|seed| errors(seed, 2 + seed as usize % 3)).collect();
     errors.sort();
-    let (median, ninetieth) = (errors[errors.len() / 2], errors[errors.len() * 9 / 10]);
+    let median = errors[errors.len() / 2];
+    let ninetieth = errors[errors.len() * 9 / 10];
     eprintln!("{} forecasts: median error {median}%, 90th percentile {ninetieth}%", errors.len());
     assert!(median < 20);
 }

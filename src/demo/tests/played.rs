@@ -44,8 +44,10 @@ impl Played {
     }
 
     pub fn report(&self, name: &str) -> Report {
-        let (rollout, now) = (self.rollout(name), self.simulation.hub.clock.now());
-        let (hub, mut state) = (&self.simulation.hub, self.state(&rollout));
+        let rollout = self.rollout(name);
+        let now = self.simulation.hub.clock.now();
+        let hub = &self.simulation.hub;
+        let mut state = self.state(&rollout);
         let sources =
             Sources::hub_only(hub.reader.clone(), hub.clock.clone(), 300).with_members(self.simulation.members());
         self.simulation.runtime.block_on(observe::gather(&mut state, &sources, &Scope::One(rollout.clone()), now));

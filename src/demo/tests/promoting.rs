@@ -31,7 +31,9 @@ fn finish<T: Send + 'static>(demo: &Played, work: impl Future<Output = T> + Send
     let loops = demo.simulation.engine.reconciler();
     for second in (0..1000).take_while(|_| !task.is_finished()) {
         // Frozen loops send a write every other second, so that each state on their way is seen.
-        if let Some(write) = loops.pending().first().filter(|_| second % 2 == 1) {
+        if second % 2 == 1
+            && let Some(write) = loops.pending().first()
+        {
             drop(loops.send(&write.id));
         }
         loops.status().frozen_since.inspect(|_| loops.set_frozen(second < SLOW_SECONDS));
@@ -51,7 +53,9 @@ fn promote(demo: &Played, name: &str, on_failure: OnFailure) -> (Ending, String)
 
 /// The images that its targets run, as their pods say.
 fn images(demo: &Played, name: &str) -> Vec<String> {
-    let (hub, rollout, members) = (&demo.simulation.hub, demo.rollout(name), demo.simulation.members());
+    let hub = &demo.simulation.hub;
+    let rollout = demo.rollout(name);
+    let members = demo.simulation.members();
     let on = async |target| {
         let source = PodSource::find(&*hub.reader, &rollout, Some(target), hub.clock.now(), 0).await.unwrap();
         let pods = source.read(&*source.reader(&hub.reader, &*members).await.unwrap()).await.unwrap();
@@ -80,7 +84,8 @@ fn a_good_release_reaches_every_target_and_ends_resumed() {
         let (demo, before) = shipped(name, "");
         let (ending, status) = promote(&demo, name, OnFailure::Undo);
         assert_eq!(ending, Ending::Promoted, "{name}: {status}");
-        let (summary, after) = (demo.summary(name), BTreeSet::from_iter(images(&demo, name)));
+        let summary = demo.summary(name);
+        let after = BTreeSet::from_iter(images(&demo, name));
         assert_eq!((summary.phase, summary.pause(), &summary.promotion), (Phase::Complete, None, &None), "{name}");
         assert!(after.len() == 1 && !after.contains(&before[0]), "{name}: {after:?}");
     }
@@ -158,7 +163,8 @@ fn an_undo_takes_the_canary_back_whether_it_serves_errors_or_never_starts() {
 fn a_run_is_started_only_with_a_known_strategy_and_revision_and_no_other_run_moving() {
     let demo = Played::open(SCENARIO, 1);
     let start = |name: &str, strategy: &str, revision: Option<u64>| {
-        let (operator, rollout) = (operator(&demo), demo.rollout(name));
+        let operator = operator(&demo);
+        let rollout = demo.rollout(name);
         let action = Action::Start { strategy: strategy.into(), revision: revision.map(|number| number.to_string()) };
         finish(&demo, async move {
             operator.carry_out(&rollout, action, None).await.map(drop).map_err(|problem| problem.cause)

@@ -9,7 +9,8 @@ use crate::{
 
 /// Sends the rollout's bookkeeping, and returns the move at which that stops.
 fn run_to_move(demo: &Played, name: &str) -> PendingWrite {
-    let (reconciler, rollout) = (demo.simulation.engine.reconciler(), demo.rollout(name));
+    let reconciler = demo.simulation.engine.reconciler();
+    let rollout = demo.rollout(name);
     demo.wait(1);
     reconciler.send_bookkeeping(Some(vec![rollout.clone()])).unwrap();
     demo.wait(4);
@@ -41,7 +42,9 @@ fn bookkeeping_runs_up_to_a_move_whose_preview_shows_the_change() {
     assert!(sent.all(|write| write.rollout == binding.rollout));
     assert_eq!(binding.id.reason, "update ap-south-1 to snapshot 2");
     let shown = preview(&demo, &binding);
-    let (before, after, reports) = (shown.before.unwrap(), shown.after.unwrap(), shown.reports.unwrap());
+    let before = shown.before.unwrap();
+    let after = shown.after.unwrap();
+    let reports = shown.reports.unwrap();
     let updated = |report: &Report| report.summary.counts.unwrap().updated;
     assert_eq!([updated(&reports.0), updated(&reports.1)], [0, 1]);
     assert_eq!(after["metadata"]["generation"], before["metadata"]["generation"].as_i64().unwrap() + 1);
@@ -78,14 +81,16 @@ fn bookkeeping_runs_up_to_a_move_whose_preview_shows_the_change() {
 #[test]
 fn a_breakpoint_freezes_every_loop_before_each_move() {
     let demo = Played::open("kubefleet", 1).quiet();
-    let (reconciler, catalog) = (demo.simulation.engine.reconciler(), demo.rollout("crp/catalog"));
+    let reconciler = demo.simulation.engine.reconciler();
+    let catalog = demo.rollout("crp/catalog");
     assert!(reconciler.toggle_breakpoint(&catalog));
     demo.press('V', "crp/catalog");
     demo.wait(5);
     assert_eq!(demo.clusters_on("catalog-1-snapshot"), 0);
     assert!(reconciler.journal().iter().any(|write| write.changed == "RolloutStarted True → False"));
     for kind in [Kind::ClusterBinding, Kind::Work, Kind::ClusterBinding] {
-        let (status, next) = (reconciler.status(), reconciler.pending().remove(0));
+        let status = reconciler.status();
+        let next = reconciler.pending().remove(0);
         assert_eq!((status.stopped_at.as_ref(), next.rollout.as_ref()), (Some(&catalog), Some(&catalog)));
         assert!(status.loops.iter().all(|one| one.words == "frozen"));
         assert!(next.changes_what_runs && next.object.0 == kind, "{next:?}");

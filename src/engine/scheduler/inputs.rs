@@ -17,7 +17,8 @@ impl Scheduler {
     pub fn discovered(&mut self, discovery: Discovery) {
         if self.discovery.as_ref() != Some(&discovery) {
             self.discovery = Some(discovery);
-            (self.queries_outdated, self.all_triggered) = (true, true);
+            self.queries_outdated = true;
+            self.all_triggered = true;
         }
     }
 
@@ -40,7 +41,8 @@ impl Scheduler {
             }
             signal @ (Change::Interrupted(_) | Change::Resumed) => self.cache.signal(kind, signal, now),
         }
-        (self.queries_outdated, self.all_triggered) = (true, true);
+        self.queries_outdated = true;
+        self.all_triggered = true;
     }
 
     pub fn reread(&mut self, read: Read, answer: Result<Option<Value>, Failure>, now: Time) {
@@ -81,7 +83,8 @@ impl Scheduler {
         } else {
             // The operator may not step again for a while, so plan the next write afresh.
             if self.frozen && !cannot_be_replanned && pass.changed_state {
-                (pass.started, pass.changed_state) = (false, false);
+                pass.started = false;
+                pass.changed_state = false;
                 self.work_queue.trigger(job.task.clone());
             }
             self.passes.insert(job.task, pass);
@@ -159,7 +162,8 @@ impl Scheduler {
 }
 
 fn is_edit_of_rollout(old: &Record, new: &Record) -> bool {
-    let (before, after) = (old.meta(), new.meta());
+    let before = old.meta();
+    let after = new.meta();
     is_rollout(new.kind) && (before.generation, &before.annotations) != (after.generation, &after.annotations)
 }
 

@@ -122,7 +122,8 @@ impl Scheduler {
             .filter(|pass| stopped_task.as_ref() != Some(task) && pass.writes.front().is_some_and(changes_what_runs))
             .and_then(|pass| breakpoints.get(pass.rollout.as_ref()?).cloned());
         let Some(rollout) = hit else { return false };
-        (self.stepping.stopped_task, self.stepping.unreported_hit) = (Some(task.clone()), Some(rollout));
+        self.stepping.stopped_task = Some(task.clone());
+        self.stepping.unreported_hit = Some(rollout);
         self.set_frozen(true);
         true
     }

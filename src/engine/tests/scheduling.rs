@@ -108,14 +108,16 @@ fn lost() -> Failure {
 fn late_events_lost_replies_and_old_lists_never_cause_a_wrong_write() {
     const NAMES: [&str; 3] = ["a", "b", "c"];
     for seed in 0..150 {
-        let (mut rig, mut random) = (Rig::new(seed), fastrand::Rng::with_seed(seed));
+        let mut rig = Rig::new(seed);
+        let mut random = fastrand::Rng::with_seed(seed);
         for _ in 0..3 {
             let before = NAMES.map(|name| copies(&rig.server, name).len());
             let wanted =
                 NAMES.map(|name| Some(random.usize(..5)).inspect(|count| want(&rig.server, name, count)).unwrap());
             let mut log = rig.server.watch_now(Query::all(COPY));
             log.pop();
-            let (mut cached, watched) = (None, Query::all(COPY).with_label("of"));
+            let mut cached = None;
+            let watched = Query::all(COPY).with_label("of");
             for _ in 0..150 {
                 rig.think();
                 match random.usize(..20) {

@@ -234,12 +234,14 @@ impl Schedule {
     }
 
     fn answer(&mut self, visit: &Visit, reply: Reply, now: Time) {
-        let (key, visits) = (visit.key(), self.entries.len());
+        let key = visit.key();
+        let visits = self.entries.len();
         let Some(entry) = self.entries.get_mut(&key) else { return };
         let answer = Answer { cluster: visit.cluster.clone(), delivery: visit.delivery, reply };
         if answer != entry.answer {
             self.changes.push(Change::Upserted(record(&answer, visit, self.detail)));
-            (entry.answer, entry.changed) = (answer, now);
+            entry.answer = answer;
+            entry.changed = now;
         }
         let pause = if entry.visit == *visit { entry.pause_seconds(visits, now) } else { 0 };
         self.queue(&key, time::after(now, pause));

@@ -58,7 +58,9 @@ async fn by(route: Route, sources: &Sources, visit: &Visit) -> Outcome {
     let found: Vec<_> = stream::iter(requests).buffered(REQUESTS_AT_ONCE).collect().await;
     // A cluster that lacks a kind has answered, and may be the wrong cluster.
     let refusal = found.iter().filter_map(|one| one.as_ref().err()).find(|failure| **failure != Failure::NotServed);
-    if let Some(failure) = refusal.filter(|_| found.iter().all(Result::is_err)) {
+    if found.iter().all(Result::is_err)
+        && let Some(failure) = refusal
+    {
         let is_down = matches!(failure, Failure::Unreachable(_) | Failure::Unauthorized(_) | Failure::Server { .. });
         return failed(&failure.to_string(), is_down);
     }

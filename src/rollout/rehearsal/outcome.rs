@@ -124,7 +124,8 @@ impl Rehearsal {
                 let manifests = effect.manifests.iter().filter(|one| one.change == change && is_listed(one.is_job()));
                 text::some_of(manifests.map(|one| one.identity.short()), 4)
             };
-            let (lost, jobs) = (named(ChangeKind::Remove), named(ChangeKind::Add));
+            let lost = named(ChangeKind::Remove);
+            let jobs = named(ChangeKind::Add);
             let removal = match effect.change {
                 ChangeKind::Remove => Some(format!("It {} removed.", verb("is", "may be"))),
                 _ => (!lost.is_empty()).then(|| format!("The change {} {lost}.", verb("removes", "may remove"))),

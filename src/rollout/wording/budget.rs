@@ -82,10 +82,8 @@ fn clusters(budget: &ClusterBudget, report: &Report) -> Vec<Line> {
         IntOrPercent::Percent(_) => format!("{name} {value}, from {written}"),
         _ => format!("{name} {value}"),
     };
-    let (wanted, staying) = (
-        text::count(budget.wanted.try_into().unwrap_or(0), "cluster"),
-        (budget.wanted - budget.max_unavailable.value).max(0),
-    );
+    let wanted = text::count(budget.wanted.try_into().unwrap_or(0), "cluster");
+    let staying = (budget.wanted - budget.max_unavailable.value).max(0);
     let leaving = if budget.leaving > 0 { format!(" besides {} leaving", budget.leaving) } else { String::new() };
     let mut lines = vec![
         allowance(if budget.saved { "A step can update now" } else { "Can update now" }, budget.can_update),

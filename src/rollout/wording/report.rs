@@ -90,7 +90,8 @@ pub fn page(report: &Report, versions: &Versions, now: Time) -> Page {
                 [targets::wait(target, summary, now), Line::of(Tone::Warning, target.drift().unwrap_or_default())],
                 "; ",
             );
-            let (name, version) = (Line::plain(format!("  {}", target.name)), Line::plain(versions.name_of(target)));
+            let name = Line::plain(format!("  {}", target.name));
+            let version = Line::plain(versions.name_of(target));
             page.cells(vec![
                 name,
                 version,

@@ -77,7 +77,10 @@ impl Control for Suspensions {
 
     fn whole(&self, state: &State, rollout: &RolloutRef) -> Option<RolloutRef> {
         let governed = Governed::of(state, rollout).ok().filter(|governed| governed.named.is_some())?;
-        let policy = governed.policy.filter(|_| governed.bindings.len() > 1)?;
+        if governed.bindings.len() <= 1 {
+            return None;
+        }
+        let policy = governed.policy?;
         Some(RolloutRef::karmada_policy(policy.meta.key()))
     }
 

@@ -112,8 +112,11 @@ fn lacks_its_share(moment: Moment, binding: &Binding) -> bool {
     };
     let lacks = |copy: &ClusterCopy| {
         let Some(work) = copy.work else { return true };
-        let carried =
-            work.spec.carried.wanted.replicas.filter(|_| binding.spec.resource.keeps_running() && !sets_replicas(work));
+        let carried = if binding.spec.resource.keeps_running() && !sets_replicas(work) {
+            work.spec.carried.wanted.replicas
+        } else {
+            None
+        };
         let is_up = if copy.held { !copy.lacks_replicas() } else { copy.is_settled() };
         !is_up || carried.is_some_and(|replicas| replicas != copy.share)
     };

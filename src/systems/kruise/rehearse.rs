@@ -123,7 +123,8 @@ fn template_of(state: &State, kind: Kind, key: &Key, pointer: &str) -> Option<Va
 
 /// The change of the template for the pods at one revision.
 fn template_change(analysis: &Analysis, hash: &str) -> Arc<[ManifestEffect]> {
-    let (state, key) = (analysis.family.state, analysis.set.meta.key());
+    let state = analysis.family.state;
+    let key = analysis.set.meta.key();
     let as_set = |template: Value| json!({"apiVersion": Kind::CloneSet.api_version(), "kind": "CloneSet", "metadata": key, "spec": {"template": template}});
     let Some(new) = template_of(state, Kind::CloneSet, &key, "/spec/template") else { return Arc::from([]) };
     let revision = analysis.inputs.revisions.with_hash(hash);

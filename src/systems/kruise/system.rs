@@ -40,7 +40,9 @@ impl System for Kruise {
             Ok(family) => family,
             Err(gap) => return Report::unknown(rollout, &[gap]),
         };
-        if let Some(template) = owners::karmada_template(family.set).filter(|_| family.active.is_empty()) {
+        if family.active.is_empty()
+            && let Some(template) = owners::karmada_template(family.set)
+        {
             return Report::of_causes(rollout, Phase::Unknown, vec![template]);
         }
         if !family.gaps.is_empty() {

@@ -28,10 +28,11 @@ impl Clusters for MemberClusters {
     }
 
     fn gap(&self, state: &State) -> Option<Gap> {
-        state
-            .feed(Kind::MemberCluster)
-            .gap(Kind::MemberCluster)
-            .filter(|_| state.feed(Kind::ClusterPlacement).has_data())
+        if state.feed(Kind::ClusterPlacement).has_data() {
+            state.feed(Kind::MemberCluster).gap(Kind::MemberCluster)
+        } else {
+            None
+        }
     }
 
     fn drift_visits(&self, moment: Moment, rollout: &RolloutRef) -> Vec<Visit> {

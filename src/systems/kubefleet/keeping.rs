@@ -30,7 +30,9 @@ pub fn overrides(
     let mut overrides = BTreeMap::<Key, Value>::new();
     for (object, patches) in kept {
         let (query, table) = (query(object), state.answer(&query(object)));
-        if let Some(gap) = table.feed.gap(query.kind).filter(|_| !table.feed.is_absent()) {
+        if !table.feed.is_absent()
+            && let Some(gap) = table.feed.gap(query.kind)
+        {
             return Err(problem(&gap));
         }
         let selector = Identity { namespace: Name::default(), ..object.clone() };

@@ -186,7 +186,9 @@ impl StagedRuns for UpdateRuns {
         let what = kept
             .map_or("what is on the hub now".to_owned(), |release| format!("snapshot {}", release.number().revision));
         let mut proposal = new_run::proposal(&family, strategy, &what)?;
-        if let Some(what) = family.unfinished_snapshot().filter(|_| kept.is_none()) {
+        if kept.is_none()
+            && let Some(what) = family.unfinished_snapshot()
+        {
             return Ok(Proposal { waits_for: Some(Wait::Controller(what)), ..proposal });
         }
         let is_this_run = |run: &&Arc<UpdateRun>| {
@@ -253,7 +255,10 @@ impl StagedRuns for UpdateRuns {
                 next_step!["stop it with ", command!("rollscope pause {}", rollout), ", and start a new one"],
             ));
         }
-        let Some(index) = run.ships().filter(|_| run.spec.resource_snapshot_index.is_empty()) else { return Ok(None) };
+        if !run.spec.resource_snapshot_index.is_empty() {
+            return Ok(None);
+        }
+        let Some(index) = run.ships() else { return Ok(None) };
         let snapshot =
             family.resource_snapshots().find(|one| one.is_master() && snapshot_index(&one.meta.name) == *index);
         let Some(snapshot) = snapshot else { return Ok(None) };

@@ -124,7 +124,8 @@ impl Invariants {
         );
         let targeted = self.bindings().filter(|binding| binding.spec.state != BindingState::Unscheduled).count() as i64;
         let limits = self.forms.iter().map(|form| {
-            let (target, budget) = (form.policy().wanted_clusters().unwrap_or(targeted), form.budget());
+            let target = form.policy().wanted_clusters().unwrap_or(targeted);
+            let budget = form.budget();
             (target - budget.max_unavailable.rounded_up(target), target + budget.max_surge.rounded_up(target))
         });
         let (floor, ceiling) =

@@ -26,7 +26,8 @@ pub fn heartbeats(server: &Embedded, now: Time) -> Vec<Write> {
 }
 
 fn on_work(record: &Record, now: Time) -> Option<Write> {
-    let (work, meta) = (record.as_model::<Work>()?, record.meta());
+    let work = record.as_model::<Work>()?;
+    let meta = record.meta();
     let held = meta.has_finalizer(finalizer::WORKS);
     if held == meta.is_deleting() {
         let finalizers = if held { Value::Null } else { json!([finalizer::WORKS]) };
@@ -52,7 +53,8 @@ fn on_work(record: &Record, now: Time) -> Option<Write> {
 
 fn heartbeat(record: &Record, now: Time) -> Option<Write> {
     let internal = record.body()?;
-    let (agent, joined) = (&internal["status"]["agentStatus"][0], internal["spec"]["state"] == "Join");
+    let agent = &internal["status"]["agentStatus"][0];
+    let joined = internal["spec"]["state"] == "Join";
     let last = agent["lastReceivedHeartbeat"].as_str().and_then(time::parse);
     let said = (agent["conditions"][0]["status"] == "True") == joined;
     if said && last.is_some_and(|last| now < time::after(last, BEAT_SECONDS)) {

@@ -236,7 +236,8 @@ impl World {
     }
 
     fn think(&mut self) -> bool {
-        let (now, process) = (self.clock.now(), &mut self.process);
+        let now = self.clock.now();
+        let process = &mut self.process;
         let Some(step) = process.scheduler.next(now) else { return false };
         match step {
             Step::Watch(query) if Some(query.kind) == self.forbidden => {
@@ -251,7 +252,8 @@ impl World {
     }
 
     fn deliver_events(&mut self) -> bool {
-        let (now, process) = (self.clock.now(), &mut self.process);
+        let now = self.clock.now();
+        let process = &mut self.process;
         process.stalled.retain(|_, until| *until > self.turn);
         let mut delivered = false;
         for (kind, backlog) in process.watches.iter_mut().filter(|(kind, _)| !process.stalled.contains_key(kind)) {
@@ -312,7 +314,10 @@ impl World {
     /// Picks a random fault for a write, and injects it now if it happens before the write.
     fn fault(&mut self, write: &Write) -> Option<Fault> {
         let all = [Fault::Conflict, Fault::LostRequest, Fault::LostReply, Fault::Crash, Fault::LateWatch];
-        let fault = self.random.choice(all).filter(|_| self.random.f64() < self.fault_rate)?;
+        if self.random.f64() >= self.fault_rate {
+            return None;
+        }
+        let fault = self.random.choice(all)?;
         self.faults.push(fault);
         if fault == Fault::Conflict && self.server.get_now(write.kind, &write.key).is_some() {
             self.patch(

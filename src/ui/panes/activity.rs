@@ -53,7 +53,8 @@ fn take_applies<'a>(items: &mut Vec<Item<'a>>, cx: &Context<'a>) -> Vec<(&'a Rol
 }
 
 pub fn page(cx: &Context) -> Page {
-    let (observer, since) = (cx.observer(), time::after(cx.now, -RECENT_SECONDS));
+    let observer = cx.observer();
+    let since = time::after(cx.now, -RECENT_SECONDS);
     let events = cx.cache.table(observer, Query::actions().within(observer.scope().namespace()));
     let entries = observer.digest.recent.iter().map(|(rollout, entry)| (row_of(rollout, entry, cx), entry));
     let mut items = activity::folded(&activity::merged(entries, events.records(), since));

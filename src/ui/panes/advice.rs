@@ -101,7 +101,7 @@ pub fn command<'a>(advice: impl IntoIterator<Item = &'a NextStep>, cx: &Context)
         Piece::Command(command) => Some(command),
         Piece::Words(_) => None,
     };
-    advice.into_iter().filter_map(last).find(|command| key_for(command, cx).is_none()).filter(|_| !cx.is_demo())
+    if cx.is_demo() { None } else { advice.into_iter().filter_map(last).find(|command| key_for(command, cx).is_none()) }
 }
 
 /// Every cause in full.

@@ -18,7 +18,11 @@ use crate::{
 /// The failure that it leads with. The budget that holds a failure back is never that.
 fn failure(summary: &Summary) -> Option<&Cause> {
     let blocking = || summary.causes.iter().filter(|cause| cause.severity == Severity::Blocking);
-    blocking().find(|cause| !look::is_budget(cause)).or(blocking().next()).filter(|_| summary.phase != Phase::Complete)
+    if summary.phase != Phase::Complete {
+        blocking().find(|cause| !look::is_budget(cause)).or(blocking().next())
+    } else {
+        None
+    }
 }
 
 fn changed(report: &Report, versions: &Versions, cx: &Context) -> Line {
@@ -27,7 +31,8 @@ fn changed(report: &Report, versions: &Versions, cx: &Context) -> Line {
         ManifestChange::Removed(manifest) => format!("-{}", manifest.short()),
         ManifestChange::Changed(manifest, fields) => format!("{} of {}", text::some_of(fields, 2), manifest.short()),
     });
-    let (edits, journey) = (text::some_of(edits, 2), report::journey(report, versions));
+    let edits = text::some_of(edits, 2);
+    let journey = report::journey(report, versions);
     let blamed = report.summary.causes.iter().find_map(|cause| cause.blames.as_ref().map(|what| (what, cause.since)));
     let since = report.release.as_ref().and_then(|release| release.since);
     let (what, since) = match blamed {

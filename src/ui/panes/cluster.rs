@@ -46,7 +46,8 @@ pub fn trouble(tally: ClusterTally) -> Line {
 
 /// Its title and two lines, for a preview.
 pub fn brief(name: &Name, cx: &Context) -> Page {
-    let (status, tally) = (cx.cluster_status(name), cx.digest().clusters.get(name).copied().unwrap_or_default());
+    let status = cx.cluster_status(name);
+    let tally = cx.digest().clusters.get(name).copied().unwrap_or_default();
     let mut page = Page::titled(Line::of(Tone::Strong, name));
     page.object = cx.cluster(name).map(|(_, record)| (record.kind, record.key()));
     page.line(Line::join([health(&status), cluster_line(&status, cx.now)], "   "));
@@ -64,7 +65,8 @@ pub fn brief(name: &Name, cx: &Context) -> Page {
 
 pub fn page(name: &Name, cx: &Context) -> Page {
     let mut page = brief(name, cx);
-    let (digest, status) = (cx.digest(), cx.cluster_status(name));
+    let digest = cx.digest();
+    let status = cx.cluster_status(name);
     if status.is_cordoned {
         page.text(Tone::Warning, "It is cordoned, so nothing new is placed on it.");
     }

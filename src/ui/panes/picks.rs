@@ -10,7 +10,8 @@ use crate::{
 };
 
 pub fn page(rollout: &RolloutRef, cx: &Context) -> Page {
-    let (system, report) = (systems::of(rollout), cx.report(rollout));
+    let system = systems::of(rollout);
+    let report = cx.report(rollout);
     let mut page = Page::titled(Line::plain(format!("Why each cluster is picked for {rollout}, or is not")));
     let Some(kind) = system.clusters().map(|clusters| clusters.kind()).filter(|_| report.summary.counts.is_some())
     else {

@@ -27,13 +27,15 @@ impl Releases {
     /// Takes in an answer, and reads again if the rollout has moved since.
     pub fn update(&mut self, rollout: &RolloutRef, cx: &Context) {
         if let Some(answer) = self.reading.as_mut().and_then(Fetch::take) {
-            (self.history, self.reading) = (Some(answer), None);
+            self.history = Some(answer);
+            self.reading = None;
             self.answers += 1;
         }
         let known = cx.summary(rollout).zip(cx.targets(rollout));
         let stamp = known.map(|(summary, targets)| (targets.versions_key, summary.phase, summary.counts));
         if self.reading.is_none() && self.read_for.replace(stamp) != Some(stamp) {
-            let (sources, rollout) = (cx.observer().sources().clone(), rollout.clone());
+            let sources = cx.observer().sources().clone();
+            let rollout = rollout.clone();
             self.reading = Some(cx.cache.fetches.start(stream::once(async move { sources.history(&rollout).await })));
         }
     }
@@ -82,7 +84,8 @@ impl Changes {
         if asks_members {
             self.releases.update(rollout, cx);
         }
-        let (tables, report) = (cx.tables(rollout, &Part::Changes(from.cloned())), cx.report(rollout));
+        let tables = cx.tables(rollout, &Part::Changes(from.cloned()));
+        let report = cx.report(rollout);
         let versions = cx.versions(&report);
         let stamp = cx.targets(rollout).map_or(0, |targets| targets.stamp);
         let changes = tables.iter().map(|table| table.changes).chain([

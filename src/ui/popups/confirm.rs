@@ -79,7 +79,9 @@ impl Confirmation {
     pub fn ask(&mut self, plans: Vec<Plan>, stage: Stage) {
         self.rollouts = plans.iter().map(|plan| plan.rollout.clone()).collect();
         self.standings.clear();
-        (self.plans, self.stage, self.window) = (plans, stage, Window::default());
+        self.plans = plans;
+        self.stage = stage;
+        self.window = Window::default();
     }
 
     pub fn start_writing(&mut self) -> Vec<Plan> {
@@ -172,7 +174,8 @@ impl Confirmation {
         if let Some(missed) = &self.missed {
             page.line(missed.clone());
         }
-        let (mut leaks, is_brief) = (Vec::new(), self.is_of_many() && !self.shows_details && !self.raw);
+        let mut leaks = Vec::new();
+        let is_brief = self.is_of_many() && !self.shows_details && !self.raw;
         if is_brief {
             many::add(&mut page, &self.plans, &self.standings);
         }

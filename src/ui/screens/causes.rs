@@ -64,7 +64,8 @@ impl Screen for Causes {
     }
 
     fn update(&mut self, cx: &Context) {
-        let (filter, summaries) = (Filter::parse(&self.panes.filter), cx.digest().summaries.values());
+        let filter = Filter::parse(&self.panes.filter);
+        let summaries = cx.digest().summaries.values();
         self.shared = shared_causes(summaries);
         let shared: Vec<_> = (0..self.shared.len())
             .filter(|at| filter.matches(&self.shared[*at].title, &Labels::default()))

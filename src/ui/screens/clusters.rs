@@ -67,7 +67,8 @@ impl Screen for Clusters {
 
     fn update(&mut self, cx: &Context) {
         self.evictions = cx.evictions();
-        let (filter, all) = (Filter::parse(&self.panes.filter), worst_first(cx));
+        let filter = Filter::parse(&self.panes.filter);
+        let all = worst_first(cx);
         let matches = |name: &Name, status: &ClusterStatus| {
             let drifted = cx.digest().clusters.get(name).is_some_and(|tally| tally.drifted > 0);
             let labels = crate::ui::panes::target::cluster_line(status, cx.now).text();
@@ -99,7 +100,8 @@ impl Screen for Clusters {
         );
         let hint = cx.hint(Command::Problems, self.panes.showing.next().words());
         let heading = self.panes.heading();
-        (heading.title, heading.hint) = (Line::of(Tone::Strong, format!("Clusters ({count})")), hint);
+        heading.title = Line::of(Tone::Strong, format!("Clusters ({count})"));
+        heading.hint = hint;
         heading.legend = Line::plain("TROUBLE counts rollouts: ✗ failed here  ≠ drifted here");
         self.statuses = all.into_iter().collect();
     }
@@ -154,12 +156,11 @@ impl Screen for Clusters {
         placed.take(MAX_NAMED).for_each(|(summary, _)| _ = cx.cache.listed.ask(&summary.rollout));
         table::draw(canvas, area, &mut self.panes.cursor, &columns, "There is no cluster to show.", |at| {
             let name = &self.rows[at];
-            let (status, tally) = (
-                self.statuses.get(name).cloned().unwrap_or_default(),
-                cx.digest().clusters.get(name).copied().unwrap_or_default(),
-            );
+            let status = self.statuses.get(name).cloned().unwrap_or_default();
+            let tally = cx.digest().clusters.get(name).copied().unwrap_or_default();
             let labels = status.labels.iter().map(|(key, value)| Line::faint(format!("{key}={value}")));
-            let (health, age) = (cluster::health(&status), parts::age(status.heartbeat, cx.now));
+            let health = cluster::health(&status);
+            let age = parts::age(status.heartbeat, cx.now);
             TableRow::Cells(vec![
                 Line::plain(name),
                 health,

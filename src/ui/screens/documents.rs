@@ -51,7 +51,8 @@ fn manifest_page(detail: WorkDetail, identity: &str) -> Page {
 }
 
 fn forecast_page(report: &Report, tried: WhatIf, cx: &Context) -> Page {
-    let (rollout, mut page) = (&report.summary.rollout, Page::titled(Line::plain("The coming waves")));
+    let rollout = &report.summary.rollout;
+    let mut page = Page::titled(Line::plain("The coming waves"));
     let own = systems::of(rollout).settings(cx.observer().state(), rollout);
     let as_it_is = if own == WhatIf::default() { "As it is".to_owned() } else { format!("As it is ({own})") };
     let what_if = (tried != WhatIf::default()).then(|| (format!("With {tried}"), tried));
@@ -78,7 +79,8 @@ impl DocumentScreen {
             let read_at = Some((tables.iter().map(|table| table.changes).collect(), cx.now.timestamp()));
             (std::mem::replace(&mut self.read_at, read_at) != self.read_at || tables.is_empty()).then_some(())
         };
-        let (moment, table) = (cx.moment(), |query| cx.cache.table(cx.observer(), query));
+        let moment = cx.moment();
+        let table = |query| cx.cache.table(cx.observer(), query);
         let mut yaml = |kind, key: &Key| {
             let table = table(Query::one(kind, key).full());
             if_changed(&[table]).map(|()| yaml_page(kind, key, table))

@@ -100,7 +100,8 @@ impl Drift {
 
     /// Those that have waited longest go first.
     fn catch_up(&mut self, cx: &Context) {
-        let (digest, started) = (cx.digest(), Instant::now());
+        let digest = cx.digest();
+        let started = Instant::now();
         self.reports.retain(|rollout, _| digest.summaries.contains_key(rollout));
         let stamp = |rollout| digest.targets(rollout).map_or(0, |targets| targets.stamp);
         let known =
@@ -153,11 +154,11 @@ impl Screen for Drift {
         groups.iter().for_each(|group| alike.entry(likeness(group)).or_default().push(group));
         alike.retain(|_, groups| groups.len() > MAX_ALIKE);
         let exceptions = groups.iter().filter(|group| !alike.contains_key(&likeness(group)));
-        let (mut rows, mut folds) =
-            (Vec::from_iter(exceptions.map(|group| Item::Field(field(group)))), BTreeMap::new());
+        let mut rows = Vec::from_iter(exceptions.map(|group| Item::Field(field(group))));
+        let mut folds = BTreeMap::new();
         for (key, groups) in alike {
-            let (is_open, fields) =
-                (self.unfolded.contains(&key), Vec::from_iter(groups.iter().map(|group| field(group))));
+            let is_open = self.unfolded.contains(&key);
+            let fields = Vec::from_iter(groups.iter().map(|group| field(group)));
             let clusters: BTreeSet<_> =
                 groups.iter().flat_map(|group| &group.clusters).map(|cluster| &cluster.name).collect();
             let cells = vec![

@@ -29,9 +29,11 @@ pub struct Fetched {
 }
 
 fn report_page(rollout: &RolloutRef, cx: &Context) -> impl Stream<Item = Page> + use<> {
-    let (hub, now, last) = (cx.observer().reader(), cx.now, (*cx.report(rollout)).clone());
-    let (timeline, gaps) =
-        (cx.digest().timeline(rollout).cloned().unwrap_or_default(), cx.digest().outages.iter().cloned().collect());
+    let hub = cx.observer().reader();
+    let now = cx.now;
+    let last = (*cx.report(rollout)).clone();
+    let timeline = cx.digest().timeline(rollout).cloned().unwrap_or_default();
+    let gaps = cx.digest().outages.iter().cloned().collect();
     futures::stream::once(async move {
         let mut page = Page::titled(Line::plain("Report, as Markdown"));
         match incident::of_timeline(&*hub, timeline, last, gaps, now).await {
@@ -55,7 +57,8 @@ impl Fetched {
     }
 
     fn pages(&self, cx: &Context) -> BoxStream<'static, Page> {
-        let (sources, rollout) = (cx.observer().sources().clone(), self.rollout.clone());
+        let sources = cx.observer().sources().clone();
+        let rollout = self.rollout.clone();
         match self.place.clone() {
             Place::Pods(_, source) => panes::pods::pages(sources, rollout, source).boxed(),
             Place::Log(_, of) => panes::log::pages(sources, rollout, of, self.run).boxed(),

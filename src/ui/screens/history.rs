@@ -61,7 +61,8 @@ impl HistoryScreen {
         let Some((history, at)) = self.selected() else {
             return self.releases.history.iter().filter_map(|read| read.as_ref().err()).fold(page, advice::add_problem);
         };
-        let (latest, selected) = (&history.releases[0], &history.releases[at]);
+        let latest = &history.releases[0];
+        let selected = &history.releases[at];
         let (title, from, to) = match history.releases.get(1) {
             _ if at > 0 => (format!("Going back to {}", selected.name), latest, selected),
             Some(before) => (format!("From {} to {}", before.name, latest.name), before, latest),
@@ -100,7 +101,9 @@ impl Screen for HistoryScreen {
         });
         self.panes.cursor.replace(&mut self.rows, shown.into_iter().map(row_of).collect(), cx.steady, |_| true);
         // It starts on the release that an undo would choose.
-        if let Some(good) = history.and_then(|history| history.last_good().ok()).filter(|_| !self.panes.cursor.held) {
+        if !self.panes.cursor.held
+            && let Some(good) = history.and_then(|history| history.last_good().ok())
+        {
             self.panes.cursor.select(self.rows.iter().position(|row| *row == row_of(good)).unwrap_or(0));
         }
         let member =
@@ -115,7 +118,8 @@ impl Screen for HistoryScreen {
         let wanted = Some((self.rows.get(self.panes.cursor.at).cloned(), self.releases.answers));
         let earlier = std::mem::replace(&mut self.previewed, wanted);
         if earlier != self.previewed {
-            let (page, document) = (self.diff(), &mut self.panes.documents[DIFF]);
+            let page = self.diff();
+            let document = &mut self.panes.documents[DIFF];
             if document.page.head != page.head {
                 document.rewind();
             }
@@ -130,7 +134,8 @@ impl Screen for HistoryScreen {
     }
 
     fn hints(&self, cx: &Context) -> Vec<(Command, &'static str)> {
-        let (subject, rollouts) = (self.subject(cx), [self.seen.rollout().clone()]);
+        let subject = self.subject(cx);
+        let rollouts = [self.seen.rollout().clone()];
         let own = [(Command::Undo, "go back to this"), (Command::Start, "run this")].into_iter();
         let own = own.filter(|(command, _)| {
             subject.release.is_some() && offers::action(*command, &rollouts, &subject, cx).is_ok()

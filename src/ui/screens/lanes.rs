@@ -122,7 +122,8 @@ impl Axis {
 
     /// Times of day in UTC, at round intervals.
     pub fn titles(&self) -> Line {
-        let (mut track, seconds) = (self.track(), (self.now - self.start).num_seconds());
+        let mut track = self.track();
+        let seconds = (self.now - self.start).num_seconds();
         track.write(self.past.saturating_sub(1), Tone::Strong, "now");
         let steps = [5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21_600];
         let step = steps
@@ -153,8 +154,8 @@ impl Axis {
             if until < self.start {
                 continue;
             }
-            let (from, (tone, glyph)) =
-                (self.column(span.from).min(self.past.saturating_sub(1)), look::cell(span.cell));
+            let from = self.column(span.from).min(self.past.saturating_sub(1));
+            let (tone, glyph) = look::cell(span.cell);
             let length = self.column(until).min(self.past).saturating_sub(from);
             track.write(from, tone, &fill(span.cell).to_string().repeat(length));
             track.write(from, tone, glyph);
@@ -163,7 +164,9 @@ impl Axis {
                 track.write(from + (length - label.len()).div_ceil(2), tone, &label);
             }
         }
-        if let Some((at, cell)) = next.filter(|_| self.future > 0) {
+        if self.future > 0
+            && let Some((at, cell)) = next
+        {
             let column = self.column(at).max(self.past + 1);
             track.write(self.past + 1, Tone::Faint, &"┄".repeat(column - self.past));
             // One that lies beyond the edge gets no glyph.

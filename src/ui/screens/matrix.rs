@@ -190,15 +190,16 @@ impl Screen for Matrix {
             .max();
         let name_width = longest.unwrap_or(0).max(11).min(usize::from(area.width) * 3 / 10);
         let room = usize::from(area.width).saturating_sub(name_width + 6);
-        let ((visible, width), column) = (self.columns.lay_out(room), self.columns.column());
+        let (visible, width) = self.columns.lay_out(room);
+        let column = self.columns.column();
         let titled = |(title, line)| Line::faint(format!("  {title}")).fit(name_width + 4).then(line);
         let head: Vec<_> = self.columns.head(visible.clone(), width, cx.now).into_iter().map(titled).collect();
         let area = canvas.lines(area, &head);
         let mut cursor = std::mem::take(&mut self.panes.cursor);
         let at_cursor = cursor.at;
         let shown = cursor.visible(area.height.into());
-        let (first, names) =
-            (shown.start, Vec::from_iter(self.rows[shown].iter().map(|rollout| Line::plain(rollout.to_string()))));
+        let first = shown.start;
+        let names = Vec::from_iter(self.rows[shown].iter().map(|rollout| Line::plain(rollout.to_string())));
         table::draw(
             canvas,
             area,

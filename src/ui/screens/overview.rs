@@ -213,7 +213,9 @@ impl Screen for Overview {
         documents[ANSWER].heading.hint = if has_command { cx.hint(Command::CopyAdvice, "") } else { Line::default() };
         let seen = report.as_deref().map(|report| (report, &*versions));
         documents[ANSWER].show(answer::page(summary, seen, offers::keys(summary, &versions, cx), cx));
-        if let Some(report) = report.filter(|_| self.size == Size::Wide) {
+        if self.size == Size::Wide
+            && let Some(report) = report
+        {
             documents[TARGETS].show(panes::rollout::preview(&report, &versions, cx.now));
         }
     }

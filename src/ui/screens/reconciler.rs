@@ -48,7 +48,8 @@ pub struct Stepper {
 
 /// The pending writes that the filter lets through. The first is the next to be sent.
 pub fn queue(reconciler: &dyn Reconciler, filter: &str) -> Vec<PendingWrite> {
-    let (filter, mut pending) = (Filter::parse(filter), reconciler.pending());
+    let filter = Filter::parse(filter);
+    let mut pending = reconciler.pending();
     pending.retain(|write| {
         filter.is_empty()
             || write.rollout.as_ref().is_some_and(|rollout| filter.matches(&rollout.to_string(), &Labels::default()))
@@ -160,7 +161,8 @@ impl Screen for Stepper {
     fn update(&mut self, cx: &Context) {
         let Some(reconciler) = cx.dashboard.reconciler.as_deref() else { return };
         let status = reconciler.status();
-        (self.pending, self.blocked) = (queue(reconciler, &self.panes.filter), reconciler.blocked());
+        self.pending = queue(reconciler, &self.panes.filter);
+        self.blocked = reconciler.blocked();
         let mut groups = Vec::<(&Option<RolloutRef>, Vec<Item>)>::new();
         for write in self.pending.iter().take(2000) {
             match groups.iter_mut().rfind(|(rollout, _)| **rollout == write.rollout) {
@@ -196,7 +198,8 @@ impl Screen for Stepper {
         status.breakpoints.iter().for_each(|rollout| loops.text(Tone::Accent, format!("● breakpoint on {rollout}")));
         self.panes.documents[LOOPS].show(loops);
         self.panes.documents[SENT].show(journal(reconciler, cx.now));
-        (self.frozen, self.breakpoints) = (status.frozen_since.is_some(), status.breakpoints);
+        self.frozen = status.frozen_since.is_some();
+        self.breakpoints = status.breakpoints;
     }
 
     fn preview(&mut self, cx: &Context) {
@@ -227,7 +230,8 @@ impl Screen for Stepper {
     }
 
     fn subject(&self, _: &Context) -> Subject {
-        let (write, blocked) = (self.write_at(self.panes.cursor.at), self.blocked_at(self.panes.cursor.at));
+        let write = self.write_at(self.panes.cursor.at);
+        let blocked = self.blocked_at(self.panes.cursor.at);
         let rollout =
             write.map(|write| &write.rollout).or(blocked.map(|blocked| &blocked.rollout)).and_then(Option::as_ref);
         let subject = rollout.map(Subject::rollout).unwrap_or_default();

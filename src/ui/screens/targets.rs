@@ -124,7 +124,10 @@ impl Targets {
 fn wait(seen: &Seen, target: &Target, wave: Option<&(usize, Option<Time>)>, now: Time) -> Line {
     let summary = &seen.report.summary;
     let is_baking = target.updated && summary.promotion.as_ref().is_some_and(|one| !one.passed.contains(&target.name));
-    if let Some([since, until]) = promotion::bake(summary, now).filter(|_| is_baking && target.is_serving()) {
+    if is_baking
+        && target.is_serving()
+        && let Some([since, until]) = promotion::bake(summary, now)
+    {
         return Line::plain("baking ").then(look::timer(since, until, now));
     }
     let own = match wave {
@@ -186,8 +189,9 @@ impl Screen for Targets {
 
     fn update(&mut self, cx: &Context) {
         self.seen = Seen::of(self.seen.rollout(), cx);
-        let (Seen { report, versions }, grouping, filter) =
-            (&self.seen, self.grouping(), Filter::parse(&self.panes.filter));
+        let Seen { report, versions } = &self.seen;
+        let grouping = self.grouping();
+        let filter = Filter::parse(&self.panes.filter);
         let is_shown = |target: &Target| {
             let text = || format!("{} {} {}", target.name, versions.name_of(target), targets::state(target).text());
             self.panes
@@ -217,7 +221,8 @@ impl Screen for Targets {
         let heading = self.panes.heading();
         heading.title =
             Line::join([Line::of(Tone::Strong, format!("{noun} by {}", grouping.word())), allowance], " · ");
-        (heading.hint, heading.legend) = (cx.hint(Command::Group, ""), look::legend());
+        heading.hint = cx.hint(Command::Group, "");
+        heading.legend = look::legend();
         if !self.panes.cursor.held {
             self.select_worst();
         }
@@ -282,7 +287,8 @@ impl Screen for Targets {
     }
 
     fn draw_list(&mut self, canvas: &mut Canvas, area: Rect, cx: &Context) {
-        let (seen, kind) = (&self.seen, self.seen.rollout().kind);
+        let seen = &self.seen;
+        let kind = self.seen.rollout().kind;
         let milestones =
             if kind.targets_clusters() { ["SENT", "APPLIED", "AVAILABLE"] } else { ["SCHEDULED", "STARTED", "READY"] };
         let has_milestones = self.size != Size::Narrow;

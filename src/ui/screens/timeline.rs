@@ -116,11 +116,12 @@ impl TimelineScreen {
 
     fn milestones(&self, timeline: &Timeline) -> Vec<(Time, &'static str, String)> {
         let Seen { report, versions } = &self.seen;
-        let (mut all, mut paused) = (Vec::new(), false);
+        let mut all = Vec::new();
+        let mut paused = false;
         for entry in &timeline.entries {
             match &entry.happening {
                 Happening::Release { revision, edits } => {
-                    let object = edits.0.iter().find_map(Source::object).filter(|_| !edits.has_revision());
+                    let object = if edits.has_revision() { None } else { edits.0.iter().find_map(Source::object) };
                     all.push((entry.at, "◆", object.map_or(versions.name(revision), |(_, key)| key.name.to_string())));
                 }
                 Happening::Step { .. } => all.push((entry.at, "●", "step".to_owned())),
@@ -159,7 +160,8 @@ impl Screen for TimelineScreen {
 
     fn update(&mut self, cx: &Context) {
         self.seen = Seen::of(self.seen.rollout(), cx);
-        let (report, filter) = (self.seen.report.clone(), Filter::parse(&self.panes.filter));
+        let report = self.seen.report.clone();
+        let filter = Filter::parse(&self.panes.filter);
         let forecast = cx.cache.forecast(&report.summary, WhatIf::default(), cx.now);
         let waves = forecast.as_deref().and_then(Option::as_ref).into_iter().flat_map(|forecast| &forecast.waves);
         self.starts = waves
@@ -187,7 +189,8 @@ impl Screen for TimelineScreen {
         if shown.len() <= MAX_LANES {
             rows.extend(shown.iter().map(|target| Lane::Target(target.id.clone())));
         } else {
-            let (mut waves, mut wave_ends) = (Vec::<(usize, Vec<&Target>)>::new(), None);
+            let mut waves = Vec::<(usize, Vec<&Target>)>::new();
+            let mut wave_ends = None;
             for target in shown {
                 let is_new = waves
                     .last()
@@ -221,11 +224,14 @@ impl Screen for TimelineScreen {
         };
         let heading = self.panes.heading();
         heading.title = Line::of(Tone::Strong, "Timeline").and(Tone::Plain, format!(" of {window}, in UTC"));
-        (heading.hint, heading.legend) = (cx.hint(Command::Group, "window"), lanes::legend());
+        heading.hint = cx.hint(Command::Group, "window");
+        heading.legend = lanes::legend();
     }
 
     fn preview(&mut self, cx: &Context) {
-        let (timeline, selected, versions) = (self.timeline(cx), self.selected(), &self.seen.versions);
+        let timeline = self.timeline(cx);
+        let selected = self.selected();
+        let versions = &self.seen.versions;
         let mut page = Page::titled(Line::plain(format!(
             "{}, newest first",
             selected.map_or("Every change", |target| &target.name)
@@ -317,7 +323,8 @@ impl Screen for TimelineScreen {
 
     fn draw_list(&mut self, canvas: &mut Canvas, area: Rect, cx: &Context) {
         let area = canvas.legend_if_narrow(area, &lanes::legend());
-        let (timeline, report) = (self.timeline(cx), &self.seen.report);
+        let timeline = self.timeline(cx);
+        let report = &self.seen.report;
         let name_width = report
             .targets()
             .map(|target| target.name.len())
@@ -332,8 +339,9 @@ impl Screen for TimelineScreen {
         let has_future = !self.starts.is_empty() || report.targets().any(|target| Cell::of(target) == Cell::Timer);
         let future = if has_future { width / 6 } else { 2 };
         let axis = Axis { start: self.start(timeline, cx.now), now: cx.now, past: width - future - 1, future };
-        let (changes, milestones, watched) =
-            (lanes::changes(timeline), self.milestones(timeline), timeline.watched_since.unwrap_or(cx.now));
+        let changes = lanes::changes(timeline);
+        let milestones = self.milestones(timeline);
+        let watched = timeline.watched_since.unwrap_or(cx.now);
         let columns =
             [Column::fixed("", name_width), Column::fixed("", width).titled(axis.titles()), Column::words("", 8)];
         table::draw(canvas, area, &mut self.panes.cursor, &columns, "", |at| {
@@ -354,8 +362,8 @@ impl Screen for TimelineScreen {
             };
             let name = match lane {
                 Lane::Wave(number) => {
-                    let (glyph, count) =
-                        (if self.open_waves.contains(number) { "▾" } else { "▸" }, self.waves[number].len());
+                    let glyph = if self.open_waves.contains(number) { "▾" } else { "▸" };
+                    let count = self.waves[number].len();
                     if *number == 0 {
                         format!("{glyph} to do ({count})")
                     } else {

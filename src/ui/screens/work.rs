@@ -128,8 +128,9 @@ impl Work {
         let Some(target) = self.target() else { return page };
         panes::drift::side_by_side(&mut page, &manifest.body, drift, &target.name);
         page.rows.push(Row::Blank);
-        if let Some(release) =
-            self.seen.report.release.as_ref().filter(|_| drift.finding == Finding::Drift && !target.updated)
+        if drift.finding == Finding::Drift
+            && !target.updated
+            && let Some(release) = self.seen.report.release.as_ref()
         {
             page.text(
                 Tone::Warning,
@@ -161,7 +162,8 @@ impl Screen for Work {
     fn update(&mut self, cx: &Context) {
         self.seen = Seen::of(self.seen.rollout(), cx);
         self.target = self.target().map_or(&self.target, |target| &target.id).clone();
-        let (rollout, system) = (self.seen.rollout(), systems::of(self.seen.rollout()));
+        let rollout = self.seen.rollout();
+        let system = systems::of(self.seen.rollout());
         let tables = cx.tables(rollout, &Part::Work(self.target.clone()));
         let read_at = Some((tables.iter().map(|table| table.changes).collect(), cx.now.timestamp()));
         if tables.is_empty() || std::mem::replace(&mut self.read_at, read_at) != self.read_at {
@@ -213,7 +215,8 @@ impl Screen for Work {
     }
 
     fn preview(&mut self, cx: &Context) {
-        let (mut conditions, mut body) = (wording::gap::page(&self.detail.gaps), Page::titled(Line::plain("Manifest")));
+        let mut conditions = wording::gap::page(&self.detail.gaps);
+        let mut body = Page::titled(Line::plain("Manifest"));
         conditions.head = vec![Line::plain("Conditions")];
         let selected = self.selected();
         if let Some(manifest) = selected {
@@ -250,7 +253,11 @@ impl Screen for Work {
         let selected = self.selected();
         Subject {
             opens: self.pods(cx).map(|source| Place::Pods(rollout.clone(), source)).or(self.whole_manifest()),
-            manifest: selected.map(|manifest| manifest.identity.clone()).filter(|_| rollout.kind.targets_clusters()),
+            manifest: if rollout.kind.targets_clusters() {
+                selected.map(|manifest| manifest.identity.clone())
+            } else {
+                None
+            },
             object: selected.map(|manifest| manifest.holder.clone()).or(subject.object.clone()),
             ..subject
         }
@@ -300,7 +307,8 @@ impl Screen for Work {
     }
 
     fn draw_head(&mut self, canvas: &mut Canvas, area: Rect, cx: &Context) -> Rect {
-        let (rollout, all) = (self.seen.rollout(), self.neighbours());
+        let rollout = self.seen.rollout();
+        let all = self.neighbours();
         let Some((position, target)) = all.iter().enumerate().find(|(_, target)| target.id == self.target) else {
             return canvas.lines(
                 area,

@@ -110,7 +110,8 @@ impl Canvas<'_> {
             Border::Popup => BorderType::Double,
             _ => BorderType::Thick,
         };
-        let (line, text) = (self.theme.style(if has_focus { Tone::Accent } else { Tone::Faint }), Style::reset());
+        let line = self.theme.style(if has_focus { Tone::Accent } else { Tone::Faint });
+        let text = Style::reset();
         let room = usize::from(area.width).saturating_sub(4);
         let padded = |line: &Line| {
             self.text(&Line::plain(" ").then(line.clone().cut(room)).and(Tone::Plain, " "), area.width, false)
@@ -164,8 +165,8 @@ impl Canvas<'_> {
 
     /// On the column to the right of `area`, which is its frame or its margin.
     pub fn scrollbar(&mut self, area: Rect, top: usize, length: usize) {
-        let (height, track) =
-            (usize::from(area.height), Rect { width: area.width + 1, ..area }.intersection(self.buffer.area));
+        let height = usize::from(area.height);
+        let track = Rect { width: area.width + 1, ..area }.intersection(self.buffer.area);
         if length > height && !track.is_empty() {
             let mut state = ScrollbarState::new(length - height + 1).position(top).viewport_content_length(height);
             let bar = Scrollbar::new(ScrollbarOrientation::VerticalRight)

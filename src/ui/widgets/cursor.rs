@@ -87,8 +87,8 @@ impl Cursor {
     }
 
     pub fn shift(&mut self, motion: Motion) {
-        let (wanted, can) =
-            (motion.applied(self.at, self.height, self.selectable.len()), |at: &usize| self.selectable[*at]);
+        let wanted = motion.applied(self.at, self.height, self.selectable.len());
+        let can = |at: &usize| self.selectable[*at];
         let beyond = if wanted < self.at { (0..=wanted).rfind(can) } else { (wanted..self.selectable.len()).find(can) };
         self.select(beyond.unwrap_or(wanted));
         self.held = true;

@@ -54,13 +54,16 @@ impl Document {
             self.heading.title = title.clone();
         }
         if page != self.page {
-            (self.page, self.laid_out_for) = (page, None);
+            self.page = page;
+            self.laid_out_for = None;
         }
     }
 
     /// For when it is about to show something else.
     pub fn rewind(&mut self) {
-        (self.top, self.cursor, self.found) = (0, None, None);
+        self.top = 0;
+        self.cursor = None;
+        self.found = None;
     }
 
     pub fn selected(&self) -> Option<&Link> {
@@ -98,7 +101,8 @@ impl Document {
         };
         let rows =
             self.page.head.iter().skip(1).cloned().map(Row::Text).chain(self.page.rows.iter().filter(is_kept).cloned());
-        let (held, was_at) = (self.selected().cloned(), self.cursor);
+        let held = self.selected().cloned();
+        let was_at = self.cursor;
         let mut rows: Vec<_> = rows.collect();
         self.sorting.apply_to_tables(&mut rows);
         self.lines = lay_out(rows, width.max(8).into());
@@ -151,8 +155,13 @@ impl Document {
     }
 
     fn highlighted(&self, line: Line) -> Line {
-        let Some(pattern) = self.pattern.as_ref().filter(|_| self.searches) else { return line };
-        let (text, mut done, mut result) = (line.text(), 0, Line::default());
+        if !self.searches {
+            return line;
+        }
+        let Some(pattern) = self.pattern.as_ref() else { return line };
+        let text = line.text();
+        let mut done = 0;
+        let mut result = Line::default();
         for found in pattern.find_iter(&text) {
             result = result.then(line.slice(done..found.start())).and(Tone::Found, found.as_str());
             done = found.end();

@@ -19,7 +19,8 @@ pub fn shortened<'a>(name: &Line, all: impl Iterator<Item = &'a Line>, width: us
     // A glyph before the name stays.
     let indent = text.rfind(' ').filter(|at| *at < kind.len().max(1)).map_or(0, |at| at + 1);
     let part = |start: Option<usize>, end: Option<usize>| {
-        let (lead, tail) = (start.map_or("", |_| "…"), end.map_or("", |_| "…"));
+        let lead = start.map_or("", |_| "…");
+        let tail = end.map_or("", |_| "…");
         let kept = name.slice(start.unwrap_or(indent)..end.unwrap_or(text.len()));
         name.slice(0..indent).and(Tone::Faint, lead).then(kept).and(Tone::Faint, tail)
     };

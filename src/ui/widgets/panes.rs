@@ -46,7 +46,7 @@ impl Panes {
 
     /// `None` while the list has the focus.
     pub fn focused(&mut self) -> Option<&mut Document> {
-        self.documents.get_mut(self.focus).filter(|_| self.focus != MAIN || !self.has_list)
+        if self.focus != MAIN || !self.has_list { self.documents.get_mut(self.focus) } else { None }
     }
 
     /// The filter or the search of the pane that has the focus.
@@ -67,11 +67,11 @@ impl Panes {
 
     /// In the pane that has the focus, or from a list in the pane beside it that can be searched.
     pub fn next_match(&mut self) -> bool {
-        let searchable = self
-            .documents
-            .iter()
-            .position(|document| document.searches)
-            .filter(|_| self.focus == MAIN && self.has_list);
+        let searchable = if self.focus == MAIN && self.has_list {
+            self.documents.iter().position(|document| document.searches)
+        } else {
+            None
+        };
         self.documents[searchable.unwrap_or(self.focus)].next_match()
     }
 
@@ -102,7 +102,9 @@ impl Panes {
     /// For the same screen about something else.
     pub fn arrange_like(&mut self, other: &Self) {
         if self.documents.len() == other.documents.len() {
-            (self.focus, self.open_tab, self.zoomed) = (other.focus, other.open_tab, other.zoomed);
+            self.focus = other.focus;
+            self.open_tab = other.open_tab;
+            self.zoomed = other.zoomed;
         }
     }
 
@@ -121,7 +123,9 @@ impl Panes {
         if !self.reachable.contains(&self.focus) {
             self.focus = MAIN;
         }
-        if let Some(first) = self.tabs.first().filter(|_| !self.tabs.contains(&self.open_tab)) {
+        if !self.tabs.contains(&self.open_tab)
+            && let Some(first) = self.tabs.first()
+        {
             self.open_tab = *first;
         }
         if self.zoomed {

@@ -94,7 +94,8 @@ fn fit(columns: &[Column], mut widths: Vec<usize>, room: usize) -> (Vec<usize>, 
         let Some(dropped) = optional.max_by_key(|at| columns[*at].rank) else { break };
         widths[dropped] = 0;
     }
-    let (least, gap) = (least(&widths), if total(&widths, 2) <= room { 2 } else { 1 });
+    let least = least(&widths);
+    let gap = if total(&widths, 2) <= room { 2 } else { 1 };
     for _ in room..total(&widths, gap) {
         let spare = (0..widths.len()).filter(|at| widths[*at] > least[*at]);
         let Some(widest) = spare.max_by_key(|at| widths[*at] - least[*at]) else { break };

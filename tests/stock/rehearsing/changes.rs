@@ -39,10 +39,12 @@ impl Files {
     }
 
     fn change_object(&mut self, number: usize) -> &'static str {
-        let (name, version) = (self.name.clone(), format!("v{number}"));
+        let name = self.name.clone();
+        let version = format!("v{number}");
         let metadata =
             |own: String| json!({"name": own, "namespace": name, "labels": {"app.kubernetes.io/part-of": name}});
-        let (sort, replicas) = (self.random.u8(..8), self.random.u8(2..8));
+        let sort = self.random.u8(..8);
+        let replicas = self.random.u8(2..8);
         let pod = &mut self.object("Deployment", "web")["spec"]["template"]["spec"];
         match sort {
             0 => pod["containers"][0]["image"] = format!("shop/{name}:{version}").into(),
@@ -150,7 +152,8 @@ impl Files {
 
 /// The Works once they agree with the rehearsal and have been still for a while, or when patience ends.
 fn settled(system: &dyn System, name: &str, still_seconds: usize, is_right: impl Fn(&Contents) -> bool) -> Contents {
-    let (mut last, mut still) = (contents(system, name), 0);
+    let mut last = contents(system, name);
+    let mut still = 0;
     for _ in 0..150 {
         thread::sleep(Duration::from_secs(1));
         let now = contents(system, name);
@@ -164,10 +167,11 @@ fn settled(system: &dyn System, name: &str, still_seconds: usize, is_right: impl
 }
 
 pub fn run(system: &dyn System, rollscope: &Rollscope, seed: u64, count: usize) -> Tally {
-    let (name, is_karmada) = (format!("app-{seed}"), system.delivery() == Delivery::Karmada);
+    let name = format!("app-{seed}");
+    let is_karmada = system.delivery() == Delivery::Karmada;
     let objects = system.objects_of(&Application::new(&name, system.delivery(), "1.0"));
-    let (mut files, mut tally) =
-        (Files { name: name.clone(), objects, random: Rng::with_seed(seed) }, Tally::default());
+    let mut files = Files { name: name.clone(), objects, random: Rng::with_seed(seed) };
+    let mut tally = Tally::default();
     let rollout = system.reference_to_application(&name);
     if !is_karmada {
         files.change_fleet_policy(seed);

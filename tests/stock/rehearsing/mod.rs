@@ -19,7 +19,7 @@ use super::verdicts::{
     members,
     systems::{Karmada, KubeFleet, System},
 };
-use crate::support::{Outcome, Rollscope, server::program};
+use crate::support::{Outcome, Rollscope, Server, server::program};
 
 const CLUSTERS: [&str; 3] = ["east", "north", "west"];
 
@@ -44,7 +44,8 @@ fn on_fleet<T: Send>(system: &dyn System, test: impl FnOnce(&Rollscope) -> T + S
             "status": {"allocatable": room, "capacity": room, "conditions": [{"type": "Ready", "status": "True"}]}}));
     }
     thread::sleep(std::time::Duration::from_secs(35));
-    let (rollscope, is_over) = (Rollscope::using(&system.kubeconfig()), AtomicBool::new(false));
+    let rollscope = Rollscope::using(&system.kubeconfig());
+    let is_over = AtomicBool::new(false);
     let ended = thread::scope(|scope| {
         for member in system.members() {
             scope.spawn(|| members::run_pods(member, &is_over));
@@ -138,10 +139,10 @@ fn left(drained: &Outcome) -> Vec<String> {
 
 /// A hand edit of `web` on the first member is reverted, made again, and kept with the override that is printed.
 fn resolve_drift(system: &dyn System, rollscope: &Rollscope, name: &str, cluster: usize) {
-    let (rollout, member) = (system.reference_to_application(name), &system.members()[cluster]);
+    let rollout = system.reference_to_application(name);
+    let member = &system.members()[cluster];
     let web = format!("/apis/apps/v1/namespaces/{name}/deployments/web");
-    let image =
-        |member: &crate::support::Server| member.get(&web)["spec"]["template"]["spec"]["containers"][0]["image"].take();
+    let image = |member: &Server| member.get(&web)["spec"]["template"]["spec"]["containers"][0]["image"].take();
     let edit = || {
         let mut pod = member.get(&web)["spec"]["template"]["spec"].take();
         pod["containers"][0]["image"] = "shop/web:hotfix".into();
@@ -150,7 +151,8 @@ fn resolve_drift(system: &dyn System, rollscope: &Rollscope, name: &str, cluster
             rollscope.run(&format!("drift {rollout}")).stdout.contains("hotfix").then_some(())
         });
     };
-    let (before, on) = (image(member), format!("drift {rollout} --cluster {}", CLUSTERS[cluster]));
+    let before = image(member);
+    let on = format!("drift {rollout} --cluster {}", CLUSTERS[cluster]);
     edit();
     eprintln!("{}", rollscope.run(&format!("{on} --revert")).ok());
     assert_eq!(image(member), before);

@@ -31,7 +31,8 @@ pub fn flags(file: &Path, mut rule: Value) -> String {
 /// The writes that took effect in a namespace, oldest first.
 pub fn writes(server: &Server, namespace: &str) -> Vec<Written> {
     let log = fs::read_to_string(server.dir().join("audit.log")).unwrap();
-    let (quoted, text) = (json!(namespace).to_string(), |value: &Value| value.as_str().unwrap_or_default().to_owned());
+    let quoted = json!(namespace).to_string();
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     // The last line may be only half written.
     let lines = log.split_inclusive('\n').filter(|line| line.ends_with('\n') && line.contains(&quoted));
     lines

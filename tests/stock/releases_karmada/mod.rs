@@ -166,7 +166,8 @@ fn releases_of_every_part_are_promoted_and_undone() {
     let is_chosen = |name: &str| chosen.as_ref().is_none_or(|names| names.split(',').any(|one| one == name));
     let stories: Vec<_> = STORIES.into_iter().filter(|(name, ..)| is_chosen(name)).collect();
     assert!(!stories.is_empty(), "no story is named {chosen:?}");
-    let (fleet, is_over) = (&Fleet::start(), &AtomicBool::new(false));
+    let fleet = &Fleet::start();
+    let is_over = &AtomicBool::new(false);
     let queue = &Mutex::new(stories.into_iter());
     let failed: Vec<_> = thread::scope(|scope| {
         for member in &fleet.members {

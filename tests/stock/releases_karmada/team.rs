@@ -116,7 +116,8 @@ impl<'a> Team<'a> {
 
     /// A server-side apply, which fails on a conflict with another field manager.
     fn shipping(&self, release: &Application) -> String {
-        let (file, kubectl) = (self.dir.path().join("release.json"), kubectl(self.fleet.hub()));
+        let file = self.dir.path().join("release.json");
+        let kubectl = kubectl(self.fleet.hub());
         let mut objects = release.objects();
         // With the default retries, a Job takes ten minutes to fail.
         objects
@@ -182,7 +183,8 @@ impl<'a> Team<'a> {
 
     /// How a member differs from a release, by its objects and its pods. Jobs are left out.
     fn difference(&self, member: &Member, release: &Application) -> Option<String> {
-        let (name, version) = (self.name(), |part| release.version(part).unwrap());
+        let name = self.name();
+        let version = |part| release.version(part).unwrap();
         let web = json!([format!("shop/{name}:{}", version(Part::Image)), member.region(), version(Part::Override)]);
         let worker = json!([format!("shop/{name}-worker:{}", version(Part::Worker)), null, null]);
         let wanted = json!({"settings": version(Part::ConfigMap), "password": password(version(Part::Secret)),

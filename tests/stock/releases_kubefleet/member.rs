@@ -51,7 +51,8 @@ impl Member {
     }
 
     fn events(watch: &Background, namespace: &str, word: &str) -> Vec<Value> {
-        let (log, own) = (watch.log(), format!(r#""namespace":"{namespace}""#));
+        let log = watch.log();
+        let own = format!(r#""namespace":"{namespace}""#);
         assert!(!log.contains(r#""type":"ERROR""#), "a watch has broken off: {log:.400}");
         let whole = log.split_inclusive('\n').filter(|line| line.ends_with('\n'));
         let found = whole.filter(|line| line.contains(&own) && line.contains(word));

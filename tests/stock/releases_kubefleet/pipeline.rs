@@ -57,7 +57,8 @@ impl<'a> Pipeline<'a> {
         let began = Instant::now();
         let outcome = self.rollscope.run(&format!("{verb} crp/{} {flags}", self.name));
         let Outcome { code, stdout, stderr } = &outcome;
-        let (now, seconds) = (chrono::Utc::now().format("%T"), began.elapsed().as_secs());
+        let now = chrono::Utc::now().format("%T");
+        let seconds = began.elapsed().as_secs();
         eprintln!("=== {now} {}: {verb} exited with {code} after {seconds}s\n{stderr}{stdout}", self.name);
         outcome
     }

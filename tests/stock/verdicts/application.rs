@@ -39,7 +39,8 @@ impl Shipped<'_> {
     }
 
     fn runs_on(&self, member: &Server, region: &str) -> bool {
-        let (name, pods) = (&self.release.name, self.pods(member));
+        let name = &self.release.name;
+        let pods = self.pods(member);
         let has = |app: &str, count: usize, wanted: Value| {
             let describe = |pod: &Value| {
                 let env = &pod["spec"]["containers"][0]["env"];
@@ -63,7 +64,8 @@ impl Shipped<'_> {
 
     /// Writes what differs from `before`, and deletes the Job that it replaces.
     fn ship(&self, before: &[Value]) -> Vec<Value> {
-        let (hub, objects) = (self.system.hub(), self.system.objects_of(&self.release));
+        let hub = self.system.hub();
+        let objects = self.system.objects_of(&self.release);
         let named = |one: &Value, among: &[Value]| among.iter().any(|other| hub.path_of(other) == hub.path_of(one));
         for object in objects.iter().filter(|object| !before.contains(object)) {
             match named(object, before) {
@@ -111,7 +113,8 @@ fn next_change(random: &mut fastrand::Rng, release: &Application, number: usize)
 pub fn run(system: &dyn System, seed: u64, releases: usize) -> Findings {
     let mut random = fastrand::Rng::with_seed(seed);
     let name = format!("app-{seed}");
-    let (rollscope, subject) = (Rollscope::using(&system.kubeconfig()), system.reference_to_application(&name));
+    let rollscope = Rollscope::using(&system.kubeconfig());
+    let subject = system.reference_to_application(&name);
     let mut shipped = Shipped { system, release: Application::new(&name, system.delivery(), "1.0") };
     let mut findings = Findings::default();
     let inquiry = |description| Inquiry { rollscope: &rollscope, subject: &subject, description };

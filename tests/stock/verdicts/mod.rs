@@ -25,7 +25,8 @@ const SHORT_DELAYS: &str = "--resource-changes-collection-duration=3s --resource
 
 fn compare(system: &dyn System, seeds: Range<u64>, run: impl Fn(u64) -> Findings + Sync) {
     let most = env::var("ROLLSCOPE_TEST_SEEDS").map_or(usize::MAX, |count| count.parse().unwrap());
-    let (seeds, is_over) = (Mutex::new(seeds.take(most)), AtomicBool::new(false));
+    let seeds = Mutex::new(seeds.take(most));
+    let is_over = AtomicBool::new(false);
     let next_seed = || seeds.lock().unwrap().next();
     let results = thread::scope(|scope| {
         for member in system.members() {

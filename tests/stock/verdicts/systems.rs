@@ -116,7 +116,8 @@ impl Karmada {
     }
 
     pub fn of(names: &'static [&'static str]) -> Self {
-        let (members, mut plane) = (start_members(names.len(), Server::bare), ControlPlane::start());
+        let members = start_members(names.len(), Server::bare);
+        let mut plane = ControlPlane::start();
         plane.server.start_garbage_collector();
         names.iter().zip(&members).for_each(|(name, member)| plane.join(name, member));
         Self { _controllers: members.iter().map(Stock::controller_manager).collect(), plane, members, names }
@@ -184,7 +185,8 @@ impl KubeFleet {
     }
 
     pub fn of(names: &'static [&'static str], delays: &str) -> Self {
-        let (members, hub) = (start_members(names.len(), programs::server), programs::server());
+        let members = start_members(names.len(), programs::server);
+        let hub = programs::server();
         let mut programs = vec![Stock::hub_agent(&hub, delays)];
         for (name, member) in names.iter().zip(&members) {
             invite(&hub, name, 20);

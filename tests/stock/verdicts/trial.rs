@@ -113,7 +113,8 @@ impl Trial {
 
     fn ship(&self, system: &dyn System, version: &str) {
         let object = if self.by_override { system.override_of(self, version) } else { self.manifest(version) };
-        let (hub, field) = (system.hub(), if object["data"].is_object() { "data" } else { "spec" });
+        let hub = system.hub();
+        let field = if object["data"].is_object() { "data" } else { "spec" };
         match hub.call("GET", &hub.path_of(&object), None).0 {
             404 => hub.create(&object),
             _ => hub.patch(&hub.path_of(&object), &json!({field: object[field]})),
@@ -146,7 +147,8 @@ impl Trial {
             is_paused: true,
             clone_set_api: system.clone_set_api(),
         };
-        let (rollscope, subject) = (Rollscope::using(&system.kubeconfig()), system.reference(&trial));
+        let rollscope = Rollscope::using(&system.kubeconfig());
+        let subject = system.reference(&trial);
         trial.ship(system, FIRST);
         system.place(&trial);
         trial.until_settled(system, &rollscope, &subject);
@@ -165,7 +167,8 @@ impl Trial {
     }
 
     pub fn run(&self, system: &dyn System) -> Findings {
-        let (hub, rollscope) = (system.hub(), Rollscope::using(&system.hub().kubeconfig()));
+        let hub = system.hub();
+        let rollscope = Rollscope::using(&system.hub().kubeconfig());
         let subject = format!("{} --stuck-after {}s", system.reference(self), system.stuck_after());
         let version = match self.release {
             Release::Good => "web:2",

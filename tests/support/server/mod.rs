@@ -125,7 +125,8 @@ impl Server {
     }
 
     pub fn start_apiserver(&mut self) {
-        let ([etcd, _, port], flags) = (self.ports, &self.flags);
+        let [etcd, _, port] = self.ports;
+        let flags = &self.flags;
         // With no certificate given, it makes its own in `certs`.
         self.apiserver = Some(spawn(
             self.dir.path(),

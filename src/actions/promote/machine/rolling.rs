@@ -192,7 +192,8 @@ impl Machine {
     }
 
     pub(super) fn finish(&mut self, reading: &Reading, doubt: Option<(Doubt, Time)>) -> (Stage, Move) {
-        let (summary, tolerance) = (&reading.report.summary, &self.pace.tolerance);
+        let summary = &reading.report.summary;
+        let tolerance = &self.pace.tolerance;
         let skipped = text::some_of(&tolerance.skipped, 4);
         let is_rest_done =
             tolerance.counted(&reading.report).all(|target| target.updated && tolerance.is_ready(target));

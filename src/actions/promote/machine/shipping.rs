@@ -20,7 +20,7 @@ use crate::{
 impl Machine {
     pub(super) fn before_command(&mut self, reading: &Reading, doubt: Option<(Doubt, Time)>) -> (Stage, Move) {
         let unconfirmed = reading.system().control().pause_is_pending(reading.moment(), reading.rollout());
-        let escapes = preflight::escapes(reading, &self.pace).filter(|_| !self.pace.force);
+        let escapes = if self.pace.force { None } else { preflight::escapes(reading, &self.pace) };
         match unconfirmed.or(escapes) {
             None => {
                 "running the command that ships the release".clone_into(&mut self.record.status);
@@ -93,14 +93,16 @@ impl Machine {
         let interrupted = preflight::interrupted_undo(reading, history, earlier.as_ref());
         // After a command, what the undo left on the hub is there because someone has shipped it.
         let is_finished = history.ledger.unfinished_undo().is_none();
-        if let Some(failure) = interrupted.filter(|_| !(self.ships && is_finished)) {
+        if !(self.ships && is_finished)
+            && let Some(failure) = interrupted
+        {
             self.record.status = format!("undoing, as {failure}");
             let undoing = Undoing { to: Destination::Recorded, earlier: None, since: reading.now };
             return Ok((Stage::Undoing(undoing), Move::Wait));
         }
         rules::refuse_half_undone(reading, history)?;
         let release = history.shipping()?;
-        let failure = history.failure_of(release).filter(|_| self.pace.revision.is_none());
+        let failure = if self.pace.revision.is_none() { history.failure_of(release) } else { None };
         // A run has its snapshot from the start, and the hub's later edits are no part of it.
         let pending = if reading.is_staged() {
             (failure.is_none() && reading.report.stages.is_empty()).then(|| "the run has not been prepared".to_owned())

@@ -71,7 +71,8 @@ async fn a_bound_pod_waits_for_its_kubelet(api: &Api) {
 }
 
 async fn dependents_follow_their_last_owner(api: &Api) {
-    let (first, second) = (api.create(MAP, "first", json!({})).await, api.create(MAP, "second", json!({})).await);
+    let first = api.create(MAP, "first", json!({})).await;
+    let second = api.create(MAP, "second", json!({})).await;
     let child = api.create(MAP, "child", owned_by(&[&first, &second], json!({}))).await;
     api.create(MAP, "grandchild", owned_by(&[&child], json!({}))).await;
     api.delete(MAP, &first, Cascade::Background).await;

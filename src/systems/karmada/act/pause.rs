@@ -174,7 +174,8 @@ impl PolicyAction<'_> {
                 }
                 // The generations of a policy's several templates are not one revision.
                 if governed.named.is_some() && moves.contains(copy.name) && copy.stage == Stage::Behind {
-                    let (from, to) = (revision(copy.generation), revision(latest.generation));
+                    let from = revision(copy.generation);
+                    let to = revision(latest.generation);
                     updates.push(FieldChange::Revision { target: copy.name.clone(), from, to });
                 }
             }

@@ -18,7 +18,7 @@ use crate::{
         diagnosis::{Diagnosis, Subject},
         member_causes,
     },
-    state::{Answers, Heard, karmada::Family},
+    state::{Answers, FromMember, karmada::Family},
 };
 
 /// How far a cluster has got. Scheduled, applied and healthy are separate things, in that order.
@@ -65,20 +65,21 @@ pub struct ClusterCopy<'a> {
     pub delivery: Delivery,
     /// `None` until a workload's status, or an answer that only the member can give, has come back.
     pub standing: Option<Standing>,
-    pub heard: Heard<'a>,
+    pub from_member: FromMember<'a>,
     pub diagnosis: Option<Diagnosis>,
     /// Why its member is to be asked. That does not depend on the answer.
     urgency: Option<Urgency>,
     pub stage: Stage,
     pub held: bool,
-    /// The cluster is not ready, so its report is only the last one heard.
+    /// The cluster is not ready, so its report is only the last one that came.
     pub outage: Option<&'a Condition>,
 }
 
 impl<'a> ClusterCopy<'a> {
     pub fn all(family: &Family<'a>, latest: &Latest, now: Time) -> Vec<Self> {
         let works = family.works();
-        let (judge, answers) = (Judge::of(family), Answers::of(family.state, &rollout(family.binding.meta.key())));
+        let judge = Judge::of(family);
+        let answers = Answers::of(family.state, &rollout(family.binding.meta.key()));
         let copy = |name: &'a Name| {
             Self::of(family, name, works.get(&**name).copied(), latest, now)
                 .judged(family, latest, &judge, &answers, now)
@@ -103,7 +104,7 @@ impl<'a> ClusterCopy<'a> {
             work,
             delivery,
             standing: None,
-            heard: Heard::Nothing,
+            from_member: FromMember::Nothing,
             diagnosis: None,
             urgency: None,
             stage: Stage::Unreported,
@@ -120,15 +121,21 @@ impl<'a> ClusterCopy<'a> {
         self.standing.clone_from(&on_hub);
         self.stage = self.stage(judge, wanted, now);
         self.urgency = self.urgency(judge);
-        self.heard = answers.about(self.name, self.delivery_number(family), &judge.template);
-        let Some(on_hub) = on_hub.filter(|standing| *standing != Standing::Done || self.heard == Heard::Absent) else {
+        self.from_member = answers.about(self.name, self.delivery_number(family), &judge.template);
+        let Some(on_hub) =
+            on_hub.filter(|standing| *standing != Standing::Done || self.from_member == FromMember::Absent)
+        else {
             return self;
         };
         let sent = self.sent(family);
-        let heard = if self.urgency.is_some() { self.heard } else { Heard::Nothing };
-        self.standing = member_causes::settle(on_hub, heard, sent, now);
+        let from_member = if self.urgency.is_some() { self.from_member } else { FromMember::Nothing };
+        self.standing = member_causes::settle(on_hub, from_member, sent, now);
         // The pods are of this release only once it has been applied.
-        let pods = heard.live().and_then(|live| live.pods.as_ref()).filter(|_| self.delivery == Delivery::Latest);
+        let pods = if self.delivery == Delivery::Latest {
+            from_member.live().and_then(|live| live.pods.as_ref())
+        } else {
+            None
+        };
         self.diagnosis =
             self.standing.as_ref().and_then(|standing| Diagnosis::of(&judge.template, standing, pods, sent));
         self.stage = self.stage(judge, wanted, now);
@@ -160,7 +167,7 @@ impl<'a> ClusterCopy<'a> {
 
     pub fn visit(&self, family: &Family) -> Option<Visit> {
         let visit = Visit { urgency: self.urgency?, ..self.plain_visit(family) };
-        Some(Visit { comparison: self.comparison().filter(|_| self.held), ..visit })
+        Some(Visit { comparison: if self.held { self.comparison() } else { None }, ..visit })
     }
 
     /// The visit that looks for hand edits, whether or not there is a reason to expect any.
@@ -199,7 +206,13 @@ impl<'a> ClusterCopy<'a> {
             _ if is_retained => None,
             Some(work) if work.is_overridden() => carried.replicas,
             None if latest.overrides.iter().any(sets_replicas) => None,
-            _ => Some(self.share).filter(|_| family.binding.spec.replicas > 0),
+            _ => {
+                if family.binding.spec.replicas > 0 {
+                    Some(self.share)
+                } else {
+                    None
+                }
+            }
         };
         Wanted { replicas, ..carried }
     }
@@ -225,7 +238,9 @@ impl<'a> ClusterCopy<'a> {
         let is_error = self.diagnosis.as_ref().is_some_and(|diagnosis| diagnosis.is_error(now));
         match (self.delivery, &self.standing) {
             // A Job is often cleaned up when it has finished.
-            _ if self.held && self.heard == Heard::Absent && workload != Some(Workload::Job) => Stage::Missing,
+            _ if self.held && self.from_member == FromMember::Absent && workload != Some(Workload::Job) => {
+                Stage::Missing
+            }
             (Delivery::Behind, _) => Stage::Behind,
             (Delivery::Unknown, _) => Stage::VersionUnknown,
             (Delivery::Latest, _) if is_error => Stage::Failed,
@@ -235,7 +250,7 @@ impl<'a> ClusterCopy<'a> {
             (_, Some(Standing::Failing(_))) => Stage::Unhealthy,
             (_, Some(Standing::Held(_))) => Stage::HeldBySpec,
             (_, Some(Standing::Unknown(_) | Standing::Unreported)) => Stage::Unchecked,
-            (_, None) if self.heard == Heard::Awaited => Stage::BeingChecked,
+            (_, None) if self.from_member == FromMember::Awaited => Stage::BeingChecked,
             (_, _) if report.health == Health::Unhealthy && !judge.is_by_own_rule() => Stage::Unhealthy,
             (_, None) => Stage::HealthUnknown,
             (_, Some(Standing::Done)) if self.is_short(workload, wanted) => Stage::Short,
@@ -264,7 +279,7 @@ impl<'a> ClusterCopy<'a> {
 
     /// The fields that someone has set by hand on the member.
     pub fn edits(&self) -> &'a [Edit] {
-        self.heard.live().map_or(&[], |live| &live.edits)
+        self.from_member.live().map_or(&[], |live| &live.edits)
     }
 
     /// Whether it runs fewer replicas than it has been given.

@@ -131,7 +131,7 @@ impl<'a> Latest<'a> {
         let may_apply =
             |policy: &&&OverridePolicy| self.rules_for(policy, cluster).is_none_or(|rules| !rules.is_empty());
         let overrides = self.overrides.iter().filter(may_apply).filter_map(|policy| policy.meta.last_change());
-        let template = self.family.template().filter(|_| reported.is_none());
+        let template = if reported.is_none() { self.family.template() } else { None };
         overrides.chain(template.and_then(|template| template.last_change())).max()
     }
 
@@ -141,7 +141,7 @@ impl<'a> Latest<'a> {
             return work.meta.managers.edited;
         };
         let edited = policy.meta.managers.edited;
-        let confirmed = work.dispatch_changed().filter(|_| work.is_held());
+        let confirmed = if work.is_held() { work.dispatch_changed() } else { None };
         let paused = Pause::read(policy.kind(), &policy.meta).ok().flatten().map(|pause| pause.at);
         match confirmed {
             Some(confirmed) if edited.is_some_and(|edited| edited <= confirmed) => edited,
@@ -201,7 +201,7 @@ impl<'a> Latest<'a> {
         let written = work.meta.managers;
         let is_silent = work.is_overridden() && reported.is_some() && written.reported < written.edited;
         let wait = if is_silent { OVERRIDE_SECONDS } else { DISPATCH_SECONDS };
-        let edited = written.edited.filter(|_| work.meta.generation > 1);
+        let edited = if work.meta.generation > 1 { written.edited } else { None };
         // After a hold, the `Dispatching` condition turns just before the manifest is applied.
         let released = work.dispatch_changed().filter(|changed| edited.is_some_and(|edited| edited < *changed));
         let trusted = edited.map(|at| time::after(at, wait)).max(released.map(|at| time::after(at, DISPATCH_SECONDS)));

@@ -138,7 +138,9 @@ impl<'a> Decision<'a> {
         let mut rows = rows(binding);
         for (position, row) in rows.iter_mut().filter(|row| row.undesired).enumerate() {
             row.unschedulable = smallest_count(answers, position, &row.name);
-            if let Some(count) = row.unschedulable.filter(|_| row.is_acted_on()) {
+            if row.is_acted_on()
+                && let Some(count) = row.unschedulable
+            {
                 row.new_desired = (row.desired - count).max(row.ready.unwrap_or(0));
             }
         }

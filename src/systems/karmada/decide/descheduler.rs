@@ -45,8 +45,11 @@ impl Controller for Descheduler {
     }
 
     fn plan(&self, state: &State, task: &Task, context: Context) -> Plan {
-        let family =
-            Family::of(state, &task.key).ok().filter(|_| *state.feed(Kind::KarmadaBinding) == SyncState::Synced);
+        let family = if *state.feed(Kind::KarmadaBinding) == SyncState::Synced {
+            Family::of(state, &task.key).ok()
+        } else {
+            None
+        };
         let Some(family) = family.filter(|family| question(family.binding).is_some()) else { return Plan::default() };
         if let Some(blocked) = blocked_reason(&family) {
             return Plan { blocked: Some(blocked), ..Plan::default() };
@@ -59,8 +62,11 @@ impl Controller for Descheduler {
     }
 
     fn on_failure(&self, state: &State, task: &Task, write: &Write, failure: &Failure, context: Context) -> Vec<Write> {
-        let binding =
-            state.get::<Binding>(Kind::KarmadaBinding, &task.key).filter(|_| write.kind == Kind::KarmadaBinding);
+        let binding = if write.kind == Kind::KarmadaBinding {
+            state.get::<Binding>(Kind::KarmadaBinding, &task.key)
+        } else {
+            None
+        };
         let failed =
             |binding| events(binding, EventType::Warning, "DescheduleBindingFailed", &failure.to_string(), context);
         binding.map(|binding| failed(binding).to_vec()).unwrap_or_default()

@@ -31,7 +31,8 @@ pub fn needs(template: &Identity) -> Vec<Query> {
 
 impl<'a> Judge<'a> {
     pub fn of(family: &Family<'a>) -> Self {
-        let (state, template) = (family.state, family.binding.spec.resource.identity());
+        let state = family.state;
+        let template = family.binding.spec.resource.identity();
         let mut customizations = state.answer(&interpreters()).records().filter_map(Record::as_model::<Interpreter>);
         Self {
             state,
@@ -64,7 +65,7 @@ impl<'a> Judge<'a> {
             (None, Nature::Workload(workload)) => {
                 // `Healthy` does prove that as many are updated and available as the member's own spec asks for.
                 let is_vouched_for = self.vouches(report) && wanted.partition == 0;
-                let wanted = Wanted { replicas: wanted.replicas.filter(|_| !is_vouched_for), ..wanted };
+                let wanted = Wanted { replicas: if is_vouched_for { None } else { wanted.replicas }, ..wanted };
                 let mut status = report.status.clone()?;
                 status.available = status.available.or(status.ready.filter(|_| is_vouched_for));
                 status.standing(workload, wanted)

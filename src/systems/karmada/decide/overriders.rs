@@ -195,7 +195,7 @@ impl MapOverrider {
         for (key, value) in &self.value {
             let is_there = !manifest["metadata"][field][key].is_null();
             if is_there || self.operator == Operator::Add {
-                let value = Some(value).filter(|_| self.operator != Operator::Remove);
+                let value = if self.operator != Operator::Remove { Some(value) } else { None };
                 json_patch::merge(manifest, &json!({"metadata": {field: {key: value}}}));
             }
         }

@@ -29,7 +29,7 @@ pub fn replicas(template: &Value) -> Option<i32> {
     let field = replicas_field(&Identity::of(template))?;
     let replicas = whole_number::of(&template["spec"][field]).unwrap_or(1);
     // A Job runs no more pods at once than it has left to complete.
-    let completions = whole_number::of(&template["spec"]["completions"]).filter(|_| field == "parallelism");
+    let completions = if field == "parallelism" { whole_number::of(&template["spec"]["completions"]) } else { None };
     Some(replicas.min(completions.unwrap_or(replicas)))
 }
 

@@ -127,7 +127,8 @@ impl<'a> Demand<'a> {
 
     /// Why a cluster that matches the affinity is left out all the same.
     fn obstacle(&self, Member { cluster, served }: &Member) -> Option<String> {
-        let (name, template) = (&cluster.meta.name, self.template);
+        let name = &cluster.meta.name;
+        let template = self.template;
         if self.evicting.contains(&name) || cluster.meta.is_deleting() {
             return Some(format!("{name} is being drained or removed"));
         }
@@ -156,7 +157,8 @@ impl<'a> Demand<'a> {
         let matches = |member: &&Member| {
             affinity.is_none_or(|one| one.matches(&member.cluster.meta.name, Some(member.cluster)) == Some(true))
         };
-        let (mut fit, mut obstacles) = (Vec::new(), Vec::new());
+        let mut fit = Vec::new();
+        let mut obstacles = Vec::new();
         for member in members.iter().filter(matches) {
             match self.obstacle(member) {
                 Some(obstacle) => obstacles.push(obstacle),
@@ -221,7 +223,8 @@ impl<'a> Demand<'a> {
         // The clusters that have it already come first, and then those with the most room.
         let (mut chosen, others): (Vec<&Cluster>, Vec<_>) =
             fit.iter().partition(|cluster| self.present.contains_key(&cluster.meta.name));
-        let (placed, most) = (chosen.len(), by_cluster.map_or(fit.len(), |constraint| constraint.max_groups.max(1)));
+        let placed = chosen.len();
+        let most = by_cluster.map_or(fit.len(), |constraint| constraint.max_groups.max(1));
         let contested = match placed.cmp(&most) {
             _ if fit.len() <= most => Vec::new(),
             std::cmp::Ordering::Less => others.clone(),

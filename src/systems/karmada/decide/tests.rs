@@ -27,7 +27,8 @@ fn schedule(placement: Value, replicas: i32, present: &[(&str, i32)]) -> Schedul
     ] {
         plane.put(&json!({"apiVersion": "cluster.karmada.io/v1alpha1", "kind": "Cluster", "metadata": {"name": name}, "spec": spec, "status": status}));
     }
-    let (template, placement) = (web(), Placement::from(placement));
+    let template = web();
+    let placement = Placement::from(placement);
     let present = present.iter().map(|(name, share)| ((*name).into(), *share)).collect();
     Demand { present, ..Demand::new(&template, &placement, Some(replicas), None) }.schedule(&members(&plane.state))
 }
@@ -103,8 +104,8 @@ fn each_overrider_changes_its_part() {
     let pod = json!({"kind": "Pod", "metadata": {"labels": {"old": "1"}}, "data": "{\"port\": 80}",
         "spec": {"containers": [{"name": "web", "image": "hub.example:5000/shop/web:1.0", "args": ["-a", "-b"]}]}});
     let image = |component: &str, operator: &str, value: &str| json!({"imageOverrider": [{"component": component, "operator": operator, "value": value}]});
-    let (its_image, in_document) =
-        ("/spec/containers/0/image", json!([{"subPath": "/port", "operator": "replace", "value": 81}]));
+    let its_image = "/spec/containers/0/image";
+    let in_document = json!([{"subPath": "/port", "operator": "replace", "value": 81}]);
     for (overriders, path, wanted) in [
         (image("Registry", "replace", "mirror.example"), its_image, json!("mirror.example/shop/web:1.0")),
         (image("Registry", "remove", ""), its_image, json!("shop/web:1.0")),

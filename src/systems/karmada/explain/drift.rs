@@ -6,7 +6,7 @@ use super::analysis::Analysis;
 use crate::{
     api::{Name, member::Visit},
     rollout::{DriftGroup, DriftReport, Drifted, Finding},
-    state::Heard,
+    state::FromMember,
     systems::karmada::decide::{copies::Stage, delivery::Delivery},
 };
 
@@ -45,7 +45,8 @@ pub fn report(analysis: &Analysis) -> DriftReport {
         path,
         clusters,
     };
-    let unread = || analysis.copies.iter().filter(|copy| !matches!(copy.heard, Heard::Live(_) | Heard::Absent));
+    let unread =
+        || analysis.copies.iter().filter(|copy| !matches!(copy.from_member, FromMember::Live(_) | FromMember::Absent));
     let blind_spots = [
         (unread().any(|copy| copy.held), "not checked on a held cluster, as its member has not been read"),
         (

@@ -7,14 +7,17 @@ use crate::{
 };
 
 pub fn of(analysis: &Analysis, name: &Name) -> Pick {
-    let (family, binding) = (&analysis.family, analysis.binding);
-    let (cluster, placement) = (family.cluster(name), binding.spec.placement.as_ref());
+    let family = &analysis.family;
+    let binding = analysis.binding;
+    let cluster = family.cluster(name);
+    let placement = binding.spec.placement.as_ref();
     let placement = placement.or(family.policy.and_then(|policy| policy.spec.placement.as_ref()));
     let matches =
         placement.and_then(|placement| placement.affinity.as_ref()).map(|affinity| affinity.matches(name, cluster));
     let eviction = binding.spec.graceful_eviction_tasks.iter().find(|eviction| eviction.from_cluster == *name);
     let taints = cluster.into_iter().flat_map(|cluster| &cluster.spec.taints).map(|taint| &taint.key);
-    let (taints, picked) = (text::some_of(taints, 4), binding.targets().contains(&name));
+    let taints = text::some_of(taints, 4);
+    let picked = binding.targets().contains(&name);
     let reason = match (binding.spec.clusters.iter().find(|share| share.name == *name), eviction) {
         (Some(share), _) if share.replicas > 0 => format!("The scheduler gave it {} of {} replicas.", share.replicas, binding.spec.replicas),
         (Some(_), _) => "The scheduler picked it.".to_owned(),

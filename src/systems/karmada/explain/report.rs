@@ -63,7 +63,7 @@ fn phase(analysis: &Analysis, causes: &[Cause]) -> Phase {
 pub fn drifted(copies: &[&ClusterCopy]) -> Option<usize> {
     let has_drifted = |copy: &&&ClusterCopy| copy.stage == Stage::Missing || !copy.edits().is_empty();
     let drifted: BTreeSet<_> = copies.iter().filter(has_drifted).map(|copy| copy.name).collect();
-    let is_compared = !copies.is_empty() && copies.iter().all(|copy| copy.held && copy.heard.live().is_some());
+    let is_compared = !copies.is_empty() && copies.iter().all(|copy| copy.held && copy.from_member.live().is_some());
     (is_compared || !drifted.is_empty()).then_some(drifted.len())
 }
 
@@ -109,7 +109,7 @@ fn summary(analysis: &Analysis) -> Summary {
         }
         _ => Next::Nothing,
     };
-    let patience = analysis.stuck_at(analysis.changed).filter(|_| phase != Phase::Complete);
+    let patience = if phase != Phase::Complete { analysis.stuck_at(analysis.changed) } else { None };
     let each = analysis.copies.iter().filter(|copy| !copy.is_done()).flat_map(|copy| {
         let trusted = if let Delivery::Unconfirmed(at) = copy.delivery { Some(at) } else { None };
         let error_from = copy.diagnosis.as_ref().and_then(|diagnosis| diagnosis.error_from);
@@ -242,7 +242,7 @@ fn milestones(copy: &ClusterCopy, state: TargetState) -> [crate::rollout::Outcom
 }
 
 fn earlier_images(copy: &ClusterCopy) -> Vec<Name> {
-    match copy.heard.live() {
+    match copy.from_member.live() {
         Some(live) if copy.is_updated() => live.pods.iter().flat_map(|pods| &pods.old_images).cloned().collect(),
         Some(live) if copy.held => live.images.clone(),
         _ => Vec::new(),
@@ -251,7 +251,7 @@ fn earlier_images(copy: &ClusterCopy) -> Vec<Name> {
 
 fn target(analysis: &Analysis, copy: &ClusterCopy) -> Target {
     let (state, mut detail) = target_state(analysis, copy);
-    let row = analysis.decision.row(copy.name).filter(|_| analysis.binding.spec.replicas > 0);
+    let row = if analysis.binding.spec.replicas > 0 { analysis.decision.row(copy.name) } else { None };
     let mut marks = Vec::new();
     if let Some(row) = row {
         if row.undesired && row.desired > 0 && analysis.decision.ineligible.is_none() {
@@ -283,7 +283,7 @@ fn target(analysis: &Analysis, copy: &ClusterCopy) -> Target {
         revision: copy.generation.map(|generation| generation.to_string().into()).unwrap_or_default(),
         counted: row.map_or(Counted::NotAtAll, |row| Counted::Replicas { ready: row.ready, desired: row.desired }),
         place: analysis.step_order.iter().position(|name| *name == copy.name).map(|at| at + 1),
-        stuck_at: analysis.stuck_at(analysis.moved(copy)).filter(|_| state == TargetState::InFlight),
+        stuck_at: if state == TargetState::InFlight { analysis.stuck_at(analysis.moved(copy)) } else { None },
         updated: copy.is_updated(),
         state,
         detail,

@@ -65,7 +65,7 @@ fn sibling(name: &str, policy: &str) -> Value {
 #[test]
 fn the_plan_tells_unknown_from_zero() {
     let mut plane = Plane::with(&binding(&[("a", 7, ready(4)), ("b", 3, Value::Null), ("c", 1, ready(1))]));
-    plane.hear(vec![answer(&[("a", 3), ("b", -1)])]);
+    plane.receive(vec![answer(&[("a", 3), ("b", -1)])]);
     let plan = Karmada.plan(moment(&plane, 0), &rollout(key()), WhatIf::default());
     assert_eq!(plan.fields["deschedule"]["eligible"], true);
     assert_eq!(
@@ -102,7 +102,7 @@ fn capacity_is_ruled_out_only_once_the_threshold_has_passed() {
     for (changed, words) in [(-60, "may still be starting"), (-301, "suspect the image")] {
         let mut plane = Plane::with(&binding(&[("a", 7, ready(4))]));
         plane.patch_binding(&json!({"metadata": {"creationTimestamp": time::after(now(), changed)}}));
-        plane.hear(vec![answer(&[("a", 0)])]);
+        plane.receive(vec![answer(&[("a", 0)])]);
         let message = summary(&plane, 0).causes.remove(0).message;
         assert!(message.contains(words), "{message}");
     }
@@ -266,7 +266,8 @@ fn a_change_touches_only_the_bindings_that_read_it() {
     let mut only_on_c = sibling("api-deployment", "api");
     only_on_c["spec"]["placement"]["clusterAffinity"] = json!({"clusterNames": ["c"]});
     plane.put(&only_on_c);
-    let (this, none) = (Touched::Rollouts(vec![rollout(key())]), Touched::Rollouts(Vec::new()));
+    let this = Touched::Rollouts(vec![rollout(key())]);
+    let none = Touched::Rollouts(Vec::new());
     assert_eq!(plane.patch_binding(&json!({})), this);
     assert_eq!(plane.patch_policy(&json!({})), this);
     let wider = json!({"spec": {"resourceSelectors": [{"apiVersion": "apps/v1", "kind": "Deployment"}]}});

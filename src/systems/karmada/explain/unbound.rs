@@ -2,20 +2,18 @@
 
 use crate::{
     api::{
-        Kind, Record,
+        Kind, Provenance, Record, RolloutRef,
         karmada::{Health, Work},
-        secrets,
+        next_step, secrets, time,
     },
     rollout::{
-        leftovers,
+        Cause, Code, Moment, Phase, Report, Severity, kubectl_events, leftovers,
         refusal::{self, Refusal},
     },
-    state::Gap,
-};
-use crate::{
-    api::{Provenance, RolloutRef, next_step, time},
-    rollout::{Cause, Code, Moment, Phase, Report, Severity, kubectl_events},
-    state::karmada::{Unbound, stray, unbound},
+    state::{
+        Gap,
+        karmada::{Unbound, stray, unbound},
+    },
 };
 
 pub fn report(moment: Moment, rollout: &RolloutRef, gap: Gap) -> Report {
@@ -54,7 +52,8 @@ fn failure(work: &Work) -> Option<Cause> {
 
 fn of_template(moment: Moment, rollout: &RolloutRef) -> Option<Report> {
     let Unbound { template, policy } = unbound(moment.state, &rollout.key)?;
-    let (meta, kind) = (template.meta(), template.kind);
+    let meta = template.meta();
+    let kind = template.kind;
     let since = meta.last_change().max(policy.meta.last_change());
     let stuck_at = since.map(|since| time::after(since, moment.stuck_after)).filter(|at| *at > moment.now);
     let waits_for_edit = policy.is_lazy() && meta.last_change() < policy.meta.creation_timestamp;
@@ -81,7 +80,8 @@ fn of_template(moment: Moment, rollout: &RolloutRef) -> Option<Report> {
 
 fn of_stray(moment: Moment, rollout: &RolloutRef) -> Option<Report> {
     let Unbound { template, policy } = stray(moment.state, &rollout.key)?;
-    let (key, namespace) = (template.key(), &policy.meta.namespace);
+    let key = template.key();
+    let namespace = &policy.meta.namespace;
     let title = format!(
         "no policy claims {} {key}: {} names it, and reaches only the namespace {namespace}",
         template.kind,

@@ -3,13 +3,19 @@
 use serde_json::{Value, json};
 
 use super::{analysis::Analysis, causes, shares};
-use crate::api::health::{Standing, workload::WorkloadStatus};
 use crate::{
-    api::{Kind, Name, Query, Record, RolloutRef, karmada::*, kubefleet::Identity, text, whole_number},
+    api::{
+        Kind, Name, Query, Record, RolloutRef,
+        health::{Standing, workload::WorkloadStatus},
+        karmada::*,
+        kubefleet::Identity,
+        text, whole_number,
+    },
     page::{Line, Page, Row, Tone, parts, yaml},
     rollout::{
         Cause, Check, FieldValues, Finding, Manifest, ManifestDrift, Outcome, Severity, TargetDetail, Trouble,
-        WorkDetail, wording, wording::look::figure,
+        WorkDetail,
+        wording::{self, look::figure},
     },
     state::{Gap, State, Table},
     systems::karmada::decide::copies::{ClusterCopy, Stage},
@@ -89,7 +95,8 @@ pub fn target(analysis: &Analysis, cluster: &Name) -> Option<TargetDetail> {
 }
 
 pub fn detail(analysis: &Analysis, cluster: &Name, works: &Table) -> WorkDetail {
-    let (binding, now) = (analysis.binding, analysis.moment.now);
+    let binding = analysis.binding;
+    let now = analysis.moment.now;
     let mut detail = WorkDetail {
         noun: "Manifests",
         columns: ["APPLIED", "HEALTHY"],

@@ -35,7 +35,8 @@ fn has_binding(state: &State, object: &Identity) -> bool {
 }
 
 pub fn objects(members: &Members) -> Vec<Identity> {
-    let (state, mut found) = (members.moment.state, Vec::new());
+    let state = members.moment.state;
+    let mut found = Vec::new();
     for (selector, query) in lists(members) {
         for record in state.answer(&query).records().filter(|record| !record.meta().is_deleting()) {
             let object = Identity::new(&selector.api_version, &selector.kind, record.key());

@@ -22,7 +22,9 @@ pub fn add(rehearsal: &mut Rehearsal, scene: &Scene, rollout: &RolloutRef, own: 
     let in_reach = [Kind::KarmadaClusterPolicy, Kind::KarmadaBinding].into_iter().chain(OVERRIDE_KINDS);
     for kind in in_reach.filter(|kind| kind.is_namespaced() == rollout.key.is_namespaced() || !kind.is_namespaced()) {
         let feed = scene.before.feed(kind);
-        if let Some(gap) = feed.gap(kind).filter(|_| !feed.is_absent()) {
+        if !feed.is_absent()
+            && let Some(gap) = feed.gap(kind)
+        {
             rehearsal.lacks(&gap);
         }
     }
@@ -121,7 +123,10 @@ fn check_template(findings: &mut Findings, scene: &Scene, fate: &Fate) {
         _ => {}
     }
     let placed = fate.binding.filter(|binding| !binding.spec.clusters.is_empty());
-    if let Some(binding) = placed.filter(|_| fate.targets().is_empty() && !fate.is_deleted) {
+    if fate.targets().is_empty()
+        && !fate.is_deleted
+        && let Some(binding) = placed
+    {
         findings.warn(
             fate,
             RiskCode::LastCopy,
@@ -166,7 +171,9 @@ fn check_policy(rehearsal: &mut Rehearsal, scene: &Scene, policy: &Policy, all: 
         let takes = |fate: &&&Fate| selector.matches(&fate.template, Some(&fate.labels)) == Some(true);
         let query = reach::selected_by(scene, policy, selector);
         let feed = &scene.before.answer(&query).feed;
-        if let Some(gap) = feed.gap(query.kind).filter(|_| !feed.is_absent()) {
+        if !feed.is_absent()
+            && let Some(gap) = feed.gap(query.kind)
+        {
             rehearsal.lacks(&gap);
         } else if !selected.iter().any(|fate| takes(&fate)) {
             let place = if scene.before.provenance == Provenance::Server { "on the hub" } else { "in the dump" };

@@ -73,7 +73,7 @@ impl<'a> Comparison<'a> {
 
     /// `side` is 0 before the change and 1 after it.
     fn render(&self, side: usize, cluster: &Name, share: Option<i32>) -> Result<(Value, Fidelity), String> {
-        let share = share.filter(|_| self.fate.replicas().is_some());
+        let share = if self.fate.replicas().is_some() { share } else { None };
         match &self.fate.bodies[side] {
             Some(template) => render::manifest(template, share, &self.rules(side, cluster)),
             None => {
@@ -151,8 +151,8 @@ impl<'a> Comparison<'a> {
         {
             return None;
         }
-        let (present, is_unsure) =
-            (self.present(cluster, rehearsal), fate.schedule.unsure.contains(cluster) || fate.is_interpreted);
+        let present = self.present(cluster, rehearsal);
+        let is_unsure = fate.schedule.unsure.contains(cluster) || fate.is_interpreted;
         if !stays {
             let lost = match present {
                 Present::Nothing => return None,
@@ -243,7 +243,8 @@ pub fn of<'a>(
         if fate.standstill.is_some() && !is_brought && !is_overridden_anew() && comparison.copies.is_empty() {
             continue;
         }
-        let (targets, drained) = (fate.targets(), scene.premise.question.drained());
+        let targets = fate.targets();
+        let drained = scene.premise.question.drained();
         let earlier = fate.binding.into_iter().flat_map(|binding| binding.targets()).chain(drained);
         for cluster in earlier.chain(targets.iter().copied()).collect::<BTreeSet<_>>() {
             let stays = targets.contains(cluster);

@@ -53,7 +53,8 @@ pub struct Fate<'a> {
 
 impl<'a> Fate<'a> {
     fn of(scene: &Scene<'a>, template: Identity) -> Self {
-        let (binding, bodies) = (scene::binding_for(scene.before, &template), scene.template(&template));
+        let binding = scene::binding_for(scene.before, &template);
+        let bodies = scene.template(&template);
         let holder = binding.and_then(Binding::policy);
         let known_labels = || Family::of(scene.before, &binding?.meta.key()).ok()?.template_labels().cloned();
         let labels = bodies[1].as_ref().map(render::labels_of).or_else(known_labels);

@@ -133,7 +133,8 @@ fn is_swayed(scene: &Scene, binding: &Binding, old: Option<&Cluster>, new: Optio
 }
 
 fn touched_by(scene: &Scene, edit: &Edit) -> Vec<Identity> {
-    let (key, template) = (edit.identity.key(), |binding: &Binding| binding.spec.resource.identity());
+    let key = edit.identity.key();
+    let template = |binding: &Binding| binding.spec.resource.identity();
     match edit.kind {
         Kind::KarmadaPolicy | Kind::KarmadaClusterPolicy => {
             let mut found: Vec<_> =

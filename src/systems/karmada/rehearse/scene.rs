@@ -48,7 +48,9 @@ pub fn carried_template(state: &State, template: &Identity) -> Option<Value> {
     let binding = binding_for(state, template)?;
     let mut works = state.table(Kind::KarmadaWork).children(&binding.meta.key());
     let mut manifest = carried(works.find(|work| work.as_model::<Work>().is_some_and(|work| !work.is_overridden()))?)?;
-    if let Some(replicas) = manifest.pointer_mut("/spec/replicas").filter(|_| binding.spec.replicas > 0) {
+    if binding.spec.replicas > 0
+        && let Some(replicas) = manifest.pointer_mut("/spec/replicas")
+    {
         *replicas = binding.spec.replicas.into();
     }
     Some(manifest)

@@ -206,7 +206,10 @@ impl<'a> Search<'a> {
             work.parent() == Some(binding.meta.key()) && *work.meta().namespace == *execution_namespace(cluster)
         };
         let work = works.records().find(is_its_work)?.body()?.pointer_mut("/spec/workload/manifests/0")?.take();
-        let old = as_dispatched(live, &work).filter(|_| replica_sets::is_from(template, live))?;
+        if !replica_sets::is_from(template, live) {
+            return None;
+        }
+        let old = as_dispatched(live, &work)?;
         self.reversed(binding, on_hub::bare(kind, work), old)
     }
 
@@ -321,14 +324,14 @@ impl<'a> Search<'a> {
             Ok(overrides) => content = content.only(|identity, _| !on_hub::is_override(identity)).with(&overrides),
             Err(why) => gap = Some(why),
         }
-        if let Some((policy, found)) =
-            self.governed.policy.zip(self.found.as_ref()).filter(|_| self.governed.named.is_none())
+        if self.governed.named.is_none()
+            && let Some((policy, found)) = self.governed.policy.zip(self.found.as_ref())
         {
             let selectors = on_hub::content(vec![on_hub::selectors_manifest(policy, found.selectors.clone().into())]);
             let has_same_selectors = self.current.with(&selectors) == *self.current;
             content = content.with(&selectors);
             let mut gone = found.templates.iter().filter(|one| one.kind != "Job" && self.current.get(one).is_none());
-            if let Some(deleted) = gone.next().filter(|_| has_same_selectors) {
+            if has_same_selectors && let Some(deleted) = gone.next() {
                 gap = Some(format!("{} has been deleted, and Karmada holds no deletion back", deleted.short()));
             }
         }

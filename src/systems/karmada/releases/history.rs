@@ -39,7 +39,9 @@ fn saved(governed: &Governed, current: &Content, ledger: &Ledger, on_member: Opt
     let saved = ledger.earlier.as_ref()?;
     let mut content =
         current.only(|identity, _| !saved.absent.contains(identity)).with(&on_hub::content(saved.objects.clone()));
-    if let Some(on_member) = on_member.filter(|_| content.digest() != saved.release.digest) {
+    if content.digest() != saved.release.digest
+        && let Some(on_member) = on_member
+    {
         content = content.with(&on_member.only(|identity, _| saved.unsaved.contains(identity)));
     }
     if content.digest() == saved.release.digest {
@@ -157,7 +159,9 @@ pub fn of(governed: &Governed, report: &Report, answers: &[MemberAnswer]) -> Res
     for release in saved.into_iter().chain(earlier.map(of_earlier)) {
         match kept.iter_mut().find(|known| known.digest == release.digest) {
             Some(known) if release.serving > 0 => {
-                (known.ready, known.serving, known.targets) = (release.ready, release.serving, release.targets);
+                known.ready = release.ready;
+                known.serving = release.serving;
+                known.targets = release.targets;
             }
             Some(_) => {}
             None => releases.push(release),

@@ -9,7 +9,8 @@ use crate::{
 };
 
 pub fn set(inputs: &Inputs, limits: WhatIf) -> Result<Proposal, Problem> {
-    let (set, from) = (inputs.set, inputs.set.settings);
+    let set = inputs.set;
+    let from = inputs.set.settings;
     let mut after = inputs.clone();
     let to = &mut after.settings;
     to.max_unavailable = limits.max_unavailable.unwrap_or(from.max_unavailable);

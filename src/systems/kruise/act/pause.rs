@@ -56,7 +56,8 @@ pub fn pause(set: &CloneSet, record: Option<PauseRecord>, request: &Request, not
 }
 
 pub fn partition_command(set: &CloneSet, partition: i64) -> Command {
-    let (version, meta) = (set.writable_version, &set.meta);
+    let version = set.writable_version;
+    let meta = &set.meta;
     let patch = json!({"spec": version.spec_with(json!({"partition": partition}))});
     command!(
         "kubectl patch clonesets.{}.apps.kruise.io {} -n {} --type merge -p {}",
@@ -69,7 +70,8 @@ pub fn partition_command(set: &CloneSet, partition: i64) -> Command {
 
 pub fn resume(set: &CloneSet, record: Option<PauseRecord>) -> Proposal {
     let mut proposal = Proposal::new(Kind::CloneSet, &set.meta, format!("Resume {}", set.reference()));
-    let (mut patch, mut settings) = (json!({}), json!({}));
+    let mut patch = json!({});
+    let mut settings = json!({});
     let mut partition = set.settings.partition;
     if set.settings.paused {
         settings["paused"] = false.into();
@@ -84,7 +86,8 @@ pub fn resume(set: &CloneSet, record: Option<PauseRecord>) -> Proposal {
         Some(record) if record.is_intact(set) => {
             settings["paused"] = record.saved.paused.as_bool().map(|_| false).into();
             if record.is_stepped() {
-                (settings["partition"], partition) = (record.saved.partition.clone(), record.floor());
+                settings["partition"] = record.saved.partition.clone();
+                partition = record.floor();
             }
         }
         Some(_) => {

@@ -23,7 +23,7 @@ pub fn propose(inputs: &Inputs, request: &Request) -> Result<Proposal, Problem> 
     let record = PauseRecord::read(set)?;
     // A pause from before the Rollout took over can still be ended.
     let ends_own_pause = request.action == Action::Resume && record.is_some();
-    if let Some(rollout) = set.kruise_rollout().filter(|_| !ends_own_pause) {
+    if !ends_own_pause && let Some(rollout) = set.kruise_rollout() {
         return Err(Problem::new(
             format!(
                 "the Kruise Rollout {rollout} is releasing {}, and a change here would skip its steps",

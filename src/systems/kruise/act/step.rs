@@ -25,7 +25,8 @@ pub fn propose(
     request: &Request,
     reach: Reach,
 ) -> Result<Proposal, Problem> {
-    let (set, figures) = (inputs.set, PodCounts::of(inputs));
+    let set = inputs.set;
+    let figures = PodCounts::of(inputs);
     let record = record.filter(|record| record.is_intact(set));
     let mut after = resumed(inputs);
     if let Reach::Back(_) = reach {
@@ -117,8 +118,10 @@ fn tie_note(inputs: &Inputs, moves: &[Name]) -> Option<String> {
 
 /// How many more pods the budget lets go at once, or why none can.
 fn room(resumed: &Inputs) -> Result<usize, Problem> {
-    let (set, decision) = (resumed.set, resumed.choose_next());
-    let (figures, why) = (decision.figures, next_step!["see why with ", command!("rollscope why {}", set.reference())]);
+    let set = resumed.set;
+    let decision = resumed.choose_next();
+    let figures = decision.figures;
+    let why = next_step!["see why with ", command!("rollscope why {}", set.reference())];
     if figures.to_update() == 0 && figures.old > 0 && figures.partition > 0 {
         let cause = format!(
             "{} has reached its own partition of {}, and a step never goes below that",

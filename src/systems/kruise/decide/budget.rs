@@ -30,7 +30,8 @@ pub struct PodCounts {
 
 impl PodCounts {
     pub fn of(inputs: &Inputs) -> Self {
-        let (replicas, settings) = (inputs.set.replicas, inputs.settings);
+        let replicas = inputs.set.replicas;
+        let settings = inputs.settings;
         let max_surge = if settings.paused { 0 } else { settings.max_surge.rounded_up(replicas).max(0) };
         let rounded = if max_surge == 0 { IntOrPercent::rounded_up } else { IntOrPercent::rounded_down };
         let mut figures = Self {
@@ -41,7 +42,8 @@ impl PodCounts {
             ..Self::default()
         };
         for pod in &inputs.pods {
-            let (updated, down) = (inputs.is_updated(pod), !inputs.is_available(pod));
+            let updated = inputs.is_updated(pod);
+            let down = !inputs.is_available(pod);
             let leaving = pod.is_in(Lifecycle::PreparingDelete);
             let marked = !leaving && inputs.is_marked(pod);
             figures.active += 1;

@@ -68,7 +68,10 @@ impl<'a> Inputs<'a> {
 
     /// When a ready pod that is not yet available will have been ready for `minReadySeconds`.
     pub fn available_at(&self, pod: &Pod) -> Option<Time> {
-        let since = pod.serving_changed.filter(|_| pod.is_in_service() && !self.is_available(pod))?;
+        if !pod.is_in_service() || self.is_available(pod) {
+            return None;
+        }
+        let since = pod.serving_changed?;
         Some(time::after(since, self.settings.min_ready_seconds))
     }
 

@@ -35,7 +35,8 @@ pub fn difference(old: &Value, new: &Value) -> Map<String, Value> {
     let fields = |value| Value::as_object(value).into_iter().flatten();
     let mut patch = Map::new();
     for key in fields(old).chain(fields(new)).map(|(key, _)| key) {
-        let (before, after) = (&old[key], &new[key]);
+        let before = &old[key];
+        let after = &new[key];
         if before == after || patch.contains_key(key) {
             continue;
         }

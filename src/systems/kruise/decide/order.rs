@@ -65,7 +65,8 @@ pub fn for_scale_in<'a>(mut pods: Vec<&'a Pod>, inputs: &Inputs) -> Vec<&'a Pod>
     let mut pods_by_node: HashMap<&Name, usize> = HashMap::new();
     let mut keyed = Vec::with_capacity(pods.len());
     for (place, pod) in pods.iter().enumerate().rev() {
-        let (is_scheduled, on_node) = (!pod.node.is_empty(), pods_by_node.entry(&pod.node).or_default());
+        let is_scheduled = !pod.node.is_empty();
+        let on_node = pods_by_node.entry(&pod.node).or_default();
         keyed.push((
             is_scheduled,
             pod.phase,
@@ -109,7 +110,8 @@ fn scatter<'a>(pods: Vec<&'a Pod>, term: &(Name, Name), active: &[&Pod]) -> Vec<
     }
     let last = hits.pop();
     let all_hits = active.iter().filter(|pod| matches(pod, term)).count();
-    let (here, overall) = ((hits.len(), others.len()), (all_hits - 1, active.len() - all_hits));
+    let here = (hits.len(), others.len());
+    let overall = (all_hits - 1, active.len() - all_hits);
     let sparseness = |(hits, others): (usize, usize)| others as f32 / hits as f32;
     let (groups, sizes, lead) = if sparseness(overall) >= sparseness(here) {
         (here.0.min(here.1), group_sizes(here), 0)
@@ -118,7 +120,8 @@ fn scatter<'a>(pods: Vec<&'a Pod>, term: &(Name, Name), active: &[&Pod]) -> Vec<
         let groups = (here.0 / sizes.0).min(here.1 / sizes.1);
         (groups, sizes, here.1 - groups * sizes.1)
     };
-    let (mut hits, mut others) = (hits.into_iter(), others.into_iter());
+    let mut hits = hits.into_iter();
+    let mut others = others.into_iter();
     let mut spread: Vec<_> = others.by_ref().take(lead).collect();
     for _ in 0..groups {
         spread.extend(hits.by_ref().take(sizes.0));

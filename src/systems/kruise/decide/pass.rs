@@ -31,7 +31,8 @@ impl<'a> Inputs<'a> {
 
     /// The figures, the order and the picks, with no steps yet.
     pub fn choose(&self) -> Decision<'a> {
-        let (figures, waiting) = (PodCounts::of(self), update::waiting(self));
+        let figures = PodCounts::of(self);
+        let waiting = update::waiting(self);
         Decision { picks: update::picks(self, &figures, &waiting), figures, waiting, ..Decision::default() }
     }
 

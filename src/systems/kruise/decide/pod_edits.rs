@@ -76,7 +76,8 @@ fn hold_out_of_service(body: &mut Value, pod: &Pod, holder: &str, holds: bool, n
 
 /// Starts an in-place update from one template to another.
 pub fn begin(body: &mut Value, pod: &Pod, old: &Value, new: &Value, inputs: &Inputs) {
-    let (now, revisions) = (inputs.now, &inputs.revisions);
+    let now = inputs.now;
+    let revisions = &inputs.revisions;
     if pod.has_gate(condition::IN_PLACE_READY) {
         set_condition(body, condition::IN_PLACE_READY, false, json!({"reason": "StartInPlaceUpdate"}), now);
         if pod.conditions.get(condition::CONTAINERS_READY).is_some_and(|ready| ready.is_true()) {
@@ -120,8 +121,8 @@ pub fn end_grace(body: &mut Value, pod: &Pod) {
 
 pub fn next_batch(body: &mut Value, pod: &Pod) {
     let Some(state) = pod.update_state() else { return };
-    let (container_images, container_ref_metadata) =
-        (state.next_container_images.clone(), state.next_container_ref_metadata.clone());
+    let container_images = state.next_container_images.clone();
+    let container_ref_metadata = state.next_container_ref_metadata.clone();
     apply_deferred(body, pod, &Grace { container_images, container_ref_metadata, ..Grace::default() });
 }
 
@@ -137,7 +138,8 @@ fn apply_deferred(body: &mut Value, pod: &Pod, change: &Grace) {
 
 fn change_between(pod: &Pod, old: &Value, new: &Value, inputs: &Inputs) -> Grace {
     let text = |value: &Value| Name::from(value.as_str().unwrap_or_default());
-    let (before, after) = (items(&old["spec"]["containers"]), items(&new["spec"]["containers"]));
+    let before = items(&old["spec"]["containers"]);
+    let after = items(&new["spec"]["containers"]);
     // A container that an interrupted update never reached does not yet run even the old revision's image.
     let skipped = |name: &Name| pod.update_state().is_some_and(|state| state.next_container_images.contains_key(name));
     let changed =

@@ -51,7 +51,8 @@ impl Preview {
             .collect();
         base.hooks = None;
         let cycle = (start_seconds + base.settings.min_ready_seconds).max(1);
-        let (mut preview, mut visits) = (Self::default(), 0);
+        let mut preview = Self::default();
+        let mut visits = 0;
         loop {
             pods.iter_mut()
                 .filter(|sim| sim.available_at.is_some_and(|at| at <= base.now))
@@ -134,15 +135,20 @@ impl Preview {
 impl SimulatedPod<'_> {
     fn become_available(&mut self) {
         let pod = self.pod.to_mut();
-        (pod.phase, pod.serving, pod.serving_changed) = (PodPhase::Running, true, Some(Time::UNIX_EPOCH));
-        (pod.lifecycle, pod.gate_open, pod.grace) = (None, None, None);
+        pod.phase = PodPhase::Running;
+        pod.serving = true;
+        pod.serving_changed = Some(Time::UNIX_EPOCH);
+        pod.lifecycle = None;
+        pod.gate_open = None;
+        pod.grace = None;
         self.available_at = None;
     }
 }
 
 /// When a starting pod should become available. Times are rounded, so that one pass handles many pods.
 fn expected_available_at(inputs: &Inputs, pod: &Pod, start_seconds: i64) -> Time {
-    let (now, min_ready) = (inputs.now, inputs.settings.min_ready_seconds);
+    let now = inputs.now;
+    let min_ready = inputs.settings.min_ready_seconds;
     let left = inputs.available_at(pod).map_or_else(
         || {
             let usual = time::seconds_until(time::after(pod.started().unwrap_or(now), start_seconds), now);
@@ -156,7 +162,8 @@ fn expected_available_at(inputs: &Inputs, pod: &Pod, start_seconds: i64) -> Time
 
 /// What one pass does to the existing pods, and the revision hash of each pod that it creates.
 fn effects_of(pass: &Inputs) -> (HashMap<Name, Effect>, Vec<Name>) {
-    let (mut effects, mut created) = (HashMap::new(), Vec::new());
+    let mut effects = HashMap::new();
+    let mut created = Vec::new();
     for step in scale::steps(pass, &PodCounts::of(pass)) {
         match step {
             Step::Create { revision } => created.push(hash_of(&revision).into()),

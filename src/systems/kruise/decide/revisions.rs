@@ -28,7 +28,8 @@ pub struct Revisions<'a> {
 
 impl<'a> Revisions<'a> {
     pub fn of(family: &Family<'a>) -> Self {
-        let (set, all) = (family.set, family.revisions.clone());
+        let set = family.set;
+        let all = family.revisions.clone();
         let named = |name: &Name| all.iter().copied().find(|revision| revision.meta.name == *name);
         let reported = named(&set.status.update_revision);
         let is_equal = |revision: &&Revision| {

@@ -35,7 +35,8 @@ fn cancel_deletion<'a>(inputs: &Inputs<'a>, figures: &PodCounts) -> Vec<Step<'a>
 }
 
 fn create<'a>(inputs: &Inputs<'a>, figures: &PodCounts) -> Vec<Step<'a>> {
-    let (set, revisions) = (inputs.set, &inputs.revisions);
+    let set = inputs.set;
+    let revisions = &inputs.revisions;
     let (total, old) = if set.excludes_preparing_delete {
         (figures.active - figures.leaving, figures.old)
     } else {

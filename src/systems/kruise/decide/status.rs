@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Decision, Inputs, Step};
 use crate::api::{
     Kind, Time, Write,
-    kruise::{CloneSet, Counters, SetCondition, Status},
+    kruise::{CloneSet, CloneSetStatus, Counters, SetCondition},
     time,
 };
 
@@ -15,8 +15,9 @@ const PROGRESSING: &str = "Progressing";
 const UNDER_WAY: &str = "CloneSetUpdated";
 const OVERDUE: &str = "ProgressDeadlineExceeded";
 
-pub fn wanted(inputs: &Inputs, decision: &Decision) -> Status {
-    let (set, revisions) = (inputs.set, &inputs.revisions);
+pub fn wanted(inputs: &Inputs, decision: &Decision) -> CloneSetStatus {
+    let set = inputs.set;
+    let revisions = &inputs.revisions;
     let figures = &decision.figures;
     let updated = figures.new + figures.leaving - figures.leaving_old;
     let counters = Counters {
@@ -29,7 +30,7 @@ pub fn wanted(inputs: &Inputs, decision: &Decision) -> Status {
         expected_updated_replicas: set.replicas - figures.partition,
     };
     let caught_up = counters.replicas == set.replicas && counters.updated_replicas == set.replicas;
-    let mut status = Status {
+    let mut status = CloneSetStatus {
         observed_generation: set.meta.generation,
         counters,
         update_revision: revisions.update.clone(),
@@ -55,13 +56,13 @@ pub fn wanted(inputs: &Inputs, decision: &Decision) -> Status {
 }
 
 /// When `progressDeadlineSeconds` runs out, unless the update makes progress first.
-pub fn deadline(inputs: &Inputs, status: &Status) -> Option<Time> {
+pub fn deadline(inputs: &Inputs, status: &CloneSetStatus) -> Option<Time> {
     let progressed =
         status.condition(PROGRESSING).filter(|condition| condition.reason == UNDER_WAY)?.last_update_time?;
     Some(time::after(progressed, inputs.set.progress_deadline_seconds?))
 }
 
-pub fn write(inputs: &Inputs, status: &Status) -> Option<Write> {
+pub fn write(inputs: &Inputs, status: &CloneSetStatus) -> Option<Write> {
     let set = inputs.set;
     (*status != set.status).then(|| {
         let mut patch = json!(status);
@@ -108,10 +109,11 @@ fn condition(inputs: &Inputs, name: &str, holds: bool, reason: &str, message: &s
     }
 }
 
-fn progress(inputs: &Inputs, status: &Status) -> Option<SetCondition> {
+fn progress(inputs: &Inputs, status: &CloneSetStatus) -> Option<SetCondition> {
     let set = inputs.set;
     set.progress_deadline_seconds?;
-    let (before, after) = (set.status.counters, status.counters);
+    let before = set.status.counters;
+    let after = status.counters;
     let advanced = status.update_revision != set.status.update_revision
         || after.updated_replicas > before.updated_replicas
         || after.updated_ready_replicas > before.updated_ready_replicas

@@ -65,7 +65,8 @@ fn most_picks(inputs: &Inputs, figures: &PodCounts) -> usize {
 }
 
 pub fn picks<'a>(inputs: &Inputs<'a>, figures: &PodCounts, waiting: &[&'a Pod]) -> Vec<Pick<'a>> {
-    let (budget, mut down) = (figures.budget(), figures.down);
+    let budget = figures.budget();
+    let mut down = figures.down;
     let mut picks: Vec<Pick> = Vec::new();
     for pod in waiting.iter().take(most_picks(inputs, figures)) {
         let available = inputs.is_available(pod);

@@ -135,7 +135,8 @@ impl WriteBuilder<'_> {
     }
 
     fn store_revision(&mut self) -> Result<(), String> {
-        let (set, revisions) = (self.family.set, &self.inputs.revisions);
+        let set = self.family.set;
+        let revisions = &self.inputs.revisions;
         let Some(number) = revisions.new_number() else { return Ok(()) };
         if let Some(stored) = revisions.stored {
             let reason = "the template has gone back to this revision";
@@ -186,7 +187,8 @@ impl WriteBuilder<'_> {
                 })
             }
             Step::UpdateInPlace(pod) => {
-                let (old, new) = (self.template(&pod.revision)?, self.template(&inputs.revisions.update_hash)?);
+                let old = self.template(&pod.revision)?;
+                let new = self.template(&inputs.revisions.update_hash)?;
                 self.event(
                     "SuccessfulUpdatePodInPlace",
                     format!("updated pod {} in place to revision {target}", pod.meta.name),
@@ -217,7 +219,8 @@ impl WriteBuilder<'_> {
         };
         let mut after = before.clone();
         change(&mut after);
-        let (mut patch, reason) = (difference(&before, &after), reason.into());
+        let mut patch = difference(&before, &after);
+        let reason = reason.into();
         let status = patch.remove("status").map(|status| Write::patch_status(Kind::Pod, &pod.meta, status, &reason));
         let rest = (!patch.is_empty()).then(|| Write::patch(Kind::Pod, &pod.meta, patch.into(), reason));
         for write in status.into_iter().chain(rest) {

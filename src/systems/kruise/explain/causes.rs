@@ -15,7 +15,7 @@ pub fn of(analysis: &Analysis) -> Vec<Cause> {
         explained.unwrap_or(idle)
     });
     let limit = scale_limit(analysis);
-    let budget = budget(analysis).filter(|_| limit.is_none());
+    let budget = if limit.is_none() { budget(analysis) } else { None };
     let mut causes: Vec<_> =
         [deleting(analysis), standstill, in_place_refused(analysis), limit].into_iter().flatten().collect();
     causes.extend(pod_causes::of(analysis));
@@ -62,7 +62,8 @@ fn refusal(analysis: &Analysis, idle: &Cause, failures: &mut Vec<Cause>) -> Opti
 }
 
 fn scale_limit(analysis: &Analysis) -> Option<Cause> {
-    let (figures, limit) = (analysis.decision.figures, analysis.set.scale_max_unavailable?);
+    let figures = analysis.decision.figures;
+    let limit = analysis.set.scale_max_unavailable?;
     let is_held =
         figures.active < figures.replicas + figures.surge() && figures.lost >= limit.rounded_up(figures.replicas);
     let pods: Vec<_> = analysis.down.iter().map(|down| down.pod.meta.name.clone()).collect();
@@ -101,14 +102,17 @@ fn idle(analysis: &Analysis) -> Option<Cause> {
         " does its job"
     ];
     let Some(since) = analysis.idle_since() else {
-        let since =
-            set.meta.managers.edited.filter(|_| !set.is_observed() && analysis.is_overdue(set.meta.managers.edited))?;
+        if set.is_observed() || !analysis.is_overdue(set.meta.managers.edited) {
+            return None;
+        }
+        let since = set.meta.managers.edited?;
         return Some(
             Cause::new(Code::ControllerIdle, Severity::Warning, "no controller has seen the latest change", next)
                 .since(Some(since)),
         );
     };
-    let (counted, seen) = (set.status.counters.replicas, analysis.decision.figures.active);
+    let counted = set.status.counters.replicas;
+    let seen = analysis.decision.figures.active;
     let figures = if counted == seen {
         String::new()
     } else {
@@ -130,10 +134,10 @@ fn in_place_refused(analysis: &Analysis) -> Option<Cause> {
 
 fn on_delete(analysis: &Analysis) -> Option<Cause> {
     let decision = &analysis.decision;
-    let first = decision
-        .waiting
-        .first()
-        .filter(|_| analysis.set.policy == Policy::OnDelete && decision.figures.to_update() > 0)?;
+    if analysis.set.policy != Policy::OnDelete || decision.figures.to_update() <= 0 {
+        return None;
+    }
+    let first = decision.waiting.first()?;
     let title =
         format!("the strategy is OnDelete: {} to be deleted by hand", text::count(decision.waiting.len(), "old pod"));
     let next = next_step![
@@ -144,7 +148,8 @@ fn on_delete(analysis: &Analysis) -> Option<Cause> {
 }
 
 fn budget(analysis: &Analysis) -> Option<Cause> {
-    let (figures, settings) = (analysis.decision.figures, analysis.inputs.settings);
+    let figures = analysis.decision.figures;
+    let settings = analysis.inputs.settings;
     let wanted = figures.to_update() > 0 && !settings.paused && analysis.set.policy != Policy::OnDelete;
     if !wanted || !analysis.decision.picks.is_empty() || analysis.has_moves() {
         return None;

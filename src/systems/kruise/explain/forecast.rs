@@ -96,14 +96,15 @@ fn pace(analysis: &Analysis) -> Option<Pace> {
     // After going back to a revision, the pods that never left it say nothing of this rollout.
     let made = inputs.revisions.stored.and_then(|revision| revision.meta.creation_timestamp);
     let latest_made = inputs.revisions.all.iter().filter_map(|revision| revision.meta.creation_timestamp).max();
-    let began = latest_made.filter(|_| made < latest_made);
+    let began = if made < latest_made { latest_made } else { None };
     let mut samples: Vec<_> = inputs
         .pods
         .iter()
         .filter(|pod| inputs.is_updated(pod) && pod.is_in_service())
         .filter_map(|pod| {
             let gate_opened = pod.conditions.get(condition::IN_PLACE_READY).and_then(|gate| gate.last_transition_time);
-            let (started, ready) = (pod.started()?, pod.serving_changed.max(gate_opened)?);
+            let started = pod.started()?;
+            let ready = pod.serving_changed.max(gate_opened)?;
             (started <= ready && began <= Some(started)).then(|| (Reverse(started), (ready - started).num_seconds()))
         })
         .collect();
@@ -111,7 +112,8 @@ fn pace(analysis: &Analysis) -> Option<Pace> {
     let mut took: Vec<_> = samples.into_iter().take(MAX_SAMPLES).map(|(_, seconds)| seconds).collect();
     took.sort_unstable();
     // A pod that lost readiness long after its update would otherwise pass for a slow one.
-    let (samples, median) = (took.len(), *took.get(took.len().saturating_sub(1) / 2)?);
+    let samples = took.len();
+    let median = *took.get(took.len().saturating_sub(1) / 2)?;
     let ceiling = 3 * median.max(1);
     // The quick pods finish first, so those that have already taken longer count too.
     let under_way = analysis.down.iter().filter(|down| inputs.is_updated(down.pod) && down.progress.is_in_flight());

@@ -9,7 +9,7 @@ use crate::{
 
 pub fn of(analysis: &Analysis) -> Vec<Cause> {
     let owner = owners::kruise_rollout(analysis.set);
-    let raised = raised(analysis).filter(|_| owner.is_none());
+    let raised = if owner.is_none() { raised(analysis) } else { None };
     // Our usual advice would skip the Rollout's steps, or spread what someone is trying to take back.
     let held = held(analysis).map(|held| match (&owner, &raised) {
         (Some(owner), _) => {
@@ -45,14 +45,16 @@ pub fn surged(analysis: &Analysis) -> Option<Cause> {
 }
 
 fn raised(analysis: &Analysis) -> Option<Cause> {
-    let (set, figures) = (analysis.set, analysis.decision.figures);
+    let set = analysis.set;
+    let figures = analysis.decision.figures;
     let is_unfinished = set.status.current_revision != set.status.update_revision;
     let is_raised = figures.new > figures.replicas - figures.partition && figures.active <= figures.replicas;
-    let previous = analysis.previous_revision().filter(|_| is_unfinished && is_raised && figures.partition > 0)?;
-    let (count, verb) = (
-        text::count(figures.new.try_into().unwrap_or(0), "updated pod"),
-        if figures.new == 1 { "stays" } else { "stay" },
-    );
+    if !is_unfinished || !is_raised || figures.partition <= 0 {
+        return None;
+    }
+    let previous = analysis.previous_revision()?;
+    let count = text::count(figures.new.try_into().unwrap_or(0), "updated pod");
+    let verb = if figures.new == 1 { "stays" } else { "stay" };
     let title = format!("{count} {verb} updated");
     let next = next_step![
         "to go back, restore the old template with ",
@@ -86,7 +88,8 @@ fn overridden(analysis: &Analysis) -> Option<Cause> {
 }
 
 fn held(analysis: &Analysis) -> Option<Cause> {
-    let (set, figures) = (analysis.set, analysis.decision.figures);
+    let set = analysis.set;
+    let figures = analysis.decision.figures;
     if analysis.is_paused() {
         let record = analysis.intact_pause();
         let title = record.map_or_else(

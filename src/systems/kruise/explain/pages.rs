@@ -46,7 +46,8 @@ fn sides(family: &Family, revisions: &Revisions, old: &Revision) -> [(Kind, Key)
 }
 
 pub fn changes(analysis: &Analysis, subject: Option<&Name>, opened: &[&Table]) -> Page {
-    let (family, revisions) = (analysis.family, &analysis.inputs.revisions);
+    let family = analysis.family;
+    let revisions = &analysis.inputs.revisions;
     let Some(old) = old_revision(family, revisions, subject) else {
         return without_revisions(analysis, "Template changes", "  There is no earlier revision to compare with.");
     };

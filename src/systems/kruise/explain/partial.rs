@@ -12,7 +12,8 @@ pub fn report(set: &CloneSet, rollout: &RolloutRef, gaps: &[Gap]) -> Report {
     if !set.is_observed() || !gaps.iter().all(|gap| matches!(gap, Gap::Unavailable(..))) {
         return report;
     }
-    let (counters, count) = (set.status.counters, |number: i64| usize::try_from(number).unwrap_or(0));
+    let counters = set.status.counters;
+    let count = |number: i64| usize::try_from(number).unwrap_or(0);
     let is_done = [counters.replicas, counters.updated_available_replicas] == [set.replicas; 2];
     let failures = [("FailedScale", Code::ScaleFailed), ("FailedUpdate", Code::UpdateFailed)].map(|(name, code)| {
         let condition =

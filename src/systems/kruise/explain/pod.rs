@@ -83,7 +83,8 @@ pub fn detail(analysis: &Analysis, name: &Name) -> WorkDetail {
 }
 
 fn container(pod: &Pod, container: &Container, if_false: Outcome) -> Manifest {
-    let (status, waiting) = (container.status.as_ref(), container.waiting());
+    let status = container.status.as_ref();
+    let waiting = container.waiting();
     let check = |name, holds: bool| match status {
         None => Check::new(name, Outcome::Unknown).noting("no status"),
         Some(_) => Check::new(name, if holds { Outcome::Passed } else { if_false }),

@@ -75,7 +75,8 @@ fn kind_of<'a>(analysis: &Analysis, down: &UnavailablePod<'a>) -> Option<(u8, Co
 fn cause(analysis: &Analysis, code: Code, old: bool, pods: &[&UnavailablePod]) -> Option<Cause> {
     let first = pods.iter().min_by_key(|down| down.since)?;
     let names: Vec<_> = pods.iter().map(|down| down.pod.meta.name.clone()).collect();
-    let (who, name) = (text::one_or_count(&names, if old { "old pod" } else { "pod" }), &first.pod.meta.name);
+    let who = text::one_or_count(&names, if old { "old pod" } else { "pod" });
+    let name = &first.pod.meta.name;
     let describe = analysis.kubectl(command!("describe pod"), name);
     let put_back =
         analysis.kubectl(command!("label pod"), name).and(command!("--overwrite {}=Normal", label::LIFECYCLE));
@@ -143,7 +144,8 @@ fn cause(analysis: &Analysis, code: Code, old: bool, pods: &[&UnavailablePod]) -
 }
 
 fn failure(analysis: &Analysis, fault: PodFault, trouble: &Symptom, who: &str, pod: &str) -> (String, NextStep) {
-    let (container, describe) = (trouble.container, analysis.kubectl(command!("describe pod"), pod));
+    let container = trouble.container;
+    let describe = analysis.kubectl(command!("describe pod"), pod);
     match fault {
         PodFault::ImagePull => (
             format!("image {} cannot be pulled for {who}", trouble.image),
@@ -177,8 +179,12 @@ fn failure(analysis: &Analysis, fault: PodFault, trouble: &Symptom, who: &str, p
 
 /// Only while the old revision shows that it can run, or no new pod has ever managed to.
 fn bad_release(analysis: &Analysis) -> Option<Cause> {
-    let (figures, revisions) = (analysis.decision.figures, &analysis.inputs.revisions);
-    let previous = analysis.previous_revision().filter(|_| figures.old > 0 || figures.down_new >= figures.new)?;
+    let figures = analysis.decision.figures;
+    let revisions = &analysis.inputs.revisions;
+    if !(figures.old > 0 || figures.down_new >= figures.new) {
+        return None;
+    }
+    let previous = analysis.previous_revision()?;
     let title = format!(
         "revision {} is down on {} of the {} given it",
         revisions.update_hash,

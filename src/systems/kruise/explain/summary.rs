@@ -12,7 +12,8 @@ use crate::{
 };
 
 pub fn of(analysis: &Analysis, rollout: &RolloutRef) -> Summary {
-    let (set, inputs) = (analysis.set, &analysis.inputs);
+    let set = analysis.set;
+    let inputs = &analysis.inputs;
     let causes = causes::of(analysis);
     let Verdict { phase, mut reason, since, next } = verdict(analysis, &causes);
     let is_moving = !matches!(phase, Phase::Stuck | Phase::Paused);
@@ -84,7 +85,7 @@ fn verdict(analysis: &Analysis, causes: &[Cause]) -> Verdict {
     if let Some(record) = causes.iter().find(|cause| matches!(cause.code, Code::Paused | Code::AtPartition)) {
         let underway = in_flight(analysis).map(|(words, _)| words).or_else(|| timer(analysis).map(|(words, _)| words));
         // An age after both would read as the pods'.
-        let since = record.since.filter(|_| underway.is_none());
+        let since = if underway.is_none() { record.since } else { None };
         let reason = underway.map_or_else(|| record.title.clone(), |underway| format!("{}; {underway}", record.title));
         let awaited = match record.code {
             Code::AtPartition => Awaited::Edit,

@@ -33,7 +33,8 @@ pub fn release(analysis: &Analysis) -> Shipment {
 pub fn change(old: &Template, new: &Template) -> String {
     let images = old.image_changes(new).map(|(_, old, new)| {
         let short = |image: &Name| image.rsplit('/').next().unwrap_or_default().to_owned();
-        let (from, to) = (short(&old.image), short(&new.image));
+        let from = short(&old.image);
+        let to = short(&new.image);
         if from == to { format!("{} → {}", old.image, new.image) } else { format!("{from} → {to}") }
     });
     let metadata = (!old.has_metadata_of(new)).then(|| "metadata".to_owned());
@@ -69,7 +70,8 @@ pub fn how_words(how: &How, policy: Policy) -> String {
 }
 
 pub fn groups(analysis: &Analysis) -> Vec<Group> {
-    let (inputs, decision) = (&analysis.inputs, &analysis.decision);
+    let inputs = &analysis.inputs;
+    let decision = &analysis.decision;
     let resumed = analysis.is_paused().then(|| act::resumed(inputs));
     let mut marks: HashMap<&Name, Mark> = HashMap::new();
     // While it is paused, what goes next is what a step would take.
@@ -97,7 +99,8 @@ pub fn groups(analysis: &Analysis) -> Vec<Group> {
     let going = (decision.figures.old - kept).try_into().unwrap_or(0);
     let is_leaving = |pod: &&Pod| pod.is_in(Lifecycle::PreparingDelete);
     let is_waiting = |pod: &Pod| inputs.is_waiting(pod);
-    let (active, down) = (inputs.pods.iter().copied(), analysis.down.iter().map(|down| down.pod));
+    let active = inputs.pods.iter().copied();
+    let down = analysis.down.iter().map(|down| down.pod);
     let mut groups = vec![
         Group { title: "Updating", targets: targets(&mut down.filter(|pod| !is_leaving(pod) && !is_waiting(pod))) },
         Group { title: Group::OLD, targets: targets(&mut decision.waiting.iter().copied().take(going)) },
@@ -152,7 +155,7 @@ pub fn target(analysis: &Analysis, pod: &Pod, mark: Option<Mark>) -> Target {
         since,
         marks: mark.into_iter().chain(marked).collect(),
         started: pod.started(),
-        stuck_at: analysis.stuck_at(since).filter(|_| state == TargetState::InFlight),
+        stuck_at: if state == TargetState::InFlight { analysis.stuck_at(since) } else { None },
         place: None,
         is_unscheduled: false,
         caveat: None,

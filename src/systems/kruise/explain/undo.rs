@@ -10,7 +10,8 @@ use crate::api::{
 
 /// Plain kubectl will do where only images differ. Anything else takes Kruise's plugin.
 pub fn undo_command(analysis: &Analysis, revision: &Revision) -> Command {
-    let (set, now) = (analysis.set, &analysis.set.template);
+    let set = analysis.set;
+    let now = &analysis.set.template;
     let Some(old) =
         revision.template.as_ref().filter(|old| now.in_place_blocker(old).is_none() && now.has_metadata_of(old))
     else {

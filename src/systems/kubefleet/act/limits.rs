@@ -18,8 +18,10 @@ pub fn tried(budget: Budget, what_if: WhatIf) -> Budget {
 }
 
 pub fn set(family: &Family, limits: WhatIf, now: Time) -> Result<Proposal, Problem> {
-    let (placement, reference) = (&family.placement, family.reference());
-    let (from, to) = (placement.budget(), tried(placement.budget(), limits));
+    let placement = &family.placement;
+    let reference = family.reference();
+    let from = placement.budget();
+    let to = tried(placement.budget(), limits);
     let about = |summary: String| Proposal::new(placement.kinds().placement, &placement.meta, summary);
     if from == to {
         return Ok(about(format!("{reference} has those limits already")));

@@ -62,7 +62,8 @@ fn patch(placement: &Placement, pause: Option<&Pause>, spec: Option<serde_json::
 }
 
 fn pause(family: &Family, state: PauseState, note: &PauseNote, request: &Request) -> Result<Proposal, Problem> {
-    let (placement, reference) = (&family.placement, family.reference());
+    let placement = &family.placement;
+    let reference = family.reference();
     let mut proposal = match &state {
         PauseState::Paused { pause, .. } => {
             about(family, format!("{reference} is already paused {}", pause.signature()))
@@ -363,7 +364,8 @@ fn hazards(family: &Family, slot: &ClassifiedBinding, now: Time) -> Vec<String> 
 }
 
 fn resume(family: &Family, state: PauseState, request: &Request) -> Result<Proposal, Problem> {
-    let (placement, reference) = (&family.placement, family.reference());
+    let placement = &family.placement;
+    let reference = family.reference();
     match state {
         PauseState::Running => Ok(about(family, format!("{reference} is not paused"))),
         PauseState::ByHand => Err(Problem::new(
@@ -372,7 +374,8 @@ fn resume(family: &Family, state: PauseState, request: &Request) -> Result<Propo
         )),
         PauseState::Overridden(pause) => {
             let saved = Saved::after_override(&pause, placement);
-            let (live, budget) = (placement.budget(), saved.budget(placement));
+            let live = placement.budget();
+            let budget = saved.budget(placement);
             let mut proposal = about(family, format!("Clear the overridden pause of {reference}"));
             let spec = (budget != live).then(|| saved.restoring_patch(placement));
             proposal.writes.push(patch(placement, None, spec, "remove the pause annotation".to_owned()));

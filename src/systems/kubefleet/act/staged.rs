@@ -102,7 +102,8 @@ fn approve(
     request: &Request,
     about: impl Fn(String) -> Proposal,
 ) -> Result<Proposal, Problem> {
-    let (reference, name) = (family.reference(), &run.meta.name);
+    let reference = family.reference();
+    let name = &run.meta.name;
     let why = next_step!["see ", command!("rollscope why {}", reference)];
     let (stage, task) = run
         .current_stage()

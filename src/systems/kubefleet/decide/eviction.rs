@@ -62,7 +62,8 @@ pub fn decide<'a>(family: &'a Family, cluster: &Name) -> Result<&'a Binding, Ref
 }
 
 fn budget_refusal(family: &Family) -> Option<String> {
-    let (placement, kind) = (&family.placement, Kind::DisruptionBudget);
+    let placement = &family.placement;
+    let kind = Kind::DisruptionBudget;
     let spec = family.state.record(kind, &placement.meta.key()).and_then(Record::body)?["spec"].take();
     let budget = DisruptionBudget::deserialize(spec).unwrap_or_default();
     let is_available = |binding: &Binding| {

@@ -62,7 +62,7 @@ pub fn decide(family: &Family) -> Result<PolicyPlan, String> {
 /// The annotations that record the placement's generation and, for PickN, its number of clusters.
 fn annotations(placement: &Placement) -> impl Iterator<Item = (&'static str, i64)> {
     let policy = placement.policy();
-    let count = policy.number_of_clusters.filter(|_| policy.method() == PlacementType::N);
+    let count = if policy.method() == PlacementType::N { policy.number_of_clusters } else { None };
     let count = count.map(|count| (annotation::NUMBER_OF_CLUSTERS, count.into()));
     [(annotation::PLACEMENT_GENERATION, placement.meta.generation)].into_iter().chain(count)
 }
@@ -92,7 +92,8 @@ fn refresh(placement: &Placement, snapshot: &Meta, hash: String) -> Result<Polic
 
 fn create(family: &Family, history: &History, hash: String) -> PolicyPlan {
     let Placement { meta, spec, .. } = &*family.placement;
-    let (kinds, limit) = (family.placement.kinds(), family.placement.history_limit());
+    let kinds = family.placement.kinds();
+    let limit = family.placement.history_limit();
     let in_use = family.bindings.iter().filter_map(|binding| trailing_index(&binding.spec.policy_snapshot_name));
     let index = history.next_index(in_use);
     let name = Name::from(format!("{}-{index}", meta.name));

@@ -38,7 +38,11 @@ pub struct Analysis<'a> {
 
 /// The earlier snapshot that the present run was made for, although the latest one already existed.
 fn rollback<'a>(family: &Family<'a>) -> Option<&'a Arc<ResourceSnapshot>> {
-    let (run, latest) = (family.run().filter(|_| family.placement.is_external())?, family.latest?);
+    if !family.placement.is_external() {
+        return None;
+    }
+    let run = family.run()?;
+    let latest = family.latest?;
     let index = run.spec.resource_snapshot_index.parse().ok().filter(|index| Some(*index) < latest.index())?;
     let is_deliberate = run.meta.creation_timestamp >= latest.meta.creation_timestamp && run.failure().is_none();
     family
@@ -157,10 +161,11 @@ impl<'a> Analysis<'a> {
 
     /// When the hub saw an edit that it has not snapshotted, unless the objects show that it was undone.
     pub fn marked(&self) -> Option<Time> {
-        self.family
-            .latest?
-            .change_detected()
-            .filter(|_| self.hub_objects != HubObjects::Same && self.abandoned.is_none())
+        if self.hub_objects != HubObjects::Same && self.abandoned.is_none() {
+            self.family.latest?.change_detected()
+        } else {
+            None
+        }
     }
 
     /// What the status has not caught up with.

@@ -20,7 +20,8 @@ pub fn milestones(binding: &Binding, state: TargetState) -> [Outcome; 3] {
 }
 
 pub fn of(moment: Moment, rollout: &RolloutRef, name: &Name) -> Option<TargetDetail> {
-    let (state, kinds) = (moment.state, Kinds::of(&rollout.key));
+    let state = moment.state;
+    let kinds = Kinds::of(&rollout.key);
     let binding = state.get::<Binding>(kinds.binding, &rollout.key.sibling(name))?;
     let placement = state.get::<Placement>(kinds.placement, &rollout.key);
     let period = placement.map_or(Budget::DEFAULT, |placement| placement.budget()).unavailable_period;

@@ -38,7 +38,8 @@ pub enum HubObjects {
 }
 
 fn whole_snapshot(family: &Family) -> Option<Query> {
-    let (placement, index) = (&family.placement, family.latest?.index()?);
+    let placement = &family.placement;
+    let index = family.latest?.index()?;
     let snapshots = Query::all(placement.kinds().resource_snapshot).within(&placement.meta.namespace);
     Some(
         snapshots
@@ -112,7 +113,9 @@ pub fn compare(family: &Family) -> HubObjects {
     if let Some(absent) = all_absent(family) {
         return absent;
     }
-    let (mut kinds, mut why, mut is_loading) = (BTreeSet::new(), String::new(), false);
+    let mut kinds = BTreeSet::new();
+    let mut why = String::new();
+    let mut is_loading = false;
     for query in object_queries(family) {
         let expected = expected.remove(&query).unwrap_or_default();
         match evidence.get(&query).map(|table| (table, &table.feed)) {
@@ -265,7 +268,8 @@ pub fn on_hub(family: &Family, snapshot: Vec<Value>) -> Vec<Value> {
 
 /// An override of this placement that differs from its latest snapshot, or has none.
 pub fn of_overrides(family: &Family) -> Option<Edit> {
-    let (state, key) = (family.state, family.placement.meta.key());
+    let state = family.state;
+    let key = family.placement.meta.key();
     let concerns = |snapshot: &OverrideSnapshot| {
         snapshot.placement().is_none_or(|named| named == key) && family.selection_of(snapshot).is_some()
     };

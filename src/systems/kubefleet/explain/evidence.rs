@@ -7,7 +7,7 @@ use crate::{
         member::{Visit, edits::Edit},
     },
     rollout::diagnosis::Diagnosis,
-    state::Heard,
+    state::FromMember,
 };
 
 #[derive(Debug, Clone, Default)]
@@ -33,8 +33,8 @@ pub struct Unjudged {
 }
 
 impl Evidence {
-    pub fn take(&mut self, manifest: &Identity, standing: Standing, heard: Heard, sent: Option<Time>) {
-        let pods = heard.live().and_then(|live| live.pods.as_ref());
+    pub fn take(&mut self, manifest: &Identity, standing: Standing, from_member: FromMember, sent: Option<Time>) {
+        let pods = from_member.live().and_then(|live| live.pods.as_ref());
         match (Diagnosis::of(manifest, &standing, pods, sent), standing) {
             (Some(diagnosis), _) => self.diagnoses.push((manifest.clone(), diagnosis)),
             (None, Standing::Held(words)) => self.held.push((manifest.clone(), words)),

@@ -20,7 +20,7 @@ use crate::{
     },
     rollout::{Moment, TargetState, member_causes},
     state::{
-        Answers, Heard, Scope, Table,
+        Answers, FromMember, Scope, Table,
         kubefleet::{Family, works},
     },
 };
@@ -111,13 +111,13 @@ impl<'a> Examiner<'a> {
         }
         let mut asked = Vec::new();
         let sent = started(binding, self.moment);
-        let heard = |manifest| self.answers.about(binding.cluster(), binding.meta.generation, manifest);
+        let from_member = |manifest| self.answers.about(binding.cluster(), binding.meta.generation, manifest);
 
         let unavailable = health.faults.iter().filter(|fault| fault.kind == FaultKind::Unavailable);
         for manifest in unavailable.filter_map(|fault| fault.manifest.as_ref()) {
             asked.push(manifest);
-            match heard(manifest).live() {
-                Some(live) => evidence.take(manifest, live.standing.clone(), heard(manifest), sent),
+            match from_member(manifest).live() {
+                Some(live) => evidence.take(manifest, live.standing.clone(), from_member(manifest), sent),
                 None => evidence
                     .held
                     .extend(self.hold(manifest).filter(|_| is_latest).map(|words| (manifest.clone(), words))),
@@ -129,28 +129,31 @@ impl<'a> Examiner<'a> {
             }
             let unjudged = || Standing::Unknown("KubeFleet counts it as available once it is applied".to_owned());
             let on_hub = self.mirrored(binding, manifest).unwrap_or_else(unjudged);
-            let heard =
-                if on_hub == Standing::Done || asked.len() >= MAX_ASKED { Heard::Nothing } else { heard(manifest) };
+            let from_member = if on_hub == Standing::Done || asked.len() >= MAX_ASKED {
+                FromMember::Nothing
+            } else {
+                from_member(manifest)
+            };
             if on_hub != Standing::Done && asked.len() < MAX_ASKED {
                 asked.push(manifest);
             }
             // An override has left it out, as the member has nothing that KubeFleet cannot track.
-            if heard == Heard::Absent
+            if from_member == FromMember::Absent
                 && binding.fresh(condition::AVAILABLE).is_some_and(|one| one.reason == "AllWorkAreAvailable")
             {
                 continue;
             }
-            match member_causes::settle(on_hub, heard, sent, self.moment.now) {
+            match member_causes::settle(on_hub, from_member, sent, self.moment.now) {
                 None => evidence.is_awaited = true,
                 Some(Standing::Unknown(why)) => {
-                    let was_read = matches!(heard, Heard::Live(_) | Heard::Absent);
+                    let was_read = matches!(from_member, FromMember::Live(_) | FromMember::Absent);
                     evidence.unchecked.push(Unjudged { manifest: manifest.clone(), why, was_read });
                 }
-                Some(standing) => evidence.take(manifest, standing, heard, sent),
+                Some(standing) => evidence.take(manifest, standing, from_member, sent),
             }
         }
         for manifest in binding.status.drifted_placements.iter().map(|drifted| &drifted.identity) {
-            let edits = heard(manifest).live().into_iter().flat_map(|live| &live.edits);
+            let edits = from_member(manifest).live().into_iter().flat_map(|live| &live.edits);
             evidence.edits.extend(edits.map(|edit| (manifest.clone(), edit.clone())));
             if !asked.contains(&manifest) && manifest.kind != "Secret" {
                 asked.push(manifest);
@@ -158,7 +161,7 @@ impl<'a> Examiner<'a> {
         }
         asked.truncate(MAX_ASKED);
         let timers = evidence.diagnoses.iter().map(|(_, diagnosis)| diagnosis.error_from);
-        let first_status = member_causes::first_status_due(sent).filter(|_| !evidence.diagnoses.is_empty());
+        let first_status = if evidence.diagnoses.is_empty() { None } else { member_causes::first_status_due(sent) };
         evidence.review_at = timers.chain([first_status]).flatten().filter(|at| *at > self.moment.now).min();
         evidence.visit = (!asked.is_empty()).then(|| self.visit(binding, health, &asked));
         evidence

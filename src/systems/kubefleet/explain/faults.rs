@@ -67,7 +67,8 @@ impl Fault {
         if let Some((diagnosis, manifest)) = self.diagnosis.as_ref().zip(self.manifest.as_ref()) {
             return diagnosis.cause(diagnosis.code(code), severity, rollout, manifest, clusters);
         }
-        let (place, first) = (text::one_or_count(&clusters, "cluster"), clusters.first().cloned().unwrap_or_default());
+        let place = text::one_or_count(&clusters, "cluster");
+        let first = clusters.first().cloned().unwrap_or_default();
         let cause = match (&self.manifest, self.kind) {
             (Some(manifest), FaultKind::ApplyFailed) => {
                 let Refusal { code, gist, next } = refusal::explain(&self.message, manifest, &first);
@@ -114,8 +115,8 @@ impl Fault {
     fn next(&self, cluster: &Name, rollout: &RolloutRef) -> NextStep {
         let namespace = self.manifest.as_ref().map_or("", |manifest| &manifest.namespace);
         let has_no_pods = |manifest: &&Identity| Workload::of(&manifest.group, &manifest.kind).is_none();
-        if let Some(manifest) =
-            self.manifest.as_ref().filter(has_no_pods).filter(|_| self.kind == FaultKind::Unavailable)
+        if self.kind == FaultKind::Unavailable
+            && let Some(manifest) = self.manifest.as_ref().filter(has_no_pods)
         {
             let why = if manifest.kind == "Service" {
                 "no load balancer has given it one; its Events may say why: "

@@ -39,9 +39,12 @@ pub fn started(binding: &Binding, moment: Moment) -> Option<Time> {
         .fresh(ROLLOUT_STARTED)
         .filter(|started| started.is_true())
         .and_then(|started| started.last_transition_time);
-    let rewritten = binding.meta.managers.edited.filter(|_| binding.meta.generation > 1);
-    let available =
-        snapshot.and_then(|snapshot| snapshot.meta().creation_timestamp).filter(|_| binding.meta.generation > 1);
+    let rewritten = if binding.meta.generation > 1 { binding.meta.managers.edited } else { None };
+    let available = if binding.meta.generation > 1 {
+        snapshot.and_then(|snapshot| snapshot.meta().creation_timestamp)
+    } else {
+        None
+    };
     marked.max(rewritten).max(available)
 }
 
@@ -76,7 +79,9 @@ impl Health {
             Readiness::Waiting { since, until } => (TargetState::Waiting { since, until }, "timer", Some(since)),
             Readiness::NotReady => return health.underway(faults::of(binding), binding, moment).unless_silent(),
         };
-        (health.state, health.detail, health.since) = (state, detail.to_owned(), since);
+        health.state = state;
+        health.detail = detail.to_owned();
+        health.since = since;
         health.unless_silent()
     }
 
@@ -96,7 +101,9 @@ impl Health {
             let mut faults: Vec<_> =
                 self.faults.iter().filter(|fault| !is_explained(fault)).cloned().chain(diagnosed).collect();
             faults.sort_by_key(|fault| (fault.kind, fault.diagnosis.as_ref().map(|diagnosis| diagnosis.subject)));
-            if let Some((manifest, words)) = evidence.held.first().filter(|_| faults.is_empty()) {
+            if faults.is_empty()
+                && let Some((manifest, words)) = evidence.held.first()
+            {
                 let detail = format!("{} {words}", manifest.short());
                 return Self { state: TargetState::Pending, detail, faults, overdue: false, ..self };
             }

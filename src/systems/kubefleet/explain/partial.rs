@@ -101,7 +101,8 @@ pub fn leading_with(rollout: &RolloutRef, known: Vec<Cause>, gaps: &[Gap]) -> Re
 }
 
 pub fn without_placement(moment: Moment, rollout: &RolloutRef, gap: Gap) -> Report {
-    let (state, key) = (moment.state, &rollout.key);
+    let state = moment.state;
+    let key = &rollout.key;
     let kind = Kinds::of(key).binding;
     let records = || state.table(kind).children(key).filter_map(|record| Some((record.as_model::<Binding>()?, record)));
     let left: Vec<(_, &Record)> = records().map(|(binding, record)| (binding.cluster().clone(), record)).collect();

@@ -29,7 +29,7 @@ pub fn summary(analysis: &Analysis) -> Summary {
     let marked = analysis.marked().map(|at| mark_expiry(at, moment));
     let timer = analysis.family.run().and_then(|run| run.timer(run.current_stage()?)).map(|(_, until)| until);
     let has_unmatched = causes.iter().any(|cause| cause.code == Code::SelectsNothing);
-    let selectors_due = causes::selectors::grace_ends(analysis).filter(|_| has_unmatched);
+    let selectors_due = if has_unmatched { causes::selectors::grace_ends(analysis) } else { None };
     // A cluster that the policy names matters even while it has no binding.
     let named = analysis.family.placement.policy().cluster_names.iter().filter(|_| analysis.shortfall() > 0);
     let silences =
@@ -170,7 +170,9 @@ fn verdict(analysis: &Analysis, causes: &mut Vec<Cause>, idle: bool, activity: O
         return Verdict::new(Phase::Progressing, reason)
             .since(busy.iter().filter_map(|(_, health)| health.since).min());
     }
-    if let Some(held) = held.filter(|_| analysis.pending_revision().is_none()) {
+    if analysis.pending_revision().is_none()
+        && let Some(held) = held
+    {
         return held;
     }
     match pending_hub_work(analysis, run.is_some()) {

@@ -19,7 +19,8 @@ pub fn of(family: &Family, clusters: &[Name], now: Time) -> Vec<Pick> {
 }
 
 fn pick(family: &Family, chosen: &HashSet<&Name>, name: &Name, now: Time) -> Pick {
-    let (policy, cluster) = (family.placement.policy(), family.cluster(name));
+    let policy = family.placement.policy();
+    let cluster = family.cluster(name);
     let picked = chosen.contains(name);
     let is_named = policy.cluster_names.contains(name);
     let obstacle = cluster.and_then(|cluster| match policy.method() {
@@ -31,7 +32,8 @@ fn pick(family: &Family, chosen: &HashSet<&Name>, name: &Name, now: Time) -> Pic
         .into_iter()
         .flat_map(|policy| &policy.status.passed_over)
         .find(|other| other.cluster_name == *name);
-    let (taken, wanted) = (chosen.len(), policy.number_of_clusters.unwrap_or(0));
+    let taken = chosen.len();
+    let wanted = policy.number_of_clusters.unwrap_or(0);
     let reason = match (policy.method(), obstacle) {
         (_, Some(obstacle)) if picked => {
             format!("It was picked earlier and stays, although it would not be picked now. {obstacle}")

@@ -63,8 +63,11 @@ pub fn contents<'a>(records: impl Iterator<Item = &'a Record> + Clone, master: &
         )
         .ok()
     });
-    Some(parts.collect::<Option<Vec<_>>>()?.into_iter().flatten().flatten().collect())
-        .filter(|_| group.len() >= head.group_size())
+    if group.len() >= head.group_size() {
+        Some(parts.collect::<Option<Vec<_>>>()?.into_iter().flatten().flatten().collect())
+    } else {
+        None
+    }
 }
 
 /// The latest snapshot and those in use, or with only the latest in use, that and the one before.
@@ -139,7 +142,9 @@ pub fn changes(family: &Family, binding: Option<&Name>, opened: &[&Table], now: 
     let has_objects = |latest: &&Arc<ResourceSnapshot>| {
         slot.is_none_or(|slot| slot.binding.spec.resource_snapshot_name == latest.meta.name)
     };
-    if let Some(latest) = family.latest.filter(has_objects).filter(|_| !edits.is_empty()) {
+    if !edits.is_empty()
+        && let Some(latest) = family.latest.filter(has_objects)
+    {
         let title = match slot {
             Some(slot) => format!("From the overrides that {} has to the latest", slot.cluster()),
             None => "The latest release changed only overrides".to_owned(),

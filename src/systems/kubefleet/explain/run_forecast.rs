@@ -9,7 +9,8 @@ use crate::{
 };
 
 pub fn of(analysis: &Analysis) -> Option<Forecast> {
-    let (run, now) = (analysis.family.run().filter(|run| !run.is_over())?, analysis.moment.now);
+    let run = analysis.family.run().filter(|run| !run.is_over())?;
+    let now = analysis.moment.now;
     let left: Vec<_> = run.status.stages.iter().filter(|stage| !holds(&stage.conditions, "Succeeded")).collect();
     let waiting = |stage: &Stage| {
         stage

@@ -49,7 +49,8 @@ fn approval(analysis: &Analysis, run: &UpdateRun) -> Option<Cause> {
     let approved =
         request.and_then(|request| request.status.conditions.get("Approved").filter(|approved| approved.is_true()));
     let Some((request, approved)) = request.zip(approved) else { return Some(pending) };
-    let (seen, generation) = (approved.observed_generation, request.meta.generation);
+    let seen = approved.observed_generation;
+    let generation = request.meta.generation;
     (seen != generation).then(|| {
         let title = format!("the approval of {} is ignored", task.approval_request_name);
         Cause::new(Code::RunApprovalIgnored, Blocking, title, pending.next)
@@ -77,7 +78,8 @@ fn create_run(rollout: &RolloutRef) -> NextStep {
 }
 
 fn failure(run: &UpdateRun, rollout: &RolloutRef) -> Option<Cause> {
-    let (failure, create) = (run.failure()?, create_run(rollout));
+    let failure = run.failure()?;
+    let create = create_run(rollout);
     let (code, what, next) = match (&*failure.name, failure.message.to_lowercase()) {
         ("Initialized", _) => (
             Code::RunInitFailed,
@@ -105,7 +107,10 @@ fn in_no_stage(analysis: &Analysis, run: &UpdateRun, failure: &Cause) -> Option<
     let members = analysis.slots().filter(|(slot, _)| !matches!(slot.role, Role::Remove | Role::Leaving));
     let mut members = members.filter_map(|(_, health)| Some(health.member.as_ref()?.meta()));
     let outsider = members.find(|member| selectors.iter().all(|selector| !selector.matches(&member.labels)))?;
-    let key = selectors.first()?.keys().next().filter(|_| failure.message.contains("any stage"))?;
+    if !failure.message.contains("any stage") {
+        return None;
+    }
+    let key = selectors.first()?.keys().next()?;
     let name = &outsider.name;
     let why = match outsider.labels.get(key) {
         Some(value) => format!("{name} has the label {key}={value}"),
@@ -134,7 +139,8 @@ pub fn of_run_alone(run: &UpdateRun, rollout: &RolloutRef) -> impl Iterator<Item
 }
 
 fn rolled_back(analysis: &Analysis) -> Option<Cause> {
-    let (newer, earlier) = (analysis.abandoned?.index()?, analysis.family.latest?.index()?);
+    let newer = analysis.abandoned?.index()?;
+    let earlier = analysis.family.latest?.index()?;
     let verb = if analysis.is_finished(&analysis.decision) { "rolled" } else { "rolling" };
     let title = format!(
         "{verb} back to snapshot {earlier} by run {}; snapshot {newer} is newer",
@@ -153,7 +159,8 @@ pub fn causes(analysis: &Analysis) -> Vec<Cause> {
 }
 
 fn standing(analysis: &Analysis) -> Option<Cause> {
-    let (rollout, is_finished) = (&analysis.rollout, analysis.is_finished(&analysis.decision));
+    let rollout = &analysis.rollout;
+    let is_finished = analysis.is_finished(&analysis.decision);
     // A manifest that fails after its run has ended is no reason for another run.
     let is_delivered = analysis.shortfall() == 0
         && analysis.pending_revision().is_none()

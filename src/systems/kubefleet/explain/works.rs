@@ -199,7 +199,8 @@ fn describe(page: &mut Page, work: &Work, binding: &Binding, now: Time) {
 }
 
 fn describe_binding(page: &mut Page, binding: &Binding, now: Time) {
-    let (spec, strategy) = (&binding.spec, binding.spec.apply_strategy.unwrap_or_default());
+    let spec = &binding.spec;
+    let strategy = binding.spec.apply_strategy.unwrap_or_default();
     let overrides = spec
         .cluster_resource_override_snapshots
         .iter()

@@ -32,7 +32,9 @@ pub fn rehearse(moment: Moment, key: &Key, cluster: &Name) -> Option<Rehearsal> 
         };
     let binding = family.bindings.iter().find(|binding| binding.cluster() == cluster)?;
     let here = || vec![cluster.clone()];
-    if let Some(why) = obstacle(&family, cluster).filter(|_| !binding.meta.is_deleting()) {
+    if !binding.meta.is_deleting()
+        && let Some(why) = obstacle(&family, cluster)
+    {
         rehearsal.warn(RiskCode::CannotMove, here(), why);
         return Some(rehearsal);
     }

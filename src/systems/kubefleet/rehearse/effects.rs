@@ -100,7 +100,8 @@ fn check_overrides(rehearsal: &mut Rehearsal, premise: &Premise, earlier: Option
         let snapshot_in = |family: &Family<'_>| {
             family.overrides().into_iter().find(|one| one.parent() == edit.identity.key()).cloned()
         };
-        let (old, new) = (earlier.and_then(snapshot_in), snapshot_in(family));
+        let old = earlier.and_then(snapshot_in);
+        let new = snapshot_in(family);
         if old.is_none() && new.is_none() {
             continue;
         }
@@ -175,8 +176,9 @@ fn compare_clusters(
         return 0;
     }
     let begins_to_apply = earlier.is_some_and(only_compares);
-    let (mut old, mut new, mut comparisons) =
-        (Renderer::new(before.state), Renderer::new(after.state), Comparisons::default());
+    let mut old = Renderer::new(before.state);
+    let mut new = Renderer::new(after.state);
+    let mut comparisons = Comparisons::default();
     let nothing: Manifests = Rc::from([]);
     let mut failed = 0;
     for slot in Decision::of(family, family.placement.budget(), after.now).slots {

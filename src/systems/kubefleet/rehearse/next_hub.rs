@@ -129,7 +129,8 @@ impl Pass {
 
     /// `None` if the scheduler has no reason to run, or cannot.
     fn picks(&mut self, premise: &Premise, before: Option<&Family>, family: &Family, now: Time) -> Option<Picks> {
-        let (policy, earlier) = (family.placement.policy(), before.map(|family| &*family.placement));
+        let policy = family.placement.policy();
+        let earlier = before.map(|family| &*family.placement);
         let is_new_policy =
             earlier.is_none_or(|earlier| policy_snapshot::hash(earlier) != policy_snapshot::hash(&family.placement));
         let is_scaled = earlier.is_some_and(|earlier| earlier.policy().number_of_clusters != policy.number_of_clusters);
@@ -155,7 +156,8 @@ impl Pass {
     }
 
     fn warn_of_shortfall(&mut self, family: &Family, picks: &Picks) {
-        let (policy, found) = (family.placement.policy(), picks.chosen.len());
+        let policy = family.placement.policy();
+        let found = picks.chosen.len();
         for name in policy.cluster_names.iter().filter(|name| family.cluster(name).is_none()) {
             self.rehearsal.warn(
                 RiskCode::NoEffect,

@@ -150,7 +150,7 @@ fn of_placement(state: &State, premise: &Premise, key: &Key, is_few: bool) -> Ve
     if next.is_external() {
         queries.extend([Query::all(run_kind(key)).within(&key.namespace), new_run::strategies(key)]);
     }
-    if let Some(family) = family.filter(|_| is_few) {
+    if is_few && let Some(family) = family {
         queries.extend(edits::needs(&family));
         // An override's outcome depends on the labels that the cluster had then, and a snapshot can have been pruned.
         let is_unsure = |binding: &Binding| {

@@ -134,7 +134,9 @@ pub fn after(
     rehearsal: &mut Rehearsal,
 ) -> Option<Selected> {
     let added = new_selectors(premise, before, next);
-    if let Some(error) = selector_error(next, premise).filter(|_| !added.is_empty()) {
+    if !added.is_empty()
+        && let Some(error) = selector_error(next, premise)
+    {
         rehearsal.warn(RiskCode::Invalid, Vec::new(), error);
         return None;
     }

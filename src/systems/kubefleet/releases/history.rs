@@ -168,7 +168,9 @@ pub fn of(family: &Family, report: &Report, now: Time) -> Result<History, Proble
     let rollout = &report.summary.rollout;
     let query = revisions::snapshots(rollout);
     let table = family.state.answer(&query);
-    if let Some(gap) = table.feed.gap(query.kind).filter(|_| family.latest.is_some()) {
+    if family.latest.is_some()
+        && let Some(gap) = table.feed.gap(query.kind)
+    {
         return Err(problem(&gap));
     }
     let records: Vec<_> = table.records().collect();

@@ -43,7 +43,8 @@ pub fn earlier(family: &Family, undoing: Undoing, objects: &Objects) -> Earlier 
     let added: Vec<_> = from.content.iter().filter(|(identity, _)| to.content.get(identity).is_none()).collect();
     // Once the undo has narrowed the selectors, a pause of the wider release looks like one from before it.
     let is_no_wider = |found: &Vec<ResourceSelector>| {
-        let (then, now) = (objects.selection(found), objects.selection(present));
+        let then = objects.selection(found);
+        let now = objects.selection(present);
         let drops_added = added.iter().any(|(_, manifest)| now.takes(manifest) && !then.takes(manifest));
         found == present || drops_added || !takes_all_wanted(present)
     };

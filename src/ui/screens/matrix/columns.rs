@@ -98,8 +98,8 @@ impl Columns {
     pub fn lay_out(&mut self, room: usize) -> (Range<usize>, usize) {
         let width = self.fit(room);
         // A staggered name runs on into the next column.
-        let (shown, column) =
-            ((room / width).saturating_sub((self.zoom == Zoom::Staggered).into()).max(1), self.column());
+        let shown = (room / width).saturating_sub((self.zoom == Zoom::Staggered).into()).max(1);
+        let column = self.column();
         self.first_visible = self
             .first_visible
             .min(self.ranges.len().saturating_sub(shown))
@@ -127,7 +127,8 @@ impl Columns {
 
     /// Also how many clusters of each column it is placed on.
     fn tally<'a>(&self, rollout: &RolloutRef, cx: &Context<'a>) -> (Vec<Worst<'a>>, Vec<usize>) {
-        let (mut worst, mut totals) = (vec![None::<(&Placed, usize)>; self.ranges.len()], vec![0; self.ranges.len()]);
+        let mut worst = vec![None::<(&Placed, usize)>; self.ranges.len()];
+        let mut totals = vec![0; self.ranges.len()];
         // Both are sorted by name, so one pass over each finds every pair. This runs for every row of every frame.
         let mut positions = self.positions.as_slice();
         for placed in cx.digest().targets(rollout).into_iter().flat_map(|targets| &targets.clusters) {
@@ -161,10 +162,8 @@ impl Columns {
 
     /// Chooses what the columns stand for, and returns their width.
     fn fit(&mut self, room: usize) -> usize {
-        let (count, longest) = (
-            self.members.len(),
-            self.members.iter().map(|member| member.name.len()).max().unwrap_or(0).max(MIN_NAMED) + 2,
-        );
+        let count = self.members.len();
+        let longest = self.members.iter().map(|member| member.name.len()).max().unwrap_or(0).max(MIN_NAMED) + 2;
         self.ranges = (0..count).map(|at| at..at + 1).collect();
         if count * longest <= room {
             self.zoom = Zoom::Names;
@@ -175,7 +174,8 @@ impl Columns {
             self.zoom = Zoom::Staggered;
             return (room / (count + 1)).max(staggered);
         }
-        let (width, mut start) = (11, 0);
+        let width = 11;
+        let mut start = 0;
         let lengths: Vec<_> = match self.labels.get(self.label) {
             Some(_) => self.members.chunk_by(|a, b| a.group == b.group).map(<[_]>::len).collect(),
             None => self.members.chunks(count.div_ceil((room / width).max(1))).map(<[_]>::len).collect(),

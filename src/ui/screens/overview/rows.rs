@@ -95,7 +95,8 @@ struct Group<'a> {
 }
 
 fn groups<'a>(cx: &Context<'a>) -> Vec<Group<'a>> {
-    let (mut groups, mut by_policy) = (Vec::<Group>::new(), BTreeMap::new());
+    let mut groups = Vec::<Group>::new();
+    let mut by_policy = BTreeMap::new();
     for row @ (_, targets) in cx.digest().rows() {
         let policy = targets.policy.as_ref();
         match policy.map(|policy| *by_policy.entry(policy).or_insert(groups.len())).and_then(|at| groups.get_mut(at)) {
@@ -108,7 +109,8 @@ fn groups<'a>(cx: &Context<'a>) -> Vec<Group<'a>> {
 
 impl Rows {
     pub fn of(panes: &Panes, unfolded: &BTreeSet<RolloutRef>, cx: &Context) -> Self {
-        let (filter, mut groups) = (Filter::parse(&panes.filter), groups(cx));
+        let filter = Filter::parse(&panes.filter);
+        let mut groups = groups(cx);
         let count = |holds: fn(&Summary) -> bool| {
             groups.iter().filter(|group| group.members.iter().any(|(summary, _)| holds(summary))).count()
         };

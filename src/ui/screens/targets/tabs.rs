@@ -47,7 +47,8 @@ pub fn offered(seen: &Seen) -> Vec<usize> {
 }
 
 fn drift(seen: &Seen, target: &Target, cx: &Context) -> Page {
-    let (rollout, mut page) = (seen.rollout(), Page::titled(Line::of(Tone::Strong, &target.name)));
+    let rollout = seen.rollout();
+    let mut page = Page::titled(Line::of(Tone::Strong, &target.name));
     let report =
         systems::of(rollout).clusters().and_then(|clusters| clusters.drift(cx.moment(), rollout)).unwrap_or_default();
     for mut group in report.groups {
@@ -85,7 +86,9 @@ impl Tabs {
     }
 
     pub fn fill(&mut self, panes: &mut Panes, seen: &Seen, target: Option<&Target>, size: Size, cx: &Context) {
-        let (Seen { report, versions }, rollout, open) = (seen, seen.rollout(), panes.open_tab);
+        let Seen { report, versions } = seen;
+        let rollout = seen.rollout();
+        let open = panes.open_tab;
         let answer =
             || answer::page(&report.summary, Some((report, versions)), offers::keys(&report.summary, versions, cx), cx);
         if std::mem::replace(&mut self.shown, target.map(|target| target.id.clone())) != self.shown {

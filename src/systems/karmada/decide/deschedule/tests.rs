@@ -36,7 +36,7 @@ fn case(
     let mut plane = Plane::with(&binding(clusters));
     let names = question(plane.family().binding).into_iter().flat_map(|question| question.clusters);
     assert_eq!(names.map(|asked| asked.name).collect::<Vec<_>>(), asked);
-    plane.hear(answers);
+    plane.receive(answers);
     let decision = Decision::of(&plane.family(), now());
     assert_eq!(decision.rows.iter().map(|row| row.unschedulable.unwrap_or(0)).collect::<Vec<_>>(), counts);
     let message = decision.event_message();
@@ -104,7 +104,7 @@ fn a_held_share_would_shrink_at_every_sweep_so_it_is_not_written() {
     for (share, lowered) in [(6, 4), (4, 2), (2, 0)] {
         let mut plane = Plane::with(&binding(&[("a", share, NONE)]));
         plane.patch_binding(&json!({"spec": {"suspension": {"dispatching": true}}}));
-        plane.hear(vec![answer(&[("a", 2)])]);
+        plane.receive(vec![answer(&[("a", 2)])]);
         assert_eq!(Decision::of(&plane.family(), now()).rows[0].new_desired, lowered);
         assert_eq!(plan(&plane).writes, []);
     }
@@ -176,7 +176,7 @@ fn only_deployments_divided_by_capacity_qualify() {
 
 fn short_of_two() -> Plane {
     let mut plane = Plane::with(&binding(&[("a", 9, json!({"readyReplicas": 2, "updatedReplicas": 9}))]));
-    plane.hear(vec![answer(&[("a", 2)])]);
+    plane.receive(vec![answer(&[("a", 2)])]);
     plane
 }
 
@@ -185,12 +185,12 @@ fn the_same_pods_are_never_subtracted_twice() {
     let mut plane = short_of_two();
     plane.carry_out(&plan(&plane).writes);
     assert_eq!((shares(&plane), plan(&plane).writes), (vec![7], vec![]), "the answer is spent");
-    plane.hear(vec![answer(&[("a", 2)])]);
+    plane.receive(vec![answer(&[("a", 2)])]);
     assert_eq!(plan(&plane).writes, [], "the cluster has not scaled down, so these are the same pods");
     let scaled = json!([{"clusterName": "a", "status": {"readyReplicas": 2, "updatedReplicas": 7}}]);
     plane.patch_binding(&json!({"status": {"aggregatedStatus": scaled}}));
     assert_eq!(plan(&plane).writes, [], "that answer is from before it scaled down");
-    plane.hear(vec![answer(&[("a", 1)])]);
+    plane.receive(vec![answer(&[("a", 1)])]);
     plane.carry_out(&plan(&plane).writes);
     assert_eq!(shares(&plane), [6]);
 }
@@ -212,7 +212,7 @@ fn any_suspension_stops_the_write() {
         } else {
             plane.patch_binding(patch)
         };
-        plane.hear(vec![answer(&[("a", 2)])]);
+        plane.receive(vec![answer(&[("a", 2)])]);
         assert_eq!(plan(&plane), Plan::default());
     }
 }
@@ -235,7 +235,7 @@ fn the_patch_is_guarded_and_keeps_what_is_not_modelled() {
     let mut object = binding(&[("a", 5, json!({})), ("b", 2, ready(2))]);
     object["spec"]["clusters"][1]["components"] = json!([{"name": "x", "replicas": 1}]);
     let mut plane = Plane::with(&object);
-    plane.hear(vec![answer(&[("a", 5)])]);
+    plane.receive(vec![answer(&[("a", 5)])]);
     let writes = plan(&plane).writes;
     let patch = json!({"spec": {"clusters": [{"name": "a"}, object["spec"]["clusters"][1]]}});
     assert_eq!(writes[0].operation, Operation::Patch(Guard::Version("7".into()), patch));
@@ -276,7 +276,7 @@ proptest! {
         let mut plane = Plane::with(&binding(&listed));
         let asked: Vec<_> = question(plane.family().binding).into_iter().flat_map(|question| question.clusters).collect();
         let pair = |counts: &Vec<i32>| asked.iter().map(|asked| asked.name.as_str()).zip(counts.iter().copied()).collect::<Vec<_>>();
-        plane.hear(counts.iter().map(|counts| answer(&pair(counts))).collect());
+        plane.receive(counts.iter().map(|counts| answer(&pair(counts))).collect());
         plane.carry_out(&plan(&plane).writes);
         prop_assert_eq!(shares(&plane).len(), clusters.len());
         for (after, (before, up)) in shares(&plane).into_iter().zip(clusters) {
@@ -289,7 +289,7 @@ proptest! {
 #[test]
 fn an_unreadable_policy_may_hold_a_pause() {
     let mut plane = Plane::with(&binding(&[("a", 7, ready(4))]));
-    plane.hear(vec![answer(&[("a", 3)])]);
+    plane.receive(vec![answer(&[("a", 3)])]);
     plane.patch_policy(&json!({"spec": {"suspension": {"dispatching": "yes"}}}));
     let plan = plan(&plane);
     assert!(plan.writes.is_empty() && plan.blocked.unwrap().contains("cannot tell whether it is paused"));

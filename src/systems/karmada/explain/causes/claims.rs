@@ -36,7 +36,8 @@ pub fn no_policy(analysis: &Analysis) -> Vec<Cause> {
 }
 
 pub fn ignored(analysis: &Analysis) -> Vec<Cause> {
-    let (family, state) = (&analysis.family, analysis.moment.state);
+    let family = &analysis.family;
+    let state = analysis.moment.state;
     let Some(own) = family.policy else { return Vec::new() };
     let namespace = &analysis.binding.meta.namespace;
     let near = state.table(Kind::KarmadaPolicy).within(namespace);

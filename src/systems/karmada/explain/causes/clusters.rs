@@ -89,9 +89,13 @@ fn left_out(analysis: &Analysis, placement: &Placement, absent: &[&Name]) -> Opt
 }
 
 fn not_moved_back(analysis: &Analysis, placement: &Placement, absent: &[&Name]) -> Option<Cause> {
-    let (binding, state) = (analysis.binding, analysis.moment.state);
+    let binding = analysis.binding;
+    let state = analysis.moment.state;
     let has_spare = usize::try_from(binding.spec.replicas).is_ok_and(|replicas| replicas > analysis.copies.len());
-    let scheduled = binding.status.last_scheduled_time.filter(|_| has_spare)?;
+    if !has_spare {
+        return None;
+    }
+    let scheduled = binding.status.last_scheduled_time?;
     let is_back = |cluster: &&Cluster| {
         let since = cluster.status.conditions.get("Ready").and_then(|ready| ready.last_transition_time);
         since > Some(scheduled)

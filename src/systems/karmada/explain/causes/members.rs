@@ -54,7 +54,7 @@ pub fn unchecked(analysis: &Analysis) -> Vec<Cause> {
     let all = copies.filter_map(|copy| {
         let Some(Standing::Unknown(why)) = &copy.standing else { return None };
         // The hub has its whole status, so the member would say no more.
-        let was_read = copy.report.is_some_and(|report| report.whole.is_some()) || copy.heard.live().is_some();
+        let was_read = copy.report.is_some_and(|report| report.whole.is_some()) || copy.from_member.live().is_some();
         Some(Unchecked { cluster: copy.name, manifest, why, was_read })
     });
     let being_checked = non_empty(analysis.names(|copy| copy.stage == Stage::BeingChecked)).map(|clusters| {
@@ -65,7 +65,7 @@ pub fn unchecked(analysis: &Analysis) -> Vec<Cause> {
 }
 
 pub fn unread(analysis: &Analysis) -> Vec<Cause> {
-    member_causes::unread(analysis.copies.iter().map(|copy| (copy.name, copy.heard)))
+    member_causes::unread(analysis.copies.iter().map(|copy| (copy.name, copy.from_member)))
 }
 
 pub fn missing(analysis: &Analysis) -> Vec<Cause> {

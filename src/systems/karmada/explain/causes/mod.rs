@@ -17,17 +17,19 @@ use parts::{about_template, check_running, show_policy, slow, slow_since};
 
 use super::analysis::{Analysis, non_empty};
 use crate::{
-    api::karmada::TEMPLATE_KINDS,
-    state::{SyncState, Table},
-};
-use crate::{
-    api::{Kind, Name, command, lease, next_step, secrets, text, text::one_or_count},
+    api::{
+        Kind, Name, command,
+        karmada::TEMPLATE_KINDS,
+        lease, next_step, secrets,
+        text::{self, one_or_count},
+    },
     rollout::{
         Cause, Code, Severity,
         refusal::{self, Refusal},
         review,
         wording::look,
     },
+    state::{SyncState, Table},
     systems::karmada::decide::copies::{ClusterCopy, Stage},
 };
 
@@ -81,7 +83,7 @@ fn outages(analysis: &Analysis) -> Vec<Cause> {
     down.map(|(copy, outage)| {
         let severity = if copy.is_done() { Severity::Warning } else { Severity::Blocking };
         let next = next_step![
-            "its status here is only the last heard; see ",
+            "its status here is only the last that it sent; see ",
             command!("kubectl describe clusters.cluster.karmada.io {}", copy.name)
         ];
         Cause::new(Code::ClusterNotReady, severity, format!("cluster {} is not ready", copy.name), next)
@@ -139,7 +141,8 @@ fn apply_failures(analysis: &Analysis) -> Vec<Cause> {
     }
     let since = analysis.binding.status.conditions.get("FullyApplied").and_then(|applied| applied.last_transition_time);
     let cause = |(message, clusters): (String, Vec<Name>)| {
-        let (what, place) = (format!("{} {}", template.kind, template.name), one_or_count(&clusters, "cluster"));
+        let what = format!("{} {}", template.kind, template.name);
+        let place = one_or_count(&clusters, "cluster");
         // Karmada propagates a namespace by itself, and a Work often gets there first.
         if let Some((code, words)) = namespace_trouble(&message) {
             let title = format!("{what} {words} on {place}");
@@ -269,7 +272,8 @@ fn estimators(analysis: &Analysis) -> Vec<Cause> {
 
 /// Without the template, an edit that Karmada has yet to notice cannot be seen.
 fn unread(analysis: &Analysis) -> Vec<Cause> {
-    let (state, query) = (analysis.moment.state, analysis.family.template_query());
+    let state = analysis.moment.state;
+    let query = analysis.family.template_query();
     let table = state.evidence.get(&query).or(TEMPLATE_KINDS.contains(&query.kind).then(|| state.table(query.kind)));
     let template = (analysis.binding.spec.resource.to_string(), table);
     let works = ("its Works".to_owned(), Some(state.table(Kind::KarmadaWork)));

@@ -52,7 +52,8 @@ pub fn last_copy(analysis: &Analysis) -> Vec<Cause> {
     };
     let kept: Vec<_> = evictions.iter().map(|eviction| kept_share(analysis, eviction)).collect();
     let patch = json!({"spec": {"gracefulEvictionTasks": null, "clusters": kept}});
-    let (kind, key) = (analysis.binding.kind(), &analysis.rollout.key);
+    let kind = analysis.binding.kind();
+    let key = &analysis.rollout.key;
     let cancel = command!("kubectl patch {} {}", kind.qualified(), key.name).in_namespace(&key.namespace);
     let next = next_step![
         "before then, let another cluster fit in ",
@@ -81,7 +82,10 @@ pub fn evictions(analysis: &Analysis) -> Vec<Cause> {
 }
 
 pub fn pending_policy(analysis: &Analysis) -> Vec<Cause> {
-    let Some(policy) = analysis.family.policy.filter(|_| analysis.policy_is_pending()) else { return Vec::new() };
+    if !analysis.policy_is_pending() {
+        return Vec::new();
+    }
+    let Some(policy) = analysis.family.policy else { return Vec::new() };
     if !policy.is_lazy() {
         let title = "the policy's latest placement has not reached the binding".to_owned();
         return vec![slow(analysis, Code::PolicyPending, title, check_running("karmada-controller-manager"))];

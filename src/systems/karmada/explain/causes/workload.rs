@@ -39,7 +39,8 @@ pub fn unfinished(analysis: &Analysis) -> Vec<Cause> {
 }
 
 fn describe(analysis: &Analysis, copies: &[&ClusterCopy], has_stalled: bool) -> Option<Cause> {
-    let (first, template) = (copies.first()?, &analysis.binding.spec.resource);
+    let first = copies.first()?;
+    let template = &analysis.binding.spec.resource;
     let clusters: Vec<_> = copies.iter().map(|copy| copy.name.clone()).collect();
     let show = |verb| command!("{} {} {}", verb, template.kind.to_lowercase(), template.name);
     let (code, words, message, verb) = match first.stage {

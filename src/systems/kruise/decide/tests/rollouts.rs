@@ -32,7 +32,8 @@ fn status(world: &World) -> Value {
 fn an_update_in_place_keeps_pods_claims_and_unmodelled_fields() {
     let mut world =
         World::running(3, with_claims(in_place(json!({"inPlaceUpdateStrategy": {"gracePeriodSeconds": 10}}))));
-    let (pods, claims) = (world.list(Kind::Pod), world.list(Kind::VolumeClaim));
+    let pods = world.list(Kind::Pod);
+    let claims = world.list(Kind::VolumeClaim);
     world.edit(merged(image("web:2"), json!({"template": {"metadata": {"labels": {"track": "new"}}}})));
     assert_eq!(world.settle().recheck, Some(time::after(world.now(), 10)));
     assert_eq!((world.names(|pod| !pod.serving).len(), world.running_image("web:2")), (1, 0));
@@ -42,7 +43,8 @@ fn an_update_in_place_keeps_pods_claims_and_unmodelled_fields() {
         assert_eq!(world.running_image("web:2"), done);
     }
     assert_eq!((world.list(Kind::Pod), world.list(Kind::VolumeClaim)), (pods.clone(), claims));
-    let (pod, status) = (world.get(Kind::Pod, &pods[0]), status(&world));
+    let pod = world.get(Kind::Pod, &pods[0]);
+    let status = status(&world);
     assert_eq!(pod["spec"]["containers"][0]["env"][0]["value"], "hunter2");
     assert_eq!(pod["spec"]["volumes"][0]["persistentVolumeClaim"]["claimName"], format!("data-{}", pods[0]));
     assert_eq!(pod["metadata"]["labels"]["track"], "new");
@@ -122,7 +124,8 @@ fn a_delete_hook_holds_the_pod_and_scaling_out_takes_it_back() {
         2,
         json!({"lifecycle": {"preDelete": {"finalizersHandler": ["a.io/drain"]}}, "template": {"metadata": {"finalizers": ["a.io/drain"]}}}),
     );
-    let (pods, mut leaving) = (world.list(Kind::Pod), Vec::new());
+    let pods = world.list(Kind::Pod);
+    let mut leaving = Vec::new();
     for (replicas, expected) in [(1, 1), (2, 0), (1, 1)] {
         world.edit(json!({"replicas": replicas}));
         world.finish();
@@ -209,8 +212,9 @@ fn an_update_that_kruise_began_is_finished_with_its_keys_kept() {
     let mut world = World::running(1, in_place(json!({"inPlaceUpdateStrategy": {"gracePeriodSeconds": 10}})));
     world.edit(image("web:2"));
     world.settle();
-    let (name, revision, at) =
-        (world.list(Kind::Pod).remove(0), &status(&world)["updateRevision"], time::stamp(world.now()));
+    let name = world.list(Kind::Pod).remove(0);
+    let revision = &status(&world)["updateRevision"];
+    let at = time::stamp(world.now());
     let text = |recorded| {
         format!(
             r#"{{"revision":{revision},"updateTimestamp":"{at}","lastContainerStatuses":{recorded},"updateImages":true,"later":1}}"#
@@ -263,10 +267,8 @@ fn a_template_that_the_selector_misses_creates_nothing() {
 fn a_refused_pod_shows_on_the_set_until_scaling_works_again() {
     let mut world = World::running(1, json!({}));
     world.edit(json!({"replicas": 2}));
-    let (task, context) = (
-        CloneSets.tasks(&world.state).remove(0),
-        Context { now: world.now(), discovery: &Discovery::default(), seed: 99 },
-    );
+    let task = CloneSets.tasks(&world.state).remove(0);
+    let context = Context { now: world.now(), discovery: &Discovery::default(), seed: 99 };
     let create = CloneSets.plan(&world.state, &task, context).writes.pop().unwrap();
     let after = |world: &World, failure| CloneSets.on_failure(&world.state, &task, &create, &failure, context);
     assert!(after(&world, Failure::Conflict).is_empty());

@@ -84,7 +84,8 @@ impl<'a> WriteBuilder<'a> {
         }
         let mut reusable: BTreeSet<_> = self.unused_claims().into_iter().map(|(id, _)| id.clone()).collect();
         reusable.retain(|id| self.family.set.reuses_claims && self.pod_with(id).is_none_or(Meta::is_deleting));
-        let (set_body, mut fresh) = (self.set_body()?, HashSet::new());
+        let set_body = self.set_body()?;
+        let mut fresh = HashSet::new();
         for revision in revisions {
             let id = reusable.pop_first().unwrap_or_else(|| self.fresh_id(&mut fresh));
             // A replacement that inherits the claims has the same name, so it waits for the pod to go.

@@ -166,7 +166,8 @@ fn an_update_in_place_that_never_ends_is_told_from_one_that_cannot_be_read() {
 fn a_pod_that_hangs_in_a_hook_is_named_with_its_state_and_the_hook() {
     let hook = json!({"lifecycle": {"inPlaceUpdate": {"labelsHandler": {"lb": "on"}}}, "template": {"metadata": {"labels": {"lb": "on"}}}});
     let mut world = updating(1, merged(in_place(json!({})), hook), image("web:2"));
-    let (pod, began) = (world.list(Kind::Pod).remove(0), world.now());
+    let pod = world.list(Kind::Pod).remove(0);
+    let began = world.now();
     assert_eq!(diagnosis(&world), (Phase::Progressing, vec![Code::HookWaiting]));
     world.wait(300);
     let summary = report(&world).summary;

@@ -4,9 +4,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{early_exit::EarlyExit, require::decode_body};
-use crate::api::merge_patch;
 use crate::{
-    api::{Condition, Conditions, Kind, Meta, Record, Time, Write},
+    api::{Condition, Conditions, Kind, Meta, Record, Time, Write, merge_patch},
     rollout::Plan,
 };
 
@@ -32,12 +31,12 @@ pub fn ensure_deleted(record: &Record, reason: &str) -> Option<Write> {
 
 /// An object's status as it stands, from which the next one is patched.
 #[derive(Deserialize)]
-pub struct Status {
+pub struct StoredStatus {
     #[serde(default, rename = "status")]
     pub fields: Value,
 }
 
-impl Status {
+impl StoredStatus {
     pub fn of(record: &Record) -> Result<Self, EarlyExit> {
         decode_body(record)
     }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{
     early_exit::EarlyExit,
-    edits::{Status, plan_of},
+    edits::{StoredStatus, plan_of},
     require,
 };
 use crate::{
@@ -44,6 +44,6 @@ pub fn plan(state: &State, key: &Key, Context { now, .. }: Context) -> Result<Pl
         Some(Refusal::NotExecuted(why)) => vec![valid, answer("Executed", false, "NotExecuted", &why)],
         None => vec![valid, answer("Executed", true, "Executed", "The binding is being deleted")],
     };
-    writes.extend(Status::of(record)?.write(record, &json!({"conditions": conditions}), "record the outcome"));
+    writes.extend(StoredStatus::of(record)?.write(record, &json!({"conditions": conditions}), "record the outcome"));
     Ok(plan_of(writes))
 }

@@ -13,7 +13,8 @@ const KIND_ORDER: &str = "PriorityClass Namespace NetworkPolicy ResourceQuota Li
 
 pub fn in_snapshot_order(mut selected: Vec<&Record>) -> Result<Vec<Value>, EarlyExit> {
     selected.sort_by_cached_key(|record| {
-        let (kind, meta) = (record.kind, record.meta());
+        let kind = record.kind;
+        let meta = record.meta();
         let rank = KIND_ORDER.split(' ').position(|name| name == kind.name());
         let group = match rank {
             Some(_) => kind.api_version(),

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     early_exit::EarlyExit,
-    edits::{self, Status, plan_of},
+    edits::{self, StoredStatus, plan_of},
     history::owned_by,
     require::{self, decode_body},
 };
@@ -140,7 +140,7 @@ impl Member<'_> {
     /// Copies the status of the InternalMemberCluster to the MemberCluster.
     fn report(&self) -> Result<Option<Write>, EarlyExit> {
         let meta = &self.cluster.meta;
-        let mut agent_report = Status::of(internal_cluster(self.state, &meta.name).ok_or(EarlyExit::Idle)?)?;
+        let mut agent_report = StoredStatus::of(internal_cluster(self.state, &meta.name).ok_or(EarlyExit::Idle)?)?;
         let mut conditions = self.cluster.status.conditions.clone();
         for condition in agent_report.conditions().iter() {
             conditions.set(Condition { observed_generation: meta.generation, ..condition.clone() });
@@ -161,7 +161,7 @@ impl Member<'_> {
                 wanted[field] = agent_report.fields[field].clone();
             }
         }
-        Ok(Status::of(self.record)?.write(self.record, &wanted, "pass on what its agent reports"))
+        Ok(StoredStatus::of(self.record)?.write(self.record, &wanted, "pass on what its agent reports"))
     }
 
     fn own_conditions(&self) -> [Condition; 2] {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     early_exit::{EarlyExit, retry_time},
-    edits::{Status, keep_transition_time, plan_of},
+    edits::{StoredStatus, keep_transition_time, plan_of},
     require, scheduler,
     selection::{SelectionError, select},
     unsupported,
@@ -83,7 +83,7 @@ fn plan_with(state: &State, key: &Key, context: Context, has_run_controller: boo
         conditions.into_iter().map(|one| keep_transition_time(old, one, &placement.meta, now)).chain(others).collect();
     status["conditions"] = json!(conditions);
     let record = require::record(state, placement.kinds().placement, key)?;
-    let plan = plan_of(Status::of(record)?.write(record, &status, "sum up its clusters"));
+    let plan = plan_of(StoredStatus::of(record)?.write(record, &status, "sum up its clusters"));
     // No event announces that discovery has changed or a watch has recovered, so a failed selection is retried.
     Ok(Plan { recheck: refusal.map(|_| retry_time(now)), ..plan })
 }
@@ -96,7 +96,8 @@ struct Summary<'a> {
 impl Summary<'_> {
     /// Returns the conditions, without the placement's kind as a prefix, and the other fields of the status.
     fn progress(&self) -> Result<(Vec<Condition>, Value), EarlyExit> {
-        let (family, placement) = (self.family, &self.family.placement);
+        let family = self.family;
+        let placement = &self.family.placement;
         let policy = scheduler::current_policy(family)
             .filter(|policy| policy.status.placement_generation == placement.meta.generation);
         let Some((policy, scheduled)) =

@@ -48,7 +48,7 @@ pub fn plan(
         let undone =
             family.latest.and_then(|latest| latest.change_detected()).map(|_| note_change(kind, current, None));
         // The stock hub leaves its mark when a change is undone.
-        let undone = undone.filter(|_| pacing == Pacing::Prompt);
+        let undone = if pacing == Pacing::Prompt { undone } else { None };
         return Ok(plan_of(missing.chain(history.restore_latest().or(undone))));
     }
     if let Some(latest) = family.latest {
@@ -103,7 +103,9 @@ impl Content {
         let texts: Vec<_> = manifests.iter().map(go_json::to_string_with_go_floats).collect();
         let hash = go_json::sha256_hex(&format!(r#"{{"selectedResources":[{}]}}"#, texts.join(",")));
         let envelopes = manifests.iter().filter(|manifest| Identity::of(manifest).is_envelope()).count();
-        let (mut chunks, mut chunk, mut bytes) = (Vec::new(), Vec::new(), 0);
+        let mut chunks = Vec::new();
+        let mut chunk = Vec::new();
+        let mut bytes = 0;
         for (manifest, text) in manifests.into_iter().zip(texts) {
             // The stock hub counts a line break after each, and parts must split where its parts do.
             let size = text.len() + 1;
@@ -119,7 +121,9 @@ impl Content {
     }
 
     fn creates(self, placement: &Placement, index: u64) -> impl Iterator<Item = Write> {
-        let (Self { hash, envelopes, chunks }, meta, kinds) = (self, &placement.meta, placement.kinds());
+        let Self { hash, envelopes, chunks } = self;
+        let meta = &placement.meta;
+        let kinds = placement.kinds();
         let size = chunks.len();
         chunks.into_iter().enumerate().map(move |(place, chunk)| {
             let reason = format!("record {} as snapshot {index}", text::count(chunk.len(), "object"));

@@ -47,7 +47,7 @@ pub fn plan(state: &State, key: &Key, Context { now, .. }: Context) -> Result<Pl
     let next_timer = decision.timers().first().map(|(until, _)| *until + TimeDelta::milliseconds(1));
     Ok(Plan {
         writes: without_redundant_status(rollout_writes::for_pass(placement, &decision, now), &decision),
-        recheck: next_timer.filter(|_| decision.needs_roll()),
+        recheck: if decision.needs_roll() { next_timer } else { None },
         blocked: decision.gate.as_ref().filter(needs_operator).map(Gate::explain),
     })
 }

@@ -76,7 +76,8 @@ fn clean_up(state: &State, placement: &Placement) -> Result<Plan, EarlyExit> {
     if unsupported::abandons(placement) {
         return Err(EarlyExit::Blocked(unsupported::ABANDON.to_owned()));
     }
-    let (kinds, key) = (placement.kinds(), placement.meta.key());
+    let kinds = placement.kinds();
+    let key = placement.meta.key();
     let owned = [kinds.binding, kinds.policy_snapshot, kinds.resource_snapshot];
     require::synced(state, &owned)?;
     let left: Vec<_> = owned.into_iter().flat_map(|kind| state.table(kind).children(&key)).collect();

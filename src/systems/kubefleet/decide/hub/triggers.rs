@@ -50,7 +50,8 @@ impl Event<'_> {
     }
 
     fn as_fleet_object(&mut self, record: &Record) {
-        let (meta, key) = (record.meta(), [record.key()]);
+        let meta = record.meta();
+        let key = [record.key()];
         let status_only = self.only_status_changed();
         match record.kind {
             Kind::ClusterPlacement | Kind::Placement if status_only => self.add(&[STATUS], key),
@@ -127,7 +128,8 @@ impl Event<'_> {
             return self.add(&[WORK], on_it);
         };
         let state = !eligibility_is_unchanged(old, new);
-        let (old, new) = (&old.status, &new.status);
+        let old = &old.status;
+        let new = &new.status;
         let properties = (&old.properties, &old.resource_usage) != (&new.properties, &new.resource_usage);
         let namespaces = old.namespaces != new.namespaces;
         self.add_placements(&[SCHEDULE], |placement| {

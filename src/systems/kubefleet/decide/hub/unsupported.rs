@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{
     early_exit::EarlyExit,
-    edits::{Status, plan_of},
+    edits::{StoredStatus, plan_of},
     require,
 };
 use crate::{
@@ -47,7 +47,7 @@ pub fn condition(placement: &Placement, has_run_controller: bool) -> Option<Cond
 /// The run's own conditions are left alone, so that a stock hub can still execute it.
 pub fn decline_run(state: &State, key: &Key, context: Context) -> Result<Plan, EarlyExit> {
     let run = require::record(state, if key.is_namespaced() { Kind::UpdateRun } else { Kind::ClusterUpdateRun }, key)?;
-    let status = Status::of(run)?;
+    let status = StoredStatus::of(run)?;
     let mut conditions = status.conditions();
     if conditions.get("Initialized").is_some_and(Condition::is_false) || conditions.get("Succeeded").is_some() {
         return Err(EarlyExit::Idle);

@@ -21,7 +21,7 @@ struct Tracked {
     #[serde(deserialize_with = "null_as_default")]
     spec: Spec,
     #[serde(deserialize_with = "null_as_default")]
-    status: Status,
+    status: TrackedStatus,
 }
 
 #[derive(Default, Deserialize)]
@@ -33,7 +33,7 @@ struct Spec {
 /// The status fields of every tracked kind. A missing counter is 0.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Status {
+struct TrackedStatus {
     observed_generation: i64,
     available_replicas: i64,
     updated_replicas: i64,
@@ -100,7 +100,7 @@ impl Availability {
 }
 
 impl Tracked {
-    fn once_observed(&self, rule: fn(&Status, i64) -> Availability) -> Availability {
+    fn once_observed(&self, rule: fn(&TrackedStatus, i64) -> Availability) -> Availability {
         if self.status.observed_generation != self.metadata.generation {
             return Availability::NotYet("Its controller has not seen this generation".to_owned());
         }
@@ -108,17 +108,21 @@ impl Tracked {
     }
 }
 
-fn deployment(status: &Status, want: i64) -> Availability {
-    let Status { available_replicas: available, updated_replicas: updated, unavailable_replicas: unavailable, .. } =
-        *status;
+fn deployment(status: &TrackedStatus, want: i64) -> Availability {
+    let TrackedStatus {
+        available_replicas: available,
+        updated_replicas: updated,
+        unavailable_replicas: unavailable,
+        ..
+    } = *status;
     Availability::when(
         available == want && updated == want && unavailable == 0,
         format!("{updated} of {want} replicas are updated, {available} available and {unavailable} unavailable"),
     )
 }
 
-fn stateful_set(status: &Status, want: i64) -> Availability {
-    let Status { available_replicas: available, updated_replicas: updated, .. } = *status;
+fn stateful_set(status: &TrackedStatus, want: i64) -> Availability {
+    let TrackedStatus { available_replicas: available, updated_replicas: updated, .. } = *status;
     let rolled = status.current_replicas == updated && status.current_revision == status.update_revision;
     Availability::when(
         available == want && rolled,
@@ -126,9 +130,12 @@ fn stateful_set(status: &Status, want: i64) -> Availability {
     )
 }
 
-fn daemon_set(status: &Status, _: i64) -> Availability {
-    let Status {
-        number_available: available, updated_number_scheduled: updated, desired_number_scheduled: want, ..
+fn daemon_set(status: &TrackedStatus, _: i64) -> Availability {
+    let TrackedStatus {
+        number_available: available,
+        updated_number_scheduled: updated,
+        desired_number_scheduled: want,
+        ..
     } = *status;
     Availability::when(
         available == want && status.current_number_scheduled == updated,
@@ -136,7 +143,7 @@ fn daemon_set(status: &Status, _: i64) -> Availability {
     )
 }
 
-fn disruption_budget(status: &Status, _: i64) -> Availability {
+fn disruption_budget(status: &TrackedStatus, _: i64) -> Availability {
     let expected = if status.disruptions_allowed > 0 {
         (ConditionStatus::True, "SufficientPods")
     } else {

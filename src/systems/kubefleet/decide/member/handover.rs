@@ -67,7 +67,7 @@ fn dropped(last: &Value, sent: &Value, live: &Value) -> Option<Value> {
 pub fn with_generated_fields(mut object: Value, live: &Value) -> Value {
     let generated =
         object["apiVersion"] == "batch/v1" && object["kind"] == "Job" && object["spec"]["manualSelector"] != true;
-    if let Some(spec) = object.get_mut("spec").and_then(Value::as_object_mut).filter(|_| generated) {
+    if generated && let Some(spec) = object.get_mut("spec").and_then(Value::as_object_mut) {
         spec.insert("selector".to_owned(), live["spec"]["selector"].clone());
     }
     object

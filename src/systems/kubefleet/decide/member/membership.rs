@@ -19,7 +19,7 @@ pub struct Membership {
     #[serde(default)]
     spec: Spec,
     #[serde(default, deserialize_with = "null_as_default")]
-    status: Status,
+    status: MemberStatus,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -31,7 +31,7 @@ struct Spec {
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Status {
+struct MemberStatus {
     /// Kept whole, as other kinds of agent have their items here too.
     #[serde(deserialize_with = "null_as_default")]
     agent_status: Vec<Value>,

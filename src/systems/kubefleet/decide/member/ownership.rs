@@ -26,7 +26,7 @@ fn owners(live: &Value) -> &[Value] {
 
 fn work_name(reference: &Value) -> Option<&str> {
     let kind = Kind::of(reference["apiVersion"].as_str()?, reference["kind"].as_str()?);
-    reference["name"].as_str().filter(|_| kind == Some(Kind::AppliedWork))
+    if kind == Some(Kind::AppliedWork) { reference["name"].as_str() } else { None }
 }
 
 /// The names of the Works whose AppliedWorks are among the object's owners.
@@ -117,8 +117,9 @@ mod tests {
 
     #[test]
     fn a_takeover_respects_other_owners() {
-        let (ours, rival, release) =
-            (work("a", "1"), work("b", "2").reference(), json!({"apiVersion": "x/v1", "kind": "Release", "name": "r"}));
+        let ours = work("a", "1");
+        let rival = work("b", "2").reference();
+        let release = json!({"apiVersion": "x/v1", "kind": "Release", "name": "r"});
         assert!(ours.take_over(&owned_by(&[&rival]), &[], true).unwrap_err().contains("Work b"));
         assert_eq!(ours.take_over(&owned_by(&[&rival]), &["b"], false), Ok(vec![ours.reference()]));
         assert_eq!(ours.take_over(&owned_by(&[&work("a", "0").reference()]), &[], false), Ok(vec![ours.reference()]));
@@ -128,8 +129,10 @@ mod tests {
 
     #[test]
     fn only_what_is_ours_alone_is_deleted() {
-        let (ours, other) = (work("a", "1"), json!({"kind": "Release"}));
-        let (mut alone, shared) = (owned_by(&[&ours.reference()]), owned_by(&[&ours.reference(), &other]));
+        let ours = work("a", "1");
+        let other = json!({"kind": "Release"});
+        let mut alone = owned_by(&[&ours.reference()]);
+        let shared = owned_by(&[&ours.reference(), &other]);
         assert_eq!(ours.release(&alone), Some(Release::Delete));
         assert_eq!(ours.release(&shared), Some(Release::Disown(vec![other])));
         assert_eq!(work("a", "2").release(&alone), None);

@@ -41,7 +41,8 @@ mod tests {
 
     #[test]
     fn a_change_that_keeps_returning_is_undone_ever_more_slowly() {
-        let (mut reverts, mut now) = (Reverts::default(), Time::UNIX_EPOCH);
+        let mut reverts = Reverts::default();
+        let mut now = Time::UNIX_EPOCH;
         let holds = [0; 11].map(|_| {
             reverts.record(now);
             let since = now;

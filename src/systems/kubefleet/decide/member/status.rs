@@ -79,7 +79,8 @@ impl Refresh {
     fn update_entry(&self, entry: &mut ManifestStatus, outcome: &Outcome) {
         let verdict = &outcome.verdict;
         let generation = outcome.generation.unwrap_or(0);
-        let (applied, reported) = (verdict.processing.is_applied(), verdict.processing.is_compared());
+        let applied = verdict.processing.is_applied();
+        let reported = verdict.processing.is_compared();
         let reason = format!(
             "{:?}",
             match verdict.processing {
@@ -175,7 +176,9 @@ fn carry_over_entries(old: &WorkStatus, outcomes: &[Outcome]) -> Vec<ManifestSta
     let mut entries = vec![ManifestStatus::default(); outcomes.len()];
     for entry in &old.manifest_conditions {
         let identity = &entry.identifier.identity;
-        if let Some(slot) = slots.get(identity).filter(|_| !identity.version.is_empty()) {
+        if !identity.version.is_empty()
+            && let Some(slot) = slots.get(identity)
+        {
             entries[*slot] = entry.clone();
         }
     }
@@ -206,7 +209,8 @@ fn without_timestamps(status: &WorkStatus) -> WorkStatus {
     for entry in &mut status.manifest_conditions {
         entry.conditions = strip(&entry.conditions);
         for findings in entry.drift_details.iter_mut().chain(&mut entry.diff_details) {
-            (findings.observed, findings.first_seen) = (None, None);
+            findings.observed = None;
+            findings.first_seen = None;
         }
         if let Some(mirrored) = &mut entry.back_reported_status {
             mirrored.observation_time = None;

@@ -28,7 +28,10 @@ fn relabelled(analysis: &Analysis) -> Option<Cause> {
     let overrides = analysis.family.overrides();
     let by_label = overrides.iter().find(|one| one.rules().iter().any(|rule| !rule.matches(&Default::default())))?;
     let edited_just_before = |(slot, health): (&ClassifiedBinding, &Health)| {
-        let edited = health.member.as_ref()?.meta().managers.edited.filter(|_| is_failing(health))?;
+        if !is_failing(health) {
+            return None;
+        }
+        let edited = health.member.as_ref()?.meta().managers.edited?;
         let began = health.faults.iter().map(|fault| fault.since).min()??;
         let is_later = Some(edited) > health::started(&slot.binding, analysis.moment);
         (is_later && (edited..=time::after(edited, 60)).contains(&began)).then(|| (slot.cluster().clone(), edited))
@@ -54,7 +57,8 @@ fn changed(analysis: &Analysis, from: &ResourceSnapshot, to: &ResourceSnapshot) 
         let parts = analysis.family.snapshot_group(master).unwrap_or_default();
         parts.into_iter().flat_map(|part| part.selected().zip(part.fingerprints.iter().copied())).collect()
     };
-    let (before, after) = (fingerprints(from), fingerprints(to));
+    let before = fingerprints(from);
+    let after = fingerprints(to);
     let dropped = before.keys().filter(|manifest| !after.contains_key(*manifest));
     let edited = after.keys().filter(|manifest| before.get(*manifest) != after.get(*manifest));
     edited.chain(dropped).map(|manifest| (*manifest).clone()).collect()
@@ -73,7 +77,8 @@ fn bad_release(analysis: &Analysis) -> Option<Cause> {
     }
     let latest = family.latest.filter(|latest| revisions::repeated(family, latest).is_none())?;
     let previous = revisions::previous(family)?;
-    let (index, previous_index) = (latest.index()?, previous.index()?);
+    let index = latest.index()?;
+    let previous_index = previous.index()?;
     let title = format!("snapshot {index} is ready nowhere, so the release itself may be bad");
     let what = text::some_of(changed(analysis, previous, latest).iter().map(Identity::short), 3);
     let next = next_step![

@@ -23,7 +23,8 @@ pub fn needs(family: &Family, rollout_count: RolloutCount) -> Option<Query> {
 }
 
 pub fn refused(analysis: &Analysis) -> Vec<Cause> {
-    let (key, state) = (&analysis.rollout.key, analysis.moment.state);
+    let key = &analysis.rollout.key;
+    let state = analysis.moment.state;
     let mut evictions: Vec<_> = state.answer(&query()).children(key).filter_map(Record::as_model::<Eviction>).collect();
     evictions.sort_by_key(|eviction| eviction.meta.creation_timestamp);
     let latest: BTreeMap<_, _> = evictions.into_iter().map(|one| (&one.spec.cluster_name, one)).collect();

@@ -14,10 +14,12 @@ use crate::{
 
 pub fn of(analysis: &Analysis) -> Vec<Cause> {
     let mut held = BTreeMap::<_, Vec<Name>>::new();
-    let (mut unchecked, mut heard) = (Vec::new(), Vec::new());
+    let mut unchecked = Vec::new();
+    let mut from_member = Vec::new();
     let answers = Answers::of(analysis.moment.state, &analysis.rollout);
     for (slot, health) in analysis.slots() {
-        let (cluster, evidence) = (slot.cluster(), &health.evidence);
+        let cluster = slot.cluster();
+        let evidence = &health.evidence;
         for (manifest, words) in &evidence.held {
             held.entry((manifest, words)).or_default().push(cluster.clone());
         }
@@ -29,8 +31,8 @@ pub fn of(analysis: &Analysis) -> Vec<Cause> {
         }));
         let asked = evidence.visit.iter().flat_map(|visit| visit.manifests.iter());
         let mut each = asked.map(|(_, manifest)| answers.about(cluster, slot.binding.meta.generation, manifest));
-        heard.extend(each.find(|heard| heard.is_refusal()).map(|heard| (cluster, heard)));
+        from_member.extend(each.find(|from_member| from_member.is_refusal()).map(|from_member| (cluster, from_member)));
     }
     let held = held.into_iter().map(|((manifest, words), clusters)| member_causes::held(manifest, words, clusters));
-    held.chain(member_causes::unchecked(unchecked)).chain(member_causes::unread(heard)).collect()
+    held.chain(member_causes::unchecked(unchecked)).chain(member_causes::unread(from_member)).collect()
 }

@@ -64,7 +64,8 @@ pub fn unused(analysis: &Analysis) -> Vec<Cause> {
     let family = &analysis.family;
     let applied: Vec<_> = family.overrides().iter().map(|snapshot| snapshot.meta.key()).collect();
     let cause = |snapshot: &OverrideSnapshot| {
-        let (why, key) = (why_unused(family, snapshot, &applied)?, snapshot.parent());
+        let why = why_unused(family, snapshot, &applied)?;
+        let key = snapshot.parent();
         let kind = snapshot.parent_kind();
         let next = next_step!["if it is meant to, fix ", kubectl_get(kind, &key)];
         Some(
@@ -115,7 +116,8 @@ pub fn bad_edit(analysis: &Analysis) -> Option<Cause> {
 
 /// The stock controller wakes for an override only if that names its placement.
 pub fn unnoticed(analysis: &Analysis, waiting: &ClassifiedBinding) -> Option<Cause> {
-    let (spec, desired) = (&waiting.binding.spec, waiting.desired.as_ref()?);
+    let spec = &waiting.binding.spec;
+    let desired = waiting.desired.as_ref()?;
     let is_lacking = |key: &Key| match key.is_namespaced() {
         true => desired.overrides.contains(key) && !spec.resource_override_snapshots.contains(key),
         false => {

@@ -10,7 +10,8 @@ use crate::{
 };
 
 pub fn of(analysis: &Analysis) -> Vec<Cause> {
-    let (family, placement) = (&analysis.family, &analysis.family.placement);
+    let family = &analysis.family;
+    let placement = &analysis.family.placement;
     let refusal = placement.fresh(condition::SCHEDULED).filter(|scheduled| scheduled.is_false());
     let since = refusal.and_then(|refusal| refusal.last_transition_time);
     if let Some(refusal) = refusal.filter(|refusal| refusal.reason == "InvalidResourceSelectors") {
@@ -35,7 +36,8 @@ pub fn of(analysis: &Analysis) -> Vec<Cause> {
         }));
         text::some_of(reasons.into_values(), 6)
     };
-    let (found, wanted) = (analysis.decision.count(Category::Targeted), analysis.decision.target);
+    let found = analysis.decision.count(Category::Targeted);
+    let wanted = analysis.decision.target;
     let lacks = |method: &str, field: &str| {
         let title = format!("its {method} policy has no {field}");
         vec![Cause::new(Code::InvalidPolicy, Blocking, title, format!("set spec.policy.{field}"))]

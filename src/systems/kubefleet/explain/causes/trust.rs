@@ -1,28 +1,30 @@
 //! Reasons not to trust a green status.
 
 use super::Analysis;
-use crate::systems::kubefleet::decide::rolling_update::Category;
 use crate::{
     api::{Kind, command, kubefleet::*, next_step, text},
     rollout::{Cause, Code, Severity::*, TargetState},
     state::Gap,
-    systems::kubefleet::explain::edits::HubObjects,
+    systems::kubefleet::{decide::rolling_update::Category, explain::edits::HubObjects},
 };
 
 pub fn of(analysis: &Analysis) -> Vec<Cause> {
-    let (placement, state) = (&analysis.family.placement, analysis.moment.state);
+    let placement = &analysis.family.placement;
+    let state = analysis.moment.state;
     let mut causes = Vec::new();
     let hub_agent =
         next_step!["if it lasts, check the hub agent: ", command!("kubectl -n fleet-system get pods,lease")];
     // Under the External strategy an edit waits for a run, which is no fault of the hub agent's.
-    let awaits_run = analysis.pending_edit().filter(|_| placement.is_external());
+    let awaits_run = if placement.is_external() { analysis.pending_edit() } else { None };
     causes.extend(
         analysis
             .unobserved()
             .filter(|what| awaits_run.as_ref() != Some(what))
             .map(|what| Cause::new(Code::StatusBehind, Note, format!("its status is behind: {what}"), &hub_agent)),
     );
-    if let Some(marked) = analysis.marked().filter(|_| analysis.pending_revision().is_none()) {
+    if analysis.pending_revision().is_none()
+        && let Some(marked) = analysis.marked()
+    {
         let next = next_step!["nothing, if it was undone; ", &hub_agent];
         causes.push(
             Cause::new(Code::EditUnsnapshotted, Warning, "the hub saw an edit and never snapshotted it", next)

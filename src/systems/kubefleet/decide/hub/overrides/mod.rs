@@ -42,7 +42,8 @@ fn snapshots_of<'a>(state: &'a State, meta: &'a Meta) -> impl Iterator<Item = &'
 
 pub fn plan(state: &State, key: &Key, _: Context) -> Result<Plan, EarlyExit> {
     let record = require::record(state, if key.is_namespaced() { Kind::Override } else { Kind::ClusterOverride }, key)?;
-    let (meta, kind) = (record.meta(), snapshot_kind(key));
+    let meta = record.meta();
+    let kind = snapshot_kind(key);
     require::synced(state, &[kind])?;
     if meta.is_deleting() {
         let deletes = snapshots_of(state, meta)

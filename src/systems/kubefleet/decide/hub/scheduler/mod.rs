@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::{
     early_exit::EarlyExit,
-    edits::{Status, keep_transition_time, plan_of},
+    edits::{StoredStatus, keep_transition_time, plan_of},
     membership, require,
 };
 use crate::{
@@ -172,7 +172,8 @@ impl Pass<'_> {
     }
 
     fn report(&self, picks: &Picks, invalid: Option<&str>) -> Result<Option<Write>, EarlyExit> {
-        let (placement, meta) = (&self.family.placement, &self.snapshot.meta);
+        let placement = &self.family.placement;
+        let meta = &self.snapshot.meta;
         let is_fixed = placement.policy().method() == PlacementType::Fixed;
         let found = picks.chosen.len();
         let wanted = if is_fixed {
@@ -199,7 +200,7 @@ impl Pass<'_> {
             "targetClusters": list_or_null(&decisions),
         });
         let record = require::record(self.family.state, placement.kinds().policy_snapshot, &meta.key())?;
-        Ok(Status::of(record)?.write(record, &status, "record which clusters were picked, and why"))
+        Ok(StoredStatus::of(record)?.write(record, &status, "record which clusters were picked, and why"))
     }
 }
 

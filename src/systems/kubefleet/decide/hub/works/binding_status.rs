@@ -27,7 +27,8 @@ pub fn is_reported(binding: &Binding) -> bool {
 }
 
 pub fn write(state: &State, binding: &Binding, progress: &Progress, now: Time) -> Option<Write> {
-    let (old, generation) = (&binding.status, binding.meta.generation);
+    let old = &binding.status;
+    let generation = binding.meta.generation;
     // `unavailablePeriodSeconds` counts from `lastTransitionTime`, so that must restart with each generation.
     let stamp = |new: Condition| {
         let same = binding.fresh(&new.name).filter(|old| (old.status, &old.reason) == (new.status, &new.reason));

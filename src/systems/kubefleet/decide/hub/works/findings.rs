@@ -10,7 +10,9 @@ pub const LISTS: [&str; 3] = ["failedPlacements", "driftedPlacements", "diffedPl
 
 /// Fills the lists of `status` from the Works whose reports are current.
 pub fn gather(status: &mut BindingStatus, works: &[&Work]) {
-    let (mut failed, mut drifted, mut diffed) = (Vec::new(), Vec::new(), Vec::new());
+    let mut failed = Vec::new();
+    let mut drifted = Vec::new();
+    let mut diffed = Vec::new();
     for work in works.iter().filter(|work| work.is_status_current()) {
         let envelope = envelope_of(&work.meta).map(Box::new);
         for manifest in &work.status.manifest_conditions {

@@ -50,7 +50,9 @@ pub fn plan(state: &State, key: &Key, Context { now, .. }: Context) -> Result<Pl
         }
         Ok(writes) => (writes, Progress::Writing),
     };
-    if let Some(until) = agent_report_deadline(&progress, now).filter(|_| !is_reported(binding)) {
+    if !is_reported(binding)
+        && let Some(until) = agent_report_deadline(&progress, now)
+    {
         return Ok(Plan { recheck: Some(until), ..plan_of(writes) });
     }
     writes.extend(binding_status::write(state, binding, &progress, now));

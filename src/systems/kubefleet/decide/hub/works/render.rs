@@ -99,7 +99,8 @@ pub struct Parts<'a>(Vec<(Name, &'a Record, &'a ResourceSnapshot)>);
 
 impl<'a> Parts<'a> {
     pub fn of(state: &'a State, binding: &Binding) -> Result<Self, WorkError> {
-        let (key, name) = (binding.meta.key(), &binding.spec.resource_snapshot_name);
+        let key = binding.meta.key();
+        let name = &binding.spec.resource_snapshot_name;
         let find = |name: &str| {
             let record = state.record(Kinds::of(&key).resource_snapshot, &Key::new(&key.namespace, name))?;
             Some((record, &**record.as_model::<ResourceSnapshot>()?))

@@ -53,7 +53,8 @@ impl<'a> Sync<'a> {
         if let Some(work) = own.filter(|work| self.revision.matches(work.meta())) {
             return Ok(self.follow_strategy(work));
         }
-        let (binding, key) = (self.binding, Key::new(member_namespace(&self.cluster.name), &source.name));
+        let binding = self.binding;
+        let key = Key::new(member_namespace(&self.cluster.name), &source.name);
         let reason = format!("send {} to {}", binding.spec.resource_snapshot_name, self.cluster.name);
         let mut work = json!({ "metadata": self.revision.metadata(&binding.meta, source) });
         work["spec"]["workload"]["manifests"] = manifests.into();

@@ -251,7 +251,8 @@ fn a_degraded_diff_is_true_on_the_manifest_and_false_on_the_work() {
 
 #[test]
 fn the_last_duplicate_inherits_the_history() {
-    let (work, duplicate) = ("Applied False SomeManifestsAreNotApplied 11:05 g7", "Applied False Duplicated 11:05 g0");
+    let work = "Applied False SomeManifestsAreNotApplied 11:05 g7";
+    let duplicate = "Applied False Duplicated 11:05 g0";
     let old =
         before(work, &[("a", "Applied True Applied 11:45 g0, Available True Available 11:45 g0"), ("a", duplicate)]);
     check(
