@@ -77,7 +77,7 @@ fn an_operator_watches_drills_down_pauses_steps_and_resumes() {
         .wait_for_line(&["eu-west-1", "■ ready"])
         .press("s")
         .wait_for("Step crp/checkout on test-hub?")
-        .wait_for_line(&["║", "us-east-1", "2.7.4 → 2.8.0"]);
+        .wait_for_line(&["us-east-1", "2.7.4 → 2.8.0"]);
     // What was confirmed no longer holds, so it must ask again.
     report(&server, "us-west-2", "Applied", "False", "ApplyInProgress");
     screen.confirm().wait_for("Things have changed").press("n");
@@ -170,7 +170,11 @@ fn a_members_pods_explain_the_sample(server: &Server) {
     assert!(forbidden.as_ref().is_some_and(|message| message.contains("forbidden")), "{forbidden:?}");
     let metadata = json!({"name": "checkout", "namespace": "checkout", "labels": {"app": "checkout"}});
     let spec = json!({"containers": [{"name": "main", "image": "checkout:typo"}]});
-    server.create(&json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata,
+    let applied = server.create(&json!({"apiVersion": "placement.kubernetes-fleet.io/v1beta1", "kind": "AppliedWork",
+        "metadata": {"name": "checkout-work"}, "spec": {"workName": "checkout-work", "workNamespace": "fleet-member-eu-central-1"}}));
+    let mut placed = metadata.clone();
+    placed["ownerReferences"] = json!([{"apiVersion": applied["apiVersion"], "kind": "AppliedWork", "name": "checkout-work", "uid": applied["metadata"]["uid"]}]);
+    server.create(&json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": placed,
         "spec": {"selector": {"matchLabels": metadata["labels"]}, "template": {"metadata": {"labels": metadata["labels"]}, "spec": spec}}}));
     let waiting = json!({"reason": "ImagePullBackOff", "message": "no such tag"});
     server.create(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec,

@@ -137,7 +137,7 @@ fn wait(seen: &Seen, target: &Target, wave: Option<&(usize, Option<Time>)>, now:
         None => target
             .place
             .filter(|_| summary.phase == Phase::Stuck)
-            .map(|place| format!("{} in line, blocked", crate::api::text::ordinal(place))),
+            .map(|place| format!("{}, blocked", crate::api::text::ordinal(place))),
     };
     match own {
         Some(words) => Line::join([Line::plain(words), targets::notes(target)], "; "),
