@@ -181,7 +181,7 @@ fn a_members_pods_explain_the_sample(server: &Server) {
         "status": {"containerStatuses": [{"name": "main", "state": {"waiting": waiting}}]}}));
     let admin = Rollscope::using(&server.kubeconfig());
     let message = eventually("the bad image", || message(&admin, "bad-image"));
-    assert!(message.contains("pod checkout: no such tag"), "{message}");
+    assert!(message.contains("Pod checkout: no such tag"), "{message}");
 }
 
 fn one_namespace_is_enough(server: &Server) {

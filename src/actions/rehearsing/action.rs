@@ -1,6 +1,8 @@
 //! The consequences that the confirmation of an action shows.
 
-use serde_json::Value;
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
 
 use super::Rehearser;
 use crate::{
@@ -15,18 +17,20 @@ use crate::{
 impl Rehearser<'_> {
     /// What these writes make of their objects.
     pub async fn edits_of(&mut self, writes: &[Write]) -> Vec<Edit> {
-        let identity = |write: &Write| Identity::new(&write.kind.api_version(), write.kind.name(), write.key.clone());
-        let mut objects: Vec<(Kind, Identity, Value)> = Vec::new();
+        let mut by_object = BTreeMap::<Identity, Vec<&Write>>::new();
         for write in writes.iter().filter(|write| !write.is_status() && write.manager != PROMOTION_MANAGER) {
-            if objects.iter().all(|(_, known, _)| *known != identity(write)) {
-                objects.push((write.kind, identity(write), serde_json::json!({"metadata": write.key})));
-            }
+            let identity = Identity::new(&write.kind.api_version(), write.kind.name(), write.key.clone());
+            by_object.entry(identity).or_default().push(write);
         }
+        let objects: Vec<_> = by_object
+            .iter()
+            .map(|(identity, writes)| (writes[0].kind, identity.clone(), json!({"metadata": identity.key()})))
+            .collect();
         let stored = self.stored(&objects).await;
         let edit = |((kind, object, _), stored): ((Kind, Identity, Value), Result<Option<Value>, _>)| {
             let before = stored.ok()?;
             let mut after = before.clone();
-            for write in writes.iter().filter(|write| identity(write) == object) {
+            for write in &by_object[&object] {
                 match &write.operation {
                     Operation::Create(body) => after = Some(body.clone()),
                     Operation::Delete(..) => after = None,

@@ -167,16 +167,20 @@ impl<'a> Rehearser<'a> {
             Ok(None) => !is_live,
             Err(_) => true,
         };
-        let open = objects.iter().zip(&found).filter(|(_, answer)| is_open(answer));
-        let as_new =
-            open.map(|((kind, identity, object), _)| Edit::new(*kind, identity.clone(), None, Some(object.clone())));
-        let premise = self.premise(Question::Apply, as_new.collect::<Vec<_>>());
-        if premise.edits().next().is_some() {
-            self.load(&premise).await;
+        let open: Vec<_> = objects.iter().zip(&mut found).filter(|(_, answer)| is_open(answer)).collect();
+        if open.is_empty() {
+            return found;
         }
-        for ((_, identity, _), answer) in objects.iter().zip(&mut found) {
-            match all_systems().filter(|_| is_open(answer)).find_map(|system| system.copy_of(&self.state, identity)) {
-                Some(copy) => *answer = Ok(Some(copy)),
+        let as_new = open
+            .iter()
+            .map(|((kind, identity, object), _)| Edit::new(*kind, identity.clone(), None, Some(object.clone())));
+        let premise = self.premise(Question::Apply, as_new);
+        self.load(&premise).await;
+        let identities: Vec<_> = open.iter().map(|((_, identity, _), _)| identity).collect();
+        let copies: Vec<_> = all_systems().map(|system| system.copies_of(&self.state, &identities)).collect();
+        for ((_, identity, _), answer) in open {
+            match copies.iter().find_map(|of_system| of_system.get(&identity.in_any_version())) {
+                Some(copy) => *answer = Ok(Some(copy.clone())),
                 None if matches!(answer, Err(Failure::NotServed | Failure::NotInDump)) => *answer = Ok(None),
                 None => {}
             }

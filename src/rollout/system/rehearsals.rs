@@ -1,5 +1,7 @@
 //! The part of a system that says what a change will do.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
 use super::releases::{MemberAnswer, MemberQuestion};
@@ -22,9 +24,9 @@ pub trait Rehearsals: Sync {
         Vec::new()
     }
 
-    /// The copy that it keeps of one of the user's objects, for where the object itself cannot be read.
-    fn copy_of(&self, _state: &State, _object: &Identity) -> Option<Value> {
-        None
+    /// The copies that it keeps of the user's objects, for where those cannot be read, by their identity in any version.
+    fn copies_of(&self, _state: &State, _objects: &[&Identity]) -> BTreeMap<Identity, Value> {
+        BTreeMap::new()
     }
 
     /// One for each of its rollouts that the change concerns.

@@ -45,8 +45,9 @@ impl Rehearsals for Policies {
         reach::member_needs(&scene, &fate::all(&scene, reach::templates(&scene)))
     }
 
-    fn copy_of(&self, state: &State, object: &Identity) -> Option<Value> {
-        scene::carried_template(state, object)
+    fn copies_of(&self, state: &State, objects: &[&Identity]) -> BTreeMap<Identity, Value> {
+        let copy = |object: &&Identity| Some((object.in_any_version(), scene::carried_template(state, object)?));
+        objects.iter().filter_map(copy).collect()
     }
 
     fn rehearse(&self, moment: Moment, premise: &Premise, members: &[MemberAnswer]) -> Vec<Rehearsal> {

@@ -8,12 +8,14 @@ mod render;
 mod selected;
 mod waves;
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use rayon::prelude::*;
 use serde_json::Value;
 
 use crate::{
     api::{
-        Change, Identity, Kind, Query, Record,
+        Change, Identity, Kind, Query,
         kubefleet::{ResourceSnapshot, is_latest},
     },
     rollout::{
@@ -30,16 +32,27 @@ impl Rehearsals for Placements {
         reach::needs(moment.state, premise)
     }
 
-    fn copy_of(&self, state: &State, object: &Identity) -> Option<Value> {
-        let wanted = object.in_any_version();
-        let has_it = |record: &&Record| {
-            let snapshot = record.as_model::<ResourceSnapshot>();
-            snapshot.is_some_and(|snapshot| snapshot.selected().any(|one| one.in_any_version() == wanted))
-        };
-        let snapshots = [Kind::ClusterResourceSnapshot, Kind::ResourceSnapshot].map(|kind| state.table(kind).records());
-        let newest = snapshots.into_iter().flatten().filter(has_it);
-        let newest = newest.max_by_key(|record| (is_latest(record.meta()), record.meta().creation_timestamp))?;
-        selected::in_part(newest)?.into_iter().find(|manifest| Identity::of(manifest).in_any_version() == wanted)
+    fn copies_of(&self, state: &State, objects: &[&Identity]) -> BTreeMap<Identity, Value> {
+        let mut missing: BTreeSet<_> = objects.iter().map(|object| object.in_any_version()).collect();
+        let tables = [Kind::ClusterResourceSnapshot, Kind::ResourceSnapshot].map(|kind| state.table(kind).records());
+        let mut newest_first: Vec<_> = tables.into_iter().flatten().collect();
+        newest_first.sort_by_key(|record| (is_latest(record.meta()), record.meta().creation_timestamp));
+        newest_first.reverse();
+        let mut copies = BTreeMap::new();
+        for record in newest_first {
+            let Some(snapshot) = record.as_model::<ResourceSnapshot>() else { continue };
+            let here: BTreeSet<_> = snapshot.selected().filter_map(|one| missing.take(&one.in_any_version())).collect();
+            if here.is_empty() {
+                continue;
+            }
+            for manifest in selected::in_part(record).unwrap_or_default() {
+                let identity = Identity::of(&manifest).in_any_version();
+                if here.contains(&identity) {
+                    copies.insert(identity, manifest);
+                }
+            }
+        }
+        copies
     }
 
     fn rehearse(&self, moment: Moment, premise: &Premise, _: &[MemberAnswer]) -> Vec<Rehearsal> {
