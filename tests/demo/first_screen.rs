@@ -51,7 +51,7 @@ fn a_chosen_release_is_undone_to_in_four_keys() {
 #[test]
 fn a_cloneset_at_its_partition_moves_one_pod_with_two_keys() {
     let mut demo = demo(120, 35);
-    demo.press(":ranker\r").wait_for_line(&["Can update now: 0", "partition"]);
+    demo.press(":ranker\r").wait_for_line(&["Can update now: 0", "partition"]).wait_for("held at its partition");
     demo.press("s").wait_for_line(&["partition", "6 (75%) → 5"]).confirm().wait_for("3/8 done");
     demo.press("r").wait_for_line(&["partition", "5 → 0"]);
 }
