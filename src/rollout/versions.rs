@@ -307,6 +307,15 @@ impl Versions {
         }
     }
 
+    /// The name of a revision that a cluster had at some time. Which overrides it had then is not kept, so a cluster
+    /// whose overrides change the tag gets the number.
+    pub fn name_once_on(&self, cluster: &Name, revision: &Name) -> String {
+        let is_retagged = self.list.iter().any(|version| {
+            version.tag.is_some() && self.overridden.contains_key(&(cluster.clone(), version.revision.clone()))
+        });
+        if is_retagged { self.number(revision) } else { self.name(revision) }
+    }
+
     pub fn name_of(&self, target: &Target) -> String {
         match &target.hand_set_image {
             Some(image) => format!("{} by hand", image.rsplit([':', '/']).next().unwrap_or(image)),
@@ -354,6 +363,24 @@ mod tests {
     #[test]
     fn images_that_move_to_one_tag_are_named_by_it() {
         assert_eq!(names(&["web:2 worker:2 proxy:7", "web:1 worker:1 proxy:7"]), ["2", "1"]);
+    }
+
+    #[test]
+    fn the_past_of_a_cluster_whose_override_changes_the_tag_is_not_named_by_the_hubs_tag() {
+        let running =
+            |image: &str| vec![json!({"kind": "Pod", "spec": {"containers": [{"name": "web", "image": image}]}})];
+        let revision = |index: &str, image| RevisionContents {
+            revision: index.into(),
+            created: None,
+            manifests: Some(running(image)),
+        };
+        let mut versions = Versions::new("snapshot", &[revision("1", "web:2"), revision("0", "web:1")]);
+        let (pinned, plain) = ("prod-us".into(), "prod-eu".into());
+        versions.note_overrides(&pinned, &"1".into(), &running("web:2"), &running("web:2-fips"), true);
+
+        assert_eq!(versions.name_on(&pinned, &"1".into()), "2-fips");
+        assert_eq!(versions.name_once_on(&pinned, &"0".into()), "snapshot 0");
+        assert_eq!(versions.name_once_on(&plain, &"0".into()), "1");
     }
 
     #[test]

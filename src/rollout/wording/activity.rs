@@ -16,7 +16,11 @@ pub fn words(happening: &Happening, versions: Option<&Versions>) -> (Option<Name
     let version = |revision: &Name| versions.map_or(format!("revision {revision}"), |versions| versions.name(revision));
     match happening {
         Happening::Target { name, cell, revision, detail, .. } => {
-            let runs = if revision.is_empty() { String::new() } else { format!(", on {}", version(revision)) };
+            let runs = match versions {
+                _ if revision.is_empty() => String::new(),
+                Some(versions) => format!(", on {}", versions.name_once_on(name, revision)),
+                None => format!(", on {}", version(revision)),
+            };
             (Some(name.clone()), look::labelled(look::cell(*cell), detail).and(Tone::Plain, runs))
         }
         Happening::Removed { name } => (Some(name.clone()), Line::plain("− removed")),
