@@ -56,6 +56,11 @@ impl Wants {
         self.own.values().flatten().chain(&self.hub_wide).collect()
     }
 
+    /// Those whose answers have this rollout planned again.
+    pub fn of(&self, rollout: &RolloutRef) -> impl Iterator<Item = &Query> {
+        self.own.get(rollout).into_iter().flatten().chain(&self.hub_wide)
+    }
+
     pub fn rollouts<'a>(&'a self, query: &'a Query) -> impl Iterator<Item = &'a RolloutRef> {
         self.own.iter().filter(move |(_, queries)| queries.contains(query)).map(|(rollout, _)| rollout)
     }

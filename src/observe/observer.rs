@@ -4,13 +4,14 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     mem::discriminant,
     sync::Arc,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use futures::StreamExt;
 use tokio::{
     sync::mpsc,
     task::{AbortHandle, JoinSet},
+    time::Instant,
 };
 
 use super::{
@@ -357,7 +358,7 @@ impl Observer {
             self.outdated.remove(&rollout);
             self.summarize(&rollout, now);
             self.resume_at = Some(rollout);
-            if started.elapsed() > allowance {
+            if started.elapsed() >= allowance {
                 break;
             }
         }
@@ -389,13 +390,10 @@ impl Observer {
         }
         let rollout_count = rollout_count(&self.scope, &self.state, rollout.kind);
         let evidence = system.evidence(Moment { now, ..self.moment() }, &report.summary, rollout_count);
-        let awaits_kinds = |state: &State| {
-            evidence.iter().any(|query| query.is_hub_wide() && state.answer(query).feed == SyncState::Loading)
-        };
-        // What a rollout is like at its first sight is no news, however long the members take to say.
-        let is_new = self.digest.timeline(rollout).or(self.policy_digest.timeline(rollout)).is_none();
-        let is_incomplete = is_new && (awaits_kinds(&self.state) || self.visits.awaits_first_answer(rollout));
         self.want(rollout, evidence);
+        // What a rollout is like at its first sight is no news, however long the hub and the members take to say.
+        let is_new = self.digest.timeline(rollout).or(self.policy_digest.timeline(rollout)).is_none();
+        let is_incomplete = is_new && (self.awaits_evidence(rollout) || self.visits.awaits_first_answer(rollout));
         // Deadlines are often "strictly after", so one that is already due is tried again a little later.
         report.summary.review_at =
             report.summary.review_at.map(|at| at.max(now + chrono::TimeDelta::milliseconds(100)));
@@ -404,6 +402,10 @@ impl Observer {
         let is_aside = rollout.kind.is_policy() && !self.scope.covers(rollout);
         let digest = if is_aside { &mut self.policy_digest } else { &mut self.digest };
         digest.add(report, &self.state, is_loading, now);
+    }
+
+    fn awaits_evidence(&self, rollout: &RolloutRef) -> bool {
+        self.wants.of(rollout).any(|query| self.state.answer(query).feed == SyncState::Loading)
     }
 
     fn is_loading(&self) -> bool {

@@ -1,6 +1,7 @@
 //! The dashboard, with keys in and text out.
 
 pub mod acting;
+mod arrival;
 pub mod driver;
 mod large;
 mod looks;
