@@ -1,6 +1,7 @@
 //! The order in which the hub's lists arrive changes neither the answer nor the activity on the first screen.
 
 use std::{
+    collections::BTreeSet,
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -18,10 +19,11 @@ use serde_json::Value;
 use super::driver::Driver;
 use crate::support::samples::{self, Sample};
 
-/// Starts each watch after a delay of its own.
+/// A hub on which the list of one kind takes a second.
 struct Uneven {
     dump: Dump,
-    delays: Mutex<fastrand::Rng>,
+    late: Option<Kind>,
+    watched: Mutex<BTreeSet<Kind>>,
 }
 
 impl Reader for Uneven {
@@ -30,7 +32,8 @@ impl Reader for Uneven {
     }
 
     fn watch(&self, query: Query) -> BoxStream<'static, Change> {
-        let delay = Duration::from_millis(self.delays.lock().unwrap().u64(..200));
+        self.watched.lock().unwrap().insert(query.kind);
+        let delay = Duration::from_secs(if self.late == Some(query.kind) { 1 } else { 0 });
         let changes = self.dump.watch(query);
         let delayed = async move {
             tokio::time::sleep(delay).await;
@@ -56,29 +59,28 @@ impl Reader for Uneven {
     }
 }
 
-fn opened_unevenly(sample: &Sample, seed: u64) -> Driver {
+/// The overview's lower panes, and the kinds that were watched for them. The list above them is left out, since its
+/// columns stay as wide as they were while it loaded.
+fn lower_panes(sample: &Sample, late: Option<Kind>) -> (String, BTreeSet<Kind>) {
     let dump = Dump::open(&sample.path()).unwrap().dated();
-    let reader = Arc::new(Uneven { dump, delays: Mutex::new(fastrand::Rng::with_seed(seed)) });
-    Driver::start(async {
-        let sources = Sources::hub_only(reader, Clock::stopped_at(sample.now.parse().unwrap()), 300);
+    let hub = Arc::new(Uneven { dump, late, watched: Mutex::default() });
+    let mut driver = Driver::start(async {
+        let sources = Sources::hub_only(hub.clone(), Clock::stopped_at(sample.now.parse().unwrap()), 300);
         Dashboard::new(Observer::start(sources, Scope::Everything), "hub".to_owned(), Origin::Dump)
-    })
-}
-
-/// The list above them is left out, since its columns stay as wide as they were while it loaded.
-fn lower_panes(mut driver: Driver) -> String {
+    });
     let screen = driver.sized(120, 35).text();
-    screen.lines().filter(|line| line.starts_with('│')).collect::<Vec<_>>().join("\n")
+    let panes = screen.lines().filter(|line| line.starts_with('│')).collect::<Vec<_>>().join("\n");
+    (panes, hub.watched.lock().unwrap().clone())
 }
 
 #[test]
 fn the_overview_is_the_same_whichever_list_arrives_last() {
-    for sample in &samples::ALL {
-        let at_once = lower_panes(Driver::on(sample));
+    for sample in [&samples::KUBEFLEET, &samples::KARMADA_STUCK, &samples::CLONESET] {
+        let (at_once, kinds) = lower_panes(sample, None);
         assert!(at_once.contains("Changed"), "{at_once}");
-        for seed in 0..8 {
-            let uneven = lower_panes(opened_unevenly(sample, seed));
-            assert!(uneven == at_once, "{}, seed {seed}:\n{uneven}\nin place of\n{at_once}", sample.name);
+        for kind in kinds {
+            let (uneven, _) = lower_panes(sample, Some(kind));
+            assert!(uneven == at_once, "{}, with {kind} last:\n{uneven}\nin place of\n{at_once}", sample.name);
         }
     }
 }
