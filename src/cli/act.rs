@@ -121,7 +121,15 @@ pub async fn run(globals: &Globals, args: Args, action: Action) -> Result<(Rollo
         print(globals, &rollout, (&proposal, &versions), &source.name, None, clock.now())?;
         return Ok((rollout, Vec::new()));
     };
-    let outcome = match operator.carry_out(&rollout, action.clone(), None).await? {
+    // A step's answer names versions, and reading those afterwards would add several round trips.
+    let read_ahead = async {
+        match action {
+            Action::Step(_) => Some(read_versions(&*source.reader, &rollout, clock.now()).await),
+            _ => None,
+        }
+    };
+    let (outcome, known_versions) = tokio::join!(operator.carry_out(&rollout, action.clone(), None), read_ahead);
+    let outcome = match outcome? {
         Outcome::Changed(proposal) if !proposal.objections.is_empty() => {
             agree(&proposal, &rollout, args.consent.force)?;
             operator.carry_out(&rollout, action, Some(proposal)).await?
@@ -130,7 +138,10 @@ pub async fn run(globals: &Globals, args: Args, action: Action) -> Result<(Rollo
     };
     match outcome {
         Outcome::Done { proposal, remarks } => {
-            let versions = versions(&*operator.cluster.reader, &rollout, &proposal, clock.now()).await;
+            let versions = match known_versions {
+                Some(known) if names_versions(&proposal) => known,
+                _ => versions(&*operator.cluster.reader, &rollout, &proposal, clock.now()).await,
+            };
             print(globals, &rollout, (&proposal, &versions), &source.name, Some(&remarks), clock.now())?;
             Ok((rollout, proposal.moves))
         }
@@ -157,9 +168,14 @@ fn agree(proposal: &Proposal, rollout: &RolloutRef, is_forced: bool) -> Result<(
 
 /// They are read only if the proposal names one.
 async fn versions(reader: &dyn Reader, rollout: &RolloutRef, proposal: &Proposal, now: Time) -> Versions {
-    if !proposal.changes.iter().any(|change| matches!(change, FieldChange::Revision { .. })) {
-        return Versions::default();
-    }
+    if names_versions(proposal) { read_versions(reader, rollout, now).await } else { Versions::default() }
+}
+
+fn names_versions(proposal: &Proposal) -> bool {
+    proposal.changes.iter().any(|change| matches!(change, FieldChange::Revision { .. }))
+}
+
+async fn read_versions(reader: &dyn Reader, rollout: &RolloutRef, now: Time) -> Versions {
     let state = observe::load(reader, &Scope::One(rollout.clone()), Freshness::Cached, now).await;
     let moment = Moment { state: &state, now, stuck_after: 0 };
     observe::versions(reader, moment, &[crate::systems::of(rollout).report(moment, rollout)]).await.remove(0)
