@@ -44,3 +44,8 @@ fn its_targets_are_previewed_once_the_cursor_rests() {
         .hold('j', 1)
         .expect("", &[&["›", "crp/checkout"], &["us-east-2", "2.7.4"]]);
 }
+
+#[test]
+fn its_cell_in_the_matrix_is_previewed_once_the_cursor_rests() {
+    driver().expect("6/checkout\n", &[&["crp/checkout on "]]).press("~G").expect("g", &[&["crp/checkout on "]]);
+}

@@ -35,11 +35,20 @@ pub struct Matrix {
     only: Vec<RolloutRef>,
     rows: Vec<RolloutRef>,
     columns: Columns,
+    previewed: Option<RolloutRef>,
+    awaits_rest: bool,
 }
 
 impl Matrix {
     pub fn new(only: Vec<RolloutRef>) -> Self {
-        Self { panes: Panes::list_and(&["Cell", "Cluster"]), only, rows: Vec::new(), columns: Columns::default() }
+        Self {
+            panes: Panes::list_and(&["Cell", "Cluster"]),
+            only,
+            rows: Vec::new(),
+            columns: Columns::default(),
+            previewed: None,
+            awaits_rest: false,
+        }
     }
 
     fn selected_cell<'a>(&self, cx: &Context<'a>) -> Option<(&RolloutRef, Option<(&'a Placed, usize)>)> {
@@ -96,10 +105,16 @@ impl Screen for Matrix {
     }
 
     fn preview(&mut self, cx: &Context) {
+        let selected = self.rows.get(self.panes.cursor.at).cloned();
+        let counts = selected.as_ref().and_then(|rollout| cx.summary(rollout)?.counts);
+        let is_large = counts.is_some_and(|counts| counts.total > overview::MANY_TARGETS);
+        let has_moved = std::mem::replace(&mut self.previewed, selected.clone()) != selected;
+        self.awaits_rest = is_large && cx.moving && (has_moved || self.awaits_rest);
+
         let cell = self.selected_cell(cx);
         let cluster = cell.and_then(|(_, worst)| Some(&worst?.0.cluster)).or(self.columns.selected_clusters().next());
         let mut page = Page::titled(Line::plain("Cell"));
-        if let Some(((rollout, _), name)) = cell.zip(cluster) {
+        if let Some(((rollout, _), name)) = cell.zip(cluster).filter(|_| !self.awaits_rest) {
             let report = cx.report(rollout);
             match report.targets().find(|target| target.name == *name) {
                 Some(target) => {
@@ -122,6 +137,10 @@ impl Screen for Matrix {
             cluster.map_or_else(|| Page::titled(Line::plain("Cluster")), |name| panes::cluster::brief(name, cx));
         self.panes.documents[CELL].show(page);
         self.panes.documents[CLUSTER].show(brief);
+    }
+
+    fn awaits_rest(&self) -> bool {
+        self.awaits_rest
     }
 
     fn subject(&self, cx: &Context) -> Subject {

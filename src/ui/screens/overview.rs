@@ -32,7 +32,7 @@ const ANSWER: usize = 1;
 const ACTIVITY: usize = 2;
 const TARGETS: usize = 3;
 /// A larger rollout's forecast is made only on its own screen, and its targets are listed once the cursor rests.
-const MANY_TARGETS: usize = 200;
+pub const MANY_TARGETS: usize = 200;
 /// A larger policy is judged as a whole only while it is selected. Until then its row is its worst binding's.
 const MANY_BINDINGS: usize = 200;
 
