@@ -1,5 +1,7 @@
 //! The running loops as the dashboard's [`Reconciler`].
 
+use std::collections::BTreeMap;
+
 use tokio::sync::watch;
 
 use super::{
@@ -31,26 +33,33 @@ impl Reconciler for SharedState {
         }
     }
 
-    fn pending(&self) -> Vec<PendingWrite> {
+    fn queue(&self, is_wanted: &dyn Fn(Option<&RolloutRef>) -> bool, limit: usize) -> Queue {
         let mut ranked = Vec::new();
+        let mut counts = BTreeMap::new();
         for running in &self.loops {
             let scheduler = &running.lock().scheduler;
-            for (task, pass) in scheduler.pending() {
-                ranked.extend(pass.writes.iter().enumerate().map(|(position, write)| {
-                    let title = write.title();
-                    let reason = write.reason.clone();
-                    let pending = PendingWrite {
-                        id: WriteId { loop_name: running.name, task: task.clone(), position, title, reason },
-                        rollout: pass.rollout.clone(),
-                        object: (write.kind, write.key.clone()),
-                        changes_what_runs: changes_what_runs(write),
-                    };
-                    (scheduler.rank(task, pass), pending)
-                }));
+            let mut passes = scheduler.pending();
+            passes.retain(|(_, pass)| is_wanted(pass.rollout.as_ref()));
+            for (_, pass) in &passes {
+                *counts.entry(pass.rollout.clone()).or_default() += pass.writes.len();
+            }
+            let writes = passes.iter().flat_map(|(task, pass)| {
+                pass.writes.iter().enumerate().map(move |(position, write)| (*task, *pass, position, write))
+            });
+            for (task, pass, position, write) in writes.take(limit) {
+                let title = write.title();
+                let reason = write.reason.clone();
+                let pending = PendingWrite {
+                    id: WriteId { loop_name: running.name, task: task.clone(), position, title, reason },
+                    rollout: pass.rollout.clone(),
+                    object: (write.kind, write.key.clone()),
+                    changes_what_runs: changes_what_runs(write),
+                };
+                ranked.push((scheduler.rank(task, pass), pending));
             }
         }
         ranked.sort_by_key(|(rank, _)| *rank);
-        ranked.into_iter().map(|(_, pending)| pending).collect()
+        Queue { first: ranked.into_iter().take(limit).map(|(_, pending)| pending).collect(), counts }
     }
 
     fn preview(&self, id: &WriteId) -> Option<WritePreview> {

@@ -1,5 +1,7 @@
 //! What the dashboard can see of the loops of `--reconcile`, and how it steps them.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 use tokio::sync::watch;
 
@@ -12,8 +14,8 @@ pub trait Reconciler: Send + Sync {
     /// Cheap enough for every frame.
     fn status(&self) -> ReconcilerStatus;
 
-    /// The writes that wait, in the order in which steps would send them. Those of one task are adjacent.
-    fn pending(&self) -> Vec<PendingWrite>;
+    /// The writes that wait for the wanted rollouts. A large hub has too many to describe them all for each frame.
+    fn queue(&self, is_wanted: &dyn Fn(Option<&RolloutRef>) -> bool, limit: usize) -> Queue;
 
     /// `None` once the write is no longer pending.
     fn preview(&self, write: &WriteId) -> Option<WritePreview>;
@@ -81,6 +83,14 @@ pub struct WriteId {
     pub title: String,
     /// `Write::reason`, such as `update us-east-1 to snapshot 2`.
     pub reason: String,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Queue {
+    /// Up to the limit, in the order in which steps would send them. Those of one task are adjacent.
+    pub first: Vec<PendingWrite>,
+    /// How many writes wait for each rollout, past the limit too.
+    pub counts: BTreeMap<Option<RolloutRef>, usize>,
 }
 
 #[derive(Debug, Clone, PartialEq)]

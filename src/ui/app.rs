@@ -315,7 +315,7 @@ impl App {
         } else {
             let frozen = self.dashboard.reconciler.as_deref().filter(|loops| loops.status().frozen_since.is_some());
             self.shown_next_write =
-                frozen.and_then(|loops| screens::reconciler::queue(loops, &self.queue_filter).into_iter().next());
+                frozen.and_then(|loops| screens::reconciler::queue(loops, &self.queue_filter, 1).first.pop());
             let rest = self.draw_header(&mut canvas, area);
             let body = Rect { height: rest.height.saturating_sub(self.footer_height()), ..rest };
             self.draw_body(&mut canvas, body, size);

@@ -6,7 +6,7 @@ use rollscope::{
     api::{Key, Kind, RolloutKind, RolloutRef},
     cluster::dump::Dump,
     observe::reconciler::{
-        BlockedTask, LoopHealth, LoopStatus, PendingWrite, Reconciler, ReconcilerStatus, SentWrite, WriteId,
+        BlockedTask, LoopHealth, LoopStatus, PendingWrite, Queue, Reconciler, ReconcilerStatus, SentWrite, WriteId,
         WritePreview,
     },
     rollout::Task,
@@ -36,7 +36,7 @@ impl Reconciler for Frozen {
         ReconcilerStatus { loops, frozen_since: "2026-03-02T09:59:19Z".parse().ok(), ..ReconcilerStatus::default() }
     }
 
-    fn pending(&self) -> Vec<PendingWrite> {
+    fn queue(&self, is_wanted: &dyn Fn(Option<&RolloutRef>) -> bool, limit: usize) -> Queue {
         let write = |name: &str, position, reason: &str, changes_what_runs| PendingWrite {
             id: WriteId {
                 loop_name: "kubefleet",
@@ -49,11 +49,18 @@ impl Reconciler for Frozen {
             object: (Kind::ClusterBinding, Key::global(name)),
             changes_what_runs,
         };
-        vec![
+        let all = [
             write("checkout", 0, "update us-east-1 to snapshot 1", true),
             write("checkout", 1, "record that us-east-1 has started", false),
             write("audit", 0, "record a difference", false),
-        ]
+        ];
+        let mut queue = Queue::default();
+        for write in all.into_iter().filter(|write| is_wanted(write.rollout.as_ref())) {
+            *queue.counts.entry(write.rollout.clone()).or_default() += 1;
+            queue.first.push(write);
+        }
+        queue.first.truncate(limit);
+        queue
     }
 
     fn preview(&self, _: &WriteId) -> Option<WritePreview> {

@@ -32,7 +32,7 @@ fn finish<T: Send + 'static>(demo: &Played, work: impl Future<Output = T> + Send
     for second in (0..1000).take_while(|_| !task.is_finished()) {
         // Frozen loops send a write every other second, so that each state on their way is seen.
         if second % 2 == 1
-            && let Some(write) = loops.pending().first()
+            && let Some(write) = loops.queue(&|_| true, usize::MAX).first.first()
         {
             drop(loops.send(&write.id));
         }

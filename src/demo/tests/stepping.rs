@@ -14,7 +14,7 @@ fn run_to_move(demo: &Played, name: &str) -> PendingWrite {
     demo.wait(1);
     reconciler.send_bookkeeping(Some(vec![rollout.clone()])).unwrap();
     demo.wait(4);
-    let mut firsts = reconciler.pending();
+    let mut firsts = reconciler.queue(&|_| true, usize::MAX).first;
     firsts.retain(|write| write.id.position == 0 && write.rollout.as_ref() == Some(&rollout));
     assert!(!firsts.is_empty() && firsts.iter().all(|write| write.changes_what_runs), "{name}: {firsts:?}");
     firsts.remove(0)
@@ -54,8 +54,11 @@ fn bookkeeping_runs_up_to_a_move_whose_preview_shows_the_change() {
     reconciler.send(&binding.id).unwrap();
     demo.wait(1);
     assert_eq!(reconciler.journal()[0].changed, "resourceSnapshotName payments-1-snapshot → payments-2-snapshot");
-    let work =
-        reconciler.pending().into_iter().find(|write| write.object.0 == Kind::Work && write.rollout == binding.rollout);
+    let work = reconciler
+        .queue(&|_| true, usize::MAX)
+        .first
+        .into_iter()
+        .find(|write| write.object.0 == Kind::Work && write.rollout == binding.rollout);
     let shown = preview(&demo, &work.unwrap());
     let [before, after] = [shown.before, shown.after].map(|body| body.unwrap().to_string());
     assert!(before.contains("payments:2.5-typo") && after.contains("payments:2.6") && after.contains(MASK));
@@ -90,7 +93,7 @@ fn a_breakpoint_freezes_every_loop_before_each_move() {
     assert!(reconciler.journal().iter().any(|write| write.changed == "RolloutStarted True → False"));
     for kind in [Kind::ClusterBinding, Kind::Work, Kind::ClusterBinding] {
         let status = reconciler.status();
-        let next = reconciler.pending().remove(0);
+        let next = reconciler.queue(&|_| true, usize::MAX).first.remove(0);
         assert_eq!((status.stopped_at.as_ref(), next.rollout.as_ref()), (Some(&catalog), Some(&catalog)));
         assert!(status.loops.iter().all(|one| one.words == "frozen"));
         assert!(next.changes_what_runs && next.object.0 == kind, "{next:?}");

@@ -72,7 +72,7 @@ async fn a_stock_controller_that_comes_alive_halts_the_loop_for_good() {
         assert!(!is_reconciled(&gate, "b").await);
         engine.reconciler().set_frozen(true);
         pass(1).await;
-        assert!(engine.reconciler().pending().is_empty());
+        assert!(engine.reconciler().queue(&|_| true, usize::MAX).first.is_empty());
         assert!(engine.reconciler().send_bookkeeping(None).unwrap_err().contains("Lease"));
         engine.stop().await;
         assert!(copies(&gate.server, "b").is_empty());
@@ -172,7 +172,7 @@ async fn a_step_is_refused_once_the_lease_is_overdue() {
     let reconciler = engine.reconciler();
     reconciler.set_frozen(true);
     assert!(!is_reconciled(&gate, "a").await);
-    let shown = reconciler.pending().remove(0);
+    let shown = reconciler.queue(&|_| true, usize::MAX).first.remove(0);
     cluster.clock.set(time::after(cluster.clock.now(), 300), 1.0);
     assert!(reconciler.send(&shown.id).unwrap_err().contains("does not hold its Lease"));
 }

@@ -17,12 +17,15 @@ async fn a_frozen_engine_makes_exactly_the_write_that_is_named() {
     pass(1).await;
     want(&gate.server, "a", 2);
     pass(60).await;
-    let pending = reconciler.pending();
+    let pending = reconciler.queue(&|_| true, usize::MAX).first;
     assert_eq!((pending.len(), gate.attempts("").len(), reconciler.status().frozen_since), (4, 0, Some(start())));
     assert!(reconciler.send(&pending[1].id).unwrap_err().contains("must go first"));
+    let limited = reconciler.queue(&|_| true, 1);
+    assert_eq!((&limited.first[..], limited.counts.values().sum::<usize>()), (&pending[..1], 4));
+    assert!(reconciler.queue(&|_| false, 1).counts.is_empty());
 
     for (name, held) in [("z", 1), ("z", 2), ("a", 1)] {
-        let pending = reconciler.pending();
+        let pending = reconciler.queue(&|_| true, usize::MAX).first;
         let next = &pending[0];
         assert_eq!(next.id.reason, format!("copy {} is missing", held - 1));
         reconciler.send(&next.id).unwrap();
@@ -81,12 +84,12 @@ async fn a_run_of_bookkeeping_ends_although_there_is_always_more() {
         reconciler.set_frozen(true);
         pass(0).await;
         want(&gate.server, "a", 0);
-        while reconciler.pending().is_empty() {
+        while reconciler.queue(&|_| true, usize::MAX).first.is_empty() {
             tokio::task::yield_now().await;
         }
         reconciler.send_bookkeeping(None).unwrap();
         pass(60).await;
-        assert_eq!((gate.attempts("").len(), reconciler.pending().len()), (writes, 1));
+        assert_eq!((gate.attempts("").len(), reconciler.queue(&|_| true, usize::MAX).first.len()), (writes, 1));
         assert_eq!(reconciler.journal()[0].changed, format!("replicas {} → {writes}", writes - 1));
     }
 }

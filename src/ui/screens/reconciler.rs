@@ -5,7 +5,7 @@ use ratatui::layout::Rect;
 use super::{Response, Screen};
 use crate::{
     api::{Labels, RolloutRef, Time, text},
-    observe::reconciler::{BlockedTask, LoopHealth, PendingWrite, Reconciler, WritePreview},
+    observe::reconciler::{BlockedTask, LoopHealth, PendingWrite, Queue, Reconciler, WritePreview},
     page::{Line, Link, Page, Row, Tone, parts, yaml},
     rollout::{
         Task,
@@ -26,6 +26,8 @@ use crate::{
 const WRITE: usize = 1;
 const SENT: usize = 2;
 const LOOPS: usize = 3;
+/// A filter brings later writes into the list.
+const MAX_LISTED: usize = 2000;
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Item {
@@ -39,7 +41,7 @@ enum Item {
 pub struct Stepper {
     panes: Panes,
     rows: Vec<Item>,
-    pending: Vec<PendingWrite>,
+    queue: Queue,
     blocked: Vec<BlockedTask>,
     breakpoints: Vec<RolloutRef>,
     frozen: bool,
@@ -47,14 +49,12 @@ pub struct Stepper {
 }
 
 /// The pending writes that the filter lets through. The first is the next to be sent.
-pub fn queue(reconciler: &dyn Reconciler, filter: &str) -> Vec<PendingWrite> {
+pub fn queue(reconciler: &dyn Reconciler, filter: &str, limit: usize) -> Queue {
     let filter = Filter::parse(filter);
-    let mut pending = reconciler.pending();
-    pending.retain(|write| {
-        filter.is_empty()
-            || write.rollout.as_ref().is_some_and(|rollout| filter.matches(&rollout.to_string(), &Labels::default()))
-    });
-    pending
+    let is_wanted = |rollout: Option<&RolloutRef>| {
+        filter.is_empty() || rollout.is_some_and(|rollout| filter.matches(&rollout.to_string(), &Labels::default()))
+    };
+    reconciler.queue(&is_wanted, limit)
 }
 
 pub fn send(reconciler: &dyn Reconciler, write: Option<&PendingWrite>) -> Line {
@@ -133,7 +133,7 @@ impl Stepper {
         Self {
             panes,
             rows: Vec::new(),
-            pending: Vec::new(),
+            queue: Queue::default(),
             blocked: Vec::new(),
             breakpoints: Vec::new(),
             frozen: false,
@@ -143,7 +143,7 @@ impl Stepper {
 
     fn write_at(&self, row: usize) -> Option<&PendingWrite> {
         let wanted = self.rows.get(row)?;
-        self.pending.iter().find(|write| matches!(wanted, Item::Write(task, title, reason) if (task, title, reason) == (&write.id.task, &write.id.title, &write.id.reason)))
+        self.queue.first.iter().find(|write| matches!(wanted, Item::Write(task, title, reason) if (task, title, reason) == (&write.id.task, &write.id.title, &write.id.reason)))
     }
 
     fn blocked_at(&self, row: usize) -> Option<&BlockedTask> {
@@ -161,10 +161,10 @@ impl Screen for Stepper {
     fn update(&mut self, cx: &Context) {
         let Some(reconciler) = cx.dashboard.reconciler.as_deref() else { return };
         let status = reconciler.status();
-        self.pending = queue(reconciler, &self.panes.filter);
+        self.queue = queue(reconciler, &self.panes.filter, MAX_LISTED);
         self.blocked = reconciler.blocked();
         let mut groups = Vec::<(&Option<RolloutRef>, Vec<Item>)>::new();
-        for write in self.pending.iter().take(2000) {
+        for write in &self.queue.first {
             match groups.iter_mut().rfind(|(rollout, _)| **rollout == write.rollout) {
                 Some((_, writes)) => writes.push(item(write)),
                 None => groups.push((&write.rollout, vec![item(write)])),
@@ -181,8 +181,9 @@ impl Screen for Stepper {
         self.panes
             .cursor
             .replace(&mut self.rows, rows, false, |item| matches!(item, Item::Write(..) | Item::Blocked(_)));
+        let waiting: usize = self.queue.counts.values().sum();
         let heading = self.panes.heading();
-        heading.title = Line::of(Tone::Strong, format!("Pending writes ({})", self.pending.len()));
+        heading.title = Line::of(Tone::Strong, format!("Pending writes ({waiting})"));
         heading.hint = Line::plain("● changes what runs");
         heading.legend = Line::plain("· bookkeeping");
         let mut loops = Page::default();
@@ -243,8 +244,8 @@ impl Screen for Stepper {
         Some(Response::Say(match command {
             Command::StepHere => send(reconciler, self.write_at(self.panes.cursor.at)),
             Command::StepUntil => {
-                let only = (!self.panes.filter.is_empty())
-                    .then(|| self.pending.iter().filter_map(|write| write.rollout.clone()).collect());
+                let only =
+                    (!self.panes.filter.is_empty()).then(|| self.queue.counts.keys().flatten().cloned().collect());
                 match reconciler.send_bookkeeping(only) {
                     Ok(()) => Line::plain("Sending bookkeeping, up to the next write that changes what runs."),
                     Err(why) => Line::of(Tone::Warning, why),
@@ -297,7 +298,7 @@ impl Screen for Stepper {
         table::draw(canvas, area, &mut cursor, &[Column::fixed("", 4), Column::words("", 20)], empty, |at| {
             match (&self.rows[at], self.write_at(at)) {
                 (_, Some(write)) => {
-                    let next = if self.frozen && self.pending.first() == Some(write) { "next" } else { "" };
+                    let next = if self.frozen && self.queue.first.first() == Some(write) { "next" } else { "" };
                     let (tone, glyph) =
                         if write.changes_what_runs { (Tone::Strong, "●") } else { (Tone::Plain, "·") };
                     TableRow::Cells(vec![
@@ -307,7 +308,7 @@ impl Screen for Stepper {
                     ])
                 }
                 (Item::Rollout(rollout), _) => {
-                    let count = self.pending.iter().filter(|write| write.rollout == *rollout).count();
+                    let count = self.queue.counts.get(rollout).copied().unwrap_or_default();
                     let name = rollout.as_ref().map_or("Outside any rollout".to_owned(), ToString::to_string);
                     let stops = rollout.as_ref().is_some_and(|rollout| self.breakpoints.contains(rollout));
                     TableRow::Across(
