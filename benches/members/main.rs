@@ -62,10 +62,13 @@ fn outage(hub: Hub, server: &Server) {
             println!("  from the start to the crash on the overview: {:.2?}", began.elapsed());
         }
         let label = if flags.is_empty() { "reading the members" } else { flags };
-        for (screen, way) in [("overview", "1g"), ("matrix", "6g"), ("rollout", "1g\rg")] {
+        let rows = ["j", "k"];
+        // Clusters that fail alike are one row of the rollout, so the cursor has nowhere to go there.
+        let prompt = [":", "\r"];
+        for (screen, way, keys) in [("overview", "1g", rows), ("matrix", "6g", rows), ("rollout", "1g\r", prompt)] {
             terminal.press(way);
             thread::sleep(Duration::from_millis(500));
-            let delays = keys::time_to_frame(&mut terminal, ["j", "k"], || ());
+            let delays = keys::time_to_frame(&mut terminal, keys, || ());
             let [median, worst] = [50, 99].map(|percent| percentile(delays.clone(), percent));
             println!("  {label}, key to frame on the {screen}: median {median:.1?}, 99th percentile {worst:.1?}");
         }
