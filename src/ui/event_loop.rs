@@ -6,9 +6,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crossterm::event::{Event, EventStream};
+use crossterm::event::Event;
 use futures::{
-    FutureExt, StreamExt,
+    FutureExt,
     future::{BoxFuture, Shared},
 };
 use tokio::{
@@ -16,7 +16,7 @@ use tokio::{
     time::MissedTickBehavior,
 };
 
-use super::{App, Dashboard, Exit, keys, launch::Launch, terminal::Tty};
+use super::{App, Dashboard, Exit, keyboard::Keyboard, keys, launch::Launch, terminal::Tty};
 use crate::{
     api::{Problem, command, next_step, text},
     page::{Line, Tone},
@@ -90,12 +90,6 @@ pub async fn run_until(dashboard: Dashboard, stop: StopSignal) -> Result<(Exit, 
     }
 }
 
-fn keyboard() -> io::Result<EventStream> {
-    // A dropped stream leaves a wake-up behind, and crossterm overlooks a key that it finds together with one.
-    crossterm::event::poll(Duration::ZERO)?;
-    Ok(EventStream::new())
-}
-
 /// Returns whether a signal has come meanwhile.
 async fn lend_terminal(app: &mut App, launch: Launch, stop: &mut StopSignal) -> io::Result<bool> {
     IS_LENT.store(true, Ordering::SeqCst);
@@ -114,13 +108,13 @@ async fn lend_terminal(app: &mut App, launch: Launch, stop: &mut StopSignal) -> 
         Err(error) => Some(format!("{} cannot be run: {error}.", launch.name)),
     };
     if failure.is_some() || (launch.input.is_none() && began.elapsed() < TIME_TO_BE_SEEN) {
-        writeln!(io::stdout(), "\nPress any key to go back to rollscope.")?;
         crossterm::terminal::enable_raw_mode()?;
-        let mut keys = keyboard()?;
+        let mut keys = Keyboard::open()?;
+        write!(io::stdout(), "\r\nPress any key to go back to rollscope.\r\n")?;
         let is_stopped = tokio::select! {
             biased;
             () = &mut *stop => true,
-            _ = keys.next() => false,
+            () = keys.any_key() => false,
         };
         crossterm::terminal::disable_raw_mode()?;
         if is_stopped {
@@ -134,7 +128,7 @@ async fn lend_terminal(app: &mut App, launch: Launch, stop: &mut StopSignal) -> 
 
 async fn event_loop(app: &mut App, mut stop: StopSignal) -> io::Result<Exit> {
     let mut tty = Tty::enter()?;
-    let mut keys = keyboard()?;
+    let mut keys = Keyboard::open()?;
     let mut look_at_terminal = tokio::time::interval(BETWEEN_LOOKS);
     look_at_terminal.set_missed_tick_behavior(MissedTickBehavior::Delay);
     tty.draw(app)?;
@@ -144,15 +138,14 @@ async fn event_loop(app: &mut App, mut stop: StopSignal) -> io::Result<Exit> {
             () = &mut stop => return Ok(Exit::Quit),
             event = keys.next() => {
                 match event {
-                    Some(Ok(Event::Key(key))) if keys::is_suspend(key) => {
+                    Some(Event::Key(key)) if keys::is_suspend(key) => {
                         drop(tty);
                         signal_hook::low_level::raise(signal_hook::consts::SIGTSTP)?;
                         tty = Tty::enter()?;
                         app.forget_terminal();
                     }
-                    Some(Ok(event)) => if let Some(exit) = app.handle(event) { return Ok(exit) },
-                    // The terminal has gone away.
-                    Some(Err(_)) | None => return Ok(Exit::Quit),
+                    Some(event) => if let Some(exit) = app.handle(event) { return Ok(exit) },
+                    None => return Ok(Exit::Quit),
                 }
                 // A key is answered on the screen as it stands. What the hub has said since waits for the next frame.
                 tty.draw(app)?;
@@ -167,7 +160,7 @@ async fn event_loop(app: &mut App, mut stop: StopSignal) -> io::Result<Exit> {
                 return Ok(Exit::Quit);
             }
             tty = Tty::enter()?;
-            keys = keyboard()?;
+            keys = Keyboard::open()?;
             app.forget_terminal();
             tty.draw(app)?;
         }

@@ -17,6 +17,7 @@ mod footer;
 mod grouping;
 mod header;
 mod input;
+mod keyboard;
 mod keys;
 mod launch;
 mod leaving;
