@@ -9,7 +9,7 @@ use std::{
 use kube::client::Body;
 use serde_json::Value;
 
-use super::{Access, connection::Connection, reply, request};
+use super::{Access, connection::Connection, kubeconfig::Target, reply, request};
 use crate::{
     api::{Failure, Kind, OWN_GROUP, Plain, Problem, Query, Record},
     cluster::items::{Piece, Splitter},
@@ -37,11 +37,11 @@ pub struct Listing {
 impl Live {
     /// Logs in if the kubeconfig calls for that. Nothing is sent to the server yet.
     pub async fn connect(access: &Access) -> Result<Self, Problem> {
-        Self::open(access, true).await
+        Self::open(Target::choose(access)?, true).await
     }
 
-    pub(super) async fn open(access: &Access, may_prompt: bool) -> Result<Self, Problem> {
-        let connection = Arc::new(Connection::open(access, may_prompt).await?);
+    pub(super) async fn open(target: Target, may_prompt: bool) -> Result<Self, Problem> {
+        let connection = Arc::new(Connection::open(target, may_prompt).await?);
         Ok(Self { connection, versions: Arc::default(), prefix: Arc::default() })
     }
 

@@ -10,7 +10,7 @@ use kube::{Client, client::Body};
 use tokio::{sync::Mutex, time::Instant};
 
 use super::{
-    Access, kubeconfig::Target, oidc, plugin, repeat, reply, request::Request, settings, transport, warnings::Warnings,
+    kubeconfig::Target, oidc, plugin, repeat, reply, request::Request, settings, transport, warnings::Warnings,
 };
 use crate::api::{Failure, Problem, Time, command, next_step, time};
 
@@ -37,11 +37,10 @@ struct Session {
 }
 
 impl Connection {
-    pub async fn open(access: &Access, may_prompt: bool) -> Result<Self, Problem> {
+    pub async fn open(target: Target, may_prompt: bool) -> Result<Self, Problem> {
         // Fails only if a provider is already installed.
         #[allow(deprecated, reason = "ring is what kube and tonic are built with")]
         let _ = rustls::crypto::ring::default_provider().install_default();
-        let target = Target::choose(access)?;
         let session = Session::open(&target, may_prompt).await;
         if let Err(failure) = &session.client {
             return Err(Problem::new(
@@ -50,11 +49,11 @@ impl Connection {
             ));
         }
         Ok(Self {
-            target,
             session: Mutex::new(session),
             may_prompt: AtomicBool::new(may_prompt),
-            warnings: access.warnings.clone(),
-            request_timeout: access.request_timeout,
+            warnings: target.access.warnings.clone(),
+            request_timeout: target.access.request_timeout,
+            target,
         })
     }
 

@@ -1,6 +1,6 @@
 //! Choosing a cluster from the kubeconfig by kubectl's rules.
 
-use std::{env, path::PathBuf, time::Duration};
+use std::{env, path::PathBuf, sync::Arc, time::Duration};
 
 use kube::config::{Config, Kubeconfig, KubeconfigError};
 
@@ -33,15 +33,34 @@ impl Access {
 pub struct Target {
     pub config: Config,
     pub context: String,
-    pub contexts: Vec<String>,
+    pub contexts: Arc<[String]>,
     pub user: String,
     /// Chooses this target again.
     pub access: Access,
 }
 
+/// The user's kubeconfig files as they were at one moment, merged.
+pub struct Kubeconfigs {
+    merged: Option<Kubeconfig>,
+    contexts: Arc<[String]>,
+}
+
+impl Kubeconfigs {
+    pub fn read(access: &Access) -> Result<Self, Problem> {
+        let merged = read(access)?;
+        let contexts = merged.iter().flat_map(|all| &all.contexts).map(|context| context.name.clone()).collect();
+        Ok(Self { merged, contexts })
+    }
+}
+
 impl Target {
     pub fn choose(access: &Access) -> Result<Self, Problem> {
-        let Some(kubeconfig) = read(access)? else {
+        Self::choose_from(&Kubeconfigs::read(access)?, access)
+    }
+
+    pub fn choose_from(files: &Kubeconfigs, access: &Access) -> Result<Self, Problem> {
+        let contexts = files.contexts.clone();
+        let Some(kubeconfig) = &files.merged else {
             let config = Config::incluster().ok().filter(|_| access.context.is_none()).ok_or_else(|| {
                 Problem::new(
                     "there is no kubeconfig: neither KUBECONFIG nor ~/.kube/config names a file",
@@ -51,9 +70,8 @@ impl Target {
                     ],
                 )
             })?;
-            return Ok(Self::new(config, "in-cluster".to_owned(), Vec::new(), "service account".to_owned(), access));
+            return Ok(Self::new(config, "in-cluster".to_owned(), contexts, "service account".to_owned(), access));
         };
-        let contexts: Vec<_> = kubeconfig.contexts.iter().map(|context| context.name.clone()).collect();
         let choose = || match contexts.is_empty() {
             true => next_step![
                 "add a context with ",
@@ -62,7 +80,7 @@ impl Target {
             ],
             false => {
                 let flag = access.context_flag.as_deref().unwrap_or("--context");
-                format!("pass {flag} with one of: {}", text::some_of(&contexts, 12)).into()
+                format!("pass {flag} with one of: {}", text::some_of(contexts.iter(), 12)).into()
             }
         };
         let context = access
@@ -103,7 +121,7 @@ impl Target {
         Ok(Self::new(config, context, contexts, user, access))
     }
 
-    fn new(mut config: Config, context: String, contexts: Vec<String>, user: String, access: &Access) -> Self {
+    fn new(mut config: Config, context: String, contexts: Arc<[String]>, user: String, access: &Access) -> Self {
         if access.as_user.is_some() {
             config.auth_info.impersonate = access.as_user.clone();
             config.auth_info.impersonate_groups = Some(access.as_groups.clone());

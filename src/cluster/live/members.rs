@@ -12,7 +12,11 @@ use futures::{
 };
 use tokio::time::Instant;
 
-use super::{Access, Live, request};
+use super::{
+    Access, Live,
+    kubeconfig::{Kubeconfigs, Target},
+    request,
+};
 use crate::{
     api::{Key, Kind, Name, Problem, member::Route, text},
     cluster::{Cluster, MemberWriters, Members, Reached, Reader},
@@ -22,6 +26,8 @@ use crate::{
 const MAX_CONNECTIONS: usize = 64;
 /// How long a login that has failed is not tried again unasked. Each try may run a credential plugin.
 const LOGIN_REST: Duration = Duration::from_secs(120);
+/// A large fleet's kubeconfig takes longer to parse than a member takes to read, so logins share it for this long.
+const KUBECONFIG_LIFE: Duration = Duration::from_secs(10);
 
 struct Login {
     cluster: Name,
@@ -45,13 +51,25 @@ pub struct LiveMembers {
     unasked: Unasked,
     /// The most recently used last.
     logins: Mutex<VecDeque<Login>>,
+    kubeconfigs: Mutex<Option<(Instant, Kubeconfigs)>>,
 }
 
 impl LiveMembers {
     pub fn new(hub: Option<Live>, access: Access, named: BTreeMap<String, String>, unasked: Unasked) -> Self {
         let namesakes = hub.iter().flat_map(Live::contexts).map(|context| (context.clone(), context.clone()));
         let contexts = namesakes.chain(named).collect();
-        Self { hub, access, contexts, unasked, logins: Mutex::default() }
+        Self { hub, access, contexts, unasked, logins: Mutex::default(), kubeconfigs: Mutex::default() }
+    }
+
+    /// Someone who asks for a member may just have mended its context, so the files are read again for them.
+    fn target(&self, cluster: &Name, context: &str, is_asked: bool) -> Result<Target, Problem> {
+        let access = self.access.elsewhere(Some(context.to_owned()), Some(format!("--member {cluster}=CONTEXT")));
+        let mut kept = self.kubeconfigs.lock().unwrap_or_else(PoisonError::into_inner);
+        let fresh = match kept.take().filter(|(read, _)| !is_asked && read.elapsed() < KUBECONFIG_LIFE) {
+            Some(fresh) => fresh,
+            None => (Instant::now(), Kubeconfigs::read(&access)?),
+        };
+        Target::choose_from(&kept.insert(fresh).1, &access)
     }
 
     /// The login goes on in the background if its caller gives up, so that a slow plugin is not begun again and again.
@@ -63,11 +81,10 @@ impl LiveMembers {
                 login.result.peek().is_none_or(Result::is_ok) || (!is_asked && login.began.elapsed() < LOGIN_REST)
             };
             let login = known.filter(is_usable).unwrap_or_else(|| {
-                let access =
-                    self.access.elsewhere(Some(context.to_owned()), Some(format!("--member {cluster}=CONTEXT")));
+                let target = self.target(cluster, context, is_asked);
                 let may_prompt = is_asked && self.hub.as_ref().is_none_or(|hub| hub.connection.may_prompt());
                 let opening = async move {
-                    let live = Live::open(&access, may_prompt).await?;
+                    let live = Live::open(target?, may_prompt).await?;
                     // Its next login may be for a visit that nobody has asked for.
                     live.allow_prompts(false);
                     Ok(live)
