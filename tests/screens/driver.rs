@@ -140,6 +140,16 @@ impl Driver {
         rows.map(|row| row.iter().map(|cell| cell.symbol()).collect::<String>().trim_end().to_owned() + "\n").collect()
     }
 
+    /// The frame that answers a key, before anything that it asks for has come.
+    pub fn glimpse(&mut self, key: char) -> String {
+        let mut terminal = Terminal::new(TestBackend::new(self.size.0, self.size.1)).unwrap();
+        self.runtime.block_on(async {
+            self.app.handle(Event::Key(KeyCode::Char(key).into()));
+            terminal.draw(|frame| self.app.draw(frame)).unwrap();
+        });
+        terminal.backend().to_string()
+    }
+
     /// After the keys, each of `lines` has all its parts on one line of the screen.
     #[track_caller]
     pub fn expect(&mut self, keys: &str, lines: &[&[&str]]) -> &mut Self {

@@ -47,5 +47,8 @@ fn its_targets_are_previewed_once_the_cursor_rests() {
 
 #[test]
 fn its_cell_in_the_matrix_is_previewed_once_the_cursor_rests() {
-    driver().expect("6/checkout\n", &[&["crp/checkout on "]]).press("~G").expect("g", &[&["crp/checkout on "]]);
+    let mut driver = driver();
+    let moving = driver.press("6G").glimpse('g');
+    assert!(!moving.contains("crp/checkout on "), "{moving}");
+    driver.expect("", &[&["crp/checkout on "]]);
 }

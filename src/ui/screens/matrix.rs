@@ -5,7 +5,7 @@ mod columns;
 use columns::{Columns, HEAD_LINES, Zoom};
 use ratatui::layout::Rect;
 
-use super::{Response, Screen, overview};
+use super::{Response, Screen, overview, resting::Previewed};
 use crate::{
     api::RolloutRef,
     observe::digest::Placed,
@@ -35,8 +35,7 @@ pub struct Matrix {
     only: Vec<RolloutRef>,
     rows: Vec<RolloutRef>,
     columns: Columns,
-    previewed: Option<RolloutRef>,
-    awaits_rest: bool,
+    previewed: Previewed,
 }
 
 impl Matrix {
@@ -46,8 +45,7 @@ impl Matrix {
             only,
             rows: Vec::new(),
             columns: Columns::default(),
-            previewed: None,
-            awaits_rest: false,
+            previewed: Previewed::default(),
         }
     }
 
@@ -105,16 +103,11 @@ impl Screen for Matrix {
     }
 
     fn preview(&mut self, cx: &Context) {
-        let selected = self.rows.get(self.panes.cursor.at).cloned();
-        let counts = selected.as_ref().and_then(|rollout| cx.summary(rollout)?.counts);
-        let is_large = counts.is_some_and(|counts| counts.total > overview::MANY_TARGETS);
-        let has_moved = std::mem::replace(&mut self.previewed, selected.clone()) != selected;
-        self.awaits_rest = is_large && cx.moving && (has_moved || self.awaits_rest);
-
+        self.previewed.select(self.rows.get(self.panes.cursor.at), cx);
         let cell = self.selected_cell(cx);
         let cluster = cell.and_then(|(_, worst)| Some(&worst?.0.cluster)).or(self.columns.selected_clusters().next());
         let mut page = Page::titled(Line::plain("Cell"));
-        if let Some(((rollout, _), name)) = cell.zip(cluster).filter(|_| !self.awaits_rest) {
+        if let Some(((rollout, _), name)) = cell.zip(cluster).filter(|_| !self.previewed.awaits_rest) {
             let report = cx.report(rollout);
             match report.targets().find(|target| target.name == *name) {
                 Some(target) => {
@@ -140,7 +133,7 @@ impl Screen for Matrix {
     }
 
     fn awaits_rest(&self) -> bool {
-        self.awaits_rest
+        self.previewed.awaits_rest
     }
 
     fn subject(&self, cx: &Context) -> Subject {

@@ -11,6 +11,7 @@ mod matrix;
 mod overview;
 pub mod reconciler;
 mod rehearsed;
+mod resting;
 mod rollout_head;
 mod screen;
 mod targets;

@@ -8,7 +8,10 @@ use ratatui::layout::Rect;
 
 use self::rows::{Entry, Rows};
 pub use self::rows::{is_shown, matches, sort_key, worst_first};
-use super::screen::{Response, Screen};
+use super::{
+    resting::{MANY_TARGETS, Previewed},
+    screen::{Response, Screen},
+};
 use crate::{
     api::{RolloutRef, text, time},
     observe::Health,
@@ -31,8 +34,6 @@ use crate::{
 const ANSWER: usize = 1;
 const ACTIVITY: usize = 2;
 const TARGETS: usize = 3;
-/// A larger rollout's forecast is made only on its own screen, and its targets are listed once the cursor rests.
-pub const MANY_TARGETS: usize = 200;
 /// A larger policy is judged as a whole only while it is selected. Until then its row is its worst binding's.
 const MANY_BINDINGS: usize = 200;
 
@@ -42,9 +43,7 @@ pub struct Overview {
     unfolded: BTreeSet<RolloutRef>,
     /// What cannot be read at all, and the widest shared causes.
     banners: Vec<Line>,
-    /// The rollout that the previews show.
-    previewed: Option<RolloutRef>,
-    awaits_rest: bool,
+    previewed: Previewed,
     size: Size,
 }
 
@@ -95,8 +94,7 @@ impl Overview {
             rows: Rows::default(),
             unfolded: BTreeSet::new(),
             banners: Vec::new(),
-            previewed: None,
-            awaits_rest: false,
+            previewed: Previewed::default(),
             size: Size::Wide,
         }
     }
@@ -195,10 +193,8 @@ impl Screen for Overview {
             self.panes.documents[ACTIVITY].show(activity::page(cx));
         }
         let selected = self.selected().map(|entry| entry.rollout.clone());
-        let has_moved = std::mem::replace(&mut self.previewed, selected.clone()) != selected;
+        let has_moved = self.previewed.select(selected.as_ref(), cx);
         let summary = selected.and_then(|rollout| cx.summary(&rollout));
-        let is_large = summary.and_then(|summary| summary.counts).is_some_and(|counts| counts.total > MANY_TARGETS);
-        self.awaits_rest = is_large && cx.moving && (has_moved || self.awaits_rest);
         let documents = &mut self.panes.documents;
         for pane in [ANSWER, TARGETS].into_iter().filter(|_| has_moved || summary.is_none()) {
             documents[pane].rewind();
@@ -206,7 +202,7 @@ impl Screen for Overview {
             documents[pane].show(Page::titled(title));
         }
         let Some(summary) = summary else { return };
-        let report = (!self.awaits_rest).then(|| cx.report(&summary.rollout));
+        let report = (!self.previewed.awaits_rest).then(|| cx.report(&summary.rollout));
         let versions = cx.cache.listed.known(&summary.rollout).map(|named| named.versions.clone()).unwrap_or_default();
         let summary = report.as_ref().map_or(summary, |report| &report.summary);
         let has_command = advice::command(summary.causes.iter().map(|cause| &cause.next), cx).is_some();
@@ -221,7 +217,7 @@ impl Screen for Overview {
     }
 
     fn awaits_rest(&self) -> bool {
-        self.awaits_rest
+        self.previewed.awaits_rest
     }
 
     fn subject(&self, _: &Context) -> Subject {
