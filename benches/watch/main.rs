@@ -16,7 +16,7 @@ mod support;
 
 use std::{
     fs,
-    path::PathBuf,
+    path::{Path, PathBuf},
     thread,
     time::{Duration, Instant},
 };
@@ -26,6 +26,9 @@ use serde_json::json;
 use support::{Rollscope, Server, sample::API, terminal::Terminal};
 
 const IDLE: Duration = Duration::from_secs(15);
+const LEFT_OPEN: Duration = Duration::from_secs(60);
+/// Until an age is this old, it changes every second.
+const AGES_COUNT_SECONDS: Duration = Duration::from_secs(600);
 const POKES: usize = 7;
 const STARTS: usize = 7;
 
@@ -33,6 +36,7 @@ fn main() {
     let hub = Hub::from_arguments(100, 100);
     let server = support::server_with(&["kubernetes-fleet.io"]);
     hub.load_into(&server);
+    let loaded = Instant::now();
     let downloads = (0..STARTS)
         .map(|_| server.time_download(&format!("{API}/clusterresourcebindings?resourceVersion=0")))
         .collect();
@@ -50,25 +54,48 @@ fn main() {
         fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, text)).unwrap();
     }
     let env = Rollscope::using(&server.kubeconfig()).with("HOME", home.display()).with("USER", "bench").env;
-    let measure = |name: &str, program: PathBuf, arguments: &[&str]| {
-        let arguments: Vec<_> = arguments.iter().map(|argument| (*argument).to_owned()).collect();
-        measure(name, &server, hub, || Terminal::start(&program, &arguments, &env, 200, 50));
-    };
-    measure("rollscope", support::BINARY.into(), &[]);
     let bindings = "clusterresourcebindings.placement.kubernetes-fleet.io";
-    for (peer, arguments) in
-        [("sofka", &[bindings, "--readonly"][..]), ("k9s", &["--readonly", "--splashless", "--command", bindings])]
-    {
+    let mut programs = vec![("rollscope", PathBuf::from(support::BINARY), &[][..])];
+    let peers =
+        [("sofka", &[bindings, "--readonly"][..]), ("k9s", &["--readonly", "--splashless", "--command", bindings])];
+    for (peer, arguments) in peers {
         match std::env::split_paths(&std::env::var_os("PATH").unwrap())
             .map(|folder| folder.join(peer))
             .find(|path| path.is_file())
         {
-            Some(program) => measure(peer, program, arguments),
+            Some(program) => programs.push((peer, program, arguments)),
             None => println!("{peer:<10} not on PATH"),
         }
     }
+    let start = |program: &Path, arguments: &[&str]| {
+        let arguments: Vec<_> = arguments.iter().map(|argument| (*argument).to_owned()).collect();
+        Terminal::start(program, &arguments, &env, 200, 50)
+    };
+    for (name, program, arguments) in &programs {
+        measure(name, &server, hub, || start(program, arguments));
+    }
+    thread::sleep(AGES_COUNT_SECONDS.saturating_sub(loaded.elapsed()));
+    for (name, program, arguments) in &programs {
+        let mut terminal = start(program, arguments);
+        wait_for_everything(name, hub, &mut terminal);
+        println!("idle CPU of {name} once ages count minutes: {:.2}%", idle_percent(&terminal, LEFT_OPEN));
+    }
     far::measure(&server);
     stepper::measure(&server);
+}
+
+fn wait_for_everything(name: &str, hub: Hub, terminal: &mut Terminal) {
+    terminal.wait_until("everything", |screen| match name {
+        "rollscope" => hub.is_shown(screen),
+        _ => screen.replace(',', "").contains(&format!("[{}]", hub.bindings())),
+    });
+}
+
+fn idle_percent(terminal: &Terminal, length: Duration) -> f64 {
+    thread::sleep(Duration::from_secs(5));
+    let before = cpu_time(terminal.pid());
+    thread::sleep(length);
+    100.0 * cpu_time(terminal.pid()).saturating_sub(before).as_secs_f64() / length.as_secs_f64()
 }
 
 /// The peers show the bindings as rows. The change is a new binding, which sorts first for them and
@@ -80,9 +107,7 @@ fn measure(name: &str, server: &Server, hub: Hub, start: impl Fn() -> Terminal) 
         let mut terminal = start();
         terminal.wait_for("app-00");
         let first_row = began.elapsed();
-        terminal.wait_until("everything", |screen| {
-            if ours { hub.is_shown(screen) } else { screen.replace(',', "").contains(&format!("[{}]", hub.bindings())) }
-        });
+        wait_for_everything(name, hub, &mut terminal);
         ((first_row, began.elapsed()), terminal)
     };
     // The server's garbage collector can double any one download.
@@ -91,10 +116,7 @@ fn measure(name: &str, server: &Server, hub: Hub, start: impl Fn() -> Terminal) 
     let complete = percentile(completes, 50);
     let mut terminal = open().1;
 
-    thread::sleep(IDLE / 3);
-    let before = cpu_time(terminal.pid());
-    thread::sleep(IDLE);
-    let idle = cpu_time(terminal.pid()).saturating_sub(before).as_secs_f64() / IDLE.as_secs_f64();
+    let idle = idle_percent(&terminal, IDLE);
 
     let pokes: Vec<_> = (0..POKES).map(|poke| {
         let mut binding = hub.binding(0);
@@ -109,7 +131,7 @@ fn measure(name: &str, server: &Server, hub: Hub, start: impl Fn() -> Terminal) 
     println!(
         "{name:<10} {first_row:>10.2?} {complete:>10.2?} {:>10.1?} {:>8.2}% {:>9.0}",
         percentile(pokes, 50),
-        idle * 100.0,
+        idle,
         memory(terminal.pid(), "VmHWM")
     );
     drop(terminal);

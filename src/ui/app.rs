@@ -333,7 +333,7 @@ impl App {
         let policies = self.cache.listed.end_frame().iter().filter(|rollout| rollout.kind.is_policy());
         self.dashboard.observer.show_policies(policies.cloned().collect());
         self.hits = canvas.hits;
-        self.pacing.want_forecast(self.cache.take_forecast_job());
+        self.pacing.want_forecasts(self.cache.take_forecast_jobs());
         if let Some(cursor) = cursor {
             frame.set_cursor_position(cursor);
         }

@@ -47,11 +47,15 @@ impl App {
                 (pacing.opened, pacing.next_read) = (wanted, Instant::now() + REST);
             }
             Some(Ok((job, forecast, took))) = pacing.forecasts.join_next() => {
-                self.cache.keep_forecast(job, forecast);
-                (pacing.waiting_forecast, pacing.behind) = (None, true);
+                pacing.waiting_forecasts.retain(|waiting| !waiting.is_for(&job.rollout, job.what_if));
+                let is_awaited = !job.is_refresh;
+                pacing.has_new_forecast |= self.cache.keep_forecast(job, forecast);
+                if is_awaited || pacing.waiting_forecasts.is_empty() {
+                    pacing.behind |= std::mem::take(&mut pacing.has_new_forecast);
+                }
                 pacing.next_forecast = Instant::now() + (took * 10).min(Duration::from_secs(5));
             }
-            () = not_before(forecast_due), if pacing.waiting_forecast.is_some() && pacing.forecasts.is_empty() => self.start_forecast(),
+            () = not_before(forecast_due), if !pacing.waiting_forecasts.is_empty() && pacing.forecasts.is_empty() => self.start_forecast(),
             () = not_before(rest), if pacing.awaits_rest => {
                 (pacing.awaits_rest, pacing.behind, pacing.next_frame) = (false, true, rest);
             }
@@ -88,7 +92,7 @@ impl App {
 
     /// A large rollout's forecast takes far longer than a frame, so it is made on another thread.
     fn start_forecast(&mut self) {
-        let Some(job) = self.pacing.waiting_forecast.take() else { return };
+        let Some(job) = self.pacing.waiting_forecasts.pop_front() else { return };
         let Moment { state, now, stuck_after } = self.dashboard.observer.moment();
         let is_promoting = self.context().summary(&job.rollout).is_some_and(|summary| summary.is_promoting);
         let state = state.only(&job.rollout);
@@ -125,7 +129,7 @@ impl App {
             || self.cache.listed.can_read(observer)
             || self.typing.due().is_some()
             || pacing.wanted_queries() != pacing.opened;
-        let is_forecasting = pacing.waiting_forecast.is_some() || !pacing.forecasts.is_empty();
+        let is_forecasting = !pacing.waiting_forecasts.is_empty() || !pacing.forecasts.is_empty();
         !(pacing.behind || is_reading || is_forecasting || self.popup.as_ref().is_some_and(|popup| popup.is_waiting()))
     }
 }

@@ -1,6 +1,10 @@
 //! Answers that are too dear to work out for every frame, and the reads and forecasts that screens are waiting for.
 
-use std::{cell::RefCell, collections::BTreeMap, rc::Rc};
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, VecDeque},
+    rc::Rc,
+};
 
 use super::fetch::Fetches;
 use crate::{
@@ -15,13 +19,15 @@ use crate::{
 const MAX_KEPT: usize = 128;
 /// A forecast's times drift, so it is made again after this many seconds even if nothing has moved.
 const FORECAST_SECONDS: i64 = 10;
+/// The same for one that could not tell when the rollout will end.
+const UNTIMED_FORECAST_SECONDS: i64 = 60;
 
 #[derive(Default)]
 pub struct Cache {
     report: RefCell<Option<Rc<Report>>>,
     versions: RefCell<BTreeMap<RolloutRef, (VersionsKey, Rc<Versions>)>>,
     forecasts: BTreeMap<(RolloutRef, String), KeptForecast>,
-    wanted_forecast: RefCell<Option<ForecastJob>>,
+    wanted_forecasts: RefCell<VecDeque<ForecastJob>>,
     wanted_queries: RefCell<Vec<Query>>,
     pub fetches: Fetches,
     pub listed: super::listed::Listed,
@@ -32,11 +38,12 @@ type KeptForecast = (ForecastKey, Rc<Option<Forecast>>);
 /// The changes of each table that was read, and `digest::versions_key`.
 type VersionsKey = (Vec<u64>, u64);
 
-#[derive(Debug, Clone, PartialEq)]
+/// How the rollout stood when a forecast was asked for.
+#[derive(Debug, Clone)]
 struct ForecastKey {
     phase: Phase,
     counts: Option<Counts>,
-    period: i64,
+    asked: Time,
 }
 
 #[derive(Debug, Clone)]
@@ -46,6 +53,12 @@ pub struct ForecastJob {
     /// An earlier one is on screen meanwhile.
     pub is_refresh: bool,
     key: ForecastKey,
+}
+
+impl ForecastJob {
+    pub fn is_for(&self, rollout: &RolloutRef, what_if: WhatIf) -> bool {
+        self.rollout == *rollout && self.what_if == what_if
+    }
 }
 
 fn insert_bounded<K: Ord, V>(map: &mut BTreeMap<K, V>, key: K, value: V) {
@@ -119,14 +132,17 @@ impl Cache {
     /// `None` until the first has been made. One that is out of date is given while the next is being made.
     pub fn forecast(&self, summary: &Summary, what_if: WhatIf, now: Time) -> Option<Rc<Option<Forecast>>> {
         let moving = matches!(summary.phase, Phase::Progressing | Phase::Waiting) || summary.is_promoting;
-        let key = ForecastKey {
-            phase: summary.phase,
-            counts: summary.counts,
-            period: if moving { now.timestamp() / FORECAST_SECONDS } else { 0 },
-        };
+        let key = ForecastKey { phase: summary.phase, counts: summary.counts, asked: now };
         let kept = self.forecasts.get(&(summary.rollout.clone(), what_if.to_string()));
-        if kept.is_none_or(|(before, _)| *before != key) {
-            self.wanted_forecast.borrow_mut().get_or_insert(ForecastJob {
+        let is_current = kept.is_some_and(|(before, forecast)| {
+            let is_timed = forecast.as_ref().as_ref().is_some_and(|forecast| forecast.eta.is_some());
+            let seconds = if is_timed { FORECAST_SECONDS } else { UNTIMED_FORECAST_SECONDS };
+            let has_drifted = moving && before.asked.timestamp() / seconds != now.timestamp() / seconds;
+            (before.phase, before.counts) == (key.phase, key.counts) && !has_drifted
+        });
+        let mut wanted = self.wanted_forecasts.borrow_mut();
+        if !is_current && !wanted.iter().any(|job| job.is_for(&summary.rollout, what_if)) {
+            wanted.push_back(ForecastJob {
                 rollout: summary.rollout.clone(),
                 what_if,
                 is_refresh: kept.is_some(),
@@ -136,12 +152,16 @@ impl Cache {
         kept.map(|(_, forecast)| forecast.clone())
     }
 
-    /// The first forecast that was missed since the last call.
-    pub fn take_forecast_job(&mut self) -> Option<ForecastJob> {
-        self.wanted_forecast.take()
+    /// The forecasts that were missed since the last call.
+    pub fn take_forecast_jobs(&mut self) -> VecDeque<ForecastJob> {
+        self.wanted_forecasts.take()
     }
 
-    pub fn keep_forecast(&mut self, job: ForecastJob, forecast: Option<Forecast>) {
-        insert_bounded(&mut self.forecasts, (job.rollout, job.what_if.to_string()), (job.key, Rc::new(forecast)));
+    /// Returns whether it differs from the one that it replaces.
+    pub fn keep_forecast(&mut self, job: ForecastJob, forecast: Option<Forecast>) -> bool {
+        let subject = (job.rollout, job.what_if.to_string());
+        let is_news = self.forecasts.get(&subject).is_none_or(|(_, earlier)| **earlier != forecast);
+        insert_bounded(&mut self.forecasts, subject, (job.key, Rc::new(forecast)));
+        is_news
     }
 }

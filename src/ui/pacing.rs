@@ -1,6 +1,7 @@
 //! When the next frame, read and forecast are due.
 
 use std::{
+    collections::VecDeque,
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     time::Duration,
 };
@@ -38,7 +39,9 @@ pub struct Pacing {
     pub next_read: Instant,
     /// The user is waiting for the answer, so it gets a frame at once.
     pub is_reading: bool,
-    pub waiting_forecast: Option<ForecastJob>,
+    pub waiting_forecasts: VecDeque<ForecastJob>,
+    /// A forecast has changed, and the frame that shows it waits for the others that are due.
+    pub has_new_forecast: bool,
     pub forecasts: JoinSet<(ForecastJob, Option<Forecast>, Duration)>,
     pub next_forecast: Instant,
     pub changes: Vec<watch::Receiver<()>>,
@@ -78,7 +81,8 @@ impl Pacing {
             opened: Vec::new(),
             next_read: now,
             is_reading: false,
-            waiting_forecast: None,
+            waiting_forecasts: VecDeque::new(),
+            has_new_forecast: false,
             forecasts: JoinSet::new(),
             next_forecast: now,
             changes,
@@ -136,12 +140,16 @@ impl Pacing {
 
     /// A forecast can take a whole core, so one that only replaces another waits until the keys have stopped.
     pub fn forecast_due(&self) -> Instant {
-        let keys_stop = self.last_key.filter(|_| self.waiting_forecast.as_ref().is_some_and(|job| job.is_refresh));
+        let keys_stop = self.last_key.filter(|_| self.waiting_forecasts.front().is_some_and(|job| job.is_refresh));
         keys_stop.map_or(self.next_forecast, |key| self.next_forecast.max(key + STEADY))
     }
 
-    pub fn want_forecast(&mut self, job: Option<ForecastJob>) {
-        self.waiting_forecast = job.or(self.waiting_forecast.take());
+    /// A frame that only answers a key may not have asked again for those that are still waiting.
+    pub fn want_forecasts(&mut self, mut jobs: VecDeque<ForecastJob>) {
+        if !jobs.is_empty() {
+            jobs.make_contiguous().sort_by_key(|job| job.is_refresh);
+            self.waiting_forecasts = jobs;
+        }
     }
 
     pub fn wanted_queries(&self) -> Vec<Query> {
