@@ -367,7 +367,18 @@ fn resume(family: &Family, state: PauseState, request: &Request) -> Result<Propo
     let placement = &family.placement;
     let reference = family.reference();
     match state {
-        PauseState::Running => Ok(about(family, format!("{reference} is not paused"))),
+        PauseState::Running => {
+            let mut proposal = about(family, format!("{reference} is not paused"));
+            // The move is not made here: someone may have stopped the controller in order to hold it.
+            let decision = Decision::of(family, placement.budget(), request.now);
+            if let Some(first) = decision.moving().first().filter(|_| family.gaps.is_empty()) {
+                proposal.notes.push(format!(
+                    "The budget lets {} move. If it does not, KubeFleet may be idling, for up to 1000s. To wake it, pause and resume again.",
+                    first.cluster()
+                ));
+            }
+            Ok(proposal)
+        }
         PauseState::ByHand => Err(Problem::new(
             format!("{reference} has a budget of 0/0 that rollscope did not set, so there is none to restore"),
             "set spec.strategy.rollingUpdate.maxUnavailable and maxSurge yourself",

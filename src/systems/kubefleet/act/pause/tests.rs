@@ -52,6 +52,17 @@ fn resume_restores_the_spec_exactly_even_after_two_pauses() {
 }
 
 #[test]
+fn a_resume_that_was_cut_off_before_it_woke_the_controller_says_so_when_it_is_run_again() {
+    let mut fleet = paused("All", "1/1", "old old");
+    let first = act(&mut fleet, Action::Resume);
+    let again = act(&mut fleet, Action::Resume);
+    assert_eq!(again.writes, []);
+    assert!(again.notes[0].starts_with(&format!("The budget lets {} move.", first.moves[0])), "{again:?}");
+    fleet.carry_out(&first.wake_up);
+    assert!(act(&mut fleet, Action::Resume).notes.is_empty());
+}
+
+#[test]
 fn resume_keeps_what_was_added_during_the_pause() {
     let mut fleet = Fleet::new("All", "1/1", "old");
     act(fleet.patch(Kind::ClusterPlacement, "web", json!({"spec": {"strategy": null}})), PAUSE);
