@@ -25,7 +25,8 @@ fn a_command_gets_the_row_as_variables_and_one_that_writes_is_refused_while_watc
     fs::write(&config, CONFIG).unwrap();
     let rollscope = Rollscope::offline().with("ROLLSCOPE_CONFIG", config.display()).with("MARK", mark.display());
     let mut terminal = rollscope.in_terminal(AT_TEN, 120, 35);
-    terminal.wait_for("1/6").press("p").wait_for("tell cannot be run: this row has no ROLLSCOPE_CLUSTER");
+    terminal.wait_for_line(&["›", "crp/checkout", "1/6"]);
+    terminal.press("p").wait_for("tell cannot be run: this row has no ROLLSCOPE_CLUSTER");
     terminal.press(ENTER).wait_for("Can update now").press("m").wait_for_line(&["p", "tell"]).press("p");
     terminal.wait_for("<crp/checkout><eu-central-1><ClusterResourcePlacement><1>").wait_for("Press any key");
     terminal.press(" ").wait_for("Can update now").press("\x18").wait_for("restart cannot be run: it writes");

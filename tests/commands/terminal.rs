@@ -59,7 +59,7 @@ fn it_follows_a_resize_and_ignores_a_paste() {
 #[test]
 fn a_dump_can_come_from_a_pipe_while_keys_come_from_the_terminal() {
     let mut terminal = in_shell(&format!("cat assets/sample-hub.yaml | {BINARY} --from -"));
-    terminal.wait_for_line(&["crp/checkout", "waiting"]).press(ENTER).wait_for("Can update now");
+    terminal.wait_for_line(&["›", "crp/checkout", "waiting"]).press(ENTER).wait_for("Can update now");
 }
 
 #[test]

@@ -38,7 +38,7 @@ fn an_operator_watches_drills_down_pauses_steps_and_resumes() {
     let server = sample::hub();
     let spec = server.get(CHECKOUT)["spec"].take();
     let mut screen = operator(&server).in_terminal("control", 120, 36);
-    screen.wait_for_line(&["test-hub", "CONTROL", "live"]).wait_for_line(&["crp/checkout", "progressing", "1/6"]);
+    screen.wait_for_line(&["test-hub", "CONTROL", "live"]).wait_for_line(&["›", "crp/checkout", "progressing", "1/6"]);
     screen.press(ENTER).wait_for_line(&["eu-west-1", "▶ applying"]).wait_for("Still on 2.7.4 (3)");
 
     report(&server, "us-east-1", "Available", "False", "NotAllWorkAreAvailable");

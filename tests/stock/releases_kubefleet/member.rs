@@ -30,7 +30,7 @@ impl Member {
     pub fn start(name: &'static str, region: &'static str, server: Server) -> Self {
         let watches = ["/apis/batch/v1/jobs", "/apis/apps/v1/deployments", "/api/v1/configmaps"].map(|path| {
             let mut kubectl = Command::new(program("kubectl"));
-            kubectl.env_clear().env("KUBECONFIG", server.kubeconfig());
+            kubectl.env_clear().env("KUBECONFIG", server.kubeconfig()).env("HOME", server.dir());
             Background::start(kubectl.args(["get", "--raw", &format!("{path}?watch=true&resourceVersion=0")])).quiet()
         });
         Self { name, region, watches, _controllers: Stock::controller_manager(&server), server }
