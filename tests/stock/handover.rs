@@ -133,9 +133,9 @@ impl Fleet {
         let rollscope = Rollscope::using(&self.hub.kubeconfig());
         eventually(rollout, || {
             let why = rollscope.item(&format!("why {rollout}"));
-            // This is as far as a placement with a Job gets.
+            // This is as far as a placement with a Job gets while its member is not read.
             let is_applied =
-                text(&why["summary"]).contains("unknown state: the hub cannot tell whether Job migrate has");
+                text(&why["summary"]).contains("1/1 applied; PersistentVolumeClaim data, Job migrate not checked");
             (why["phase"] == "complete" || is_applied).then_some(())
         });
     }
