@@ -14,8 +14,6 @@ use std::{
     io::BufWriter,
     path::Path,
     process::{Command, Stdio},
-    thread,
-    time::Duration,
 };
 
 use hub::{
@@ -67,13 +65,9 @@ fn report(clusters: usize, folder: &Path) -> f64 {
     let hub = Hub { clusters, picks: clusters, placements: 1, weather: Weather::Mixed };
     let (stream, kubeconfig) = Stream::start(hub, folder);
     let file = folder.join(format!("{clusters}.rec")).display().to_string();
-    let mut recorder = Rollscope::using(&kubeconfig).spawn(&format!("record {file}"));
+    let recorder = Rollscope::using(&kubeconfig).spawn(&format!("record {file}"));
     recorder.wait_for("Recording");
-    for _ in 0..clusters / 2 {
-        stream.send(200);
-        thread::sleep(Duration::from_millis(30));
-    }
-    support::signal(recorder.child.id(), "TERM");
-    recorder.exit_code();
+    stream.send_steadily(100 * clusters, 2500);
+    stream.stop_recorder(recorder);
     cpu_time(&["report", &file])
 }

@@ -147,9 +147,9 @@ fn an_hour_recorded(hub: Hub, folder: &Path) {
     let recorder = Rollscope::using(&kubeconfig).spawn(&format!("record {file}"));
     recorder.wait_for("Recording");
     let began = chrono::Utc::now();
-    stream.send(BUSY_HOUR);
-    drop(recorder);
+    stream.send_steadily(BUSY_HOUR, 2500);
     let length = chrono::Utc::now() - began;
+    stream.stop_recorder(recorder);
     // A cold start, a seek and every report: more than a seek in an open replay has to do.
     let seeks: Vec<_> = (1..=9)
         .map(|tenths| {

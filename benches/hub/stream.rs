@@ -16,6 +16,9 @@ use std::{
 use serde_json::{Value, json};
 
 use super::Hub;
+use crate::support::{Background, signal};
+
+const LISTED_VERSION: usize = 1;
 
 /// Reads the head of a request, and gives its first line.
 pub fn request_line(client: &TcpStream) -> String {
@@ -32,10 +35,11 @@ pub fn write_list(out: &mut impl Write, objects: impl Iterator<Item = Value>) ->
     out.write_all(b"]}")
 }
 
-/// Serves a hub over plain HTTP, and flips bindings' health until `sent` has caught up with `due`.
+/// Serves a hub over plain HTTP. Each watch of the bindings is sent every event up to `due`, which flips one's health.
 pub struct Stream {
     hub: Hub,
     pub due: AtomicUsize,
+    /// To the watch that is furthest on.
     pub sent: AtomicUsize,
 }
 
@@ -71,9 +75,13 @@ impl Stream {
             (false, _) => write_list(&mut out, hub.frame().filter(|object| asks_for(object["kind"].as_str().unwrap()))),
             (true, bindings) => {
                 let opened = Instant::now();
+                let version = request.split(['?', '&', ' ']).find_map(|part| part.strip_prefix("resourceVersion="));
+                let mut number = version.unwrap().parse::<usize>().unwrap() - LISTED_VERSION;
                 while opened.elapsed() < Duration::from_secs(18) {
-                    if bindings && self.sent.load(Relaxed) < self.due.load(Relaxed) {
-                        self.event(&mut out)?
+                    if bindings && number < self.due.load(Relaxed) {
+                        number += 1;
+                        self.event(number, &mut out)?;
+                        self.sent.fetch_max(number, Relaxed);
                     } else {
                         out.flush()?;
                         thread::sleep(Duration::from_millis(if bindings { 2 } else { 500 }))
@@ -84,10 +92,9 @@ impl Stream {
         }
     }
 
-    fn event(&self, out: &mut impl Write) -> io::Result<()> {
-        let number = self.sent.fetch_add(1, Relaxed);
-        let mut binding = self.hub.binding(fastrand::usize(..self.hub.bindings()));
-        binding["metadata"]["resourceVersion"] = (number + 2).to_string().into();
+    fn event(&self, number: usize, out: &mut impl Write) -> io::Result<()> {
+        let mut binding = self.hub.binding(fastrand::Rng::with_seed(number as u64).usize(..self.hub.bindings()));
+        binding["metadata"]["resourceVersion"] = (LISTED_VERSION + number).to_string().into();
         binding["status"]["conditions"][4]["status"] = if number.is_multiple_of(3) { "False" } else { "True" }.into();
         binding["status"]["conditions"][4]["message"] = format!("as of the check numbered {number}").into();
         writeln!(out, r#"{{"type":"MODIFIED","object":{binding}}}"#)
@@ -98,5 +105,26 @@ impl Stream {
         while self.sent.load(Relaxed) < due {
             thread::sleep(Duration::from_millis(50));
         }
+    }
+
+    /// As a hub does, this does not wait for its watchers.
+    pub fn send_steadily(&self, events: usize, per_second: usize) {
+        let (began, before) = (Instant::now(), self.due.load(Relaxed));
+        while self.due.load(Relaxed) < before + events {
+            thread::sleep(Duration::from_millis(5));
+            let due = began.elapsed().as_millis() as usize * per_second / 1000;
+            self.due.store(before + due.min(events), Relaxed);
+        }
+    }
+
+    /// Stops `rollscope record` a second after the last event. It must have kept up.
+    pub fn stop_recorder(&self, mut recorder: Background) {
+        thread::sleep(Duration::from_secs(1));
+        signal(recorder.child.id(), "TERM");
+        assert_eq!(recorder.exit_code(), 0);
+        let log = recorder.log();
+        let count = log.split_whitespace().skip_while(|word| *word != "Recorded").nth(1).unwrap();
+        let (recorded, due) = (count.replace(',', "").parse::<usize>().unwrap(), self.due.load(Relaxed));
+        assert!(recorded >= due, "only {recorded} of {due} events were recorded");
     }
 }

@@ -7,6 +7,7 @@ use std::{
 };
 
 use futures::{StreamExt, stream::SelectAll};
+use tokio::time::{Instant, sleep_until};
 
 use super::{observer::Observer, sources::Sources};
 use crate::{
@@ -14,6 +15,10 @@ use crate::{
     cluster::recording::Recorder,
     state::{Scope, State, SyncState},
 };
+
+/// A busy hub always has something to plan again. The observer works for this long and then rests for as long, so that
+/// events are recorded as they come.
+const OBSERVER_TURN: Duration = Duration::from_millis(10);
 
 /// Karmada's Works cannot be asked for by their binding's namespace, so those of the other namespaces are dropped here.
 fn within(scope: &Scope, mut change: Change) -> Option<Change> {
@@ -51,6 +56,7 @@ pub async fn record(
     let mut changes = SelectAll::new();
     let mut wanted: Vec<Query> = scope.rollout_kinds().into_iter().map(|kind| scope.root(kind).full()).collect();
     let mut ticks = tokio::time::interval(Duration::from_secs(5));
+    let mut next_turn = Instant::now();
     loop {
         for query in wanted.drain(..).filter(|query| watched.insert(query.kind)) {
             let kind = query.kind;
@@ -64,7 +70,10 @@ pub async fn record(
         }
         let written = tokio::select! {
             _ = ticks.tick() => recorder.tick(clock.now()),
-            () = observer.advance(), if recorder.has_begun() => {
+            () = async { sleep_until(next_turn).await; observer.wait().await }, if recorder.has_begun() => {
+                let began = Instant::now();
+                observer.catch_up(OBSERVER_TURN);
+                next_turn = Instant::now() + began.elapsed();
                 let answers = observer.answers.replace(Vec::new()).unwrap_or_default();
                 answers.iter().try_for_each(|change| match change {
                     Change::Upserted(record) | Change::Deleted(record) => recorder.record(record.kind, change, clock.now()),
